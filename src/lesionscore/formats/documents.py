@@ -1,0 +1,92 @@
+"""YAML and JSON documents."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
+
+from lesionscore.errors import refusal
+from lesionscore.formats.files import read_bytes, write_atomically
+
+MAX_YAML_BYTES = 2**18
+MAX_YAML_DEPTH = 20
+MAX_JSON_BYTES = 2**30
+Model = TypeVar("Model")
+
+
+def read_yaml(path: Path, *, as_typed: bool = False) -> Any:
+    return parse_yaml(read_bytes(path, MAX_YAML_BYTES), path.name, as_typed=as_typed)
+
+
+def parse_yaml(data: bytes, name: str, *, as_typed: bool = False) -> Any:
+    """With `as_typed` every scalar stays text, so 1.10 and 007 survive."""
+    try:
+        depth = 0
+        for event in YAML(typ="base").parse(data):
+            depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
+            if isinstance(event, AliasEvent):
+                raise refusal(name, "it uses a YAML alias, which can expand without end", "write the value out")
+            if depth > MAX_YAML_DEPTH:
+                raise refusal(name, f"it is nested over {MAX_YAML_DEPTH} deep", "flatten it")
+        return YAML(typ="base" if as_typed else "safe").load(data)
+    except (YAMLError, ValueError, TypeError, AssertionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        cause = getattr(error, "problem", None) or str(error).splitlines()[0]
+        fix = "save it as UTF-8, one `key: value` a line, with an ASCII colon and spaces, not tabs"
+        raise refusal(name, f"it is not valid YAML ({cause})", fix, row=mark.line + 1 if mark else 0) from None
+
+
+def yaml_text(fields: dict[str, Any]) -> str:
+    """Flat fields as YAML, with text quoted wherever it could be taken for something else."""
+
+    def scalar(value: Any) -> str:
+        plain = isinstance(value, str) and re.fullmatch(r"(?!null$|true$|false$)[a-z][\w-]*", value)
+        return value if plain else json.dumps(value, ensure_ascii=False)  # type: ignore[no-any-return]
+
+    return "".join(f"{key}: {scalar(value)}\n" for key, value in fields.items() if value is not None)
+
+
+def read_json(path: Path, *, as_typed: bool = False) -> Any:
+    """With `as_typed` every number stays text, so that ids keep their digits."""
+    return parse_json(read_bytes(path, MAX_JSON_BYTES), path.name, as_typed=as_typed)
+
+
+def parse_json(data: bytes | str, name: str, *, as_typed: bool = False) -> Any:
+    def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found = dict(pairs)
+        if len(found) < len(pairs):
+            keys = [key for key, _ in pairs]
+            twice = next(key for key in found if keys.count(key) > 1)
+            raise refusal(name, f"an object holds the key {twice!r} twice", "keep one")
+        return found
+
+    number = str if as_typed else None
+    try:
+        return json.loads(
+            data, parse_int=number, parse_float=number, parse_constant=number, object_pairs_hook=unique_keys
+        )
+    except RecursionError:
+        raise refusal(name, "it is nested too deeply", "flatten it") from None
+    except UnicodeError:
+        raise refusal(name, "it is not UTF-8 text", "save it with the UTF-8 encoding") from None
+    except ValueError as error:
+        raise refusal(name, f"it is not valid JSON ({error})", "write the file again") from None
+
+
+def as_model(document: Any, model: type[Model], file: object, fix: str = "correct that entry") -> Model:
+    try:
+        return msgspec.convert(document, model, strict=False)
+    except msgspec.ValidationError as error:
+        raise refusal(file, str(error).replace("`$.", "`"), fix) from None
+
+
+def json_text(document: Any) -> str:
+    return json.dumps(msgspec.to_builtins(document), ensure_ascii=False, allow_nan=False, indent=1) + "\n"
+
+
+def write_json(path: Path, document: Any) -> None:
+    write_atomically(path, json_text(document))

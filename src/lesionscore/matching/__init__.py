@@ -1,0 +1,1 @@
+"""One-to-one assignment and suppression. Knows no file and no track."""

@@ -1,0 +1,128 @@
+"""Estimates and percentile intervals from seeded resamples of patients (MET-11)."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lesionscore.geometry.arrays import Bools, Floats, Ints
+from lesionscore.metrics.metric import NOT_TESTED, SHARE, Metric, Weights
+from lesionscore.progress import tracked
+
+RESAMPLES = 1000
+SEED = 2026
+BATCH_CELLS = 2**22
+SMALL_SAMPLE = 30
+NEAR_LIMIT = 0.05
+DIGITS = 12  # hides the last bits, which depend on the order of a sum
+
+Figures = dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Metrics over all cases, or over some."""
+
+    metrics: Sequence[Metric]
+    only: Bools | None = None
+
+    def weights(self, drawn: Floats) -> Weights:
+        return Weights(drawn if self.only is None else drawn * self.only[:, None])
+
+    def sample(self, metric: Metric) -> Ints:
+        return metric.sample if self.only is None else metric.sample[self.only[metric.sample]]
+
+
+def rounded(value: float) -> float | None:
+    return round(float(value), DIGITS) + 0.0 if math.isfinite(value) else None
+
+
+def draws(patient: Ints, resamples: int, seed: int = SEED, cells: int = 0) -> Iterator[Floats]:
+    """Case weights in batches of resamples. All of a patient's cases are drawn together.
+
+    `cells` is how much memory one resample needs, if more than its cases.
+    """
+    patients = int(patient.max()) + 1
+    generator = np.random.default_rng(seed)
+    batch = max(8, BATCH_CELLS // max(len(patient), cells))
+    for done in range(0, resamples, batch):
+        counts = [
+            np.bincount(generator.integers(patients, size=patients), minlength=patients)
+            for _ in range(min(batch, resamples - done))
+        ]
+        yield np.array(counts, np.float64).T[patient]
+
+
+def resampled(panels: Sequence[Panel], patient: Ints, resamples: int, seed: int = SEED) -> list[Floats]:
+    """For each panel, one row a metric and one column a resample."""
+    cells = max((len(metric.sample) for panel in panels for metric in panel.metrics), default=0) // 8
+    found = [np.empty((len(panel.metrics), resamples)) for panel in panels]
+    batches, done = draws(patient, resamples, seed, cells), 0
+    for column in tracked(range(resamples), resamples, "Resampling"):
+        if column < done:
+            continue
+        drawn = next(batches)
+        done += drawn.shape[1]
+        for panel, values in zip(panels, found, strict=True):
+            weights = panel.weights(drawn)
+            for row, metric in enumerate(panel.metrics):
+                values[row, column:done] = metric(weights)
+    return found
+
+
+def estimate(panel: Panel, patient: Ints) -> Figures:
+    """Each metric's value and n, with the reason for a null."""
+    weights = panel.weights(np.ones((len(patient), 1)))
+    figures: Figures = {}
+    for metric in panel.metrics:
+        value, sample = rounded(metric(weights)[0]), panel.sample(metric)
+        figure = {"value": value, "ci_low": None, "ci_high": None, "n": len(sample)}
+        figure |= {"unit": metric.unit, "clause": metric.clause}
+        if value is None:
+            tested = metric.testable is None or metric.testable(weights)[0] or len(sample) > 0
+            figure["reason"] = metric.undefined if tested else NOT_TESTED
+        else:
+            figure |= metric.notes if panel.only is None else {}
+            cautions = {
+                "small_sample": len(np.unique(patient[sample])) < SMALL_SAMPLE,
+                "near_limit": metric.unit == SHARE and min(value, 1 - value) < NEAR_LIMIT,
+            }
+            if any(cautions.values()):
+                figure["caution"] = [name for name, applies in cautions.items() if applies]
+        figures[metric.name] = figure
+    return figures
+
+
+def interval(values: Floats, level: float = 0.95) -> tuple[float | None, float | None]:
+    defined = values[~np.isnan(values)]
+    if not len(defined):
+        return None, None
+    low, high = np.quantile(defined, [(1 - level) / 2, (1 + level) / 2])
+    return rounded(low), rounded(high)
+
+
+def add_intervals(
+    figures: Sequence[Figures], panels: Sequence[Panel], patient: Ints, resamples: int, seed: int = SEED
+) -> None:
+    """Give each defined figure its interval, and count the resamples in which it was undefined."""
+    defined = [
+        Panel([metric for metric in panel.metrics if own[metric.name]["value"] is not None], panel.only)
+        for own, panel in zip(figures, panels, strict=True)
+    ]
+    if not resamples:
+        return
+    for own, panel, table in zip(figures, defined, resampled(defined, patient, resamples, seed), strict=True):
+        for metric, values in zip(panel.metrics, table, strict=True):
+            figure = own[metric.name]
+            figure["ci_low"], figure["ci_high"] = interval(values)
+            figure["undefined_resamples"] = int(np.isnan(values).sum())
+
+
+def evaluate(metrics: Sequence[Metric], patient: Ints, resamples: int, seed: int = SEED) -> Figures:
+    """Estimates with their intervals."""
+    panel = Panel(metrics)
+    figures = estimate(panel, patient)
+    add_intervals([figures], [panel], patient, resamples, seed)
+    return figures

@@ -1,0 +1,92 @@
+"""A metric is a function of case weights.
+
+The estimate is one column of ones, the bootstrap is many columns of draws, a centre is a column of
+zeros and ones, and a paired comparison is one matrix used twice.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from lesionscore.geometry.arrays import Bools, Floats, Ints
+
+NOT_TESTED = "not tested"
+SHARE = "share"
+Result = TypeVar("Result")
+
+
+class Weights:
+    """How often each case counts: one row a case, one column a resample."""
+
+    def __init__(self, cases: Floats) -> None:
+        self.cases = cases
+        self._known: dict[Callable[..., Any], Any] = {}
+
+    def once(self, compute: Callable[["Weights"], Result]) -> Result:
+        """Share work between metrics, such as a curve between its area and its levels."""
+        if compute not in self._known:
+            self._known[compute] = compute(self)
+        result: Result = self._known[compute]
+        return result
+
+    def total(self, case: Ints, values: Floats | Bools | None = None) -> Floats:
+        """The weighted sum of items' values, or their weighted count."""
+        per_case = np.bincount(case, values, len(self.cases)).astype(np.float64)
+        # Not a matrix product: BLAS sums in an order that depends on its threads.
+        return np.asarray(np.einsum("c,cr->r", per_case, self.cases))
+
+    def constant(self, value: float) -> Floats:
+        return np.full(self.cases.shape[1], value)
+
+
+Compute = Callable[[Weights], Floats]
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    compute: Compute  # NaN where undefined
+    sample: Ints  # the case of each item that it rests on; their number is its n
+    clause: str
+    unit: str = SHARE
+    undefined: str = NOT_TESTED  # the reason to give for a null
+    # Where the reference allows a value at all. TOT-1 scores a null as 0 only there.
+    testable: Callable[[Weights], Bools] | None = None
+    notes: Mapping[str, Any] = field(default_factory=dict)
+
+    def __call__(self, weights: Weights) -> Floats:
+        return weights.once(self.compute)
+
+
+def ratio(numerator: Floats, denominator: Floats) -> Floats:
+    """NaN where the denominator is 0."""
+    return np.asarray(numerator / np.where(denominator == 0, np.nan, denominator))
+
+
+def not_tested(name: str, clause: str, unit: str = SHARE) -> Metric:
+    return Metric(name, lambda weights: weights.constant(np.nan), np.empty(0, np.int64), clause, unit)
+
+
+class Tally:
+    """Weighted totals of items in ordered bins: one sparse product for all resamples."""
+
+    def __init__(self, bins: Ints, count: int, case: Ints, values: Floats | Bools | None = None) -> None:
+        amounts = np.ones(len(bins)) if values is None else values.astype(np.float64)
+        used = amounts != 0
+        self._entries, self._count = (amounts[used], (bins[used], case[used])), count
+        self._matrix: Any = None
+
+    def __call__(self, weights: Weights) -> Floats:
+        if self._matrix is None:
+            from scipy.sparse import csr_array
+
+            self._matrix = csr_array(self._entries, shape=(self._count, len(weights.cases)))
+        return np.asarray(self._matrix @ weights.cases)
+
+
+def rank_bins(values: Floats) -> tuple[Floats, Ints]:
+    """The distinct values in rising order, and each item's place among them. Ties share a bin (GEN-4)."""
+    distinct, bins = np.unique(values, return_inverse=True)
+    return distinct, bins

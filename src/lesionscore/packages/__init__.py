@@ -1,0 +1,1 @@
+"""Annotation packages and submissions, from their names to their gates."""

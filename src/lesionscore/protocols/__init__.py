@@ -1,0 +1,1 @@
+"""Scoring of loose files, and other scorers' protocols under their own names."""

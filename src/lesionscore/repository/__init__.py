@@ -1,0 +1,1 @@
+"""The evaluation repository. The only code that knows Git and DVC."""

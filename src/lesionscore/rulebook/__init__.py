@@ -1,0 +1,1 @@
+"""Versioned rule files and their penalty graphs."""

@@ -1,0 +1,1 @@
+"""Comparison, attribution, fragility, agreement and the choice of a threshold."""
