@@ -38,7 +38,9 @@ def listing(folder: Path) -> dict[str, Path]:
             elif entry.is_file(follow_symlinks=False):
                 yield name, Path(entry.path)
             else:
-                problems.append(Problem("schema", name, "it is a link, not a file", "copy the file itself here"))
+                problems.append(
+                    Problem("schema", name, "it is a link, not a file", "copy the file itself here")
+                )
 
     found.update(walk(str(folder), ""))
     problems.raise_any()
@@ -56,7 +58,9 @@ def file_hashes(files: Mapping[str, Path]) -> dict[str, str]:
 
 def content_sha256(hashes: Mapping[str, str]) -> str:
     """One hash for a folder's names and bytes."""
-    return hashlib.sha256("".join(f"{hashes[name]}  {name}\n" for name in sorted(hashes)).encode()).hexdigest()
+    return hashlib.sha256(
+        "".join(f"{hashes[name]}  {name}\n" for name in sorted(hashes)).encode()
+    ).hexdigest()
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
@@ -77,7 +81,9 @@ def read_bytes(path: Path, limit: int) -> bytes:
     if not path.is_file():
         raise refusal(path, "there is no such file", "check the path")
     if path.stat().st_size > limit:
-        raise refusal(path.name, f"it is larger than the limit of {limit:,} bytes", "split it, or check the file")
+        raise refusal(
+            path.name, f"it is larger than the limit of {limit:,} bytes", "split it, or check the file"
+        )
     return path.read_bytes()
 
 

@@ -46,7 +46,10 @@ def read_information(path: Path, image_io: str) -> tuple[sitk.ImageFileReader, n
 
 
 def read_whole(reader: sitk.ImageFileReader, dtype: np.dtype[Any]) -> np.ndarray:
-    if np.prod(reader.GetSize(), dtype=float) * reader.GetNumberOfComponents() * dtype.itemsize > MAX_UNSTREAMED_BYTES:
+    if (
+        np.prod(reader.GetSize(), dtype=float) * reader.GetNumberOfComponents() * dtype.itemsize
+        > MAX_UNSTREAMED_BYTES
+    ):
         raise Unusable(
             f"it would take over {MAX_UNSTREAMED_BYTES:,} bytes to read in this form", "save it as .nii.gz"
         )
@@ -144,7 +147,9 @@ def write_labels(path: Path, labels: LabelMap) -> None:
         from PIL import Image
 
         first, *rest = map(Image.fromarray, array)
-        first.save(path, **({"save_all": True, "append_images": rest, "compression": "tiff_deflate"} if rest else {}))
+        first.save(
+            path, **({"save_all": True, "append_images": rest, "compression": "tiff_deflate"} if rest else {})
+        )
         return
     image = sitk.GetImageFromArray(array)
     image.SetSpacing(grid.spacing)

@@ -54,6 +54,7 @@ class Metric:
     undefined: str = NOT_TESTED  # the reason to give for a null
     # Where the reference allows a value at all. TOT-1 scores a null as 0 only there.
     testable: Callable[[Weights], Bools] | None = None
+    left_out_if_undefined: bool = False
     notes: Mapping[str, Any] = field(default_factory=dict)
 
     def __call__(self, weights: Weights) -> Floats:

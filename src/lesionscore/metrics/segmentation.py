@@ -1,11 +1,14 @@
 """Overlap and surface metrics of one pair of masks (MET-1 to MET-4)."""
 
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from lesionscore.geometry.arrays import ROUNDING_SLACK, Floats
-from lesionscore.geometry.mask import Mask
+from lesionscore.geometry.mask import LabelMap, Mask
 from lesionscore.geometry.surface import surface_distances
 
 
@@ -58,3 +61,27 @@ def _percentile_95(largest: Floats, count: int) -> float:
     below, twentieths = divmod(19 * (count - 1), 20)
     low, high = largest[below - count], largest[min(below + 1, count - 1) - count]
     return float(low + (high - low) * twentieths / 20)
+
+
+def compare_regions(
+    reference: LabelMap, prediction: LabelMap, regions: Mapping[str, Sequence[int] | None], tolerance: float
+) -> list[dict[str, Any]]:
+    """A row for each region that either side has. A region is some labels, or with None all of them."""
+    rows = []
+    for name, labels in regions.items():
+        first, second = reference.select(labels), prediction.select(labels)
+        if scores := compare_masks(first, second, tolerance=tolerance):
+            empty = "reference" if not first.voxels else "prediction" if not second.voxels else None
+            size = first.voxels * math.prod(first.grid.spacing[axis] for axis in first.grid.spatial_axes)
+            rows.append({"label": name, **vars(scores), "empty": empty, "size": size})
+    return rows
+
+
+def regions_of(
+    reference: LabelMap, prediction: LabelMap, labels: Sequence[int], groups: Mapping[str, Sequence[int]]
+) -> dict[str, Sequence[int] | None]:
+    """The named labels, or every label found, then the groups."""
+    return {
+        **{str(label): [label] for label in labels or sorted({*reference.masks, *prediction.masks})},
+        **groups,
+    }

@@ -1,0 +1,63 @@
+"""The `lesionscore` command."""
+
+import errno
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from lesionscore import __version__
+from lesionscore.cli import importing, operating, quick, scoring, studying, versioning
+from lesionscore.cli.options import new_app
+from lesionscore.errors import Failure, Rejected
+
+app = new_app(
+    "Score medical-imaging AI under versioned rules.\n\nExit status: 0 done, 1 failed, 2 wrong usage, 3 input rejected, 4 frozen."
+)
+app.add_typer(scoring.app)
+app.add_typer(quick.app, name="quick", rich_help_panel=scoring.PANEL)
+app.add_typer(importing.app, name="import", rich_help_panel=scoring.PANEL)
+app.add_typer(versioning.app)
+app.add_typer(operating.app)
+app.add_typer(studying.app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"lesionscore {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    # No sum here goes through BLAS, and its idle threads would spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app()
+    except Rejected as rejected:
+        from lesionscore.cli.terminal import problem_lines
+
+        print("Rejected:", *problem_lines(rejected.problems), sep="\n", file=sys.stderr)
+        sys.exit(rejected.exit_status)
+    except Failure as failure:
+        print(failure, file=sys.stderr)
+        sys.exit(failure.exit_status)
+    except OSError as error:
+        fix = (
+            "Free some space"
+            if error.errno in (errno.ENOSPC, errno.EDQUOT)
+            else "Check the path and its permissions"
+        )
+        sys.exit(
+            f"{error.filename or 'A file'}: {error.strerror or error}. {fix}, then run the command again."
+        )

@@ -1,0 +1,3 @@
+from lesionscore.cli import options
+
+app = options.new_app()

@@ -1,0 +1,81 @@
+"""Options that several commands share, and their parsers."""
+
+import math
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Out = Annotated[Path, typer.Option("--out", help="The folder to write to.", file_okay=False)]
+Bootstrap = Annotated[int, typer.Option(min=0, max=100_000, help="Resamples for the intervals; 0 for none.")]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="Processes for per-case work; by default, every core.")
+]
+Scheduler = Annotated[str | None, typer.Option(help="The address of a Dask scheduler for per-case work.")]
+RulesFolder = Annotated[
+    Path | None,
+    typer.Option(
+        "--rules", exists=True, file_okay=False, help="A site's rules folder, outside its repository."
+    ),
+]
+Encoding = Annotated[
+    str | None, typer.Option(help="The text files' encoding, such as gbk; by default UTF-8.")
+]
+ZipEncoding = Annotated[str | None, typer.Option(help="The encoding of a zip's member names, such as gbk.")]
+CommonSpacing = Annotated[
+    str | None, typer.Option(metavar="X,Y,Z", help="Resample both sides to this spacing in mm.")
+]
+PictureSpacing = Annotated[
+    str | None,
+    typer.Option("--spacing", metavar="X,Y", help="The pixel size in mm of pictures, which have none."),
+]
+Colours = Annotated[
+    list[str] | None, typer.Option("--colour", metavar="#RRGGBB=LABEL", help="A colour's label. Repeat it.")
+]
+Workbook = Annotated[bool, typer.Option("--workbook", help="Also write the result as scores.xlsx.")]
+Track = Annotated[
+    str, typer.Argument(help="masks, lung, kidney, aneurysm, prostate, breast, thyroid or chest_xray.")
+]
+
+
+def new_app(text: str | None = None) -> typer.Typer:
+    return typer.Typer(help=text, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def spacing_of(text: str | None) -> tuple[float, ...]:
+    """One number stands for every axis."""
+    if text is None:
+        return ()
+    try:
+        steps = tuple(map(float, re.split("[,x×]", text)))
+    except ValueError:
+        steps = ()
+    if not 1 <= len(steps) <= 3 or not all(1e-6 < step < math.inf for step in steps):
+        raise typer.BadParameter(f"{text!r} is not a spacing. Write it like 0.7,0.7,2.5.")
+    return steps * 3 if len(steps) == 1 else steps
+
+
+def assignments(texts: list[str] | None, example: str) -> dict[str, str]:
+    pairs = [text.partition("=") for text in texts or []]
+    if not all(key and equals for key, equals, _ in pairs):
+        raise typer.BadParameter(f"Write it like {example}.")
+    return {key.strip(): value.strip() for key, _, value in pairs}
+
+
+def labels_of(text: str) -> list[int]:
+    if not re.fullmatch(r"[1-9][0-9]{0,8}([+,][1-9][0-9]{0,8})*", text):
+        raise typer.BadParameter(f"{text!r} is not a list of labels. Write it like 2+3.")
+    return [int(part) for part in re.split("[+,]", text)]
+
+
+def colours_of(texts: list[str] | None) -> dict[tuple[int, int, int], int] | None:
+    colours = {}
+    for colour, label in assignments(texts, "'#ff0000=1'").items():
+        if not re.fullmatch("#?[0-9a-fA-F]{6}", colour) or not re.fullmatch("[0-9]{1,5}", label):
+            raise typer.BadParameter(
+                f"{colour}={label} is not a colour and a label. Write it like '#ff0000=1'."
+            )
+        red, green, blue = bytes.fromhex(colour.lstrip("#"))
+        colours[red, green, blue] = int(label)
+    return colours or None

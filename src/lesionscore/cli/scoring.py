@@ -1,0 +1,135 @@
+"""Commands that need no repository: seal, check, score, rules and template."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lesionscore.cli import options
+from lesionscore.cli.terminal import deliver, print_notes, problem_lines
+from lesionscore.errors import WrongUsage
+
+PANEL = "Score"
+app = options.new_app()
+
+
+@app.command(rich_help_panel=PANEL)
+def seal(package: Path, rules: options.RulesFolder = None, workers: options.Workers = None) -> None:
+    """Check a package, then write its checklist and hashes."""
+    from lesionscore import api
+
+    sealed = api.seal(package, rules=rules, workers=workers)
+    print(
+        f"Sealed {sealed.name}: {len(sealed.cases)} cases, {int((~sealed.lesions['ignore']).sum())} lesions."
+    )
+    print_notes(sealed.notes)
+
+
+@app.command(rich_help_panel=PANEL)
+def check(
+    path: Path,
+    package: Annotated[
+        Path | None, typer.Option(help="Also check a submission's cases and grids against this.")
+    ] = None,
+    rules: options.RulesFolder = None,
+    workers: options.Workers = None,
+    zip_encoding: options.ZipEncoding = None,
+) -> None:
+    """Run the gates on a package or a submission."""
+    from lesionscore import api
+    from lesionscore.packages.contents import Package
+
+    checked = api.check(path, package=package, rules=rules, workers=workers, zip_encoding=zip_encoding)
+    if isinstance(checked, Package):
+        print(
+            f"{checked.name} passes: {len(checked.cases)} cases, {int((~checked.lesions['ignore']).sum())} lesions."
+        )
+    else:
+        invalid = len({problem.case for problem in checked.voiding})
+        verdict = (
+            f", but {invalid} of its cases are invalid and will count as missed (GEN-7):" if invalid else "."
+        )
+        print(
+            f"{checked.manifest.team}/{checked.manifest.model} can be scored{verdict}",
+            *problem_lines(checked.voiding),
+            sep="\n",
+        )
+    print_notes(checked.notes)
+
+
+@app.command(rich_help_panel=PANEL)
+def score(
+    package: Path,
+    submission: Path,
+    out: options.Out,
+    bootstrap: options.Bootstrap = 1000,
+    workers: options.Workers = None,
+    common_spacing: options.CommonSpacing = None,
+    workbook: options.Workbook = False,
+    rules: options.RulesFolder = None,
+    scheduler: options.Scheduler = None,
+    zip_encoding: options.ZipEncoding = None,
+) -> None:
+    """Gate a package and a submission, then score them."""
+    from lesionscore import api
+
+    if any(out.resolve().is_relative_to(source.resolve()) for source in (package, submission)):
+        raise WrongUsage(
+            "--out lies inside an input, whose own files it could replace. Choose another folder."
+        )
+    spacing = options.spacing_of(common_spacing)
+    result = api.score(
+        package,
+        submission,
+        bootstrap=bootstrap,
+        workers=workers,
+        common_spacing=spacing,
+        rules=rules,
+        scheduler=scheduler,
+        zip_encoding=zip_encoding,
+    )
+    deliver(result, out, workbook=workbook)
+
+
+@app.command("rules", rich_help_panel=PANEL)
+def show_rules(
+    track: options.Track,
+    version: Annotated[str, typer.Option(help="The rule version.")] = "v1",
+    rules: options.RulesFolder = None,
+) -> None:
+    """Show a track's checklist, penalty graph, clauses and vocabulary."""
+    from rich.console import Console
+    from rich.markdown import Markdown
+
+    from lesionscore.rulebook.loading import load_rules, site_rules
+    from lesionscore.rulebook.wording import rules_page
+    from lesionscore.tracks.names import folder_of, track_named
+
+    loaded = load_rules(track_named(track), version, rules or site_rules(Path()))
+    page, console = f"# {folder_of(loaded.track)}, rules {version}\n\n{rules_page(loaded)}", Console()
+    console.print(Markdown(page)) if console.is_terminal else print(page, end="")
+
+
+@app.command(rich_help_panel=PANEL)
+def template(
+    track: options.Track,
+    out: Annotated[Path, typer.Option(help="The folder to write them into.")] = Path(),
+    version: Annotated[str, typer.Option(help="The rule version.")] = "v1",
+    schema: Annotated[
+        bool, typer.Option("--schema", help="Only print the JSON Schema of a submission's lesions.json.")
+    ] = False,
+    rules: options.RulesFolder = None,
+) -> None:
+    """Write a package and a submission to fill in, with the track's vocabularies."""
+    from lesionscore.formats.documents import json_text
+    from lesionscore.importers.templates import lesions_schema, write_templates
+    from lesionscore.rulebook.loading import site_rules
+    from lesionscore.tracks.names import track_named
+    from lesionscore.tracks.registry import load_track
+
+    loaded = load_track(track_named(track), version, rules or site_rules(Path()))
+    if schema:
+        print(json_text(lesions_schema(loaded)), end="")
+        return
+    for folder in write_templates(loaded, out):
+        print(f"Wrote {folder}. Its README.md says how to fill it in.")

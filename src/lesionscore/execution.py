@@ -1,0 +1,167 @@
+"""Per-case work: here, in local processes or on a Dask cluster, with results cached by content."""
+
+import hashlib
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import msgspec
+
+from lesionscore.errors import Failure
+from lesionscore.formats.files import write_atomically
+from lesionscore.installation import scorer_version
+from lesionscore.progress import tracked
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+# A worker takes about a second to start, so shorter jobs are quicker without one.
+WORTH_WORKERS_SECONDS = 3.0
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
+
+
+def content_key(*parts: Any) -> str:
+    """Names work by everything that it depends on, the scorer included."""
+    return hashlib.sha256(msgspec.json.encode([scorer_version(), *parts], order="sorted")).hexdigest()
+
+
+def end_with(parent: int) -> None:
+    """Stop this process if that one is killed, so that no orphan goes on writing."""
+    import psutil
+
+    def watch() -> None:
+        try:
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.1)
+        except psutil.NoSuchProcess:
+            pass
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+class Runner:
+    """Runs tasks in order. Without `workers`, every core is used once a job proves long enough."""
+
+    def __init__(
+        self, workers: int | None = None, scheduler: str | None = None, cache: Path | None = None
+    ) -> None:
+        self._workers, self._scheduler, self._cache = workers, scheduler, cache
+        self._executor: Executor | None = None
+        self._in_flight = 0
+        self._resources = ExitStack()
+        self.computed = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    def map(
+        self, function: Callable[[Task], Result], tasks: Iterable[Task], count: int, description: str
+    ) -> Iterator[Result]:
+        self.computed += count
+        try:
+            yield from tracked(self._results(function, iter(tasks), count), count, description)
+        except BrokenExecutor:
+            raise Failure(
+                "A worker was killed, perhaps for memory. Run again with fewer --workers."
+            ) from None
+
+    def _results(
+        self, function: Callable[[Task], Result], tasks: Iterator[Task], count: int
+    ) -> Iterator[Result]:
+        pending = deque[Future[Result]]()
+        spent = 0.0
+        for done, task in enumerate(tasks):
+            # The first task pays for imports, so it says nothing about the rest.
+            is_long = done > 2 and spent / (done - 1) * (count - done) > WORTH_WORKERS_SECONDS
+            if self._scheduler or is_long or (self._workers and count > 1):
+                self._start()
+            if self._executor is None:
+                started = time.perf_counter()
+                result = function(task)
+                spent += (time.perf_counter() - started) * (done > 0)
+                yield result
+                continue
+            pending.append(self._executor.submit(function, task))
+            if len(pending) >= self._in_flight:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+    def _start(self) -> None:
+        if self._executor or (self._workers == 1 and not self._scheduler):
+            return
+        if self._scheduler:
+            self._executor, workers = self._cluster(self._scheduler)
+        else:
+            import loky
+
+            workers = self._workers or loky.cpu_count()
+            if workers > 1:
+                pool = loky.ProcessPoolExecutor(
+                    workers, initializer=end_with, initargs=(os.getpid(),), env=ONE_THREAD
+                )
+                self._executor = self._resources.enter_context(pool)
+        self._in_flight = 8 * workers
+
+    def _cluster(self, address: str) -> tuple[Executor, int]:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise Failure("A Dask scheduler needs the `dask` extra: pip install '.[dask]'.") from None
+        try:
+            client = self._resources.enter_context(Client(address, set_as_default=False))
+            client.wait_for_workers(1, timeout=60)
+            versions = set(client.run(scorer_version, on_error="ignore").values())
+        except (OSError, ValueError, ImportError) as error:
+            raise Failure(f"Cannot use the Dask scheduler at {address}: {error}") from None
+        if versions != {scorer_version()}:
+            raise Failure(
+                f"Dask's workers run {versions}, not {scorer_version()}. Install this release there."
+            )
+        return client.get_executor(pure=False), max(len(client.nthreads()), 1)
+
+    def _folder(self) -> Path:
+        if self._cache is None:
+            from tempfile import TemporaryDirectory
+
+            self._cache = Path(self._resources.enter_context(TemporaryDirectory(prefix="lesionscore-")))
+        return self._cache
+
+    def cached(
+        self,
+        function: Callable[[Task], tuple[Any, bytes]],
+        keys: Sequence[str],
+        task: Callable[[int], Task],
+        description: str,
+    ) -> list[Any]:
+        """Each key's record. `function` gives a small record and a bulky part, which `bulk` reads back."""
+        records = {key: self._record(key) for key in keys}
+        missing = {key: index for index, key in enumerate(keys) if records[key] is None}
+        results = self.map(function, map(task, missing.values()), len(missing), description)
+        for (record, bulk), key in zip(results, missing, strict=True):
+            if bulk:
+                write_atomically(self._folder() / key[:2] / f"{key}.bulk", bulk)
+            encoded = msgspec.json.encode(record)
+            write_atomically(self._folder() / key[:2] / key, encoded)
+            records[key] = msgspec.json.decode(encoded)
+        return [records[key] for key in keys]
+
+    def _record(self, key: str) -> Any:
+        try:
+            return msgspec.json.decode(Path(self._folder(), key[:2], key).read_bytes())
+        except (FileNotFoundError, msgspec.DecodeError):
+            return None
+
+    def bulk(self, key: str) -> bytes | None:
+        path = self._folder() / key[:2] / f"{key}.bulk"
+        return path.read_bytes() if path.is_file() else None

@@ -1,0 +1,152 @@
+"""Typed columns from text cells, with a problem for each cell that cannot be read."""
+
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from lesionscore.errors import Problem, Problems, Unusable
+from lesionscore.formats.tables import ROW, Table
+
+YES = ("true", "yes", "y", "1", "1.0", "是", "真", "有")
+NO = ("false", "no", "n", "0", "0.0", "否", "假", "无")
+DECIMAL_COMMA = r"^[+-]?\d+,\d+([eE][+-]?\d+)?$"
+MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+
+
+def folded(text: str) -> str:
+    """A class name without the differences that typing makes: case, width, spaces, and 2.0 for 2."""
+    plain = re.sub(r"[\s_/\-]+", "", unicodedata.normalize("NFKC", text)).casefold()
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", plain) if not text.startswith("-") else text
+
+
+def as_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        raise Unusable("is not valid JSON", "use double quotes and matching brackets") from None
+
+
+def as_number(value: Any) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if isinstance(value, bool) or not math.isfinite(number):
+        raise Unusable("holds something that is not a finite number", "write plain numbers")
+    return number
+
+
+class Cells:
+    """Reads a table's columns by type. Unreadable cells become null and are listed in `problems`."""
+
+    def __init__(self, table: Table, case_column: str = "case_id") -> None:
+        self.table, self.frame, self.problems = table, table.frame, Problems()
+        self.used = {ROW}
+        self.unreadable: set[tuple[str, int]] = set()
+        self._case_column = case_column
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.frame.columns
+
+    def require(self, *columns: str) -> None:
+        """Reject a table that has rows but lacks a column."""
+        present = ", ".join(self.frame.columns[1:])
+        Problems(
+            Problem("schema", self.table.name, f"the column {column} is missing (it has {present})", "add it")
+            for column in columns
+            if column not in self and len(self.frame)
+        ).raise_any()
+
+    def text(self, column: str) -> pl.Series:
+        self.used.add(column)
+        if column not in self:
+            return pl.Series(column, dtype=pl.String).extend_constant(None, len(self.frame))
+        return self.frame[column].replace("", None)
+
+    def ids(self, column: str) -> pl.Series:
+        return self.text(column).str.normalize("NFC")
+
+    @cached_property
+    def _cases(self) -> pl.Series:
+        return self.ids(self._case_column).fill_null("")
+
+    def report(self, bad: pl.Series, column: str, cause: str, fix: str) -> None:
+        """A problem for each row where `bad`, quoting the cell."""
+        bad = bad.fill_null(False)
+        if not bad.any():
+            return
+        cells = self.frame[ROW], self._cases, self.text(column).str.slice(0, 60)
+        for row, case, cell in zip(*(series.filter(bad) for series in cells), strict=True):
+            if (column, row) not in self.unreadable:
+                self.unreadable.add((column, row))
+                said = " ".join(filter(None, [column, repr(cell) if cell else "", cause]))
+                self.problems.append(Problem("schema", self.table.name, said, fix, row, case))
+
+    @cached_property
+    def _commas_are_decimal(self) -> bool:
+        cells = pl.exclude(ROW)
+        proof = pl.any_horizontal(cells.str.contains(DECIMAL_COMMA) & ~cells.str.contains(MAYBE_THOUSANDS))
+        return self.table.commas_are_decimal or bool(self.frame.select(proof.any()).item())
+
+    def numbers(self, column: str, *, lenient: bool = False) -> pl.Series:
+        """Finite numbers. With `lenient`, anything else is null without complaint."""
+        text = self.text(column)
+        numbers = text.cast(pl.Float64, strict=False)
+        if numbers.null_count() > text.null_count():
+            text = text.str.normalize("NFKC").str.replace("−", "-")
+            commas = text.str.contains(DECIMAL_COMMA)
+            if commas.any() and (text.str.contains(".", literal=True).any() or not self._commas_are_decimal):
+                ambiguous = text.str.contains(MAYBE_THOUSANDS)
+                self.report(
+                    ambiguous, column, "could be a decimal or thousands", "write it with a decimal point"
+                )
+            plain = text.zip_with(~commas.fill_null(False), text.str.replace(",", "."))
+            numbers = plain.cast(pl.Float64, strict=False)
+        finite = numbers.is_finite().fill_null(False)
+        if not lenient:
+            fix = "write a plain number, or leave the cell empty"
+            self.report(text.is_not_null() & ~finite, column, "is not a finite number", fix)
+        return numbers.set(~finite, None)
+
+    def integers(self, column: str) -> pl.Series:
+        numbers = self.numbers(column)
+        whole = (numbers == numbers.round()) & (numbers.abs() < 2**31)
+        self.report(~whole, column, "is not a whole number", "write a whole number")
+        return numbers.set(~whole.fill_null(False), None).cast(pl.Int64)
+
+    def flags(self, column: str) -> pl.Series:
+        text = self.text(column).str.normalize("NFKC").str.to_lowercase()
+        meanings = dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
+        flags = text.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
+        self.report(
+            text.is_not_null() & flags.is_null(), column, "is not true or false", "write true or false"
+        )
+        return flags
+
+    def classes(self, column: str, spellings: Mapping[str, str]) -> pl.Series:
+        """Each cell's class by any of its folded spellings. An unknown one stays as typed, for the schema."""
+        text = self.text(column)
+        known = {cell: spellings.get(folded(cell), cell) for cell in text.drop_nulls().unique()}
+        return text.replace(known) if known else text
+
+    def parsed(
+        self, column: str, parse: Callable[[str], Sequence[Any]], schema: Mapping[str, Any]
+    ) -> pl.DataFrame:
+        """The columns of `schema` from each cell; `parse` raises `Unusable` for a cell it cannot read."""
+        text = self.text(column)
+        rows, failed = [], dict[tuple[str, str], list[str]]()
+        for cell in text.drop_nulls().unique(maintain_order=True):
+            try:
+                rows.append((cell, *parse(cell)))
+            except Unusable as error:
+                failed.setdefault((error.cause, error.fix), []).append(cell)
+        for (cause, fix), cells in failed.items():
+            self.report(text.is_in(cells), column, cause, fix)
+        known = pl.DataFrame(rows, {"#cell": pl.String, **schema}, orient="row")
+        return text.to_frame("#cell").join(known, "#cell", "left", maintain_order="left").drop("#cell")

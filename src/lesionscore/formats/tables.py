@@ -1,0 +1,256 @@
+"""Tables as people save them, read as text so that nothing is guessed."""
+
+import csv
+import io
+import json
+import re
+import unicodedata
+import warnings
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from lesionscore.errors import Problem, Problems, Rejected, refusal
+from lesionscore.formats.archives import check_expansion
+from lesionscore.formats.documents import read_json
+from lesionscore.formats.files import read_bytes, read_text, write_atomically
+
+SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".json")
+ROW = "#row"
+MAX_ROWS = 10_000_000
+MAX_COLUMNS = 1000
+MAX_CELLS = 200_000_000
+MAX_TABLE_BYTES = 2**31
+TITLE_ROWS = 30
+BATCH_ROWS = 20_000
+FORMULA_START = r"'*[=+\-@\t\r]"
+Row = tuple[int, Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Text cells and each row's number in its file. An empty cell is "", and an absent key is null."""
+
+    name: str
+    frame: pl.DataFrame
+    commas_are_decimal: bool = False
+
+
+@lru_cache(maxsize=4096)
+def column_name(header: str) -> str:
+    """`Case ID` is `case_id`. What follows a dot is a class, and keeps its spelling."""
+    name, dot, rest = unicodedata.normalize("NFKC", header).strip().strip("\ufeff\u200b").partition(".")
+    return re.sub(r"[\s\-_]+", "_", name.strip()).lower() + dot + rest.strip()
+
+
+def read_table(path: Path, keys: Collection[str], encoding: str | None = None) -> Table:
+    """The header is the first row that holds one of the column names `keys`."""
+    suffix = path.suffix.lower()
+    if suffix == ".json":
+        return table_of_records(path.name, read_json(path, as_typed=True))
+    if suffix == ".parquet":
+        return _read_parquet(path)
+    if suffix == ".xlsx":
+        return _read_workbook(path, keys)
+    if suffix in (".xls", ".et", ".ods", ".numbers"):
+        raise refusal(path.name, f"{suffix} workbooks are not read", "save it as .xlsx or CSV UTF-8")
+    return _read_delimited(path.name, read_text(path, MAX_TABLE_BYTES, encoding), keys)
+
+
+def _is_header(cells: Iterable[str], keys: Collection[str]) -> bool:
+    return any(column_name(cell) in keys for cell in cells)
+
+
+def _no_header(name: str, keys: Collection[str]) -> Rejected:
+    return refusal(name, f"no header row names the column {' or '.join(keys)}", "add that header")
+
+
+def _read_delimited(name: str, text: str, keys: Collection[str]) -> Table:
+    if "\0" in text:
+        raise refusal(name, "it holds NUL bytes: UTF-16 or binary data", "save it as CSV UTF-8")
+    start = text[: 2**16].splitlines()[:TITLE_ROWS]
+    # Of the three separators, the one that splits the header into the most columns.
+    splits = [(next(csv.reader([line], delimiter=mark), []), mark) for line in start for mark in ",;\t"]
+    headers = [(cells, mark) for cells, mark in splits if _is_header(cells, keys)]
+    if not headers:
+        raise _no_header(name, keys)
+    header, separator = max(headers, key=lambda found: len(found[0]))
+    reader = csv.reader(
+        io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=True
+    )
+
+    def rows() -> Iterator[Row]:
+        cells: list[str] = []
+        try:
+            for cells in reader:
+                yield reader.line_num, cells
+        except csv.Error as error:
+            raise refusal(
+                name, f"it cannot be split ({error})", "check its quotes", row=reader.line_num
+            ) from None
+        if any(cells) and any(header[len(cells) :]) and not text.endswith(("\n", "\r")):
+            raise refusal(name, "it ends in the middle of a row", "copy the whole file", row=reader.line_num)
+
+    _check_size(name, text.count("\n"), len(header))
+    return Table(name, _frame(name, rows(), keys), commas_are_decimal=separator == ";")
+
+
+def _check_size(name: str, rows: int, columns: int) -> None:
+    if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+        limits = f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells"
+        raise refusal(
+            name, f"{rows:,} rows of {columns:,} columns are past the limit", f"keep within {limits}"
+        )
+
+
+def _names(name: str, headers: Iterable[str]) -> list[str]:
+    names = [column_name(header) for header in headers]
+    if twice := sorted({column for column in names if column and (names.count(column) > 1 or column == ROW)}):
+        raise refusal(name, f"the column {', '.join(twice)} appears twice", "keep one")
+    return names
+
+
+def _frame(name: str, rows: Iterator[Row], keys: Collection[str]) -> pl.DataFrame:
+    header = next((cells for _, cells in islice(rows, TITLE_ROWS) if _is_header(cells, keys)), None)
+    if header is None:
+        raise _no_header(name, keys)
+    names, problems = _names(name, header), Problems()
+    while not names[-1]:
+        names.pop()
+    width = len(names)
+
+    def fitted(number: int, cells: Sequence[str]) -> Sequence[str]:
+        if any(cell.strip() for cell in cells[width:]):
+            fix = "quote cells that hold the separator, such as decimal commas, or name the extra column"
+            problems.append(
+                Problem("schema", name, f"it has more cells than the header's {width}", fix, number)
+            )
+        return [*cells[:width], *[""] * (width - len(cells))]
+
+    schema = {ROW: pl.Int64(), **{column: pl.String() for column in names if column}}
+    parts = [pl.DataFrame(schema=schema)]
+    while batch := list(islice(rows, BATCH_ROWS)):
+        _check_size(name, batch[-1][0], width)
+        columns = zip(
+            *(cells if len(cells) == width else fitted(n, cells) for n, cells in batch), strict=True
+        )
+        named = {column: cells for column, cells in zip(names, columns, strict=True) if column}
+        parts.append(pl.DataFrame({ROW: [number for number, _ in batch], **named}, schema))
+    problems.raise_any()
+    return _tidied(pl.concat(parts, rechunk=True))
+
+
+def _tidied(frame: pl.DataFrame) -> pl.DataFrame:
+    """Without padding, the apostrophe that `write_csv` adds, or blank rows."""
+    if frame.width == 1:
+        return frame.clear()
+    cells = pl.exclude(ROW)
+    frame = frame.with_columns(cells.str.strip_chars().str.replace(f"^'({FORMULA_START})", "$1"))
+    return frame.filter(pl.any_horizontal(cells.fill_null("") != ""))
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list | dict | bool):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return "" if value is None else str(value)
+
+
+def table_of_records(name: str, records: Any) -> Table:
+    if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
+        raise refusal(name, "it is not an array of objects", 'write it as [{"case_id": …}, …]')
+    keys = list(dict.fromkeys(chain.from_iterable(records)))
+    _check_size(name, len(records), len(keys))
+    try:
+        columns = [
+            pl.Series(
+                column, [_text(record[key]) if key in record else None for record in records], pl.String
+            )
+            for key, column in zip(keys, _names(name, keys), strict=True)
+            if column
+        ]
+    except (UnicodeError, RecursionError):
+        raise refusal(name, "a value is not valid text, or is nested too deeply", "write it again") from None
+    return Table(
+        name, _tidied(pl.DataFrame([pl.Series(ROW, range(1, len(records) + 1), pl.Int64), *columns]))
+    )
+
+
+def _read_parquet(path: Path) -> Table:
+    data = read_bytes(path, MAX_TABLE_BYTES)
+    try:
+        stored = pl.scan_parquet(data)
+        _check_size(path.name, stored.select(pl.len()).collect().item(), len(stored.collect_schema()))
+        frame = stored.collect()
+        columns = [
+            pl.Series(map(_text, column.to_list()), dtype=pl.String)
+            if column.dtype.is_nested()
+            else column.cast(pl.String).fill_null("")
+            for column in frame
+        ]
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+        raise refusal(path.name, "it is truncated or is not Parquet", "write it again") from None
+    names = _names(path.name, frame.columns)
+    named = {name: column for name, column in zip(names, columns, strict=True) if name}
+    return Table(
+        path.name, _tidied(pl.DataFrame({ROW: pl.int_range(1, len(frame) + 1, eager=True), **named}))
+    )
+
+
+def _read_workbook(path: Path, keys: Collection[str]) -> Table:
+    from openpyxl import load_workbook
+
+    def shown(cell: Any) -> str:
+        value = cell.value
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
+        # A number formatted as 000 is an id that the user sees with its zeros.
+        if type(value) is int and set(cell.number_format) == {"0"}:
+            return str(value).zfill(len(cell.number_format))
+        return _text(value)
+
+    def rows(sheet: Any) -> Iterator[Row]:
+        sheet.reset_dimensions()
+        for number, cells in enumerate(sheet.iter_rows(), 1):
+            yield number, [shown(cell) for cell in cells[:MAX_COLUMNS]]
+
+    check_expansion(path)
+    try:
+        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+            sheets = [
+                sheet
+                for sheet in load_workbook(file, read_only=True, data_only=True).worksheets
+                if any(_is_header(cells, keys) for _, cells in islice(rows(sheet), TITLE_ROWS))
+            ]
+            if len(sheets) > 1:
+                titles = ", ".join(sheet.title for sheet in sheets)
+                raise refusal(path.name, f"the sheets {titles} could each be the table", "keep one")
+            return Table(path.name, _frame(path.name, rows(sheets[0]) if sheets else iter(()), keys))
+    except Rejected:
+        raise
+    except Exception as error:  # openpyxl has no exception of its own for a damaged workbook
+        raise refusal(
+            path.name, f"it is not a readable workbook ({error})", "save it again as .xlsx"
+        ) from None
+
+
+def find_table(files: Mapping[str, Path], stem: str) -> Path | None:
+    found = [name for name in files if name.lower() in (stem + suffix for suffix in (*SUFFIXES, ".xls"))]
+    if len(found) > 1:
+        raise refusal(found[0], f"{found[1]} is the same table", "keep one")
+    return files[found[0]] if found else None
+
+
+def write_csv(path: Path, frame: pl.DataFrame) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe, which `read_table` takes off."""
+    safe = frame.with_columns(pl.col(pl.String).str.replace(f"^({FORMULA_START})", "'$1").replace("", None))
+    safe.columns = [re.sub(f"^({FORMULA_START})", r"'\1", name) for name in safe.columns]
+    text = safe.write_csv()
+    # Without the mark, Excel in China takes UTF-8 for GBK.
+    write_atomically(path, text if text.isascii() else "\ufeff" + text)

@@ -1,0 +1,51 @@
+"""COCO's greedy matching of boxes, at each of its IoU thresholds."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lesionscore.geometry.arrays import Bools, Floats, Ints
+from lesionscore.geometry.compiled import compiled
+
+THRESHOLDS = np.linspace(0.5, 0.95, 10)
+FALSE, TRUE, IGNORED = 0, 1, 2
+
+
+@compiled
+def coco_outcomes(
+    objects: Floats, crowd: Bools, ignored: Bools, detections: Floats, outside: Bools, first: Ints, end: Ints
+) -> NDArray[np.uint8]:
+    """Each detection's outcome at each threshold.
+
+    Boxes are (x, y, width, height). A detection competes for the objects `first` to `end`, and those of
+    one image and class come in falling score. An unmatched one that is `outside` the area range is ignored.
+    """
+    outcomes = np.empty((len(detections), len(THRESHOLDS)), np.uint8)
+    taken = np.zeros((len(objects), len(THRESHOLDS)), np.bool_)
+    overlap = np.empty(len(objects))
+    for index in range(len(detections)):
+        x, y, width, height = detections[index]
+        largest = 0.0
+        for other in range(first[index], end[index]):
+            across = min(x + width, objects[other, 0] + objects[other, 2]) - max(x, objects[other, 0])
+            down = min(y + height, objects[other, 1] + objects[other, 3]) - max(y, objects[other, 1])
+            overlap[other] = 0.0
+            if across > 0 and down > 0:
+                union = width * height + objects[other, 2] * objects[other, 3] - across * down
+                overlap[other] = across * down / (width * height if crowd[other] else union)
+                largest = max(largest, overlap[other])
+        for level in range(len(THRESHOLDS)):
+            match = -1
+            # An ignored object is taken only if no other will do; among equals, the last.
+            for among_ignored in (False, True):
+                best = THRESHOLDS[level]
+                if match < 0 and largest >= best:
+                    for other in range(first[index], end[index]):
+                        free = crowd[other] or not taken[other, level]
+                        if ignored[other] == among_ignored and free and overlap[other] >= best:
+                            best, match = overlap[other], other
+            if match < 0:
+                outcomes[index, level] = IGNORED if outside[index] else FALSE
+            else:
+                taken[match, level] = True
+                outcomes[index, level] = IGNORED if ignored[match] else TRUE
+    return outcomes

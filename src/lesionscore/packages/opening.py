@@ -1,0 +1,66 @@
+"""From the paths that a user gives, folders or zips, to gated packages and submissions."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from lesionscore.errors import Problems, Rejected
+from lesionscore.execution import Runner
+from lesionscore.formats.archives import unpacked
+from lesionscore.packages.admission import admit, rule_problems
+from lesionscore.packages.contents import Package, Submission
+from lesionscore.packages.manifests import NAME, PACKAGE_FILE, SUBMISSION_FILE
+from lesionscore.packages.package import read_package
+from lesionscore.packages.sealing import SUMS
+from lesionscore.packages.submission import read_submission, submission_manifest
+from lesionscore.tracks.registry import load_track
+
+
+@contextmanager
+def opened(path: Path, zip_encoding: str | None = None) -> Iterator[Path]:
+    """A folder to read. A zip's versioned name stands in for a wrapping folder without one."""
+    with unpacked(path, zip_encoding) as root:
+        if path.is_file() and NAME.fullmatch(path.stem) and not NAME.fullmatch(root.name):
+            root = root.rename(root.with_name(path.stem))
+        yield root
+
+
+def is_package(root: Path) -> bool:
+    if (root / SUBMISSION_FILE).is_file():
+        return False
+    return bool(NAME.fullmatch(root.name)) or any((root / name).is_file() for name in (PACKAGE_FILE, SUMS))
+
+
+def submission_alone(
+    root: Path, site_rules: Path | None, defaults: Mapping[str, str] | None = None
+) -> Submission:
+    manifest = submission_manifest(root, defaults)
+    return read_submission(root, manifest, load_track(manifest.track, manifest.rules, site_rules))
+
+
+@contextmanager
+def opened_pair(
+    package_path: Path,
+    submission_path: Path,
+    runner: Runner,
+    site_rules: Path | None,
+    zip_encoding: str | None = None,
+) -> Iterator[tuple[Package, Submission]]:
+    """Both, gated and fit for each other, or every problem of both."""
+    problems, package, submission = Problems(), None, None
+    with ExitStack() as folders:
+        with problems.gathering():
+            package = read_package(
+                folders.enter_context(opened(package_path, zip_encoding)), runner, site_rules
+            )
+        with problems.gathering():
+            root = folders.enter_context(opened(submission_path, zip_encoding))
+            manifest = submission_manifest(root, {"rules": package.rules.version} if package else None)
+            if package:
+                Problems(rule_problems(manifest, package.rules.track, package.rules.version)).raise_any()
+            submission = read_submission(
+                root, manifest, load_track(manifest.track, manifest.rules, site_rules)
+            )
+        if not (package and submission):
+            raise Rejected(problems)
+        yield package, admit(submission, package)

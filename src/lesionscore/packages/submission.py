@@ -1,0 +1,98 @@
+"""The gates that a submission must pass on its own. A bad value voids its case; a bad table, all (GEN-7)."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from lesionscore.errors import Problem, Problems, refusal
+from lesionscore.formats.cells import Cells
+from lesionscore.formats.files import file_hashes, listing
+from lesionscore.formats.tables import table_of_records
+from lesionscore.packages import competition
+from lesionscore.packages.case_table import read_delivered_cases, read_duplicate_pairs
+from lesionscore.packages.contents import Submission, file_table
+from lesionscore.packages.folders import Folder, unused_columns
+from lesionscore.packages.lesion_table import read_lesions
+from lesionscore.packages.manifests import SUBMISSION_FILE, SubmissionManifest, as_manifest, read_fields
+from lesionscore.tracks.track import Track
+
+
+def submission_manifest(root: Path, defaults: Mapping[str, str] | None = None) -> SubmissionManifest:
+    """A folder in the competition's layout needs no `submission.yaml`; `defaults` then stand in for it."""
+    if (root / SUBMISSION_FILE).is_file():
+        return as_manifest(read_fields(root / SUBMISSION_FILE), SubmissionManifest, SUBMISSION_FILE)
+    track = competition.track_of_layout(listing(root))
+    if track is None:
+        cause = f"it has no package.yaml or {SUBMISSION_FILE}, and is not in the competition's layout"
+        raise refusal(root.name, cause, "add one; `lesionscore template TRACK` writes both")
+    model = re.sub(r"[^\w-]+", "_", root.name).strip("-")[:60] or "model"
+    fields = {"track": track, "rules": "v1", "team": "unnamed", "model": model, **(defaults or {})}
+    return as_manifest(fields, SubmissionManifest, root.name)
+
+
+def read_submission(root: Path, manifest: SubmissionManifest, track: Track) -> Submission:
+    files, problems = listing(root), Problems()
+    folder, nothing = Folder(files, manifest.encoding), Folder({}, None)
+    layout = (
+        competition.read_layout(track.name, files)
+        if track.name in competition.LAYOUTS
+        else competition.Delivery()
+    )
+    voiding, notes, tables = list(layout.voiding), list[str](), dict[str, pl.DataFrame]()
+
+    def cells_of(stem: str) -> Cells:
+        if (layout.cases or layout.voiding) and stem in ("lesions", "cases"):
+            return Cells(table_of_records("prediction.json", getattr(layout, stem)))
+        if stem == "duplicate_pairs" and competition.PAIRS_FILE in files:
+            return Cells(competition.read_pairs(files[competition.PAIRS_FILE]))
+        applies = {"lesions": track.has_lesions, "bone": track.bone is not None}.get(stem, True)
+        return (folder if applies else nothing).cells(stem, required=applies and stem == "lesions")
+
+    readers = {
+        "lesions": lambda cells: read_lesions(cells, track, files, predicted=True),
+        "bone": lambda cells: read_lesions(cells, track.bone or track, files, predicted=True),
+        "cases": read_delivered_cases,
+        "duplicate_pairs": read_duplicate_pairs,
+    }
+    for stem, read in readers.items():
+        with problems.gathering():
+            cells = cells_of(stem)
+            rows, fatal = read(cells)  # type: ignore[no-untyped-call]
+            tables[stem] = rows.with_columns(file=pl.lit(cells.table.name, pl.Categorical))
+            problems += fatal
+            voiding += [_in_its_own_file(problem, layout) for problem in cells.problems]
+            notes += unused_columns(cells)
+    with problems.gathering():
+        own = set(tables["lesions"]["mask"].drop_nulls()) if "lesions" in tables else set()
+        masks = (
+            folder.masks("masks", own) if "mask" in track.predicted_geometry or not track.has_lesions else {}
+        )
+        structures = folder.structures(track.structures)
+    if problems:
+        Problems([*problems, *voiding]).raise_any()
+    in_cases = (
+        tables["cases"]
+        .drop_nulls("duplicate_of")
+        .with_columns(probability=pl.col("duplicate").fill_null(1.0))
+    )
+    pairs = tables.pop("duplicate_pairs")
+    return Submission(
+        root=root,
+        files=file_table(root, files, file_hashes(files)),
+        manifest=manifest,
+        **tables,
+        duplicates=pl.concat([pairs, in_cases.select(pairs.columns)]),
+        masks=masks,
+        structures=structures,
+        voiding=voiding,
+        notes=notes,
+    )
+
+
+def _in_its_own_file(problem: Problem, layout: competition.Delivery) -> Problem:
+    if problem.file != "prediction.json":
+        return problem
+    return replace(problem, file=layout.file_of.get(problem.case, problem.file), row=0)

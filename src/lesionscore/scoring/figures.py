@@ -1,0 +1,242 @@
+"""The `metrics` and `bootstrap` steps: every figure, overall and in each stratum."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lesionscore.geometry.arrays import Ints
+from lesionscore.metrics.bootstrap import Panel, add_intervals, estimate
+from lesionscore.metrics.metric import NOT_TESTED, Metric
+from lesionscore.tracks.attributes import attribute_metrics, undelivered
+from lesionscore.tracks.detection import counted_metrics, displaced_matches, froc_metrics, outcome_counts
+from lesionscore.tracks.outcomes import Outcomes
+from lesionscore.tracks.totals import authenticity_and_total, clinical_score
+from lesionscore.tracks.track import Track
+
+MAX_STRATA = 50
+LEAST_SHARED_PATIENTS = 5
+SIZE = "size"
+
+
+def _shared_metrics(track: Track, outcomes: Outcomes) -> tuple[list[Metric], list[Metric]]:
+    """Those that strata repeat, and the FROC's levels."""
+    if not track.has_lesions:
+        return track.metrics(outcomes), []
+    main, cases = outcomes.main, outcomes.real_cases
+    cpm, *levels = froc_metrics(main, cases, track.rules["fp_levels"])
+    return [
+        *counted_metrics(main, cases),
+        cpm,
+        *track.metrics(outcomes),
+        *attribute_metrics(track.rules, main),
+    ], levels
+
+
+def all_metrics(track: Track, outcomes: Outcomes) -> list[Metric]:
+    return _panels(track, outcomes, strata=False)[0][1].metrics  # type: ignore[return-value]
+
+
+@dataclass(frozen=True)
+class Stratum:
+    column: str
+    value: str
+    patients: int
+
+
+def _panels(track: Track, outcomes: Outcomes, *, strata: bool = True) -> list[tuple[Stratum | None, Panel]]:
+    shared, levels = _shared_metrics(track, outcomes)
+    overall = track.overall_metrics(outcomes)
+    totals = []
+    if track.rules.score:
+        totals.append(
+            clinical_score(
+                track.rules,
+                {metric.name: metric for metric in shared + levels + overall},
+                outcomes.real_cases,
+            )
+        )
+        totals += authenticity_and_total(track.rules, outcomes, totals[0]) if track.has_authenticity else []
+    panels: list[tuple[Stratum | None, Panel]] = [(None, Panel([*shared, *overall, *levels, *totals]))]
+    if not strata:
+        return panels
+    patient = patients(outcomes)
+    bounds, unit = track.size_bounds(outcomes)
+    for low, high in pairwise([0, *bounds, math.inf]):
+        within = outcomes.of_size(low, high)
+        cases = np.append(
+            within.main.lesions["case"], within.regions["case"] if not track.has_lesions else []
+        ).astype(np.int64)
+        label = (
+            f"under {high:g}" if not low else f"from {low:g}" if high == math.inf else f"{low:g} to {high:g}"
+        )
+        if len(cases):
+            panels.append(
+                (
+                    Stratum(SIZE, f"{label} {unit}", len(np.unique(patient[cases]))),
+                    Panel(_shared_metrics(track, within)[0]),
+                )
+            )
+    for column, value, members in _groups(outcomes.cases):
+        panels.append(
+            (
+                Stratum(column, value, len(np.unique(patient[members]))),
+                Panel([*shared, *overall, *totals[:1]], members),
+            )
+        )
+    return panels
+
+
+def _groups(cases: pl.DataFrame) -> Iterator[tuple[str, str, np.ndarray]]:
+    """MET-12. A number with many values is cut at its quartiles; of text, the commonest values are taken."""
+    for name in sorted(name for name in cases.columns if name.startswith("by.")):
+        values, numbers = cases[name], cases[name].str.replace(",", ".").cast(pl.Float64, strict=False)
+        is_number = numbers.null_count() == values.null_count() and numbers.is_finite().all()
+        if is_number and numbers.n_unique() > MAX_STRATA:
+            quartiles = np.searchsorted(np.nanquantile(numbers, [0.25, 0.5, 0.75]), numbers)
+            values = pl.Series(
+                [
+                    None if value is None else f"quartile {at + 1}"
+                    for value, at in zip(numbers, quartiles, strict=True)
+                ]
+            )
+        counts = (
+            values.drop_nulls().alias("value").value_counts().sort("count", "value", descending=[True, False])
+        )
+        if len(counts) > MAX_STRATA:
+            counts = counts.filter(pl.col("count") >= LEAST_SHARED_PATIENTS).head(MAX_STRATA)
+        column = name.removeprefix("by.")
+        for value in counts["value"].sort():
+            yield f"case_{column}" if column == SIZE else column, value, values.eq_missing(value).to_numpy()
+
+
+def patients(outcomes: Outcomes) -> Ints:
+    """Each case's patient (MET-11), numbered by what the patient holds, so that renaming moves no interval."""
+    cases = outcomes.cases.with_columns(
+        patient=pl.coalesce("p" + pl.col("patient_id"), "c" + pl.col("case_id"))
+    )
+    keys = cases.select("patient").unique()
+    tables = (
+        outcomes.main.reference,
+        outcomes.main.predictions,
+        outcomes.regions,
+        outcomes.bone.reference,
+        cases,
+    )
+    for number, table in enumerate(tables):
+        numeric = table.select(pl.selectors.float() | pl.selectors.boolean()).drop(
+            "^exported_.*$", "^spacing_.*$", "at_edge", strict=False
+        )
+        own = pl.DataFrame(
+            {
+                "patient": cases["patient"].gather(table["case"]),
+                "sum": numeric.cast(pl.Float64).sum_horizontal(),
+            }
+        )
+        sums = own.group_by("patient").agg(
+            pl.len().alias(f"rows{number}"), pl.col("sum").sum().round(4).alias(f"sum{number}")
+        )
+        keys = keys.join(sums, "patient", "left")
+    ranked = keys.sort(*keys.columns[1:], "patient").select("patient", number=pl.int_range(pl.len()))
+    return cases.select("patient").join(ranked, "patient", maintain_order="left")["number"].to_numpy()
+
+
+def counts(track: Track, outcomes: Outcomes) -> dict[str, int]:
+    cases = outcomes.cases.filter("real")
+    found = {"cases": len(cases)}
+    if track.has_lesions:
+        found |= outcome_counts(outcomes.main)
+    found |= {f"{state}_cases": int((cases["delivery"] == state).sum()) for state in ("missing", "invalid")}
+    if track.has_authenticity:
+        found["forged_cases"] = len(outcomes.cases) - len(cases)
+    if track.has_lesions:
+        found["below_threshold"] = int((outcomes.main.predictions["outcome"] == "below_threshold").sum())
+        found["displaced_matches"] = displaced_matches(outcomes.main)
+    return found | track.counts(outcomes) | grid_counts(cases)
+
+
+def grid_counts(cases: pl.DataFrame) -> dict[str, int]:
+    if cases["scored_spacing"].is_null().all():
+        return {}
+    return {
+        f"{action}_cases": int((cases["action"] == action).sum()) for action in ("reoriented", "resampled")
+    }
+
+
+def grid_summary(cases: pl.DataFrame) -> dict[str, Any]:
+    """MET-13: the unit and spacing behind the distances."""
+    spacings = cases["scored_spacing"].drop_nulls().unique()
+    return {
+        "unit": "px" if (cases["unit"] == "px").any() else "mm",
+        "spacing": None if spacings.is_empty() else spacings[0] if len(spacings) == 1 else "mixed",
+    }
+
+
+def flags(track: Track, outcomes: Outcomes, scores: dict[str, Any]) -> list[str]:
+    raised = {
+        "incomplete": scores["counts"]["invalid_cases"] + scores["counts"]["missing_cases"] > 0,
+        "mixed_spacings": outcomes.cases["scored_spacing"].drop_nulls().n_unique() > 1
+        and not scores["provenance"]["common_spacing"],
+        "unlisted_labels": outcomes.cases["unlisted_labels"].sum() > 0,
+    }
+    if track.has_lesions:
+        fates = [
+            outcomes.main.reference[f"fate.{name}"]
+            for name in track.rules.delivered
+            if f"fate.{name}" in outcomes.main.reference
+        ]
+        crowded = (scores["metrics"]["fp_per_case"]["value"] or 0) > track.rules["crowded_fp_per_case"]
+        raised["attributes_at_high_fp_rate"] = crowded and any(
+            (fate == "scored").any() for fate in fates
+        )  # SAFE-3
+        raised |= {f"undelivered_{name}": True for name in undelivered(track.rules, outcomes.main)}
+    return [name for name, applies in raised.items() if applies] + track.flags(outcomes)
+
+
+def estimates(track: Track, outcomes: Outcomes) -> dict[str, Any]:
+    patient = patients(outcomes)
+    found: dict[str, Any] = {"counts": counts(track, outcomes), "metrics": {}, "strata": {}}
+    for stratum, panel in _panels(track, outcomes):
+        figures = estimate(panel, patient)
+        if stratum is None:
+            found["metrics"] = figures
+        else:
+            tested = {
+                name: figure
+                for name, figure in figures.items()
+                if found["metrics"][name].get("reason") != NOT_TESTED
+            }
+            found["strata"].setdefault(stratum.column, {})[stratum.value] = {
+                "patients": stratum.patients,
+                "metrics": tested,
+            }
+    return found
+
+
+def bootstrap(track: Track, outcomes: Outcomes, scores: dict[str, Any], resamples: int, seed: int) -> None:
+    """Add an interval to every figure in `scores`."""
+    scores["provenance"] |= {"resamples": resamples, "seed": seed}
+    if not resamples:
+        return
+    figures, panels = [], []
+    for stratum, panel in _panels(track, outcomes):
+        figures.append((scores["strata"][stratum.column][stratum.value] if stratum else scores)["metrics"])
+        panels.append(Panel([metric for metric in panel.metrics if metric.name in figures[-1]], panel.only))
+    add_intervals(figures, panels, patients(outcomes), resamples, seed)
+
+
+def without_small_strata(scores: dict[str, Any]) -> dict[str, Any]:
+    """For sharing: a stratum of a few patients is case-level data, and so may be its name."""
+    strata = {
+        column: {
+            value: stratum
+            for value, stratum in values.items()
+            if stratum["patients"] >= LEAST_SHARED_PATIENTS
+        }
+        for column, values in scores.get("strata", {}).items()
+    }
+    return {**scores, "strata": {column: values for column, values in strata.items() if values}}

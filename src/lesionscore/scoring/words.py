@@ -1,0 +1,44 @@
+"""A result's figures and flags in words."""
+
+from typing import Any
+
+FLAGS = {
+    "unversioned": "The input is unversioned: do not release this score.",
+    "incomplete": "The result is incomplete: some cases were missing or invalid, and their lesions count as missed.",
+    "mixed_spacings": "Distances were averaged over cases with different spacings.",
+    "unlisted_labels": "Some labels in the submitted masks have no row in the lesions table, and were not scored.",
+    "attributes_at_high_fp_rate": "Attributes were scored amid very many false positives (SAFE-3).",
+    "split_review": "Lesions were split in bulk, which calls for review (ANE-3).",
+}
+CAUTIONS = {"small_sample": "under 30 patients", "near_limit": "near 0 or 1"}
+
+
+def flag_text(flag: str) -> str:
+    return (
+        FLAGS.get(flag)
+        or f"No prediction carries {flag.removeprefix('undelivered_')}, so it scores 0 (GEN-11)."
+    )
+
+
+def number(value: float | None, *, signed: bool = False) -> str:
+    if value is None:
+        return "n/a"
+    return f"{value:{'+' if signed else ''}.{4 if abs(value) < 10 else 2}f}"
+
+
+def interval_text(figure: dict[str, Any]) -> str:
+    return (
+        "" if figure.get("ci_low") is None else f"{number(figure['ci_low'])} to {number(figure['ci_high'])}"
+    )
+
+
+def headline(scores: dict[str, Any]) -> str | None:
+    """The one metric to show where there is room for one."""
+    defined = [name for name, figure in scores["metrics"].items() if figure["value"] is not None]
+    preferred = [
+        "clinical_score",
+        *{"lung": ["cpm"], "chest_xray": ["map"]}.get(scores["track"], []),
+        "picai_score",
+        "ap",
+    ]
+    return next((name for name in preferred if name in defined), next(iter(defined), None))

@@ -1,0 +1,52 @@
+"""Track 6: breast lesions as boxes, polygons or 2-D masks. BRE-3 to BRE-5 are the rule file's graph."""
+
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from lesionscore.errors import Unusable
+from lesionscore.geometry.arrays import ROUNDING_SLACK
+from lesionscore.metrics.metric import Metric
+from lesionscore.tracks.detection import matched_metrics
+from lesionscore.tracks.outcomes import Outcomes
+from lesionscore.tracks.penalties import forbidden_fields
+from lesionscore.tracks.track import Frames, Track, by_size, hungarian, left_over, linked
+
+if TYPE_CHECKING:
+    from lesionscore.geometry.mask import Mask
+
+
+class Breast(Track):
+    name = "breast"
+    limit_clause, pairing_clause = "BRE-1", "BRE-2"
+    reference_geometry = predicted_geometry = ("mask", "polygon", "box")
+    size_unit = "mm²"
+
+    def scored_part(self, mask: "Mask", frames: Frames) -> "Mask":
+        if mask.grid.size[2] > 1:
+            raise Unusable(f"it has {mask.grid.size[2]} slices, and this track is 2-D", "save one image")
+        return mask
+
+    def size_of(self, mask: "Mask") -> float:
+        return mask.voxels * mask.grid.spacing[0] * mask.grid.spacing[1]
+
+    def limits(self) -> dict[str, pl.Expr]:
+        """BRE-1: the limit adapts to the reference's area."""
+        return {"iou_limit": by_size(self.rules["tier_bounds"], self.rules["tier_iou"])}
+
+    def match(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """BRE-2: mutual bests are kept, even where crossing them would match more."""
+        best = (
+            pl.col("iou") >= pl.col("iou").max().over(side) - ROUNDING_SLACK
+            for side in ("reference", "prediction")
+        )
+        mutual = hungarian(pairs.filter("hit", *best))
+        return linked(pl.concat([mutual, hungarian(left_over(pairs.filter("hit"), mutual))]), "matched")
+
+    def metrics(self, outcomes: Outcomes) -> list[Metric]:
+        """BRE-3 keeps Dice to outlines, so there is no `matched_dice` over all shapes."""
+        return matched_metrics(outcomes.main, ("iou", "hd95_mm", "assd_mm"), outcomes.unit)
+
+    def counts(self, outcomes: Outcomes) -> dict[str, int]:
+        """BRE-6: a field on the wrong kind is counted, and the case stays valid."""
+        return {"forbidden_fields": forbidden_fields(self.rules, outcomes.main.predictions, "kind")}

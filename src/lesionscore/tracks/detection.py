@@ -1,0 +1,75 @@
+"""Detection and overlap figures that every lesion track reports."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from lesionscore.geometry.arrays import Ints
+from lesionscore.metrics.curves import Curve, count_metrics
+from lesionscore.metrics.metric import SHARE, Metric
+from lesionscore.tracks.attributes import over_matches
+from lesionscore.tracks.outcomes import ENOUGH_IOU, Matched, cases_of
+
+
+def curve_of(gains: pl.DataFrame, lesions: pl.DataFrame, cases: Ints) -> Curve:
+    confidence, true, false = (gains[name].to_numpy() for name in ("confidence", "tp", "fp"))
+    return Curve(cases_of(gains), confidence, true, false, cases_of(lesions), cases)
+
+
+def counted_metrics(matched: Matched, cases: Ints, prefix: str = "") -> list[Metric]:
+    """Sensitivity, PPV, F1, false positives per case and AP."""
+    missed, false = (
+        matched.reference.filter(outcome="fn"),
+        matched.predictions.select("case", "outcome").filter(outcome="fp"),
+    )
+    curve = curve_of(matched.gains, matched.lesions, cases)
+    return [
+        *count_metrics(cases_of(matched.found), cases_of(missed), cases_of(false), cases, prefix),
+        Metric(f"{prefix}ap", curve.average_precision, curve.lesions, "MET-6"),
+    ]
+
+
+def froc_metrics(matched: Matched, cases: Ints, levels: Sequence[float]) -> list[Metric]:
+    return curve_of(matched.gains, matched.lesions, cases).froc_metrics(levels)
+
+
+def matched_metrics(matched: Matched, columns: Sequence[str], unit: str) -> list[Metric]:
+    """Means over the matched pairs that have the geometry for them."""
+    metrics = []
+    for column in columns:
+        rows, is_distance = matched.found.drop_nulls(column), column.endswith("_mm")
+        possible = matched.lesions.filter(
+            pl.col("geometry") == "mask" if is_distance else pl.col("geometry") != "point"
+        )
+        clause, own_unit = ("MET-2", unit) if is_distance else ("MET-1", SHARE)
+        metrics.append(
+            over_matches(
+                f"matched_{column}",
+                clause,
+                cases_of(rows),
+                rows[column].to_numpy(),
+                cases_of(possible),
+                own_unit,
+            )
+        )
+    return metrics
+
+
+def outcome_counts(matched: Matched, prefix: str = "") -> dict[str, int]:
+    lesions, marks = matched.reference["outcome"], matched.predictions["outcome"]
+    sides = {"tp": lesions, "fp": marks, "fn": lesions, "ignored": marks}
+    return {prefix + outcome: int((side == outcome).sum()) for outcome, side in sides.items()}
+
+
+def distance_only_hits(matched: Matched) -> int:
+    """SAFE-5: masks that hit by their centre alone. Where there is no IoU limit, those with no overlap."""
+    too_little = pl.when(pl.col("iou_limit").is_null()).then(pl.col("iou") == 0).otherwise(~ENOUGH_IOU)
+    return len(matched.found.filter(too_little))
+
+
+def displaced_matches(matched: Matched) -> int:
+    """SAFE-6: lesions whose match is less confident than a false positive that also hits them."""
+    hits = matched.pairs.filter("hit", ~pl.col("ignore"))
+    spare = hits.filter(matched.predictions["outcome"].gather(hits["prediction"]) == "fp")
+    own = matched.predictions["confidence"].gather(matched.reference["partner"].gather(spare["reference"]))
+    return spare.filter(pl.col("confidence") > own)["reference"].n_unique()

@@ -1,0 +1,87 @@
+"""Track 7: thyroid ultrasound, stills and video. THY-5, THY-6 and THY-8 are the rule file's graph and groups."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+import polars as pl
+
+from lesionscore.errors import Unusable
+from lesionscore.geometry.boxes import iou_and_dice
+from lesionscore.tracks.outcomes import Outcomes
+from lesionscore.tracks.track import Frames, Track
+
+if TYPE_CHECKING:
+    from lesionscore.geometry.grid import Grid
+    from lesionscore.geometry.mask import LabelMap, Mask
+
+
+class Thyroid(Track):
+    name = "thyroid"
+    limit_clause = pairing_clause = "THY-1"
+    clauses_by_reason: ClassVar[Mapping[str, str]] = {"unannotated": "THY-3"}
+    needs_mm = False
+    has_authenticity = False  # THY-8
+    screens_empty_masks = True  # THY-3
+    repairs_confidence = True  # THY-7
+
+    def place(self, labels: "LabelMap", grid: "Grid") -> "tuple[LabelMap, str]":
+        """THY-4: nothing is resampled. The same pixels stored flipped, with a header to match, are put back."""
+        from lesionscore.geometry import resampling
+
+        own = labels.grid
+        same_pixels = (
+            own.placed
+            and grid.placed
+            and sorted(own.size) == sorted(grid.size)
+            and resampling.is_lossless(own, grid)
+        )
+        if same_pixels and resampling.shared_volume(own, grid) > 0.999 and not own.same_as(grid):
+            return resampling.resample(labels, grid), resampling.REORIENTED
+        if own.size != grid.size:
+            raise Unusable(
+                f"its width, height and frames are {own.size_text}, but the reference's are {grid.size_text} (THY-4)",
+                "save the mask at the video's own size",
+            )
+        return labels.on_grid(grid), resampling.UNCHANGED
+
+    def common_spacing(self, requested: Sequence[float]) -> Sequence[float]:
+        return ()
+
+    def scored_part(self, mask: "Mask", frames: Frames) -> "Mask":
+        """THY-3: unannotated frames are not scored."""
+        return mask if frames is None else mask.on_slices(frames)
+
+    def size_of(self, mask: "Mask") -> float:
+        """The longest diameter on the frame where the nodule is largest."""
+        return super().size_of(mask.slice(int(mask.per_slice().argmax())))
+
+    def overlap(self, reference: "Mask", prediction: "Mask") -> tuple[float, float]:
+        """THY-2: plain means over the frames where either side has a pixel."""
+        areas = np.array(
+            [reference.shared_per_slice(prediction), reference.per_slice(), prediction.per_slice()], float
+        )
+        iou, dice = iou_and_dice(*areas[:, areas.any(axis=0)])
+        return float(iou.mean()), float(dice.mean())
+
+    def surface(self, reference: "Mask", prediction: "Mask") -> tuple[float, float]:
+        """Frame by frame too, since time is no distance."""
+        frames = np.flatnonzero(reference.per_slice() + prediction.per_slice()).tolist()
+        hd95, assd = np.mean(
+            [Track.surface(self, reference.slice(z), prediction.slice(z)) for z in frames], axis=0
+        )
+        return float(hd95), float(assd)
+
+    def limits(self) -> dict[str, pl.Expr]:
+        """THY-1: mask IoU alone."""
+        return {"iou_limit": pl.lit(self.rules["hit_iou"])}
+
+    def screen(self, predictions: pl.DataFrame) -> pl.DataFrame:
+        """THY-3: a prediction with no pixel on an annotated frame is ignored."""
+        return predictions.with_columns(reason=pl.when(pl.col("volume") == 0).then(pl.lit("unannotated")))
+
+    def counts(self, outcomes: Outcomes) -> dict[str, int]:
+        return {"repaired_confidences": int(outcomes.main.predictions["repaired"].sum())}
+
+    def size_bounds(self, outcomes: Outcomes) -> tuple[list[float], str]:
+        return self.rules["pixel_size_bounds" if outcomes.unit == "px" else "size_bounds"], outcomes.unit
