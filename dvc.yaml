@@ -1,0 +1,43 @@
+# The pipeline. Each stage loops over tracks, sets and models, and skips those whose inputs are unchanged.
+stages:
+  # DVC trusts sizes and times, and cannot see installed code. This stage hashes the bytes on every run.
+  fingerprint:
+    cmd: python stages/fingerprint.py
+    always_changed: true
+    params: [packages, submissions]
+    outs:
+      - work/inputs.json: {cache: false}
+      - work/rejections.json: {cache: false}
+  validate:
+    cmd: python stages/validate.py
+    deps: [stages/validate.py, work/inputs.json, validations]
+    outs:
+      - work/validate: {cache: false, persist: true}
+  resample:
+    cmd: python stages/resample.py
+    deps: [stages/resample.py, work/validate]
+    params: [scoring.common_spacing_mm]
+    outs:
+      - work/resample: {cache: false, persist: true}
+  match:
+    cmd: python stages/match.py
+    deps: [stages/match.py, work/resample]
+    outs:
+      - work/match: {cache: false, persist: true}
+  metrics:
+    cmd: python stages/metrics.py
+    deps: [stages/metrics.py, work/match]
+    outs:
+      - work/metrics: {cache: false, persist: true}
+  bootstrap:
+    cmd: python stages/bootstrap.py
+    deps: [stages/bootstrap.py, work/metrics]
+    params: [scoring.resamples, scoring.seed]
+    outs:
+      - work/bootstrap: {cache: false, persist: true}
+      - details: {persist: true}
+  quality:
+    cmd: python stages/quality.py
+    deps: [stages/quality.py, work/bootstrap, work/rejections.json]
+    metrics:
+      - results: {cache: false, persist: true}

@@ -1,3 +1,238 @@
-from lesionscore.cli import options
+"""`import`: other tools' files to a package or, with --model, to a submission."""
 
-app = options.new_app()
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from lesionscore.cli import options
+from lesionscore.cli.terminal import print_notes
+from lesionscore.errors import WrongUsage
+
+if TYPE_CHECKING:
+    from lesionscore.execution import Runner
+    from lesionscore.importers.draft import Draft, Target
+
+app = options.new_app("Turn other tools' files into a package or, with --model, into a submission.")
+Like = Annotated[Path | None, Option(help="A folder of the cases' images, whose grids the masks take.")]
+Threshold = Annotated[float | None, Option(help="Binarise probabilities from this value up.")]
+
+
+class Units(StrEnum):
+    mm = "mm"
+    px = "px"
+
+
+class By(StrEnum):
+    component = "component"
+    label = "label"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shared:
+    """The options of every importer."""
+
+    track: Annotated[str, Option(help="The track to import for.")]
+    out: Annotated[Path, Option(file_okay=False, help="The folder to make it in.")] = Path()
+    model: Annotated[str | None, Option(help="Make a submission, of this model.")] = None
+    team: Annotated[str | None, Option(help="A submission's team.")] = None
+    labels: Annotated[str, Option(help="A package's label version.")] = "v1"
+    guideline: Annotated[str, Option(help="The version of a package's annotation guideline.")] = "unstated"
+    set_name: Annotated[str, Option("--set", help="validation or test, with any -suffix.")] = "validation"
+    reviewed: Annotated[
+        bool, Option("--reviewed", help="State that every lesion was reviewed, and seal the package.")
+    ] = False
+    spacing: options.PictureSpacing = None
+    names: Annotated[
+        list[str] | None,
+        Option(
+            "--map",
+            metavar="THEIRS=OURS",
+            help="A class or segment name to a class, a label, drop or ignore; * is any other.",
+        ),
+    ] = None
+    into: Annotated[
+        str | None, Option(help="The attribute that those classes fill; by default finding or kind.")
+    ] = None
+    constant: Annotated[
+        list[str] | None, Option(metavar="COLUMN=VALUE", help="A value for every lesion.")
+    ] = None
+    version: Annotated[str, Option(help="The rule version.")] = "v1"
+    rules: options.RulesFolder = None
+    workers: options.Workers = None
+
+    def target(self) -> "Target":
+        from lesionscore.importers.draft import Target
+        from lesionscore.rulebook.loading import site_rules
+        from lesionscore.tracks.names import track_named
+        from lesionscore.tracks.registry import load_track
+
+        if self.team and not self.model:
+            raise WrongUsage("A submission needs --model too.")
+        site = self.rules or site_rules(self.out, Path())
+        return Target(
+            load_track(track_named(self.track), self.version, site), self.out, self.model, self.team or "unnamed", self.labels, self.guideline,
+            self.set_name, self.reviewed, options.spacing_of(self.spacing), options.assignments(self.names, "Effusion=PleuralEffusion"),
+            self.into, options.assignments(self.constant, "kind=mass"), site,
+        )  # fmt: skip
+
+
+def importer(
+    name: str, *, track: str | None = None, units: Units = Units.mm, needs: tuple[str, ...] = ()
+) -> Callable[[Callable[..., None]], None]:
+    """Register a function of a draft, a runner and its own options as a command with the shared ones too."""
+
+    def register(fill: Callable[..., None]) -> None:
+        shared = dict(inspect.signature(Shared).parameters)
+        if track:
+            shared["track"] = shared["track"].replace(default=track)
+
+        def command(**given: Any) -> None:
+            from lesionscore.execution import Runner
+            from lesionscore.importers.draft import drafting
+
+            common = Shared(**{key: given.pop(key) for key in shared})
+            target = common.target()
+            if not set(needs) & set(target.track.reference_geometry or ["labels"]):
+                raise WrongUsage(
+                    f"The {target.track.name} track does not take this source's geometry. Choose another --track."
+                )
+            with (
+                Runner(common.workers) as runner,
+                drafting(target, runner, str(given.get("units", units))) as draft,
+            ):
+                fill(draft, runner, **given)
+            print(f"Wrote {draft.result}")
+            print_notes(draft.notes)
+
+        own = list(inspect.signature(fill).parameters.values())[2:]
+        command.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
+        command.__annotations__ = {
+            parameter.name: parameter.annotation for parameter in (*own, *shared.values())
+        }
+        app.command(name, help=fill.__doc__)(command)
+
+    return register
+
+
+def _images(like: Path | None) -> dict[str, Path] | None:
+    from lesionscore.formats.mask_names import masks_in
+
+    return (
+        {case.removesuffix("_0000"): path for case, path in masks_in(like).items()} | masks_in(like)
+        if like
+        else None
+    )
+
+
+@importer("masks", track="masks", needs=("mask", "labels"))
+def masks(
+    draft: "Draft",
+    runner: "Runner",
+    folder: Path,
+    by: Annotated[By, Option(help="What one lesion is, on a track with lesions.")] = By.component,
+    only: Annotated[str | None, Option(metavar="2,3", help="Take only these labels.")] = None,
+    probabilities: Annotated[
+        Path | None, Option(help="A folder of probability maps or nnU-Net .npz files, for confidences.")
+    ] = None,
+    threshold: Threshold = None,
+    colour: options.Colours = None,
+) -> None:
+    """A folder of label maps, one a case."""
+    from lesionscore.formats.masks import Reading
+    from lesionscore.importers.label_maps import MapOptions, import_label_maps
+
+    reading = Reading(threshold, colours=options.colours_of(colour))
+    import_label_maps(
+        draft,
+        folder,
+        MapOptions(reading, by is By.label, options.labels_of(only) if only else (), probabilities),
+        runner,
+    )
+
+
+@importer("luna16", track="lung", needs=("point",))
+def luna16(
+    draft: "Draft",
+    _: "Runner",
+    source: Annotated[Path, typer.Argument(help="annotations.csv or, with --model, a results file.")],
+    series: Annotated[Path, Option(help="seriesuids.csv: every scan.")],
+    excluded: Annotated[Path | None, Option(help="annotations_excluded.csv.")] = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """LUNA16's own files."""
+    from lesionscore.importers.luna16 import import_luna16
+
+    import_luna16(draft, source, series, excluded, encoding)
+
+
+@importer("coco", units=Units.px, needs=("box", "mask", "labels"))
+def coco(
+    draft: "Draft",
+    _: "Runner",
+    source: Path,
+    reference: Annotated[
+        Path | None, Option(help="For a results file, the annotations that name its images and classes.")
+    ] = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """COCO annotations or results: boxes, polygons and run lengths."""
+    from lesionscore.importers.coco import import_coco
+
+    import_coco(draft, source, reference, encoding)
+
+
+@importer("labelme", units=Units.px, needs=("box", "mask", "labels"))
+def labelme(draft: "Draft", _: "Runner", source: Path) -> None:
+    """A LabelMe JSON file, or a folder of them."""
+    from lesionscore.importers.labelme import import_labelme
+
+    import_labelme(draft, source)
+
+
+@importer("slicer", track="masks", needs=("mask", "labels"))
+def slicer(draft: "Draft", _: "Runner", source: Path, like: Like = None) -> None:
+    """A 3D Slicer .seg.nrrd file, or a folder of them. Each segment is a lesion or a label."""
+    from lesionscore.importers.slicer import import_slicer
+
+    import_slicer(draft, source, _images(like))
+
+
+@importer("dicom-seg", track="masks", needs=("mask", "labels"))
+def dicom_seg(
+    draft: "Draft", _: "Runner", source: Path, threshold: Threshold = None, like: Like = None
+) -> None:
+    """A DICOM SEG file, or a folder of .dcm files. Each segment is a lesion or a label."""
+    from lesionscore.importers.dicom_seg import import_dicom_seg
+
+    import_dicom_seg(draft, source, threshold, _images(like))
+
+
+@importer("table", needs=("point", "box", "mask"))
+def table(
+    draft: "Draft",
+    _: "Runner",
+    source: Path,
+    column: Annotated[
+        list[str] | None, Option(metavar="OURS=THEIRS", help="Where one of our columns is. Repeat it.")
+    ] = None,
+    mapping: Annotated[
+        Path | None, Option(help="A YAML file of `columns`, `case_columns` and `values`.")
+    ] = None,
+    cases: Annotated[Path | None, Option(help="A table of every case, lesion-free ones too.")] = None,
+    units: Annotated[Units, Option(help="The unit of the coordinates.")] = Units.mm,
+    encoding: options.Encoding = None,
+) -> None:
+    """Any spreadsheet with one row a lesion."""
+    from lesionscore.importers.spreadsheet import TableMapping, import_table
+
+    plan = TableMapping.read(mapping) if mapping else TableMapping()
+    plan.columns |= options.assignments(column, "case_id=检查号")
+    if draft.target.names:
+        plan.values.setdefault(draft.class_column, {}).update(draft.target.names)
+    import_table(draft, source, plan, cases, encoding)

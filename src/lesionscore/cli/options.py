@@ -33,6 +33,8 @@ PictureSpacing = Annotated[
 Colours = Annotated[
     list[str] | None, typer.Option("--colour", metavar="#RRGGBB=LABEL", help="A colour's label. Repeat it.")
 ]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Only = Annotated[str, typer.Option(help="Only the results whose path holds this, such as t1-lung.")]
 Workbook = Annotated[bool, typer.Option("--workbook", help="Also write the result as scores.xlsx.")]
 Track = Annotated[
     str, typer.Argument(help="masks, lung, kidney, aneurysm, prostate, breast, thyroid or chest_xray.")

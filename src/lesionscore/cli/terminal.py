@@ -49,6 +49,11 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: 
         )
 
 
+def print_rows(rows: Sequence[dict[str, Any]]) -> None:
+    if rows:
+        print_table(list(rows[0]), [list(row.values()) for row in rows])
+
+
 def print_paragraph(title: str, text: str) -> None:
     print(textwrap.fill(f"{title}: {printable(text)}", WIDTH, subsequent_indent="  ", break_on_hyphens=False))
 
@@ -57,7 +62,7 @@ def print_notes(notes: Sequence[str]) -> None:
     for note in notes[:SHOWN_ALIKE]:
         print(f"  {printable(note)}")
     if len(notes) > SHOWN_ALIKE:
-        print(f"  and {len(notes) - SHOWN_ALIKE:,} more; see cases.csv.")
+        print(f"  and {len(notes) - SHOWN_ALIKE:,} more.")
 
 
 def print_scores(scores: dict[str, Any]) -> None:

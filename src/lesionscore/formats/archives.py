@@ -32,13 +32,14 @@ def _check_sizes(path: Path, members: list[ZipInfo], limit: int) -> None:
         )
 
 
-def check_expansion(workbook: Path) -> None:
+def check_expansion(path: Path, limit: int = MAX_WORKBOOK_BYTES) -> None:
+    """For the formats that are zips inside: .xlsx and .npz."""
     try:
-        with ZipFile(workbook) as archive:
-            _check_sizes(workbook, archive.infolist(), MAX_WORKBOOK_BYTES)
+        with ZipFile(path) as archive:
+            _check_sizes(path, archive.infolist(), limit)
     except (*DAMAGE, OSError):
         raise refusal(
-            workbook.name, "it is missing, truncated, encrypted or not .xlsx", "save it again"
+            path.name, f"it is missing, truncated, encrypted or not {path.suffix}", "save it again"
         ) from None
 
 

@@ -17,6 +17,8 @@ Model = TypeVar("Model")
 class Image(msgspec.Struct, gc=False):
     id: Id
     file_name: str | None = None
+    width: float | None = None
+    height: float | None = None
 
 
 class Category(msgspec.Struct, gc=False):

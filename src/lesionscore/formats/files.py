@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -61,6 +62,16 @@ def content_sha256(hashes: Mapping[str, str]) -> str:
     return hashlib.sha256(
         "".join(f"{hashes[name]}  {name}\n" for name in sorted(hashes)).encode()
     ).hexdigest()
+
+
+def folder_sha256(folder: Path) -> str:
+    return content_sha256(file_hashes(listing(folder)))
+
+
+def copy_files(files: Mapping[str, Path], folder: Path) -> None:
+    for name, path in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, folder / name)
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:

@@ -14,6 +14,7 @@ MAX_ROWS = 2**24
 MAX_SIDE = 2**16
 MAX_SHEAR = 0.01
 SAME_PLACE_VOXELS = 0.05
+DIRECTION_ROUNDING = 1e-3
 IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 
 
@@ -68,11 +69,11 @@ class Grid:
 
     @property
     def size_text(self) -> str:
-        return "×".join(map(str, self.size))
+        return "x".join(map(str, self.size))
 
     @property
     def spacing_text(self) -> str:
-        return "×".join(f"{self.spacing[axis]:.4g}" for axis in self.spatial_axes)
+        return "x".join(f"{self.spacing[axis]:.4g}" for axis in self.spatial_axes)
 
     @property
     def axes(self) -> Floats:
@@ -113,8 +114,12 @@ class Grid:
         """Equal, but for the rounding that headers suffer."""
         if self == other:
             return True
-        drift = other.to_index(self.to_world(self.corners())) - self.corners()
-        return self.size == other.size and bool(np.abs(drift).max() <= SAME_PLACE_VOXELS)
+        drift = np.abs(other.to_index(self.to_world(self.corners())) - self.corners())
+        # A quaternion stores a direction coarsely, so the far corners drift more than the first.
+        allowed = min(SAME_PLACE_VOXELS + DIRECTION_ROUNDING * max(self.size), 0.49)
+        return self.size == other.size and bool(
+            drift[0].max() <= SAME_PLACE_VOXELS and drift.max() <= allowed
+        )
 
     def respaced(self, spacing: tuple[float, ...]) -> "Grid":
         """The same field of view at a spacing given along the world's x, y and z."""

@@ -31,8 +31,14 @@ def seal_package(root: Path, runner: Runner, site_rules: Path | None = None) -> 
 
 
 def read_package(
-    root: Path, runner: Runner, site_rules: Path | None = None, *, sealed: bool = True
+    root: Path,
+    runner: Runner,
+    site_rules: Path | None = None,
+    *,
+    sealed: bool = True,
+    under: Track | None = None,
 ) -> Package:
+    """With `under`, the tables are read by those rules in place of the package's own, to study a change."""
     if root.parent.name == "readers":
         raise refusal(
             root.name, "a reader's version is never the reference", "give the package itself", code="policy"
@@ -46,7 +52,7 @@ def read_package(
         if PACKAGE_FILE not in files:
             raise refusal(PACKAGE_FILE, "it is missing", "add it; `lesionscore template TRACK` writes one")
         manifest = as_manifest(read_fields(files[PACKAGE_FILE]), PackageManifest, PACKAGE_FILE)
-        track = load_track(manifest.track, manifest.rules, site_rules)
+        track = under or load_track(manifest.track, manifest.rules, site_rules)
     for key in ("track", "rules", "labels") if name and manifest else ():
         if getattr(name, key) != getattr(manifest, key):
             cause = f"it says {key} {getattr(manifest, key)}, but the name says {getattr(name, key)}"

@@ -10,6 +10,7 @@ import polars as pl
 from lesionscore.metrics.bootstrap import SEED, evaluate
 from lesionscore.metrics.metric import Metric
 from lesionscore.scoring.result import Result, new_scores
+from lesionscore.scoring.words import delivery_flags
 
 
 def loose_result(
@@ -37,7 +38,7 @@ def loose_result(
     figures = evaluate(metrics, np.arange(cases), resamples)
     flags = [
         "unversioned",
-        *["incomplete"] * bool(counts.get("missing_cases") or counts.get("invalid_cases")),
+        *delivery_flags(counts),
     ]
     scores = new_scores(protocol, provenance, hit_rule=hit_rule, flags=flags, counts=counts, metrics=figures)
     return Result(scores, tables, list(notes))

@@ -41,6 +41,22 @@ def checklist_lines(rules: Rules) -> list[str]:
     return [*lines, "- **Miss penalties:**", "", "```text", *graph_lines(rules), "```"]
 
 
+def vocabulary_lines(rules: Rules) -> list[str]:
+    lines = [
+        "",
+        "## Vocabulary",
+        "",
+        "| Column | Kind | Metrics | Status | Classes |",
+        "|---|---|---|---|---|",
+    ]
+    for name, attribute in rules.delivered.items():
+        classes = ", ".join(f"{english} {chinese}".strip() for english, chinese in attribute.classes.items())
+        lines.append(
+            f"| `{name}` | {attribute.kind} | {', '.join(attribute.metrics)} | {attribute.status} | {classes} |"
+        )
+    return lines if rules.delivered else []
+
+
 def rules_page(rules: Rules) -> str:
     """Clauses, values, vocabulary, checklist and graph, as Markdown."""
     lines = ["## Checklist", "", *checklist_lines(rules), "", "## Clauses", "", "| Clause | Status | Rule |"]
@@ -52,19 +68,7 @@ def rules_page(rules: Rules) -> str:
     lines += [
         f"| `{name}` | {shown(v.value)} | {v.clause} | {v.status} |" for name, v in rules.values.items()
     ]
-    if rules.delivered:
-        lines += [
-            "",
-            "## Vocabulary",
-            "",
-            "| Column | Kind | Metrics | Status | Classes |",
-            "|---|---|---|---|---|",
-        ]
-    for name, attribute in rules.delivered.items():
-        classes = ", ".join(f"{english} {chinese}".strip() for english, chinese in attribute.classes.items())
-        lines.append(
-            f"| `{name}` | {attribute.kind} | {', '.join(attribute.metrics)} | {attribute.status} | {classes} |"
-        )
+    lines += vocabulary_lines(rules)
     if rules.score:
         lines += ["", "## Clinical score", "", "| Group | Weight | Status | Metrics |", "|---|---|---|---|"]
     lines += [f"| {g.name} | {g.weight:g} | {g.status} | {', '.join(g.metrics)} |" for g in rules.score]

@@ -12,6 +12,7 @@ import polars as pl
 from lesionscore.geometry.arrays import Ints
 from lesionscore.metrics.bootstrap import Panel, add_intervals, estimate
 from lesionscore.metrics.metric import NOT_TESTED, Metric
+from lesionscore.scoring.words import delivery_flags
 from lesionscore.tracks.attributes import attribute_metrics, undelivered
 from lesionscore.tracks.detection import counted_metrics, displaced_matches, froc_metrics, outcome_counts
 from lesionscore.tracks.outcomes import Outcomes
@@ -19,7 +20,7 @@ from lesionscore.tracks.totals import authenticity_and_total, clinical_score
 from lesionscore.tracks.track import Track
 
 MAX_STRATA = 50
-LEAST_SHARED_PATIENTS = 5
+LEAST_CASES_AMONG_MANY = 5
 SIZE = "size"
 
 
@@ -108,7 +109,7 @@ def _groups(cases: pl.DataFrame) -> Iterator[tuple[str, str, np.ndarray]]:
             values.drop_nulls().alias("value").value_counts().sort("count", "value", descending=[True, False])
         )
         if len(counts) > MAX_STRATA:
-            counts = counts.filter(pl.col("count") >= LEAST_SHARED_PATIENTS).head(MAX_STRATA)
+            counts = counts.filter(pl.col("count") >= LEAST_CASES_AMONG_MANY).head(MAX_STRATA)
         column = name.removeprefix("by.")
         for value in counts["value"].sort():
             yield f"case_{column}" if column == SIZE else column, value, values.eq_missing(value).to_numpy()
@@ -154,6 +155,9 @@ def counts(track: Track, outcomes: Outcomes) -> dict[str, int]:
     if track.has_authenticity:
         found["forged_cases"] = len(outcomes.cases) - len(cases)
     if track.has_lesions:
+        found["fn_undelivered"] = int(
+            outcomes.main.reference["reason"].is_in(["missing_case", "invalid_case"]).sum()
+        )
         found["below_threshold"] = int((outcomes.main.predictions["outcome"] == "below_threshold").sum())
         found["displaced_matches"] = displaced_matches(outcomes.main)
     return found | track.counts(outcomes) | grid_counts(cases)
@@ -178,7 +182,6 @@ def grid_summary(cases: pl.DataFrame) -> dict[str, Any]:
 
 def flags(track: Track, outcomes: Outcomes, scores: dict[str, Any]) -> list[str]:
     raised = {
-        "incomplete": scores["counts"]["invalid_cases"] + scores["counts"]["missing_cases"] > 0,
         "mixed_spacings": outcomes.cases["scored_spacing"].drop_nulls().n_unique() > 1
         and not scores["provenance"]["common_spacing"],
         "unlisted_labels": outcomes.cases["unlisted_labels"].sum() > 0,
@@ -194,7 +197,7 @@ def flags(track: Track, outcomes: Outcomes, scores: dict[str, Any]) -> list[str]
             (fate == "scored").any() for fate in fates
         )  # SAFE-3
         raised |= {f"undelivered_{name}": True for name in undelivered(track.rules, outcomes.main)}
-    return [name for name, applies in raised.items() if applies] + track.flags(outcomes)
+    return [*delivery_flags(scores["counts"]), *filter(raised.get, raised), *track.flags(outcomes)]
 
 
 def estimates(track: Track, outcomes: Outcomes) -> dict[str, Any]:
@@ -227,16 +230,3 @@ def bootstrap(track: Track, outcomes: Outcomes, scores: dict[str, Any], resample
         figures.append((scores["strata"][stratum.column][stratum.value] if stratum else scores)["metrics"])
         panels.append(Panel([metric for metric in panel.metrics if metric.name in figures[-1]], panel.only))
     add_intervals(figures, panels, patients(outcomes), resamples, seed)
-
-
-def without_small_strata(scores: dict[str, Any]) -> dict[str, Any]:
-    """For sharing: a stratum of a few patients is case-level data, and so may be its name."""
-    strata = {
-        column: {
-            value: stratum
-            for value, stratum in values.items()
-            if stratum["patients"] >= LEAST_SHARED_PATIENTS
-        }
-        for column, values in scores.get("strata", {}).items()
-    }
-    return {**scores, "strata": {column: values for column, values in strata.items() if values}}

@@ -4,13 +4,22 @@ from typing import Any
 
 FLAGS = {
     "unversioned": "The input is unversioned: do not release this score.",
-    "incomplete": "The result is incomplete: some cases were missing or invalid, and their lesions count as missed.",
+    "incomplete": "The result is incomplete: some cases are invalid, and their lesions count as missed (GEN-7).",
+    "missing_cases": "Nothing was delivered for some cases, so any lesions in them count as missed (GEN-6).",
     "mixed_spacings": "Distances were averaged over cases with different spacings.",
     "unlisted_labels": "Some labels in the submitted masks have no row in the lesions table, and were not scored.",
     "attributes_at_high_fp_rate": "Attributes were scored amid very many false positives (SAFE-3).",
     "split_review": "Lesions were split in bulk, which calls for review (ANE-3).",
 }
 CAUTIONS = {"small_sample": "under 30 patients", "near_limit": "near 0 or 1"}
+
+
+def delivery_flags(counts: dict[str, int]) -> list[str]:
+    return [
+        flag
+        for flag, count in (("incomplete", "invalid_cases"), ("missing_cases", "missing_cases"))
+        if counts.get(count)
+    ]
 
 
 def flag_text(flag: str) -> str:
@@ -35,10 +44,5 @@ def interval_text(figure: dict[str, Any]) -> str:
 def headline(scores: dict[str, Any]) -> str | None:
     """The one metric to show where there is room for one."""
     defined = [name for name, figure in scores["metrics"].items() if figure["value"] is not None]
-    preferred = [
-        "clinical_score",
-        *{"lung": ["cpm"], "chest_xray": ["map"]}.get(scores["track"], []),
-        "picai_score",
-        "ap",
-    ]
+    preferred = ["clinical_score", "picai_score", "map", "cpm"]
     return next((name for name in preferred if name in defined), next(iter(defined), None))

@@ -1,0 +1,76 @@
+"""`demo`: the example data through the whole pipeline."""
+
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from lesionscore.demo.generator import generate
+from lesionscore.errors import Failure, Rejected, WrongUsage
+from lesionscore.formats.files import folder_sha256
+from lesionscore.packages.opening import is_package
+from lesionscore.packages.submission import submission_manifest
+from lesionscore.packages.manifests import parse_name
+from lesionscore.repository import scaffold
+from lesionscore.repository.checkout import KEEP_LOCAL, Checkout
+from lesionscore.repository.orchestration import run_flow
+from lesionscore.repository.params import CurrentPackage, CurrentSubmission, load_params
+from lesionscore.repository.push import push
+from lesionscore.repository.run import run_direct
+from lesionscore.repository.store import DATA, Listing, listing_of, pointer_text, replacing
+
+SHOWCASE = "t1-lung/validation/synthetic/improved"
+
+
+def stored_listing(folders: list[Path]) -> Listing:
+    """What `data/` holds once the folders are pushed."""
+    files: Listing = {}
+    for folder in folders:
+        digest = folder_sha256(folder)
+        if is_package(folder):
+            path = CurrentPackage(parse_name(folder.name).track, "validation", folder.name, digest).path
+        else:
+            own = submission_manifest(folder)
+            path = CurrentSubmission(own.track, own.set, own.team, own.model, digest, digest).path
+        files = replacing(files, DATA.inner(path), listing_of(folder))
+    return files
+
+
+def _adopt(checkout: Checkout, folders: list[Path]) -> None:
+    """The project's own `data.dvc` names the example before anyone has made it. It must name exactly this."""
+    files = stored_listing(folders)
+    committed = checkout.git.read([f"HEAD:{DATA.pointer}"])[0]
+    if committed != pointer_text(DATA, files):
+        raise WrongUsage(f"{checkout.root} holds other data than the example. Give the demo a new folder.")
+    for folder in folders:
+        checkout.store.add(folder)
+    checkout.store.add_listing(files)
+
+
+def run_demo(root: Path, *, direct: bool = False) -> None:
+    os.environ[KEEP_LOCAL] = "1"
+    if not (root / "dvc.yaml").exists():
+        scaffold.init(root)
+    elif not (root / ".git").exists():
+        raise WrongUsage(f"{root} is not a Git clone. Give the demo a new folder.")
+    checkout = Checkout(root)
+    with TemporaryDirectory(prefix="lesionscore-") as scratch:
+        print("Making synthetic packages and submissions…")
+        example = generate(Path(scratch))
+        if (root / DATA.pointer).exists():
+            _adopt(checkout, example.first + example.later)
+        _push_all(checkout, example.first)
+        if len(load_params(root).packages) == 1:
+            run_direct(root, reports=False)
+        _push_all(checkout, example.later)
+        try:
+            push(checkout, example.rejected)
+        except Rejected as rejected:
+            print(f"Rejected {example.rejected.name}, as intended:\n  {rejected}")
+        else:
+            raise Failure("The example's flawed package was accepted. Check this repository's gates.")
+    run_direct(root) if direct else run_flow(checkout)
+
+
+def _push_all(checkout: Checkout, folders: list[Path]) -> None:
+    for folder in folders:
+        print(f"Pushed {push(checkout, folder).title}.")

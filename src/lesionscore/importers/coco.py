@@ -1,0 +1,90 @@
+"""COCO annotations as a package, and COCO results as a submission."""
+
+import json
+from collections import defaultdict
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+import shapely
+from shapely.geometry.base import BaseGeometry
+
+from lesionscore.errors import Unusable, blaming
+from lesionscore.formats.coco import Box, Id, read_dataset, read_detections
+from lesionscore.formats.files import composed
+from lesionscore.importers.draft import Draft
+from lesionscore.importers.drawings import Drawing, DrawingWriter, polygon_of
+
+
+def import_coco(draft: Draft, source: Path, reference: Path | None, encoding: str | None) -> None:
+    """A results file names neither images nor classes, so it needs its `reference`."""
+    dataset, writer = read_dataset(reference or source, encoding), DrawingWriter(draft)
+    names = {category.id: category.name or str(category.id) for category in dataset.categories}
+    boxes: dict[Id, list[Box]] = defaultdict(list)
+    for box in read_detections(source, dataset, encoding) if reference else dataset.annotations:
+        boxes[box.image_id].append(box)
+    stems = [
+        composed(PurePosixPath((image.file_name or "").replace("\\", "/")).stem).strip()
+        for image in dataset.images
+    ]
+    by_name = all(stems) and len(set(stems)) == len(stems)
+    draft.notes.append(f"A case's id is its image's {'file name' if by_name else 'id'}.")
+    boxes_only = draft.target.track.reference_geometry == ("box",)
+    for image, stem in zip(dataset.images, stems, strict=True):
+        case = stem if by_name else str(image.id)
+        with draft.problems.gathering(), blaming(source.name, case):
+            draft.add_case(case, source.name)
+            drawings = [
+                _drawing(box, names.get(box.category_id, str(box.category_id)), boxes_only=boxes_only)
+                for box in boxes[image.id]
+            ]
+            writer.add(case, (int(image.width or 0), int(image.height or 0)), drawings)
+    writer.close()
+
+
+def _drawing(box: Box, name: str, *, boxes_only: bool) -> Drawing:
+    x, y, width, height = box.bbox
+    outline = None if boxes_only else json.loads(bytes(box.segmentation))
+    if isinstance(outline, dict):
+        shape = _from_run_lengths(outline)
+    elif isinstance(outline, list) and outline:
+        shape = shapely.union_all(
+            [polygon_of(ring) for ring in (outline if isinstance(outline[0], list) else [outline])]
+        )
+    else:
+        shape = shapely.box(x, y, x + width, y + height)
+    return Drawing(name, shape, not outline, box.score, bool(box.iscrowd))
+
+
+def _from_run_lengths(encoded: dict[str, Any]) -> BaseGeometry:
+    """COCO's runs alternate background and foreground down the columns."""
+    try:
+        height, width = map(int, encoded["size"])
+        counts = encoded["counts"]
+        lengths = np.array(_unpacked(counts) if isinstance(counts, str) else counts, np.int64)
+        if lengths.sum() != height * width or lengths.min() < 0 or not 0 < max(height, width) <= 2**16:
+            raise ValueError
+    except (KeyError, TypeError, ValueError, OverflowError):
+        raise Unusable("a segmentation's run lengths do not fill its size", "export it again") from None
+    ends = lengths.cumsum().tolist()
+    strips = [
+        shapely.box(column, max(start - column * height, 0), column + 1, min(end - column * height, height))
+        for start, end in zip(ends[::2], ends[1::2], strict=False)
+        for column in range(start // height, -(-end // height))
+        if end > start
+    ]
+    return shapely.union_all(strips).simplify(0)
+
+
+def _unpacked(text: str) -> list[int]:
+    """Each length is signed, in 5-bit digits from the lowest, and from the fourth on relative to the one two before."""
+    lengths, digits = list[int](), list[int]()
+    for code in (ord(character) - 48 for character in text):
+        digits.append(code & 31)
+        if not code & 32:
+            value = sum(digit << 5 * place for place, digit in enumerate(digits)) - (
+                code >> 4 << 5 * len(digits)
+            )
+            lengths.append(value + (lengths[-2] if len(lengths) > 2 else 0))
+            digits = []
+    return lengths

@@ -1,0 +1,233 @@
+"""A package or a submission in the making. Every importer fills one."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from lesionscore.errors import Problem, Problems, Rejected, WrongUsage, refusal
+from lesionscore.execution import Runner
+from lesionscore.formats.cells import folded
+from lesionscore.formats.documents import yaml_text
+from lesionscore.formats.files import write_atomically
+from lesionscore.formats.tables import write_csv
+from lesionscore.packages.manifests import (
+    PACKAGE_FILE,
+    SUBMISSION_FILE,
+    PackageName,
+    SubmissionManifest,
+    as_manifest,
+    parse_name,
+)
+from lesionscore.packages.opening import submission_alone
+from lesionscore.packages.package import seal_package
+from lesionscore.tracks.track import Track
+
+if TYPE_CHECKING:
+    from lesionscore.geometry.mask import LabelMap
+
+DROP, IGNORE, ANY = "drop", "ignore", "*"
+
+
+@dataclass(frozen=True)
+class Target:
+    """What to make: with a `model`, a submission, and otherwise a package."""
+
+    track: Track
+    out: Path
+    model: str | None = None
+    team: str = "unnamed"
+    labels: str = "v1"
+    guideline: str = "unstated"
+    set: str = "validation"
+    reviewed: bool = False
+    spacing: tuple[float, ...] = ()
+    names: Mapping[str, str] = field(
+        default_factory=dict
+    )  # the source's class names to ours, `drop` or `ignore`
+    into: str | None = None  # the column that those classes go to
+    constants: Mapping[str, str] = field(default_factory=dict)
+    site_rules: Path | None = None
+
+    def manifest(self, units: str) -> tuple[str, str, dict[str, Any]]:
+        """The folder's name, and its manifest's name and entries."""
+        fields: dict[str, Any] = {"track": self.track.name, "rules": self.track.rules.version}
+        if self.model:
+            fields |= {"team": self.team, "model": self.model, "set": self.set, "units": units}
+            as_manifest(fields, SubmissionManifest, "the options")
+            return f"{self.track.name}_{self.team}_{self.model}", SUBMISSION_FILE, fields
+        split, _, suffix = self.set.partition("-")
+        name = str(PackageName(self.track.name, self.track.rules.version, self.labels, suffix or None))
+        parse_name(name)
+        return (
+            name,
+            PACKAGE_FILE,
+            fields | {"labels": self.labels, "guideline": self.guideline, "split": split, "units": units},
+        )
+
+
+def file_stem(case: str) -> str:
+    if not case or re.search(r'[/\\:*?"<>|\x00-\x1f]|^\.|^~\$', case) or len(case.encode()) > 200:
+        raise Rejected(
+            [Problem("schema", "masks", "the case's id cannot be a file name", "rename the case", case=case)]
+        )
+    return case
+
+
+class Draft:
+    def __init__(self, target: Target, folder: Path) -> None:
+        self.target, self.folder = target, folder
+        self.cases: dict[str, dict[str, Any]] = {}
+        self.lesions: list[dict[str, Any]] | pl.DataFrame = []
+        self.notes: list[str] = []
+        self.problems = Problems()
+        self.result = folder
+        self._classes, self._in_case = Counter[tuple[str, str]](), Counter[str]()
+
+    def add_case(self, case: str, file: object = "") -> None:
+        if case in self.cases:
+            raise Rejected(
+                [
+                    Problem(
+                        "schema",
+                        str(file),
+                        "another file or image has the same name",
+                        "rename one",
+                        case=case,
+                    )
+                ]
+            )
+        spacing = (
+            {}
+            if self.target.model
+            else dict(zip(("spacing_x", "spacing_y", "spacing_z"), self.target.spacing, strict=False))
+        )
+        self.cases[case] = {"case_id": case, **spacing}
+
+    def meaning(self, name: str) -> str:
+        """What a source's class or segment name becomes."""
+        names = self.target.names
+        meant = names.get(name, IGNORE if name == "__ignore__" else names.get(ANY, name))
+        if meant == IGNORE and (self.target.model or not self.target.track.has_lesions):
+            meant = DROP
+        self._classes[name, meant] += 1
+        return meant
+
+    def add_lesion(self, case: str, meaning: str | None = None, **columns: Any) -> None:
+        assert isinstance(self.lesions, list)
+        self._in_case[case] += 1
+        if meaning == IGNORE:
+            columns["ignore"] = True
+        elif meaning is not None:
+            columns[self.class_column] = meaning
+        self.lesions.append({"case_id": case, "lesion_id": self._in_case[case], **columns})
+
+    def add_own_mask(self, case: str, labels: "LabelMap") -> str:
+        """Write the next lesion's own mask, and give its path."""
+        return write_mask(self.folder, f"lesion_masks/{file_stem(case)}/{self._in_case[case] + 1}", labels)
+
+    @property
+    def class_column(self) -> str:
+        named = (
+            name for name, attribute in self.target.track.rules.attributes.items() if attribute.kind == "name"
+        )
+        return self.target.into or next(named, "source_class")
+
+    def check_classes(self) -> None:
+        attribute = self.target.track.rules.attributes.get(self.class_column)
+        for (name, meant), count in sorted(self._classes.items()):
+            self.notes.append(f"{name} → {meant}: {count}")
+            if (
+                attribute
+                and attribute.classes
+                and meant not in (DROP, IGNORE)
+                and folded(meant) not in attribute.spellings()
+            ):
+                fix = (
+                    f"add --map '{name}=CLASS' with {DROP}, {IGNORE} or one of {', '.join(attribute.classes)}"
+                )
+                self.problems.append(
+                    Problem("schema", "the source", f"{meant!r} is not a {self.class_column}", fix)
+                )
+
+    def write_tables(self) -> None:
+        target, status = self.target, "reviewed" if self.target.reviewed else "annotated"
+        if not self.cases:
+            raise refusal("the source", "it holds no case", "check the path")
+        cases = pl.DataFrame(list(self.cases.values()), infer_schema_length=None)
+        is_reference_map = not target.model and not target.track.has_lesions
+        write_csv(
+            self.folder / "cases.csv",
+            cases.with_columns(status=pl.lit(status)) if is_reference_map else cases,
+        )
+        if not target.track.has_lesions:
+            return
+        rows = (
+            self.lesions
+            if isinstance(self.lesions, pl.DataFrame)
+            else pl.DataFrame(self.lesions, infer_schema_length=None)
+        )
+        rows = rows.with_columns(**{name: pl.lit(value) for name, value in target.constants.items()})
+        if not target.model:
+            rows = rows.drop("confidence", strict=False)
+            rows = rows if "status" in rows.columns else rows.with_columns(status=pl.lit(status))
+        elif "confidence" not in rows.columns or (len(rows) and rows["confidence"].is_null().all()):
+            rows = rows.with_columns(confidence=1.0)
+            self.notes.append("The source has no confidences, so each is 1.")
+        write_csv(
+            self.folder / "lesions.csv",
+            rows if "case_id" in rows.columns else pl.DataFrame(schema=["case_id", "lesion_id"]),
+        )
+        self.notes.append(f"{len(self.lesions)} lesions in {len(cases)} cases.")
+
+
+def write_mask(folder: Path, stem: str, labels: "LabelMap") -> str:
+    from lesionscore.formats.itk_volumes import write_labels
+
+    name = stem + (".nii.gz" if labels.grid.placed else ".png" if labels.grid.size[2] == 1 else ".tif")
+    write_labels(folder / name, labels)
+    return name
+
+
+@contextmanager
+def drafting(target: Target, runner: Runner, units: str = "mm") -> Iterator[Draft]:
+    """Give a draft to fill; then gate it, seal it if it is a reviewed package, and move it into place."""
+    name, manifest_file, fields = target.manifest(units)
+    if (target.out / name).exists():
+        raise WrongUsage(f"{target.out / name} already exists. Choose another version, model or --out.")
+    target.out.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".importing-", dir=target.out) as scratch:
+        draft = Draft(target, Path(scratch, name).resolve())
+        write_atomically(draft.folder / manifest_file, yaml_text(fields))
+        yield draft
+        draft.check_classes()
+        draft.problems.raise_any()
+        draft.write_tables()
+        _gate(draft, runner)
+        draft.result = draft.folder.rename(target.out / name)
+
+
+def _gate(draft: Draft, runner: Runner) -> None:
+    if draft.target.model:
+        voiding = submission_alone(draft.folder, draft.target.site_rules).voiding
+        draft.notes += [f"Invalid case: {problem}" for problem in voiding]
+        return
+    try:
+        seal_package(draft.folder, runner, draft.target.site_rules)
+        draft.notes.append("It is sealed.")
+    except Rejected as rejected:
+        waiting = ("unreviewed_lesion", "primary_lesion")
+        Problems(problem for problem in rejected.problems if problem.code not in waiting).raise_any()
+        if "primary_lesion" in rejected.codes:
+            draft.notes.append("Each case with several lesions needs one marked `primary`.")
+        if "unreviewed_lesion" in rejected.codes:
+            draft.notes.append(
+                "It is not marked reviewed. After review, set `status` to reviewed; if it has been reviewed, import with --reviewed."
+            )
+        draft.notes.append("Then run `lesionscore seal`.")

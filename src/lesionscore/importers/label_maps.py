@@ -1,0 +1,128 @@
+"""A folder of label maps, as nnU-Net writes them."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from lesionscore.errors import Problems, Unusable, blaming, refusal
+from lesionscore.execution import Runner
+from lesionscore.formats.archives import check_expansion
+from lesionscore.formats.mask_names import masks_in, suffix_of
+from lesionscore.formats.masks import Reading, open_voxels, read_labels, white_as_one
+from lesionscore.geometry.detection_maps import highest_in_each
+from lesionscore.geometry.encoding import Voxels
+from lesionscore.geometry.mask import LabelMap
+from lesionscore.importers.draft import DROP, Draft, file_stem, write_mask
+
+MAX_PROBABILITY_BYTES = 2**33
+
+
+@dataclass(frozen=True)
+class MapOptions:
+    reading: Reading
+    by_label: bool = False
+    only: Sequence[int] = ()
+    probabilities: Path | None = None
+
+
+@dataclass(frozen=True)
+class _Task:
+    case: str
+    source: Path
+    probabilities: Path | None
+    folder: Path
+    has_lesions: bool
+    options: MapOptions
+
+
+def import_label_maps(draft: Draft, folder: Path, options: MapOptions, runner: Runner) -> None:
+    maps, has_lesions = masks_in(folder), draft.target.track.has_lesions
+    probabilities = maps if options.reading.threshold is not None and draft.target.model else {}
+    if options.probabilities:
+        probabilities = masks_in(options.probabilities, required=False) | {
+            path.stem: path for path in options.probabilities.glob("*.npz")
+        }
+        if absent := sorted(maps.keys() - probabilities.keys()):
+            raise refusal(
+                options.probabilities,
+                f"it has no probability map for {', '.join(absent[:10])}",
+                "name each as its mask",
+            )
+    tasks = [
+        _Task(file_stem(case), path, probabilities.get(case), draft.folder, has_lesions, options)
+        for case, path in maps.items()
+    ]
+    for task, (confidences, problems) in zip(
+        tasks, runner.map(_convert, tasks, len(tasks), "Reading masks"), strict=True
+    ):
+        draft.add_case(task.case)
+        draft.problems += problems
+        for label, confidence in confidences.items():
+            meaning = draft.meaning(str(label)) if options.by_label and draft.target.names else None
+            if meaning != DROP:
+                draft.add_lesion(task.case, meaning, label=label, confidence=confidence)
+    if has_lesions:
+        labels = f"labels {', '.join(map(str, options.only))}" if options.only else "all labels"
+        draft.notes.append(
+            f"A lesion is each {'label' if options.by_label else '26-connected component'} of {labels}."
+        )
+        draft.notes += ["A confidence is the highest probability inside its lesion."] * bool(probabilities)
+
+
+def _convert(task: _Task) -> tuple[dict[int, float | None], Problems]:
+    problems, options = Problems(), task.options
+    with problems.gathering():
+        with blaming(task.source.name, task.case):
+            labels = read_labels(task.source, options.reading)
+        labels = labels if not task.has_lesions or 255 in options.only else white_as_one(labels)
+        if options.only:
+            labels = LabelMap.of_masks(
+                labels.grid, ((label, labels.select([label])) for label in options.only)
+            )
+        if not task.has_lesions and options == MapOptions(Reading()):
+            (task.folder / "masks").mkdir(exist_ok=True)
+            shutil.copyfile(task.source, task.folder / "masks" / f"{task.case}{suffix_of(task.source.name)}")
+            return {}, problems
+        labels = labels.select().components() if task.has_lesions and not options.by_label else labels
+        write_mask(task.folder, f"masks/{task.case}", labels)
+        if task.has_lesions and task.probabilities:
+            with blaming(task.probabilities.name, task.case):
+                return dict(_confidences(labels, task.probabilities, options.only)), problems
+        return dict.fromkeys(labels.masks if task.has_lesions else ()), problems
+    return {}, problems
+
+
+def _confidences(labels: LabelMap, path: Path, only: Sequence[int]) -> dict[int, float]:
+    if path.suffix == ".npz":
+        grid, (runs, values) = labels.grid, _softmax(path, labels, only).intensities()
+    else:
+        with open_voxels(path) as voxels:
+            grid, (runs, values) = voxels.grid, voxels.intensities()
+    if not grid.same_as(labels.grid):
+        raise Unusable("its grid differs from its mask's", "save both on one grid")
+    top = (
+        255 if not grid.placed and values.max(initial=0) > 1 else 1
+    )  # a picture stores probabilities as grey levels
+    if values.max(initial=0) > top * 1.001:
+        raise Unusable(f"it holds {values.max():g}, which is no probability", "save values from 0 to 1")
+    return {label: min(value / top, 1.0) for label, value in highest_in_each(labels, runs, values).items()}
+
+
+def _softmax(path: Path, labels: LabelMap, only: Sequence[int]) -> Voxels:
+    """nnU-Net's saved probabilities: one channel for each label, background first."""
+    check_expansion(path, MAX_PROBABILITY_BYTES)
+    try:
+        with np.load(path) as stored:
+            channels = stored["probabilities"]
+        foreground = channels[list(only)].sum(axis=0) if only else channels[1:].sum(axis=0)
+    except (BadZipFile, KeyError, ValueError, IndexError, EOFError, MemoryError) as error:
+        raise Unusable(
+            f"it is not nnU-Net's probabilities ({error})", "predict with --save_probabilities"
+        ) from None
+    if foreground.shape != labels.grid.size[::-1]:
+        raise Unusable(f"its shape {foreground.shape} is not its mask's", "save both on one grid")
+    return Voxels.of_array(np.where(labels.to_array() > 0, foreground, 0), labels.grid)

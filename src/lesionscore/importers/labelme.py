@@ -1,0 +1,86 @@
+"""LabelMe's JSON files, one a picture."""
+
+import base64
+import math
+from io import BytesIO
+from pathlib import Path
+
+import msgspec
+import shapely
+from shapely.affinity import translate
+from shapely.geometry.base import BaseGeometry
+
+from lesionscore.errors import Unusable, blaming
+from lesionscore.formats.documents import as_model, read_json
+from lesionscore.formats.files import composed
+from lesionscore.formats.masks import naming_damage
+from lesionscore.formats.pictures import open_picture
+from lesionscore.geometry.polygons import of_mask
+from lesionscore.importers.draft import Draft
+from lesionscore.importers.drawings import Drawing, DrawingWriter, polygon_of
+from lesionscore.importers.segments import source_files
+
+FLAT = ("point", "points", "line", "linestrip")
+
+
+class Shape(msgspec.Struct):
+    label: str
+    points: list[tuple[float, float]]
+    shape_type: str | None = None
+    group_id: int | str | None = None
+    mask: str | None = None
+    score: float | None = None
+
+
+class Picture(msgspec.Struct, rename="camel"):
+    shapes: list[Shape]
+    image_width: int | None = None
+    image_height: int | None = None
+
+
+def import_labelme(draft: Draft, source: Path) -> None:
+    writer = DrawingWriter(draft)
+    for path in source_files(source, ".json"):
+        case = composed(path.stem).strip()
+        with draft.problems.gathering(), blaming(path.name, case):
+            picture = as_model(read_json(path), Picture, path.name, "give a file that LabelMe saved")
+            draft.add_case(case, path.name)
+            objects: dict[object, list[Shape]] = {}
+            for number, shape in enumerate(picture.shapes):
+                objects.setdefault(
+                    number if shape.group_id is None else (shape.label, shape.group_id), []
+                ).append(shape)
+            drawings = [
+                Drawing(
+                    parts[0].label,
+                    shapely.union_all([_area(part, path) for part in parts]),
+                    [part.shape_type for part in parts] == ["rectangle"],
+                    parts[0].score,
+                )
+                for parts in objects.values()
+            ]
+            writer.add(case, (picture.image_width, picture.image_height), drawings)
+    writer.close()
+    draft.notes.append(
+        "Shapes with one label and one group id are one lesion. A picture without a JSON file is no case."
+    )
+
+
+def _area(shape: Shape, path: Path) -> BaseGeometry:
+    kind, points = shape.shape_type or "polygon", shape.points
+    outline = polygon_of(points)
+    if kind in FLAT:
+        return shapely.Polygon()
+    if kind in ("polygon", "oriented_rectangle", "rotation"):
+        return outline
+    if kind == "rectangle" and len(points) in (2, 4):
+        return shapely.box(*shapely.MultiPoint(points).bounds)
+    if kind == "circle" and len(points) == 2:
+        return shapely.Point(points[0]).buffer(math.dist(*points), quad_segs=64)
+    if kind == "mask" and shape.mask and points:
+        with naming_damage(path), open_picture(BytesIO(base64.b64decode(shape.mask))) as voxels:
+            return translate(of_mask(voxels.labels().select()), int(points[0][0]), int(points[0][1]))
+    raise Unusable(
+        f"the shape {shape.label!r} is a {kind} with {len(points)} points, which is not read",
+        "draw it as a polygon",
+    )

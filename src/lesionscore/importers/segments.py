@@ -1,0 +1,110 @@
+"""Named masks, which may overlap: each a lesion, or on the `masks` track a label."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lesionscore.errors import Problem, Unusable, refusal
+from lesionscore.formats.files import is_litter
+from lesionscore.formats.masks import open_voxels
+from lesionscore.geometry.grid import Grid
+from lesionscore.geometry.mask import LabelMap, Mask
+from lesionscore.geometry.resampling import align
+from lesionscore.importers.draft import DROP, Draft, file_stem, write_mask
+
+
+@dataclass(frozen=True)
+class Segment:
+    name: str
+    number: int | None  # the source's own label value, if it has one
+    mask: Mask
+    confidence: Any = None
+    ignored: bool = False
+
+
+class SegmentWriter:
+    """`images` gives each case the grid of its image, since tools crop a segmentation to its extent."""
+
+    def __init__(self, draft: Draft, images: Mapping[str, Path] | None = None) -> None:
+        self._draft, self._images = draft, images
+        self._labels: set[tuple[str, int]] = set()
+        self._voxels: dict[str, int] = {}
+
+    def add(self, case: str, grid: Grid, segments: Sequence[Segment]) -> None:
+        if self._images is not None:
+            if case not in self._images:
+                raise Unusable("the --like folder has no image of its name", "add it")
+            with open_voxels(self._images[case]) as image:
+                grid = image.grid
+            segments = [
+                replace(segment, mask=align(segment.mask.labelled(), grid)[0].select())
+                for segment in segments
+            ]
+        named = [(self._draft.meaning(segment.name), segment) for segment in segments]
+        named = [(meaning, segment) for meaning, segment in named if meaning != DROP and segment.mask.voxels]
+        for _, segment in named:
+            self._voxels[segment.name] = self._voxels.get(segment.name, 0) + segment.mask.voxels
+        if not self._draft.target.track.has_lesions:
+            self._add_label_map(case, grid, named)
+            return
+        for meaning, segment in named:
+            mask = self._draft.add_own_mask(case, segment.mask.labelled())
+            self._draft.add_lesion(
+                case, meaning, mask=mask, confidence=segment.confidence, ignore=segment.ignored or None
+            )
+
+    def _add_label_map(self, case: str, grid: Grid, named: Sequence[tuple[str, Segment]]) -> None:
+        masks: dict[int, Mask] = {}
+        for meaning, segment in named:
+            is_mapped = meaning.isascii() and meaning.isdigit() and 0 < int(meaning[:6]) < 2**16
+            label = int(meaning) if is_mapped else segment.number
+            if label is None:
+                raise Unusable(
+                    f"{segment.name!r} has no label value", f"add --map '{segment.name}=1', or =drop"
+                )
+            if not is_mapped:
+                self._labels.add((segment.name, label))
+            for other, mask in masks.items():
+                if other != label and mask.shared(segment.mask):
+                    raise Unusable(
+                        f"{segment.name!r} overlaps label {other}, and a label map holds one label a voxel",
+                        f"leave one out with --map '{segment.name}=drop', or import to a track with lesions",
+                    )
+            masks[label] = Mask.from_runs(
+                grid, np.vstack([masks.get(label, segment.mask).runs, segment.mask.runs])
+            )
+        write_mask(self._draft.folder, f"masks/{file_stem(case)}", LabelMap.of_masks(grid, masks.items()))
+
+    def close(self) -> None:
+        labels = sorted(self._labels)
+        if any(len({pair[side] for pair in labels}) < len(labels) for side in (0, 1)):
+            found = ", ".join(f"{name} = {label}" for name, label in labels)
+            self._draft.problems.append(
+                Problem(
+                    "schema",
+                    "the source",
+                    f"names and label values do not pair one to one: {found}",
+                    "number them with --map NAME=LABEL",
+                )
+            )
+        own = dict(labels)
+        self._draft.notes += [
+            f"{name}: {count} voxels" + (f", as label {own[name]}" if name in own else "")
+            for name, count in self._voxels.items()
+        ]
+
+
+def source_files(source: Path, *suffixes: str) -> list[Path]:
+    """The file itself, or those of a folder."""
+    found = [source] if source.is_file() else sorted(source.iterdir()) if source.is_dir() else []
+    found = [
+        path
+        for path in found
+        if path == source or (path.name.lower().endswith(suffixes) and not is_litter(path.name))
+    ]
+    if not found:
+        raise refusal(source, f"there is no {' or '.join(suffixes)} file there", "check the path")
+    return found

@@ -1,0 +1,186 @@
+"""`template`: a package and a submission to fill in, and JSON Schemas for submissions."""
+
+import csv
+import io
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from lesionscore.errors import WrongUsage
+from lesionscore.formats.documents import write_json, yaml_text
+from lesionscore.formats.files import write_atomically
+from lesionscore.geometry.boxes import BOX
+from lesionscore.importers.draft import Target
+from lesionscore.packages.manifests import SubmissionManifest
+from lesionscore.rulebook.model import Attribute
+from lesionscore.rulebook.wording import vocabulary_lines
+from lesionscore.tracks.penalties import columns_of
+from lesionscore.tracks.track import Track
+
+DIALECT = "https://json-schema.org/draft/2020-12/schema"
+GEOMETRY: dict[str, dict[str, Any]] = {
+    "point": {"x": -61.5, "y": 12.0, "z": -140.25},
+    "box": dict(zip(BOX, (40, 52.5, 61, 70), strict=True)),
+    "mask": {"label": 1},
+}
+NUMBER, PROBABILITY = {"type": "number"}, {"type": "number", "minimum": 0, "maximum": 1}
+Row = dict[str, Any]
+
+
+def example_tables(track: Track, *, predicted: bool) -> dict[str, Row]:
+    """The least that scores: each table with one row."""
+    own = {"confidence": 0.9} if predicted else {"status": "reviewed"}
+    if not track.has_lesions:
+        return {"cases": {"case_id": "001", **({} if predicted else own)}}
+    kind = next(kind for kind in GEOMETRY if kind in track.reference_geometry)
+    lesion = {
+        "case_id": "001",
+        "lesion_id": "1",
+        **own,
+        **GEOMETRY[kind],
+        **({"diameter_mm": 8} if kind == "point" and not predicted else {}),
+    }
+    lesion |= {
+        name: next(iter(field.classes))
+        for name, field in track.rules.attributes.items()
+        if field.kind == "name"
+    }
+    return {"cases": {"case_id": "001"}, "lesions": lesion}
+
+
+def csv_text(header: list[str], *rows: Row) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, header, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
+
+
+def _target(track: Track, out: Path, *, predicted: bool) -> Target:
+    return Target(track, out, "my-model" if predicted else None, "my-team", guideline="1.0")
+
+
+def example_lines(track: Track, *, predicted: bool) -> list[str]:
+    """A minimal package or submission, as Markdown."""
+    name, file, fields = _target(track, Path(), predicted=predicted).manifest("mm")
+    tables = example_tables(track, predicted=predicted)
+    parts = {
+        file: yaml_text(fields),
+        **{f"{stem}.csv": csv_text(list(row), row) for stem, row in tables.items()},
+    }
+    if "label" in tables.get("lesions", {"label": 1}):
+        parts["masks/001.nii.gz"] = "(a label map)\n"
+    body = [
+        line
+        for part, text in parts.items()
+        for line in (f"{name}/{part}", *(f"    {line}" for line in text.splitlines()))
+    ]
+    return ["```text", *body, "```"]
+
+
+def write_templates(track: Track, out: Path) -> list[Path]:
+    manifests = {
+        predicted: _target(track, out, predicted=predicted).manifest("mm") for predicted in (False, True)
+    }
+    for name, _, _ in manifests.values():
+        if (out / name).exists():
+            raise WrongUsage(f"{out / name} already exists. Choose another --out.")
+    for predicted, (name, file, fields) in manifests.items():
+        write_atomically(out / name / file, yaml_text(fields))
+        headers = {stem: list(row) for stem, row in example_tables(track, predicted=predicted).items()}
+        if track.has_lesions:
+            flat = (
+                columns_of(name, field, predicted=True) if predicted and _takes_shares(field) else [name]
+                for name, field in track.rules.delivered.items()
+            )
+            headers["lesions"] = list(
+                dict.fromkeys(
+                    [
+                        *headers["lesions"],
+                        *["primary"] * (not predicted),
+                        *(column for columns in flat for column in columns),
+                    ]
+                )
+            )
+        if track.bone:
+            headers["bone"] = [*headers["lesions"][:3], "frame", *BOX]
+        for stem, header in headers.items():
+            write_atomically(out / name / f"{stem}.csv", csv_text(header))
+        for folder in ["masks"] * ("label" in headers.get("lesions", ["label"])) + [
+            f"structures/{part}" for part in track.structures
+        ]:
+            (out / name / folder).mkdir(parents=True)
+        write_atomically(out / name / "README.md", _guide(track, predicted=predicted))
+    write_json(
+        out / "submission.schema.json", {"$schema": DIALECT, **msgspec.json.schema(SubmissionManifest)}
+    )
+    if track.has_lesions:
+        write_json(out / f"{track.name}.lesions.schema.json", lesions_schema(track))
+    return [out / name for name, _, _ in manifests.values()]
+
+
+def _takes_shares(attribute: Attribute) -> bool:
+    return attribute.kind in ("class", "grade", "multilabel") and attribute.metrics != ["kappa"]
+
+
+def _guide(track: Track, *, predicted: bool) -> str:
+    steps = (
+        "List every case that you processed in cases.csv, even if you found nothing. A binary attribute is a\n"
+        "probability, and a class has one column for each probability. Then run `lesionscore check .`."
+        if predicted
+        else "List every case in cases.csv, lesion-free ones too. A binary attribute is true or false; join several\n"
+        "labels with `;`. An attribute left empty is not tested. Then run `lesionscore seal .`."
+    )
+    lines = [
+        f"# A {track.name} {'submission' if predicted else 'package'}",
+        "",
+        steps,
+        "Coordinates are mm in LPS.",
+        "",
+    ]
+    return (
+        "\n".join([*lines, *example_lines(track, predicted=predicted), *vocabulary_lines(track.rules)]) + "\n"
+    )
+
+
+def _attribute_schema(attribute: Attribute) -> dict[str, Any]:
+    spellings = [text for pair in attribute.classes.items() for text in pair if text]
+    names = {"enum": [*spellings, *(int(text) for text in spellings if text.isdigit())]}
+    shares = {"type": "object", "propertyNames": {"enum": spellings}, "additionalProperties": PROBABILITY}
+    forms: dict[str, list[dict[str, Any]]] = {
+        "binary": [PROBABILITY],
+        "measurement": [{"type": "number", "minimum": 0}],
+        "keypoint": [{"type": "array", "items": NUMBER, "minItems": 3, "maxItems": 3}],
+        "multilabel": [shares, {"type": "array", "items": names}],
+        "name": [names],
+    }
+    return {"anyOf": [*forms.get(attribute.kind, [shares, names]), {"type": "null"}]}
+
+
+def lesions_schema(track: Track) -> dict[str, Any]:
+    """The JSON Schema of a submission's `lesions.json`."""
+    point = {"type": "array", "items": NUMBER, "minItems": 2, "maxItems": 2}
+    ways: dict[str, list[dict[str, Any]]] = {
+        "point": [dict.fromkeys("xyz", NUMBER)],
+        "box": [dict.fromkeys(BOX, NUMBER)],
+        "polygon": [{"polygon": {"type": "array", "items": point, "minItems": 3}}],
+        "mask": [{"label": {"type": "integer", "minimum": 1}}, {"mask": {"type": "string"}}],
+    }
+    ids = {name: {"type": ["string", "integer"]} for name in ("case_id", "lesion_id")}
+    attributes = {name: _attribute_schema(attribute) for name, attribute in track.rules.delivered.items()}
+    geometries = [
+        {"properties": way, "required": list(way)} for kind in track.predicted_geometry for way in ways[kind]
+    ]
+    lesion = {
+        "type": "object",
+        "properties": {**ids, "confidence": PROBABILITY, **attributes},
+        "required": [*ids, "confidence", *track.compared],
+    }
+    title = f"lesions.json of a {track.name} submission, rules {track.rules.version}"
+    return {
+        "$schema": DIALECT,
+        "title": title,
+        "type": "array",
+        "items": lesion | ({"anyOf": geometries} if geometries else {}),
+    }

@@ -1,0 +1,2 @@
+def refresh_reports(c):
+    pass

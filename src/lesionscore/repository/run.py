@@ -1,0 +1,153 @@
+"""The re-scoring run, as steps. The flow makes a task of each; `--direct` calls them in a row."""
+
+import hashlib
+import json
+from contextlib import ExitStack
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+from ruamel.yaml import YAML
+
+from lesionscore.errors import Failure
+from lesionscore.formats.files import write_atomically
+from lesionscore.repository import dvc_calls
+from lesionscore.repository.alerts import deliver_alerts
+from lesionscore.repository.checkout import ATTEMPTS, Checkout
+from lesionscore.repository.history import current_scores, score_rows, unit_of
+from lesionscore.repository.ledger import Ledger
+from lesionscore.repository.params import HIDDEN_DETAILS, details_of
+from lesionscore.repository.stage_folder import read_index
+from lesionscore.repository.stage_quality import failures_of, pipeline_rejections
+from lesionscore.repository.store import TEST_DETAILS, Tracked, below, pointer_text, replacing
+from lesionscore.repository.fetching import current_paths, fetch_absent
+from lesionscore.scoring.words import headline
+
+
+class Run:
+    """Holds the repository's lock while it is open."""
+
+    def __init__(self, root: Path) -> None:
+        self._checkout, self._open = Checkout(root), ExitStack()
+        self._root, self._attempts = self._checkout.root, 0
+        self.published = False
+
+    def __enter__(self) -> Self:
+        self._open.enter_context(self._checkout.locked())
+        self._open.callback(deliver_alerts, self._checkout)
+        self._open.callback(self._checkout.discard_generated)
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self._open.__exit__(kind, error, trace)
+
+    def pull(self) -> None:
+        """Take in the team's pushes, and fetch what is to be scored."""
+        self._attempts += 1
+        if self._attempts > ATTEMPTS:
+            raise Failure(f"Others published first {ATTEMPTS} times in a row. Nothing was lost; run again.")
+        self._checkout.sync()
+        fetch_absent(self._checkout, current_paths(self._checkout.params))
+        # The committed lock may describe another clone's `work`. This clone's own saves a needless rerun.
+        if (own := self._checkout.state / "dvc.lock").is_file():
+            write_atomically(self._root / "dvc.lock", own.read_bytes())
+
+    def stages(self) -> list[str]:
+        return list(YAML(typ="safe").load(self._root / "dvc.yaml")["stages"])
+
+    def repro(self, stage: str | None = None) -> None:
+        """One stage, or all in a single call."""
+        dvc_calls.repro(self._root, *(["--single-item", stage] if stage else []))
+
+    def publish(self) -> None:
+        """Record a revision if any result changed. The details are uploaded before Git points at them."""
+        checkout, lock = self._checkout, (self._root / "dvc.lock").read_bytes()
+        write_atomically(checkout.state / "dvc.lock", lock)
+        changes = {
+            name: data
+            for name, data in checkout.uncommitted("results").items()
+            if name.endswith(("/scores.json", "/quality.json"))
+        }
+        scored = sum(name.endswith("/scores.json") for name in changes)
+        if changes:
+            changes |= self._ledger_entries(changes) | self._upload_details() | {"dvc.lock": lock}
+        checkout.discard_generated()
+        self.published = checkout.try_publish(
+            changes, f"Record {scored} results" if scored else "Record the quality counts"
+        )
+        if self.published:
+            print(f"Recorded revision {checkout.head[:10]}." if changes else "No result changed.")
+
+    def _ledger_entries(self, changes: dict[str, bytes | None]) -> dict[str, bytes]:
+        ledger, entries = Ledger.read(self._root), dict[str, bytes]()
+        for rejection in pipeline_rejections(self._root, self._checkout.params):
+            if not ledger.find("rejection", **rejection):
+                entries |= ledger.appended("rejection", **rejection, by="the pipeline")
+        for name, data in changes.items():
+            if data and (scores := json.loads(data)).get("status") == "scored":
+                unit, metric = unit_of(name), headline(scores)
+                values = {name: figure["value"] for name, figure in scores["metrics"].items()}
+                digest, before = (
+                    hashlib.sha256(json.dumps(values).encode()).hexdigest(),
+                    ledger.last("score", unit=unit),
+                )
+                entries |= ledger.appended(
+                    "score",
+                    track=scores["track"],
+                    unit=unit,
+                    package=scores["provenance"]["package"],
+                    submission_sha256=scores["provenance"]["submission_sha256"],
+                    values_sha256=digest,
+                    changed=before is not None and before["values_sha256"] != digest,
+                    metric=metric,
+                    value=values.get(metric),
+                    before=before["value"] if before and before["metric"] == metric else None,
+                    **failures_of(scores["counts"]),
+                )
+        return entries
+
+    def _upload_details(self) -> dict[str, bytes]:
+        store, items = self._checkout.store, read_index(self._root, "bootstrap")
+        details = store.add(self._root / "details")
+        store.upload(Tracked("details"), details, details, {})
+        units = [
+            entry.unit
+            for entry in self._checkout.params.submissions
+            if details_of(entry.unit).startswith(HIDDEN_DETAILS)
+        ]
+        here = [unit for unit in units if items[unit]["status"] != "absent"]
+        if not (here and store.reaches(TEST_DETAILS)):
+            return {}
+        before, files = store.current(TEST_DETAILS), dict[str, str]()
+        for unit in units:
+            files = replacing(
+                files, unit, store.add(self._root / details_of(unit)) if unit in here else below(before, unit)
+            )
+        store.upload(TEST_DETAILS, files, files, before)
+        return {TEST_DETAILS.pointer: pointer_text(TEST_DETAILS, files)}
+
+    def score_table(self) -> list[dict[str, Any]]:
+        return score_rows(current_scores(self._root))
+
+    def report(self) -> None:
+        """Bring the reports up to date, then fail if any model did."""
+        from lesionscore.repository.reports import refresh_reports
+
+        refresh_reports(self._checkout)
+        failed = [unit for unit, scores in current_scores(self._root).items() if scores["status"] == "failed"]
+        if failed:
+            raise Failure(
+                f"Scoring failed for {', '.join(failed)}. The cause is in {details_of(failed[0])}/problems.txt."
+            )
+
+
+def run_direct(root: Path, *, reports: bool = True) -> None:
+    with Run(root) as run:
+        while not run.published:
+            run.pull()
+            run.repro()
+            run.publish()
+        if reports:
+            run.report()

@@ -1,0 +1,27 @@
+"""The entry point of the scripts in `stages/`. Each stage imports only what it needs."""
+
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from lesionscore.errors import Failure
+
+MODULES = {
+    "fingerprint": "stage_fingerprint",
+    "validate": "stage_validate",
+    "resample": "stage_scoring",
+    "match": "stage_scoring",
+    "metrics": "stage_scoring",
+    "bootstrap": "stage_scoring",
+    "quality": "stage_quality",
+}
+
+
+def run_stage(name: str) -> None:
+    """Run one stage in the repository that is the working directory."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        getattr(import_module(f"lesionscore.repository.{MODULES[name]}"), name)(Path.cwd())
+    except (Failure, OSError) as error:
+        sys.exit(f"{name}: {error}")

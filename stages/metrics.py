@@ -1,0 +1,6 @@
+"""Compute every figure, overall and in each stratum."""
+
+from lesionscore.repository.stages import run_stage
+
+if __name__ == "__main__":
+    run_stage("metrics")
