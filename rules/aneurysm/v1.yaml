@@ -9,6 +9,7 @@ checklist:
   matching: >-
     Three tiers by the reference's maximum diameter, cut at {tier_bounds} mm. From the smallest tier up, a
     hit has IoU ≥ {tier_iou} {tier_combination} a centre within {tier_distance_mm} mm (ANE-1, ANE-2).
+  matching_zh: "按最大径以 {tier_bounds} mm 分三档；IoU 界限为 {tier_iou}，距离界限为 {tier_distance_mm} mm，组合方式 {tier_combination}（ANE-1、ANE-2）。"
   one_to_one: >-
     Hungarian (GEN-5). One fragment of a lesion matches, and the others are false positives (ANE-3).
   false_positives: >-

@@ -8,6 +8,7 @@ source: >-
 checklist:
   matching: >-
     A hit has IoU ≥ {tier_iou}, from the smallest reference areas up, cut at {tier_bounds} mm² (BRE-1).
+  matching_zh: "按参考面积以 {tier_bounds} mm² 分档，IoU 依次不低于 {tier_iou} 为命中（BRE-1）。"
   one_to_one: >-
     Mutual bests first, then Hungarian, blind to kind (BRE-2).
   false_positives: >-

@@ -9,6 +9,7 @@ checklist:
   matching: >-
     A focal finding is hit at IoU ≥ {tier_iou}, from the smallest reference areas up, cut at {tier_bounds}
     mm²; a diffuse one at {diffuse_iou} (CXR-2).
+  matching_zh: "局灶征象按参考面积以 {tier_bounds} mm² 分档，IoU 依次不低于 {tier_iou}；弥漫征象不低于 {diffuse_iou}（CXR-2）。"
   one_to_one: >-
     NMS within each finding above IoU {nms_iou}, then Hungarian within each finding (CXR-1, CXR-2).
   false_positives: >-

@@ -9,6 +9,7 @@ checklist:
   matching: >-
     A hit has IoU ≥ {hit_iou}, or a centre within the larger of {hit_floor_mm} mm and {hit_radius_factor} ×
     the radius of a sphere of the reference's volume (KID-1).
+  matching_zh: "IoU ≥ {hit_iou}，或中心距离不超过 {hit_floor_mm} mm 与等体积球半径的 {hit_radius_factor} 倍中的较大者，即为命中（KID-1）。"
   one_to_one: >-
     Hungarian (GEN-5), blind to class (KID-2).
   false_positives: >-

@@ -9,6 +9,7 @@ checklist:
   matching: >-
     A hit is a centre within {hit_diameter_factor} × the nodule's mean diameter, at least {hit_floor_mm} mm
     and at most {hit_ceiling_mm} mm (LUNG-1).
+  matching_zh: "中心距离不超过结节平均直径的 {hit_diameter_factor} 倍即为命中，下限 {hit_floor_mm} mm，上限 {hit_ceiling_mm} mm（LUNG-1）。"
   one_to_one: >-
     In falling confidence, each prediction takes the nearest free nodule in range; further hits are ignored
     (LUNG-2).

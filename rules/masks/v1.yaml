@@ -8,6 +8,7 @@ source: >-
 checklist:
   matching: >-
     Each label is compared with the same label, voxel by voxel (SEG).
+  matching_zh: "每个标签与同一标签逐体素比较（SEG）。"
   one_to_one: >-
     None: there are no lesions to pair.
   false_positives: >-

@@ -8,6 +8,7 @@ source: >-
 checklist:
   matching: >-
     A lesion is hit at 3-D IoU ≥ {hit_iou} (PRO-1); a bone box at IoU ≥ {bone_iou} on its slice (PRO-4).
+  matching_zh: "病灶三维 IoU ≥ {hit_iou} 为命中（PRO-1）；骨转移框在同一层面 IoU ≥ {bone_iou} 为命中（PRO-4）。"
   one_to_one: >-
     Hungarian (GEN-5), for lesions and for bone boxes apart.
   false_positives: >-

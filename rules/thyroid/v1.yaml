@@ -8,6 +8,7 @@ source: >-
 checklist:
   matching: >-
     A hit has mask IoU ≥ {hit_iou}; in video, the plain mean over annotated frames (THY-1, THY-2).
+  matching_zh: "掩膜 IoU ≥ {hit_iou} 为命中；视频取各标注帧的算术平均（THY-1、THY-2）。"
   one_to_one: >-
     Hungarian (GEN-5).
   false_positives: >-

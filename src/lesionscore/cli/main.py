@@ -1,7 +1,6 @@
 """The `lesionscore` command."""
 
 import errno
-import os
 import sys
 from typing import Annotated
 
@@ -11,6 +10,7 @@ from lesionscore import __version__
 from lesionscore.cli import importing, operating, quick, scoring, studying, versioning
 from lesionscore.cli.options import new_app
 from lesionscore.errors import Failure, Rejected
+from lesionscore.installation import tune_process
 
 app = new_app(
     "Score medical-imaging AI under versioned rules.\n\nExit status: 0 done, 1 failed, 2 wrong usage, 3 input rejected, 4 frozen."
@@ -35,8 +35,7 @@ def options(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    # No sum here goes through BLAS, and its idle threads would spin.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    tune_process()
 
 
 def main() -> None:

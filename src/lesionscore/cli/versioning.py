@@ -117,12 +117,16 @@ def run(
     """Score what changed, and record a revision if a result did."""
     from lesionscore.repository.checkout import Checkout
     from lesionscore.repository.history import current_scores, score_rows
-    from lesionscore.repository.orchestration import run_flow
+    from lesionscore.repository.orchestration import flow_runner
     from lesionscore.repository.params import details_of
     from lesionscore.repository.run import run_direct
 
     checkout = Checkout()
-    run_direct(checkout.root) if direct else run_flow(checkout)
+    if direct:
+        run_direct(checkout.root)
+    else:
+        with flow_runner(checkout) as run_flow:
+            run_flow()
     scores = current_scores(checkout.root)
     print_rows(score_rows(scores))
     for unit in scores:

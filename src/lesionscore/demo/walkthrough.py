@@ -1,18 +1,19 @@
 """`demo`: the example data through the whole pipeline."""
 
 import os
+from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lesionscore.demo.generator import generate
 from lesionscore.errors import Failure, Rejected, WrongUsage
 from lesionscore.formats.files import folder_sha256
+from lesionscore.packages.manifests import parse_name
 from lesionscore.packages.opening import is_package
 from lesionscore.packages.submission import submission_manifest
-from lesionscore.packages.manifests import parse_name
 from lesionscore.repository import scaffold
 from lesionscore.repository.checkout import KEEP_LOCAL, Checkout
-from lesionscore.repository.orchestration import run_flow
+from lesionscore.repository.orchestration import flow_runner
 from lesionscore.repository.params import CurrentPackage, CurrentSubmission, load_params
 from lesionscore.repository.push import push
 from lesionscore.repository.run import run_direct
@@ -53,6 +54,13 @@ def run_demo(root: Path, *, direct: bool = False) -> None:
     elif not (root / ".git").exists():
         raise WrongUsage(f"{root} is not a Git clone. Give the demo a new folder.")
     checkout = Checkout(root)
+    with nullcontext(lambda: run_direct(root)) if direct else flow_runner(checkout) as run:
+        _push_example(checkout)
+        run()
+
+
+def _push_example(checkout: Checkout) -> None:
+    root = checkout.root
     with TemporaryDirectory(prefix="lesionscore-") as scratch:
         print("Making synthetic packages and submissions…")
         example = generate(Path(scratch))
@@ -68,7 +76,6 @@ def run_demo(root: Path, *, direct: bool = False) -> None:
             print(f"Rejected {example.rejected.name}, as intended:\n  {rejected}")
         else:
             raise Failure("The example's flawed package was accepted. Check this repository's gates.")
-    run_direct(root) if direct else run_flow(checkout)
 
 
 def _push_all(checkout: Checkout, folders: list[Path]) -> None:

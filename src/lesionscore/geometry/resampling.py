@@ -41,6 +41,19 @@ def align(labels: LabelMap, grid: Grid, min_shared: float = MIN_SHARED_VOLUME) -
     return resample(labels.on_grid(own), grid), REORIENTED if is_lossless(own, grid) else RESAMPLED
 
 
+def overhangs(labels: LabelMap, grid: Grid) -> bool:
+    """Whether any foreground lies beyond `grid`, where it cannot be scored."""
+    own = labels.grid
+    if not (len(labels.runs) and own.placed and grid.placed) or own.same_as(grid):
+        return False
+    ends = np.vstack([labels.runs[:, [2, 1, 0]], labels.runs[:, [3, 1, 0]] - [1, 0, 0]])
+    beyond = (
+        np.abs(grid.to_index(own.to_world(ends)) - (np.array(grid.size) - 1) / 2)
+        > np.array(grid.size) / 2 + 0.01
+    )
+    return bool(beyond[:, grid.spatial_axes].any())
+
+
 def _with_thickness_of(own: Grid, grid: Grid) -> Grid:
     """A single slice has no thickness to disagree about."""
     if own.flat_axis < 0 or grid.flat_axis < 0:

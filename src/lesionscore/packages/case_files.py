@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from lesionscore.packages.contents import Contents
+from lesionscore.packages.contents import Contents, Submission
 
 WHOLE = ""  # the label map itself, scored as regions on a track without lesions
 
@@ -21,6 +21,7 @@ class CaseFiles:
     lesions: list[tuple[int | None, str | None]]  # each one's label, or its own file, or both
     rows: list[int]  # each one's row in the lesions table
     regions: dict[str, str]
+    is_delivery: bool = False
 
     def path(self, name: str) -> Path:
         return self.root / self.files[name][0]
@@ -28,7 +29,7 @@ class CaseFiles:
     @property
     def content(self) -> Any:
         """All that a result depends on: not the folder, nor the order of rows."""
-        return [self.files, self.label_map, self.lesions, self.regions]
+        return [self.files, self.label_map, self.lesions, self.regions, self.is_delivery]
 
 
 @dataclass(frozen=True)
@@ -79,4 +80,5 @@ class MaskIndex:
             [lesion[:2] for lesion in lesions],
             [row for *_, row in lesions],
             regions,
+            isinstance(contents, Submission) and not contents.by_reader,
         )

@@ -7,6 +7,7 @@ from lesionscore.errors import Problem, Problems, Unusable, blaming
 from lesionscore.formats.masks import WHITE, Reading, read_labels
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import LabelMap, Mask
+from lesionscore.geometry.resampling import UNCHANGED, overhangs
 from lesionscore.packages.case_files import CaseFiles, CaseSetting
 from lesionscore.tracks.track import Track
 
@@ -20,6 +21,7 @@ class CaseMasks:
     actions: set[str] = field(default_factory=set)
     own_spacing: str | None = None
     unlisted_labels: int = 0
+    clipped: bool = False
 
 
 def read_case(
@@ -43,6 +45,7 @@ def read_case(
             )
         labels, action = track.place(stored, grid)
         case.actions.add(action)
+        case.clipped |= action != UNCHANGED and overhangs(stored, grid)
         return labels
 
     read: dict[str, tuple[LabelMap, LabelMap]] = {}
@@ -52,7 +55,7 @@ def read_case(
             wanted = {label for label, mask in files.lesions if (mask or files.label_map) == name}
             if None in wanted or (list(stored.masks) == [WHITE] and WHITE not in wanted):
                 stored = _binary(stored)
-            if predicted:
+            if files.is_delivery:
                 track.check_submitted(stored)
             read[name] = stored, placed(stored, case.grid)
             case.grid = read[name][1].grid

@@ -68,6 +68,7 @@ class Submission(Contents):
     duplicates: pl.DataFrame
     voiding: list[Problem]  # each makes its case invalid (GEN-7)
     withdrawn: list[str] = field(default_factory=list)
+    by_reader: bool = False  # a reader standing in for a model, whom the rules of delivery do not bind
 
 
 def file_table(

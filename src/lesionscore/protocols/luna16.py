@@ -110,10 +110,11 @@ def score_luna16(
     shown = (
         "case_id",
         "side",
-        "row",
+        pl.col("row").alias("lesion_id"),
         "outcome",
         "partner",
-        "probability",
+        pl.col("probability").alias("confidence"),
+        pl.col("diameter_mm").alias("size"),
         "distance",
         "distance_limit",
         "reason",

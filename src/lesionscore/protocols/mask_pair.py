@@ -8,7 +8,7 @@ from typing import Any
 from lesionscore.errors import Problem, Problems, Unusable, blaming
 from lesionscore.formats.masks import Reading, read_labels, white_as_one
 from lesionscore.geometry.mask import LabelMap, Mask
-from lesionscore.geometry.resampling import RESAMPLED, align, resample
+from lesionscore.geometry.resampling import RESAMPLED, align, overhangs, resample
 from lesionscore.metrics.segmentation import compare_regions, regions_of
 
 
@@ -48,6 +48,7 @@ def score_files(task: tuple[str, Path, Path | None, MaskOptions]) -> PairScores:
         notes |= {"delivery": "delivered", "prediction_spacing": prediction.grid.spacing_text}
         try:
             aligned, notes["action"] = align(prediction, reference.grid)
+            notes["clipped"] = overhangs(prediction, reference.grid)
         except Unusable as error:
             notes |= {
                 "delivery": "invalid",

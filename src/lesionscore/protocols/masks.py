@@ -47,7 +47,7 @@ def score_mask_folders(
     tasks = ((case, path, predictions.get(case), options) for case, path in references.items())
     pairs = list(runner.map(score_files, tasks, len(references), "Scoring masks"))
     Problems(problem for pair in pairs for problem in pair.unreadable).raise_any()
-    schema = dict.fromkeys(("case_id", "delivery", *GRID_NOTES, "problem"), pl.String)
+    schema = dict.fromkeys(("case_id", "delivery", "problem"), pl.String) | GRID_NOTES
     cases = pl.DataFrame([pair.case for pair in pairs], schema).with_columns(case=pl.int_range(pl.len()))
     if cases["unit"].n_unique() > 1:
         cause = "it has no spacing but other masks have, so pixels would be averaged with mm"

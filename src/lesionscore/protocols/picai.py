@@ -25,7 +25,7 @@ from lesionscore.scoring.result import Result
 MIN_IOU, EPSILON = 0.1, 1e-8
 LABEL_ENDING, MAP_ENDING = "_label", "_detection_map"
 HIT_RULE = "26-connected components, Hungarian at IoU ≥ 0.10; spare candidates over that limit are ignored."
-SCHEMA: dict[str, Any] = {"case": pl.Int64, "side": pl.String, "component": pl.Int64, "outcome": pl.String}
+SCHEMA: dict[str, Any] = {"case": pl.Int64, "side": pl.String, "lesion_id": pl.Int64, "outcome": pl.String}
 SCHEMA |= {"partner": pl.Int64, "confidence": pl.Float64, "iou": pl.Float64}
 
 

@@ -112,6 +112,6 @@ def deliver_alerts(checkout: Checkout) -> None:
 
 
 def bypass_proxy_for_loopback() -> None:
-    known = os.environ.get("NO_PROXY") or os.environ.get("no_proxy") or ""  # noqa: SIM112
+    known = os.environ.get("NO_PROXY") or os.environ.get("no_proxy") or ""
     hosts = ",".join(dict.fromkeys(filter(None, [*known.split(","), "127.0.0.1", "localhost"])))
     os.environ.update(NO_PROXY=hosts, no_proxy=hosts)

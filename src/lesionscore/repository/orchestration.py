@@ -7,9 +7,11 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir, contextmanager
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -43,8 +45,9 @@ def _flow(name: str) -> Any:
     return load_flow_from_entrypoint(f"flows/{name}.py:{name}")
 
 
-def run_flow(checkout: Checkout) -> None:
-    """On the server that PREFECT_API_URL names, or else on an embedded one."""
+@contextmanager
+def flow_runner(checkout: Checkout) -> Iterator[Callable[[], None]]:
+    """Runs the flow: on the server that PREFECT_API_URL names, or on an embedded one that starts meanwhile."""
     url = os.environ.get("PREFECT_API_URL")
     _configure(checkout.state / "prefect-embedded", None if url else f"run:{secrets.token_hex(16)}")
     os.environ.update(
@@ -52,11 +55,23 @@ def run_flow(checkout: Checkout) -> None:
         PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS=str(STARTUP_SECONDS),
     )
     os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
-    print("Starting the Prefect flow…", file=sys.stderr)
-    if url:
-        _wait_for(url, 5)
-    with chdir(checkout.root):
-        _flow("rescore")()
+    from prefect.server.api.server import SubprocessASGIServer
+
+    with ThreadPoolExecutor(1) as background:
+        ready = background.submit(partial(_wait_for, url, 5) if url else SubprocessASGIServer().start)
+
+        def run() -> None:
+            print("Starting the Prefect flow…", file=sys.stderr)
+            try:
+                ready.result()
+            except RuntimeError as error:
+                raise Failure(
+                    f"Prefect's embedded server did not start: {error}\n`run --direct` needs none."
+                ) from None
+            with chdir(checkout.root):
+                _flow("rescore")()
+
+        yield run
 
 
 def _wait_for(url: str, seconds: float, server: "subprocess.Popen[bytes] | None" = None) -> None:

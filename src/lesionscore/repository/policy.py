@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
 
+import msgspec
 import polars as pl
 
 from lesionscore.errors import Code, Failure, Problem, Rejected
+from lesionscore.execution import content_key
 from lesionscore.formats.documents import read_yaml
+from lesionscore.formats.files import write_atomically
 from lesionscore.packages.contents import Package
 from lesionscore.packages.manifests import is_test
 from lesionscore.repository.ledger import Entry, Ledger
@@ -67,13 +70,28 @@ def inventory_row(
     return row | {"comparable": same_cases and before["lesions"] >= COMPARABLE_FROM_LESIONS}
 
 
-def judge(root: Path, inventory: Sequence[Row]) -> list[list[Problem]]:
-    """For each row, the expectations that it fails. The gates have already worded their own codes."""
+def suite_files(root: Path) -> list[Path]:
     files = sorted((root / "validations").glob("*.yaml"))
     if not files:
         raise Failure("validations/ holds no acceptance suite. Restore it with `lesionscore upgrade`.")
+    return files
+
+
+def judge(root: Path, inventory: Sequence[Row]) -> list[list[Problem]]:
+    """For each row, the expectations that it fails. Great Expectations is slow to load, so verdicts are kept."""
+    files = suite_files(root)
+    suites = [file.read_bytes() for file in files]
+    kept = [root / ".lesionscore" / "cache" / "verdicts" / content_key(row, suites) for row in inventory]
+    if not all(path.is_file() for path in kept):
+        for path, problems in zip(kept, _verdicts(files, inventory), strict=True):
+            write_atomically(path, msgspec.json.encode(problems))
+    return [msgspec.json.decode(path.read_bytes(), type=list[Problem]) for path in kept]
+
+
+def _verdicts(files: Sequence[Path], inventory: Sequence[Row]) -> list[list[Problem]]:
+    """The gates have already worded their own codes."""
     verdicts: list[list[Problem]] = [[] for _ in inventory]
-    for file in files if inventory else ():
+    for file in files:
         name = f"validations/{file.name}"
         for expectation, rows in _failures(name, file, inventory):
             settings = expectation.kwargs

@@ -14,13 +14,13 @@ from lesionscore.formats.files import write_atomically
 from lesionscore.repository import dvc_calls
 from lesionscore.repository.alerts import deliver_alerts
 from lesionscore.repository.checkout import ATTEMPTS, Checkout
+from lesionscore.repository.fetching import current_paths, fetch_absent
 from lesionscore.repository.history import current_scores, score_rows, unit_of
 from lesionscore.repository.ledger import Ledger
 from lesionscore.repository.params import HIDDEN_DETAILS, details_of
 from lesionscore.repository.stage_folder import read_index
 from lesionscore.repository.stage_quality import failures_of, pipeline_rejections
 from lesionscore.repository.store import TEST_DETAILS, Tracked, below, pointer_text, replacing
-from lesionscore.repository.fetching import current_paths, fetch_absent
 from lesionscore.scoring.words import headline
 
 

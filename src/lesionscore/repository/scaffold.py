@@ -1,6 +1,7 @@
 """`init` and `upgrade`: the files that a repository starts with."""
 
 import json
+import logging
 from pathlib import Path
 
 from lesionscore.errors import WrongUsage
@@ -109,6 +110,7 @@ def init(root: Path, remote: str | None = None, hidden_remote: str | None = None
     git(
         "config", "receive.denyCurrentBranch", "updateInstead"
     )  # so that a clone of this folder can push to it
+    logging.getLogger("dvc").setLevel(logging.WARNING)
     with Repo.init(str(root)) as repo:
         with repo.config.edit() as config:
             config["core"] = {"analytics": False, "check_update": False, "remote": "teams"}

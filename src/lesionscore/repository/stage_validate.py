@@ -48,7 +48,7 @@ def _verdict(problems: list[Problem], of: str, found: str) -> Item:
 
 def validate(root: Path) -> None:
     params, inputs = load_params(root), json.loads((root / "work" / "inputs.json").read_bytes())
-    suites = content_key([path.read_bytes() for path in sorted((root / "validations").glob("*.yaml"))])
+    suites = [path.read_bytes() for path in policy.suite_files(root)]
     stage, load = StageFolder(root, "validate", [inputs, suites]), package_loader(root)
 
     def key_of(entry: CurrentPackage | CurrentSubmission, version: str) -> str:
@@ -61,7 +61,7 @@ def validate(root: Path) -> None:
         for entry in present:
             gate = partial(_gate_package, root, entry, inputs["found"][entry.path], runner)
             stage.make(f"packages/{entry.name}", key_of(entry, parse_name(entry.name).rules), gate)
-    verdicts = _apply_policy(root, stage, present, suites, load)
+    verdicts = _apply_policy(root, stage, present, load)
     for submission in params.submissions:
         package, found = params.package(submission.track, submission.set), inputs["found"][submission.path]
         if package and package.name in verdicts and verdicts[package.name]["status"] != "ready":
@@ -95,7 +95,6 @@ def _apply_policy(
     root: Path,
     stage: StageFolder,
     entries: list[CurrentPackage],
-    suites: str,
     load: Callable[[CurrentPackage], Package],
 ) -> dict[str, Item]:
     ledger, items = Ledger.read(root), {entry: stage.items[f"packages/{entry.name}"] for entry in entries}
@@ -113,14 +112,8 @@ def _apply_policy(
         )
         for entry in entries
     ]
-
-    def judge(folder: Path) -> Item:
-        write_json(folder / "inventory.json", inventory)
-        return {"status": "ready", "failures": msgspec.to_builtins(policy.judge(root, inventory))}
-
-    failures = msgspec.convert(
-        stage.make("policy", content_key(inventory, suites), judge)["failures"], list[list[Problem]]
-    )
+    write_json(stage.folder / "inventory.json", inventory)
+    failures = policy.judge(root, inventory)
     # What the suite says of a package that could not be read would only be noise.
     return {
         entry.name: _verdict(problems[entry] or own, "package", items[entry]["sha256"])

@@ -1,11 +1,11 @@
 """The entry point of the scripts in `stages/`. Each stage imports only what it needs."""
 
-import os
 import sys
 from importlib import import_module
 from pathlib import Path
 
 from lesionscore.errors import Failure
+from lesionscore.installation import tune_process
 
 MODULES = {
     "fingerprint": "stage_fingerprint",
@@ -20,7 +20,7 @@ MODULES = {
 
 def run_stage(name: str) -> None:
     """Run one stage in the repository that is the working directory."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    tune_process()
     try:
         getattr(import_module(f"lesionscore.repository.{MODULES[name]}"), name)(Path.cwd())
     except (Failure, OSError) as error:

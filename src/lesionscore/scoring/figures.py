@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from lesionscore.geometry.arrays import Ints
-from lesionscore.metrics.bootstrap import Panel, add_intervals, estimate
-from lesionscore.metrics.metric import NOT_TESTED, Metric
+from lesionscore.metrics.bootstrap import Panel, add_intervals, estimate, rounded
+from lesionscore.metrics.metric import NOT_TESTED, Metric, Weights
 from lesionscore.scoring.words import delivery_flags
 from lesionscore.tracks.attributes import attribute_metrics, undelivered
 from lesionscore.tracks.detection import counted_metrics, displaced_matches, froc_metrics, outcome_counts
@@ -38,8 +38,12 @@ def _shared_metrics(track: Track, outcomes: Outcomes) -> tuple[list[Metric], lis
     ], levels
 
 
-def all_metrics(track: Track, outcomes: Outcomes) -> list[Metric]:
-    return _panels(track, outcomes, strata=False)[0][1].metrics  # type: ignore[return-value]
+def all_metrics(track: Track, outcomes: Outcomes) -> dict[str, Metric]:
+    return {metric.name: metric for metric in _panels(track, outcomes, strata=False)[0][1].metrics}
+
+
+def value_of(metric: Metric, outcomes: Outcomes) -> float | None:
+    return rounded(metric(Weights(np.ones((len(outcomes.cases), 1))))[0])
 
 
 @dataclass(frozen=True)
@@ -166,9 +170,10 @@ def counts(track: Track, outcomes: Outcomes) -> dict[str, int]:
 def grid_counts(cases: pl.DataFrame) -> dict[str, int]:
     if cases["scored_spacing"].is_null().all():
         return {}
-    return {
+    actions = {
         f"{action}_cases": int((cases["action"] == action).sum()) for action in ("reoriented", "resampled")
     }
+    return actions | {"clipped_cases": int(cases["clipped"].sum())}
 
 
 def grid_summary(cases: pl.DataFrame) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import polars as pl
@@ -17,7 +18,10 @@ from lesionscore.rulebook.model import Rules
 from lesionscore.scoring.jobs import ResampleJob
 from lesionscore.tracks.registry import track_for
 
-GRID_NOTES = ("spacing", "prediction_spacing", "scored_spacing", "unit", "action")
+GRID_NOTES: dict[str, Any] = {
+    **dict.fromkeys(("spacing", "prediction_spacing", "scored_spacing", "unit", "action"), pl.String),
+    "clipped": pl.Boolean,
+}
 IS_REAL = ~pl.any_horizontal(
     pl.col("not_human", "stitched").fill_null(False), pl.col("duplicate_of").is_not_null()
 )
@@ -104,7 +108,7 @@ def resample(
         {"case_id": pl.String, "problem": pl.String},
         orient="row",
     )
-    grid_schema = {"case_id": pl.String, **dict.fromkeys(GRID_NOTES, pl.String), "unlisted_labels": pl.Int64}
+    grid_schema = {"case_id": pl.String, **GRID_NOTES, "unlisted_labels": pl.Int64}
     delivery = (
         pl.when(pl.col("problem").is_not_null())
         .then(pl.lit("invalid"))

@@ -10,7 +10,7 @@ import polars as pl
 from lesionscore.errors import refusal
 from lesionscore.formats.bundles import INDEX, load_bundle, save_bundle
 from lesionscore.formats.documents import read_json, write_json
-from lesionscore.formats.tables import write_csv
+from lesionscore.formats.tables import read_table, write_csv
 from lesionscore.installation import scorer_version
 from lesionscore.rulebook.model import Rules
 from lesionscore.tracks.outcomes import Matched, Outcomes
@@ -76,7 +76,7 @@ class Result:
                 folder / SCORES, "it is not a result that this release reads", "upgrade lesionscore"
             )
         if not (folder / OUTCOMES / INDEX).is_file():
-            return cls(scores)
+            return cls(scores, _stored_matches(folder / "matches.csv"))
         return cls(scores, {}, [], *load_outcomes(folder / OUTCOMES))
 
 
@@ -96,3 +96,15 @@ def load_outcomes(folder: Path) -> tuple[Rules, Outcomes]:
         Matched(*(tables.pop(f"{task}_{part.name}") for part in fields(Matched))) for task in ("main", "bone")
     )
     return msgspec.convert(rules, Rules), Outcomes(main=main, bone=bone, **tables)
+
+
+def _stored_matches(path: Path) -> dict[str, pl.DataFrame]:
+    if not path.is_file():
+        return {}
+    rows = read_table(path, ["case_id"]).frame.with_columns(pl.col(pl.String).replace("", None))
+    figures = [
+        name
+        for name in rows.columns
+        if name in ("confidence", "size") or name.startswith(("iou", "distance"))
+    ]
+    return {"matches": rows.with_columns(pl.col(figures).cast(pl.Float64, strict=False))}

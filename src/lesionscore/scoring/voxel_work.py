@@ -90,6 +90,7 @@ def resample_case(job: ResampleJob) -> tuple[dict[str, Any], bytes]:
         "shapes": prediction.shapes,
         "overlaps": _overlaps(job.track, first, second),
         "unlisted_labels": prediction.unlisted_labels,
+        "clipped": prediction.clipped,
         "spacing": reference.own_spacing,
         "prediction_spacing": prediction.own_spacing,
         "scored_spacing": grids[0] and grids[0].spacing_text,
@@ -145,4 +146,6 @@ def _sketch(mask: Mask, other: Mask | None) -> str:
     own, near = (
         [] if side is None else side.runs[side.runs[:, 0] == z, 1:].ravel().tolist() for side in (mask, other)
     )
-    return json.dumps({"z": z, "own": own, "other": near}, separators=(",", ":"))
+    return json.dumps(
+        {"z": z, "spacing": mask.grid.spacing[:2], "own": own, "other": near}, separators=(",", ":")
+    )

@@ -1,8 +1,10 @@
 """From a scene to outcomes, by a track's own limits and one-to-one method."""
 
+from dataclasses import replace
+
 import polars as pl
 
-from lesionscore.tracks.outcomes import REASONS, Matched, Scene
+from lesionscore.tracks.outcomes import REASONS, Matched, Outcomes, Scene
 from lesionscore.tracks.penalties import with_fates
 from lesionscore.tracks.track import Track, linked
 
@@ -34,6 +36,31 @@ def match_scene(track: Track, scene: Scene, threshold: float | None) -> Matched:
     predictions = _explained_predictions(track, predictions, pairs, links)
     reference = _explained_reference(track, reference, predictions, pairs, links)
     return Matched(with_fates(track.rules, reference, predictions), predictions, pairs, gains)
+
+
+def rematched(track: Track, outcomes: Outcomes, threshold: float | None) -> Outcomes:
+    """The same scenes under other rules or another threshold. Surface distances are not measured again."""
+
+    def again(own: Track, matched: Matched) -> Matched:
+        decided = (
+            "reason",
+            "outcome",
+            "clause",
+            "partner",
+            "nearest",
+            "iou",
+            "dice",
+            "distance",
+            *NO_LIMITS,
+            "^fate\\..*$",
+        )
+        reference, predictions = (rows.drop(decided) for rows in (matched.reference, matched.predictions))
+        return match_scene(own, Scene(reference, predictions, matched.pairs), threshold)
+
+    main = again(track, outcomes.main) if track.has_lesions else outcomes.main
+    return replace(
+        outcomes, main=main, bone=again(track.bone, outcomes.bone) if track.bone else outcomes.bone
+    )
 
 
 def _judged(

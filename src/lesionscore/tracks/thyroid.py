@@ -52,6 +52,9 @@ class Thyroid(Track):
         """THY-3: unannotated frames are not scored."""
         return mask if frames is None else mask.on_slices(frames)
 
+    def spatial_axes(self, grid: "Grid") -> list[int]:
+        return [0, 1]
+
     def size_of(self, mask: "Mask") -> float:
         """The longest diameter on the frame where the nodule is largest."""
         return super().size_of(mask.slice(int(mask.per_slice().argmax())))

@@ -15,7 +15,7 @@ from lesionscore.tracks.attributes import ERROR, KAPPA
 from lesionscore.tracks.outcomes import Outcomes, cases_of
 
 
-def _points(metric: Metric, weights: Weights) -> Floats:
+def points_of(metric: Metric, weights: Weights) -> Floats:
     """A metric's part in its group: from 0 to 1, or NaN where it is left out."""
     value = metric(weights)
     points = (1 - value if metric.unit == ERROR else value).clip(0)
@@ -36,7 +36,7 @@ def clinical_score(rules: Rules, metrics: Mapping[str, Metric], cases: Ints) -> 
     def compute(weights: Weights) -> Floats:
         total = weights.constant(0.0)
         for group in rules.score:
-            points = np.array([_points(metrics[name], weights) for name in group.metrics])
+            points = np.array([points_of(metrics[name], weights) for name in group.metrics])
             total += group.weight * ratio(np.nansum(points, axis=0), (~np.isnan(points)).sum(axis=0))
         return ratio(total, weights.constant(sum(group.weight for group in rules.score)))
 

@@ -69,6 +69,9 @@ class Track:
     def scored_part(self, mask: "Mask", frames: Frames) -> "Mask":
         return mask
 
+    def spatial_axes(self, grid: "Grid") -> list[int]:
+        return grid.spatial_axes
+
     def size_of(self, mask: "Mask") -> float:
         from lesionscore.geometry.diameters import max_diameter
 

@@ -1,0 +1,37 @@
+"""The penalty graph, laid out for drawing, with how many lesions took each edge."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from lesionscore.rulebook.model import ROOT, Edge, Rules
+from lesionscore.rulebook.wording import conditions
+
+
+@dataclass(frozen=True)
+class Branch:
+    edge: Edge
+    conditions: str
+    scored: int
+    penalised: int  # took the edge's label
+    unanswered: int  # matched, but given no value, where that is not the edge's label
+    below: list["Branch"]
+
+
+def branches(rules: Rules, reference: pl.DataFrame, node: str = ROOT) -> list[Branch]:
+    found = []
+    for edge in rules.graph:
+        if edge.start == node:
+            fate = reference[f"fate.{edge.end}"]
+            scored, penalised = (int((fate == label).sum()) for label in ("scored", edge.miss))
+            found.append(
+                Branch(
+                    edge,
+                    conditions(edge),
+                    scored,
+                    penalised,
+                    fate.count() - scored - penalised,
+                    branches(rules, reference, edge.end),
+                )
+            )
+    return found

@@ -1,0 +1,47 @@
+"""Templates and their words, in English and Chinese."""
+
+import json
+import math
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from lesionscore.scoring.words import number
+
+ASSETS = Path(__file__).with_name("assets")
+
+
+class Words:
+    """Text is written in English, and looked up by that."""
+
+    def __init__(self, language: str) -> None:
+        self.known: dict[str, str] = (
+            {} if language == "en" else json.loads((ASSETS / f"{language}.json").read_bytes())
+        )
+
+    def __call__(self, text: str, **facts: Any) -> str:
+        said = self.known.get(text, text)
+        return said.format(**facts) if facts else said
+
+
+@cache
+def environment() -> Environment:
+    templates = Environment(
+        loader=FileSystemLoader(ASSETS),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"number": number, "log2": math.log2}
+    templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    return templates
+
+
+def index_page(rows: list[dict[str, Any]], files: dict[str, str]) -> str:
+    tracks: dict[str, list[dict[str, Any]]] = {}
+    for row in rows:
+        tracks.setdefault(row["result"].partition("/")[0], []).append(row)
+    return environment().get_template("index.html").render(tracks=tracks, files=files)
