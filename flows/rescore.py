@@ -16,9 +16,9 @@ def rescore() -> None:
     with Run(ROOT) as run:
         # It goes round again only if someone else published meanwhile.
         while not run.published:
-            task(run.pull, name="pull", cache_policy=NO_CACHE)()
+            task(name="pull", cache_policy=NO_CACHE)(run.pull)()
             for stage in run.stages():
-                task(run.repro, name=stage, cache_policy=NO_CACHE)(stage)
-            task(run.publish, name="publish", cache_policy=NO_CACHE)()
+                task(name=stage, cache_policy=NO_CACHE)(run.repro)(stage)
+            task(name="publish", cache_policy=NO_CACHE)(run.publish)()
         create_table_artifact(run.score_table(), key="scores", description="The current scores")
-        task(run.report, name="report", cache_policy=NO_CACHE)()
+        task(name="report", cache_policy=NO_CACHE)(run.report)()

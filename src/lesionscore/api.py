@@ -62,23 +62,17 @@ def check(
     site = rules_folder(rules, package or path)
     with Runner(workers) as runner:
         if package:
-            with opening.opened_pair(Path(package), Path(path), runner, site, zip_encoding) as (
-                reference,
-                submission,
-            ):
+            with opening.opened_pair(Path(package), Path(path), runner, site, zip_encoding) as (reference, submission):
                 return replace(
                     submission,
-                    voiding=submission.voiding
-                    + mask_problems(submission, runner, reference.rules, reference),
+                    voiding=submission.voiding + mask_problems(submission, runner, reference.rules, reference),
                 )
         with opening.opened(Path(path), zip_encoding) as root:
             if opening.is_package(root):
                 return read_package(root, runner, site)
             submission = opening.submission_alone(root, site)
             own_rules = load_rules(submission.manifest.track, submission.manifest.rules, site)
-            return replace(
-                submission, voiding=submission.voiding + mask_problems(submission, runner, own_rules)
-            )
+            return replace(submission, voiding=submission.voiding + mask_problems(submission, runner, own_rules))
 
 
 def score(
@@ -98,9 +92,7 @@ def score(
 
     with (
         Runner(workers, scheduler) as runner,
-        opened_pair(
-            Path(package), Path(submission), runner, rules_folder(rules, package), zip_encoding
-        ) as pair,
+        opened_pair(Path(package), Path(submission), runner, rules_folder(rules, package), zip_encoding) as pair,
     ):
         return pipeline.score(*pair, runner, resamples=bootstrap, spacing=common_spacing)
 
@@ -125,18 +117,10 @@ def quick_masks(
     from lesionscore.protocols.masks import score_mask_folders
 
     options = MaskOptions(
-        labels,
-        groups or {},
-        threshold,
-        tolerance,
-        tuple(spacing) or None,
-        tuple(common_spacing) or None,
-        colours,
+        labels, groups or {}, threshold, tolerance, tuple(spacing) or None, tuple(common_spacing) or None, colours
     )
     with Runner(workers, scheduler) as runner:
-        return score_mask_folders(
-            Path(reference).absolute(), Path(prediction).absolute(), options, runner, bootstrap
-        )
+        return score_mask_folders(Path(reference).absolute(), Path(prediction).absolute(), options, runner, bootstrap)
 
 
 def score_arrays(
@@ -188,12 +172,7 @@ def quick_luna16(
     from lesionscore.protocols.luna16 import score_luna16
 
     return score_luna16(
-        Path(annotations),
-        Path(results),
-        Path(excluded) if excluded else None,
-        Path(series),
-        bootstrap,
-        encoding,
+        Path(annotations), Path(results), Path(excluded) if excluded else None, Path(series), bootstrap, encoding
     )
 
 
@@ -206,9 +185,7 @@ def quick_coco(
     return score_coco(Path(reference), Path(detections), bootstrap, encoding)
 
 
-def quick_picai(
-    labels: Place, detections: Place, *, bootstrap: int = RESAMPLES, workers: int | None = None
-) -> Result:
+def quick_picai(labels: Place, detections: Place, *, bootstrap: int = RESAMPLES, workers: int | None = None) -> Result:
     """picai_eval's AP, AUROC and their mean."""
     from lesionscore.protocols.picai import score_picai
 

@@ -49,9 +49,7 @@ def end_with(parent: int) -> None:
 class Runner:
     """Runs tasks in order. Without `workers`, every core is used once a job proves long enough."""
 
-    def __init__(
-        self, workers: int | None = None, scheduler: str | None = None, cache: Path | None = None
-    ) -> None:
+    def __init__(self, workers: int | None = None, scheduler: str | None = None, cache: Path | None = None) -> None:
         self._workers, self._scheduler, self._cache = workers, scheduler, cache
         self._executor: Executor | None = None
         self._in_flight = 0
@@ -71,13 +69,9 @@ class Runner:
         try:
             yield from tracked(self._results(function, iter(tasks), count), count, description)
         except BrokenExecutor:
-            raise Failure(
-                "A worker was killed, perhaps for memory. Run again with fewer --workers."
-            ) from None
+            raise Failure("A worker was killed, perhaps for memory. Run again with fewer --workers.") from None
 
-    def _results(
-        self, function: Callable[[Task], Result], tasks: Iterator[Task], count: int
-    ) -> Iterator[Result]:
+    def _results(self, function: Callable[[Task], Result], tasks: Iterator[Task], count: int) -> Iterator[Result]:
         pending = deque[Future[Result]]()
         spent = 0.0
         for done, task in enumerate(tasks):
@@ -107,9 +101,7 @@ class Runner:
 
             workers = self._workers or loky.cpu_count()
             if workers > 1:
-                pool = loky.ProcessPoolExecutor(
-                    workers, initializer=end_with, initargs=(os.getpid(),), env=ONE_THREAD
-                )
+                pool = loky.ProcessPoolExecutor(workers, initializer=end_with, initargs=(os.getpid(),), env=ONE_THREAD)
                 self._executor = self._resources.enter_context(pool)
         self._in_flight = 8 * workers
 
@@ -125,9 +117,7 @@ class Runner:
         except (OSError, ValueError, ImportError) as error:
             raise Failure(f"Cannot use the Dask scheduler at {address}: {error}") from None
         if versions != {scorer_version()}:
-            raise Failure(
-                f"Dask's workers run {versions}, not {scorer_version()}. Install this release there."
-            )
+            raise Failure(f"Dask's workers run {versions}, not {scorer_version()}. Install this release there.")
         return client.get_executor(pure=False), max(len(client.nthreads()), 1)
 
     def _folder(self) -> Path:

@@ -56,12 +56,10 @@ class Shared:
             help="A class or segment name to a class, a label, drop or ignore; * is any other.",
         ),
     ] = None
-    into: Annotated[
-        str | None, Option(help="The attribute that those classes fill; by default finding or kind.")
-    ] = None
-    constant: Annotated[
-        list[str] | None, Option(metavar="COLUMN=VALUE", help="A value for every lesion.")
-    ] = None
+    into: Annotated[str | None, Option(help="The attribute that those classes fill; by default finding or kind.")] = (
+        None
+    )
+    constant: Annotated[list[str] | None, Option(metavar="COLUMN=VALUE", help="A value for every lesion.")] = None
     version: Annotated[str, Option(help="The rule version.")] = "v1"
     rules: options.RulesFolder = None
     workers: options.Workers = None
@@ -76,10 +74,20 @@ class Shared:
             raise WrongUsage("A submission needs --model too.")
         site = self.rules or site_rules(self.out, Path())
         return Target(
-            load_track(track_named(self.track), self.version, site), self.out, self.model, self.team or "unnamed", self.labels, self.guideline,
-            self.set_name, self.reviewed, options.spacing_of(self.spacing), options.assignments(self.names, "Effusion=PleuralEffusion"),
-            self.into, options.assignments(self.constant, "kind=mass"), site,
-        )  # fmt: skip
+            load_track(track_named(self.track), self.version, site),
+            self.out,
+            self.model,
+            self.team or "unnamed",
+            self.labels,
+            self.guideline,
+            self.set_name,
+            self.reviewed,
+            options.spacing_of(self.spacing),
+            options.assignments(self.names, "Effusion=PleuralEffusion"),
+            self.into,
+            options.assignments(self.constant, "kind=mass"),
+            site,
+        )
 
 
 def importer(
@@ -102,19 +110,14 @@ def importer(
                 raise WrongUsage(
                     f"The {target.track.name} track does not take this source's geometry. Choose another --track."
                 )
-            with (
-                Runner(common.workers) as runner,
-                drafting(target, runner, str(given.get("units", units))) as draft,
-            ):
+            with Runner(common.workers) as runner, drafting(target, runner, str(given.get("units", units))) as draft:
                 fill(draft, runner, **given)
             print(f"Wrote {draft.result}")
             print_notes(draft.notes)
 
         own = list(inspect.signature(fill).parameters.values())[2:]
         command.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
-        command.__annotations__ = {
-            parameter.name: parameter.annotation for parameter in (*own, *shared.values())
-        }
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *shared.values())}
         app.command(name, help=fill.__doc__)(command)
 
     return register
@@ -124,9 +127,7 @@ def _images(like: Path | None) -> dict[str, Path] | None:
     from lesionscore.formats.mask_names import masks_in
 
     return (
-        {case.removesuffix("_0000"): path for case, path in masks_in(like).items()} | masks_in(like)
-        if like
-        else None
+        {case.removesuffix("_0000"): path for case, path in masks_in(like).items()} | masks_in(like) if like else None
     )
 
 
@@ -204,9 +205,7 @@ def slicer(draft: "Draft", _: "Runner", source: Path, like: Like = None) -> None
 
 
 @importer("dicom-seg", track="masks", needs=("mask", "labels"))
-def dicom_seg(
-    draft: "Draft", _: "Runner", source: Path, threshold: Threshold = None, like: Like = None
-) -> None:
+def dicom_seg(draft: "Draft", _: "Runner", source: Path, threshold: Threshold = None, like: Like = None) -> None:
     """A DICOM SEG file, or a folder of .dcm files. Each segment is a lesion or a label."""
     from lesionscore.importers.dicom_seg import import_dicom_seg
 
@@ -221,9 +220,7 @@ def table(
     column: Annotated[
         list[str] | None, Option(metavar="OURS=THEIRS", help="Where one of our columns is. Repeat it.")
     ] = None,
-    mapping: Annotated[
-        Path | None, Option(help="A YAML file of `columns`, `case_columns` and `values`.")
-    ] = None,
+    mapping: Annotated[Path | None, Option(help="A YAML file of `columns`, `case_columns` and `values`.")] = None,
     cases: Annotated[Path | None, Option(help="A table of every case, lesion-free ones too.")] = None,
     units: Annotated[Units, Option(help="The unit of the coordinates.")] = Units.mm,
     encoding: options.Encoding = None,

@@ -7,19 +7,21 @@ from typing import Annotated
 import typer
 
 from lesionscore import __version__
-from lesionscore.cli import importing, operating, quick, scoring, studying, versioning
+from lesionscore.cli import explaining, importing, operating, quick, scoring, studying, versioning
 from lesionscore.cli.options import new_app
 from lesionscore.errors import Failure, Rejected
 from lesionscore.installation import tune_process
 
 app = new_app(
-    "Score medical-imaging AI under versioned rules.\n\nExit status: 0 done, 1 failed, 2 wrong usage, 3 input rejected, 4 frozen."
+    "Score medical-imaging AI under versioned rules.\n\nExit status: 0 done, 1 failed, 2 wrong usage, "
+    "3 input rejected, 4 frozen."
 )
 app.add_typer(scoring.app)
 app.add_typer(quick.app, name="quick", rich_help_panel=scoring.PANEL)
 app.add_typer(importing.app, name="import", rich_help_panel=scoring.PANEL)
 app.add_typer(versioning.app)
 app.add_typer(operating.app)
+app.add_typer(explaining.app)
 app.add_typer(studying.app)
 
 
@@ -52,11 +54,5 @@ def main() -> None:
         print(failure, file=sys.stderr)
         sys.exit(failure.exit_status)
     except OSError as error:
-        fix = (
-            "Free some space"
-            if error.errno in (errno.ENOSPC, errno.EDQUOT)
-            else "Check the path and its permissions"
-        )
-        sys.exit(
-            f"{error.filename or 'A file'}: {error.strerror or error}. {fix}, then run the command again."
-        )
+        fix = "Free some space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Check the path and its permissions"
+        sys.exit(f"{error.filename or 'A file'}: {error.strerror or error}. {fix}, then run the command again.")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from lesionscore.cli import options
-from lesionscore.cli.terminal import print_notes, print_table, problem_lines
+from lesionscore.cli.terminal import print_json, print_notes, print_table, problem_lines
 from lesionscore.errors import Failure
 
 PANEL = "Operate"
@@ -17,7 +17,6 @@ app = options.new_app()
 @app.command(rich_help_panel=PANEL)
 def status(as_json: options.AsJson = False) -> None:
     """Show each track's packages, rules, scores, rejections and any freeze."""
-    from lesionscore.formats.documents import json_text
     from lesionscore.repository import alerts
     from lesionscore.repository import status as standing
     from lesionscore.repository.checkout import Checkout
@@ -25,7 +24,7 @@ def status(as_json: options.AsJson = False) -> None:
     checkout = Checkout()
     tracks = standing.status(checkout)
     if as_json:
-        print(json_text(tracks), end="")
+        print_json(tracks)
         return
     for track in tracks:
         print(track.track + (f": FROZEN since {track.frozen_since}" if track.frozen_since else ""))
@@ -50,12 +49,9 @@ def status(as_json: options.AsJson = False) -> None:
         ]
         if rows:
             print_table(
-                ("set", "model", "metric", "value", "95% interval", "undelivered cases", "missed", "false"),
-                rows,
+                ("set", "model", "metric", "value", "95% interval", "undelivered cases", "missed", "false"), rows
             )
-        print(
-            f"Rejected: {track.rejections['packages']} packages, {track.rejections['submissions']} submissions\n"
-        )
+        print(f"Rejected: {track.rejections['packages']} packages, {track.rejections['submissions']} submissions\n")
     if not tracks:
         print("Nothing has been pushed yet.")
     if waiting := alerts.pending(checkout.ledger):
@@ -97,18 +93,14 @@ def watch() -> None:
 
 
 @app.command(rich_help_panel=PANEL)
-def unfreeze(
-    track: options.Track, reason: Annotated[str | None, typer.Option(help="For the ledger.")] = None
-) -> None:
+def unfreeze(track: options.Track, reason: Annotated[str | None, typer.Option(help="For the ledger.")] = None) -> None:
     """Lift a freeze, once the new example passes the format check."""
     from lesionscore.repository import watch as watching
     from lesionscore.repository.checkout import Checkout
     from lesionscore.tracks.names import track_named
 
     seconds = watching.unfreeze(Checkout(), track_named(track), reason)
-    print(
-        f"Unfrozen after {seconds / 3600:.1f} hours. Submissions now need a later `trained_at`, or --reason."
-    )
+    print(f"Unfrozen after {seconds / 3600:.1f} hours. Submissions now need a later `trained_at`, or --reason.")
 
 
 @app.command(rich_help_panel=PANEL)

@@ -17,15 +17,12 @@ def masks(
     reference_dir: Path,
     prediction_dir: Path,
     out: options.Out,
-    labels: Annotated[
-        str | None, typer.Option(metavar="1,2", help="The labels to score; by default all.")
-    ] = None,
+    labels: Annotated[str | None, typer.Option(metavar="1,2", help="The labels to score; by default all.")] = None,
     group: Annotated[
         list[str] | None, typer.Option(metavar="tumour=2+3", help="Also score a union of labels. Repeat it.")
     ] = None,
     threshold: Annotated[
-        float | None,
-        typer.Option(help="Binarise: predictions from this value up, against all reference labels."),
+        float | None, typer.Option(help="Binarise: predictions from this value up, against all reference labels.")
     ] = None,
     tolerance: Annotated[float, typer.Option(min=0, help="The NSD tolerance in mm.")] = 1.0,
     spacing: options.PictureSpacing = None,
@@ -39,9 +36,7 @@ def masks(
     """Dice, IoU and surface distances of two folders of label maps, paired by name."""
     from lesionscore import api
 
-    groups = {
-        name: options.labels_of(text) for name, text in options.assignments(group, "tumour=2+3").items()
-    }
+    groups = {name: options.labels_of(text) for name, text in options.assignments(group, "tumour=2+3").items()}
     if not all(re.fullmatch(r"[^\W\d][\w-]*", name) for name in groups):
         raise typer.BadParameter("A group's name begins with a letter, and holds letters, digits, _ and -.")
     result = api.quick_masks(
@@ -98,9 +93,7 @@ def coco(
     """pycocotools' twelve box figures."""
     from lesionscore import api
 
-    deliver(
-        api.quick_coco(reference, detections, bootstrap=bootstrap, encoding=encoding), out, workbook=workbook
-    )
+    deliver(api.quick_coco(reference, detections, bootstrap=bootstrap, encoding=encoding), out, workbook=workbook)
 
 
 @app.command()
@@ -115,8 +108,4 @@ def picai(
     """picai_eval's AP, AUROC and score."""
     from lesionscore import api
 
-    deliver(
-        api.quick_picai(label_dir, detection_dir, bootstrap=bootstrap, workers=workers),
-        out,
-        workbook=workbook,
-    )
+    deliver(api.quick_picai(label_dir, detection_dir, bootstrap=bootstrap, workers=workers), out, workbook=workbook)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from lesionscore.cli import options
-from lesionscore.cli.terminal import deliver, print_notes, problem_lines
+from lesionscore.cli.terminal import deliver, print_json, print_notes, problem_lines
 from lesionscore.errors import WrongUsage
 
 PANEL = "Score"
@@ -19,9 +19,7 @@ def seal(package: Path, rules: options.RulesFolder = None, workers: options.Work
     from lesionscore import api
 
     sealed = api.seal(package, rules=rules, workers=workers)
-    print(
-        f"Sealed {sealed.name}: {len(sealed.cases)} cases, {int((~sealed.lesions['ignore']).sum())} lesions."
-    )
+    print(f"Sealed {sealed.name}: {len(sealed.cases)} cases, {int((~sealed.lesions['ignore']).sum())} lesions.")
     print_notes(sealed.notes)
 
 
@@ -41,14 +39,10 @@ def check(
 
     checked = api.check(path, package=package, rules=rules, workers=workers, zip_encoding=zip_encoding)
     if isinstance(checked, Package):
-        print(
-            f"{checked.name} passes: {len(checked.cases)} cases, {int((~checked.lesions['ignore']).sum())} lesions."
-        )
+        print(f"{checked.name} passes: {len(checked.cases)} cases, {int((~checked.lesions['ignore']).sum())} lesions.")
     else:
         invalid = len({problem.case for problem in checked.voiding})
-        verdict = (
-            f", but {invalid} of its cases are invalid and will count as missed (GEN-7):" if invalid else "."
-        )
+        verdict = f", but {invalid} of its cases are invalid and will count as missed (GEN-7):" if invalid else "."
         print(
             f"{checked.manifest.team}/{checked.manifest.model} can be scored{verdict}",
             *problem_lines(checked.voiding),
@@ -74,9 +68,7 @@ def score(
     from lesionscore import api
 
     if any(out.resolve().is_relative_to(source.resolve()) for source in (package, submission)):
-        raise WrongUsage(
-            "--out lies inside an input, whose own files it could replace. Choose another folder."
-        )
+        raise WrongUsage("--out lies inside an input, whose own files it could replace. Choose another folder.")
     spacing = options.spacing_of(common_spacing)
     result = api.score(
         package,
@@ -121,7 +113,6 @@ def template(
     rules: options.RulesFolder = None,
 ) -> None:
     """Write a package and a submission to fill in, with the track's vocabularies."""
-    from lesionscore.formats.documents import json_text
     from lesionscore.importers.templates import lesions_schema, write_templates
     from lesionscore.rulebook.loading import site_rules
     from lesionscore.tracks.names import track_named
@@ -129,7 +120,7 @@ def template(
 
     loaded = load_track(track_named(track), version, rules or site_rules(Path()))
     if schema:
-        print(json_text(lesions_schema(loaded)), end="")
+        print_json(lesions_schema(loaded))
         return
     for folder in write_templates(loaded, out):
         print(f"Wrote {folder}. Its README.md says how to fill it in.")

@@ -42,11 +42,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: 
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         padded = ((cell, " " * (width - cell_len(cell))) for cell, width in zip(line, widths, strict=True))
-        print(
-            "  ".join(
-                gap + cell if at in right else cell + gap for at, (cell, gap) in enumerate(padded)
-            ).rstrip()
-        )
+        print("  ".join(gap + cell if at in right else cell + gap for at, (cell, gap) in enumerate(padded)).rstrip())
 
 
 def print_rows(rows: Sequence[dict[str, Any]]) -> None:
@@ -87,12 +83,9 @@ def print_scores(scores: dict[str, Any]) -> None:
         )
     always = ("cases", "tp", "fp", "fn", "missing_cases", "invalid_cases")
     print_paragraph(
-        "Counts",
-        ", ".join(f"{name} {count}" for name, count in scores["counts"].items() if count or name in always),
+        "Counts", ", ".join(f"{name} {count}" for name, count in scores["counts"].items() if count or name in always)
     )
-    tested = {
-        name: figure for name, figure in scores["metrics"].items() if figure.get("reason") != NOT_TESTED
-    }
+    tested = {name: figure for name, figure in scores["metrics"].items() if figure.get("reason") != NOT_TESTED}
     rows = [
         (
             name,
@@ -111,9 +104,7 @@ def print_scores(scores: dict[str, Any]) -> None:
     if untested := [name for name in scores["metrics"] if name not in tested]:
         print_paragraph("Not tested", ", ".join(untested))
     if source["assumed"]:
-        print_paragraph(
-            "Assumed", f"{', '.join(source['assumed'])} (see `lesionscore rules {scores['track']}`)"
-        )
+        print_paragraph("Assumed", f"{', '.join(source['assumed'])} (see `lesionscore rules {scores['track']}`)")
     for flag in scores["flags"]:
         print_paragraph("Note", flag_text(flag))
 
@@ -127,3 +118,9 @@ def deliver(result: "Result", out: Path, *, workbook: bool = False) -> None:
     print_scores(result.scores)
     print_notes(result.notes)
     print(f"Written to {out}")
+
+
+def print_json(document: Any) -> None:
+    from lesionscore.formats.documents import json_text
+
+    print(json_text(document), end="")

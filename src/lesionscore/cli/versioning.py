@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from lesionscore.cli import options
-from lesionscore.cli.terminal import print_notes, print_rows, print_table, printable, problem_lines
+from lesionscore.cli.terminal import print_json, print_notes, print_rows, print_table, printable, problem_lines
 from lesionscore.errors import Failure
 
 PANEL = "Version"
@@ -25,13 +25,9 @@ def init(
     from lesionscore.repository import scaffold
 
     scaffold.init(folder, remote, hidden_remote)
-    print(
-        f"Made a repository in {folder}. Go there, push a package and a submission, then run `lesionscore run`."
-    )
+    print(f"Made a repository in {folder}. Go there, push a package and a submission, then run `lesionscore run`.")
     if not remote:
-        print(
-            f"Its data is stored in {folder / scaffold.STORAGE}. Back that up, or give --remote for shared storage."
-        )
+        print(f"Its data is stored in {folder / scaffold.STORAGE}. Back that up, or give --remote for shared storage.")
 
 
 @app.command(rich_help_panel=PANEL)
@@ -58,14 +54,11 @@ def demo(
 def push(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...")],
     reason: Annotated[
-        str | None,
-        typer.Option(help="Why a further test run or an old checkpoint is allowed. It goes to Git."),
+        str | None, typer.Option(help="Why a further test run or an old checkpoint is allowed. It goes to Git.")
     ] = None,
     team: Annotated[str | None, typer.Option(help="For a folder without submission.yaml.")] = None,
     model: Annotated[str | None, typer.Option(help="For a folder without submission.yaml.")] = None,
-    set_name: Annotated[
-        str | None, typer.Option("--set", help="For a folder without submission.yaml.")
-    ] = None,
+    set_name: Annotated[str | None, typer.Option("--set", help="For a folder without submission.yaml.")] = None,
     zip_encoding: options.ZipEncoding = None,
 ) -> None:
     """Gate packages or submissions, version them, make them current and upload them."""
@@ -78,9 +71,7 @@ def push(
         print(f"Pushed {pushed.title}." if pushed.is_new else f"{pushed.title} is already current.")
         if pushed.voiding:
             print(
-                "These cases are invalid, and will count as missed (GEN-7):",
-                *problem_lines(pushed.voiding),
-                sep="\n",
+                "These cases are invalid, and will count as missed (GEN-7):", *problem_lines(pushed.voiding), sep="\n"
             )
         print_notes(pushed.notes)
 
@@ -98,9 +89,7 @@ def pull(track: Annotated[str | None, typer.Argument(help="One track; by default
 
 @app.command(rich_help_panel=PANEL)
 def retire(
-    name: Annotated[
-        str, typer.Argument(help="A package's name, or the end of a result's path, such as team/model.")
-    ],
+    name: Annotated[str, typer.Argument(help="A package's name, or the end of a result's path, such as team/model.")],
     reason: Annotated[str | None, typer.Option(help="For the ledger.")] = None,
 ) -> None:
     """Stop scoring a model, or take back a package. Its history stays."""
@@ -111,9 +100,7 @@ def retire(
 
 
 @app.command(rich_help_panel=PANEL)
-def run(
-    direct: Annotated[bool, typer.Option("--direct", help="Run the same steps without Prefect.")] = False,
-) -> None:
+def run(direct: Annotated[bool, typer.Option("--direct", help="Run the same steps without Prefect.")] = False) -> None:
     """Score what changed, and record a revision if a result did."""
     from lesionscore.repository.checkout import Checkout
     from lesionscore.repository.history import current_scores, score_rows
@@ -133,21 +120,18 @@ def run(
         if (problems := checkout.root / details_of(unit) / "problems.txt").is_file():
             print(f"\n{unit} has no score:")
             print_notes(problems.read_text("utf-8").splitlines())
-    print(
-        "Reports: reports/index.html" if scores else "Nothing to score yet. Push a package and a submission."
-    )
+    print("Reports: reports/index.html" if scores else "Nothing to score yet. Push a package and a submission.")
 
 
 @app.command(rich_help_panel=PANEL)
 def history(as_json: options.AsJson = False) -> None:
     """List every recorded score, newest first."""
-    from lesionscore.formats.documents import json_text
     from lesionscore.repository import history as past
     from lesionscore.repository.checkout import Checkout
 
     entries = past.history(Checkout().git)
     if as_json:
-        print(json_text(entries), end="")
+        print_json(entries)
     elif not entries:
         print("No score has been recorded yet.")
     else:

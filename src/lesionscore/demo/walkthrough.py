@@ -2,6 +2,7 @@
 
 import os
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -54,7 +55,7 @@ def run_demo(root: Path, *, direct: bool = False) -> None:
     elif not (root / ".git").exists():
         raise WrongUsage(f"{root} is not a Git clone. Give the demo a new folder.")
     checkout = Checkout(root)
-    with nullcontext(lambda: run_direct(root)) if direct else flow_runner(checkout) as run:
+    with nullcontext(partial(run_direct, root)) if direct else flow_runner(checkout) as run:
         _push_example(checkout)
         run()
 

@@ -22,9 +22,7 @@ DAMAGE = (BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, V
 
 def _check_sizes(path: Path, members: list[ZipInfo], limit: int) -> None:
     size = sum(member.file_size for member in members)
-    if len(members) > MAX_MEMBERS or size > min(
-        limit, max(RATIO_APPLIES_FROM, MAX_RATIO * path.stat().st_size)
-    ):
+    if len(members) > MAX_MEMBERS or size > min(limit, max(RATIO_APPLIES_FROM, MAX_RATIO * path.stat().st_size)):
         raise refusal(
             path.name,
             f"it would expand to {size:,} bytes in {len(members):,} files, which is past the limit",
@@ -38,9 +36,7 @@ def check_expansion(path: Path, limit: int = MAX_WORKBOOK_BYTES) -> None:
         with ZipFile(path) as archive:
             _check_sizes(path, archive.infolist(), limit)
     except (*DAMAGE, OSError):
-        raise refusal(
-            path.name, f"it is missing, truncated, encrypted or not {path.suffix}", "save it again"
-        ) from None
+        raise refusal(path.name, f"it is missing, truncated, encrypted or not {path.suffix}", "save it again") from None
 
 
 def inner_path(name: str) -> str | None:
@@ -67,9 +63,7 @@ def unpacked(path: Path, encoding: str | None = None) -> Iterator[Path]:
             cause = f"its member names are not {encoding or 'UTF-8'}; Windows in China writes them as GBK"
             raise refusal(path.name, cause, "add --zip-encoding gbk, or give the unpacked folder") from None
         except (*DAMAGE, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
-            raise refusal(
-                path.name, f"it is not a whole, plain zip ({error})", "zip the folder again"
-            ) from None
+            raise refusal(path.name, f"it is not a whole, plain zip ({error})", "zip the folder again") from None
         entries = list(root.iterdir())
         yield entries[0] if len(entries) == 1 and entries[0].is_dir() else root
 

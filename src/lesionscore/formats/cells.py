@@ -103,9 +103,7 @@ class Cells:
             commas = text.str.contains(DECIMAL_COMMA)
             if commas.any() and (text.str.contains(".", literal=True).any() or not self._commas_are_decimal):
                 ambiguous = text.str.contains(MAYBE_THOUSANDS)
-                self.report(
-                    ambiguous, column, "could be a decimal or thousands", "write it with a decimal point"
-                )
+                self.report(ambiguous, column, "could be a decimal or thousands", "write it with a decimal point")
             plain = text.zip_with(~commas.fill_null(False), text.str.replace(",", "."))
             numbers = plain.cast(pl.Float64, strict=False)
         finite = numbers.is_finite().fill_null(False)
@@ -124,9 +122,7 @@ class Cells:
         text = self.text(column).str.normalize("NFKC").str.to_lowercase()
         meanings = dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
         flags = text.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
-        self.report(
-            text.is_not_null() & flags.is_null(), column, "is not true or false", "write true or false"
-        )
+        self.report(text.is_not_null() & flags.is_null(), column, "is not true or false", "write true or false")
         return flags
 
     def classes(self, column: str, spellings: Mapping[str, str]) -> pl.Series:
@@ -135,9 +131,7 @@ class Cells:
         known = {cell: spellings.get(folded(cell), cell) for cell in text.drop_nulls().unique()}
         return text.replace(known) if known else text
 
-    def parsed(
-        self, column: str, parse: Callable[[str], Sequence[Any]], schema: Mapping[str, Any]
-    ) -> pl.DataFrame:
+    def parsed(self, column: str, parse: Callable[[str], Sequence[Any]], schema: Mapping[str, Any]) -> pl.DataFrame:
         """The columns of `schema` from each cell; `parse` raises `Unusable` for a cell it cannot read."""
         text = self.text(column)
         rows, failed = [], dict[tuple[str, str], list[str]]()

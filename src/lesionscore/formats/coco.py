@@ -81,9 +81,7 @@ def read_dataset(path: Path, encoding: str | None = None) -> Dataset:
 def read_detections(path: Path, dataset: Dataset, encoding: str | None = None) -> list[Box]:
     found = _decoded(path, list[Box] | Wrapped, encoding)
     lists = (
-        [found]
-        if isinstance(found, list)
-        else [part for part in msgspec.structs.astuple(found) if part is not None]
+        [found] if isinstance(found, list) else [part for part in msgspec.structs.astuple(found) if part is not None]
     )
     if len(lists) != 1:
         raise refusal(path.name, "it does not hold one list of detections", "save the list itself")
@@ -115,11 +113,7 @@ def box_problems(path: Path, boxes: list[Box], dataset: Dataset) -> list[Problem
         if not (width >= 0 and height >= 0 and abs(x) + abs(y) + width + height < 1e15):
             problems.append(
                 Problem(
-                    "schema",
-                    path.name,
-                    f"the box {list(box.bbox)} is impossible",
-                    "write [x, y, width, height]",
-                    row,
+                    "schema", path.name, f"the box {list(box.bbox)} is impossible", "write [x, y, width, height]", row
                 )
             )
     return problems

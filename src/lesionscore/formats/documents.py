@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
 
 from lesionscore.errors import refusal
@@ -29,9 +30,7 @@ def parse_yaml(data: bytes, name: str, *, as_typed: bool = False) -> Any:
         for event in YAML(typ="base").parse(data):
             depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
             if isinstance(event, AliasEvent):
-                raise refusal(
-                    name, "it uses a YAML alias, which can expand without end", "write the value out"
-                )
+                raise refusal(name, "it uses a YAML alias, which can expand without end", "write the value out")
             if depth > MAX_YAML_DEPTH:
                 raise refusal(name, f"it is nested over {MAX_YAML_DEPTH} deep", "flatten it")
         return YAML(typ="base" if as_typed else "safe").load(data)
@@ -39,9 +38,7 @@ def parse_yaml(data: bytes, name: str, *, as_typed: bool = False) -> Any:
         mark = getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", None) or str(error).splitlines()[0]
         fix = "save it as UTF-8, one `key: value` a line, with an ASCII colon and spaces, not tabs"
-        raise refusal(
-            name, f"it is not valid YAML ({cause})", fix, row=mark.line + 1 if mark else 0
-        ) from None
+        raise refusal(name, f"it is not valid YAML ({cause})", fix, row=mark.line + 1 if mark else 0) from None
 
 
 def yaml_text(fields: dict[str, Any]) -> str:
@@ -49,7 +46,7 @@ def yaml_text(fields: dict[str, Any]) -> str:
 
     def scalar(value: Any) -> str:
         plain = isinstance(value, str) and re.fullmatch(r"(?!null$|true$|false$)[a-z][\w-]*", value)
-        return value if plain else json.dumps(value, ensure_ascii=False)  # type: ignore[no-any-return]
+        return value if plain else json.dumps(value, ensure_ascii=False)
 
     return "".join(f"{key}: {scalar(value)}\n" for key, value in fields.items() if value is not None)
 

@@ -24,7 +24,7 @@ def composed(text: str) -> str:
 
 def listing(folder: Path) -> dict[str, Path]:
     """Every file below a folder by its relative name, without litter. Links are refused."""
-    problems, found = Problems(), {}
+    problems = Problems()
 
     def walk(here: str, prefix: str) -> Iterator[tuple[str, Path]]:
         for entry in os.scandir(here):
@@ -39,11 +39,9 @@ def listing(folder: Path) -> dict[str, Path]:
             elif entry.is_file(follow_symlinks=False):
                 yield name, Path(entry.path)
             else:
-                problems.append(
-                    Problem("schema", name, "it is a link, not a file", "copy the file itself here")
-                )
+                problems.append(Problem("schema", name, "it is a link, not a file", "copy the file itself here"))
 
-    found.update(walk(str(folder), ""))
+    found = dict(walk(str(folder), ""))
     problems.raise_any()
     return dict(sorted(found.items()))
 
@@ -59,9 +57,7 @@ def file_hashes(files: Mapping[str, Path]) -> dict[str, str]:
 
 def content_sha256(hashes: Mapping[str, str]) -> str:
     """One hash for a folder's names and bytes."""
-    return hashlib.sha256(
-        "".join(f"{hashes[name]}  {name}\n" for name in sorted(hashes)).encode()
-    ).hexdigest()
+    return hashlib.sha256("".join(f"{hashes[name]}  {name}\n" for name in sorted(hashes)).encode()).hexdigest()
 
 
 def folder_sha256(folder: Path) -> str:
@@ -92,9 +88,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
     if not path.is_file():
         raise refusal(path, "there is no such file", "check the path")
     if path.stat().st_size > limit:
-        raise refusal(
-            path.name, f"it is larger than the limit of {limit:,} bytes", "split it, or check the file"
-        )
+        raise refusal(path.name, f"it is larger than the limit of {limit:,} bytes", "split it, or check the file")
     return path.read_bytes()
 
 

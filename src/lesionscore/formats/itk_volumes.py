@@ -22,7 +22,7 @@ MAX_UNSTREAMED_BYTES = 2**29
 DETACHED = Unusable("its voxels are in another file", "save header and voxels in one .nrrd or .mha file")
 
 
-def grid_of(image: sitk.Image | sitk.ImageFileReader) -> Grid:
+def grid_of(image: sitk.ImageFileReader) -> Grid:
     size, rank = image.GetSize(), min(image.GetDimension(), 3)
     if rank < 2 or any(side != 1 for side in size[3:]):
         raise Unusable(f"it is {'×'.join(map(str, size))}: not one image or volume", "save one label map")
@@ -46,13 +46,8 @@ def read_information(path: Path, image_io: str) -> tuple[sitk.ImageFileReader, n
 
 
 def read_whole(reader: sitk.ImageFileReader, dtype: np.dtype[Any]) -> np.ndarray:
-    if (
-        np.prod(reader.GetSize(), dtype=float) * reader.GetNumberOfComponents() * dtype.itemsize
-        > MAX_UNSTREAMED_BYTES
-    ):
-        raise Unusable(
-            f"it would take over {MAX_UNSTREAMED_BYTES:,} bytes to read in this form", "save it as .nii.gz"
-        )
+    if np.prod(reader.GetSize(), dtype=float) * reader.GetNumberOfComponents() * dtype.itemsize > MAX_UNSTREAMED_BYTES:
+        raise Unusable(f"it would take over {MAX_UNSTREAMED_BYTES:,} bytes to read in this form", "save it as .nii.gz")
     try:
         return sitk.GetArrayFromImage(reader.Execute())
     except RuntimeError:
@@ -147,9 +142,8 @@ def write_labels(path: Path, labels: LabelMap) -> None:
         from PIL import Image
 
         first, *rest = map(Image.fromarray, array)
-        first.save(
-            path, **({"save_all": True, "append_images": rest, "compression": "tiff_deflate"} if rest else {})
-        )
+        pages: dict[str, Any] = {"save_all": True, "append_images": rest, "compression": "tiff_deflate"}
+        first.save(path, **(pages if rest else {}))
         return
     image = sitk.GetImageFromArray(array)
     image.SetSpacing(grid.spacing)

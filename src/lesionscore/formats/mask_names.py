@@ -24,14 +24,10 @@ def by_case(names: Iterable[str]) -> dict[str, str]:
         if suffix := suffix_of(name):
             case = composed(name.rpartition("/")[2][: -len(suffix)]).strip()
             if found.setdefault(case, name) != name:
-                problems.append(
-                    Problem("schema", name, f"{found[case]} is the same case", "keep one", case=case)
-                )
+                problems.append(Problem("schema", name, f"{found[case]} is the same case", "keep one", case=case))
         elif name.lower().endswith(UNREAD):
             problems.append(
-                Problem(
-                    "schema", name, "masks are not read in this format", f"save it as {', '.join(SUFFIXES)}"
-                )
+                Problem("schema", name, "masks are not read in this format", f"save it as {', '.join(SUFFIXES)}")
             )
     problems.raise_any()
     return dict(sorted(found.items()))

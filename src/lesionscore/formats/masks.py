@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from isal import igzip_lib
 
@@ -16,7 +17,16 @@ from lesionscore.geometry.mask import LabelMap
 
 WHITE = 255
 MAX_LEVELS_BESIDE_WHITE = 16
-DAMAGE = (EOFError, OSError, ValueError, SyntaxError, TypeError, KeyError, struct.error, igzip_lib.IsalError)
+DAMAGE: tuple[Any, ...] = (
+    EOFError,
+    OSError,
+    ValueError,
+    SyntaxError,
+    TypeError,
+    KeyError,
+    struct.error,
+    igzip_lib.IsalError,
+)
 
 
 @dataclass(frozen=True)

@@ -17,18 +17,7 @@ from lesionscore.geometry.arrays import Floats
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import Grid
 
-TYPES = {
-    2: "u1",
-    4: "i2",
-    8: "i4",
-    16: "f4",
-    64: "f8",
-    256: "i1",
-    512: "u2",
-    768: "u4",
-    1024: "i8",
-    1280: "u8",
-}
+TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "u2", 768: "u4", 1024: "i8", 1280: "u8"}
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}
 RAS_TO_LPS = np.array([[-1.0], [-1.0], [1.0]])
 SCANNER_SPACE = 1
@@ -129,9 +118,7 @@ def _orientation(header: Header, steps: Floats) -> tuple[Floats, Floats]:
                     "save the mask with its image's header",
                 )
             return axes, sform[:, 3]
-        rotation = (
-            _rotation(*header["quaternion"][:3]) * RAS_TO_LPS * [1, 1, -1 if header["pixdim"][0] < 0 else 1]
-        )
+        rotation = _rotation(*header["quaternion"][:3]) * RAS_TO_LPS * [1, 1, -1 if header["pixdim"][0] < 0 else 1]
         origin = np.array(header["quaternion"][3:]) * RAS_TO_LPS[:, 0]
         perpendicular = np.abs(axes.T @ axes - np.eye(3)).max() <= ITK_SHEAR_LIMIT
         agrees = np.abs(axes - rotation).max() <= 1e-4 and np.abs(sform[:, 3] - origin).max() <= 1e-4

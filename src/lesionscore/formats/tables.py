@@ -80,9 +80,7 @@ def _read_delimited(name: str, text: str, keys: Collection[str]) -> Table:
     if not headers:
         raise _no_header(name, keys)
     header, separator = max(headers, key=lambda found: len(found[0]))
-    reader = csv.reader(
-        io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=True
-    )
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=True)
 
     def rows() -> Iterator[Row]:
         cells: list[str] = []
@@ -90,9 +88,7 @@ def _read_delimited(name: str, text: str, keys: Collection[str]) -> Table:
             for cells in reader:
                 yield reader.line_num, cells
         except csv.Error as error:
-            raise refusal(
-                name, f"it cannot be split ({error})", "check its quotes", row=reader.line_num
-            ) from None
+            raise refusal(name, f"it cannot be split ({error})", "check its quotes", row=reader.line_num) from None
         if any(cells) and any(header[len(cells) :]) and not text.endswith(("\n", "\r")):
             raise refusal(name, "it ends in the middle of a row", "copy the whole file", row=reader.line_num)
 
@@ -103,9 +99,7 @@ def _read_delimited(name: str, text: str, keys: Collection[str]) -> Table:
 def _check_size(name: str, rows: int, columns: int) -> None:
     if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         limits = f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells"
-        raise refusal(
-            name, f"{rows:,} rows of {columns:,} columns are past the limit", f"keep within {limits}"
-        )
+        raise refusal(name, f"{rows:,} rows of {columns:,} columns are past the limit", f"keep within {limits}")
 
 
 def _names(name: str, headers: Iterable[str]) -> list[str]:
@@ -127,18 +121,14 @@ def _frame(name: str, rows: Iterator[Row], keys: Collection[str]) -> pl.DataFram
     def fitted(number: int, cells: Sequence[str]) -> Sequence[str]:
         if any(cell.strip() for cell in cells[width:]):
             fix = "quote cells that hold the separator, such as decimal commas, or name the extra column"
-            problems.append(
-                Problem("schema", name, f"it has more cells than the header's {width}", fix, number)
-            )
+            problems.append(Problem("schema", name, f"it has more cells than the header's {width}", fix, number))
         return [*cells[:width], *[""] * (width - len(cells))]
 
     schema = {ROW: pl.Int64(), **{column: pl.String() for column in names if column}}
     parts = [pl.DataFrame(schema=schema)]
     while batch := list(islice(rows, BATCH_ROWS)):
         _check_size(name, batch[-1][0], width)
-        columns = zip(
-            *(cells if len(cells) == width else fitted(n, cells) for n, cells in batch), strict=True
-        )
+        columns = zip(*(cells if len(cells) == width else fitted(n, cells) for n, cells in batch), strict=True)
         named = {column: cells for column, cells in zip(names, columns, strict=True) if column}
         parts.append(pl.DataFrame({ROW: [number for number, _ in batch], **named}, schema))
     problems.raise_any()
@@ -169,17 +159,13 @@ def table_of_records(name: str, records: Any) -> Table:
     _check_size(name, len(records), len(keys))
     try:
         columns = [
-            pl.Series(
-                column, [_text(record[key]) if key in record else None for record in records], pl.String
-            )
+            pl.Series(column, [_text(record[key]) if key in record else None for record in records], pl.String)
             for key, column in zip(keys, _names(name, keys), strict=True)
             if column
         ]
     except (UnicodeError, RecursionError):
         raise refusal(name, "a value is not valid text, or is nested too deeply", "write it again") from None
-    return Table(
-        name, _tidied(pl.DataFrame([pl.Series(ROW, range(1, len(records) + 1), pl.Int64), *columns]))
-    )
+    return Table(name, _tidied(pl.DataFrame([pl.Series(ROW, range(1, len(records) + 1), pl.Int64), *columns])))
 
 
 def _read_parquet(path: Path) -> Table:
@@ -198,9 +184,7 @@ def _read_parquet(path: Path) -> Table:
         raise refusal(path.name, "it is truncated or is not Parquet", "write it again") from None
     names = _names(path.name, frame.columns)
     named = {name: column for name, column in zip(names, columns, strict=True) if name}
-    return Table(
-        path.name, _tidied(pl.DataFrame({ROW: pl.int_range(1, len(frame) + 1, eager=True), **named}))
-    )
+    return Table(path.name, _tidied(pl.DataFrame({ROW: pl.int_range(1, len(frame) + 1, eager=True), **named})))
 
 
 def _read_workbook(path: Path, keys: Collection[str]) -> Table:
@@ -235,9 +219,7 @@ def _read_workbook(path: Path, keys: Collection[str]) -> Table:
     except Rejected:
         raise
     except Exception as error:  # openpyxl has no exception of its own for a damaged workbook
-        raise refusal(
-            path.name, f"it is not a readable workbook ({error})", "save it again as .xlsx"
-        ) from None
+        raise refusal(path.name, f"it is not a readable workbook ({error})", "save it again as .xlsx") from None
 
 
 def find_table(files: Mapping[str, Path], stem: str) -> Path | None:

@@ -31,9 +31,7 @@ class Voxels:
         step = rows_per_piece(grid, array.itemsize)
         planes = array.reshape(grid.size[::-1])
         rows = range(0, grid.size[1], step)
-        return cls(
-            grid, (np.ascontiguousarray(plane[y : y + step]).ravel() for plane in planes for y in rows)
-        )
+        return cls(grid, (np.ascontiguousarray(plane[y : y + step]).ravel() for plane in planes for y in rows))
 
     def runs(self) -> Iterator[tuple[Runs, NDArray[Any]]]:
         """Stretches of one non-zero value. Only their values are decoded, whatever the type or byte order."""

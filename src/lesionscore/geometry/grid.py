@@ -117,9 +117,7 @@ class Grid:
         drift = np.abs(other.to_index(self.to_world(self.corners())) - self.corners())
         # A quaternion stores a direction coarsely, so the far corners drift more than the first.
         allowed = min(SAME_PLACE_VOXELS + DIRECTION_ROUNDING * max(self.size), 0.49)
-        return self.size == other.size and bool(
-            drift[0].max() <= SAME_PLACE_VOXELS and drift.max() <= allowed
-        )
+        return self.size == other.size and bool(drift[0].max() <= SAME_PLACE_VOXELS and drift.max() <= allowed)
 
     def respaced(self, spacing: tuple[float, ...]) -> "Grid":
         """The same field of view at a spacing given along the world's x, y and z."""

@@ -47,10 +47,7 @@ def overhangs(labels: LabelMap, grid: Grid) -> bool:
     if not (len(labels.runs) and own.placed and grid.placed) or own.same_as(grid):
         return False
     ends = np.vstack([labels.runs[:, [2, 1, 0]], labels.runs[:, [3, 1, 0]] - [1, 0, 0]])
-    beyond = (
-        np.abs(grid.to_index(own.to_world(ends)) - (np.array(grid.size) - 1) / 2)
-        > np.array(grid.size) / 2 + 0.01
-    )
+    beyond = np.abs(grid.to_index(own.to_world(ends)) - (np.array(grid.size) - 1) / 2) > np.array(grid.size) / 2 + 0.01
     return bool(beyond[:, grid.spatial_axes].any())
 
 

@@ -111,9 +111,7 @@ def connect(runs: Runs) -> Ints:
         start = 0
         for index in range(len(runs)):
             wanted = _row(runs, index) - row_step
-            while _row(runs, start) < wanted or (
-                _row(runs, start) == wanted and runs[start, 3] < runs[index, 2]
-            ):
+            while _row(runs, start) < wanted or (_row(runs, start) == wanted and runs[start, 3] < runs[index, 2]):
                 start += 1
             other = start
             while other < index and _row(runs, other) == wanted and runs[other, 2] <= runs[index, 3]:

@@ -24,8 +24,7 @@ def import_coco(draft: Draft, source: Path, reference: Path | None, encoding: st
     for box in read_detections(source, dataset, encoding) if reference else dataset.annotations:
         boxes[box.image_id].append(box)
     stems = [
-        composed(PurePosixPath((image.file_name or "").replace("\\", "/")).stem).strip()
-        for image in dataset.images
+        composed(PurePosixPath((image.file_name or "").replace("\\", "/")).stem).strip() for image in dataset.images
     ]
     by_name = all(stems) and len(set(stems)) == len(stems)
     draft.notes.append(f"A case's id is its image's {'file name' if by_name else 'id'}.")
@@ -82,9 +81,7 @@ def _unpacked(text: str) -> list[int]:
     for code in (ord(character) - 48 for character in text):
         digits.append(code & 31)
         if not code & 32:
-            value = sum(digit << 5 * place for place, digit in enumerate(digits)) - (
-                code >> 4 << 5 * len(digits)
-            )
+            value = sum(digit << 5 * place for place, digit in enumerate(digits)) - (code >> 4 << 5 * len(digits))
             lengths.append(value + (lengths[-2] if len(lengths) > 2 else 0))
             digits = []
     return lengths

@@ -48,9 +48,7 @@ class Target:
     set: str = "validation"
     reviewed: bool = False
     spacing: tuple[float, ...] = ()
-    names: Mapping[str, str] = field(
-        default_factory=dict
-    )  # the source's class names to ours, `drop` or `ignore`
+    names: Mapping[str, str] = field(default_factory=dict)  # the source's class names to ours, `drop` or `ignore`
     into: str | None = None  # the column that those classes go to
     constants: Mapping[str, str] = field(default_factory=dict)
     site_rules: Path | None = None
@@ -93,15 +91,7 @@ class Draft:
     def add_case(self, case: str, file: object = "") -> None:
         if case in self.cases:
             raise Rejected(
-                [
-                    Problem(
-                        "schema",
-                        str(file),
-                        "another file or image has the same name",
-                        "rename one",
-                        case=case,
-                    )
-                ]
+                [Problem("schema", str(file), "another file or image has the same name", "rename one", case=case)]
             )
         spacing = (
             {}
@@ -134,9 +124,7 @@ class Draft:
 
     @property
     def class_column(self) -> str:
-        named = (
-            name for name, attribute in self.target.track.rules.attributes.items() if attribute.kind == "name"
-        )
+        named = (name for name, attribute in self.target.track.rules.attributes.items() if attribute.kind == "name")
         return self.target.into or next(named, "source_class")
 
     def check_classes(self) -> None:
@@ -149,12 +137,8 @@ class Draft:
                 and meant not in (DROP, IGNORE)
                 and folded(meant) not in attribute.spellings()
             ):
-                fix = (
-                    f"add --map '{name}=CLASS' with {DROP}, {IGNORE} or one of {', '.join(attribute.classes)}"
-                )
-                self.problems.append(
-                    Problem("schema", "the source", f"{meant!r} is not a {self.class_column}", fix)
-                )
+                fix = f"add --map '{name}=CLASS' with {DROP}, {IGNORE} or one of {', '.join(attribute.classes)}"
+                self.problems.append(Problem("schema", "the source", f"{meant!r} is not a {self.class_column}", fix))
 
     def write_tables(self) -> None:
         target, status = self.target, "reviewed" if self.target.reviewed else "annotated"
@@ -162,10 +146,7 @@ class Draft:
             raise refusal("the source", "it holds no case", "check the path")
         cases = pl.DataFrame(list(self.cases.values()), infer_schema_length=None)
         is_reference_map = not target.model and not target.track.has_lesions
-        write_csv(
-            self.folder / "cases.csv",
-            cases.with_columns(status=pl.lit(status)) if is_reference_map else cases,
-        )
+        write_csv(self.folder / "cases.csv", cases.with_columns(status=pl.lit(status)) if is_reference_map else cases)
         if not target.track.has_lesions:
             return
         rows = (
@@ -228,6 +209,7 @@ def _gate(draft: Draft, runner: Runner) -> None:
             draft.notes.append("Each case with several lesions needs one marked `primary`.")
         if "unreviewed_lesion" in rejected.codes:
             draft.notes.append(
-                "It is not marked reviewed. After review, set `status` to reviewed; if it has been reviewed, import with --reviewed."
+                "It is not marked reviewed. After review, set `status` to reviewed; if it has been reviewed, "
+                "import with --reviewed."
             )
         draft.notes.append("Then run `lesionscore seal`.")

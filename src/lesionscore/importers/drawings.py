@@ -56,9 +56,7 @@ class DrawingWriter:
             return Grid.of_picture((size[0], size[1], 1)).checked()
 
         if "box" not in self._kinds:
-            segments = [
-                Segment(d.name, None, rasterised(d.shape, grid()), d.confidence, d.ignored) for d in solid
-            ]
+            segments = [Segment(d.name, None, rasterised(d.shape, grid()), d.confidence, d.ignored) for d in solid]
             self._segments.add(case, grid(), segments)
             return
         for drawing in solid:
@@ -77,12 +75,9 @@ class DrawingWriter:
     def close(self) -> None:
         self._segments.close()
         self._draft.notes.append(
-            "Coordinates are in pixels"
-            + (", and each shape is its bounding box." if self._kinds == ("box",) else ".")
+            "Coordinates are in pixels" + (", and each shape is its bounding box." if self._kinds == ("box",) else ".")
         )
-        self._draft.notes += [f"{self._flat} points and lines enclose no area, and are left out."] * bool(
-            self._flat
-        )
+        self._draft.notes += [f"{self._flat} points and lines enclose no area, and are left out."] * bool(self._flat)
 
 
 def rasterised(shape: BaseGeometry, grid: Grid) -> Mask:

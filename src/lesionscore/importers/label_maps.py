@@ -67,9 +67,7 @@ def import_label_maps(draft: Draft, folder: Path, options: MapOptions, runner: R
                 draft.add_lesion(task.case, meaning, label=label, confidence=confidence)
     if has_lesions:
         labels = f"labels {', '.join(map(str, options.only))}" if options.only else "all labels"
-        draft.notes.append(
-            f"A lesion is each {'label' if options.by_label else '26-connected component'} of {labels}."
-        )
+        draft.notes.append(f"A lesion is each {'label' if options.by_label else '26-connected component'} of {labels}.")
         draft.notes += ["A confidence is the highest probability inside its lesion."] * bool(probabilities)
 
 
@@ -80,9 +78,7 @@ def _convert(task: _Task) -> tuple[dict[int, float | None], Problems]:
             labels = read_labels(task.source, options.reading)
         labels = labels if not task.has_lesions or 255 in options.only else white_as_one(labels)
         if options.only:
-            labels = LabelMap.of_masks(
-                labels.grid, ((label, labels.select([label])) for label in options.only)
-            )
+            labels = LabelMap.of_masks(labels.grid, ((label, labels.select([label])) for label in options.only))
         if not task.has_lesions and options == MapOptions(Reading()):
             (task.folder / "masks").mkdir(exist_ok=True)
             shutil.copyfile(task.source, task.folder / "masks" / f"{task.case}{suffix_of(task.source.name)}")
@@ -104,9 +100,7 @@ def _confidences(labels: LabelMap, path: Path, only: Sequence[int]) -> dict[int,
             grid, (runs, values) = voxels.grid, voxels.intensities()
     if not grid.same_as(labels.grid):
         raise Unusable("its grid differs from its mask's", "save both on one grid")
-    top = (
-        255 if not grid.placed and values.max(initial=0) > 1 else 1
-    )  # a picture stores probabilities as grey levels
+    top = 255 if not grid.placed and values.max(initial=0) > 1 else 1  # a picture stores probabilities as grey levels
     if values.max(initial=0) > top * 1.001:
         raise Unusable(f"it holds {values.max():g}, which is no probability", "save values from 0 to 1")
     return {label: min(value / top, 1.0) for label, value in highest_in_each(labels, runs, values).items()}
@@ -120,9 +114,7 @@ def _softmax(path: Path, labels: LabelMap, only: Sequence[int]) -> Voxels:
             channels = stored["probabilities"]
         foreground = channels[list(only)].sum(axis=0) if only else channels[1:].sum(axis=0)
     except (BadZipFile, KeyError, ValueError, IndexError, EOFError, MemoryError) as error:
-        raise Unusable(
-            f"it is not nnU-Net's probabilities ({error})", "predict with --save_probabilities"
-        ) from None
+        raise Unusable(f"it is not nnU-Net's probabilities ({error})", "predict with --save_probabilities") from None
     if foreground.shape != labels.grid.size[::-1]:
         raise Unusable(f"its shape {foreground.shape} is not its mask's", "save both on one grid")
     return Voxels.of_array(np.where(labels.to_array() > 0, foreground, 0), labels.grid)

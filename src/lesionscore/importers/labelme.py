@@ -47,9 +47,9 @@ def import_labelme(draft: Draft, source: Path) -> None:
             draft.add_case(case, path.name)
             objects: dict[object, list[Shape]] = {}
             for number, shape in enumerate(picture.shapes):
-                objects.setdefault(
-                    number if shape.group_id is None else (shape.label, shape.group_id), []
-                ).append(shape)
+                objects.setdefault(number if shape.group_id is None else (shape.label, shape.group_id), []).append(
+                    shape
+                )
             drawings = [
                 Drawing(
                     parts[0].label,
@@ -81,6 +81,5 @@ def _area(shape: Shape, path: Path) -> BaseGeometry:
         with naming_damage(path), open_picture(BytesIO(base64.b64decode(shape.mask))) as voxels:
             return translate(of_mask(voxels.labels().select()), int(points[0][0]), int(points[0][1]))
     raise Unusable(
-        f"the shape {shape.label!r} is a {kind} with {len(points)} points, which is not read",
-        "draw it as a polygon",
+        f"the shape {shape.label!r} is a {kind} with {len(points)} points, which is not read", "draw it as a polygon"
     )

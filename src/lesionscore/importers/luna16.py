@@ -8,15 +8,14 @@ from lesionscore.importers.draft import Draft
 from lesionscore.protocols.luna16 import UNKNOWN_DIAMETER_MM, read_findings, read_points, read_series
 
 
-def import_luna16(
-    draft: Draft, source: Path, series: Path, excluded: Path | None, encoding: str | None
-) -> None:
+def import_luna16(draft: Draft, source: Path, series: Path, excluded: Path | None, encoding: str | None) -> None:
     if draft.target.model:
         rows = read_points(source, "probability", encoding).rename({"probability": "confidence"})
     else:
         rows = read_findings(source, excluded, encoding)
         draft.notes.append(
-            f"{rows['ignore'].sum()} excluded findings are marked ignore; one without a diameter gets {UNKNOWN_DIAMETER_MM:g} mm."
+            f"{rows['ignore'].sum()} excluded findings are marked ignore; "
+            f"one without a diameter gets {UNKNOWN_DIAMETER_MM:g} mm."
         )
     for case in read_series(series, encoding):
         draft.add_case(case)
@@ -24,7 +23,5 @@ def import_luna16(
     if len(listed) < len(rows):
         draft.notes.append(f"{len(rows) - len(listed)} rows of scans outside the list are left out.")
     draft.lesions = listed.select(
-        "case_id",
-        pl.int_range(1, pl.len() + 1).over("case_id").alias("lesion_id"),
-        pl.exclude("case_id", "row"),
+        "case_id", pl.int_range(1, pl.len() + 1).over("case_id").alias("lesion_id"), pl.exclude("case_id", "row")
     )

@@ -15,10 +15,7 @@ from lesionscore.importers.segments import Segment, SegmentWriter, source_files
 
 
 def import_slicer(draft: Draft, source: Path, images: Mapping[str, Path] | None) -> None:
-    writer, paths = (
-        SegmentWriter(draft, images),
-        {path.name: path for path in source_files(source, ".seg.nrrd")},
-    )
+    writer, paths = (SegmentWriter(draft, images), {path.name: path for path in source_files(source, ".seg.nrrd")})
     for case, name in by_case(paths).items():
         with draft.problems.gathering(), blaming(name, case):
             draft.add_case(case, name)
@@ -44,18 +41,11 @@ def _segments(path: Path) -> tuple[Grid, list[Segment]]:
     segments = []
     for number in numbers:
         # Before Slicer 4.11, each segment had a layer of its own.
-        layer, value = (
-            int(fields.get(f"segment{number}_layer", number)),
-            fields.get(f"segment{number}_labelvalue"),
-        )
+        layer, value = (int(fields.get(f"segment{number}_layer", number)), fields.get(f"segment{number}_labelvalue"))
         if not 0 <= layer < len(layers):
             raise ValueError(f"a segment is on layer {layer} of {len(layers)}")
         mask = layers[layer].select([int(value)] if value else None)
         segments.append(
-            Segment(
-                fields[f"segment{number}_name"],
-                int(value) if value and len(layers) == 1 else number + 1,
-                mask,
-            )
+            Segment(fields[f"segment{number}_name"], int(value) if value and len(layers) == 1 else number + 1, mask)
         )
     return grid, segments

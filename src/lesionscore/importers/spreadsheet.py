@@ -29,27 +29,19 @@ class TableMapping(msgspec.Struct, forbid_unknown_fields=True):
 
     @classmethod
     def read(cls, path: Path) -> "TableMapping":
-        return as_model(
-            read_yaml(path, as_typed=True), cls, path.name, "give `columns`, `case_columns` and `values`"
-        )
+        return as_model(read_yaml(path, as_typed=True), cls, path.name, "give `columns`, `case_columns` and `values`")
 
 
-def import_table(
-    draft: Draft, source: Path, mapping: TableMapping, cases: Path | None, encoding: str | None
-) -> None:
+def import_table(draft: Draft, source: Path, mapping: TableMapping, cases: Path | None, encoding: str | None) -> None:
     case_column = column_name(mapping.columns.get("case_id", "case_id"))
     table = read_table(source, [case_column], encoding)
     frame, attributes = table.frame, draft.target.track.rules.delivered
-    wanted = {
-        name: name for name in frame.columns if name in OWN_NAMES or name.partition(".")[0] in attributes
-    }
+    wanted = {name: name for name in frame.columns if name in OWN_NAMES or name.partition(".")[0] in attributes}
     wanted |= {ours: column_name(theirs) for ours, theirs in mapping.columns.items()}
     of_case = {ours: column_name(theirs) for ours, theirs in mapping.case_columns.items()}
     absent = sorted({case_column, *wanted.values(), *of_case.values()} - set(frame.columns))
     Problems(
-        Problem(
-            "schema", source.name, f"it has no column {name!r}", f"choose from {', '.join(frame.columns[1:])}"
-        )
+        Problem("schema", source.name, f"it has no column {name!r}", f"choose from {', '.join(frame.columns[1:])}")
         for name in absent
     ).raise_any()
     if table.commas_are_decimal:
@@ -57,31 +49,23 @@ def import_table(
         frame = frame.with_columns(
             pl.when(cells.str.contains(DECIMAL_COMMA)).then(cells.str.replace(",", ".")).otherwise(cells)
         )
-    rows = frame.select(
-        ROW, **{ours: pl.col(theirs).replace("", None) for ours, theirs in (wanted | of_case).items()}
-    )
+    rows = frame.select(ROW, **{ours: pl.col(theirs).replace("", None) for ours, theirs in (wanted | of_case).items()})
     Problems(
         Problem("schema", source.name, "it names no case", "fill it in; unmerge merged cells", row)
         for row in rows.filter(pl.col("case_id").is_null())[ROW]
     ).raise_any()
     if unmapped := mapping.values.keys() - set(rows.columns):
         raise refusal(
-            "the mapping",
-            f"`values` names {', '.join(sorted(unmapped))}, which is no column",
-            "use our name for it",
+            "the mapping", f"`values` names {', '.join(sorted(unmapped))}, which is no column", "use our name for it"
         )
-    rows = rows.with_columns(
-        pl.col(name).replace(dict(values)) for name, values in mapping.values.items() if values
-    )
+    rows = rows.with_columns(pl.col(name).replace(dict(values)) for name, values in mapping.values.items() if values)
     _add_cases(
         draft,
         source,
         rows.select("case_id", *of_case),
-        cases and read_table(cases, [case_column], encoding).frame[case_column],
+        read_table(cases, [case_column], encoding).frame[case_column] if cases else None,
     )
-    has_geometry = pl.any_horizontal(
-        False, *(pl.col(name).is_not_null() for name in GEOMETRY if name in wanted)
-    )
+    has_geometry = pl.any_horizontal(False, *(pl.col(name).is_not_null() for name in GEOMETRY if name in wanted))
     if not wanted.keys() & set(GEOMETRY):
         raise refusal(source.name, "no column gives a geometry", "map one, such as --column x=SOURCE")
     dropped = pl.any_horizontal(False, *(pl.col(name).eq_missing(DROP) for name in mapping.values))
@@ -93,23 +77,18 @@ def import_table(
     )
     names = map(inner_path, lesions["mask"].drop_nulls()) if "mask" in wanted else ()
     copy_files(
-        {name: source.parent / name for name in names if name and (source.parent / name).is_file()},
-        draft.folder,
+        {name: source.parent / name for name in names if name and (source.parent / name).is_file()}, draft.folder
     )
     left_out = [name for name in frame.columns[1:] if name not in {*wanted.values(), *of_case.values()}]
     draft.notes.append(
         "Columns: "
-        + ", ".join(
-            ours if ours == theirs else f"{theirs} → {ours}" for ours, theirs in (wanted | of_case).items()
-        )
+        + ", ".join(ours if ours == theirs else f"{theirs} → {ours}" for ours, theirs in (wanted | of_case).items())
     )
     draft.notes += [f"Left out: {', '.join(left_out)}"] * bool(left_out)
-    draft.notes += [
-        f"{len(rows) - len(lesions)} rows have no geometry or are dropped, and only list their case."
-    ] * (len(rows) > len(lesions))
-    draft.notes += ["Only cases in this table are listed. Give the lesion-free ones with --cases."] * (
-        cases is None
+    draft.notes += [f"{len(rows) - len(lesions)} rows have no geometry or are dropped, and only list their case."] * (
+        len(rows) > len(lesions)
     )
+    draft.notes += ["Only cases in this table are listed. Give the lesion-free ones with --cases."] * (cases is None)
 
 
 def _add_cases(draft: Draft, source: Path, rows: pl.DataFrame, listed: pl.Series | None) -> None:
@@ -121,12 +100,6 @@ def _add_cases(draft: Draft, source: Path, rows: pl.DataFrame, listed: pl.Series
         for name, value in given.items():
             if seen.setdefault((row["case_id"], name), value) != value:
                 draft.problems.append(
-                    Problem(
-                        "schema",
-                        source.name,
-                        f"its rows disagree on {name}",
-                        "correct one",
-                        case=row["case_id"],
-                    )
+                    Problem("schema", source.name, f"its rows disagree on {name}", "correct one", case=row["case_id"])
                 )
         draft.cases[row["case_id"]].update(given)

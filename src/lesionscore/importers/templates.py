@@ -42,9 +42,7 @@ def example_tables(track: Track, *, predicted: bool) -> dict[str, Row]:
         **({"diameter_mm": 8} if kind == "point" and not predicted else {}),
     }
     lesion |= {
-        name: next(iter(field.classes))
-        for name, field in track.rules.attributes.items()
-        if field.kind == "name"
+        name: next(iter(field.classes)) for name, field in track.rules.attributes.items() if field.kind == "name"
     }
     return {"cases": {"case_id": "001"}, "lesions": lesion}
 
@@ -65,10 +63,7 @@ def example_lines(track: Track, *, predicted: bool) -> list[str]:
     """A minimal package or submission, as Markdown."""
     name, file, fields = _target(track, Path(), predicted=predicted).manifest("mm")
     tables = example_tables(track, predicted=predicted)
-    parts = {
-        file: yaml_text(fields),
-        **{f"{stem}.csv": csv_text(list(row), row) for stem, row in tables.items()},
-    }
+    parts = {file: yaml_text(fields), **{f"{stem}.csv": csv_text(list(row), row) for stem, row in tables.items()}}
     if "label" in tables.get("lesions", {"label": 1}):
         parts["masks/001.nii.gz"] = "(a label map)\n"
     body = [
@@ -80,9 +75,7 @@ def example_lines(track: Track, *, predicted: bool) -> list[str]:
 
 
 def write_templates(track: Track, out: Path) -> list[Path]:
-    manifests = {
-        predicted: _target(track, out, predicted=predicted).manifest("mm") for predicted in (False, True)
-    }
+    manifests = {predicted: _target(track, out, predicted=predicted).manifest("mm") for predicted in (False, True)}
     for name, _, _ in manifests.values():
         if (out / name).exists():
             raise WrongUsage(f"{out / name} already exists. Choose another --out.")
@@ -112,9 +105,7 @@ def write_templates(track: Track, out: Path) -> list[Path]:
         ]:
             (out / name / folder).mkdir(parents=True)
         write_atomically(out / name / "README.md", _guide(track, predicted=predicted))
-    write_json(
-        out / "submission.schema.json", {"$schema": DIALECT, **msgspec.json.schema(SubmissionManifest)}
-    )
+    write_json(out / "submission.schema.json", {"$schema": DIALECT, **msgspec.json.schema(SubmissionManifest)})
     if track.has_lesions:
         write_json(out / f"{track.name}.lesions.schema.json", lesions_schema(track))
     return [out / name for name, _, _ in manifests.values()]
@@ -139,9 +130,7 @@ def _guide(track: Track, *, predicted: bool) -> str:
         "Coordinates are mm in LPS.",
         "",
     ]
-    return (
-        "\n".join([*lines, *example_lines(track, predicted=predicted), *vocabulary_lines(track.rules)]) + "\n"
-    )
+    return "\n".join([*lines, *example_lines(track, predicted=predicted), *vocabulary_lines(track.rules)]) + "\n"
 
 
 def _attribute_schema(attribute: Attribute) -> dict[str, Any]:
@@ -169,9 +158,7 @@ def lesions_schema(track: Track) -> dict[str, Any]:
     }
     ids = {name: {"type": ["string", "integer"]} for name in ("case_id", "lesion_id")}
     attributes = {name: _attribute_schema(attribute) for name, attribute in track.rules.delivered.items()}
-    geometries = [
-        {"properties": way, "required": list(way)} for kind in track.predicted_geometry for way in ways[kind]
-    ]
+    geometries = [{"properties": way, "required": list(way)} for kind in track.predicted_geometry for way in ways[kind]]
     lesion = {
         "type": "object",
         "properties": {**ids, "confidence": PROBABILITY, **attributes},

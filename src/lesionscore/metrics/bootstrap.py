@@ -78,7 +78,7 @@ def estimate(panel: Panel, patient: Ints) -> Figures:
     figures: Figures = {}
     for metric in panel.metrics:
         value, sample = rounded(metric(weights)[0]), panel.sample(metric)
-        figure = {"value": value, "ci_low": None, "ci_high": None, "n": len(sample)}
+        figure: dict[str, Any] = {"value": value, "ci_low": None, "ci_high": None, "n": len(sample)}
         figure |= {"unit": metric.unit, "clause": metric.clause}
         if value is None:
             tested = metric.testable is None or metric.testable(weights)[0] or len(sample) > 0

@@ -16,13 +16,7 @@ class Curve:
     """
 
     def __init__(
-        self,
-        case: Ints,
-        confidence: Floats,
-        true: Floats | Bools,
-        false: Floats | Bools,
-        lesions: Ints,
-        cases: Ints,
+        self, case: Ints, confidence: Floats, true: Floats | Bools, false: Floats | Bools, lesions: Ints, cases: Ints
     ) -> None:
         self.lesions, self.cases = lesions, cases
         negated, point = rank_bins(-confidence)
@@ -32,10 +26,7 @@ class Curve:
         bends = np.bincount(point, (true != 0) | (false < 0), len(negated)) > 0
         bins = np.cumsum(bends | np.append(True, bends[:-1]))
         count = int(bins.max(initial=0)) + 1  # bin 0 is the origin
-        self._true, self._false = (
-            Tally(bins[point], count, case, true),
-            Tally(bins[point], count, case, false),
-        )
+        self._true, self._false = (Tally(bins[point], count, case, true), Tally(bins[point], count, case, false))
 
     def points(self, weights: Weights) -> tuple[Floats, Floats]:
         """True and false positives so far, from (0, 0) on."""
@@ -114,11 +105,6 @@ def count_metrics(found: Ints, missed: Ints, false: Ints, cases: Ints, prefix: s
     return [
         Metric(f"{prefix}sensitivity", share(found, lesions), lesions, "MET-5"),
         Metric(f"{prefix}ppv", share(found, marks), marks, "MET-5", undefined="no prediction was scored"),
-        Metric(
-            f"{prefix}f1",
-            share(found, np.concatenate([lesions, marks]), 2),
-            np.append(lesions, false),
-            "MET-5",
-        ),
+        Metric(f"{prefix}f1", share(found, np.concatenate([lesions, marks]), 2), np.append(lesions, false), "MET-5"),
         Metric(f"{prefix}fp_per_case", share(false, cases), cases, "MET-5", unit="per case"),
     ]

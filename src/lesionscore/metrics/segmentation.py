@@ -81,7 +81,4 @@ def regions_of(
     reference: LabelMap, prediction: LabelMap, labels: Sequence[int], groups: Mapping[str, Sequence[int]]
 ) -> dict[str, Sequence[int] | None]:
     """The named labels, or every label found, then the groups."""
-    return {
-        **{str(label): [label] for label in labels or sorted({*reference.masks, *prediction.masks})},
-        **groups,
-    }
+    return {**{str(label): [label] for label in labels or sorted({*reference.masks, *prediction.masks})}, **groups}

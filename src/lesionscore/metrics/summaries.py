@@ -37,9 +37,7 @@ def spearman(case: Ints, first: Floats, second: Floats) -> Compute:
             centred.append((counts.cumsum(axis=0) - counts / 2 - counts.sum(axis=0) / 2)[bins])
         a, b = centred
         own = weights.cases[case]
-        return ratio(
-            (own * a * b).sum(axis=0), np.sqrt((own * a * a).sum(axis=0) * (own * b * b).sum(axis=0))
-        )
+        return ratio((own * a * b).sum(axis=0), np.sqrt((own * a * a).sum(axis=0) * (own * b * b).sum(axis=0)))
 
     return compute
 

@@ -14,19 +14,15 @@ from lesionscore.tracks.registry import track_for
 def rule_problems(manifest: SubmissionManifest, track: str, rules: str) -> list[Problem]:
     if (manifest.track, manifest.rules) == (track, rules):
         return []
-    cause = (
-        f"it was made for {manifest.track} rules {manifest.rules}, but the package is {track} rules {rules}"
-    )
-    return [
-        Problem("rule_mismatch", SUBMISSION_FILE, cause, "score it on its own track and rules, or correct it")
-    ]
+    cause = f"it was made for {manifest.track} rules {manifest.rules}, but the package is {track} rules {rules}"
+    return [Problem("rule_mismatch", SUBMISSION_FILE, cause, "score it on its own track and rules, or correct it")]
 
 
 def named_cases(submission: Submission) -> set[str]:
     """Every case for which something was delivered (GEN-6)."""
     tables = (submission.lesions, submission.bone, submission.cases)
     files = (submission.masks, *submission.structures.values())
-    return {case for names in (*(table["case_id"].unique() for table in tables), *files) for case in names}
+    return set[str]().union(*(table["case_id"].unique() for table in tables), *files)
 
 
 def unknown_case_problems(submission: Submission, package: Package) -> list[Problem]:
@@ -59,19 +55,12 @@ def admit(submission: Submission, package: Package, *, first_time: bool = True) 
     for key in track_for(package.rules).required_keys(package.lesions):
         absent = lesions.filter(~pl.col(f"has.{key}")) if f"has.{key}" in lesions.columns else lesions
         voiding += [
-            Problem(
-                "schema", file, f"the key {key} is absent", "write null where it does not apply", row, case
-            )
+            Problem("schema", file, f"the key {key} is absent", "write null where it does not apply", row, case)
             for file, row, case in absent.select("file", "row", "case_id").iter_rows()
         ]
     withdrawn = sorted(named_cases(submission) - set(known))
     return replace(
-        submission,
-        lesions=lesions,
-        bone=bone,
-        cases=kept(submission.cases),
-        voiding=voiding,
-        withdrawn=withdrawn,
+        submission, lesions=lesions, bone=bone, cases=kept(submission.cases), voiding=voiding, withdrawn=withdrawn
     )
 
 
@@ -83,6 +72,4 @@ def _by_case(voiding: list[Problem], package: Package) -> list[Problem]:
         if len(own) == 1
     }
     cases |= {case: [case] for case in package.cases["case_id"]} if voiding else {}
-    return [
-        replace(problem, case=case) for problem in voiding for case in cases.get(problem.case, [problem.case])
-    ]
+    return [replace(problem, case=case) for problem in voiding for case in cases.get(problem.case, [problem.case])]

@@ -28,9 +28,7 @@ def read_attribute(cells: Cells, name: str, attribute: Attribute, *, predicted: 
         if name not in cells:
             points = pl.DataFrame([cells.numbers(column) for column in columns])
             given = pl.sum_horizontal(pl.all().is_not_null())
-            cells.report(
-                points.select(given % 3 > 0).to_series(), name, "lacks a coordinate", "give x, y and z"
-            )
+            cells.report(points.select(given % 3 > 0).to_series(), name, "lacks a coordinate", "give x, y and z")
             return points.get_columns()
         return cells.parsed(name, _point, dict.fromkeys(columns, pl.Float64)).get_columns()
     if columns == [name]:
@@ -65,8 +63,7 @@ def _class_shares(
                 raise Unusable("is a list", "write {class: probability}")
             value = {str(label): 1.0 for label in value if str(label).strip()}
         shares = {
-            spellings.get(folded(label)): 0.0 if share is None else as_number(share)
-            for label, share in value.items()
+            spellings.get(folded(label)): 0.0 if share is None else as_number(share) for label, share in value.items()
         }
         if None in shares:
             raise unknown

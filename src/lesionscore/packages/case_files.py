@@ -41,9 +41,7 @@ class CaseSetting:
 
 
 def case_settings(cases: pl.DataFrame) -> Iterator[tuple[str, CaseSetting]]:
-    for case, x, y, z, frames in cases.select(
-        "case_id", "spacing_x", "spacing_y", "spacing_z", "frames"
-    ).iter_rows():
+    for case, x, y, z, frames in cases.select("case_id", "spacing_x", "spacing_y", "spacing_z", "frames").iter_rows():
         yield case, CaseSetting((x, y, z or 1.0) if x and y else None, frames)
 
 

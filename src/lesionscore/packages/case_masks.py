@@ -24,9 +24,7 @@ class CaseMasks:
     clipped: bool = False
 
 
-def read_case(
-    track: Track, files: CaseFiles, setting: CaseSetting, reference: CaseMasks | None = None
-) -> CaseMasks:
+def read_case(track: Track, files: CaseFiles, setting: CaseSetting, reference: CaseMasks | None = None) -> CaseMasks:
     """The reference's masks or, given those, the prediction's on their grids. Raises `Rejected`."""
     case, problems = CaseMasks(grid=reference.grid if reference else None), Problems()
     reading, predicted = Reading(spacing=setting.spacing), reference is not None
@@ -35,14 +33,10 @@ def read_case(
         case.own_spacing = case.own_spacing or stored.grid.spacing_text
         if grid is None:
             if stored.grid.unit == "px" and track.needs_mm:
-                raise Unusable(
-                    "a picture has no spacing", "give spacing_x and spacing_y in the package's cases table"
-                )
+                raise Unusable("a picture has no spacing", "give spacing_x and spacing_y in the package's cases table")
             return stored
         if not predicted and not stored.grid.same_as(grid):
-            raise Unusable(
-                "its grid differs from that of the case's other masks", "save them all on the image's grid"
-            )
+            raise Unusable("its grid differs from that of the case's other masks", "save them all on the image's grid")
         labels, action = track.place(stored, grid)
         case.actions.add(action)
         case.clipped |= action != UNCHANGED and overhangs(stored, grid)
@@ -103,24 +97,17 @@ def _add_lesion(
     predicted: bool,
 ) -> None:
     if label not in stored.masks and not (predicted and track.screens_empty_masks):
-        raise Unusable(
-            f"the lesions table names label {label}, which no voxel has", "correct the table or the mask"
-        )
+        raise Unusable(f"the lesions table names label {label}, which no voxel has", "correct the table or the mask")
     if not predicted and setting.frames and max(setting.frames) >= labels.grid.size[2]:
         raise Unusable(
-            f"it has {labels.grid.size[2]} frames, but frame {max(setting.frames) + 1} is listed",
-            "correct `frames`",
+            f"it has {labels.grid.size[2]} frames, but frame {max(setting.frames) + 1} is listed", "correct `frames`"
         )
     mask = track.scored_part(labels.select([label]), setting.frames)
     if not predicted and not mask.voxels:
-        raise Unusable(
-            f"label {label} has no pixel on an annotated frame", "correct `frames`, counting from 1"
-        )
+        raise Unusable(f"label {label} has no pixel on an annotated frame", "correct `frames`, counting from 1")
     # A prediction too small for the reference's grid, or beyond it, still lies somewhere.
     measured = mask if mask.voxels else stored.select([label])
-    shape: dict[str, Any] = dict(
-        zip("xyz", measured.centre.tolist() if measured.voxels else [0.0] * 3, strict=True)
-    )
+    shape: dict[str, Any] = dict(zip("xyz", measured.centre.tolist() if measured.voxels else [0.0] * 3, strict=True))
     shape["volume"] = mask.volume
     if not predicted:
         shape |= {"size": track.size_of(mask), "at_edge": mask.touches_edge}
@@ -138,12 +125,7 @@ def inspect_reference(task: tuple[Track, CaseFiles, CaseSetting]) -> tuple[dict[
     with problems.gathering():
         case = read_case(*task)
         grid = case.grid or next(iter(case.regions.values())).grid
-        return {
-            "grid": grid,
-            "shapes": case.shapes,
-            "unlisted_labels": case.unlisted_labels,
-            "problems": [],
-        }, b""
+        return {"grid": grid, "shapes": case.shapes, "unlisted_labels": case.unlisted_labels, "problems": []}, b""
     return {"problems": list(problems)}, b""
 
 

@@ -27,10 +27,7 @@ def read_package_cases(cells: Cells, *, needs_status: bool) -> tuple[pl.DataFram
             cells.parsed("frames", _frames, {"frames": pl.List(pl.Int64)}).to_series(),
             *map(cells.numbers, SPACINGS),
             # In a column that marks forgeries, an empty cell is an image that is not marked.
-            *(
-                cells.flags(name).fill_null(False) if name in cells else cells.flags(name)
-                for name in FORGERIES
-            ),
+            *(cells.flags(name).fill_null(False) if name in cells else cells.flags(name) for name in FORGERIES),
             read_status(cells),
         ]
     )
@@ -41,17 +38,12 @@ def read_package_cases(cells: Cells, *, needs_status: bool) -> tuple[pl.DataFram
     if needs_status:
         columns["status"] = schemas.one_of(STATUSES)
     both = pl.col("spacing_x").is_null() == pl.col("spacing_y").is_null()
-    checks = [
-        schemas.row_check("spacing_y", both, "and spacing_x are not both given", "give both, or neither")
-    ]
+    checks = [schemas.row_check("spacing_y", both, "and spacing_x are not both given", "give both, or neither")]
     return rows, schemas.validate(cells, rows, columns, checks, ["case_id"])
 
 
 def _frames(cell: str) -> list[list[int]]:
-    numbers = [
-        as_number(part.strip('" '))
-        for part in re.split("[;；]" if cell[0] != "[" else ",", cell.strip("[];"))
-    ]
+    numbers = [as_number(part.strip('" ')) for part in re.split("[;；]" if cell[0] != "[" else ",", cell.strip("[];"))]
     if not all(number.is_integer() and 1 <= number < 2**31 for number in numbers):
         raise Unusable("is not a list of frames", "count frames from 1 and join them with ;")
     return [sorted({int(number) - 1 for number in numbers})]

@@ -49,9 +49,7 @@ class Centre:
             for cause, points in readings.items()
             if any(self.voxels_from(other) <= LIMIT_VOXELS for other in points)
         )
-        return next(
-            fitting, "no usual mistake explains it: check that the mask and the label are this lesion's"
-        )
+        return next(fitting, "no usual mistake explains it: check that the mask and the label are this lesion's")
 
     def __str__(self) -> str:
         said = f"recomputed ({', '.join(f'{value:.2f}' for value in self.recomputed)})"
@@ -62,9 +60,7 @@ class Centre:
 
 
 def _centres(rows: pl.DataFrame, cases: pl.DataFrame, *, in_pixels: bool) -> Iterator[Centre]:
-    for row in rows.join(cases.select("case_id", "grid"), "case_id", maintain_order="left").iter_rows(
-        named=True
-    ):
+    for row in rows.join(cases.select("case_id", "grid"), "case_id", maintain_order="left").iter_rows(named=True):
         if grid := grid_of(row["grid"]):
             recomputed, exported = (
                 np.array([row[prefix + axis] for axis in "xyz"], float) for prefix in ("", "exported_")
@@ -74,12 +70,8 @@ def _centres(rows: pl.DataFrame, cases: pl.DataFrame, *, in_pixels: bool) -> Ite
             yield Centre(row["case_id"], row["lesion_id"], row["row"], grid, recomputed, exported)
 
 
-def centre_problems(
-    file: str, lesions: pl.DataFrame, cases: pl.DataFrame, *, in_pixels: bool
-) -> list[Problem]:
-    rows = lesions.filter(
-        pl.any_horizontal(pl.col("^exported_.*$").is_not_null()), pl.col("volume").is_not_null()
-    )
+def centre_problems(file: str, lesions: pl.DataFrame, cases: pl.DataFrame, *, in_pixels: bool) -> list[Problem]:
+    rows = lesions.filter(pl.any_horizontal(pl.col("^exported_.*$").is_not_null()), pl.col("volume").is_not_null())
     return [
         Problem(
             "centre_mismatch",
@@ -96,9 +88,7 @@ def centre_problems(
 
 def spot_checks(lesions: pl.DataFrame, cases: pl.DataFrame, *, in_pixels: bool) -> list[str]:
     """The three lesions on which an export most often goes wrong."""
-    drawn = lesions.filter(pl.col("volume").is_not_null(), ~pl.col("ignore")).sort(
-        "volume", "case_id", "lesion_id"
-    )
+    drawn = lesions.filter(pl.col("volume").is_not_null(), ~pl.col("ignore")).sort("volume", "case_id", "lesion_id")
     picks = {
         "smallest lesion": drawn,
         "lesion at the image's edge": drawn.filter("at_edge"),

@@ -53,11 +53,7 @@ def _classes(value: Any, call: str = "predicted", shares: str = "probabilities")
         called = _get(value, call)
         return "/".join(map(str, called.values())) if isinstance(called, dict) else called
     nested = {outer: inner if isinstance(inner, dict) else {"": inner} for outer, inner in given.items()}
-    return {
-        f"{outer}/{inner}".strip("/"): share
-        for outer, parts in nested.items()
-        for inner, share in parts.items()
-    }
+    return {f"{outer}/{inner}".strip("/"): share for outer, parts in nested.items() for inner, share in parts.items()}
 
 
 def _positive(value: Any, call: str, confidence: str) -> Any:
@@ -71,17 +67,10 @@ def _positive(value: Any, call: str, confidence: str) -> Any:
 
 def _lung(document: Any, _: str) -> Iterator[Record]:
     for lesion in _items(document, "Prediction", "Lesions"):
-        centres = [
-            point
-            for point in _items(lesion, "KeyPoints")
-            if str(_get(point, "type")).lower() == "nodulecenter"
-        ]
+        centres = [point for point in _items(lesion, "KeyPoints") if str(_get(point, "type")).lower() == "nodulecenter"]
         if len(centres) != 1:
             raise Unusable(f"a lesion has {len(centres)} NoduleCenter points", "give it one")
-        score, stage = (
-            _get(lesion, "MalignancyScore"),
-            _classes(_get(lesion, "T_Staging"), "value", "confidence"),
-        )
+        score, stage = (_get(lesion, "MalignancyScore"), _classes(_get(lesion, "T_Staging"), "value", "confidence"))
         yield {
             "lesion_id": _get(lesion, "LesionID"),
             "confidence": _get(centres[0], "confidence"),
@@ -146,18 +135,14 @@ def case_files(files: Mapping[str, Path]) -> list[str]:
     if any(name.lower().startswith("lesions.") for name in files):
         return []
     named = [name for name in files if posixpath.basename(name).lower() == "prediction.json"]
-    return named or [
-        name for name in files if name.lower().endswith(".json") and name[:-5].lower() not in TABLE_STEMS
-    ]
+    return named or [name for name in files if name.lower().endswith(".json") and name[:-5].lower() not in TABLE_STEMS]
 
 
 def track_of_layout(files: Mapping[str, Path]) -> str | None:
     for name in case_files(files):
         try:
             document = read_json(files[name], as_typed=True)
-            found = [
-                track for track, (key, _) in LAYOUTS.items() if _get(document, "Prediction", key) is not None
-            ]
+            found = [track for track, (key, _) in LAYOUTS.items() if _get(document, "Prediction", key) is not None]
         except (Rejected, Unusable):
             continue
         if found:
@@ -193,8 +178,7 @@ def read_layout(track: str, files: Mapping[str, Path]) -> Delivery:
                     raise Unusable("two of its lesions have one id", "give each its own")
         except Rejected as rejected:
             delivery.voiding += [
-                Problem("schema", name, problem.cause, problem.fix, case=case)
-                for problem in rejected.problems
+                Problem("schema", name, problem.cause, problem.fix, case=case) for problem in rejected.problems
             ]
             continue
         if delivery.file_of.setdefault(case, name) != name:

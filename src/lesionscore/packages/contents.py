@@ -44,11 +44,10 @@ class Contents:
     def load(cls, folder: Path, root: Path) -> Self:
         note, tables = load_bundle(folder)
         typed: dict[str, Any] = {
-            part.name: msgspec.convert(note[part.name], part.type)
-            for part in fields(cls)
-            if part.name in note
+            part.name: msgspec.convert(note[part.name], part.type) for part in fields(cls) if part.name in note
         }
-        return cls(root=root, **typed, **tables)
+        typed.update(tables)
+        return cls(root=root, **typed)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,9 +70,7 @@ class Submission(Contents):
     by_reader: bool = False  # a reader standing in for a model, whom the rules of delivery do not bind
 
 
-def file_table(
-    root: Path, files: Mapping[str, Path], hashes: Mapping[str, str]
-) -> dict[str, tuple[str, str]]:
+def file_table(root: Path, files: Mapping[str, Path], hashes: Mapping[str, str]) -> dict[str, tuple[str, str]]:
     return {name: (path.relative_to(root).as_posix(), hashes[name]) for name, path in files.items()}
 
 
@@ -89,16 +86,11 @@ def unknown_cases(file: str, rows: Iterable[tuple[str, int]], known: Iterable[st
             else "correct the id, or add the case to the package"
         )
 
-    return [
-        Problem("unknown_case", file, "the package has no such case", fix(case), row, case)
-        for case, row in rows
-    ]
+    return [Problem("unknown_case", file, "the package has no such case", fix(case), row, case) for case, row in rows]
 
 
 def strangers(file: str, table: pl.DataFrame, known: pl.Series, column: str = "case_id") -> list[Problem]:
-    rows = table.filter(~pl.col(column).is_in(known.implode())).unique(
-        column, keep="first", maintain_order=True
-    )
+    rows = table.filter(~pl.col(column).is_in(known.implode())).unique(column, keep="first", maintain_order=True)
     return unknown_cases(file, rows.select(column, "row").iter_rows(), known) if len(rows) else []
 
 
@@ -107,10 +99,7 @@ def stray_masks(
 ) -> list[Problem]:
     cases = set(known)
     strays = [
-        (case, file)
-        for files in (masks, *structures.values())
-        for case, file in files.items()
-        if case not in cases
+        (case, file) for files in (masks, *structures.values()) for case, file in files.items() if case not in cases
     ]
     return [problem for case, file in strays for problem in unknown_cases(file, [(case, 0)], cases)]
 

@@ -28,18 +28,14 @@ class Folder:
     def masks(self, folder: str, lesions_own: Collection[str] = ()) -> dict[str, str]:
         """The masks directly in a folder, by case, but for those that rows name as their own."""
         return by_case(
-            name
-            for name in self.files
-            if name.rpartition("/")[0].lower() == folder and name not in lesions_own
+            name for name in self.files if name.rpartition("/")[0].lower() == folder and name not in lesions_own
         )
 
     def structures(self, names: Collection[str]) -> dict[str, dict[str, str]]:
         for file in self.files:
             parts = file.lower().split("/")
             if names and parts[0] == "structures" and len(parts) > 2 and parts[1] not in names:
-                raise refusal(
-                    file, f"{parts[1]!r} is not a structure of this track", f"use {' or '.join(names)}"
-                )
+                raise refusal(file, f"{parts[1]!r} is not a structure of this track", f"use {' or '.join(names)}")
         return {name: self.masks(f"structures/{name}") for name in names}
 
 

@@ -28,12 +28,7 @@ def read_lesions(
     kinds = track.predicted_geometry if predicted else track.reference_geometry
     _require_columns(cells, track, kinds, predicted=predicted)
     rows = pl.DataFrame(
-        [
-            cells.frame[ROW].alias("row"),
-            cells.ids("case_id"),
-            cells.ids("lesion_id"),
-            *_geometry(cells, kinds),
-        ]
+        [cells.frame[ROW].alias("row"), cells.ids("case_id"), cells.ids("lesion_id"), *_geometry(cells, kinds)]
     )
     columns = {"case_id": schemas.text(), "lesion_id": schemas.text(), "label": schemas.positive(pl.Int64)}
     columns |= {name: schemas.coordinate() for name in (*POINT, *BOX)}
@@ -60,9 +55,7 @@ def read_lesions(
 
 
 def read_status(cells: Cells) -> pl.Series:
-    return cells.classes(
-        "status", {text: name for name, chinese in STATUSES.items() for text in (name, chinese)}
-    )
+    return cells.classes("status", {text: name for name, chinese in STATUSES.items() for text in (name, chinese)})
 
 
 def unreviewed(file: str, rows: pl.DataFrame) -> list[Problem]:
@@ -124,9 +117,7 @@ def _polygon(cell: str) -> list[str]:
     from lesionscore.geometry.polygons import of_vertices
 
     points = as_json(cell)
-    if not isinstance(points, list) or not all(
-        isinstance(point, list) and len(point) == 2 for point in points
-    ):
+    if not isinstance(points, list) or not all(isinstance(point, list) and len(point) == 2 for point in points):
         raise Unusable("is not a list of points", "write [[x, y], …]")
     vertices = np.array([[as_number(x), as_number(y)] for x, y in points])
     if (
@@ -135,8 +126,7 @@ def _polygon(cell: str) -> list[str]:
         or not of_vertices(vertices).area
     ):
         raise Unusable(
-            "encloses no area, or is past the limits",
-            f"give 3 to {MAX_VERTICES:,} points that are not in line",
+            "encloses no area, or is past the limits", f"give 3 to {MAX_VERTICES:,} points that are not in line"
         )
     return [json.dumps(vertices.tolist())]
 
@@ -166,15 +156,8 @@ def _row_checks(
             "has no whole geometry",
             f"give {'; or '.join(NEEDED[kind] for kind in kinds)}",
         ),
-        check(
-            "mask",
-            pl.col("mask").is_in(list(files)),
-            "is not in the folder",
-            "add the file, or correct the path",
-        ),
-        check(
-            "label", ~shared, "is the mask of another lesion too", "give each lesion its own label or mask"
-        ),
+        check("mask", pl.col("mask").is_in(list(files)), "is not in the folder", "add the file, or correct the path"),
+        check("label", ~shared, "is the mask of another lesion too", "give each lesion its own label or mask"),
     ]
     for low, high in (("x_min", "x_max"), ("y_min", "y_max")):
         checks.append(
@@ -190,11 +173,6 @@ def _row_checks(
         checks.append(check(name, pl.col(name).is_not_null() | ~counts, "is empty", "fill it in"))
     if not predicted:
         checks.append(
-            check(
-                "diameter_mm",
-                pl.col("diameter_mm").is_not_null() | (geometry != "point"),
-                "is empty",
-                "fill it in",
-            )
+            check("diameter_mm", pl.col("diameter_mm").is_not_null() | (geometry != "point"), "is empty", "fill it in")
         )
     return checks

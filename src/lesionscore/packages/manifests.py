@@ -120,15 +120,10 @@ def as_manifest(fields: dict[str, Any], model: type[Manifest], file: str) -> Man
         fields = {**fields, "threshold": re.sub(r"^0?[.,](?=\d)", "0.", fields["threshold"])}
     manifest = as_model(fields, model, file)
     if manifest.format > FORMAT:
-        raise refusal(
-            file, f"its format is {manifest.format}, and this release reads {FORMAT}", "upgrade lesionscore"
-        )
+        raise refusal(file, f"its format is {manifest.format}, and this release reads {FORMAT}", "upgrade lesionscore")
     if manifest.track not in NUMBERS:
         raise refusal(
-            file,
-            f"{manifest.track!r} is not a track",
-            f"use one of {', '.join(NUMBERS)}",
-            code="rule_mismatch",
+            file, f"{manifest.track!r} is not a track", f"use one of {', '.join(NUMBERS)}", code="rule_mismatch"
         )
     if isinstance(manifest, SubmissionManifest):
         _check_submission(manifest, file)
@@ -144,9 +139,7 @@ def _check_submission(manifest: SubmissionManifest, file: str) -> None:
     )
     if manifest.set.partition("-")[0] not in ("validation", "test"):
         problems.append(
-            Problem(
-                "schema", file, f"{manifest.set!r} is not a set", "write validation or test, with any -suffix"
-            )
+            Problem("schema", file, f"{manifest.set!r} is not a set", "write validation or test, with any -suffix")
         )
     try:
         trained_at(manifest)

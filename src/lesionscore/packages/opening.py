@@ -31,36 +31,26 @@ def is_package(root: Path) -> bool:
     return bool(NAME.fullmatch(root.name)) or any((root / name).is_file() for name in (PACKAGE_FILE, SUMS))
 
 
-def submission_alone(
-    root: Path, site_rules: Path | None, defaults: Mapping[str, str] | None = None
-) -> Submission:
+def submission_alone(root: Path, site_rules: Path | None, defaults: Mapping[str, str] | None = None) -> Submission:
     manifest = submission_manifest(root, defaults)
     return read_submission(root, manifest, load_track(manifest.track, manifest.rules, site_rules))
 
 
 @contextmanager
 def opened_pair(
-    package_path: Path,
-    submission_path: Path,
-    runner: Runner,
-    site_rules: Path | None,
-    zip_encoding: str | None = None,
+    package_path: Path, submission_path: Path, runner: Runner, site_rules: Path | None, zip_encoding: str | None = None
 ) -> Iterator[tuple[Package, Submission]]:
     """Both, gated and fit for each other, or every problem of both."""
     problems, package, submission = Problems(), None, None
     with ExitStack() as folders:
         with problems.gathering():
-            package = read_package(
-                folders.enter_context(opened(package_path, zip_encoding)), runner, site_rules
-            )
+            package = read_package(folders.enter_context(opened(package_path, zip_encoding)), runner, site_rules)
         with problems.gathering():
             root = folders.enter_context(opened(submission_path, zip_encoding))
             manifest = submission_manifest(root, {"rules": package.rules.version} if package else None)
             if package:
                 Problems(rule_problems(manifest, package.rules.track, package.rules.version)).raise_any()
-            submission = read_submission(
-                root, manifest, load_track(manifest.track, manifest.rules, site_rules)
-            )
+            submission = read_submission(root, manifest, load_track(manifest.track, manifest.rules, site_rules))
         if not (package and submission):
             raise Rejected(problems)
         yield package, admit(submission, package)

@@ -9,7 +9,7 @@ import polars as pl
 from lesionscore.errors import Problem, Problems, Rejected, refusal
 from lesionscore.execution import Runner, content_key
 from lesionscore.formats.files import composed, file_hashes, listing
-from lesionscore.packages.case_files import MaskIndex, case_settings
+from lesionscore.packages.case_files import CaseFiles, CaseSetting, MaskIndex, case_settings
 from lesionscore.packages.case_table import read_package_cases
 from lesionscore.packages.centres import centre_problems, spot_checks
 from lesionscore.packages.contents import SHAPES, Package, file_table, strangers, stray_masks, with_shapes
@@ -31,18 +31,11 @@ def seal_package(root: Path, runner: Runner, site_rules: Path | None = None) -> 
 
 
 def read_package(
-    root: Path,
-    runner: Runner,
-    site_rules: Path | None = None,
-    *,
-    sealed: bool = True,
-    under: Track | None = None,
+    root: Path, runner: Runner, site_rules: Path | None = None, *, sealed: bool = True, under: Track | None = None
 ) -> Package:
     """With `under`, the tables are read by those rules in place of the package's own, to study a change."""
     if root.parent.name == "readers":
-        raise refusal(
-            root.name, "a reader's version is never the reference", "give the package itself", code="policy"
-        )
+        raise refusal(root.name, "a reader's version is never the reference", "give the package itself", code="policy")
     problems, files = Problems(), listing(root)
     hashes = file_hashes(files)
     name = manifest = track = None
@@ -63,9 +56,18 @@ def read_package(
         with problems.gathering():
             blank = pl.DataFrame()
             package = Package(
-                root=root, files=file_table(root, files, hashes), name=composed(root.name), manifest=manifest, rules=track.rules,
-                cases=blank, lesions=blank, bone=blank, masks={}, structures={}, notes=[],
-            )  # fmt: skip
+                root=root,
+                files=file_table(root, files, hashes),
+                name=composed(root.name),
+                manifest=manifest,
+                rules=track.rules,
+                cases=blank,
+                lesions=blank,
+                bone=blank,
+                masks={},
+                structures={},
+                notes=[],
+            )
             package = _with_tables(package, track, Folder(files, manifest.encoding), runner)
             if not problems:
                 return package
@@ -75,18 +77,12 @@ def read_package(
 def read_reader(package: Package, reader: str, runner: Runner) -> Package:
     """One reader's lesions and masks in place of the reference's. For agreement only."""
     prefix = f"readers/{reader}/"
-    own = {
-        name.removeprefix(prefix): entry for name, entry in package.files.items() if name.startswith(prefix)
-    }
+    own = {name.removeprefix(prefix): entry for name, entry in package.files.items() if name.startswith(prefix)}
     folder = Folder({name: package.root / path for name, (path, _) in own.items()}, package.manifest.encoding)
     try:
-        return _with_tables(
-            replace(package, files=own), track_for(package.rules), folder, runner, package.cases
-        )
+        return _with_tables(replace(package, files=own), track_for(package.rules), folder, runner, package.cases)
     except Rejected as rejected:
-        raise Rejected(
-            replace(problem, file=prefix + problem.file) for problem in rejected.problems
-        ) from None
+        raise Rejected(replace(problem, file=prefix + problem.file) for problem in rejected.problems) from None
 
 
 def _with_tables(
@@ -94,7 +90,7 @@ def _with_tables(
 ) -> Package:
     is_reference, problems = readers_cases is None, Problems()
     tables = {} if readers_cases is None else {"cases": readers_cases.drop("grid")}
-    names, notes = {"cases": "cases"}, []
+    names, notes = {"cases": "cases"}, list[str]()
     if is_reference:
         with problems.gathering():
             cells = folder.cells("cases", required=True)
@@ -108,17 +104,13 @@ def _with_tables(
     for stem, own in (("lesions", track), ("bone", track.bone or track)):
         with problems.gathering():
             applies = track.has_lesions if stem == "lesions" else track.bone is not None
-            cells = (folder if applies else Folder({}, None)).cells(
-                stem, required=applies and stem == "lesions"
-            )
+            cells = (folder if applies else Folder({}, None)).cells(stem, required=applies and stem == "lesions")
             if not is_reference:
                 cells.frame = cells.frame.with_columns(status=pl.lit("annotated"))
             tables[stem], fatal = read_lesions(cells, own, package.files, predicted=False)
             names[stem], notes = cells.table.name, notes + unused_columns(cells)
             problems += [*fatal, *cells.problems]
-            problems += (
-                unreviewed(names[stem], tables[stem].filter(~pl.col("ignore"))) if is_reference else []
-            )
+            problems += unreviewed(names[stem], tables[stem].filter(~pl.col("ignore"))) if is_reference else []
     if len(tables) < 3:
         raise Rejected(problems)
     cases, known = tables["cases"], tables["cases"]["case_id"].drop_nulls()
@@ -128,40 +120,27 @@ def _with_tables(
         else {}
     )
     package = replace(package, **tables, masks=masks, structures=folder.structures(track.structures))  # type: ignore[arg-type]
-    problems += [
-        *strangers(names["lesions"], package.lesions, known),
-        *strangers(names["bone"], package.bone, known),
-    ]
+    problems += [*strangers(names["lesions"], package.lesions, known), *strangers(names["bone"], package.bone, known)]
     problems += [
         *strangers(names["cases"], cases, known, "duplicate_of"),
         *stray_masks(masks, package.structures, known),
     ]
     problems += _primary_problems(names["lesions"], track, package.lesions) if is_reference else []
     package = _with_shapes(
-        package,
-        track,
-        runner,
-        problems,
-        spoilt={problem.case for problem in problems if problem.code == "schema"},
+        package, track, runner, problems, spoilt={problem.case for problem in problems if problem.code == "schema"}
     )
     in_pixels = package.manifest.units == "px"
     problems += centre_problems(names["lesions"], package.lesions, package.cases, in_pixels=in_pixels)
     problems.raise_any()
     notes += [*package.notes, *spot_checks(package.lesions, package.cases, in_pixels=in_pixels)]
-    lesions, bone = (
-        in_mm(rows, package.cases) if in_pixels else rows for rows in (package.lesions, package.bone)
-    )
+    lesions, bone = (in_mm(rows, package.cases) if in_pixels else rows for rows in (package.lesions, package.bone))
     alone = (~pl.col("ignore")).sum().over("case_id") == 1  # GEN-8
-    return replace(
-        package, lesions=lesions.with_columns(primary=pl.col("primary") | alone), bone=bone, notes=notes
-    )
+    return replace(package, lesions=lesions.with_columns(primary=pl.col("primary") | alone), bone=bone, notes=notes)
 
 
 def _primary_problems(file: str, track: Track, lesions: pl.DataFrame) -> list[Problem]:
     real = lesions.filter(~pl.col("ignore"))
-    if not any(
-        carries(track.rules, real, name, predicted=False).any() for name in primary_level(track.rules)
-    ):
+    if not any(carries(track.rules, real, name, predicted=False).any() for name in primary_level(track.rules)):
         return []
     cases = real.group_by("case_id", maintain_order=True).agg(pl.len(), pl.col("primary").sum())
     return [
@@ -176,15 +155,13 @@ def _primary_problems(file: str, track: Track, lesions: pl.DataFrame) -> list[Pr
     ]
 
 
-def _inspect(task: object) -> tuple[object, bytes]:
+def _inspect(task: tuple[Track, CaseFiles, CaseSetting]) -> tuple[object, bytes]:
     from lesionscore.packages.case_masks import inspect_reference
 
-    return inspect_reference(task)  # type: ignore[arg-type]
+    return inspect_reference(task)
 
 
-def _with_shapes(
-    package: Package, track: Track, runner: Runner, problems: Problems, spoilt: set[str]
-) -> Package:
+def _with_shapes(package: Package, track: Track, runner: Runner, problems: Problems, spoilt: set[str]) -> Package:
     """Read every mask, and give its lesions their centres and sizes and its case its grid."""
     index = MaskIndex(package, has_lesions=track.has_lesions)
     if not track.has_lesions:
@@ -196,8 +173,7 @@ def _with_shapes(
     cases = package.cases.filter(pl.col("case_id").is_in(list(index.cases - spoilt)))
     tasks = [(track, index.of(case), setting) for case, setting in case_settings(cases)]
     keys = [
-        content_key("inspect", track.rules.sha256, files.case_id, files.content, setting)
-        for _, files, setting in tasks
+        content_key("inspect", track.rules.sha256, files.case_id, files.content, setting) for _, files, setting in tasks
     ]
     shapes, grids, unlisted = [], {}, 0
     for (_, files, _), record in zip(
@@ -212,15 +188,10 @@ def _with_shapes(
     if 0 < len(in_pixels) < len(grids):
         cause = "its mask has no spacing but others have, so pixels would be averaged with mm"
         problems += [
-            Problem("schema", "cases", cause, "give its spacing_x and spacing_y", case=case)
-            for case in in_pixels
+            Problem("schema", "cases", cause, "give its spacing_x and spacing_y", case=case) for case in in_pixels
         ]
     exported = {f"exported_{axis}": pl.when(pl.col("geometry") == "mask").then(axis) for axis in "xyz"}
     lesions = with_shapes(package.lesions.with_columns(**exported), pl.DataFrame(shapes, SHAPES))
     grid_column = pl.Series("grid", [grids.get(case) for case in package.cases["case_id"]], pl.String)
-    notes = (
-        [f"{unlisted} labels in the masks have no row in the lesions table, and are not scored"]
-        if unlisted
-        else []
-    )
+    notes = [f"{unlisted} labels in the masks have no row in the lesions table, and are not scored"] if unlisted else []
     return replace(package, lesions=lesions, cases=package.cases.with_columns(grid_column), notes=notes)

@@ -46,9 +46,7 @@ def coordinate() -> Column:
 def one_of(classes: Iterable[str], *, nullable: bool = True) -> Column:
     known = list(classes)
     return Column(
-        pl.String,
-        pa.Check.isin(known, **_said("is unknown", f"use one of {', '.join(known)}")),
-        nullable=nullable,
+        pl.String, pa.Check.isin(known, **_said("is unknown", f"use one of {', '.join(known)}")), nullable=nullable
     )
 
 
@@ -67,9 +65,7 @@ def attribute_columns(name: str, attribute: Attribute, *, predicted: bool) -> di
 
 def row_check(column: str, holds: pl.Expr, cause: str, fix: str) -> pa.Check:
     """A check across columns, reported at one of them."""
-    return pa.Check(
-        lambda data: data.lazyframe.select(holds.fill_null(True)), name=column, **_said(cause, fix)
-    )
+    return pa.Check(lambda data: data.lazyframe.select(holds.fill_null(True)), name=column, **_said(cause, fix))
 
 
 def validate(

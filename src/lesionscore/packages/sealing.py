@@ -32,9 +32,7 @@ def write_seal(folder: Path, manifest: PackageManifest, rules: Rules) -> None:
     ]
     write_atomically(folder / CHECKLIST, "\n".join(lines) + "\n")
     hashes = file_hashes(listing(folder))
-    write_atomically(
-        folder / SUMS, "".join(f"{digest}  {name}\n" for name, digest in hashes.items() if name != SUMS)
-    )
+    write_atomically(folder / SUMS, "".join(f"{digest}  {name}\n" for name, digest in hashes.items() if name != SUMS))
 
 
 def _lines(path: Path) -> list[str]:
@@ -42,13 +40,9 @@ def _lines(path: Path) -> list[str]:
         return file.read(2**27).decode("utf-8-sig", "replace").replace("\r\n", "\n").split("\n")
 
 
-def seal_problems(
-    files: Mapping[str, Path], hashes: Mapping[str, str], rules: Rules | None
-) -> Iterator[Problem]:
+def seal_problems(files: Mapping[str, Path], hashes: Mapping[str, str], rules: Rules | None) -> Iterator[Problem]:
     if CHECKLIST not in files:
-        yield Problem(
-            "missing_checklist", CHECKLIST, "the package has no front page", "run `lesionscore seal`"
-        )
+        yield Problem("missing_checklist", CHECKLIST, "the package has no front page", "run `lesionscore seal`")
     elif rules:
         lines = _lines(files[CHECKLIST])
         if lines[0].strip() != _title(rules):
@@ -57,10 +51,7 @@ def seal_problems(
         elif not any(rules.sha256 in line for line in lines):
             cause = f"the rule file {rules.version} has changed since the package was sealed"
             yield Problem(
-                "rule_mismatch",
-                CHECKLIST,
-                cause,
-                "restore the rule file, and put the change in a new version",
+                "rule_mismatch", CHECKLIST, cause, "restore the rule file, and put the change in a new version"
             )
     if SUMS not in files:
         yield Problem("hash_mismatch", SUMS, "the package is not sealed", "run `lesionscore seal`")

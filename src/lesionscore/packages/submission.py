@@ -36,11 +36,7 @@ def submission_manifest(root: Path, defaults: Mapping[str, str] | None = None) -
 def read_submission(root: Path, manifest: SubmissionManifest, track: Track) -> Submission:
     files, problems = listing(root), Problems()
     folder, nothing = Folder(files, manifest.encoding), Folder({}, None)
-    layout = (
-        competition.read_layout(track.name, files)
-        if track.name in competition.LAYOUTS
-        else competition.Delivery()
-    )
+    layout = competition.read_layout(track.name, files) if track.name in competition.LAYOUTS else competition.Delivery()
     voiding, notes, tables = list(layout.voiding), list[str](), dict[str, pl.DataFrame]()
 
     def cells_of(stem: str) -> Cells:
@@ -60,30 +56,26 @@ def read_submission(root: Path, manifest: SubmissionManifest, track: Track) -> S
     for stem, read in readers.items():
         with problems.gathering():
             cells = cells_of(stem)
-            rows, fatal = read(cells)  # type: ignore[no-untyped-call]
+            rows, fatal = read(cells)
             tables[stem] = rows.with_columns(file=pl.lit(cells.table.name, pl.Categorical))
             problems += fatal
             voiding += [_in_its_own_file(problem, layout) for problem in cells.problems]
             notes += unused_columns(cells)
     with problems.gathering():
         own = set(tables["lesions"]["mask"].drop_nulls()) if "lesions" in tables else set()
-        masks = (
-            folder.masks("masks", own) if "mask" in track.predicted_geometry or not track.has_lesions else {}
-        )
+        masks = folder.masks("masks", own) if "mask" in track.predicted_geometry or not track.has_lesions else {}
         structures = folder.structures(track.structures)
     if problems:
         Problems([*problems, *voiding]).raise_any()
-    in_cases = (
-        tables["cases"]
-        .drop_nulls("duplicate_of")
-        .with_columns(probability=pl.col("duplicate").fill_null(1.0))
-    )
+    in_cases = tables["cases"].drop_nulls("duplicate_of").with_columns(probability=pl.col("duplicate").fill_null(1.0))
     pairs = tables.pop("duplicate_pairs")
     return Submission(
         root=root,
         files=file_table(root, files, file_hashes(files)),
         manifest=manifest,
-        **tables,
+        cases=tables["cases"],
+        lesions=tables["lesions"],
+        bone=tables["bone"],
         duplicates=pl.concat([pairs, in_cases.select(pairs.columns)]),
         masks=masks,
         structures=structures,

@@ -29,9 +29,7 @@ def _affines(cases: pl.DataFrame) -> tuple[Floats, Floats]:
         if grid and grid.placed:
             points[case] = np.column_stack([grid.axes * grid.spacing, grid.origin])
             if grid.size[2] == 1:
-                outlines[case] = np.column_stack(
-                    [grid.axes * grid.spacing, grid.to_world(np.array([-0.5, -0.5, 0]))]
-                )
+                outlines[case] = np.column_stack([grid.axes * grid.spacing, grid.to_world(np.array([-0.5, -0.5, 0]))])
             elif np.isnan(outlines[case, 0, 0]):
                 outlines[case, :, :3] = np.diag(grid.spacing)
     return points, outlines[:, :2][:, :, [0, 1, 3]]

@@ -18,9 +18,7 @@ from lesionscore.scoring.result import Result
 FP_LEVELS = (0.125, 0.25, 0.5, 1, 2, 4, 8)
 MAX_MARKS = 100
 UNKNOWN_DIAMETER_MM = 10.0
-HIT_RULE = (
-    "A hit lies strictly inside the nodule's radius; further hits and marks on excluded findings are ignored."
-)
+HIT_RULE = "A hit lies strictly inside the nodule's radius; further hits and marks on excluded findings are ignored."
 
 
 def read_points(path: Path, value: str, encoding: str | None = None) -> pl.DataFrame:
@@ -38,9 +36,7 @@ def read_points(path: Path, value: str, encoding: str | None = None) -> pl.DataF
 def read_findings(annotations: Path, excluded: Path | None, encoding: str | None = None) -> pl.DataFrame:
     """Nodules, and excluded findings with `ignore` true."""
     files = [(annotations, False), *([(excluded, True)] if excluded else [])]
-    rows = pl.concat(
-        read_points(path, "diameter_mm", encoding).with_columns(ignore=ignore) for path, ignore in files
-    )
+    rows = pl.concat(read_points(path, "diameter_mm", encoding).with_columns(ignore=ignore) for path, ignore in files)
     size = pl.col("diameter_mm")
     return rows.with_columns(pl.when(size >= 0).then(size).otherwise(UNKNOWN_DIAMETER_MM))
 
@@ -50,9 +46,7 @@ def read_series(path: Path, encoding: str | None = None) -> list[str]:
     lines = (line.strip(' \t",;') for line in read_text(path, MAX_TABLE_BYTES, encoding).splitlines())
     series = sorted({line for line in lines if line and line.lower() != "seriesuid"})
     if not series or any(mark in line for line in series for mark in ",;\t"):
-        raise refusal(
-            path.name, "it is not a list of scans", "give one series UID on each line, and nothing else"
-        )
+        raise refusal(path.name, "it is not a list of scans", "give one series UID on each line, and nothing else")
     return series
 
 
@@ -83,9 +77,7 @@ def score_luna16(
     marks = listed.filter((pl.len().over("case") <= MAX_MARKS) | (pl.col("probability") > first_cut))
     nodules, marks, doubles = _match(findings, marks)
     found, false = nodules.filter(outcome="tp"), marks.filter(outcome="fp")
-    steps = pl.concat(
-        rows.select("case", "probability", true=pl.col("outcome") == "tp") for rows in (found, false)
-    )
+    steps = pl.concat(rows.select("case", "probability", true=pl.col("outcome") == "tp") for rows in (found, false))
     case, probability, true = (column.to_numpy() for column in steps)
     scans = cases["case"].to_numpy()
     curve = Curve(case, probability, true, ~true, nodules["case"].to_numpy(), scans)
@@ -125,9 +117,7 @@ def score_luna16(
         .select(*shown, clause=pl.lit("luna16"))
     )
     inputs = [annotations, results, excluded_file, series_file]
-    return loose_result(
-        "luna16", inputs, HIT_RULE, counts, metrics, len(series), resamples, {"matches": matches}
-    )
+    return loose_result("luna16", inputs, HIT_RULE, counts, metrics, len(series), resamples, {"matches": matches})
 
 
 def _match(findings: pl.DataFrame, marks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, int]:
@@ -146,19 +136,14 @@ def _match(findings: pl.DataFrame, marks: pl.DataFrame) -> tuple[pl.DataFrame, p
         )
     findings = findings.with_columns(finding=pl.int_range(pl.len()), distance_limit=pl.col("diameter_mm") / 2)
     marks = marks.with_columns(mark=pl.int_range(pl.len()))
-    hits = pl.concat(batches).join(
-        findings.select("finding", "ignore", "distance_limit", finding_row="row"), "finding"
-    )
+    hits = pl.concat(batches).join(findings.select("finding", "ignore", "distance_limit", finding_row="row"), "finding")
     hits = hits.join(marks.select("mark", "probability", mark_row="row"), "mark").sort(
         "ignore", -pl.col("probability"), "distance", "mark", "finding"
     )
     on_nodules = hits.filter(~pl.col("ignore"))
     best = on_nodules.unique("finding", keep="first", maintain_order=True)
     nodules = findings.filter(~pl.col("ignore")).join(
-        best.select("finding", "probability", "distance", partner="mark_row"),
-        "finding",
-        "left",
-        maintain_order="left",
+        best.select("finding", "probability", "distance", partner="mark_row"), "finding", "left", maintain_order="left"
     )
     was_hit = pl.col("partner").is_not_null()
     nodules = nodules.with_columns(
@@ -172,11 +157,7 @@ def _match(findings: pl.DataFrame, marks: pl.DataFrame) -> tuple[pl.DataFrame, p
     marks = marks.join(own, "mark", "left", maintain_order="left").with_columns(side=pl.lit("prediction"))
     is_best = pl.col("mark").is_in(best["mark"].implode())
     marks = marks.with_columns(
-        outcome=pl.when(is_best)
-        .then(pl.lit("tp"))
-        .when(was_hit)
-        .then(pl.lit("ignored"))
-        .otherwise(pl.lit("fp")),
+        outcome=pl.when(is_best).then(pl.lit("tp")).when(was_hit).then(pl.lit("ignored")).otherwise(pl.lit("fp")),
         reason=pl.when("ignore")
         .then(pl.lit("on an excluded finding"))
         .when(was_hit & ~is_best)

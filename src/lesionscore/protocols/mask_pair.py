@@ -58,11 +58,7 @@ def score_files(task: tuple[str, Path, Path | None, MaskOptions]) -> PairScores:
         with blaming(reference_path, case):
             grid = reference.grid.respaced(options.common_spacing)
         if not grid.same_as(reference.grid):
-            reference, aligned, notes["action"] = (
-                resample(reference, grid),
-                resample(aligned, grid),
-                RESAMPLED,
-            )
+            reference, aligned, notes["action"] = (resample(reference, grid), resample(aligned, grid), RESAMPLED)
     notes |= {"scored_spacing": reference.grid.spacing_text, "unit": reference.grid.unit}
     return PairScores(score_labels(reference, aligned, options), notes)
 
@@ -80,8 +76,5 @@ def _read_reference(path: Path, reading: Reading, threshold: float | None) -> La
 def score_labels(reference: LabelMap, prediction: LabelMap, options: MaskOptions) -> list[dict[str, Any]]:
     reference, prediction = white_as_one(reference, prediction), white_as_one(prediction, reference)
     return compare_regions(
-        reference,
-        prediction,
-        regions_of(reference, prediction, options.labels, options.groups),
-        options.tolerance,
+        reference, prediction, regions_of(reference, prediction, options.labels, options.groups), options.tolerance
     )

@@ -17,13 +17,18 @@ from lesionscore.scoring.figures import grid_counts, grid_summary
 from lesionscore.scoring.resample import GRID_NOTES
 from lesionscore.scoring.result import Result
 
-HIT_RULE = "Each label is compared with the same label, voxel by voxel. A total miss scores Dice 0 and the image's diagonal."
+HIT_RULE = (
+    "Each label is compared with the same label, voxel by voxel. A total miss scores Dice 0 and the image's diagonal."
+)
 
 
 def paired(references: dict[str, Path], predictions: dict[str, Path], folder: Path) -> list[str]:
     """Notes that name the files without a partner. Having no pair at all is a mistake, not a score."""
     if predictions and not references.keys() & predictions.keys():
-        cause = f"no file has a reference's name (it has {next(iter(predictions))!r}; a reference is {next(iter(references))!r})"
+        cause = (
+            f"no file has a reference's name (it has {next(iter(predictions))!r}; "
+            f"a reference is {next(iter(references))!r})"
+        )
         raise refusal(folder, cause, "give each pair one name, apart from the extension", code="unknown_case")
     return [
         *(
@@ -67,10 +72,19 @@ def score_mask_folders(
         **grid_counts(cases),
     }
     result = loose_result(
-        "masks", [reference, prediction], HIT_RULE, counts, label_metrics(regions, grid["unit"]), len(cases), resamples,
-        {"cases": cases_table(cases, regions)}, [*cases["problem"].drop_nulls(), *notes],
-        groups={name: list(labels) for name, labels in options.groups.items()}, threshold=options.threshold,
-        nsd_tolerance=options.tolerance, common_spacing=options.common_spacing,
-    )  # fmt: skip
+        "masks",
+        [reference, prediction],
+        HIT_RULE,
+        counts,
+        label_metrics(regions, grid["unit"]),
+        len(cases),
+        resamples,
+        {"cases": cases_table(cases, regions)},
+        [*cases["problem"].drop_nulls(), *notes],
+        groups={name: list(labels) for name, labels in options.groups.items()},
+        threshold=options.threshold,
+        nsd_tolerance=options.tolerance,
+        common_spacing=options.common_spacing,
+    )
     mixed = ["mixed_spacings"] if grid["spacing"] == "mixed" and not options.common_spacing else []
     return replace(result, scores=result.scores | {"grid": grid, "flags": result.scores["flags"] + mixed})

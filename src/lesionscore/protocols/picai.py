@@ -41,8 +41,7 @@ def _candidates(path: Path, truth: Mask) -> tuple[list[Mask], list[float], bool]
         runs, values = voxels.intensities()
     if voxels.grid.size != truth.grid.size:
         raise Unusable(
-            f"it is {voxels.grid.size_text}, but its label is {truth.grid.size_text}",
-            "save it at the label's size",
+            f"it is {voxels.grid.size_text}, but its label is {truth.grid.size_text}", "save it at the label's size"
         )
     components = Mask.from_runs(truth.grid, runs).components()
     if len(np.unique(values)) > len(components.masks):
@@ -61,9 +60,7 @@ def _score_case(task: tuple[int, Path, Path | None]) -> CaseRows:
         with blaming(label_path):
             truth = read_labels(label_path).select()
         with blaming(map_path):
-            marks, confidence, found.headers_differ = (
-                _candidates(map_path, truth) if map_path else ([], [], False)
-            )
+            marks, confidence, found.headers_differ = _candidates(map_path, truth) if map_path else ([], [], False)
         lesions = list(truth.components().masks.values())
         shared = np.array([[lesion.shared(mark) for mark in marks] for lesion in lesions], float).reshape(
             len(lesions), len(marks)
@@ -100,9 +97,7 @@ def _score_case(task: tuple[int, Path, Path | None]) -> CaseRows:
 
 def _by_case(folder: Path, ending: str, other: str) -> dict[str, Path]:
     """Both sides may share a folder, told apart by picai_eval's endings."""
-    files = {
-        name: path for name, path in masks_in(folder, required=False).items() if not name.endswith(other)
-    }
+    files = {name: path for name, path in masks_in(folder, required=False).items() if not name.endswith(other)}
     cases = {name.removesuffix(ending): path for name, path in files.items()}
     if len(cases) < len(files):
         twice = [path.name for name, path in files.items() if name + ending in files]
@@ -113,10 +108,7 @@ def _by_case(folder: Path, ending: str, other: str) -> dict[str, Path]:
 
 
 def score_picai(label_folder: Path, map_folder: Path, runner: Runner, resamples: int = RESAMPLES) -> Result:
-    labels, maps = (
-        _by_case(label_folder, LABEL_ENDING, MAP_ENDING),
-        _by_case(map_folder, MAP_ENDING, LABEL_ENDING),
-    )
+    labels, maps = (_by_case(label_folder, LABEL_ENDING, MAP_ENDING), _by_case(map_folder, MAP_ENDING, LABEL_ENDING))
     if not labels:
         raise refusal(label_folder, "it holds no label map", "give the labels first, then the detection maps")
     notes = paired(labels, maps, map_folder)
@@ -129,11 +121,7 @@ def score_picai(label_folder: Path, map_folder: Path, runner: Runner, resamples:
         if case.headers_differ
     ]
     rows = pl.DataFrame([row for case in cases for row in case.rows], SCHEMA, orient="row")
-    lesions, marks, every = (
-        rows.filter(side="reference"),
-        rows.filter(side="prediction"),
-        np.arange(len(labels)),
-    )
+    lesions, marks, every = (rows.filter(side="reference"), rows.filter(side="prediction"), np.arange(len(labels)))
     case, confidence, outcome = (marks[name].to_numpy() for name in ("case", "confidence", "outcome"))
     true, false, missed = outcome == "tp", outcome == "fp", lesions.filter(outcome="fn")["case"].to_numpy()
     curve = Curve(case, confidence, true, false, lesions["case"].to_numpy(), every)

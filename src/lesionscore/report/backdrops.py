@@ -66,9 +66,9 @@ def _read(path: Path, case: dict[str, Any]) -> tuple[np.ndarray, Grid]:
             raise Unusable("it is not a readable picture", "export it again") from None
         own = grid_of(case["grid"])
         spacing = (case["spacing_x"], case["spacing_y"]) if case["spacing_x"] else None
-        return array, own if own and own.size == array.shape[::-1] else Grid.of_picture(
-            array.shape[::-1]
-        ).with_spacing(spacing)
+        return array, own if own and own.size == array.shape[::-1] else Grid.of_picture(array.shape[::-1]).with_spacing(
+            spacing
+        )
     with open_voxels(path) as voxels:
         return np.concatenate([piece.astype(np.float32) for piece in voxels.pieces]).reshape(
             voxels.grid.size[::-1]
@@ -85,28 +85,21 @@ def _extent(shape: dict[str, Any], size: float | None) -> Floats:
     return np.vstack(shape["rings"]) if "rings" in shape else np.reshape(shape["box"], (2, 2))
 
 
-def _crop(
-    array: np.ndarray, grid: Grid, scored: Grid, shape: dict[str, Any], size: float | None
-) -> dict[str, Any]:
+def _crop(array: np.ndarray, grid: Grid, scored: Grid, shape: dict[str, Any], size: float | None) -> dict[str, Any]:
     extent = _extent(shape, size)
     side = max(
-        MARGIN * float(np.ptp(extent, axis=0).max()),
-        LEAST_SIDE_MM if "point" in shape and not shape.get("own") else 0,
+        MARGIN * float(np.ptp(extent, axis=0).max()), LEAST_SIDE_MM if "point" in shape and not shape.get("own") else 0
     )
     corner = (extent.min(axis=0) + extent.max(axis=0) - side) / 2
     plane = corner + (np.indices((SIDE_PIXELS,) * 2)[::-1].reshape(2, -1).T + 0.5) * side / SIDE_PIXELS
     if shape.get("own"):
         on_mask = np.column_stack([plane / shape["spacing"] - 0.5, np.full(len(plane), shape["z"])])
         index = (
-            grid.to_index(scored.to_world(on_mask))
-            if scored.placed
-            else on_mask * np.divide(grid.size, scored.size)
+            grid.to_index(scored.to_world(on_mask)) if scored.placed else on_mask * np.divide(grid.size, scored.size)
         )
     else:
         index = grid.to_index(
-            np.column_stack(
-                [plane, np.full(len(plane), shape["point"][2] if "point" in shape else grid.origin[2])]
-            )
+            np.column_stack([plane, np.full(len(plane), shape["point"][2] if "point" in shape else grid.origin[2])])
         )
     whole = np.rint(index).astype(int)
     inside = ((whole >= 0) & (whole < grid.size)).all(axis=1)
@@ -116,7 +109,4 @@ def _crop(
         grey[inside] = ((values - low) / (high - low or 1)).clip(0, 1) * 255
     buffer = BytesIO()
     Image.fromarray(grey.reshape(SIDE_PIXELS, -1)).save(buffer, "JPEG", quality=80)
-    return {
-        "view": [*corner.round(3).tolist(), round(side, 3)],
-        "jpeg": base64.b64encode(buffer.getvalue()).decode(),
-    }
+    return {"view": [*corner.round(3).tolist(), round(side, 3)], "jpeg": base64.b64encode(buffer.getvalue()).decode()}

@@ -63,12 +63,8 @@ def browser_data(result: Result, rows: pl.DataFrame, images: Path | None) -> dic
         if name not in rows.columns
     )
     rows = rows.sort(pl.col("side") != "reference", -pl.col("confidence"), maintain_order=True).head(MAX_ROWS)
-    rows = rows.sort(
-        pl.col("outcome").replace_strict(URGENCY, default=3), maintain_order=True
-    ).with_row_index("place")
-    opposite = (
-        pl.when(pl.col("side") == "reference").then(pl.lit("prediction")).otherwise(pl.lit("reference"))
-    )
+    rows = rows.sort(pl.col("outcome").replace_strict(URGENCY, default=3), maintain_order=True).with_row_index("place")
+    opposite = pl.when(pl.col("side") == "reference").then(pl.lit("prediction")).otherwise(pl.lit("reference"))
     rows = rows.join(
         rows.select("case_id", "task", side=opposite, nearest="lesion_id", other="place").unique(
             ["case_id", "task", "side", "nearest"], keep="first"

@@ -87,10 +87,7 @@ class Report:
             for flag in scores["flags"]
         ]
         departures = [
-            say(
-                DEPARTURES[kind],
-                **{key: say("none") if value is None else value for key, value in facts.items()},
-            )
+            say(DEPARTURES[kind], **{key: say("none") if value is None else value for key, value in facts.items()})
             for kind, facts in self._parts["context"].departures
         ]
         chinese = {

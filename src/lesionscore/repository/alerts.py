@@ -30,7 +30,8 @@ def wording(entry: Entry) -> tuple[str, str] | None:
         case "score" if entry["changed"]:
             return (
                 f"{track}: a score changed",
-                f"{entry['unit']} on {entry['package']}: {entry['metric']} was {entry['before']} and is {entry['value']}.",
+                f"{entry['unit']} on {entry['package']}: "
+                f"{entry['metric']} was {entry['before']} and is {entry['value']}.",
             )
         case "freeze":
             check = (
@@ -38,10 +39,7 @@ def wording(entry: Entry) -> tuple[str, str] | None:
                 if entry["passes"]
                 else f"It fails our format check: {', '.join(entry['codes'])}."
             )
-            return (
-                f"{track}: the official example changed, and the track is frozen",
-                f"{entry['change']} {check}",
-            )
+            return (f"{track}: the official example changed, and the track is frozen", f"{entry['change']} {check}")
         case "unfreeze":
             return f"{track}: unfrozen", f"It was frozen for {entry['downtime_seconds'] / 3600:.1f} hours."
         case "unreachable":
@@ -102,10 +100,7 @@ def deliver_alerts(checkout: Checkout) -> None:
         else:
             down.add(channel)
     for channel in sorted(down):
-        print(
-            f"Alerts to {channel} were not delivered, and will be tried again. Check that URL.",
-            file=sys.stderr,
-        )
+        print(f"Alerts to {channel} were not delivered, and will be tried again. Check that URL.", file=sys.stderr)
     if delivered:
         with suppress(Failure):
             checkout.record("Record delivered alerts", "delivery", alerts=delivered)

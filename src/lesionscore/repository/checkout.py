@@ -49,11 +49,7 @@ Plan = Callable[[], tuple[Changes, str]]
 def find_root(start: Path | None = None) -> Path | None:
     here = (start or Path()).resolve()
     return next(
-        (
-            folder
-            for folder in (here, *here.parents)
-            if (folder / "dvc.yaml").is_file() and (folder / "rules").is_dir()
-        ),
+        (folder for folder in (here, *here.parents) if (folder / "dvc.yaml").is_file() and (folder / "rules").is_dir()),
         None,
     )
 
@@ -144,17 +140,13 @@ class Checkout:
 
     def _finish_moving(self) -> None:
         journal = self.state / "moving"
-        base, target = json.loads(journal.read_bytes()) if journal.exists() else (None, None)
+        base, target = json.loads(journal.read_bytes()) if journal.exists() else ("", "")
         if base == self.head:
             names = self.git.names("diff", "--name-only", "--no-renames", base, target)
             old, new = (self.git.read([f"{commit}:{name}" for name in names]) for commit in (base, target))
             for name, before, after in zip(names, old, new, strict=True):
                 path = self.root / name
-                if (
-                    path.is_file()
-                    and path.read_bytes() != before
-                    and not (after or b"").startswith(path.read_bytes())
-                ):
+                if path.is_file() and path.read_bytes() != before and not (after or b"").startswith(path.read_bytes()):
                     self.keep_aside(path)
                 path.unlink(missing_ok=True) if after is None else write_atomically(path, after)
             self.git("reset", "--quiet", target)
@@ -172,20 +164,14 @@ class Checkout:
         """These files are only ever what a commit says. Plain DVC, or a killed run, may have rewritten them."""
         names = [name for name in self.uncommitted(*GENERATED) if name.endswith((".json", ".dvc", ".lock"))]
         for name, data in zip(names, self.git.read([f"HEAD:{name}" for name in names]), strict=True):
-            (self.root / name).unlink(missing_ok=True) if data is None else write_atomically(
-                self.root / name, data
-            )
+            (self.root / name).unlink(missing_ok=True) if data is None else write_atomically(self.root / name, data)
         if names:
             self.git("reset", "--quiet", "HEAD", "--", *GENERATED)
 
     def commit_site_edits(self, message: str = "Record the site's settings") -> None:
         """A score must be reproducible from its revision, so settings are committed before they are used."""
         edits = self.uncommitted(*SITE_FILES)
-        edits = {
-            name: data
-            for name, data in edits.items()
-            if name in SITE_FILES or name.endswith((".yaml", ".py"))
-        }
+        edits = {name: data for name, data in edits.items() if name in SITE_FILES or name.endswith((".yaml", ".py"))}
         if not edits:
             return
         load_params(self.root)
@@ -217,7 +203,8 @@ class Checkout:
         done = self.git.call("fetch", "--quiet", "--prune", self.upstream[0])
         if done.returncode:
             raise Failure(
-                f"Cannot reach the Git remote {self.upstream[0]}: {done.stderr.decode(errors='replace').strip()}\nNothing was changed."
+                f"Cannot reach the Git remote {self.upstream[0]}: "
+                f"{done.stderr.decode(errors='replace').strip()}\nNothing was changed."
             )
         return self.git.commit_of("refs/remotes/" + "/".join(self.upstream))
 
@@ -228,9 +215,7 @@ class Checkout:
         theirs, ours = self._fetched(), self.head
         if theirs and not self.git.contains(ours, theirs):
             self.move_to(
-                theirs
-                if self.git.contains(theirs, ours)
-                else self.git.merged(ours, theirs, self.scratch() / "merge")
+                theirs if self.git.contains(theirs, ours) else self.git.merged(ours, theirs, self.scratch() / "merge")
             )
 
     def try_publish(self, changes: Changes, message: str) -> bool:
@@ -241,15 +226,14 @@ class Checkout:
             remote, branch = self.upstream
             # On a folder remote our own child holds the remote's lock, so it must outlive a kill of ours.
             is_folder = (self.root / self.git("remote", "get-url", remote).removeprefix("file://")).is_dir()
-            done = self.git.call(
-                "push", "--quiet", remote, f"{commit}:refs/heads/{branch}", detached=is_folder
-            )
+            done = self.git.call("push", "--quiet", remote, f"{commit}:refs/heads/{branch}", detached=is_folder)
             if done.returncode:
                 time.sleep(random.uniform(0.05, 0.5))
                 now = self._fetched()
                 if now == known:
                     raise Failure(
-                        f"The Git remote refused the push: {done.stderr.decode(errors='replace').strip()}\nNothing was published."
+                        f"The Git remote refused the push: "
+                        f"{done.stderr.decode(errors='replace').strip()}\nNothing was published."
                     )
                 if not (now and self.git.contains(now, commit)):
                     return False
@@ -262,9 +246,7 @@ class Checkout:
             self.sync()
             if self.try_publish(*plan()):
                 return
-        raise Failure(
-            f"Others published first {ATTEMPTS} times in a row. Nothing was lost; run the command again."
-        )
+        raise Failure(f"Others published first {ATTEMPTS} times in a row. Nothing was lost; run the command again.")
 
     def record(self, message: str, kind: str, **fields: object) -> None:
         """Publish one ledger entry."""

@@ -62,8 +62,7 @@ def difference(checkout: Checkout, revisions: tuple[str, str], only: str = "") -
         for unit in shared:
             if _figures(old[unit]) != _figures(new[unit]):
                 states = [
-                    _state(checkout, *side, unit)
-                    for side in zip(commits, roots, (old[unit], new[unit]), strict=True)
+                    _state(checkout, *side, unit) for side in zip(commits, roots, (old[unit], new[unit]), strict=True)
                 ]
                 accounts.append({"result": unit, **_account(states, runner, old[unit], new[unit])})
     return accounts
@@ -100,32 +99,22 @@ def _scored(labels: State, rules: State, submission: State, runner: Runner) -> R
 
 def _account(states: list[State | None], runner: Runner, old: Scores, new: Scores) -> dict[str, Any]:
     factors = [
-        name
-        for name in FACTORS
-        if any(old["provenance"][key] != new["provenance"][key] for key in DEPENDS_ON[name])
+        name for name in FACTORS if any(old["provenance"][key] != new["provenance"][key] for key in DEPENDS_ON[name])
     ]
     results: dict[Mix, Result] = {}
     if readable := [state for state in states if state] if all(states) else []:
-        for mix in (
-            frozenset(some) for count in range(len(factors) + 1) for some in combinations(factors, count)
-        ):
+        for mix in (frozenset(some) for count in range(len(factors) + 1) for some in combinations(factors, count)):
             # Old labels may use a class that new rules lack. Such a mix has no score.
             with suppress(Rejected):
-                results[mix] = _scored(*(readable[name in mix] for name in FACTORS), runner)  # type: ignore[call-arg]
+                labels, rules, submission = (readable[name in mix] for name in FACTORS)
+                results[mix] = _scored(labels, rules, submission, runner)
     metrics = {}
     for name, figure in old["metrics"].items():
         before, after = figure["value"], new["metrics"].get(name, {}).get("value")
         if before is not None and after is not None:
-            shares = parts(
-                {mix: result.values.get(name) for mix, result in results.items()}, factors, before, after
-            )
+            shares = parts({mix: result.values.get(name) for mix, result in results.items()}, factors, before, after)
             if before != after or any(shares.values()):
-                metrics[name] = {
-                    "before": before,
-                    "after": after,
-                    "change": rounded(after - before),
-                    "parts": shares,
-                }
+                metrics[name] = {"before": before, "after": after, "change": rounded(after - before), "parts": shares}
     versions = {
         key: [old["provenance"][key], new["provenance"][key]]
         for key in ("package", "rules", "submission_sha256", "scorer")

@@ -18,5 +18,6 @@ def repro(root: Path, *arguments: str, env: dict[str, str] | None = None, quiet:
         command, cwd=root, env=own, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL if quiet else None
     ).returncode:
         raise Failure(
-            "The pipeline stopped, and no result was recorded. If no cause stands above, check the free disk space, or run `dvc repro`."
+            "The pipeline stopped, and no result was recorded. If no cause stands above, "
+            "check the free disk space, or run `dvc repro`."
         )

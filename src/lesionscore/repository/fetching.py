@@ -32,14 +32,10 @@ def fetch_absent(checkout: Checkout, paths: Iterable[str]) -> None:
     for path in paths:
         if not (checkout.root / path).exists() and checkout.store.reaches(own := tracked_for(path)):
             listings[own] = listings.get(own) or checkout.store.current(own)
-            checkout.store.fetch(
-                own, below(listings[own], own.inner(path)), checkout.root / path, checkout.scratch()
-            )
+            checkout.store.fetch(own, below(listings[own], own.inner(path)), checkout.root / path, checkout.scratch())
 
 
-def fetch_revision(
-    checkout: Checkout, revision: str, paths: Iterable[str], into: Path, *, use_cache: bool
-) -> None:
+def fetch_revision(checkout: Checkout, revision: str, paths: Iterable[str], into: Path, *, use_cache: bool) -> None:
     listings: dict[Tracked, Listing] = {}
     for path in paths:
         own = tracked_for(path)
@@ -48,11 +44,7 @@ def fetch_revision(
                 pointer = checkout.git.read([f"{revision}:{own.pointer}"])[0]
                 listings[own] = checkout.store.listing(own, pointer, use_cache=use_cache)
             checkout.store.fetch(
-                own,
-                below(listings[own], own.inner(path)),
-                into / path,
-                into / ".partial",
-                use_cache=use_cache,
+                own, below(listings[own], own.inner(path)), into / path, into / ".partial", use_cache=use_cache
             )
 
 
@@ -76,9 +68,9 @@ def pull(checkout: Checkout, track: str | None = None) -> list[str]:
                 ):
                     continue
                 if folder.exists():
-                    shutil.rmtree(
+                    shutil.rmtree(folder) if own is TEST_DETAILS or folder.name == "example" else checkout.keep_aside(
                         folder
-                    ) if own is TEST_DETAILS or folder.name == "example" else checkout.keep_aside(folder)
+                    )
                 checkout.store.fetch(own, wanted, folder, checkout.scratch())
                 brought.append(f"{own.folder}/{version}")
     return brought

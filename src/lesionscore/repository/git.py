@@ -18,17 +18,11 @@ class Git:
         self.root = root
 
     def call(
-        self,
-        *arguments: str | Path,
-        stdin: bytes = b"",
-        env: Mapping[str, str] | None = None,
-        detached: bool = False,
+        self, *arguments: str | Path, stdin: bytes = b"", env: Mapping[str, str] | None = None, detached: bool = False
     ) -> subprocess.CompletedProcess[bytes]:
         command = ["git", *(part for setting in SETTINGS for part in ("-c", setting)), *arguments]
         own = {
-            key: value
-            for key, value in os.environ.items()
-            if key not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+            key: value for key, value in os.environ.items() if key not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
         }
         own |= {"GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C", **(env or {})}
         try:
@@ -38,17 +32,13 @@ class Git:
         except FileNotFoundError:
             raise Failure("Git is not installed. Install it, then run the command again.") from None
 
-    def output(
-        self, *arguments: str | Path, stdin: bytes = b"", env: Mapping[str, str] | None = None
-    ) -> bytes:
+    def output(self, *arguments: str | Path, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         done = self.call(*arguments, stdin=stdin, env=env)
         if done.returncode:
             raise Failure(f"git {arguments[0]} failed: {done.stderr.decode(errors='replace').strip()}")
         return done.stdout
 
-    def __call__(
-        self, *arguments: str | Path, stdin: bytes = b"", env: Mapping[str, str] | None = None
-    ) -> str:
+    def __call__(self, *arguments: str | Path, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         return self.output(*arguments, stdin=stdin, env=env).decode(errors="surrogateescape").rstrip("\n")
 
     def answer(self, *arguments: str) -> str | None:
@@ -70,9 +60,7 @@ class Git:
 
     def read(self, objects: Sequence[str]) -> list[bytes | None]:
         """The content of each `revision:path`, or None."""
-        stream = self.output(
-            "cat-file", "--batch", stdin=os.fsencode("".join(f"{name}\n" for name in objects))
-        )
+        stream = self.output("cat-file", "--batch", stdin=os.fsencode("".join(f"{name}\n" for name in objects)))
         contents, at = list[bytes | None](), 0
         for _ in objects:
             start = stream.index(b"\n", at) + 1
@@ -97,11 +85,7 @@ class Git:
         if self.answer("var", "GIT_COMMITTER_IDENT") and self.answer("var", "GIT_AUTHOR_IDENT"):
             return {}
         stand_in = {"NAME": "lesionscore", "EMAIL": "lesionscore@localhost"}
-        return {
-            f"GIT_{role}_{part}": value
-            for role in ("AUTHOR", "COMMITTER")
-            for part, value in stand_in.items()
-        }
+        return {f"GIT_{role}_{part}": value for role in ("AUTHOR", "COMMITTER") for part, value in stand_in.items()}
 
     def commit(self, parent: str | None, changes: Changes, message: str) -> str:
         """A new commit, which no branch, index or file knows of yet."""
@@ -116,26 +100,14 @@ class Git:
                 path.write_bytes(changes[name] or b"")
             listed = os.fsencode("".join(f"{path}\n" for path in kept.values()))
             blobs = dict(
-                zip(
-                    kept,
-                    self("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=listed).split(),
-                    strict=True,
-                )
+                zip(kept, self("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=listed).split(), strict=True)
             )
             absent = f"0 {'0' * len(parent or '')}"
-            entries = "".join(
-                f"{f'100644 {blobs[name]}' if name in blobs else absent}\t{name}\0" for name in changes
-            )
+            entries = "".join(f"{f'100644 {blobs[name]}' if name in blobs else absent}\t{name}\0" for name in changes)
             self("read-tree", parent or "--empty", env=index)
             self("update-index", "-z", "--index-info", stdin=os.fsencode(entries), env=index)
             tree = self("write-tree", env=index)
-        return self(
-            "commit-tree",
-            tree,
-            *(["-p", parent] if parent else []),
-            stdin=message.encode(),
-            env=self.identity,
-        )
+        return self("commit-tree", tree, *(["-p", parent] if parent else []), stdin=message.encode(), env=self.identity)
 
     def merged(self, ours: str, theirs: str, scratch: Path) -> str:
         """The merge of two commits, made away from the user's files."""
@@ -143,14 +115,11 @@ class Git:
         self("worktree", "add", "--force", "--detach", scratch, ours)
         aside = Git(scratch)
         try:
-            if aside.call(
-                "merge", "--no-edit", "-m", "Merge the team's changes", theirs, env=self.identity
-            ).returncode:
-                clashes = (
-                    ", ".join(aside.names("diff", "--name-only", "--diff-filter=U")) or "their whole history"
-                )
+            if aside.call("merge", "--no-edit", "-m", "Merge the team's changes", theirs, env=self.identity).returncode:
+                clashes = ", ".join(aside.names("diff", "--name-only", "--diff-filter=U")) or "their whole history"
                 raise Failure(
-                    f"Your commits and the Git remote's conflict in {clashes}. Run `git pull --no-rebase`, resolve it, and try again."
+                    f"Your commits and the Git remote's conflict in {clashes}. Run `git pull --no-rebase`, "
+                    f"resolve it, and try again."
                 )
             return aside.resolve("HEAD")
         finally:

@@ -21,9 +21,7 @@ def current_scores(root: Path) -> dict[str, Scores]:
 
 def scores_at(git: Git, revision: str) -> dict[str, bytes]:
     return {
-        unit_of(name): data
-        for name, data in git.files(revision, "results").items()
-        if name.endswith("/scores.json")
+        unit_of(name): data for name, data in git.files(revision, "results").items() if name.endswith("/scores.json")
     }
 
 
@@ -39,9 +37,7 @@ def parsed(data: bytes | None) -> Scores | None:
         scores = json.loads(data or b"")
     except ValueError:
         return None
-    return (
-        scores if isinstance(scores, dict) and {"provenance", "counts", "metrics"} <= scores.keys() else None
-    )
+    return scores if isinstance(scores, dict) and {"provenance", "counts", "metrics"} <= scores.keys() else None
 
 
 def history(git: Git) -> list[dict[str, Any]]:
@@ -58,17 +54,14 @@ def history(git: Git) -> list[dict[str, Any]]:
         "results",
     )
     commits = (block.split("\n") for block in log.split("\0")[1:])
-    found = [
-        (*title.split(), path) for title, *paths in commits for path in paths if path.endswith("/scores.json")
-    ]
+    found = [(*title.split(), path) for title, *paths in commits for path in paths if path.endswith("/scores.json")]
     entries = []
     for (revision, time, path), data in zip(
         found, git.read([f"{revision}:{path}" for revision, _, path in found]), strict=True
     ):
         if (scores := parsed(data)) and scores["metrics"]:
             source = {
-                key: scores["provenance"].get(key)
-                for key in ("set", "package", "rules", "team", "model", "scorer")
+                key: scores["provenance"].get(key) for key in ("set", "package", "rules", "team", "model", "scorer")
             }
             entries.append(
                 {

@@ -29,12 +29,8 @@ def _configure(home: Path, auth: str | None) -> None:
     home.mkdir(0o700, parents=True, exist_ok=True)
     bypass_proxy_for_loopback()
     os.environ.update(PREFECT_HOME=str(home), PREFECT_PROFILES_PATH=str(home / "profiles.toml"))
-    os.environ.update(
-        PREFECT_SERVER_API_HOST=LOOPBACK, PREFECT_SERVER_CORS_ALLOWED_ORIGINS=f"http://{LOOPBACK}"
-    )
-    os.environ.update(
-        PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false", PREFECT_UI_STATIC_DIRECTORY=str(home / "ui")
-    )
+    os.environ.update(PREFECT_SERVER_API_HOST=LOOPBACK, PREFECT_SERVER_CORS_ALLOWED_ORIGINS=f"http://{LOOPBACK}")
+    os.environ.update(PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false", PREFECT_UI_STATIC_DIRECTORY=str(home / "ui"))
     if auth:
         os.environ.update(PREFECT_SERVER_API_AUTH_STRING=auth, PREFECT_API_AUTH_STRING=auth)
 
@@ -51,8 +47,7 @@ def flow_runner(checkout: Checkout) -> Iterator[Callable[[], None]]:
     url = os.environ.get("PREFECT_API_URL")
     _configure(checkout.state / "prefect-embedded", None if url else f"run:{secrets.token_hex(16)}")
     os.environ.update(
-        PREFECT_SERVER_EPHEMERAL_ENABLED="true",
-        PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS=str(STARTUP_SECONDS),
+        PREFECT_SERVER_EPHEMERAL_ENABLED="true", PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS=str(STARTUP_SECONDS)
     )
     os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
     from prefect.server.api.server import SubprocessASGIServer
@@ -65,9 +60,7 @@ def flow_runner(checkout: Checkout) -> Iterator[Callable[[], None]]:
             try:
                 ready.result()
             except RuntimeError as error:
-                raise Failure(
-                    f"Prefect's embedded server did not start: {error}\n`run --direct` needs none."
-                ) from None
+                raise Failure(f"Prefect's embedded server did not start: {error}\n`run --direct` needs none.") from None
             with chdir(checkout.root):
                 _flow("rescore")()
 
@@ -86,13 +79,10 @@ def _wait_for(url: str, seconds: float, server: "subprocess.Popen[bytes] | None"
             time.sleep(0.5)
             continue
         if answer.status_code == httpx.codes.UNAUTHORIZED:
-            raise Failure(
-                f"The Prefect server at {url} wants a login. Set PREFECT_API_AUTH_STRING to user:password."
-            )
+            raise Failure(f"The Prefect server at {url} wants a login. Set PREFECT_API_AUTH_STRING to user:password.")
         return
     raise Failure(
-        f"The Prefect server at {url} does not answer."
-        + (" See .lesionscore/prefect/server.log." if server else "")
+        f"The Prefect server at {url} does not answer." + (" See .lesionscore/prefect/server.log." if server else "")
     )
 
 
@@ -133,7 +123,8 @@ def serve(checkout: Checkout, port: int, url: str | None) -> None:
     _configure(home, given or login.read_text())
     with _own_server(home, port) as own_url:
         print(
-            f"Prefect is at {own_url.removesuffix('/api')}. Its login is in {'PREFECT_SERVER_API_AUTH_STRING' if given else login}.",
+            f"Prefect is at {own_url.removesuffix('/api')}. "
+            f"Its login is in {'PREFECT_SERVER_API_AUTH_STRING' if given else login}.",
             flush=True,
         )
         _serve_schedules(checkout, schedules)
@@ -155,9 +146,7 @@ def _serve_schedules(checkout: Checkout, schedules: Any) -> None:
                     else Cron(when, timezone=schedules.timezone)
                 )
                 # A run that comes due while the last is still going would only repeat it.
-                limit = ConcurrencyLimitConfig(
-                    limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW
-                )
+                limit = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
                 deployments.append(
                     _flow(name).to_deployment(checkout.root.name, schedule=schedule, concurrency_limit=limit)
                 )

@@ -5,7 +5,8 @@ from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
 
 import msgspec
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from lesionscore.errors import Failure
@@ -56,9 +57,7 @@ class Strict(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Scoring(Strict, frozen=True):
     resamples: Annotated[int, msgspec.Meta(ge=0)]
     seed: Annotated[int, msgspec.Meta(ge=0)]
-    common_spacing_mm: (
-        Annotated[list[Annotated[float, msgspec.Meta(gt=0)]], msgspec.Meta(max_length=3)] | None
-    )
+    common_spacing_mm: Annotated[list[Annotated[float, msgspec.Meta(gt=0)]], msgspec.Meta(max_length=3)] | None
 
 
 class Execution(Strict, frozen=True):
@@ -72,7 +71,7 @@ class Schedules(Strict, frozen=True):
     timezone: str = "UTC"
 
 
-class CurrentPackage(Strict, frozen=True, order=True):
+class CurrentPackage(Strict, frozen=True):
     track: str
     set: str
     name: str
@@ -88,7 +87,7 @@ class CurrentPackage(Strict, frozen=True, order=True):
         return f"{top}/{self.name}"
 
 
-class CurrentSubmission(Strict, frozen=True, order=True):
+class CurrentSubmission(Strict, frozen=True):
     track: str
     set: str
     team: str
@@ -103,9 +102,7 @@ class CurrentSubmission(Strict, frozen=True, order=True):
 
     @property
     def path(self) -> str:
-        return (
-            f"data/{folder_of(self.track)}/submissions/{self.set}/{self.team}/{self.model}/{self.sha256[:12]}"
-        )
+        return f"data/{folder_of(self.track)}/submissions/{self.set}/{self.team}/{self.model}/{self.sha256[:12]}"
 
 
 class Params(Strict, frozen=True):
@@ -121,9 +118,7 @@ class Params(Strict, frozen=True):
     def __post_init__(self) -> None:
         # These become paths, and anyone who can push to Git can write them.
         names = [name for entry in self.submissions for name in (entry.set, entry.team, entry.model)]
-        bad = [
-            name for name in names + [entry.set for entry in self.packages] if not FOLDER_NAME.fullmatch(name)
-        ]
+        bad = [name for name in names + [entry.set for entry in self.packages] if not FOLDER_NAME.fullmatch(name)]
         bad += [entry.name for entry in self.packages if not NAME.fullmatch(entry.name)]
         tracks = {
             *self.examples,
@@ -131,18 +126,13 @@ class Params(Strict, frozen=True):
             *(entry.track for entry in self.submissions),
         }
         if bad or tracks - NUMBERS.keys():
-            raise ValueError(
-                f"{[*bad, *tracks - NUMBERS.keys()][0]!r} is not a track, or cannot name a folder"
-            )
+            raise ValueError(f"{[*bad, *tracks - NUMBERS.keys()][0]!r} is not a track, or cannot name a folder")
         if len(self.spacing) not in (0, 3):
             raise ValueError("common_spacing_mm needs x, y and z")
         if any(
-            "@" in source.partition("://")[2].partition("/")[0].replace("}@", "")
-            for source in self.examples.values()
+            "@" in source.partition("://")[2].partition("/")[0].replace("}@", "") for source in self.examples.values()
         ):
-            raise ValueError(
-                "an example's URL holds a password; write ${VARIABLE} and set it in the environment"
-            )
+            raise ValueError("an example's URL holds a password; write ${VARIABLE} and set it in the environment")
 
     @property
     def spacing(self) -> tuple[float, ...]:
@@ -180,10 +170,8 @@ def with_current(root: Path, **lists: list[CurrentPackage] | list[CurrentSubmiss
     )
     document: Any = yaml.load((root / FILE).read_bytes())
     for name, entries in lists.items():
-        rows = map(msgspec.structs.asdict, sorted(entries))
-        document[name] = [
-            {key: DoubleQuotedScalarString(value) for key, value in row.items()} for row in rows
-        ]
+        rows = sorted(map(msgspec.structs.asdict, entries), key=lambda row: list(row.values()))
+        document[name] = [{key: DoubleQuotedScalarString(value) for key, value in row.items()} for row in rows]
     text = StringIO()
     yaml.dump(document, text)
     return text.getvalue().encode()

@@ -28,9 +28,7 @@ def figures_of(package: Package) -> Row:
     lesions, cases = package.lesions.filter(~pl.col("ignore")), package.cases
     box = (pl.col("x_max") - pl.col("x_min")) * (pl.col("y_max") - pl.col("y_min"))
     size = lesions.select(pl.coalesce("diameter_mm", "size", box).median()).item()
-    centre = next(
-        (cases[name] for name in CENTRE_COLUMNS if name in cases.columns), cases["case_id"].is_null()
-    )
+    centre = next((cases[name] for name in CENTRE_COLUMNS if name in cases.columns), cases["case_id"].is_null())
     return {
         "cases": len(cases),
         "patients": cases.select(pl.coalesce("patient_id", "case_id").n_unique()).item(),
@@ -59,9 +57,7 @@ def inventory_row(
     """`figures` is None for a package that the gates could not read."""
     row: Row = {"package": entry.name, "track": entry.track, "set": entry.set}
     row |= {code: sum(problem.code == code for problem in problems) for code in get_args(Code)}
-    own = figures or dict.fromkeys(
-        ("cases", "patients", "lesions", "median_size", "centres", "smallest_centre"), 0
-    )
+    own = figures or dict.fromkeys(("cases", "patients", "lesions", "median_size", "centres", "smallest_centre"), 0)
     before = previous["figures"] if previous and figures else own
     ratios = {"cases_ratio": "cases", "lesions_ratio": "lesions", "size_ratio": "median_size"}
     row |= {name: value for name, value in own.items() if name != "cases_sha256"}
@@ -99,9 +95,7 @@ def _verdicts(files: Sequence[Path], inventory: Sequence[Row]) -> list[list[Prob
             wanted = ", ".join(f"{key} {value}" for key, value in settings.items() if "value" in key)
             for row in rows:
                 if column not in get_args(Code):
-                    cause = (
-                        f"{column} is {inventory[row].get(column)}, which fails {expectation.type} ({wanted})"
-                    )
+                    cause = f"{column} is {inventory[row].get(column)}, which fails {expectation.type} ({wanted})"
                     verdicts[row].append(
                         Problem("policy", name, cause, "correct the package, or have the policy changed")
                     )
@@ -118,23 +112,17 @@ def _failures(name: str, file: Path, inventory: Sequence[Row]) -> list[tuple[Any
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_pandas("repository").add_dataframe_asset("inventory")
-    batch = asset.add_batch_definition_whole_dataframe("packages").get_batch(
-        {"dataframe": pd.DataFrame(inventory)}
-    )
+    batch = asset.add_batch_definition_whole_dataframe("packages").get_batch({"dataframe": pd.DataFrame(inventory)})
     try:
-        wanted = [
-            ExpectationConfiguration(**entry).to_domain_obj() for entry in read_yaml(file)["expectations"]
-        ]
+        wanted = [ExpectationConfiguration(**entry).to_domain_obj() for entry in read_yaml(file)["expectations"]]
         suite = gx.ExpectationSuite(file.stem, expectations=wanted)
     except Rejected as error:
         raise Failure(str(error)) from None
     except Exception as error:  # Great Expectations has many of its own for a suite that is badly written
-        raise Failure(
-            f"{name} is not a suite of `expectations`, each with `type` and `kwargs`: {error}"
-        ) from None
+        raise Failure(f"{name} is not a suite of `expectations`, each with `type` and `kwargs`: {error}") from None
     failures = []
     for result in batch.validate(suite, result_format="COMPLETE").results:
-        expectation = result.expectation_config
+        expectation: Any = result.expectation_config
         if "unexpected_index_list" not in result.result:
             raise Failure(
                 f"{name}: {expectation.type} cannot judge rows. Check its column, and use a column-values expectation."
@@ -149,9 +137,7 @@ def shared_patients(package: Package, others: Sequence[Package]) -> list[Problem
     problems = []
     for other in others:
         if other.rules.track == package.rules.track and is_test(other.set) != is_test(package.set):
-            rows = package.cases.filter(
-                pl.col("patient_id").is_in(other.cases["patient_id"].drop_nulls().implode())
-            )
+            rows = package.cases.filter(pl.col("patient_id").is_in(other.cases["patient_id"].drop_nulls().implode()))
             cause, fix = f"its patient is in the {other.set} set too", "keep each patient in one split"
             problems += [
                 Problem("policy", "cases", cause, fix, row, case)

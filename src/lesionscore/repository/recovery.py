@@ -41,9 +41,7 @@ def remove_leftovers(root: Path, git_folder: Path) -> None:
         *(root / ".dvc" / "tmp").glob("rwlock*"),
     ]
     partial = [
-        path
-        for top in ("results", "details", "hidden", "work", "reports")
-        for path in (root / top).rglob(".*.partial")
+        path for top in ("results", "details", "hidden", "work", "reports") for path in (root / top).rglob(".*.partial")
     ]
     for path in locks + partial:
         path.unlink(missing_ok=True)

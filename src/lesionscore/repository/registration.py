@@ -11,16 +11,7 @@ from lesionscore.repository.ledger import Entry, Ledger
 from lesionscore.rulebook.loading import load_rules
 from lesionscore.study.threshold import ThresholdRule
 
-REGISTERED = (
-    "rules",
-    "rules_sha256",
-    "penalties",
-    "primary",
-    "nulls",
-    "guideline",
-    "test_freeze",
-    "threshold_rule",
-)
+REGISTERED = ("rules", "rules_sha256", "penalties", "primary", "nulls", "guideline", "test_freeze", "threshold_rule")
 
 
 def register(
@@ -50,7 +41,8 @@ def register(
             return {}, ""
         if earlier and not reason:
             raise WrongUsage(
-                f"{track} was registered on {earlier['time'][:10]}. An amendment needs --reason, and the report will show it."
+                f"{track} was registered on {earlier['time'][:10]}. An amendment needs --reason, "
+                f"and the report will show it."
             )
         return ledger.appended("registration", track=track, **fields, reason=reason), f"Register {track}"
 
@@ -71,9 +63,7 @@ def departures(ledger: Ledger, scores: dict[str, Any]) -> list[tuple[str, dict[s
     if not (registrations and source["versioned"]):
         return []
     registered = registrations[-1]
-    found = [
-        ("amended", {"time": entry["time"][:10], "reason": entry["reason"]}) for entry in registrations[1:]
-    ]
+    found = [("amended", {"time": entry["time"][:10], "reason": entry["reason"]}) for entry in registrations[1:]]
     for kind, key in (("rules", "rules_sha256"), ("guideline", "guideline")):
         if source[key] != registered[key]:
             found.append((kind, {"used": source[kind], "registered": registered[kind]}))

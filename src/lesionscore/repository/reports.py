@@ -36,15 +36,11 @@ def find_unit(checkout: Checkout, name: str) -> str:
     ending = "/" + (Path(name).resolve().as_posix() if Path(name).is_dir() else name).strip("/")
     units = [unit for unit in scored if f"/{unit}".endswith(ending) or ending.endswith(f"/{unit}")]
     if len(units) != 1:
-        raise WrongUsage(
-            "\n  ".join([f"{name!r} does not name one scored result. Choose from:", *(units or scored)])
-        )
+        raise WrongUsage("\n  ".join([f"{name!r} does not name one scored result. Choose from:", *(units or scored)]))
     return units[0]
 
 
-def context_of(
-    checkout: Checkout, scores: dict[str, Any], past: list[dict[str, Any]] | None = None
-) -> "Context":
+def context_of(checkout: Checkout, scores: dict[str, Any], past: list[dict[str, Any]] | None = None) -> "Context":
     from lesionscore.report.context import Context
     from lesionscore.repository.registration import departures, test_runs
 
@@ -56,9 +52,7 @@ def context_of(
     return Context(
         in_repository=True,
         versions=[
-            entry
-            for entry in reversed(history(checkout.git) if past is None else past)
-            if entry["unit"] == unit
+            entry for entry in reversed(history(checkout.git) if past is None else past) if entry["unit"] == unit
         ],
         rejections=dict(Counter(f"{entry['of']}: {code}" for entry in refused for code in entry["codes"])),
         registration=ledger.last("registration", track=track),
@@ -75,10 +69,7 @@ def refresh_reports(checkout: Checkout) -> None:
     for unit, scores in scored.items():
         own = ledger.find("rejection", "registration", "threshold", track=scores["track"])
         own += [entry for entry in ledger.find("submission", track=scores["track"]) if entry["look"]]
-        key, stamp = (
-            content_key(scores, own, (checkout.root / details_of(unit)).is_dir()),
-            folder / unit / ".key",
-        )
+        key, stamp = (content_key(scores, own, (checkout.root / details_of(unit)).is_dir()), folder / unit / ".key")
         if not (stamp.is_file() and stamp.read_text() == key and (folder / unit / FILES["en"]).is_file()):
             from lesionscore.report.page import Report
 

@@ -40,13 +40,9 @@ def reproduce(checkout: Checkout, revision: str, only: str = "") -> tuple[str, l
     """The commit that recorded the scores, and how each compares. `only` is part of a result's path."""
     commit = scoring_revision(checkout.git, revision)
     recorded = {unit: data for unit, data in scores_at(checkout.git, commit).items() if only in unit}
-    recorded = {
-        unit: data for unit, data in recorded.items() if (parsed(data) or {"metrics": True})["metrics"]
-    }
+    recorded = {unit: data for unit, data in recorded.items() if (parsed(data) or {"metrics": True})["metrics"]}
     if not recorded:
-        raise Failure(
-            f"Revision {commit[:10]} holds no such score. `lesionscore history` lists the revisions that do."
-        )
+        raise Failure(f"Revision {commit[:10]} holds no such score. `lesionscore history` lists the revisions that do.")
     with scratch_clone(checkout, commit) as root:
         params, paths, hidden = load_params(root), [], set()
         for entry in params.submissions:
@@ -99,12 +95,8 @@ def _figures(scores: Scores) -> dict[str, object]:
                 yield from flat(f"{prefix}.{key}".lstrip("."), inner)
 
     source = {
-        key: scores["provenance"].get(key)
-        for key in ("package", "package_sha256", "submission_sha256", "rules_sha256")
+        key: scores["provenance"].get(key) for key in ("package", "package_sha256", "submission_sha256", "rules_sha256")
     }
     return dict(
-        flat(
-            "",
-            {"provenance": source, **{key: scores.get(key, {}) for key in ("counts", "metrics", "strata")}},
-        )
+        flat("", {"provenance": source, **{key: scores.get(key, {}) for key in ("counts", "metrics", "strata")}})
     )

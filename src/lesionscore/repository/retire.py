@@ -21,21 +21,14 @@ def retire(checkout: Checkout, name: str, reason: str | None = None) -> str:
                 earlier = [
                     CurrentPackage(entry["track"], entry["set"], entry["name"], entry["sha256"])
                     for entry in ledger.find("package", track=package.track, set=package.set)
-                    if all(
-                        retired["id"] < entry["id"]
-                        for retired in ledger.find("retirement", sha256=entry["sha256"])
-                    )
+                    if all(retired["id"] < entry["id"] for retired in ledger.find("retirement", sha256=entry["sha256"]))
                 ][-1:]
                 said = f"Retired {name}. " + (
                     f"{earlier[0].name} is current again." if earlier else "Its set now has no package."
                 )
                 kept = [other for other in params.packages if other != package]
-                return changes | {
-                    FILE: with_current(checkout.root, packages=kept + earlier)
-                }, f"Retire {name}"
-        models = [
-            entry for entry in params.submissions if f"/results/{entry.unit}".endswith("/" + name.strip("/"))
-        ]
+                return changes | {FILE: with_current(checkout.root, packages=kept + earlier)}, f"Retire {name}"
+        models = [entry for entry in params.submissions if f"/results/{entry.unit}".endswith("/" + name.strip("/"))]
         if len(models) != 1:
             choices = [entry.unit for entry in models] or [
                 *(entry.name for entry in params.packages),
@@ -49,9 +42,7 @@ def retire(checkout: Checkout, name: str, reason: str | None = None) -> str:
             "retirement", track=models[0].track, name=models[0].unit, sha256=models[0].sha256, reason=reason
         )
         kept_models = [entry for entry in params.submissions if entry != models[0]]
-        return changes | {
-            FILE: with_current(checkout.root, submissions=kept_models)
-        }, f"Retire {models[0].unit}"
+        return changes | {FILE: with_current(checkout.root, submissions=kept_models)}, f"Retire {models[0].unit}"
 
     with checkout.locked():
         checkout.publish(plan)

@@ -13,9 +13,7 @@ from lesionscore.repository.git import Git
 from lesionscore.repository.params import DEFAULTS, FILE
 from lesionscore.repository.store import HIDDEN
 
-LAID_DOWN = (
-    "template.lock"  # the files as they were laid down: the base for merging an upgrade with the site's edits
-)
+LAID_DOWN = "template.lock"  # the files as they were laid down: the base for merging an upgrade with the site's edits
 FORMAT = 1
 STORAGE = ".storage"
 IGNORED = """\
@@ -48,30 +46,19 @@ __pycache__/
 def template_files() -> dict[str, str]:
     paths = [
         TEMPLATE / "dvc.yaml",
-        *(
-            path
-            for top in ("flows", "stages", "validations", "rules")
-            for path in (TEMPLATE / top).rglob("*")
-        ),
+        *(path for top in ("flows", "stages", "validations", "rules") for path in (TEMPLATE / top).rglob("*")),
     ]
     files = {
         path.relative_to(TEMPLATE).as_posix(): path.read_text("utf-8")
         for path in sorted(paths)
         if path.suffix in (".py", ".yaml")
     }
-    return files | {
-        ".gitignore": IGNORED,
-        ".gitattributes": "* -text\n",
-        ".dvcignore": "__pycache__/\n*.partial\n",
-    }
+    return files | {".gitignore": IGNORED, ".gitattributes": "* -text\n", ".dvcignore": "__pycache__/\n*.partial\n"}
 
 
 def _lock_text(files: dict[str, str]) -> str:
     return json_text(
-        {
-            "format": FORMAT,
-            "files": {name: text for name, text in files.items() if not name.startswith("rules/")},
-        }
+        {"format": FORMAT, "files": {name: text for name, text in files.items() if not name.startswith("rules/")}}
     )
 
 
@@ -79,9 +66,7 @@ def _address(url: str | None, default: Path) -> str:
     """A folder is named by its whole path, so that every clone means the same one."""
     if url and "://" in url:
         if ":" in url.partition("://")[2].partition("/")[0].rpartition("@")[0]:
-            raise WrongUsage(
-                "The remote's URL holds a password, which would reach Git. Set it in the environment."
-            )
+            raise WrongUsage("The remote's URL holds a password, which would reach Git. Set it in the environment.")
         return url
     return str((Path(url) if url else default).expanduser().resolve())
 
@@ -94,10 +79,7 @@ def init(root: Path, remote: str | None = None, hidden_remote: str | None = None
         raise WrongUsage(
             f"{root} already has {taken[0]}. Choose an empty folder, or run `lesionscore upgrade` in a repository."
         )
-    teams, hidden = (
-        _address(remote, root / STORAGE / "teams"),
-        _address(hidden_remote, root / STORAGE / "hidden"),
-    )
+    teams, hidden = (_address(remote, root / STORAGE / "teams"), _address(hidden_remote, root / STORAGE / "hidden"))
     if f"{hidden}/".startswith(teams.rstrip("/") + "/"):
         raise WrongUsage(
             "The hidden remote lies within the teams' remote, where they could read it. Give it a place of its own."
@@ -107,9 +89,7 @@ def init(root: Path, remote: str | None = None, hidden_remote: str | None = None
     if not (root / ".git").exists():
         git("init", "--quiet")
         git("symbolic-ref", "HEAD", "refs/heads/main")
-    git(
-        "config", "receive.denyCurrentBranch", "updateInstead"
-    )  # so that a clone of this folder can push to it
+    git("config", "receive.denyCurrentBranch", "updateInstead")  # so that a clone of this folder can push to it
     logging.getLogger("dvc").setLevel(logging.WARNING)
     with Repo.init(str(root)) as repo:
         with repo.config.edit() as config:
@@ -140,11 +120,7 @@ def upgrade(checkout: Checkout) -> dict[str, str]:
             # A released rule file never changes, so one that is there is never touched.
             if own == text or (own is not None and (name.startswith("rules/") or base.get(name) == text)):
                 continue
-            merged = (
-                text
-                if own in (None, base.get(name))
-                else _merged(checkout, own or "", base.get(name, ""), text)
-            )
+            merged = text if own in (None, base.get(name)) else _merged(checkout, own or "", base.get(name, ""), text)
             write_atomically(root / (name if merged else f"{name}.new"), merged or text)
             happened[name] = (
                 "refreshed"

@@ -40,11 +40,7 @@ class StageFolder:
         self._before, self._inputs = read_index(root, stage), content_key(inputs)
         self._last_inputs = self.folder / "inputs.sha256"
         # DVC starts a stage on unchanged inputs only when forced, and then nothing may be skipped.
-        if (
-            RUN_MARK not in os.environ
-            and self._last_inputs.is_file()
-            and self._last_inputs.read_text() == self._inputs
-        ):
+        if RUN_MARK not in os.environ and self._last_inputs.is_file() and self._last_inputs.read_text() == self._inputs:
             self._before = {}
         self.computed = 0
 

@@ -44,11 +44,7 @@ def _scores(root: Path, entry: CurrentSubmission, item: Item, params: Params) ->
     ):
         return dict(scores)
     package = params.package(entry.track, entry.set)
-    source = {
-        "package": package and package.name,
-        "package_sha256": package and package.sha256,
-        "set": entry.set,
-    }
+    source = {"package": package and package.name, "package_sha256": package and package.sha256, "set": entry.set}
     return {
         "format": FORMAT,
         "track": entry.track,

@@ -83,10 +83,7 @@ def _for_each_model(
             if item["status"] == "ready":
                 key = content_key(item["key"], item["files"], settings(params))
                 stage.make(
-                    entry.unit,
-                    key,
-                    partial(build, entry),
-                    root / details_of(entry.unit) if into_details else None,
+                    entry.unit, key, partial(build, entry), root / details_of(entry.unit) if into_details else None
                 )
     stage.items |= {key: item for key, item in before.items() if key.startswith("verdicts/")}
     stage.close()
@@ -118,8 +115,7 @@ def metrics(root: Path) -> None:
     def step(unit: Unit, folder: Path) -> None:
         outcomes = load_outcomes(unit.output_of("match"))[1]
         write_json(
-            folder / SCORES,
-            pipeline.estimated_scores(unit.package, unit.submission, outcomes, unit.params.spacing),
+            folder / SCORES, pipeline.estimated_scores(unit.package, unit.submission, outcomes, unit.params.spacing)
         )
 
     _for_each_model(root, "metrics", "match", lambda _: None, step)
@@ -134,17 +130,14 @@ def bootstrap(root: Path) -> None:
         if unit.submission.withdrawn:
             write_atomically(folder / "withdrawn_cases.txt", "\n".join(unit.submission.withdrawn) + "\n")
 
-    items = _for_each_model(
-        root, "bootstrap", "metrics", lambda params: params.scoring, step, into_details=True
-    )
+    items = _for_each_model(root, "bootstrap", "metrics", lambda params: params.scoring, step, into_details=True)
     units = [entry.unit for entry in load_params(root).submissions]
     for unit in units:
         if items[unit]["status"] in ("rejected", "failed"):
             problems = msgspec.convert(items[unit].get("problems", []), list[Problem])
             shutil.rmtree(root / details_of(unit), ignore_errors=True)
             write_atomically(
-                root / details_of(unit) / "problems.txt",
-                items[unit].get("error") or f"{Rejected(problems)}\n",
+                root / details_of(unit) / "problems.txt", items[unit].get("error") or f"{Rejected(problems)}\n"
             )
     (root / "details").mkdir(exist_ok=True)
     for top in ("details", "hidden/details"):

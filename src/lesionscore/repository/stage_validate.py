@@ -23,9 +23,7 @@ def runner_for(root: Path, params: Params) -> Runner:
 
 
 def package_loader(root: Path) -> Callable[[CurrentPackage], Package]:
-    return cache(
-        lambda entry: Package.load(root / "work" / "validate" / "packages" / entry.name, root / entry.path)
-    )
+    return cache(lambda entry: Package.load(root / "work" / "validate" / "packages" / entry.name, root / entry.path))
 
 
 def _changed(entry: CurrentPackage | CurrentSubmission, found: str) -> Problems:
@@ -52,9 +50,7 @@ def validate(root: Path) -> None:
     stage, load = StageFolder(root, "validate", [inputs, suites]), package_loader(root)
 
     def key_of(entry: CurrentPackage | CurrentSubmission, version: str) -> str:
-        return content_key(
-            entry, inputs["found"][entry.path], inputs["rules"].get(f"{entry.track}/{version}.yaml")
-        )
+        return content_key(entry, inputs["found"][entry.path], inputs["rules"].get(f"{entry.track}/{version}.yaml"))
 
     present = [entry for entry in params.packages if inputs["found"][entry.path]]
     with runner_for(root, params) as runner:
@@ -68,9 +64,7 @@ def validate(root: Path) -> None:
             stage.items[submission.unit] = verdicts[package.name]
         elif package and package.name in verdicts and found:
             key = content_key(stage.items[f"packages/{package.name}"]["key"], submission, found)
-            stage.make(
-                submission.unit, key, partial(_gate_submission, root, submission, found, package, load)
-            )
+            stage.make(submission.unit, key, partial(_gate_submission, root, submission, found, package, load))
         else:
             stage.items[submission.unit] = {"status": "absent"}
     for name, verdict in verdicts.items():
@@ -92,24 +86,17 @@ def _gate_package(root: Path, entry: CurrentPackage, found: str, runner: Runner,
 
 
 def _apply_policy(
-    root: Path,
-    stage: StageFolder,
-    entries: list[CurrentPackage],
-    load: Callable[[CurrentPackage], Package],
+    root: Path, stage: StageFolder, entries: list[CurrentPackage], load: Callable[[CurrentPackage], Package]
 ) -> dict[str, Item]:
     ledger, items = Ledger.read(root), {entry: stage.items[f"packages/{entry.name}"] for entry in entries}
-    problems = {
-        entry: msgspec.convert(item.get("problems", []), list[Problem]) for entry, item in items.items()
-    }
+    problems = {entry: msgspec.convert(item.get("problems", []), list[Problem]) for entry, item in items.items()}
     readable = [entry for entry in entries if not problems[entry]]
     for entry in filter(lambda entry: is_test(entry.set), readable):
         problems[entry] += policy.shared_patients(
             load(entry), [load(other) for other in readable if other.track == entry.track]
         )
     inventory = [
-        policy.inventory_row(
-            entry, items[entry]["figures"], problems[entry], policy.previous_version(ledger, entry)
-        )
+        policy.inventory_row(entry, items[entry]["figures"], problems[entry], policy.previous_version(ledger, entry))
         for entry in entries
     ]
     write_json(stage.folder / "inventory.json", inventory)

@@ -48,7 +48,5 @@ def status(checkout: Checkout) -> list[TrackStatus]:
         down = source["time"] if source and source["kind"] == "unreachable" else None
         if packages or models or refused or freeze or down:
             rejections = {f"{of}s": refused.count(of) for of in ("package", "submission")}
-            found.append(
-                TrackStatus(track, packages, models, rejections, freeze["time"] if freeze else None, down)
-            )
+            found.append(TrackStatus(track, packages, models, rejections, freeze["time"] if freeze else None, down))
     return found

@@ -43,11 +43,7 @@ class Tracked:
         return path.removeprefix(self.folder + "/")
 
 
-DATA, TEST_PACKAGES, TEST_DETAILS = (
-    Tracked("data"),
-    Tracked(HIDDEN_PACKAGES, HIDDEN),
-    Tracked(HIDDEN_DETAILS, HIDDEN),
-)
+DATA, TEST_PACKAGES, TEST_DETAILS = (Tracked("data"), Tracked(HIDDEN_PACKAGES, HIDDEN), Tracked(HIDDEN_DETAILS, HIDDEN))
 
 
 def tracked_for(path: str) -> Tracked:
@@ -55,9 +51,7 @@ def tracked_for(path: str) -> Tracked:
 
 
 def below(files: Listing, prefix: str) -> Listing:
-    return {
-        name.removeprefix(prefix + "/"): md5 for name, md5 in files.items() if name.startswith(prefix + "/")
-    }
+    return {name.removeprefix(prefix + "/"): md5 for name, md5 in files.items() if name.startswith(prefix + "/")}
 
 
 def replacing(files: Listing, prefix: str, own: Listing) -> Listing:
@@ -83,8 +77,11 @@ def _tree(files: Listing) -> Any:
 
 
 def pointer_text(own: Tracked, files: Listing) -> bytes:
-    remote = f"  remote: {own.remote}\n" if own.remote else ""
-    return f"outs:\n- md5: {_tree(files).oid}\n  nfiles: {len(files)}\n  hash: md5\n  path: {PurePosixPath(own.folder).name}\n{remote}".encode()
+    fields = {"md5": _tree(files).oid, "nfiles": len(files), "hash": "md5", "path": PurePosixPath(own.folder).name, "remote": own.remote}
+    return ("outs:
+- " + "
+  ".join(f"{key}: {value}" for key, value in fields.items() if value is not None) + "
+").encode()
 
 
 class Store:
@@ -162,13 +159,12 @@ class Store:
 
             def send(md5: str) -> None:
                 there, here = remote.oid_to_path(md5), self._cached(md5)
-                if remote.fs.exists(there) and (
-                    not here.is_file() or remote.fs.size(there) == here.stat().st_size
-                ):
+                if remote.fs.exists(there) and (not here.is_file() or remote.fs.size(there) == here.stat().st_size):
                     return
                 if not self._is_sound(here, md5):
                     raise Failure(
-                        f"Neither the remote nor this clone has the object {md5}. Check the remote's address and that it is mounted."
+                        f"Neither the remote nor this clone has the object {md5}. "
+                        f"Check the remote's address and that it is mounted."
                     )
                 remote.fs.put_file(str(here), there)
 
@@ -182,12 +178,14 @@ class Store:
         there = remote.oid_to_path(md5)
         if not remote.fs.exists(there):
             raise Failure(
-                f"The DVC remote lacks the object {md5} of {owner}. Check that it is mounted, or restore it from a backup."
+                f"The DVC remote lacks the object {md5} of {owner}. Check that it is mounted, "
+                f"or restore it from a backup."
             )
         remote.fs.get_file(there, str(target))
         if not self._is_sound(target, md5):
             raise Failure(
-                f"The object {md5} of {owner} is damaged on the DVC remote: its hash differs. Restore it from a backup or another clone's cache."
+                f"The object {md5} of {owner} is damaged on the DVC remote: its hash differs. "
+                f"Restore it from a backup or another clone's cache."
             )
 
     def listing(self, own: Tracked, pointer: bytes | None, *, use_cache: bool = True) -> Listing:
@@ -219,14 +217,10 @@ class Store:
         if not files:
             raise Failure(f"{own.pointer} does not list {target.name}. Push it again, or retire it.")
         building = scratch / target.name
-        missing = {
-            name for name, md5 in files.items() if not (use_cache and self._is_sound(self._cached(md5), md5))
-        }
+        missing = {name for name, md5 in files.items() if not (use_cache and self._is_sound(self._cached(md5), md5))}
         if missing:
             with self._remote(own.remote) as remote, ThreadPoolExecutor(TRANSFERS) as pool:
-                done = pool.map(
-                    lambda name: self._download(remote, files[name], building / name, target.name), missing
-                )
+                done = pool.map(lambda name: self._download(remote, files[name], building / name, target.name), missing)
                 list(tracked(done, len(missing), "Downloading"))
         for name, md5 in files.items():
             if name not in missing:

@@ -51,9 +51,7 @@ def watch(root: Path) -> list[Sighting]:
     bypass_proxy_for_loopback()
     with checkout.locked():
         checkout.sync()
-        sightings = [
-            _watch_one(checkout, track, source) for track, source in checkout.params.examples.items()
-        ]
+        sightings = [_watch_one(checkout, track, source) for track, source in checkout.params.examples.items()]
         deliver_alerts(checkout)
     return sightings
 
@@ -81,10 +79,7 @@ def _fetch(checkout: Checkout, source: str) -> Path:
 
 def _download(url: str, folder: Path) -> Path:
     path = folder / (Path(urlsplit(url).path).name.lstrip(".") or "example.json")
-    with (
-        httpx.stream("GET", url, timeout=TIMEOUT_SECONDS, follow_redirects=True) as response,
-        path.open("wb") as file,
-    ):
+    with httpx.stream("GET", url, timeout=TIMEOUT_SECONDS, follow_redirects=True) as response, path.open("wb") as file:
         response.raise_for_status()
         for chunk in response.iter_bytes():
             file.write(chunk)
@@ -107,10 +102,7 @@ def format_problems(checkout: Checkout, track: str, example: Path) -> list[Probl
         submission = submission_alone(example, checkout.root / "rules")
         if submission.manifest.track != track:
             raise refusal(
-                "example",
-                f"it is for {submission.manifest.track}",
-                "correct `examples`",
-                code="rule_mismatch",
+                "example", f"it is for {submission.manifest.track}", "correct `examples`", code="rule_mismatch"
             )
         with Runner(1) as runner:
             return submission.voiding + mask_problems(
@@ -143,11 +135,7 @@ def _fields(folder: Path) -> set[str]:
 def _describe(old: Path, new: Path) -> tuple[str, list[str]]:
     before, after = listing_of(old), listing_of(new)
     edited = {name for name in before.keys() & after.keys() if before[name] != after[name]}
-    groups = {
-        "added": after.keys() - before.keys(),
-        "removed": before.keys() - after.keys(),
-        "changed": edited,
-    }
+    groups = {"added": after.keys() - before.keys(), "removed": before.keys() - after.keys(), "changed": edited}
     text = "Files: " + ", ".join(f"{len(names)} {what}" for what, names in groups.items()) + "."
     was, now = _fields(old), _fields(new)
     for what, names in (("added", now - was), ("removed", was - now)):
@@ -184,14 +172,8 @@ def _watch_one(checkout: Checkout, track: str, source: str) -> Sighting:
         before, own = checkout.store.current(DATA), checkout.store.add(example)
         files = replacing(before, stored, own)
         checkout.store.upload(DATA, files, own, before)
-        facts = {
-            "change": sighting.change,
-            "passes": not sighting.problems,
-            "codes": Rejected(sighting.problems).codes,
-        }
-        changes |= ledger.appended(
-            "freeze" if last else "example", track=track, sha256=folder_sha256(example), **facts
-        )
+        facts = {"change": sighting.change, "passes": not sighting.problems, "codes": Rejected(sighting.problems).codes}
+        changes |= ledger.appended("freeze" if last else "example", track=track, sha256=folder_sha256(example), **facts)
         return changes | {
             DATA.pointer: pointer_text(DATA, files)
         }, f"Freeze {track}" if last else f"Record the {track} example"
@@ -216,9 +198,7 @@ def unfreeze(checkout: Checkout, track: str, reason: str | None = None) -> float
         if problems := format_problems(checkout, track, _stored_example(checkout, track)):
             raise Rejected(problems)
         downtime = round((datetime.now(UTC) - datetime.fromisoformat(began["time"])).total_seconds())
-        return ledger.appended(
-            "unfreeze", track=track, downtime_seconds=downtime, reason=reason
-        ), f"Unfreeze {track}"
+        return ledger.appended("unfreeze", track=track, downtime_seconds=downtime, reason=reason), f"Unfreeze {track}"
 
     with checkout.locked():
         checkout.publish(plan)

@@ -53,9 +53,7 @@ def _value_faults(rules: Rules, first: Rules) -> Iterator[Fault]:
         yield f"the value `{name}` is missing or unknown", f"give exactly {', '.join(first.values)}"
     for name in sorted(rules.values.keys() & first.values.keys()):
         value, tiered = rules[name], name.startswith("tier_") or name.endswith("_range")
-        if not _same_shape(value, first[name], any_length=not tiered) or value not in CHOICES.get(
-            name, [value]
-        ):
+        if not _same_shape(value, first[name], any_length=not tiered) or value not in CHOICES.get(name, [value]):
             yield f"`{name}` cannot be {value}", f"write it like {CHOICES.get(name, first[name])}"
         elif name.endswith("iou") and not all(0 < item <= 1 for item in (value if tiered else [value])):
             yield f"`{name}` is not above 0 and at most 1", "correct it"
@@ -75,10 +73,7 @@ def _attribute_faults(rules: Rules, first: Rules) -> Iterator[Fault]:
         if not re.fullmatch("[a-z][a-z0-9_]*", name):
             yield f"`{name}` cannot be a column", "use lower-case letters, digits and _"
         if unknown := set(attribute.metrics) - METRICS_BY_KIND[attribute.kind]:
-            yield (
-                f"the {attribute.kind} `{name}` cannot have {', '.join(sorted(unknown))}",
-                "remove that metric",
-            )
+            yield (f"the {attribute.kind} `{name}` cannot have {', '.join(sorted(unknown))}", "remove that metric")
         if attribute.kind in ("class", "grade", "multilabel", "name") and len(attribute.classes) < 2:
             yield f"`{name}` has under two classes", "list them"
         if attribute.kind == "keypoint" and "keypoint_tolerance_mm" not in rules.values:

@@ -39,9 +39,7 @@ class Attribute(Entry, frozen=True, kw_only=True):
     metrics: list[str] = []
 
     def spellings(self) -> dict[str, str]:
-        return {
-            folded(text): name for name, chinese in self.classes.items() for text in (chinese, name) if text
-        }
+        return {folded(text): name for name, chinese in self.classes.items() for text in (chinese, name) if text}
 
 
 class Edge(Entry, frozen=True, kw_only=True):
@@ -107,9 +105,7 @@ class Rules(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
 
     def filled(self, text: str) -> str:
         """Text with each {value} written out, so that prose cannot drift from the numbers."""
-        return re.sub(
-            r"\{(\w+)\}", lambda name: shown(self[name[1]]) if name[1] in self.values else name[0], text
-        )
+        return re.sub(r"\{(\w+)\}", lambda name: shown(self[name[1]]) if name[1] in self.values else name[0], text)
 
     def with_value(self, name: str, value: Any) -> "Rules":
         changed = msgspec.structs.replace(self.values[name], value=value)
@@ -121,10 +117,4 @@ def shown(value: Any) -> str:
         return ", ".join(f"{key} = {shown(part)}" for key, part in value.items()) or "none"
     if isinstance(value, list):
         return ", ".join(map(shown, value)) or "none"
-    return (
-        f"{value:g}"
-        if isinstance(value, float)
-        else str(value).lower()
-        if isinstance(value, bool)
-        else str(value)
-    )
+    return f"{value:g}" if isinstance(value, float) else str(value).lower() if isinstance(value, bool) else str(value)

@@ -31,9 +31,7 @@ def graph_lines(rules: Rules, node: str = ROOT, indent: str = "") -> list[str]:
 
 
 def checklist_lines(rules: Rules) -> list[str]:
-    lines = [
-        f"- **{title}:** {rules.filled(rules.checklist[key])}" for key, title in CHECKLIST_TITLES.items()
-    ]
+    lines = [f"- **{title}:** {rules.filled(rules.checklist[key])}" for key, title in CHECKLIST_TITLES.items()]
     lines.insert(1, f"- **Source:** {rules.source}")
     lines.append(f"- **Assumed, in whole or part:** {', '.join(rules.assumed) or 'nothing'}")
     if not rules.graph:
@@ -42,13 +40,7 @@ def checklist_lines(rules: Rules) -> list[str]:
 
 
 def vocabulary_lines(rules: Rules) -> list[str]:
-    lines = [
-        "",
-        "## Vocabulary",
-        "",
-        "| Column | Kind | Metrics | Status | Classes |",
-        "|---|---|---|---|---|",
-    ]
+    lines = ["", "## Vocabulary", "", "| Column | Kind | Metrics | Status | Classes |", "|---|---|---|---|---|"]
     for name, attribute in rules.delivered.items():
         classes = ", ".join(f"{english} {chinese}".strip() for english, chinese in attribute.classes.items())
         lines.append(
@@ -65,9 +57,7 @@ def rules_page(rules: Rules) -> str:
         status = "partly assumed" if clause.status == "given" and name in rules.assumed else clause.status
         lines.append(f"| {name} | {status} | {rules.filled(clause.text)} |")
     lines += ["", "## Values", "", "| Name | Value | Clause | Status |", "|---|---|---|---|"]
-    lines += [
-        f"| `{name}` | {shown(v.value)} | {v.clause} | {v.status} |" for name, v in rules.values.items()
-    ]
+    lines += [f"| `{name}` | {shown(v.value)} | {v.clause} | {v.status} |" for name, v in rules.values.items()]
     lines += vocabulary_lines(rules)
     if rules.score:
         lines += ["", "## Clinical score", "", "| Group | Weight | Status | Metrics |", "|---|---|---|---|"]

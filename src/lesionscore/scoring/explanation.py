@@ -44,9 +44,7 @@ def _task_rows(track: Track, task: str, matched: Matched) -> list[pl.DataFrame]:
             partner=pl.when(pl.col("partner").is_not_null()).then(beside["lesion_id"]),
             nearest=beside["lesion_id"],
             confidence=(beside if side == "reference" else own)["confidence"],
-            size=pl.when(pl.col("reason") != "off_target").then(
-                (own if side == "reference" else beside)["size"]
-            ),
+            size=pl.when(pl.col("reason") != "off_target").then((own if side == "reference" else beside)["size"]),
             downstream=downstream(track.rules) if side == "reference" else pl.lit(None, pl.String),
             **{"class": class_of(track.rules, own)},
         )

@@ -30,12 +30,7 @@ def _shared_metrics(track: Track, outcomes: Outcomes) -> tuple[list[Metric], lis
         return track.metrics(outcomes), []
     main, cases = outcomes.main, outcomes.real_cases
     cpm, *levels = froc_metrics(main, cases, track.rules["fp_levels"])
-    return [
-        *counted_metrics(main, cases),
-        cpm,
-        *track.metrics(outcomes),
-        *attribute_metrics(track.rules, main),
-    ], levels
+    return [*counted_metrics(main, cases), cpm, *track.metrics(outcomes), *attribute_metrics(track.rules, main)], levels
 
 
 def all_metrics(track: Track, outcomes: Outcomes) -> dict[str, Metric]:
@@ -60,9 +55,7 @@ def _panels(track: Track, outcomes: Outcomes, *, strata: bool = True) -> list[tu
     if track.rules.score:
         totals.append(
             clinical_score(
-                track.rules,
-                {metric.name: metric for metric in shared + levels + overall},
-                outcomes.real_cases,
+                track.rules, {metric.name: metric for metric in shared + levels + overall}, outcomes.real_cases
             )
         )
         totals += authenticity_and_total(track.rules, outcomes, totals[0]) if track.has_authenticity else []
@@ -73,12 +66,10 @@ def _panels(track: Track, outcomes: Outcomes, *, strata: bool = True) -> list[tu
     bounds, unit = track.size_bounds(outcomes)
     for low, high in pairwise([0, *bounds, math.inf]):
         within = outcomes.of_size(low, high)
-        cases = np.append(
-            within.main.lesions["case"], within.regions["case"] if not track.has_lesions else []
-        ).astype(np.int64)
-        label = (
-            f"under {high:g}" if not low else f"from {low:g}" if high == math.inf else f"{low:g} to {high:g}"
+        cases = np.append(within.main.lesions["case"], within.regions["case"] if not track.has_lesions else []).astype(
+            np.int64
         )
+        label = f"under {high:g}" if not low else f"from {low:g}" if high == math.inf else f"{low:g} to {high:g}"
         if len(cases):
             panels.append(
                 (
@@ -88,10 +79,7 @@ def _panels(track: Track, outcomes: Outcomes, *, strata: bool = True) -> list[tu
             )
     for column, value, members in _groups(outcomes.cases):
         panels.append(
-            (
-                Stratum(column, value, len(np.unique(patient[members]))),
-                Panel([*shared, *overall, *totals[:1]], members),
-            )
+            (Stratum(column, value, len(np.unique(patient[members]))), Panel([*shared, *overall, *totals[:1]], members))
         )
     return panels
 
@@ -104,14 +92,9 @@ def _groups(cases: pl.DataFrame) -> Iterator[tuple[str, str, np.ndarray]]:
         if is_number and numbers.n_unique() > MAX_STRATA:
             quartiles = np.searchsorted(np.nanquantile(numbers, [0.25, 0.5, 0.75]), numbers)
             values = pl.Series(
-                [
-                    None if value is None else f"quartile {at + 1}"
-                    for value, at in zip(numbers, quartiles, strict=True)
-                ]
+                [None if value is None else f"quartile {at + 1}" for value, at in zip(numbers, quartiles, strict=True)]
             )
-        counts = (
-            values.drop_nulls().alias("value").value_counts().sort("count", "value", descending=[True, False])
-        )
+        counts = values.drop_nulls().alias("value").value_counts().sort("count", "value", descending=[True, False])
         if len(counts) > MAX_STRATA:
             counts = counts.filter(pl.col("count") >= LEAST_CASES_AMONG_MANY).head(MAX_STRATA)
         column = name.removeprefix("by.")
@@ -121,26 +104,15 @@ def _groups(cases: pl.DataFrame) -> Iterator[tuple[str, str, np.ndarray]]:
 
 def patients(outcomes: Outcomes) -> Ints:
     """Each case's patient (MET-11), numbered by what the patient holds, so that renaming moves no interval."""
-    cases = outcomes.cases.with_columns(
-        patient=pl.coalesce("p" + pl.col("patient_id"), "c" + pl.col("case_id"))
-    )
+    cases = outcomes.cases.with_columns(patient=pl.coalesce("p" + pl.col("patient_id"), "c" + pl.col("case_id")))
     keys = cases.select("patient").unique()
-    tables = (
-        outcomes.main.reference,
-        outcomes.main.predictions,
-        outcomes.regions,
-        outcomes.bone.reference,
-        cases,
-    )
+    tables = (outcomes.main.reference, outcomes.main.predictions, outcomes.regions, outcomes.bone.reference, cases)
     for number, table in enumerate(tables):
         numeric = table.select(pl.selectors.float() | pl.selectors.boolean()).drop(
             "^exported_.*$", "^spacing_.*$", "at_edge", strict=False
         )
         own = pl.DataFrame(
-            {
-                "patient": cases["patient"].gather(table["case"]),
-                "sum": numeric.cast(pl.Float64).sum_horizontal(),
-            }
+            {"patient": cases["patient"].gather(table["case"]), "sum": numeric.cast(pl.Float64).sum_horizontal()}
         )
         sums = own.group_by("patient").agg(
             pl.len().alias(f"rows{number}"), pl.col("sum").sum().round(4).alias(f"sum{number}")
@@ -159,9 +131,7 @@ def counts(track: Track, outcomes: Outcomes) -> dict[str, int]:
     if track.has_authenticity:
         found["forged_cases"] = len(outcomes.cases) - len(cases)
     if track.has_lesions:
-        found["fn_undelivered"] = int(
-            outcomes.main.reference["reason"].is_in(["missing_case", "invalid_case"]).sum()
-        )
+        found["fn_undelivered"] = int(outcomes.main.reference["reason"].is_in(["missing_case", "invalid_case"]).sum())
         found["below_threshold"] = int((outcomes.main.predictions["outcome"] == "below_threshold").sum())
         found["displaced_matches"] = displaced_matches(outcomes.main)
     return found | track.counts(outcomes) | grid_counts(cases)
@@ -170,9 +140,7 @@ def counts(track: Track, outcomes: Outcomes) -> dict[str, int]:
 def grid_counts(cases: pl.DataFrame) -> dict[str, int]:
     if cases["scored_spacing"].is_null().all():
         return {}
-    actions = {
-        f"{action}_cases": int((cases["action"] == action).sum()) for action in ("reoriented", "resampled")
-    }
+    actions = {f"{action}_cases": int((cases["action"] == action).sum()) for action in ("reoriented", "resampled")}
     return actions | {"clipped_cases": int(cases["clipped"].sum())}
 
 
@@ -198,9 +166,7 @@ def flags(track: Track, outcomes: Outcomes, scores: dict[str, Any]) -> list[str]
             if f"fate.{name}" in outcomes.main.reference
         ]
         crowded = (scores["metrics"]["fp_per_case"]["value"] or 0) > track.rules["crowded_fp_per_case"]
-        raised["attributes_at_high_fp_rate"] = crowded and any(
-            (fate == "scored").any() for fate in fates
-        )  # SAFE-3
+        raised["attributes_at_high_fp_rate"] = crowded and any((fate == "scored").any() for fate in fates)  # SAFE-3
         raised |= {f"undelivered_{name}": True for name in undelivered(track.rules, outcomes.main)}
     return [*delivery_flags(scores["counts"]), *filter(raised.get, raised), *track.flags(outcomes)]
 
@@ -214,9 +180,7 @@ def estimates(track: Track, outcomes: Outcomes) -> dict[str, Any]:
             found["metrics"] = figures
         else:
             tested = {
-                name: figure
-                for name, figure in figures.items()
-                if found["metrics"][name].get("reason") != NOT_TESTED
+                name: figure for name, figure in figures.items() if found["metrics"][name].get("reason") != NOT_TESTED
             }
             found["strata"].setdefault(stratum.column, {})[stratum.value] = {
                 "patients": stratum.patients,

@@ -1,14 +1,13 @@
 """The `match` step: outcomes for every lesion and prediction. Nothing after it sees a voxel."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import polars as pl
 
 from lesionscore.execution import Runner
 from lesionscore.metrics.regions import region_table
 from lesionscore.packages.contents import Package, Submission, with_shapes
-from lesionscore.scoring.jobs import MeasureJob, ResampleJob
+from lesionscore.scoring.measuring import measured
 from lesionscore.scoring.resample import Resampled, real_cases, resample_jobs
 from lesionscore.scoring.scene import build_scene
 from lesionscore.tracks.matching import match_scene
@@ -17,11 +16,7 @@ from lesionscore.tracks.registry import track_for
 
 
 def match(
-    package: Package,
-    submission: Submission,
-    resampled: Resampled,
-    runner: Runner,
-    spacing: Sequence[float] = (),
+    package: Package, submission: Submission, resampled: Resampled, runner: Runner, spacing: Sequence[float] = ()
 ) -> Outcomes:
     track, threshold = track_for(package.rules), submission.manifest.threshold
     cases = _cases(package, submission, resampled)
@@ -32,17 +27,11 @@ def match(
     main = match_scene(track, scene, threshold) if track.has_lesions else Matched.of_nothing(scene)
     bone = Matched.of_nothing(scene)
     if track.bone:
-        sides = (
-            with_shapes(rows, resampled.shapes.clear())
-            for rows in (package.bone, submission.bone.filter(valid))
-        )
+        sides = (with_shapes(rows, resampled.shapes.clear()) for rows in (package.bone, submission.bone.filter(valid)))
         bone = match_scene(track.bone, build_scene(track.bone, real, *sides), threshold)
     jobs = resample_jobs(package, submission, spacing)
-    main, regions = _measured(main, jobs, cases, runner)
-    tables = {
-        "reference": (package.lesions, package.bone),
-        "prediction": (submission.lesions, submission.bone),
-    }
+    main, regions = measured(main, jobs, cases, runner)
+    tables = {"reference": (package.lesions, package.bone), "prediction": (submission.lesions, submission.bone)}
     return Outcomes(
         cases,
         main,
@@ -76,17 +65,10 @@ def _cases(package: Package, submission: Submission, resampled: Resampled) -> pl
 def _duplicates(submission: Submission, cases: pl.DataFrame) -> pl.DataFrame:
     """TOT-3: unordered pairs, each at its highest probability."""
     numbers = cases.filter(pl.col("delivery") != "invalid").select("case_id", "case")
-    pairs = submission.duplicates.join(numbers, "case_id").join(
-        numbers, left_on="duplicate_of", right_on="case_id"
-    )
+    pairs = submission.duplicates.join(numbers, "case_id").join(numbers, left_on="duplicate_of", right_on="case_id")
     ends = "case", "case_right"
     unordered = pairs.select("probability", case=pl.min_horizontal(ends), other=pl.max_horizontal(ends))
-    return (
-        unordered.filter(pl.col("case") != pl.col("other"))
-        .group_by("case", "other")
-        .max()
-        .sort("case", "other")
-    )
+    return unordered.filter(pl.col("case") != pl.col("other")).group_by("case", "other").max().sort("case", "other")
 
 
 def _unscored(cases: pl.DataFrame, tables: dict[str, tuple[pl.DataFrame, pl.DataFrame]]) -> pl.DataFrame:
@@ -94,80 +76,9 @@ def _unscored(cases: pl.DataFrame, tables: dict[str, tuple[pl.DataFrame, pl.Data
     for side, rows in tables.items():
         discarded = (pl.col("delivery") == "invalid") & (side == "prediction")
         reasons = cases.select(
-            "case_id",
-            reason=pl.when(~pl.col("real")).then(pl.lit("forged")).when(discarded).then(pl.lit("discarded")),
+            "case_id", reason=pl.when(~pl.col("real")).then(pl.lit("forged")).when(discarded).then(pl.lit("discarded"))
         )
         for task, table in zip(("lesion", "bone"), rows, strict=True):
             own = table.select("case_id", "lesion_id").join(reasons.drop_nulls(), "case_id")
             parts.append(own.with_columns(side=pl.lit(side), task=pl.lit(task)).sort("case_id", "lesion_id"))
     return pl.concat(parts)
-
-
-def _measured(
-    main: Matched, jobs: list[ResampleJob], cases: pl.DataFrame, runner: Runner
-) -> tuple[Matched, dict[int, list[dict[str, object]]]]:
-    """Add what needs voxels once the matching is known."""
-    place = [
-        {row: at for job in jobs for at, row in enumerate(files(job).rows)}
-        for files in (lambda job: job.reference, lambda job: job.prediction)
-    ]
-    sides = main.reference, main.predictions
-    nearest = [
-        dict(
-            own.with_columns(other=others["row"].gather(own["nearest"]))
-            .filter(geometry="mask")
-            .select("row", "other")
-            .iter_rows()
-        )
-        for own, others in zip(sides, sides[::-1], strict=True)
-    ]
-    found = set(main.found["row"])
-    work = []
-    for job in jobs:
-        own_rows = job.reference.rows, [row for row in job.prediction.rows if row in nearest[1]]
-        near = [[place[1 - side].get(nearest[side][row]) for row in own_rows[side]] for side in (0, 1)]
-        matches = [
-            (at, other)
-            for at, (row, other) in enumerate(zip(own_rows[0], near[0], strict=True))
-            if row in found and other is not None
-        ]
-        work.append(MeasureJob(job, matches, (near[0], near[1])))
-    records = runner.cached(
-        MeasureJob.run,
-        [job.key for job in work],
-        lambda at: replace(work[at], packed=runner.bulk(jobs[at].key)),
-        "Measuring surfaces",
-    )
-    numbers = dict(cases.select("case_id", "case").iter_rows()) if jobs else {}
-    surfaces, sketches, regions = [], ([], []), {}
-    for job, record in zip(work, records, strict=True):
-        reference = job.source.reference
-        surfaces += [
-            (reference.rows[at], *values)
-            for (at, _), values in zip(job.matches, record["surfaces"], strict=True)
-        ]
-        for own, files, drawn in zip(
-            sketches, (reference, job.source.prediction), record["sketches"], strict=True
-        ):
-            own.extend(zip(files.rows, drawn, strict=False))
-        if reference.regions:
-            regions[numbers[reference.case_id]] = record["regions"]
-
-    def beside(
-        rows: pl.DataFrame, extra: list[tuple[object, ...]], **schema: type[pl.DataType]
-    ) -> pl.DataFrame:
-        return rows.join(
-            pl.DataFrame(extra, {"row": pl.Int64, **schema}, orient="row"),
-            "row",
-            "left",
-            maintain_order="left",
-        )
-
-    reference_rows = beside(
-        beside(main.reference, surfaces, hd95_mm=pl.Float64, assd_mm=pl.Float64),
-        sketches[0],
-        sketch=pl.String,
-    )
-    return replace(
-        main, reference=reference_rows, predictions=beside(main.predictions, sketches[1], sketch=pl.String)
-    ), regions

@@ -16,9 +16,7 @@ from lesionscore.tracks.registry import track_for
 from lesionscore.tracks.track import Track
 
 
-def outcomes_of(
-    package: Package, submission: Submission, runner: Runner, spacing: Sequence[float] = ()
-) -> Outcomes:
+def outcomes_of(package: Package, submission: Submission, runner: Runner, spacing: Sequence[float] = ()) -> Outcomes:
     return match(package, submission, resample(package, submission, runner, spacing), runner, spacing)
 
 
@@ -85,9 +83,5 @@ def score(
     """Score an admitted submission."""
     outcomes = outcomes_of(package, submission, runner, spacing)
     scores = estimated_scores(package, submission, outcomes, spacing)
-    unplaced = [
-        str(problem) for problem in submission.voiding if problem.case not in outcomes.cases["case_id"]
-    ]
-    return finished(
-        track_for(package.rules), outcomes, scores, resamples, seed, [*unplaced, *submission.notes]
-    )
+    unplaced = [str(problem) for problem in submission.voiding if problem.case not in outcomes.cases["case_id"]]
+    return finished(track_for(package.rules), outcomes, scores, resamples, seed, [*unplaced, *submission.notes])

@@ -22,9 +22,7 @@ GRID_NOTES: dict[str, Any] = {
     **dict.fromkeys(("spacing", "prediction_spacing", "scored_spacing", "unit", "action"), pl.String),
     "clipped": pl.Boolean,
 }
-IS_REAL = ~pl.any_horizontal(
-    pl.col("not_human", "stitched").fill_null(False), pl.col("duplicate_of").is_not_null()
-)
+IS_REAL = ~pl.any_horizontal(pl.col("not_human", "stitched").fill_null(False), pl.col("duplicate_of").is_not_null())
 
 
 @dataclass(frozen=True)
@@ -48,17 +46,13 @@ def real_cases(package: Package) -> pl.Expr:
 
 def resample_jobs(package: Package, submission: Submission, spacing: Sequence[float]) -> list[ResampleJob]:
     track, voided = track_for(package.rules), {problem.case for problem in submission.voiding}
-    reference, predictions = (
-        MaskIndex(side, has_lesions=track.has_lesions) for side in (package, submission)
-    )
+    reference, predictions = (MaskIndex(side, has_lesions=track.has_lesions) for side in (package, submission))
     cases = package.cases.filter(
         real_cases(package), pl.col("case_id").is_in(list(reference.cases | predictions.cases))
     )
     common = tuple(track.common_spacing(spacing))
     return [
-        ResampleJob(
-            track, reference.of(case), predictions.of(case, discarded=case in voided), setting, common
-        )
+        ResampleJob(track, reference.of(case), predictions.of(case, discarded=case in voided), setting, common)
         for case, setting in case_settings(cases.sort("case_id"))
     ]
 
@@ -70,9 +64,7 @@ def mask_problems(
     if package:
         jobs = resample_jobs(package, submission, ())
         records = runner.cached(ResampleJob.run, [job.key for job in jobs], jobs.__getitem__, "Reading masks")
-        return [
-            problem for record in records for problem in msgspec.convert(record["problems"], list[Problem])
-        ]
+        return [problem for record in records for problem in msgspec.convert(record["problems"], list[Problem])]
     track = track_for(rules)
     index = MaskIndex(submission, has_lesions=track.has_lesions)
     cases = sorted(index.cases - {problem.case for problem in submission.voiding})
@@ -80,29 +72,19 @@ def mask_problems(
         return []
     from lesionscore.packages.case_masks import inspect_prediction
 
-    found = runner.map(
-        inspect_prediction, ((track, index.of(case)) for case in cases), len(cases), "Reading masks"
-    )
+    found = runner.map(inspect_prediction, ((track, index.of(case)) for case in cases), len(cases), "Reading masks")
     return [problem for problems in found for problem in problems]
 
 
-def resample(
-    package: Package, submission: Submission, runner: Runner, spacing: Sequence[float] = ()
-) -> Resampled:
+def resample(package: Package, submission: Submission, runner: Runner, spacing: Sequence[float] = ()) -> Resampled:
     jobs = resample_jobs(package, submission, spacing)
     records = runner.cached(ResampleJob.run, [job.key for job in jobs], jobs.__getitem__, "Resampling masks")
     problems, shapes, overlaps, grids = list(submission.voiding), [], [], []
     for job, record in zip(jobs, records, strict=True):
         problems += msgspec.convert(record["problems"], list[Problem])
-        shapes += [
-            {"row": row, **shape} for row, shape in zip(job.prediction.rows, record["shapes"], strict=False)
-        ]
-        overlaps += [
-            (job.reference.rows[i], job.prediction.rows[j], *values) for i, j, *values in record["overlaps"]
-        ]
-        grids.append(
-            (job.reference.case_id, *(record[name] for name in GRID_NOTES), record["unlisted_labels"])
-        )
+        shapes += [{"row": row, **shape} for row, shape in zip(job.prediction.rows, record["shapes"], strict=False)]
+        overlaps += [(job.reference.rows[i], job.prediction.rows[j], *values) for i, j, *values in record["overlaps"]]
+        grids.append((job.reference.case_id, *(record[name] for name in GRID_NOTES), record["unlisted_labels"]))
     causes = pl.DataFrame(
         [(problem.case, str(problem)) for problem in sorted(problems)],
         {"case_id": pl.String, "problem": pl.String},
@@ -122,14 +104,7 @@ def resample(
         .join(pl.DataFrame(grids, grid_schema, orient="row"), "case_id", "left")
         .with_columns(delivery=delivery)
     )
-    overlap_schema = {
-        "reference_row": pl.Int64,
-        "prediction_row": pl.Int64,
-        "iou": pl.Float64,
-        "dice": pl.Float64,
-    }
+    overlap_schema = {"reference_row": pl.Int64, "prediction_row": pl.Int64, "iou": pl.Float64, "dice": pl.Float64}
     return Resampled(
-        cases.sort("case_id"),
-        pl.DataFrame(shapes, SHAPES),
-        pl.DataFrame(overlaps, overlap_schema, orient="row"),
+        cases.sort("case_id"), pl.DataFrame(shapes, SHAPES), pl.DataFrame(overlaps, overlap_schema, orient="row")
     )

@@ -72,9 +72,7 @@ class Result:
             raise refusal(folder, f"it holds no {SCORES}", "give the folder that --out named")
         scores = read_json(folder / SCORES)
         if not isinstance(scores, dict) or scores.get("format") not in range(1, FORMAT + 1):
-            raise refusal(
-                folder / SCORES, "it is not a result that this release reads", "upgrade lesionscore"
-            )
+            raise refusal(folder / SCORES, "it is not a result that this release reads", "upgrade lesionscore")
         if not (folder / OUTCOMES / INDEX).is_file():
             return cls(scores, _stored_matches(folder / "matches.csv"))
         return cls(scores, {}, [], *load_outcomes(folder / OUTCOMES))
@@ -83,9 +81,7 @@ class Result:
 def save_outcomes(folder: Path, rules: Rules, outcomes: Outcomes) -> None:
     tables = {name: part for name, part in vars(outcomes).items() if isinstance(part, pl.DataFrame)}
     tables |= {
-        f"{task}_{name}": table
-        for task in ("main", "bone")
-        for name, table in vars(getattr(outcomes, task)).items()
+        f"{task}_{name}": table for task in ("main", "bone") for name, table in vars(getattr(outcomes, task)).items()
     }
     save_bundle(folder, rules, tables)
 
@@ -102,9 +98,5 @@ def _stored_matches(path: Path) -> dict[str, pl.DataFrame]:
     if not path.is_file():
         return {}
     rows = read_table(path, ["case_id"]).frame.with_columns(pl.col(pl.String).replace("", None))
-    figures = [
-        name
-        for name in rows.columns
-        if name in ("confidence", "size") or name.startswith(("iou", "distance"))
-    ]
+    figures = [name for name in rows.columns if name in ("confidence", "size") or name.startswith(("iou", "distance"))]
     return {"matches": rows.with_columns(pl.col(figures).cast(pl.Float64, strict=False))}

@@ -27,30 +27,19 @@ def build_scene(
 ) -> Scene:
     """`cases` numbers the cases to score. `overlaps` are those of masks, by the rows of both tables."""
     planar = "box" in track.reference_geometry
-    reference, predictions = (
-        _ordered(cases, _flat(rows) if planar else rows) for rows in (reference, predictions)
-    )
+    reference, predictions = (_ordered(cases, _flat(rows) if planar else rows) for rows in (reference, predictions))
     reference = reference.with_columns(
         size=pl.coalesce("diameter_mm", "size") if "point" in track.reference_geometry else "size"
     )
     reach = with_limits(track, reference)["distance_limit"].to_numpy() * REACH_FACTOR + REACH_MM
-    overlap = (
-        _PlanarOverlap(reference, predictions) if planar else _MaskOverlap(reference, predictions, overlaps)
-    )
+    overlap = _PlanarOverlap(reference, predictions) if planar else _MaskOverlap(reference, predictions, overlaps)
     centres = [rows.select(CENTRE).to_numpy() for rows in (reference, predictions)]
     counts, batches = ~reference["ignore"].to_numpy(), []
     for first, second in same_case_pairs(cases_of(reference), cases_of(predictions)):
-        distance = np.sqrt(
-            sum((centres[0][first, axis] - centres[1][second, axis]) ** 2 for axis in range(3))
-        )
+        distance = np.sqrt(sum((centres[0][first, axis] - centres[1][second, axis]) ** 2 for axis in range(3)))
         iou, dice = overlap(first, second)
         to_lesion = np.where(counts[first], distance, np.nan)
-        keep = (
-            (iou > 0)
-            | (distance <= reach[first])
-            | _is_least(to_lesion, first)
-            | _is_least(to_lesion, second)
-        )
+        keep = (iou > 0) | (distance <= reach[first]) | _is_least(to_lesion, first) | _is_least(to_lesion, second)
         batches.append(
             pl.DataFrame(
                 {"reference": first, "prediction": second, "iou": iou, "dice": dice, "distance": distance}
@@ -67,9 +56,7 @@ def _is_least(values: Floats, group: Ints) -> np.ndarray:
 
 def _ordered(cases: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
     """GEN-4: by geometry, and only then by id, so that the order of rows decides nothing."""
-    keys = [
-        pl.col(name).round(6) for name in (*CENTRE, *BOX, "volume", "diameter_mm") if name in rows.columns
-    ]
+    keys = [pl.col(name).round(6) for name in (*CENTRE, *BOX, "volume", "diameter_mm") if name in rows.columns]
     keys += [-pl.col("confidence")] if "confidence" in rows.columns else []
     rows = rows.join(cases.select("case_id", "case", "delivery"), "case_id").sort("case", *keys, "lesion_id")
     return rows.with_columns(index=pl.int_range(pl.len()))
@@ -131,15 +118,13 @@ class _PlanarOverlap:
 class _MaskOverlap:
     """Looks up what `resample` measured. A pair with a point on either side has no overlap at all."""
 
-    def __init__(
-        self, reference: pl.DataFrame, predictions: pl.DataFrame, overlaps: pl.DataFrame | None
-    ) -> None:
+    def __init__(self, reference: pl.DataFrame, predictions: pl.DataFrame, overlaps: pl.DataFrame | None) -> None:
         self._drawn = [(rows["geometry"] == "mask").to_numpy() for rows in (reference, predictions)]
         self._known = overlaps
         if overlaps is not None:
-            self._known = overlaps.join(
-                reference.select(reference_row="row", reference="index"), "reference_row"
-            ).join(predictions.select(prediction_row="row", prediction="index"), "prediction_row")
+            self._known = overlaps.join(reference.select(reference_row="row", reference="index"), "reference_row").join(
+                predictions.select(prediction_row="row", prediction="index"), "prediction_row"
+            )
 
     def __call__(self, first: Ints, second: Ints) -> tuple[Floats, Floats]:
         none = np.where(self._drawn[0][first] & self._drawn[1][second], 0.0, np.nan)

@@ -33,18 +33,12 @@ class Aligned:
             return labels.grid, isal_zlib.compress(np.diff(columns, prepend=np.int32(0)).tobytes(), 1)
 
         sides = ([packed(mask.labelled()) for mask in side] for side in (self.reference, self.predictions))
-        return msgspec.msgpack.encode(
-            [*sides, {name: list(map(packed, pair)) for name, pair in self.regions.items()}]
-        )
+        return msgspec.msgpack.encode([*sides, {name: list(map(packed, pair)) for name, pair in self.regions.items()}])
 
     @classmethod
     def unpack(cls, data: bytes) -> "Aligned":
         def labels(grid: Any, steps: bytes) -> LabelMap:
-            columns = (
-                np.frombuffer(isal_zlib.decompress(steps), np.int32)
-                .reshape(5, -1)
-                .cumsum(axis=1, dtype=np.int32)
-            )
+            columns = np.frombuffer(isal_zlib.decompress(steps), np.int32).reshape(5, -1).cumsum(axis=1, dtype=np.int32)
             return LabelMap(
                 msgspec.convert(grid, Grid), np.ascontiguousarray(columns[:4].T), columns[4].astype(np.int64)
             )
@@ -77,9 +71,7 @@ def resample_case(job: ResampleJob) -> tuple[dict[str, Any], bytes]:
     for name, truth in reference.regions.items():
         said = prediction.regions.get(name) or Mask.empty(truth.grid).labelled()
         regions[name] = on_common(white_as_one(truth, said)), on_common(white_as_one(said, truth))
-    first, second = (
-        [on_common(mask.labelled()).select() for mask in side.lesions] for side in (reference, prediction)
-    )
+    first, second = ([on_common(mask.labelled()).select() for mask in side.lesions] for side in (reference, prediction))
     grids = [
         *(mask.grid for mask in first + second),
         *(truth.grid for truth, _ in regions.values()),
@@ -110,8 +102,7 @@ def _overlaps(
         if lesion.voxels:
             meets = ((bounds[:, 0] <= lesion.bounds[1]) & (bounds[:, 1] >= lesion.bounds[0])).all(axis=1)
             found += [
-                (number, present[at], *track.overlap(lesion, predictions[present[at]]))
-                for at in np.flatnonzero(meets)
+                (number, present[at], *track.overlap(lesion, predictions[present[at]])) for at in np.flatnonzero(meets)
             ]
     return found
 
@@ -126,15 +117,10 @@ def measure_case(job: MeasureJob) -> tuple[dict[str, Any], bytes]:
     case, track = aligned_case(job.source, job.packed), job.source.track
     sides = (case.reference, case.predictions)
     record = {
-        "surfaces": [
-            track.surface(case.reference[first], case.predictions[second]) for first, second in job.matches
-        ],
+        "surfaces": [track.surface(case.reference[first], case.predictions[second]) for first, second in job.matches],
         "regions": [row for name, pair in case.regions.items() for row in track.region_rows(name, *pair)],
         "sketches": [
-            [
-                _sketch(mask, None if other is None else others[other])
-                for mask, other in zip(own, nearest, strict=True)
-            ]
+            [_sketch(mask, None if other is None else others[other]) for mask, other in zip(own, nearest, strict=True)]
             for own, others, nearest in zip(sides, sides[::-1], job.nearest, strict=True)
         ],
     }
@@ -143,9 +129,5 @@ def measure_case(job: MeasureJob) -> tuple[dict[str, Any], bytes]:
 
 def _sketch(mask: Mask, other: Mask | None) -> str:
     z = int(mask.per_slice().argmax())
-    own, near = (
-        [] if side is None else side.runs[side.runs[:, 0] == z, 1:].ravel().tolist() for side in (mask, other)
-    )
-    return json.dumps(
-        {"z": z, "spacing": mask.grid.spacing[:2], "own": own, "other": near}, separators=(",", ":")
-    )
+    own, near = ([] if side is None else side.runs[side.runs[:, 0] == z, 1:].ravel().tolist() for side in (mask, other))
+    return json.dumps({"z": z, "spacing": mask.grid.spacing[:2], "own": own, "other": near}, separators=(",", ":"))

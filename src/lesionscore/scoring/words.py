@@ -31,9 +31,7 @@ def number(value: float | None, *, signed: bool = False) -> str:
 
 
 def interval_text(figure: dict[str, Any]) -> str:
-    return (
-        "" if figure.get("ci_low") is None else f"{number(figure['ci_low'])} to {number(figure['ci_high'])}"
-    )
+    return "" if figure.get("ci_low") is None else f"{number(figure['ci_low'])} to {number(figure['ci_high'])}"
 
 
 def headline(*results: dict[str, Any]) -> str | None:

@@ -45,9 +45,7 @@ def agreement(package: Package, runner: Runner, resamples: int = RESAMPLES) -> l
     )
     if len(names) < 2:
         raise refusal(
-            package.name,
-            f"it has {len(names)} readers",
-            "put each reader's lesions and masks in readers/<name>/",
+            package.name, f"it has {len(names)} readers", "put each reader's lesions and masks in readers/<name>/"
         )
     readers, rows = {name: _cases_read(package, read_reader(package, name, runner)) for name in names}, []
     for (first_name, first), (second_name, second) in permutations(readers.items(), 2):
@@ -55,12 +53,8 @@ def agreement(package: Package, runner: Runner, resamples: int = RESAMPLES) -> l
         if len(both):
             outcomes = outcomes_of(replace(first, cases=both), _as_submission(second), runner)
             if problem := next(iter(outcomes.cases["problem"].drop_nulls()), None):
-                raise refusal(
-                    f"readers/{second_name}", problem.partition(". Fix: ")[0], "correct that reader's mask"
-                )
-            rows.append(
-                {"first": first_name, "second": second_name, **_figures(first, second, outcomes, resamples)}
-            )
+                raise refusal(f"readers/{second_name}", problem.partition(". Fix: ")[0], "correct that reader's mask")
+            rows.append({"first": first_name, "second": second_name, **_figures(first, second, outcomes, resamples)})
     return rows
 
 
@@ -97,9 +91,7 @@ def _as_submission(reader: Package) -> Submission:
 
     def marks(rows: pl.DataFrame, compared: tuple[str, ...]) -> pl.DataFrame:
         named = [
-            name
-            for name, field in reader.rules.attributes.items()
-            if field.kind == "name" and name in rows.columns
+            name for name, field in reader.rules.attributes.items() if field.kind == "name" and name in rows.columns
         ]
         return rows.filter(~pl.col("ignore")).select(
             *kept, *{*compared, *named}, confidence=pl.lit(1.0), repaired=pl.lit(False)
@@ -109,15 +101,11 @@ def _as_submission(reader: Package) -> Submission:
     return Submission(
         root=reader.root,
         files=reader.files,
-        manifest=SubmissionManifest(
-            track=track.name, rules=reader.rules.version, team="reader", model="reader"
-        ),
+        manifest=SubmissionManifest(track=track.name, rules=reader.rules.version, team="reader", model="reader"),
         cases=reader.cases.select("case_id", not_human=nothing, stitched=nothing),
         lesions=marks(reader.lesions, track.compared),
         bone=marks(reader.bone, track.bone.compared if track.bone else ()),
-        duplicates=pl.DataFrame(
-            schema={"case_id": pl.String, "duplicate_of": pl.String, "probability": pl.Float64}
-        ),
+        duplicates=pl.DataFrame(schema={"case_id": pl.String, "duplicate_of": pl.String, "probability": pl.Float64}),
         masks=reader.masks,
         structures=reader.structures,
         voiding=[],
@@ -142,15 +130,10 @@ def _figures(first: Package, second: Package, outcomes: Outcomes, resamples: int
     )
     for name, attribute in first.rules.delivered.items():
         columns = columns_of(name, attribute, predicted=False)
-        if attribute.kind in ("measurement", "keypoint") or columns[0] not in set(found.columns) & set(
-            theirs.columns
-        ):
+        if attribute.kind in ("measurement", "keypoint") or columns[0] not in set(found.columns) & set(theirs.columns):
             continue
         both = found[columns[0]].is_not_null() & theirs[columns[0]].is_not_null()
-        case, answers = (
-            cases_of(found.filter(both)),
-            [rows.filter(both).select(columns) for rows in (found, theirs)],
-        )
+        case, answers = (cases_of(found.filter(both)), [rows.filter(both).select(columns) for rows in (found, theirs)])
         metrics.append(
             Metric(
                 f"{name}_agreement",
@@ -160,24 +143,15 @@ def _figures(first: Package, second: Package, outcomes: Outcomes, resamples: int
             )
         )
         if attribute.kind in ("grade", "binary"):
-            scale = list(attribute.classes) or [False, True]
+            scale: list[Any] = [*attribute.classes] if attribute.classes else [False, True]
             grades = (np.array([scale.index(value) for value in own[name]], np.int64) for own in answers)
             metrics.append(
                 Metric(
-                    f"{name}_kappa",
-                    quadratic_kappa(case, *grades),
-                    case,
-                    "MET-9",
-                    KAPPA,
-                    "both gave one grade only",
+                    f"{name}_kappa", quadratic_kappa(case, *grades), case, "MET-9", KAPPA, "both gave one grade only"
                 )
             )
     tally = outcome_counts(outcomes.main)
-    counts = (
-        {"both": tally["tp"], "only_first": tally["fn"], "only_second": tally["fp"]}
-        if track.has_lesions
-        else {}
-    )
+    counts = {"both": tally["tp"], "only_first": tally["fn"], "only_second": tally["fp"]} if track.has_lesions else {}
     return {
         "counts": {"cases": len(outcomes.real_cases), **counts},
         "metrics": evaluate(metrics, patients(outcomes), resamples),

@@ -30,14 +30,11 @@ def parts(
     shares = dict.fromkeys(FACTORS, 0.0)
     for way in usable:
         for earlier, later in pairwise(way):
-            shares[next(iter(later - earlier))] += ((values[later] or 0) - (values[earlier] or 0)) / len(
-                usable
-            )
+            shares[next(iter(later - earlier))] += ((values[later] or 0) - (values[earlier] or 0)) / len(usable)
     if not usable:
         return dict.fromkeys((*FACTORS, "scorer"))
     return {
-        name: rounded(share)
-        for name, share in (shares | {"scorer": after - before - sum(shares.values())}).items()
+        name: rounded(share) for name, share in (shares | {"scorer": after - before - sum(shares.values())}).items()
     }
 
 
@@ -52,9 +49,7 @@ def changed_lesions(results: Mapping[Mix, Result], factors: list[str]) -> list[d
         first, second = (tables[mix].select(*KEY, "outcome", "downstream") for mix in (earlier, later))
         joined = first.join(second, KEY, "full", coalesce=True, suffix="_after")
         return joined.filter(
-            pl.any_horizontal(
-                pl.col(name).ne_missing(pl.col(f"{name}_after")) for name in ("outcome", "downstream")
-            )
+            pl.any_horizontal(pl.col(name).ne_missing(pl.col(f"{name}_after")) for name in ("outcome", "downstream"))
         )
 
     movers = {

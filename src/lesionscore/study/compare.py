@@ -45,9 +45,7 @@ def compare_metrics(
     names, panels = list(models), [Panel(metrics) for metrics in models.values()]
     pairs, metrics = list(combinations(range(len(names)), 2)), panels[0].metrics
     resamples = max(resamples, RESAMPLES_PER_COMPARISON * len(pairs) * len(metrics))
-    values = np.array(
-        [[figure["value"] for figure in estimate(panel, patient).values()] for panel in panels], float
-    )
+    values = np.array([[figure["value"] for figure in estimate(panel, patient).values()] for panel in panels], float)
     draws = np.array(resampled(panels, patient, resamples, seed))
     rows = []
     for at, metric in enumerate(metrics):
@@ -77,13 +75,7 @@ def compare_metrics(
     sign = -1 if metrics[0].unit in LOWER_IS_BETTER else 1
     patients = int(patient.max()) + 1
     ranking = _ranking(names, sign * values[:, 0], sign * draws[:, 0], sign)
-    return {
-        "resamples": resamples,
-        "patients": patients,
-        "ranked_by": metrics[0].name,
-        **ranking,
-        "comparisons": rows,
-    }
+    return {"resamples": resamples, "patients": patients, "ranked_by": metrics[0].name, **ranking, "comparisons": rows}
 
 
 def _ranking(names: list[str], values: Floats, draws: Floats, sign: int) -> dict[str, Any]:
@@ -94,18 +86,13 @@ def _ranking(names: list[str], values: Floats, draws: Floats, sign: int) -> dict
     rank, drawn = ranks(values), ranks(draws)
     models = [
         {"model": names[at], "value": rounded(sign * values[at]), "rank": int(rank[at])}
-        | {
-            "keeps_rank": rounded((drawn[at] == rank[at]).mean()),
-            "comes_first": rounded((drawn[at] == 1).mean()),
-        }
+        | {"keeps_rank": rounded((drawn[at] == rank[at]).mean()), "comes_first": rounded((drawn[at] == 1).mean())}
         for at in np.argsort(rank, kind="stable")
     ]
     return {"ranking": models, "same_ranking": rounded((drawn == rank[:, None]).all(axis=0).mean())}
 
 
-def compare(
-    results: Mapping[str, Result], metrics: Sequence[str] = (), resamples: int = RESAMPLES
-) -> dict[str, Any]:
+def compare(results: Mapping[str, Result], metrics: Sequence[str] = (), resamples: int = RESAMPLES) -> dict[str, Any]:
     """Results of one package under one rule file, by the names to show."""
     if len(results) < 2:
         raise WrongUsage("Give at least two different results to compare.")
@@ -113,10 +100,7 @@ def compare(
     for name, result in results.items():
         if not (result.rules and result.outcomes):
             raise refusal(
-                name,
-                "it holds no case-level outcomes",
-                "give a folder that `score` or `run` wrote",
-                code="policy",
+                name, "it holds no case-level outcomes", "give a folder that `score` or `run` wrote", code="policy"
             )
         differing = [
             words
@@ -129,9 +113,7 @@ def compare(
         ).raise_any()
         available[name], cases = all_metrics(track_for(result.rules), result.outcomes), result.outcomes.cases
     shared = [
-        metric
-        for metric in first.values
-        if all(result.values.get(metric) is not None for result in results.values())
+        metric for metric in first.values if all(result.values.get(metric) is not None for result in results.values())
     ]
     wanted = (
         shared

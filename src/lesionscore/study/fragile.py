@@ -37,9 +37,7 @@ def fragile_lesions(
     if not track.has_lesions:
         return pl.DataFrame(schema=SCHEMA)
     before, found = value_of(all_metrics(track, outcomes)[metric], outcomes) or 0.0, []
-    candidates = _crossing_a_limit(
-        track, outcomes, list(_nudged_pairs(track, package, submission, outcomes, runner))
-    )
+    candidates = _crossing_a_limit(track, outcomes, list(_nudged_pairs(track, package, submission, outcomes, runner)))
     for index, variants in tracked(candidates.items(), len(candidates), "Matching again"):
         lesion = main.reference.row(index, named=True)
         for nudge, pairs in variants:
@@ -50,9 +48,7 @@ def fragile_lesions(
                 ),
                 on="index",
             )
-            nudged = replace(
-                main, reference=reference, pairs=main.pairs.update(pairs, on=["reference", "prediction"])
-            )
+            nudged = replace(main, reference=reference, pairs=main.pairs.update(pairs, on=["reference", "prediction"]))
             after = rematched(track, replace(outcomes, main=nudged), threshold)
             becomes = after.main.reference["outcome"][index]
             if becomes != lesion["outcome"]:
@@ -61,9 +57,7 @@ def fragile_lesions(
                 move = dict(zip(("move_x", "move_y", "move_z"), nudge.move.round(6) + 0.0, strict=True))
                 cost = missed.select(downstream(track.rules)).item() if track.rules.graph else ""
                 found.append(
-                    lesion
-                    | move
-                    | {"becomes": becomes, "change": nudge.change, "at_stake": stake, "downstream": cost}
+                    lesion | move | {"becomes": becomes, "change": nudge.change, "at_stake": stake, "downstream": cost}
                 )
                 break
     return pl.DataFrame(found, SCHEMA).sort(-pl.col("at_stake").abs().round(12), "case_id", "lesion_id")
@@ -92,10 +86,7 @@ def _nudged_pairs(
                 job, case = jobs[lesion["case_id"]], masks_of(lesion["case_id"])
                 drawn = dict(zip(job.prediction.rows, case.predictions, strict=False))
                 own = case.reference[job.reference.rows.index(lesion["row"])]
-                nudges = [
-                    *mask_nudges(track, lesion, own, [drawn.get(other) for other in near["row"]]),
-                    *nudges,
-                ]
+                nudges = [*mask_nudges(track, lesion, own, [drawn.get(other) for other in near["row"]]), *nudges]
         offsets, overlaps = (
             near.select(CENTRE).to_numpy() - [lesion[axis] for axis in CENTRE],
             pairs.select("iou", "dice").to_numpy(),
@@ -125,13 +116,9 @@ def _crossing_a_limit(
     number = np.repeat(np.arange(len(nudged)), [len(pairs["iou"]) for _, _, pairs in nudged])
     shapes = np.array([(index, nudge.size, nudge.volume) for index, nudge, _ in nudged], float)[number]
     columns = {name: np.concatenate([pairs[name] for _, _, pairs in nudged]) for name in nudged[0][2]}
-    lesions = outcomes.main.reference.select(*track.compared, reference="index").gather(
-        shapes[:, 0].astype(np.int64)
-    )
+    lesions = outcomes.main.reference.select(*track.compared, reference="index").gather(shapes[:, 0].astype(np.int64))
     table = lesions.hstack(
-        pl.DataFrame({"nudge": number, "size": shapes[:, 1], "volume": shapes[:, 2], **columns}).fill_nan(
-            None
-        )
+        pl.DataFrame({"nudge": number, "size": shapes[:, 1], "volume": shapes[:, 2], **columns}).fill_nan(None)
     )
     crossing = with_limits(track, table).filter((track.within_limit() != pl.col("was")).any().over("nudge"))
     candidates: dict[int, list[tuple[Nudge, pl.DataFrame]]] = {}

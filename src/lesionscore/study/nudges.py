@@ -50,12 +50,9 @@ def outline_nudges(lesion: pl.DataFrame, near: pl.DataFrame) -> Iterator[Nudge]:
     from shapely.affinity import translate
 
     shape, others = outline_of(lesion)[0], outline_of(near)
-    compass = [
-        np.array([x, y, 0]) * STEP_MM / math.hypot(x, y) for x, y in product((-1, 0, 1), repeat=2) if x or y
-    ]
+    compass = [np.array([x, y, 0]) * STEP_MM / math.hypot(x, y) for x, y in product((-1, 0, 1), repeat=2) if x or y]
     variants = [
-        ("move", move, translate(shape, *move[:2]))
-        for move in (*compass, *_moves(lesion.row(0, named=True), near))
+        ("move", move, translate(shape, *move[:2])) for move in (*compass, *_moves(lesion.row(0, named=True), near))
     ]
     variants += [
         (change, np.zeros(3), shape.buffer(sign * STEP_MM, join_style="mitre"))
@@ -77,11 +74,7 @@ def mask_nudges(track: Track, lesion: Row, mask: Mask, others: list[Mask | None]
     def overlaps(variant: Mask) -> Floats:
         return np.array(
             [
-                (np.nan,) * 2
-                if other is None
-                else track.overlap(variant, other)
-                if variant.voxels
-                else (0, 0)
+                (np.nan,) * 2 if other is None else track.overlap(variant, other) if variant.voxels else (0, 0)
                 for other in others
             ],
             float,

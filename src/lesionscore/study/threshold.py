@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -62,12 +63,9 @@ def _row(track: Track, outcomes: Outcomes, threshold: float) -> dict[str, Any]:
         for name in group.metrics
         if name.startswith(tuple(f"{field}_" for field in rules.delivered))
     ]
-    downstream = mean_of_defined(
-        [lambda weights, name=name: points_of(metrics[name], weights) for name in attributes]
-    )  # type: ignore[misc]
+    downstream = mean_of_defined([partial(points_of, metrics[name]) for name in attributes])
     row = {
-        name: value_of(metrics[name], again)
-        for name in ("sensitivity", "ppv", "f1", "fp_per_case", "clinical_score")
+        name: value_of(metrics[name], again) for name in ("sensitivity", "ppv", "f1", "fp_per_case", "clinical_score")
     }
     return {
         "threshold": threshold,
@@ -76,20 +74,14 @@ def _row(track: Track, outcomes: Outcomes, threshold: float) -> dict[str, Any]:
     }
 
 
-def choose_threshold(
-    package: Package, outcomes: Outcomes, rule: ThresholdRule
-) -> tuple[float, list[dict[str, Any]]]:
+def choose_threshold(package: Package, outcomes: Outcomes, rule: ThresholdRule) -> tuple[float, list[dict[str, Any]]]:
     """The threshold, and detection against the downstream score around it. A tie takes the higher threshold."""
     refuse_test(package)
     track = track_for(package.rules)
     if not track.has_lesions or outcomes.main.predictions.is_empty() or outcomes.main.lesions.is_empty():
         raise WrongUsage("A threshold needs reference lesions, and predictions with confidences.")
-    fresh = rematched(
-        track_for(package.rules.with_value("curve_matching", "per_threshold")), outcomes, None
-    ).main
-    steps = (
-        fresh.gains.group_by("confidence").agg(pl.col("tp", "fp").sum()).sort("confidence", descending=True)
-    )
+    fresh = rematched(track_for(package.rules.with_value("curve_matching", "per_threshold")), outcomes, None).main
+    steps = fresh.gains.group_by("confidence").agg(pl.col("tp", "fp").sum()).sort("confidence", descending=True)
     confidence, true, false = (
         steps["confidence"].to_numpy(),
         steps["tp"].cum_sum().to_numpy(),
@@ -98,9 +90,7 @@ def choose_threshold(
     lesions, telling = len(fresh.lesions), confidence[steps["tp"].to_numpy() != 0]
     count = TRIED_THRESHOLDS if rule.name == "max_clinical_score" else SHOWN_THRESHOLDS
     spread = (
-        np.unique(np.quantile(telling, np.linspace(0, 1, count), method="nearest"))
-        if len(telling)
-        else np.empty(0)
+        np.unique(np.quantile(telling, np.linspace(0, 1, count), method="nearest")) if len(telling) else np.empty(0)
     )
     rows = {threshold: _row(track, outcomes, threshold) for threshold in spread[::-1].tolist()}
     if rule.name == "max_clinical_score":

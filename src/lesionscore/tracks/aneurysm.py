@@ -21,9 +21,7 @@ class Aneurysm(Track):
 
     def required_keys(self, reference: pl.DataFrame) -> list[str]:
         """ANE-8: null is not absence."""
-        keys = [
-            name for name, field in self.rules.attributes.items() if field.kind in ("measurement", "keypoint")
-        ]
+        keys = [name for name, field in self.rules.attributes.items() if field.kind in ("measurement", "keypoint")]
         return keys if any(carries(self.rules, reference, key, predicted=False).any() for key in keys) else []
 
     def check_submitted(self, labels: "LabelMap") -> None:
@@ -54,15 +52,10 @@ class Aneurysm(Track):
                 .otherwise(large)
             )
 
-        return {
-            "iou_limit": tiered(*self.rules["tier_iou"]),
-            "distance_limit": tiered(*self.rules["tier_distance_mm"]),
-        }
+        return {"iou_limit": tiered(*self.rules["tier_iou"]), "distance_limit": tiered(*self.rules["tier_distance_mm"])}
 
     def within_limit(self) -> pl.Expr:
-        return (
-            ENOUGH_IOU | NEAR_ENOUGH if self.rules["tier_combination"] == "or" else ENOUGH_IOU & NEAR_ENOUGH
-        )
+        return ENOUGH_IOU | NEAR_ENOUGH if self.rules["tier_combination"] == "or" else ENOUGH_IOU & NEAR_ENOUGH
 
     def _fragments(self, outcomes: Outcomes) -> pl.Series:
         """How many predictions overlap each lesion that any does."""

@@ -44,9 +44,7 @@ class Sample:
         if len(rows):
             places = {label: place for place, label in enumerate(self.attribute.classes)}
             is_class = self.attribute.kind in ("class", "grade")
-            self.truth[:] = rows.select(
-                pl.col(name).replace_strict(places) if is_class else columns
-            ).to_numpy()
+            self.truth[:] = rows.select(pl.col(name).replace_strict(places) if is_class else columns).to_numpy()
 
     @property
     def true_class(self) -> Ints:
@@ -71,8 +69,7 @@ class Sample:
             right = set_f1(self.truth > 0, self.said >= self.rules["binary_cut"])
         elif self.attribute.kind == "keypoint":
             right = (
-                np.linalg.norm(self.said - self.truth, axis=1)
-                <= self.rules["keypoint_tolerance_mm"] + ROUNDING_SLACK
+                np.linalg.norm(self.said - self.truth, axis=1) <= self.rules["keypoint_tolerance_mm"] + ROUNDING_SLACK
             )
         else:
             right = self.called_class == self.true_class
@@ -140,9 +137,7 @@ def _overlap(name: str, clause: str, rows: pl.DataFrame, labelled: pl.DataFrame)
     return over_matches(name, clause, cases_of(rows), values, cases_of(labelled))
 
 
-def over_matches(
-    name: str, clause: str, case: Ints, values: Floats, lesions: Ints, unit: str = SHARE
-) -> Metric:
+def over_matches(name: str, clause: str, case: Ints, values: Floats, lesions: Ints, unit: str = SHARE) -> Metric:
     """A mean that is tested wherever there are `lesions`, even if none of them was found."""
     return Metric(
         name,
@@ -164,18 +159,14 @@ def _figures(
     def figure(suffix: str, metric: str, of: Sample, clause: str) -> Metric:
         unit = KAPPA if metric == "kappa" else ERROR if "error" in metric else SHARE
         reason = "the sample holds one class only" if len(of.case) else "no lesion of the sample was found"
-        return Metric(
-            f"{name}_{suffix}", of.compute(metric), of.case, clause, unit, reason, whole.allows(metric)
-        )
+        return Metric(f"{name}_{suffix}", of.compute(metric), of.case, clause, unit, reason, whole.allows(metric))
 
     for metric in attribute.metrics:
         yield figure(metric, metric, sample, attribute.clause)
     if "error" in attribute.metrics:
         yield figure("mean_error", "mean_error", sample, "SAFE-4")
     if {"auc", "auc_pr"} & set(attribute.metrics):
-        yield figure(
-            "matched_auc", "auc", Sample(rules, name, rows.filter(outcome="tp"), predictions), "SAFE-2"
-        )
+        yield figure("matched_auc", "auc", Sample(rules, name, rows.filter(outcome="tp"), predictions), "SAFE-2")
 
 
 def _worst(metric: Metric, labelled: Ints) -> Metric:

@@ -37,8 +37,7 @@ class Breast(Track):
     def match(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """BRE-2: mutual bests are kept, even where crossing them would match more."""
         best = (
-            pl.col("iou") >= pl.col("iou").max().over(side) - ROUNDING_SLACK
-            for side in ("reference", "prediction")
+            pl.col("iou") >= pl.col("iou").max().over(side) - ROUNDING_SLACK for side in ("reference", "prediction")
         )
         mutual = hungarian(pairs.filter("hit", *best))
         return linked(pl.concat([mutual, hungarian(left_over(pairs.filter("hit"), mutual))]), "matched")

@@ -72,9 +72,7 @@ class ChestXray(Track):
         ]
 
     def overall_metrics(self, outcomes: Outcomes) -> list[Metric]:
-        tiers = zip(
-            ("small", "medium", "large"), pairwise([0, *self.rules["tier_bounds"], math.inf]), strict=True
-        )
+        tiers = zip(("small", "medium", "large"), pairwise([0, *self.rules["tier_bounds"], math.inf]), strict=True)
         return [
             *(
                 self._mean_ap(f"map_{name}", outcomes.of_size(*tier).main, outcomes.real_cases)[0]
@@ -92,10 +90,7 @@ class ChestXray(Track):
         for finding in filter(set(lesions["finding"]).__contains__, self._findings):
             curve = curve_of(gains.filter(finding=finding), lesions.filter(finding=finding), cases)
             parts.append(Metric(f"ap_{finding}", curve.average_precision, curve.lesions, "MET-6"))
-        return [
-            Metric(name, mean_of_defined([part.compute for part in parts]), cases_of(lesions), "CXR-3"),
-            *parts,
-        ]
+        return [Metric(name, mean_of_defined([part.compute for part in parts]), cases_of(lesions), "CXR-3"), *parts]
 
     def _localisation(self, lesions: pl.DataFrame) -> list[Metric]:
         """CXR-5."""
@@ -109,11 +104,7 @@ class ChestXray(Track):
             rows = sample.filter(pl.col("reason").is_in(reasons))
             metrics.append(
                 over_matches(
-                    f"localisation_iou_{name}",
-                    "CXR-5",
-                    cases_of(rows),
-                    rows["iou"].to_numpy(),
-                    cases_of(sample),
+                    f"localisation_iou_{name}", "CXR-5", cases_of(rows), rows["iou"].to_numpy(), cases_of(sample)
                 )
             )
         return metrics
@@ -126,9 +117,7 @@ class ChestXray(Track):
             return not_tested(name, "CXR-6")
         if field in undelivered(self.rules, matched):
             return Metric(name, lambda weights: weights.constant(0.0), cases_of(masses), "GEN-11")
-        found = Sample(
-            self.rules, field, masses.filter(pl.col(f"fate.{field}") == SCORED), matched.predictions
-        )
+        found = Sample(self.rules, field, masses.filter(pl.col(f"fate.{field}") == SCORED), matched.predictions)
         correlation = spearman(found.case, found.truth[:, 0], found.said[:, 0])
 
         def compute(weights: Weights) -> Floats:
@@ -137,12 +126,7 @@ class ChestXray(Track):
             return np.where(count < self.rules["spearman_least_sample"], np.nan, score)
 
         return Metric(
-            name,
-            compute,
-            found.case,
-            "CXR-6",
-            undefined="too few masses were found",
-            left_out_if_undefined=True,
+            name, compute, found.case, "CXR-6", undefined="too few masses were found", left_out_if_undefined=True
         )
 
     def _coco(self, matched: Matched) -> list[Metric]:
@@ -153,10 +137,7 @@ class ChestXray(Track):
             corners = rows.select(BOX).to_numpy()
             return np.ascontiguousarray(np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]))
 
-        rows, marks = (
-            matched.reference.drop_nulls("finding"),
-            matched.predictions.sort(BOX, maintain_order=True),
-        )
+        rows, marks = (matched.reference.drop_nulls("finding"), matched.predictions.sort(BOX, maintain_order=True))
         objects = Objects(
             cases_of(rows),
             self._numbered(rows),
@@ -164,9 +145,7 @@ class ChestXray(Track):
             areas(rows.select(BOX).to_numpy()),
             rows["ignore"].to_numpy(),
         )
-        detections = Detections(
-            cases_of(marks), self._numbered(marks), sized(marks), marks["confidence"].to_numpy()
-        )
+        detections = Detections(cases_of(marks), self._numbered(marks), sized(marks), marks["confidence"].to_numpy())
         return CocoFigures(objects, detections, len(self._findings)).metrics()[:2]
 
     def counts(self, outcomes: Outcomes) -> dict[str, int]:

@@ -78,9 +78,7 @@ class CocoFigures:
     def metrics(self) -> list[Metric]:
         curves = cache(self._curves)
 
-        def figure(
-            name: str, side: int, size: str = "", limit: int = 100, levels: slice = slice(None)
-        ) -> Metric:
+        def figure(name: str, side: int, size: str = "", limit: int = 100, levels: slice = slice(None)) -> Metric:
             return Metric(
                 f"coco_{name}{size}",
                 lambda weights: weights.once(curves(size, limit))[side][levels].mean(axis=0),

@@ -44,12 +44,7 @@ def matched_metrics(matched: Matched, columns: Sequence[str], unit: str) -> list
         clause, own_unit = ("MET-2", unit) if is_distance else ("MET-1", SHARE)
         metrics.append(
             over_matches(
-                f"matched_{column}",
-                clause,
-                cases_of(rows),
-                rows[column].to_numpy(),
-                cases_of(possible),
-                own_unit,
+                f"matched_{column}", clause, cases_of(rows), rows[column].to_numpy(), cases_of(possible), own_unit
             )
         )
     return metrics

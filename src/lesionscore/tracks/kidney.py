@@ -19,9 +19,7 @@ class Kidney(Track):
         radius = (pl.col("volume") * 3 / (4 * math.pi)).cbrt()
         return {
             "iou_limit": pl.lit(self.rules["hit_iou"]),
-            "distance_limit": (radius * self.rules["hit_radius_factor"]).clip(
-                lower_bound=self.rules["hit_floor_mm"]
-            ),
+            "distance_limit": (radius * self.rules["hit_radius_factor"]).clip(lower_bound=self.rules["hit_floor_mm"]),
         }
 
     def counts(self, outcomes: Outcomes) -> dict[str, int]:

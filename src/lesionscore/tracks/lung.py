@@ -40,9 +40,7 @@ class Lung(Track):
         found = hits.gather(
             greedy(*(hits[name].to_numpy() for name in ("reference", "prediction", "confidence", "distance")))
         )
-        further = hits.filter(~pl.col("prediction").is_in(found["prediction"].implode())).sort(
-            "distance", "reference"
-        )
+        further = hits.filter(~pl.col("prediction").is_in(found["prediction"].implode())).sort("distance", "reference")
         return pl.concat([linked(found, "matched"), linked(further, "further_hit")])
 
     def overall_metrics(self, outcomes: Outcomes) -> list[Metric]:

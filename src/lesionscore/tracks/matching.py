@@ -58,14 +58,10 @@ def rematched(track: Track, outcomes: Outcomes, threshold: float | None) -> Outc
         return match_scene(own, Scene(reference, predictions, matched.pairs), threshold)
 
     main = again(track, outcomes.main) if track.has_lesions else outcomes.main
-    return replace(
-        outcomes, main=main, bone=again(track.bone, outcomes.bone) if track.bone else outcomes.bone
-    )
+    return replace(outcomes, main=main, bone=again(track.bone, outcomes.bone) if track.bone else outcomes.bone)
 
 
-def _judged(
-    track: Track, pairs: pl.DataFrame, reference: pl.DataFrame, predictions: pl.DataFrame
-) -> pl.DataFrame:
+def _judged(track: Track, pairs: pl.DataFrame, reference: pl.DataFrame, predictions: pl.DataFrame) -> pl.DataFrame:
     lesion = reference.select("case", "ignore", *NO_LIMITS, *track.compared).gather(pairs["reference"])
     mark = predictions.select("confidence", "reason", *track.compared).gather(pairs["prediction"])
     agree = [pl.lit((lesion[name] == mark[name]).fill_null(True)) for name in track.compared]
@@ -81,12 +77,8 @@ def _links(track: Track, pairs: pl.DataFrame) -> pl.DataFrame:
     """At most one link for each prediction."""
     on_ignored = _closest(pairs.filter("ignore", "hit"), "prediction")
     real = pairs.filter(~pl.col("ignore"))
-    links = track.match(
-        real.with_columns(on_ignored=pl.col("prediction").is_in(on_ignored["prediction"].implode()))
-    )
-    return pl.concat([links, linked(on_ignored, "on_ignored")]).unique(
-        "prediction", keep="first", maintain_order=True
-    )
+    links = track.match(real.with_columns(on_ignored=pl.col("prediction").is_in(on_ignored["prediction"].implode())))
+    return pl.concat([links, linked(on_ignored, "on_ignored")]).unique("prediction", keep="first", maintain_order=True)
 
 
 def _closest(pairs: pl.DataFrame, side: str) -> pl.DataFrame:
@@ -125,12 +117,8 @@ def _gains_per_threshold(track: Track, predictions: pl.DataFrame, pairs: pl.Data
     for step in ranked["step"].unique().sort():
         levels = ranked.filter(step=step).select("case", "confidence").unique()
         present = ranked.filter(pl.col("step") <= step, pl.col("case").is_in(levels["case"].implode()))
-        now = _gains(
-            present, _links(track, pairs.filter(pl.col("prediction").is_in(present["index"].implode())))
-        )
-        change = (
-            pl.concat([now, before.with_columns(-pl.col("tp", "fp"))]).drop("confidence").join(levels, "case")
-        )
+        now = _gains(present, _links(track, pairs.filter(pl.col("prediction").is_in(present["index"].implode()))))
+        change = pl.concat([now, before.with_columns(-pl.col("tp", "fp"))]).drop("confidence").join(levels, "case")
         net = change.group_by("case", "confidence", "prediction", "reference").sum()
         gains.append(net.filter((pl.col("tp") != 0) | (pl.col("fp") != 0)))
         before = now
@@ -150,29 +138,21 @@ def _beside(rows: pl.DataFrame, side: str, pairs: pl.DataFrame, links: pl.DataFr
 
 
 def _first(*cases: tuple[pl.Expr, str], otherwise: str) -> pl.Expr:
-    return pl.coalesce(
-        *(pl.when(applies).then(pl.lit(reason)) for applies, reason in cases), pl.lit(otherwise)
-    )
+    return pl.coalesce(*(pl.when(applies).then(pl.lit(reason)) for applies, reason in cases), pl.lit(otherwise))
 
 
 def _explained_predictions(
     track: Track, predictions: pl.DataFrame, pairs: pl.DataFrame, links: pl.DataFrame
 ) -> pl.DataFrame:
-    unlinked = _first(
-        (pl.col("nearest").is_null(), "no_lesion"), (pl.col("hit"), "spare"), otherwise="off_target"
-    )
+    unlinked = _first((pl.col("nearest").is_null(), "no_lesion"), (pl.col("hit"), "spare"), otherwise="off_target")
     rows = _beside(predictions, "prediction", pairs, links)
-    return with_outcome(track, rows.with_columns(reason=pl.coalesce("reason", "link", unlinked))).drop(
-        "link", "hit"
-    )
+    return with_outcome(track, rows.with_columns(reason=pl.coalesce("reason", "link", unlinked))).drop("link", "hit")
 
 
 def _explained_reference(
     track: Track, reference: pl.DataFrame, predictions: pl.DataFrame, pairs: pl.DataFrame, links: pl.DataFrame
 ) -> pl.DataFrame:
-    rows = _beside(
-        reference, "reference", pairs, links.filter(pl.col("reason").is_in(["matched", "wrong_name"]))
-    )
+    rows = _beside(reference, "reference", pairs, links.filter(pl.col("reason").is_in(["matched", "wrong_name"])))
     hit, its_reason = pl.col("hit"), pl.lit(predictions["reason"].gather(rows["nearest"]))
     reason = _first(
         (pl.col("ignore"), "marked_ignore"),
@@ -192,9 +172,7 @@ def _explained_reference(
 def with_outcome(track: Track, rows: pl.DataFrame) -> pl.DataFrame:
     """Add the outcome, the deciding clause and the partner that each row's reason implies."""
     clauses = {reason: clause or track.limit_clause for reason, (_, clause, _) in REASONS.items()}
-    clauses |= dict.fromkeys(("taken", "spare", "further_hit"), track.pairing_clause) | dict(
-        track.clauses_by_reason
-    )
+    clauses |= dict.fromkeys(("taken", "spare", "further_hit"), track.pairing_clause) | dict(track.clauses_by_reason)
     reason = pl.col("reason")
     return rows.with_columns(
         outcome=reason.replace_strict(

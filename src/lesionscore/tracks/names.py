@@ -2,16 +2,7 @@
 
 from lesionscore.errors import WrongUsage
 
-NUMBERS = {
-    "masks": 0,
-    "lung": 1,
-    "kidney": 2,
-    "aneurysm": 3,
-    "prostate": 5,
-    "breast": 6,
-    "thyroid": 7,
-    "chest_xray": 8,
-}
+NUMBERS = {"masks": 0, "lung": 1, "kidney": 2, "aneurysm": 3, "prostate": 5, "breast": 6, "thyroid": 7, "chest_xray": 8}
 
 
 def folder_of(track: str) -> str:

@@ -15,11 +15,7 @@ REASONS = {
     "no_prediction": ("fn", None, "the case has no prediction"),
     "too_far": ("fn", None, "no prediction is within the limit"),
     "taken": ("fn", None, "the prediction within the limit serves another lesion"),
-    "hit_below_threshold": (
-        "fn",
-        "GEN-10",
-        "the prediction within the limit is below the operating threshold",
-    ),
+    "hit_below_threshold": ("fn", "GEN-10", "the prediction within the limit is below the operating threshold"),
     "hit_suppressed": ("fn", None, "the prediction within the limit was suppressed"),
     "misnamed": ("fn", None, "found in the right place under another name"),
     "missing_case": ("fn", "GEN-6", "nothing was delivered for the case"),

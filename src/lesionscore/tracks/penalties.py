@@ -31,8 +31,7 @@ def _listed(values: Any) -> list[Any]:
 
 def _is(rows: pl.DataFrame, condition: Condition) -> pl.Expr:
     tests = (
-        pl.col(name).is_in(_listed(values)) if name in rows.columns else False
-        for name, values in condition.items()
+        pl.col(name).is_in(_listed(values)) if name in rows.columns else False for name, values in condition.items()
     )
     return pl.all_horizontal(pl.lit(True), *tests).fill_null(False)
 
@@ -49,9 +48,7 @@ def calls(rules: Rules, predictions: pl.DataFrame, name: str) -> pl.Expr:
         return pl.col(name)
     top = pl.max_horizontal(columns)
     labelled = zip(columns, attribute.classes, strict=True)
-    return pl.coalesce(
-        pl.when((pl.col(column) == top) & (top > 0)).then(pl.lit(label)) for column, label in labelled
-    )
+    return pl.coalesce(pl.when((pl.col(column) == top) & (top > 0)).then(pl.lit(label)) for column, label in labelled)
 
 
 def with_fates(rules: Rules, reference: pl.DataFrame, predictions: pl.DataFrame) -> pl.DataFrame:
@@ -61,18 +58,14 @@ def with_fates(rules: Rules, reference: pl.DataFrame, predictions: pl.DataFrame)
     fates = {}
     for edge in rules.graph:
         said = partners.with_columns(**{name: calls(rules, partners, name) for name in edge.called})
-        selected[edge.end] = (
-            selected[edge.start] & reference.with_columns(holds=_is(reference, edge.only))["holds"]
-        )
+        selected[edge.end] = selected[edge.start] & reference.with_columns(holds=_is(reference, edge.only))["holds"]
         passed[edge.end] = passed[edge.start] & said.with_columns(holds=_is(said, edge.called))["holds"]
         sample, reached = selected[edge.end], pl.lit(SCORED)
         if edge.end in rules.delivered:
             sample = sample & carries(rules, reference, edge.end, predicted=False)
             # GEN-11: a match that says nothing is wrong, whatever a miss costs.
             reached = (
-                pl.when(carries(rules, partners, edge.end, predicted=True))
-                .then(reached)
-                .otherwise(pl.lit("zero"))
+                pl.when(carries(rules, partners, edge.end, predicted=True)).then(reached).otherwise(pl.lit("zero"))
             )
         fates[f"fate.{edge.end}"] = pl.when(sample).then(
             pl.when(passed[edge.end]).then(reached).otherwise(pl.lit(edge.miss))

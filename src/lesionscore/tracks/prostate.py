@@ -40,9 +40,7 @@ class Prostate(Track):
     def overall_metrics(self, outcomes: Outcomes) -> list[Metric]:
         """PRO-3 and PRO-4: neither depends on a lesion's match."""
         columns = ("dice", "hd95_mm", "assd_mm")
-        zones = [
-            region_metrics(outcomes.regions, name, name, outcomes.unit, columns) for name in self.structures
-        ]
+        zones = [region_metrics(outcomes.regions, name, name, outcomes.unit, columns) for name in self.structures]
         return [*zones[0], *zones[1], *counted_metrics(outcomes.bone, outcomes.real_cases, "bone_")]
 
     def counts(self, outcomes: Outcomes) -> dict[str, int]:

@@ -14,9 +14,7 @@ from lesionscore.tracks.prostate import Prostate
 from lesionscore.tracks.thyroid import Thyroid
 from lesionscore.tracks.track import Track
 
-TRACKS = {
-    track.name: track for track in (Masks, Lung, Kidney, Aneurysm, Prostate, Breast, Thyroid, ChestXray)
-}
+TRACKS = {track.name: track for track in (Masks, Lung, Kidney, Aneurysm, Prostate, Breast, Thyroid, ChestXray)}
 
 
 def track_for(rules: Rules) -> Track:

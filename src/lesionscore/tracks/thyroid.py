@@ -31,10 +31,7 @@ class Thyroid(Track):
 
         own = labels.grid
         same_pixels = (
-            own.placed
-            and grid.placed
-            and sorted(own.size) == sorted(grid.size)
-            and resampling.is_lossless(own, grid)
+            own.placed and grid.placed and sorted(own.size) == sorted(grid.size) and resampling.is_lossless(own, grid)
         )
         if same_pixels and resampling.shared_volume(own, grid) > 0.999 and not own.same_as(grid):
             return resampling.resample(labels, grid), resampling.REORIENTED
@@ -61,18 +58,14 @@ class Thyroid(Track):
 
     def overlap(self, reference: "Mask", prediction: "Mask") -> tuple[float, float]:
         """THY-2: plain means over the frames where either side has a pixel."""
-        areas = np.array(
-            [reference.shared_per_slice(prediction), reference.per_slice(), prediction.per_slice()], float
-        )
+        areas = np.array([reference.shared_per_slice(prediction), reference.per_slice(), prediction.per_slice()], float)
         iou, dice = iou_and_dice(*areas[:, areas.any(axis=0)])
         return float(iou.mean()), float(dice.mean())
 
     def surface(self, reference: "Mask", prediction: "Mask") -> tuple[float, float]:
         """Frame by frame too, since time is no distance."""
         frames = np.flatnonzero(reference.per_slice() + prediction.per_slice()).tolist()
-        hd95, assd = np.mean(
-            [Track.surface(self, reference.slice(z), prediction.slice(z)) for z in frames], axis=0
-        )
+        hd95, assd = np.mean([Track.surface(self, reference.slice(z), prediction.slice(z)) for z in frames], axis=0)
         return float(hd95), float(assd)
 
     def limits(self) -> dict[str, pl.Expr]:

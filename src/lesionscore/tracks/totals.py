@@ -29,9 +29,7 @@ def clinical_score(rules: Rules, metrics: Mapping[str, Metric], cases: Ints) -> 
     for name in (name for group in rules.score for name in group.metrics):
         if name not in metrics or metrics[name].unit not in (SHARE, KAPPA, ERROR):
             file = f"rules/{rules.track}/{rules.version}.yaml"
-            raise refusal(
-                file, f"the score cannot use `{name}`", "name a metric between 0 and 1", code="rule_mismatch"
-            )
+            raise refusal(file, f"the score cannot use `{name}`", "name a metric between 0 and 1", code="rule_mismatch")
 
     def compute(weights: Weights) -> Floats:
         total = weights.constant(0.0)
@@ -45,9 +43,7 @@ def clinical_score(rules: Rules, metrics: Mapping[str, Metric], cases: Ints) -> 
 
 def _forgery_score(rules: Rules, cases: pl.DataFrame, task: str) -> Metric:
     rows = cases.drop_nulls(task)
-    curve = ranking_curve(
-        cases_of(rows), rows[task].to_numpy(), rows[f"said_{task}"].fill_null(0.0).to_numpy()
-    )
+    curve = ranking_curve(cases_of(rows), rows[task].to_numpy(), rows[f"said_{task}"].fill_null(0.0).to_numpy())
     delivered = rows[f"said_{task}"].is_not_null().any()
     return Metric(
         f"{task}_score",
@@ -59,25 +55,18 @@ def _forgery_score(rules: Rules, cases: pl.DataFrame, task: str) -> Metric:
 
 def _duplicate_score(outcomes: Outcomes) -> Metric:
     """Two copies of one image are a pair too. A pair's weight is the product of its cases'."""
-    groups = (
-        outcomes.cases.group_by("original").agg(pl.col("case").sort()).filter(pl.col("case").list.len() > 1)
-    )
+    groups = outcomes.cases.group_by("original").agg(pl.col("case").sort()).filter(pl.col("case").list.len() > 1)
     true_pairs = [pair for members in groups["case"].to_list() for pair in combinations(members, 2)]
     if not true_pairs:
         return not_tested("duplicate_score", "TOT-3")
     truth = pl.DataFrame(true_pairs, ["case", "other"], orient="row").with_columns(true=True)
-    pairs = truth.join(
-        outcomes.duplicates.filter(pl.col("probability") > 0), ["case", "other"], "full", coalesce=True
-    )
+    pairs = truth.join(outcomes.duplicates.filter(pl.col("probability") > 0), ["case", "other"], "full", coalesce=True)
     pairs = pairs.sort("case", "other").with_columns(
         pl.col("true").fill_null(False), pl.col("probability").fill_null(0.0)
     )
     first, second = pairs["case"].to_numpy(), pairs["other"].to_numpy()
     # The last item stands for every pair that nobody listed: false, at probability 0.
-    true, probability = (
-        np.append(pairs["true"].to_numpy(), False),
-        np.append(pairs["probability"].to_numpy(), 0.0),
-    )
+    true, probability = (np.append(pairs["true"].to_numpy(), False), np.append(pairs["probability"].to_numpy(), 0.0))
     curve = ranking_curve(np.arange(len(true)), true, probability)
 
     def compute(weights: Weights) -> Floats:
