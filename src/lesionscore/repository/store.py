@@ -77,11 +77,15 @@ def _tree(files: Listing) -> Any:
 
 
 def pointer_text(own: Tracked, files: Listing) -> bytes:
-    fields = {"md5": _tree(files).oid, "nfiles": len(files), "hash": "md5", "path": PurePosixPath(own.folder).name, "remote": own.remote}
-    return ("outs:
-- " + "
-  ".join(f"{key}: {value}" for key, value in fields.items() if value is not None) + "
-").encode()
+    fields = {
+        "md5": _tree(files).oid,
+        "nfiles": len(files),
+        "hash": "md5",
+        "path": PurePosixPath(own.folder).name,
+        "remote": own.remote,
+    }
+    lines = [f"{key}: {value}" for key, value in fields.items() if value is not None]
+    return ("outs:\n- " + "\n  ".join(lines) + "\n").encode()
 
 
 class Store:

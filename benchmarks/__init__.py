@@ -1,0 +1,1 @@
+"""Speed, memory and coverage measurements. Run `make benchmarks`, or `python -m benchmarks NAME...`."""

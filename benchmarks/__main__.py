@@ -1,0 +1,10 @@
+import sys
+from importlib import import_module
+
+NAMES = ["masks", "hard_masks", "workers", "luna16", "picai", "coco", "chest_xray", "repository", "coverage"]
+
+for name in sys.argv[1:] or NAMES:
+    if name not in NAMES:
+        sys.exit(f"Choose from {', '.join(NAMES)}.")
+    print(f"\n## {name}", flush=True)
+    import_module(f"benchmarks.{name}").main()

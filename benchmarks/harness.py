@@ -1,0 +1,93 @@
+"""Timing in fresh processes, so that no tool warms another's caches."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+ONE_THREAD = dict.fromkeys(
+    [
+        "OMP_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "RAYON_NUM_THREADS",
+        "POLARS_MAX_THREADS",
+        "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS",
+    ],
+    "1",
+)
+COMMAND = str(Path(sys.executable).with_name("lesionscore"))
+
+
+def public_data():
+    if "LESIONSCORE_PUBLIC_DATA" not in os.environ:
+        sys.exit("Set LESIONSCORE_PUBLIC_DATA to the folder of public data; docs/benchmarks.md lists the sets.")
+    return Path(os.environ["LESIONSCORE_PUBLIC_DATA"]).resolve()
+
+
+def repeated_kits(folder, cases):
+    for side in ("reference", "prediction"):
+        files = sorted((public_data() / "kits" / side).glob("*.nii.gz"))
+        (folder / side).mkdir(parents=True)
+        for number in range(cases):
+            shutil.copyfile(files[number % len(files)], folder / side / f"case{number:04d}.nii.gz")
+    return folder
+
+
+@dataclass
+class Cost:
+    wall: float
+    cpu: float
+    megabytes: float  # the peak of the largest process
+    output: str
+
+
+def cost_of(*command, cwd=None, env=None):
+    """Of a whole process, with its children."""
+    started = time.perf_counter()
+    with subprocess.Popen(
+        list(map(str, command)), cwd=cwd, env=os.environ | (env or {}), stdout=subprocess.PIPE, text=True
+    ) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command} failed:\n{output}")
+    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output)
+
+
+def quickest(times, *command, **options):
+    return min((cost_of(*command, **options) for _ in range(times)), key=lambda cost: cost.wall)
+
+
+def cpu_of(function, arguments, warm_up=None, times=1):
+    """The least CPU seconds of a call on one thread, after a first call has paid for imports, and its value."""
+    job = [
+        function.__module__,
+        function.__name__,
+        list(map(str, warm_up or arguments)),
+        list(map(str, arguments)),
+        times,
+    ]
+    return json.loads(
+        cost_of(sys.executable, "-m", "benchmarks.harness", json.dumps(job), env=ONE_THREAD).output.splitlines()[-1]
+    )
+
+
+def verdict(text, met):
+    print(f"{'met' if met else 'MISSED'}: {text}", flush=True)
+
+
+if __name__ == "__main__":
+    module, name, first, timed, repeats = json.loads(sys.argv[1])
+    call, seconds = getattr(import_module(module), name), []
+    call(*map(Path, first))
+    for _ in range(repeats):
+        before = time.process_time()
+        value = call(*map(Path, timed))
+        seconds.append(time.process_time() - before)
+    print(json.dumps([min(seconds), value]))

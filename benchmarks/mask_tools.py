@@ -1,0 +1,102 @@
+"""Each tool, from two folders of files to {case and label: [Dice, HD95, ASSD]}, for labels that both sides have.
+
+The peers read with SimpleITK, and are told the labels, which lesionscore has to find.
+"""
+
+import json
+import math
+
+
+def _pairs(folder):
+    import SimpleITK as sitk
+
+    for case, labels in json.loads((folder / "labels.json").read_text()).items():
+        yield case, labels, *(sitk.ReadImage(folder / side / f"{case}.nii.gz") for side in ("reference", "prediction"))
+
+
+def lesionscore(folder):
+    from lesionscore import api
+
+    rows = api.quick_masks(folder / "reference", folder / "prediction", bootstrap=0, workers=1).tables["cases"]
+    both = rows.filter(rows["empty"].is_null()).select("case_id", "label", "dice", "hd95_mm", "assd_mm")
+    return {f"{case} {label}": values for case, label, *values in both.iter_rows()}
+
+
+def exacta(folder):
+    import SimpleITK as sitk
+    from exacta.functional import evaluate
+
+    found, wanted = {}, {"dice": {}, "hd95": {"combine": "pooled"}, "assd": {}}
+    for case, labels, reference, prediction in _pairs(folder):
+        arrays = (sitk.GetArrayFromImage(image)[None] for image in (prediction, reference))
+        scores = evaluate(
+            *arrays,
+            metrics=wanted,
+            spacing=reference.GetSpacing()[::-1],
+            num_classes=4 if max(labels) > 1 else 2,
+            include_background=False,
+        )
+        found |= {f"{case} {label}": [float(scores[name][0, label - 1]) for name in wanted] for label in labels}
+    return found
+
+
+def mikan_rs(folder):
+    import mikan
+
+    found, wanted = {}, ["dice", "hd95", "assd"]
+    for case, labels, reference, prediction in _pairs(folder):
+        evaluator = mikan.Evaluator(reference, prediction)
+        if len(labels) == 1:
+            found[f"{case} {labels[0]}"] = list(evaluator.labels(labels[0]).metrics(wanted))
+        else:
+            scores = evaluator.labels(labels).metrics(wanted)
+            found |= {f"{case} {label}": [scores[str(label)][name] for name in wanted] for label in labels}
+    return found
+
+
+def surface_distance(folder):
+    """Its distances are weighted by area, so only its Dice has our definition."""
+    import SimpleITK as sitk
+    import surface_distance as peer
+
+    found = {}
+    for case, labels, *images in _pairs(folder):
+        for label in labels:
+            masks = [sitk.GetArrayViewFromImage(image) == label for image in images]
+            distances = peer.compute_surface_distances(*masks, images[0].GetSpacing()[::-1])
+            peer.compute_robust_hausdorff(distances, 95)
+            peer.compute_average_surface_distance(distances)
+            found[f"{case} {label}"] = [float(peer.compute_dice_coefficient(*masks))]
+    return found
+
+
+def inflating_alone(folder):
+    from isal import igzip
+
+    buffer = bytearray(2**19)
+    for path in folder.glob("*/*.nii.gz"):
+        with igzip.open(path) as file:
+            while file.readinto(buffer):
+                pass
+
+
+PEERS = (exacta, mikan_rs, surface_distance)
+
+
+def write_labels(folder):
+    labels = {}
+    for key in lesionscore(folder):
+        case, label = key.split()
+        labels.setdefault(case, []).append(int(label))
+    (folder / "labels.json").write_text(json.dumps(labels))
+    return folder
+
+
+def disagreements(ours, theirs):
+    assert ours.keys() == theirs.keys()
+    return [
+        (key, mine, other)
+        for key in ours
+        for mine, other in zip(ours[key], theirs[key], strict=False)
+        if not math.isclose(mine, other, rel_tol=1e-5, abs_tol=1e-6)
+    ]

@@ -1,0 +1,28 @@
+"""The KiTS pairs repeated to 100 cases, file to result, on one thread."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.harness import cpu_of, repeated_kits, verdict
+from benchmarks.mask_tools import PEERS, disagreements, inflating_alone, lesionscore, write_labels
+
+
+def main():
+    with TemporaryDirectory() as scratch:
+        folder, small = (write_labels(repeated_kits(Path(scratch, str(cases)), cases)) for cases in (100, 2))
+        ours, values = cpu_of(lesionscore, [folder], [small], times=2)
+        print(
+            f"lesionscore {ours:.2f} s; inflating alone {cpu_of(inflating_alone, [folder], [small], times=2)[0]:.2f} s"
+        )
+        seconds = []
+        for peer in PEERS:
+            spent, theirs = cpu_of(peer, [folder], [small], times=2 if peer is PEERS[0] else 1)
+            seconds.append(spent)
+            wrong = disagreements(values, theirs)
+            verdict(
+                f"{peer.__name__} takes {spent:.1f} s, and agrees on {len(theirs)} labels {wrong[:2] or ''}", not wrong
+            )
+        verdict(
+            f"{ours / min(seconds):.3f} of the fastest peer's time; the target is a quarter", ours <= min(seconds) / 4
+        )
+        verdict("the aim is a tenth", ours <= min(seconds) / 10)

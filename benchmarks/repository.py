@@ -1,0 +1,56 @@
+"""Re-scoring after one mask of 1,000 changes; the demo; and a run with nothing to do."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.harness import COMMAND, cost_of, quickest, repeated_kits, verdict
+from lesionscore.repository.recovery import RUN_MARK
+
+PER_CASE_STAGES = ("resample", "match")
+
+
+def per_case_stages(root):
+    """The two stages' processes, as DVC starts them."""
+    env = {RUN_MARK: "benchmark"}
+    for stage in ("fingerprint", "validate"):
+        cost_of(sys.executable, f"stages/{stage}.py", cwd=root, env=env)
+    costs = [cost_of(sys.executable, f"stages/{stage}.py", cwd=root, env=env) for stage in PER_CASE_STAGES]
+    print("".join(cost.output for cost in costs), end="")
+    return sum(cost.wall for cost in costs)
+
+
+def push_leaving_the_cache(root, submission):
+    """A push reads the masks to report invalid cases, which would do `resample`'s work before it is timed."""
+    cache = root / ".lesionscore" / "cache"
+    before = set(cache.rglob("*"))
+    cost_of(COMMAND, "push", submission, cwd=root)
+    for path in set(cache.rglob("*")) - before:
+        if path.is_file():
+            path.unlink()
+
+
+def main():
+    with TemporaryDirectory() as scratch:
+        folder, root = repeated_kits(Path(scratch), 1000), Path(scratch, "repository")
+        cost_of(COMMAND, "init", root)
+        cost_of(COMMAND, "import", "masks", "reference", "--reviewed", cwd=folder)
+        cost_of(COMMAND, "import", "masks", "prediction", "--model", "second", cwd=folder)
+        submission = folder / "masks_unnamed_second"
+        cost_of(COMMAND, "push", folder / "t0-masks_rules-v1_labels-v1", cwd=root)
+        push_leaving_the_cache(root, submission)
+        full = per_case_stages(root)
+        shutil.copyfile(folder / "reference" / "case0001.nii.gz", submission / "masks" / "case0001.nii.gz")
+        push_leaving_the_cache(root, submission)
+        again = per_case_stages(root)
+        verdict(
+            f"per-case stages: {full:.1f} s in full, {again:.1f} s after one mask changes: {again / full:.3f}",
+            again <= full / 10,
+        )
+        fresh = {"NUMBA_CACHE_DIR": os.fspath(Path(scratch, "uncompiled"))}
+        demo = cost_of(COMMAND, "demo", Path(scratch, "demo"), env=fresh)
+        verdict(f"the demo takes {demo.wall:.0f} s, with the first compilation", demo.wall <= 120)
+        unchanged = quickest(3, COMMAND, "run", "--direct", cwd=Path(scratch, "demo")).wall
+        verdict(f"`run --direct` on its eight unchanged tracks takes {unchanged:.1f} s", unchanged <= 5)
