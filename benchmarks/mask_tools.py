@@ -1,10 +1,13 @@
 """Each tool, from two folders of files to {case and label: [Dice, HD95, ASSD]}, for labels that both sides have.
 
 The peers read with SimpleITK, and are told the labels, which lesionscore has to find.
+HD95 is the directed one, which is the only one that mikan-rs has.
 """
 
 import json
 import math
+
+COLUMNS = ("dice", "hd95_directed_mm", "assd_mm")
 
 
 def _pairs(folder):
@@ -18,7 +21,7 @@ def lesionscore(folder):
     from lesionscore import api
 
     rows = api.quick_masks(folder / "reference", folder / "prediction", bootstrap=0, workers=1).tables["cases"]
-    both = rows.filter(rows["empty"].is_null()).select("case_id", "label", "dice", "hd95_mm", "assd_mm")
+    both = rows.filter(rows["empty"].is_null()).select("case_id", "label", *COLUMNS)
     return {f"{case} {label}": values for case, label, *values in both.iter_rows()}
 
 
@@ -26,7 +29,7 @@ def exacta(folder):
     import SimpleITK as sitk
     from exacta.functional import evaluate
 
-    found, wanted = {}, {"dice": {}, "hd95": {"combine": "pooled"}, "assd": {}}
+    found, wanted = {}, {"dice": {}, "hd95": {"combine": "max"}, "assd": {}}
     for case, labels, reference, prediction in _pairs(folder):
         arrays = (sitk.GetArrayFromImage(image)[None] for image in (prediction, reference))
         scores = evaluate(
@@ -73,10 +76,9 @@ def surface_distance(folder):
 def inflating_alone(folder):
     from isal import igzip
 
-    buffer = bytearray(2**19)
     for path in folder.glob("*/*.nii.gz"):
         with igzip.open(path) as file:
-            while file.readinto(buffer):
+            while file.read(2**19):
                 pass
 
 

@@ -10,7 +10,9 @@ os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_ACCESS_KEY_ID="dummy", A
 for name in [name for name in os.environ if name.startswith(("LESIONSCORE_ALERTS", "PREFECT_API_", "AWS_PROFILE"))]:
     del os.environ[name]
 
-settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "quick", max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("quick")
 
 

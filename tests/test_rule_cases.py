@@ -22,7 +22,9 @@ def scored(case, folder):
     site = site_rules(folder / "rules", track, case["rules"]) if version else None
     package = write_package(folder, track, case.get("reference", []), site=site, **version, **case.get("package", {}))
     settings = {"grid": case.get("package", {}).get("grid")} | version | case.get("submission", {})
-    submission = write_submission(folder / "submission", settings.pop("track", track), case.get("predictions", []), **settings)
+    submission = write_submission(
+        folder / "submission", settings.pop("track", track), case.get("predictions", []), **settings
+    )
     change = case.get("after_seal", {})
     if "delete" in change:
         (package / change["delete"]).unlink()
@@ -41,12 +43,16 @@ def test_case(case, tmp_path):
         return
     result = scored(case, tmp_path)
     plain = result.counts | result.values | {"flags": result.scores["flags"]}
-    found = {key: reduce(dict.get, key.split("/"), result.scores) if "/" in key else plain[key] for key in case["expect"]}
+    found = {
+        key: reduce(dict.get, key.split("/"), result.scores) if "/" in key else plain[key] for key in case["expect"]
+    }
     assert found == {key: pytest.approx(value, abs=1e-6) for key, value in case["expect"].items()}
 
 
 def test_every_clause_has_a_case():
-    shared = set(re.findall(r"^\| ((?:GEN|MET|SAFE|TOT)-\d+) ", (ROOT / "docs" / "scoring.md").read_text("utf-8"), re.M))
+    shared = set(
+        re.findall(r"^\| ((?:GEN|MET|SAFE|TOT)-\d+) ", (ROOT / "docs" / "scoring.md").read_text("utf-8"), re.M)
+    )
     assert len(shared) == 13 + 14 + 6 + 4
     clauses = shared.union(*(load_rules(track, "v1").clauses for track in NUMBERS))
     assert {clause for case in CASES for clause in case.get("clauses", [])} == clauses

@@ -23,7 +23,12 @@ COMMAND = str(BIN / "lesionscore")
 def lesionscore(*arguments, cwd=".", status=0):
     """The command's own entry point, in this process, which spares the imports. Returns all that it printed."""
     said = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True)
-    with chdir(cwd), redirect_stdout(said), redirect_stderr(said), patch("sys.argv", ["lesionscore", *map(str, arguments)]):
+    with (
+        chdir(cwd),
+        redirect_stdout(said),
+        redirect_stderr(said),
+        patch("sys.argv", ["lesionscore", *map(str, arguments)]),
+    ):
         try:
             main()
         except SystemExit as exit_:
@@ -35,7 +40,9 @@ def lesionscore(*arguments, cwd=".", status=0):
 
 def shell(*command, cwd, status=0, env=None):
     own = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"} | (env or {})
-    done = subprocess.run(list(map(str, command)), cwd=cwd, env=own, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    done = subprocess.run(
+        list(map(str, command)), cwd=cwd, env=own, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
     assert done.returncode == status, done.stdout
     assert "Traceback" not in done.stdout, done.stdout
     return done.stdout

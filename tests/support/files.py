@@ -55,7 +55,22 @@ def _write_side(folder, rows, defaults, grid, tables, maps):
             (folder / f"{name}.json").write_text(json.dumps(complete(table) if name == "bone" else table), "utf-8")
 
 
-def write_package(parent, track="lung", rows=(), *, cases=None, labels="v1", rules="v1", suffix="", grid=None, maps=None, bone=None, sealed=True, site=None, **manifest):
+def write_package(
+    parent,
+    track="lung",
+    rows=(),
+    *,
+    cases=None,
+    labels="v1",
+    rules="v1",
+    suffix="",
+    grid=None,
+    maps=None,
+    bone=None,
+    sealed=True,
+    site=None,
+    **manifest,
+):
     folder = parent / f"{folder_of(track)}_rules-{rules}_labels-{labels}{suffix}"
     cases = cases or sorted({row.get("case_id", "a") for row in rows}) or ["a"]
     cases = [case if isinstance(case, dict) else {"case_id": case} for case in cases]
@@ -67,7 +82,9 @@ def write_package(parent, track="lung", rows=(), *, cases=None, labels="v1", rul
     return folder
 
 
-def write_submission(folder, track="lung", rows=(), *, cases=None, pairs=None, grid=None, maps=None, bone=None, **manifest):
+def write_submission(
+    folder, track="lung", rows=(), *, cases=None, pairs=None, grid=None, maps=None, bone=None, **manifest
+):
     _write_side(folder, rows, {"confidence": 0.8}, grid, {"cases": cases, "bone": bone, "duplicate_pairs": pairs}, maps)
     fields = {"track": track, "rules": "v1", "team": "team", "model": "model"}
     (folder / "submission.yaml").write_text(yaml_text(fields | manifest), "utf-8")

@@ -15,14 +15,12 @@ MAX_TRAILING_BYTES = 2**20
 
 def pieces(file: BufferedIOBase, grid: Grid, dtype: np.dtype[Any]) -> Iterator[NDArray[Any]]:
     width, height, depth = grid.size
-    remaining = width * height * depth
-    buffer = np.empty(min(remaining, rows_per_piece(grid, dtype.itemsize) * width), dtype)
-    while remaining:
-        piece = buffer[: min(remaining, len(buffer))]
-        if file.readinto(piece.view(np.uint8).data) < piece.nbytes:
+    total, step = width * height * depth * dtype.itemsize, rows_per_piece(grid, dtype.itemsize) * width * dtype.itemsize
+    for done in range(0, total, step):
+        data = file.read(min(step, total - done))
+        if len(data) < min(step, total - done):
             raise EOFError("it ends before its last voxel")
-        remaining -= len(piece)
-        yield piece
+        yield np.frombuffer(data, dtype)
     # A compressed stream checks its checksum only on reaching its end.
     if len(file.read(MAX_TRAILING_BYTES)) == MAX_TRAILING_BYTES:
         raise EOFError("it holds more data than its header describes")

@@ -42,7 +42,8 @@ class Voxels:
             if len(piece) > len(at):
                 found, at = np.empty((len(piece), 4), np.int32), np.empty(len(piece), np.int64)
             bits = piece.view(f"u{piece.itemsize}")
-            words = np.frombuffer(piece.data, np.uint64, piece.nbytes // 8)
+            bits.flags.writeable = False  # one compiled form then serves files and arrays
+            words = np.frombuffer(bits.data, np.uint64, piece.nbytes // 8)
             count = find_runs(bits, words, row, width, height, found, at)
             row += len(piece) // width
             total += count

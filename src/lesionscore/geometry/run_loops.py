@@ -8,7 +8,13 @@ from numpy.typing import NDArray
 from lesionscore.geometry.arrays import Ints, Runs
 from lesionscore.geometry.compiled import compiled, inlined
 
-BLOCK_WORDS = 32
+
+@inlined
+def _blank(words: NDArray[np.uint64], first: int, count: int) -> bool:
+    bits = np.uint64(0)
+    for offset in range(count):
+        bits |= words[np.uint64(first + offset)]
+    return bool(bits == 0)
 
 
 @compiled
@@ -19,33 +25,38 @@ def find_runs(
 
     `words` is the same memory as `voxels`, so that background is skipped a block at a time.
     """
-    per_word = 8 // voxels.itemsize
-    count, position, total = 0, 0, len(voxels)
+    shift = (voxels.itemsize < 2) + (voxels.itemsize < 4) + (voxels.itemsize < 8)
+    count, position, total, row, row_end = 0, 0, len(voxels), 0, width
+    z, y = divmod(first, height)
     while position < total:
-        if position & (per_word - 1) == 0:
-            word = position // per_word
-            while word < len(words) and words[word] == 0:
-                word += 1
-                while word & (BLOCK_WORDS - 1) == 0 and word + BLOCK_WORDS <= len(words):
-                    bits = np.uint64(0)
-                    for offset in range(BLOCK_WORDS):
-                        bits |= words[np.uint64(word + offset)]
-                    if bits:
-                        break
-                    word += BLOCK_WORDS
-            position = word * per_word
-            if position >= total:
-                break
-        value = voxels[position]
+        value = voxels[np.uint64(position)]
         if value == 0:
-            position += 1
+            word = position >> shift
+            if word << shift == position:
+                # Gaps within a structure are short, and the background around it is long.
+                nearby = min(word + 16, len(words))
+                while word < nearby and words[np.uint64(word)] == 0:
+                    word += 1
+                if word == nearby:
+                    while word + 64 <= len(words) and _blank(words, word, 64):
+                        word += 64
+                    while word + 8 <= len(words) and _blank(words, word, 8):
+                        word += 8
+            position = max(position + 1, word << shift)
             continue
-        row = position // width
-        start, row_end = position, (row + 1) * width
-        while position < row_end and voxels[position] == value:
+        while position >= row_end:
+            row, row_end, y = row + 1, row_end + width, y + 1
+            if y == height:
+                z, y = z + 1, 0
+        start = position
+        while position < row_end and voxels[np.uint64(position)] == value:
             position += 1
-        runs[count, 0], runs[count, 1] = divmod(first + row, height)
-        runs[count, 2], runs[count, 3] = start - row * width, position - row * width
+        runs[count, 0], runs[count, 1], runs[count, 2], runs[count, 3] = (
+            z,
+            y,
+            start - row * width,
+            position - row * width,
+        )
         at[count] = start
         count += 1
     return count

@@ -5,10 +5,11 @@ from functools import lru_cache
 import numpy as np
 
 from lesionscore.geometry.arrays import Floats, Ints, Runs
+from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import Mask
 from lesionscore.geometry.surface_loops import boundary, settle_far, settle_near
 
-NEAR_ROWS = 120
+PROBES = 1200
 
 
 def surface_distances(reference: Mask, prediction: Mask) -> tuple[Floats, Floats]:
@@ -18,22 +19,26 @@ def surface_distances(reference: Mask, prediction: Mask) -> tuple[Floats, Floats
     """
     grid = reference.grid
     first, second = boundary(reference.runs, grid.flat_axis), boundary(prediction.runs, grid.flat_axis)
-    return _directed(first, second, grid.spacing), _directed(second, first, grid.spacing)
+    return _directed(first, second, grid), _directed(second, first, grid)
 
 
-def _directed(source: Runs, target: Runs, spacing: tuple[float, ...]) -> Floats:
+def _directed(source: Runs, target: Runs, grid: Grid) -> Floats:
     squared = np.empty(int((source[:, 3] - source[:, 2]).sum()))
-    if settle_near(source, target, spacing[0], *_nearest_rows(spacing[1], spacing[2]), squared):
-        settle_far(source, target, np.array(spacing), squared)
+    if settle_near(source, target, *_probes(grid.spacing, grid.flat_axis), squared):
+        settle_far(source, target, np.array(grid.spacing), squared)
     return np.sqrt(squared, out=squared)
 
 
 @lru_cache(maxsize=16)
-def _nearest_rows(spacing_y: float, spacing_z: float) -> tuple[Ints, Floats]:
-    # The window is wide enough for its nearest rows to be the nearest of all rows.
-    reach = np.sqrt(NEAR_ROWS * spacing_y * spacing_z)
-    along_z, along_y = (min(int(reach / step) + 1, NEAR_ROWS) for step in (spacing_z, spacing_y))
-    offsets = np.mgrid[-along_z : along_z + 1, -along_y : along_y + 1].reshape(2, -1).T
-    gaps = (offsets[:, 0] * spacing_z) ** 2 + (offsets[:, 1] * spacing_y) ** 2
-    order = np.argsort(gaps, kind="stable")
-    return np.ascontiguousarray(offsets[order[:NEAR_ROWS]]), gaps[order[: NEAR_ROWS + 1]]
+def _probes(spacing: tuple[float, ...], flat_axis: int) -> tuple[Ints, Ints, Floats]:
+    """The nearest voxels' (z, y, x) offsets, how far they reach along each axis, and their squared distances."""
+    steps = np.array([np.inf if axis == flat_axis else spacing[axis] for axis in (2, 1, 0)])
+    radius = steps.min() * 2
+    while np.prod(2 * (radius // steps) + 1) < 2 * PROBES:
+        radius *= 1.1
+    reach = (radius // steps).astype(np.int64) + np.isfinite(steps)
+    offsets = np.indices(2 * reach + 1).reshape(3, -1).T - reach
+    gaps = ((offsets * spacing[::-1]) ** 2).sum(axis=1)
+    # Only within the radius is the window sure to hold every nearer voxel.
+    order = np.argsort(gaps, kind="stable")[: min(PROBES, (gaps <= radius**2).sum())]
+    return np.ascontiguousarray(offsets[order]), np.abs(offsets[order]).max(axis=0), gaps[order]

@@ -1,16 +1,18 @@
 """Compiled loops for boundaries and exact nearest distances between them.
 
-Most boundary voxels lie within a few rows of the other boundary, and a look at those rows settles them.
+Most boundary voxels lie within a few voxels of the other boundary, and a look around them settles them.
 The rest go to a tree of bounding boxes, which is built only if one is needed.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lesionscore.geometry.arrays import Floats, Ints, Runs
 from lesionscore.geometry.compiled import compiled, inlined
 
 LEAF_RUNS = 8
 CELL_BITS = 5
+SHORT_LOOK = 64
 
 
 @compiled
@@ -162,35 +164,47 @@ def settle_far(source: Runs, target: Runs, spacing: Floats, squared: Floats) -> 
             squared[position] = best
 
 
-@compiled
-def settle_near(source: Runs, target: Runs, step: float, rows: Ints, gaps: Floats, squared: Floats) -> int:
-    """Fill `squared` for each source voxel from nearby target rows; mark and count those out of reach.
+@inlined
+def _holds(bits: NDArray[np.uint8], place: int) -> int:
+    at = np.uint64(place)
+    return int(bits[at >> np.uint64(3)] >> (at & np.uint64(7)) & np.uint64(1))
 
-    `rows` holds (dz, dy) offsets by rising squared distance `gaps`; the last gap is the first left out.
+
+@compiled
+def settle_near(source: Runs, target: Runs, offsets: Ints, reach: Ints, gaps: Floats, squared: Floats) -> int:
+    """Fill `squared` for each source voxel by probing around it; mark and count those that find nothing.
+
+    `offsets` are (z, y, x) steps in rising squared distance `gaps`, and `reach` is the largest along each axis.
     """
-    starts, z0, y0, depth, height = _row_table(target)
-    position = unsettled = 0
+    z0, z1, y0, y1, x0, x1 = target[0, 0], target[-1, 0], target[0, 1], target[0, 1], target[0, 2], target[0, 3]
+    for index in range(len(target)):
+        y0, y1 = min(y0, target[index, 1]), max(y1, target[index, 1])
+        x0, x1 = min(x0, target[index, 2]), max(x1, target[index, 3])
+    # One bit for each voxel of the target's box, with room for every probe that starts within reach of it.
+    width, height = x1 - x0 + 1 + 4 * reach[2], y1 - y0 + 1 + 4 * reach[1]
+    corner = ((z0 - 2 * reach[0]) * height + y0 - 2 * reach[1]) * width + x0 - 2 * reach[2]
+    bits = np.zeros((z1 - z0 + 1 + 4 * reach[0]) * height * width // 8 + 1, np.uint8)
+    for index in range(len(target)):
+        row = (target[index, 0] * height + target[index, 1]) * width - corner
+        for place in range(row + target[index, 2], row + target[index, 3]):
+            bits[np.uint64(place >> 3)] |= 1 << (place & 7)
+    steps = np.empty(len(offsets), np.int64)
+    for probe in range(len(offsets)):
+        steps[probe] = (offsets[probe, 0] * height + offsets[probe, 1]) * width + offsets[probe, 2]
+    position = unsettled = skip = 0
     for index in range(len(source)):
-        z, y = source[index, 0] - z0, source[index, 1] - y0
-        skip = 0
+        z, y = source[index, 0], source[index, 1]
+        row_is_near = z0 - reach[0] <= z <= z1 + reach[0] and y0 - reach[1] <= y <= y1 + reach[1]
         for x in range(source[index, 2], source[index, 3]):
-            best, offset = np.inf, 0
-            while not skip and best > gaps[offset] and offset < len(rows):
-                near_z, near_y = z + rows[offset, 0], y + rows[offset, 1]
-                if 0 <= near_z < depth and 0 <= near_y < height:
-                    row = np.uint64(near_z * height + near_y)
-                    gap = 1 << 24
-                    for run in range(np.uint64(starts[row]), np.uint64(starts[row + np.uint64(1)])):
-                        gap = min(gap, max(target[run, 2] - x, x + 1 - target[run, 3], 0))
-                        if target[run, 2] >= x:
-                            break
-                    best = min(best, gaps[offset] + (gap * step) ** 2)
-                offset += 1
-            if best > gaps[offset]:
-                best = -1.0
-                unsettled += 1
-                # A far voxel's neighbours are far too.
-                skip = skip - 1 if skip else 16
+            best, place = -1.0, (z * height + y) * width + x - corner
+            if row_is_near and x0 - reach[2] <= x <= x1 + reach[2]:
+                # After a voxel that found nothing, its neighbours get only a short look.
+                for probe in range(np.uint64(min(SHORT_LOOK, len(steps)) if skip else len(steps))):
+                    if _holds(bits, place + steps[probe]):
+                        best = gaps[probe]
+                        break
+                skip = 0 if best >= 0 else skip - 1 if skip else 8
             squared[position] = best
+            unsettled += best < 0
             position += 1
     return unsettled

@@ -65,8 +65,9 @@ def resampled(panels: Sequence[Panel], patient: Ints, resamples: int, seed: int 
             continue
         drawn = next(batches)
         done += drawn.shape[1]
+        unmasked = Weights(drawn)  # shared, so that a metric in several panels is computed once
         for panel, values in zip(panels, found, strict=True):
-            weights = panel.weights(drawn)
+            weights = unmasked if panel.only is None else panel.weights(drawn)
             for row, metric in enumerate(panel.metrics):
                 values[row, column:done] = metric(weights)
     return found
@@ -86,7 +87,7 @@ def estimate(panel: Panel, patient: Ints) -> Figures:
         else:
             figure |= metric.notes if panel.only is None else {}
             cautions = {
-                "small_sample": len(np.unique(patient[sample])) < SMALL_SAMPLE,
+                "small_sample": np.count_nonzero(np.bincount(patient[sample])) < SMALL_SAMPLE,
                 "near_limit": metric.unit == SHARE and min(value, 1 - value) < NEAR_LIMIT,
             }
             if any(cautions.values()):

@@ -7,6 +7,8 @@ import numpy as np
 from lesionscore.geometry.arrays import ROUNDING_SLACK, Bools, Floats, Ints
 from lesionscore.metrics.metric import Compute, Metric, Tally, Weights, rank_bins, ratio
 
+BLOCK_CELLS = 2**14  # small enough for the processor's cache
+
 
 class Curve:
     """What is gained, in true and false positives, as the confidence threshold falls.
@@ -22,23 +24,31 @@ class Curve:
         negated, point = rank_bins(-confidence)
         self._thresholds = -negated
         self._false_so_far = np.bincount(point, false, len(negated)).cumsum()
-        # Points between two gains in recall lie on one level line, so they can share a bin.
+        # Between two gains in recall the curve is level, so those points join the bin of the next gain.
         bends = np.bincount(point, (true != 0) | (false < 0), len(negated)) > 0
-        bins = np.cumsum(bends | np.append(True, bends[:-1]))
-        count = int(bins.max(initial=0)) + 1  # bin 0 is the origin
-        self._true, self._false = (Tally(bins[point], count, case, true), Tally(bins[point], count, case, false))
+        bins = (1 + np.cumsum(bends) - bends)[point]  # bin 0 is the origin
+        count = int(bins.max(initial=0)) + 1
+        self._true, self._false = Tally(bins, count, case, true), Tally(bins, count, case, false)
+        self._tied = Tally(bins, count, case, false * bends[point])
+        self._false_only_rises = not (false < 0).any()
 
     def points(self, weights: Weights) -> tuple[Floats, Floats]:
-        """True and false positives so far, from (0, 0) on."""
+        """True and false positives so far, from (0, 0) on. Callers share the arrays, and must not change them."""
+        return weights.latest(self._accumulated)
+
+    def _accumulated(self, weights: Weights) -> tuple[Floats, Floats]:
         true, false = self._true(weights), self._false(weights)
         return np.cumsum(true, axis=0, out=true), np.cumsum(false, axis=0, out=false)
 
     def average_precision(self, weights: Weights) -> Floats:
         """The sum of (gain in recall) × precision, with no envelope."""
         true, false = self.points(weights)
-        false += true
-        precision = np.divide(true, false, out=false, where=false > 0)
-        return ratio(np.einsum("pr,pr->r", np.diff(true, axis=0), precision[1:]), weights.total(self.lesions))
+        area = weights.constant(0.0)
+        step = max(1, BLOCK_CELLS // len(area))
+        for start in range(0, len(true) - 1, step):
+            found, marks = true[start : start + step + 1], false[start + 1 : start + step + 1]
+            area += np.einsum("pr,pr->r", found[1:] - found[:-1], found[1:] / np.maximum(found[1:] + marks, 1))
+        return ratio(area, weights.total(self.lesions))
 
     def partial_average_precision(self, weights: Weights, low: float, high: float) -> Floats:
         """The same sum between two recalls, as a share of its largest possible value."""
@@ -51,16 +61,16 @@ class Curve:
     def sensitivity_at(self, weights: Weights, levels: Sequence[float]) -> Floats:
         """One row a level of false positives per case: linear between points, the top of a step, flat after."""
         true, false = self.points(weights)
-        columns, last = np.arange(true.shape[1]), len(true) - 1
-        cases, found = weights.total(self.cases), []
-        for level in levels:
-            allowed = level * cases
-            before = last - (false[::-1] <= allowed + ROUNDING_SLACK).argmax(axis=0)
-            after = np.minimum(before + 1, last)
-            run = false[after, columns] - false[before, columns]
-            share = np.nan_to_num(ratio(allowed - false[before, columns], run)).clip(0, 1)
-            found.append(true[before, columns] + share * (true[after, columns] - true[before, columns]))
-        return ratio(np.array(found), weights.total(self.lesions))
+        allowed = np.multiply.outer(np.array(levels, np.float64), weights.total(self.cases))
+        columns = np.arange(true.shape[1])
+        rising = false if self._false_only_rises else np.minimum.accumulate(false[::-1])[::-1]
+        before = _last_within(rising, allowed + ROUNDING_SLACK)
+        after = np.minimum(before + 1, len(true) - 1)
+        # Only false positives that tie with the next gain make the line slope.
+        slope = self._tied(weights)[after, columns].clip(0)
+        share = np.nan_to_num(ratio(allowed - false[after, columns] + slope, slope)).clip(0, 1)
+        found = true[before, columns] + share * (true[after, columns] - true[before, columns])
+        return ratio(found, weights.total(self.lesions))
 
     def precision_at(self, weights: Weights, recalls: Sequence[float]) -> Floats:
         """One row a recall: the precision where it is first reached, or 0 if it never is."""
@@ -93,6 +103,15 @@ class Curve:
 
         cpm = Metric("cpm", lambda weights: weights.once(table).mean(axis=0), self.lesions, "MET-7")
         return [cpm, *(at(index, level) for index, level in enumerate(levels))]
+
+
+def _last_within(rising: Floats, limits: Floats) -> Ints:
+    """A binary search down every column at once, for the last row that does not exceed each limit."""
+    row, columns = np.zeros(limits.shape, np.int64), np.arange(rising.shape[1])
+    for power in reversed(range(len(rising).bit_length())):
+        further = np.minimum(row + 2**power, len(rising) - 1)
+        row = np.where(rising[further, columns] <= limits, further, row)
+    return row
 
 
 def count_metrics(found: Ints, missed: Ints, false: Ints, cases: Ints, prefix: str = "") -> list[Metric]:

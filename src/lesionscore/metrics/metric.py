@@ -23,6 +23,7 @@ class Weights:
     def __init__(self, cases: Floats) -> None:
         self.cases = cases
         self._known: dict[Callable[..., Any], Any] = {}
+        self._latest: tuple[Any, Any] = None, None
 
     def once(self, compute: Callable[["Weights"], Result]) -> Result:
         """Share work between metrics, such as a curve between its area and its levels."""
@@ -31,10 +32,21 @@ class Weights:
         result: Result = self._known[compute]
         return result
 
+    def latest(self, compute: Callable[["Weights"], Result]) -> Result:
+        """As `once`, for large arrays: only the latest is kept."""
+        if self._latest[0] != compute:
+            self._latest = None, None
+            self._latest = compute, compute(self)
+        result: Result = self._latest[1]
+        return result
+
     def total(self, case: Ints, values: Floats | Bools | None = None) -> Floats:
         """The weighted sum of items' values, or their weighted count."""
-        per_case = np.bincount(case, values, len(self.cases)).astype(np.float64)
         # Not a matrix product: BLAS sums in an order that depends on its threads.
+        if len(case) < len(self.cases) // 2:
+            amounts = np.ones(len(case)) if values is None else values.astype(np.float64)
+            return np.asarray(np.einsum("c,cr->r", amounts, self.cases[case]))
+        per_case = np.bincount(case, values, len(self.cases)).astype(np.float64)
         return np.asarray(np.einsum("c,cr->r", per_case, self.cases))
 
     def constant(self, value: float) -> Floats:

@@ -31,6 +31,7 @@ def score_coco(reference: Path, detections: Path, resamples: int = RESAMPLES, en
     truth, marks = (
         [box for box in boxes if box.category_id in categories] for boxes in (dataset.annotations, delivered)
     )
+    marks.sort(key=lambda box: images[box.image_id])
     if delivered and not marks:
         raise refusal(
             detections.name, "none of its category ids is the reference's", "use the reference's ids, and their type"

@@ -14,7 +14,7 @@ from lesionscore.metrics.bootstrap import Panel, add_intervals, estimate, rounde
 from lesionscore.metrics.metric import NOT_TESTED, Metric, Weights
 from lesionscore.scoring.words import delivery_flags
 from lesionscore.tracks.attributes import attribute_metrics, undelivered
-from lesionscore.tracks.detection import counted_metrics, displaced_matches, froc_metrics, outcome_counts
+from lesionscore.tracks.detection import detection_metrics, displaced_matches, outcome_counts
 from lesionscore.tracks.outcomes import Outcomes
 from lesionscore.tracks.totals import authenticity_and_total, clinical_score
 from lesionscore.tracks.track import Track
@@ -29,8 +29,8 @@ def _shared_metrics(track: Track, outcomes: Outcomes) -> tuple[list[Metric], lis
     if not track.has_lesions:
         return track.metrics(outcomes), []
     main, cases = outcomes.main, outcomes.real_cases
-    cpm, *levels = froc_metrics(main, cases, track.rules["fp_levels"])
-    return [*counted_metrics(main, cases), cpm, *track.metrics(outcomes), *attribute_metrics(track.rules, main)], levels
+    detection, levels = detection_metrics(main, cases, track.rules["fp_levels"]), len(track.rules["fp_levels"])
+    return [*detection[:-levels], *track.metrics(outcomes), *attribute_metrics(track.rules, main)], detection[-levels:]
 
 
 def all_metrics(track: Track, outcomes: Outcomes) -> dict[str, Metric]:
@@ -103,6 +103,10 @@ def _groups(cases: pl.DataFrame) -> Iterator[tuple[str, str, np.ndarray]]:
 
 
 def patients(outcomes: Outcomes) -> Ints:
+    return outcomes.once("patients", lambda: _numbered_patients(outcomes))
+
+
+def _numbered_patients(outcomes: Outcomes) -> Ints:
     """Each case's patient (MET-11), numbered by what the patient holds, so that renaming moves no interval."""
     cases = outcomes.cases.with_columns(patient=pl.coalesce("p" + pl.col("patient_id"), "c" + pl.col("case_id")))
     keys = cases.select("patient").unique()
@@ -174,7 +178,7 @@ def flags(track: Track, outcomes: Outcomes, scores: dict[str, Any]) -> list[str]
 def estimates(track: Track, outcomes: Outcomes) -> dict[str, Any]:
     patient = patients(outcomes)
     found: dict[str, Any] = {"counts": counts(track, outcomes), "metrics": {}, "strata": {}}
-    for stratum, panel in _panels(track, outcomes):
+    for stratum, panel in outcomes.once(track.rules.sha256, lambda: _panels(track, outcomes)):
         figures = estimate(panel, patient)
         if stratum is None:
             found["metrics"] = figures
@@ -195,7 +199,7 @@ def bootstrap(track: Track, outcomes: Outcomes, scores: dict[str, Any], resample
     if not resamples:
         return
     figures, panels = [], []
-    for stratum, panel in _panels(track, outcomes):
+    for stratum, panel in outcomes.once(track.rules.sha256, lambda: _panels(track, outcomes)):
         figures.append((scores["strata"][stratum.column][stratum.value] if stratum else scores)["metrics"])
         panels.append(Panel([metric for metric in panel.metrics if metric.name in figures[-1]], panel.only))
     add_intervals(figures, panels, patients(outcomes), resamples, seed)

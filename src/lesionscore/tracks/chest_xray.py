@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import pairwise
 from typing import ClassVar
 
@@ -65,7 +66,7 @@ class ChestXray(Track):
 
     def metrics(self, outcomes: Outcomes) -> list[Metric]:
         return [
-            self._mean_ap("map", outcomes.main, outcomes.real_cases)[0],
+            self._mean_ap(outcomes)[0],
             *matched_metrics(outcomes.main, ("iou",), outcomes.unit),
             *self._localisation(outcomes.main.lesions),
             self._diameter_ranking(outcomes.main),
@@ -74,15 +75,15 @@ class ChestXray(Track):
     def overall_metrics(self, outcomes: Outcomes) -> list[Metric]:
         tiers = zip(("small", "medium", "large"), pairwise([0, *self.rules["tier_bounds"], math.inf]), strict=True)
         return [
-            *(
-                self._mean_ap(f"map_{name}", outcomes.of_size(*tier).main, outcomes.real_cases)[0]
-                for name, tier in tiers
-            ),
+            *(replace(self._mean_ap(outcomes.of_size(*tier))[0], name=f"map_{name}") for name, tier in tiers),
             *self._coco(outcomes.main),
-            *self._mean_ap("map", outcomes.main, outcomes.real_cases)[1:],
+            *self._mean_ap(outcomes)[1:],
         ]
 
-    def _mean_ap(self, name: str, matched: Matched, cases: Ints) -> list[Metric]:
+    def _mean_ap(self, outcomes: Outcomes) -> list[Metric]:
+        return outcomes.once("map", lambda: self._areas(outcomes.main, outcomes.real_cases))
+
+    def _areas(self, matched: Matched, cases: Ints) -> list[Metric]:
         """CXR-3: the mean over findings that have a reference lesion, then each one's AP."""
         lesions = matched.lesions.select("case", "finding")
         gains = matched.gains.with_columns(matched.predictions["finding"].gather(matched.gains["prediction"]))
@@ -90,7 +91,7 @@ class ChestXray(Track):
         for finding in filter(set(lesions["finding"]).__contains__, self._findings):
             curve = curve_of(gains.filter(finding=finding), lesions.filter(finding=finding), cases)
             parts.append(Metric(f"ap_{finding}", curve.average_precision, curve.lesions, "MET-6"))
-        return [Metric(name, mean_of_defined([part.compute for part in parts]), cases_of(lesions), "CXR-3"), *parts]
+        return [Metric("map", mean_of_defined([part.compute for part in parts]), cases_of(lesions), "CXR-3"), *parts]
 
     def _localisation(self, lesions: pl.DataFrame) -> list[Metric]:
         """CXR-5."""

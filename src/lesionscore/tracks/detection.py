@@ -16,8 +16,8 @@ def curve_of(gains: pl.DataFrame, lesions: pl.DataFrame, cases: Ints) -> Curve:
     return Curve(cases_of(gains), confidence, true, false, cases_of(lesions), cases)
 
 
-def counted_metrics(matched: Matched, cases: Ints, prefix: str = "") -> list[Metric]:
-    """Sensitivity, PPV, F1, false positives per case and AP."""
+def detection_metrics(matched: Matched, cases: Ints, levels: Sequence[float] = (), prefix: str = "") -> list[Metric]:
+    """Sensitivity, PPV, F1, false positives per case and AP; with `levels`, then CPM and each level."""
     missed, false = (
         matched.reference.filter(outcome="fn"),
         matched.predictions.select("case", "outcome").filter(outcome="fp"),
@@ -26,11 +26,8 @@ def counted_metrics(matched: Matched, cases: Ints, prefix: str = "") -> list[Met
     return [
         *count_metrics(cases_of(matched.found), cases_of(missed), cases_of(false), cases, prefix),
         Metric(f"{prefix}ap", curve.average_precision, curve.lesions, "MET-6"),
+        *(curve.froc_metrics(levels) if levels else ()),
     ]
-
-
-def froc_metrics(matched: Matched, cases: Ints, levels: Sequence[float]) -> list[Metric]:
-    return curve_of(matched.gains, matched.lesions, cases).froc_metrics(levels)
 
 
 def matched_metrics(matched: Matched, columns: Sequence[str], unit: str) -> list[Metric]:

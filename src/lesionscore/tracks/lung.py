@@ -7,7 +7,7 @@ import polars as pl
 
 from lesionscore.matching.assignment import greedy
 from lesionscore.metrics.metric import Metric
-from lesionscore.tracks.detection import distance_only_hits, froc_metrics
+from lesionscore.tracks.detection import curve_of, distance_only_hits
 from lesionscore.tracks.outcomes import Outcomes
 from lesionscore.tracks.track import Track, linked
 
@@ -46,7 +46,7 @@ class Lung(Track):
     def overall_metrics(self, outcomes: Outcomes) -> list[Metric]:
         """LUNG-3: CPM again, on the small nodules."""
         small = outcomes.of_size(0, self.rules["small_nodule_mm"]).main
-        cpm = froc_metrics(small, outcomes.real_cases, self.rules["fp_levels"])[0]
+        cpm = curve_of(small.gains, small.lesions, outcomes.real_cases).froc_metrics(self.rules["fp_levels"])[0]
         return [replace(cpm, name="cpm_under_10mm", clause="LUNG-3")]
 
     def counts(self, outcomes: Outcomes) -> dict[str, int]:

@@ -1,11 +1,14 @@
 """What became of each lesion and prediction. Every metric is computed from these tables."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import polars as pl
 
 from lesionscore.geometry.arrays import ROUNDING_SLACK, Ints
 
+Made = TypeVar("Made")
 ENOUGH_IOU = (pl.col("iou") >= pl.col("iou_limit") - ROUNDING_SLACK).fill_null(False)
 NEAR_ENOUGH = (pl.col("distance") <= pl.col("distance_limit") + ROUNDING_SLACK).fill_null(False)
 
@@ -86,6 +89,7 @@ class Outcomes:
     regions: pl.DataFrame
     duplicates: pl.DataFrame  # case, other, probability
     unscored: pl.DataFrame  # rows of forged and invalid cases
+    _made: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def real_cases(self) -> Ints:
@@ -95,10 +99,19 @@ class Outcomes:
     def unit(self) -> str:
         return "px" if (self.cases["unit"] == "px").any() else "mm"
 
+    def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
+        """Work that several figures share. On a million predictions, repeating it costs minutes."""
+        if key not in self._made:
+            self._made[key] = make()
+        made: Made = self._made[key]
+        return made
+
     def of_size(self, low: float, high: float) -> "Outcomes":
         size = pl.col("size") + ROUNDING_SLACK
         wanted = (size >= low) & (size < high)
-        return replace(self, main=self.main.only(wanted), regions=self.regions.filter(wanted))
+        return self.once(
+            (low, high), lambda: replace(self, main=self.main.only(wanted), regions=self.regions.filter(wanted))
+        )
 
 
 def cases_of(rows: pl.DataFrame) -> Ints:
