@@ -34,7 +34,7 @@ def lesionscore(*arguments, cwd=".", status=0):
         except SystemExit as exit_:
             code = exit_.code
     text = said.buffer.getvalue().decode() + (code if isinstance(code, str) else "")
-    assert (1 if isinstance(code, str) else code or 0) == status, text
+    assert (1 if isinstance(code, str) else code or 0) in (status if isinstance(status, tuple) else [status]), text
     return text
 
 

@@ -1,0 +1,128 @@
+"""kill -9 at random moments, and a full disk. The next command recovers, and no half result stands."""
+
+import os
+import random
+import shutil
+import signal
+import subprocess
+import time
+from contextlib import suppress
+
+import pytest
+from support.commands import COMMAND, clone, git, lesionscore, scores, shared_repository, shell
+from support.files import mark, nodule, write_package, write_submission
+
+from lesionscore.repository.checkout import Checkout
+from lesionscore.repository.history import history
+from lesionscore.repository.store import DATA, below
+
+KILLS = 20 if "LESIONSCORE_SOAK" in os.environ else 2
+CASES = [f"c{number}" for number in range(KILLS + 3)]
+
+
+def started(root, *arguments):
+    """The process, once it holds the repository: before that it has touched nothing."""
+    process = subprocess.Popen(
+        [COMMAND, *map(str, arguments)],
+        cwd=root,
+        start_new_session=True,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+    while process.poll() is None and not (root / ".lesionscore" / "busy").exists():
+        time.sleep(0.005)
+    return process
+
+
+def duration(process):
+    before = time.monotonic()
+    assert process.wait() == 0
+    return time.monotonic() - before
+
+
+def kill(process, chance, within):
+    time.sleep(chance.uniform(0, within))
+    with suppress(ProcessLookupError):
+        # The whole group, as a power cut would; or the parent alone, which leaves orphans.
+        chance.choice([os.killpg, os.kill])(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+def finding(folder, count):
+    return write_submission(folder / f"finds-{count}", rows=[mark(case) for case in CASES[:count]])
+
+
+def assert_the_remote_is_whole(folder):
+    """Everything that the shared branch names can be had, and every recorded score is right for its submission."""
+    shutil.rmtree(folder / "witness", ignore_errors=True)
+    witness = Checkout(clone(folder, "witness"))
+    lesionscore("pull", cwd=witness.root)
+    pushed = [entry["sha256"] for entry in witness.ledger.find("submission")]
+    assert all(
+        below(witness.store.current(DATA), f"t1-lung/submissions/validation/team/model/{digest[:12]}")
+        for digest in pushed
+    )
+    for entry in witness.ledger.find("score"):
+        assert entry["model_failures"]["false_positives"] == 0
+        assert entry["delivery_failures"]["missing_cases"] == len(CASES) - 1 - pushed.index(entry["submission_sha256"])
+    return pushed, history(witness.git)
+
+
+def test_push_and_run_survive_being_killed(tmp_path):
+    root, chance = shared_repository(tmp_path, "--remote", tmp_path / "teams"), random.Random(5)
+    lesionscore("push", write_package(tmp_path, rows=[nodule(case) for case in CASES]), cwd=root)
+    pushing, running = duration(started(root, "push", finding(tmp_path, 1))), duration(started(root, "run", "--direct"))
+    for count in range(2, KILLS + 2):
+        submission = finding(tmp_path, count)
+        kill(started(root, "push", submission), chance, pushing)
+        assert len(assert_the_remote_is_whole(tmp_path)[0]) in (count - 1, count)
+        lesionscore("push", submission, cwd=root)
+        kill(started(root, "run", "--direct"), chance, running)
+        assert scores(root)["counts"]["tp"] in (count - 1, count)
+        shell(COMMAND, "run", "--direct", cwd=root)
+        assert scores(root)["counts"]["tp"] == count and git("status", "--porcelain", cwd=root) == ""
+    pushed, recorded = assert_the_remote_is_whole(tmp_path)
+    assert len(pushed) == len(recorded) == KILLS + 1
+
+
+def test_a_kill_while_the_checkout_moves(tmp_path):
+    root = shared_repository(tmp_path)
+    package = write_package(tmp_path, rows=[nodule("a")])
+    lesionscore("push", package, cwd=root)
+    base, target = git("rev-parse", "HEAD~", "HEAD", cwd=root).split()
+    git("reset", "--quiet", "--hard", base, cwd=root)
+    (root / "params.yaml").write_text("")
+    (root / ".lesionscore" / "moving").write_text(f'["{base}", "{target}"]')
+    for leftover in (".lesionscore/busy", ".git/index.lock", ".git/refs/heads/main.lock", ".dvc/tmp/rwlock"):
+        (root / leftover).touch()
+    assert "already current" in lesionscore("push", package, cwd=root)
+    assert git("status", "--porcelain", cwd=root) == "" and not (root / ".dvc/tmp/rwlock").exists()
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=24m", "tmpfs", disk], capture_output=True).returncode:
+        pytest.skip("mounting a small disk needs root")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_a_full_disk(small_disk, tmp_path):
+    def fill(leaving):
+        (small_disk / "filler").write_bytes(bytes(shutil.disk_usage(small_disk).free - leaving))
+
+    root = shared_repository(small_disk, "--remote", small_disk / "teams")
+    lesionscore("push", write_package(tmp_path, rows=[nodule(case) for case in CASES]), cwd=root)
+    submission = finding(tmp_path, 1)
+    for command, steps in ((["push", submission], (0, 12, 28, 48)), (["run", "--direct"], (120,))):
+        for kilobytes in steps:
+            fill(kilobytes * 1024)
+            shell(COMMAND, *command, cwd=root, status=1) if command[0] == "run" else lesionscore(
+                *command, cwd=root, status=1
+            )
+            (small_disk / "filler").unlink()
+            assert not list(root.glob("results/**/scores.json"))
+        shell(COMMAND, *command, cwd=root)
+    assert scores(root)["counts"]["tp"] == 1
+    assert len(assert_the_remote_is_whole(small_disk)[1]) == 1

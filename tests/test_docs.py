@@ -1,0 +1,68 @@
+"""The manual, the report's words and the root's example stay true."""
+
+import re
+import runpy
+
+import pytest
+from support.commands import ROOT
+
+from lesionscore.demo.generator import generate
+from lesionscore.demo.walkthrough import stored_listing
+from lesionscore.formats.files import folder_sha256
+from lesionscore.report.page import DEPARTURES
+from lesionscore.report.rendering import ASSETS, Words
+from lesionscore.repository.params import load_params
+from lesionscore.repository.store import DATA, pointer_text
+from lesionscore.rulebook.loading import load_rules
+from lesionscore.scoring.words import FLAGS
+from lesionscore.tracks.names import NUMBERS
+from lesionscore.tracks.outcomes import REASONS
+
+PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+
+
+@pytest.mark.parametrize("track", NUMBERS)
+def test_a_tracks_page_is_its_rule_file(track):
+    page = runpy.run_path(ROOT / "docs" / "write_track_pages.py")["page"]
+    assert (ROOT / "docs" / "tracks" / f"{track}.md").read_text("utf-8") == page(track)
+
+
+def test_every_link_leads_somewhere():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), (page, target)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", (page.parent / target if target else page).read_text("utf-8"), re.M)
+                assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (page, anchor)
+
+
+def test_the_python_example_runs():
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.S)
+    exec(code, names := {})
+    assert names["scores"]["1"].iou == pytest.approx(2 / 3)
+
+
+def test_every_phrase_of_the_report_has_its_chinese():
+    literals = {
+        text for path in ASSETS.rglob("*.html") for text in re.findall(r'_\("([^"]+)"', path.read_text("utf-8"))
+    }
+    phrases = literals | {*FLAGS.values(), *DEPARTURES.values(), *(words for *_, words in REASONS.values())}
+    assert len(literals) > 50 and not phrases - Words("zh").known.keys()
+
+
+def test_the_root_describes_exactly_the_example(tmp_path):
+    example = generate(tmp_path)
+    assert pointer_text(DATA, stored_listing(example.first + example.later)) == (ROOT / "data.dvc").read_bytes()
+    params = load_params(ROOT)
+    assert {entry.sha256 for entry in params.packages + params.submissions} == set(
+        map(folder_sha256, example.first[1:] + example.later)
+    )
+    assert not params.git_push
+
+
+def test_released_rule_files_never_change():
+    recorded = dict(line.split() for line in (ROOT / "tests" / "released_rules.txt").read_text().splitlines())
+    assert {
+        f"{path.parent.name}/{path.stem}": load_rules(path.parent.name, path.stem).sha256
+        for path in ROOT.glob("rules/*/*.yaml")
+    } == recorded
