@@ -29,15 +29,16 @@ stages:
     deps: [stages/metrics.py, work/match]
     outs:
       - work/metrics: {cache: false, persist: true}
+  # It also writes details/, which a run versions as details.dvc; for test sets, hidden/details.
   bootstrap:
     cmd: python stages/bootstrap.py
     deps: [stages/bootstrap.py, work/metrics]
     params: [scoring.resamples, scoring.seed]
     outs:
       - work/bootstrap: {cache: false, persist: true}
-      - details: {persist: true}
   quality:
     cmd: python stages/quality.py
     deps: [stages/quality.py, work/bootstrap, work/rejections.json]
+    params: [scoring]
     metrics:
       - results: {cache: false, persist: true}

@@ -58,7 +58,8 @@ def test_nothing_is_reviewed_unless_told_or_ever_overwritten(tmp_path):
 
 
 def test_a_spreadsheet_through_a_mapping(tmp_path):
-    table = "检查号;姓名;医院;X;Y;Z;直径;病理\n007;张三;南宁;1,5;0;0;9,500;恶性\n007;张三;南宁;50;0;0;4;非结节\n=1+1;李四;柳州;;;;;\n"
+    table = "检查号;姓名;医院;X;Y;Z;直径;病理\n007;张三;南宁;1,5;0;0;9,500;恶性\n"
+    table += "007;张三;南宁;50;0;0;4;非结节\n=1+1;李四;柳州;;;;;\n"
     (tmp_path / "t.csv").write_bytes(table.encode("gbk"))
     (tmp_path / "m.yaml").write_text(
         "columns: {diameter_mm: 直径, malignant: 病理}\ncase_columns: {centre: 医院}\nvalues: "
@@ -186,3 +187,50 @@ def test_a_template_filled_with_its_example_scores(tmp_path, track):
         jsonschema.validate([row], schema)
         with pytest.raises(jsonschema.ValidationError):
             jsonschema.validate([row | {"confidence": 87}], schema)
+
+
+def test_labels_are_renumbered_or_dropped(tmp_path):
+    write_image(tmp_path / "maps" / "a.nii.gz", np.uint8([[[1, 2, 2, 3]], [[0, 0, 0, 0]]]))
+    folder = imported(tmp_path, "masks", tmp_path / "maps", "--map", "1=drop", "--map", "3=2")
+    assert read_labels(folder / "masks" / "a.nii.gz").to_array()[0].tolist() == [[0, 2, 2, 2]]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("b,p,0,0,0,eight,reviewed", "t.csv, row 5, case b: diameter_mm 'eight'"),
+        ("b,p,0,0,0,8,pending", "row 5: its status is pending, against --reviewed"),
+        ("b,p,,,,8,", "row 5, case b: it describes a lesion, but has no geometry"),
+        ("a,q,9,9,9,8,", "disagree on patient_id"),
+        ("Total,,3,3,3,8,", "looks like a spreadsheet's doing"),
+    ],
+)
+def test_a_spreadsheets_fault_is_named_in_its_own_terms(tmp_path, row, message):
+    (tmp_path / "t.csv").write_text(
+        f"title\ncase_id,patient_id,x,y,z,diameter_mm,status\nfree,p,,,,,\na,p,0,0,0,8,\n{row}\n"
+    )
+    assert message in lesionscore("import", "table", "t.csv", "--track", "lung", "--reviewed", cwd=tmp_path, status=3)
+
+
+def test_a_spreadsheets_classes_and_its_list_of_cases(tmp_path):
+    (tmp_path / "t.csv").write_text(
+        "id,finding,x_min,y_min,x_max,y_max\na,Lump,0,0,9,9\na,Rib,0,0,9,9\na,Tube,0,0,9,9\n"
+    )
+    (tmp_path / "c.csv").write_text("case_id,patient_id\na,p\nb,p\n")
+    options = (
+        "--column",
+        "case_id=id",
+        "--cases",
+        tmp_path / "c.csv",
+        "--map",
+        "Lump=Mass",
+        "--map",
+        "Rib=ignore",
+        "--map",
+        "*=drop",
+    )
+    package = api.check(
+        imported(tmp_path, "table", tmp_path / "t.csv", "--track", "chest_xray", "--reviewed", *options)
+    )
+    assert package.lesions.select("finding", "ignore").rows() == [("Mass", False), (None, True)]
+    assert package.cases["patient_id"].to_list() == ["p", "p"]

@@ -51,3 +51,13 @@ def test_picai_refuses_a_softmax_volume(tmp_path):
     write_image(tmp_path / "a_detection_map.nii.gz", np.linspace(0.1, 0.9, 18).reshape(2, 3, 3))
     with pytest.raises(api.Rejected, match="softmax"):
         api.quick_picai(tmp_path, tmp_path)
+
+
+def test_coco_detections_that_number_the_classes_differently(tmp_path):
+    for name, classes in (("r", ["mass", "cyst"]), ("d", ["cyst", "mass"])):
+        categories = [{"id": number, "name": label} for number, label in enumerate(classes, 1)]
+        (tmp_path / f"{name}.json").write_text(
+            json.dumps({"images": [{"id": 1}], "categories": categories, "annotations": [BOX | {"score": 1}]})
+        )
+    with pytest.raises(api.Rejected, match="the class cyst has the id 1, but 2"):
+        api.quick_coco(tmp_path / "r.json", tmp_path / "d.json")

@@ -6,15 +6,18 @@ import pytest
 from support.commands import clone, edit, git, lesionscore, new_repository, shared_repository
 from support.files import mark, nodule, site_rules, write_package, write_submission
 
+from lesionscore import api
 from lesionscore.execution import Runner
 from lesionscore.packages.opening import opened_pair
+from lesionscore.repository.ledger import Ledger
 from lesionscore.repository.params import load_params
+from lesionscore.repository.registration import departures
 from lesionscore.scoring.pipeline import outcomes_of
 
 
 @pytest.fixture
 def root(tmp_path):
-    return new_repository(tmp_path / "study")
+    return new_repository(tmp_path / "研究, #1")
 
 
 def current(root):
@@ -141,3 +144,57 @@ def test_one_changed_mask_recomputes_one_case(tmp_path, monkeypatch):
     assert [computed(first), computed(first), computed(second)] == [18, 0, 2]
     monkeypatch.setattr("lesionscore.execution.scorer_version", lambda: "another")
     assert computed(second) == 18
+
+
+def test_nothing_is_written_amid_a_merge_or_on_a_past_revision(tmp_path):
+    manager = shared_repository(tmp_path, "--remote", tmp_path / "teams")
+    other = clone(tmp_path, "other")
+    lesionscore("push", write_package(tmp_path), cwd=manager)
+    edit(other / "params.yaml", "resamples: 1000", "resamples: 7")
+    assert "conflict in params.yaml" in lesionscore("pull", cwd=other, status=1)
+    git("pull", "--quiet", "--no-rebase", "--no-commit", "--strategy-option=theirs", cwd=other)
+    for command in (["pull"], ["run", "--direct"]):
+        assert "middle of a merge" in lesionscore(*command, cwd=other, status=2)
+    git("commit", "--quiet", "--no-edit", cwd=other)
+    assert "1 versions downloaded" in lesionscore("pull", cwd=other)
+    git("rm", "--quiet", "-r", "ledger", cwd=other)
+    git("commit", "--quiet", "-m", "Tidy", cwd=other)
+    assert "ledger entries" in lesionscore("push", write_package(tmp_path, "kidney"), cwd=other, status=1)
+    git("checkout", "--quiet", "HEAD~", cwd=manager)
+    assert "past revision" in lesionscore("push", write_package(tmp_path, "breast"), cwd=manager, status=2)
+
+
+def test_init_leaves_a_folder_of_other_results_alone(tmp_path):
+    (tmp_path / "results").mkdir()
+    assert "already has results" in lesionscore("init", tmp_path, status=2)
+
+
+def test_an_unmounted_remote_is_not_made_anew(root, tmp_path):
+    lesionscore("push", write_package(tmp_path), cwd=root)
+    (root / ".storage" / "teams").rename(tmp_path / "away")
+    assert "mounted" in lesionscore("push", write_submission(tmp_path / "s"), cwd=root, status=1)
+    assert load_params(root).submissions == [] and not (root / ".storage" / "teams").exists()
+
+
+def test_a_typo_in_a_rule_file_is_not_published(root):
+    (root / "rules" / "lung" / "v2.yaml").write_text("format: [")
+    assert "not valid YAML" in lesionscore("pull", cwd=root, status=3)
+    assert "v2.yaml" not in git("ls-files", cwd=root)
+
+
+def test_test_looks_and_threshold_choices_cannot_be_redone(root, tmp_path):
+    lesionscore("register", "lung", "--guideline", "1.0", "--test-freeze", "2999-01-01", cwd=root)
+    validation, test = (
+        write_package(tmp_path, rows=[nodule("a")], labels=labels, split=split)
+        for labels, split in (("v1", "validation"), ("v2", "test"))
+    )
+    own = {"set": "test", "threshold": 0.6, "checkpoint_sha256": "abc"}
+    lesionscore("threshold", validation, write_submission(tmp_path / "early", rows=[mark("a", 0, 0.5)]), cwd=root)
+    lesionscore("push", test, submission := write_submission(tmp_path / "s", **own), cwd=root)
+    lesionscore("threshold", validation, write_submission(tmp_path / "late", rows=[mark("a", 0, 0.6)]), cwd=root)
+    assert departures(Ledger.read(root), api.score(test, submission, bootstrap=0).scores) == [
+        ("threshold", {"used": 0.6, "chosen": 0.5, "rule": "max_f1"})
+    ]
+    assert "run 2" in lesionscore(
+        "push", write_submission(tmp_path / "renamed", team="other", **own), cwd=root, status=3
+    )

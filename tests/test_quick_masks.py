@@ -194,3 +194,38 @@ def test_300_labels(folders):
     for folder in folders:
         Image.fromarray(np.arange(1, 301, dtype=np.uint16).reshape(15, 20)).save(folder / "a.png")
     assert scored(folders).tables["cases"]["dice"].to_list() == [1] * 300
+
+
+def test_a_common_spacing_never_makes_a_label_vanish(folders):
+    for folder in folders:
+        write_image(folder / "a.nii.gz", pixels((9, 9, 9), (2, 2, 2)))
+    assert scored(folders, common_spacing=(3, 3, 3)).tables["cases"].select("dice", "scored_spacing").rows() == [
+        (1, "1x1x1")
+    ]
+
+
+def test_a_threshold_on_the_wrong_scale_is_named(folders):
+    shaded = (250 * np.exp(-((np.indices((40, 40)) - 20) ** 2).sum(axis=0) / 90)).astype(np.uint8)
+    Image.fromarray(shaded >= 128).save(folders[0] / "a.png")
+    Image.fromarray(shaded).save(folders[1] / "a.jpg", quality=100)
+    assert scored(folders, threshold=128).values["label_1_dice"] > 0.98
+    (folders[1] / "a.jpg").unlink()
+    for array, threshold, message in (
+        (shaded, None, "grey levels"),
+        (shaded, 0.5, "takes nearly all"),
+        (shaded > 99, 128, "none could reach"),
+    ):
+        Image.fromarray(array).save(folders[1] / "a.png")
+        with pytest.raises(api.Rejected, match=message):
+            scored(folders, threshold=threshold)
+
+
+def test_out_replaces_an_earlier_result_and_nothing_else(folders, tmp_path):
+    for folder in folders:
+        write_image(folder / "a.nii.gz", block())
+    for options in (["--workbook"], []):
+        lesionscore("quick", "masks", *folders, "--out", tmp_path / "out", *options)
+    assert not (tmp_path / "out" / "scores.xlsx").exists()
+    (tmp_path / "cases.csv").write_text("mine")
+    lesionscore("quick", "masks", *folders, "--out", tmp_path, status=2)
+    assert (tmp_path / "cases.csv").read_text() == "mine"

@@ -199,3 +199,8 @@ def test_hostile_ids_stay_text(tmp_path):
     cells = [row[0] for row in openpyxl.load_workbook(tmp_path / "out" / "scores.xlsx")["cases"].iter_rows(min_row=2)]
     assert {cell.data_type for cell in cells} == {"s"} and "=1+1" in [cell.value for cell in cells]
     assert not any(json.dumps(case)[1:-1] in (tmp_path / "out" / "scores.json").read_text() for case in ids)
+
+
+def test_masks_in_the_wrong_folder_are_not_a_score_of_zero(tmp_path):
+    submission = write_submission(tmp_path / "s", "masks", maps={"a": {1: [[0, 2, 0, 2, 0, 2]]}})
+    assert "put label maps in masks/" in lesionscore("check", submission, status=3)

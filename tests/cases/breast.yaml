@@ -45,3 +45,8 @@ cases:
     reference: [*mass]
     predictions: [{kind: mass, polygon: [[0, 0], [5, 5], [10, 10]]}]
     expect: {invalid_cases: 1, fn: 1}
+  - name: a box in pixels meets a mask of the same pixels
+    package: {units: px, cases: [{case_id: a, spacing_x: 0.1, spacing_y: 0.1}], grid: {size: [40, 36, 1], spacing: [0.1, 0.1, 1]}}
+    reference: [{kind: mass, x_min: 2, y_min: 2, x_max: 10, y_max: 10}]
+    predictions: [{kind: mass, blocks: [[2, 10, 2, 10, 0, 1]]}]
+    expect: {rectangle_iou: 1}

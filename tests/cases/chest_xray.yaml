@@ -71,3 +71,7 @@ cases:
     reference: [{finding: Nodule, x_min: 0, y_min: 0, x_max: 20, y_max: 20}]
     predictions: [{finding: Nodule, x_min: 0, y_min: 0, x_max: 4, y_max: 1.4}]
     expect: {tp: 1}
+  - name: withholding a diameter does not take a found mass out of the ranks
+    reference: [{<<: *box, case_id: a, finding: Mass, max_diameter_mm: 30}, {<<: *box, case_id: b, finding: Mass, max_diameter_mm: 40}]
+    predictions: [{<<: *box, case_id: a, finding: Mass, max_diameter_mm: 30}, {<<: *box, case_id: b, finding: Mass}]
+    expect: {max_diameter_mm_spearman_score: 0.5}

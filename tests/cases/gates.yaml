@@ -70,3 +70,6 @@ cases:
     reference: *nodule
     submission: {team: ../other}
     rejected: [schema]
+  - name: a spreadsheet's total is no case
+    package: {cases: [a, 合计]}
+    rejected: [schema]

@@ -54,3 +54,9 @@ cases:
   - name: an exported centre two voxels off does not
     reference: [{blocks: *here, x: 6.5, y: 4.5, z: 4.5}]
     rejected: [centre_mismatch]
+  - name: a limit holds at a spacing that 32 bits cannot store
+    clauses: [GEN-2]
+    package: {grid: {spacing: [0.2, 0.2, 0.2]}}
+    reference: [{blocks: [[0, 2, 0, 2, 0, 2]]}]
+    predictions: [{blocks: [[25, 27, 0, 2, 0, 2]]}]
+    expect: {tp: 1}

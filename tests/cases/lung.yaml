@@ -58,3 +58,9 @@ cases:
     submission: {units: px}
     predictions: [{x: 100, y: 100, z: 10}]
     expect: {tp: 1}
+  - name: voxel indices on a mask's grid, and a false mark where there is none
+    package: {cases: [a, b], grid: {spacing: [0.5, 0.7, 2.5], origin: [-100, 40, 7]}}
+    reference: [{blocks: [[4, 7, 4, 7, 4, 5]]}]
+    submission: {units: px}
+    predictions: [{x: 5, y: 5, z: 4}, {case_id: b, x: 5, y: 5, z: 4}]
+    expect: {tp: 1, fp: 1}

@@ -128,3 +128,7 @@ cases:
     reference: *one
     predictions: [{x: 0, y: 0, z: 0}]
     expect: {clinical_score: null, total_score: null}
+  - name: a bad value on a forged image still shows
+    package: {cases: [{case_id: a}, {case_id: b, not_human: true}]}
+    predictions: [{x: 0, y: 0, z: 0}, {case_id: b, x: 0, y: 0, z: 0, confidence: 87}]
+    expect: {invalid_cases: 1, flags: [incomplete]}

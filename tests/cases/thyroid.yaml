@@ -43,3 +43,9 @@ cases:
       - {case_id: a, blocks: *still, confidence: .nan, malignant: 0.7, ti_rads: 5, location: {7: 0.9}}
       - {case_id: b, blocks: *still, confidence: null, malignant: 0.2, ti_rads: 2.0, location: {1: 0.9}}
     expect: {repaired_confidences: 2, invalid_cases: 0, ti_rads_kappa: 1, ti_rads_coverage: 0.6666667, clinical_score: 0.9}
+  - name: a header that is one pixel off moves nothing
+    package: {grid: {size: [1280, 20, 1]}}
+    submission: {grid: {size: [1280, 20, 1], origin: [1, 0, 0]}}
+    reference: &sliver [{blocks: [[2, 4, 2, 10, 0, 1]]}]
+    predictions: *sliver
+    expect: {dice: 1}

@@ -19,7 +19,9 @@ pytestmark = pytest.mark.xdist_group("demo")
 WATCHER = """
 import sys
 def watch(event, arguments):
-    address = arguments[1] if event in ("socket.connect", "socket.sendto") else arguments if event == "socket.getaddrinfo" else None
+    address = arguments if event == "socket.getaddrinfo" else None
+    if event in ("socket.connect", "socket.sendto"):
+        address = arguments[1]
     if isinstance(address, tuple):
         with open({log!r}, "a") as log:
             print(address[0], file=log)

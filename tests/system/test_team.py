@@ -90,6 +90,9 @@ def test_a_team_gets_its_test_score_and_no_test_label(tmp_path):
     )
 
     team, unit = clone(tmp_path, "team"), "t1-lung/test/team/model"
+    assert "cannot tell whether they share" in lesionscore(
+        "push", write_package(tmp_path, cases=cases, labels="v3"), cwd=team, status=3
+    )
     lesionscore("push", write_submission(tmp_path / "one", set="test"), cwd=team)
     second = write_submission(tmp_path / "two", rows=[mark("found")], set="test")
     assert "run 2 of the model" in lesionscore("push", second, cwd=team, status=3)

@@ -30,6 +30,8 @@ def test_labels_rules_and_the_past(tmp_path):
     first, recorded = git("rev-parse", "HEAD", cwd=root), (root / "results" / LUNG / "scores.json").read_bytes()
     said = run(root)
     assert "recomputed" not in said and git("rev-parse", "HEAD", cwd=root) == first
+    (root / "details" / LUNG / "matches.csv").unlink()
+    assert "bootstrap: recomputed 1 of 2" in run(root) and git("rev-parse", "HEAD", cwd=root) == first
 
     site = site_rules(root / "rules", "lung", {"value: 0.6": "value: 0.5"})
     lesionscore(

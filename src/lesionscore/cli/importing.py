@@ -230,6 +230,4 @@ def table(
 
     plan = TableMapping.read(mapping) if mapping else TableMapping()
     plan.columns |= options.assignments(column, "case_id=检查号")
-    if draft.target.names:
-        plan.values.setdefault(draft.class_column, {}).update(draft.target.names)
     import_table(draft, source, plan, cases, encoding)

@@ -10,7 +10,19 @@ import typer
 if TYPE_CHECKING:
     from lesionscore.repository.checkout import Checkout
 
-Out = Annotated[Path, typer.Option("--out", help="The folder to write to.", file_okay=False)]
+
+def _outside_managed(out: Path) -> Path:
+    place = out.resolve()
+    for folder in (place, *place.parents):
+        if (
+            folder.name in ("data", "details", "hidden", "ledger", "results", "work")
+            and (folder.parent / "template.lock").is_file()
+        ):
+            raise typer.BadParameter(f"A run rewrites and publishes {folder}. Choose a folder outside it.")
+    return out
+
+
+Out = Annotated[Path, typer.Option("--out", help="The folder to write to.", file_okay=False, callback=_outside_managed)]
 Bootstrap = Annotated[int, typer.Option(min=0, max=100_000, help="Resamples for the intervals; 0 for none.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Processes for per-case work; by default, every core.")]
 Scheduler = Annotated[str | None, typer.Option(help="The address of a Dask scheduler for per-case work.")]

@@ -182,7 +182,9 @@ def threshold(
     from lesionscore.scoring.pipeline import outcomes_of
     from lesionscore.study.threshold import RULES, ThresholdRule, choose_threshold, refuse_test
 
-    checkout = repository_near(package)
+    if checkout := repository_near(package):
+        with checkout.locked():
+            checkout.sync()
     with (
         Runner(workers) as runner,
         opened_pair(package, submission, runner, rules_folder(rules, package)) as (reference, own),
@@ -198,6 +200,7 @@ def threshold(
             "team": own.manifest.team,
             "model": own.manifest.model,
             "package_sha256": reference.sha256,
+            "submission_sha256": own.sha256,
             "rule": str(parsed),
             "threshold": chosen,
         }

@@ -54,7 +54,7 @@ def demo(
 def push(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...")],
     reason: Annotated[
-        str | None, typer.Option(help="Why a further test run or an old checkpoint is allowed. It goes to Git.")
+        str | None, typer.Option(help="Why a push that needs a reason is allowed. It goes to Git.")
     ] = None,
     team: Annotated[str | None, typer.Option(help="For a folder without submission.yaml.")] = None,
     model: Annotated[str | None, typer.Option(help="For a folder without submission.yaml.")] = None,

@@ -45,7 +45,7 @@ def _adopt(checkout: Checkout, folders: list[Path]) -> None:
         raise WrongUsage(f"{checkout.root} holds other data than the example. Give the demo a new folder.")
     for folder in folders:
         checkout.store.add(folder)
-    checkout.store.add_listing(files)
+    checkout.store.upload(DATA, files, files, {})
 
 
 def run_demo(root: Path, *, direct: bool = False) -> None:

@@ -101,7 +101,11 @@ class Cells:
         if numbers.null_count() > text.null_count():
             text = text.str.normalize("NFKC").str.replace("−", "-")
             commas = text.str.contains(DECIMAL_COMMA)
-            if commas.any() and (text.str.contains(".", literal=True).any() or not self._commas_are_decimal):
+            if (
+                commas.any()
+                and not lenient
+                and (text.str.contains(".", literal=True).any() or not self._commas_are_decimal)
+            ):
                 ambiguous = text.str.contains(MAYBE_THOUSANDS)
                 self.report(ambiguous, column, "could be a decimal or thousands", "write it with a decimal point")
             plain = text.zip_with(~commas.fill_null(False), text.str.replace(",", "."))

@@ -49,6 +49,8 @@ class Wrapped(msgspec.Struct):
     predictions: list[Box] | None = None
     detections: list[Box] | None = None
     results: list[Box] | None = None
+    images: list[Image] = []
+    categories: list[Category] = []
 
 
 def _decoded(path: Path, model: Any, encoding: str | None) -> Any:
@@ -56,7 +58,9 @@ def _decoded(path: Path, model: Any, encoding: str | None) -> Any:
         return msgspec.json.decode(read_text(path, MAX_JSON_BYTES, encoding), type=model, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:
         raise refusal(
-            path.name, f"it is not COCO JSON ({error})", "check that entry, and the order of the files"
+            path.name,
+            f"it is not COCO JSON ({error})",
+            "check that entry and the order of the files; to import results, add --reference",
         ) from None
 
 
@@ -81,10 +85,14 @@ def read_dataset(path: Path, encoding: str | None = None) -> Dataset:
 def read_detections(path: Path, dataset: Dataset, encoding: str | None = None) -> list[Box]:
     found = _decoded(path, list[Box] | Wrapped, encoding)
     lists = (
-        [found] if isinstance(found, list) else [part for part in msgspec.structs.astuple(found) if part is not None]
+        [found]
+        if isinstance(found, list)
+        else [part for part in msgspec.structs.astuple(found)[:4] if part is not None]
     )
     if len(lists) != 1:
         raise refusal(path.name, "it does not hold one list of detections", "save the list itself")
+    if isinstance(found, Wrapped):
+        _check_same_ids(path, found, dataset)
     boxes: list[Box] = lists[0]
     unscored = (row for row, box in enumerate(boxes, 1) if box.score is None or box.score != box.score)
     Problems(
@@ -94,6 +102,26 @@ def read_detections(path: Path, dataset: Dataset, encoding: str | None = None) -
         ]
     ).raise_any()
     return boxes
+
+
+def _check_same_ids(path: Path, own: Wrapped, reference: Dataset) -> None:
+    """A file with its own lists may number the same names differently."""
+
+    def ids(source: Wrapped | Dataset) -> dict[str, Id]:
+        images = {f"the image {image.file_name}": image.id for image in source.images if image.file_name}
+        return images | {f"the class {entry.name}": entry.id for entry in source.categories if entry.name}
+
+    theirs = ids(reference)
+    Problems(
+        Problem(
+            "schema",
+            path.name,
+            f"{name} has the id {key!r}, but {theirs[name]!r} in the reference",
+            "use the reference's ids",
+        )
+        for name, key in ids(own).items()
+        if theirs.get(name, key) != key
+    ).raise_any()
 
 
 def box_problems(path: Path, boxes: list[Box], dataset: Dataset) -> list[Problem]:

@@ -3,10 +3,11 @@
 import struct
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from isal import igzip_lib
 
 from lesionscore.errors import Failure, Unusable
@@ -62,7 +63,7 @@ def _opened(path: Path, reading: Reading) -> AbstractContextManager[Voxels]:
     if suffix in PICTURES:
         from lesionscore.formats.pictures import open_picture
 
-        return open_picture(path, reading.colours)
+        return open_picture(path, reading.colours, keep_grey=(reading.threshold or 0) > 1)
     from lesionscore.formats.itk_volumes import open_metaimage, open_nrrd
 
     return open_metaimage(path) if suffix == ".mha" else open_nrrd(path)
@@ -77,18 +78,36 @@ def open_voxels(path: Path, reading: Reading = AS_STORED) -> Iterator[Voxels]:
 def read_labels(path: Path, reading: Reading = AS_STORED) -> LabelMap:
     with open_voxels(path, reading) as voxels:
         labels = voxels.labels(reading.threshold)
-    if not labels.grid.placed and labels.values.max(initial=0) == WHITE:
-        levels = len(labels.masks)
-        if levels > MAX_LEVELS_BESIDE_WHITE:
+    if not labels.grid.placed and reading.threshold is None and _is_shaded(labels):
+        raise Unusable(
+            f"it has {len(labels.masks)} grey levels: a probability map or a smoothed mask",
+            "give a threshold (--threshold 128), or save it without smoothing",
+        )
+    if not labels.grid.placed and reading.threshold is not None and reading.threshold <= 1:
+        with open_voxels(path, replace(reading, threshold=None)) as voxels:
+            runs, values = voxels.intensities()
+        if values.max(initial=0) > 1 and _is_shaded(LabelMap(labels.grid, runs, values.astype(np.int64))):
             raise Unusable(
-                f"it has {levels} grey levels up to white: a probability map or a smoothed mask",
-                "give a threshold (--threshold 128), or save it without smoothing",
+                f"its grey levels reach {values.max():g}, so {reading.threshold:g} takes nearly all",
+                "give --threshold 128",
             )
     return labels
 
 
+def _is_shaded(labels: LabelMap) -> bool:
+    """Many 8-bit levels that reach white, or that change from pixel to pixel, are no labels."""
+    top = labels.values.max(initial=0)
+    if top > WHITE or len(labels.masks) <= MAX_LEVELS_BESIDE_WHITE:
+        return False
+    return bool(top == WHITE or np.median(labels.runs[:, 3] - labels.runs[:, 2]) < 2)
+
+
+def is_white(labels: LabelMap) -> bool:
+    return list(labels.masks) in ([WHITE], [2**16 - 1])
+
+
 def white_as_one(labels: LabelMap, other: LabelMap | None = None) -> LabelMap:
     """Take a 0/255 mask for 0/1, unless the other side shows that 255 is one label among several."""
-    if list(labels.masks) != [WHITE] or (other and WHITE in other.masks and len(other.masks) > 1):
+    if not is_white(labels) or (other and labels.masks.keys() < other.masks.keys()):
         return labels
     return labels.select().labelled()

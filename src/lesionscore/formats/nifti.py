@@ -45,7 +45,15 @@ class Header:
 
     def __getitem__(self, field: str) -> tuple[Any, ...]:
         offset, layout = LAYOUTS[len(self.data)][field]
-        return struct.unpack_from(self.order + layout, self.data, offset)
+        values = struct.unpack_from(self.order + layout, self.data, offset)
+        return tuple(map(_as_written, values)) if layout.endswith("f") else values
+
+
+def _as_written(single: float) -> float:
+    """0.2 for the 0.20000000298 that 32 bits make of it, so that a distance on a limit stays on it (GEN-2)."""
+    short = float(f"{single:.6g}")
+    with np.errstate(over="ignore"):
+        return short if np.float32(short) == np.float32(single) else single
 
 
 @contextmanager

@@ -22,8 +22,10 @@ Colours = Mapping[tuple[int, int, int], int]
 
 
 @contextmanager
-def open_picture(source: Path | BytesIO, colours: Colours | None = None) -> Iterator[Voxels]:
-    """The pages of a TIFF are slices or frames."""
+def open_picture(
+    source: Path | BytesIO, colours: Colours | None = None, *, keep_grey: bool = False
+) -> Iterator[Voxels]:
+    """The pages of a TIFF are slices or frames. A JPEG is cut at half range, unless `keep_grey`."""
     too_large = Unusable(f"it has over {MAX_PIXELS:,} pixels on a page", "crop it, or save it as .nii.gz")
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -39,16 +41,16 @@ def open_picture(source: Path | BytesIO, colours: Colours | None = None) -> Iter
             for page in ImageSequence.Iterator(picture):
                 if page.size != grid.size[:2]:
                     raise Unusable("its pages differ in size", "save frames of one size")
-                yield from Voxels.of_array(_values(page, colours), Grid((*page.size, 1))).pieces
+                yield from Voxels.of_array(_values(page, colours, keep_grey=keep_grey), Grid((*page.size, 1))).pieces
 
         yield Voxels(grid, pages())
 
 
-def _values(page: Image.Image, colours: Colours | None) -> NDArray[Any]:
+def _values(page: Image.Image, colours: Colours | None, *, keep_grey: bool) -> NDArray[Any]:
     lossy = page.format in ("JPEG", "MPO") or page.info.get("compression") in ("jpeg", "tiff_jpeg")
     if len(page.getbands()) == 1:
         grey = np.array(page)  # for a palette, its indices
-        return grey > JPEG_CUT if lossy else grey.view(np.uint8) > 0 if grey.dtype == bool else grey
+        return grey > JPEG_CUT if lossy and not keep_grey else grey.view(np.uint8) > 0 if grey.dtype == bool else grey
     rgba = np.array(page.convert("RGBA"))
     rgb = rgba[..., :3] * (rgba[..., 3:] > 0)
     if not rgb.any() and np.ptp(rgba[..., 3]):
@@ -68,4 +70,4 @@ def _values(page: Image.Image, colours: Colours | None) -> NDArray[Any]:
             "it is a colour picture, and nothing says which colour is which label",
             "save a grey or palette PNG, or give a label map such as --colour '#ff0000=1'",
         )
-    return np.asarray(rgb[..., 1] > JPEG_CUT if lossy else rgb[..., 0])
+    return np.asarray(rgb[..., 1] > JPEG_CUT if lossy and not keep_grey else rgb[..., 1])

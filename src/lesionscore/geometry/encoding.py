@@ -59,7 +59,7 @@ class Voxels:
         """The label map; with a threshold, label 1 wherever the value reaches it."""
         source = self
         if threshold is not None:
-            source = Voxels(self.grid, (_finite(piece) >= threshold for piece in self.pieces))
+            source = Voxels(self.grid, _reaching(self.pieces, threshold))
         parts = [(runs, _as_labels(values)) for runs, values in source.runs()]
         runs = np.concatenate([np.empty((0, 4), np.int32), *(runs for runs, _ in parts)])
         values = np.concatenate([np.empty(0, np.int64), *(values for _, values in parts)])
@@ -85,6 +85,15 @@ def _finite(values: NDArray[Any]) -> NDArray[Any]:
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         raise Unusable("it holds NaN or infinite values", "write 0 for background")
     return values
+
+
+def _reaching(pieces: Iterable[NDArray[Any]], threshold: float) -> Iterator[NDArray[Any]]:
+    top = 0.0
+    for piece in pieces:
+        top = max(top, float(_finite(piece).max()))
+        yield piece >= threshold
+    if 0 < top <= 1 < threshold:
+        raise Unusable(f"its values end at {top:g}, so none could reach {threshold:g}", "give a threshold from 0 to 1")
 
 
 def _as_labels(values: NDArray[Any]) -> Ints:

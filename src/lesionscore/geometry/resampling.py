@@ -1,5 +1,6 @@
 """Bringing a prediction onto the reference's grid (MET-14)."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -74,6 +75,13 @@ def is_lossless(own: Grid, grid: Grid) -> bool:
     return bool((np.abs(whole[:, :3]).sum(axis=0) == 1).all() and drift.max() <= SAME_PLACE_VOXELS)
 
 
+def has_same_voxels(own: Grid, grid: Grid) -> bool:
+    """Whether flips and axis swaps alone do, with no crop and no shift."""
+    corners = grid.to_index(own.to_world(own.corners()))
+    extent = np.array([corners.min(axis=0) + 0.5, corners.max(axis=0) + 0.5 - grid.size])
+    return is_lossless(own, grid) and bool(np.abs(extent).max() < 0.5)
+
+
 def shared_volume(first: Grid, second: Grid) -> float:
     """The share of the smaller grid's volume that lies inside the other."""
     small, large = sorted((first, second), key=lambda grid: np.prod(grid.size) * grid.voxel_volume)
@@ -122,3 +130,17 @@ def resample(labels: LabelMap, grid: Grid) -> LabelMap:
 
     found = Voxels(window, map(sampled, range(window.size[2]))).labels()
     return LabelMap(grid, found.runs + low[[2, 1, 0, 0]].astype(np.int32), found.values)
+
+
+def on_common_spacing(maps: Sequence[LabelMap], spacing: Sequence[float]) -> list[LabelMap] | None:
+    """Maps of one grid, all at a common spacing. None if they stay as they are.
+
+    They do if a label would vanish, since a perfect prediction must not become a miss.
+    """
+    if not (maps and spacing) or maps[0].grid.unit != "mm":
+        return None
+    grid = maps[0].grid.respaced(tuple(spacing))
+    if grid.same_as(maps[0].grid):
+        return None
+    moved = [resample(labels, grid) for labels in maps]
+    return moved if all(old.masks.keys() == new.masks.keys() for old, new in zip(maps, moved, strict=True)) else None

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -86,6 +86,7 @@ class Draft:
         self.notes: list[str] = []
         self.problems = Problems()
         self.result = folder
+        self.source: tuple[str, list[int]] | None = None  # a table's name, and its row for each lesion
         self._classes, self._in_case = Counter[tuple[str, str]](), Counter[str]()
 
     def add_case(self, case: str, file: object = "") -> None:
@@ -140,6 +141,21 @@ class Draft:
                 fix = f"add --map '{name}=CLASS' with {DROP}, {IGNORE} or one of {', '.join(attribute.classes)}"
                 self.problems.append(Problem("schema", "the source", f"{meant!r} is not a {self.class_column}", fix))
 
+    def check_names(self) -> None:
+        """A misspelt name would leave its class as it was. A model, though, may simply never have found it."""
+        seen = {name for name, _ in self._classes}
+        for name in sorted(self.target.names.keys() - seen - {ANY}):
+            if meant := next((other for other in sorted(seen) if folded(other) == folded(name)), None):
+                self.problems.append(Problem("schema", "--map", f"the source has no {name!r}", f"write {meant!r}"))
+            self.notes.append(f"--map names {name!r}, which the source does not have.")
+
+    def in_source(self, problem: Problem) -> Problem:
+        """The user never sees our table, so a problem in it points to theirs."""
+        if self.source is None or problem.file != "lesions.csv":
+            return problem
+        name, rows = self.source
+        return replace(problem, file=name, row=rows[problem.row - 2] if 1 < problem.row < len(rows) + 2 else 0)
+
     def write_tables(self) -> None:
         target, status = self.target, "reviewed" if self.target.reviewed else "annotated"
         if not self.cases:
@@ -188,6 +204,7 @@ def drafting(target: Target, runner: Runner, units: str = "mm") -> Iterator[Draf
         write_atomically(draft.folder / manifest_file, yaml_text(fields))
         yield draft
         draft.check_classes()
+        draft.check_names()
         draft.problems.raise_any()
         draft.write_tables()
         _gate(draft, runner)
@@ -197,14 +214,14 @@ def drafting(target: Target, runner: Runner, units: str = "mm") -> Iterator[Draf
 def _gate(draft: Draft, runner: Runner) -> None:
     if draft.target.model:
         voiding = submission_alone(draft.folder, draft.target.site_rules).voiding
-        draft.notes += [f"Invalid case: {problem}" for problem in voiding]
+        draft.notes += [f"Invalid case: {draft.in_source(problem)}" for problem in voiding]
         return
     try:
         seal_package(draft.folder, runner, draft.target.site_rules)
         draft.notes.append("It is sealed.")
     except Rejected as rejected:
         waiting = ("unreviewed_lesion", "primary_lesion")
-        Problems(problem for problem in rejected.problems if problem.code not in waiting).raise_any()
+        Problems(draft.in_source(problem) for problem in rejected.problems if problem.code not in waiting).raise_any()
         if "primary_lesion" in rejected.codes:
             draft.notes.append("Each case with several lesions needs one marked `primary`.")
         if "unreviewed_lesion" in rejected.codes:

@@ -1,14 +1,15 @@
 """A folder of label maps, as nnU-Net writes them."""
 
+import re
 import shutil
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
 
-from lesionscore.errors import Problems, Unusable, blaming, refusal
+from lesionscore.errors import Problems, Unusable, WrongUsage, blaming, refusal
 from lesionscore.execution import Runner
 from lesionscore.formats.archives import check_expansion
 from lesionscore.formats.mask_names import masks_in, suffix_of
@@ -16,6 +17,7 @@ from lesionscore.formats.masks import Reading, open_voxels, read_labels, white_a
 from lesionscore.geometry.detection_maps import highest_in_each
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.mask import LabelMap
+from lesionscore.geometry.run_loops import join_touching
 from lesionscore.importers.draft import DROP, Draft, file_stem, write_mask
 
 MAX_PROBABILITY_BYTES = 2**33
@@ -27,6 +29,7 @@ class MapOptions:
     by_label: bool = False
     only: Sequence[int] = ()
     probabilities: Path | None = None
+    renumbered: Mapping[int, int] = field(default_factory=dict)  # to 0 drops a label
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class _Task:
 
 def import_label_maps(draft: Draft, folder: Path, options: MapOptions, runner: Runner) -> None:
     maps, has_lesions = masks_in(folder), draft.target.track.has_lesions
+    options = replace(options, renumbered=_renumbering(draft, names_classes=has_lesions and options.by_label))
     probabilities = maps if options.reading.threshold is not None and draft.target.model else {}
     if options.probabilities:
         probabilities = masks_in(options.probabilities, required=False) | {
@@ -65,10 +69,22 @@ def import_label_maps(draft: Draft, folder: Path, options: MapOptions, runner: R
             meaning = draft.meaning(str(label)) if options.by_label and draft.target.names else None
             if meaning != DROP:
                 draft.add_lesion(task.case, meaning, label=label, confidence=confidence)
+    if has_lesions and options.only and not draft.target.model and not len(draft.lesions):
+        raise refusal(folder, f"no mask has the label {' or '.join(map(str, options.only))}", "correct --only")
     if has_lesions:
         labels = f"labels {', '.join(map(str, options.only))}" if options.only else "all labels"
         draft.notes.append(f"A lesion is each {'label' if options.by_label else '26-connected component'} of {labels}.")
         draft.notes += ["A confidence is the highest probability inside its lesion."] * bool(probabilities)
+
+
+def _renumbering(draft: Draft, *, names_classes: bool) -> dict[int, int]:
+    """What --map does to label values, where it cannot name lesions' classes."""
+    names = {} if names_classes else draft.target.names
+    if not all(re.fullmatch(f"[0-9]{{1,9}}=([0-9]{{1,4}}|{DROP})", f"{name}={meant}") for name, meant in names.items()):
+        raise WrongUsage(
+            f"Here --map takes a label to a label, or to {DROP}. To name lesions' classes, add --by label."
+        )
+    return {int(name): 0 if draft.meaning(name) == DROP else int(names[name]) for name in names}
 
 
 def _convert(task: _Task) -> tuple[dict[int, float | None], Problems]:
@@ -79,6 +95,9 @@ def _convert(task: _Task) -> tuple[dict[int, float | None], Problems]:
         labels = labels if not task.has_lesions or 255 in options.only else white_as_one(labels)
         if options.only:
             labels = LabelMap.of_masks(labels.grid, ((label, labels.select([label])) for label in options.only))
+        if options.renumbered:
+            values = np.array([options.renumbered.get(label, label) for label in labels.values.tolist()], np.int64)
+            labels = LabelMap(labels.grid, *join_touching(labels.runs[values > 0], values[values > 0]))
         if not task.has_lesions and options == MapOptions(Reading()):
             (task.folder / "masks").mkdir(exist_ok=True)
             shutil.copyfile(task.source, task.folder / "masks" / f"{task.case}{suffix_of(task.source.name)}")

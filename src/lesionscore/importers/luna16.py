@@ -4,11 +4,15 @@ from pathlib import Path
 
 import polars as pl
 
+from lesionscore.errors import WrongUsage
+from lesionscore.formats.tables import read_table
 from lesionscore.importers.draft import Draft
 from lesionscore.protocols.luna16 import UNKNOWN_DIAMETER_MM, read_findings, read_points, read_series
 
 
 def import_luna16(draft: Draft, source: Path, series: Path, excluded: Path | None, encoding: str | None) -> None:
+    if not draft.target.model and "probability" in read_table(source, ["seriesuid"], encoding).frame.columns:
+        raise WrongUsage(f"{source.name} holds a model's results. Name the model with --model.")
     if draft.target.model:
         rows = read_points(source, "probability", encoding).rename({"probability": "confidence"})
     else:

@@ -41,6 +41,9 @@ class SegmentWriter:
                 grid = image.grid
             segments = [replace(segment, mask=align(segment.mask.labelled(), grid)[0].select()) for segment in segments]
         named = [(self._draft.meaning(segment.name), segment) for segment in segments]
+        self._draft.notes += [
+            f"{case}: {segment.name!r} is empty, and is left out." for _, segment in named if not segment.mask.voxels
+        ]
         named = [(meaning, segment) for meaning, segment in named if meaning != DROP and segment.mask.voxels]
         for _, segment in named:
             self._voxels[segment.name] = self._voxels.get(segment.name, 0) + segment.mask.voxels

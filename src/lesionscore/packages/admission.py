@@ -50,9 +50,9 @@ def admit(submission: Submission, package: Package, *, first_time: bool = True) 
 
     lesions, bone = kept(submission.lesions), kept(submission.bone)
     if submission.manifest.units == "px":
-        lesions, bone = in_mm(lesions, package.cases), in_mm(bone, package.cases)
+        lesions, bone = in_mm(lesions, package.cases, package.lesions), in_mm(bone, package.cases, package.bone)
     voiding = [*_by_case(submission.voiding, package)]
-    for key in track_for(package.rules).required_keys(package.lesions):
+    for key in track_for(package.rules).required_keys(package.lesions.filter(~pl.col("ignore"))):
         absent = lesions.filter(~pl.col(f"has.{key}")) if f"has.{key}" in lesions.columns else lesions
         voiding += [
             Problem("schema", file, f"the key {key} is absent", "write null where it does not apply", row, case)

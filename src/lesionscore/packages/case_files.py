@@ -38,11 +38,12 @@ class CaseSetting:
 
     spacing: tuple[float, ...] | None
     frames: list[int] | None
+    in_pixels: bool = False  # the reference's boxes and polygons count from the picture's corner
 
 
-def case_settings(cases: pl.DataFrame) -> Iterator[tuple[str, CaseSetting]]:
+def case_settings(cases: pl.DataFrame, *, in_pixels: bool = False) -> Iterator[tuple[str, CaseSetting]]:
     for case, x, y, z, frames in cases.select("case_id", "spacing_x", "spacing_y", "spacing_z", "frames").iter_rows():
-        yield case, CaseSetting((x, y, z or 1.0) if x and y else None, frames)
+        yield case, CaseSetting((x, y, z or 1.0) if x and y else None, frames, in_pixels)
 
 
 class MaskIndex:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lesionscore.errors import Problem, Problems, Unusable, blaming
-from lesionscore.formats.masks import WHITE, Reading, read_labels
+from lesionscore.formats.masks import Reading, is_white, read_labels
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import LabelMap, Mask
 from lesionscore.geometry.resampling import UNCHANGED, overhangs
@@ -31,6 +31,8 @@ def read_case(track: Track, files: CaseFiles, setting: CaseSetting, reference: C
 
     def placed(stored: LabelMap, grid: Grid | None) -> LabelMap:
         case.own_spacing = case.own_spacing or stored.grid.spacing_text
+        if grid is None and predicted and setting.in_pixels and setting.spacing and stored.grid.size[2] == 1:
+            return stored.on_grid(Grid.of_picture(stored.grid.size).with_spacing(setting.spacing))
         if grid is None:
             if stored.grid.unit == "px" and track.needs_mm:
                 raise Unusable("a picture has no spacing", "give spacing_x and spacing_y in the package's cases table")
@@ -47,7 +49,7 @@ def read_case(track: Track, files: CaseFiles, setting: CaseSetting, reference: C
         with problems.gathering(), blaming(name, files.case_id):
             stored = read_labels(files.path(name), reading)
             wanted = {label for label, mask in files.lesions if (mask or files.label_map) == name}
-            if None in wanted or (list(stored.masks) == [WHITE] and WHITE not in wanted):
+            if None in wanted or (is_white(stored) and not stored.masks.keys() & wanted):
                 stored = _binary(stored)
             if files.is_delivery:
                 track.check_submitted(stored)

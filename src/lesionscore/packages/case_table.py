@@ -13,6 +13,8 @@ from lesionscore.packages.lesion_table import STATUSES, read_status
 SPACINGS = ("spacing_x", "spacing_y", "spacing_z")
 FORGERIES = ("not_human", "stitched")
 STRATUM = "by."
+# A repeated header, a total, or a long number or a date as a spreadsheet shows it.
+DEBRIS = r"(?i)^(case[ _-]?id|(grand )?total|合计|总计|小计|\d(\.\d+)?e\+\d+|\d{4}-\d\d-\d\d 00:00:00)$"
 
 
 def read_package_cases(cells: Cells, *, needs_status: bool) -> tuple[pl.DataFrame, Problems]:
@@ -39,6 +41,10 @@ def read_package_cases(cells: Cells, *, needs_status: bool) -> tuple[pl.DataFram
         columns["status"] = schemas.one_of(STATUSES)
     both = pl.col("spacing_x").is_null() == pl.col("spacing_y").is_null()
     checks = [schemas.row_check("spacing_y", both, "and spacing_x are not both given", "give both, or neither")]
+    fix = "delete the row; or format the column as text, and restore the ids"
+    checks.append(
+        schemas.row_check("case_id", ~pl.col("case_id").str.contains(DEBRIS), "looks like a spreadsheet's doing", fix)
+    )
     return rows, schemas.validate(cells, rows, columns, checks, ["case_id"])
 
 

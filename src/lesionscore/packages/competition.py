@@ -20,7 +20,7 @@ from lesionscore.geometry.boxes import BOX
 Record = dict[str, Any]
 PAIRS_FILE = "duplicate_pairs.jsonl"
 TABLE_STEMS = ("lesions", "cases", "bone", "duplicate_pairs")
-MALIGNANT, BENIGN = (*YES, "malignant", "恶性"), (*NO, "benign", "良性")
+MALIGNANT, BENIGN = (*YES, "malignant", "恶性", "positive", "阳性"), (*NO, "benign", "良性", "negative", "阴性")
 
 
 def _get(value: Any, *path: str) -> Any:
@@ -62,6 +62,8 @@ def _positive(value: Any, call: str, confidence: str) -> Any:
         said = str(_get(value, call) if isinstance(value, dict) else value).lower()
         return 1 if said in MALIGNANT else 0 if said in BENIGN else None if isinstance(value, dict) else value
     said, share = str(_get(value, call)).lower(), as_number(_get(value, confidence))
+    if _get(value, call) is not None and said not in (*MALIGNANT, *BENIGN):
+        raise Unusable(f"{call} is {said!r}, so its {confidence} could mean either class", "write 1 or 0")
     return 1 - share if said in BENIGN and share > 0.5 else share
 
 
@@ -71,6 +73,8 @@ def _lung(document: Any, _: str) -> Iterator[Record]:
         if len(centres) != 1:
             raise Unusable(f"a lesion has {len(centres)} NoduleCenter points", "give it one")
         score, stage = (_get(lesion, "MalignancyScore"), _classes(_get(lesion, "T_Staging"), "value", "confidence"))
+        if score is not None and not 0 <= as_number(score) <= 100:
+            raise Unusable(f"MalignancyScore is {score}", "give it from 0 to 100")
         yield {
             "lesion_id": _get(lesion, "LesionID"),
             "confidence": _get(centres[0], "confidence"),
@@ -189,7 +193,7 @@ def read_layout(track: str, files: Mapping[str, Path]) -> Delivery:
 
 
 def read_pairs(path: Path) -> Table:
-    lines = filter(str.strip, read_text(path, MAX_JSON_BYTES).split("\n"))
+    lines = enumerate(read_text(path, MAX_JSON_BYTES).split("\n"), 1)
     with blaming(path.name):
         records = [
             {
@@ -197,6 +201,8 @@ def read_pairs(path: Path) -> Table:
                 "duplicate_of": _get(pair, "StudyUID_dup") or _get(pair, "AccessionNumber_dup"),
                 "probability": _get(pair, "PairProb"),
             }
-            for pair in (parse_json(line, path.name, as_typed=True) for line in lines)
+            for pair in (
+                parse_json(line, f"{path.name}, line {number}", as_typed=True) for number, line in lines if line.strip()
+            )
         ]
     return table_of_records(path.name, records)

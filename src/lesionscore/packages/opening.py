@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from lesionscore.errors import Problems, Rejected
+from lesionscore.errors import Problems, Rejected, WrongUsage
 from lesionscore.execution import Runner
 from lesionscore.formats.archives import unpacked
 from lesionscore.packages.admission import admit, rule_problems
@@ -41,6 +41,8 @@ def opened_pair(
     package_path: Path, submission_path: Path, runner: Runner, site_rules: Path | None, zip_encoding: str | None = None
 ) -> Iterator[tuple[Package, Submission]]:
     """Both, gated and fit for each other, or every problem of both."""
+    if (package_path / SUBMISSION_FILE).is_file() and (submission_path / PACKAGE_FILE).is_file():
+        raise WrongUsage("Give the package first, then the submission.")
     problems, package, submission = Problems(), None, None
     with ExitStack() as folders:
         with problems.gathering():

@@ -133,7 +133,9 @@ def _with_tables(
     problems += centre_problems(names["lesions"], package.lesions, package.cases, in_pixels=in_pixels)
     problems.raise_any()
     notes += [*package.notes, *spot_checks(package.lesions, package.cases, in_pixels=in_pixels)]
-    lesions, bone = (in_mm(rows, package.cases) if in_pixels else rows for rows in (package.lesions, package.bone))
+    lesions, bone = (
+        in_mm(rows, package.cases, rows) if in_pixels else rows for rows in (package.lesions, package.bone)
+    )
     alone = (~pl.col("ignore")).sum().over("case_id") == 1  # GEN-8
     return replace(package, lesions=lesions.with_columns(primary=pl.col("primary") | alone), bone=bone, notes=notes)
 

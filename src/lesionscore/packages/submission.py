@@ -10,13 +10,14 @@ import polars as pl
 from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.formats.cells import Cells
 from lesionscore.formats.files import file_hashes, listing
+from lesionscore.formats.mask_names import suffix_of
 from lesionscore.formats.tables import table_of_records
 from lesionscore.packages import competition
 from lesionscore.packages.case_table import read_delivered_cases, read_duplicate_pairs
 from lesionscore.packages.contents import Submission, file_table
 from lesionscore.packages.folders import Folder, unused_columns
 from lesionscore.packages.lesion_table import read_lesions
-from lesionscore.packages.manifests import SUBMISSION_FILE, SubmissionManifest, as_manifest, read_fields
+from lesionscore.packages.manifests import PACKAGE_FILE, SUBMISSION_FILE, SubmissionManifest, as_manifest, read_fields
 from lesionscore.tracks.track import Track
 
 
@@ -24,8 +25,13 @@ def submission_manifest(root: Path, defaults: Mapping[str, str] | None = None) -
     """A folder in the competition's layout needs no `submission.yaml`; `defaults` then stand in for it."""
     if (root / SUBMISSION_FILE).is_file():
         return as_manifest(read_fields(root / SUBMISSION_FILE), SubmissionManifest, SUBMISSION_FILE)
-    track = competition.track_of_layout(listing(root))
+    files = listing(root)
+    track = competition.track_of_layout(files)
     if track is None:
+        if deeper := [name for name in files if name.endswith((f"/{SUBMISSION_FILE}", f"/{PACKAGE_FILE}"))]:
+            raise refusal(
+                root.name, f"its manifest is not at the top, but at {deeper[0]}", "give or zip that folder alone"
+            )
         cause = f"it has no package.yaml or {SUBMISSION_FILE}, and is not in the competition's layout"
         raise refusal(root.name, cause, "add one; `lesionscore template TRACK` writes both")
     model = re.sub(r"[^\w-]+", "_", root.name).strip("-")[:60] or "model"
@@ -39,8 +45,10 @@ def read_submission(root: Path, manifest: SubmissionManifest, track: Track) -> S
     layout = competition.read_layout(track.name, files) if track.name in competition.LAYOUTS else competition.Delivery()
     voiding, notes, tables = list(layout.voiding), list[str](), dict[str, pl.DataFrame]()
 
+    is_layout = bool(layout.cases) or any(problem.file.lower().endswith("prediction.json") for problem in voiding)
+
     def cells_of(stem: str) -> Cells:
-        if (layout.cases or layout.voiding) and stem in ("lesions", "cases"):
+        if is_layout and stem in ("lesions", "cases"):
             return Cells(table_of_records("prediction.json", getattr(layout, stem)))
         if stem == "duplicate_pairs" and competition.PAIRS_FILE in files:
             return Cells(competition.read_pairs(files[competition.PAIRS_FILE]))
@@ -53,10 +61,10 @@ def read_submission(root: Path, manifest: SubmissionManifest, track: Track) -> S
         "cases": read_delivered_cases,
         "duplicate_pairs": read_duplicate_pairs,
     }
-    for stem, read in readers.items():
+    for stem, reader in readers.items():
         with problems.gathering():
             cells = cells_of(stem)
-            rows, fatal = read(cells)
+            rows, fatal = reader(cells)
             tables[stem] = rows.with_columns(file=pl.lit(cells.table.name, pl.Categorical))
             problems += fatal
             voiding += [_in_its_own_file(problem, layout) for problem in cells.problems]
@@ -67,6 +75,29 @@ def read_submission(root: Path, manifest: SubmissionManifest, track: Track) -> S
         structures = folder.structures(track.structures)
     if problems:
         Problems([*problems, *voiding]).raise_any()
+    read = {
+        *masks.values(),
+        *own,
+        *(name for part in structures.values() for name in part.values()),
+        *layout.file_of.values(),
+    }
+    unread = [
+        name
+        for name in files
+        if name not in read and (suffix_of(name) or (is_layout and name.lower().endswith(".json")))
+    ]
+    unread = [name for name in unread if all(problem.file != name for problem in voiding)]
+    if (
+        unread
+        and not read
+        and not is_layout
+        and ("mask" in track.predicted_geometry or not track.has_lesions)
+        and tables["lesions"].is_empty()
+    ):
+        raise refusal(
+            unread[0], f"none of the {len(unread)} files like it is where it would be read", "put label maps in masks/"
+        )
+    notes += [f"{len(unread)} files are not read, such as {unread[0]}"] if unread else []
     in_cases = tables["cases"].drop_nulls("duplicate_of").with_columns(probability=pl.col("duplicate").fill_null(1.0))
     pairs = tables.pop("duplicate_pairs")
     return Submission(

@@ -35,11 +35,14 @@ def _affines(cases: pl.DataFrame) -> tuple[Floats, Floats]:
     return points, outlines[:, :2][:, :, [0, 1, 3]]
 
 
-def in_mm(rows: pl.DataFrame, cases: pl.DataFrame) -> pl.DataFrame:
+def in_mm(rows: pl.DataFrame, cases: pl.DataFrame, reference: pl.DataFrame) -> pl.DataFrame:
     """Points, keypoints, boxes and polygons in mm. Measurements are in mm already, as their names say."""
     places = cases.select("case_id").with_row_index()
     case = rows.select("case_id").join(places, "case_id", "left", maintain_order="left")["index"].to_numpy()
     points, outlines = _affines(cases)
+    # Where the reference has nothing to measure against, a false positive needs no spacing.
+    free = ~cases["case_id"].is_in(reference["case_id"].implode()).to_numpy()
+    points[free], outlines[free] = (np.nan_to_num(affine[free], nan=1.0) for affine in (points, outlines))
     unscaled = np.zeros(len(rows), bool)
 
     def mapped(affine: Floats, coordinates: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """LUNA16's official evaluation, quirks included, on its own files."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -45,8 +46,9 @@ def read_series(path: Path, encoding: str | None = None) -> list[str]:
     """The list of scans, which has no header."""
     lines = (line.strip(' \t",;') for line in read_text(path, MAX_TABLE_BYTES, encoding).splitlines())
     series = sorted({line for line in lines if line and line.lower() != "seriesuid"})
-    if not series or any(mark in line for line in series for mark in ",;\t"):
-        raise refusal(path.name, "it is not a list of scans", "give one series UID on each line, and nothing else")
+    stray = next((line for line in series if re.search(r"[\s,;=:：]", line) or not line.isascii()), None)
+    if stray or not series:
+        raise refusal(path.name, f"{stray or ''!r} is not a series UID", "give one on each line, and nothing else")
     return series
 
 

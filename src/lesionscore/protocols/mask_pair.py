@@ -8,7 +8,7 @@ from typing import Any
 from lesionscore.errors import Problem, Problems, Unusable, blaming
 from lesionscore.formats.masks import Reading, read_labels, white_as_one
 from lesionscore.geometry.mask import LabelMap, Mask
-from lesionscore.geometry.resampling import RESAMPLED, align, overhangs, resample
+from lesionscore.geometry.resampling import RESAMPLED, align, on_common_spacing, overhangs
 from lesionscore.metrics.segmentation import compare_regions, regions_of
 
 
@@ -54,11 +54,9 @@ def score_files(task: tuple[str, Path, Path | None, MaskOptions]) -> PairScores:
                 "delivery": "invalid",
                 "problem": str(Problem("schema", prediction_path.name, error.cause, error.fix, case=case)),
             }
-    if options.common_spacing and reference.grid.unit == "mm":
-        with blaming(reference_path, case):
-            grid = reference.grid.respaced(options.common_spacing)
-        if not grid.same_as(reference.grid):
-            reference, aligned, notes["action"] = (resample(reference, grid), resample(aligned, grid), RESAMPLED)
+    with blaming(reference_path, case):
+        if moved := on_common_spacing([reference, aligned], options.common_spacing or ()):
+            (reference, aligned), notes["action"] = moved, RESAMPLED
     notes |= {"scored_spacing": reference.grid.spacing_text, "unit": reference.grid.unit}
     return PairScores(score_labels(reference, aligned, options), notes)
 

@@ -64,6 +64,10 @@ def score_mask_folders(
         {case: pair.rows for case, pair in enumerate(pairs)}, [*map(str, options.labels), *options.groups]
     )
     grid = grid_summary(cases)
+    if {"reference", "prediction"} <= set(regions["empty"]) and regions["empty"].null_count() == 0:
+        notes.append(
+            "The two sides never use the same label. If they mean the same, join them with --group or --threshold."
+        )
     counts = {
         "cases": len(cases),
         **{f"{state}_cases": int((cases["delivery"] == state).sum()) for state in ("missing", "invalid")},
@@ -86,5 +90,5 @@ def score_mask_folders(
         nsd_tolerance=options.tolerance,
         common_spacing=options.common_spacing,
     )
-    mixed = ["mixed_spacings"] if grid["spacing"] == "mixed" and not options.common_spacing else []
+    mixed = ["mixed_spacings"] if grid["spacing"] == "mixed" else []
     return replace(result, scores=result.scores | {"grid": grid, "flags": result.scores["flags"] + mixed})

@@ -43,11 +43,13 @@ def backdrops(
         case = cases[own["case_id"][0]]
         with blaming(files[case["case_id"]].name):
             array, grid = _read(files[case["case_id"]], case)
-        scored = grid_of(case["grid"]) or grid
-        if (common := result.scores["provenance"]["common_spacing"]) and scored.unit == "mm":
-            scored = scored.respaced(common)
+        own_grid, common = grid_of(case["grid"]) or grid, result.scores["provenance"]["common_spacing"]
         for place, size in own.select("place", "size").iter_rows():
             if shape := shapes[place]:
+                is_respaced = common and not np.allclose(
+                    shape.get("spacing", own_grid.spacing[:2]), own_grid.spacing[:2]
+                )
+                scored = own_grid.respaced(common) if is_respaced else own_grid
                 crops[place] = _crop(array, grid, scored, shape, size)
     return crops
 

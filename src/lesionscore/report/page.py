@@ -45,6 +45,8 @@ class Report:
         )
         rows, lead = lesion_rows(result), headline(scores)
         track = track_for(rules) if rules else None
+        if images and (shareable or rows is None or not outcomes):
+            raise WrongUsage("--images draws lesions, so it needs a lesion track's full result, and not --shareable.")
         self._parts: dict[str, Any] = {
             "scores": scores,
             "source": scores["provenance"],

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import sys
 import time
@@ -39,8 +40,10 @@ SITE_FILES = (
     ".gitattributes",
     ".dvcignore",
 )
-GENERATED = ("data.dvc", "hidden", "dvc.lock", "results", "ledger")
+GENERATED = ("data.dvc", "details.dvc", "hidden", "dvc.lock", "results", "ledger")
+IS_GENERATED = re.compile(r"dvc\.lock|.*\.dvc|ledger/.*\.json|results/(quality|t\d-\w+/.*/scores)\.json")
 SECRET_OPTIONS = (b"secret_access_key", b"session_token", b"password", b"account_key", b"sas_token")
+UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 ATTEMPTS = 30
 KEEP_LOCAL = "LESIONSCORE_KEEP_LOCAL"  # set, nothing goes to the Git remote; the demo sets it
 Plan = Callable[[], tuple[Changes, str]]
@@ -162,7 +165,7 @@ class Checkout:
 
     def discard_generated(self) -> None:
         """These files are only ever what a commit says. Plain DVC, or a killed run, may have rewritten them."""
-        names = [name for name in self.uncommitted(*GENERATED) if name.endswith((".json", ".dvc", ".lock"))]
+        names = [name for name in self.uncommitted(*GENERATED) if IS_GENERATED.fullmatch(name)]
         for name, data in zip(names, self.git.read([f"HEAD:{name}" for name in names]), strict=True):
             (self.root / name).unlink(missing_ok=True) if data is None else write_atomically(self.root / name, data)
         if names:
@@ -174,7 +177,7 @@ class Checkout:
         edits = {name: data for name, data in edits.items() if name in SITE_FILES or name.endswith((".yaml", ".py"))}
         if not edits:
             return
-        load_params(self.root)
+        self._check_loadable([name for name, data in edits.items() if data is not None])
         if any(option in (edits.get(".dvc/config") or b"") for option in SECRET_OPTIONS):
             raise WrongUsage(
                 ".dvc/config holds a secret, which must not reach Git. Take it out, and set it in the environment."
@@ -182,17 +185,26 @@ class Checkout:
         self.git("update-ref", "HEAD", self.git.commit(self.head, edits, message))
         self.git("reset", "--quiet", "HEAD", "--", *edits)
 
+    def _check_loadable(self, edited: list[str]) -> None:
+        """A typo must stop the one who made it, not the whole team."""
+        load_params(self.root)
+        for name in edited:
+            if name.startswith("rules/"):
+                from lesionscore.rulebook.loading import parse_rules
+
+                parse_rules((self.root / name).read_bytes(), name)
+        if any(name.startswith("validations/") for name in edited):
+            from lesionscore.repository.policy import check_suites
+
+            check_suites(self.root)
+
     @cached_property
     def upstream(self) -> tuple[str, str] | None:
         """The Git remote and branch that the team shares."""
         remotes = self.git("remote").split()
         if not (self.may_share and remotes and self.params.git_push):
             return None
-        branch = self.git.answer("symbolic-ref", "--quiet", "--short", "HEAD")
-        if branch is None:
-            raise WrongUsage(
-                "Git is on a past revision, not a branch. Go back with `git switch -`, or use `lesionscore reproduce`."
-            )
+        branch = self.git("symbolic-ref", "--short", "HEAD")
         remote = self.git.answer("config", f"branch.{branch}.remote") or "origin"
         theirs = (self.git.answer("config", f"branch.{branch}.merge") or branch).removeprefix("refs/heads/")
         return (remote, theirs) if remote in remotes else None
@@ -208,8 +220,19 @@ class Checkout:
             )
         return self.git.commit_of("refs/remotes/" + "/".join(self.upstream))
 
+    def check_settled(self) -> None:
+        """Anything written amid a merge, or on a past revision, would be lost or would lose the team's work."""
+        folder = self.root / self.git("rev-parse", "--git-dir")
+        if any((folder / name).exists() for name in UNFINISHED) or self.git("ls-files", "--unmerged"):
+            raise WrongUsage("Git is in the middle of a merge or rebase. Resolve it, commit, and try again.")
+        if self.may_share and self.git.answer("symbolic-ref", "--quiet", "HEAD") is None:
+            raise WrongUsage(
+                "Git is on a past revision, not a branch. Go back with `git switch -`, or use `lesionscore reproduce`."
+            )
+
     def sync(self) -> None:
         """Commit the site's edits, and take in what others have published."""
+        self.check_settled()
         self.discard_generated()
         self.commit_site_edits()
         theirs, ours = self._fetched(), self.head
@@ -222,6 +245,12 @@ class Checkout:
         """Commit and share. False if someone else got there first, and then nothing has changed."""
         commit = self.git.commit(self.head, changes, message) if changes else self.head
         known = self.upstream and self.git.commit_of("refs/remotes/" + "/".join(self.upstream))
+        if (
+            known
+            and commit != known
+            and self.git.names("diff", "--name-only", "--diff-filter=DM", "--no-renames", known, commit, "--", "ledger")
+        ):
+            raise Failure("Your commits remove or change ledger entries that the team has. Undo them, and try again.")
         if self.upstream and commit != known:
             remote, branch = self.upstream
             # On a folder remote our own child holds the remote's lock, so it must outlive a kill of ours.

@@ -7,9 +7,10 @@ from pathlib import Path
 from lesionscore.repository.checkout import Checkout
 from lesionscore.repository.params import Params
 from lesionscore.repository.store import (
-    DATA,
+    DETAILS,
     TEST_DETAILS,
     TEST_PACKAGES,
+    TRACKED,
     Listing,
     Tracked,
     below,
@@ -50,7 +51,7 @@ def fetch_revision(checkout: Checkout, revision: str, paths: Iterable[str], into
 
 def _versions(own: Tracked, files: Listing) -> list[str]:
     split = (name.split("/") for name in files)
-    depth = {TEST_PACKAGES: 2, TEST_DETAILS: 4}.get(own)
+    depth = {TEST_PACKAGES: 2, DETAILS: 4, TEST_DETAILS: 4}.get(own)
     return sorted({"/".join(parts[: depth or DEPTHS.get(parts[1], 2)]) for parts in split})
 
 
@@ -59,7 +60,7 @@ def pull(checkout: Checkout, track: str | None = None) -> list[str]:
     brought = []
     with checkout.locked():
         checkout.sync()
-        for own in filter(checkout.store.reaches, (DATA, TEST_PACKAGES, TEST_DETAILS)):
+        for own in filter(checkout.store.reaches, TRACKED):
             files = checkout.store.current(own)
             for version in _versions(own, files):
                 folder, wanted = checkout.root / own.folder / version, below(files, version)
@@ -67,10 +68,10 @@ def pull(checkout: Checkout, track: str | None = None) -> list[str]:
                     folder.is_dir() and listing_of(folder) == wanted
                 ):
                     continue
-                if folder.exists():
-                    shutil.rmtree(folder) if own is TEST_DETAILS or folder.name == "example" else checkout.keep_aside(
-                        folder
-                    )
+                if folder.exists() and (own in (DETAILS, TEST_DETAILS) or folder.name == "example"):
+                    shutil.rmtree(folder)  # a newer run or sighting has replaced it
+                elif folder.exists():
+                    checkout.keep_aside(folder)
                 checkout.store.fetch(own, wanted, folder, checkout.scratch())
                 brought.append(f"{own.folder}/{version}")
     return brought

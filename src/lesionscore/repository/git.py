@@ -119,7 +119,7 @@ class Git:
                 clashes = ", ".join(aside.names("diff", "--name-only", "--diff-filter=U")) or "their whole history"
                 raise Failure(
                     f"Your commits and the Git remote's conflict in {clashes}. Run `git pull --no-rebase`, "
-                    f"resolve it, and try again."
+                    f"resolve it, commit, and try again."
                 )
             return aside.resolve("HEAD")
         finally:

@@ -15,6 +15,8 @@ from lesionscore.tracks.names import NUMBERS, folder_of
 
 FILE = "params.yaml"
 FORMAT = 1
+# A run rewrites these folders, so nothing of the user's may live in them.
+MANAGED = ("data", "details", "hidden", "ledger", "reports", "results", "work")
 HIDDEN_PACKAGES, HIDDEN_DETAILS = "hidden/packages", "hidden/details"
 Sha256 = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
 DEFAULTS = """\

@@ -84,6 +84,10 @@ def judge(root: Path, inventory: Sequence[Row]) -> list[list[Problem]]:
     return [msgspec.json.decode(path.read_bytes(), type=list[Problem]) for path in kept]
 
 
+def check_suites(root: Path) -> None:
+    judge(root, [inventory_row(CurrentPackage("lung", "validation", "any", ""), None, [], None)])
+
+
 def _verdicts(files: Sequence[Path], inventory: Sequence[Row]) -> list[list[Problem]]:
     """The gates have already worded their own codes."""
     verdicts: list[list[Problem]] = [[] for _ in inventory]

@@ -87,9 +87,13 @@ def _refuse_if_frozen(ledger: Ledger, track: str) -> None:
 
 def _look(ledger: Ledger, entry: CurrentSubmission, checkpoint: str | None) -> int:
     """Which run on this test set it is for the model. The same checkpoint under a new name is the same model."""
-    earlier = ledger.find("submission", track=entry.track, set=entry.set, team=entry.team)
+    earlier = ledger.find("submission", track=entry.track, set=entry.set)
     return 1 + sum(
-        bool(other["look"]) and (other["model"] == entry.model or other["checkpoint_sha256"] == (checkpoint or ""))
+        bool(other["look"])
+        and (
+            (other["team"], other["model"]) == (entry.team, entry.model)
+            or other["checkpoint_sha256"] == (checkpoint or "")
+        )
         for other in earlier
     )
 

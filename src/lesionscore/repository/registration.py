@@ -76,7 +76,9 @@ def departures(ledger: Ledger, scores: dict[str, Any]) -> list[tuple[str, dict[s
     runs = ledger.find("submission", **own, set=source["set"])
     if runs and runs[0]["id"] < registrations[0]["id"]:
         found.append(("early_run", {"time": runs[0]["time"][:10]}))
-    chosen = ledger.last("threshold", **own, rule=registered["threshold_rule"])
+    # A choice made after the model's first look at the test set does not count.
+    choices = ledger.find("threshold", **own, rule=registered["threshold_rule"])
+    chosen = next((choice for choice in reversed(choices) if not runs or choice["id"] < runs[0]["id"]), None)
     if "tp" in scores["counts"] and (chosen is None or chosen["threshold"] != source["threshold"]):
         found.append(
             (

@@ -10,17 +10,26 @@ from typing import Any, Self
 from ruamel.yaml import YAML
 
 from lesionscore.errors import Failure
-from lesionscore.formats.files import write_atomically
+from lesionscore.formats.files import folder_sha256, write_atomically
 from lesionscore.repository import dvc_calls
 from lesionscore.repository.alerts import deliver_alerts
-from lesionscore.repository.checkout import ATTEMPTS, Checkout
+from lesionscore.repository.checkout import ATTEMPTS, IS_GENERATED, Checkout
 from lesionscore.repository.fetching import current_paths, fetch_absent
 from lesionscore.repository.history import current_scores, score_rows, unit_of
 from lesionscore.repository.ledger import Ledger
-from lesionscore.repository.params import HIDDEN_DETAILS, details_of
-from lesionscore.repository.stage_folder import read_index
+from lesionscore.repository.params import details_of
+from lesionscore.repository.stage_folder import LAST_INPUTS, read_index
 from lesionscore.repository.stage_quality import failures_of, pipeline_rejections
-from lesionscore.repository.store import TEST_DETAILS, Tracked, below, pointer_text, replacing
+from lesionscore.repository.store import (
+    DATA,
+    DETAILS,
+    TEST_DETAILS,
+    Listing,
+    below,
+    pointer_text,
+    replacing,
+    tracked_for,
+)
 from lesionscore.scoring.words import headline
 
 
@@ -33,6 +42,7 @@ class Run:
         self.published = False
 
     def __enter__(self) -> Self:
+        self._checkout.check_settled()
         self._open.enter_context(self._checkout.locked())
         self._open.callback(deliver_alerts, self._checkout)
         self._open.callback(self._checkout.discard_generated)
@@ -50,9 +60,17 @@ class Run:
             raise Failure(f"Others published first {ATTEMPTS} times in a row. Nothing was lost; run again.")
         self._checkout.sync()
         fetch_absent(self._checkout, current_paths(self._checkout.params))
+        self._notice_changed_details()
         # The committed lock may describe another clone's `work`. This clone's own saves a needless rerun.
         if (own := self._checkout.state / "dvc.lock").is_file():
             write_atomically(self._root / "dvc.lock", own.read_bytes())
+
+    def _notice_changed_details(self) -> None:
+        """They are no stage's output, so DVC would not see that they were deleted or replaced."""
+        for unit, item in read_index(self._root, "bootstrap").items():
+            folder = self._root / details_of(unit) if "files" in item and item["status"] == "ready" else None
+            if folder and not (folder.is_dir() and folder_sha256(folder) == item["files"]):
+                (self._root / "work" / "bootstrap" / LAST_INPUTS).unlink(missing_ok=True)
 
     def stages(self) -> list[str]:
         return list(YAML(typ="safe").load(self._root / "dvc.yaml")["stages"])
@@ -65,11 +83,7 @@ class Run:
         """Record a revision if any result changed. The details are uploaded before Git points at them."""
         checkout, lock = self._checkout, (self._root / "dvc.lock").read_bytes()
         write_atomically(checkout.state / "dvc.lock", lock)
-        changes = {
-            name: data
-            for name, data in checkout.uncommitted("results").items()
-            if name.endswith(("/scores.json", "/quality.json"))
-        }
+        changes = {name: data for name, data in checkout.uncommitted("results").items() if IS_GENERATED.fullmatch(name)}
         scored = sum(name.endswith("/scores.json") for name in changes)
         if changes:
             changes |= self._ledger_entries(changes) | self._upload_details() | {"dvc.lock": lock}
@@ -110,23 +124,17 @@ class Run:
 
     def _upload_details(self) -> dict[str, bytes]:
         store, items = self._checkout.store, read_index(self._root, "bootstrap")
-        details = store.add(self._root / "details")
-        store.upload(Tracked("details"), details, details, {})
-        units = [
-            entry.unit
-            for entry in self._checkout.params.submissions
-            if details_of(entry.unit).startswith(HIDDEN_DETAILS)
-        ]
-        here = [unit for unit in units if items[unit]["status"] != "absent"]
-        if not (here and store.reaches(TEST_DETAILS)):
-            return {}
-        before, files = store.current(TEST_DETAILS), dict[str, str]()
-        for unit in units:
-            files = replacing(
-                files, unit, store.add(self._root / details_of(unit)) if unit in here else below(before, unit)
-            )
-        store.upload(TEST_DETAILS, files, files, before)
-        return {TEST_DETAILS.pointer: pointer_text(TEST_DETAILS, files)}
+        units, pointers = [entry.unit for entry in self._checkout.params.submissions], {}
+        for own in filter(store.reaches, (DETAILS, TEST_DETAILS)):
+            before, files, new = store.current(own), Listing(), Listing()
+            for unit in (unit for unit in units if tracked_for(details_of(unit)) is own):
+                is_here = items[unit]["status"] != "absent"
+                part = store.add(self._root / details_of(unit)) if is_here else below(before, unit)
+                files, new = replacing(files, unit, part), replacing(new, unit, part if is_here else {})
+            if files != before:
+                store.upload(own, files, new, before or (store.current(DATA) if own is DETAILS else {}))
+                pointers[own.pointer] = pointer_text(own, files)
+        return pointers
 
     def score_table(self) -> list[dict[str, Any]]:
         return score_rows(current_scores(self._root))

@@ -10,12 +10,20 @@ from lesionscore.formats.files import write_atomically
 from lesionscore.installation import TEMPLATE
 from lesionscore.repository.checkout import Checkout
 from lesionscore.repository.git import Git
-from lesionscore.repository.params import DEFAULTS, FILE
+from lesionscore.repository.params import DEFAULTS, FILE, MANAGED
 from lesionscore.repository.store import HIDDEN
 
 LAID_DOWN = "template.lock"  # the files as they were laid down: the base for merging an upgrade with the site's edits
 FORMAT = 1
 STORAGE = ".storage"
+DVC_CONFIG = """\
+[core]
+    analytics = False
+    check_update = False
+    remote = teams
+[cache]
+    type = "reflink,copy"
+"""
 IGNORED = """\
 # Case-level data goes to DVC, never to Git. So Git ignores everything here but what is named.
 /*
@@ -25,6 +33,7 @@ IGNORED = """\
 !/.gitignore
 !/README.md
 !/data.dvc
+!/details.dvc
 !/dvc.lock
 !/dvc.yaml
 !/flows/
@@ -36,6 +45,10 @@ IGNORED = """\
 !/stages/
 !/template.lock
 !/validations/
+/results/**
+!/results/**/
+!/results/quality.json
+!/results/t*/*/*/*/scores.json
 /hidden/*
 !/hidden/*.dvc
 __pycache__/
@@ -71,11 +84,16 @@ def _address(url: str | None, default: Path) -> str:
     return str((Path(url) if url else default).expanduser().resolve())
 
 
+def _remote_section(name: str, url: str) -> str:
+    quote = "'" if '"' in url else '"'
+    return f"['remote \"{name}\"']\n    url = {quote}{url}{quote}\n    verify = True\n"
+
+
 def init(root: Path, remote: str | None = None, hidden_remote: str | None = None) -> None:
     from dvc.repo import Repo
 
     root, files = root.resolve(), template_files()
-    if taken := [name for name in (FILE, ".dvc", *files) if (root / name).exists()]:
+    if taken := [name for name in (FILE, ".dvc", *files, *MANAGED) if (root / name).exists()]:
         raise WrongUsage(
             f"{root} already has {taken[0]}. Choose an empty folder, or run `lesionscore upgrade` in a repository."
         )
@@ -91,14 +109,13 @@ def init(root: Path, remote: str | None = None, hidden_remote: str | None = None
         git("symbolic-ref", "HEAD", "refs/heads/main")
     git("config", "receive.denyCurrentBranch", "updateInstead")  # so that a clone of this folder can push to it
     logging.getLogger("dvc").setLevel(logging.WARNING)
-    with Repo.init(str(root)) as repo:
-        with repo.config.edit() as config:
-            config["core"] = {"analytics": False, "check_update": False, "remote": "teams"}
-            config["cache"] = {"type": "reflink,copy"}
-            config["remote"]["teams"] = {"url": teams, "verify": True}
-        # Its address stays out of Git, so a clone has the hidden remote only if someone gives it one.
-        with repo.config.edit("local") as config:
-            config["remote"][HIDDEN] = {"url": hidden, "verify": True}
+    Repo.init(str(root)).close()
+    # Written here because DVC can read a Chinese path in these files, but cannot write one.
+    write_atomically(root / ".dvc" / "config", DVC_CONFIG + _remote_section("teams", teams))
+    # Its address stays out of Git, so a clone has the hidden remote only if someone gives it one.
+    write_atomically(
+        root / ".dvc" / "config.local", _remote_section(HIDDEN, hidden if hidden_remote else f"../{STORAGE}/hidden")
+    )
     for url, mode in ((teams, 0o777), (hidden, 0o700)):
         if "://" not in url:
             Path(url).mkdir(mode, parents=True, exist_ok=True)

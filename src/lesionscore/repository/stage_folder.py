@@ -14,7 +14,7 @@ from lesionscore.repository.recovery import RUN_MARK
 
 # Each item's `status` is ready, rejected, failed, or absent where its inputs are not in this checkout.
 Item = dict[str, Any]
-INDEX = "index.json"
+INDEX, LAST_INPUTS = "index.json", "inputs.sha256"
 
 
 def read_index(root: Path, stage: str) -> dict[str, Item]:
@@ -23,10 +23,10 @@ def read_index(root: Path, stage: str) -> dict[str, Item]:
     return index
 
 
-def prune(top: Path, kept: Collection[str], depth: int) -> None:
-    """Remove what belongs to no current item."""
+def prune(top: Path, kept: Collection[str], depth: int, first: str = "t[0-9]-*") -> None:
+    """Remove what belongs to no current item, below the folders that match `first`."""
     for level in range(depth, 0, -1):
-        for folder in top.glob("/".join("*" * level)):
+        for folder in top.glob("/".join([first, *"*" * (level - 1)])):
             name = folder.relative_to(top).as_posix()
             if folder.is_dir() and not any(
                 f"{item}/".startswith(f"{name}/") or name.startswith(f"{item}/") for item in kept
@@ -38,7 +38,7 @@ class StageFolder:
     def __init__(self, root: Path, stage: str, inputs: Any) -> None:
         self.stage, self.folder, self.items = stage, root / "work" / stage, dict[str, Item]()
         self._before, self._inputs = read_index(root, stage), content_key(inputs)
-        self._last_inputs = self.folder / "inputs.sha256"
+        self._last_inputs = self.folder / LAST_INPUTS
         # DVC starts a stage on unchanged inputs only when forced, and then nothing may be skipped.
         if RUN_MARK not in os.environ and self._last_inputs.is_file() and self._last_inputs.read_text() == self._inputs:
             self._before = {}
@@ -61,6 +61,6 @@ class StageFolder:
         return item
 
     def close(self) -> None:
-        prune(self.folder, self.items, 4)
+        prune(self.folder, self.items, 4, "*")
         write_json(self.folder / INDEX, self.items)
         self._last_inputs.write_text(self._inputs)

@@ -7,7 +7,7 @@ from typing import Any
 
 from lesionscore.formats.documents import write_json
 from lesionscore.repository.ledger import Entry, merged_rejections
-from lesionscore.repository.params import CurrentSubmission, Params, details_of, load_params
+from lesionscore.repository.params import CurrentSubmission, Params, load_params
 from lesionscore.repository.stage_folder import Item, prune, read_index
 from lesionscore.scoring.sharing import without_small_strata
 
@@ -26,16 +26,22 @@ def pipeline_rejections(root: Path, params: Params) -> list[Entry]:
 
 def is_current(scores: Scores, entry: CurrentSubmission, params: Params) -> bool:
     package, source = params.package(entry.track, entry.set), scores["provenance"]
-    return package is not None and (source["package_sha256"], source["submission_sha256"]) == (
-        package.sha256,
-        entry.sha256,
-    )
+    now = {"package_sha256": package and package.sha256, "submission_sha256": entry.sha256, **settings_of(params)}
+    return all(source.get(key, value) == value for key, value in now.items())
+
+
+def settings_of(params: Params) -> dict[str, Any]:
+    return {
+        "resamples": params.scoring.resamples,
+        "seed": params.scoring.seed,
+        "requested_spacing": list(params.spacing),
+    }
 
 
 def _scores(root: Path, entry: CurrentSubmission, item: Item, params: Params) -> Scores:
     """A model without a score says so, in the place of its old one."""
     if item["status"] == "ready":
-        return without_small_strata(json.loads((root / details_of(entry.unit) / "scores.json").read_bytes()))
+        return without_small_strata(json.loads((root / "work" / "bootstrap" / entry.unit / "scores.json").read_bytes()))
     standing = root / "results" / entry.unit / "scores.json"
     if (
         item["status"] == "absent"

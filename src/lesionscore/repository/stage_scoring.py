@@ -127,6 +127,7 @@ def bootstrap(root: Path) -> None:
         scores = json.loads((unit.output_of("metrics") / SCORES).read_bytes())
         result = pipeline.finished(track_for(rules), outcomes, scores, settings.resamples, settings.seed)
         result.write(folder)
+        write_json(unit.output_of("bootstrap") / SCORES, result.scores)
         if unit.submission.withdrawn:
             write_atomically(folder / "withdrawn_cases.txt", "\n".join(unit.submission.withdrawn) + "\n")
 
@@ -139,6 +140,5 @@ def bootstrap(root: Path) -> None:
             write_atomically(
                 root / details_of(unit) / "problems.txt", items[unit].get("error") or f"{Rejected(problems)}\n"
             )
-    (root / "details").mkdir(exist_ok=True)
     for top in ("details", "hidden/details"):
         prune(root / top, units, 4)

@@ -43,11 +43,13 @@ class Tracked:
         return path.removeprefix(self.folder + "/")
 
 
-DATA, TEST_PACKAGES, TEST_DETAILS = (Tracked("data"), Tracked(HIDDEN_PACKAGES, HIDDEN), Tracked(HIDDEN_DETAILS, HIDDEN))
+DATA, DETAILS = Tracked("data"), Tracked("details")
+TEST_PACKAGES, TEST_DETAILS = Tracked(HIDDEN_PACKAGES, HIDDEN), Tracked(HIDDEN_DETAILS, HIDDEN)
+TRACKED = (DATA, DETAILS, TEST_PACKAGES, TEST_DETAILS)
 
 
 def tracked_for(path: str) -> Tracked:
-    return next(own for own in (DATA, TEST_PACKAGES, TEST_DETAILS) if path.startswith(own.folder + "/"))
+    return next(own for own in TRACKED if path.startswith(own.folder + "/"))
 
 
 def below(files: Listing, prefix: str) -> Listing:
@@ -149,7 +151,7 @@ class Store:
             self._keep(path, files[name])
         return files
 
-    def add_listing(self, files: Listing) -> str:
+    def _add_listing(self, files: Listing) -> str:
         tree = _tree(files)
         with TemporaryDirectory(prefix="lesionscore-") as scratch:
             Path(scratch, "listing").write_bytes(tree.as_bytes())
@@ -157,8 +159,8 @@ class Store:
         return str(tree.oid)
 
     def upload(self, own: Tracked, files: Listing, new: Listing, before: Listing) -> None:
-        """Put `new`, then the listing of `files`, on the remote. One that lacks the listing `before` gets it all."""
-        listed = self.add_listing(files)
+        """Put `new`, then the listing of `files`, on the remote. It is the right one only if it has `before`."""
+        listed = self._add_listing(files)
         with self._remote(own.remote) as remote:
 
             def send(md5: str) -> None:
@@ -172,7 +174,12 @@ class Store:
                     )
                 remote.fs.put_file(str(here), there)
 
-            wanted = sorted(set((new if not before or remote.exists(_tree(before).oid) else files).values()))
+            if before and not remote.exists(_tree(before).oid):
+                raise Failure(
+                    f"The DVC remote at {remote.path} lacks what was pushed before. Check that it is mounted. "
+                    "If it has moved, use `dvc remote modify`; if it is new, fill it with `dvc push`."
+                )
+            wanted = sorted(set(new.values()))
             with ThreadPoolExecutor(TRANSFERS) as pool:
                 list(tracked(pool.map(send, wanted), len(wanted), "Uploading"))
             send(listed)

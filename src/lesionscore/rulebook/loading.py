@@ -34,20 +34,20 @@ def load_rules(track: str, version: str, site: Path | None = None) -> Rules:
     if not paths:
         fix = "name an existing version, or add the file to your repository (outside one, give --rules)"
         raise refusal(name, "there is no such rule file", fix, code="rule_mismatch")
-    rules, *released = (_parsed(read_bytes(path, MAX_YAML_BYTES), name) for path in paths)
+    rules, *released = (parse_rules(read_bytes(path, MAX_YAML_BYTES), name) for path in paths)
     if (rules.track, rules.version) != (track, version):
         cause = f"it says it is {rules.track} {rules.version}"
         raise refusal(name, cause, f"set `track: {track}` and `version: {version}`", code="rule_mismatch")
     if released and released[0].sha256 != rules.sha256:
         fix = "restore it, and put the change in a new version"
         raise refusal(name, "it differs from the released file of that version", fix, code="rule_mismatch")
-    first = _parsed((RELEASED / track / "v1.yaml").read_bytes(), name)
+    first = parse_rules((RELEASED / track / "v1.yaml").read_bytes(), name)
     Problems(Problem("rule_mismatch", name, cause, fix) for cause, fix in faults(rules, first)).raise_any()
     return rules
 
 
 @cache
-def _parsed(data: bytes, name: str) -> Rules:
+def parse_rules(data: bytes, name: str) -> Rules:
     try:
         return msgspec.convert(parse_yaml(data, name), Rules)
     except msgspec.ValidationError as error:

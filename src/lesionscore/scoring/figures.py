@@ -122,6 +122,8 @@ def _numbered_patients(outcomes: Outcomes) -> Ints:
             pl.len().alias(f"rows{number}"), pl.col("sum").sum().round(4).alias(f"sum{number}")
         )
         keys = keys.join(sums, "patient", "left")
+    strata = pl.concat_str(pl.col("patient").str.head(0), pl.selectors.starts_with("by."), ignore_nulls=True)
+    keys = keys.join(cases.with_columns(strata=strata).group_by("patient").agg(pl.col("strata").min()), "patient")
     ranked = keys.sort(*keys.columns[1:], "patient").select("patient", number=pl.int_range(pl.len()))
     return cases.select("patient").join(ranked, "patient", maintain_order="left")["number"].to_numpy()
 
@@ -131,7 +133,9 @@ def counts(track: Track, outcomes: Outcomes) -> dict[str, int]:
     found = {"cases": len(cases)}
     if track.has_lesions:
         found |= outcome_counts(outcomes.main)
-    found |= {f"{state}_cases": int((cases["delivery"] == state).sum()) for state in ("missing", "invalid")}
+    found["missing_cases"] = int((cases["delivery"] == "missing").sum())
+    # A forged case counts here too, since its authenticity answers are discarded.
+    found["invalid_cases"] = int((outcomes.cases["delivery"] == "invalid").sum())
     if track.has_authenticity:
         found["forged_cases"] = len(outcomes.cases) - len(cases)
     if track.has_lesions:
@@ -142,7 +146,7 @@ def counts(track: Track, outcomes: Outcomes) -> dict[str, int]:
 
 
 def grid_counts(cases: pl.DataFrame) -> dict[str, int]:
-    if cases["scored_spacing"].is_null().all():
+    if cases["spacing"].is_null().all():
         return {}
     actions = {f"{action}_cases": int((cases["action"] == action).sum()) for action in ("reoriented", "resampled")}
     return actions | {"clipped_cases": int(cases["clipped"].sum())}
@@ -150,17 +154,17 @@ def grid_counts(cases: pl.DataFrame) -> dict[str, int]:
 
 def grid_summary(cases: pl.DataFrame) -> dict[str, Any]:
     """MET-13: the unit and spacing behind the distances."""
-    spacings = cases["scored_spacing"].drop_nulls().unique()
+    spacings = cases["scored_spacing"].drop_nulls().sort()
+    kinds = spacings.str.split("x").list.sort().n_unique()  # the order of axes is only storage
     return {
         "unit": "px" if (cases["unit"] == "px").any() else "mm",
-        "spacing": None if spacings.is_empty() else spacings[0] if len(spacings) == 1 else "mixed",
+        "spacing": None if spacings.is_empty() else spacings[0] if kinds == 1 else "mixed",
     }
 
 
 def flags(track: Track, outcomes: Outcomes, scores: dict[str, Any]) -> list[str]:
     raised = {
-        "mixed_spacings": outcomes.cases["scored_spacing"].drop_nulls().n_unique() > 1
-        and not scores["provenance"]["common_spacing"],
+        "mixed_spacings": scores["grid"]["spacing"] == "mixed",
         "unlisted_labels": outcomes.cases["unlisted_labels"].sum() > 0,
     }
     if track.has_lesions:

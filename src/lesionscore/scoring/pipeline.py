@@ -40,6 +40,7 @@ def provenance(package: Package, submission: Submission, spacing: Sequence[float
         "checkpoint_sha256": manifest.checkpoint_sha256,
         "threshold": manifest.threshold,
         "withdrawn_cases": len(submission.withdrawn),
+        "requested_spacing": list(spacing),
         "common_spacing": list(track_for(rules).common_spacing(spacing)) or None,
     }
 

@@ -53,7 +53,7 @@ def resample_jobs(package: Package, submission: Submission, spacing: Sequence[fl
     common = tuple(track.common_spacing(spacing))
     return [
         ResampleJob(track, reference.of(case), predictions.of(case, discarded=case in voided), setting, common)
-        for case, setting in case_settings(cases.sort("case_id"))
+        for case, setting in case_settings(cases.sort("case_id"), in_pixels=package.manifest.units == "px")
     ]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from lesionscore.errors import refusal
+from lesionscore.errors import WrongUsage, refusal
 from lesionscore.formats.bundles import INDEX, load_bundle, save_bundle
 from lesionscore.formats.documents import read_json, write_json
 from lesionscore.formats.tables import read_table, write_csv
@@ -18,6 +18,8 @@ from lesionscore.tracks.outcomes import Matched, Outcomes
 FORMAT = 1
 DEFINITIONS = 1  # rises when a metric's meaning changes, so that `compare` can refuse
 SCORES, OUTCOMES = "scores.json", "outcomes"
+REPORTS = [f"report{form}{language}.html" for form in ("", ".shareable") for language in ("", ".zh")]
+OWN_FILES = (SCORES, f"{OUTCOMES}/{INDEX}", "matches.csv", "cases.csv", "scores.xlsx", *REPORTS)
 Scores = dict[str, Any]
 
 
@@ -58,7 +60,12 @@ class Result:
     def write(self, folder: Path | str) -> None:
         """`scores.json` goes last, so that it never stands beside another run's tables."""
         folder = Path(folder)
-        for stale in (SCORES, f"{OUTCOMES}/{INDEX}", "matches.csv", "cases.csv"):
+        standing = [name for name in OWN_FILES if (folder / name).exists()]
+        if standing and not _holds_a_result(folder):
+            raise WrongUsage(
+                f"{folder / standing[0]} is not from an earlier result, and would be lost. Choose another folder."
+            )
+        for stale in OWN_FILES:
             (folder / stale).unlink(missing_ok=True)
         for name, table in self.tables.items():
             write_csv(folder / f"{name}.csv", table.with_columns(pl.col(pl.Float64).round(12)))
@@ -100,3 +107,7 @@ def _stored_matches(path: Path) -> dict[str, pl.DataFrame]:
     rows = read_table(path, ["case_id"]).frame.with_columns(pl.col(pl.String).replace("", None))
     figures = [name for name in rows.columns if name in ("confidence", "size") or name.startswith(("iou", "distance"))]
     return {"matches": rows.with_columns(pl.col(figures).cast(pl.Float64, strict=False))}
+
+
+def _holds_a_result(folder: Path) -> bool:
+    return (folder / SCORES).is_file() and b'"scorer"' in (folder / SCORES).read_bytes()

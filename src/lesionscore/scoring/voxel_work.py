@@ -13,7 +13,7 @@ from lesionscore.errors import Problems
 from lesionscore.formats.masks import white_as_one
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import LabelMap, Mask
-from lesionscore.geometry.resampling import RESAMPLED, resample
+from lesionscore.geometry.resampling import RESAMPLED, on_common_spacing
 from lesionscore.packages.case_masks import CaseMasks, read_case
 from lesionscore.scoring.jobs import MeasureJob, ResampleJob
 from lesionscore.tracks.track import Track
@@ -53,34 +53,33 @@ class Aligned:
 
 
 def resample_case(job: ResampleJob) -> tuple[dict[str, Any], bytes]:
-    """Put both sides on one grid, and find every overlap."""
+    """Put both sides on one grid, and find every overlap. Unit and spacing are the reference's alone."""
     reference, problems = read_case(job.track, job.reference, job.setting), Problems()
     prediction = CaseMasks()
     with problems.gathering():
         prediction = read_case(job.track, job.prediction, job.setting, reference)
     actions = set(prediction.actions)
 
-    def on_common(labels: LabelMap) -> LabelMap:
-        grid = labels.grid.respaced(job.spacing) if job.spacing and labels.grid.unit == "mm" else labels.grid
-        if grid.same_as(labels.grid):
-            return labels
-        actions.add(RESAMPLED)
-        return resample(labels, grid)
+    def on_common(maps: list[LabelMap]) -> list[LabelMap]:
+        moved = on_common_spacing(maps, job.spacing)
+        actions.update([RESAMPLED] if moved else [])
+        return moved or maps
 
     regions = {}
     for name, truth in reference.regions.items():
         said = prediction.regions.get(name) or Mask.empty(truth.grid).labelled()
-        regions[name] = on_common(white_as_one(truth, said)), on_common(white_as_one(said, truth))
-    first, second = ([on_common(mask.labelled()).select() for mask in side.lesions] for side in (reference, prediction))
-    grids = [
-        *(mask.grid for mask in first + second),
-        *(truth.grid for truth, _ in regions.values()),
-        prediction.grid or reference.grid,
+        truth, said = on_common([white_as_one(truth, said), white_as_one(said, truth)])
+        regions[name] = truth, said
+    # Lesions are matched on the reference's own grid. A common spacing is for their surfaces.
+    lesions = [
+        labels.select() for labels in on_common([mask.labelled() for mask in reference.lesions + prediction.lesions])
     ]
+    first, second = lesions[: len(reference.lesions)], lesions[len(reference.lesions) :]
+    grids = [*(mask.grid for mask in first), *(truth.grid for truth, _ in regions.values()), None]
     record = {
         "problems": list(problems),
         "shapes": prediction.shapes,
-        "overlaps": _overlaps(job.track, first, second),
+        "overlaps": _overlaps(job.track, reference.lesions, prediction.lesions),
         "unlisted_labels": prediction.unlisted_labels,
         "clipped": prediction.clipped,
         "spacing": reference.own_spacing,

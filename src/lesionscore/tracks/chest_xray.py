@@ -16,7 +16,7 @@ from lesionscore.metrics.summaries import mean_of_defined, spearman
 from lesionscore.tracks.attributes import Sample, over_matches, undelivered
 from lesionscore.tracks.detection import curve_of, matched_metrics
 from lesionscore.tracks.outcomes import Matched, Outcomes, cases_of
-from lesionscore.tracks.penalties import SCORED, forbidden_fields
+from lesionscore.tracks.penalties import forbidden_fields
 from lesionscore.tracks.track import Track, by_size, hungarian, left_over, linked
 
 
@@ -118,7 +118,7 @@ class ChestXray(Track):
             return not_tested(name, "CXR-6")
         if field in undelivered(self.rules, matched):
             return Metric(name, lambda weights: weights.constant(0.0), cases_of(masses), "GEN-11")
-        found = Sample(self.rules, field, masses.filter(pl.col(f"fate.{field}") == SCORED), matched.predictions)
+        found = Sample(self.rules, field, masses.filter(outcome="tp"), matched.predictions)
         correlation = spearman(found.case, found.truth[:, 0], found.said[:, 0])
 
         def compute(weights: Weights) -> Floats:

@@ -60,8 +60,11 @@ def distance_only_hits(matched: Matched) -> int:
 
 
 def displaced_matches(matched: Matched) -> int:
-    """SAFE-6: lesions whose match is less confident than a false positive that also hits them."""
-    hits = matched.pairs.filter("hit", ~pl.col("ignore"))
-    spare = hits.filter(matched.predictions["outcome"].gather(hits["prediction"]) == "fp")
-    own = matched.predictions["confidence"].gather(matched.reference["partner"].gather(spare["reference"]))
-    return spare.filter(pl.col("confidence") > own)["reference"].n_unique()
+    """SAFE-6: lesions whose match, among all predictions, is less confident than a false positive that hits them."""
+    net = matched.gains.group_by("prediction", "reference").agg(pl.col("tp", "fp").sum())
+    true = net.filter(pl.col("tp") > 0)
+    own = true.select("reference").with_columns(own=matched.predictions["confidence"].gather(true["prediction"]))
+    spare = matched.pairs.filter(
+        "hit", pl.col("prediction").is_in(net.filter(pl.col("fp") > 0)["prediction"].implode())
+    )
+    return spare.join(own, "reference").filter(pl.col("confidence") > pl.col("own"))["reference"].n_unique()

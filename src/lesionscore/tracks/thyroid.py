@@ -30,10 +30,7 @@ class Thyroid(Track):
         from lesionscore.geometry import resampling
 
         own = labels.grid
-        same_pixels = (
-            own.placed and grid.placed and sorted(own.size) == sorted(grid.size) and resampling.is_lossless(own, grid)
-        )
-        if same_pixels and resampling.shared_volume(own, grid) > 0.999 and not own.same_as(grid):
+        if own.placed and grid.placed and not own.same_as(grid) and resampling.has_same_voxels(own, grid):
             return resampling.resample(labels, grid), resampling.REORIENTED
         if own.size != grid.size:
             raise Unusable(
