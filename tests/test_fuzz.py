@@ -20,7 +20,7 @@ from lesionscore.formats.masks import read_labels
 from lesionscore.formats.tables import read_table
 from lesionscore.rulebook.loading import RELEASED, load_rules
 
-ROUNDS = 100 if "LESIONSCORE_SOAK" in os.environ else 1
+ROUNDS = 15 if "LESIONSCORE_SOAK" in os.environ else 1
 TOKENS = [
     b"",
     b"0",

@@ -15,7 +15,7 @@ import msgspec
 
 from lesionscore.errors import Failure
 from lesionscore.formats.files import write_atomically
-from lesionscore.installation import scorer_version
+from lesionscore.installation import scorer_version, tune_process
 from lesionscore.progress import tracked
 
 Task = TypeVar("Task")
@@ -44,6 +44,11 @@ def end_with(parent: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+def _start_worker(parent: int) -> None:
+    tune_process()
+    end_with(parent)
 
 
 class Runner:
@@ -101,7 +106,9 @@ class Runner:
 
             workers = self._workers or loky.cpu_count()
             if workers > 1:
-                pool = loky.ProcessPoolExecutor(workers, initializer=end_with, initargs=(os.getpid(),), env=ONE_THREAD)
+                pool = loky.ProcessPoolExecutor(
+                    workers, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD
+                )
                 self._executor = self._resources.enter_context(pool)
         self._in_flight = 8 * workers
 

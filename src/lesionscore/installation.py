@@ -1,5 +1,6 @@
 """This copy of lesionscore: the files it carries and its fingerprint, and how its processes start."""
 
+import atexit
 import gc
 import hashlib
 import os
@@ -18,8 +19,10 @@ def tune_process() -> None:
     """For our own processes, never a caller's."""
     # No sum here goes through BLAS, and its idle threads would spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # The default makes the collector walk the large libraries again and again while they load.
+    # The default makes the collector walk the large libraries again and again while they load,
+    # and once more at exit.
     gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 @cache

@@ -53,6 +53,8 @@ def main() -> None:
     except Failure as failure:
         print(failure, file=sys.stderr)
         sys.exit(failure.exit_status)
+    except MemoryError:
+        sys.exit("The machine ran out of memory. Use fewer --workers, or split the input.")
     except OSError as error:
         fix = "Free some space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Check the path and its permissions"
         sys.exit(f"{error.filename or 'A file'}: {error.strerror or error}. {fix}, then run the command again.")
