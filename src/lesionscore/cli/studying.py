@@ -182,7 +182,7 @@ def threshold(
     from lesionscore.scoring.pipeline import outcomes_of
     from lesionscore.study.threshold import RULES, ThresholdRule, choose_threshold, refuse_test
 
-    if checkout := repository_near(package):
+    if (checkout := repository_near(package)) and checkout.params.git_push:
         with checkout.locked():
             checkout.sync()
     with (
