@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
+# Without cached bytecode, every stage would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint benchmarks example
 
 demo: .venv/made-run
@@ -31,10 +34,12 @@ $(BIN)/python:
 
 .venv/made-run: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) .
+	$(BIN)/python -m compileall -q src
 	@touch $@
 
 .venv/made-%: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[$*]'
+	$(BIN)/python -m compileall -q src
 	@touch $@ .venv/made-run
 
 .PRECIOUS: .venv/made-%
