@@ -1,5 +1,6 @@
 """Shapes that are hard for a sparse method, in a 512×512×600 volume."""
 
+import math
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -54,7 +55,13 @@ def main():
         for shape in (liver, full, specks, specks_around_liver, full_against_liver):
             folder = write_pair(Path(scratch, shape.__name__), shape)
             ours, values = cpu_of(lesionscore, [folder], [small])
-            peers = {peer.__name__: cpu_of(peer, [folder], [small]) for peer in (exacta, mikan_rs, surface_distance)}
+            peers = {"exacta": cpu_of(exacta, [folder], [small])}
+            # The others only matter if they are quicker than that.
+            patience = math.ceil(1.2 * peers["exacta"][0]) + 1
+            peers |= {
+                peer.__name__: cpu_of(peer, [folder], [small], patience=patience)
+                for peer in (mikan_rs, surface_distance)
+            }
             said = ", ".join(f"{name} {seconds:.1f} s" for name, (seconds, _) in peers.items())
             right = not disagreements(values, peers["exacta"][1])
             verdict(

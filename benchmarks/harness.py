@@ -1,8 +1,10 @@
 """Timing in fresh processes, so that no tool warms another's caches."""
 
 import json
+import math
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -21,6 +23,7 @@ ONE_THREAD = dict.fromkeys(
     ],
     "1",
 )
+ANSWER = "answer: "
 COMMAND = str(Path(sys.executable).with_name("lesionscore"))
 
 
@@ -55,7 +58,7 @@ def cost_of(*command, cwd=None, env=None):
     ) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if status and status != signal.SIGALRM:
         sys.exit(f"{command} failed:\n{output}")
     return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output)
 
@@ -64,18 +67,15 @@ def quickest(times, *command, **options):
     return min((cost_of(*command, **options) for _ in range(times)), key=lambda cost: cost.wall)
 
 
-def cpu_of(function, arguments, warm_up=None, times=1):
-    """The least CPU seconds of a call on one thread, after a first call has paid for imports, and its value."""
-    job = [
-        function.__module__,
-        function.__name__,
-        list(map(str, warm_up or arguments)),
-        list(map(str, arguments)),
-        times,
-    ]
-    return json.loads(
-        cost_of(sys.executable, "-m", "benchmarks.harness", json.dumps(job), env=ONE_THREAD).output.splitlines()[-1]
-    )
+def cpu_of(function, arguments, warm_up=None, times=1, patience=0):
+    """The least CPU seconds of a call on one thread, after a first call has paid for imports, and its value.
+
+    A call that outlasts `patience` seconds is stopped, and counts as infinite.
+    """
+    paths = [list(map(str, given)) for given in (warm_up or arguments, arguments)]
+    job = json.dumps([function.__module__, function.__name__, *paths, times, patience])
+    output = cost_of(sys.executable, "-m", "benchmarks.harness", job, env=ONE_THREAD).output
+    return json.loads(output.partition(ANSWER)[2]) if ANSWER in output else (math.inf, None)
 
 
 def verdict(text, met):
@@ -83,11 +83,12 @@ def verdict(text, met):
 
 
 if __name__ == "__main__":
-    module, name, first, timed, repeats = json.loads(sys.argv[1])
+    module, name, first, timed, repeats, limit = json.loads(sys.argv[1])
     call, seconds = getattr(import_module(module), name), []
     call(*map(Path, first))
+    signal.alarm(limit)
     for _ in range(repeats):
         before = time.process_time()
         value = call(*map(Path, timed))
         seconds.append(time.process_time() - before)
-    print(json.dumps([min(seconds), value]))
+    print(ANSWER + json.dumps([min(seconds), value]))
