@@ -62,7 +62,10 @@ def main():
                 peer.__name__: cpu_of(peer, [folder], [small], patience=patience)
                 for peer in (mikan_rs, surface_distance)
             }
-            said = ", ".join(f"{name} {seconds:.1f} s" for name, (seconds, _) in peers.items())
+            said = ", ".join(
+                f"{name} {why}" if math.isinf(seconds) else f"{name} {seconds:.1f} s"
+                for name, (seconds, why) in peers.items()
+            )
             right = not disagreements(values, peers["exacta"][1])
             verdict(
                 f"{shape.__name__}: {ours:.2f} s; {said}",

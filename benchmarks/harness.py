@@ -44,23 +44,27 @@ def repeated_kits(folder, cases):
 
 @dataclass
 class Cost:
+    status: int
     wall: float
     cpu: float
     megabytes: float  # the peak of the largest process
     output: str
 
 
-def cost_of(*command, cwd=None, env=None):
+def cost_of(*command, cwd=None, env=None, may_fail=False):
     """Of a whole process, with its children."""
-    started = time.perf_counter()
-    with subprocess.Popen(
-        list(map(str, command)), cwd=cwd, env=os.environ | (env or {}), stdout=subprocess.PIPE, text=True
-    ) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status and status != signal.SIGALRM:
+    said = subprocess.check_output(
+        [sys.executable, Path(__file__).with_name("meter.py"), *map(str, command)],
+        cwd=cwd,
+        env=os.environ | (env or {}),
+        stderr=subprocess.DEVNULL if may_fail else None,
+        text=True,
+    )
+    output, _, measured = said.rpartition("\n")
+    cost = Cost(*json.loads(measured), output)
+    if cost.status and not may_fail:
         sys.exit(f"{command} failed:\n{output}")
-    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output)
+    return cost
 
 
 def quickest(times, *command, **options):
@@ -70,12 +74,14 @@ def quickest(times, *command, **options):
 def cpu_of(function, arguments, warm_up=None, times=1, patience=0):
     """The least CPU seconds of a call on one thread, after a first call has paid for imports, and its value.
 
-    A call that outlasts `patience` seconds is stopped, and counts as infinite.
+    With `patience`, a call that outlasts so many seconds, or fails, counts as infinite, and its value says which.
     """
     paths = [list(map(str, given)) for given in (warm_up or arguments, arguments)]
     job = json.dumps([function.__module__, function.__name__, *paths, times, patience])
-    output = cost_of(sys.executable, "-m", "benchmarks.harness", job, env=ONE_THREAD).output
-    return json.loads(output.partition(ANSWER)[2]) if ANSWER in output else (math.inf, None)
+    cost = cost_of(sys.executable, "-m", "benchmarks.harness", job, env=ONE_THREAD, may_fail=patience > 0)
+    if cost.status:
+        return math.inf, f"over {patience} s" if cost.status == signal.SIGALRM else "fails"
+    return json.loads(cost.output.partition(ANSWER)[2])
 
 
 def verdict(text, met):
