@@ -44,6 +44,7 @@ def exacta(folder):
 
 
 def mikan_rs(folder):
+    """It works in 32 bits, and takes the image's edge for no boundary."""
     import mikan
 
     found, wanted = {}, ["dice", "hd95", "assd"]
@@ -94,11 +95,22 @@ def write_labels(folder):
     return folder
 
 
+def at_an_edge(folder):
+    from lesionscore.formats.masks import read_labels
+
+    return {
+        f"{path.name.removesuffix('.nii.gz')} {label}"
+        for path in folder.glob("*/*.nii.gz")
+        for label, mask in read_labels(path).masks.items()
+        if mask.touches_edge
+    }
+
+
 def disagreements(ours, theirs):
     assert ours.keys() == theirs.keys()
     return [
         (key, mine, other)
         for key in ours
         for mine, other in zip(ours[key], theirs[key], strict=False)
-        if not math.isclose(mine, other, rel_tol=1e-5, abs_tol=1e-6)
+        if not math.isclose(mine, other, rel_tol=1e-4, abs_tol=1e-6)
     ]

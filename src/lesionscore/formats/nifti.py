@@ -52,6 +52,8 @@ class Header:
 def _as_written(single: float) -> float:
     """0.2 for the 0.20000000298 that 32 bits make of it, so that a distance on a limit stays on it (GEN-2)."""
     short = float(f"{single:.6g}")
+    if short == single:
+        return single
     with np.errstate(over="ignore"):
         return short if np.float32(short) == np.float32(single) else single
 

@@ -7,9 +7,10 @@ import numpy as np
 from lesionscore.geometry.arrays import Floats, Ints, Runs
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import Mask
-from lesionscore.geometry.surface_loops import boundary, settle_far, settle_near
+from lesionscore.geometry.surface_loops import boundary, settle_far, settle_few, settle_near
 
 PROBES = 1200
+FEW = 150  # about as many sweeps as cost one tree
 
 
 def surface_distances(reference: Mask, prediction: Mask) -> tuple[Floats, Floats]:
@@ -24,8 +25,9 @@ def surface_distances(reference: Mask, prediction: Mask) -> tuple[Floats, Floats
 
 def _directed(source: Runs, target: Runs, grid: Grid) -> Floats:
     squared = np.empty(int((source[:, 3] - source[:, 2]).sum()))
-    if settle_near(source, target, *_probes(grid.spacing, grid.flat_axis), squared):
-        settle_far(source, target, np.array(grid.spacing), squared)
+    if unsettled := settle_near(source, target, *_probes(grid.spacing, grid.flat_axis), squared):
+        settle = settle_few if unsettled <= FEW else settle_far
+        settle(source, target, np.array(grid.spacing), squared)
     return np.sqrt(squared, out=squared)
 
 

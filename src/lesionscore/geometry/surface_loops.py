@@ -1,7 +1,7 @@
 """Compiled loops for boundaries and exact nearest distances between them.
 
 Most boundary voxels lie within a few voxels of the other boundary, and a look around them settles them.
-The rest go to a tree of bounding boxes, which is built only if one is needed.
+If few are left, each sweeps the slices around it; if many, they go to a tree of bounding boxes.
 """
 
 import numpy as np
@@ -161,6 +161,28 @@ def settle_far(source: Runs, target: Runs, spacing: Floats, squared: Floats) -> 
                         distance = _to_box(boxes, run, x, y, z)
                         if distance < best:
                             best, nearest = distance, run
+            squared[position] = best
+
+
+@compiled
+def settle_few(source: Runs, target: Runs, spacing: Floats, squared: Floats) -> None:
+    """As `settle_far`, without the cost of a tree: sweep outwards until a slice is farther than the best."""
+    position = -1
+    for index in range(len(source)):
+        z, y = source[index, 0], source[index, 1]
+        for x in range(source[index, 2], source[index, 3]):
+            position += 1
+            if squared[position] >= 0:
+                continue
+            best, middle = np.inf, np.searchsorted(target[:, 0], z)
+            for start, stop, step in ((middle, len(target), 1), (middle - 1, -1, -1)):
+                for run in range(start, stop, step):
+                    at = np.uint64(run)
+                    dz, dy = (target[at, 0] - z) * spacing[2], (target[at, 1] - y) * spacing[1]
+                    if dz * dz >= best:
+                        break
+                    dx = max(target[at, 2] - x, x - target[at, 3] + 1, 0) * spacing[0]
+                    best = min(best, dx * dx + dy * dy + dz * dz)
             squared[position] = best
 
 
