@@ -1,4 +1,4 @@
-"""compare, fragile, agreement and threshold."""
+"""compare, diff, fragile, agreement and threshold."""
 
 import json
 import shutil
@@ -8,6 +8,7 @@ from support.commands import lesionscore
 from support.files import mark, nodule, site_rules, write_package, write_submission
 
 from lesionscore import api
+from lesionscore.study.changes import changed_lesions
 
 CASES = [f"c{number}" for number in range(40)]
 
@@ -36,6 +37,32 @@ def test_compare_tells_a_real_difference_from_noise(tmp_path):
         tmp_path / "v2"
     )
     assert "in its rules" in lesionscore("compare", tmp_path / "good", tmp_path / "v2", status=3)
+
+
+def test_diff_follows_lesions_that_were_numbered_anew(tmp_path):
+    def numbered(make, places):
+        return [make("a", x, lesion_id=str(number)) for number, x in enumerate(places, 1)]
+
+    packages = [
+        write_package(tmp_path, rows=numbered(nodule, places), labels=labels)
+        for labels, places in (("v1", (0, 50, 100, 150)), ("v2", (50, 100, 150)))
+    ]
+    submissions = [
+        write_submission(tmp_path / name, rows=numbered(mark, places))
+        for name, places in (("old", (100, 300)), ("new", (300, 100, 150)))
+    ]
+    results = {
+        frozenset(mix): api.score(packages["labels" in mix], submissions["submission" in mix], bootstrap=0)
+        for mix in ((), ("labels",), ("submission",), ("labels", "submission"))
+    }
+    assert [
+        tuple(row[key] for key in ("side", "earlier_id", "lesion_id", "before", "after", "due_to"))
+        for row in changed_lesions(results, ["labels", "submission"])
+    ] == [
+        ("reference", "1", "1", "fn", "absent", ["labels"]),
+        ("reference", "4", "3", "fn", "tp", ["submission"]),
+        ("prediction", None, "3", "absent", "tp", ["submission"]),
+    ]
 
 
 def test_moving_a_fragile_nodule_flips_it(tmp_path):

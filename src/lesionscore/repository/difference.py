@@ -21,7 +21,8 @@ from lesionscore.repository.store import tracked_for
 from lesionscore.scoring import pipeline
 from lesionscore.scoring.result import Result
 from lesionscore.scoring.words import headline
-from lesionscore.study.attribution import FACTORS, Mix, changed_lesions, parts
+from lesionscore.study.attribution import FACTORS, Mix, parts
+from lesionscore.study.changes import changed_lesions
 from lesionscore.tracks.registry import load_track
 
 DEPENDS_ON = {

@@ -1,17 +1,12 @@
-"""Why a score moved: the parts due to labels, rules and submission, and the lesions behind them."""
+"""Why a score moved: the parts due to labels, rules and submission."""
 
 from collections.abc import Mapping
 from itertools import pairwise, permutations
-from typing import Any
-
-import polars as pl
 
 from lesionscore.metrics.bootstrap import rounded
-from lesionscore.scoring.result import Result
 
 FACTORS = ("labels", "rules", "submission")
 Mix = frozenset[str]  # the factors that are at their later state
-KEY = ["case_id", "task", "side", "lesion_id"]
 
 
 def orders(factors: list[str]) -> list[list[Mix]]:
@@ -36,36 +31,3 @@ def parts(
     return {
         name: rounded(share) for name, share in (shares | {"scorer": after - before - sum(shares.values())}).items()
     }
-
-
-def changed_lesions(results: Mapping[Mix, Result], factors: list[str]) -> list[dict[str, Any]]:
-    """Lesions and predictions whose outcome or downstream cost differs, each with the factors that move it."""
-    tables = {mix: result.tables["matches"] for mix, result in results.items() if "matches" in result.tables}
-    start, end = frozenset[str](), frozenset(factors)
-    if start not in tables or end not in tables:
-        return []
-
-    def differing(earlier: Mix, later: Mix) -> pl.DataFrame:
-        first, second = (tables[mix].select(*KEY, "outcome", "downstream") for mix in (earlier, later))
-        joined = first.join(second, KEY, "full", coalesce=True, suffix="_after")
-        return joined.filter(
-            pl.any_horizontal(pl.col(name).ne_missing(pl.col(f"{name}_after")) for name in ("outcome", "downstream"))
-        )
-
-    movers = {
-        factor: {
-            key
-            for mix in tables
-            if factor not in mix and mix | {factor} in tables
-            for key in differing(mix, mix | {factor}).select(KEY).iter_rows()
-        }
-        for factor in factors
-    }
-    rows = differing(start, end).sort(pl.col("side") != "reference", *KEY)
-    return [
-        {key: row[key] for key in KEY}
-        | {"before": row["outcome"] or "absent", "after": row["outcome_after"] or "absent"}
-        | {"downstream_before": row["downstream"] or "", "downstream_after": row["downstream_after"] or ""}
-        | {"due_to": [factor for factor in factors if tuple(row[key] for key in KEY) in movers[factor]]}
-        for row in rows.iter_rows(named=True)
-    ]

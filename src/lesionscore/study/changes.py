@@ -1,0 +1,91 @@
+"""The lesions behind a moved score. Importers number lesions anew, so an id alone cannot follow one across versions."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from lesionscore.geometry.boxes import BOX
+from lesionscore.scoring.result import Result
+from lesionscore.study.attribution import Mix
+
+WHERE = ["case_id", "task", "side"]
+STATE = ("outcome", "downstream")
+PAIRED_BY = (["place", "lesion_id"], ["place"], ["lesion_id"])
+
+
+def _placed(result: Result) -> pl.DataFrame:
+    """Each row of `matches`, with its geometry and class as one text. A row that was not scored has none."""
+    assert result.outcomes, "a result with matches has outcomes"
+    geometry = pl.col(f"^({'|'.join(('x', 'y', 'z', *BOX, 'volume', 'diameter_mm'))})$").round(6)
+    places = pl.concat(
+        rows.select(
+            "case_id",
+            "lesion_id",
+            task=pl.lit(task),
+            side=pl.lit(side),
+            place=pl.concat_str(geometry, separator=" ", ignore_nulls=True),
+        )
+        for task, matched in (("lesion", result.outcomes.main), ("bone", result.outcomes.bone))
+        for side, rows in (("reference", matched.reference), ("prediction", matched.predictions))
+    )
+    rows = result.tables["matches"].join(places, [*WHERE, "lesion_id"], "left").sort("confidence", "lesion_id")
+    return rows.select(*WHERE, "lesion_id", place=pl.col("place") + pl.col("class").cast(pl.String).fill_null(""))
+
+
+def _followed(earlier: Result, later: Result) -> pl.DataFrame:
+    """A `number` for each lesion, with its id in either result or both. The same place counts before the same id."""
+    sides, found = [_placed(earlier), _placed(later)], []
+    ids = "earlier_id", "later_id"
+    for names in PAIRED_BY:
+        keys = [*WHERE, *names]
+        first, second = (
+            rows.select(*keys, pl.col("lesion_id").alias(name), nth=pl.int_range(pl.len()).over(keys))
+            for rows, name in zip(sides, ids, strict=True)
+        )
+        found.append(pairs := first.join(second, [*keys, "nth"]).select(*WHERE, *ids))
+        sides = [
+            rows.join(pairs, how="anti", left_on=[*WHERE, "lesion_id"], right_on=[*WHERE, name], maintain_order="left")
+            for rows, name in zip(sides, ids, strict=True)
+        ]
+    found += [rows.select(*WHERE, pl.col("lesion_id").alias(name)) for rows, name in zip(sides, ids, strict=True)]
+    return pl.concat(found, how="diagonal").with_row_index("number")
+
+
+def changed_lesions(results: Mapping[Mix, Result], factors: list[str]) -> list[dict[str, Any]]:
+    """Lesions and predictions whose outcome or downstream cost differs, each with the factors that move it."""
+    start, end = frozenset[str](), frozenset(factors)
+    if not all(mix in results and "matches" in results[mix].tables for mix in (start, end)):
+        return []
+    lesions = _followed(results[start], results[end])
+
+    def states(mix: Mix) -> pl.DataFrame:
+        # A side that did not change has the same ids throughout, but may gain rows with a case that returns.
+        is_later = pl.when(side="reference").then("labels" in mix).otherwise("submission" in mix)
+        is_later |= pl.col("earlier_id").is_null() & (pl.col("side") == "prediction") & ("submission" not in factors)
+        named = lesions.with_columns(lesion_id=pl.when(is_later).then("later_id").otherwise("earlier_id"))
+        return named.join(results[mix].tables["matches"], [*WHERE, "lesion_id"]).select("number", *STATE)
+
+    tables = {mix: states(mix) for mix in results}
+
+    def differing(earlier: Mix, later: Mix) -> pl.DataFrame:
+        joined = tables[earlier].join(tables[later], "number", "full", coalesce=True, suffix="_after")
+        return joined.filter(pl.any_horizontal(pl.col(name).ne_missing(pl.col(f"{name}_after")) for name in STATE))
+
+    movers = {
+        factor: {
+            number
+            for mix in tables
+            if factor not in mix and mix | {factor} in tables
+            for number in differing(mix, mix | {factor})["number"]
+        }
+        for factor in factors
+    }
+    rows = differing(start, end).join(lesions, "number").with_columns(lesion_id=pl.coalesce("later_id", "earlier_id"))
+    return [
+        {key: row[key] for key in (*WHERE, "lesion_id", "earlier_id")}
+        | {"before": row["outcome"] or "absent", "after": row["outcome_after"] or "absent"}
+        | {"downstream_before": row["downstream"] or "", "downstream_after": row["downstream_after"] or ""}
+        | {"due_to": [factor for factor in factors if row["number"] in movers[factor]]}
+        for row in rows.sort(pl.col("side") != "reference", *WHERE, "lesion_id", "earlier_id").iter_rows(named=True)
+    ]
