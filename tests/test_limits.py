@@ -11,7 +11,7 @@ import nibabel
 import numpy as np
 import pytest
 from support.commands import shell
-from support.files import write_package, write_submission
+from support.files import write_image, write_package, write_submission
 
 from lesionscore import api
 
@@ -98,3 +98,24 @@ def test_neither_does_a_mask_path_or_a_link(tmp_path):
 
 def test_the_largest_real_volume_is_within_the_limits():
     assert api.score_arrays(*[np.broadcast_to(np.uint8(0), (2000, 1024, 1024))] * 2, (1, 1, 1)) == {}
+
+
+def test_a_header_that_would_crash_itk_is_named_and_long_metadata_is_read(tmp_path):
+    long = b"A" * 6000
+    edits = [
+        ("a.mha", b"NDims = 3", b"NDims = -1", True),
+        ("a.mha", b"NDims = 3", b"NDims = 3\nNDims: 100", True),
+        ("a.mha", b"NDims = 3", b"NDims = 3\nName = " + long, True),
+        ("a.mha", b"NDims = 3", b"NDims = 3\nITK_FileNotes = " + long, False),
+        ("a.nrrd", b"sizes: ", b"sizes: " + long, True),
+        ("a.nrrd", b"sizes: ", b"# " + long + b"\nSegment0_Tags:=" + long + b"\nsizes: ", False),
+    ]
+    for number, (name, old, new, refused) in enumerate(edits):
+        path = tmp_path / str(number) / name
+        write_image(path, np.ones((2, 3, 4), np.uint8), (1, 2, 3))
+        path.write_bytes(path.read_bytes().replace(old, new))
+        if refused:
+            with pytest.raises(api.Rejected, match=r"line \d+ of its header"):
+                api.quick_masks(path.parent, path.parent)
+        else:
+            assert api.quick_masks(path.parent, path.parent).values["label_1_dice"] == 1

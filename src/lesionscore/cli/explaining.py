@@ -159,8 +159,7 @@ def diff(
                 (
                     row["case_id"],
                     row["side"],
-                    row["lesion_id"]
-                    + f" (was {row['earlier_id']})" * (row["earlier_id"] not in (None, row["lesion_id"])),
+                    " → ".join(dict.fromkeys(filter(None, (row["earlier_id"], row["lesion_id"])))),
                     row["before"],
                     row["after"] + ", at another cost" * (row["before"] == row["after"]),
                     ", ".join(row["due_to"]),

@@ -83,6 +83,8 @@ def as_model(document: Any, model: type[Model], file: object, fix: str = "correc
         return msgspec.convert(document, model, strict=False)
     except msgspec.ValidationError as error:
         raise refusal(file, str(error).replace("`$.", "`"), fix) from None
+    except UnicodeError:
+        raise refusal(file, "a value holds half a Unicode character", fix) from None
 
 
 def json_text(document: Any) -> str:

@@ -19,6 +19,11 @@ from lesionscore.geometry.mask import LabelMap
 
 MAX_HEADER_BYTES = 2**22
 MAX_UNSTREAMED_BYTES = 2**29
+# ITK's parsers copy these header lines into fixed buffers, and the process dies.
+FATAL_IN_NRRD = re.compile(rb"(?!#|[^:\0]{1,200}:=).{512}")
+FATAL_IN_METAIMAGE = re.compile(
+    rb"\s*(NDims(?![ \t]*=[ \t]*[1-9]\s*$)|[^=:]{200}|(Name|Comment|Object\w*Type|AcquisitionDate)\b.{250})"
+)
 DETACHED = Unusable("its voxels are in another file", "save header and voxels in one .nrrd or .mha file")
 
 
@@ -63,23 +68,26 @@ def _single_grid(reader: sitk.ImageFileReader, dtype: np.dtype[Any]) -> Grid:
     return grid_of(reader)
 
 
-def _header(file: BufferedReader, last_line: bytes, separator: str) -> dict[str, str]:
+def _header(file: BufferedReader, last_line: bytes, separator: str, fatal: re.Pattern[bytes]) -> dict[str, str]:
     """The text header's fields, keys without case or spaces, leaving the file at the first voxel."""
     start = file.read(MAX_HEADER_BYTES)
     end = re.search(last_line, start)
-    text = start[: end.end() if end else None].decode("utf-8", "replace")
+    lines = start[: end.end() if end else None].splitlines()
     file.seek(end.end() if end else 0)
-    lines = (line.partition(separator) for line in re.split("[\r\n]+", text))
-    fields = {key.replace(" ", "").lower(): value.strip() for key, _, value in lines}
+    parts = (line.decode("utf-8", "replace").partition(separator) for line in lines)
+    fields = {key.replace(" ", "").lower(): value.strip() for key, _, value in parts}
     if "datafile" in fields or fields.get("elementdatafile", "local").lower() != "local":
         raise DETACHED
     if not end:
         raise ValueError("its header has no end")
+    for number, line in enumerate(lines, 1):
+        if fatal.match(line):
+            raise ValueError(f"line {number} of its header is too long or out of range")
     return fields
 
 
 def nrrd_header(file: BufferedReader) -> dict[str, str]:
-    return _header(file, rb"\n\r?\n", ":")
+    return _header(file, rb"\n\r?\n", ":", FATAL_IN_NRRD)
 
 
 @contextmanager
@@ -99,7 +107,7 @@ def open_nrrd(path: Path) -> Iterator[Voxels]:
 @contextmanager
 def open_metaimage(path: Path) -> Iterator[Voxels]:
     with path.open("rb") as file:
-        fields = _header(file, rb"ElementDataFile[^\n]*\n", "=")
+        fields = _header(file, rb"ElementDataFile[^\n]*\n", "=", FATAL_IN_METAIMAGE)
         if "elementdatafile" not in fields:
             raise ValueError("its header does not say where the voxels are")
         reader, dtype = read_information(path, "MetaImageIO")
