@@ -68,3 +68,11 @@ def test_chest_xray_with_duplicate_pairs(tmp_path):
     )
     values = api.score(package, tmp_path / "out", bootstrap=0).values
     assert [values[name] for name in ("map", "max_diameter_mm_error", "duplicate_score")] == pytest.approx([1, 0.1, 1])
+
+
+@pytest.mark.parametrize("name", ["submission.yml", "submission.yaml.txt", "Submission.YAML"])
+def test_a_misnamed_manifest_is_not_passed_over(tmp_path, name):
+    write(tmp_path / "p1/1.2.3/prediction.json", LUNG)
+    write(tmp_path / name, "track: lung\nrules: v1\nteam: a\nmodel: b\nthreshold: 0.99\n")
+    with pytest.raises(api.Rejected, match=r"rename it to submission\.yaml"):
+        api.check(tmp_path)

@@ -1,6 +1,7 @@
 """Package names, `package.yaml` and `submission.yaml`."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -87,6 +88,14 @@ def set_of(name: str, split: str) -> str:
 
 def is_test(set_name: str) -> bool:
     return set_name.partition("-")[0] == "test"
+
+
+def refuse_misnamed(files: Iterable[str]) -> None:
+    """Where the manifest is missing: Notepad's `.txt`, `.yml` or other capitals must not pass for its absence."""
+    for name in files:
+        found = re.fullmatch(r"(package|submission)\.ya?ml(\.txt)?", name.lower())
+        if found and name not in (PACKAGE_FILE, SUBMISSION_FILE):
+            raise refusal(name, "a manifest is not read under this name", f"rename it to {found[1]}.yaml")
 
 
 def read_fields(path: Path) -> dict[str, Any]:

@@ -15,7 +15,14 @@ from lesionscore.packages.centres import centre_problems, spot_checks
 from lesionscore.packages.contents import SHAPES, Package, file_table, strangers, stray_masks, with_shapes
 from lesionscore.packages.folders import Folder, unused_columns
 from lesionscore.packages.lesion_table import read_lesions, unreviewed
-from lesionscore.packages.manifests import PACKAGE_FILE, PackageManifest, as_manifest, parse_name, read_fields
+from lesionscore.packages.manifests import (
+    PACKAGE_FILE,
+    PackageManifest,
+    as_manifest,
+    parse_name,
+    read_fields,
+    refuse_misnamed,
+)
 from lesionscore.packages.sealing import seal_problems, write_seal
 from lesionscore.packages.units import grid_of, in_mm
 from lesionscore.tracks.penalties import carries, primary_level
@@ -43,6 +50,7 @@ def read_package(
         name = parse_name(root.name)
     with problems.gathering():
         if PACKAGE_FILE not in files:
+            refuse_misnamed(files)
             raise refusal(PACKAGE_FILE, "it is missing", "add it; `lesionscore template TRACK` writes one")
         manifest = as_manifest(read_fields(files[PACKAGE_FILE]), PackageManifest, PACKAGE_FILE)
         track = under or load_track(manifest.track, manifest.rules, site_rules)

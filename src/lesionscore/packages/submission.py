@@ -17,7 +17,14 @@ from lesionscore.packages.case_table import read_delivered_cases, read_duplicate
 from lesionscore.packages.contents import Submission, file_table
 from lesionscore.packages.folders import Folder, unused_columns
 from lesionscore.packages.lesion_table import read_lesions
-from lesionscore.packages.manifests import PACKAGE_FILE, SUBMISSION_FILE, SubmissionManifest, as_manifest, read_fields
+from lesionscore.packages.manifests import (
+    PACKAGE_FILE,
+    SUBMISSION_FILE,
+    SubmissionManifest,
+    as_manifest,
+    read_fields,
+    refuse_misnamed,
+)
 from lesionscore.tracks.track import Track
 
 
@@ -26,6 +33,7 @@ def submission_manifest(root: Path, defaults: Mapping[str, str] | None = None) -
     if (root / SUBMISSION_FILE).is_file():
         return as_manifest(read_fields(root / SUBMISSION_FILE), SubmissionManifest, SUBMISSION_FILE)
     files = listing(root)
+    refuse_misnamed(files)
     track = competition.track_of_layout(files)
     if track is None:
         if deeper := [name for name in files if name.endswith((f"/{SUBMISSION_FILE}", f"/{PACKAGE_FILE}"))]:
