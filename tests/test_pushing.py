@@ -191,10 +191,29 @@ def test_test_looks_and_threshold_choices_cannot_be_redone(root, tmp_path):
     own = {"set": "test", "threshold": 0.6, "checkpoint_sha256": "abc"}
     lesionscore("threshold", validation, write_submission(tmp_path / "early", rows=[mark("a", 0, 0.5)]), cwd=root)
     lesionscore("push", test, submission := write_submission(tmp_path / "s", **own), cwd=root)
-    lesionscore("threshold", validation, write_submission(tmp_path / "late", rows=[mark("a", 0, 0.6)]), cwd=root)
+    late = write_submission(tmp_path / "late", rows=[mark("a", 0, 0.6)])
+    assert "has had a test run" in lesionscore("threshold", validation, late, cwd=root)
     assert departures(Ledger.read(root), api.score(test, submission, bootstrap=0).scores) == [
         ("threshold", {"used": 0.6, "chosen": 0.5, "rule": "max_f1"})
     ]
     assert "run 2" in lesionscore(
         "push", write_submission(tmp_path / "renamed", team="other", **own), cwd=root, status=3
     )
+
+
+@pytest.mark.parametrize(("suffix", "status"), [("test-liuzhou", 3), ("柳州测试集", 3), ("latest", 0)])
+def test_labels_named_test_never_go_to_the_teams(root, tmp_path, suffix, status):
+    package = write_package(tmp_path)
+    said = lesionscore("push", package.rename(f"{package}_{suffix}"), cwd=root, status=status)
+    assert ("every team" in said) == (not any((root / ".storage" / "teams").iterdir())) == bool(status)
+
+
+def test_studies_take_a_stored_submission_under_later_labels_and_rules(root, tmp_path):
+    submission = write_submission(tmp_path / "s", rows=[mark("a", 0, 0.7), mark("withdrawn")])
+    site = site_rules(root / "rules", "lung", {"value: 0.6": "value: 0.5"})
+    later = write_package(tmp_path, rows=[nodule("a")], rules="v2", labels="v2", site=site)
+    choosing = "threshold", later, submission, "--rule", "max_f1"
+    assert "[rule_mismatch]" in lesionscore(*choosing, cwd=root, status=3)
+    lesionscore("push", write_package(tmp_path, rows=[nodule("a"), nodule("withdrawn")]), submission, cwd=root)
+    assert "threshold: 0.7" in lesionscore(*choosing, cwd=root)
+    assert "outcomes would flip" in lesionscore("fragile", later, submission, cwd=root)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from datetime import UTC, datetime
 
 import pytest
 from support.commands import COMMAND, edit, lesionscore, new_repository, shell, web_server
@@ -64,7 +65,8 @@ def test_a_change_alerts_once_and_freezes_until_the_example_passes(tmp_path, web
     assert "trained after the unfreeze" in lesionscore("push", old, cwd=root, status=3)
     assert "rejected" in webhook.delivered[-1]["title"]
     lesionscore("push", old, "--reason", "the new field is unused", cwd=root)
-    lesionscore("push", write_submission(tmp_path / "new", trained_at="2999-01-01"), cwd=root)
+    lesionscore("push", write_submission(tmp_path / "future", trained_at="2999-01-01"), cwd=root, status=3)
+    lesionscore("push", write_submission(tmp_path / "new", trained_at=datetime.now(UTC).isoformat()), cwd=root)
 
 
 def test_an_unreachable_source_is_neither_a_change_nor_silence(tmp_path, webhook):

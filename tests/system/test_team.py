@@ -93,6 +93,9 @@ def test_a_team_gets_its_test_score_and_no_test_label(tmp_path):
     assert "cannot tell whether they share" in lesionscore(
         "push", write_package(tmp_path, cases=cases, labels="v3"), cwd=team, status=3
     )
+    # The server refuses this one, so it is no look at the test set.
+    lesionscore("push", write_submission(tmp_path / "typo", rows=[mark("fuond")], set="test"), cwd=team)
+    assert "unknown_case" in shell(COMMAND, "run", "--direct", cwd=manager)
     lesionscore("push", write_submission(tmp_path / "one", set="test"), cwd=team)
     second = write_submission(tmp_path / "two", rows=[mark("found")], set="test")
     assert "run 2 of the model" in lesionscore("push", second, cwd=team, status=3)
@@ -101,7 +104,7 @@ def test_a_team_gets_its_test_score_and_no_test_label(tmp_path):
     lesionscore("pull", cwd=team)
     shell(COMMAND, "run", "--direct", cwd=team)
     assert scores(team, unit)["metrics"]["sensitivity"]["value"] == 0.5
-    assert [entry["look"] for entry in Ledger.read(team).find("submission")] == [1, 2]
+    assert [entry["look"] for entry in Ledger.read(team).looks("lung")] == [1, 2]
 
     readable = [path.read_bytes() for top in (team, tmp_path / "teams") for path in top.rglob("*") if path.is_file()]
     everything = b"".join(readable) + git("log", "--all", "--patch", cwd=team).encode()

@@ -66,7 +66,8 @@ def report(
     )
     out = out or (Path(result or ".") / name if Path(result or "?").is_dir() and not in_repository else Path(name))
     write_atomically(out, Report(scored, context, images=images, shareable=shareable).html(lang))
-    print(f"Wrote {out}" + ("" if shareable else ". It holds case-level data; --shareable leaves that out."))
+    is_case_level = not shareable and bool(scored.outcomes or scored.tables)
+    print(f"Wrote {out}" + ". It holds case-level data; --shareable leaves that out." * is_case_level)
 
 
 @app.command(rich_help_panel=PANEL)

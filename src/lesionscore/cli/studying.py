@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,11 +13,14 @@ from lesionscore.cli.terminal import SHOWN_ALIKE, print_json, print_paragraph, p
 from lesionscore.errors import WrongUsage
 from lesionscore.scoring.words import headline, interval_text, number
 
-if TYPE_CHECKING:
-    pass
-
 PANEL = "Study"
 app = options.new_app()
+
+
+def _stored_near(package: Path) -> set[tuple[str, str, str]]:
+    checkout = repository_near(package)
+    pushed = checkout.ledger.find("submission") if checkout else []
+    return {(entry["track"], entry["set"], entry["sha256"]) for entry in pushed}
 
 
 @app.command(rich_help_panel=PANEL)
@@ -43,7 +46,9 @@ def fragile(
     with ExitStack() as stack:
         runner = stack.enter_context(Runner(workers))
         pairs = [
-            stack.enter_context(opened_pair(package, path, runner, rules_folder(rules, package)))
+            stack.enter_context(
+                opened_pair(package, path, runner, rules_folder(rules, package), stored=_stored_near(package))
+            )
             for path in submissions
         ]
         names = [f"{own.manifest.team}/{own.manifest.model}" for _, own in pairs]
@@ -179,6 +184,7 @@ def threshold(
     from lesionscore.api import rules_folder
     from lesionscore.execution import Runner
     from lesionscore.packages.opening import opened_pair
+    from lesionscore.repository.registration import runs_of
     from lesionscore.scoring.pipeline import outcomes_of
     from lesionscore.study.threshold import RULES, ThresholdRule, choose_threshold, refuse_test
 
@@ -187,7 +193,10 @@ def threshold(
             checkout.sync()
     with (
         Runner(workers) as runner,
-        opened_pair(package, submission, runner, rules_folder(rules, package)) as (reference, own),
+        opened_pair(package, submission, runner, rules_folder(rules, package), stored=_stored_near(package)) as (
+            reference,
+            own,
+        ),
     ):
         refuse_test(reference)
         registered = checkout and checkout.ledger.last("registration", track=reference.rules.track)
@@ -206,10 +215,14 @@ def threshold(
         }
         with checkout.locked():
             checkout.record("Record a chosen threshold", "threshold", track=reference.rules.track, **facts)
+    model = {"team": own.manifest.team, "model": own.manifest.model}
+    is_late = bool(checkout and registered and runs_of(checkout.ledger, reference.rules.track, **model))
     if as_json:
-        print_json({"rule": str(parsed), "threshold": chosen, "rows": rows})
+        print_json({"rule": str(parsed), "threshold": chosen, "after_a_test_run": is_late, "rows": rows})
         return
     print_table(
         (*rows[0], ""), ((*map(number, row.values()), "← chosen" * (row["threshold"] == chosen)) for row in rows)
     )
     print(f"\nBy {parsed}, put this line in the test submission's submission.yaml:\nthreshold: {chosen!r}")
+    if is_late:
+        print("This model has had a test run. On that set, the report holds it to the choice made before that run.")

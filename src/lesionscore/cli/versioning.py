@@ -28,6 +28,8 @@ def init(
     print(f"Made a repository in {folder}. Go there, push a package and a submission, then run `lesionscore run`.")
     if not remote:
         print(f"Its data is stored in {folder / scaffold.STORAGE}. Back that up, or give --remote for shared storage.")
+    elif not hidden_remote:
+        print(f"Test labels will be stored only in {folder / scaffold.STORAGE}. Back that up, or give --hidden-remote.")
 
 
 @app.command(rich_help_panel=PANEL)

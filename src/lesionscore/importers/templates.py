@@ -124,7 +124,7 @@ def _guide(track: Track, *, predicted: bool) -> str:
         "labels with `;`. An attribute left empty is not tested. Then run `lesionscore seal .`."
     )
     lines = [
-        f"# A {track.name} {'submission' if predicted else 'package'}",
+        f"# {'Submission' if predicted else 'Package'} for the {track.name} track",
         "",
         steps,
         "Coordinates are mm in LPS.",

@@ -17,6 +17,7 @@ from lesionscore.packages.folders import Folder, unused_columns
 from lesionscore.packages.lesion_table import read_lesions, unreviewed
 from lesionscore.packages.manifests import (
     PACKAGE_FILE,
+    SAYS_TEST,
     PackageManifest,
     as_manifest,
     parse_name,
@@ -58,6 +59,9 @@ def read_package(
         if getattr(name, key) != getattr(manifest, key):
             cause = f"it says {key} {getattr(manifest, key)}, but the name says {getattr(name, key)}"
             problems.append(Problem("rule_mismatch", PACKAGE_FILE, cause, "make them agree, then seal again"))
+    if name and manifest and manifest.split != "test" and SAYS_TEST.search(name.suffix or ""):
+        cause = "the name says test, but `split: validation` would hand these labels to every team"
+        problems.append(Problem("policy", PACKAGE_FILE, cause, "write `split: test`, or choose another suffix"))
     if sealed:
         problems.extend(seal_problems(files, hashes, track.rules if track else None))
     if manifest and track:

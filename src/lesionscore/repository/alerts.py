@@ -13,6 +13,7 @@ from contextlib import suppress
 from lesionscore.errors import Failure
 from lesionscore.repository.checkout import Checkout
 from lesionscore.repository.ledger import Entry, Ledger
+from lesionscore.scoring.words import number
 
 VARIABLE = "LESIONSCORE_ALERTS"
 RETRY_AFTER_SECONDS = (1, 3)
@@ -31,7 +32,7 @@ def wording(entry: Entry) -> tuple[str, str] | None:
             return (
                 f"{track}: a score changed",
                 f"{entry['unit']} on {entry['package']}: "
-                f"{entry['metric']} was {entry['before']} and is {entry['value']}.",
+                f"{entry['metric']} was {number(entry['before'])} and is {number(entry['value'])}.",
             )
         case "freeze":
             check = (
@@ -54,10 +55,10 @@ def _channels(track: str) -> Iterator[tuple[str, str]]:
     """Each Apprise URL, under a name that gives away no secret."""
     seen = set()
     for variable in (VARIABLE, f"{VARIABLE}_{track.upper()}"):
-        for number, url in enumerate(os.environ.get(variable, "").split(), 1):
+        for position, url in enumerate(os.environ.get(variable, "").split(), 1):
             if url not in seen:
                 seen.add(url)
-                yield f"{variable}.{number}", url
+                yield f"{variable}.{position}", url
 
 
 def pending(ledger: Ledger) -> list[tuple[Entry, str, str]]:

@@ -1,6 +1,6 @@
 """What a submission must meet to be pushed, and what its push records."""
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -17,6 +17,8 @@ from lesionscore.repository.params import FILE, CurrentSubmission, with_current
 from lesionscore.repository.staging import Pushed, Staging
 from lesionscore.scoring.resample import mask_problems
 from lesionscore.tracks.registry import load_track
+
+CLOCK_ERROR = timedelta(minutes=10)
 
 
 def push_submission(staging: Staging, defaults: dict[str, str]) -> None:
@@ -38,6 +40,8 @@ def _plan_submission(staging: Staging, submission: Submission) -> tuple[Changes,
     current = params.package(manifest.track, manifest.set)
     if current is None:
         cause = f"the {manifest.set} set of {manifest.track} has no package"
+        if sets := [entry.set for entry in params.packages if entry.track == manifest.track]:
+            cause += f" (its sets are {', '.join(sets)})"
         raise refusal(SUBMISSION_FILE, cause, "push the package first, or correct `track` and `set`", code="policy")
     entry = CurrentSubmission(
         manifest.track, manifest.set, manifest.team, manifest.model, submission.sha256, current.sha256
@@ -87,14 +91,13 @@ def _refuse_if_frozen(ledger: Ledger, track: str) -> None:
 
 def _look(ledger: Ledger, entry: CurrentSubmission, checkpoint: str | None) -> int:
     """Which run on this test set it is for the model. The same checkpoint under a new name is the same model."""
-    earlier = ledger.find("submission", track=entry.track, set=entry.set)
     return 1 + sum(
-        bool(other["look"])
+        other["set"] == entry.set
         and (
             (other["team"], other["model"]) == (entry.team, entry.model)
             or other["checkpoint_sha256"] == (checkpoint or "")
         )
-        for other in earlier
+        for other in ledger.looks(entry.track)
     )
 
 
@@ -107,11 +110,11 @@ def _needing_a_reason(ledger: Ledger, submission: Submission, look: int | None) 
         seen = ledger.find("submission", track=manifest.track, checkpoint_sha256=manifest.checkpoint_sha256 or "")
         if (
             trained is None
-            or trained < datetime.fromisoformat(unfreeze["time"])
+            or not datetime.fromisoformat(unfreeze["time"]) <= trained <= datetime.now(UTC) + CLOCK_ERROR
             or (seen and seen[0]["id"] < unfreeze["id"])
         ):
             causes.append(
                 f"nothing shows that the checkpoint was trained after the unfreeze of {unfreeze['time']} "
-                f"(trained_at: {manifest.trained_at})"
+                f"(trained_at is {manifest.trained_at or 'missing'}, and must lie between then and now)"
             )
     return [Problem("policy", SUBMISSION_FILE, cause, "record why with --reason") for cause in causes]

@@ -51,9 +51,8 @@ def register(
     return checkout.ledger.find("registration", track=track)[-1]
 
 
-def test_runs(ledger: Ledger, track: str) -> list[Entry]:
-    """Each look at a test set. Re-scores and reproductions push nothing, so they are none."""
-    return [entry for entry in ledger.find("submission", track=track) if entry["look"]]
+def runs_of(ledger: Ledger, track: str, **wanted: str) -> list[Entry]:
+    return [entry for entry in ledger.looks(track) if wanted.items() <= entry.items()]
 
 
 def departures(ledger: Ledger, scores: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
@@ -73,7 +72,7 @@ def departures(ledger: Ledger, scores: dict[str, Any]) -> list[tuple[str, dict[s
     if pushed and pushed[0]["time"][:10] > registered["test_freeze"]:
         found.append(("late_package", {"time": pushed[0]["time"][:10], "freeze": registered["test_freeze"]}))
     own = {"track": track, "team": source["team"], "model": source["model"]}
-    runs = ledger.find("submission", **own, set=source["set"])
+    runs = runs_of(ledger, **own, set=source["set"])
     if runs and runs[0]["id"] < registrations[0]["id"]:
         found.append(("early_run", {"time": runs[0]["time"][:10]}))
     # A choice made after the model's first look at the test set does not count.

@@ -42,7 +42,7 @@ def find_unit(checkout: Checkout, name: str) -> str:
 
 def context_of(checkout: Checkout, scores: dict[str, Any], past: list[dict[str, Any]] | None = None) -> "Context":
     from lesionscore.report.context import Context
-    from lesionscore.repository.registration import departures, test_runs
+    from lesionscore.repository.registration import departures
 
     ledger, source, track = checkout.ledger, scores["provenance"], scores["track"]
     if not source["versioned"] or track not in NUMBERS:
@@ -57,7 +57,7 @@ def context_of(checkout: Checkout, scores: dict[str, Any], past: list[dict[str, 
         rejections=dict(Counter(f"{entry['of']}: {code}" for entry in refused for code in entry["codes"])),
         registration=ledger.last("registration", track=track),
         departures=departures(ledger, scores),
-        test_runs=test_runs(ledger, track),
+        test_runs=ledger.looks(track),
     )
 
 

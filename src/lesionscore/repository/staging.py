@@ -33,7 +33,8 @@ class Staging:
         own, store = tracked_for(path), self.checkout.store
         if not store.reaches(own):
             raise WrongUsage(
-                "Test labels need the hidden remote, which this clone lacks. Add it: dvc remote add --local hidden URL"
+                "Test labels need the hidden remote, which this clone lacks. Write this in .dvc/config.local:\n"
+                "['remote \"hidden\"']\n    url = FOLDER_OR_URL\n    verify = True"
             )
         before, mine = store.current(own), store.add(self.copy)
         if below(before, own.inner(path)) not in ({}, mine):

@@ -196,7 +196,11 @@ def unfreeze(checkout: Checkout, track: str, reason: str | None = None) -> float
         if began is None:
             raise WrongUsage(f"The {track} track is not frozen.")
         if problems := format_problems(checkout, track, _stored_example(checkout, track)):
-            raise Rejected(problems)
+            cause, fix = (
+                "the stored example fails our format check",
+                "once its source is mended, run `lesionscore watch`",
+            )
+            raise Rejected([*problems, Problem("policy", track, cause, fix)])
         downtime = round((datetime.now(UTC) - datetime.fromisoformat(began["time"])).total_seconds())
         return ledger.appended("unfreeze", track=track, downtime_seconds=downtime, reason=reason), f"Unfreeze {track}"
 

@@ -100,7 +100,10 @@ def compare(results: Mapping[str, Result], metrics: Sequence[str] = (), resample
     for name, result in results.items():
         if not (result.rules and result.outcomes):
             raise refusal(
-                name, "it holds no case-level outcomes", "give a folder that `score` or `run` wrote", code="policy"
+                name,
+                "it holds no case-level outcomes",
+                "give a folder that `score` or `run` wrote; a test set's need the hidden remote",
+                code="policy",
             )
         differing = [
             words
