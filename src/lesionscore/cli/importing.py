@@ -102,6 +102,7 @@ def importer(
 
         def command(**given: Any) -> None:
             from lesionscore.execution import Runner
+            from lesionscore.formats.mask_names import passed_over
             from lesionscore.importers.draft import drafting
 
             common = Shared(**{key: given.pop(key) for key in shared})
@@ -110,10 +111,12 @@ def importer(
                 raise WrongUsage(
                     f"The {target.track.name} track does not take this source's geometry. Choose another --track."
                 )
+            unread = passed_over(given.get("source") or given["folder"])
             with Runner(common.workers) as runner, drafting(target, runner, str(given.get("units", units))) as draft:
                 fill(draft, runner, **given)
             print(f"Wrote {draft.result}")
             print_notes(draft.notes)
+            print_notes(unread)
 
         own = list(inspect.signature(fill).parameters.values())[2:]
         command.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]

@@ -1,8 +1,9 @@
 """COCO's annotation and result files."""
 
+import math
 from collections import Counter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -11,7 +12,7 @@ from lesionscore.formats.documents import MAX_JSON_BYTES
 from lesionscore.formats.files import read_text
 
 Id = int | float | str
-Model = TypeVar("Model")
+NO_BOX = (math.nan,) * 4
 
 
 class Image(msgspec.Struct, gc=False):
@@ -29,7 +30,7 @@ class Category(msgspec.Struct, gc=False):
 class Box(msgspec.Struct, gc=False):
     image_id: Id
     category_id: Id
-    bbox: tuple[float, float, float, float]
+    bbox: tuple[float, float, float, float] = NO_BOX
     area: float | None = None
     iscrowd: int | bool = 0
     score: float | None = None
@@ -82,7 +83,8 @@ def read_dataset(path: Path, encoding: str | None = None) -> Dataset:
     return dataset
 
 
-def read_detections(path: Path, dataset: Dataset, encoding: str | None = None) -> list[Box]:
+def read_detections(path: Path, dataset: Dataset, encoding: str | None = None, *, boxed: bool = True) -> list[Box]:
+    """Without `boxed`, a detection may have a segmentation alone."""
     found = _decoded(path, list[Box] | Wrapped, encoding)
     lists = (
         [found]
@@ -97,7 +99,7 @@ def read_detections(path: Path, dataset: Dataset, encoding: str | None = None) -
     unscored = (row for row, box in enumerate(boxes, 1) if box.score is None or box.score != box.score)
     Problems(
         [
-            *box_problems(path, boxes, dataset),
+            *box_problems(path, boxes, dataset, boxed=boxed),
             *(Problem("schema", path.name, "it has no score", "add one", row) for row in unscored),
         ]
     ).raise_any()
@@ -124,7 +126,7 @@ def _check_same_ids(path: Path, own: Wrapped, reference: Dataset) -> None:
     ).raise_any()
 
 
-def box_problems(path: Path, boxes: list[Box], dataset: Dataset) -> list[Problem]:
+def box_problems(path: Path, boxes: list[Box], dataset: Dataset, *, boxed: bool = True) -> list[Problem]:
     images, problems = {image.id for image in dataset.images}, []
     for row, box in enumerate(boxes, 1):
         x, y, width, height = box.bbox
@@ -138,7 +140,9 @@ def box_problems(path: Path, boxes: list[Box], dataset: Dataset) -> list[Problem
                     row,
                 )
             )
-        if not (width >= 0 and height >= 0 and abs(x) + abs(y) + width + height < 1e15):
+        if box.bbox is NO_BOX:
+            problems += [Problem("schema", path.name, "it has no bbox", "add [x, y, width, height]", row)] * boxed
+        elif not (width >= 0 and height >= 0 and abs(x) + abs(y) + width + height < 1e15):
             problems.append(
                 Problem(
                     "schema", path.name, f"the box {list(box.bbox)} is impossible", "write [x, y, width, height]", row

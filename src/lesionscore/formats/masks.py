@@ -1,9 +1,11 @@
 """Reading a mask in any supported format."""
 
+import math
 import struct
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -83,15 +85,24 @@ def read_labels(path: Path, reading: Reading = AS_STORED) -> LabelMap:
             f"it has {len(labels.masks)} grey levels: a probability map or a smoothed mask",
             "give a threshold (--threshold 128), or save it without smoothing",
         )
-    if not labels.grid.placed and reading.threshold is not None and reading.threshold <= 1:
-        with open_voxels(path, replace(reading, threshold=None)) as voxels:
-            runs, values = voxels.intensities()
-        if values.max(initial=0) > 1 and _is_shaded(LabelMap(labels.grid, runs, values.astype(np.int64))):
-            raise Unusable(
-                f"its grey levels reach {values.max():g}, so {reading.threshold:g} takes nearly all",
-                "give --threshold 128",
-            )
+    if reading.threshold is not None and reading.threshold <= 1:
+        _refuse_grey_levels(path, reading)
     return labels
+
+
+def _refuse_grey_levels(path: Path, reading: Reading) -> None:
+    """A threshold for probabilities makes nonsense of a map stored from 0 to 255."""
+    with open_voxels(path, replace(reading, threshold=None)) as voxels:
+        pieces = iter(voxels.pieces)
+        first = next(pieces)
+        if voxels.grid.placed and first.dtype.kind != "u":
+            return
+        runs, values = Voxels(voxels.grid, chain([first], pieces)).intensities()
+    levels = LabelMap(voxels.grid, runs, values.astype(np.int64))
+    lacks_background = len(levels.masks) > 1 and levels.select().voxels == math.prod(voxels.grid.size)
+    if values.max(initial=0) > 1 and (_is_shaded(levels) or lacks_background):
+        cause = f"its grey levels reach {values.max():g}, so {reading.threshold:g} takes nearly all"
+        raise Unusable(cause, "give --threshold 128")
 
 
 def _is_shaded(labels: LabelMap) -> bool:

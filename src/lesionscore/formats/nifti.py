@@ -1,5 +1,6 @@
 """NIfTI-1 and NIfTI-2, streamed. The geometry is the one that ITK reports."""
 
+import shutil
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,6 +37,7 @@ LAYOUTS = {
         "sform": (400, "12d"),
     },
 }  # fmt: skip
+FREE_TEXT = {348: [(4, 32), (148, 252), (328, 344)], 540: [(240, 344), (508, 524), (525, 540)]}
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,22 @@ def open_nifti(path: Path) -> Iterator[Voxels]:
         if slope != 0 and (slope, intercept) != (1, 0):
             values = (piece * np.float64(slope) + intercept for piece in values)
         yield Voxels(grid, values)
+
+
+def copy_without_text(source: Path, target: Path) -> None:
+    """Compress a readable file's geometry and voxels as they are. Its text and extensions may name a patient."""
+    with (
+        (igzip.open if source.name.lower().endswith(".gz") else open)(source, "rb") as file,
+        target.open("wb") as stored,
+        igzip.IGzipFile("", "wb", fileobj=stored, mtime=0) as copy,
+    ):
+        header = _read_header(file)
+        blanked = bytearray(header.data)
+        for start, end in FREE_TEXT[len(blanked)]:
+            blanked[start:end] = bytes(end - start)
+        extensions = file.read(max(int(header["offset"][0]) - len(blanked), 4))
+        copy.write(blanked + bytes(len(extensions)))
+        shutil.copyfileobj(file, copy, 2**20)
 
 
 def _read_header(file: BufferedIOBase) -> Header:

@@ -189,6 +189,9 @@ def _read_parquet(path: Path) -> Table:
 
 def _read_workbook(path: Path, keys: Collection[str]) -> Table:
     from openpyxl import load_workbook
+    from openpyxl.cell.read_only import EMPTY_CELL
+
+    valueless = set[tuple[str, int, int]]()
 
     def shown(cell: Any) -> str:
         value = cell.value
@@ -202,6 +205,12 @@ def _read_workbook(path: Path, keys: Collection[str]) -> Table:
     def rows(sheet: Any) -> Iterator[Row]:
         sheet.reset_dimensions()
         for number, cells in enumerate(sheet.iter_rows(), 1):
+            # A formula whose saved value is empty text has the type `str`.
+            valueless.update(
+                (sheet.title, number, cell.column)
+                for cell in cells
+                if cell.value is None and cell is not EMPTY_CELL and cell.data_type != "str"
+            )
             yield number, [shown(cell) for cell in cells[:MAX_COLUMNS]]
 
     check_expansion(path)
@@ -215,11 +224,23 @@ def _read_workbook(path: Path, keys: Collection[str]) -> Table:
             if len(sheets) > 1:
                 titles = ", ".join(sheet.title for sheet in sheets)
                 raise refusal(path.name, f"the sheets {titles} could each be the table", "keep one")
-            return Table(path.name, _frame(path.name, rows(sheets[0]) if sheets else iter(()), keys))
+            table = Table(path.name, _frame(path.name, rows(sheets[0]) if sheets else iter(()), keys))
+            if valueless:
+                _refuse_unsaved_formulas(path, load_workbook(file, read_only=True)[sheets[0].title], valueless)
+            return table
     except Rejected:
         raise
     except Exception as error:  # openpyxl has no exception of its own for a damaged workbook
         raise refusal(path.name, f"it is not a readable workbook ({error})", "save it again as .xlsx") from None
+
+
+def _refuse_unsaved_formulas(path: Path, sheet: Any, valueless: Collection[tuple[str, int, int]]) -> None:
+    """A program that writes a formula does not compute it, and the cell would pass for a null."""
+    sheet.reset_dimensions()
+    for cell in (cell for cells in sheet.iter_rows() for cell in cells if cell.data_type == "f"):
+        if (sheet.title, cell.row, cell.column) in valueless:
+            cause = f"the formula in {cell.coordinate} has no saved value"
+            raise refusal(path.name, cause, "open the file in Excel or WPS, and save it", row=cell.row)
 
 
 def find_table(files: Mapping[str, Path], stem: str) -> Path | None:

@@ -1,8 +1,9 @@
 """COCO annotations as a package, and COCO results as a submission."""
 
 import json
+import re
 from collections import defaultdict
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,13 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from lesionscore.errors import Unusable, blaming
-from lesionscore.formats.coco import Box, Id, read_dataset, read_detections
+from lesionscore.formats.coco import NO_BOX, Box, Id, read_dataset, read_detections
 from lesionscore.formats.files import composed
 from lesionscore.importers.draft import Draft
 from lesionscore.importers.drawings import Drawing, DrawingWriter, polygon_of
+
+# The last part of a DICOM UID is no extension.
+FOLDER_OR_EXTENSION = re.compile(r"^.*[/\\]|\.[A-Za-z][A-Za-z0-9]*\s*$")
 
 
 def import_coco(draft: Draft, source: Path, reference: Path | None, encoding: str | None) -> None:
@@ -21,14 +25,12 @@ def import_coco(draft: Draft, source: Path, reference: Path | None, encoding: st
     dataset, writer = read_dataset(reference or source, encoding), DrawingWriter(draft)
     names = {category.id: category.name or str(category.id) for category in dataset.categories}
     boxes: dict[Id, list[Box]] = defaultdict(list)
-    for box in read_detections(source, dataset, encoding) if reference else dataset.annotations:
+    boxes_only = draft.target.track.reference_geometry == ("box",)
+    for box in read_detections(source, dataset, encoding, boxed=boxes_only) if reference else dataset.annotations:
         boxes[box.image_id].append(box)
-    stems = [
-        composed(PurePosixPath((image.file_name or "").replace("\\", "/")).stem).strip() for image in dataset.images
-    ]
+    stems = [composed(FOLDER_OR_EXTENSION.sub("", image.file_name or "")).strip() for image in dataset.images]
     by_name = all(stems) and len(set(stems)) == len(stems)
     draft.notes.append(f"A case's id is its image's {'file name' if by_name else 'id'}.")
-    boxes_only = draft.target.track.reference_geometry == ("box",)
     for image, stem in zip(dataset.images, stems, strict=True):
         case = stem if by_name else str(image.id)
         with draft.problems.gathering(), blaming(source.name, case):
@@ -50,6 +52,8 @@ def _drawing(box: Box, name: str, *, boxes_only: bool) -> Drawing:
         shape = shapely.union_all(
             [polygon_of(ring) for ring in (outline if isinstance(outline[0], list) else [outline])]
         )
+    elif box.bbox is NO_BOX:
+        raise Unusable("a detection has neither a bbox nor a segmentation", "add one")
     else:
         shape = shapely.box(x, y, x + width, y + height)
     return Drawing(name, shape, not outline, box.score, bool(box.iscrowd))

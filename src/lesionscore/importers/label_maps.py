@@ -1,7 +1,6 @@
 """A folder of label maps, as nnU-Net writes them."""
 
 import re
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from lesionscore.execution import Runner
 from lesionscore.formats.archives import check_expansion
 from lesionscore.formats.mask_names import masks_in, suffix_of
 from lesionscore.formats.masks import Reading, open_voxels, read_labels, white_as_one
+from lesionscore.formats.nifti import copy_without_text
 from lesionscore.geometry.detection_maps import highest_in_each
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.mask import LabelMap
@@ -21,6 +21,7 @@ from lesionscore.geometry.run_loops import join_touching
 from lesionscore.importers.draft import DROP, Draft, file_stem, write_mask
 
 MAX_PROBABILITY_BYTES = 2**33
+NIFTI = (".nii", ".nii.gz")
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,10 @@ def import_label_maps(draft: Draft, folder: Path, options: MapOptions, runner: R
     options = replace(options, renumbered=_renumbering(draft, names_classes=has_lesions and options.by_label))
     probabilities = maps if options.reading.threshold is not None and draft.target.model else {}
     if options.probabilities:
+        if options.reading.threshold is not None:
+            raise WrongUsage(
+                "--threshold binarises the masks' folder. To cut probability maps, give them as that folder."
+            )
         probabilities = masks_in(options.probabilities, required=False) | {
             path.stem: path for path in options.probabilities.glob("*.npz")
         }
@@ -66,11 +71,18 @@ def import_label_maps(draft: Draft, folder: Path, options: MapOptions, runner: R
         draft.add_case(task.case)
         draft.problems += problems
         for label, confidence in confidences.items():
+            if confidence == 0:
+                draft.notes.append(
+                    f"{task.case}: lesion {label} has probability 0 throughout. Are the map's axes swapped?"
+                )
             meaning = draft.meaning(str(label)) if options.by_label and draft.target.names else None
             if meaning != DROP:
                 draft.add_lesion(task.case, meaning, label=label, confidence=confidence)
-    if has_lesions and options.only and not draft.target.model and not len(draft.lesions):
-        raise refusal(folder, f"no mask has the label {' or '.join(map(str, options.only))}", "correct --only")
+    if has_lesions and options.only and not len(draft.lesions):
+        absence = f"mask has the label {' or '.join(map(str, options.only))}"
+        if not draft.target.model:
+            raise refusal(folder, f"no {absence}", "correct --only")
+        draft.notes.append(f"No {absence}.")
     if has_lesions:
         labels = f"labels {', '.join(map(str, options.only))}" if options.only else "all labels"
         draft.notes.append(f"A lesion is each {'label' if options.by_label else '26-connected component'} of {labels}.")
@@ -98,9 +110,9 @@ def _convert(task: _Task) -> tuple[dict[int, float | None], Problems]:
         if options.renumbered:
             values = np.array([options.renumbered.get(label, label) for label in labels.values.tolist()], np.int64)
             labels = LabelMap(labels.grid, *join_touching(labels.runs[values > 0], values[values > 0]))
-        if not task.has_lesions and options == MapOptions(Reading()):
+        if not task.has_lesions and options == MapOptions(Reading()) and suffix_of(task.source.name) in NIFTI:
             (task.folder / "masks").mkdir(exist_ok=True)
-            shutil.copyfile(task.source, task.folder / "masks" / f"{task.case}{suffix_of(task.source.name)}")
+            copy_without_text(task.source, task.folder / "masks" / f"{task.case}.nii.gz")
             return {}, problems
         labels = labels.select().components() if task.has_lesions and not options.by_label else labels
         write_mask(task.folder, f"masks/{task.case}", labels)

@@ -18,6 +18,7 @@ from lesionscore.formats.tables import Table, table_of_records
 from lesionscore.geometry.boxes import BOX
 
 Record = dict[str, Any]
+LAYOUT_FIX = "follow the layout in docs/importing.md"
 PAIRS_FILE = "duplicate_pairs.jsonl"
 TABLE_STEMS = ("lesions", "cases", "bone", "duplicate_pairs")
 MALIGNANT, BENIGN = (*YES, "malignant", "恶性", "positive", "阳性"), (*NO, "benign", "良性", "negative", "阴性")
@@ -26,7 +27,7 @@ MALIGNANT, BENIGN = (*YES, "malignant", "恶性", "positive", "阳性"), (*NO, "
 def _get(value: Any, *path: str) -> Any:
     for key in path:
         if value is not None and not isinstance(value, dict):
-            raise Unusable(f"what should hold {key} is not an object", "follow the layout in the docs")
+            raise Unusable(f"what should hold {key} is not an object", LAYOUT_FIX)
         value = next((inner for name, inner in (value or {}).items() if name.lower() == key.lower()), None)
     return value
 
@@ -69,7 +70,9 @@ def _positive(value: Any, call: str, confidence: str) -> Any:
 
 def _lung(document: Any, _: str) -> Iterator[Record]:
     for lesion in _items(document, "Prediction", "Lesions"):
-        centres = [point for point in _items(lesion, "KeyPoints") if str(_get(point, "type")).lower() == "nodulecenter"]
+        if not isinstance(points := _get(lesion, "KeyPoints"), list):
+            raise Unusable("KeyPoints is missing or is not a list", LAYOUT_FIX)
+        centres = [point for point in points if str(_get(point, "type")).lower() == "nodulecenter"]
         if len(centres) != 1:
             raise Unusable(f"a lesion has {len(centres)} NoduleCenter points", "give it one")
         score, stage = (_get(lesion, "MalignancyScore"), _classes(_get(lesion, "T_Staging"), "value", "confidence"))
@@ -93,6 +96,8 @@ def _lung(document: Any, _: str) -> Iterator[Record]:
 
 def _thyroid(document: Any, folder: str) -> Iterator[Record]:
     nodules = _items(document, "Prediction", "Nodules")
+    if any(_get(nodule, "MaskFile") is None for nodule in nodules):
+        raise Unusable("a nodule has no MaskFile", "name its mask")
     used = sorted(str(_get(nodule, "MaskFile")) for nodule in nodules)
     if used != sorted(map(str, _items(document, "Prediction", "MaskFiles"))) or len(set(used)) < len(used):
         raise Unusable("MaskFiles and the nodules do not pair one to one", "list each nodule's file once")
@@ -178,6 +183,8 @@ def read_layout(track: str, files: Mapping[str, Path]) -> Delivery:
                 }
                 lesions = [{"case_id": case, **row} for row in LAYOUTS[track][1](document, folder)]
                 ids = [str(row["lesion_id"]) for row in lesions]
+                if any(row["lesion_id"] is None for row in lesions):
+                    raise Unusable("a lesion has no LesionID or NoduleID", "give each its own")
                 if len(set(ids)) < len(ids):
                     raise Unusable("two of its lesions have one id", "give each its own")
         except Rejected as rejected:

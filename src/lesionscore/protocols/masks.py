@@ -5,9 +5,9 @@ from pathlib import Path
 
 import polars as pl
 
-from lesionscore.errors import Problem, Problems, refusal
+from lesionscore.errors import Problem, Problems, WrongUsage, refusal
 from lesionscore.execution import Runner
-from lesionscore.formats.mask_names import masks_in
+from lesionscore.formats.mask_names import masks_in, passed_over
 from lesionscore.metrics.bootstrap import RESAMPLES
 from lesionscore.metrics.regions import empty_counts, label_metrics, region_table
 from lesionscore.protocols.loose import loose_result
@@ -47,8 +47,10 @@ def paired(references: dict[str, Path], predictions: dict[str, Path], folder: Pa
 def score_mask_folders(
     reference: Path, prediction: Path, options: MaskOptions, runner: Runner, resamples: int = RESAMPLES
 ) -> Result:
+    if options.threshold is not None and set(options.labels).union(*options.groups.values()) - {1}:
+        raise WrongUsage("A threshold joins all labels into label 1. Leave it out, or the labels and groups.")
     references, predictions = masks_in(reference), masks_in(prediction, required=False)
-    notes = paired(references, predictions, prediction)
+    notes = paired(references, predictions, prediction) + passed_over(reference) + passed_over(prediction)
     tasks = ((case, path, predictions.get(case), options) for case, path in references.items())
     pairs = list(runner.map(score_files, tasks, len(references), "Scoring masks"))
     Problems(problem for pair in pairs for problem in pair.unreadable).raise_any()
