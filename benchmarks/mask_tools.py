@@ -106,11 +106,11 @@ def at_an_edge(folder):
     }
 
 
-def disagreements(ours, theirs):
+def disagreements(ours, theirs, tolerance=1e-5):
     assert ours.keys() == theirs.keys()
     return [
         (key, mine, other)
         for key in ours
         for mine, other in zip(ours[key], theirs[key], strict=False)
-        if not math.isclose(mine, other, rel_tol=1e-4, abs_tol=1e-6)
+        if not math.isclose(mine, other, rel_tol=tolerance, abs_tol=1e-6)
     ]

@@ -20,7 +20,7 @@ def main():
             seconds.append(spent)
             if peer is mikan_rs:
                 theirs |= {key: theirs[key][:1] for key in at_an_edge(folder) & theirs.keys()}
-            wrong = disagreements(values, theirs)
+            wrong = disagreements(values, theirs, 1e-4) if peer is mikan_rs else disagreements(values, theirs)
             verdict(
                 f"{peer.__name__} takes {spent:.1f} s, and agrees on {len(theirs)} labels {wrong[:2] or ''}", not wrong
             )
