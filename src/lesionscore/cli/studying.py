@@ -17,12 +17,6 @@ PANEL = "Study"
 app = options.new_app()
 
 
-def _stored_near(package: Path) -> set[tuple[str, str, str]]:
-    checkout = repository_near(package)
-    pushed = checkout.ledger.find("submission") if checkout else []
-    return {(entry["track"], entry["set"], entry["sha256"]) for entry in pushed}
-
-
 @app.command(rich_help_panel=PANEL)
 def fragile(
     package: Path,
@@ -43,12 +37,12 @@ def fragile(
     from lesionscore.study.assumptions import vary_assumptions
     from lesionscore.study.fragile import fragile_lesions
 
+    checkout = repository_near(package)
+    stored = checkout.ledger.stored_submissions() if checkout else set()
     with ExitStack() as stack:
         runner = stack.enter_context(Runner(workers))
         pairs = [
-            stack.enter_context(
-                opened_pair(package, path, runner, rules_folder(rules, package), stored=_stored_near(package))
-            )
+            stack.enter_context(opened_pair(package, path, runner, rules_folder(rules, package), stored=stored))
             for path in submissions
         ]
         names = [f"{own.manifest.team}/{own.manifest.model}" for _, own in pairs]
@@ -184,19 +178,16 @@ def threshold(
     from lesionscore.api import rules_folder
     from lesionscore.execution import Runner
     from lesionscore.packages.opening import opened_pair
-    from lesionscore.repository.registration import runs_of
     from lesionscore.scoring.pipeline import outcomes_of
     from lesionscore.study.threshold import RULES, ThresholdRule, choose_threshold, refuse_test
 
     if (checkout := repository_near(package)) and checkout.params.git_push:
         with checkout.locked():
             checkout.sync()
+    stored = checkout.ledger.stored_submissions() if checkout else set()
     with (
         Runner(workers) as runner,
-        opened_pair(package, submission, runner, rules_folder(rules, package), stored=_stored_near(package)) as (
-            reference,
-            own,
-        ),
+        opened_pair(package, submission, runner, rules_folder(rules, package), stored=stored) as (reference, own),
     ):
         refuse_test(reference)
         registered = checkout and checkout.ledger.last("registration", track=reference.rules.track)
@@ -204,19 +195,17 @@ def threshold(
             raise WrongUsage(f"No rule is registered for this track. Register one, or give --rule: {RULES}.")
         parsed = ThresholdRule.parse(rule)
         chosen, rows = choose_threshold(reference, outcomes_of(reference, own, runner), parsed)
+    model = {"track": reference.rules.track, "team": own.manifest.team, "model": own.manifest.model}
     if checkout and registered:
         facts = {
-            "team": own.manifest.team,
-            "model": own.manifest.model,
             "package_sha256": reference.sha256,
             "submission_sha256": own.sha256,
             "rule": str(parsed),
             "threshold": chosen,
         }
         with checkout.locked():
-            checkout.record("Record a chosen threshold", "threshold", track=reference.rules.track, **facts)
-    model = {"team": own.manifest.team, "model": own.manifest.model}
-    is_late = bool(checkout and registered and runs_of(checkout.ledger, reference.rules.track, **model))
+            checkout.record("Record a chosen threshold", "threshold", **model, **facts)
+    is_late = bool(checkout and registered and checkout.ledger.looks(**model))
     if as_json:
         print_json({"rule": str(parsed), "threshold": chosen, "after_a_test_run": is_late, "rows": rows})
         return

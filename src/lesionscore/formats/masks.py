@@ -98,9 +98,11 @@ def _refuse_grey_levels(path: Path, reading: Reading) -> None:
         if voxels.grid.placed and first.dtype.kind != "u":
             return
         runs, values = Voxels(voxels.grid, chain([first], pieces)).intensities()
+    if values.max(initial=0) <= 1:
+        return
     levels = LabelMap(voxels.grid, runs, values.astype(np.int64))
     lacks_background = len(levels.masks) > 1 and levels.select().voxels == math.prod(voxels.grid.size)
-    if values.max(initial=0) > 1 and (_is_shaded(levels) or lacks_background):
+    if _is_shaded(levels) or lacks_background:
         cause = f"its grey levels reach {values.max():g}, so {reading.threshold:g} takes nearly all"
         raise Unusable(cause, "give --threshold 128")
 

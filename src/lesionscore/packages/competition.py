@@ -32,10 +32,10 @@ def _get(value: Any, *path: str) -> Any:
     return value
 
 
-def _items(value: Any, *path: str) -> list[Any]:
+def _items(value: Any, *path: str, fix: str = "write [] where nothing was found") -> list[Any]:
     found = _get(value, *path)
     if not isinstance(found, list):
-        raise Unusable(f"{'.'.join(path)} is missing or is not a list", "write [] where nothing was found")
+        raise Unusable(f"{'.'.join(path)} is missing or is not a list", fix)
     return found
 
 
@@ -70,8 +70,7 @@ def _positive(value: Any, call: str, confidence: str) -> Any:
 
 def _lung(document: Any, _: str) -> Iterator[Record]:
     for lesion in _items(document, "Prediction", "Lesions"):
-        if not isinstance(points := _get(lesion, "KeyPoints"), list):
-            raise Unusable("KeyPoints is missing or is not a list", LAYOUT_FIX)
+        points = _items(lesion, "KeyPoints", fix=LAYOUT_FIX)
         centres = [point for point in points if str(_get(point, "type")).lower() == "nodulecenter"]
         if len(centres) != 1:
             raise Unusable(f"a lesion has {len(centres)} NoduleCenter points", "give it one")

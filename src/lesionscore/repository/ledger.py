@@ -53,13 +53,16 @@ class Ledger:
         self.entries.append(entry)
         return {f"{FOLDER}/{name}.json": json_text(entry).encode()}
 
-    def looks(self, track: str) -> list[Entry]:
+    def looks(self, **wanted: Any) -> list[Entry]:
         """Each run on a test set. A re-score pushes nothing, and a push that the server refused showed nothing."""
         refused = {entry["sha256"] for entry in self.find("rejection", of="submission", by="the pipeline")}
         refused -= {entry["submission_sha256"] for entry in self.find("score")}
         return [
-            entry for entry in self.find("submission", track=track) if entry["look"] and entry["sha256"] not in refused
+            entry for entry in self.find("submission", **wanted) if entry["look"] and entry["sha256"] not in refused
         ]
+
+    def stored_submissions(self) -> set[tuple[str, str, str]]:
+        return {(entry["track"], entry["set"], entry["sha256"]) for entry in self.find("submission")}
 
     def freeze(self, track: str) -> Entry | None:
         """The entry that began the freeze now in force."""

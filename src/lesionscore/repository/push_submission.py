@@ -92,12 +92,8 @@ def _refuse_if_frozen(ledger: Ledger, track: str) -> None:
 def _look(ledger: Ledger, entry: CurrentSubmission, checkpoint: str | None) -> int:
     """Which run on this test set it is for the model. The same checkpoint under a new name is the same model."""
     return 1 + sum(
-        other["set"] == entry.set
-        and (
-            (other["team"], other["model"]) == (entry.team, entry.model)
-            or other["checkpoint_sha256"] == (checkpoint or "")
-        )
-        for other in ledger.looks(entry.track)
+        (other["team"], other["model"]) == (entry.team, entry.model) or other["checkpoint_sha256"] == (checkpoint or "")
+        for other in ledger.looks(track=entry.track, set=entry.set)
     )
 
 

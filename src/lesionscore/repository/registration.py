@@ -51,10 +51,6 @@ def register(
     return checkout.ledger.find("registration", track=track)[-1]
 
 
-def runs_of(ledger: Ledger, track: str, **wanted: str) -> list[Entry]:
-    return [entry for entry in ledger.looks(track) if wanted.items() <= entry.items()]
-
-
 def departures(ledger: Ledger, scores: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     """Each departure's kind, and the facts to word it with."""
     source, track = scores["provenance"], scores["track"]
@@ -72,7 +68,7 @@ def departures(ledger: Ledger, scores: dict[str, Any]) -> list[tuple[str, dict[s
     if pushed and pushed[0]["time"][:10] > registered["test_freeze"]:
         found.append(("late_package", {"time": pushed[0]["time"][:10], "freeze": registered["test_freeze"]}))
     own = {"track": track, "team": source["team"], "model": source["model"]}
-    runs = runs_of(ledger, **own, set=source["set"])
+    runs = ledger.looks(**own, set=source["set"])
     if runs and runs[0]["id"] < registrations[0]["id"]:
         found.append(("early_run", {"time": runs[0]["time"][:10]}))
     # A choice made after the model's first look at the test set does not count.

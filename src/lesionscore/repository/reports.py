@@ -57,7 +57,7 @@ def context_of(checkout: Checkout, scores: dict[str, Any], past: list[dict[str, 
         rejections=dict(Counter(f"{entry['of']}: {code}" for entry in refused for code in entry["codes"])),
         registration=ledger.last("registration", track=track),
         departures=departures(ledger, scores),
-        test_runs=ledger.looks(track),
+        test_runs=ledger.looks(track=track),
     )
 
 

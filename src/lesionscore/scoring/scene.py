@@ -54,9 +54,14 @@ def _is_least(values: Floats, group: Ints) -> np.ndarray:
     return np.asarray(values <= least[group])
 
 
+def geometry_keys(rows: pl.DataFrame) -> list[pl.Expr]:
+    """What tells lesions apart by place and size."""
+    return [pl.col(name).round(6) for name in (*CENTRE, *BOX, "volume", "diameter_mm") if name in rows.columns]
+
+
 def _ordered(cases: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
     """GEN-4: by geometry, and only then by id, so that the order of rows decides nothing."""
-    keys = [pl.col(name).round(6) for name in (*CENTRE, *BOX, "volume", "diameter_mm") if name in rows.columns]
+    keys = geometry_keys(rows)
     keys += [-pl.col("confidence")] if "confidence" in rows.columns else []
     rows = rows.join(cases.select("case_id", "case", "delivery"), "case_id").sort("case", *keys, "lesion_id")
     return rows.with_columns(index=pl.int_range(pl.len()))

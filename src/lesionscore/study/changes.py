@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from lesionscore.geometry.boxes import BOX
 from lesionscore.scoring.result import Result
+from lesionscore.scoring.scene import geometry_keys
 from lesionscore.study.attribution import Mix
 
 WHERE = ["case_id", "task", "side"]
@@ -17,14 +17,13 @@ PAIRED_BY = (["place", "lesion_id"], ["place"], ["lesion_id"])
 def _placed(result: Result) -> pl.DataFrame:
     """Each row of `matches`, with its geometry and class as one text. A row that was not scored has none."""
     assert result.outcomes, "a result with matches has outcomes"
-    geometry = pl.col(f"^({'|'.join(('x', 'y', 'z', *BOX, 'volume', 'diameter_mm'))})$").round(6)
     places = pl.concat(
         rows.select(
             "case_id",
             "lesion_id",
             task=pl.lit(task),
             side=pl.lit(side),
-            place=pl.concat_str(geometry, separator=" ", ignore_nulls=True),
+            place=pl.concat_str(geometry_keys(rows), separator=" ", ignore_nulls=True),
         )
         for task, matched in (("lesion", result.outcomes.main), ("bone", result.outcomes.bone))
         for side, rows in (("reference", matched.reference), ("prediction", matched.predictions))
