@@ -61,7 +61,7 @@ def test_the_root_describes_exactly_the_example(tmp_path):
 
 
 def test_released_rule_files_never_change():
-    recorded = dict(line.split() for line in (ROOT / "tests" / "released_rules.txt").read_text().splitlines())
+    recorded = dict(line.split() for line in (ROOT / "tests" / "released" / "rule_hashes.txt").read_text().splitlines())
     assert {
         f"{path.parent.name}/{path.stem}": load_rules(path.parent.name, path.stem).sha256
         for path in ROOT.glob("rules/*/*.yaml")

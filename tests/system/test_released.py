@@ -1,0 +1,78 @@
+"""What release 0.1.0 stored opens whole, and gives the figures that it recorded."""
+
+import json
+import os
+import tarfile
+from pathlib import Path
+
+import pytest
+from support.commands import ROOT, git, lesionscore, read_json
+
+SAMPLES = ["own", pytest.param("larger", marks=pytest.mark.released_sample)]
+KEPT = ("value", "ci_low", "ci_high", "n", "threshold", "undefined_resamples")
+
+
+def unpacked(name, folder):
+    own = ROOT / "tests" / "released"
+    source = own if name == "own" else Path(os.environ["LESIONSCORE_RELEASED"])
+    with tarfile.open(source / "0.1.0.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder / "0.1.0"
+
+
+def cloned(name, folder):
+    sample = unpacked(name, folder)
+    git("clone", "--quiet", "study.git", "clone", cwd=sample)
+    remote = "['remote \"hidden\"']\n    url = ../../hidden\n    verify = True\n"
+    (sample / "clone" / ".dvc" / "config.local").write_text(remote)
+    return sample / "clone"
+
+
+def figures(root):
+    """Every count, value and interval of a repository's results, by a path of names."""
+    found = {}
+    for path in root.glob("results/*/*/*/*/scores.json"):
+        scores, result = read_json(path), path.parent.relative_to(root).as_posix()
+        found |= {(result, "counts", name): count for name, count in scores["counts"].items()}
+        panels = {"all": scores["metrics"]}
+        for column, strata in scores["strata"].items():
+            panels |= {f"{column} {value}": part["metrics"] for value, part in strata.items()}
+        for panel, metrics in panels.items():
+            for name, figure in metrics.items():
+                found |= {(result, panel, name, key): figure[key] for key in KEPT if key in figure}
+    return found
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_released_repository_keeps_its_figures(name, tmp_path):
+    root = cloned(name, tmp_path)
+    recorded, entries = figures(root), set(root.glob("ledger/*.json"))
+    past = {entry["rev"] for entry in json.loads(lesionscore("history", "--json", cwd=root))}
+    lesionscore("pull", cwd=root)
+    lesionscore("report", cwd=root)
+    assert "awaiting" not in lesionscore("status", cwd=root)
+
+    lesionscore("upgrade", cwd=root)
+    lesionscore("run", "--direct", cwd=root)
+    again = figures(root)
+    assert len(recorded) > 1000 and {key: again.get(key, "absent") for key in recorded} == recorded
+    added = [read_json(path) for path in set(root.glob("ledger/*.json")) - entries]
+    assert not any(entry.get("changed") for entry in added)
+    assert len(past) == 2
+    for revision in past:
+        assert "were reproduced" in lesionscore("reproduce", revision, cwd=root)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_released_results_open(name, tmp_path):
+    results = unpacked(name, tmp_path) / "results"
+    for folder in results.iterdir():
+        lesionscore("report", folder)
+        first = next(iter(read_json(folder / "scores.json")["metrics"].values()))
+        assert f"{first['value']:.4f}" in (folder / "report.html").read_text("utf-8")
+
+    models = ("first", "second") if name == "own" else ("baseline", "improved")
+    said = lesionscore("compare", *(results / model for model in models), "--metric", "cpm", "--json")
+    values = [read_json(results / model / "scores.json")["metrics"]["cpm"] for model in models]
+    difference = json.loads(said)["comparisons"][0]["difference"]
+    assert difference == pytest.approx(values[0]["value"] - values[1]["value"])
