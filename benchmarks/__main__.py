@@ -1,7 +1,17 @@
 import sys
 from importlib import import_module
 
-NAMES = ["masks", "hard_masks", "workers", "luna16", "picai", "coco", "chest_xray", "repository", "coverage"]
+NAMES = [
+    "masks",
+    "hard_masks",
+    "workers",
+    "luna16",
+    "picai",
+    "coco",
+    "chest_xray",
+    "repository",
+    "coverage",
+]
 
 for name in sys.argv[1:] or NAMES:
     if name not in NAMES:

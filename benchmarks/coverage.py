@@ -27,7 +27,8 @@ def models(random, patients, skill, count):
         found = random.logistic(skill + ease[lesion]) > 0
         false = np.repeat(cases, random.poisson(np.exp(-0.4 * ease)))
         confidence = np.append(
-            random.normal(1.6 + skill / 2 + ease[lesion[found]] / 2), random.normal(0, 1, len(false))
+            random.normal(1.6 + skill / 2 + ease[lesion[found]] / 2),
+            random.normal(0, 1, len(false)),
         )
         true = np.arange(len(confidence)) < found.sum()
         curve = Curve(np.append(lesion[found], false), confidence, true, ~true, lesion, cases)
@@ -43,7 +44,10 @@ def one_run(job):
     skill, run = job
     first, second = models(np.random.default_rng([int(skill * 100), run]), PATIENTS, skill, 2)
     patient = np.arange(PATIENTS)
-    intervals = [(figure["ci_low"], figure["ci_high"]) for figure in evaluate(first, patient, RESAMPLES).values()]
+    intervals = [
+        (figure["ci_low"], figure["ci_high"])
+        for figure in evaluate(first, patient, RESAMPLES).values()
+    ]
     told_apart = [
         compare_metrics({"a": [a], "b": [b]}, patient)["comparisons"][0]["verdict"] != SAME
         for a, b in zip(first, second, strict=True)
@@ -53,13 +57,21 @@ def one_run(job):
 
 def main():
     for skill in SKILLS:
-        truth = evaluate(next(models(np.random.default_rng(0), 10**6, skill, 1)), np.arange(10**6), 0)
+        truth = evaluate(
+            next(models(np.random.default_rng(0), 10**6, skill, 1)), np.arange(10**6), 0
+        )
         with ProcessPoolExecutor() as pool:
             intervals, told_apart = map(
-                np.array, zip(*pool.map(one_run, [(skill, run) for run in range(RUNS)], chunksize=50), strict=True)
+                np.array,
+                zip(
+                    *pool.map(one_run, [(skill, run) for run in range(RUNS)], chunksize=50),
+                    strict=True,
+                ),
             )
         for at, (name, figure) in enumerate(truth.items()):
-            covered = ((intervals[:, at, 0] <= figure["value"]) & (figure["value"] <= intervals[:, at, 1])).mean()
+            covered = (
+                (intervals[:, at, 0] <= figure["value"]) & (figure["value"] <= intervals[:, at, 1])
+            ).mean()
             wrong = told_apart[:, at].mean()
             verdict(
                 f"{name} {figure['value']:.2f}: covered {covered:.1%}; equal models called different {wrong:.1%}",

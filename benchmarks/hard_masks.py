@@ -8,7 +8,14 @@ import numpy as np
 import SimpleITK as sitk
 
 from benchmarks.harness import COMMAND, cost_of, cpu_of, repeated_kits, verdict
-from benchmarks.mask_tools import disagreements, exacta, lesionscore, mikan_rs, surface_distance, write_labels
+from benchmarks.mask_tools import (
+    disagreements,
+    exacta,
+    lesionscore,
+    mikan_rs,
+    surface_distance,
+    write_labels,
+)
 
 SHAPE, SPACING = (600, 512, 512), (0.8, 0.8, 1.0)
 
@@ -16,7 +23,9 @@ SHAPE, SPACING = (600, 512, 512), (0.8, 0.8, 1.0)
 def liver(side):
     z, y, x = (axis.astype(np.float32) for axis in np.ogrid[: SHAPE[0], : SHAPE[1], : SHAPE[2]])
     wobble = 0.04 * np.sin(x / 17 + side) * np.cos(y / 23 + 2 * side)
-    return ((x - 200 - 3 * side) / 115) ** 2 + ((y - 250) / 85) ** 2 + wobble + ((z - 300) / 65) ** 2 < 1
+    return ((x - 200 - 3 * side) / 115) ** 2 + ((y - 250) / 85) ** 2 + wobble + (
+        (z - 300) / 65
+    ) ** 2 < 1
 
 
 def full(side):
@@ -72,6 +81,12 @@ def main():
                 right and ours <= min(seconds for seconds, _ in peers.values()),
             )
             cost = cost_of(
-                COMMAND, "quick", "masks", folder / "reference", folder / "prediction", "--out", folder / "out"
+                COMMAND,
+                "quick",
+                "masks",
+                folder / "reference",
+                folder / "prediction",
+                "--out",
+                folder / "out",
             )
             verdict(f"{shape.__name__}: {cost.megabytes:.0f} MB, under 500", cost.megabytes < 500)

@@ -29,7 +29,9 @@ COMMAND = str(Path(sys.executable).with_name("lesionscore"))
 
 def public_data():
     if "LESIONSCORE_PUBLIC_DATA" not in os.environ:
-        sys.exit("Set LESIONSCORE_PUBLIC_DATA to the folder of public data; docs/benchmarks.md lists the sets.")
+        sys.exit(
+            "Set LESIONSCORE_PUBLIC_DATA to the folder of public data; docs/benchmarks.md lists the sets."
+        )
     return Path(os.environ["LESIONSCORE_PUBLIC_DATA"]).resolve()
 
 
@@ -78,7 +80,9 @@ def cpu_of(function, arguments, warm_up=None, times=1, patience=0):
     """
     paths = [list(map(str, given)) for given in (warm_up or arguments, arguments)]
     job = json.dumps([function.__module__, function.__name__, *paths, times, patience])
-    cost = cost_of(sys.executable, "-m", "benchmarks.harness", job, env=ONE_THREAD, may_fail=patience > 0)
+    cost = cost_of(
+        sys.executable, "-m", "benchmarks.harness", job, env=ONE_THREAD, may_fail=patience > 0
+    )
     if cost.status:
         return math.inf, f"over {patience} s" if cost.status == signal.SIGALRM else "fails"
     return json.loads(cost.output.partition(ANSWER)[2])

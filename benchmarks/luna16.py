@@ -9,14 +9,38 @@ from benchmarks.harness import COMMAND, cost_of, public_data, quickest, verdict
 def main():
     data = public_data() / "luna16"
     truth, marks = data / "annotations.csv", data / "submissions" / "deeplung_dpn26.csv"
-    series, excluded = ("--series", data / "seriesuids.csv"), ("--excluded", data / "annotations_excluded.csv")
+    series, excluded = (
+        ("--series", data / "seriesuids.csv"),
+        ("--excluded", data / "annotations_excluded.csv"),
+    )
     with TemporaryDirectory() as scratch:
-        quick = (COMMAND, "quick", "luna16", truth, marks, *series, *excluded, "--out", Path(scratch, "quick"))
+        quick = (
+            COMMAND,
+            "quick",
+            "luna16",
+            truth,
+            marks,
+            *series,
+            *excluded,
+            "--out",
+            Path(scratch, "quick"),
+        )
         without, full = (quickest(5, *quick, "--bootstrap", count).cpu for count in (0, 1000))
-        verdict(f"{full:.2f} CPU s with 1000 resamples, {without:.2f} s without", full <= min(3, 1.5 * without))
+        verdict(
+            f"{full:.2f} CPU s with 1000 resamples, {without:.2f} s without",
+            full <= min(3, 1.5 * without),
+        )
         cost_of(COMMAND, "import", "luna16", truth, *series, *excluded, "--reviewed", cwd=scratch)
         cost_of(COMMAND, "import", "luna16", marks, *series, "--model", "dpn26", cwd=scratch)
-        cost_of(COMMAND, "score", "t1-lung_rules-v1_labels-v1", "lung_unnamed_dpn26", "--out", "scored", cwd=scratch)
+        cost_of(
+            COMMAND,
+            "score",
+            "t1-lung_rules-v1_labels-v1",
+            "lung_unnamed_dpn26",
+            "--out",
+            "scored",
+            cwd=scratch,
+        )
         report = quickest(2, COMMAND, "report", "scored", cwd=scratch)
         size = Path(scratch, "scored", "report.html").stat().st_size / 1e6
         verdict(f"its report builds in {report.wall:.1f} s, and is {size:.1f} MB", report.wall < 10)

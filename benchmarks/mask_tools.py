@@ -14,13 +14,22 @@ def _pairs(folder):
     import SimpleITK as sitk
 
     for case, labels in json.loads((folder / "labels.json").read_text()).items():
-        yield case, labels, *(sitk.ReadImage(folder / side / f"{case}.nii.gz") for side in ("reference", "prediction"))
+        yield (
+            case,
+            labels,
+            *(
+                sitk.ReadImage(folder / side / f"{case}.nii.gz")
+                for side in ("reference", "prediction")
+            ),
+        )
 
 
 def lesionscore(folder):
     from lesionscore import api
 
-    rows = api.quick_masks(folder / "reference", folder / "prediction", bootstrap=0, workers=1).tables["cases"]
+    rows = api.quick_masks(
+        folder / "reference", folder / "prediction", bootstrap=0, workers=1
+    ).tables["cases"]
     both = rows.filter(rows["empty"].is_null()).select("case_id", "label", *COLUMNS)
     return {f"{case} {label}": values for case, label, *values in both.iter_rows()}
 
@@ -39,7 +48,10 @@ def exacta(folder):
             num_classes=4 if max(labels) > 1 else 2,
             include_background=False,
         )
-        found |= {f"{case} {label}": [float(scores[name][0, label - 1]) for name in wanted] for label in labels}
+        found |= {
+            f"{case} {label}": [float(scores[name][0, label - 1]) for name in wanted]
+            for label in labels
+        }
     return found
 
 
@@ -54,7 +66,9 @@ def mikan_rs(folder):
             found[f"{case} {labels[0]}"] = list(evaluator.labels(labels[0]).metrics(wanted))
         else:
             scores = evaluator.labels(labels).metrics(wanted)
-            found |= {f"{case} {label}": [scores[str(label)][name] for name in wanted] for label in labels}
+            found |= {
+                f"{case} {label}": [scores[str(label)][name] for name in wanted] for label in labels
+            }
     return found
 
 

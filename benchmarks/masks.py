@@ -4,12 +4,22 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.harness import cpu_of, repeated_kits, verdict
-from benchmarks.mask_tools import PEERS, at_an_edge, disagreements, inflating_alone, lesionscore, mikan_rs, write_labels
+from benchmarks.mask_tools import (
+    PEERS,
+    at_an_edge,
+    disagreements,
+    inflating_alone,
+    lesionscore,
+    mikan_rs,
+    write_labels,
+)
 
 
 def main():
     with TemporaryDirectory() as scratch:
-        folder, small = (write_labels(repeated_kits(Path(scratch, str(cases)), cases)) for cases in (100, 2))
+        folder, small = (
+            write_labels(repeated_kits(Path(scratch, str(cases)), cases)) for cases in (100, 2)
+        )
         ours, values = cpu_of(lesionscore, [folder], [small], times=3)
         print(
             f"lesionscore {ours:.2f} s; inflating alone {cpu_of(inflating_alone, [folder], [small], times=3)[0]:.2f} s"
@@ -20,11 +30,17 @@ def main():
             seconds.append(spent)
             if peer is mikan_rs:
                 theirs |= {key: theirs[key][:1] for key in at_an_edge(folder) & theirs.keys()}
-            wrong = disagreements(values, theirs, 1e-4) if peer is mikan_rs else disagreements(values, theirs)
+            wrong = (
+                disagreements(values, theirs, 1e-4)
+                if peer is mikan_rs
+                else disagreements(values, theirs)
+            )
             verdict(
-                f"{peer.__name__} takes {spent:.1f} s, and agrees on {len(theirs)} labels {wrong[:2] or ''}", not wrong
+                f"{peer.__name__} takes {spent:.1f} s, and agrees on {len(theirs)} labels {wrong[:2] or ''}",
+                not wrong,
             )
         verdict(
-            f"{ours / min(seconds):.3f} of the fastest peer's time; the target is a quarter", ours <= min(seconds) / 4
+            f"{ours / min(seconds):.3f} of the fastest peer's time; the target is a quarter",
+            ours <= min(seconds) / 4,
         )
         verdict("the aim is a tenth", ours <= min(seconds) / 10)

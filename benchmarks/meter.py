@@ -11,4 +11,7 @@ import time
 started = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
 wall = time.perf_counter() - started
-print("\n" + json.dumps([status, wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024]), end="")
+print(
+    "\n" + json.dumps([status, wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024]),
+    end="",
+)

@@ -8,13 +8,17 @@ from benchmarks.harness import cpu_of, public_data, verdict
 def lesionscore(folder):
     from lesionscore import api
 
-    return api.quick_picai(folder / "reference", folder / "prediction", workers=1).values["picai_score"]
+    return api.quick_picai(folder / "reference", folder / "prediction", workers=1).values[
+        "picai_score"
+    ]
 
 
 def picai_eval(folder):
     from picai_eval import evaluate
 
-    maps, labels = (sorted((folder / side).glob("*.nii.gz")) for side in ("prediction", "reference"))
+    maps, labels = (
+        sorted((folder / side).glob("*.nii.gz")) for side in ("prediction", "reference")
+    )
     return float(evaluate(y_det=maps, y_true=labels, num_parallel_calls=1).score)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.harness import COMMAND, cost_of, quickest, repeated_kits, verdict
-from lesionscore.repository.recovery import RUN_MARK
+from lesionscore.repository.storage.recovery import RUN_MARK
 
 PER_CASE_STAGES = ("resample", "match")
 
@@ -17,7 +17,10 @@ def per_case_stages(root):
     env = {RUN_MARK: "benchmark"}
     for stage in ("fingerprint", "validate"):
         cost_of(sys.executable, f"stages/{stage}.py", cwd=root, env=env)
-    costs = [cost_of(sys.executable, f"stages/{stage}.py", cwd=root, env=env) for stage in PER_CASE_STAGES]
+    costs = [
+        cost_of(sys.executable, f"stages/{stage}.py", cwd=root, env=env)
+        for stage in PER_CASE_STAGES
+    ]
     print("".join(cost.output for cost in costs), end="")
     return sum(cost.wall for cost in costs)
 
@@ -42,7 +45,9 @@ def main():
         cost_of(COMMAND, "push", folder / "t0-masks_rules-v1_labels-v1", cwd=root)
         push_leaving_the_cache(root, submission)
         full = per_case_stages(root)
-        shutil.copyfile(folder / "reference" / "case0001.nii.gz", submission / "masks" / "case0001.nii.gz")
+        shutil.copyfile(
+            folder / "reference" / "case0001.nii.gz", submission / "masks" / "case0001.nii.gz"
+        )
         push_leaving_the_cache(root, submission)
         again = per_case_stages(root)
         verdict(
@@ -53,4 +58,6 @@ def main():
         demo = cost_of(COMMAND, "demo", Path(scratch, "demo"), env=fresh)
         verdict(f"the demo takes {demo.wall:.0f} s, with the first compilation", demo.wall <= 120)
         unchanged = quickest(3, COMMAND, "run", "--direct", cwd=Path(scratch, "demo")).wall
-        verdict(f"`run --direct` on its eight unchanged tracks takes {unchanged:.1f} s", unchanged <= 5)
+        verdict(
+            f"`run --direct` on its eight unchanged tracks takes {unchanged:.1f} s", unchanged <= 5
+        )

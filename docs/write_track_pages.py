@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from lesionscore.importers.templates import example_lines
-from lesionscore.rulebook.wording import rules_page
-from lesionscore.tracks.names import NUMBERS
+from lesionscore.rules.names import NUMBERS
+from lesionscore.rules.wording import rules_page
 from lesionscore.tracks.registry import load_track
 
 FOLDER = Path(__file__).with_name("tracks")
@@ -12,7 +12,9 @@ FOLDER = Path(__file__).with_name("tracks")
 
 def page(name):
     track = load_track(name)
-    geometry = f"A lesion is a {' or '.join(track.reference_geometry)}. " if track.has_lesions else ""
+    geometry = (
+        f"A lesion is a {' or '.join(track.reference_geometry)}. " if track.has_lesions else ""
+    )
     lines = [
         "<!-- Written by docs/write_track_pages.py from the rule file. -->",
         f"# Track {NUMBERS[name]}: {name}",

@@ -6,12 +6,23 @@ from hypothesis import HealthCheck, settings
 
 import lesionscore  # noqa: F401  (turns the libraries' usage reporting off)
 
-os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_ACCESS_KEY_ID="dummy", AWS_SECRET_ACCESS_KEY="dummy")
-for name in [name for name in os.environ if name.startswith(("LESIONSCORE_ALERTS", "PREFECT_API_", "AWS_PROFILE"))]:
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true", AWS_ACCESS_KEY_ID="dummy", AWS_SECRET_ACCESS_KEY="dummy"
+)
+for name in [
+    name
+    for name in os.environ
+    if name.startswith(("LESIONSCORE_ALERTS", "PREFECT_API_", "AWS_PROFILE"))
+]:
     del os.environ[name]
 
 settings.register_profile(
-    "quick", max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "quick",
+    max_examples=60,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
 

@@ -9,14 +9,14 @@ from support.commands import ROOT
 from lesionscore.demo.generator import generate
 from lesionscore.demo.walkthrough import stored_listing
 from lesionscore.formats.files import folder_sha256
+from lesionscore.matching.outcomes import REASONS
 from lesionscore.report.page import DEPARTURES
 from lesionscore.report.rendering import ASSETS, Words
-from lesionscore.repository.params import load_params
-from lesionscore.repository.store import DATA, pointer_text
-from lesionscore.rulebook.loading import load_rules
+from lesionscore.repository.storage.params import load_params
+from lesionscore.repository.storage.store import DATA, pointer_text
+from lesionscore.rules.loading import load_rules
+from lesionscore.rules.names import NUMBERS
 from lesionscore.scoring.words import FLAGS
-from lesionscore.tracks.names import NUMBERS
-from lesionscore.tracks.outcomes import REASONS
 
 PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
 
@@ -32,8 +32,13 @@ def test_every_link_leads_somewhere():
         for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), (page, target)
             if anchor:
-                headings = re.findall(r"^#+ (.*)", (page.parent / target if target else page).read_text("utf-8"), re.M)
-                assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (page, anchor)
+                headings = re.findall(
+                    r"^#+ (.*)", (page.parent / target if target else page).read_text("utf-8"), re.M
+                )
+                assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (
+                    page,
+                    anchor,
+                )
 
 
 def test_the_python_example_runs():
@@ -44,15 +49,24 @@ def test_the_python_example_runs():
 
 def test_every_phrase_of_the_report_has_its_chinese():
     literals = {
-        text for path in ASSETS.rglob("*.html") for text in re.findall(r'_\("([^"]+)"', path.read_text("utf-8"))
+        text
+        for path in ASSETS.rglob("*.html")
+        for text in re.findall(r'_\("([^"]+)"', path.read_text("utf-8"))
     }
-    phrases = literals | {*FLAGS.values(), *DEPARTURES.values(), *(words for *_, words in REASONS.values())}
+    phrases = literals | {
+        *FLAGS.values(),
+        *DEPARTURES.values(),
+        *(words for *_, words in REASONS.values()),
+    }
     assert len(literals) > 50 and not phrases - Words("zh").known.keys()
 
 
 def test_the_root_describes_exactly_the_example(tmp_path):
     example = generate(tmp_path)
-    assert pointer_text(DATA, stored_listing(example.first + example.later)) == (ROOT / "data.dvc").read_bytes()
+    assert (
+        pointer_text(DATA, stored_listing(example.first + example.later))
+        == (ROOT / "data.dvc").read_bytes()
+    )
     params = load_params(ROOT)
     assert {entry.sha256 for entry in params.packages + params.submissions} == set(
         map(folder_sha256, example.first[1:] + example.later)
@@ -61,7 +75,10 @@ def test_the_root_describes_exactly_the_example(tmp_path):
 
 
 def test_released_rule_files_never_change():
-    recorded = dict(line.split() for line in (ROOT / "tests" / "released" / "rule_hashes.txt").read_text().splitlines())
+    recorded = dict(
+        line.split()
+        for line in (ROOT / "tests" / "released" / "rule_hashes.txt").read_text().splitlines()
+    )
     assert {
         f"{path.parent.name}/{path.stem}": load_rules(path.parent.name, path.stem).sha256
         for path in ROOT.glob("rules/*/*.yaml")

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 from lesionscore.errors import Problem, Rejected, Unusable, WrongUsage, blaming
 from lesionscore.execution import Runner
 from lesionscore.metrics.bootstrap import RESAMPLES
-from lesionscore.rulebook.loading import load_rules, site_rules
+from lesionscore.rules.loading import load_rules, site_rules
 from lesionscore.scoring.result import Result
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from lesionscore.inputs.contents import Package, Submission
     from lesionscore.metrics.segmentation import MaskScores
-    from lesionscore.packages.contents import Package, Submission
 
 __all__ = [
     "Problem", "Rejected", "Result", "check", "quick_coco", "quick_luna16", "quick_masks", "quick_picai",
@@ -32,10 +32,12 @@ def rules_folder(rules: Place | None, near: Place) -> Path | None:
 
 def seal(package: Place, *, rules: Place | None = None, workers: int | None = None) -> "Package":
     """Check a package folder, then write its checklist and hashes."""
-    from lesionscore.packages.package import seal_package
+    from lesionscore.inputs.package import seal_package
 
     if not Path(package).is_dir():
-        raise WrongUsage(f"{package} is not a folder. Seal the folder first, and zip it afterwards.")
+        raise WrongUsage(
+            f"{package} is not a folder. Seal the folder first, and zip it afterwards."
+        )
     with Runner(workers) as runner:
         return seal_package(Path(package).resolve(), runner, rules_folder(rules, package))
 
@@ -55,24 +57,31 @@ def check(
     """
     from dataclasses import replace
 
-    from lesionscore.packages import opening
-    from lesionscore.packages.package import read_package
-    from lesionscore.scoring.resample import mask_problems
+    from lesionscore.inputs import opening
+    from lesionscore.inputs.package import read_package
+    from lesionscore.scoring.align import mask_problems
 
     site = rules_folder(rules, package or path)
     with Runner(workers) as runner:
         if package:
-            with opening.opened_pair(Path(package), Path(path), runner, site, zip_encoding) as (reference, submission):
+            with opening.opened_pair(Path(package), Path(path), runner, site, zip_encoding) as (
+                reference,
+                submission,
+            ):
                 return replace(
                     submission,
-                    voiding=submission.voiding + mask_problems(submission, runner, reference.rules, reference),
+                    voiding=submission.voiding
+                    + mask_problems(submission, runner, reference.rules, reference),
                 )
         with opening.opened(Path(path), zip_encoding) as root:
             if opening.is_package(root):
                 return read_package(root, runner, site)
             submission = opening.submission_alone(root, site)
             own_rules = load_rules(submission.manifest.track, submission.manifest.rules, site)
-            return replace(submission, voiding=submission.voiding + mask_problems(submission, runner, own_rules))
+            return replace(
+                submission,
+                voiding=submission.voiding + mask_problems(submission, runner, own_rules),
+            )
 
 
 def score(
@@ -87,12 +96,14 @@ def score(
     zip_encoding: str | None = None,
 ) -> Result:
     """Gate both, then score. `scheduler` is the address of a Dask cluster."""
-    from lesionscore.packages.opening import opened_pair
-    from lesionscore.scoring import pipeline
+    from lesionscore.inputs.opening import opened_pair
+    from lesionscore.scoring import steps as pipeline
 
     with (
         Runner(workers, scheduler) as runner,
-        opened_pair(Path(package), Path(submission), runner, rules_folder(rules, package), zip_encoding) as pair,
+        opened_pair(
+            Path(package), Path(submission), runner, rules_folder(rules, package), zip_encoding
+        ) as pair,
     ):
         return pipeline.score(*pair, runner, resamples=bootstrap, spacing=common_spacing)
 
@@ -117,10 +128,18 @@ def quick_masks(
     from lesionscore.protocols.masks import score_mask_folders
 
     options = MaskOptions(
-        labels, groups or {}, threshold, tolerance, tuple(spacing) or None, tuple(common_spacing) or None, colours
+        labels,
+        groups or {},
+        threshold,
+        tolerance,
+        tuple(spacing) or None,
+        tuple(common_spacing) or None,
+        colours,
     )
     with Runner(workers, scheduler) as runner:
-        return score_mask_folders(Path(reference).absolute(), Path(prediction).absolute(), options, runner, bootstrap)
+        return score_mask_folders(
+            Path(reference).absolute(), Path(prediction).absolute(), options, runner, bootstrap
+        )
 
 
 def score_arrays(
@@ -149,11 +168,16 @@ def score_arrays(
     with blaming("the arrays"):
         if first.shape != second.shape or first.ndim not in (2, 3) or len(spacing) != first.ndim:
             cause = f"the shapes are {first.shape} and {second.shape}, with {len(spacing)} spacings"
-            raise Unusable(cause, "give two arrays of one 2-D or 3-D shape, and a spacing for each axis")
+            raise Unusable(
+                cause, "give two arrays of one 2-D or 3-D shape, and a spacing for each axis"
+            )
         if first.flags.f_contiguous and second.flags.f_contiguous:
             first, second, spacing = first.T, second.T, spacing[::-1]
         grid = Grid((*first.shape[::-1], 1)[:3], (*map(float, spacing[::-1]), 1.0)[:3]).checked()
-        truth, said = Voxels.of_array(first, grid).labels(), Voxels.of_array(second, grid).labels(threshold)
+        truth, said = (
+            Voxels.of_array(first, grid).labels(),
+            Voxels.of_array(second, grid).labels(threshold),
+        )
     options = MaskOptions(labels, groups or {}, tolerance=tolerance)
     rows = score_labels(truth if threshold is None else truth.select().labelled(), said, options)
     return {row["label"]: MaskScores(**{name: row[name] for name in CLAUSES}) for row in rows}
@@ -172,7 +196,12 @@ def quick_luna16(
     from lesionscore.protocols.luna16 import score_luna16
 
     return score_luna16(
-        Path(annotations), Path(results), Path(excluded) if excluded else None, Path(series), bootstrap, encoding
+        Path(annotations),
+        Path(results),
+        Path(excluded) if excluded else None,
+        Path(series),
+        bootstrap,
+        encoding,
     )
 
 
@@ -185,7 +214,9 @@ def quick_coco(
     return score_coco(Path(reference), Path(detections), bootstrap, encoding)
 
 
-def quick_picai(labels: Place, detections: Place, *, bootstrap: int = RESAMPLES, workers: int | None = None) -> Result:
+def quick_picai(
+    labels: Place, detections: Place, *, bootstrap: int = RESAMPLES, workers: int | None = None
+) -> Result:
     """picai_eval's AP, AUROC and their mean."""
     from lesionscore.protocols.picai import score_picai
 

@@ -29,7 +29,11 @@ class Problem:
     case: str = ""
 
     def __str__(self) -> str:
-        place = [self.file, f"row {self.row}" if self.row else "", f"case {self.case}" if self.case else ""]
+        place = [
+            self.file,
+            f"row {self.row}" if self.row else "",
+            f"case {self.case}" if self.case else "",
+        ]
         return f"[{self.code}] {', '.join(filter(None, place))}: {self.cause}. Fix: {self.fix}."
 
 

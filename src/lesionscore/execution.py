@@ -27,7 +27,9 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_T
 
 def content_key(*parts: Any) -> str:
     """Names work by everything that it depends on, the scorer included."""
-    return hashlib.sha256(msgspec.json.encode([scorer_version(), *parts], order="sorted")).hexdigest()
+    return hashlib.sha256(
+        msgspec.json.encode([scorer_version(), *parts], order="sorted")
+    ).hexdigest()
 
 
 def end_with(parent: int) -> None:
@@ -54,7 +56,9 @@ def _start_worker(parent: int) -> None:
 class Runner:
     """Runs tasks in order. Without `workers`, every core is used once a job proves long enough."""
 
-    def __init__(self, workers: int | None = None, scheduler: str | None = None, cache: Path | None = None) -> None:
+    def __init__(
+        self, workers: int | None = None, scheduler: str | None = None, cache: Path | None = None
+    ) -> None:
         self._workers, self._scheduler, self._cache = workers, scheduler, cache
         self._executor: Executor | None = None
         self._in_flight = 0
@@ -68,15 +72,23 @@ class Runner:
         self._resources.close()
 
     def map(
-        self, function: Callable[[Task], Result], tasks: Iterable[Task], count: int, description: str
+        self,
+        function: Callable[[Task], Result],
+        tasks: Iterable[Task],
+        count: int,
+        description: str,
     ) -> Iterator[Result]:
         self.computed += count
         try:
             yield from tracked(self._results(function, iter(tasks), count), count, description)
         except BrokenExecutor:
-            raise Failure("A worker was killed, perhaps for memory. Run again with fewer --workers.") from None
+            raise Failure(
+                "A worker was killed, perhaps for memory. Run again with fewer --workers."
+            ) from None
 
-    def _results(self, function: Callable[[Task], Result], tasks: Iterator[Task], count: int) -> Iterator[Result]:
+    def _results(
+        self, function: Callable[[Task], Result], tasks: Iterator[Task], count: int
+    ) -> Iterator[Result]:
         pending = deque[Future[Result]]()
         spent = 0.0
         for done, task in enumerate(tasks):
@@ -116,7 +128,9 @@ class Runner:
         try:
             from distributed import Client
         except ImportError:
-            raise Failure("A Dask scheduler needs the `dask` extra: pip install '.[dask]'.") from None
+            raise Failure(
+                "A Dask scheduler needs the `dask` extra: pip install '.[dask]'."
+            ) from None
         try:
             client = self._resources.enter_context(Client(address, set_as_default=False))
             client.wait_for_workers(1, timeout=60)
@@ -124,14 +138,18 @@ class Runner:
         except (OSError, ValueError, ImportError) as error:
             raise Failure(f"Cannot use the Dask scheduler at {address}: {error}") from None
         if versions != {scorer_version()}:
-            raise Failure(f"Dask's workers run {versions}, not {scorer_version()}. Install this release there.")
+            raise Failure(
+                f"Dask's workers run {versions}, not {scorer_version()}. Install this release there."
+            )
         return client.get_executor(pure=False), max(len(client.nthreads()), 1)
 
     def _folder(self) -> Path:
         if self._cache is None:
             from tempfile import TemporaryDirectory
 
-            self._cache = Path(self._resources.enter_context(TemporaryDirectory(prefix="lesionscore-")))
+            self._cache = Path(
+                self._resources.enter_context(TemporaryDirectory(prefix="lesionscore-"))
+            )
         return self._cache
 
     def cached(

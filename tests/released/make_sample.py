@@ -154,7 +154,10 @@ def without_owner(member):
 
 if __name__ == "__main__":
     for role in ("AUTHOR", "COMMITTER"):
-        os.environ |= {f"GIT_{role}_NAME": "lesionscore", f"GIT_{role}_EMAIL": "lesionscore@localhost"}
+        os.environ |= {
+            f"GIT_{role}_NAME": "lesionscore",
+            f"GIT_{role}_EMAIL": "lesionscore@localhost",
+        }
     with TemporaryDirectory() as scratch, tarfile.open(TARGET, "w:xz") as archive:
         os.chdir(scratch)
         store_loose_results()

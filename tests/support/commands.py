@@ -34,14 +34,21 @@ def lesionscore(*arguments, cwd=".", status=0):
         except SystemExit as exit_:
             code = exit_.code
     text = said.buffer.getvalue().decode() + (code if isinstance(code, str) else "")
-    assert (1 if isinstance(code, str) else code or 0) in (status if isinstance(status, tuple) else [status]), text
+    assert (1 if isinstance(code, str) else code or 0) in (
+        status if isinstance(status, tuple) else [status]
+    ), text
     return text
 
 
 def shell(*command, cwd, status=0, env=None):
     own = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"} | (env or {})
     done = subprocess.run(
-        list(map(str, command)), cwd=cwd, env=own, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        list(map(str, command)),
+        cwd=cwd,
+        env=own,
+        text=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
     )
     assert done.returncode == status, done.stdout
     assert "Traceback" not in done.stdout, done.stdout
@@ -49,7 +56,9 @@ def shell(*command, cwd, status=0, env=None):
 
 
 def git(*arguments, cwd):
-    return shell("git", "-c", "user.name=test", "-c", "user.email=test@localhost", *arguments, cwd=cwd).strip()
+    return shell(
+        "git", "-c", "user.name=test", "-c", "user.email=test@localhost", *arguments, cwd=cwd
+    ).strip()
 
 
 def new_repository(folder, *options):

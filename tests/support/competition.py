@@ -10,8 +10,13 @@ LUNG = {
                 "LesionID": 1,
                 "MalignancyScore": 85,
                 "KeyPoints": [{"type": "NoduleCenter", "coord": [1, 0, 0], "confidence": 0.9}],
-                "NoduleDensity": {"predicted": "Solid", "probabilities": {"Solid": 0.7, "GroundGlass": 0.3}},
-                "NoduleLocation": {"probabilities": {"LeftUpperLobe": {"Anterior": 0.8}, "Pleura": 0.2}},
+                "NoduleDensity": {
+                    "predicted": "Solid",
+                    "probabilities": {"Solid": 0.7, "GroundGlass": 0.3},
+                },
+                "NoduleLocation": {
+                    "probabilities": {"LeftUpperLobe": {"Anterior": 0.8}, "Pleura": 0.2}
+                },
                 "AssociatedSigns": {"Spiculation": 0.9},
                 "T_Staging": {"value": 2, "confidence": {"T1": 0.2, "T2": 0.8}},
             }

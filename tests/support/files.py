@@ -7,7 +7,7 @@ import SimpleITK as sitk
 
 from lesionscore import api
 from lesionscore.formats.documents import yaml_text
-from lesionscore.tracks.names import folder_of
+from lesionscore.rules.names import folder_of
 
 GRID = {"size": [40, 36, 30], "spacing": [1, 1, 1], "origin": [0, 0, 0]}
 
@@ -15,7 +15,11 @@ GRID = {"size": [40, 36, 30], "spacing": [1, 1, 1], "origin": [0, 0, 0]}
 def write_image(path, array, spacing=None, origin=None, direction=None):
     """`array` is indexed (z, y, x); the rest is (x, y, z)."""
     image = sitk.GetImageFromArray(array)
-    for setter, value in ((image.SetSpacing, spacing), (image.SetOrigin, origin), (image.SetDirection, direction)):
+    for setter, value in (
+        (image.SetSpacing, spacing),
+        (image.SetOrigin, origin),
+        (image.SetDirection, direction),
+    ):
         if value is not None:
             setter([float(number) for number in value])
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -36,10 +40,18 @@ def _write_side(folder, rows, defaults, grid, tables, maps):
     grid = GRID | (grid or {})
 
     def complete(given):
-        return [{"case_id": "a", "lesion_id": str(number), **defaults, **row} for number, row in enumerate(given, 1)]
+        return [
+            {"case_id": "a", "lesion_id": str(number), **defaults, **row}
+            for number, row in enumerate(given, 1)
+        ]
 
     def write_map(path, blocks_by_label):
-        write_image(folder / f"{path}.nii.gz", painted(grid["size"], blocks_by_label), grid["spacing"], grid["origin"])
+        write_image(
+            folder / f"{path}.nii.gz",
+            painted(grid["size"], blocks_by_label),
+            grid["spacing"],
+            grid["origin"],
+        )
 
     rows, drawn = complete(rows), {}
     for row in rows:
@@ -52,7 +64,9 @@ def _write_side(folder, rows, defaults, grid, tables, maps):
         write_map(path, blocks_by_label.items())
     for name, table in {"lesions": rows, **tables}.items():
         if table is not None:
-            (folder / f"{name}.json").write_text(json.dumps(complete(table) if name == "bone" else table), "utf-8")
+            (folder / f"{name}.json").write_text(
+                json.dumps(complete(table) if name == "bone" else table), "utf-8"
+            )
 
 
 def write_package(
@@ -75,7 +89,13 @@ def write_package(
     cases = cases or sorted({row.get("case_id", "a") for row in rows}) or ["a"]
     cases = [case if isinstance(case, dict) else {"case_id": case} for case in cases]
     _write_side(folder, rows, {"status": "reviewed"}, grid, {"cases": cases, "bone": bone}, maps)
-    fields = {"track": track, "rules": rules, "labels": labels, "guideline": "1.0", "split": "validation"}
+    fields = {
+        "track": track,
+        "rules": rules,
+        "labels": labels,
+        "guideline": "1.0",
+        "split": "validation",
+    }
     (folder / "package.yaml").write_text(yaml_text(fields | manifest), "utf-8")
     if sealed:
         api.seal(folder, rules=site)
@@ -83,9 +103,25 @@ def write_package(
 
 
 def write_submission(
-    folder, track="lung", rows=(), *, cases=None, pairs=None, grid=None, maps=None, bone=None, **manifest
+    folder,
+    track="lung",
+    rows=(),
+    *,
+    cases=None,
+    pairs=None,
+    grid=None,
+    maps=None,
+    bone=None,
+    **manifest,
 ):
-    _write_side(folder, rows, {"confidence": 0.8}, grid, {"cases": cases, "bone": bone, "duplicate_pairs": pairs}, maps)
+    _write_side(
+        folder,
+        rows,
+        {"confidence": 0.8},
+        grid,
+        {"cases": cases, "bone": bone, "duplicate_pairs": pairs},
+        maps,
+    )
     fields = {"track": track, "rules": "v1", "team": "team", "model": "model"}
     (folder / "submission.yaml").write_text(yaml_text(fields | manifest), "utf-8")
     return folder
@@ -101,7 +137,7 @@ def mark(case, x=0, confidence=0.8, **more):
 
 def site_rules(folder, track, replacements):
     """A v2 rule file: v1 with some text replaced."""
-    from lesionscore.rulebook.loading import RELEASED
+    from lesionscore.rules.loading import RELEASED
 
     text = (RELEASED / track / "v1.yaml").read_text("utf-8").replace("version: v1", "version: v2")
     for old, new in replacements.items():

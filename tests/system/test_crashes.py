@@ -12,9 +12,9 @@ import pytest
 from support.commands import COMMAND, clone, git, lesionscore, scores, shared_repository, shell
 from support.files import mark, nodule, write_package, write_submission
 
-from lesionscore.repository.checkout import Checkout
-from lesionscore.repository.history import history
-from lesionscore.repository.store import DATA, below
+from lesionscore.repository.records.history import history
+from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.store import DATA, below
 
 KILLS = 20 if "LESIONSCORE_SOAK" in os.environ else 2
 CASES = [f"c{number}" for number in range(KILLS + 3)]
@@ -59,19 +59,26 @@ def assert_the_remote_is_whole(folder):
     lesionscore("pull", cwd=witness.root)
     pushed = [entry["sha256"] for entry in witness.ledger.find("submission")]
     assert all(
-        below(witness.store.current(DATA), f"t1-lung/submissions/validation/team/model/{digest[:12]}")
+        below(
+            witness.store.current(DATA), f"t1-lung/submissions/validation/team/model/{digest[:12]}"
+        )
         for digest in pushed
     )
     for entry in witness.ledger.find("score"):
         assert entry["model_failures"]["false_positives"] == 0
-        assert entry["delivery_failures"]["missing_cases"] == len(CASES) - 1 - pushed.index(entry["submission_sha256"])
+        assert entry["delivery_failures"]["missing_cases"] == len(CASES) - 1 - pushed.index(
+            entry["submission_sha256"]
+        )
     return pushed, history(witness.git)
 
 
 def test_push_and_run_survive_being_killed(tmp_path):
     root, chance = shared_repository(tmp_path, "--remote", tmp_path / "teams"), random.Random(5)
     lesionscore("push", write_package(tmp_path, rows=[nodule(case) for case in CASES]), cwd=root)
-    pushing, running = duration(started(root, "push", finding(tmp_path, 1))), duration(started(root, "run", "--direct"))
+    pushing, running = (
+        duration(started(root, "push", finding(tmp_path, 1))),
+        duration(started(root, "run", "--direct")),
+    )
     for count in range(2, KILLS + 2):
         submission = finding(tmp_path, count)
         kill(started(root, "push", submission), chance, pushing)
@@ -80,7 +87,9 @@ def test_push_and_run_survive_being_killed(tmp_path):
         kill(started(root, "run", "--direct"), chance, running)
         assert scores(root)["counts"]["tp"] in (count - 1, count)
         shell(COMMAND, "run", "--direct", cwd=root)
-        assert scores(root)["counts"]["tp"] == count and git("status", "--porcelain", cwd=root) == ""
+        assert (
+            scores(root)["counts"]["tp"] == count and git("status", "--porcelain", cwd=root) == ""
+        )
     pushed, recorded = assert_the_remote_is_whole(tmp_path)
     assert len(pushed) == len(recorded) == KILLS + 1
 
@@ -93,7 +102,12 @@ def test_a_kill_while_the_checkout_moves(tmp_path):
     git("reset", "--quiet", "--hard", base, cwd=root)
     (root / "params.yaml").write_text("")
     (root / ".lesionscore" / "moving").write_text(f'["{base}", "{target}"]')
-    for leftover in (".lesionscore/busy", ".git/index.lock", ".git/refs/heads/main.lock", ".dvc/tmp/rwlock"):
+    for leftover in (
+        ".lesionscore/busy",
+        ".git/index.lock",
+        ".git/refs/heads/main.lock",
+        ".dvc/tmp/rwlock",
+    ):
         (root / leftover).touch()
     assert "already current" in lesionscore("push", package, cwd=root)
     assert git("status", "--porcelain", cwd=root) == "" and not (root / ".dvc/tmp/rwlock").exists()
@@ -102,7 +116,9 @@ def test_a_kill_while_the_checkout_moves(tmp_path):
 @pytest.fixture
 def small_disk(tmp_path):
     (disk := tmp_path / "disk").mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=24m", "tmpfs", disk], capture_output=True).returncode:
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=24m", "tmpfs", disk], capture_output=True
+    ).returncode:
         pytest.skip("mounting a small disk needs root")
     yield disk
     subprocess.run(["umount", "--lazy", disk], check=True)

@@ -13,7 +13,7 @@ from support.commands import ROOT, git, lesionscore, read_json, shell
 from support.files import mark, nodule, write_package, write_submission
 
 from lesionscore import api
-from lesionscore.tracks.outcomes import REASONS
+from lesionscore.matching.outcomes import REASONS
 
 pytestmark = pytest.mark.xdist_group("demo")
 WATCHER = """
@@ -38,8 +38,18 @@ def demo(tmp_path_factory):
     zipfile.ZipFile(next(folder.glob("*.whl"))).extractall(folder / "site")
     assert {path.name.partition("-")[0] for path in (folder / "site").iterdir()} == {"lesionscore"}
     (folder / "site" / "sitecustomize.py").write_text(WATCHER.format(log=str(folder / "hosts")))
-    start = "import lesionscore.cli.main as cli; assert 'site' in cli.__file__.split('/'); cli.main()"
-    shell(sys.executable, "-c", start, "demo", "演示 repository", cwd=folder, env={"PYTHONPATH": str(folder / "site")})
+    start = (
+        "import lesionscore.cli.main as cli; assert 'site' in cli.__file__.split('/'); cli.main()"
+    )
+    shell(
+        sys.executable,
+        "-c",
+        start,
+        "demo",
+        "演示 repository",
+        cwd=folder,
+        env={"PYTHONPATH": str(folder / "site")},
+    )
     return folder / "演示 repository"
 
 
@@ -51,7 +61,12 @@ def test_the_demo_stays_on_loopback(demo):
 def test_every_track_is_scored_and_every_outcome_appears(demo):
     results = [read_json(path) for path in demo.glob("results/*/*/*/*/scores.json")]
     assert len(results) == 16 and all(scores["provenance"]["synthetic"] for scores in results)
-    figures = [figure for scores in results for figure in scores["metrics"].values() if figure["value"] is not None]
+    figures = [
+        figure
+        for scores in results
+        for figure in scores["metrics"].values()
+        if figure["value"] is not None
+    ]
     assert all(figure["ci_low"] <= figure["ci_high"] for figure in figures)
     outcomes = {
         outcome
@@ -76,7 +91,8 @@ def browser():
         pytest.skip("chromium is not installed")
     with sync_playwright() as driver:
         yield driver.chromium.launch(
-            executable_path=chromium, args=["--disable-background-networking", "--disable-component-update"]
+            executable_path=chromium,
+            args=["--disable-background-networking", "--disable-component-update"],
         )
 
 
@@ -84,7 +100,10 @@ def browser():
 def visit(browser):
     """Opens a file. Any request or console error fails the test."""
     page, faults = browser.new_page(), []
-    page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url))
+    page.on(
+        "request",
+        lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url),
+    )
     page.on("console", lambda message: faults.append(message.text))
     page.on("pageerror", faults.append)
     yield lambda path: (page.goto(path.as_uri()), page)[1]
@@ -97,7 +116,9 @@ def test_filtering_and_opening_a_lesion(visit, demo):
     page = visit(demo / "reports" / "index.html")
     page.click(f"a[href='{unit}/report.html']")
     page.select_option("[name=outcome]", label="fn")
-    assert page.inner_text("#shown").endswith(f"/ {read_json(demo / 'results' / unit / 'scores.json')['counts']['fn']}")
+    assert page.inner_text("#shown").endswith(
+        f"/ {read_json(demo / 'results' / unit / 'scores.json')['counts']['fn']}"
+    )
     page.fill("[name=under]", "10")
     page.select_option("[name=class]", label="Solid")
     small = pl.read_csv(demo / "details" / unit / "matches.csv").filter(
@@ -127,12 +148,18 @@ def test_every_report_draws_and_fits_a_phone(visit, demo):
 
 def test_html_in_an_id_stays_text_and_the_shareable_form_has_none(visit, tmp_path):
     case = "</script><img src=x onerror=alert(1)>"
-    package = write_package(tmp_path, rows=[nodule(case)], cases=[{"case_id": case, "name": "<b>张三"}])
-    api.score(package, write_submission(tmp_path / "s", rows=[mark(case)]), bootstrap=10).write(tmp_path / "out")
+    package = write_package(
+        tmp_path, rows=[nodule(case)], cases=[{"case_id": case, "name": "<b>张三"}]
+    )
+    api.score(package, write_submission(tmp_path / "s", rows=[mark(case)]), bootstrap=10).write(
+        tmp_path / "out"
+    )
     lesionscore("report", tmp_path / "out")
     page = visit(tmp_path / "out" / "report.html")
     page.locator("#rows tr").first.click()
-    assert page.inner_text("#lesion-title").startswith(case) and "<b>张三" in page.inner_text("#metrics")
+    assert page.inner_text("#lesion-title").startswith(case) and "<b>张三" in page.inner_text(
+        "#metrics"
+    )
     assert page.locator("img").count() == 0
     lesionscore("report", tmp_path / "out", "--shareable")
     text = (tmp_path / "out" / "report.shareable.html").read_text()
@@ -144,7 +171,9 @@ def test_outlines_over_the_users_image(visit, tmp_path):
     package = write_package(
         tmp_path, "chest_xray", [box], cases=[{"case_id": "a", "spacing_x": 0.5, "spacing_y": 0.25}]
     )
-    api.score(package, write_submission(tmp_path / "s", "chest_xray", [box]), bootstrap=0).write(tmp_path / "out")
+    api.score(package, write_submission(tmp_path / "s", "chest_xray", [box]), bootstrap=0).write(
+        tmp_path / "out"
+    )
     picture = np.zeros((160, 120), np.uint8)
     picture[40:80, 40:60] = 200
     (tmp_path / "images").mkdir()

@@ -72,7 +72,9 @@ def test_released_results_open(name, tmp_path):
         assert f"{first['value']:.4f}" in (folder / "report.html").read_text("utf-8")
 
     models = ("first", "second") if name == "own" else ("baseline", "improved")
-    said = lesionscore("compare", *(results / model for model in models), "--metric", "cpm", "--json")
+    said = lesionscore(
+        "compare", *(results / model for model in models), "--metric", "cpm", "--json"
+    )
     values = [read_json(results / model / "scores.json")["metrics"]["cpm"] for model in models]
     difference = json.loads(said)["comparisons"][0]["difference"]
     assert difference == pytest.approx(values[0]["value"] - values[1]["value"])

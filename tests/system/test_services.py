@@ -9,18 +9,34 @@ from concurrent.futures import ThreadPoolExecutor
 import boto3
 from distributed import Client, LocalCluster
 from moto.server import ThreadedMotoServer
-from support.commands import COMMAND, clone, free_port, lesionscore, shared_repository, shell, wait_until
+from support.commands import (
+    COMMAND,
+    clone,
+    free_port,
+    lesionscore,
+    shared_repository,
+    shell,
+    wait_until,
+)
 from support.files import nodule, write_package, write_submission
 
 
 def test_dask_gives_the_same_bytes_even_if_a_worker_is_killed(tmp_path):
     def rows(shift):
-        return [{"case_id": f"c{n}", "blocks": [[shift + n % 5, 20, 3, 9 + n % 7, 3, 20]]} for n in range(60)]
+        return [
+            {"case_id": f"c{n}", "blocks": [[shift + n % 5, 20, 3, 9 + n % 7, 3, 20]]}
+            for n in range(60)
+        ]
 
-    inputs = write_package(tmp_path, "kidney", rows(0)), write_submission(tmp_path / "s", "kidney", rows(2))
+    inputs = (
+        write_package(tmp_path, "kidney", rows(0)),
+        write_submission(tmp_path / "s", "kidney", rows(2)),
+    )
     lesionscore("score", *inputs, "--out", tmp_path / "local", "--workers", 1)
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        ) as cluster,
         Client(cluster) as client,
         ThreadPoolExecutor() as pool,
     ):
@@ -36,7 +52,11 @@ def test_dask_gives_the_same_bytes_even_if_a_worker_is_killed(tmp_path):
             cluster.scheduler_address,
             cwd=tmp_path,
         )
-        busy = wait_until(lambda: scoring.done() or [worker for worker, tasks in client.processing().items() if tasks])
+        busy = wait_until(
+            lambda: (
+                scoring.done() or [worker for worker, tasks in client.processing().items() if tasks]
+            )
+        )
         os.kill(pids[busy[0]], signal.SIGKILL)
         scoring.result()
     for name in ("scores.json", "matches.csv", "cases.csv"):
@@ -45,18 +65,33 @@ def test_dask_gives_the_same_bytes_even_if_a_worker_is_killed(tmp_path):
 
 def test_s3_as_the_teams_remote(tmp_path):
     port, bucket = free_port(), uuid.uuid4().hex
-    server, endpoint = ThreadedMotoServer("127.0.0.1", port, verbose=False), f"http://127.0.0.1:{port}"
+    server, endpoint = (
+        ThreadedMotoServer("127.0.0.1", port, verbose=False),
+        f"http://127.0.0.1:{port}",
+    )
     server.start()
     try:
         s3 = boto3.client("s3", endpoint_url=endpoint, region_name="us-east-1")
         s3.create_bucket(Bucket=bucket)
         root = shared_repository(tmp_path, "--remote", f"s3://{bucket}/study")
-        shell(sys.executable, "-m", "dvc", "remote", "modify", "teams", "endpointurl", endpoint, cwd=root)
+        shell(
+            sys.executable,
+            "-m",
+            "dvc",
+            "remote",
+            "modify",
+            "teams",
+            "endpointurl",
+            endpoint,
+            cwd=root,
+        )
         package = write_package(tmp_path, rows=[nodule("病例")])
         lesionscore("push", package, cwd=root)
         assert s3.list_objects_v2(Bucket=bucket)["KeyCount"] == len(list(package.iterdir())) + 1
         for name, pull in (("ours", [COMMAND, "pull"]), ("plain", ["dvc", "pull"])):
             shell(*pull, cwd=clone(tmp_path, name))
-            assert "passes" in lesionscore("check", tmp_path / name / "data/t1-lung/packages" / package.name)
+            assert "passes" in lesionscore(
+                "check", tmp_path / name / "data/t1-lung/packages" / package.name
+            )
     finally:
         server.stop()

@@ -18,7 +18,7 @@ from support.commands import (
 )
 from support.files import mark, nodule, write_package, write_submission
 
-from lesionscore.repository.ledger import Ledger
+from lesionscore.repository.records.ledger import Ledger
 
 BOX = {"finding": "Mass", "x_min": 0, "y_min": 0, "x_max": 9, "y_max": 9}
 
@@ -29,23 +29,33 @@ def test_two_push_at_once_the_server_scores_both_and_a_third_reproduces(tmp_path
     lesionscore("pull", cwd=server)
     lesionscore("upgrade", cwd=server)
     pushes = {
-        "first": [write_package(tmp_path, rows=[nodule("a")]), write_submission(tmp_path / "lung", rows=[mark("a")])],
+        "first": [
+            write_package(tmp_path, rows=[nodule("a")]),
+            write_submission(tmp_path / "lung", rows=[mark("a")]),
+        ],
         "second": [
             write_package(tmp_path, "chest_xray", [BOX]),
             write_submission(tmp_path / "chest", "chest_xray", [BOX]),
         ],
     }
     clones = {name: clone(tmp_path, name) for name in pushes}
-    pushing = [subprocess.Popen([COMMAND, "push", *paths], cwd=clones[name]) for name, paths in pushes.items()]
+    pushing = [
+        subprocess.Popen([COMMAND, "push", *paths], cwd=clones[name])
+        for name, paths in pushes.items()
+    ]
     assert [process.wait() for process in pushing] == [0, 0]
 
     api = f"http://127.0.0.1:{(port := free_port())}/api"
     with (
         (tmp_path / "serve.log").open("w") as log,
-        subprocess.Popen([COMMAND, "serve", "--port", str(port)], cwd=server, stdout=log, stderr=log) as serving,
+        subprocess.Popen(
+            [COMMAND, "serve", "--port", str(port)], cwd=server, stdout=log, stderr=log
+        ) as serving,
     ):
         try:
-            wait_until(lambda: serving.poll() is not None or (server / "reports" / "index.html").exists())
+            wait_until(
+                lambda: serving.poll() is not None or (server / "reports" / "index.html").exists()
+            )
             login = tuple((server / ".lesionscore/prefect/login").read_text().split(":"))
 
             def listed(kind):
@@ -54,7 +64,9 @@ def test_two_push_at_once_the_server_scores_both_and_a_third_reproduces(tmp_path
             assert httpx.post(f"{api}/flow_runs/filter").status_code == 401
             assert len(listed("deployments")) == 2
             stages = {"validate", "resample", "match", "metrics", "bootstrap", "quality"}
-            wait_until(lambda: stages <= {run["name"].partition("-")[0] for run in listed("task_runs")}, 60)
+            wait_until(
+                lambda: stages <= {run["name"].partition("-")[0] for run in listed("task_runs")}, 60
+            )
             assert "t8-chest_xray/validation/team/model" in listed("artifacts")[0]["data"]
         finally:
             serving.terminate()
@@ -74,16 +86,26 @@ def test_two_push_at_once_the_server_scores_both_and_a_third_reproduces(tmp_path
         "reproduce", "HEAD", "--only", "lung", cwd=third, status=1
     )
     labels = (pushes["first"][0] / "lesions.json").read_bytes()
-    (stored,) = [path for path in (tmp_path / "teams").rglob("*") if path.is_file() and path.read_bytes() == labels]
+    (stored,) = [
+        path
+        for path in (tmp_path / "teams").rglob("*")
+        if path.is_file() and path.read_bytes() == labels
+    ]
     stored.write_bytes(labels.replace(b"10", b"11"))
     assert "is damaged on the DVC remote" in lesionscore("reproduce", "HEAD~", cwd=third, status=1)
 
 
 def test_a_team_gets_its_test_score_and_no_test_label(tmp_path):
-    manager = shared_repository(tmp_path, "--remote", tmp_path / "teams", "--hidden-remote", tmp_path / "hidden")
-    lesionscore("register", "lung", "--guideline", "2.0", "--test-freeze", "2020-01-01", cwd=manager)
+    manager = shared_repository(
+        tmp_path, "--remote", tmp_path / "teams", "--hidden-remote", tmp_path / "hidden"
+    )
+    lesionscore(
+        "register", "lung", "--guideline", "2.0", "--test-freeze", "2020-01-01", cwd=manager
+    )
     cases = [{"case_id": case, "patient_id": f"p-{case}"} for case in ("found", "secret-case")]
-    hidden = write_package(tmp_path, rows=[nodule("found"), nodule("secret-case", 123.456)], cases=cases, split="test")
+    hidden = write_package(
+        tmp_path, rows=[nodule("found"), nodule("secret-case", 123.456)], cases=cases, split="test"
+    )
     lesionscore("push", hidden, cwd=manager)
     assert "in the test set too" in lesionscore(
         "push", write_package(tmp_path, cases=cases, labels="v2"), cwd=manager, status=3
@@ -94,7 +116,9 @@ def test_a_team_gets_its_test_score_and_no_test_label(tmp_path):
         "push", write_package(tmp_path, cases=cases, labels="v3"), cwd=team, status=3
     )
     # The server refuses this one, so it is no look at the test set.
-    lesionscore("push", write_submission(tmp_path / "typo", rows=[mark("fuond")], set="test"), cwd=team)
+    lesionscore(
+        "push", write_submission(tmp_path / "typo", rows=[mark("fuond")], set="test"), cwd=team
+    )
     assert "unknown_case" in shell(COMMAND, "run", "--direct", cwd=manager)
     lesionscore("push", write_submission(tmp_path / "one", set="test"), cwd=team)
     second = write_submission(tmp_path / "two", rows=[mark("found")], set="test")
@@ -106,7 +130,12 @@ def test_a_team_gets_its_test_score_and_no_test_label(tmp_path):
     assert scores(team, unit)["metrics"]["sensitivity"]["value"] == 0.5
     assert [entry["look"] for entry in Ledger.read(team).looks(track="lung")] == [1, 2]
 
-    readable = [path.read_bytes() for top in (team, tmp_path / "teams") for path in top.rglob("*") if path.is_file()]
+    readable = [
+        path.read_bytes()
+        for top in (team, tmp_path / "teams")
+        for path in top.rglob("*")
+        if path.is_file()
+    ]
     everything = b"".join(readable) + git("log", "--all", "--patch", cwd=team).encode()
     assert b"secret-case" not in everything and b"123.456" not in everything
     assert any(

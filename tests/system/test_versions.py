@@ -7,7 +7,17 @@ import shlex
 
 import numpy as np
 import pytest
-from support.commands import COMMAND, ROOT, edit, git, lesionscore, new_repository, read_json, scores, shell
+from support.commands import (
+    COMMAND,
+    ROOT,
+    edit,
+    git,
+    lesionscore,
+    new_repository,
+    read_json,
+    scores,
+    shell,
+)
 from support.files import mark, nodule, site_rules, write_image, write_package, write_submission
 
 LUNG, CHEST = "t1-lung/validation/team/model", "t8-chest_xray/validation/team/model"
@@ -22,27 +32,45 @@ def test_labels_rules_and_the_past(tmp_path):
     root = new_repository(tmp_path / "study")
     truth = [nodule("fixed", 40), nodule("stricter"), nodule("steady"), nodule("withdrawn")]
     marks = [mark("fixed"), mark("stricter", 5.5), mark("steady"), mark("withdrawn")]
-    chest = write_package(tmp_path, "chest_xray", [BOX]), write_submission(tmp_path / "chest", "chest_xray", [BOX])
+    chest = (
+        write_package(tmp_path, "chest_xray", [BOX]),
+        write_submission(tmp_path / "chest", "chest_xray", [BOX]),
+    )
     lesionscore(
-        "push", write_package(tmp_path, rows=truth), write_submission(tmp_path / "s", rows=marks), *chest, cwd=root
+        "push",
+        write_package(tmp_path, rows=truth),
+        write_submission(tmp_path / "s", rows=marks),
+        *chest,
+        cwd=root,
     )
     run(root)
-    first, recorded = git("rev-parse", "HEAD", cwd=root), (root / "results" / LUNG / "scores.json").read_bytes()
+    first, recorded = (
+        git("rev-parse", "HEAD", cwd=root),
+        (root / "results" / LUNG / "scores.json").read_bytes(),
+    )
     said = run(root)
     assert "recomputed" not in said and git("rev-parse", "HEAD", cwd=root) == first
     (root / "details" / LUNG / "matches.csv").unlink()
-    assert "bootstrap: recomputed 1 of 2" in run(root) and git("rev-parse", "HEAD", cwd=root) == first
+    assert (
+        "bootstrap: recomputed 1 of 2" in run(root) and git("rev-parse", "HEAD", cwd=root) == first
+    )
 
     site = site_rules(root / "rules", "lung", {"value: 0.6": "value: 0.5"})
     lesionscore(
         "push",
-        write_package(tmp_path, rows=[nodule("fixed"), *truth[1:3]], rules="v2", labels="v2", site=site),
+        write_package(
+            tmp_path, rows=[nodule("fixed"), *truth[1:3]], rules="v2", labels="v2", site=site
+        ),
         cwd=root,
     )
     assert "awaiting a run" in lesionscore("status", cwd=root)
     assert run(root).count("recomputed 1 of 2 results") == 4
     source = scores(root)["provenance"]
-    assert (source["rules"], source["submission_rules"], source["withdrawn_cases"]) == ("v2", "v1", 1)
+    assert (source["rules"], source["submission_rules"], source["withdrawn_cases"]) == (
+        "v2",
+        "v1",
+        1,
+    )
     history = json.loads(lesionscore("history", "--json", cwd=root))
     assert [(entry["track"], entry["metrics"]["sensitivity"]["n"]) for entry in history] == [
         ("lung", 3),
@@ -52,13 +80,16 @@ def test_labels_rules_and_the_past(tmp_path):
     assert "metrics.sensitivity.value" in shell("dvc", "metrics", "diff", first, cwd=root)
 
     (account,) = json.loads(lesionscore("diff", first, "HEAD", "--json", cwd=root))
-    moved = {row["case_id"]: row["due_to"] for row in account["lesions"] if row["side"] == "reference"}
+    moved = {
+        row["case_id"]: row["due_to"] for row in account["lesions"] if row["side"] == "reference"
+    }
     assert moved == {"fixed": ["labels"], "stricter": ["rules"], "withdrawn": ["labels"]}
     assert account["metrics"]["sensitivity"]["parts"] == pytest.approx(
         {"labels": 5 / 24, "rules": -7 / 24, "submission": 0, "scorer": 0}
     )
     assert all(
-        sum(row["parts"].values()) == pytest.approx(row["change"], abs=1e-9) for row in account["metrics"].values()
+        sum(row["parts"].values()) == pytest.approx(row["change"], abs=1e-9)
+        for row in account["metrics"].values()
     )
 
     git("checkout", "--quiet", first, cwd=root)
@@ -74,9 +105,14 @@ def test_a_rejection_replaces_its_score_and_stops_nothing_else(tmp_path):
         write_package(tmp_path, rows=[nodule("a")]),
         write_submission(tmp_path / "s", rows=[mark("a")]),
     )
-    chest = write_package(tmp_path, "chest_xray", [BOX]), write_submission(tmp_path / "chest", "chest_xray", [BOX])
+    chest = (
+        write_package(tmp_path, "chest_xray", [BOX]),
+        write_submission(tmp_path / "chest", "chest_xray", [BOX]),
+    )
     lesionscore("push", package, submission, *chest, cwd=root)
-    unreviewed = write_package(tmp_path, rows=[nodule("a", status="pending")], labels="v2", sealed=False)
+    unreviewed = write_package(
+        tmp_path, rows=[nodule("a", status="pending")], labels="v2", sealed=False
+    )
     for _ in range(2):
         lesionscore("push", unreviewed, cwd=root, status=3)
     run(root)
@@ -95,15 +131,17 @@ def test_a_rejection_replaces_its_score_and_stops_nothing_else(tmp_path):
     )
     assert scores(root, CHEST)["counts"]["tp"] == 1
     quality = read_json(root / "results" / "quality.json")
-    assert (quality["rejected_packages"], quality["by_track"], quality["by_code"]["unreviewed_lesion"]) == (
-        2,
-        {"lung": 2},
-        1,
-    )
+    assert (
+        quality["rejected_packages"],
+        quality["by_track"],
+        quality["by_code"]["unreviewed_lesion"],
+    ) == (2, {"lung": 2}, 1)
 
     assert "changed by hand" in lesionscore("pull", cwd=root)
     with (root / "validations" / "acceptance.yaml").open("a") as suite:
-        suite.write("  - {type: expect_column_values_to_be_in_set, kwargs: {column: track, value_set: [lung]}}\n")
+        suite.write(
+            "  - {type: expect_column_values_to_be_in_set, kwargs: {column: track, value_set: [lung]}}\n"
+        )
     run(root)
     assert (scores(root)["counts"]["tp"], scores(root, CHEST)["codes"]) == (1, ["policy"])
 
@@ -115,7 +153,9 @@ def test_the_tutorial(tmp_path):
     write_image(tmp_path / "prediction" / "a.nii.gz", np.roll(array, 1, axis=0), (1, 2, 3))
     scoring, looking = (
         block.splitlines()
-        for block in re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / "tutorial.md").read_text(), re.S)
+        for block in re.findall(
+            r"```sh\n(.*?)```", (ROOT / "docs" / "tutorial.md").read_text(), re.S
+        )
     )
     assert len(scoring) <= 6
     folder = tmp_path
@@ -124,7 +164,9 @@ def test_the_tutorial(tmp_path):
             folder /= arguments[0]
         else:
             said = (
-                shell(COMMAND, *arguments, cwd=folder) if arguments == ["run"] else lesionscore(*arguments, cwd=folder)
+                shell(COMMAND, *arguments, cwd=folder)
+                if arguments == ["run"]
+                else lesionscore(*arguments, cwd=folder)
             )
     assert "byte for byte" in said
     assert scores(folder, "t0-masks/validation/lab/unet")["metrics"]["label_1_dice"]["value"] == 0.5
@@ -147,18 +189,29 @@ def test_public_data_through_the_pipeline(public_data, tmp_path):
         "--reviewed",
         cwd=tmp_path,
     )
-    lesionscore("import", "luna16", luna / "submissions/deeplung_dpn26.csv", *series, "--model", "m", cwd=tmp_path)
+    lesionscore(
+        "import",
+        "luna16",
+        luna / "submissions/deeplung_dpn26.csv",
+        *series,
+        "--model",
+        "m",
+        cwd=tmp_path,
+    )
     for folder, options in (
         (kits, []),
         (kits, ["--track", "kidney", "--only", "2,3"]),
         (prostate, ["--track", "prostate"]),
     ):
         lesionscore("import", "masks", folder / "reference", *options, "--reviewed", cwd=tmp_path)
-        lesionscore("import", "masks", folder / "prediction", *options, "--model", "m", cwd=tmp_path)
+        lesionscore(
+            "import", "masks", folder / "prediction", *options, "--model", "m", cwd=tmp_path
+        )
     lesionscore("push", *tmp_path.glob("t?-*"), *tmp_path.glob("*_m"), cwd=root)
     run(root)
     masks, lung, kidney, gland = (
-        scores(root, f"{track}/validation/unnamed/m") for track in ("t0-masks", "t1-lung", "t2-kidney", "t5-prostate")
+        scores(root, f"{track}/validation/unnamed/m")
+        for track in ("t0-masks", "t1-lung", "t2-kidney", "t5-prostate")
     )
     regions = [case["regions"] for case in read_json(kits / "expected.json")["cases"].values()]
     for ours, theirs in (("dice", "dice"), ("hd95_mm", "hd95"), ("assd_mm", "assd")):
@@ -168,6 +221,10 @@ def test_public_data_through_the_pipeline(public_data, tmp_path):
     assert kidney["counts"]["tp"] + kidney["counts"]["fn"] == sum(
         case["mass"]["components_26"]["reference"] for case in regions
     )
-    assert (gland["counts"]["tp"], gland["counts"]["fn"], gland["counts"]["resampled_cases"]) == (49, 10, 0)
+    assert (gland["counts"]["tp"], gland["counts"]["fn"], gland["counts"]["resampled_cases"]) == (
+        49,
+        10,
+        0,
+    )
     # The lung limit is wider than LUNA16's radius, so it finds no fewer.
     assert lung["counts"]["tp"] + lung["counts"]["fn"] == 1186 and lung["counts"]["tp"] >= 1136

@@ -25,58 +25,79 @@ class Language(StrEnum):
 
 
 def _result(name: str) -> "Result":
-    from lesionscore.repository.reports import find_unit, result_of
+    from lesionscore.repository.records.reports import find_unit, result_of
     from lesionscore.scoring.result import Result
 
     checkout, folder = repository_near(Path(name)), Path(name)
-    if checkout and (not folder.is_dir() or folder.resolve().is_relative_to(checkout.root / "results")):
+    if checkout and (
+        not folder.is_dir() or folder.resolve().is_relative_to(checkout.root / "results")
+    ):
         return result_of(checkout, find_unit(checkout, name))
     return Result.read(folder)
 
 
 @app.command(rich_help_panel=PANEL)
 def report(
-    result: Annotated[str | None, typer.Argument(help=f"{RESULT_HELP} By default, all of a repository's.")] = None,
-    out: Annotated[Path | None, typer.Option(dir_okay=False, help="The HTML file to write.")] = None,
+    result: Annotated[
+        str | None, typer.Argument(help=f"{RESULT_HELP} By default, all of a repository's.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="The HTML file to write.")
+    ] = None,
     lang: Annotated[Language, typer.Option(help="English or Chinese.")] = Language.en,
-    images: Annotated[Path | None, typer.Option(help="A folder of the cases' images, to draw lesions over.")] = None,
-    shareable: Annotated[bool, typer.Option("--shareable", help="Leave out everything case-level.")] = False,
+    images: Annotated[
+        Path | None, typer.Option(help="A folder of the cases' images, to draw lesions over.")
+    ] = None,
+    shareable: Annotated[
+        bool, typer.Option("--shareable", help="Leave out everything case-level.")
+    ] = False,
 ) -> None:
     """Write one self-contained HTML report that explains a score."""
     from lesionscore.formats.files import write_atomically
     from lesionscore.report.context import Context
     from lesionscore.report.page import Report
-    from lesionscore.repository import reports
-    from lesionscore.repository.checkout import Checkout
+    from lesionscore.repository.records import reports
+    from lesionscore.repository.storage.checkout import Checkout
 
     if result is None and not (out or images or shareable):
         checkout = Checkout()
         with checkout.locked():
             reports.refresh_reports(checkout)
         index = checkout.root / "reports" / "index.html"
-        print(f"Open {index}" if index.is_file() else "There is no score yet. Run `lesionscore run` first.")
+        print(
+            f"Open {index}"
+            if index.is_file()
+            else "There is no score yet. Run `lesionscore run` first."
+        )
         return
     scored, repository = _result(result or "?"), repository_near(Path(result or "."))
     context = reports.context_of(repository, scored.scores) if repository else Context()
     name = "report" + ".shareable" * shareable + ".zh" * (lang is Language.zh) + ".html"
-    in_repository = repository and Path(result or ".").resolve().parts[len(repository.root.parts) :][:1] in (
-        ("results",),
-        ("details",),
-        ("hidden",),
+    in_repository = repository and Path(result or ".").resolve().parts[
+        len(repository.root.parts) :
+    ][:1] in (("results",), ("details",), ("hidden",))
+    out = out or (
+        Path(result or ".") / name
+        if Path(result or "?").is_dir() and not in_repository
+        else Path(name)
     )
-    out = out or (Path(result or ".") / name if Path(result or "?").is_dir() and not in_repository else Path(name))
     write_atomically(out, Report(scored, context, images=images, shareable=shareable).html(lang))
     is_case_level = not shareable and bool(scored.outcomes or scored.tables)
-    print(f"Wrote {out}" + ". It holds case-level data; --shareable leaves that out." * is_case_level)
+    print(
+        f"Wrote {out}" + ". It holds case-level data; --shareable leaves that out." * is_case_level
+    )
 
 
 @app.command(rich_help_panel=PANEL)
 def compare(
     results: Annotated[list[str], typer.Argument(metavar="RESULT...", help=RESULT_HELP)],
     metric: Annotated[
-        list[str] | None, typer.Option(help="A metric, or `all`; by default the headline one. Repeat it.")
+        list[str] | None,
+        typer.Option(help="A metric, or `all`; by default the headline one. Repeat it."),
     ] = None,
-    bootstrap: Annotated[int, typer.Option(min=200, max=100_000, help="The least number of resamples.")] = 1000,
+    bootstrap: Annotated[
+        int, typer.Option(min=200, max=100_000, help="The least number of resamples.")
+    ] = 1000,
     as_json: options.AsJson = False,
 ) -> None:
     """Compare models on one package: paired differences, verdicts and the ranking's stability."""
@@ -88,7 +109,9 @@ def compare(
         for result in loaded.values()
     ]
     found = compared(
-        dict(zip(titles, loaded.values(), strict=True)) if len(set(titles)) == len(titles) else loaded,
+        dict(zip(titles, loaded.values(), strict=True))
+        if len(set(titles)) == len(titles)
+        else loaded,
         metric or (),
         bootstrap,
     )
@@ -113,7 +136,13 @@ def compare(
     print_table(("metric", "models", "difference", "95% interval", "adjusted p", "verdict"), rows)
     print()
     ranks = (
-        (row["rank"], row["model"], number(row["value"]), f"{row['keeps_rank']:.0%}", f"{row['comes_first']:.0%}")
+        (
+            row["rank"],
+            row["model"],
+            number(row["value"]),
+            f"{row['keeps_rank']:.0%}",
+            f"{row['comes_first']:.0%}",
+        )
         for row in found["ranking"]
     )
     print_table(("rank", "model", found["ranked_by"], "keeps its rank", "comes first"), ranks)
@@ -130,16 +159,20 @@ def diff(
     as_json: options.AsJson = False,
 ) -> None:
     """Say why scores moved: labels, rules, submission or scorer, and which lesions."""
-    from lesionscore.repository.checkout import Checkout
-    from lesionscore.repository.difference import difference
+    from lesionscore.repository.records.diff import difference
+    from lesionscore.repository.storage.checkout import Checkout
 
     accounts = difference(Checkout(), (first, second), only)
     if as_json:
         print_json(accounts)
         return
     for account in accounts:
-        print(f"{printable(account['result'])}: changed {', '.join(account['changed']) or 'scorer'}")
-        ordered = sorted(account["metrics"].items(), key=lambda item: item[0] != account["headline"])
+        print(
+            f"{printable(account['result'])}: changed {', '.join(account['changed']) or 'scorer'}"
+        )
+        ordered = sorted(
+            account["metrics"].items(), key=lambda item: item[0] != account["headline"]
+        )
         rows = (
             (
                 name,
@@ -150,7 +183,9 @@ def diff(
             for name, row in ordered
         )
         print_table(
-            ("metric", "before", "after", "change", "labels", "rules", "submission", "scorer"), rows, right=range(1, 8)
+            ("metric", "before", "after", "change", "labels", "rules", "submission", "scorer"),
+            rows,
+            right=range(1, 8),
         )
         if not account["readable"]:
             print("This clone cannot read those labels, so it cannot split the change.")
@@ -169,7 +204,8 @@ def diff(
             )
             print_table(("case", "side", "lesion", "before", "after", "due to"), cells)
             print(
-                f"and {len(lesions) - SHOWN_ALIKE} more; --json lists them all.\n" * (len(lesions) > SHOWN_ALIKE),
+                f"and {len(lesions) - SHOWN_ALIKE} more; --json lists them all.\n"
+                * (len(lesions) > SHOWN_ALIKE),
                 end="",
             )
         print()

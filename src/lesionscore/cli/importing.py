@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     from lesionscore.importers.draft import Draft, Target
 
 app = options.new_app("Turn other tools' files into a package or, with --model, into a submission.")
-Like = Annotated[Path | None, Option(help="A folder of the cases' images, whose grids the masks take.")]
+Like = Annotated[
+    Path | None, Option(help="A folder of the cases' images, whose grids the masks take.")
+]
 Threshold = Annotated[float | None, Option(help="Binarise probabilities from this value up.")]
 
 
@@ -42,10 +44,15 @@ class Shared:
     model: Annotated[str | None, Option(help="Make a submission, of this model.")] = None
     team: Annotated[str | None, Option(help="A submission's team.")] = None
     labels: Annotated[str, Option(help="A package's label version.")] = "v1"
-    guideline: Annotated[str, Option(help="The version of a package's annotation guideline.")] = "unstated"
-    set_name: Annotated[str, Option("--set", help="validation or test, with any -suffix.")] = "validation"
+    guideline: Annotated[str, Option(help="The version of a package's annotation guideline.")] = (
+        "unstated"
+    )
+    set_name: Annotated[str, Option("--set", help="validation or test, with any -suffix.")] = (
+        "validation"
+    )
     reviewed: Annotated[
-        bool, Option("--reviewed", help="State that every lesion was reviewed, and seal the package.")
+        bool,
+        Option("--reviewed", help="State that every lesion was reviewed, and seal the package."),
     ] = False
     spacing: options.PictureSpacing = None
     names: Annotated[
@@ -56,18 +63,21 @@ class Shared:
             help="A class or segment name to a class, a label, drop or ignore; * is any other.",
         ),
     ] = None
-    into: Annotated[str | None, Option(help="The attribute that those classes fill; by default finding or kind.")] = (
-        None
-    )
-    constant: Annotated[list[str] | None, Option(metavar="COLUMN=VALUE", help="A value for every lesion.")] = None
+    into: Annotated[
+        str | None,
+        Option(help="The attribute that those classes fill; by default finding or kind."),
+    ] = None
+    constant: Annotated[
+        list[str] | None, Option(metavar="COLUMN=VALUE", help="A value for every lesion.")
+    ] = None
     version: Annotated[str, Option(help="The rule version.")] = "v1"
     rules: options.RulesFolder = None
     workers: options.Workers = None
 
     def target(self) -> "Target":
         from lesionscore.importers.draft import Target
-        from lesionscore.rulebook.loading import site_rules
-        from lesionscore.tracks.names import track_named
+        from lesionscore.rules.loading import site_rules
+        from lesionscore.rules.names import track_named
         from lesionscore.tracks.registry import load_track
 
         if self.team and not self.model:
@@ -112,7 +122,10 @@ def importer(
                     f"The {target.track.name} track does not take this source's geometry. Choose another --track."
                 )
             unread = passed_over(given.get("source") or given["folder"])
-            with Runner(common.workers) as runner, drafting(target, runner, str(given.get("units", units))) as draft:
+            with (
+                Runner(common.workers) as runner,
+                drafting(target, runner, str(given.get("units", units))) as draft,
+            ):
                 fill(draft, runner, **given)
             print(f"Wrote {draft.result}")
             print_notes(draft.notes)
@@ -120,7 +133,9 @@ def importer(
 
         own = list(inspect.signature(fill).parameters.values())[2:]
         command.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
-        command.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *shared.values())}
+        command.__annotations__ = {
+            parameter.name: parameter.annotation for parameter in (*own, *shared.values())
+        }
         app.command(name, help=fill.__doc__)(command)
 
     return register
@@ -130,7 +145,9 @@ def _images(like: Path | None) -> dict[str, Path] | None:
     from lesionscore.formats.mask_names import masks_in
 
     return (
-        {case.removesuffix("_0000"): path for case, path in masks_in(like).items()} | masks_in(like) if like else None
+        {case.removesuffix("_0000"): path for case, path in masks_in(like).items()} | masks_in(like)
+        if like
+        else None
     )
 
 
@@ -142,7 +159,8 @@ def masks(
     by: Annotated[By, Option(help="What one lesion is, on a track with lesions.")] = By.component,
     only: Annotated[str | None, Option(metavar="2,3", help="Take only these labels.")] = None,
     probabilities: Annotated[
-        Path | None, Option(help="A folder of probability maps or nnU-Net .npz files, for confidences.")
+        Path | None,
+        Option(help="A folder of probability maps or nnU-Net .npz files, for confidences."),
     ] = None,
     threshold: Threshold = None,
     colour: options.Colours = None,
@@ -164,7 +182,9 @@ def masks(
 def luna16(
     draft: "Draft",
     _: "Runner",
-    source: Annotated[Path, typer.Argument(help="annotations.csv or, with --model, a results file.")],
+    source: Annotated[
+        Path, typer.Argument(help="annotations.csv or, with --model, a results file.")
+    ],
     series: Annotated[Path, Option(help="seriesuids.csv: every scan.")],
     excluded: Annotated[Path | None, Option(help="annotations_excluded.csv.")] = None,
     encoding: options.Encoding = None,
@@ -181,7 +201,8 @@ def coco(
     _: "Runner",
     source: Path,
     reference: Annotated[
-        Path | None, Option(help="For a results file, the annotations that name its images and classes.")
+        Path | None,
+        Option(help="For a results file, the annotations that name its images and classes."),
     ] = None,
     encoding: options.Encoding = None,
 ) -> None:
@@ -208,7 +229,9 @@ def slicer(draft: "Draft", _: "Runner", source: Path, like: Like = None) -> None
 
 
 @importer("dicom-seg", track="masks", needs=("mask", "labels"))
-def dicom_seg(draft: "Draft", _: "Runner", source: Path, threshold: Threshold = None, like: Like = None) -> None:
+def dicom_seg(
+    draft: "Draft", _: "Runner", source: Path, threshold: Threshold = None, like: Like = None
+) -> None:
     """A DICOM SEG file, or a folder of .dcm files. Each segment is a lesion or a label."""
     from lesionscore.importers.dicom_seg import import_dicom_seg
 
@@ -221,10 +244,15 @@ def table(
     _: "Runner",
     source: Path,
     column: Annotated[
-        list[str] | None, Option(metavar="OURS=THEIRS", help="Where one of our columns is. Repeat it.")
+        list[str] | None,
+        Option(metavar="OURS=THEIRS", help="Where one of our columns is. Repeat it."),
     ] = None,
-    mapping: Annotated[Path | None, Option(help="A YAML file of `columns`, `case_columns` and `values`.")] = None,
-    cases: Annotated[Path | None, Option(help="A table of every case, lesion-free ones too.")] = None,
+    mapping: Annotated[
+        Path | None, Option(help="A YAML file of `columns`, `case_columns` and `values`.")
+    ] = None,
+    cases: Annotated[
+        Path | None, Option(help="A table of every case, lesion-free ones too.")
+    ] = None,
     units: Annotated[Units, Option(help="The unit of the coordinates.")] = Units.mm,
     encoding: options.Encoding = None,
 ) -> None:

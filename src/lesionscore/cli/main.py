@@ -34,7 +34,8 @@ def _print_version(asked: bool) -> None:
 @app.callback()
 def options(
     _: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
     tune_process()
@@ -56,5 +57,11 @@ def main() -> None:
     except MemoryError:
         sys.exit("The machine ran out of memory. Use fewer --workers, or split the input.")
     except OSError as error:
-        fix = "Free some space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Check the path and its permissions"
-        sys.exit(f"{error.filename or 'A file'}: {error.strerror or error}. {fix}, then run the command again.")
+        fix = (
+            "Free some space"
+            if error.errno in (errno.ENOSPC, errno.EDQUOT)
+            else "Check the path and its permissions"
+        )
+        sys.exit(
+            f"{error.filename or 'A file'}: {error.strerror or error}. {fix}, then run the command again."
+        )

@@ -17,9 +17,9 @@ app = options.new_app()
 @app.command(rich_help_panel=PANEL)
 def status(as_json: options.AsJson = False) -> None:
     """Show each track's packages, rules, scores, rejections and any freeze."""
-    from lesionscore.repository import alerts
-    from lesionscore.repository import status as standing
-    from lesionscore.repository.checkout import Checkout
+    from lesionscore.repository.operations import alerts
+    from lesionscore.repository.records import status as standing
+    from lesionscore.repository.storage.checkout import Checkout
 
     checkout = Checkout()
     tracks = standing.status(checkout)
@@ -29,7 +29,9 @@ def status(as_json: options.AsJson = False) -> None:
     for track in tracks:
         print(track.track + (f": FROZEN since {track.frozen_since}" if track.frozen_since else ""))
         if track.example_unreachable_since:
-            print(f"Its official example has been unreachable since {track.example_unreachable_since}.")
+            print(
+                f"Its official example has been unreachable since {track.example_unreachable_since}."
+            )
         for package in track.packages:
             print(f"{package['set']}: {package['package']}, rules {package['rules']}")
         rows = [
@@ -49,9 +51,21 @@ def status(as_json: options.AsJson = False) -> None:
         ]
         if rows:
             print_table(
-                ("set", "model", "metric", "value", "95% interval", "undelivered cases", "missed", "false"), rows
+                (
+                    "set",
+                    "model",
+                    "metric",
+                    "value",
+                    "95% interval",
+                    "undelivered cases",
+                    "missed",
+                    "false",
+                ),
+                rows,
             )
-        print(f"Rejected: {track.rejections['packages']} packages, {track.rejections['submissions']} submissions\n")
+        print(
+            f"Rejected: {track.rejections['packages']} packages, {track.rejections['submissions']} submissions\n"
+        )
     if not tracks:
         print("Nothing has been pushed yet.")
     if waiting := alerts.pending(checkout.ledger):
@@ -62,12 +76,13 @@ def status(as_json: options.AsJson = False) -> None:
 def serve(
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 4200,
     api_url: Annotated[
-        str | None, typer.Option(help="Attach to the site's own server; by default PREFECT_API_URL.")
+        str | None,
+        typer.Option(help="Attach to the site's own server; by default PREFECT_API_URL."),
     ] = None,
 ) -> None:
     """Start a Prefect server and the two schedules, and run until stopped."""
-    from lesionscore.repository import orchestration
-    from lesionscore.repository.checkout import Checkout
+    from lesionscore.repository.operations import orchestration
+    from lesionscore.repository.storage.checkout import Checkout
 
     with suppress(KeyboardInterrupt):
         orchestration.serve(Checkout(), port, api_url or os.environ.get("PREFECT_API_URL"))
@@ -77,7 +92,7 @@ def serve(
 def watch() -> None:
     """Check each track's official example files once, for cron. Exit 1 if a source cannot be reached."""
     from lesionscore.repository import watch as watching
-    from lesionscore.repository.checkout import Checkout
+    from lesionscore.repository.storage.checkout import Checkout
 
     sightings = watching.watch(Checkout().root)
     for sighting in sightings:
@@ -93,21 +108,28 @@ def watch() -> None:
 
 
 @app.command(rich_help_panel=PANEL)
-def unfreeze(track: options.Track, reason: Annotated[str | None, typer.Option(help="For the ledger.")] = None) -> None:
+def unfreeze(
+    track: options.Track, reason: Annotated[str | None, typer.Option(help="For the ledger.")] = None
+) -> None:
     """Lift a freeze, once the new example passes the format check."""
     from lesionscore.repository import watch as watching
-    from lesionscore.repository.checkout import Checkout
-    from lesionscore.tracks.names import track_named
+    from lesionscore.repository.storage.checkout import Checkout
+    from lesionscore.rules.names import track_named
 
     seconds = watching.unfreeze(Checkout(), track_named(track), reason)
-    print(f"Unfrozen after {seconds / 3600:.1f} hours. Submissions now need a later `trained_at`, or --reason.")
+    print(
+        f"Unfrozen after {seconds / 3600:.1f} hours. Submissions now need a later `trained_at`, or --reason."
+    )
 
 
 @app.command(rich_help_panel=PANEL)
 def upgrade() -> None:
     """Refresh the files that `init` laid down, keeping the site's own edits."""
-    from lesionscore.repository import scaffold
-    from lesionscore.repository.checkout import Checkout
+    from lesionscore.repository.operations import scaffold
+    from lesionscore.repository.storage.checkout import Checkout
 
     happened = scaffold.upgrade(Checkout())
-    print("\n".join(f"{name}: {what}" for name, what in happened.items()) or "Everything is up to date.")
+    print(
+        "\n".join(f"{name}: {what}" for name, what in happened.items())
+        or "Everything is up to date."
+    )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from lesionscore.repository.checkout import Checkout
+    from lesionscore.repository.storage.checkout import Checkout
 
 
 def _outside_managed(out: Path) -> Path:
@@ -18,35 +18,68 @@ def _outside_managed(out: Path) -> Path:
             folder.name in ("data", "details", "hidden", "ledger", "results", "work")
             and (folder.parent / "template.lock").is_file()
         ):
-            raise typer.BadParameter(f"A run rewrites and publishes {folder}. Choose a folder outside it.")
+            raise typer.BadParameter(
+                f"A run rewrites and publishes {folder}. Choose a folder outside it."
+            )
     return out
 
 
-Out = Annotated[Path, typer.Option("--out", help="The folder to write to.", file_okay=False, callback=_outside_managed)]
-Bootstrap = Annotated[int, typer.Option(min=0, max=100_000, help="Resamples for the intervals; 0 for none.")]
-Workers = Annotated[int | None, typer.Option(min=1, help="Processes for per-case work; by default, every core.")]
-Scheduler = Annotated[str | None, typer.Option(help="The address of a Dask scheduler for per-case work.")]
+Out = Annotated[
+    Path,
+    typer.Option(
+        "--out", help="The folder to write to.", file_okay=False, callback=_outside_managed
+    ),
+]
+Bootstrap = Annotated[
+    int, typer.Option(min=0, max=100_000, help="Resamples for the intervals; 0 for none.")
+]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="Processes for per-case work; by default, every core.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(help="The address of a Dask scheduler for per-case work.")
+]
 RulesFolder = Annotated[
     Path | None,
-    typer.Option("--rules", exists=True, file_okay=False, help="A site's rules folder, outside its repository."),
+    typer.Option(
+        "--rules",
+        exists=True,
+        file_okay=False,
+        help="A site's rules folder, outside its repository.",
+    ),
 ]
-Encoding = Annotated[str | None, typer.Option(help="The text files' encoding, such as gbk; by default UTF-8.")]
-ZipEncoding = Annotated[str | None, typer.Option(help="The encoding of a zip's member names, such as gbk.")]
-CommonSpacing = Annotated[str | None, typer.Option(metavar="X,Y,Z", help="Resample both sides to this spacing in mm.")]
+Encoding = Annotated[
+    str | None, typer.Option(help="The text files' encoding, such as gbk; by default UTF-8.")
+]
+ZipEncoding = Annotated[
+    str | None, typer.Option(help="The encoding of a zip's member names, such as gbk.")
+]
+CommonSpacing = Annotated[
+    str | None, typer.Option(metavar="X,Y,Z", help="Resample both sides to this spacing in mm.")
+]
 PictureSpacing = Annotated[
-    str | None, typer.Option("--spacing", metavar="X,Y", help="The pixel size in mm of pictures, which have none.")
+    str | None,
+    typer.Option(
+        "--spacing", metavar="X,Y", help="The pixel size in mm of pictures, which have none."
+    ),
 ]
 Colours = Annotated[
-    list[str] | None, typer.Option("--colour", metavar="#RRGGBB=LABEL", help="A colour's label. Repeat it.")
+    list[str] | None,
+    typer.Option("--colour", metavar="#RRGGBB=LABEL", help="A colour's label. Repeat it."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Only = Annotated[str, typer.Option(help="Only the results whose path holds this, such as t1-lung.")]
 Workbook = Annotated[bool, typer.Option("--workbook", help="Also write the result as scores.xlsx.")]
-Track = Annotated[str, typer.Argument(help="masks, lung, kidney, aneurysm, prostate, breast, thyroid or chest_xray.")]
+Track = Annotated[
+    str,
+    typer.Argument(help="masks, lung, kidney, aneurysm, prostate, breast, thyroid or chest_xray."),
+]
 
 
 def new_app(text: str | None = None) -> typer.Typer:
-    return typer.Typer(help=text, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    return typer.Typer(
+        help=text, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    )
 
 
 def spacing_of(text: str | None) -> tuple[float, ...]:
@@ -79,17 +112,23 @@ def colours_of(texts: list[str] | None) -> dict[tuple[int, int, int], int] | Non
     colours = {}
     for colour, label in assignments(texts, "'#ff0000=1'").items():
         if not re.fullmatch("#?[0-9a-fA-F]{6}", colour) or not re.fullmatch("[0-9]{1,5}", label):
-            raise typer.BadParameter(f"{colour}={label} is not a colour and a label. Write it like '#ff0000=1'.")
+            raise typer.BadParameter(
+                f"{colour}={label} is not a colour and a label. Write it like '#ff0000=1'."
+            )
         red, green, blue = bytes.fromhex(colour.lstrip("#"))
         colours[red, green, blue] = int(label)
     return colours or None
 
 
 def repository_near(*places: Path) -> "Checkout | None":
-    from lesionscore.repository.checkout import Checkout, find_root
+    from lesionscore.repository.storage.checkout import Checkout, find_root
 
     roots = (find_root(place) for place in (*places, Path()))
     return next(
-        (Checkout(root) for root in roots if root and (root / ".git").exists() and (root / "params.yaml").exists()),
+        (
+            Checkout(root)
+            for root in roots
+            if root and (root / ".git").exists() and (root / "params.yaml").exists()
+        ),
         None,
     )

@@ -17,12 +17,18 @@ def masks(
     reference_dir: Path,
     prediction_dir: Path,
     out: options.Out,
-    labels: Annotated[str | None, typer.Option(metavar="1,2", help="The labels to score; by default all.")] = None,
+    labels: Annotated[
+        str | None, typer.Option(metavar="1,2", help="The labels to score; by default all.")
+    ] = None,
     group: Annotated[
-        list[str] | None, typer.Option(metavar="tumour=2+3", help="Also score a union of labels. Repeat it.")
+        list[str] | None,
+        typer.Option(metavar="tumour=2+3", help="Also score a union of labels. Repeat it."),
     ] = None,
     threshold: Annotated[
-        float | None, typer.Option(help="Binarise: predictions from this value up, against all reference labels.")
+        float | None,
+        typer.Option(
+            help="Binarise: predictions from this value up, against all reference labels."
+        ),
     ] = None,
     tolerance: Annotated[float, typer.Option(min=0, help="The NSD tolerance in mm.")] = 1.0,
     spacing: options.PictureSpacing = None,
@@ -36,9 +42,14 @@ def masks(
     """Dice, IoU and surface distances of two folders of label maps, paired by name."""
     from lesionscore import api
 
-    groups = {name: options.labels_of(text) for name, text in options.assignments(group, "tumour=2+3").items()}
+    groups = {
+        name: options.labels_of(text)
+        for name, text in options.assignments(group, "tumour=2+3").items()
+    }
     if not all(re.fullmatch(r"[^\W\d][\w-]*", name) for name in groups):
-        raise typer.BadParameter("A group's name begins with a letter, and holds letters, digits, _ and -.")
+        raise typer.BadParameter(
+            "A group's name begins with a letter, and holds letters, digits, _ and -."
+        )
     result = api.quick_masks(
         reference_dir,
         prediction_dir,
@@ -73,7 +84,12 @@ def luna16(
 
     deliver(
         api.quick_luna16(
-            annotations, results, excluded=excluded, series=series, bootstrap=bootstrap, encoding=encoding
+            annotations,
+            results,
+            excluded=excluded,
+            series=series,
+            bootstrap=bootstrap,
+            encoding=encoding,
         ),
         out,
         workbook=workbook,
@@ -93,7 +109,11 @@ def coco(
     """pycocotools' twelve box figures."""
     from lesionscore import api
 
-    deliver(api.quick_coco(reference, detections, bootstrap=bootstrap, encoding=encoding), out, workbook=workbook)
+    deliver(
+        api.quick_coco(reference, detections, bootstrap=bootstrap, encoding=encoding),
+        out,
+        workbook=workbook,
+    )
 
 
 @app.command()
@@ -108,4 +128,8 @@ def picai(
     """picai_eval's AP, AUROC and score."""
     from lesionscore import api
 
-    deliver(api.quick_picai(label_dir, detection_dir, bootstrap=bootstrap, workers=workers), out, workbook=workbook)
+    deliver(
+        api.quick_picai(label_dir, detection_dir, bootstrap=bootstrap, workers=workers),
+        out,
+        workbook=workbook,
+    )

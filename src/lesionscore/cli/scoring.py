@@ -19,7 +19,9 @@ def seal(package: Path, rules: options.RulesFolder = None, workers: options.Work
     from lesionscore import api
 
     sealed = api.seal(package, rules=rules, workers=workers)
-    print(f"Sealed {sealed.name}: {len(sealed.cases)} cases, {int((~sealed.lesions['ignore']).sum())} lesions.")
+    print(
+        f"Sealed {sealed.name}: {len(sealed.cases)} cases, {int((~sealed.lesions['ignore']).sum())} lesions."
+    )
     print_notes(sealed.notes)
 
 
@@ -35,14 +37,22 @@ def check(
 ) -> None:
     """Run the gates on a package or a submission."""
     from lesionscore import api
-    from lesionscore.packages.contents import Package
+    from lesionscore.inputs.contents import Package
 
-    checked = api.check(path, package=package, rules=rules, workers=workers, zip_encoding=zip_encoding)
+    checked = api.check(
+        path, package=package, rules=rules, workers=workers, zip_encoding=zip_encoding
+    )
     if isinstance(checked, Package):
-        print(f"{checked.name} passes: {len(checked.cases)} cases, {int((~checked.lesions['ignore']).sum())} lesions.")
+        print(
+            f"{checked.name} passes: {len(checked.cases)} cases, {int((~checked.lesions['ignore']).sum())} lesions."
+        )
     else:
         invalid = len({problem.case for problem in checked.voiding})
-        verdict = f", but {invalid} of its cases are invalid and will count as missed (GEN-7):" if invalid else "."
+        verdict = (
+            f", but {invalid} of its cases are invalid and will count as missed (GEN-7):"
+            if invalid
+            else "."
+        )
         print(
             f"{checked.manifest.team}/{checked.manifest.model} can be scored{verdict}",
             *problem_lines(checked.voiding),
@@ -68,7 +78,9 @@ def score(
     from lesionscore import api
 
     if any(out.resolve().is_relative_to(source.resolve()) for source in (package, submission)):
-        raise WrongUsage("--out lies inside an input, whose own files it could replace. Choose another folder.")
+        raise WrongUsage(
+            "--out lies inside an input, whose own files it could replace. Choose another folder."
+        )
     spacing = options.spacing_of(common_spacing)
     result = api.score(
         package,
@@ -93,12 +105,15 @@ def show_rules(
     from rich.console import Console
     from rich.markdown import Markdown
 
-    from lesionscore.rulebook.loading import load_rules, site_rules
-    from lesionscore.rulebook.wording import rules_page
-    from lesionscore.tracks.names import folder_of, track_named
+    from lesionscore.rules.loading import load_rules, site_rules
+    from lesionscore.rules.names import folder_of, track_named
+    from lesionscore.rules.wording import rules_page
 
     loaded = load_rules(track_named(track), version, rules or site_rules(Path()))
-    page, console = f"# {folder_of(loaded.track)}, rules {version}\n\n{rules_page(loaded)}", Console()
+    page, console = (
+        f"# {folder_of(loaded.track)}, rules {version}\n\n{rules_page(loaded)}",
+        Console(),
+    )
     console.print(Markdown(page)) if console.is_terminal else print(page, end="")
 
 
@@ -108,14 +123,15 @@ def template(
     out: Annotated[Path, typer.Option(help="The folder to write them into.")] = Path(),
     version: Annotated[str, typer.Option(help="The rule version.")] = "v1",
     schema: Annotated[
-        bool, typer.Option("--schema", help="Only print the JSON Schema of a submission's lesions.json.")
+        bool,
+        typer.Option("--schema", help="Only print the JSON Schema of a submission's lesions.json."),
     ] = False,
     rules: options.RulesFolder = None,
 ) -> None:
     """Write a package and a submission to fill in, with the track's vocabularies."""
     from lesionscore.importers.templates import lesions_schema, write_templates
-    from lesionscore.rulebook.loading import site_rules
-    from lesionscore.tracks.names import track_named
+    from lesionscore.rules.loading import site_rules
+    from lesionscore.rules.names import track_named
     from lesionscore.tracks.registry import load_track
 
     loaded = load_track(track_named(track), version, rules or site_rules(Path()))

@@ -35,14 +35,25 @@ def problem_lines(problems: Sequence[Problem]) -> list[str]:
     ]
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> None:
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[int] = ()
+) -> None:
     from rich.cells import cell_len
 
-    lines = [list(header), *([printable("" if cell is None else cell) for cell in row] for row in rows)]
+    lines = [
+        list(header),
+        *([printable("" if cell is None else cell) for cell in row] for row in rows),
+    ]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        padded = ((cell, " " * (width - cell_len(cell))) for cell, width in zip(line, widths, strict=True))
-        print("  ".join(gap + cell if at in right else cell + gap for at, (cell, gap) in enumerate(padded)).rstrip())
+        padded = (
+            (cell, " " * (width - cell_len(cell))) for cell, width in zip(line, widths, strict=True)
+        )
+        print(
+            "  ".join(
+                gap + cell if at in right else cell + gap for at, (cell, gap) in enumerate(padded)
+            ).rstrip()
+        )
 
 
 def print_rows(rows: Sequence[dict[str, Any]]) -> None:
@@ -51,7 +62,11 @@ def print_rows(rows: Sequence[dict[str, Any]]) -> None:
 
 
 def print_paragraph(title: str, text: str) -> None:
-    print(textwrap.fill(f"{title}: {printable(text)}", WIDTH, subsequent_indent="  ", break_on_hyphens=False))
+    print(
+        textwrap.fill(
+            f"{title}: {printable(text)}", WIDTH, subsequent_indent="  ", break_on_hyphens=False
+        )
+    )
 
 
 def print_notes(notes: Sequence[str]) -> None:
@@ -83,9 +98,16 @@ def print_scores(scores: dict[str, Any]) -> None:
         )
     always = ("cases", "tp", "fp", "fn", "missing_cases", "invalid_cases")
     print_paragraph(
-        "Counts", ", ".join(f"{name} {count}" for name, count in scores["counts"].items() if count or name in always)
+        "Counts",
+        ", ".join(
+            f"{name} {count}" for name, count in scores["counts"].items() if count or name in always
+        ),
     )
-    tested = {name: figure for name, figure in scores["metrics"].items() if figure.get("reason") != NOT_TESTED}
+    tested = {
+        name: figure
+        for name, figure in scores["metrics"].items()
+        if figure.get("reason") != NOT_TESTED
+    }
     rows = [
         (
             name,
@@ -104,7 +126,9 @@ def print_scores(scores: dict[str, Any]) -> None:
     if untested := [name for name in scores["metrics"] if name not in tested]:
         print_paragraph("Not tested", ", ".join(untested))
     if source["assumed"]:
-        print_paragraph("Assumed", f"{', '.join(source['assumed'])} (see `lesionscore rules {scores['track']}`)")
+        print_paragraph(
+            "Assumed", f"{', '.join(source['assumed'])} (see `lesionscore rules {scores['track']}`)"
+        )
     for flag in scores["flags"]:
         print_paragraph("Note", flag_text(flag))
 

@@ -24,7 +24,9 @@ class Anatomy:
 
 def _nodule(dice: Dice, diameter: float, centre: list[float]) -> Row:
     malignant = dice.chance(0.2 + diameter / 30)
-    size_class = ("MicroNodule", "SmallNodule", "Nodule", "Mass")[sum(diameter >= bound for bound in (5, 10, 30))]
+    size_class = ("MicroNodule", "SmallNodule", "Nodule", "Mass")[
+        sum(diameter >= bound for bound in (5, 10, 30))
+    ]
     stage = (
         {"t_stage": str(1 + sum(diameter > bound for bound in (12, 22, 32)))}
         if malignant
@@ -35,7 +37,10 @@ def _nodule(dice: Dice, diameter: float, centre: list[float]) -> Row:
 
 def _renal_mass(dice: Dice, diameter: float, centre: list[float]) -> Row:
     malignant = dice.chance(0.3 + diameter / 80)
-    return {"malignant": malignant, **({} if malignant else dict.fromkeys(("subtype", "t_stage", "features")))}
+    return {
+        "malignant": malignant,
+        **({} if malignant else dict.fromkeys(("subtype", "t_stage", "features"))),
+    }
 
 
 def _aneurysm(dice: Dice, diameter: float, centre: list[float]) -> Row:
@@ -55,7 +60,11 @@ def _aneurysm(dice: Dice, diameter: float, centre: list[float]) -> Row:
 
 
 def _breast_finding(dice: Dice, diameter: float, centre: list[float]) -> Row:
-    kind = "calcification" if diameter < 11 else dice.common(["mass", "asymmetry", "architectural_distortion"])
+    kind = (
+        "calcification"
+        if diameter < 11
+        else dice.common(["mass", "asymmetry", "architectural_distortion"])
+    )
     own: dict[str, Any] = {
         "margin": "mass",
         "calcification_morphology": "calcification",
@@ -65,13 +74,23 @@ def _breast_finding(dice: Dice, diameter: float, centre: list[float]) -> Row:
 
 
 def _chest_finding(dice: Dice, diameter: float, centre: list[float]) -> Row:
-    large = ["Mass", "PleuralEffusion", "Consolidation", "Fibrosis", "Cardiomegaly", "Atelectasis", "Edema"]
+    large = [
+        "Mass",
+        "PleuralEffusion",
+        "Consolidation",
+        "Fibrosis",
+        "Cardiomegaly",
+        "Atelectasis",
+        "Edema",
+    ]
     finding = dice.common(["Nodule", "Calcification"] if diameter < 18 else large)
     grade = {} if finding == "PleuralEffusion" else {"effusion_grade": None}
     return {"finding": finding, "max_diameter_mm": diameter if finding == "Mass" else None, **grade}
 
 
-def _lattice(xs: tuple[float, ...], ys: tuple[float, ...], zs: tuple[float, ...]) -> list[list[float]]:
+def _lattice(
+    xs: tuple[float, ...], ys: tuple[float, ...], zs: tuple[float, ...]
+) -> list[list[float]]:
     return [[x, y, z] for x in xs for y in ys for z in zs]
 
 
@@ -93,13 +112,27 @@ ANATOMY = {
         Grid((60, 56, 22), (2.0, 2.0, 3.0)),
     ),
     "aneurysm": Anatomy(
-        30, _lattice((7, 21), (7, 21), (7,)), (2.2, 8), (0, 1, 1, 1, 2), _aneurysm, Grid((56, 56, 24), (0.5, 0.5, 0.6))
+        30,
+        _lattice((7, 21), (7, 21), (7,)),
+        (2.2, 8),
+        (0, 1, 1, 1, 2),
+        _aneurysm,
+        Grid((56, 56, 24), (0.5, 0.5, 0.6)),
     ),
     "prostate": Anatomy(
-        30, _lattice((18, 46), (18, 46), (21,)), (8, 19), (0, 1, 1, 1, 2), grid=Grid((64, 64, 14), (1.0, 1.0, 3.0))
+        30,
+        _lattice((18, 46), (18, 46), (21,)),
+        (8, 19),
+        (0, 1, 1, 1, 2),
+        grid=Grid((64, 64, 14), (1.0, 1.0, 3.0)),
     ),
     "breast": Anatomy(
-        60, _lattice((40, 110), (40, 110, 180), (0,)), (4, 36), (0, 1, 1, 2, 2), _breast_finding, false_marks=1.5
+        60,
+        _lattice((40, 110), (40, 110, 180), (0,)),
+        (4, 36),
+        (0, 1, 1, 2, 2),
+        _breast_finding,
+        false_marks=1.5,
     ),
     "thyroid": Anatomy(
         40,
@@ -110,6 +143,11 @@ ANATOMY = {
         frames=[1, 3, 5],
     ),
     "chest_xray": Anatomy(
-        90, _lattice((80, 180, 280), (80, 180, 280), (0,)), (4, 70), (0, 1, 2, 2, 3, 4), _chest_finding, false_marks=3
+        90,
+        _lattice((80, 180, 280), (80, 180, 280), (0,)),
+        (4, 70),
+        (0, 1, 2, 2, 3, 4),
+        _chest_finding,
+        false_marks=3,
     ),
 }

@@ -11,9 +11,9 @@ import polars as pl
 from lesionscore.formats.documents import yaml_text
 from lesionscore.formats.files import write_atomically
 from lesionscore.formats.tables import write_csv
-from lesionscore.packages.manifests import PackageManifest, PackageName
-from lesionscore.packages.sealing import write_seal
-from lesionscore.rulebook.model import Attribute, Rules
+from lesionscore.inputs.manifests import PackageManifest, PackageName
+from lesionscore.inputs.sealing import write_seal
+from lesionscore.rules.model import Attribute, Rules
 
 Row = dict[str, Any]
 CENTRES = ("north", "south", "east")
@@ -48,14 +48,26 @@ class Model:
 
     def confidence(self, dice: Dice, *, true: bool) -> float:
         return round(
-            min(0.99, max(0.02, dice.near(0.4 + 0.4 * self.skill if true else 0.55 - 0.3 * self.skill, 0.17))), 2
+            min(
+                0.99,
+                max(
+                    0.02,
+                    dice.near(0.4 + 0.4 * self.skill if true else 0.55 - 0.3 * self.skill, 0.17),
+                ),
+            ),
+            2,
         )
 
     def answer(self, dice: Dice, attribute: Attribute, truth: Any) -> Any:
         """A noisy answer in a submission's form."""
 
         def lean(towards: bool) -> float:
-            return round(min(0.99, max(0.01, dice.near(0.5 + (0.3 if towards else -0.3) * self.skill, 0.19))), 2)
+            return round(
+                min(
+                    0.99, max(0.01, dice.near(0.5 + (0.3 if towards else -0.3) * self.skill, 0.19))
+                ),
+                2,
+            )
 
         classes = list(attribute.classes)
         if attribute.kind == "binary":
@@ -65,24 +77,36 @@ class Model:
         if attribute.kind == "keypoint":
             return [dice.near(value, 2 - 1.3 * self.skill) for value in truth]
         if attribute.kind == "multilabel":
-            return {label: lean(label in truth) for label in classes if label in truth or dice.chance(0.2)} or {
-                classes[0]: 0.1
-            }
+            return {
+                label: lean(label in truth)
+                for label in classes
+                if label in truth or dice.chance(0.2)
+            } or {classes[0]: 0.1}
         called = truth if dice.chance(0.15 + 0.8 * self.skill) else dice.choice(classes)
         if attribute.kind == "name" or attribute.metrics == ["kappa"]:
             return called
         top = dice.between(0.55, 0.95)
-        return {dice.choice([label for label in classes if label != called]): round(1 - top, 2), called: top}
+        return {
+            dice.choice([label for label in classes if label != called]): round(1 - top, 2),
+            called: top,
+        }
 
 
-MODELS = (Model("baseline", 0.68, 0.3, careless=True), Model("improved", 0.88, None, careless=False))
+MODELS = (
+    Model("baseline", 0.68, 0.3, careless=True),
+    Model("improved", 0.88, None, careless=False),
+)
 
 
 def true_value(dice: Dice, attribute: Attribute) -> Any:
     classes = list(attribute.classes)
     if attribute.kind == "binary":
         return dice.chance(0.5)
-    return sorted({dice.common(classes) for _ in range(2)}) if attribute.kind == "multilabel" else dice.common(classes)
+    return (
+        sorted({dice.common(classes) for _ in range(2)})
+        if attribute.kind == "multilabel"
+        else dice.common(classes)
+    )
 
 
 @dataclass
@@ -107,7 +131,10 @@ class Side:
         for stem, rows in vars(self).items():
             if rows:
                 # Keys that begin with _ are the generator's own.
-                cells = [{key: cell(value) for key, value in row.items() if key[0] != "_"} for row in rows]
+                cells = [
+                    {key: cell(value) for key, value in row.items() if key[0] != "_"}
+                    for row in rows
+                ]
                 write_csv(folder / f"{stem}.csv", pl.DataFrame(cells, infer_schema_length=None))
 
 
@@ -116,7 +143,13 @@ def package_folder(out: Path, rules: Rules, labels: str) -> Path:
 
 
 def seal_synthetic(folder: Path, rules: Rules, labels: str) -> None:
-    fields = {"track": rules.track, "rules": rules.version, "labels": labels, "guideline": "1.0", "split": "validation"}
+    fields = {
+        "track": rules.track,
+        "rules": rules.version,
+        "labels": labels,
+        "guideline": "1.0",
+        "split": "validation",
+    }
     write_atomically(folder / "package.yaml", yaml_text(fields | {"synthetic": True}))
     write_seal(folder, PackageManifest(**fields, synthetic=True), rules)  # type: ignore[arg-type]
 

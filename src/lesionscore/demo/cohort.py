@@ -31,7 +31,11 @@ class Cohort:
 
     def _add_case(self, number: int) -> None:
         dice, case = self.dice, f"synthetic-{number + 1:03d}"
-        row: Row = {"case_id": case, "patient_id": f"p{number - (number % 9 == 8):03d}", "centre": CENTRES[number % 3]}
+        row: Row = {
+            "case_id": case,
+            "patient_id": f"p{number - (number % 9 == 8):03d}",
+            "centre": CENTRES[number % 3],
+        }
         if self.track.has_authenticity:
             last = self.anatomy.cases - number
             row |= {
@@ -42,8 +46,12 @@ class Cohort:
         if self.anatomy.frames:
             row["frames"] = list(map(str, self.anatomy.frames))
         self.truth.cases.append(row)
-        sites = dice.sample(self.anatomy.sites, max(dice.choice(self.anatomy.lesions), number in (LEFT_OUT, SPOILT)))
-        lesions = sorted((self._lesion(dice, site) for site in sites), key=lambda lesion: -lesion["_diameter"])
+        sites = dice.sample(
+            self.anatomy.sites, max(dice.choice(self.anatomy.lesions), number in (LEFT_OUT, SPOILT))
+        )
+        lesions = sorted(
+            (self._lesion(dice, site) for site in sites), key=lambda lesion: -lesion["_diameter"]
+        )
         for place, lesion in enumerate(lesions, 1):
             fields = {
                 "case_id": case,
@@ -54,9 +62,18 @@ class Cohort:
             }
             self.truth.lesions.append(fields | lesion)
         if self.track.bone and number % 3 == 0:
-            box = flat_geometry(([dice.between(20, 200), dice.between(20, 200), 0], [dice.between(4, 12)] * 3), "box")
+            box = flat_geometry(
+                ([dice.between(20, 200), dice.between(20, 200), 0], [dice.between(4, 12)] * 3),
+                "box",
+            )
             self.truth.bone.append(
-                {"case_id": case, "lesion_id": "1", "status": "reviewed", "frame": dice.randint(1, 14), **box}
+                {
+                    "case_id": case,
+                    "lesion_id": "1",
+                    "status": "reviewed",
+                    "frame": dice.randint(1, 14),
+                    **box,
+                }
             )
 
     def _lesion(self, dice: Dice, site: list[float]) -> Row:
@@ -92,27 +109,42 @@ class Cohort:
             if model.careless and number == LEFT_OUT:
                 continue
             said: Row = {
-                task: model.confidence(dice, true=case[task]) for task in ("not_human", "stitched") if task in case
+                task: model.confidence(dice, true=case[task])
+                for task in ("not_human", "stitched")
+                if task in case
             }
             twin = (
-                {"duplicate_of": case["duplicate_of"], "duplicate": model.confidence(dice, true=True)}
+                {
+                    "duplicate_of": case["duplicate_of"],
+                    "duplicate": model.confidence(dice, true=True),
+                }
                 if case.get("duplicate_of")
                 else {}
             )
             side.cases.append({"case_id": case["case_id"], **said, **twin})
             marks = self._marks(
-                dice, model, [lesion for lesion in self.truth.lesions if lesion["case_id"] == case["case_id"]]
+                dice,
+                model,
+                [lesion for lesion in self.truth.lesions if lesion["case_id"] == case["case_id"]],
             )
             if model.careless and number == SPOILT:
                 marks = [
-                    self._mark(dice, model, self._lesion(dice, self.anatomy.sites[0]), true=False) | {"_spoilt": True}
+                    self._mark(dice, model, self._lesion(dice, self.anatomy.sites[0]), true=False)
+                    | {"_spoilt": True}
                 ]
             side.lesions += [
-                {"case_id": case["case_id"], "lesion_id": str(place), **mark} for place, mark in enumerate(marks, 1)
+                {"case_id": case["case_id"], "lesion_id": str(place), **mark}
+                for place, mark in enumerate(marks, 1)
             ]
         for box in self.truth.bone:
-            if model.finds(dice, 0.3) and any(case["case_id"] == box["case_id"] for case in side.cases):
-                moved = {key: dice.near(value, 1.2) for key, value in box.items() if key[:2] in ("x_", "y_")}
+            if model.finds(dice, 0.3) and any(
+                case["case_id"] == box["case_id"] for case in side.cases
+            ):
+                moved = {
+                    key: dice.near(value, 1.2)
+                    for key, value in box.items()
+                    if key[:2] in ("x_", "y_")
+                }
                 side.bone.append(
                     {
                         "case_id": box["case_id"],
@@ -139,16 +171,27 @@ class Cohort:
         return marks
 
     def _mark(self, dice: Dice, model: Model, lesion: Row, *, true: bool) -> Row:
-        (centre, radii), slip = (lesion["_blob"], (1.15 - model.skill) * (1.8 if lesion["_kind"] == "point" else 0.45))
+        (centre, radii), slip = (
+            lesion["_blob"],
+            (1.15 - model.skill) * (1.8 if lesion["_kind"] == "point" else 0.45),
+        )
         blob = (
-            [dice.near(value, slip * min(radius, 6)) for value, radius in zip(centre, radii, strict=True)],
+            [
+                dice.near(value, slip * min(radius, 6))
+                for value, radius in zip(centre, radii, strict=True)
+            ],
             [round(radius * dice.near(1, 0.07), 2) for radius in radii],
         )
         answers = {
             name: None if lesion[name] is None else model.answer(dice, field, lesion[name])
             for name, field in self.rules.delivered.items()
         }
-        return {"confidence": model.confidence(dice, true=true), "_blob": blob, "_kind": lesion["_kind"], **answers}
+        return {
+            "confidence": model.confidence(dice, true=true),
+            "_blob": blob,
+            "_kind": lesion["_kind"],
+            **answers,
+        }
 
     def write(self, folder: Path, side: Side, *, slip: float = 0.0) -> None:
         """Turn blobs into geometry. `slip` is how far the glands stray."""
@@ -157,7 +200,9 @@ class Cohort:
             own = [row for row in side.lesions if row["case_id"] == case]
             if not (grid := self.anatomy.grid):
                 sizes = [
-                    {"diameter_mm": row["_diameter"]} if row["_kind"] == "point" and "status" in row else {}
+                    {"diameter_mm": row["_diameter"]}
+                    if row["_kind"] == "point" and "status" in row
+                    else {}
                     for row in own
                 ]
                 spoilt = [{"confidence": 87} if "_spoilt" in row else {} for row in own]
@@ -168,10 +213,14 @@ class Cohort:
                 continue
             labels = painted(grid, [row["_blob"] for row in own])
             ranks = sorted(labels.masks, key=lambda label: -labels.masks[label].voxels)
-            labels = LabelMap.of_masks(grid, ((rank, labels.masks[label]) for rank, label in enumerate(ranks, 1)))
+            labels = LabelMap.of_masks(
+                grid, ((rank, labels.masks[label]) for rank, label in enumerate(ranks, 1))
+            )
             if any("_spoilt" in row for row in own):  # a frame short, with a header from elsewhere
                 labels = painted(
-                    replace(grid, size=(*grid.size[:2], grid.size[2] - 1), origin=(400.0, 400.0, 0.0)),
+                    replace(
+                        grid, size=(*grid.size[:2], grid.size[2] - 1), origin=(400.0, 400.0, 0.0)
+                    ),
                     [own[0]["_blob"]],
                 )
             write_map(folder / "masks", case, labels)
@@ -189,13 +238,23 @@ class Cohort:
         folder = package_folder(out, self.rules, labels)
         self.write(folder, truth)
         for reader in ("reader-1", "reader-2") if not self.anatomy.grid else ():
-            dice, careful = Dice(f"{self.track.name} {reader}"), Model(reader, 0.95, None, careless=False)
+            dice, careful = (
+                Dice(f"{self.track.name} {reader}"),
+                Model(reader, 0.95, None, careless=False),
+            )
             drawn = [
-                row | {"status": "annotated", "_blob": self._mark(dice, careful, row, true=True)["_blob"]}
+                row
+                | {
+                    "status": "annotated",
+                    "_blob": self._mark(dice, careful, row, true=True)["_blob"],
+                }
                 for row in truth.lesions
                 if careful.finds(dice, 0.4)
             ]
-            self.write(folder / "readers" / reader, Side([{"case_id": row["case_id"]} for row in truth.cases], drawn))
+            self.write(
+                folder / "readers" / reader,
+                Side([{"case_id": row["case_id"]} for row in truth.cases], drawn),
+            )
         seal_synthetic(folder, self.rules, labels)
         return folder
 

@@ -4,7 +4,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lesionscore.demo.anatomy import ANATOMY, Blob
-from lesionscore.demo.authors import CENTRES, MODELS, Dice, Side, package_folder, seal_synthetic, write_header
+from lesionscore.demo.authors import (
+    CENTRES,
+    MODELS,
+    Dice,
+    Side,
+    package_folder,
+    seal_synthetic,
+    write_header,
+)
 from lesionscore.demo.cohort import LEFT_OUT, Cohort
 from lesionscore.demo.shapes import painted, write_map
 from lesionscore.geometry.grid import Grid
@@ -33,7 +41,9 @@ def _organs(out: Path) -> list[Path]:
     folders = {model: out / f"masks_{model.name}" for model in MODELS}
     for number, case in enumerate(cases):
         truth: list[Blob] = [([35, 35, 30], [dice.between(20, 28), dice.between(18, 26), 22])]
-        truth += [([dice.near(35, 5), dice.near(35, 5), 30], [dice.between(4, 10)] * 3)] * dice.chance(0.8)
+        truth += [
+            ([dice.near(35, 5), dice.near(35, 5), 30], [dice.between(4, 10)] * 3)
+        ] * dice.chance(0.8)
         write_map(package / "masks", case, painted(ORGAN_GRID, truth))
         for model, folder in folders.items():
             found = [
@@ -44,7 +54,10 @@ def _organs(out: Path) -> list[Path]:
                 write_map(folder / "masks", case, painted(ORGAN_GRID, found))
             write_header(folder, rules, model)
     Side(
-        [{"case_id": case, "status": "reviewed", "centre": CENTRES[number % 3]} for number, case in enumerate(cases)]
+        [
+            {"case_id": case, "status": "reviewed", "centre": CENTRES[number % 3]}
+            for number, case in enumerate(cases)
+        ]
     ).write(package)
     seal_synthetic(package, rules, "v1")
     return [package, *folders.values()]
@@ -71,6 +84,11 @@ def generate(out: Path) -> Example:
     ]
     later = [lung.package(out, "v2", lung.truth), *_organs(out)]
     for cohort in cohorts.values():
-        later += [cohort.package(out, "v1", cohort.truth), *(cohort.submission(out, model) for model in MODELS)]
-    unreviewed = [row | {"status": "annotated"} if row is lone[0] else row for row in lung.truth.lesions]
+        later += [
+            cohort.package(out, "v1", cohort.truth),
+            *(cohort.submission(out, model) for model in MODELS),
+        ]
+    unreviewed = [
+        row | {"status": "annotated"} if row is lone[0] else row for row in lung.truth.lesions
+    ]
     return Example(first, later, lung.package(out, "v3", replace(lung.truth, lesions=unreviewed)))

@@ -15,7 +15,12 @@ from lesionscore.geometry.mask import LabelMap
 
 # Twelve points round a circle, written out so that no library's sine decides a digit.
 QUARTER = [(1.0, 0.0), (0.87, 0.5), (0.5, 0.87)]
-RING = [*QUARTER, *((-y, x) for x, y in QUARTER), *((-x, -y) for x, y in QUARTER), *((y, -x) for x, y in QUARTER)]
+RING = [
+    *QUARTER,
+    *((-y, x) for x, y in QUARTER),
+    *((-x, -y) for x, y in QUARTER),
+    *((y, -x) for x, y in QUARTER),
+]
 
 
 def flat_geometry(blob: Blob, kind: str) -> Row:
@@ -23,8 +28,18 @@ def flat_geometry(blob: Blob, kind: str) -> Row:
     if kind == "point":
         return {"x": x, "y": y, "z": z}
     if kind == "box":
-        return dict(zip(BOX, (round(value, 2) for value in (x - across, y - down, x + across, y + down)), strict=True))
-    return {"polygon": [[round(x + across * right, 2), round(y + down * below, 2)] for right, below in RING]}
+        return dict(
+            zip(
+                BOX,
+                (round(value, 2) for value in (x - across, y - down, x + across, y + down)),
+                strict=True,
+            )
+        )
+    return {
+        "polygon": [
+            [round(x + across * right, 2), round(y + down * below, 2)] for right, below in RING
+        ]
+    }
 
 
 def painted(grid: Grid, blobs: Sequence[Blob]) -> LabelMap:

@@ -9,16 +9,16 @@ from tempfile import TemporaryDirectory
 from lesionscore.demo.generator import generate
 from lesionscore.errors import Failure, Rejected, WrongUsage
 from lesionscore.formats.files import folder_sha256
-from lesionscore.packages.manifests import parse_name
-from lesionscore.packages.opening import is_package
-from lesionscore.packages.submission import submission_manifest
-from lesionscore.repository import scaffold
-from lesionscore.repository.checkout import KEEP_LOCAL, Checkout
-from lesionscore.repository.orchestration import flow_runner
-from lesionscore.repository.params import CurrentPackage, CurrentSubmission, load_params
-from lesionscore.repository.push import push
+from lesionscore.inputs.manifests import parse_name
+from lesionscore.inputs.opening import is_package
+from lesionscore.inputs.submission import submission_manifest
+from lesionscore.repository.intake.push import push
+from lesionscore.repository.operations import scaffold
+from lesionscore.repository.operations.orchestration import flow_runner
 from lesionscore.repository.run import run_direct
-from lesionscore.repository.store import DATA, Listing, listing_of, pointer_text, replacing
+from lesionscore.repository.storage.checkout import KEEP_LOCAL, Checkout
+from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, load_params
+from lesionscore.repository.storage.store import DATA, Listing, listing_of, pointer_text, replacing
 
 SHOWCASE = "t1-lung/validation/synthetic/improved"
 
@@ -29,7 +29,9 @@ def stored_listing(folders: list[Path]) -> Listing:
     for folder in folders:
         digest = folder_sha256(folder)
         if is_package(folder):
-            path = CurrentPackage(parse_name(folder.name).track, "validation", folder.name, digest).path
+            path = CurrentPackage(
+                parse_name(folder.name).track, "validation", folder.name, digest
+            ).path
         else:
             own = submission_manifest(folder)
             path = CurrentSubmission(own.track, own.set, own.team, own.model, digest, digest).path
@@ -42,7 +44,9 @@ def _adopt(checkout: Checkout, folders: list[Path]) -> None:
     files = stored_listing(folders)
     committed = checkout.git.read([f"HEAD:{DATA.pointer}"])[0]
     if committed != pointer_text(DATA, files):
-        raise WrongUsage(f"{checkout.root} holds other data than the example. Give the demo a new folder.")
+        raise WrongUsage(
+            f"{checkout.root} holds other data than the example. Give the demo a new folder."
+        )
     for folder in folders:
         checkout.store.add(folder)
     checkout.store.upload(DATA, files, files, {})
@@ -76,7 +80,9 @@ def _push_example(checkout: Checkout) -> None:
         except Rejected as rejected:
             print(f"Rejected {example.rejected.name}, as intended:\n  {rejected}")
         else:
-            raise Failure("The example's flawed package was accepted. Check this repository's gates.")
+            raise Failure(
+                "The example's flawed package was accepted. Check this repository's gates."
+            )
 
 
 def _push_all(checkout: Checkout, folders: list[Path]) -> None:

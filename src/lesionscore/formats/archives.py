@@ -22,7 +22,9 @@ DAMAGE = (BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, V
 
 def _check_sizes(path: Path, members: list[ZipInfo], limit: int) -> None:
     size = sum(member.file_size for member in members)
-    if len(members) > MAX_MEMBERS or size > min(limit, max(RATIO_APPLIES_FROM, MAX_RATIO * path.stat().st_size)):
+    if len(members) > MAX_MEMBERS or size > min(
+        limit, max(RATIO_APPLIES_FROM, MAX_RATIO * path.stat().st_size)
+    ):
         raise refusal(
             path.name,
             f"it would expand to {size:,} bytes in {len(members):,} files, which is past the limit",
@@ -36,7 +38,9 @@ def check_expansion(path: Path, limit: int = MAX_WORKBOOK_BYTES) -> None:
         with ZipFile(path) as archive:
             _check_sizes(path, archive.infolist(), limit)
     except (*DAMAGE, OSError):
-        raise refusal(path.name, f"it is missing, truncated, encrypted or not {path.suffix}", "save it again") from None
+        raise refusal(
+            path.name, f"it is missing, truncated, encrypted or not {path.suffix}", "save it again"
+        ) from None
 
 
 def inner_path(name: str) -> str | None:
@@ -61,9 +65,13 @@ def unpacked(path: Path, encoding: str | None = None) -> Iterator[Path]:
                 _extract(path, archive, root)
         except (UnicodeError, LookupError):
             cause = f"its member names are not {encoding or 'UTF-8'}; Windows in China writes them as GBK"
-            raise refusal(path.name, cause, "add --zip-encoding gbk, or give the unpacked folder") from None
+            raise refusal(
+                path.name, cause, "add --zip-encoding gbk, or give the unpacked folder"
+            ) from None
         except (*DAMAGE, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
-            raise refusal(path.name, f"it is not a whole, plain zip ({error})", "zip the folder again") from None
+            raise refusal(
+                path.name, f"it is not a whole, plain zip ({error})", "zip the folder again"
+            ) from None
         entries = list(root.iterdir())
         yield entries[0] if len(entries) == 1 and entries[0].is_dir() else root
 
@@ -77,7 +85,9 @@ def _extract(path: Path, archive: ZipFile, root: Path) -> None:
             cause = f"the member {member.filename!r} is a link or points outside the zip"
             problems.append(Problem("schema", path.name, cause, "zip the folder's own files"))
         elif name in wanted:
-            problems.append(Problem("schema", path.name, f"it holds {name} twice", "zip the folder again"))
+            problems.append(
+                Problem("schema", path.name, f"it holds {name} twice", "zip the folder again")
+            )
         elif not member.filename.endswith(("/", "\\")) and not any(map(is_litter, name.split("/"))):
             wanted[name] = member
     problems.raise_any()

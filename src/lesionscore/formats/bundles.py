@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -11,7 +11,7 @@ from lesionscore.errors import refusal
 from lesionscore.formats.documents import read_json, write_json
 from lesionscore.formats.files import write_atomically
 
-FORMAT = 1
+FORMAT = 2
 INDEX = "bundle.json"
 
 
@@ -25,9 +25,17 @@ def save_bundle(folder: Path, note: Any, tables: Mapping[str, pl.DataFrame]) -> 
     write_json(folder / INDEX, {"format": FORMAT, "tables": list(tables), "note": note})
 
 
-def load_bundle(folder: Path) -> tuple[Any, dict[str, pl.DataFrame]]:
+class Bundle(NamedTuple):
+    note: Any
+    tables: dict[str, pl.DataFrame]
+    format: int
+
+
+def load_bundle(folder: Path) -> Bundle:
     index = read_json(folder / INDEX)
     if index["format"] > FORMAT:
         raise refusal(folder, "a later lesionscore wrote it", "upgrade lesionscore")
-    tables = {name: pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in index["tables"]}
-    return index["note"], tables
+    tables = {
+        name: pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in index["tables"]
+    }
+    return Bundle(index["note"], tables, index["format"])

@@ -2,8 +2,6 @@
 
 import json
 import math
-import re
-import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -12,17 +10,12 @@ import polars as pl
 
 from lesionscore.errors import Problem, Problems, Unusable
 from lesionscore.formats.tables import ROW, Table
+from lesionscore.spelling import folded
 
 YES = ("true", "yes", "y", "1", "1.0", "是", "真", "有")
 NO = ("false", "no", "n", "0", "0.0", "否", "假", "无")
 DECIMAL_COMMA = r"^[+-]?\d+,\d+([eE][+-]?\d+)?$"
 MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
-
-
-def folded(text: str) -> str:
-    """A class name without the differences that typing makes: case, width, spaces, and 2.0 for 2."""
-    plain = re.sub(r"[\s_/\-]+", "", unicodedata.normalize("NFKC", text)).casefold()
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", plain) if not text.startswith("-") else text
 
 
 def as_json(text: str) -> Any:
@@ -58,7 +51,12 @@ class Cells:
         """Reject a table that has rows but lacks a column."""
         present = ", ".join(self.frame.columns[1:])
         Problems(
-            Problem("schema", self.table.name, f"the column {column} is missing (it has {present})", "add it")
+            Problem(
+                "schema",
+                self.table.name,
+                f"the column {column} is missing (it has {present})",
+                "add it",
+            )
             for column in columns
             if column not in self and len(self.frame)
         ).raise_any()
@@ -91,7 +89,9 @@ class Cells:
     @cached_property
     def _commas_are_decimal(self) -> bool:
         cells = pl.exclude(ROW)
-        proof = pl.any_horizontal(cells.str.contains(DECIMAL_COMMA) & ~cells.str.contains(MAYBE_THOUSANDS))
+        proof = pl.any_horizontal(
+            cells.str.contains(DECIMAL_COMMA) & ~cells.str.contains(MAYBE_THOUSANDS)
+        )
         return self.table.commas_are_decimal or bool(self.frame.select(proof.any()).item())
 
     def numbers(self, column: str, *, lenient: bool = False) -> pl.Series:
@@ -107,7 +107,12 @@ class Cells:
                 and (text.str.contains(".", literal=True).any() or not self._commas_are_decimal)
             ):
                 ambiguous = text.str.contains(MAYBE_THOUSANDS)
-                self.report(ambiguous, column, "could be a decimal or thousands", "write it with a decimal point")
+                self.report(
+                    ambiguous,
+                    column,
+                    "could be a decimal or thousands",
+                    "write it with a decimal point",
+                )
             plain = text.zip_with(~commas.fill_null(False), text.str.replace(",", "."))
             numbers = plain.cast(pl.Float64, strict=False)
         finite = numbers.is_finite().fill_null(False)
@@ -126,7 +131,12 @@ class Cells:
         text = self.text(column).str.normalize("NFKC").str.to_lowercase()
         meanings = dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
         flags = text.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
-        self.report(text.is_not_null() & flags.is_null(), column, "is not true or false", "write true or false")
+        self.report(
+            text.is_not_null() & flags.is_null(),
+            column,
+            "is not true or false",
+            "write true or false",
+        )
         return flags
 
     def classes(self, column: str, spellings: Mapping[str, str]) -> pl.Series:
@@ -135,7 +145,9 @@ class Cells:
         known = {cell: spellings.get(folded(cell), cell) for cell in text.drop_nulls().unique()}
         return text.replace(known) if known else text
 
-    def parsed(self, column: str, parse: Callable[[str], Sequence[Any]], schema: Mapping[str, Any]) -> pl.DataFrame:
+    def parsed(
+        self, column: str, parse: Callable[[str], Sequence[Any]], schema: Mapping[str, Any]
+    ) -> pl.DataFrame:
         """The columns of `schema` from each cell; `parse` raises `Unusable` for a cell it cannot read."""
         text = self.text(column)
         rows, failed = [], dict[tuple[str, str], list[str]]()
@@ -147,4 +159,6 @@ class Cells:
         for (cause, fix), cells in failed.items():
             self.report(text.is_in(cells), column, cause, fix)
         known = pl.DataFrame(rows, {"#cell": pl.String, **schema}, orient="row")
-        return text.to_frame("#cell").join(known, "#cell", "left", maintain_order="left").drop("#cell")
+        return (
+            text.to_frame("#cell").join(known, "#cell", "left", maintain_order="left").drop("#cell")
+        )

@@ -56,7 +56,9 @@ class Wrapped(msgspec.Struct):
 
 def _decoded(path: Path, model: Any, encoding: str | None) -> Any:
     try:
-        return msgspec.json.decode(read_text(path, MAX_JSON_BYTES, encoding), type=model, strict=False)
+        return msgspec.json.decode(
+            read_text(path, MAX_JSON_BYTES, encoding), type=model, strict=False
+        )
     except (msgspec.DecodeError, RecursionError) as error:
         raise refusal(
             path.name,
@@ -75,7 +77,9 @@ def read_dataset(path: Path, encoding: str | None = None) -> Dataset:
         ("category", [entry.id for entry in dataset.categories]),
     ):
         problems += [
-            Problem("schema", path.name, f"the {kind} id {key!r} is used twice", "give each its own")
+            Problem(
+                "schema", path.name, f"the {kind} id {key!r} is used twice", "give each its own"
+            )
             for key, count in Counter(ids).items()
             if count > 1
         ]
@@ -83,7 +87,9 @@ def read_dataset(path: Path, encoding: str | None = None) -> Dataset:
     return dataset
 
 
-def read_detections(path: Path, dataset: Dataset, encoding: str | None = None, *, boxed: bool = True) -> list[Box]:
+def read_detections(
+    path: Path, dataset: Dataset, encoding: str | None = None, *, boxed: bool = True
+) -> list[Box]:
     """Without `boxed`, a detection may have a segmentation alone."""
     found = _decoded(path, list[Box] | Wrapped, encoding)
     lists = (
@@ -96,7 +102,9 @@ def read_detections(path: Path, dataset: Dataset, encoding: str | None = None, *
     if isinstance(found, Wrapped):
         _check_same_ids(path, found, dataset)
     boxes: list[Box] = lists[0]
-    unscored = (row for row, box in enumerate(boxes, 1) if box.score is None or box.score != box.score)
+    unscored = (
+        row for row, box in enumerate(boxes, 1) if box.score is None or box.score != box.score
+    )
     Problems(
         [
             *box_problems(path, boxes, dataset, boxed=boxed),
@@ -110,8 +118,12 @@ def _check_same_ids(path: Path, own: Wrapped, reference: Dataset) -> None:
     """A file with its own lists may number the same names differently."""
 
     def ids(source: Wrapped | Dataset) -> dict[str, Id]:
-        images = {f"the image {image.file_name}": image.id for image in source.images if image.file_name}
-        return images | {f"the class {entry.name}": entry.id for entry in source.categories if entry.name}
+        images = {
+            f"the image {image.file_name}": image.id for image in source.images if image.file_name
+        }
+        return images | {
+            f"the class {entry.name}": entry.id for entry in source.categories if entry.name
+        }
 
     theirs = ids(reference)
     Problems(
@@ -126,7 +138,9 @@ def _check_same_ids(path: Path, own: Wrapped, reference: Dataset) -> None:
     ).raise_any()
 
 
-def box_problems(path: Path, boxes: list[Box], dataset: Dataset, *, boxed: bool = True) -> list[Problem]:
+def box_problems(
+    path: Path, boxes: list[Box], dataset: Dataset, *, boxed: bool = True
+) -> list[Problem]:
     images, problems = {image.id for image in dataset.images}, []
     for row, box in enumerate(boxes, 1):
         x, y, width, height = box.bbox
@@ -141,11 +155,17 @@ def box_problems(path: Path, boxes: list[Box], dataset: Dataset, *, boxed: bool 
                 )
             )
         if box.bbox is NO_BOX:
-            problems += [Problem("schema", path.name, "it has no bbox", "add [x, y, width, height]", row)] * boxed
+            problems += [
+                Problem("schema", path.name, "it has no bbox", "add [x, y, width, height]", row)
+            ] * boxed
         elif not (width >= 0 and height >= 0 and abs(x) + abs(y) + width + height < 1e15):
             problems.append(
                 Problem(
-                    "schema", path.name, f"the box {list(box.bbox)} is impossible", "write [x, y, width, height]", row
+                    "schema",
+                    path.name,
+                    f"the box {list(box.bbox)} is impossible",
+                    "write [x, y, width, height]",
+                    row,
                 )
             )
     return problems

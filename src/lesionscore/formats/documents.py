@@ -30,7 +30,11 @@ def parse_yaml(data: bytes, name: str, *, as_typed: bool = False) -> Any:
         for event in YAML(typ="base").parse(data):
             depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
             if isinstance(event, AliasEvent):
-                raise refusal(name, "it uses a YAML alias, which can expand without end", "write the value out")
+                raise refusal(
+                    name,
+                    "it uses a YAML alias, which can expand without end",
+                    "write the value out",
+                )
             if depth > MAX_YAML_DEPTH:
                 raise refusal(name, f"it is nested over {MAX_YAML_DEPTH} deep", "flatten it")
         return YAML(typ="base" if as_typed else "safe").load(data)
@@ -38,7 +42,9 @@ def parse_yaml(data: bytes, name: str, *, as_typed: bool = False) -> Any:
         mark = getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", None) or str(error).splitlines()[0]
         fix = "save it as UTF-8, one `key: value` a line, with an ASCII colon and spaces, not tabs"
-        raise refusal(name, f"it is not valid YAML ({cause})", fix, row=mark.line + 1 if mark else 0) from None
+        raise refusal(
+            name, f"it is not valid YAML ({cause})", fix, row=mark.line + 1 if mark else 0
+        ) from None
 
 
 def yaml_text(fields: dict[str, Any]) -> str:
@@ -48,7 +54,9 @@ def yaml_text(fields: dict[str, Any]) -> str:
         plain = isinstance(value, str) and re.fullmatch(r"(?!null$|true$|false$)[a-z][\w-]*", value)
         return value if plain else json.dumps(value, ensure_ascii=False)
 
-    return "".join(f"{key}: {scalar(value)}\n" for key, value in fields.items() if value is not None)
+    return "".join(
+        f"{key}: {scalar(value)}\n" for key, value in fields.items() if value is not None
+    )
 
 
 def read_json(path: Path, *, as_typed: bool = False) -> Any:
@@ -68,7 +76,11 @@ def parse_json(data: bytes | str, name: str, *, as_typed: bool = False) -> Any:
     number = str if as_typed else None
     try:
         return json.loads(
-            data, parse_int=number, parse_float=number, parse_constant=number, object_pairs_hook=unique_keys
+            data,
+            parse_int=number,
+            parse_float=number,
+            parse_constant=number,
+            object_pairs_hook=unique_keys,
         )
     except RecursionError:
         raise refusal(name, "it is nested too deeply", "flatten it") from None
@@ -78,7 +90,9 @@ def parse_json(data: bytes | str, name: str, *, as_typed: bool = False) -> Any:
         raise refusal(name, f"it is not valid JSON ({error})", "write the file again") from None
 
 
-def as_model(document: Any, model: type[Model], file: object, fix: str = "correct that entry") -> Model:
+def as_model(
+    document: Any, model: type[Model], file: object, fix: str = "correct that entry"
+) -> Model:
     try:
         return msgspec.convert(document, model, strict=False)
     except msgspec.ValidationError as error:
@@ -88,7 +102,10 @@ def as_model(document: Any, model: type[Model], file: object, fix: str = "correc
 
 
 def json_text(document: Any) -> str:
-    return json.dumps(msgspec.to_builtins(document), ensure_ascii=False, allow_nan=False, indent=1) + "\n"
+    return (
+        json.dumps(msgspec.to_builtins(document), ensure_ascii=False, allow_nan=False, indent=1)
+        + "\n"
+    )
 
 
 def write_json(path: Path, document: Any) -> None:

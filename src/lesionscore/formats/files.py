@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import threading
 import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -31,7 +32,9 @@ def listing(folder: Path) -> dict[str, Path]:
             name = prefix + composed(entry.name)
             if is_litter(entry.name):
                 continue
-            if not name.isprintable() and any(unicodedata.category(c) in ("Cc", "Cs") for c in name):
+            if not name.isprintable() and any(
+                unicodedata.category(c) in ("Cc", "Cs") for c in name
+            ):
                 cause = "the name is not UTF-8 or holds a control character"
                 problems.append(Problem("schema", ascii(name), cause, "rename the file"))
             elif entry.is_dir(follow_symlinks=False):
@@ -39,7 +42,9 @@ def listing(folder: Path) -> dict[str, Path]:
             elif entry.is_file(follow_symlinks=False):
                 yield name, Path(entry.path)
             else:
-                problems.append(Problem("schema", name, "it is a link, not a file", "copy the file itself here"))
+                problems.append(
+                    Problem("schema", name, "it is a link, not a file", "copy the file itself here")
+                )
 
     found = dict(walk(str(folder), ""))
     problems.raise_any()
@@ -57,7 +62,9 @@ def file_hashes(files: Mapping[str, Path]) -> dict[str, str]:
 
 def content_sha256(hashes: Mapping[str, str]) -> str:
     """One hash for a folder's names and bytes."""
-    return hashlib.sha256("".join(f"{hashes[name]}  {name}\n" for name in sorted(hashes)).encode()).hexdigest()
+    return hashlib.sha256(
+        "".join(f"{hashes[name]}  {name}\n" for name in sorted(hashes)).encode()
+    ).hexdigest()
 
 
 def folder_sha256(folder: Path) -> str:
@@ -76,7 +83,7 @@ def write_atomically(path: Path, content: bytes | str) -> None:
     if path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data:
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}.partial")
     try:
         partial.write_bytes(data)
         partial.replace(path)
@@ -88,7 +95,11 @@ def read_bytes(path: Path, limit: int) -> bytes:
     if not path.is_file():
         raise refusal(path, "there is no such file", "check the path")
     if path.stat().st_size > limit:
-        raise refusal(path.name, f"it is larger than the limit of {limit:,} bytes", "split it, or check the file")
+        raise refusal(
+            path.name,
+            f"it is larger than the limit of {limit:,} bytes",
+            "split it, or check the file",
+        )
     return path.read_bytes()
 
 

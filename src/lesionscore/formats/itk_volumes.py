@@ -24,13 +24,17 @@ FATAL_IN_NRRD = re.compile(rb"(?!#|[^:\0]{1,200}:=).{512}")
 FATAL_IN_METAIMAGE = re.compile(
     rb"\s*(NDims(?![ \t]*=[ \t]*[1-9]\s*$)|[^=:]{200}|(Name|Comment|Object\w*Type|AcquisitionDate)\b.{250})"
 )
-DETACHED = Unusable("its voxels are in another file", "save header and voxels in one .nrrd or .mha file")
+DETACHED = Unusable(
+    "its voxels are in another file", "save header and voxels in one .nrrd or .mha file"
+)
 
 
 def grid_of(image: sitk.ImageFileReader) -> Grid:
     size, rank = image.GetSize(), min(image.GetDimension(), 3)
     if rank < 2 or any(side != 1 for side in size[3:]):
-        raise Unusable(f"it is {'×'.join(map(str, size))}: not one image or volume", "save one label map")
+        raise Unusable(
+            f"it is {'×'.join(map(str, size))}: not one image or volume", "save one label map"
+        )
     axes = np.eye(3)
     axes[:rank, :rank] = np.reshape(image.GetDirection(), (len(size), len(size)))[:rank, :rank]
     spacing, origin = (*image.GetSpacing(), 1.0)[:3], (*image.GetOrigin(), 0.0)[:3]
@@ -51,8 +55,14 @@ def read_information(path: Path, image_io: str) -> tuple[sitk.ImageFileReader, n
 
 
 def read_whole(reader: sitk.ImageFileReader, dtype: np.dtype[Any]) -> np.ndarray:
-    if np.prod(reader.GetSize(), dtype=float) * reader.GetNumberOfComponents() * dtype.itemsize > MAX_UNSTREAMED_BYTES:
-        raise Unusable(f"it would take over {MAX_UNSTREAMED_BYTES:,} bytes to read in this form", "save it as .nii.gz")
+    if (
+        np.prod(reader.GetSize(), dtype=float) * reader.GetNumberOfComponents() * dtype.itemsize
+        > MAX_UNSTREAMED_BYTES
+    ):
+        raise Unusable(
+            f"it would take over {MAX_UNSTREAMED_BYTES:,} bytes to read in this form",
+            "save it as .nii.gz",
+        )
     try:
         return sitk.GetArrayFromImage(reader.Execute())
     except RuntimeError:
@@ -68,7 +78,9 @@ def _single_grid(reader: sitk.ImageFileReader, dtype: np.dtype[Any]) -> Grid:
     return grid_of(reader)
 
 
-def _header(file: BufferedReader, last_line: bytes, separator: str, fatal: re.Pattern[bytes]) -> dict[str, str]:
+def _header(
+    file: BufferedReader, last_line: bytes, separator: str, fatal: re.Pattern[bytes]
+) -> dict[str, str]:
     """The text header's fields, keys without case or spaces, leaving the file at the first voxel."""
     start = file.read(MAX_HEADER_BYTES)
     end = re.search(last_line, start)
@@ -150,7 +162,11 @@ def write_labels(path: Path, labels: LabelMap) -> None:
         from PIL import Image
 
         first, *rest = map(Image.fromarray, array)
-        pages: dict[str, Any] = {"save_all": True, "append_images": rest, "compression": "tiff_deflate"}
+        pages: dict[str, Any] = {
+            "save_all": True,
+            "append_images": rest,
+            "compression": "tiff_deflate",
+        }
         first.save(path, **(pages if rest else {}))
         return
     image = sitk.GetImageFromArray(array)

@@ -51,9 +51,13 @@ def naming_damage(path: Path) -> Iterator[None]:
     except DAMAGE as error:
         # A disk or share that fails says nothing about the mask, so it must not void a case.
         if isinstance(error, OSError) and error.errno not in (None, 22):
-            raise Failure(f"Cannot read {path}: {error.strerror}. Check the disk and try again.") from None
+            raise Failure(
+                f"Cannot read {path}: {error.strerror}. Check the disk and try again."
+            ) from None
         cause = str(error).replace(str(path), path.name)
-        raise Unusable(f"the file is truncated or corrupt ({cause})", "export or copy it again") from None
+        raise Unusable(
+            f"the file is truncated or corrupt ({cause})", "export or copy it again"
+        ) from None
 
 
 def _opened(path: Path, reading: Reading) -> AbstractContextManager[Voxels]:
@@ -101,7 +105,9 @@ def _refuse_grey_levels(path: Path, reading: Reading) -> None:
     if values.max(initial=0) <= 1:
         return
     levels = LabelMap(voxels.grid, runs, values.astype(np.int64))
-    lacks_background = len(levels.masks) > 1 and levels.select().voxels == math.prod(voxels.grid.size)
+    lacks_background = len(levels.masks) > 1 and levels.select().voxels == math.prod(
+        voxels.grid.size
+    )
     if _is_shaded(levels) or lacks_background:
         cause = f"its grey levels reach {values.max():g}, so {reading.threshold:g} takes nearly all"
         raise Unusable(cause, "give --threshold 128")

@@ -18,7 +18,18 @@ from lesionscore.geometry.arrays import Floats
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import Grid
 
-TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "u2", 768: "u4", 1024: "i8", 1280: "u8"}
+TYPES = {
+    2: "u1",
+    4: "i2",
+    8: "i4",
+    16: "f4",
+    64: "f8",
+    256: "i1",
+    512: "u2",
+    768: "u4",
+    1024: "i8",
+    1280: "u8",
+}
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}
 RAS_TO_LPS = np.array([[-1.0], [-1.0], [1.0]])
 SCANNER_SPACE = 1
@@ -74,7 +85,9 @@ def open_nifti(path: Path) -> Iterator[Voxels]:
             raise ValueError("its data offset is impossible")
         file.read(max(int(offset) - len(header.data), 4))
         values = pieces(file, grid, np.dtype(header.order + TYPES[header["datatype"][0]]))
-        slope, intercept = (float(number) if np.isfinite(number) else 0.0 for number in header["scaling"])
+        slope, intercept = (
+            float(number) if np.isfinite(number) else 0.0 for number in header["scaling"]
+        )
         if slope != 0 and (slope, intercept) != (1, 0):
             values = (piece * np.float64(slope) + intercept for piece in values)
         yield Voxels(grid, values)
@@ -119,7 +132,9 @@ def _grid(header: Header) -> Grid:
         )
     mm = MM_PER_UNIT.get(header["units"][0] & 7, 1.0)
     size = (*sides[: min(rank, 3)], 1)[:3]
-    steps = np.array([step or 1.0 for step in header["pixdim"][1 : min(rank, 3) + 1]] + [1.0] * (rank < 3))
+    steps = np.array(
+        [step or 1.0 for step in header["pixdim"][1 : min(rank, 3) + 1]] + [1.0] * (rank < 3)
+    )
     axes, origin = _orientation(header, steps)
     if rank == 2:
         axes[2], axes[:, 2], origin[2] = 0, (0, 0, 1), 0
@@ -127,7 +142,9 @@ def _grid(header: Header) -> Grid:
         axes = axes / lengths if lengths.all() else np.eye(3)
     spacing = np.abs(steps) * [mm, mm, mm if rank > 2 else 1]
     axes = axes * np.sign(steps)
-    return Grid(size, tuple(spacing.tolist()), tuple((origin * mm).tolist()), tuple(axes.ravel().tolist()))
+    return Grid(
+        size, tuple(spacing.tolist()), tuple((origin * mm).tolist()), tuple(axes.ravel().tolist())
+    )
 
 
 def _orientation(header: Header, steps: Floats) -> tuple[Floats, Floats]:
@@ -146,10 +163,16 @@ def _orientation(header: Header, steps: Floats) -> tuple[Floats, Floats]:
                     "save the mask with its image's header",
                 )
             return axes, sform[:, 3]
-        rotation = _rotation(*header["quaternion"][:3]) * RAS_TO_LPS * [1, 1, -1 if header["pixdim"][0] < 0 else 1]
+        rotation = (
+            _rotation(*header["quaternion"][:3])
+            * RAS_TO_LPS
+            * [1, 1, -1 if header["pixdim"][0] < 0 else 1]
+        )
         origin = np.array(header["quaternion"][3:]) * RAS_TO_LPS[:, 0]
         perpendicular = np.abs(axes.T @ axes - np.eye(3)).max() <= ITK_SHEAR_LIMIT
-        agrees = np.abs(axes - rotation).max() <= 1e-4 and np.abs(sform[:, 3] - origin).max() <= 1e-4
+        agrees = (
+            np.abs(axes - rotation).max() <= 1e-4 and np.abs(sform[:, 3] - origin).max() <= 1e-4
+        )
     if sform_code > 0 and perpendicular and (sform_code == SCANNER_SPACE or agrees):
         return axes, sform[:, 3]
     return rotation, origin

@@ -44,7 +44,9 @@ class Table:
 @lru_cache(maxsize=4096)
 def column_name(header: str) -> str:
     """`Case ID` is `case_id`. What follows a dot is a class, and keeps its spelling."""
-    name, dot, rest = unicodedata.normalize("NFKC", header).strip().strip("\ufeff\u200b").partition(".")
+    name, dot, rest = (
+        unicodedata.normalize("NFKC", header).strip().strip("\ufeff\u200b").partition(".")
+    )
     return re.sub(r"[\s\-_]+", "_", name.strip()).lower() + dot + rest.strip()
 
 
@@ -58,7 +60,9 @@ def read_table(path: Path, keys: Collection[str], encoding: str | None = None) -
     if suffix == ".xlsx":
         return _read_workbook(path, keys)
     if suffix in (".xls", ".et", ".ods", ".numbers"):
-        raise refusal(path.name, f"{suffix} workbooks are not read", "save it as .xlsx or CSV UTF-8")
+        raise refusal(
+            path.name, f"{suffix} workbooks are not read", "save it as .xlsx or CSV UTF-8"
+        )
     return _read_delimited(path.name, read_text(path, MAX_TABLE_BYTES, encoding), keys)
 
 
@@ -75,12 +79,16 @@ def _read_delimited(name: str, text: str, keys: Collection[str]) -> Table:
         raise refusal(name, "it holds NUL bytes: UTF-16 or binary data", "save it as CSV UTF-8")
     start = text[: 2**16].splitlines()[:TITLE_ROWS]
     # Of the three separators, the one that splits the header into the most columns.
-    splits = [(next(csv.reader([line], delimiter=mark), []), mark) for line in start for mark in ",;\t"]
+    splits = [
+        (next(csv.reader([line], delimiter=mark), []), mark) for line in start for mark in ",;\t"
+    ]
     headers = [(cells, mark) for cells, mark in splits if _is_header(cells, keys)]
     if not headers:
         raise _no_header(name, keys)
     header, separator = max(headers, key=lambda found: len(found[0]))
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=True
+    )
 
     def rows() -> Iterator[Row]:
         cells: list[str] = []
@@ -88,9 +96,13 @@ def _read_delimited(name: str, text: str, keys: Collection[str]) -> Table:
             for cells in reader:
                 yield reader.line_num, cells
         except csv.Error as error:
-            raise refusal(name, f"it cannot be split ({error})", "check its quotes", row=reader.line_num) from None
+            raise refusal(
+                name, f"it cannot be split ({error})", "check its quotes", row=reader.line_num
+            ) from None
         if any(cells) and any(header[len(cells) :]) and not text.endswith(("\n", "\r")):
-            raise refusal(name, "it ends in the middle of a row", "copy the whole file", row=reader.line_num)
+            raise refusal(
+                name, "it ends in the middle of a row", "copy the whole file", row=reader.line_num
+            )
 
     _check_size(name, text.count("\n"), len(header))
     return Table(name, _frame(name, rows(), keys), commas_are_decimal=separator == ";")
@@ -99,12 +111,18 @@ def _read_delimited(name: str, text: str, keys: Collection[str]) -> Table:
 def _check_size(name: str, rows: int, columns: int) -> None:
     if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         limits = f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells"
-        raise refusal(name, f"{rows:,} rows of {columns:,} columns are past the limit", f"keep within {limits}")
+        raise refusal(
+            name,
+            f"{rows:,} rows of {columns:,} columns are past the limit",
+            f"keep within {limits}",
+        )
 
 
 def _names(name: str, headers: Iterable[str]) -> list[str]:
     names = [column_name(header) for header in headers]
-    if twice := sorted({column for column in names if column and (names.count(column) > 1 or column == ROW)}):
+    if twice := sorted(
+        {column for column in names if column and (names.count(column) > 1 or column == ROW)}
+    ):
         raise refusal(name, f"the column {', '.join(twice)} appears twice", "keep one")
     return names
 
@@ -121,14 +139,18 @@ def _frame(name: str, rows: Iterator[Row], keys: Collection[str]) -> pl.DataFram
     def fitted(number: int, cells: Sequence[str]) -> Sequence[str]:
         if any(cell.strip() for cell in cells[width:]):
             fix = "quote cells that hold the separator, such as decimal commas, or name the extra column"
-            problems.append(Problem("schema", name, f"it has more cells than the header's {width}", fix, number))
+            problems.append(
+                Problem("schema", name, f"it has more cells than the header's {width}", fix, number)
+            )
         return [*cells[:width], *[""] * (width - len(cells))]
 
     schema = {ROW: pl.Int64(), **{column: pl.String() for column in names if column}}
     parts = [pl.DataFrame(schema=schema)]
     while batch := list(islice(rows, BATCH_ROWS)):
         _check_size(name, batch[-1][0], width)
-        columns = zip(*(cells if len(cells) == width else fitted(n, cells) for n, cells in batch), strict=True)
+        columns = zip(
+            *(cells if len(cells) == width else fitted(n, cells) for n, cells in batch), strict=True
+        )
         named = {column: cells for column, cells in zip(names, columns, strict=True) if column}
         parts.append(pl.DataFrame({ROW: [number for number, _ in batch], **named}, schema))
     problems.raise_any()
@@ -159,20 +181,31 @@ def table_of_records(name: str, records: Any) -> Table:
     _check_size(name, len(records), len(keys))
     try:
         columns = [
-            pl.Series(column, [_text(record[key]) if key in record else None for record in records], pl.String)
+            pl.Series(
+                column,
+                [_text(record[key]) if key in record else None for record in records],
+                pl.String,
+            )
             for key, column in zip(keys, _names(name, keys), strict=True)
             if column
         ]
     except (UnicodeError, RecursionError):
-        raise refusal(name, "a value is not valid text, or is nested too deeply", "write it again") from None
-    return Table(name, _tidied(pl.DataFrame([pl.Series(ROW, range(1, len(records) + 1), pl.Int64), *columns])))
+        raise refusal(
+            name, "a value is not valid text, or is nested too deeply", "write it again"
+        ) from None
+    return Table(
+        name,
+        _tidied(pl.DataFrame([pl.Series(ROW, range(1, len(records) + 1), pl.Int64), *columns])),
+    )
 
 
 def _read_parquet(path: Path) -> Table:
     data = read_bytes(path, MAX_TABLE_BYTES)
     try:
         stored = pl.scan_parquet(data)
-        _check_size(path.name, stored.select(pl.len()).collect().item(), len(stored.collect_schema()))
+        _check_size(
+            path.name, stored.select(pl.len()).collect().item(), len(stored.collect_schema())
+        )
         frame = stored.collect()
         columns = [
             pl.Series(map(_text, column.to_list()), dtype=pl.String)
@@ -184,7 +217,10 @@ def _read_parquet(path: Path) -> Table:
         raise refusal(path.name, "it is truncated or is not Parquet", "write it again") from None
     names = _names(path.name, frame.columns)
     named = {name: column for name, column in zip(names, columns, strict=True) if name}
-    return Table(path.name, _tidied(pl.DataFrame({ROW: pl.int_range(1, len(frame) + 1, eager=True), **named})))
+    return Table(
+        path.name,
+        _tidied(pl.DataFrame({ROW: pl.int_range(1, len(frame) + 1, eager=True), **named})),
+    )
 
 
 def _read_workbook(path: Path, keys: Collection[str]) -> Table:
@@ -224,27 +260,39 @@ def _read_workbook(path: Path, keys: Collection[str]) -> Table:
             if len(sheets) > 1:
                 titles = ", ".join(sheet.title for sheet in sheets)
                 raise refusal(path.name, f"the sheets {titles} could each be the table", "keep one")
-            table = Table(path.name, _frame(path.name, rows(sheets[0]) if sheets else iter(()), keys))
+            table = Table(
+                path.name, _frame(path.name, rows(sheets[0]) if sheets else iter(()), keys)
+            )
             if valueless:
-                _refuse_unsaved_formulas(path, load_workbook(file, read_only=True)[sheets[0].title], valueless)
+                _refuse_unsaved_formulas(
+                    path, load_workbook(file, read_only=True)[sheets[0].title], valueless
+                )
             return table
     except Rejected:
         raise
     except Exception as error:  # openpyxl has no exception of its own for a damaged workbook
-        raise refusal(path.name, f"it is not a readable workbook ({error})", "save it again as .xlsx") from None
+        raise refusal(
+            path.name, f"it is not a readable workbook ({error})", "save it again as .xlsx"
+        ) from None
 
 
-def _refuse_unsaved_formulas(path: Path, sheet: Any, valueless: Collection[tuple[str, int, int]]) -> None:
+def _refuse_unsaved_formulas(
+    path: Path, sheet: Any, valueless: Collection[tuple[str, int, int]]
+) -> None:
     """A program that writes a formula does not compute it, and the cell would pass for a null."""
     sheet.reset_dimensions()
     for cell in (cell for cells in sheet.iter_rows() for cell in cells if cell.data_type == "f"):
         if (sheet.title, cell.row, cell.column) in valueless:
             cause = f"the formula in {cell.coordinate} has no saved value"
-            raise refusal(path.name, cause, "open the file in Excel or WPS, and save it", row=cell.row)
+            raise refusal(
+                path.name, cause, "open the file in Excel or WPS, and save it", row=cell.row
+            )
 
 
 def find_table(files: Mapping[str, Path], stem: str) -> Path | None:
-    found = [name for name in files if name.lower() in (stem + suffix for suffix in (*SUFFIXES, ".xls"))]
+    found = [
+        name for name in files if name.lower() in (stem + suffix for suffix in (*SUFFIXES, ".xls"))
+    ]
     if len(found) > 1:
         raise refusal(found[0], f"{found[1]} is the same table", "keep one")
     return files[found[0]] if found else None
@@ -252,7 +300,9 @@ def find_table(files: Mapping[str, Path], stem: str) -> Path | None:
 
 def write_csv(path: Path, frame: pl.DataFrame) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe, which `read_table` takes off."""
-    safe = frame.with_columns(pl.col(pl.String).str.replace(f"^({FORMULA_START})", "'$1").replace("", None))
+    safe = frame.with_columns(
+        pl.col(pl.String).str.replace(f"^({FORMULA_START})", "'$1").replace("", None)
+    )
     safe.columns = [re.sub(f"^({FORMULA_START})", r"'\1", name) for name in safe.columns]
     text = safe.write_csv()
     # Without the mark, Excel in China takes UTF-8 for GBK.

@@ -15,7 +15,10 @@ MAX_TRAILING_BYTES = 2**20
 
 def pieces(file: BufferedIOBase, grid: Grid, dtype: np.dtype[Any]) -> Iterator[NDArray[Any]]:
     width, height, depth = grid.size
-    total, step = width * height * depth * dtype.itemsize, rows_per_piece(grid, dtype.itemsize) * width * dtype.itemsize
+    total, step = (
+        width * height * depth * dtype.itemsize,
+        rows_per_piece(grid, dtype.itemsize) * width * dtype.itemsize,
+    )
     for done in range(0, total, step):
         data = file.read(min(step, total - done))
         if len(data) < min(step, total - done):

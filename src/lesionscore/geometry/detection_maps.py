@@ -17,6 +17,8 @@ def highest_in_each(labels: LabelMap, runs: Runs, values: Floats) -> dict[int, f
     end = np.searchsorted(position(runs, 2), position(labels.runs, 3), "left")
     highest = np.zeros(labels.values.max(initial=0) + 1)
     if len(first):
-        per_run = np.maximum.reduceat(np.append(values, 0.0), np.column_stack([first, end]).ravel())[::2]
+        per_run = np.maximum.reduceat(
+            np.append(values, 0.0), np.column_stack([first, end]).ravel()
+        )[::2]
         np.maximum.at(highest, labels.values, np.where(end > first, per_run, 0.0))
     return {label: float(highest[label]) for label in labels.masks}

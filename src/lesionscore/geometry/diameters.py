@@ -35,7 +35,9 @@ def mean_axial_diameter(mask: Mask) -> float:
     areas = np.bincount(voxels[:, axial])
     means = []
     for level in np.flatnonzero(areas == areas.max()):
-        faces = _extreme_faces(voxels[voxels[:, axial] == level][:, in_plane], np.array(grid.spacing)[in_plane])
+        faces = _extreme_faces(
+            voxels[voxels[:, axial] == level][:, in_plane], np.array(grid.spacing)[in_plane]
+        )
         lengths = squareform(pdist(faces))
         for start, end in np.argwhere(lengths >= lengths.max() - ROUNDING_SLACK):
             along = (faces[end] - faces[start]) / lengths[start, end]

@@ -31,7 +31,10 @@ class Voxels:
         step = rows_per_piece(grid, array.itemsize)
         planes = array.reshape(grid.size[::-1])
         rows = range(0, grid.size[1], step)
-        return cls(grid, (np.ascontiguousarray(plane[y : y + step]).ravel() for plane in planes for y in rows))
+        return cls(
+            grid,
+            (np.ascontiguousarray(plane[y : y + step]).ravel() for plane in planes for y in rows),
+        )
 
     def runs(self) -> Iterator[tuple[Runs, NDArray[Any]]]:
         """Stretches of one non-zero value. Only their values are decoded, whatever the type or byte order."""
@@ -93,7 +96,10 @@ def _reaching(pieces: Iterable[NDArray[Any]], threshold: float) -> Iterator[NDAr
         top = max(top, float(_finite(piece).max()))
         yield piece >= threshold
     if 0 < top <= 1 < threshold:
-        raise Unusable(f"its values end at {top:g}, so none could reach {threshold:g}", "give a threshold from 0 to 1")
+        raise Unusable(
+            f"its values end at {top:g}, so none could reach {threshold:g}",
+            "give a threshold from 0 to 1",
+        )
 
 
 def _as_labels(values: NDArray[Any]) -> Ints:

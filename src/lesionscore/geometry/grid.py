@@ -117,7 +117,9 @@ class Grid:
         drift = np.abs(other.to_index(self.to_world(self.corners())) - self.corners())
         # A quaternion stores a direction coarsely, so the far corners drift more than the first.
         allowed = min(SAME_PLACE_VOXELS + DIRECTION_ROUNDING * max(self.size), 0.49)
-        return self.size == other.size and bool(drift[0].max() <= SAME_PLACE_VOXELS and drift.max() <= allowed)
+        return self.size == other.size and bool(
+            drift[0].max() <= SAME_PLACE_VOXELS and drift.max() <= allowed
+        )
 
     def respaced(self, spacing: tuple[float, ...]) -> "Grid":
         """The same field of view at a spacing given along the world's x, y and z."""
@@ -127,5 +129,8 @@ class Grid:
         size = np.ceil(np.multiply(self.size, self.spacing) / wanted - 1e-6).astype(int)
         origin = self.to_world((wanted / self.spacing - 1) / 2)
         return replace(
-            self, size=tuple(size.tolist()), spacing=tuple(wanted.tolist()), origin=tuple(origin.tolist())
+            self,
+            size=tuple(size.tolist()),
+            spacing=tuple(wanted.tolist()),
+            origin=tuple(origin.tolist()),
         ).checked()

@@ -1,5 +1,6 @@
 """Masks and label maps as runs of foreground. The full volume is never built."""
 
+import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lesionscore.geometry.arrays import Floats, Ints, Runs
+from lesionscore.geometry.arrays import ROUNDING_SLACK, Floats, Ints, Runs
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.run_loops import connect, join_touching, shared_per_slice
 
@@ -45,6 +46,11 @@ class Mask:
     @property
     def volume(self) -> float:
         return self.voxels * self.grid.voxel_volume
+
+    @property
+    def extent(self) -> float:
+        """The volume or, in an image of one slice, the area."""
+        return self.voxels * math.prod(self.grid.spacing[axis] for axis in self.grid.spatial_axes)
 
     @property
     def centre_index(self) -> Floats:
@@ -92,9 +98,17 @@ class Mask:
     def labelled(self, value: int = 1) -> "LabelMap":
         return LabelMap(self.grid, self.runs, np.full(len(self.runs), value, np.int64))
 
-    def components(self) -> "LabelMap":
-        """26-connected components, numbered from 1 by falling volume."""
-        component = connect(self.runs)
+    def holds(self, point: Floats) -> bool:
+        """Whether a point in world coordinates lies in one of the voxels, or on its surface."""
+        x, y, z = self.grid.to_index(point)
+        reach = 0.5 + ROUNDING_SLACK
+        in_row = (np.abs(self.runs[:, 0] - z) <= reach) & (np.abs(self.runs[:, 1] - y) <= reach)
+        runs = self.runs[in_row]
+        return bool(((x >= runs[:, 2] - reach) & (x <= runs[:, 3] - 1 + reach)).any())
+
+    def components(self, connectivity: int = 26) -> "LabelMap":
+        """The 6-, 18- or 26-connected components, numbered from 1 by falling volume."""
+        component = connect(self.runs, connectivity)
         by_volume = np.argsort(-np.bincount(component, self.lengths), kind="stable")
         return LabelMap(self.grid, self.runs, np.argsort(by_volume)[component] + 1)
 
@@ -126,7 +140,10 @@ class LabelMap:
         values, runs = self.values[order], np.take(self.runs, order, axis=0)
         starts = np.flatnonzero(np.diff(values, prepend=0))
         pieces = np.split(runs, starts[1:])
-        return {int(values[at]): Mask(self.grid, piece) for at, piece in zip(starts, pieces, strict=True)}
+        return {
+            int(values[at]): Mask(self.grid, piece)
+            for at, piece in zip(starts, pieces, strict=True)
+        }
 
     def select(self, labels: Collection[int] | None = None) -> Mask:
         """The union of some labels, or of all."""

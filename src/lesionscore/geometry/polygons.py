@@ -18,7 +18,8 @@ def of_mask(mask: Mask) -> BaseGeometry:
     _, y, first, end = mask.runs.T
     pixels = shapely.union_all(shapely.box(first - 0.5, y - 0.5, end - 0.5, y + 0.5)).simplify(0)
     return shapely.transform(
-        pixels, lambda points: mask.grid.to_world(np.column_stack([points, np.zeros(len(points))]))[:, :2]
+        pixels,
+        lambda points: mask.grid.to_world(np.column_stack([points, np.zeros(len(points))]))[:, :2],
     )
 
 

@@ -19,7 +19,9 @@ TIE_NUDGE_VOXELS = 1e-4
 OBLIQUE_SAMPLES = 48
 
 
-def align(labels: LabelMap, grid: Grid, min_shared: float = MIN_SHARED_VOLUME) -> tuple[LabelMap, str]:
+def align(
+    labels: LabelMap, grid: Grid, min_shared: float = MIN_SHARED_VOLUME
+) -> tuple[LabelMap, str]:
     """The labels on `grid`, and what was done to them."""
     own = labels.grid
     if not (own.placed and grid.placed):
@@ -48,7 +50,10 @@ def overhangs(labels: LabelMap, grid: Grid) -> bool:
     if not (len(labels.runs) and own.placed and grid.placed) or own.same_as(grid):
         return False
     ends = np.vstack([labels.runs[:, [2, 1, 0]], labels.runs[:, [3, 1, 0]] - [1, 0, 0]])
-    beyond = np.abs(grid.to_index(own.to_world(ends)) - (np.array(grid.size) - 1) / 2) > np.array(grid.size) / 2 + 0.01
+    beyond = (
+        np.abs(grid.to_index(own.to_world(ends)) - (np.array(grid.size) - 1) / 2)
+        > np.array(grid.size) / 2 + 0.01
+    )
     return bool(beyond[:, grid.spatial_axes].any())
 
 
@@ -89,7 +94,9 @@ def shared_volume(first: Grid, second: Grid) -> float:
     if np.abs(large.axes.T @ small.axes).max(axis=0).min() > 1 - 1e-6:
         corners = large.to_index(small.to_world(small.corners()))
         low, high = corners.min(axis=0), corners.max(axis=0)
-        return float(np.prod((np.minimum(high, edge) - np.maximum(low, -0.5)).clip(0) / (high - low)))
+        return float(
+            np.prod((np.minimum(high, edge) - np.maximum(low, -0.5)).clip(0) / (high - low))
+        )
     steps = (np.indices((OBLIQUE_SAMPLES,) * 3).reshape(3, -1).T + 0.5) / OBLIQUE_SAMPLES
     points = large.to_index(small.to_world(steps * small.size - 0.5))
     return float(((points >= -0.5) & (points <= edge)).all(axis=1).mean())
@@ -99,7 +106,9 @@ def _likely_cause(own: Grid, grid: Grid) -> str:
     if not any(own.origin) and own.spacing == (1, 1, 1):
         return "the header looks lost (origin 0, spacing 1)"
     flip = np.array([-1.0, -1.0, 1.0])
-    mirrored = replace(own, origin=tuple(flip * own.origin), direction=tuple((flip[:, None] * own.axes).flat))
+    mirrored = replace(
+        own, origin=tuple(flip * own.origin), direction=tuple((flip[:, None] * own.axes).flat)
+    )
     if shared_volume(mirrored, grid) >= MIN_SHARED_VOLUME:
         return "the header looks like RAS written for LPS"
     return "the header was lost or belongs to another image"
@@ -143,4 +152,8 @@ def on_common_spacing(maps: Sequence[LabelMap], spacing: Sequence[float]) -> lis
     if grid.same_as(maps[0].grid):
         return None
     moved = [resample(labels, grid) for labels in maps]
-    return moved if all(old.masks.keys() == new.masks.keys() for old, new in zip(maps, moved, strict=True)) else None
+    return (
+        moved
+        if all(old.masks.keys() == new.masks.keys() for old, new in zip(maps, moved, strict=True))
+        else None
+    )

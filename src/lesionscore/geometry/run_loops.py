@@ -19,7 +19,13 @@ def _blank(words: NDArray[np.uint64], first: int, count: int) -> bool:
 
 @compiled
 def find_runs(
-    voxels: NDArray[Any], words: NDArray[np.uint64], first: int, width: int, height: int, runs: Runs, at: Ints
+    voxels: NDArray[Any],
+    words: NDArray[np.uint64],
+    first: int,
+    width: int,
+    height: int,
+    runs: Runs,
+    at: Ints,
 ) -> int:
     """Fill `runs` from whole rows of voxels, starting at row `first`; `at` gets each run's offset.
 
@@ -97,7 +103,9 @@ def shared_per_slice(first: Runs, second: Runs, slices: int) -> Ints:
     while i < len(first) and j < len(second):
         gap = _row(first, i) - _row(second, j)
         if gap == 0:
-            shared[first[i, 0]] += max(0, min(first[i, 3], second[j, 3]) - max(first[i, 2], second[j, 2]))
+            shared[first[i, 0]] += max(
+                0, min(first[i, 3], second[j, 3]) - max(first[i, 2], second[j, 2])
+            )
             gap = first[i, 3] - second[j, 3]
         if gap <= 0:
             i += 1
@@ -115,17 +123,27 @@ def _root(parent: Ints, index: int) -> int:
 
 
 @compiled
-def connect(runs: Runs) -> Ints:
-    """Number each run's 26-connected component from 0, in raster order."""
+def connect(runs: Runs, connectivity: int) -> Ints:
+    """Number each run's 6-, 18- or 26-connected component from 0, in raster order."""
     parent = np.arange(len(runs))
-    for row_step in ((1 << 32) + 1, 1 << 32, (1 << 32) - 1, 1, 0):
+    # Voxels that touch at a face differ along one axis, at an edge two, and at a corner three.
+    most_axes = 1 + (connectivity > 6) + (connectivity > 18)
+    for step_z, step_y in ((1, 1), (1, 0), (1, -1), (0, 1)):
+        spare_axes = most_axes - step_z - abs(step_y)
+        if spare_axes < 0:
+            continue
+        # Without an axis to spare, two runs must share an x. With one, they may be a step apart.
+        overlap = 1 if spare_axes == 0 else 0
         start = 0
         for index in range(len(runs)):
-            wanted = _row(runs, index) - row_step
-            while _row(runs, start) < wanted or (_row(runs, start) == wanted and runs[start, 3] < runs[index, 2]):
+            wanted = _row(runs, index) - (step_z << 32) - step_y
+            first, end = runs[index, 2] + overlap, runs[index, 3] - overlap
+            while _row(runs, start) < wanted or (
+                _row(runs, start) == wanted and runs[start, 3] < first
+            ):
                 start += 1
             other = start
-            while other < index and _row(runs, other) == wanted and runs[other, 2] <= runs[index, 3]:
+            while other < index and _row(runs, other) == wanted and runs[other, 2] <= end:
                 mine, theirs = _root(parent, index), _root(parent, other)
                 parent[max(mine, theirs)] = min(mine, theirs)
                 other += 1
@@ -156,7 +174,13 @@ def _value_at(runs: Runs, values: Ints, low: int, high: int, x: int) -> int:
 
 @compiled
 def sample_slice(
-    runs: Runs, values: Ints, row_starts: Ints, size: Ints, affine: NDArray[np.float64], z: int, out: Ints
+    runs: Runs,
+    values: Ints,
+    row_starts: Ints,
+    size: Ints,
+    affine: NDArray[np.float64],
+    z: int,
+    out: Ints,
 ) -> None:
     """Fill a target slice with the source values under it; `affine` maps to source indices plus a half."""
     for y in range(out.shape[0]):
@@ -164,7 +188,11 @@ def sample_slice(
         start_y = affine[1, 1] * y + affine[1, 2] * z + affine[1, 3]
         start_z = affine[2, 1] * y + affine[2, 2] * z + affine[2, 3]
         for x in range(out.shape[1]):
-            i, j, k = start_x + affine[0, 0] * x, start_y + affine[1, 0] * x, start_z + affine[2, 0] * x
+            i, j, k = (
+                start_x + affine[0, 0] * x,
+                start_y + affine[1, 0] * x,
+                start_z + affine[2, 0] * x,
+            )
             value = 0
             if 0 <= i < size[0] and 0 <= j < size[1] and 0 <= k < size[2]:
                 row = int(k) * size[1] + int(j)

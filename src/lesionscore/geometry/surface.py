@@ -19,7 +19,10 @@ def surface_distances(reference: Mask, prediction: Mask) -> tuple[Floats, Floats
     Both masks lie on the reference's grid, and neither is empty.
     """
     grid = reference.grid
-    first, second = boundary(reference.runs, grid.flat_axis), boundary(prediction.runs, grid.flat_axis)
+    first, second = (
+        boundary(reference.runs, grid.flat_axis),
+        boundary(prediction.runs, grid.flat_axis),
+    )
     return _directed(first, second, grid), _directed(second, first, grid)
 
 

@@ -91,7 +91,9 @@ def _box_tree(runs: Runs, spacing: Floats) -> tuple[Floats, int]:
     keys, starts = np.zeros(count, np.int64), np.zeros((1 << 3 * bits) + 1, np.int32)
     for index in range(count):
         for axis in range(3):
-            keys[index] |= spread[int((runs[index, 2 - axis] * spacing[axis] - low[axis]) * scale)] << axis
+            keys[index] |= (
+                spread[int((runs[index, 2 - axis] * spacing[axis] - low[axis]) * scale)] << axis
+            )
         starts[keys[index] + 1] += 1
     for key in range(1 << 3 * bits):
         starts[key + 1] += starts[key]
@@ -151,7 +153,10 @@ def settle_far(source: Runs, target: Runs, spacing: Floats, squared: Floats) -> 
                 top -= 1
                 node, bound = nodes[top], bounds[top]
                 while bound < best and node < leaves:
-                    left, right = _to_box(boxes, 2 * node, x, y, z), _to_box(boxes, 2 * node + 1, x, y, z)
+                    left, right = (
+                        _to_box(boxes, 2 * node, x, y, z),
+                        _to_box(boxes, 2 * node + 1, x, y, z),
+                    )
                     nodes[top], bounds[top] = 2 * node + (left <= right), max(left, right)
                     top += bounds[top] < best
                     node, bound = 2 * node + (left > right), min(left, right)
@@ -193,12 +198,21 @@ def _holds(bits: NDArray[np.uint8], place: int) -> int:
 
 
 @compiled
-def settle_near(source: Runs, target: Runs, offsets: Ints, reach: Ints, gaps: Floats, squared: Floats) -> int:
+def settle_near(
+    source: Runs, target: Runs, offsets: Ints, reach: Ints, gaps: Floats, squared: Floats
+) -> int:
     """Fill `squared` for each source voxel by probing around it; mark and count those that find nothing.
 
     `offsets` are (z, y, x) steps in rising squared distance `gaps`, and `reach` is the largest along each axis.
     """
-    z0, z1, y0, y1, x0, x1 = target[0, 0], target[-1, 0], target[0, 1], target[0, 1], target[0, 2], target[0, 3]
+    z0, z1, y0, y1, x0, x1 = (
+        target[0, 0],
+        target[-1, 0],
+        target[0, 1],
+        target[0, 1],
+        target[0, 2],
+        target[0, 3],
+    )
     for index in range(len(target)):
         y0, y1 = min(y0, target[index, 1]), max(y1, target[index, 1])
         x0, x1 = min(x0, target[index, 2]), max(x1, target[index, 3])

@@ -26,9 +26,16 @@ def import_coco(draft: Draft, source: Path, reference: Path | None, encoding: st
     names = {category.id: category.name or str(category.id) for category in dataset.categories}
     boxes: dict[Id, list[Box]] = defaultdict(list)
     boxes_only = draft.target.track.reference_geometry == ("box",)
-    for box in read_detections(source, dataset, encoding, boxed=boxes_only) if reference else dataset.annotations:
+    for box in (
+        read_detections(source, dataset, encoding, boxed=boxes_only)
+        if reference
+        else dataset.annotations
+    ):
         boxes[box.image_id].append(box)
-    stems = [composed(FOLDER_OR_EXTENSION.sub("", image.file_name or "")).strip() for image in dataset.images]
+    stems = [
+        composed(FOLDER_OR_EXTENSION.sub("", image.file_name or "")).strip()
+        for image in dataset.images
+    ]
     by_name = all(stems) and len(set(stems)) == len(stems)
     draft.notes.append(f"A case's id is its image's {'file name' if by_name else 'id'}.")
     for image, stem in zip(dataset.images, stems, strict=True):
@@ -36,7 +43,9 @@ def import_coco(draft: Draft, source: Path, reference: Path | None, encoding: st
         with draft.problems.gathering(), blaming(source.name, case):
             draft.add_case(case, source.name)
             drawings = [
-                _drawing(box, names.get(box.category_id, str(box.category_id)), boxes_only=boxes_only)
+                _drawing(
+                    box, names.get(box.category_id, str(box.category_id)), boxes_only=boxes_only
+                )
                 for box in boxes[image.id]
             ]
             writer.add(case, (int(image.width or 0), int(image.height or 0)), drawings)
@@ -65,13 +74,21 @@ def _from_run_lengths(encoded: dict[str, Any]) -> BaseGeometry:
         height, width = map(int, encoded["size"])
         counts = encoded["counts"]
         lengths = np.array(_unpacked(counts) if isinstance(counts, str) else counts, np.int64)
-        if lengths.sum() != height * width or lengths.min() < 0 or not 0 < max(height, width) <= 2**16:
+        if (
+            lengths.sum() != height * width
+            or lengths.min() < 0
+            or not 0 < max(height, width) <= 2**16
+        ):
             raise ValueError
     except (KeyError, TypeError, ValueError, OverflowError):
-        raise Unusable("a segmentation's run lengths do not fill its size", "export it again") from None
+        raise Unusable(
+            "a segmentation's run lengths do not fill its size", "export it again"
+        ) from None
     ends = lengths.cumsum().tolist()
     strips = [
-        shapely.box(column, max(start - column * height, 0), column + 1, min(end - column * height, height))
+        shapely.box(
+            column, max(start - column * height, 0), column + 1, min(end - column * height, height)
+        )
         for start, end in zip(ends[::2], ends[1::2], strict=False)
         for column in range(start // height, -(-end // height))
         if end > start
@@ -85,7 +102,9 @@ def _unpacked(text: str) -> list[int]:
     for code in (ord(character) - 48 for character in text):
         digits.append(code & 31)
         if not code & 32:
-            value = sum(digit << 5 * place for place, digit in enumerate(digits)) - (code >> 4 << 5 * len(digits))
+            value = sum(digit << 5 * place for place, digit in enumerate(digits)) - (
+                code >> 4 << 5 * len(digits)
+            )
             lengths.append(value + (lengths[-2] if len(lengths) > 2 else 0))
             digits = []
     return lengths

@@ -18,7 +18,9 @@ from lesionscore.importers.segments import Segment, SegmentWriter, source_files
 MAX_VOXELS = 2**30
 
 
-def import_dicom_seg(draft: Draft, source: Path, threshold: float | None, images: Mapping[str, Path] | None) -> None:
+def import_dicom_seg(
+    draft: Draft, source: Path, threshold: float | None, images: Mapping[str, Path] | None
+) -> None:
     try:
         import highdicom
     except ImportError:
@@ -34,10 +36,14 @@ def import_dicom_seg(draft: Draft, source: Path, threshold: float | None, images
             except Failure:
                 raise
             except Exception as error:  # pydicom and highdicom raise many kinds on a damaged file
-                raise Unusable(f"it is not a whole DICOM SEG on a regular grid ({error})", "export it again") from None
+                raise Unusable(
+                    f"it is not a whole DICOM SEG on a regular grid ({error})", "export it again"
+                ) from None
             writer.add(case, segments[0].mask.grid, segments)
     writer.close()
-    draft.notes.append("A case's id is its file's name. No patient, study or series attribute was copied.")
+    draft.notes.append(
+        "A case's id is its file's name. No patient, study or series attribute was copied."
+    )
     if images is None and not draft.target.model:
         draft.notes.append(
             "A SEG may leave out empty slices, and predictions beyond its grid are cut off. "
@@ -55,11 +61,17 @@ def _names_of(stored: Any) -> list[str]:
 def _segments(stored: Any, case: str, threshold: float | None) -> list[Segment]:
     names = _names_of(stored)
     if any(name in case.casefold() for name in names):
-        raise Unusable("its file name holds the patient's name, and would become the case's id", "rename the file")
+        raise Unusable(
+            "its file name holds the patient's name, and would become the case's id",
+            "rename the file",
+        )
     frames = int(stored.get("NumberOfFrames", 1))
     geometry = None if "FrameOfReferenceUID" not in stored else stored.get_volume_geometry()
     if (
-        max(frames * stored.Rows * stored.Columns, np.prod(geometry.spatial_shape, dtype=float) if geometry else 0)
+        max(
+            frames * stored.Rows * stored.Columns,
+            np.prod(geometry.spatial_shape, dtype=float) if geometry else 0,
+        )
         > MAX_VOXELS
     ):
         raise Unusable(f"it claims over {MAX_VOXELS:,} voxels", "export fewer segments at a time")
@@ -81,7 +93,9 @@ def _segments(stored: Any, case: str, threshold: float | None) -> list[Segment]:
         label = str(stored.get_segment_description(number).segment_label)
         is_identity = any(name in label.casefold() for name in names)
         confidence = float(array.max()) if stored.SegmentationType == "FRACTIONAL" else None
-        segments.append(Segment(f"segment {number}" if is_identity else label, int(number), mask, confidence))
+        segments.append(
+            Segment(f"segment {number}" if is_identity else label, int(number), mask, confidence)
+        )
     return segments
 
 

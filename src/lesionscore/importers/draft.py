@@ -13,11 +13,10 @@ import polars as pl
 
 from lesionscore.errors import Problem, Problems, Rejected, WrongUsage, refusal
 from lesionscore.execution import Runner
-from lesionscore.formats.cells import folded
 from lesionscore.formats.documents import yaml_text
 from lesionscore.formats.files import write_atomically
 from lesionscore.formats.tables import write_csv
-from lesionscore.packages.manifests import (
+from lesionscore.inputs.manifests import (
     PACKAGE_FILE,
     SUBMISSION_FILE,
     PackageName,
@@ -25,9 +24,10 @@ from lesionscore.packages.manifests import (
     as_manifest,
     parse_name,
 )
-from lesionscore.packages.opening import submission_alone
-from lesionscore.packages.package import seal_package
-from lesionscore.tracks.track import Track
+from lesionscore.inputs.opening import submission_alone
+from lesionscore.inputs.package import seal_package
+from lesionscore.spelling import folded
+from lesionscore.tracks.base import Track
 
 if TYPE_CHECKING:
     from lesionscore.geometry.mask import LabelMap
@@ -48,7 +48,9 @@ class Target:
     set: str = "validation"
     reviewed: bool = False
     spacing: tuple[float, ...] = ()
-    names: Mapping[str, str] = field(default_factory=dict)  # the source's class names to ours, `drop` or `ignore`
+    names: Mapping[str, str] = field(
+        default_factory=dict
+    )  # the source's class names to ours, `drop` or `ignore`
     into: str | None = None  # the column that those classes go to
     constants: Mapping[str, str] = field(default_factory=dict)
     site_rules: Path | None = None
@@ -61,19 +63,30 @@ class Target:
             as_manifest(fields, SubmissionManifest, "the options")
             return f"{self.track.name}_{self.team}_{self.model}", SUBMISSION_FILE, fields
         split, _, suffix = self.set.partition("-")
-        name = str(PackageName(self.track.name, self.track.rules.version, self.labels, suffix or None))
+        name = str(
+            PackageName(self.track.name, self.track.rules.version, self.labels, suffix or None)
+        )
         parse_name(name)
         return (
             name,
             PACKAGE_FILE,
-            fields | {"labels": self.labels, "guideline": self.guideline, "split": split, "units": units},
+            fields
+            | {"labels": self.labels, "guideline": self.guideline, "split": split, "units": units},
         )
 
 
 def file_stem(case: str) -> str:
     if not case or re.search(r'[/\\:*?"<>|\x00-\x1f]|^\.|^~\$', case) or len(case.encode()) > 200:
         raise Rejected(
-            [Problem("schema", "masks", "the case's id cannot be a file name", "rename the case", case=case)]
+            [
+                Problem(
+                    "schema",
+                    "masks",
+                    "the case's id cannot be a file name",
+                    "rename the case",
+                    case=case,
+                )
+            ]
         )
     return case
 
@@ -86,18 +99,30 @@ class Draft:
         self.notes: list[str] = []
         self.problems = Problems()
         self.result = folder
-        self.source: tuple[str, list[int]] | None = None  # a table's name, and its row for each lesion
+        self.source: tuple[str, list[int]] | None = (
+            None  # a table's name, and its row for each lesion
+        )
         self._classes, self._in_case = Counter[tuple[str, str]](), Counter[str]()
 
     def add_case(self, case: str, file: object = "") -> None:
         if case in self.cases:
             raise Rejected(
-                [Problem("schema", str(file), "another file or image has the same name", "rename one", case=case)]
+                [
+                    Problem(
+                        "schema",
+                        str(file),
+                        "another file or image has the same name",
+                        "rename one",
+                        case=case,
+                    )
+                ]
             )
         spacing = (
             {}
             if self.target.model
-            else dict(zip(("spacing_x", "spacing_y", "spacing_z"), self.target.spacing, strict=False))
+            else dict(
+                zip(("spacing_x", "spacing_y", "spacing_z"), self.target.spacing, strict=False)
+            )
         )
         self.cases[case] = {"case_id": case, **spacing}
 
@@ -121,11 +146,17 @@ class Draft:
 
     def add_own_mask(self, case: str, labels: "LabelMap") -> str:
         """Write the next lesion's own mask, and give its path."""
-        return write_mask(self.folder, f"lesion_masks/{file_stem(case)}/{self._in_case[case] + 1}", labels)
+        return write_mask(
+            self.folder, f"lesion_masks/{file_stem(case)}/{self._in_case[case] + 1}", labels
+        )
 
     @property
     def class_column(self) -> str:
-        named = (name for name, attribute in self.target.track.rules.attributes.items() if attribute.kind == "name")
+        named = (
+            name
+            for name, attribute in self.target.track.rules.attributes.items()
+            if attribute.kind == "name"
+        )
         return self.target.into or next(named, "source_class")
 
     def check_classes(self) -> None:
@@ -139,14 +170,20 @@ class Draft:
                 and folded(meant) not in attribute.spellings()
             ):
                 fix = f"add --map '{name}=CLASS' with {DROP}, {IGNORE} or one of {', '.join(attribute.classes)}"
-                self.problems.append(Problem("schema", "the source", f"{meant!r} is not a {self.class_column}", fix))
+                self.problems.append(
+                    Problem("schema", "the source", f"{meant!r} is not a {self.class_column}", fix)
+                )
 
     def check_names(self) -> None:
         """A misspelt name would leave its class as it was. A model, though, may simply never have found it."""
         seen = {name for name, _ in self._classes}
         for name in sorted(self.target.names.keys() - seen - {ANY}):
-            if meant := next((other for other in sorted(seen) if folded(other) == folded(name)), None):
-                self.problems.append(Problem("schema", "--map", f"the source has no {name!r}", f"write {meant!r}"))
+            if meant := next(
+                (other for other in sorted(seen) if folded(other) == folded(name)), None
+            ):
+                self.problems.append(
+                    Problem("schema", "--map", f"the source has no {name!r}", f"write {meant!r}")
+                )
             self.notes.append(f"--map names {name!r}, which the source does not have.")
 
     def in_source(self, problem: Problem) -> Problem:
@@ -154,7 +191,9 @@ class Draft:
         if self.source is None or problem.file != "lesions.csv":
             return problem
         name, rows = self.source
-        return replace(problem, file=name, row=rows[problem.row - 2] if 1 < problem.row < len(rows) + 2 else 0)
+        return replace(
+            problem, file=name, row=rows[problem.row - 2] if 1 < problem.row < len(rows) + 2 else 0
+        )
 
     def write_tables(self) -> None:
         target, status = self.target, "reviewed" if self.target.reviewed else "annotated"
@@ -162,7 +201,10 @@ class Draft:
             raise refusal("the source", "it holds no case", "check the path")
         cases = pl.DataFrame(list(self.cases.values()), infer_schema_length=None)
         is_reference_map = not target.model and not target.track.has_lesions
-        write_csv(self.folder / "cases.csv", cases.with_columns(status=pl.lit(status)) if is_reference_map else cases)
+        write_csv(
+            self.folder / "cases.csv",
+            cases.with_columns(status=pl.lit(status)) if is_reference_map else cases,
+        )
         if not target.track.has_lesions:
             self.notes.append(f"{len(cases)} cases.")
             return
@@ -171,7 +213,9 @@ class Draft:
             if isinstance(self.lesions, pl.DataFrame)
             else pl.DataFrame(self.lesions, infer_schema_length=None)
         )
-        rows = rows.with_columns(**{name: pl.lit(value) for name, value in target.constants.items()})
+        rows = rows.with_columns(
+            **{name: pl.lit(value) for name, value in target.constants.items()}
+        )
         if not target.model:
             rows = rows.drop("confidence", strict=False)
             rows = rows if "status" in rows.columns else rows.with_columns(status=pl.lit(status))
@@ -188,7 +232,9 @@ class Draft:
 def write_mask(folder: Path, stem: str, labels: "LabelMap") -> str:
     from lesionscore.formats.itk_volumes import write_labels
 
-    name = stem + (".nii.gz" if labels.grid.placed else ".png" if labels.grid.size[2] == 1 else ".tif")
+    name = stem + (
+        ".nii.gz" if labels.grid.placed else ".png" if labels.grid.size[2] == 1 else ".tif"
+    )
     write_labels(folder / name, labels)
     return name
 
@@ -198,7 +244,9 @@ def drafting(target: Target, runner: Runner, units: str = "mm") -> Iterator[Draf
     """Give a draft to fill; then gate it, seal it if it is a reviewed package, and move it into place."""
     name, manifest_file, fields = target.manifest(units)
     if (target.out / name).exists():
-        raise WrongUsage(f"{target.out / name} already exists. Choose another version, model or --out.")
+        raise WrongUsage(
+            f"{target.out / name} already exists. Choose another version, model or --out."
+        )
     target.out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".importing-", dir=target.out) as scratch:
         draft = Draft(target, Path(scratch, name).resolve())
@@ -222,7 +270,9 @@ def _gate(draft: Draft, runner: Runner) -> None:
         draft.notes.append("It is sealed.")
     except Rejected as rejected:
         waiting = ("unreviewed_lesion", "primary_lesion")
-        Problems(draft.in_source(problem) for problem in rejected.problems if problem.code not in waiting).raise_any()
+        Problems(
+            draft.in_source(problem) for problem in rejected.problems if problem.code not in waiting
+        ).raise_any()
         if "primary_lesion" in rejected.codes:
             draft.notes.append("Each case with several lesions needs one marked `primary`.")
         if "unreviewed_lesion" in rejected.codes:

@@ -46,7 +46,9 @@ class DrawingWriter:
                 "This track's limits are in mm, and the source is in pixels. Give the pixel size with --spacing."
             )
 
-    def add(self, case: str, size: tuple[int | None, int | None], drawings: Sequence[Drawing]) -> None:
+    def add(
+        self, case: str, size: tuple[int | None, int | None], drawings: Sequence[Drawing]
+    ) -> None:
         solid = [drawing for drawing in drawings if drawing.shape.area > 0]
         self._flat += len(drawings) - len(solid)
 
@@ -56,7 +58,10 @@ class DrawingWriter:
             return Grid.of_picture((size[0], size[1], 1)).checked()
 
         if "box" not in self._kinds:
-            segments = [Segment(d.name, None, rasterised(d.shape, grid()), d.confidence, d.ignored) for d in solid]
+            segments = [
+                Segment(d.name, None, rasterised(d.shape, grid()), d.confidence, d.ignored)
+                for d in solid
+            ]
             self._segments.add(case, grid(), segments)
             return
         for drawing in solid:
@@ -68,16 +73,23 @@ class DrawingWriter:
                 if isinstance(shape, shapely.Polygon) and not shape.interiors:
                     geometry = {"polygon": json.dumps(shapely.get_coordinates(shape)[:-1].tolist())}
                 else:
-                    geometry = {"mask": self._draft.add_own_mask(case, rasterised(shape, grid()).labelled())}
+                    geometry = {
+                        "mask": self._draft.add_own_mask(case, rasterised(shape, grid()).labelled())
+                    }
             extra = {"ignore": True} if drawing.ignored and meaning != IGNORE else {}
-            self._draft.add_lesion(case, meaning, confidence=drawing.confidence, **geometry, **extra)
+            self._draft.add_lesion(
+                case, meaning, confidence=drawing.confidence, **geometry, **extra
+            )
 
     def close(self) -> None:
         self._segments.close()
         self._draft.notes.append(
-            "Coordinates are in pixels" + (", and each shape is its bounding box." if self._kinds == ("box",) else ".")
+            "Coordinates are in pixels"
+            + (", and each shape is its bounding box." if self._kinds == ("box",) else ".")
         )
-        self._draft.notes += [f"{self._flat} points and lines enclose no area, and are left out."] * bool(self._flat)
+        self._draft.notes += [
+            f"{self._flat} points and lines enclose no area, and are left out."
+        ] * bool(self._flat)
 
 
 def rasterised(shape: BaseGeometry, grid: Grid) -> Mask:
@@ -88,6 +100,8 @@ def rasterised(shape: BaseGeometry, grid: Grid) -> Mask:
     runs = [np.empty((0, 4))]
     for row in range(int(top), int(np.ceil(bottom))):
         inside = shapely.intersects_xy(shape, columns + 0.5, row + 0.5)
-        ends = np.flatnonzero(np.diff(inside, prepend=False, append=False)).reshape(-1, 2) + int(left)
+        ends = np.flatnonzero(np.diff(inside, prepend=False, append=False)).reshape(-1, 2) + int(
+            left
+        )
         runs.append(np.column_stack([np.zeros(len(ends)), np.full(len(ends), row), ends]))
     return Mask.from_runs(grid, np.vstack(runs))

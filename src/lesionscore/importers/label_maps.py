@@ -4,23 +4,19 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 
-from lesionscore.errors import Problems, Unusable, WrongUsage, blaming, refusal
+from lesionscore.errors import Problems, WrongUsage, blaming, refusal
 from lesionscore.execution import Runner
-from lesionscore.formats.archives import check_expansion
 from lesionscore.formats.mask_names import masks_in, suffix_of
-from lesionscore.formats.masks import Reading, open_voxels, read_labels, white_as_one
+from lesionscore.formats.masks import Reading, read_labels, white_as_one
 from lesionscore.formats.nifti import copy_without_text
-from lesionscore.geometry.detection_maps import highest_in_each
-from lesionscore.geometry.encoding import Voxels
+from lesionscore.formats.probabilities import confidences_of
 from lesionscore.geometry.mask import LabelMap
 from lesionscore.geometry.run_loops import join_touching
 from lesionscore.importers.draft import DROP, Draft, file_stem, write_mask
 
-MAX_PROBABILITY_BYTES = 2**33
 NIFTI = (".nii", ".nii.gz")
 
 
@@ -45,7 +41,9 @@ class _Task:
 
 def import_label_maps(draft: Draft, folder: Path, options: MapOptions, runner: Runner) -> None:
     maps, has_lesions = masks_in(folder), draft.target.track.has_lesions
-    options = replace(options, renumbered=_renumbering(draft, names_classes=has_lesions and options.by_label))
+    options = replace(
+        options, renumbered=_renumbering(draft, names_classes=has_lesions and options.by_label)
+    )
     probabilities = maps if options.reading.threshold is not None and draft.target.model else {}
     if options.probabilities:
         if options.reading.threshold is not None:
@@ -85,14 +83,21 @@ def import_label_maps(draft: Draft, folder: Path, options: MapOptions, runner: R
         draft.notes.append(f"No {absence}.")
     if has_lesions:
         labels = f"labels {', '.join(map(str, options.only))}" if options.only else "all labels"
-        draft.notes.append(f"A lesion is each {'label' if options.by_label else '26-connected component'} of {labels}.")
-        draft.notes += ["A confidence is the highest probability inside its lesion."] * bool(probabilities)
+        draft.notes.append(
+            f"A lesion is each {'label' if options.by_label else '26-connected component'} of {labels}."
+        )
+        draft.notes += ["A confidence is the highest probability inside its lesion."] * bool(
+            probabilities
+        )
 
 
 def _renumbering(draft: Draft, *, names_classes: bool) -> dict[int, int]:
     """What --map does to label values, where it cannot name lesions' classes."""
     names = {} if names_classes else draft.target.names
-    if not all(re.fullmatch(f"[0-9]{{1,9}}=([0-9]{{1,4}}|{DROP})", f"{name}={meant}") for name, meant in names.items()):
+    if not all(
+        re.fullmatch(f"[0-9]{{1,9}}=([0-9]{{1,4}}|{DROP})", f"{name}={meant}")
+        for name, meant in names.items()
+    ):
         raise WrongUsage(
             f"Here --map takes a label to a label, or to {DROP}. To name lesions' classes, add --by label."
         )
@@ -106,46 +111,30 @@ def _convert(task: _Task) -> tuple[dict[int, float | None], Problems]:
             labels = read_labels(task.source, options.reading)
         labels = labels if not task.has_lesions or 255 in options.only else white_as_one(labels)
         if options.only:
-            labels = LabelMap.of_masks(labels.grid, ((label, labels.select([label])) for label in options.only))
+            labels = LabelMap.of_masks(
+                labels.grid, ((label, labels.select([label])) for label in options.only)
+            )
         if options.renumbered:
-            values = np.array([options.renumbered.get(label, label) for label in labels.values.tolist()], np.int64)
-            labels = LabelMap(labels.grid, *join_touching(labels.runs[values > 0], values[values > 0]))
-        if not task.has_lesions and options == MapOptions(Reading()) and suffix_of(task.source.name) in NIFTI:
+            values = np.array(
+                [options.renumbered.get(label, label) for label in labels.values.tolist()], np.int64
+            )
+            labels = LabelMap(
+                labels.grid, *join_touching(labels.runs[values > 0], values[values > 0])
+            )
+        if (
+            not task.has_lesions
+            and options == MapOptions(Reading())
+            and suffix_of(task.source.name) in NIFTI
+        ):
             (task.folder / "masks").mkdir(exist_ok=True)
             copy_without_text(task.source, task.folder / "masks" / f"{task.case}.nii.gz")
             return {}, problems
-        labels = labels.select().components() if task.has_lesions and not options.by_label else labels
+        labels = (
+            labels.select().components() if task.has_lesions and not options.by_label else labels
+        )
         write_mask(task.folder, f"masks/{task.case}", labels)
         if task.has_lesions and task.probabilities:
             with blaming(task.probabilities.name, task.case):
-                return dict(_confidences(labels, task.probabilities, options.only)), problems
+                return dict(confidences_of(labels, task.probabilities, options.only)), problems
         return dict.fromkeys(labels.masks if task.has_lesions else ()), problems
     return {}, problems
-
-
-def _confidences(labels: LabelMap, path: Path, only: Sequence[int]) -> dict[int, float]:
-    if path.suffix == ".npz":
-        grid, (runs, values) = labels.grid, _softmax(path, labels, only).intensities()
-    else:
-        with open_voxels(path) as voxels:
-            grid, (runs, values) = voxels.grid, voxels.intensities()
-    if not grid.same_as(labels.grid):
-        raise Unusable("its grid differs from its mask's", "save both on one grid")
-    top = 255 if not grid.placed and values.max(initial=0) > 1 else 1  # a picture stores probabilities as grey levels
-    if values.max(initial=0) > top * 1.001:
-        raise Unusable(f"it holds {values.max():g}, which is no probability", "save values from 0 to 1")
-    return {label: min(value / top, 1.0) for label, value in highest_in_each(labels, runs, values).items()}
-
-
-def _softmax(path: Path, labels: LabelMap, only: Sequence[int]) -> Voxels:
-    """nnU-Net's saved probabilities: one channel for each label, background first."""
-    check_expansion(path, MAX_PROBABILITY_BYTES)
-    try:
-        with np.load(path) as stored:
-            channels = stored["probabilities"]
-        foreground = channels[list(only)].sum(axis=0) if only else channels[1:].sum(axis=0)
-    except (BadZipFile, KeyError, ValueError, IndexError, EOFError, MemoryError) as error:
-        raise Unusable(f"it is not nnU-Net's probabilities ({error})", "predict with --save_probabilities") from None
-    if foreground.shape != labels.grid.size[::-1]:
-        raise Unusable(f"its shape {foreground.shape} is not its mask's", "save both on one grid")
-    return Voxels.of_array(np.where(labels.to_array() > 0, foreground, 0), labels.grid)

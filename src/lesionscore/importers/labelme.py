@@ -43,13 +43,15 @@ def import_labelme(draft: Draft, source: Path) -> None:
     for path in source_files(source, ".json"):
         case = composed(path.stem).strip()
         with draft.problems.gathering(), blaming(path.name, case):
-            picture = as_model(read_json(path), Picture, path.name, "give a file that LabelMe saved")
+            picture = as_model(
+                read_json(path), Picture, path.name, "give a file that LabelMe saved"
+            )
             draft.add_case(case, path.name)
             objects: dict[object, list[Shape]] = {}
             for number, shape in enumerate(picture.shapes):
-                objects.setdefault(number if shape.group_id is None else (shape.label, shape.group_id), []).append(
-                    shape
-                )
+                objects.setdefault(
+                    number if shape.group_id is None else (shape.label, shape.group_id), []
+                ).append(shape)
             drawings = [
                 Drawing(
                     parts[0].label,
@@ -79,7 +81,10 @@ def _area(shape: Shape, path: Path) -> BaseGeometry:
         return shapely.Point(points[0]).buffer(math.dist(*points), quad_segs=64)
     if kind == "mask" and shape.mask and points:
         with naming_damage(path), open_picture(BytesIO(base64.b64decode(shape.mask))) as voxels:
-            return translate(of_mask(voxels.labels().select()), int(points[0][0]), int(points[0][1]))
+            return translate(
+                of_mask(voxels.labels().select()), int(points[0][0]), int(points[0][1])
+            )
     raise Unusable(
-        f"the shape {shape.label!r} is a {kind} with {len(points)} points, which is not read", "draw it as a polygon"
+        f"the shape {shape.label!r} is a {kind} with {len(points)} points, which is not read",
+        "draw it as a polygon",
     )

@@ -7,11 +7,21 @@ import polars as pl
 from lesionscore.errors import WrongUsage
 from lesionscore.formats.tables import read_table
 from lesionscore.importers.draft import Draft
-from lesionscore.protocols.luna16 import UNKNOWN_DIAMETER_MM, read_findings, read_points, read_series
+from lesionscore.protocols.luna16 import (
+    UNKNOWN_DIAMETER_MM,
+    read_findings,
+    read_points,
+    read_series,
+)
 
 
-def import_luna16(draft: Draft, source: Path, series: Path, excluded: Path | None, encoding: str | None) -> None:
-    if not draft.target.model and "probability" in read_table(source, ["seriesuid"], encoding).frame.columns:
+def import_luna16(
+    draft: Draft, source: Path, series: Path, excluded: Path | None, encoding: str | None
+) -> None:
+    if (
+        not draft.target.model
+        and "probability" in read_table(source, ["seriesuid"], encoding).frame.columns
+    ):
         raise WrongUsage(f"{source.name} holds a model's results. Name the model with --model.")
     if draft.target.model:
         rows = read_points(source, "probability", encoding).rename({"probability": "confidence"})
@@ -25,7 +35,11 @@ def import_luna16(draft: Draft, source: Path, series: Path, excluded: Path | Non
         draft.add_case(case)
     listed = rows.filter(pl.col("case_id").is_in(list(draft.cases)))
     if len(listed) < len(rows):
-        draft.notes.append(f"{len(rows) - len(listed)} rows of scans outside the list are left out.")
+        draft.notes.append(
+            f"{len(rows) - len(listed)} rows of scans outside the list are left out."
+        )
     draft.lesions = listed.select(
-        "case_id", pl.int_range(1, pl.len() + 1).over("case_id").alias("lesion_id"), pl.exclude("case_id", "row")
+        "case_id",
+        pl.int_range(1, pl.len() + 1).over("case_id").alias("lesion_id"),
+        pl.exclude("case_id", "row"),
     )

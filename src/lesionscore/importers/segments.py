@@ -39,12 +39,21 @@ class SegmentWriter:
                 raise Unusable("the --like folder has no image of its name", "add it")
             with open_voxels(self._images[case]) as image:
                 grid = image.grid
-            segments = [replace(segment, mask=align(segment.mask.labelled(), grid)[0].select()) for segment in segments]
+            segments = [
+                replace(segment, mask=align(segment.mask.labelled(), grid)[0].select())
+                for segment in segments
+            ]
         named = [(self._draft.meaning(segment.name), segment) for segment in segments]
         self._draft.notes += [
-            f"{case}: {segment.name!r} is empty, and is left out." for _, segment in named if not segment.mask.voxels
+            f"{case}: {segment.name!r} is empty, and is left out."
+            for _, segment in named
+            if not segment.mask.voxels
         ]
-        named = [(meaning, segment) for meaning, segment in named if meaning != DROP and segment.mask.voxels]
+        named = [
+            (meaning, segment)
+            for meaning, segment in named
+            if meaning != DROP and segment.mask.voxels
+        ]
         for _, segment in named:
             self._voxels[segment.name] = self._voxels.get(segment.name, 0) + segment.mask.voxels
         if not self._draft.target.track.has_lesions:
@@ -53,7 +62,11 @@ class SegmentWriter:
         for meaning, segment in named:
             mask = self._draft.add_own_mask(case, segment.mask.labelled())
             self._draft.add_lesion(
-                case, meaning, mask=mask, confidence=segment.confidence, ignore=segment.ignored or None
+                case,
+                meaning,
+                mask=mask,
+                confidence=segment.confidence,
+                ignore=segment.ignored or None,
             )
 
     def _add_label_map(self, case: str, grid: Grid, named: Sequence[tuple[str, Segment]]) -> None:
@@ -62,7 +75,10 @@ class SegmentWriter:
             is_mapped = meaning.isascii() and meaning.isdigit() and 0 < int(meaning[:6]) < 2**16
             label = int(meaning) if is_mapped else segment.number
             if label is None:
-                raise Unusable(f"{segment.name!r} has no label value", f"add --map '{segment.name}=1', or =drop")
+                raise Unusable(
+                    f"{segment.name!r} has no label value",
+                    f"add --map '{segment.name}=1', or =drop",
+                )
             if not is_mapped:
                 self._labels.add((segment.name, label))
             for other, mask in masks.items():
@@ -71,8 +87,12 @@ class SegmentWriter:
                         f"{segment.name!r} overlaps label {other}, and a label map holds one label a voxel",
                         f"leave one out with --map '{segment.name}=drop', or import to a track with lesions",
                     )
-            masks[label] = Mask.from_runs(grid, np.vstack([masks.get(label, segment.mask).runs, segment.mask.runs]))
-        write_mask(self._draft.folder, f"masks/{file_stem(case)}", LabelMap.of_masks(grid, masks.items()))
+            masks[label] = Mask.from_runs(
+                grid, np.vstack([masks.get(label, segment.mask).runs, segment.mask.runs])
+            )
+        write_mask(
+            self._draft.folder, f"masks/{file_stem(case)}", LabelMap.of_masks(grid, masks.items())
+        )
 
     def close(self) -> None:
         labels = sorted(self._labels)
@@ -97,7 +117,9 @@ def source_files(source: Path, *suffixes: str) -> list[Path]:
     """The file itself, or those of a folder."""
     found = [source] if source.is_file() else sorted(source.iterdir()) if source.is_dir() else []
     found = [
-        path for path in found if path == source or (path.name.lower().endswith(suffixes) and not is_litter(path.name))
+        path
+        for path in found
+        if path == source or (path.name.lower().endswith(suffixes) and not is_litter(path.name))
     ]
     if not found:
         raise refusal(source, f"there is no {' or '.join(suffixes)} file there", "check the path")

@@ -15,7 +15,10 @@ from lesionscore.importers.segments import Segment, SegmentWriter, source_files
 
 
 def import_slicer(draft: Draft, source: Path, images: Mapping[str, Path] | None) -> None:
-    writer, paths = (SegmentWriter(draft, images), {path.name: path for path in source_files(source, ".seg.nrrd")})
+    writer, paths = (
+        SegmentWriter(draft, images),
+        {path.name: path for path in source_files(source, ".seg.nrrd")},
+    )
     for case, name in by_case(paths).items():
         with draft.problems.gathering(), blaming(name, case):
             draft.add_case(case, name)
@@ -28,24 +31,37 @@ def import_slicer(draft: Draft, source: Path, images: Mapping[str, Path] | None)
 def _segments(path: Path) -> tuple[Grid, list[Segment]]:
     with path.open("rb") as file:
         fields = {key: value.removeprefix("=") for key, value in nrrd_header(file).items()}
-    numbers = sorted(int(found[1]) for key in fields if (found := re.fullmatch(r"segment(\d+)_name", key)))
+    numbers = sorted(
+        int(found[1]) for key in fields if (found := re.fullmatch(r"segment(\d+)_name", key))
+    )
     if not numbers and not any(key.startswith("segmentation_") for key in fields):
-        raise Unusable("it names no segment, so it is a plain label map", "use `lesionscore import masks`")
+        raise Unusable(
+            "it names no segment, so it is a plain label map", "use `lesionscore import masks`"
+        )
     reader, dtype = read_information(path, "NrrdImageIO")
     grid = grid_of(reader)
     if reader.GetNumberOfComponents() == 1:
         layers = [read_labels(path)]
     else:
         array = read_whole(reader, dtype)
-        layers = [Voxels.of_array(array[..., layer], grid).labels() for layer in range(array.shape[-1])]
+        layers = [
+            Voxels.of_array(array[..., layer], grid).labels() for layer in range(array.shape[-1])
+        ]
     segments = []
     for number in numbers:
         # Before Slicer 4.11, each segment had a layer of its own.
-        layer, value = (int(fields.get(f"segment{number}_layer", number)), fields.get(f"segment{number}_labelvalue"))
+        layer, value = (
+            int(fields.get(f"segment{number}_layer", number)),
+            fields.get(f"segment{number}_labelvalue"),
+        )
         if not 0 <= layer < len(layers):
             raise ValueError(f"a segment is on layer {layer} of {len(layers)}")
         mask = layers[layer].select([int(value)] if value else None)
         segments.append(
-            Segment(fields[f"segment{number}_name"], int(value) if value and len(layers) == 1 else number + 1, mask)
+            Segment(
+                fields[f"segment{number}_name"],
+                int(value) if value and len(layers) == 1 else number + 1,
+                mask,
+            )
         )
     return grid, segments

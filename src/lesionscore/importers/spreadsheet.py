@@ -7,18 +7,28 @@ import polars as pl
 
 from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.formats.archives import inner_path
-from lesionscore.formats.cells import DECIMAL_COMMA, folded
+from lesionscore.formats.cells import DECIMAL_COMMA
 from lesionscore.formats.documents import as_model, read_yaml
 from lesionscore.formats.files import copy_files
 from lesionscore.formats.tables import ROW, Table, column_name, read_table
 from lesionscore.geometry.boxes import BOX
 from lesionscore.importers.draft import DROP, IGNORE, Draft
-from lesionscore.packages.case_table import FORGERIES, SPACINGS
-from lesionscore.packages.lesion_table import STATUSES
+from lesionscore.inputs.case_table import FORGERIES, SPACINGS
+from lesionscore.inputs.lesion_table import STATUSES
+from lesionscore.spelling import folded
 
 GEOMETRY = ("x", "y", "z", *BOX, "polygon", "mask")
 # `status` is not among them: only a mapping or --reviewed says that a lesion was reviewed.
-LESION_COLUMNS = ("case_id", "lesion_id", "confidence", "primary", "ignore", "diameter_mm", "label", *GEOMETRY)
+LESION_COLUMNS = (
+    "case_id",
+    "lesion_id",
+    "confidence",
+    "primary",
+    "ignore",
+    "diameter_mm",
+    "label",
+    *GEOMETRY,
+)
 CASE_COLUMNS = ("patient_id", "frames", "duplicate_of", "centre", "center", *SPACINGS, *FORGERIES)
 
 
@@ -31,11 +41,21 @@ class TableMapping(msgspec.Struct, forbid_unknown_fields=True):
 
     @classmethod
     def read(cls, path: Path) -> "TableMapping":
-        return as_model(read_yaml(path, as_typed=True), cls, path.name, "give `columns`, `case_columns` and `values`")
+        return as_model(
+            read_yaml(path, as_typed=True),
+            cls,
+            path.name,
+            "give `columns`, `case_columns` and `values`",
+        )
 
 
-def import_table(draft: Draft, source: Path, mapping: TableMapping, cases: Path | None, encoding: str | None) -> None:
-    given = {ours: column_name(theirs) for ours, theirs in (mapping.case_columns | mapping.columns).items()}
+def import_table(
+    draft: Draft, source: Path, mapping: TableMapping, cases: Path | None, encoding: str | None
+) -> None:
+    given = {
+        ours: column_name(theirs)
+        for ours, theirs in (mapping.case_columns | mapping.columns).items()
+    }
     keys = [given.get("case_id", "case_id"), "case_id"]
     tables = [read_table(path, keys, encoding) for path in (source, cases) if path]
     attributes = draft.target.track.rules.delivered
@@ -47,7 +67,12 @@ def import_table(draft: Draft, source: Path, mapping: TableMapping, cases: Path 
     Problems(
         [
             *(
-                Problem("schema", source.name, f"it has no column {theirs!r}", f"choose from {', '.join(present)}")
+                Problem(
+                    "schema",
+                    source.name,
+                    f"it has no column {theirs!r}",
+                    f"choose from {', '.join(present)}",
+                )
                 for theirs in given.values()
                 if theirs not in present
             ),
@@ -65,36 +90,58 @@ def import_table(draft: Draft, source: Path, mapping: TableMapping, cases: Path 
     ).raise_any()
     names = {name: name for name in present if is_of_lesion(name) or name in CASE_COLUMNS} | given
     if unknown := sorted(mapping.values.keys() - names.keys()):
-        raise refusal("the mapping", f"`values` names {', '.join(unknown)}, which is no column", "use our name for it")
+        raise refusal(
+            "the mapping",
+            f"`values` names {', '.join(unknown)}, which is no column",
+            "use our name for it",
+        )
     rows, *listed = (_renamed(draft, table, names, mapping) for table in tables)
     of_lesion = [name for name in rows.columns[1:] if is_of_lesion(name) or name == "status"]
     of_case = [name for name in names if name not in of_lesion and not is_of_lesion(name)]
     _add_cases(
         draft,
         source.name,
-        [own.select(ROW, "case_id", *(name for name in of_case if name in own.columns)) for own in (*listed, rows)],
+        [
+            own.select(ROW, "case_id", *(name for name in of_case if name in own.columns))
+            for own in (*listed, rows)
+        ],
     )
     _check_review(draft, tables[0], names)
     _add_lesions(draft, source, rows.select(ROW, *of_lesion))
     draft.notes.append(
-        "Columns: " + ", ".join(ours if ours == theirs else f"{theirs} → {ours}" for ours, theirs in names.items())
+        "Columns: "
+        + ", ".join(
+            ours if ours == theirs else f"{theirs} → {ours}" for ours, theirs in names.items()
+        )
     )
-    if left_out := [name for name in dict.fromkeys(present) if name not in names.values() and name != "case_id"]:
+    if left_out := [
+        name for name in dict.fromkeys(present) if name not in names.values() and name != "case_id"
+    ]:
         draft.notes.append(f"Left out: {', '.join(left_out)}")
     if cases is None:
-        draft.notes.append("Only cases in this table are listed. Give the lesion-free ones with --cases.")
+        draft.notes.append(
+            "Only cases in this table are listed. Give the lesion-free ones with --cases."
+        )
 
 
-def _renamed(draft: Draft, table: Table, names: dict[str, str], mapping: TableMapping) -> pl.DataFrame:
+def _renamed(
+    draft: Draft, table: Table, names: dict[str, str], mapping: TableMapping
+) -> pl.DataFrame:
     """The table under our names, with its values mapped."""
     own = {ours: theirs for ours, theirs in names.items() if theirs in table.frame.columns}
     rows = table.frame.select(
-        ROW, **{ours: pl.col(theirs).replace("", None) for ours, theirs in ({"case_id": "case_id"} | own).items()}
+        ROW,
+        **{
+            ours: pl.col(theirs).replace("", None)
+            for ours, theirs in ({"case_id": "case_id"} | own).items()
+        },
     )
     if table.commas_are_decimal:
         cells = pl.exclude(ROW, "case_id")
         rows = rows.with_columns(
-            pl.when(cells.str.contains(DECIMAL_COMMA)).then(cells.str.replace(",", ".")).otherwise(cells)
+            pl.when(cells.str.contains(DECIMAL_COMMA))
+            .then(cells.str.replace(",", "."))
+            .otherwise(cells)
         )
     Problems(
         Problem("schema", table.name, "it names no case", "fill it in; unmerge merged cells", row)
@@ -105,7 +152,9 @@ def _renamed(draft: Draft, table: Table, names: dict[str, str], mapping: TableMa
             {folded(theirs): ours for theirs, ours in mapping.values[name].items()},
             rows[name].drop_nulls().unique().sort(),
         )
-        rows = rows.with_columns(pl.col(name).replace({cell: meanings.get(folded(cell), cell) for cell in cells_seen}))
+        rows = rows.with_columns(
+            pl.col(name).replace({cell: meanings.get(folded(cell), cell) for cell in cells_seen})
+        )
         if unmapped := [cell for cell in cells_seen if folded(cell) not in meanings]:
             draft.notes.append(f"{name}: kept as they are: {', '.join(unmapped[:20])}")
     return rows
@@ -117,18 +166,34 @@ def _add_cases(draft: Draft, file: str, tables: list[pl.DataFrame]) -> None:
         draft.add_case(case)
     seen: dict[tuple[str, str], str] = {}
     for table in tables:
-        for row in table.unique(table.columns[1:], keep="first", maintain_order=True).iter_rows(named=True):
+        for row in table.unique(table.columns[1:], keep="first", maintain_order=True).iter_rows(
+            named=True
+        ):
             number, case = row.pop(ROW), row["case_id"]
             if case not in draft.cases:
                 draft.problems.append(
-                    Problem("unknown_case", file, "--cases does not list it", "correct the id", number, case)
+                    Problem(
+                        "unknown_case",
+                        file,
+                        "--cases does not list it",
+                        "correct the id",
+                        number,
+                        case,
+                    )
                 )
                 continue
             known = {name: value for name, value in row.items() if value is not None}
             for name, value in known.items():
                 if seen.setdefault((case, name), value) != value:
                     draft.problems.append(
-                        Problem("schema", file, f"its rows disagree on {name}", "correct one", number, case)
+                        Problem(
+                            "schema",
+                            file,
+                            f"its rows disagree on {name}",
+                            "correct one",
+                            number,
+                            case,
+                        )
                     )
             draft.cases[case].update(known)
 
@@ -137,7 +202,9 @@ def _check_review(draft: Draft, table: Table, names: dict[str, str]) -> None:
     if draft.target.reviewed and "status" in table.frame.columns and "status" not in names:
         unfinished = [text for pair in list(STATUSES.items())[:-1] for text in pair]
         for row, status in (
-            table.frame.filter(pl.col("status").str.to_lowercase().is_in(unfinished)).select(ROW, "status").iter_rows()
+            table.frame.filter(pl.col("status").str.to_lowercase().is_in(unfinished))
+            .select(ROW, "status")
+            .iter_rows()
         ):
             draft.problems.append(
                 Problem(
@@ -152,7 +219,9 @@ def _check_review(draft: Draft, table: Table, names: dict[str, str]) -> None:
 
 def _add_lesions(draft: Draft, source: Path, rows: pl.DataFrame) -> None:
     if not set(rows.columns) & set(GEOMETRY):
-        raise refusal(source.name, "no column gives a geometry", "map one, such as --column x=SOURCE")
+        raise refusal(
+            source.name, "no column gives a geometry", "map one, such as --column x=SOURCE"
+        )
     if (column := draft.class_column) in rows.columns and draft.target.names:
         meant = pl.Series([cell and draft.meaning(cell) for cell in rows[column]], dtype=pl.String)
         marked = pl.col("ignore") if "ignore" in rows.columns else None
@@ -161,24 +230,41 @@ def _add_lesions(draft: Draft, source: Path, rows: pl.DataFrame) -> None:
             ignore=pl.when(meant == IGNORE).then(pl.lit("true")).otherwise(marked),
         )
     kept = rows.filter(
-        ~pl.any_horizontal(False, *(pl.col(name).eq_missing(DROP) for name in rows.columns[1:] if name != "case_id"))
+        ~pl.any_horizontal(
+            False,
+            *(pl.col(name).eq_missing(DROP) for name in rows.columns[1:] if name != "case_id"),
+        )
     )
-    has_geometry = pl.any_horizontal(pl.col(name).is_not_null() for name in GEOMETRY if name in rows.columns)
+    has_geometry = pl.any_horizontal(
+        pl.col(name).is_not_null() for name in GEOMETRY if name in rows.columns
+    )
     describes = pl.any_horizontal(
-        False, *(pl.col(name).is_not_null() for name in rows.columns[1:] if name not in ("case_id", "status"))
+        False,
+        *(
+            pl.col(name).is_not_null()
+            for name in rows.columns[1:]
+            if name not in ("case_id", "status")
+        ),
     )
     for row, case in kept.filter(~has_geometry, describes).select(ROW, "case_id").iter_rows():
         fix = "give it, or leave all but the case's own cells empty"
         draft.problems.append(
-            Problem("schema", source.name, "it describes a lesion, but has no geometry", fix, row, case)
+            Problem(
+                "schema", source.name, "it describes a lesion, but has no geometry", fix, row, case
+            )
         )
     lesions = kept.filter(has_geometry)
     draft.source = source.name, lesions[ROW].to_list()
-    numbered = {} if "lesion_id" in rows.columns else {"lesion_id": pl.int_range(1, pl.len() + 1).over("case_id")}
+    numbered = (
+        {}
+        if "lesion_id" in rows.columns
+        else {"lesion_id": pl.int_range(1, pl.len() + 1).over("case_id")}
+    )
     draft.lesions = lesions.drop(ROW).with_columns(**numbered)
     masks = map(inner_path, lesions["mask"].drop_nulls()) if "mask" in rows.columns else ()
     copy_files(
-        {name: source.parent / name for name in masks if name and (source.parent / name).is_file()}, draft.folder
+        {name: source.parent / name for name in masks if name and (source.parent / name).is_file()},
+        draft.folder,
     )
     draft.notes.append(
         f"{len(rows) - len(kept)} rows are dropped, and {len(kept) - len(lesions)} only list their case."

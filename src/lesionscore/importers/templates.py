@@ -12,11 +12,11 @@ from lesionscore.formats.documents import write_json, yaml_text
 from lesionscore.formats.files import write_atomically
 from lesionscore.geometry.boxes import BOX
 from lesionscore.importers.draft import Target
-from lesionscore.packages.manifests import SubmissionManifest
-from lesionscore.rulebook.model import Attribute
-from lesionscore.rulebook.wording import vocabulary_lines
-from lesionscore.tracks.penalties import columns_of
-from lesionscore.tracks.track import Track
+from lesionscore.inputs.manifests import SubmissionManifest
+from lesionscore.matching.penalties import columns_of
+from lesionscore.rules.model import Attribute
+from lesionscore.rules.wording import vocabulary_lines
+from lesionscore.tracks.base import Track
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
 GEOMETRY: dict[str, dict[str, Any]] = {
@@ -42,7 +42,9 @@ def example_tables(track: Track, *, predicted: bool) -> dict[str, Row]:
         **({"diameter_mm": 8} if kind == "point" and not predicted else {}),
     }
     lesion |= {
-        name: next(iter(field.classes)) for name, field in track.rules.attributes.items() if field.kind == "name"
+        name: next(iter(field.classes))
+        for name, field in track.rules.attributes.items()
+        if field.kind == "name"
     }
     return {"cases": {"case_id": "001"}, "lesions": lesion}
 
@@ -63,7 +65,10 @@ def example_lines(track: Track, *, predicted: bool) -> list[str]:
     """A minimal package or submission, as Markdown."""
     name, file, fields = _target(track, Path(), predicted=predicted).manifest("mm")
     tables = example_tables(track, predicted=predicted)
-    parts = {file: yaml_text(fields), **{f"{stem}.csv": csv_text(list(row), row) for stem, row in tables.items()}}
+    parts = {
+        file: yaml_text(fields),
+        **{f"{stem}.csv": csv_text(list(row), row) for stem, row in tables.items()},
+    }
     if "label" in tables.get("lesions", {"label": 1}):
         parts["masks/001.nii.gz"] = "(a label map)\n"
     body = [
@@ -75,16 +80,23 @@ def example_lines(track: Track, *, predicted: bool) -> list[str]:
 
 
 def write_templates(track: Track, out: Path) -> list[Path]:
-    manifests = {predicted: _target(track, out, predicted=predicted).manifest("mm") for predicted in (False, True)}
+    manifests = {
+        predicted: _target(track, out, predicted=predicted).manifest("mm")
+        for predicted in (False, True)
+    }
     for name, _, _ in manifests.values():
         if (out / name).exists():
             raise WrongUsage(f"{out / name} already exists. Choose another --out.")
     for predicted, (name, file, fields) in manifests.items():
         write_atomically(out / name / file, yaml_text(fields))
-        headers = {stem: list(row) for stem, row in example_tables(track, predicted=predicted).items()}
+        headers = {
+            stem: list(row) for stem, row in example_tables(track, predicted=predicted).items()
+        }
         if track.has_lesions:
             flat = (
-                columns_of(name, field, predicted=True) if predicted and _takes_shares(field) else [name]
+                columns_of(name, field, predicted=True)
+                if predicted and _takes_shares(field)
+                else [name]
                 for name, field in track.rules.delivered.items()
             )
             headers["lesions"] = list(
@@ -105,7 +117,10 @@ def write_templates(track: Track, out: Path) -> list[Path]:
         ]:
             (out / name / folder).mkdir(parents=True)
         write_atomically(out / name / "README.md", _guide(track, predicted=predicted))
-    write_json(out / "submission.schema.json", {"$schema": DIALECT, **msgspec.json.schema(SubmissionManifest)})
+    write_json(
+        out / "submission.schema.json",
+        {"$schema": DIALECT, **msgspec.json.schema(SubmissionManifest)},
+    )
     if track.has_lesions:
         write_json(out / f"{track.name}.lesions.schema.json", lesions_schema(track))
     return [out / name for name, _, _ in manifests.values()]
@@ -130,13 +145,22 @@ def _guide(track: Track, *, predicted: bool) -> str:
         "Coordinates are mm in LPS.",
         "",
     ]
-    return "\n".join([*lines, *example_lines(track, predicted=predicted), *vocabulary_lines(track.rules)]) + "\n"
+    return (
+        "\n".join(
+            [*lines, *example_lines(track, predicted=predicted), *vocabulary_lines(track.rules)]
+        )
+        + "\n"
+    )
 
 
 def _attribute_schema(attribute: Attribute) -> dict[str, Any]:
     spellings = [text for pair in attribute.classes.items() for text in pair if text]
     names = {"enum": [*spellings, *(int(text) for text in spellings if text.isdigit())]}
-    shares = {"type": "object", "propertyNames": {"enum": spellings}, "additionalProperties": PROBABILITY}
+    shares = {
+        "type": "object",
+        "propertyNames": {"enum": spellings},
+        "additionalProperties": PROBABILITY,
+    }
     forms: dict[str, list[dict[str, Any]]] = {
         "binary": [PROBABILITY],
         "measurement": [{"type": "number", "minimum": 0}],
@@ -157,8 +181,14 @@ def lesions_schema(track: Track) -> dict[str, Any]:
         "mask": [{"label": {"type": "integer", "minimum": 1}}, {"mask": {"type": "string"}}],
     }
     ids = {name: {"type": ["string", "integer"]} for name in ("case_id", "lesion_id")}
-    attributes = {name: _attribute_schema(attribute) for name, attribute in track.rules.delivered.items()}
-    geometries = [{"properties": way, "required": list(way)} for kind in track.predicted_geometry for way in ways[kind]]
+    attributes = {
+        name: _attribute_schema(attribute) for name, attribute in track.rules.delivered.items()
+    }
+    geometries = [
+        {"properties": way, "required": list(way)}
+        for kind in track.predicted_geometry
+        for way in ways[kind]
+    ]
     lesion = {
         "type": "object",
         "properties": {**ids, "confidence": PROBABILITY, **attributes},

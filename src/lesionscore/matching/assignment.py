@@ -30,7 +30,9 @@ def hungarian(reference: Ints, prediction: Ints, iou: Floats, distance: Floats) 
     ends = np.append(starts[1:], len(order))
 
     def several(numbers: Ints) -> np.ndarray:
-        return np.asarray(np.minimum.reduceat(numbers, starts) < np.maximum.reduceat(numbers, starts))
+        return np.asarray(
+            np.minimum.reduceat(numbers, starts) < np.maximum.reduceat(numbers, starts)
+        )
 
     # A cluster with one reference or one prediction holds a single pair: its best.
     tangled = several(reference[order]) & several(prediction[order])
@@ -47,7 +49,9 @@ def _clusters(reference: Ints, prediction: Ints) -> Ints:
 
     offset = int(reference.max()) + 1
     nodes = offset + int(prediction.max()) + 1
-    graph = coo_array((np.ones(len(reference)), (reference, prediction + offset)), shape=(nodes, nodes))
+    graph = coo_array(
+        (np.ones(len(reference)), (reference, prediction + offset)), shape=(nodes, nodes)
+    )
     return connected_components(graph, directed=False)[1][reference].astype(np.int64)
 
 
@@ -58,7 +62,9 @@ def _solve(reference: Ints, prediction: Ints, iou: Floats, distance: Floats) -> 
     """
     from scipy.optimize import linear_sum_assignment
 
-    rows, columns = (np.unique(numbers, return_inverse=True)[1] for numbers in (reference, prediction))
+    rows, columns = (
+        np.unique(numbers, return_inverse=True)[1] for numbers in (reference, prediction)
+    )
     if rows.max() > columns.max():
         rows, columns = columns, rows
     height, width = int(rows.max()) + 1, int(columns.max()) + 1

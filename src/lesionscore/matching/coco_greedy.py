@@ -12,7 +12,13 @@ FALSE, TRUE, IGNORED = 0, 1, 2
 
 @compiled
 def coco_outcomes(
-    objects: Floats, crowd: Bools, ignored: Bools, detections: Floats, outside: Bools, first: Ints, end: Ints
+    objects: Floats,
+    crowd: Bools,
+    ignored: Bools,
+    detections: Floats,
+    outside: Bools,
+    first: Ints,
+    end: Ints,
 ) -> NDArray[np.uint8]:
     """Each detection's outcome at each threshold.
 
@@ -26,8 +32,12 @@ def coco_outcomes(
         x, y, width, height = detections[index]
         largest = 0.0
         for other in range(first[index], end[index]):
-            across = min(x + width, objects[other, 0] + objects[other, 2]) - max(x, objects[other, 0])
-            down = min(y + height, objects[other, 1] + objects[other, 3]) - max(y, objects[other, 1])
+            across = min(x + width, objects[other, 0] + objects[other, 2]) - max(
+                x, objects[other, 0]
+            )
+            down = min(y + height, objects[other, 1] + objects[other, 3]) - max(
+                y, objects[other, 1]
+            )
             overlap[other] = 0.0
             if across > 0 and down > 0:
                 union = width * height + objects[other, 2] * objects[other, 3] - across * down

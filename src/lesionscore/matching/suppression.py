@@ -28,7 +28,9 @@ def _suppress(boxes: Floats, group: Ints, limit: float) -> Ints:
             width = min(boxes[kept, 2], boxes[other, 2]) - max(boxes[kept, 0], boxes[other, 0])
             height = min(boxes[kept, 3], boxes[other, 3]) - max(boxes[kept, 1], boxes[other, 1])
             if by[other] < 0 and width > 0 and height > 0:
-                other_area = (boxes[other, 2] - boxes[other, 0]) * (boxes[other, 3] - boxes[other, 1])
+                other_area = (boxes[other, 2] - boxes[other, 0]) * (
+                    boxes[other, 3] - boxes[other, 1]
+                )
                 if width * height / (area + other_area - width * height) > limit:
                     by[other] = kept
     return by

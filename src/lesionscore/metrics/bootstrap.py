@@ -55,9 +55,13 @@ def draws(patient: Ints, resamples: int, seed: int = SEED, cells: int = 0) -> It
         yield np.array(counts, np.float64).T[patient]
 
 
-def resampled(panels: Sequence[Panel], patient: Ints, resamples: int, seed: int = SEED) -> list[Floats]:
+def resampled(
+    panels: Sequence[Panel], patient: Ints, resamples: int, seed: int = SEED
+) -> list[Floats]:
     """For each panel, one row a metric and one column a resample."""
-    cells = max((len(metric.sample) for panel in panels for metric in panel.metrics), default=0) // 8
+    cells = (
+        max((len(metric.sample) for panel in panels for metric in panel.metrics), default=0) // 8
+    )
     found = [np.empty((len(panel.metrics), resamples)) for panel in panels]
     batches, done = draws(patient, resamples, seed, cells), 0
     for column in tracked(range(resamples), resamples, "Resampling"):
@@ -105,16 +109,25 @@ def interval(values: Floats, level: float = 0.95) -> tuple[float | None, float |
 
 
 def add_intervals(
-    figures: Sequence[Figures], panels: Sequence[Panel], patient: Ints, resamples: int, seed: int = SEED
+    figures: Sequence[Figures],
+    panels: Sequence[Panel],
+    patient: Ints,
+    resamples: int,
+    seed: int = SEED,
 ) -> None:
     """Give each defined figure its interval, and count the resamples in which it was undefined."""
     defined = [
-        Panel([metric for metric in panel.metrics if own[metric.name]["value"] is not None], panel.only)
+        Panel(
+            [metric for metric in panel.metrics if own[metric.name]["value"] is not None],
+            panel.only,
+        )
         for own, panel in zip(figures, panels, strict=True)
     ]
     if not resamples:
         return
-    for own, panel, table in zip(figures, defined, resampled(defined, patient, resamples, seed), strict=True):
+    for own, panel, table in zip(
+        figures, defined, resampled(defined, patient, resamples, seed), strict=True
+    ):
         for metric, values in zip(panel.metrics, table, strict=True):
             figure = own[metric.name]
             figure["ci_low"], figure["ci_high"] = interval(values)

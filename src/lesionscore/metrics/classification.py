@@ -14,12 +14,17 @@ Area = Callable[[Ints, Bools, Floats], Compute]
 def roc_area(case: Ints, truth: Bools, probability: Floats) -> Compute:
     """The chance that a positive outranks a negative, ties as half. NaN without both."""
     distinct, bins = rank_bins(probability)
-    positives, negatives = Tally(bins, len(distinct), case, truth), Tally(bins, len(distinct), case, ~truth)
+    positives, negatives = (
+        Tally(bins, len(distinct), case, truth),
+        Tally(bins, len(distinct), case, ~truth),
+    )
 
     def compute(weights: Weights) -> Floats:
         positive, negative = positives(weights), negatives(weights)
         outranked = negative.cumsum(axis=0) - negative / 2
-        return ratio((positive * outranked).sum(axis=0), positive.sum(axis=0) * negative.sum(axis=0))
+        return ratio(
+            (positive * outranked).sum(axis=0), positive.sum(axis=0) * negative.sum(axis=0)
+        )
 
     return compute
 
@@ -35,7 +40,9 @@ def pr_area(case: Ints, truth: Bools, probability: Floats) -> Compute:
 
 def one_vs_rest(area: Area, case: Ints, truth: Ints, probabilities: Floats) -> Compute:
     """Each class's area against the rest, weighted by its prevalence."""
-    parts = [(case[truth == k], area(case, truth == k, probabilities[:, k])) for k in np.unique(truth)]
+    parts = [
+        (case[truth == k], area(case, truth == k, probabilities[:, k])) for k in np.unique(truth)
+    ]
 
     def compute(weights: Weights) -> Floats:
         total, prevalence = weights.constant(0.0), weights.constant(0.0)

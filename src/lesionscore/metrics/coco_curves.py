@@ -48,7 +48,9 @@ def precision_and_recall(
                             point = min(int(reached * 100) + 1, 100)
                             while RECALLS[point] > reached:
                                 point -= 1
-                            share = found / (false[level, column] + always_false[column] + found + EPSILON)
+                            share = found / (
+                                false[level, column] + always_false[column] + found + EPSILON
+                            )
                             best[level, point, column] = max(best[level, point, column], share)
         for column in range(resamples):
             if objects[category, column]:

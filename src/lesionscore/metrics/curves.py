@@ -18,7 +18,13 @@ class Curve:
     """
 
     def __init__(
-        self, case: Ints, confidence: Floats, true: Floats | Bools, false: Floats | Bools, lesions: Ints, cases: Ints
+        self,
+        case: Ints,
+        confidence: Floats,
+        true: Floats | Bools,
+        false: Floats | Bools,
+        lesions: Ints,
+        cases: Ints,
     ) -> None:
         self.lesions, self.cases = lesions, cases
         negated, point = rank_bins(-confidence)
@@ -47,7 +53,9 @@ class Curve:
         step = max(1, BLOCK_CELLS // len(area))
         for start in range(0, len(true) - 1, step):
             found, marks = true[start : start + step + 1], false[start + 1 : start + step + 1]
-            area += np.einsum("pr,pr->r", found[1:] - found[:-1], found[1:] / np.maximum(found[1:] + marks, 1))
+            area += np.einsum(
+                "pr,pr->r", found[1:] - found[:-1], found[1:] / np.maximum(found[1:] + marks, 1)
+            )
         return ratio(area, weights.total(self.lesions))
 
     def partial_average_precision(self, weights: Weights, low: float, high: float) -> Floats:
@@ -78,7 +86,9 @@ class Curve:
         columns, lesions, found = np.arange(true.shape[1]), weights.total(self.lesions), []
         for recall in recalls:
             at = (true >= recall * lesions - ROUNDING_SLACK).argmax(axis=0)
-            found.append(np.nan_to_num(ratio(true[at, columns], true[at, columns] + false[at, columns])))
+            found.append(
+                np.nan_to_num(ratio(true[at, columns], true[at, columns] + false[at, columns]))
+            )
         return np.where(lesions > 0, found, np.nan)
 
     def threshold_at(self, level: float) -> float | None:
@@ -114,7 +124,9 @@ def _last_within(rising: Floats, limits: Floats) -> Ints:
     return row
 
 
-def count_metrics(found: Ints, missed: Ints, false: Ints, cases: Ints, prefix: str = "") -> list[Metric]:
+def count_metrics(
+    found: Ints, missed: Ints, false: Ints, cases: Ints, prefix: str = ""
+) -> list[Metric]:
     """MET-5, from the case of each true positive, miss and false positive."""
     lesions, marks = np.concatenate([found, missed]), np.concatenate([found, false])
 
@@ -123,7 +135,18 @@ def count_metrics(found: Ints, missed: Ints, false: Ints, cases: Ints, prefix: s
 
     return [
         Metric(f"{prefix}sensitivity", share(found, lesions), lesions, "MET-5"),
-        Metric(f"{prefix}ppv", share(found, marks), marks, "MET-5", undefined="no prediction was scored"),
-        Metric(f"{prefix}f1", share(found, np.concatenate([lesions, marks]), 2), np.append(lesions, false), "MET-5"),
+        Metric(
+            f"{prefix}ppv",
+            share(found, marks),
+            marks,
+            "MET-5",
+            undefined="no prediction was scored",
+        ),
+        Metric(
+            f"{prefix}f1",
+            share(found, np.concatenate([lesions, marks]), 2),
+            np.append(lesions, false),
+            "MET-5",
+        ),
         Metric(f"{prefix}fp_per_case", share(false, cases), cases, "MET-5", unit="per case"),
     ]

@@ -79,13 +79,17 @@ def ratio(numerator: Floats, denominator: Floats) -> Floats:
 
 
 def not_tested(name: str, clause: str, unit: str = SHARE) -> Metric:
-    return Metric(name, lambda weights: weights.constant(np.nan), np.empty(0, np.int64), clause, unit)
+    return Metric(
+        name, lambda weights: weights.constant(np.nan), np.empty(0, np.int64), clause, unit
+    )
 
 
 class Tally:
     """Weighted totals of items in ordered bins: one sparse product for all resamples."""
 
-    def __init__(self, bins: Ints, count: int, case: Ints, values: Floats | Bools | None = None) -> None:
+    def __init__(
+        self, bins: Ints, count: int, case: Ints, values: Floats | Bools | None = None
+    ) -> None:
         amounts = np.ones(len(bins)) if values is None else values.astype(np.float64)
         used = amounts != 0
         self._entries, self._count = (amounts[used], (bins[used], case[used])), count

@@ -28,14 +28,26 @@ SCHEMA: dict[str, Any] = {
 }
 
 
-def region_table(rows_by_case: Mapping[int, Sequence[Mapping[str, Any]]], labels: Sequence[str] = ()) -> pl.DataFrame:
+def region_table(
+    rows_by_case: Mapping[int, Sequence[Mapping[str, Any]]], labels: Sequence[str] = ()
+) -> pl.DataFrame:
     """A row for every case and label. One that neither side of a case has is marked, with no values (MET-4)."""
-    found = pl.DataFrame([{"case": case, **row} for case, rows in rows_by_case.items() for row in rows], SCHEMA)
-    names = sorted({*found["label"], *labels}, key=lambda name: (not name.isdigit(), name.zfill(10)))
+    found = pl.DataFrame(
+        [{"case": case, **row} for case, rows in rows_by_case.items() for row in rows], SCHEMA
+    )
+    names = sorted(
+        {*found["label"], *labels}, key=lambda name: (not name.isdigit(), name.zfill(10))
+    )
     cases = pl.DataFrame({"case": sorted(rows_by_case)}, {"case": pl.Int64})
-    every = cases.join(pl.DataFrame({"label": names}, {"label": pl.String}), how="cross", maintain_order="left_right")
+    every = cases.join(
+        pl.DataFrame({"label": names}, {"label": pl.String}),
+        how="cross",
+        maintain_order="left_right",
+    )
     table = every.join(found, ["case", "label"], "left", maintain_order="left")
-    return table.with_columns(empty=pl.when(pl.col("dice").is_null()).then(pl.lit("both")).otherwise("empty"))
+    return table.with_columns(
+        empty=pl.when(pl.col("dice").is_null()).then(pl.lit("both")).otherwise("empty")
+    )
 
 
 def region_metrics(
@@ -58,8 +70,15 @@ def region_metrics(
 
 def label_metrics(table: pl.DataFrame, unit: str) -> list[Metric]:
     labels = table["label"].unique(maintain_order=True)
-    return [metric for label in labels for metric in region_metrics(table, label, f"label_{label}", unit)]
+    return [
+        metric
+        for label in labels
+        for metric in region_metrics(table, label, f"label_{label}", unit)
+    ]
 
 
 def empty_counts(table: pl.DataFrame) -> dict[str, int]:
-    return {f"empty_{side}": int((table["empty"] == side).sum()) for side in ("reference", "prediction", "both")}
+    return {
+        f"empty_{side}": int((table["empty"] == side).sum())
+        for side in ("reference", "prediction", "both")
+    }

@@ -27,7 +27,9 @@ class MaskScores:
     ppv: float
 
 
-def compare_masks(reference: Mask, prediction: Mask, *, tolerance: float = 1.0) -> MaskScores | None:
+def compare_masks(
+    reference: Mask, prediction: Mask, *, tolerance: float = 1.0
+) -> MaskScores | None:
     """Score two masks on one grid; None if both are empty."""
     if not reference.voxels and not prediction.voxels:
         return None
@@ -42,7 +44,9 @@ def compare_masks(reference: Mask, prediction: Mask, *, tolerance: float = 1.0) 
     # The pooled top twentieth lies within the top that many of each direction.
     top = count // 20 + 2
     pooled_top = np.sort(np.concatenate([there[-top:], back[-top:]]))
-    within = sum(int(np.searchsorted(side, tolerance + ROUNDING_SLACK, "right")) for side in (there, back))
+    within = sum(
+        int(np.searchsorted(side, tolerance + ROUNDING_SLACK, "right")) for side in (there, back)
+    )
     return MaskScores(
         dice=2 * shared / both,
         iou=shared / (both - shared),
@@ -64,7 +68,10 @@ def _percentile_95(largest: Floats, count: int) -> float:
 
 
 def compare_regions(
-    reference: LabelMap, prediction: LabelMap, regions: Mapping[str, Sequence[int] | None], tolerance: float
+    reference: LabelMap,
+    prediction: LabelMap,
+    regions: Mapping[str, Sequence[int] | None],
+    tolerance: float,
 ) -> list[dict[str, Any]]:
     """A row for each region that either side has. A region is some labels, or with None all of them."""
     rows = []
@@ -72,13 +79,23 @@ def compare_regions(
         first, second = reference.select(labels), prediction.select(labels)
         if scores := compare_masks(first, second, tolerance=tolerance):
             empty = "reference" if not first.voxels else "prediction" if not second.voxels else None
-            size = first.voxels * math.prod(first.grid.spacing[axis] for axis in first.grid.spatial_axes)
+            size = first.voxels * math.prod(
+                first.grid.spacing[axis] for axis in first.grid.spatial_axes
+            )
             rows.append({"label": name, **vars(scores), "empty": empty, "size": size})
     return rows
 
 
 def regions_of(
-    reference: LabelMap, prediction: LabelMap, labels: Sequence[int], groups: Mapping[str, Sequence[int]]
+    reference: LabelMap,
+    prediction: LabelMap,
+    labels: Sequence[int],
+    groups: Mapping[str, Sequence[int]],
 ) -> dict[str, Sequence[int] | None]:
     """The named labels, or every label found, then the groups."""
-    return {**{str(label): [label] for label in labels or sorted({*reference.masks, *prediction.masks})}, **groups}
+    return {
+        **{
+            str(label): [label] for label in labels or sorted({*reference.masks, *prediction.masks})
+        },
+        **groups,
+    }

@@ -20,7 +20,9 @@ def median(case: Ints, values: Floats) -> Compute:
             return weights.constant(np.nan)
         below = tally(weights).cumsum(axis=0)
         half = below[-1] / 2
-        middle = (distinct[(below >= half).argmax(axis=0)] + distinct[(below > half).argmax(axis=0)]) / 2
+        middle = (
+            distinct[(below >= half).argmax(axis=0)] + distinct[(below > half).argmax(axis=0)]
+        ) / 2
         return np.where(half > 0, middle, np.nan)
 
     return compute
@@ -28,7 +30,10 @@ def median(case: Ints, values: Floats) -> Compute:
 
 def spearman(case: Ints, first: Floats, second: Floats) -> Compute:
     """Pearson's correlation of mid-ranks; NaN where either side is constant."""
-    sides = [(bins, Tally(bins, len(distinct), case)) for distinct, bins in map(rank_bins, (first, second))]
+    sides = [
+        (bins, Tally(bins, len(distinct), case))
+        for distinct, bins in map(rank_bins, (first, second))
+    ]
 
     def compute(weights: Weights) -> Floats:
         centred = []
@@ -37,7 +42,10 @@ def spearman(case: Ints, first: Floats, second: Floats) -> Compute:
             centred.append((counts.cumsum(axis=0) - counts / 2 - counts.sum(axis=0) / 2)[bins])
         a, b = centred
         own = weights.cases[case]
-        return ratio((own * a * b).sum(axis=0), np.sqrt((own * a * a).sum(axis=0) * (own * b * b).sum(axis=0)))
+        return ratio(
+            (own * a * b).sum(axis=0),
+            np.sqrt((own * a * a).sum(axis=0) * (own * b * b).sum(axis=0)),
+        )
 
     return compute
 

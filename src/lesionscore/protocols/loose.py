@@ -37,5 +37,7 @@ def loose_result(
     }
     figures = evaluate(metrics, np.arange(cases), resamples)
     flags = ["unversioned", *delivery_flags(counts)]
-    scores = new_scores(protocol, provenance, hit_rule=hit_rule, flags=flags, counts=counts, metrics=figures)
+    scores = new_scores(
+        protocol, provenance, hit_rule=hit_rule, flags=flags, counts=counts, metrics=figures
+    )
     return Result(scores, tables, list(notes))

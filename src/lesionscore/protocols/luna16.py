@@ -31,24 +31,39 @@ def read_points(path: Path, value: str, encoding: str | None = None) -> pl.DataF
     for column in columns:
         cells.report(column.is_null(), column.name, "is empty", "fill it in")
     cells.problems.raise_any()
-    return pl.DataFrame([cells.frame[ROW].alias("row"), *columns]).rename({"seriesuid": "case_id", **names})
+    return pl.DataFrame([cells.frame[ROW].alias("row"), *columns]).rename(
+        {"seriesuid": "case_id", **names}
+    )
 
 
-def read_findings(annotations: Path, excluded: Path | None, encoding: str | None = None) -> pl.DataFrame:
+def read_findings(
+    annotations: Path, excluded: Path | None, encoding: str | None = None
+) -> pl.DataFrame:
     """Nodules, and excluded findings with `ignore` true."""
     files = [(annotations, False), *([(excluded, True)] if excluded else [])]
-    rows = pl.concat(read_points(path, "diameter_mm", encoding).with_columns(ignore=ignore) for path, ignore in files)
+    rows = pl.concat(
+        read_points(path, "diameter_mm", encoding).with_columns(ignore=ignore)
+        for path, ignore in files
+    )
     size = pl.col("diameter_mm")
     return rows.with_columns(pl.when(size >= 0).then(size).otherwise(UNKNOWN_DIAMETER_MM))
 
 
 def read_series(path: Path, encoding: str | None = None) -> list[str]:
     """The list of scans, which has no header."""
-    lines = (line.strip(' \t",;') for line in read_text(path, MAX_TABLE_BYTES, encoding).splitlines())
+    lines = (
+        line.strip(' \t",;') for line in read_text(path, MAX_TABLE_BYTES, encoding).splitlines()
+    )
     series = sorted({line for line in lines if line and line.lower() != "seriesuid"})
-    stray = next((line for line in series if re.search(r"[\s,;=:：]", line) or not line.isascii()), None)
+    stray = next(
+        (line for line in series if re.search(r"[\s,;=:：]", line) or not line.isascii()), None
+    )
     if stray or not series:
-        raise refusal(path.name, f"{stray or ''!r} is not a series UID", "give one on each line, and nothing else")
+        raise refusal(
+            path.name,
+            f"{stray or ''!r} is not a series UID",
+            "give one on each line, and nothing else",
+        )
     return series
 
 
@@ -70,22 +85,30 @@ def score_luna16(
     problems.raise_any()
     cases = pl.DataFrame({"case_id": series, "case": np.arange(len(series))})
     findings, listed = (
-        rows.join(cases, "case_id").sort("case", "x", "y", "z", "row") for rows in (findings, delivered)
+        rows.join(cases, "case_id").sort("case", "x", "y", "z", "row")
+        for rows in (findings, delivered)
     )
     if len(delivered) and listed.is_empty():
         cause = f"none of its scans is in the list (its first is {delivered['case_id'][0]!r})"
         raise refusal(results.name, cause, "use the full series UIDs", code="unknown_case")
     first_cut = pl.col("probability").top_k(MAX_MARKS + 1).min().over("case")
-    marks = listed.filter((pl.len().over("case") <= MAX_MARKS) | (pl.col("probability") > first_cut))
+    marks = listed.filter(
+        (pl.len().over("case") <= MAX_MARKS) | (pl.col("probability") > first_cut)
+    )
     nodules, marks, doubles = _match(findings, marks)
     found, false = nodules.filter(outcome="tp"), marks.filter(outcome="fp")
-    steps = pl.concat(rows.select("case", "probability", true=pl.col("outcome") == "tp") for rows in (found, false))
+    steps = pl.concat(
+        rows.select("case", "probability", true=pl.col("outcome") == "tp")
+        for rows in (found, false)
+    )
     case, probability, true = (column.to_numpy() for column in steps)
     scans = cases["case"].to_numpy()
     curve = Curve(case, probability, true, ~true, nodules["case"].to_numpy(), scans)
     metrics = [
         *curve.froc_metrics(FP_LEVELS),
-        *count_metrics(case[true], nodules.filter(outcome="fn")["case"].to_numpy(), case[~true], scans),
+        *count_metrics(
+            case[true], nodules.filter(outcome="fn")["case"].to_numpy(), case[~true], scans
+        ),
     ]
     excluded = int((marks["reason"] == "on an excluded finding").sum())
     counts = {
@@ -119,7 +142,9 @@ def score_luna16(
         .select(*shown, clause=pl.lit("luna16"))
     )
     inputs = [annotations, results, excluded_file, series_file]
-    return loose_result("luna16", inputs, HIT_RULE, counts, metrics, len(series), resamples, {"matches": matches})
+    return loose_result(
+        "luna16", inputs, HIT_RULE, counts, metrics, len(series), resamples, {"matches": matches}
+    )
 
 
 def _match(findings: pl.DataFrame, marks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, int]:
@@ -136,30 +161,44 @@ def _match(findings: pl.DataFrame, marks: pl.DataFrame) -> tuple[pl.DataFrame, p
                 squared < radius[first] ** 2
             )
         )
-    findings = findings.with_columns(finding=pl.int_range(pl.len()), distance_limit=pl.col("diameter_mm") / 2)
+    findings = findings.with_columns(
+        finding=pl.int_range(pl.len()), distance_limit=pl.col("diameter_mm") / 2
+    )
     marks = marks.with_columns(mark=pl.int_range(pl.len()))
-    hits = pl.concat(batches).join(findings.select("finding", "ignore", "distance_limit", finding_row="row"), "finding")
+    hits = pl.concat(batches).join(
+        findings.select("finding", "ignore", "distance_limit", finding_row="row"), "finding"
+    )
     hits = hits.join(marks.select("mark", "probability", mark_row="row"), "mark").sort(
         "ignore", -pl.col("probability"), "distance", "mark", "finding"
     )
     on_nodules = hits.filter(~pl.col("ignore"))
     best = on_nodules.unique("finding", keep="first", maintain_order=True)
     nodules = findings.filter(~pl.col("ignore")).join(
-        best.select("finding", "probability", "distance", partner="mark_row"), "finding", "left", maintain_order="left"
+        best.select("finding", "probability", "distance", partner="mark_row"),
+        "finding",
+        "left",
+        maintain_order="left",
     )
     was_hit = pl.col("partner").is_not_null()
     nodules = nodules.with_columns(
-        side=pl.lit("reference"), outcome=pl.when(was_hit).then(pl.lit("tp")).otherwise(pl.lit("fn"))
+        side=pl.lit("reference"),
+        outcome=pl.when(was_hit).then(pl.lit("tp")).otherwise(pl.lit("fn")),
     )
     own = (
         pl.concat([best, hits])
         .unique("mark", keep="first")
         .select("mark", "ignore", "distance", "distance_limit", partner="finding_row")
     )
-    marks = marks.join(own, "mark", "left", maintain_order="left").with_columns(side=pl.lit("prediction"))
+    marks = marks.join(own, "mark", "left", maintain_order="left").with_columns(
+        side=pl.lit("prediction")
+    )
     is_best = pl.col("mark").is_in(best["mark"].implode())
     marks = marks.with_columns(
-        outcome=pl.when(is_best).then(pl.lit("tp")).when(was_hit).then(pl.lit("ignored")).otherwise(pl.lit("fp")),
+        outcome=pl.when(is_best)
+        .then(pl.lit("tp"))
+        .when(was_hit)
+        .then(pl.lit("ignored"))
+        .otherwise(pl.lit("fp")),
         reason=pl.when("ignore")
         .then(pl.lit("on an excluded finding"))
         .when(was_hit & ~is_best)

@@ -42,7 +42,11 @@ def score_files(task: tuple[str, Path, Path | None, MaskOptions]) -> PairScores:
         )
     if problems:
         return PairScores(unreadable=list(problems))
-    notes: dict[str, Any] = {"case_id": case, "delivery": "missing", "spacing": reference.grid.spacing_text}
+    notes: dict[str, Any] = {
+        "case_id": case,
+        "delivery": "missing",
+        "spacing": reference.grid.spacing_text,
+    }
     aligned = Mask.empty(reference.grid).labelled()
     if prediction_path and prediction:
         notes |= {"delivery": "delivered", "prediction_spacing": prediction.grid.spacing_text}
@@ -52,7 +56,9 @@ def score_files(task: tuple[str, Path, Path | None, MaskOptions]) -> PairScores:
         except Unusable as error:
             notes |= {
                 "delivery": "invalid",
-                "problem": str(Problem("schema", prediction_path.name, error.cause, error.fix, case=case)),
+                "problem": str(
+                    Problem("schema", prediction_path.name, error.cause, error.fix, case=case)
+                ),
             }
     with blaming(reference_path, case):
         if moved := on_common_spacing([reference, aligned], options.common_spacing or ()):
@@ -71,8 +77,13 @@ def _read_reference(path: Path, reading: Reading, threshold: float | None) -> La
         return read_labels(path, Reading(threshold, reading.spacing, reading.colours))
 
 
-def score_labels(reference: LabelMap, prediction: LabelMap, options: MaskOptions) -> list[dict[str, Any]]:
+def score_labels(
+    reference: LabelMap, prediction: LabelMap, options: MaskOptions
+) -> list[dict[str, Any]]:
     reference, prediction = white_as_one(reference, prediction), white_as_one(prediction, reference)
     return compare_regions(
-        reference, prediction, regions_of(reference, prediction, options.labels, options.groups), options.tolerance
+        reference,
+        prediction,
+        regions_of(reference, prediction, options.labels, options.groups),
+        options.tolerance,
     )

@@ -25,7 +25,12 @@ from lesionscore.scoring.result import Result
 MIN_IOU, EPSILON = 0.1, 1e-8
 LABEL_ENDING, MAP_ENDING = "_label", "_detection_map"
 HIT_RULE = "26-connected components, Hungarian at IoU ≥ 0.10; spare candidates over that limit are ignored."
-SCHEMA: dict[str, Any] = {"case": pl.Int64, "side": pl.String, "lesion_id": pl.Int64, "outcome": pl.String}
+SCHEMA: dict[str, Any] = {
+    "case": pl.Int64,
+    "side": pl.String,
+    "lesion_id": pl.Int64,
+    "outcome": pl.String,
+}
 SCHEMA |= {"partner": pl.Int64, "confidence": pl.Float64, "iou": pl.Float64}
 
 
@@ -41,7 +46,8 @@ def _candidates(path: Path, truth: Mask) -> tuple[list[Mask], list[float], bool]
         runs, values = voxels.intensities()
     if voxels.grid.size != truth.grid.size:
         raise Unusable(
-            f"it is {voxels.grid.size_text}, but its label is {truth.grid.size_text}", "save it at the label's size"
+            f"it is {voxels.grid.size_text}, but its label is {truth.grid.size_text}",
+            "save it at the label's size",
         )
     components = Mask.from_runs(truth.grid, runs).components()
     if len(np.unique(values)) > len(components.masks):
@@ -50,7 +56,11 @@ def _candidates(path: Path, truth: Mask) -> tuple[list[Mask], list[float], bool]
             "extract lesion candidates, each with one confidence",
         )
     confidences = highest_in_each(components, runs, values.astype(np.float32).astype(np.float64))
-    return list(components.masks.values()), list(confidences.values()), not voxels.grid.same_as(truth.grid)
+    return (
+        list(components.masks.values()),
+        list(confidences.values()),
+        not voxels.grid.same_as(truth.grid),
+    )
 
 
 def _score_case(task: tuple[int, Path, Path | None]) -> CaseRows:
@@ -60,12 +70,17 @@ def _score_case(task: tuple[int, Path, Path | None]) -> CaseRows:
         with blaming(label_path):
             truth = read_labels(label_path).select()
         with blaming(map_path):
-            marks, confidence, found.headers_differ = _candidates(map_path, truth) if map_path else ([], [], False)
+            marks, confidence, found.headers_differ = (
+                _candidates(map_path, truth) if map_path else ([], [], False)
+            )
         lesions = list(truth.components().masks.values())
-        shared = np.array([[lesion.shared(mark) for mark in marks] for lesion in lesions], float).reshape(
-            len(lesions), len(marks)
+        shared = np.array(
+            [[lesion.shared(mark) for mark in marks] for lesion in lesions], float
+        ).reshape(len(lesions), len(marks))
+        union = (
+            np.add.outer([lesion.voxels for lesion in lesions], [mark.voxels for mark in marks])
+            - shared
         )
-        union = np.add.outer([lesion.voxels for lesion in lesions], [mark.voxels for mark in marks]) - shared
         iou = (shared + EPSILON) / (union + EPSILON)
         first, second = np.nonzero(iou >= MIN_IOU)
         kept = hungarian(first, second, iou[first, second], np.zeros(len(first)))
@@ -97,20 +112,32 @@ def _score_case(task: tuple[int, Path, Path | None]) -> CaseRows:
 
 def _by_case(folder: Path, ending: str, other: str) -> dict[str, Path]:
     """Both sides may share a folder, told apart by picai_eval's endings."""
-    files = {name: path for name, path in masks_in(folder, required=False).items() if not name.endswith(other)}
+    files = {
+        name: path
+        for name, path in masks_in(folder, required=False).items()
+        if not name.endswith(other)
+    }
     cases = {name.removesuffix(ending): path for name, path in files.items()}
     if len(cases) < len(files):
         twice = [path.name for name, path in files.items() if name + ending in files]
         Problems(
-            Problem("schema", name, f"the same case is there with {ending} too", "keep one") for name in twice
+            Problem("schema", name, f"the same case is there with {ending} too", "keep one")
+            for name in twice
         ).raise_any()
     return cases
 
 
-def score_picai(label_folder: Path, map_folder: Path, runner: Runner, resamples: int = RESAMPLES) -> Result:
-    labels, maps = (_by_case(label_folder, LABEL_ENDING, MAP_ENDING), _by_case(map_folder, MAP_ENDING, LABEL_ENDING))
+def score_picai(
+    label_folder: Path, map_folder: Path, runner: Runner, resamples: int = RESAMPLES
+) -> Result:
+    labels, maps = (
+        _by_case(label_folder, LABEL_ENDING, MAP_ENDING),
+        _by_case(map_folder, MAP_ENDING, LABEL_ENDING),
+    )
     if not labels:
-        raise refusal(label_folder, "it holds no label map", "give the labels first, then the detection maps")
+        raise refusal(
+            label_folder, "it holds no label map", "give the labels first, then the detection maps"
+        )
     notes = paired(labels, maps, map_folder)
     tasks = ((number, path, maps.get(case)) for number, (case, path) in enumerate(labels.items()))
     cases = list(runner.map(_score_case, tasks, len(labels), "Scoring detection maps"))
@@ -121,19 +148,37 @@ def score_picai(label_folder: Path, map_folder: Path, runner: Runner, resamples:
         if case.headers_differ
     ]
     rows = pl.DataFrame([row for case in cases for row in case.rows], SCHEMA, orient="row")
-    lesions, marks, every = (rows.filter(side="reference"), rows.filter(side="prediction"), np.arange(len(labels)))
-    case, confidence, outcome = (marks[name].to_numpy() for name in ("case", "confidence", "outcome"))
-    true, false, missed = outcome == "tp", outcome == "fp", lesions.filter(outcome="fn")["case"].to_numpy()
+    lesions, marks, every = (
+        rows.filter(side="reference"),
+        rows.filter(side="prediction"),
+        np.arange(len(labels)),
+    )
+    case, confidence, outcome = (
+        marks[name].to_numpy() for name in ("case", "confidence", "outcome")
+    )
+    true, false, missed = (
+        outcome == "tp",
+        outcome == "fp",
+        lesions.filter(outcome="fn")["case"].to_numpy(),
+    )
     curve = Curve(case, confidence, true, false, lesions["case"].to_numpy(), every)
     highest = np.zeros(len(every))
     np.maximum.at(highest, case, confidence)
     ap = Metric("ap", curve.average_precision, curve.lesions, "picai")
     one_class = "the cases are all positive or all negative"
     auroc = Metric(
-        "auroc", roc_area(every, np.isin(every, curve.lesions), highest), every, "picai", undefined=one_class
+        "auroc",
+        roc_area(every, np.isin(every, curve.lesions), highest),
+        every,
+        "picai",
+        undefined=one_class,
     )
     mean = Metric(
-        "picai_score", lambda weights: (ap(weights) + auroc(weights)) / 2, every, "picai", undefined=one_class
+        "picai_score",
+        lambda weights: (ap(weights) + auroc(weights)) / 2,
+        every,
+        "picai",
+        undefined=one_class,
     )
     counts = {
         "cases": len(every),

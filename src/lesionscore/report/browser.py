@@ -7,13 +7,23 @@ from typing import Any
 import polars as pl
 
 from lesionscore.geometry.boxes import BOX
+from lesionscore.matching.outcomes import Outcomes
 from lesionscore.scoring.explanation import matches_table
 from lesionscore.scoring.result import Result
-from lesionscore.tracks.outcomes import Outcomes
 from lesionscore.tracks.registry import track_for
 
 KEY = ["case_id", "task", "side", "lesion_id"]
-WORDS = ("case_id", "task", "side", "lesion_id", "outcome", "class", "clause", "reason", "downstream")
+WORDS = (
+    "case_id",
+    "task",
+    "side",
+    "lesion_id",
+    "outcome",
+    "class",
+    "clause",
+    "reason",
+    "downstream",
+)
 NUMBERS = ("confidence", "size", "iou", "iou_limit", "distance", "distance_limit")
 MAX_ROWS = 200_000
 URGENCY = {"fn": 0, "fp": 1, "tp": 2}
@@ -42,7 +52,9 @@ def _shapes(outcomes: Outcomes, rows: pl.DataFrame) -> list[dict[str, Any] | Non
         for task, matched in (("lesion", outcomes.main), ("bone", outcomes.bone))
         for side, table in (("reference", matched.reference), ("prediction", matched.predictions))
     ]
-    joined = rows.select(KEY).join(pl.concat(tables, how="diagonal"), KEY, "left", maintain_order="left")
+    joined = rows.select(KEY).join(
+        pl.concat(tables, how="diagonal"), KEY, "left", maintain_order="left"
+    )
     return [_shape(row) if row["geometry"] else None for row in joined.iter_rows(named=True)]
 
 
@@ -62,9 +74,17 @@ def browser_data(result: Result, rows: pl.DataFrame, images: Path | None) -> dic
         for name in (*WORDS, *NUMBERS)
         if name not in rows.columns
     )
-    rows = rows.sort(pl.col("side") != "reference", -pl.col("confidence"), maintain_order=True).head(MAX_ROWS)
-    rows = rows.sort(pl.col("outcome").replace_strict(URGENCY, default=3), maintain_order=True).with_row_index("place")
-    opposite = pl.when(pl.col("side") == "reference").then(pl.lit("prediction")).otherwise(pl.lit("reference"))
+    rows = rows.sort(
+        pl.col("side") != "reference", -pl.col("confidence"), maintain_order=True
+    ).head(MAX_ROWS)
+    rows = rows.sort(
+        pl.col("outcome").replace_strict(URGENCY, default=3), maintain_order=True
+    ).with_row_index("place")
+    opposite = (
+        pl.when(pl.col("side") == "reference")
+        .then(pl.lit("prediction"))
+        .otherwise(pl.lit("reference"))
+    )
     rows = rows.join(
         rows.select("case_id", "task", side=opposite, nearest="lesion_id", other="place").unique(
             ["case_id", "task", "side", "nearest"], keep="first"
@@ -74,7 +94,12 @@ def browser_data(result: Result, rows: pl.DataFrame, images: Path | None) -> dic
         maintain_order="left",
     )
     shapes = _shapes(result.outcomes, rows) if result.outcomes else []
-    data: dict[str, Any] = {"total": total, "other": rows["other"].to_list(), "shapes": shapes, "images": {}}
+    data: dict[str, Any] = {
+        "total": total,
+        "other": rows["other"].to_list(),
+        "shapes": shapes,
+        "images": {},
+    }
     data["numbers"] = {name: rows[name].round(4).to_list() for name in NUMBERS}
     data["words"] = {}
     for name in WORDS:

@@ -19,7 +19,12 @@ class Column:
     @property
     def axis(self) -> tuple[float, float]:
         defined = [figure for figure in self.figures if figure and figure["value"] is not None]
-        ends = [figure[key] for figure in defined for key in ("value", "ci_low", "ci_high") if figure[key] is not None]
+        ends = [
+            figure[key]
+            for figure in defined
+            for key in ("value", "ci_low", "ci_high")
+            if figure[key] is not None
+        ]
         if not defined or defined[0]["unit"] == SHARE:
             return 0.0, 1.0
         return min(0.0, *ends), max(1.0, *ends)
@@ -27,14 +32,18 @@ class Column:
 
 @dataclass(frozen=True)
 class PairTable:
-    rows: list[tuple[str | None, str | None]]  # the column stratified by and its value; None for all cases
+    rows: list[
+        tuple[str | None, str | None]
+    ]  # the column stratified by and its value; None for all cases
     columns: list[Column]
 
 
 def metric_pairs(metrics: dict[str, Figure]) -> list[tuple[str, ...]]:
     """Sensitivity with PPV, and every Dice with its HD95."""
     pairs: list[tuple[str, ...]] = [
-        (name, name.replace("sensitivity", "ppv")) for name in ("sensitivity", "bone_sensitivity") if name in metrics
+        (name, name.replace("sensitivity", "ppv"))
+        for name in ("sensitivity", "bone_sensitivity")
+        if name in metrics
     ]
     for name in metrics:
         if name.endswith("dice") and name != "matched_dice":
@@ -56,9 +65,15 @@ def pair_tables(scores: dict[str, Any]) -> list[PairTable]:
         if name in metrics and not name.startswith("label_")
     ]
     for names in [*metric_pairs(metrics), *([tuple(lead)] if lead and strata else [])]:
-        rows = [(None, None, metrics), *(row for row in strata if any(name in row[2] for name in names))]
+        rows = [
+            (None, None, metrics),
+            *(row for row in strata if any(name in row[2] for name in names)),
+        ]
         tables.append(
-            PairTable([row[:2] for row in rows], [Column(name, [row[2].get(name) for row in rows]) for name in names])
+            PairTable(
+                [row[:2] for row in rows],
+                [Column(name, [row[2].get(name) for row in rows]) for name in names],
+            )
         )
     return tables
 
@@ -67,6 +82,14 @@ def metric_families(metrics: dict[str, Figure]) -> list[tuple[str, dict[str, Fig
     """Tables that each hold one unit. COCO's figures and the SAFE ones stand apart (MET-6)."""
     families: dict[str, dict[str, Figure]] = {}
     for name, figure in metrics.items():
-        family = "safe" if figure["clause"].startswith("SAFE") else "coco" if figure["clause"] == "coco" else "main"
+        family = (
+            "safe"
+            if figure["clause"].startswith("SAFE")
+            else "coco"
+            if figure["clause"] == "coco"
+            else "main"
+        )
         families.setdefault(f"{family}|{figure['unit']}", {})[name] = figure
-    return sorted(families.items(), key=lambda item: ("main", "coco", "safe").index(item[0].partition("|")[0]))
+    return sorted(
+        families.items(), key=lambda item: ("main", "coco", "safe").index(item[0].partition("|")[0])
+    )

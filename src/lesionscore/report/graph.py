@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from lesionscore.rulebook.model import ROOT, Edge, Rules
-from lesionscore.rulebook.wording import conditions
+from lesionscore.rules.model import ROOT, Edge, Rules
+from lesionscore.rules.wording import conditions
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from lesionscore.report.curves import detection_lines
 from lesionscore.report.figures import Column, metric_families, pair_tables
 from lesionscore.report.graph import branches
 from lesionscore.report.rendering import Words, environment
-from lesionscore.rulebook.model import shown
+from lesionscore.rules.model import shown
 from lesionscore.scoring.result import Result
 from lesionscore.scoring.sharing import without_small_strata
 from lesionscore.scoring.words import FLAGS, UNDELIVERED, headline
@@ -34,10 +34,17 @@ class Report:
     """Everything is worked out once, and can then be written in either language."""
 
     def __init__(
-        self, result: Result, context: Context, *, images: Path | None = None, shareable: bool = False
+        self,
+        result: Result,
+        context: Context,
+        *,
+        images: Path | None = None,
+        shareable: bool = False,
     ) -> None:
         if not result.scores["metrics"]:
-            raise WrongUsage(f"This result has no score to report: it is {result.scores['status']}.")
+            raise WrongUsage(
+                f"This result has no score to report: it is {result.scores['status']}."
+            )
         scores, rules, outcomes = (
             without_small_strata(result.scores) if shareable else result.scores,
             result.rules,
@@ -46,7 +53,9 @@ class Report:
         rows, lead = lesion_rows(result), headline(scores)
         track = track_for(rules) if rules else None
         if images and (shareable or rows is None or not outcomes):
-            raise WrongUsage("--images draws lesions, so it needs a lesion track's full result, and not --shareable.")
+            raise WrongUsage(
+                "--images draws lesions, so it needs a lesion track's full result, and not --shareable."
+            )
         self._parts: dict[str, Any] = {
             "scores": scores,
             "source": scores["provenance"],
@@ -75,7 +84,9 @@ class Report:
             "pairs": pair_tables(scores),
             "families": metric_families(scores["metrics"]),
             "graph": branches(rules, outcomes.main.reference) if rules and outcomes else [],
-            "versions": Column(lead or "", [entry["metrics"].get(lead) for entry in context.versions]),
+            "versions": Column(
+                lead or "", [entry["metrics"].get(lead) for entry in context.versions]
+            ),
             "runs_by_team": Counter(entry["team"] for entry in context.test_runs),
             "browser": None if shareable or rows is None else browser_data(result, rows, images),
             "size_unit": track.size_bounds(outcomes)[1] if track and outcomes else "mm",
@@ -85,11 +96,16 @@ class Report:
         say, rules, scores = Words(language), self._parts["rules"], self._parts["scores"]
         own_rule = rules and rules.checklist.get(f"matching_{language}")
         flags = [
-            say(FLAGS[flag]) if flag in FLAGS else say(UNDELIVERED, name=flag.removeprefix("undelivered_"))
+            say(FLAGS[flag])
+            if flag in FLAGS
+            else say(UNDELIVERED, name=flag.removeprefix("undelivered_"))
             for flag in scores["flags"]
         ]
         departures = [
-            say(DEPARTURES[kind], **{key: say("none") if value is None else value for key, value in facts.items()})
+            say(
+                DEPARTURES[kind],
+                **{key: say("none") if value is None else value for key, value in facts.items()},
+            )
             for kind, facts in self._parts["context"].departures
         ]
         chinese = {
@@ -120,4 +136,6 @@ def _reasons(rows: pl.DataFrame) -> list[dict[str, Any]]:
     keys = ["task", "side", "outcome", "reason", "clause"]
     known = rows if "reason" in rows.columns else rows.with_columns(reason=pl.lit(""))
     counts = known.with_columns(pl.col("reason").fill_null("")).group_by(keys).len()
-    return counts.sort("task", "side", "len", "reason", descending=[True, True, True, False]).to_dicts()
+    return counts.sort(
+        "task", "side", "len", "reason", descending=[True, True, True, False]
+    ).to_dicts()

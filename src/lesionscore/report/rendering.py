@@ -17,7 +17,9 @@ class Words:
     """Text is written in English, and looked up by that."""
 
     def __init__(self, language: str) -> None:
-        self.known: dict[str, str] = {} if language == "en" else json.loads((ASSETS / f"{language}.json").read_bytes())
+        self.known: dict[str, str] = (
+            {} if language == "en" else json.loads((ASSETS / f"{language}.json").read_bytes())
+        )
 
     def __call__(self, text: str, **facts: Any) -> str:
         said = self.known.get(text, text)

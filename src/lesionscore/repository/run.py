@@ -11,16 +11,16 @@ from ruamel.yaml import YAML
 
 from lesionscore.errors import Failure
 from lesionscore.formats.files import folder_sha256, write_atomically
-from lesionscore.repository import dvc_calls
-from lesionscore.repository.alerts import deliver_alerts
-from lesionscore.repository.checkout import ATTEMPTS, IS_GENERATED, Checkout
-from lesionscore.repository.fetching import current_paths, fetch_absent
-from lesionscore.repository.history import current_scores, score_rows, unit_of
-from lesionscore.repository.ledger import Ledger
-from lesionscore.repository.params import details_of
-from lesionscore.repository.stage_folder import LAST_INPUTS, read_index
-from lesionscore.repository.stage_quality import failures_of, pipeline_rejections
-from lesionscore.repository.store import (
+from lesionscore.repository.operations.alerts import deliver_alerts
+from lesionscore.repository.pipeline.quality import failures_of, pipeline_rejections
+from lesionscore.repository.pipeline.stage_folder import LAST_INPUTS, read_index
+from lesionscore.repository.records.history import current_scores, score_rows, unit_of
+from lesionscore.repository.records.ledger import Ledger
+from lesionscore.repository.storage import dvc_calls
+from lesionscore.repository.storage.checkout import ATTEMPTS, IS_GENERATED, Checkout
+from lesionscore.repository.storage.fetching import current_paths, fetch_absent
+from lesionscore.repository.storage.params import details_of
+from lesionscore.repository.storage.store import (
     DATA,
     DETAILS,
     TEST_DETAILS,
@@ -49,7 +49,10 @@ class Run:
         return self
 
     def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
     ) -> None:
         self._open.__exit__(kind, error, trace)
 
@@ -57,7 +60,9 @@ class Run:
         """Take in the team's pushes, and fetch what is to be scored."""
         self._attempts += 1
         if self._attempts > ATTEMPTS:
-            raise Failure(f"Others published first {ATTEMPTS} times in a row. Nothing was lost; run again.")
+            raise Failure(
+                f"Others published first {ATTEMPTS} times in a row. Nothing was lost; run again."
+            )
         self._checkout.sync()
         fetch_absent(self._checkout, current_paths(self._checkout.params))
         self._notice_changed_details()
@@ -68,7 +73,11 @@ class Run:
     def _notice_changed_details(self) -> None:
         """They are no stage's output, so DVC would not see that they were deleted or replaced."""
         for unit, item in read_index(self._root, "bootstrap").items():
-            folder = self._root / details_of(unit) if "files" in item and item["status"] == "ready" else None
+            folder = (
+                self._root / details_of(unit)
+                if "files" in item and item["status"] == "ready"
+                else None
+            )
             if folder and not (folder.is_dir() and folder_sha256(folder) == item["files"]):
                 (self._root / "work" / "bootstrap" / LAST_INPUTS).unlink(missing_ok=True)
 
@@ -83,7 +92,11 @@ class Run:
         """Record a revision if any result changed. The details are uploaded before Git points at them."""
         checkout, lock = self._checkout, (self._root / "dvc.lock").read_bytes()
         write_atomically(checkout.state / "dvc.lock", lock)
-        changes = {name: data for name, data in checkout.uncommitted("results").items() if IS_GENERATED.fullmatch(name)}
+        changes = {
+            name: data
+            for name, data in checkout.uncommitted("results").items()
+            if IS_GENERATED.fullmatch(name)
+        }
         scored = sum(name.endswith("/scores.json") for name in changes)
         if changes:
             changes |= self._ledger_entries(changes) | self._upload_details() | {"dvc.lock": lock}
@@ -130,9 +143,14 @@ class Run:
             for unit in (unit for unit in units if tracked_for(details_of(unit)) is own):
                 is_here = items[unit]["status"] != "absent"
                 part = store.add(self._root / details_of(unit)) if is_here else below(before, unit)
-                files, new = replacing(files, unit, part), replacing(new, unit, part if is_here else {})
+                files, new = (
+                    replacing(files, unit, part),
+                    replacing(new, unit, part if is_here else {}),
+                )
             if files != before:
-                store.upload(own, files, new, before or (store.current(DATA) if own is DETAILS else {}))
+                store.upload(
+                    own, files, new, before or (store.current(DATA) if own is DETAILS else {})
+                )
                 pointers[own.pointer] = pointer_text(own, files)
         return pointers
 
@@ -141,10 +159,14 @@ class Run:
 
     def report(self) -> None:
         """Bring the reports up to date, then fail if any model did."""
-        from lesionscore.repository.reports import refresh_reports
+        from lesionscore.repository.records.reports import refresh_reports
 
         refresh_reports(self._checkout)
-        failed = [unit for unit, scores in current_scores(self._root).items() if scores["status"] == "failed"]
+        failed = [
+            unit
+            for unit, scores in current_scores(self._root).items()
+            if scores["status"] == "failed"
+        ]
         if failed:
             raise Failure(
                 f"Scoring failed for {', '.join(failed)}. The cause is in {details_of(failed[0])}/problems.txt."

@@ -8,13 +8,13 @@ from lesionscore.errors import Failure
 from lesionscore.installation import tune_process
 
 MODULES = {
-    "fingerprint": "stage_fingerprint",
-    "validate": "stage_validate",
-    "resample": "stage_scoring",
-    "match": "stage_scoring",
-    "metrics": "stage_scoring",
-    "bootstrap": "stage_scoring",
-    "quality": "stage_quality",
+    "fingerprint": "fingerprint",
+    "validate": "validate",
+    "resample": "each_model",
+    "match": "each_model",
+    "metrics": "each_model",
+    "bootstrap": "each_model",
+    "quality": "quality",
 }
 
 
@@ -22,6 +22,6 @@ def run_stage(name: str) -> None:
     """Run one stage in the repository that is the working directory."""
     tune_process()
     try:
-        getattr(import_module(f"lesionscore.repository.{MODULES[name]}"), name)(Path.cwd())
+        getattr(import_module(f"lesionscore.repository.pipeline.{MODULES[name]}"), name)(Path.cwd())
     except (Failure, OSError) as error:
         sys.exit(f"{name}: {error}")

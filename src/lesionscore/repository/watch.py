@@ -19,14 +19,14 @@ from lesionscore.formats.archives import unpacked
 from lesionscore.formats.documents import read_json
 from lesionscore.formats.files import copy_files, folder_sha256, listing
 from lesionscore.formats.tables import SUFFIXES, read_table
-from lesionscore.packages.opening import submission_alone
-from lesionscore.repository.alerts import bypass_proxy_for_loopback, deliver_alerts
-from lesionscore.repository.checkout import Checkout
-from lesionscore.repository.git import Changes
-from lesionscore.repository.store import DATA, below, listing_of, pointer_text, replacing
-from lesionscore.rulebook.loading import load_rules
-from lesionscore.scoring.resample import mask_problems
-from lesionscore.tracks.names import folder_of
+from lesionscore.inputs.opening import submission_alone
+from lesionscore.repository.operations.alerts import bypass_proxy_for_loopback, deliver_alerts
+from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.git import Changes
+from lesionscore.repository.storage.store import DATA, below, listing_of, pointer_text, replacing
+from lesionscore.rules.loading import load_rules
+from lesionscore.rules.names import folder_of
+from lesionscore.scoring.align import mask_problems
 
 MAX_DOWNLOAD_BYTES = 2**31
 TIMEOUT_SECONDS = 60
@@ -41,7 +41,9 @@ class Sighting:
     track: str
     state: str = "unchanged"
     change: str = ""
-    files: list[str] = field(default_factory=list)  # may be case ids, so they go to the terminal alone
+    files: list[str] = field(
+        default_factory=list
+    )  # may be case ids, so they go to the terminal alone
     problems: list[Problem] = field(default_factory=list)
 
 
@@ -51,7 +53,10 @@ def watch(root: Path) -> list[Sighting]:
     bypass_proxy_for_loopback()
     with checkout.locked():
         checkout.sync()
-        sightings = [_watch_one(checkout, track, source) for track, source in checkout.params.examples.items()]
+        sightings = [
+            _watch_one(checkout, track, source)
+            for track, source in checkout.params.examples.items()
+        ]
         deliver_alerts(checkout)
     return sightings
 
@@ -79,7 +84,10 @@ def _fetch(checkout: Checkout, source: str) -> Path:
 
 def _download(url: str, folder: Path) -> Path:
     path = folder / (Path(urlsplit(url).path).name.lstrip(".") or "example.json")
-    with httpx.stream("GET", url, timeout=TIMEOUT_SECONDS, follow_redirects=True) as response, path.open("wb") as file:
+    with (
+        httpx.stream("GET", url, timeout=TIMEOUT_SECONDS, follow_redirects=True) as response,
+        path.open("wb") as file,
+    ):
         response.raise_for_status()
         for chunk in response.iter_bytes():
             file.write(chunk)
@@ -91,7 +99,10 @@ def _download(url: str, folder: Path) -> Path:
 def _stored_example(checkout: Checkout, track: str) -> Path:
     folder = checkout.scratch() / "example"
     checkout.store.fetch(
-        DATA, below(checkout.store.current(DATA), f"{folder_of(track)}/example"), folder, checkout.scratch()
+        DATA,
+        below(checkout.store.current(DATA), f"{folder_of(track)}/example"),
+        folder,
+        checkout.scratch(),
     )
     return folder
 
@@ -102,11 +113,16 @@ def format_problems(checkout: Checkout, track: str, example: Path) -> list[Probl
         submission = submission_alone(example, checkout.root / "rules")
         if submission.manifest.track != track:
             raise refusal(
-                "example", f"it is for {submission.manifest.track}", "correct `examples`", code="rule_mismatch"
+                "example",
+                f"it is for {submission.manifest.track}",
+                "correct `examples`",
+                code="rule_mismatch",
             )
         with Runner(1) as runner:
             return submission.voiding + mask_problems(
-                submission, runner, load_rules(track, submission.manifest.rules, checkout.root / "rules")
+                submission,
+                runner,
+                load_rules(track, submission.manifest.rules, checkout.root / "rules"),
             )
     except Rejected as rejected:
         return rejected.problems
@@ -117,7 +133,9 @@ def _fields(folder: Path) -> set[str]:
 
     def keys(value: Any) -> Iterator[str]:
         yield from value if isinstance(value, dict) else ()
-        for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        for inner in (
+            value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        ):
             yield from keys(inner)
 
     found = set[str]()
@@ -135,7 +153,11 @@ def _fields(folder: Path) -> set[str]:
 def _describe(old: Path, new: Path) -> tuple[str, list[str]]:
     before, after = listing_of(old), listing_of(new)
     edited = {name for name in before.keys() & after.keys() if before[name] != after[name]}
-    groups = {"added": after.keys() - before.keys(), "removed": before.keys() - after.keys(), "changed": edited}
+    groups = {
+        "added": after.keys() - before.keys(),
+        "removed": before.keys() - after.keys(),
+        "changed": edited,
+    }
     text = "Files: " + ", ".join(f"{len(names)} {what}" for what, names in groups.items()) + "."
     was, now = _fields(old), _fields(new)
     for what, names in (("added", now - was), ("removed", was - now)):
@@ -152,7 +174,9 @@ def _watch_one(checkout: Checkout, track: str, source: str) -> Sighting:
 
     def plan() -> tuple[Changes, str]:
         ledger = checkout.ledger
-        was_down = (ledger.last("unreachable", "reachable", track=track) or {}).get("kind") == "unreachable"
+        was_down = (ledger.last("unreachable", "reachable", track=track) or {}).get(
+            "kind"
+        ) == "unreachable"
         if example is None:
             return {} if was_down else ledger.appended(
                 "unreachable", track=track, cause=sighting.change
@@ -172,8 +196,14 @@ def _watch_one(checkout: Checkout, track: str, source: str) -> Sighting:
         before, own = checkout.store.current(DATA), checkout.store.add(example)
         files = replacing(before, stored, own)
         checkout.store.upload(DATA, files, own, before)
-        facts = {"change": sighting.change, "passes": not sighting.problems, "codes": Rejected(sighting.problems).codes}
-        changes |= ledger.appended("freeze" if last else "example", track=track, sha256=folder_sha256(example), **facts)
+        facts = {
+            "change": sighting.change,
+            "passes": not sighting.problems,
+            "codes": Rejected(sighting.problems).codes,
+        }
+        changes |= ledger.appended(
+            "freeze" if last else "example", track=track, sha256=folder_sha256(example), **facts
+        )
         return changes | {
             DATA.pointer: pointer_text(DATA, files)
         }, f"Freeze {track}" if last else f"Record the {track} example"
@@ -201,8 +231,12 @@ def unfreeze(checkout: Checkout, track: str, reason: str | None = None) -> float
                 "once its source is mended, run `lesionscore watch`",
             )
             raise Rejected([*problems, Problem("policy", track, cause, fix)])
-        downtime = round((datetime.now(UTC) - datetime.fromisoformat(began["time"])).total_seconds())
-        return ledger.appended("unfreeze", track=track, downtime_seconds=downtime, reason=reason), f"Unfreeze {track}"
+        downtime = round(
+            (datetime.now(UTC) - datetime.fromisoformat(began["time"])).total_seconds()
+        )
+        return ledger.appended(
+            "unfreeze", track=track, downtime_seconds=downtime, reason=reason
+        ), f"Unfreeze {track}"
 
     with checkout.locked():
         checkout.publish(plan)

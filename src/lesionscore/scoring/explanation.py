@@ -2,19 +2,30 @@
 
 import polars as pl
 
-from lesionscore.rulebook.model import Rules
-from lesionscore.scoring.resample import GRID_NOTES
-from lesionscore.tracks.matching import with_outcome
-from lesionscore.tracks.outcomes import REASONS, Matched, Outcomes
-from lesionscore.tracks.track import Track
+from lesionscore.matching.engine import with_outcome
+from lesionscore.matching.outcomes import REASONS, Matched, Outcomes
+from lesionscore.rules.model import Rules
+from lesionscore.scoring.align import GRID_NOTES
+from lesionscore.tracks.base import Track
 
-FIGURES = ("confidence", "size", "iou", "iou_limit", "distance", "distance_limit", "dice", "hd95_mm")
+FIGURES = (
+    "confidence",
+    "size",
+    "iou",
+    "iou_limit",
+    "distance",
+    "distance_limit",
+    "dice",
+    "hd95_mm",
+)
 
 
 def downstream(rules: Rules) -> pl.Expr:
     """What a lesion's miss cost, as `attribute: label`."""
     costs = [
-        pl.when(pl.col(f"fate.{edge.end}") != "scored").then(f"{edge.end}: " + pl.col(f"fate.{edge.end}"))
+        pl.when(pl.col(f"fate.{edge.end}") != "scored").then(
+            f"{edge.end}: " + pl.col(f"fate.{edge.end}")
+        )
         for edge in rules.graph
         if edge.end in rules.attributes
     ]
@@ -44,7 +55,9 @@ def _task_rows(track: Track, task: str, matched: Matched) -> list[pl.DataFrame]:
             partner=pl.when(pl.col("partner").is_not_null()).then(beside["lesion_id"]),
             nearest=beside["lesion_id"],
             confidence=(beside if side == "reference" else own)["confidence"],
-            size=pl.when(pl.col("reason") != "off_target").then((own if side == "reference" else beside)["size"]),
+            size=pl.when(pl.col("reason") != "off_target").then(
+                (own if side == "reference" else beside)["size"]
+            ),
             downstream=downstream(track.rules) if side == "reference" else pl.lit(None, pl.String),
             **{"class": class_of(track.rules, own)},
         )
@@ -71,7 +84,9 @@ def matches_table(track: Track, outcomes: Outcomes) -> pl.DataFrame:
     parts = _task_rows(track, "lesion", outcomes.main) + (
         _task_rows(track.bone, "bone", outcomes.bone) if track.bone else []
     )
-    parts.append(with_outcome(track, outcomes.unscored.with_columns(nearest=pl.lit(None, pl.String))))
+    parts.append(
+        with_outcome(track, outcomes.unscored.with_columns(nearest=pl.lit(None, pl.String)))
+    )
     rows = pl.concat(parts, how="diagonal").sort("case_id", maintain_order=True)
     words = {reason: text for reason, (_, _, text) in REASONS.items()}
     return rows.with_columns(pl.col("reason").replace_strict(words, return_dtype=pl.String))

@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Any
 
 from lesionscore.execution import content_key
-from lesionscore.packages.case_files import CaseFiles, CaseSetting
-from lesionscore.tracks.track import Track
+from lesionscore.inputs.case_files import CaseFiles, CaseSetting
+from lesionscore.tracks.base import Track
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,9 @@ class MeasureJob:
 
     source: ResampleJob
     matches: list[tuple[int, int]]
-    nearest: tuple[list[int | None], list[int | None]]  # of each reference lesion, and of each prediction
+    nearest: tuple[
+        list[int | None], list[int | None]
+    ]  # of each reference lesion, and of each prediction
     packed: bytes | None = None
 
     @property

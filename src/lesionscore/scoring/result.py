@@ -12,13 +12,15 @@ from lesionscore.formats.bundles import INDEX, load_bundle, save_bundle
 from lesionscore.formats.documents import read_json, write_json
 from lesionscore.formats.tables import read_table, write_csv
 from lesionscore.installation import scorer_version
-from lesionscore.rulebook.model import Rules
-from lesionscore.tracks.outcomes import Matched, Outcomes
+from lesionscore.matching.outcomes import Matched, Outcomes
+from lesionscore.rules.model import Rules
 
 FORMAT = 1
 DEFINITIONS = 1  # rises when a metric's meaning changes, so that `compare` can refuse
 SCORES, OUTCOMES = "scores.json", "outcomes"
-REPORTS = [f"report{form}{language}.html" for form in ("", ".shareable") for language in ("", ".zh")]
+REPORTS = [
+    f"report{form}{language}.html" for form in ("", ".shareable") for language in ("", ".zh")
+]
 OWN_FILES = (SCORES, f"{OUTCOMES}/{INDEX}", "matches.csv", "cases.csv", "scores.xlsx", *REPORTS)
 Scores = dict[str, Any]
 
@@ -79,7 +81,9 @@ class Result:
             raise refusal(folder, f"it holds no {SCORES}", "give the folder that --out named")
         scores = read_json(folder / SCORES)
         if not isinstance(scores, dict) or scores.get("format") not in range(1, FORMAT + 1):
-            raise refusal(folder / SCORES, "it is not a result that this release reads", "upgrade lesionscore")
+            raise refusal(
+                folder / SCORES, "it is not a result that this release reads", "upgrade lesionscore"
+            )
         if not (folder / OUTCOMES / INDEX).is_file():
             return cls(scores, _stored_matches(folder / "matches.csv"))
         return cls(scores, {}, [], *load_outcomes(folder / OUTCOMES))
@@ -88,15 +92,18 @@ class Result:
 def save_outcomes(folder: Path, rules: Rules, outcomes: Outcomes) -> None:
     tables = {name: part for name, part in vars(outcomes).items() if isinstance(part, pl.DataFrame)}
     tables |= {
-        f"{task}_{name}": table for task in ("main", "bone") for name, table in vars(getattr(outcomes, task)).items()
+        f"{task}_{name}": table
+        for task in ("main", "bone")
+        for name, table in vars(getattr(outcomes, task)).items()
     }
     save_bundle(folder, rules, tables)
 
 
 def load_outcomes(folder: Path) -> tuple[Rules, Outcomes]:
-    rules, tables = load_bundle(folder)
+    rules, tables, _ = load_bundle(folder)
     main, bone = (
-        Matched(*(tables.pop(f"{task}_{part.name}") for part in fields(Matched))) for task in ("main", "bone")
+        Matched(*(tables.pop(f"{task}_{part.name}") for part in fields(Matched)))
+        for task in ("main", "bone")
     )
     return msgspec.convert(rules, Rules), Outcomes(main=main, bone=bone, **tables)
 
@@ -105,7 +112,11 @@ def _stored_matches(path: Path) -> dict[str, pl.DataFrame]:
     if not path.is_file():
         return {}
     rows = read_table(path, ["case_id"]).frame.with_columns(pl.col(pl.String).replace("", None))
-    figures = [name for name in rows.columns if name in ("confidence", "size") or name.startswith(("iou", "distance"))]
+    figures = [
+        name
+        for name in rows.columns
+        if name in ("confidence", "size") or name.startswith(("iou", "distance"))
+    ]
     return {"matches": rows.with_columns(pl.col(figures).cast(pl.Float64, strict=False))}
 
 

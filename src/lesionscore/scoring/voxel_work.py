@@ -14,9 +14,9 @@ from lesionscore.formats.masks import white_as_one
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import LabelMap, Mask
 from lesionscore.geometry.resampling import RESAMPLED, on_common_spacing
-from lesionscore.packages.case_masks import CaseMasks, read_case
+from lesionscore.inputs.case_masks import CaseMasks, read_case
 from lesionscore.scoring.jobs import MeasureJob, ResampleJob
-from lesionscore.tracks.track import Track
+from lesionscore.tracks.base import Track
 
 
 @dataclass(frozen=True)
@@ -30,17 +30,30 @@ class Aligned:
     def pack(self) -> bytes:
         def packed(labels: LabelMap) -> tuple[Grid, bytes]:
             columns = np.vstack([labels.runs.T, labels.values.astype(np.int32)])
-            return labels.grid, isal_zlib.compress(np.diff(columns, prepend=np.int32(0)).tobytes(), 1)
+            return labels.grid, isal_zlib.compress(
+                np.diff(columns, prepend=np.int32(0)).tobytes(), 1
+            )
 
-        sides = ([packed(mask.labelled()) for mask in side] for side in (self.reference, self.predictions))
-        return msgspec.msgpack.encode([*sides, {name: list(map(packed, pair)) for name, pair in self.regions.items()}])
+        sides = (
+            [packed(mask.labelled()) for mask in side]
+            for side in (self.reference, self.predictions)
+        )
+        return msgspec.msgpack.encode(
+            [*sides, {name: list(map(packed, pair)) for name, pair in self.regions.items()}]
+        )
 
     @classmethod
     def unpack(cls, data: bytes) -> "Aligned":
         def labels(grid: Any, steps: bytes) -> LabelMap:
-            columns = np.frombuffer(isal_zlib.decompress(steps), np.int32).reshape(5, -1).cumsum(axis=1, dtype=np.int32)
+            columns = (
+                np.frombuffer(isal_zlib.decompress(steps), np.int32)
+                .reshape(5, -1)
+                .cumsum(axis=1, dtype=np.int32)
+            )
             return LabelMap(
-                msgspec.convert(grid, Grid), np.ascontiguousarray(columns[:4].T), columns[4].astype(np.int64)
+                msgspec.convert(grid, Grid),
+                np.ascontiguousarray(columns[:4].T),
+                columns[4].astype(np.int64),
             )
 
         *sides, regions = msgspec.msgpack.decode(data)
@@ -72,7 +85,10 @@ def resample_case(job: ResampleJob) -> tuple[dict[str, Any], bytes]:
         regions[name] = truth, said
     # Lesions are matched on the reference's own grid. A common spacing is for their surfaces.
     lesions = [
-        labels.select() for labels in on_common([mask.labelled() for mask in reference.lesions + prediction.lesions])
+        labels.select()
+        for labels in on_common(
+            [mask.labelled() for mask in reference.lesions + prediction.lesions]
+        )
     ]
     first, second = lesions[: len(reference.lesions)], lesions[len(reference.lesions) :]
     grids = [*(mask.grid for mask in first), *(truth.grid for truth, _ in regions.values()), None]
@@ -99,9 +115,12 @@ def _overlaps(
     found = []
     for number, lesion in enumerate(reference):
         if lesion.voxels:
-            meets = ((bounds[:, 0] <= lesion.bounds[1]) & (bounds[:, 1] >= lesion.bounds[0])).all(axis=1)
+            meets = ((bounds[:, 0] <= lesion.bounds[1]) & (bounds[:, 1] >= lesion.bounds[0])).all(
+                axis=1
+            )
             found += [
-                (number, present[at], *track.overlap(lesion, predictions[present[at]])) for at in np.flatnonzero(meets)
+                (number, present[at], *track.overlap(lesion, predictions[present[at]]))
+                for at in np.flatnonzero(meets)
             ]
     return found
 
@@ -116,10 +135,18 @@ def measure_case(job: MeasureJob) -> tuple[dict[str, Any], bytes]:
     case, track = aligned_case(job.source, job.packed), job.source.track
     sides = (case.reference, case.predictions)
     record = {
-        "surfaces": [track.surface(case.reference[first], case.predictions[second]) for first, second in job.matches],
-        "regions": [row for name, pair in case.regions.items() for row in track.region_rows(name, *pair)],
+        "surfaces": [
+            track.surface(case.reference[first], case.predictions[second])
+            for first, second in job.matches
+        ],
+        "regions": [
+            row for name, pair in case.regions.items() for row in track.region_rows(name, *pair)
+        ],
         "sketches": [
-            [_sketch(mask, None if other is None else others[other]) for mask, other in zip(own, nearest, strict=True)]
+            [
+                _sketch(mask, None if other is None else others[other])
+                for mask, other in zip(own, nearest, strict=True)
+            ]
             for own, others, nearest in zip(sides, sides[::-1], job.nearest, strict=True)
         ],
     }
@@ -128,5 +155,10 @@ def measure_case(job: MeasureJob) -> tuple[dict[str, Any], bytes]:
 
 def _sketch(mask: Mask, other: Mask | None) -> str:
     z = int(mask.per_slice().argmax())
-    own, near = ([] if side is None else side.runs[side.runs[:, 0] == z, 1:].ravel().tolist() for side in (mask, other))
-    return json.dumps({"z": z, "spacing": mask.grid.spacing[:2], "own": own, "other": near}, separators=(",", ":"))
+    own, near = (
+        [] if side is None else side.runs[side.runs[:, 0] == z, 1:].ravel().tolist()
+        for side in (mask, other)
+    )
+    return json.dumps(
+        {"z": z, "spacing": mask.grid.spacing[:2], "own": own, "other": near}, separators=(",", ":")
+    )

@@ -16,7 +16,11 @@ UNDELIVERED = "No prediction carries {name}, so it scores 0 (GEN-11)."
 
 
 def delivery_flags(counts: dict[str, int]) -> list[str]:
-    flags = {"invalid_cases": "incomplete", "missing_cases": "missing_cases", "clipped_cases": "clipped"}
+    flags = {
+        "invalid_cases": "incomplete",
+        "missing_cases": "missing_cases",
+        "clipped_cases": "clipped",
+    }
     return [flag for count, flag in flags.items() if counts.get(count)]
 
 
@@ -31,7 +35,11 @@ def number(value: float | None, *, signed: bool = False) -> str:
 
 
 def interval_text(figure: dict[str, Any]) -> str:
-    return "" if figure.get("ci_low") is None else f"{number(figure['ci_low'])} to {number(figure['ci_high'])}"
+    return (
+        ""
+        if figure.get("ci_low") is None
+        else f"{number(figure['ci_low'])} to {number(figure['ci_high'])}"
+    )
 
 
 def headline(*results: dict[str, Any]) -> str | None:

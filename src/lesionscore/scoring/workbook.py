@@ -42,10 +42,15 @@ def write_workbook(path: Path, result: Result) -> None:
             sheet.append(list(map(cell, row)))
 
     add(
-        "metrics", ("metric", *FIGURE), ((name, *map(figure.get, FIGURE)) for name, figure in scores["metrics"].items())
+        "metrics",
+        ("metric", *FIGURE),
+        ((name, *map(figure.get, FIGURE)) for name, figure in scores["metrics"].items()),
     )
     add("counts", ("count", "value"), scores["counts"].items())
-    about = [("hit_rule", scores["hit_rule"]), *(("flag", flag_text(flag)) for flag in scores["flags"])]
+    about = [
+        ("hit_rule", scores["hit_rule"]),
+        *(("flag", flag_text(flag)) for flag in scores["flags"]),
+    ]
     add("provenance", ("entry", "value"), [*scores["provenance"].items(), *about])
     strata = [
         (name, column, value, *map(figure.get, FIGURE))
@@ -56,7 +61,11 @@ def write_workbook(path: Path, result: Result) -> None:
     add("strata", ("metric", "by", "stratum", *FIGURE), strata)
     for name, table in result.tables.items():
         for page, start in enumerate(range(0, max(len(table), 1), SHEET_ROWS), 1):
-            add(name if page == 1 else f"{name} {page}", table.columns, table.slice(start, SHEET_ROWS).iter_rows())
+            add(
+                name if page == 1 else f"{name} {page}",
+                table.columns,
+                table.slice(start, SHEET_ROWS).iter_rows(),
+            )
     buffer = BytesIO()
     book.save(buffer)
     write_atomically(path, buffer.getvalue())

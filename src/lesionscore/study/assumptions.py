@@ -5,11 +5,11 @@ from typing import Any, get_args
 
 from msgspec.structs import replace
 
-from lesionscore.rulebook.checks import CHOICES, faults
-from lesionscore.rulebook.model import Miss, Rules, shown
-from lesionscore.scoring.figures import all_metrics, value_of
-from lesionscore.tracks.matching import rematched
-from lesionscore.tracks.outcomes import Outcomes
+from lesionscore.matching.engine import rematched
+from lesionscore.matching.outcomes import Outcomes
+from lesionscore.rules.checks import CHOICES, faults
+from lesionscore.rules.model import Miss, Rules, shown
+from lesionscore.scoring.estimate import all_metrics, value_of
 from lesionscore.tracks.registry import track_for
 
 FACTORS = (0.8, 1.25)
@@ -28,13 +28,19 @@ def variations(rules: Rules) -> Iterator[tuple[str, str, str, Rules]]:
                 else [_scaled(value, factor) for factor in FACTORS]
             )
             yield from (
-                (entry.clause, name, shown(other), rules.with_value(name, other)) for other in others if other != value
+                (entry.clause, name, shown(other), rules.with_value(name, other))
+                for other in others
+                if other != value
             )
     for edge in rules.graph:
         for label in get_args(Miss) if edge.status == "assumed" else ():
             if label != edge.miss:
                 # A miss that is excluded stays excluded further down.
-                below = {other.end for other in rules.graph if label == "excluded" and edge in rules.path_to(other.end)}
+                below = {
+                    other.end
+                    for other in rules.graph
+                    if label == "excluded" and edge in rules.path_to(other.end)
+                }
                 graph = [
                     replace(other, miss=label) if other is edge or other.end in below else other
                     for other in rules.graph
@@ -42,8 +48,16 @@ def variations(rules: Rules) -> Iterator[tuple[str, str, str, Rules]]:
                 yield edge.clause, f"{edge.start} → {edge.end}", label, replace(rules, graph=graph)
     for group in rules.score:
         for factor in FACTORS if group.status == "assumed" else ():
-            score = [replace(other, weight=other.weight * factor) if other is group else other for other in rules.score]
-            yield (group.clause, f"weight of {group.name}", shown(group.weight * factor), replace(rules, score=score))
+            score = [
+                replace(other, weight=other.weight * factor) if other is group else other
+                for other in rules.score
+            ]
+            yield (
+                group.clause,
+                f"weight of {group.name}",
+                shown(group.weight * factor),
+                replace(rules, score=score),
+            )
 
 
 def _scaled(value: Any, factor: float) -> Any:
@@ -65,7 +79,8 @@ def vary_assumptions(
         track = track_for(under)
         again = {name: rematched(track, *model) for name, model in models.items()}
         return {
-            name: value_of(all_metrics(track, outcomes)[metric], outcomes) or 0.0 for name, outcomes in again.items()
+            name: value_of(all_metrics(track, outcomes)[metric], outcomes) or 0.0
+            for name, outcomes in again.items()
         }
 
     def ranking(values: dict[str, float]) -> list[str]:

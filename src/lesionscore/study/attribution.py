@@ -11,7 +11,10 @@ Mix = frozenset[str]  # the factors that are at their later state
 
 def orders(factors: list[str]) -> list[list[Mix]]:
     """Every way from the earlier state to the later, one factor at a time."""
-    return [[frozenset(order[:count]) for count in range(len(order) + 1)] for order in permutations(factors)]
+    return [
+        [frozenset(order[:count]) for count in range(len(order) + 1)]
+        for order in permutations(factors)
+    ]
 
 
 def parts(
@@ -25,9 +28,12 @@ def parts(
     shares = dict.fromkeys(FACTORS, 0.0)
     for way in usable:
         for earlier, later in pairwise(way):
-            shares[next(iter(later - earlier))] += ((values[later] or 0) - (values[earlier] or 0)) / len(usable)
+            shares[next(iter(later - earlier))] += (
+                (values[later] or 0) - (values[earlier] or 0)
+            ) / len(usable)
     if not usable:
         return dict.fromkeys((*FACTORS, "scorer"))
     return {
-        name: rounded(share) for name, share in (shares | {"scorer": after - before - sum(shares.values())}).items()
+        name: rounded(share)
+        for name, share in (shares | {"scorer": after - before - sum(shares.values())}).items()
     }

@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
+from lesionscore.matching.candidates import geometry_keys
 from lesionscore.scoring.result import Result
-from lesionscore.scoring.scene import geometry_keys
 from lesionscore.study.attribution import Mix
 
 WHERE = ["case_id", "task", "side"]
@@ -28,8 +28,14 @@ def _placed(result: Result) -> pl.DataFrame:
         for task, matched in (("lesion", result.outcomes.main), ("bone", result.outcomes.bone))
         for side, rows in (("reference", matched.reference), ("prediction", matched.predictions))
     )
-    rows = result.tables["matches"].join(places, [*WHERE, "lesion_id"], "left").sort("confidence", "lesion_id")
-    return rows.select(*WHERE, "lesion_id", place=pl.col("place") + pl.col("class").cast(pl.String).fill_null(""))
+    rows = (
+        result.tables["matches"]
+        .join(places, [*WHERE, "lesion_id"], "left")
+        .sort("confidence", "lesion_id")
+    )
+    return rows.select(
+        *WHERE, "lesion_id", place=pl.col("place") + pl.col("class").cast(pl.String).fill_null("")
+    )
 
 
 def _followed(earlier: Result, later: Result) -> pl.DataFrame:
@@ -39,15 +45,26 @@ def _followed(earlier: Result, later: Result) -> pl.DataFrame:
     for names in PAIRED_BY:
         keys = [*WHERE, *names]
         first, second = (
-            rows.select(*keys, pl.col("lesion_id").alias(name), nth=pl.int_range(pl.len()).over(keys))
+            rows.select(
+                *keys, pl.col("lesion_id").alias(name), nth=pl.int_range(pl.len()).over(keys)
+            )
             for rows, name in zip(sides, ids, strict=True)
         )
         found.append(pairs := first.join(second, [*keys, "nth"]).select(*WHERE, *ids))
         sides = [
-            rows.join(pairs, how="anti", left_on=[*WHERE, "lesion_id"], right_on=[*WHERE, name], maintain_order="left")
+            rows.join(
+                pairs,
+                how="anti",
+                left_on=[*WHERE, "lesion_id"],
+                right_on=[*WHERE, name],
+                maintain_order="left",
+            )
             for rows, name in zip(sides, ids, strict=True)
         ]
-    found += [rows.select(*WHERE, pl.col("lesion_id").alias(name)) for rows, name in zip(sides, ids, strict=True)]
+    found += [
+        rows.select(*WHERE, pl.col("lesion_id").alias(name))
+        for rows, name in zip(sides, ids, strict=True)
+    ]
     return pl.concat(found, how="diagonal").with_row_index("number")
 
 
@@ -61,15 +78,27 @@ def changed_lesions(results: Mapping[Mix, Result], factors: list[str]) -> list[d
     def states(mix: Mix) -> pl.DataFrame:
         # A side that did not change has the same ids throughout, but may gain rows with a case that returns.
         is_later = pl.when(side="reference").then("labels" in mix).otherwise("submission" in mix)
-        is_later |= pl.col("earlier_id").is_null() & (pl.col("side") == "prediction") & ("submission" not in factors)
-        named = lesions.with_columns(lesion_id=pl.when(is_later).then("later_id").otherwise("earlier_id"))
-        return named.join(results[mix].tables["matches"], [*WHERE, "lesion_id"]).select("number", *STATE)
+        is_later |= (
+            pl.col("earlier_id").is_null()
+            & (pl.col("side") == "prediction")
+            & ("submission" not in factors)
+        )
+        named = lesions.with_columns(
+            lesion_id=pl.when(is_later).then("later_id").otherwise("earlier_id")
+        )
+        return named.join(results[mix].tables["matches"], [*WHERE, "lesion_id"]).select(
+            "number", *STATE
+        )
 
     tables = {mix: states(mix) for mix in results}
 
     def differing(earlier: Mix, later: Mix) -> pl.DataFrame:
-        joined = tables[earlier].join(tables[later], "number", "full", coalesce=True, suffix="_after")
-        return joined.filter(pl.any_horizontal(pl.col(name).ne_missing(pl.col(f"{name}_after")) for name in STATE))
+        joined = tables[earlier].join(
+            tables[later], "number", "full", coalesce=True, suffix="_after"
+        )
+        return joined.filter(
+            pl.any_horizontal(pl.col(name).ne_missing(pl.col(f"{name}_after")) for name in STATE)
+        )
 
     movers = {
         factor: {
@@ -80,11 +109,20 @@ def changed_lesions(results: Mapping[Mix, Result], factors: list[str]) -> list[d
         }
         for factor in factors
     }
-    rows = differing(start, end).join(lesions, "number").with_columns(lesion_id=pl.coalesce("later_id", "earlier_id"))
+    rows = (
+        differing(start, end)
+        .join(lesions, "number")
+        .with_columns(lesion_id=pl.coalesce("later_id", "earlier_id"))
+    )
     return [
         {key: row[key] for key in (*WHERE, "lesion_id", "earlier_id")}
         | {"before": row["outcome"] or "absent", "after": row["outcome_after"] or "absent"}
-        | {"downstream_before": row["downstream"] or "", "downstream_after": row["downstream_after"] or ""}
+        | {
+            "downstream_before": row["downstream"] or "",
+            "downstream_after": row["downstream_after"] or "",
+        }
         | {"due_to": [factor for factor in factors if row["number"] in movers[factor]]}
-        for row in rows.sort(pl.col("side") != "reference", *WHERE, "lesion_id", "earlier_id").iter_rows(named=True)
+        for row in rows.sort(
+            pl.col("side") != "reference", *WHERE, "lesion_id", "earlier_id"
+        ).iter_rows(named=True)
     ]

@@ -14,8 +14,8 @@ from lesionscore.geometry.boxes import iou_and_dice
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import Mask
-from lesionscore.scoring.scene import CENTRE, outline_of
-from lesionscore.tracks.track import Track
+from lesionscore.matching.candidates import CENTRE, outline_of
+from lesionscore.tracks.base import Track
 
 STEP_MM = 1.0
 Row = dict[str, Any]
@@ -27,7 +27,9 @@ class Nudge:
     move: Floats  # of the centre, in mm
     size: float
     volume: float | None
-    overlaps: Floats | None = None  # IoU and Dice with each near prediction; None leaves them as they are
+    overlaps: Floats | None = (
+        None  # IoU and Dice with each near prediction; None leaves them as they are
+    )
 
 
 def _moves(lesion: Row, near: pl.DataFrame) -> Iterator[Floats]:
@@ -39,7 +41,9 @@ def _moves(lesion: Row, near: pl.DataFrame) -> Iterator[Floats]:
 
 
 def point_nudges(lesion: Row, near: pl.DataFrame) -> Iterator[Nudge]:
-    yield from (Nudge("move", move, lesion["size"], lesion["volume"]) for move in _moves(lesion, near))
+    yield from (
+        Nudge("move", move, lesion["size"], lesion["volume"]) for move in _moves(lesion, near)
+    )
     for change, sign in (("grow", 1), ("shrink", -1)):
         if lesion["geometry"] == "point" and (size := lesion["size"] + 2 * sign * STEP_MM) > 0:
             yield Nudge(change, np.zeros(3), size, None)
@@ -50,9 +54,14 @@ def outline_nudges(lesion: pl.DataFrame, near: pl.DataFrame) -> Iterator[Nudge]:
     from shapely.affinity import translate
 
     shape, others = outline_of(lesion)[0], outline_of(near)
-    compass = [np.array([x, y, 0]) * STEP_MM / math.hypot(x, y) for x, y in product((-1, 0, 1), repeat=2) if x or y]
+    compass = [
+        np.array([x, y, 0]) * STEP_MM / math.hypot(x, y)
+        for x, y in product((-1, 0, 1), repeat=2)
+        if x or y
+    ]
     variants = [
-        ("move", move, translate(shape, *move[:2])) for move in (*compass, *_moves(lesion.row(0, named=True), near))
+        ("move", move, translate(shape, *move[:2]))
+        for move in (*compass, *_moves(lesion.row(0, named=True), near))
     ]
     variants += [
         (change, np.zeros(3), shape.buffer(sign * STEP_MM, join_style="mitre"))
@@ -70,11 +79,17 @@ def outline_nudges(lesion: pl.DataFrame, near: pl.DataFrame) -> Iterator[Nudge]:
             )
 
 
-def mask_nudges(track: Track, lesion: Row, mask: Mask, others: list[Mask | None]) -> Iterator[Nudge]:
+def mask_nudges(
+    track: Track, lesion: Row, mask: Mask, others: list[Mask | None]
+) -> Iterator[Nudge]:
     def overlaps(variant: Mask) -> Floats:
         return np.array(
             [
-                (np.nan,) * 2 if other is None else track.overlap(variant, other) if variant.voxels else (0, 0)
+                (np.nan,) * 2
+                if other is None
+                else track.overlap(variant, other)
+                if variant.voxels
+                else (0, 0)
                 for other in others
             ],
             float,
@@ -85,7 +100,8 @@ def mask_nudges(track: Track, lesion: Row, mask: Mask, others: list[Mask | None]
         # Overlap between two whole-voxel shifts is interpolated, so thick slices can move 1 mm too.
         part, whole = math.modf(STEP_MM / grid.spacing[axis])
         before, after = (
-            overlaps(mask.shifted(*np.eye(3, dtype=int)[axis] * sign * int(whole + step))) for step in (0, 1)
+            overlaps(mask.shifted(*np.eye(3, dtype=int)[axis] * sign * int(whole + step)))
+            for step in (0, 1)
         )
         yield Nudge(
             "move",
@@ -100,7 +116,9 @@ def mask_nudges(track: Track, lesion: Row, mask: Mask, others: list[Mask | None]
         variant = _reshaped(mask, track.spatial_axes(grid), operation)
         if variant.voxels not in (0, mask.voxels):
             size = lesion["size"] + track.size_of(variant) - track.size_of(mask)
-            yield Nudge(change, variant.centre - mask.centre, size, variant.volume, overlaps(variant))
+            yield Nudge(
+                change, variant.centre - mask.centre, size, variant.volume, overlaps(variant)
+            )
 
 
 def _reshaped(mask: Mask, axes: list[int], operation: Callable[..., Any]) -> Mask:

@@ -6,10 +6,10 @@ import polars as pl
 
 from lesionscore.errors import Unusable
 from lesionscore.geometry.arrays import ROUNDING_SLACK
-from lesionscore.tracks.detection import distance_only_hits
-from lesionscore.tracks.outcomes import ENOUGH_IOU, NEAR_ENOUGH, Outcomes
-from lesionscore.tracks.penalties import carries
-from lesionscore.tracks.track import Track
+from lesionscore.matching.outcomes import ENOUGH_IOU, NEAR_ENOUGH, Outcomes
+from lesionscore.matching.penalties import carries
+from lesionscore.metrics.detection import distance_only_hits
+from lesionscore.tracks.base import Track
 
 if TYPE_CHECKING:
     from lesionscore.geometry.mask import LabelMap
@@ -21,8 +21,16 @@ class Aneurysm(Track):
 
     def required_keys(self, reference: pl.DataFrame) -> list[str]:
         """ANE-8: null is not absence."""
-        keys = [name for name, field in self.rules.attributes.items() if field.kind in ("measurement", "keypoint")]
-        return keys if any(carries(self.rules, reference, key, predicted=False).any() for key in keys) else []
+        keys = [
+            name
+            for name, field in self.rules.attributes.items()
+            if field.kind in ("measurement", "keypoint")
+        ]
+        return (
+            keys
+            if any(carries(self.rules, reference, key, predicted=False).any() for key in keys)
+            else []
+        )
 
     def check_submitted(self, labels: "LabelMap") -> None:
         """ANE-4: each component's value is its rank by falling volume."""
@@ -52,15 +60,24 @@ class Aneurysm(Track):
                 .otherwise(large)
             )
 
-        return {"iou_limit": tiered(*self.rules["tier_iou"]), "distance_limit": tiered(*self.rules["tier_distance_mm"])}
+        return {
+            "iou_limit": tiered(*self.rules["tier_iou"]),
+            "distance_limit": tiered(*self.rules["tier_distance_mm"]),
+        }
 
     def within_limit(self) -> pl.Expr:
-        return ENOUGH_IOU | NEAR_ENOUGH if self.rules["tier_combination"] == "or" else ENOUGH_IOU & NEAR_ENOUGH
+        return (
+            ENOUGH_IOU | NEAR_ENOUGH
+            if self.rules["tier_combination"] == "or"
+            else ENOUGH_IOU & NEAR_ENOUGH
+        )
 
     def _fragments(self, outcomes: Outcomes) -> pl.Series:
         """How many predictions overlap each lesion that any does."""
         pairs = outcomes.main.pairs.filter(pl.col("iou") > 0, ~pl.col("ignore"))
-        counted = outcomes.main.predictions["outcome"].gather(pairs["prediction"]) != "below_threshold"
+        counted = (
+            outcomes.main.predictions["outcome"].gather(pairs["prediction"]) != "below_threshold"
+        )
         return pairs.filter(counted)["reference"].unique_counts()
 
     def counts(self, outcomes: Outcomes) -> dict[str, int]:

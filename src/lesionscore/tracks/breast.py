@@ -6,11 +6,11 @@ import polars as pl
 
 from lesionscore.errors import Unusable
 from lesionscore.geometry.arrays import ROUNDING_SLACK
+from lesionscore.matching.outcomes import Outcomes
+from lesionscore.matching.penalties import forbidden_fields
+from lesionscore.metrics.detection import matched_metrics
 from lesionscore.metrics.metric import Metric
-from lesionscore.tracks.detection import matched_metrics
-from lesionscore.tracks.outcomes import Outcomes
-from lesionscore.tracks.penalties import forbidden_fields
-from lesionscore.tracks.track import Frames, Track, by_size, hungarian, left_over, linked
+from lesionscore.tracks.base import Frames, Track, by_size, hungarian, left_over, linked
 
 if TYPE_CHECKING:
     from lesionscore.geometry.mask import Mask
@@ -24,7 +24,9 @@ class Breast(Track):
 
     def scored_part(self, mask: "Mask", frames: Frames) -> "Mask":
         if mask.grid.size[2] > 1:
-            raise Unusable(f"it has {mask.grid.size[2]} slices, and this track is 2-D", "save one image")
+            raise Unusable(
+                f"it has {mask.grid.size[2]} slices, and this track is 2-D", "save one image"
+            )
         return mask
 
     def size_of(self, mask: "Mask") -> float:
@@ -37,10 +39,13 @@ class Breast(Track):
     def match(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """BRE-2: mutual bests are kept, even where crossing them would match more."""
         best = (
-            pl.col("iou") >= pl.col("iou").max().over(side) - ROUNDING_SLACK for side in ("reference", "prediction")
+            pl.col("iou") >= pl.col("iou").max().over(side) - ROUNDING_SLACK
+            for side in ("reference", "prediction")
         )
         mutual = hungarian(pairs.filter("hit", *best))
-        return linked(pl.concat([mutual, hungarian(left_over(pairs.filter("hit"), mutual))]), "matched")
+        return linked(
+            pl.concat([mutual, hungarian(left_over(pairs.filter("hit"), mutual))]), "matched"
+        )
 
     def metrics(self, outcomes: Outcomes) -> list[Metric]:
         """BRE-3 keeps Dice to outlines, so there is no `matched_dice` over all shapes."""

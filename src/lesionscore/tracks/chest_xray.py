@@ -10,14 +10,14 @@ import numpy as np
 import polars as pl
 
 from lesionscore.geometry.arrays import Floats, Ints
-from lesionscore.geometry.boxes import BOX, areas
+from lesionscore.geometry.boxes import BOX, extents
+from lesionscore.matching.outcomes import Matched, Outcomes, cases_of
+from lesionscore.matching.penalties import forbidden_fields
+from lesionscore.metrics.attributes import Sample, over_matches, undelivered
+from lesionscore.metrics.detection import curve_of, matched_metrics
 from lesionscore.metrics.metric import Metric, Weights, not_tested
 from lesionscore.metrics.summaries import mean_of_defined, spearman
-from lesionscore.tracks.attributes import Sample, over_matches, undelivered
-from lesionscore.tracks.detection import curve_of, matched_metrics
-from lesionscore.tracks.outcomes import Matched, Outcomes, cases_of
-from lesionscore.tracks.penalties import forbidden_fields
-from lesionscore.tracks.track import Track, by_size, hungarian, left_over, linked
+from lesionscore.tracks.base import Track, by_size, hungarian, left_over, linked
 
 
 class ChestXray(Track):
@@ -56,7 +56,9 @@ class ChestXray(Track):
     def limits(self) -> dict[str, pl.Expr]:
         """CXR-2: one limit for diffuse findings; for focal ones, by the reference box's area."""
         focal = by_size(self.rules["tier_bounds"], self.rules["tier_iou"])
-        return {"iou_limit": pl.when(self._is_diffuse).then(self.rules["diffuse_iou"]).otherwise(focal)}
+        return {
+            "iou_limit": pl.when(self._is_diffuse).then(self.rules["diffuse_iou"]).otherwise(focal)
+        }
 
     def match(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """CXR-2 within each finding, then CXR-4 on the leftovers, blind to it."""
@@ -73,9 +75,16 @@ class ChestXray(Track):
         ]
 
     def overall_metrics(self, outcomes: Outcomes) -> list[Metric]:
-        tiers = zip(("small", "medium", "large"), pairwise([0, *self.rules["tier_bounds"], math.inf]), strict=True)
+        tiers = zip(
+            ("small", "medium", "large"),
+            pairwise([0, *self.rules["tier_bounds"], math.inf]),
+            strict=True,
+        )
         return [
-            *(replace(self._mean_ap(outcomes.of_size(*tier))[0], name=f"map_{name}") for name, tier in tiers),
+            *(
+                replace(self._mean_ap(outcomes.of_size(*tier))[0], name=f"map_{name}")
+                for name, tier in tiers
+            ),
             *self._coco(outcomes.main),
             *self._mean_ap(outcomes)[1:],
         ]
@@ -86,12 +95,19 @@ class ChestXray(Track):
     def _areas(self, matched: Matched, cases: Ints) -> list[Metric]:
         """CXR-3: the mean over findings that have a reference lesion, then each one's AP."""
         lesions = matched.lesions.select("case", "finding")
-        gains = matched.gains.with_columns(matched.predictions["finding"].gather(matched.gains["prediction"]))
+        gains = matched.gains.with_columns(
+            matched.predictions["finding"].gather(matched.gains["prediction"])
+        )
         parts = []
         for finding in filter(set(lesions["finding"]).__contains__, self._findings):
             curve = curve_of(gains.filter(finding=finding), lesions.filter(finding=finding), cases)
             parts.append(Metric(f"ap_{finding}", curve.average_precision, curve.lesions, "MET-6"))
-        return [Metric("map", mean_of_defined([part.compute for part in parts]), cases_of(lesions), "CXR-3"), *parts]
+        return [
+            Metric(
+                "map", mean_of_defined([part.compute for part in parts]), cases_of(lesions), "CXR-3"
+            ),
+            *parts,
+        ]
 
     def _localisation(self, lesions: pl.DataFrame) -> list[Metric]:
         """CXR-5."""
@@ -105,7 +121,11 @@ class ChestXray(Track):
             rows = sample.filter(pl.col("reason").is_in(reasons))
             metrics.append(
                 over_matches(
-                    f"localisation_iou_{name}", "CXR-5", cases_of(rows), rows["iou"].to_numpy(), cases_of(sample)
+                    f"localisation_iou_{name}",
+                    "CXR-5",
+                    cases_of(rows),
+                    rows["iou"].to_numpy(),
+                    cases_of(sample),
                 )
             )
         return metrics
@@ -122,31 +142,46 @@ class ChestXray(Track):
         correlation = spearman(found.case, found.truth[:, 0], found.said[:, 0])
 
         def compute(weights: Weights) -> Floats:
-            count, score = weights.total(found.case), np.nan_to_num((correlation(weights) + 1) / 2, nan=0.5)
+            count, score = (
+                weights.total(found.case),
+                np.nan_to_num((correlation(weights) + 1) / 2, nan=0.5),
+            )
             score = np.where(count < self.rules["spearman_full_sample"], 0.5, score)
             return np.where(count < self.rules["spearman_least_sample"], np.nan, score)
 
         return Metric(
-            name, compute, found.case, "CXR-6", undefined="too few masses were found", left_out_if_undefined=True
+            name,
+            compute,
+            found.case,
+            "CXR-6",
+            undefined="too few masses were found",
+            left_out_if_undefined=True,
         )
 
     def _coco(self, matched: Matched) -> list[Metric]:
         """COCO's own protocol on the boxes as delivered, for comparison with published figures."""
-        from lesionscore.tracks.coco_figures import CocoFigures, Detections, Objects
+        from lesionscore.metrics.coco_figures import CocoFigures, Detections, Objects
 
         def sized(rows: pl.DataFrame) -> Floats:
             corners = rows.select(BOX).to_numpy()
-            return np.ascontiguousarray(np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]))
+            return np.ascontiguousarray(
+                np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
+            )
 
-        rows, marks = (matched.reference.drop_nulls("finding"), matched.predictions.sort(BOX, maintain_order=True))
+        rows, marks = (
+            matched.reference.drop_nulls("finding"),
+            matched.predictions.sort(BOX, maintain_order=True),
+        )
         objects = Objects(
             cases_of(rows),
             self._numbered(rows),
             sized(rows),
-            areas(rows.select(BOX).to_numpy()),
+            extents(rows.select(BOX).to_numpy()),
             rows["ignore"].to_numpy(),
         )
-        detections = Detections(cases_of(marks), self._numbered(marks), sized(marks), marks["confidence"].to_numpy())
+        detections = Detections(
+            cases_of(marks), self._numbered(marks), sized(marks), marks["confidence"].to_numpy()
+        )
         return CocoFigures(objects, detections, len(self._findings)).metrics()[:2]
 
     def counts(self, outcomes: Outcomes) -> dict[str, int]:

@@ -4,10 +4,10 @@ import math
 
 import polars as pl
 
-from lesionscore.tracks.detection import distance_only_hits
-from lesionscore.tracks.outcomes import Outcomes
-from lesionscore.tracks.penalties import calls
-from lesionscore.tracks.track import Track
+from lesionscore.matching.outcomes import Outcomes
+from lesionscore.matching.penalties import calls
+from lesionscore.metrics.detection import distance_only_hits
+from lesionscore.tracks.base import Track
 
 
 class Kidney(Track):
@@ -19,7 +19,9 @@ class Kidney(Track):
         radius = (pl.col("volume") * 3 / (4 * math.pi)).cbrt()
         return {
             "iou_limit": pl.lit(self.rules["hit_iou"]),
-            "distance_limit": (radius * self.rules["hit_radius_factor"]).clip(lower_bound=self.rules["hit_floor_mm"]),
+            "distance_limit": (radius * self.rules["hit_radius_factor"]).clip(
+                lower_bound=self.rules["hit_floor_mm"]
+            ),
         }
 
     def counts(self, outcomes: Outcomes) -> dict[str, int]:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from lesionscore.matching.assignment import greedy
+from lesionscore.matching.outcomes import Outcomes
+from lesionscore.metrics.detection import curve_of, distance_only_hits
 from lesionscore.metrics.metric import Metric
-from lesionscore.tracks.detection import curve_of, distance_only_hits
-from lesionscore.tracks.outcomes import Outcomes
-from lesionscore.tracks.track import Track, linked
+from lesionscore.tracks.base import Track, linked
 
 if TYPE_CHECKING:
     from lesionscore.geometry.mask import Mask
@@ -38,15 +38,24 @@ class Lung(Track):
         """LUNG-2: the most confident hit finds the nodule, and further hits are ignored."""
         hits = pairs.filter("hit")
         found = hits.gather(
-            greedy(*(hits[name].to_numpy() for name in ("reference", "prediction", "confidence", "distance")))
+            greedy(
+                *(
+                    hits[name].to_numpy()
+                    for name in ("reference", "prediction", "confidence", "distance")
+                )
+            )
         )
-        further = hits.filter(~pl.col("prediction").is_in(found["prediction"].implode())).sort("distance", "reference")
+        further = hits.filter(~pl.col("prediction").is_in(found["prediction"].implode())).sort(
+            "distance", "reference"
+        )
         return pl.concat([linked(found, "matched"), linked(further, "further_hit")])
 
     def overall_metrics(self, outcomes: Outcomes) -> list[Metric]:
         """LUNG-3: CPM again, on the small nodules."""
         small = outcomes.of_size(0, self.rules["small_nodule_mm"]).main
-        cpm = curve_of(small.gains, small.lesions, outcomes.real_cases).froc_metrics(self.rules["fp_levels"])[0]
+        cpm = curve_of(small.gains, small.lesions, outcomes.real_cases).froc_metrics(
+            self.rules["fp_levels"]
+        )[0]
         return [replace(cpm, name="cpm_under_10mm", clause="LUNG-3")]
 
     def counts(self, outcomes: Outcomes) -> dict[str, int]:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from lesionscore.matching.outcomes import Outcomes
 from lesionscore.metrics.metric import Metric
 from lesionscore.metrics.regions import empty_counts, label_metrics
-from lesionscore.tracks.outcomes import Outcomes
-from lesionscore.tracks.track import Track
+from lesionscore.tracks.base import Track
 
 if TYPE_CHECKING:
     from lesionscore.geometry.mask import LabelMap
@@ -22,7 +22,9 @@ class Masks(Track):
     def common_spacing(self, requested: Sequence[float]) -> Sequence[float]:
         return self.rules["common_spacing_mm"] or requested
 
-    def region_rows(self, name: str, reference: "LabelMap", prediction: "LabelMap") -> list[dict[str, Any]]:
+    def region_rows(
+        self, name: str, reference: "LabelMap", prediction: "LabelMap"
+    ) -> list[dict[str, Any]]:
         from lesionscore.metrics.segmentation import compare_regions, regions_of
 
         labels = [int(label) for label in self.rules["labels"]]

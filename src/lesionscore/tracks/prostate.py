@@ -5,11 +5,11 @@ from functools import cached_property
 import polars as pl
 from msgspec.structs import replace
 
+from lesionscore.matching.outcomes import Outcomes
+from lesionscore.metrics.detection import detection_metrics, outcome_counts
 from lesionscore.metrics.metric import Metric
 from lesionscore.metrics.regions import empty_counts, region_metrics
-from lesionscore.tracks.detection import detection_metrics, outcome_counts
-from lesionscore.tracks.outcomes import Outcomes
-from lesionscore.tracks.track import Track
+from lesionscore.tracks.base import Track
 
 
 class Bone(Track):
@@ -40,8 +40,15 @@ class Prostate(Track):
     def overall_metrics(self, outcomes: Outcomes) -> list[Metric]:
         """PRO-3 and PRO-4: neither depends on a lesion's match."""
         columns = ("dice", "hd95_mm", "assd_mm")
-        zones = [region_metrics(outcomes.regions, name, name, outcomes.unit, columns) for name in self.structures]
-        return [*zones[0], *zones[1], *detection_metrics(outcomes.bone, outcomes.real_cases, prefix="bone_")]
+        zones = [
+            region_metrics(outcomes.regions, name, name, outcomes.unit, columns)
+            for name in self.structures
+        ]
+        return [
+            *zones[0],
+            *zones[1],
+            *detection_metrics(outcomes.bone, outcomes.real_cases, prefix="bone_"),
+        ]
 
     def counts(self, outcomes: Outcomes) -> dict[str, int]:
         return outcome_counts(outcomes.bone, "bone_") | empty_counts(outcomes.regions)

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from lesionscore.rulebook.loading import load_rules
-from lesionscore.rulebook.model import Rules
+from lesionscore.rules.loading import load_rules
+from lesionscore.rules.model import Rules
 from lesionscore.tracks.aneurysm import Aneurysm
+from lesionscore.tracks.base import Track
 from lesionscore.tracks.breast import Breast
 from lesionscore.tracks.chest_xray import ChestXray
 from lesionscore.tracks.kidney import Kidney
@@ -12,9 +13,11 @@ from lesionscore.tracks.lung import Lung
 from lesionscore.tracks.masks import Masks
 from lesionscore.tracks.prostate import Prostate
 from lesionscore.tracks.thyroid import Thyroid
-from lesionscore.tracks.track import Track
 
-TRACKS = {track.name: track for track in (Masks, Lung, Kidney, Aneurysm, Prostate, Breast, Thyroid, ChestXray)}
+TRACKS = {
+    track.name: track
+    for track in (Masks, Lung, Kidney, Aneurysm, Prostate, Breast, Thyroid, ChestXray)
+}
 
 
 def track_for(rules: Rules) -> Track:

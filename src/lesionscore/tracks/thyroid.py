@@ -8,8 +8,8 @@ import polars as pl
 
 from lesionscore.errors import Unusable
 from lesionscore.geometry.boxes import iou_and_dice
-from lesionscore.tracks.outcomes import Outcomes
-from lesionscore.tracks.track import Frames, Track
+from lesionscore.matching.outcomes import Outcomes
+from lesionscore.tracks.base import Frames, Track
 
 if TYPE_CHECKING:
     from lesionscore.geometry.grid import Grid
@@ -30,7 +30,12 @@ class Thyroid(Track):
         from lesionscore.geometry import resampling
 
         own = labels.grid
-        if own.placed and grid.placed and not own.same_as(grid) and resampling.has_same_voxels(own, grid):
+        if (
+            own.placed
+            and grid.placed
+            and not own.same_as(grid)
+            and resampling.has_same_voxels(own, grid)
+        ):
             return resampling.resample(labels, grid), resampling.REORIENTED
         if own.size != grid.size:
             raise Unusable(
@@ -55,14 +60,19 @@ class Thyroid(Track):
 
     def overlap(self, reference: "Mask", prediction: "Mask") -> tuple[float, float]:
         """THY-2: plain means over the frames where either side has a pixel."""
-        areas = np.array([reference.shared_per_slice(prediction), reference.per_slice(), prediction.per_slice()], float)
+        areas = np.array(
+            [reference.shared_per_slice(prediction), reference.per_slice(), prediction.per_slice()],
+            float,
+        )
         iou, dice = iou_and_dice(*areas[:, areas.any(axis=0)])
         return float(iou.mean()), float(dice.mean())
 
     def surface(self, reference: "Mask", prediction: "Mask") -> tuple[float, float]:
         """Frame by frame too, since time is no distance."""
         frames = np.flatnonzero(reference.per_slice() + prediction.per_slice()).tolist()
-        hd95, assd = np.mean([Track.surface(self, reference.slice(z), prediction.slice(z)) for z in frames], axis=0)
+        hd95, assd = np.mean(
+            [Track.surface(self, reference.slice(z), prediction.slice(z)) for z in frames], axis=0
+        )
         return float(hd95), float(assd)
 
     def limits(self) -> dict[str, pl.Expr]:
@@ -71,10 +81,14 @@ class Thyroid(Track):
 
     def screen(self, predictions: pl.DataFrame) -> pl.DataFrame:
         """THY-3: a prediction with no pixel on an annotated frame is ignored."""
-        return predictions.with_columns(reason=pl.when(pl.col("volume") == 0).then(pl.lit("unannotated")))
+        return predictions.with_columns(
+            reason=pl.when(pl.col("volume") == 0).then(pl.lit("unannotated"))
+        )
 
     def counts(self, outcomes: Outcomes) -> dict[str, int]:
         return {"repaired_confidences": int(outcomes.main.predictions["repaired"].sum())}
 
     def size_bounds(self, outcomes: Outcomes) -> tuple[list[float], str]:
-        return self.rules["pixel_size_bounds" if outcomes.unit == "px" else "size_bounds"], outcomes.unit
+        return self.rules[
+            "pixel_size_bounds" if outcomes.unit == "px" else "size_bounds"
+        ], outcomes.unit

@@ -1,0 +1,85 @@
+"""From the paths that a user gives, folders or zips, to gated packages and submissions."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from lesionscore.errors import Problems, Rejected, WrongUsage
+from lesionscore.execution import Runner
+from lesionscore.formats.archives import unpacked
+from lesionscore.formats.files import folder_sha256
+from lesionscore.inputs.admission import admit, rule_problems
+from lesionscore.inputs.contents import Package, Submission
+from lesionscore.inputs.manifests import NAME, PACKAGE_FILE, SUBMISSION_FILE
+from lesionscore.inputs.package import read_package
+from lesionscore.inputs.sealing import SUMS
+from lesionscore.inputs.submission import read_submission, submission_manifest
+from lesionscore.tracks.registry import load_track
+
+
+@contextmanager
+def opened(path: Path, zip_encoding: str | None = None) -> Iterator[Path]:
+    """A folder to read. A zip's versioned name stands in for a wrapping folder without one."""
+    with unpacked(path, zip_encoding) as root:
+        if path.is_file() and NAME.fullmatch(path.stem) and not NAME.fullmatch(root.name):
+            root = root.rename(root.with_name(path.stem))
+        yield root
+
+
+def is_package(root: Path) -> bool:
+    if (root / SUBMISSION_FILE).is_file():
+        return False
+    return bool(NAME.fullmatch(root.name)) or any(
+        (root / name).is_file() for name in (PACKAGE_FILE, SUMS)
+    )
+
+
+def submission_alone(
+    root: Path, site_rules: Path | None, defaults: Mapping[str, str] | None = None
+) -> Submission:
+    manifest = submission_manifest(root, defaults)
+    return read_submission(root, manifest, load_track(manifest.track, manifest.rules, site_rules))
+
+
+@contextmanager
+def opened_pair(
+    package_path: Path,
+    submission_path: Path,
+    runner: Runner,
+    site_rules: Path | None,
+    zip_encoding: str | None = None,
+    stored: Collection[tuple[str, str, str]] = (),
+) -> Iterator[tuple[Package, Submission]]:
+    """Both, gated and fit for each other, or every problem of both.
+
+    A submission whose track, set and hash are among `stored` meets later labels and rules, as in the pipeline.
+    """
+    if (package_path / SUBMISSION_FILE).is_file() and (submission_path / PACKAGE_FILE).is_file():
+        raise WrongUsage("Give the package first, then the submission.")
+    problems, package, submission, first_time = Problems(), None, None, True
+    with ExitStack() as folders:
+        with problems.gathering():
+            package = read_package(
+                folders.enter_context(opened(package_path, zip_encoding)), runner, site_rules
+            )
+        with problems.gathering():
+            root = folders.enter_context(opened(submission_path, zip_encoding))
+            manifest = submission_manifest(
+                root, {"rules": package.rules.version} if package else None
+            )
+            if package:
+                first_time = (
+                    not stored
+                    or (package.rules.track, package.set, folder_sha256(root)) not in stored
+                )
+            if package and first_time:
+                Problems(
+                    rule_problems(manifest, package.rules.track, package.rules.version)
+                ).raise_any()
+            version = package.rules.version if package else manifest.rules
+            submission = read_submission(
+                root, manifest, load_track(manifest.track, version, site_rules)
+            )
+        if not (package and submission):
+            raise Rejected(problems)
+        yield package, admit(submission, package, first_time=first_time)

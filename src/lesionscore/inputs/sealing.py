@@ -1,0 +1,85 @@
+"""A package's front page and hashes."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from lesionscore.errors import Problem
+from lesionscore.formats.files import composed, file_hashes, listing, write_atomically
+from lesionscore.inputs.manifests import FORMAT, PackageManifest
+from lesionscore.rules.model import Rules
+from lesionscore.rules.names import folder_of
+from lesionscore.rules.wording import checklist_lines
+
+CHECKLIST, SUMS = "CHECKLIST.md", "SHA256SUMS"
+RESEAL = "restore the sealed files, or seal the change under a new label version"
+
+
+def _title(rules: Rules) -> str:
+    return f"# {folder_of(rules.track)}, rules {rules.version}"
+
+
+def write_seal(folder: Path, manifest: PackageManifest, rules: Rules) -> None:
+    lines = [
+        _title(rules),
+        "",
+        *(["**Synthetic data. No patient is behind it.**", ""] if manifest.synthetic else []),
+        f"Labels {manifest.labels}, guideline {manifest.guideline}, {manifest.split} split, package format {FORMAT}.",
+        "",
+        *checklist_lines(rules),
+        "",
+        f"Rule file SHA-256: `{rules.sha256}`",
+    ]
+    write_atomically(folder / CHECKLIST, "\n".join(lines) + "\n")
+    hashes = file_hashes(listing(folder))
+    write_atomically(
+        folder / SUMS,
+        "".join(f"{digest}  {name}\n" for name, digest in hashes.items() if name != SUMS),
+    )
+
+
+def _lines(path: Path) -> list[str]:
+    with path.open("rb") as file:
+        return file.read(2**27).decode("utf-8-sig", "replace").replace("\r\n", "\n").split("\n")
+
+
+def seal_problems(
+    files: Mapping[str, Path], hashes: Mapping[str, str], rules: Rules | None
+) -> Iterator[Problem]:
+    if CHECKLIST not in files:
+        yield Problem(
+            "missing_checklist",
+            CHECKLIST,
+            "the package has no front page",
+            "run `lesionscore seal`",
+        )
+    elif rules:
+        lines = _lines(files[CHECKLIST])
+        if lines[0].strip() != _title(rules):
+            cause = f"it begins {lines[0][:60]!r}, but the package says {_title(rules)[2:]}"
+            yield Problem(
+                "rule_mismatch", CHECKLIST, cause, "run `lesionscore seal` under the right rules"
+            )
+        elif not any(rules.sha256 in line for line in lines):
+            cause = f"the rule file {rules.version} has changed since the package was sealed"
+            yield Problem(
+                "rule_mismatch",
+                CHECKLIST,
+                cause,
+                "restore the rule file, and put the change in a new version",
+            )
+    if SUMS not in files:
+        yield Problem("hash_mismatch", SUMS, "the package is not sealed", "run `lesionscore seal`")
+        return
+    entries = (re.fullmatch(r"([0-9a-f]{64}) [ *](.+)", line) for line in _lines(files[SUMS]))
+    sealed = {composed(entry[2]): entry[1] for entry in entries if entry}
+    for name in sorted((sealed.keys() | hashes.keys()) - {SUMS}):
+        if sealed.get(name) != hashes.get(name) and (name in hashes or name != CHECKLIST):
+            change = (
+                "appeared"
+                if name not in sealed
+                else "vanished"
+                if name not in hashes
+                else "changed"
+            )
+            yield Problem("hash_mismatch", name, f"it has {change} since sealing", RESEAL)

@@ -1,0 +1,1 @@
+"""What enters and leaves a repository: push, the policy, retire and register."""

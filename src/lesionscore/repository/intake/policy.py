@@ -1,0 +1,177 @@
+"""The acceptance policy: the site's Great Expectations suites, over an inventory of packages."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+import msgspec
+import polars as pl
+
+from lesionscore.errors import Code, Failure, Problem, Rejected
+from lesionscore.execution import content_key
+from lesionscore.formats.documents import read_yaml
+from lesionscore.formats.files import write_atomically
+from lesionscore.inputs.contents import Package
+from lesionscore.inputs.manifests import is_test
+from lesionscore.repository.records.ledger import Entry, Ledger
+from lesionscore.repository.storage.params import CurrentPackage
+
+COMPARABLE_FROM_LESIONS = 20
+CENTRE_COLUMNS = ("by.centre", "by.center", "by.site", "by.hospital")
+Row = dict[str, Any]
+
+
+def figures_of(package: Package) -> Row:
+    """What the ledger keeps of a package, to compare its next version with."""
+    lesions, cases = package.lesions.filter(~pl.col("ignore")), package.cases
+    box = (pl.col("x_max") - pl.col("x_min")) * (pl.col("y_max") - pl.col("y_min"))
+    size = lesions.select(pl.coalesce("diameter_mm", "size", box).median()).item()
+    centre = next(
+        (cases[name] for name in CENTRE_COLUMNS if name in cases.columns),
+        cases["case_id"].is_null(),
+    )
+    return {
+        "cases": len(cases),
+        "patients": cases.select(pl.coalesce("patient_id", "case_id").n_unique()).item(),
+        "lesions": len(lesions),
+        "median_size": round(size or 0.0, 3),
+        "centres": centre.n_unique(),
+        "smallest_centre": centre.unique_counts().min(),
+        "cases_sha256": hashlib.sha256("\n".join(cases["case_id"].sort()).encode()).hexdigest(),
+    }
+
+
+def previous_version(ledger: Ledger, entry: CurrentPackage) -> Entry | None:
+    """The version that stood before this one was first pushed."""
+    before = None
+    for pushed in ledger.find("package", track=entry.track, set=entry.set):
+        if pushed["name"] == entry.name:
+            break
+        if not ledger.find("retirement", sha256=pushed["sha256"]):
+            before = pushed
+    return before
+
+
+def inventory_row(
+    entry: CurrentPackage, figures: Row | None, problems: Sequence[Problem], previous: Entry | None
+) -> Row:
+    """`figures` is None for a package that the gates could not read."""
+    row: Row = {"package": entry.name, "track": entry.track, "set": entry.set}
+    row |= {code: sum(problem.code == code for problem in problems) for code in get_args(Code)}
+    own = figures or dict.fromkeys(
+        ("cases", "patients", "lesions", "median_size", "centres", "smallest_centre"), 0
+    )
+    before = previous["figures"] if previous and figures else own
+    ratios = {"cases_ratio": "cases", "lesions_ratio": "lesions", "size_ratio": "median_size"}
+    row |= {name: value for name, value in own.items() if name != "cases_sha256"}
+    row |= {name: own[key] / before[key] if before[key] else 1.0 for name, key in ratios.items()}
+    same_cases = before is not own and before["cases_sha256"] == own["cases_sha256"]
+    return row | {"comparable": same_cases and before["lesions"] >= COMPARABLE_FROM_LESIONS}
+
+
+def suite_files(root: Path) -> list[Path]:
+    files = sorted((root / "validations").glob("*.yaml"))
+    if not files:
+        raise Failure(
+            "validations/ holds no acceptance suite. Restore it with `lesionscore upgrade`."
+        )
+    return files
+
+
+def judge(root: Path, inventory: Sequence[Row]) -> list[list[Problem]]:
+    """For each row, the expectations that it fails. Great Expectations is slow to load, so verdicts are kept."""
+    files = suite_files(root)
+    suites = [file.read_bytes() for file in files]
+    kept = [
+        root / ".lesionscore" / "cache" / "verdicts" / content_key(row, suites) for row in inventory
+    ]
+    if not all(path.is_file() for path in kept):
+        for path, problems in zip(kept, _verdicts(files, inventory), strict=True):
+            write_atomically(path, msgspec.json.encode(problems))
+    return [msgspec.json.decode(path.read_bytes(), type=list[Problem]) for path in kept]
+
+
+def check_suites(root: Path) -> None:
+    judge(root, [inventory_row(CurrentPackage("lung", "validation", "any", ""), None, [], None)])
+
+
+def _verdicts(files: Sequence[Path], inventory: Sequence[Row]) -> list[list[Problem]]:
+    """The gates have already worded their own codes."""
+    verdicts: list[list[Problem]] = [[] for _ in inventory]
+    for file in files:
+        name = f"validations/{file.name}"
+        for expectation, rows in _failures(name, file, inventory):
+            settings = expectation.kwargs
+            column = settings.get("column") or settings.get("column_A")
+            wanted = ", ".join(
+                f"{key} {value}" for key, value in settings.items() if "value" in key
+            )
+            for row in rows:
+                if column not in get_args(Code):
+                    cause = f"{column} is {inventory[row].get(column)}, which fails {expectation.type} ({wanted})"
+                    verdicts[row].append(
+                        Problem(
+                            "policy", name, cause, "correct the package, or have the policy changed"
+                        )
+                    )
+    return verdicts
+
+
+def _failures(name: str, file: Path, inventory: Sequence[Row]) -> list[tuple[Any, list[int]]]:
+    import great_expectations as gx
+    import pandas as pd
+    from great_expectations.data_context.types.base import ProgressBarsConfig
+    from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
+
+    logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    asset = context.data_sources.add_pandas("repository").add_dataframe_asset("inventory")
+    batch = asset.add_batch_definition_whole_dataframe("packages").get_batch(
+        {"dataframe": pd.DataFrame(inventory)}
+    )
+    try:
+        wanted = [
+            ExpectationConfiguration(**entry).to_domain_obj()
+            for entry in read_yaml(file)["expectations"]
+        ]
+        suite = gx.ExpectationSuite(file.stem, expectations=wanted)
+    except Rejected as error:
+        raise Failure(str(error)) from None
+    except (
+        Exception
+    ) as error:  # Great Expectations has many of its own for a suite that is badly written
+        raise Failure(
+            f"{name} is not a suite of `expectations`, each with `type` and `kwargs`: {error}"
+        ) from None
+    failures = []
+    for result in batch.validate(suite, result_format="COMPLETE").results:
+        expectation: Any = result.expectation_config
+        if "unexpected_index_list" not in result.result:
+            raise Failure(
+                f"{name}: {expectation.type} cannot judge rows. Check its column, and use a column-values expectation."
+            )
+        if not result.success:
+            failures.append((expectation, result.result["unexpected_index_list"]))
+    return failures
+
+
+def shared_patients(package: Package, others: Sequence[Package]) -> list[Problem]:
+    """Patients of one split who are in the other too."""
+    problems = []
+    for other in others:
+        if other.rules.track == package.rules.track and is_test(other.set) != is_test(package.set):
+            rows = package.cases.filter(
+                pl.col("patient_id").is_in(other.cases["patient_id"].drop_nulls().implode())
+            )
+            cause, fix = (
+                f"its patient is in the {other.set} set too",
+                "keep each patient in one split",
+            )
+            problems += [
+                Problem("policy", "cases", cause, fix, row, case)
+                for row, case in rows.select("row", "case_id").iter_rows()
+            ]
+    return problems

@@ -1,0 +1,93 @@
+"""`push`: gate a package or a submission, version it, make it current, and upload it."""
+
+import hashlib
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from lesionscore.errors import Rejected, WrongUsage
+from lesionscore.execution import Runner
+from lesionscore.formats.files import copy_files, file_sha256, folder_sha256, listing
+from lesionscore.inputs.manifests import NAME, PACKAGE_FILE, read_fields
+from lesionscore.inputs.opening import is_package, opened
+from lesionscore.inputs.submission import submission_manifest
+from lesionscore.repository.intake.push_package import push_package
+from lesionscore.repository.intake.push_submission import push_submission
+from lesionscore.repository.intake.staging import Pushed, Staging
+from lesionscore.repository.operations.alerts import deliver_alerts
+from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.rules.names import NUMBERS
+
+
+def push(
+    checkout: Checkout,
+    source: Path,
+    *,
+    reason: str | None = None,
+    defaults: dict[str, str] | None = None,
+    zip_encoding: str | None = None,
+) -> Pushed:
+    """`defaults` stand in for the `submission.yaml` that the competition's layout lacks."""
+    if not source.exists():
+        raise WrongUsage(
+            f"There is no {source}. Give a package or a submission, as a folder or a zip."
+        )
+    with checkout.locked():
+        checkout.sync()
+        copy, is_a_package = None, bool(NAME.fullmatch(source.name.removesuffix(".zip")))
+        try:
+            # What is gated is a private copy, so that it is exactly what gets stored.
+            with opened(source, zip_encoding) as root:
+                is_a_package = is_package(root)
+                if checkout.root.is_relative_to(root):
+                    raise WrongUsage(
+                        "That is the repository itself. Give a package or a submission."
+                    )
+                files, copy = listing(root), checkout.scratch() / root.name
+                copy.mkdir()
+                copy_files(files, copy)
+            with Runner(
+                checkout.params.execution.workers, cache=checkout.state / "cache"
+            ) as runner:
+                staging = Staging(checkout, copy, runner, reason)
+                push_package(staging) if is_a_package else push_submission(staging, defaults or {})
+        except Rejected as rejected:
+            _record_rejection(
+                checkout, source, copy, rejected, "package" if is_a_package else "submission"
+            )
+            raise
+        finally:
+            deliver_alerts(checkout)
+        if not (checkout.root / staging.pushed.path).exists():
+            (checkout.root / staging.pushed.path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(copy, checkout.root / staging.pushed.path)
+        return staging.pushed
+
+
+def _record_rejection(
+    checkout: Checkout, source: Path, copy: Path | None, rejected: Rejected, of: str
+) -> None:
+    """By its hash alone: a refused name may be a patient's."""
+    track = None
+    if copy:
+        digest = folder_sha256(copy)
+        with suppress(Rejected):
+            track = (
+                read_fields(copy / PACKAGE_FILE).get("track")
+                if of == "package"
+                else submission_manifest(copy).track
+            )
+    else:
+        digest = (
+            file_sha256(source)
+            if source.is_file()
+            else hashlib.sha256(str(rejected).encode()).hexdigest()
+        )
+    entry = {
+        "of": of,
+        "sha256": digest,
+        "track": track if str(track) in NUMBERS else "unknown",
+        "codes": rejected.codes,
+    }
+    if not checkout.ledger.find("rejection", **entry):
+        checkout.record(f"Record a rejected {of}", "rejection", **entry, by="push")

@@ -1,0 +1,60 @@
+"""A private copy on its way into the repository."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lesionscore.errors import Problem, Rejected, WrongUsage, refusal
+from lesionscore.execution import Runner
+from lesionscore.inputs.contents import Package
+from lesionscore.inputs.package import read_package
+from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.fetching import fetch_absent
+from lesionscore.repository.storage.params import CurrentPackage
+from lesionscore.repository.storage.store import below, pointer_text, replacing, tracked_for
+
+
+@dataclass
+class Pushed:
+    path: str = ""  # where the repository keeps it
+    title: str = ""
+    is_new: bool = True
+    voiding: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+class Staging:
+    def __init__(self, checkout: Checkout, copy: Path, runner: Runner, reason: str | None) -> None:
+        self.checkout, self.copy, self.runner, self.reason = (
+            checkout,
+            copy,
+            runner,
+            (reason or "").strip() or None,
+        )
+        self.rules, self.pushed = checkout.root / "rules", Pushed()
+
+    def stored(self, path: str) -> dict[str, bytes]:
+        """Upload the copy, and give the `.dvc` file that lists it beside all that was there."""
+        own, store = tracked_for(path), self.checkout.store
+        if not store.reaches(own):
+            raise WrongUsage(
+                "Test labels need the hidden remote, which this clone lacks. Write this in .dvc/config.local:\n"
+                "['remote \"hidden\"']\n    url = FOLDER_OR_URL\n    verify = True"
+            )
+        before, mine = store.current(own), store.add(self.copy)
+        if below(before, own.inner(path)) not in ({}, mine):
+            cause = "this version is already published with other content"
+            raise refusal(
+                self.copy.name, cause, "seal the change under a new label version", code="policy"
+            )
+        files = replacing(before, own.inner(path), mine)
+        store.upload(own, files, mine, before)
+        return {own.pointer: pointer_text(own, files)}
+
+    def current_package(self, entry: CurrentPackage) -> Package | None:
+        """None if this clone may not read it, or if the pipeline will reject it anyway."""
+        fetch_absent(self.checkout, [entry.path])
+        folder = self.checkout.root / entry.path
+        with suppress(Rejected):
+            return read_package(folder, self.runner, self.rules) if folder.is_dir() else None
+        return None

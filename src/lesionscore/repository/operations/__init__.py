@@ -1,0 +1,1 @@
+"""Running a repository: Prefect, alerts, the example watch, init and upgrade."""

@@ -1,0 +1,203 @@
+"""`init` and `upgrade`: the files that a repository starts with."""
+
+import json
+import logging
+from pathlib import Path
+
+from lesionscore.errors import WrongUsage
+from lesionscore.formats.documents import json_text
+from lesionscore.formats.files import write_atomically
+from lesionscore.installation import TEMPLATE
+from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.git import Git
+from lesionscore.repository.storage.params import DEFAULTS, FILE, MANAGED
+from lesionscore.repository.storage.store import HIDDEN
+
+LAID_DOWN = "template.lock"  # the files as they were laid down: the base for merging an upgrade with the site's edits
+FORMAT = 1
+STORAGE = ".storage"
+DVC_CONFIG = """\
+[core]
+    analytics = False
+    check_update = False
+    remote = teams
+[cache]
+    type = "reflink,copy"
+"""
+IGNORED = """\
+# Case-level data goes to DVC, never to Git. So Git ignores everything here but what is named.
+/*
+!/.dvc/
+!/.dvcignore
+!/.gitattributes
+!/.gitignore
+!/README.md
+!/data.dvc
+!/details.dvc
+!/dvc.lock
+!/dvc.yaml
+!/flows/
+!/hidden/
+!/ledger/
+!/params.yaml
+!/results/
+!/rules/
+!/stages/
+!/template.lock
+!/validations/
+/results/**
+!/results/**/
+!/results/quality.json
+!/results/t*/*/*/*/scores.json
+/hidden/*
+!/hidden/*.dvc
+__pycache__/
+*.partial
+"""
+
+
+def template_files() -> dict[str, str]:
+    paths = [
+        TEMPLATE / "dvc.yaml",
+        *(
+            path
+            for top in ("flows", "stages", "validations", "rules")
+            for path in (TEMPLATE / top).rglob("*")
+        ),
+    ]
+    files = {
+        path.relative_to(TEMPLATE).as_posix(): path.read_text("utf-8")
+        for path in sorted(paths)
+        if path.suffix in (".py", ".yaml")
+    }
+    return files | {
+        ".gitignore": IGNORED,
+        ".gitattributes": "* -text\n",
+        ".dvcignore": "__pycache__/\n*.partial\n",
+    }
+
+
+def _lock_text(files: dict[str, str]) -> str:
+    return json_text(
+        {
+            "format": FORMAT,
+            "files": {name: text for name, text in files.items() if not name.startswith("rules/")},
+        }
+    )
+
+
+def _address(url: str | None, default: Path) -> str:
+    """A folder is named by its whole path, so that every clone means the same one."""
+    if url and "://" in url:
+        if ":" in url.partition("://")[2].partition("/")[0].rpartition("@")[0]:
+            raise WrongUsage(
+                "The remote's URL holds a password, which would reach Git. Set it in the environment."
+            )
+        return url
+    return str((Path(url) if url else default).expanduser().resolve())
+
+
+def _remote_section(name: str, url: str) -> str:
+    quote = "'" if '"' in url else '"'
+    return f"['remote \"{name}\"']\n    url = {quote}{url}{quote}\n    verify = True\n"
+
+
+def init(root: Path, remote: str | None = None, hidden_remote: str | None = None) -> None:
+    from dvc.repo import Repo
+
+    root, files = root.resolve(), template_files()
+    if taken := [name for name in (FILE, ".dvc", *files, *MANAGED) if (root / name).exists()]:
+        raise WrongUsage(
+            f"{root} already has {taken[0]}. Choose an empty folder, or run `lesionscore upgrade` in a repository."
+        )
+    teams, hidden = (
+        _address(remote, root / STORAGE / "teams"),
+        _address(hidden_remote, root / STORAGE / "hidden"),
+    )
+    if f"{hidden}/".startswith(teams.rstrip("/") + "/"):
+        raise WrongUsage(
+            "The hidden remote lies within the teams' remote, where they could read it. Give it a place of its own."
+        )
+    root.mkdir(parents=True, exist_ok=True)
+    git = Git(root)
+    if not (root / ".git").exists():
+        git("init", "--quiet")
+        git("symbolic-ref", "HEAD", "refs/heads/main")
+    git(
+        "config", "receive.denyCurrentBranch", "updateInstead"
+    )  # so that a clone of this folder can push to it
+    logging.getLogger("dvc").setLevel(logging.WARNING)
+    Repo.init(str(root)).close()
+    # Written here because DVC can read a Chinese path in these files, but cannot write one.
+    write_atomically(root / ".dvc" / "config", DVC_CONFIG + _remote_section("teams", teams))
+    # Its address stays out of Git, so a clone has the hidden remote only if someone gives it one.
+    write_atomically(
+        root / ".dvc" / "config.local",
+        _remote_section(HIDDEN, hidden if hidden_remote else f"../{STORAGE}/hidden"),
+    )
+    for url, mode in ((teams, 0o777), (hidden, 0o700)):
+        if "://" not in url:
+            Path(url).mkdir(mode, parents=True, exist_ok=True)
+    laid = files | {FILE: DEFAULTS, LAID_DOWN: _lock_text(files)}
+    for name, text in laid.items():
+        write_atomically(root / name, text)
+    content = {
+        name: (root / name).read_bytes() for name in (*laid, ".dvc/config", ".dvc/.gitignore")
+    }
+    git(
+        "reset",
+        "--quiet",
+        git.commit(git.commit_of("HEAD"), content, "Start the evaluation repository"),
+    )
+
+
+def upgrade(checkout: Checkout) -> dict[str, str]:
+    """Refresh the laid-down files, keeping the site's edits. Returns what happened to each that changed."""
+    root, new, happened = checkout.root, template_files(), {}
+    with checkout.locked():
+        checkout.sync()
+        base = (
+            json.loads((root / LAID_DOWN).read_bytes())["files"]
+            if (root / LAID_DOWN).is_file()
+            else {}
+        )
+        for name, text in new.items():
+            own = (root / name).read_text("utf-8") if (root / name).is_file() else None
+            # A released rule file never changes, so one that is there is never touched.
+            if own == text or (
+                own is not None and (name.startswith("rules/") or base.get(name) == text)
+            ):
+                continue
+            merged = (
+                text
+                if own in (None, base.get(name))
+                else _merged(checkout, own or "", base.get(name, ""), text)
+            )
+            write_atomically(root / (name if merged else f"{name}.new"), merged or text)
+            happened[name] = (
+                "refreshed"
+                if merged == text
+                else "merged with your edits"
+                if merged
+                else f"kept, as your edits clash; see {name}.new"
+            )
+        for name in sorted(base.keys() - new.keys()):
+            if (
+                (root / name).is_file()
+                and (root / name).resolve().is_relative_to(root)
+                and (root / name).read_text("utf-8") == base[name]
+            ):
+                (root / name).unlink()
+                happened[name] = "removed"
+        write_atomically(root / LAID_DOWN, _lock_text(new))
+        checkout.commit_site_edits("Upgrade the repository's files")
+        checkout.publish(lambda: ({}, ""))
+    return happened
+
+
+def _merged(checkout: Checkout, own: str, base: str, new: str) -> str | None:
+    paths = [checkout.scratch() / "version" for _ in range(3)]
+    for path, text in zip(paths, (own, base, new), strict=True):
+        path.write_bytes(text.encode())
+    done = checkout.git.call("merge-file", "--stdout", *paths)
+    return None if done.returncode else done.stdout.decode()

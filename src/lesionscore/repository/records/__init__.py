@@ -1,0 +1,1 @@
+"""What a repository remembers: the ledger, history, status, diff and reproduce."""

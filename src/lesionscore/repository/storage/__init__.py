@@ -1,0 +1,1 @@
+"""Git, DVC, transactions and recovery, and where each thing is kept."""

@@ -1,0 +1,197 @@
+"""`params.yaml`: the site's settings, and what is current."""
+
+from io import StringIO
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any
+
+import msgspec
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
+
+from lesionscore.errors import Failure
+from lesionscore.inputs.manifests import FOLDER_NAME, NAME, is_test
+from lesionscore.rules.names import NUMBERS, folder_of
+
+FILE = "params.yaml"
+FORMAT = 1
+# A run rewrites these folders, so nothing of the user's may live in them.
+MANAGED = ("data", "details", "hidden", "ledger", "reports", "results", "work")
+HIDDEN_PACKAGES, HIDDEN_DETAILS = "hidden/packages", "hidden/details"
+Sha256 = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
+DEFAULTS = """\
+format: 1
+
+scoring:
+  resamples: 1000
+  seed: 2026
+  # [x, y, z] in mm puts every mask on one spacing, for comparing centres.
+  common_spacing_mm: []
+
+execution:
+  # Processes for per-case work; null uses every core.
+  workers: null
+  # The address of a Dask scheduler whose workers see this folder at the same path.
+  scheduler: null
+
+# Fetch from and push to the Git remote, if there is one.
+git_push: true
+
+# For `lesionscore serve`: a cron line, or a number of seconds.
+schedules:
+  rescore: "0 * * * *"
+  watch_examples: "0 6 * * *"
+  timezone: UTC
+
+# Each track's official example files, as a folder or a URL: {lung: /mnt/official/lung}
+examples: {}
+
+# What is current. `push` and `retire` keep these two lists.
+packages: []
+submissions: []
+"""
+
+
+class Strict(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Scoring(Strict, frozen=True):
+    resamples: Annotated[int, msgspec.Meta(ge=0)]
+    seed: Annotated[int, msgspec.Meta(ge=0)]
+    common_spacing_mm: (
+        Annotated[list[Annotated[float, msgspec.Meta(gt=0)]], msgspec.Meta(max_length=3)] | None
+    )
+
+
+class Execution(Strict, frozen=True):
+    workers: Annotated[int, msgspec.Meta(ge=1)] | None = None
+    scheduler: str | None = None
+
+
+class Schedules(Strict, frozen=True):
+    rescore: str | int
+    watch_examples: str | int
+    timezone: str = "UTC"
+
+
+class CurrentPackage(Strict, frozen=True):
+    track: str
+    set: str
+    name: str
+    sha256: Sha256
+
+    @property
+    def path(self) -> str:
+        top = (
+            f"{HIDDEN_PACKAGES}/{folder_of(self.track)}"
+            if is_test(self.set)
+            else f"data/{folder_of(self.track)}/packages"
+        )
+        return f"{top}/{self.name}"
+
+
+class CurrentSubmission(Strict, frozen=True):
+    track: str
+    set: str
+    team: str
+    model: str
+    sha256: Sha256
+    pushed_for: Sha256  # the package then current, whose gates it must meet
+
+    @property
+    def unit(self) -> str:
+        """Its folder under `results`, `details` and `work`."""
+        return f"{folder_of(self.track)}/{self.set}/{self.team}/{self.model}"
+
+    @property
+    def path(self) -> str:
+        return f"data/{folder_of(self.track)}/submissions/{self.set}/{self.team}/{self.model}/{self.sha256[:12]}"
+
+
+class Params(Strict, frozen=True):
+    format: Annotated[int, msgspec.Meta(le=FORMAT)]
+    scoring: Scoring
+    schedules: Schedules
+    execution: Execution = Execution()
+    git_push: bool = True
+    examples: dict[str, str] = {}
+    packages: list[CurrentPackage] = []
+    submissions: list[CurrentSubmission] = []
+
+    def __post_init__(self) -> None:
+        # These become paths, and anyone who can push to Git can write them.
+        names = [
+            name for entry in self.submissions for name in (entry.set, entry.team, entry.model)
+        ]
+        bad = [
+            name
+            for name in names + [entry.set for entry in self.packages]
+            if not FOLDER_NAME.fullmatch(name)
+        ]
+        bad += [entry.name for entry in self.packages if not NAME.fullmatch(entry.name)]
+        tracks = {
+            *self.examples,
+            *(entry.track for entry in self.packages),
+            *(entry.track for entry in self.submissions),
+        }
+        if bad or tracks - NUMBERS.keys():
+            raise ValueError(
+                f"{[*bad, *tracks - NUMBERS.keys()][0]!r} is not a track, or cannot name a folder"
+            )
+        if len(self.spacing) not in (0, 3):
+            raise ValueError("common_spacing_mm needs x, y and z")
+        if any(
+            "@" in source.partition("://")[2].partition("/")[0].replace("}@", "")
+            for source in self.examples.values()
+        ):
+            raise ValueError(
+                "an example's URL holds a password; write ${VARIABLE} and set it in the environment"
+            )
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        return tuple(self.scoring.common_spacing_mm or ())
+
+    def package(self, track: str, set_name: str) -> CurrentPackage | None:
+        return next(
+            (entry for entry in self.packages if (entry.track, entry.set) == (track, set_name)),
+            None,
+        )
+
+
+def details_of(unit: str) -> str:
+    """Where a result's case-level files live. A test set's are as secret as its labels."""
+    return f"{HIDDEN_DETAILS if is_test(PurePosixPath(unit).parts[1]) else 'details'}/{unit}"
+
+
+def parse_params(data: bytes) -> Params:
+    try:
+        return msgspec.convert(YAML(typ="safe").load(data), Params)
+    except (YAMLError, msgspec.ValidationError) as error:
+        raise Failure(
+            f"{FILE} cannot be used: {str(error).replace('`$.', '`')}\nCorrect it, then run the command again."
+        ) from None
+
+
+def load_params(root: Path) -> Params:
+    return parse_params((root / FILE).read_bytes())
+
+
+def with_current(root: Path, **lists: list[CurrentPackage] | list[CurrentSubmission]) -> bytes:
+    """The file with new lists, and the site's comments kept. Text is quoted, so that 1.10 stays 1.10."""
+    yaml = YAML()
+    yaml.preserve_quotes, yaml.width = True, 200
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.representer.add_representer(
+        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    document: Any = yaml.load((root / FILE).read_bytes())
+    for name, entries in lists.items():
+        rows = sorted(map(msgspec.structs.asdict, entries), key=lambda row: list(row.values()))
+        document[name] = [
+            {key: DoubleQuotedScalarString(value) for key, value in row.items()} for row in rows
+        ]
+    text = StringIO()
+    yaml.dump(document, text)
+    return text.getvalue().encode()

@@ -1,0 +1,96 @@
+"""The example watch, the freeze and the alerts, against loopback servers."""
+
+import json
+import shutil
+from datetime import UTC, datetime
+
+import pytest
+from support.commands import COMMAND, edit, lesionscore, new_repository, shell, web_server
+from support.competition import LUNG
+from support.files import write_package, write_submission
+
+from lesionscore.repository.records.ledger import Ledger
+
+
+@pytest.fixture
+def webhook(monkeypatch):
+    """Answers with each status in `statuses`, then 200. `delivered` holds what it accepted."""
+
+    def answer(body):
+        status = answer.statuses.pop(0) if answer.statuses else 200
+        if status == 200:
+            answer.delivered.append(json.loads(body))
+        return status, b""
+
+    answer.statuses, answer.delivered = [], []
+    monkeypatch.setattr("lesionscore.repository.operations.alerts.RETRY_AFTER_SECONDS", (0,))
+    monkeypatch.setenv("HTTP_PROXY", "http://127.0.0.1:9")
+    with web_server(answer) as address:
+        monkeypatch.setenv("LESIONSCORE_ALERTS_LUNG", f"json://{address}/secret-token")
+        yield answer
+
+
+def watching(tmp_path, source):
+    root = new_repository(tmp_path / "study")
+    edit(root / "params.yaml", "examples: {}", f"examples: {{lung: '{source}'}}")
+    return root
+
+
+def test_a_change_alerts_once_and_freezes_until_the_example_passes(tmp_path, webhook):
+    (example := tmp_path / "official" / "patient-77" / "prediction.json").parent.mkdir(parents=True)
+    example.write_text(json.dumps(LUNG))
+    root = watching(tmp_path, tmp_path / "official")
+    lesionscore("push", write_package(tmp_path), cwd=root)
+    assert "first seen" in lesionscore("watch", cwd=root)
+
+    example.write_text(json.dumps(LUNG).replace("KeyPoints", "Landmarks"))
+    webhook.statuses += [500, 500]
+    assert "will be tried again" in lesionscore("watch", cwd=root) and not webhook.delivered
+    for _ in range(2):
+        assert "unchanged" in lesionscore("watch", cwd=root)
+    (alert,) = webhook.delivered
+    assert "1 changed. Fields added: Landmarks. Fields removed: KeyPoints" in alert["message"]
+    assert not any(
+        secret in json.dumps([alert, Ledger.read(root).entries])
+        for secret in ("patient-77", "1.2.3", "secret-token")
+    )
+
+    old = write_submission(tmp_path / "old", trained_at="2020-01-01")
+    assert "frozen" in shell(COMMAND, "push", old, cwd=root, status=4)
+    assert "KeyPoints is missing" in lesionscore("unfreeze", "lung", cwd=root, status=3)
+    example.write_text(json.dumps(LUNG | {"Extra": 1}))
+    lesionscore("watch", cwd=root)
+    assert "Extra" in (root / "data/t1-lung/example/patient-77/prediction.json").read_text()
+    lesionscore("unfreeze", "lung", cwd=root)
+    assert Ledger.read(root).last("unfreeze")["downtime_seconds"] > 0
+    assert "trained after the unfreeze" in lesionscore("push", old, cwd=root, status=3)
+    assert "rejected" in webhook.delivered[-1]["title"]
+    lesionscore("push", old, "--reason", "the new field is unused", cwd=root)
+    lesionscore(
+        "push", write_submission(tmp_path / "future", trained_at="2999-01-01"), cwd=root, status=3
+    )
+    lesionscore(
+        "push",
+        write_submission(tmp_path / "new", trained_at=datetime.now(UTC).isoformat()),
+        cwd=root,
+    )
+
+
+def test_an_unreachable_source_is_neither_a_change_nor_silence(tmp_path, webhook):
+    archive = shutil.make_archive(tmp_path / "example", "zip", write_submission(tmp_path / "s"))
+    statuses = [200, 503, 503, 200, 404]
+    with web_server(lambda _: (statuses.pop(0), (tmp_path / archive).read_bytes())) as address:
+        root = watching(tmp_path, f"http://{address}/example.zip")
+        states = [
+            lesionscore("watch", cwd=root, status=status).split(".")[0]
+            for status in (0, 1, 1, 0, 1)
+        ]
+    assert states == [
+        f"lung: {state}"
+        for state in ("first seen", "unreachable", "unreachable", "unchanged", "unreachable")
+    ]
+    assert [alert["message"][:23] for alert in webhook.delivered] == [
+        "The server answered 503",
+        "The server answered 404",
+    ]
+    assert Ledger.read(root).freeze("lung") is None
