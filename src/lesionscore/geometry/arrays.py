@@ -6,13 +6,18 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
-# One row (z, y, first x, one past the last x) for each stretch of foreground, in raster order.
+# A run is an unbroken stretch of foreground along x: (z, y, first x, one past the last x).
+# Runs are kept in raster order, which means sorted by z, then y, then x.
 Runs = NDArray[np.int32]
 
 ROUNDING_SLACK = 1e-9  # GEN-2
 
 
 def ranges(starts: Ints, lengths: Ints) -> Ints:
-    """Concatenate `range(start, start + length)` for each pair."""
-    before = np.cumsum(lengths) - lengths
-    return np.asarray(np.repeat(starts - before, lengths) + np.arange(lengths.sum()))
+    """Concatenate `range(start, start + length)` for each pair. No pairs give an empty array.
+
+    >>> ranges(np.array([10, 20]), np.array([3, 2])).tolist()
+    [10, 11, 12, 20, 21]
+    """
+    output_starts = np.cumsum(lengths) - lengths
+    return np.asarray(np.repeat(starts - output_starts, lengths) + np.arange(lengths.sum()))

@@ -1,4 +1,8 @@
-"""The decorator for inner loops."""
+"""Decorators that compile inner loops with Numba.
+
+Compiled loops often index with `np.uint64(i)`. An unsigned index cannot be negative, so Numba
+leaves out its test for counting from the end of the array.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -14,5 +18,5 @@ def compiled(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """For helpers of inner loops, where passing arrays would cost more than the work."""
+    """Compile a small helper into its caller, since passing arrays costs more than its work."""
     return cast(Function, numba.njit(cache=True, inline="always", error_model="numpy")(function))

@@ -1,4 +1,4 @@
-"""From stored voxels, a piece at a time, to runs."""
+"""Turning stored voxels into runs, a piece at a time, so that no volume is held in memory."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -15,19 +15,23 @@ from lesionscore.geometry.run_loops import find_runs, join_touching
 
 PIECE_BYTES = 2**19  # stays in the processor's cache between inflating and scanning
 MAX_RUNS = 2**24
-LABEL_ROUNDING = 1e-3
+LABEL_ROUNDING = 1e-3  # how far a label stored as a float may be from a whole number
+LABEL_LIMIT = 2**31
 
 
 @dataclass(frozen=True)
 class Voxels:
-    """A grid and its values, as consecutive pieces of whole rows. A piece's memory may be reused."""
+    """A grid and its values, as consecutive flat pieces that each hold whole rows.
+
+    The pieces can usually be read only once, and a piece's memory may be reused for the next one.
+    """
 
     grid: Grid
     pieces: Iterable[NDArray[Any]]
 
     @classmethod
     def of_array(cls, array: NDArray[Any], grid: Grid) -> "Voxels":
-        """From an array indexed (z, y, x)."""
+        """The voxels of an array that is indexed (z, y, x)."""
         step = rows_per_piece(grid, array.itemsize)
         planes = array.reshape(grid.size[::-1])
         rows = range(0, grid.size[1], step)
@@ -37,29 +41,47 @@ class Voxels:
         )
 
     def runs(self) -> Iterator[tuple[Runs, NDArray[Any]]]:
-        """Stretches of one non-zero value. Only their values are decoded, whatever the type or byte order."""
+        """For each piece with foreground, its runs of one non-zero value, and those values.
+
+        The search compares raw bits, so it works for every type and byte order. It keeps -0.0.
+
+        >>> voxels = Voxels.of_array(np.array([0, 7, 7, 0]), Grid((4, 1, 1)))
+        >>> [(runs.tolist(), values.tolist()) for runs, values in voxels.runs()]
+        [([[0, 0, 1, 3]], [7])]
+        """
         width, height, _ = self.grid.size
-        found, at = np.empty((0, 4), np.int32), np.empty(0, np.int64)
-        row = total = 0
+        run_buffer = np.empty((0, 4), np.int32)
+        offsets = np.empty(0, np.int64)
+        row = total_runs = 0
         for piece in self.pieces:
-            if len(piece) > len(at):
-                found, at = np.empty((len(piece), 4), np.int32), np.empty(len(piece), np.int64)
+            if len(piece) > len(offsets):
+                run_buffer = np.empty((len(piece), 4), np.int32)
+                offsets = np.empty(len(piece), np.int64)
             bits = piece.view(f"u{piece.itemsize}")
-            bits.flags.writeable = False  # one compiled form then serves files and arrays
+            # Pieces from files are read-only. Numba would compile again for a writable array.
+            bits.flags.writeable = False
             words = np.frombuffer(bits.data, np.uint64, piece.nbytes // 8)
-            count = find_runs(bits, words, row, width, height, found, at)
+            count = find_runs(bits, words, row, width, height, run_buffer, offsets)
             row += len(piece) // width
-            total += count
-            if total > MAX_RUNS:
+            total_runs += count
+            if total_runs > MAX_RUNS:
                 raise Unusable(
-                    f"it has over {MAX_RUNS:,} separate stretches of foreground: an image or noise, not a mask",
+                    f"it has over {MAX_RUNS:,} separate stretches of foreground: "
+                    "an image or noise, not a mask",
                     "give a label map, or a threshold for a probability map",
                 )
             if count:
-                yield found[:count].copy(), piece[at[:count]]
+                yield run_buffer[:count].copy(), piece[offsets[:count]]
 
     def labels(self, threshold: float | None = None) -> LabelMap:
-        """The label map; with a threshold, label 1 wherever the value reaches it."""
+        """The label map. With a threshold, label 1 is wherever value ≥ threshold.
+
+        All zeros give an empty map. Raises `Unusable` for values that cannot be labels.
+
+        >>> voxels = Voxels.of_array(np.array([0.1, 0.5, 0.9, 0.0]), Grid((4, 1, 1)))
+        >>> voxels.labels(threshold=0.5).to_array().tolist()
+        [[[0, 1, 1, 0]]]
+        """
         source = self
         if threshold is not None:
             source = Voxels(self.grid, _reaching(self.pieces, threshold))
@@ -71,7 +93,14 @@ class Voxels:
         return LabelMap(self.grid, *join_touching(runs, values))
 
     def intensities(self) -> tuple[Runs, Floats]:
-        """The stretches above 0 of a detection or probability map, with their values."""
+        """The runs above 0 of a detection or probability map, and their values.
+
+        All zeros give empty arrays. Raises `Unusable` for a negative, NaN or infinite value.
+
+        >>> runs, values = Voxels.of_array(np.array([0, 0.5, 0.5]), Grid((3, 1, 1))).intensities()
+        >>> runs.tolist(), values.tolist()
+        ([[0, 0, 1, 3]], [0.5])
+        """
         parts = list(self.runs())
         runs = np.concatenate([np.empty((0, 4), np.int32), *(runs for runs, _ in parts)])
         values = _finite(np.concatenate([np.empty(0), *(values for _, values in parts)]))
@@ -81,6 +110,7 @@ class Voxels:
 
 
 def rows_per_piece(grid: Grid, itemsize: int) -> int:
+    """How many rows fit into one piece, at `itemsize` bytes a voxel. At least 1."""
     return max(1, PIECE_BYTES // (grid.size[0] * itemsize))
 
 
@@ -91,13 +121,14 @@ def _finite(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _reaching(pieces: Iterable[NDArray[Any]], threshold: float) -> Iterator[NDArray[Any]]:
-    top = 0.0
+    """Each piece as `value >= threshold`. Refuses a grey-level threshold on probabilities."""
+    highest = 0.0
     for piece in pieces:
-        top = max(top, float(_finite(piece).max()))
+        highest = max(highest, float(_finite(piece).max()))
         yield piece >= threshold
-    if 0 < top <= 1 < threshold:
+    if 0 < highest <= 1 < threshold:
         raise Unusable(
-            f"its values end at {top:g}, so none could reach {threshold:g}",
+            f"its values end at {highest:g}, so none could reach {threshold:g}",
             "give a threshold from 0 to 1",
         )
 
@@ -105,14 +136,15 @@ def _reaching(pieces: Iterable[NDArray[Any]], threshold: float) -> Iterator[NDAr
 def _as_labels(values: NDArray[Any]) -> Ints:
     if values.dtype.kind == "f":
         whole = np.rint(_finite(values))
-        stray = np.abs(values - whole) > LABEL_ROUNDING
-        if stray.any():
+        fractional = np.abs(values - whole) > LABEL_ROUNDING
+        if fractional.any():
             raise Unusable(
-                f"it holds {values[stray][0]:.4g}, so it is a probability map, not a label map",
+                f"it holds {values[fractional][0]:.4g}, "
+                "so it is a probability map, not a label map",
                 "give a threshold (--threshold 0.5), or save whole-number labels",
             )
         values = whole
-    if values.dtype.kind != "b" and (values.min() < 0 or values.max() >= 2**31):
+    if values.dtype.kind != "b" and (values.min() < 0 or values.max() >= LABEL_LIMIT):
         raise Unusable(
             f"it holds values from {values.min():g} to {values.max():g}, which are not labels",
             "use 0 for background and positive labels; check that this is the mask, not the image",

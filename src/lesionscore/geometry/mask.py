@@ -16,35 +16,55 @@ from lesionscore.geometry.run_loops import connect, join_touching, shared_per_sl
 
 @dataclass(frozen=True, eq=False)
 class Mask:
-    """One binary region of a 2-D image, a volume or a video."""
+    """One binary region of a 2-D image, a volume or a video.
+
+    An empty mask has a size of 0 and no position: do not ask for its centre, its bounds or
+    whether it touches the edge.
+
+    >>> grid = Grid((8, 8, 8), spacing=(0.5, 1.0, 3.0))
+    >>> mask = Mask.from_runs(grid, np.array([[1, 2, 3, 6]]))  # z = 1, y = 2, x = 3, 4 and 5
+    >>> mask.voxels, mask.volume, mask.centre.tolist()
+    (3, 4.5, [2.0, 2.0, 3.0])
+    >>> mask.bounds.tolist(), mask.touches_edge
+    ([[3, 2, 1], [5, 2, 1]], False)
+    """
 
     grid: Grid
     runs: Runs
 
     @classmethod
     def empty(cls, grid: Grid) -> "Mask":
+        """A mask without foreground."""
         return cls(grid, np.empty((0, 4), np.int32))
 
     @classmethod
     def from_runs(cls, grid: Grid, runs: NDArray[Any]) -> "Mask":
-        """From runs in any order, which may overlap or reach beyond the grid."""
+        """A mask from runs in any order. They may overlap, and parts beyond the grid are cut off.
+
+        >>> Mask.from_runs(Grid((8, 1, 1)), np.array([[0, 0, 4, 20], [0, 0, 2, 5]])).runs.tolist()
+        [[0, 0, 2, 8]]
+        """
         runs = runs.astype(np.int32)
         runs[:, 2:] = runs[:, 2:].clip(0, grid.size[0])
-        inside = (runs[:, :2] >= 0).all(axis=1) & (runs[:, :2] < grid.size[:0:-1]).all(axis=1)
+        _, height, depth = grid.size
+        inside = (runs[:, :2] >= 0).all(axis=1) & (runs[:, :2] < (depth, height)).all(axis=1)
         runs = runs[inside & (runs[:, 2] < runs[:, 3])]
         runs = runs[np.lexsort(runs.T[::-1])]
         return cls(grid, join_touching(runs, np.ones(len(runs), np.int64))[0])
 
     @cached_property
     def lengths(self) -> Ints:
+        """The number of voxels in each run."""
         return (self.runs[:, 3] - self.runs[:, 2]).astype(np.int64)
 
     @cached_property
     def voxels(self) -> int:
+        """The number of foreground voxels."""
         return int(self.lengths.sum())
 
     @property
     def volume(self) -> float:
+        """The number of voxels times the volume of one, in the grid's unit cubed."""
         return self.voxels * self.grid.voxel_volume
 
     @property
@@ -54,7 +74,9 @@ class Mask:
 
     @property
     def centre_index(self) -> Floats:
+        """The mean (x, y, z) index of the voxels."""
         z, y, first, end = self.runs.T.astype(np.int64)
+        # Twice a run's centre is a whole number, so the sum is exact.
         doubled = np.stack([first + end - 1, 2 * y, 2 * z]) @ self.lengths
         return np.asarray(doubled / (2 * self.voxels))
 
@@ -65,25 +87,39 @@ class Mask:
 
     @cached_property
     def bounds(self) -> Ints:
-        """The first and last foreground index along x, y and z."""
+        """Two rows of (x, y, z): the lowest and the highest foreground index."""
         z, y, first, end = self.runs.T
         return np.array([[first.min(), y.min(), z[0]], [end.max() - 1, y.max(), z[-1]]], np.int64)
 
     @property
     def touches_edge(self) -> bool:
+        """Whether any voxel lies on the border of the image, along a spatial axis."""
         at_edge = (self.bounds[0] == 0) | (self.bounds[1] + 1 == self.grid.size)
         return bool(at_edge[self.grid.spatial_axes].any())
 
     def per_slice(self) -> Ints:
+        """The number of voxels on each slice or frame of the grid; 0 where there are none.
+
+        >>> Mask.from_runs(Grid((8, 8, 3)), np.array([[1, 0, 0, 4]])).per_slice().tolist()
+        [0, 4, 0]
+        """
         return np.bincount(self.runs[:, 0], self.lengths, self.grid.size[2]).astype(np.int64)
 
     def shared_per_slice(self, other: "Mask") -> Ints:
+        """As `shared`, for each slice or frame of the grid."""
         return shared_per_slice(self.runs, other.runs, self.grid.size[2])
 
     def shared(self, other: "Mask") -> int:
+        """The number of voxels in both masks, which lie on one grid. It is 0 if either is empty.
+
+        >>> mask = Mask.from_runs(Grid((8, 8, 8)), np.array([[0, 0, 0, 4]]))
+        >>> mask.shared(mask.shifted(x=1, y=0, z=0))
+        3
+        """
         return int(self.shared_per_slice(other).sum())
 
     def on_slices(self, slices: Collection[int]) -> "Mask":
+        """The part of the mask on these slices or frames, on the same grid."""
         return Mask(self.grid, self.runs[np.isin(self.runs[:, 0], list(slices))])
 
     def slice(self, z: int) -> "Mask":
@@ -93,13 +129,22 @@ class Mask:
         return Mask(Grid((*self.grid.size[:2], 1), self.grid.spacing, unit=self.grid.unit), runs)
 
     def shifted(self, x: int, y: int, z: int) -> "Mask":
+        """The mask moved by whole voxels. What leaves the grid is cut off."""
         return Mask.from_runs(self.grid, self.runs + np.array([z, y, x, x]))
 
     def labelled(self, value: int = 1) -> "LabelMap":
+        """A label map in which this mask has the label `value`."""
         return LabelMap(self.grid, self.runs, np.full(len(self.runs), value, np.int64))
 
     def holds(self, point: Floats) -> bool:
-        """Whether a point in world coordinates lies in one of the voxels, or on its surface."""
+        """Whether a point in world coordinates lies in one of the voxels, or on its surface.
+
+        An empty mask holds no point.
+
+        >>> mask = Mask.from_runs(Grid((8, 8, 8)), np.array([[0, 0, 0, 4]]))
+        >>> mask.holds(np.array([3.5, 0.0, 0.0])), mask.holds(np.array([3.6, 0.0, 0.0]))
+        (True, False)
+        """
         x, y, z = self.grid.to_index(point)
         reach = 0.5 + ROUNDING_SLACK
         in_row = (np.abs(self.runs[:, 0] - z) <= reach) & (np.abs(self.runs[:, 1] - y) <= reach)
@@ -107,7 +152,15 @@ class Mask:
         return bool(((x >= runs[:, 2] - reach) & (x <= runs[:, 3] - 1 + reach)).any())
 
     def components(self, connectivity: int = 26) -> "LabelMap":
-        """The 6-, 18- or 26-connected components, numbered from 1 by falling volume."""
+        """The connected components, numbered from 1 by falling volume, then in raster order.
+
+        Voxels are connected if they share a face (6), at least an edge (18) or at least a corner
+        (26). An empty mask gives an empty label map.
+
+        >>> mask = Mask.from_runs(Grid((6, 1, 1)), np.array([[0, 0, 0, 1], [0, 0, 3, 6]]))
+        >>> mask.components().to_array().tolist()
+        [[[2, 0, 0, 1, 1, 1]]]
+        """
         component = connect(self.runs, connectivity)
         by_volume = np.argsort(-np.bincount(component, self.lengths), kind="stable")
         return LabelMap(self.grid, self.runs, np.argsort(by_volume)[component] + 1)
@@ -115,7 +168,15 @@ class Mask:
 
 @dataclass(frozen=True, eq=False)
 class LabelMap:
-    """Runs that do not overlap, each with a label other than 0."""
+    """Several regions on one grid: runs that do not overlap, each with a label other than 0.
+
+    >>> runs = np.array([[0, 0, 0, 2], [0, 0, 2, 3]], np.int32)
+    >>> labels = LabelMap(Grid((4, 1, 1)), runs, np.array([5, 2]))
+    >>> labels.to_array().tolist(), list(labels.masks)
+    ([[[5, 5, 2, 0]]], [2, 5])
+    >>> labels.select([5]).voxels, labels.select().voxels
+    (2, 3)
+    """
 
     grid: Grid
     runs: Runs
@@ -123,7 +184,7 @@ class LabelMap:
 
     @classmethod
     def of_masks(cls, grid: Grid, masks: Iterable[tuple[int, Mask]]) -> "LabelMap":
-        """From masks that do not overlap."""
+        """A label map from (label, mask) pairs. The masks must not overlap."""
         parts = [Mask.empty(grid).labelled(), *(mask.labelled(value) for value, mask in masks)]
         runs = np.concatenate([part.runs for part in parts])
         order = np.lexsort(runs.T[::-1])
@@ -141,19 +202,19 @@ class LabelMap:
         starts = np.flatnonzero(np.diff(values, prepend=0))
         pieces = np.split(runs, starts[1:])
         return {
-            int(values[at]): Mask(self.grid, piece)
-            for at, piece in zip(starts, pieces, strict=True)
+            int(values[start]): Mask(self.grid, piece)
+            for start, piece in zip(starts, pieces, strict=True)
         }
 
     def select(self, labels: Collection[int] | None = None) -> Mask:
-        """The union of some labels, or of all."""
+        """The union of some labels, or of all. A label that the map lacks adds nothing."""
         if labels is not None and len(labels) == 1:
             return self.masks.get(next(iter(labels))) or Mask.empty(self.grid)
         runs = self.runs if labels is None else self.runs[np.isin(self.values, list(labels))]
         return Mask(self.grid, join_touching(runs, np.ones(len(runs), np.int64))[0])
 
     def on_grid(self, grid: Grid) -> "LabelMap":
-        """The same voxels under another header."""
+        """The same voxel indices on another grid. Nothing is resampled."""
         return self if grid is self.grid else LabelMap(grid, self.runs, self.values)
 
     def to_array(self) -> NDArray[Any]:

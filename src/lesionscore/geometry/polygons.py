@@ -1,4 +1,4 @@
-"""Exact outlines in the plane, so that boxes, polygons and 2-D masks can meet."""
+"""Exact outlines in the plane, so that boxes, polygons and 2-D masks can be compared."""
 
 import numpy as np
 import shapely
@@ -9,12 +9,23 @@ from lesionscore.geometry.mask import Mask
 
 
 def of_vertices(vertices: Floats) -> BaseGeometry:
-    """The area inside a ring, also where a hand-drawn ring crosses itself."""
+    """The region inside a ring of (x, y) vertices, also where a hand-drawn ring crosses itself.
+
+    A ring that encloses nothing gives an empty shape.
+
+    >>> float(of_vertices(np.array([[0.0, 0.0], [4.0, 0.0], [0.0, 3.0]])).area)
+    6.0
+    """
     return shapely.make_valid(shapely.Polygon(vertices), method="structure", keep_collapsed=False)
 
 
 def of_mask(mask: Mask) -> BaseGeometry:
-    """The area that a 2-D mask's pixels cover, in world coordinates."""
+    """The region that a 2-D mask's pixels cover, in world coordinates; empty for an empty mask.
+
+    >>> from lesionscore.geometry.grid import Grid
+    >>> of_mask(Mask.from_runs(Grid.of_picture((8, 8, 1)), np.array([[0, 2, 1, 4]]))).bounds
+    (1.0, 2.0, 4.0, 3.0)
+    """
     _, y, first, end = mask.runs.T
     pixels = shapely.union_all(shapely.box(first - 0.5, y - 0.5, end - 0.5, y + 0.5)).simplify(0)
     return shapely.transform(
@@ -24,6 +35,10 @@ def of_mask(mask: Mask) -> BaseGeometry:
 
 
 def rings(shape: BaseGeometry) -> list[list[list[float]]]:
-    """Every outer and inner ring's vertices, for drawing."""
-    found = shapely.get_rings(shapely.get_parts(shape))
-    return [shapely.get_coordinates(ring).round(2).tolist() for ring in found]
+    """The vertices of every outer and inner ring, to two decimals, for drawing.
+
+    >>> rings(shapely.Polygon([(0, 0), (4, 0), (0, 3)]))
+    [[[0.0, 0.0], [4.0, 0.0], [0.0, 3.0], [0.0, 0.0]]]
+    """
+    outlines = shapely.get_rings(shapely.get_parts(shape))
+    return [shapely.get_coordinates(ring).round(2).tolist() for ring in outlines]

@@ -9,41 +9,55 @@ from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import Mask
 from lesionscore.geometry.surface_loops import boundary, settle_far, settle_few, settle_near
 
-PROBES = 1200
-FEW = 150  # about as many sweeps as cost one tree
+PROBES = 1200  # how many nearby voxels are tried before a full search
+MAX_SWEEPS = 150  # building one search tree costs about as much as this many sweeps
+RADIUS_GROWTH = 1.1
 
 
 def surface_distances(reference: Mask, prediction: Mask) -> tuple[Floats, Floats]:
     """Distances from each reference boundary voxel to the prediction's boundary, and the reverse.
 
-    Both masks lie on the reference's grid, and neither is empty.
+    A boundary voxel has a face neighbour outside its mask. Distances are Euclidean, between voxel
+    centres, in the grid's unit. Both masks must lie on the reference's grid, and neither may be
+    empty: the caller applies MET-4 first.
+
+    >>> grid = Grid((8, 8, 8), spacing=(0.5, 1.0, 1.0))
+    >>> reference = Mask.from_runs(grid, np.array([[0, 0, 0, 2]]))
+    >>> prediction = Mask.from_runs(grid, np.array([[0, 0, 4, 5]]))
+    >>> [distances.tolist() for distances in surface_distances(reference, prediction)]
+    [[2.0, 1.5], [1.5]]
     """
     grid = reference.grid
-    first, second = (
-        boundary(reference.runs, grid.flat_axis),
-        boundary(prediction.runs, grid.flat_axis),
+    reference_boundary = boundary(reference.runs, grid.flat_axis)
+    prediction_boundary = boundary(prediction.runs, grid.flat_axis)
+    return (
+        _directed(reference_boundary, prediction_boundary, grid),
+        _directed(prediction_boundary, reference_boundary, grid),
     )
-    return _directed(first, second, grid), _directed(second, first, grid)
 
 
 def _directed(source: Runs, target: Runs, grid: Grid) -> Floats:
+    """The distance from each voxel of `source` to the nearest voxel of `target`."""
     squared = np.empty(int((source[:, 3] - source[:, 2]).sum()))
     if unsettled := settle_near(source, target, *_probes(grid.spacing, grid.flat_axis), squared):
-        settle = settle_few if unsettled <= FEW else settle_far
+        settle = settle_few if unsettled <= MAX_SWEEPS else settle_far
         settle(source, target, np.array(grid.spacing), squared)
     return np.sqrt(squared, out=squared)
 
 
 @lru_cache(maxsize=16)
 def _probes(spacing: tuple[float, ...], flat_axis: int) -> tuple[Ints, Ints, Floats]:
-    """The nearest voxels' (z, y, x) offsets, how far they reach along each axis, and their squared distances."""
+    """The steps from a voxel to its nearest neighbours, nearest first.
+
+    Returns their (z, y, x) offsets, the largest offset along each axis, and the squared distances.
+    """
     steps = np.array([np.inf if axis == flat_axis else spacing[axis] for axis in (2, 1, 0)])
     radius = steps.min() * 2
     while np.prod(2 * (radius // steps) + 1) < 2 * PROBES:
-        radius *= 1.1
+        radius *= RADIUS_GROWTH
     reach = (radius // steps).astype(np.int64) + np.isfinite(steps)
     offsets = np.indices(2 * reach + 1).reshape(3, -1).T - reach
-    gaps = ((offsets * spacing[::-1]) ** 2).sum(axis=1)
+    squared = ((offsets * spacing[::-1]) ** 2).sum(axis=1)
     # Only within the radius is the window sure to hold every nearer voxel.
-    order = np.argsort(gaps, kind="stable")[: min(PROBES, (gaps <= radius**2).sum())]
-    return np.ascontiguousarray(offsets[order]), np.abs(offsets[order]).max(axis=0), gaps[order]
+    order = np.argsort(squared, kind="stable")[: min(PROBES, (squared <= radius**2).sum())]
+    return np.ascontiguousarray(offsets[order]), np.abs(offsets[order]).max(axis=0), squared[order]

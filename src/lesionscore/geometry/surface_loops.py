@@ -1,7 +1,10 @@
 """Compiled loops for boundaries and exact nearest distances between them.
 
-Most boundary voxels lie within a few voxels of the other boundary, and a look around them settles them.
-If few are left, each sweeps the slices around it; if many, they go to a tree of bounding boxes.
+A voxel is *settled* once its distance to the other boundary is known. Most lie within a few voxels
+of that boundary, and `settle_near` finds it by probing their neighbours. If few voxels are left,
+`settle_few` sweeps the slices around each. If many are, `settle_far` searches a tree of boxes.
+
+No loop here accepts an empty mask. `surface_distances` calls them, and has the example.
 """
 
 import numpy as np
@@ -10,15 +13,28 @@ from numpy.typing import NDArray
 from lesionscore.geometry.arrays import Floats, Ints, Runs
 from lesionscore.geometry.compiled import compiled, inlined
 
-LEAF_RUNS = 8
-CELL_BITS = 5
-SHORT_LOOK = 64
+LEAF_RUNS = 8  # runs in one leaf of the tree
+CELL_BITS = 5  # runs are sorted into about 2**CELL_BITS cells along each axis
+# The cells get finer above the first of these run counts, and coarser below each of the others.
+MANY_RUNS = 50_000
+FEW_RUNS = 5_000
+VERY_FEW_RUNS = 500
+MIN_SPAN = 1e-9  # avoids a division by 0 when there is only one run
+STACK_SIZE = 64  # more than the depth of any tree
+# After a voxel whose probes all miss, the next few voxels try only the nearest probes.
+SHORT_LOOK_VOXELS = 8
+SHORT_LOOK_PROBES = 64
+UNSETTLED = -1.0
 
 
 @compiled
 def _row_table(runs: Runs) -> tuple[Runs, int, int, int, int]:
-    """Where each row's runs start, over the mask's own rows and slices only."""
-    z0, depth = runs[0, 0], runs[-1, 0] - runs[0, 0] + 1
+    """The first run of each row, within the mask's bounding box.
+
+    Also returns the box's first z, first y, depth and height.
+    """
+    z0 = runs[0, 0]
+    depth = runs[-1, 0] - runs[0, 0] + 1
     y0, y1 = runs[0, 1], runs[0, 1]
     for index in range(len(runs)):
         y0, y1 = min(y0, runs[index, 1]), max(y1, runs[index, 1])
@@ -33,19 +49,26 @@ def _row_table(runs: Runs) -> tuple[Runs, int, int, int, int]:
 
 @inlined
 def _emit(out: Runs, count: int, z: int, y: int, first: int, end: int) -> int:
+    """Append a run to `out` unless it is empty, and return the new count."""
     out[count, 0], out[count, 1], out[count, 2], out[count, 3] = z, y, first, end
     return count + (first < end)
 
 
 @compiled
 def boundary(runs: Runs, flat_axis: int) -> Runs:
-    """The voxels with a face neighbour outside the mask (MET-2)."""
+    """The voxels with a face neighbour outside the mask, as runs (MET-2).
+
+    A voxel is interior if it is not an end of its run and the four neighbouring rows all cover its
+    x. The boundary is what is left of each run. Neighbours along `flat_axis` do not count.
+    """
     starts, z0, y0, depth, height = _row_table(runs)
     out = np.empty((6 * len(runs) + 1, 4), np.int32)
     cursor, stop = np.empty(4, np.int64), np.empty(4, np.int64)
     step_x, step_y, step_z = int(flat_axis != 0), int(flat_axis != 1), int(flat_axis != 2)
-    count, last_row = 0, -1
+    count = 0
+    last_row = -1
     for index in range(len(runs)):
+        # `pending` is the first x of this run that is neither written out nor known to be interior.
         z, y, pending, end = runs[index, 0], runs[index, 1], runs[index, 2], runs[index, 3]
         if step_z <= z - z0 < depth - step_z and step_y <= y - y0 < height - step_y:
             row = (z - z0) * height + y - y0
@@ -57,15 +80,16 @@ def boundary(runs: Runs, flat_axis: int) -> Runs:
             while x < limit:
                 covered_to = limit
                 for side in range(4):
-                    at = cursor[side]
-                    while at < stop[side] and runs[at, 3] <= x:
-                        at += 1
-                    cursor[side] = at
-                    if at == stop[side]:
+                    neighbour = cursor[side]
+                    while neighbour < stop[side] and runs[neighbour, 3] <= x:
+                        neighbour += 1
+                    cursor[side] = neighbour
+                    if neighbour == stop[side]:
                         x = limit
                         break
-                    x, covered_to = max(x, runs[at, 2]), min(covered_to, runs[at, 3])
-                if x < covered_to:
+                    x = max(x, runs[neighbour, 2])
+                    covered_to = min(covered_to, runs[neighbour, 3])
+                if x < covered_to:  # x to covered_to is interior
                     count = _emit(out, count, z, y, pending, x)
                     pending = x = covered_to
                 elif x >= limit:
@@ -76,19 +100,28 @@ def boundary(runs: Runs, flat_axis: int) -> Runs:
 
 @compiled
 def _box_tree(runs: Runs, spacing: Floats) -> tuple[Floats, int]:
-    """A complete binary tree of boxes (low x, y, z, high x, y, z), then the runs as boxes, in Z-order."""
+    """A complete binary tree of bounding boxes over the runs, and its number of leaves.
+
+    A box is a row of (low x, y, z, high x, y, z). Node 1 is the root, and node n has the children
+    2n and 2n + 1. After the leaves come the runs themselves as boxes, in Z-order (Morton order), so
+    that the runs of one leaf lie close together.
+    """
     count = len(runs)
     low, high = np.full(3, np.inf), np.full(3, -np.inf)
     for index in range(count):
         for axis in range(3):
             place = runs[index, 2 - axis] * spacing[axis]
             low[axis], high[axis] = min(low[axis], place), max(high[axis], place)
-    bits = CELL_BITS + (count > 50_000) - (count < 5_000) - (count < 500)
-    scale = ((1 << bits) - 1) / (max(high[0] - low[0], high[1] - low[1], high[2] - low[2]) + 1e-9)
+    bits = CELL_BITS + (count > MANY_RUNS) - (count < FEW_RUNS) - (count < VERY_FEW_RUNS)
+    span = max(high[0] - low[0], high[1] - low[1], high[2] - low[2])
+    scale = ((1 << bits) - 1) / (span + MIN_SPAN)
+    # A cell number with two 0 bits between its bits, so that x, y and z can be interleaved.
     spread = np.zeros(1 << bits, np.int64)
     for cell in range(1, 1 << bits):
         spread[cell] = spread[cell >> 1] << 3 | cell & 1
-    keys, starts = np.zeros(count, np.int64), np.zeros((1 << 3 * bits) + 1, np.int32)
+    # A counting sort by Z-order key.
+    keys = np.zeros(count, np.int64)
+    starts = np.zeros((1 << 3 * bits) + 1, np.int32)
     for index in range(count):
         for axis in range(3):
             keys[index] |= (
@@ -107,7 +140,8 @@ def _box_tree(runs: Runs, spacing: Floats) -> tuple[Floats, int]:
     for index in range(count):
         slot = starts[keys[index]]
         starts[keys[index]] += 1
-        node, leaf = 2 * leaves + slot, leaves + slot // LEAF_RUNS
+        node = 2 * leaves + slot
+        leaf = leaves + slot // LEAF_RUNS
         for axis in range(3):
             boxes[node, axis] = boxes[node, axis + 3] = runs[index, 2 - axis] * spacing[axis]
         boxes[node, 3] = (runs[index, 3] - 1) * spacing[0]
@@ -119,6 +153,7 @@ def _box_tree(runs: Runs, spacing: Floats) -> tuple[Floats, int]:
 
 @inlined
 def _enclose(boxes: Floats, outer: int, inner: int) -> None:
+    """Grow the box `outer` until it holds the box `inner`."""
     for axis in range(3):
         boxes[outer, axis] = min(boxes[outer, axis], boxes[inner, axis])
         boxes[outer, axis + 3] = max(boxes[outer, axis + 3], boxes[inner, axis + 3])
@@ -126,10 +161,11 @@ def _enclose(boxes: Floats, outer: int, inner: int) -> None:
 
 @inlined
 def _to_box(boxes: Floats, node: int, x: float, y: float, z: float) -> float:
-    at = np.uint64(node)
-    dx = max(boxes[at, 0] - x, x - boxes[at, 3], 0.0)
-    dy = max(boxes[at, 1] - y, y - boxes[at, 4], 0.0)
-    dz = max(boxes[at, 2] - z, z - boxes[at, 5], 0.0)
+    """The squared distance from a point to a box; 0 inside it."""
+    row = np.uint64(node)
+    dx = max(boxes[row, 0] - x, x - boxes[row, 3], 0.0)
+    dy = max(boxes[row, 1] - y, y - boxes[row, 4], 0.0)
+    dz = max(boxes[row, 2] - z, z - boxes[row, 5], 0.0)
     return float(dx * dx + dy * dy + dz * dz)
 
 
@@ -137,8 +173,11 @@ def _to_box(boxes: Floats, node: int, x: float, y: float, z: float) -> float:
 def settle_far(source: Runs, target: Runs, spacing: Floats, squared: Floats) -> None:
     """Replace each negative entry of `squared` with the exact squared distance."""
     boxes, leaves = _box_tree(target, spacing)
-    nodes, bounds = np.empty(64, np.int64), np.empty(64)
-    position, nearest = -1, 2 * leaves
+    # A stack of the nodes still to visit, each with the squared distance to its box.
+    nodes = np.empty(STACK_SIZE, np.int64)
+    bounds = np.empty(STACK_SIZE)
+    position = -1
+    nearest = 2 * leaves
     for index in range(len(source)):
         z, y = source[index, 0] * spacing[2], source[index, 1] * spacing[1]
         for column in range(source[index, 2], source[index, 3]):
@@ -146,17 +185,18 @@ def settle_far(source: Runs, target: Runs, spacing: Floats, squared: Floats) -> 
             if squared[position] >= 0:
                 continue
             x = column * spacing[0]
-            # The last voxel's nearest run is nearly this one's, which prunes most of the tree.
+            # The previous voxel's nearest run is a close first guess, and prunes most of the tree.
             best = _to_box(boxes, nearest, x, y, z)
-            nodes[0], bounds[0], top = 1, 0.0, 1
+            nodes[0], bounds[0] = 1, 0.0
+            top = 1
             while top:
                 top -= 1
                 node, bound = nodes[top], bounds[top]
                 while bound < best and node < leaves:
-                    left, right = (
-                        _to_box(boxes, 2 * node, x, y, z),
-                        _to_box(boxes, 2 * node + 1, x, y, z),
-                    )
+                    left = _to_box(boxes, 2 * node, x, y, z)
+                    right = _to_box(boxes, 2 * node + 1, x, y, z)
+                    # Go down to the nearer child, and stack the other if it could beat `best`.
+                    # Adding comparisons avoids branches that the processor cannot predict.
                     nodes[top], bounds[top] = 2 * node + (left <= right), max(left, right)
                     top += bounds[top] < best
                     node, bound = 2 * node + (left > right), min(left, right)
@@ -171,7 +211,10 @@ def settle_far(source: Runs, target: Runs, spacing: Floats, squared: Floats) -> 
 
 @compiled
 def settle_few(source: Runs, target: Runs, spacing: Floats, squared: Floats) -> None:
-    """As `settle_far`, without the cost of a tree: sweep outwards until a slice is farther than the best."""
+    """As `settle_far`, without the cost of building a tree.
+
+    Each voxel sweeps the slices above and below it, until a slice is farther than the best so far.
+    """
     position = -1
     for index in range(len(source)):
         z, y = source[index, 0], source[index, 1]
@@ -179,44 +222,44 @@ def settle_few(source: Runs, target: Runs, spacing: Floats, squared: Floats) -> 
             position += 1
             if squared[position] >= 0:
                 continue
-            best, middle = np.inf, np.searchsorted(target[:, 0], z)
+            best = np.inf
+            middle = np.searchsorted(target[:, 0], z)
             for start, stop, step in ((middle, len(target), 1), (middle - 1, -1, -1)):
                 for run in range(start, stop, step):
-                    at = np.uint64(run)
-                    dz, dy = (target[at, 0] - z) * spacing[2], (target[at, 1] - y) * spacing[1]
+                    row = np.uint64(run)
+                    dz, dy = (target[row, 0] - z) * spacing[2], (target[row, 1] - y) * spacing[1]
                     if dz * dz >= best:
                         break
-                    dx = max(target[at, 2] - x, x - target[at, 3] + 1, 0) * spacing[0]
+                    dx = max(target[row, 2] - x, x - target[row, 3] + 1, 0) * spacing[0]
                     best = min(best, dx * dx + dy * dy + dz * dz)
             squared[position] = best
 
 
 @inlined
-def _holds(bits: NDArray[np.uint8], place: int) -> int:
-    at = np.uint64(place)
-    return int(bits[at >> np.uint64(3)] >> (at & np.uint64(7)) & np.uint64(1))
+def _bit_at(bits: NDArray[np.uint8], place: int) -> int:
+    index = np.uint64(place)
+    return int(bits[index >> np.uint64(3)] >> (index & np.uint64(7)) & np.uint64(1))
 
 
 @compiled
 def settle_near(
     source: Runs, target: Runs, offsets: Ints, reach: Ints, gaps: Floats, squared: Floats
 ) -> int:
-    """Fill `squared` for each source voxel by probing around it; mark and count those that find nothing.
+    """Fill `squared` with each source voxel's squared distance to the target, by probing nearby.
 
-    `offsets` are (z, y, x) steps in rising squared distance `gaps`, and `reach` is the largest along each axis.
+    A voxel whose probes all miss gets a negative entry. Returns the number of such voxels.
+
+    `offsets` are the probes as (z, y, x) steps, nearest first. `gaps` are their squared distances,
+    and `reach` is the largest step along each axis.
     """
-    z0, z1, y0, y1, x0, x1 = (
-        target[0, 0],
-        target[-1, 0],
-        target[0, 1],
-        target[0, 1],
-        target[0, 2],
-        target[0, 3],
-    )
+    z0, z1 = target[0, 0], target[-1, 0]
+    y0, y1 = target[0, 1], target[0, 1]
+    x0, x1 = target[0, 2], target[0, 3]
     for index in range(len(target)):
         y0, y1 = min(y0, target[index, 1]), max(y1, target[index, 1])
         x0, x1 = min(x0, target[index, 2]), max(x1, target[index, 3])
-    # One bit for each voxel of the target's box, with room for every probe that starts within reach of it.
+    # One bit for each voxel of the target's box. A margin of twice the reach on every side holds
+    # all probes that start within reach of the box, so they need no bounds check.
     width, height = x1 - x0 + 1 + 4 * reach[2], y1 - y0 + 1 + 4 * reach[1]
     corner = ((z0 - 2 * reach[0]) * height + y0 - 2 * reach[1]) * width + x0 - 2 * reach[2]
     bits = np.zeros((z1 - z0 + 1 + 4 * reach[0]) * height * width // 8 + 1, np.uint8)
@@ -227,19 +270,25 @@ def settle_near(
     steps = np.empty(len(offsets), np.int64)
     for probe in range(len(offsets)):
         steps[probe] = (offsets[probe, 0] * height + offsets[probe, 1]) * width + offsets[probe, 2]
-    position = unsettled = skip = 0
+    position = unsettled = short_looks = 0
     for index in range(len(source)):
         z, y = source[index, 0], source[index, 1]
         row_is_near = z0 - reach[0] <= z <= z1 + reach[0] and y0 - reach[1] <= y <= y1 + reach[1]
         for x in range(source[index, 2], source[index, 3]):
-            best, place = -1.0, (z * height + y) * width + x - corner
+            best = UNSETTLED
+            place = (z * height + y) * width + x - corner
             if row_is_near and x0 - reach[2] <= x <= x1 + reach[2]:
-                # After a voxel that found nothing, its neighbours get only a short look.
-                for probe in range(np.uint64(min(SHORT_LOOK, len(steps)) if skip else len(steps))):
-                    if _holds(bits, place + steps[probe]):
+                probes = min(SHORT_LOOK_PROBES, len(steps)) if short_looks else len(steps)
+                for probe in range(np.uint64(probes)):
+                    if _bit_at(bits, place + steps[probe]):
                         best = gaps[probe]
                         break
-                skip = 0 if best >= 0 else skip - 1 if skip else 8
+                if best >= 0:
+                    short_looks = 0
+                elif short_looks:
+                    short_looks -= 1
+                else:
+                    short_looks = SHORT_LOOK_VOXELS
             squared[position] = best
             unsettled += best < 0
             position += 1
