@@ -20,10 +20,20 @@ def coco_outcomes(
     first: Ints,
     end: Ints,
 ) -> NDArray[np.uint8]:
-    """Each detection's outcome at each threshold.
+    """`TRUE`, `FALSE` or `IGNORED` for each detection (row) at each IoU threshold (column).
 
-    Boxes are (x, y, width, height). A detection competes for the objects `first` to `end`, and those of
-    one image and class come in falling score. An unmatched one that is `outside` the area range is ignored.
+    Boxes are (x, y, width, height). Detection i competes for the objects `first[i]:end[i]`, and
+    takes the free one with the highest IoU at or above the threshold. The detections of one image
+    and class must come in falling score. A `crowd` object is always free, and its overlap is
+    divided by the detection's area, not by the union.
+
+    A detection is ignored if it takes an `ignored` object, or takes none and is `outside` the area
+    range. Any other detection without an object is false. No detections give no rows.
+
+    >>> truth, detection = np.array([[0.0, 0, 10, 10]]), np.array([[0.0, 0, 10, 6.2]])
+    >>> no = np.array([False])
+    >>> coco_outcomes(truth, no, no, detection, no, np.array([0]), np.array([1])).tolist()
+    [[1, 1, 1, 0, 0, 0, 0, 0, 0, 0]]
     """
     outcomes = np.empty((len(detections), len(THRESHOLDS)), np.uint8)
     taken = np.zeros((len(objects), len(THRESHOLDS)), np.bool_)
@@ -32,12 +42,10 @@ def coco_outcomes(
         x, y, width, height = detections[index]
         largest = 0.0
         for other in range(first[index], end[index]):
-            across = min(x + width, objects[other, 0] + objects[other, 2]) - max(
-                x, objects[other, 0]
-            )
-            down = min(y + height, objects[other, 1] + objects[other, 3]) - max(
-                y, objects[other, 1]
-            )
+            right = min(x + width, objects[other, 0] + objects[other, 2])
+            across = right - max(x, objects[other, 0])
+            bottom = min(y + height, objects[other, 1] + objects[other, 3])
+            down = bottom - max(y, objects[other, 1])
             overlap[other] = 0.0
             if across > 0 and down > 0:
                 union = width * height + objects[other, 2] * objects[other, 3] - across * down
@@ -45,7 +53,7 @@ def coco_outcomes(
                 largest = max(largest, overlap[other])
         for level in range(len(THRESHOLDS)):
             match = -1
-            # An ignored object is taken only if no other will do; among equals, the last.
+            # An ignored object is taken only if no other matches. Of equal IoUs, the last wins.
             for among_ignored in (False, True):
                 best = THRESHOLDS[level]
                 if match < 0 and largest >= best:

@@ -10,7 +10,15 @@ BATCH_PAIRS = 2**20
 
 
 def same_case_pairs(reference_case: Ints, prediction_case: Ints) -> Iterator[tuple[Ints, Ints]]:
-    """Positions of each such pair, in batches that bound memory. Both inputs are sorted by case."""
+    """The positions of every reference and prediction that share a case.
+
+    Both inputs must be sorted by case. The pairs come in batches, to limit memory. Without any
+    pair, there is one empty batch.
+
+    >>> batches = same_case_pairs(np.array([0, 1]), np.array([1, 1, 2]))
+    >>> [(references.tolist(), predictions.tolist()) for references, predictions in batches]
+    [([1, 1], [0, 1])]
+    """
     first = np.searchsorted(prediction_case, reference_case, "left")
     counts = np.searchsorted(prediction_case, reference_case, "right") - first
     cuts = np.flatnonzero(np.diff(np.cumsum(counts) // BATCH_PAIRS)) + 1

@@ -6,58 +6,78 @@ from numpy.typing import NDArray
 from lesionscore.geometry.arrays import Floats, Ints
 from lesionscore.geometry.compiled import compiled
 
-RECALLS = np.linspace(0.0, 1.0, 101)
-EPSILON = float(np.spacing(1))
+RECALL_STEPS = 100
+RECALLS = np.linspace(0.0, 1.0, RECALL_STEPS + 1)
+EPSILON = float(np.spacing(1))  # pycocotools adds it to the denominator of precision
+FALSE, TRUE = 0, 1  # outcomes, as `matching.coco_greedy` gives them
 
 
 @compiled
 def precision_and_recall(
     outcomes: NDArray[np.uint8], case: Ints, class_starts: Ints, objects: Floats, weights: Floats
 ) -> tuple[Floats, Floats]:
-    """Means over the classes that have an object: one row a threshold, one column a resample.
+    """COCO's average precision and its recall: one row an IoU threshold, one column a resample.
 
-    Detections are sorted by class, then falling score; an outcome is 0 if false, 1 if true, else ignored.
-    `objects` is each class's weighted count.
+    Average precision is the mean, over 101 recalls from 0 to 1, of the best precision at that
+    recall or a higher one. Both results are means over the classes that have an object, and NaN if
+    none has. A class without detections scores 0.
+
+    `outcomes` has one row a detection, sorted by class, then by falling score. An outcome other
+    than `FALSE` or `TRUE` is ignored. Class k has the rows `class_starts[k]:class_starts[k + 1]`.
+    `objects` is the weighted count of each class's objects, in each resample.
+
+    One true detection, of two objects:
+
+    >>> outcomes, objects = np.array([[TRUE]], np.uint8), np.array([[2.0]])
+    >>> precision, recall = precision_and_recall(
+    ...     outcomes, np.array([0]), np.array([0, 1]), objects, np.ones((1, 1))
+    ... )
+    >>> round(precision.item(), 3), recall.item()
+    (0.505, 0.5)
     """
     levels, resamples = outcomes.shape[1], weights.shape[1]
     precision, recall = np.zeros((levels, resamples)), np.zeros((levels, resamples))
     true, false = np.empty((levels, resamples)), np.empty((levels, resamples))
-    always_false, classes = np.empty(resamples), np.zeros(resamples)
+    always_false = np.empty(resamples)
+    classes = np.zeros(resamples)
     best = np.empty((levels, len(RECALLS), resamples))
     for category in range(len(objects)):
         if not objects[category].any():
             continue
         true[:], false[:], always_false[:], best[:] = 0.0, 0.0, 0.0, 0.0
         for index in range(class_starts[category], class_starts[category + 1]):
-            row, kinds = case[index], 0
+            row = case[index]
+            # For speed, a detection that is false at every threshold is counted only once.
+            outcome_bits = 0
             for level in range(levels):
-                kinds |= outcomes[index, level]
-            if not kinds:
+                outcome_bits |= outcomes[index, level]
+            if not outcome_bits:
                 for column in range(resamples):
                     always_false[column] += weights[row, column]
                 continue
             for level in range(levels):
-                if outcomes[index, level] == 0:
+                if outcomes[index, level] == FALSE:
                     for column in range(resamples):
                         false[level, column] += weights[row, column]
-                elif outcomes[index, level] == 1:
+                elif outcomes[index, level] == TRUE:
                     for column in range(resamples):
                         if weights[row, column]:
-                            found = true[level, column] = true[level, column] + weights[row, column]
-                            reached = found / objects[category, column]
-                            point = min(int(reached * 100) + 1, 100)
-                            while RECALLS[point] > reached:
+                            hits = true[level, column] + weights[row, column]
+                            true[level, column] = hits
+                            recall_so_far = hits / objects[category, column]
+                            # Start one point too high, since `RECALLS` has rounding errors.
+                            point = min(int(recall_so_far * RECALL_STEPS) + 1, RECALL_STEPS)
+                            while RECALLS[point] > recall_so_far:
                                 point -= 1
-                            share = found / (
-                                false[level, column] + always_false[column] + found + EPSILON
-                            )
+                            counted = false[level, column] + always_false[column] + hits
+                            share = hits / (counted + EPSILON)
                             best[level, point, column] = max(best[level, point, column], share)
         for column in range(resamples):
             if objects[category, column]:
                 classes[column] += 1
                 for level in range(levels):
                     envelope = 0.0
-                    for point in range(100, -1, -1):
+                    for point in range(RECALL_STEPS, -1, -1):
                         envelope = max(envelope, best[level, point, column])
                         precision[level, column] += envelope / len(RECALLS)
                     recall[level, column] += true[level, column] / objects[category, column]
