@@ -21,6 +21,14 @@ Code = Literal[
 
 @dataclass(frozen=True, order=True)
 class Problem:
+    """One thing that is wrong with an input, and how to fix it.
+
+    `row` counts from 1. A `row` of 0 or an empty `case` is left out of the message.
+
+    >>> print(Problem("schema", "lesions.csv", "x is not a number", "write a number", row=3))
+    [schema] lesions.csv, row 3: x is not a number. Fix: write a number.
+    """
+
     code: Code
     file: str
     cause: str
@@ -44,6 +52,8 @@ class Failure(Exception):
 
 
 class WrongUsage(Failure):
+    """The arguments or options of a command are wrong."""
+
     exit_status = 2
 
 
@@ -61,10 +71,13 @@ class Rejected(Failure):
 
     @property
     def codes(self) -> list[str]:
+        """The distinct codes of the problems, sorted."""
         return sorted({problem.code for problem in self.problems})
 
 
 class Frozen(Failure):
+    """A submission is refused because its track is frozen."""
+
     exit_status = 4
 
 
@@ -75,19 +88,21 @@ class Unusable(Failure):
 
     def __init__(self, cause: str, fix: str) -> None:
         super().__init__(cause, fix)
-        self.cause, self.fix = cause, fix
+        self.cause = cause
+        self.fix = fix
 
     def __str__(self) -> str:
         return f"{self.cause}. Fix: {self.fix}."
 
 
 def refusal(file: object, cause: str, fix: str, *, code: Code = "schema", row: int = 0) -> Rejected:
+    """A `Rejected` with one problem, for the caller to raise."""
     return Rejected([Problem(code, str(file), cause, fix, row)])
 
 
 @contextmanager
 def blaming(file: object, case: str = "") -> Iterator[None]:
-    """Name the file that unusable content came from."""
+    """Turn `Unusable` into `Rejected`, naming the file and case that the content came from."""
     try:
         yield
     except Unusable as error:
@@ -99,11 +114,13 @@ class Problems(list[Problem]):
 
     @contextmanager
     def gathering(self) -> Iterator[None]:
+        """Catch a `Rejected` from the block, and add its problems to this list."""
         try:
             yield
         except Rejected as rejected:
             self.extend(rejected.problems)
 
     def raise_any(self) -> None:
+        """Raise `Rejected` with all the problems, if there are any."""
         if self:
             raise Rejected(self)

@@ -5,7 +5,10 @@ import unicodedata
 
 
 def folded(text: str) -> str:
-    """A class name without the differences that typing makes: case, width, spaces, and 2.0 for 2.
+    """A class name in one spelling, for comparing names that people have typed.
+
+    Letter case, character width, spaces, `_`, `/` and `-` do not count, and 2.0 is 2. Text that
+    starts with `-` stays as it is, so that -1 does not become 1.
 
     >>> folded("Part Solid"), folded("２.0"), folded("-1")
     ('partsolid', '2', '-1')

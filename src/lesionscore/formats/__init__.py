@@ -1,1 +1,1 @@
-"""Files in and out."""
+"""Reading and writing files: masks, tables, documents and archives."""

@@ -15,16 +15,17 @@ from lesionscore.formats.files import composed, is_litter
 MAX_MEMBERS = 500_000
 MAX_ZIP_BYTES = 2**36
 MAX_WORKBOOK_BYTES = 2**29
-# Uncompressed masks are mostly zeros and do shrink a thousandfold, so a ratio alone proves nothing.
-MAX_RATIO, RATIO_APPLIES_FROM = 200, 2**30
+MAX_RATIO = 200  # of unpacked to packed size
+# Real masks are mostly zeros and can shrink a thousandfold, so the ratio limits only large zips.
+RATIO_APPLIES_FROM = 2**30
+UNIX_MODE_SHIFT = 16  # a member's Unix file mode is in the upper half of `external_attr`
 DAMAGE = (BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
 
 
 def _check_sizes(path: Path, members: list[ZipInfo], limit: int) -> None:
     size = sum(member.file_size for member in members)
-    if len(members) > MAX_MEMBERS or size > min(
-        limit, max(RATIO_APPLIES_FROM, MAX_RATIO * path.stat().st_size)
-    ):
+    plausible_size = max(RATIO_APPLIES_FROM, MAX_RATIO * path.stat().st_size)
+    if len(members) > MAX_MEMBERS or size > min(limit, plausible_size):
         raise refusal(
             path.name,
             f"it would expand to {size:,} bytes in {len(members):,} files, which is past the limit",
@@ -33,7 +34,7 @@ def _check_sizes(path: Path, members: list[ZipInfo], limit: int) -> None:
 
 
 def check_expansion(path: Path, limit: int = MAX_WORKBOOK_BYTES) -> None:
-    """For the formats that are zips inside: .xlsx and .npz."""
+    """Reject an .xlsx or .npz, which is a zip, if it is damaged or would unpack too large."""
     try:
         with ZipFile(path) as archive:
             _check_sizes(path, archive.infolist(), limit)
@@ -44,14 +45,25 @@ def check_expansion(path: Path, limit: int = MAX_WORKBOOK_BYTES) -> None:
 
 
 def inner_path(name: str) -> str | None:
-    """A relative path in one spelling, or None if it could leave its folder."""
+    """A relative path with forward slashes, or None if it could lead out of its folder.
+
+    >>> inner_path("./masks/a.nii"), inner_path("../a.nii"), inner_path("C:/a.nii")
+    ('masks/a.nii', None, None)
+    """
     path = PurePosixPath(composed(name).replace("\\", "/"))
-    return None if path.is_absolute() or ".." in path.parts or ":" in str(path)[:2] else str(path)
+    has_drive_letter = ":" in str(path)[:2]
+    if path.is_absolute() or ".." in path.parts or has_drive_letter:
+        return None
+    return str(path)
 
 
 @contextmanager
 def unpacked(path: Path, encoding: str | None = None) -> Iterator[Path]:
-    """The folder itself, or a zip's content in a scratch folder named as its wrapping folder or the zip."""
+    """A folder with the content of `path`, which is a folder or a zip.
+
+    A zip is unpacked into a temporary folder of the same name, which is deleted afterwards. If the
+    zip holds one folder and nothing else, that folder is given. `encoding` is for member names.
+    """
     if path.is_dir():
         yield path.resolve()
         return
@@ -64,13 +76,18 @@ def unpacked(path: Path, encoding: str | None = None) -> Iterator[Path]:
             with ZipFile(path, metadata_encoding=encoding or "utf-8") as archive:
                 _extract(path, archive, root)
         except (UnicodeError, LookupError):
-            cause = f"its member names are not {encoding or 'UTF-8'}; Windows in China writes them as GBK"
+            cause = (
+                f"its member names are not {encoding or 'UTF-8'}; "
+                "Windows in China writes them as GBK"
+            )
             raise refusal(
                 path.name, cause, "add --zip-encoding gbk, or give the unpacked folder"
             ) from None
         except (*DAMAGE, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
             raise refusal(
-                path.name, f"it is not a whole, plain zip ({error})", "zip the folder again"
+                path.name,
+                f"it is a damaged or encrypted zip, or not a zip ({error})",
+                "zip the folder again",
             ) from None
         entries = list(root.iterdir())
         yield entries[0] if len(entries) == 1 and entries[0].is_dir() else root
@@ -78,17 +95,20 @@ def unpacked(path: Path, encoding: str | None = None) -> Iterator[Path]:
 
 def _extract(path: Path, archive: ZipFile, root: Path) -> None:
     _check_sizes(path, archive.infolist(), min(MAX_ZIP_BYTES, shutil.disk_usage(root).free))
-    problems, wanted = Problems(), dict[str, ZipInfo]()
+    problems = Problems()
+    wanted: dict[str, ZipInfo] = {}
     for member in archive.infolist():
         name = inner_path(member.filename)
-        if name is None or stat.S_ISLNK(member.external_attr >> 16) or member.header_offset < 0:
+        is_link = stat.S_ISLNK(member.external_attr >> UNIX_MODE_SHIFT)
+        is_folder = member.filename.endswith(("/", "\\"))
+        if name is None or is_link or member.header_offset < 0:
             cause = f"the member {member.filename!r} is a link or points outside the zip"
             problems.append(Problem("schema", path.name, cause, "zip the folder's own files"))
         elif name in wanted:
             problems.append(
                 Problem("schema", path.name, f"it holds {name} twice", "zip the folder again")
             )
-        elif not member.filename.endswith(("/", "\\")) and not any(map(is_litter, name.split("/"))):
+        elif not is_folder and not any(map(is_litter, name.split("/"))):
             wanted[name] = member
     problems.raise_any()
     for name, member in wanted.items():

@@ -1,4 +1,4 @@
-"""A folder of Parquet tables with a JSON note: how steps hand on their work."""
+"""Bundles: folders of Parquet tables with a JSON note, which one step writes for the next."""
 
 from collections.abc import Mapping
 from io import BytesIO
@@ -16,7 +16,8 @@ INDEX = "bundle.json"
 
 
 def save_bundle(folder: Path, note: Any, tables: Mapping[str, pl.DataFrame]) -> None:
-    # The index goes first and comes back last, so that half a bundle is no bundle.
+    """Write the tables, and a note of anything that JSON can hold, into a folder."""
+    # The index is deleted first and written last, so that a half-written bundle cannot be loaded.
     (folder / INDEX).unlink(missing_ok=True)
     for name, table in tables.items():
         buffer = BytesIO()
@@ -26,12 +27,15 @@ def save_bundle(folder: Path, note: Any, tables: Mapping[str, pl.DataFrame]) -> 
 
 
 class Bundle(NamedTuple):
+    """What `save_bundle` wrote, and the version of the format that it wrote it in."""
+
     note: Any
     tables: dict[str, pl.DataFrame]
     format: int
 
 
 def load_bundle(folder: Path) -> Bundle:
+    """Read a bundle. One in a newer format than this version knows is rejected."""
     index = read_json(folder / INDEX)
     if index["format"] > FORMAT:
         raise refusal(folder, "a later lesionscore wrote it", "upgrade lesionscore")

@@ -16,9 +16,12 @@ YES = ("true", "yes", "y", "1", "1.0", "是", "真", "有")
 NO = ("false", "no", "n", "0", "0.0", "否", "假", "无")
 DECIMAL_COMMA = r"^[+-]?\d+,\d+([eE][+-]?\d+)?$"
 MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+MAX_QUOTED_CHARACTERS = 60
+INTEGER_LIMIT = 2**31
 
 
 def as_json(text: str) -> Any:
+    """The JSON value in a cell. Raises `Unusable` if the text is not JSON."""
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
@@ -26,6 +29,7 @@ def as_json(text: str) -> Any:
 
 
 def as_number(value: Any) -> float:
+    """A JSON value as a finite number. Raises `Unusable` for anything else, booleans included."""
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):
@@ -36,10 +40,22 @@ def as_number(value: Any) -> float:
 
 
 class Cells:
-    """Reads a table's columns by type. Unreadable cells become null and are listed in `problems`."""
+    """Reads a table's columns by type.
+
+    An unreadable cell becomes null, and is listed in `problems`. An empty cell and a missing
+    column are null too, but are no problem. `used` holds the names of the columns read so far.
+
+    >>> cells = Cells(Table("lesions.csv", pl.DataFrame({ROW: [2, 3], "x": ["1.5", "left"]})))
+    >>> cells.numbers("x").to_list()
+    [1.5, None]
+    >>> [(problem.row, problem.cause) for problem in cells.problems]
+    [(3, "x 'left' is not a finite number")]
+    """
 
     def __init__(self, table: Table, case_column: str = "case_id") -> None:
-        self.table, self.frame, self.problems = table, table.frame, Problems()
+        self.table = table
+        self.frame = table.frame
+        self.problems = Problems()
         self.used = {ROW}
         self.unreadable: set[tuple[str, int]] = set()
         self._case_column = case_column
@@ -62,12 +78,14 @@ class Cells:
         ).raise_any()
 
     def text(self, column: str) -> pl.Series:
+        """The column as text, with null for an empty cell."""
         self.used.add(column)
         if column not in self:
             return pl.Series(column, dtype=pl.String).extend_constant(None, len(self.frame))
         return self.frame[column].replace("", None)
 
     def ids(self, column: str) -> pl.Series:
+        """The column as text in one Unicode form (NFC), so that ids match file names."""
         return self.text(column).str.normalize("NFC")
 
     @cached_property
@@ -75,19 +93,20 @@ class Cells:
         return self.ids(self._case_column).fill_null("")
 
     def report(self, bad: pl.Series, column: str, cause: str, fix: str) -> None:
-        """A problem for each row where `bad`, quoting the cell."""
+        """Add a problem that quotes the cell, for each `bad` row. A cell is reported only once."""
         bad = bad.fill_null(False)
         if not bad.any():
             return
-        cells = self.frame[ROW], self._cases, self.text(column).str.slice(0, 60)
+        cells = self.frame[ROW], self._cases, self.text(column).str.slice(0, MAX_QUOTED_CHARACTERS)
         for row, case, cell in zip(*(series.filter(bad) for series in cells), strict=True):
             if (column, row) not in self.unreadable:
                 self.unreadable.add((column, row))
-                said = " ".join(filter(None, [column, repr(cell) if cell else "", cause]))
-                self.problems.append(Problem("schema", self.table.name, said, fix, row, case))
+                message = " ".join(filter(None, [column, repr(cell) if cell else "", cause]))
+                self.problems.append(Problem("schema", self.table.name, message, fix, row, case))
 
     @cached_property
     def _commas_are_decimal(self) -> bool:
+        """Whether the separator, or a cell such as `1,5`, shows that commas are decimal marks."""
         cells = pl.exclude(ROW)
         proof = pl.any_horizontal(
             cells.str.contains(DECIMAL_COMMA) & ~cells.str.contains(MAYBE_THOUSANDS)
@@ -95,7 +114,11 @@ class Cells:
         return self.table.commas_are_decimal or bool(self.frame.select(proof.any()).item())
 
     def numbers(self, column: str, *, lenient: bool = False) -> pl.Series:
-        """Finite numbers. With `lenient`, anything else is null without complaint."""
+        """The column as finite numbers. With `lenient`, any other cell is null but no problem.
+
+        A decimal comma is accepted. `1,234` could also be a thousand, so it is a problem unless
+        the table is known to use decimal commas and this column has no decimal point.
+        """
         text = self.text(column)
         numbers = text.cast(pl.Float64, strict=False)
         if numbers.null_count() > text.null_count():
@@ -122,12 +145,14 @@ class Cells:
         return numbers.set(~finite, None)
 
     def integers(self, column: str) -> pl.Series:
+        """The column as whole numbers. `3.0` is accepted as 3."""
         numbers = self.numbers(column)
-        whole = (numbers == numbers.round()) & (numbers.abs() < 2**31)
+        whole = (numbers == numbers.round()) & (numbers.abs() < INTEGER_LIMIT)
         self.report(~whole, column, "is not a whole number", "write a whole number")
         return numbers.set(~whole.fill_null(False), None).cast(pl.Int64)
 
     def flags(self, column: str) -> pl.Series:
+        """The column as booleans, from any spelling in `YES` or `NO`."""
         text = self.text(column).str.normalize("NFKC").str.to_lowercase()
         meanings = dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
         flags = text.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
@@ -140,7 +165,10 @@ class Cells:
         return flags
 
     def classes(self, column: str, spellings: Mapping[str, str]) -> pl.Series:
-        """Each cell's class by any of its folded spellings. An unknown one stays as typed, for the schema."""
+        """The column as class names. `spellings` maps each `folded` spelling to its class.
+
+        An unknown name stays as it was typed, so that the schema check can report it.
+        """
         text = self.text(column)
         known = {cell: spellings.get(folded(cell), cell) for cell in text.drop_nulls().unique()}
         return text.replace(known) if known else text
@@ -148,9 +176,13 @@ class Cells:
     def parsed(
         self, column: str, parse: Callable[[str], Sequence[Any]], schema: Mapping[str, Any]
     ) -> pl.DataFrame:
-        """The columns of `schema` from each cell; `parse` raises `Unusable` for a cell it cannot read."""
+        """The columns of `schema`, from the values that `parse` returns for each cell.
+
+        `parse` is called once for each distinct text, and raises `Unusable` if it cannot read it.
+        """
         text = self.text(column)
-        rows, failed = [], dict[tuple[str, str], list[str]]()
+        rows = []
+        failed: dict[tuple[str, str], list[str]] = {}
         for cell in text.drop_nulls().unique(maintain_order=True):
             try:
                 rows.append((cell, *parse(cell)))

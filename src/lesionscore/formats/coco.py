@@ -13,9 +13,12 @@ from lesionscore.formats.files import read_text
 
 Id = int | float | str
 NO_BOX = (math.nan,) * 4
+MAX_BOX_REACH = 1e15  # of |x| + |y| + width + height
 
 
 class Image(msgspec.Struct, gc=False):
+    """One entry of `images`."""
+
     id: Id
     file_name: str | None = None
     width: float | None = None
@@ -23,11 +26,15 @@ class Image(msgspec.Struct, gc=False):
 
 
 class Category(msgspec.Struct, gc=False):
+    """One entry of `categories`: a class of objects."""
+
     id: Id
     name: str | None = None
 
 
 class Box(msgspec.Struct, gc=False):
+    """An annotation, or a detection with its `score`. `bbox` is (x, y, width, height)."""
+
     image_id: Id
     category_id: Id
     bbox: tuple[float, float, float, float] = NO_BOX
@@ -38,6 +45,8 @@ class Box(msgspec.Struct, gc=False):
 
 
 class Dataset(msgspec.Struct):
+    """An annotation file: the reference."""
+
     images: list[Image]
     categories: list[Category]
     annotations: list[Box]
@@ -68,6 +77,7 @@ def _decoded(path: Path, model: Any, encoding: str | None) -> Any:
 
 
 def read_dataset(path: Path, encoding: str | None = None) -> Dataset:
+    """Read an annotation file. Rejects repeated ids, unknown images and impossible boxes."""
     dataset: Dataset = _decoded(path, Dataset, encoding)
     if not dataset.images:
         raise refusal(path.name, "it lists no image", "list every image, empty ones too")
@@ -78,7 +88,7 @@ def read_dataset(path: Path, encoding: str | None = None) -> Dataset:
     ):
         problems += [
             Problem(
-                "schema", path.name, f"the {kind} id {key!r} is used twice", "give each its own"
+                "schema", path.name, f"the {kind} id {key!r} is used twice", "give each its own id"
             )
             for key, count in Counter(ids).items()
             if count > 1
@@ -90,32 +100,35 @@ def read_dataset(path: Path, encoding: str | None = None) -> Dataset:
 def read_detections(
     path: Path, dataset: Dataset, encoding: str | None = None, *, boxed: bool = True
 ) -> list[Box]:
-    """Without `boxed`, a detection may have a segmentation alone."""
-    found = _decoded(path, list[Box] | Wrapped, encoding)
-    lists = (
-        [found]
-        if isinstance(found, list)
-        else [part for part in msgspec.structs.astuple(found)[:4] if part is not None]
-    )
-    if len(lists) != 1:
-        raise refusal(path.name, "it does not hold one list of detections", "save the list itself")
-    if isinstance(found, Wrapped):
-        _check_same_ids(path, found, dataset)
-    boxes: list[Box] = lists[0]
-    unscored = (
-        row for row, box in enumerate(boxes, 1) if box.score is None or box.score != box.score
-    )
-    Problems(
-        [
-            *box_problems(path, boxes, dataset, boxed=boxed),
-            *(Problem("schema", path.name, "it has no score", "add one", row) for row in unscored),
-        ]
-    ).raise_any()
+    """Read a result file, and check it against the reference `dataset`.
+
+    Every detection needs a score. It needs a `bbox` too, unless `boxed` is false.
+    """
+    document = _decoded(path, list[Box] | Wrapped, encoding)
+    boxes: list[Box]
+    if isinstance(document, Wrapped):
+        boxes = _only_list(path, document)
+        _check_same_ids(path, document, dataset)
+    else:
+        boxes = document
+    problems = Problems(box_problems(path, boxes, dataset, boxed=boxed))
+    for row, box in enumerate(boxes, 1):
+        if box.score is None or math.isnan(box.score):
+            problems.append(Problem("schema", path.name, "it has no score", "add one", row))
+    problems.raise_any()
     return boxes
 
 
-def _check_same_ids(path: Path, own: Wrapped, reference: Dataset) -> None:
-    """A file with its own lists may number the same names differently."""
+def _only_list(path: Path, document: Wrapped) -> list[Box]:
+    candidates = document.annotations, document.predictions, document.detections, document.results
+    lists = [boxes for boxes in candidates if boxes is not None]
+    if len(lists) != 1:
+        raise refusal(path.name, "it does not hold one list of detections", "save the list itself")
+    return lists[0]
+
+
+def _check_same_ids(path: Path, results: Wrapped, reference: Dataset) -> None:
+    """Reject results that give an image or a class another id than the reference does."""
 
     def ids(source: Wrapped | Dataset) -> dict[str, Id]:
         images = {
@@ -125,47 +138,36 @@ def _check_same_ids(path: Path, own: Wrapped, reference: Dataset) -> None:
             f"the class {entry.name}": entry.id for entry in source.categories if entry.name
         }
 
-    theirs = ids(reference)
+    reference_ids = ids(reference)
     Problems(
         Problem(
             "schema",
             path.name,
-            f"{name} has the id {key!r}, but {theirs[name]!r} in the reference",
+            f"{name} has the id {key!r}, but {reference_ids[name]!r} in the reference",
             "use the reference's ids",
         )
-        for name, key in ids(own).items()
-        if theirs.get(name, key) != key
+        for name, key in ids(results).items()
+        if reference_ids.get(name, key) != key
     ).raise_any()
 
 
 def box_problems(
     path: Path, boxes: list[Box], dataset: Dataset, *, boxed: bool = True
 ) -> list[Problem]:
-    images, problems = {image.id for image in dataset.images}, []
+    """The problems of boxes on unknown images, impossible boxes and, if `boxed`, absent ones."""
+    image_ids = {image.id for image in dataset.images}
+    problems = []
     for row, box in enumerate(boxes, 1):
         x, y, width, height = box.bbox
-        if box.image_id not in images:
-            problems.append(
-                Problem(
-                    "unknown_case",
-                    path.name,
-                    f"no image has the id {box.image_id!r}",
-                    "use the reference's ids, and their type",
-                    row,
-                )
-            )
+        if box.image_id not in image_ids:
+            cause = f"no image has the id {box.image_id!r}"
+            fix = "use the reference's ids, and their type"
+            problems.append(Problem("unknown_case", path.name, cause, fix, row))
         if box.bbox is NO_BOX:
-            problems += [
-                Problem("schema", path.name, "it has no bbox", "add [x, y, width, height]", row)
-            ] * boxed
-        elif not (width >= 0 and height >= 0 and abs(x) + abs(y) + width + height < 1e15):
-            problems.append(
-                Problem(
-                    "schema",
-                    path.name,
-                    f"the box {list(box.bbox)} is impossible",
-                    "write [x, y, width, height]",
-                    row,
-                )
-            )
+            if boxed:
+                fix = "add [x, y, width, height]"
+                problems.append(Problem("schema", path.name, "it has no bbox", fix, row))
+        elif not (width >= 0 and height >= 0 and abs(x) + abs(y) + width + height < MAX_BOX_REACH):
+            cause = f"the box {list(box.bbox)} is impossible"
+            problems.append(Problem("schema", path.name, cause, "write [x, y, width, height]", row))
     return problems

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,16 +21,26 @@ Model = TypeVar("Model")
 
 
 def read_yaml(path: Path, *, as_typed: bool = False) -> Any:
+    """Read a YAML file, as `parse_yaml` does."""
     return parse_yaml(read_bytes(path, MAX_YAML_BYTES), path.name, as_typed=as_typed)
 
 
 def parse_yaml(data: bytes, name: str, *, as_typed: bool = False) -> Any:
-    """With `as_typed` every scalar stays text, so 1.10 and 007 survive."""
+    """Parse YAML, and reject aliases and deep nesting. `name` is the file's, for messages.
+
+    With `as_typed` every scalar stays the text that was typed:
+
+    >>> parse_yaml(b"version: 1.10", "package.yaml", as_typed=True)
+    {'version': '1.10'}
+    """
     try:
         depth = 0
         for event in YAML(typ="base").parse(data):
-            depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
-            if isinstance(event, AliasEvent):
+            if isinstance(event, CollectionStartEvent):
+                depth += 1
+            elif isinstance(event, CollectionEndEvent):
+                depth -= 1
+            elif isinstance(event, AliasEvent):
                 raise refusal(
                     name,
                     "it uses a YAML alias, which can expand without end",
@@ -47,12 +58,19 @@ def parse_yaml(data: bytes, name: str, *, as_typed: bool = False) -> Any:
         ) from None
 
 
-def yaml_text(fields: dict[str, Any]) -> str:
-    """Flat fields as YAML, with text quoted wherever it could be taken for something else."""
+def yaml_text(fields: Mapping[str, object]) -> str:
+    """Flat fields as YAML, without those that are None.
 
-    def scalar(value: Any) -> str:
-        plain = isinstance(value, str) and re.fullmatch(r"(?!null$|true$|false$)[a-z][\w-]*", value)
-        return value if plain else json.dumps(value, ensure_ascii=False)
+    Text is quoted wherever it could be taken for something else.
+
+    >>> yaml_text({"track": "lung", "version": "1.10", "note": None}).splitlines()
+    ['track: lung', 'version: "1.10"']
+    """
+
+    def scalar(value: object) -> str:
+        if isinstance(value, str) and re.fullmatch(r"(?!null$|true$|false$)[a-z][\w-]*", value):
+            return value
+        return json.dumps(value, ensure_ascii=False)
 
     return "".join(
         f"{key}: {scalar(value)}\n" for key, value in fields.items() if value is not None
@@ -60,18 +78,26 @@ def yaml_text(fields: dict[str, Any]) -> str:
 
 
 def read_json(path: Path, *, as_typed: bool = False) -> Any:
-    """With `as_typed` every number stays text, so that ids keep their digits."""
+    """Read a JSON file, as `parse_json` does."""
     return parse_json(read_bytes(path, MAX_JSON_BYTES), path.name, as_typed=as_typed)
 
 
 def parse_json(data: bytes | str, name: str, *, as_typed: bool = False) -> Any:
+    """Parse JSON, and reject an object with a repeated key. `name` is the file's, for messages.
+
+    With `as_typed` every number stays text, so that ids keep their digits:
+
+    >>> parse_json('{"case_id": 1.10}', "cases.json", as_typed=True)
+    {'case_id': '1.10'}
+    """
+
     def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        found = dict(pairs)
-        if len(found) < len(pairs):
+        entries = dict(pairs)
+        if len(entries) < len(pairs):
             keys = [key for key, _ in pairs]
-            twice = next(key for key in found if keys.count(key) > 1)
+            twice = next(key for key in entries if keys.count(key) > 1)
             raise refusal(name, f"an object holds the key {twice!r} twice", "keep one")
-        return found
+        return entries
 
     number = str if as_typed else None
     try:
@@ -93,15 +119,17 @@ def parse_json(data: bytes | str, name: str, *, as_typed: bool = False) -> Any:
 def as_model(
     document: Any, model: type[Model], file: object, fix: str = "correct that entry"
 ) -> Model:
+    """Convert a parsed document to the type `model`, or reject `file`, naming the wrong entry."""
     try:
         return msgspec.convert(document, model, strict=False)
     except msgspec.ValidationError as error:
         raise refusal(file, str(error).replace("`$.", "`"), fix) from None
     except UnicodeError:
-        raise refusal(file, "a value holds half a Unicode character", fix) from None
+        raise refusal(file, "a value holds an incomplete Unicode character", fix) from None
 
 
 def json_text(document: Any) -> str:
+    """A document as indented JSON with a final newline. NaN and infinity raise `ValueError`."""
     return (
         json.dumps(msgspec.to_builtins(document), ensure_ascii=False, allow_nan=False, indent=1)
         + "\n"
@@ -109,4 +137,5 @@ def json_text(document: Any) -> str:
 
 
 def write_json(path: Path, document: Any) -> None:
+    """Write a document as JSON, atomically."""
     write_atomically(path, json_text(document))

@@ -11,15 +11,17 @@ from pathlib import Path
 from lesionscore.errors import Problem, Problems, refusal
 
 LITTER = {"thumbs.db", "desktop.ini", "ehthumbs.db", "__macosx"}
+# Unicode's control characters, and the surrogates that stand for bytes that are not UTF-8.
+FORBIDDEN_CATEGORIES = ("Cc", "Cs")
 
 
 def is_litter(name: str) -> bool:
-    """What operating systems and editors leave behind."""
+    """Whether a file is hidden, or is one that operating systems and editors leave behind."""
     return name.startswith((".", "~$")) or name.lower() in LITTER
 
 
 def composed(text: str) -> str:
-    """One spelling for names that macOS and other systems store differently."""
+    """The text in Unicode's NFC form, since macOS and other systems store names differently."""
     return unicodedata.normalize("NFC", text)
 
 
@@ -27,13 +29,13 @@ def listing(folder: Path) -> dict[str, Path]:
     """Every file below a folder by its relative name, without litter. Links are refused."""
     problems = Problems()
 
-    def walk(here: str, prefix: str) -> Iterator[tuple[str, Path]]:
-        for entry in os.scandir(here):
+    def walk(directory: str, prefix: str) -> Iterator[tuple[str, Path]]:
+        for entry in os.scandir(directory):
             name = prefix + composed(entry.name)
             if is_litter(entry.name):
                 continue
             if not name.isprintable() and any(
-                unicodedata.category(c) in ("Cc", "Cs") for c in name
+                unicodedata.category(character) in FORBIDDEN_CATEGORIES for character in name
             ):
                 cause = "the name is not UTF-8 or holds a control character"
                 problems.append(Problem("schema", ascii(name), cause, "rename the file"))
@@ -46,39 +48,46 @@ def listing(folder: Path) -> dict[str, Path]:
                     Problem("schema", name, "it is a link, not a file", "copy the file itself here")
                 )
 
-    found = dict(walk(str(folder), ""))
+    files = dict(walk(str(folder), ""))
     problems.raise_any()
-    return dict(sorted(found.items()))
+    return dict(sorted(files.items()))
 
 
 def file_sha256(path: Path) -> str:
+    """The SHA-256 of a file's bytes, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def file_hashes(files: Mapping[str, Path]) -> dict[str, str]:
+    """The SHA-256 of each file, by its name."""
     return {name: file_sha256(path) for name, path in files.items()}
 
 
 def content_sha256(hashes: Mapping[str, str]) -> str:
-    """One hash for a folder's names and bytes."""
+    """One hash for a folder's names and bytes, from its `file_hashes` in any order."""
     return hashlib.sha256(
         "".join(f"{hashes[name]}  {name}\n" for name in sorted(hashes)).encode()
     ).hexdigest()
 
 
 def folder_sha256(folder: Path) -> str:
+    """The `content_sha256` of the files in a folder's `listing`."""
     return content_sha256(file_hashes(listing(folder)))
 
 
 def copy_files(files: Mapping[str, Path], folder: Path) -> None:
+    """Copy each file to its relative name below `folder`."""
     for name, path in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, folder / name)
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
-    """Leave the old file or the new one, never a part, and leave an equal file untouched."""
+    """Write a file so that a crash leaves the old one or the new one, never a part.
+
+    A file that already has this content is not touched.
+    """
     data = content.encode() if isinstance(content, str) else content
     if path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data:
         return
@@ -92,6 +101,7 @@ def write_atomically(path: Path, content: bytes | str) -> None:
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    """A file's content. Rejects a file that is missing or has more than `limit` bytes."""
     if not path.is_file():
         raise refusal(path, "there is no such file", "check the path")
     if path.stat().st_size > limit:
@@ -104,6 +114,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_text(path: Path, limit: int, encoding: str | None = None) -> str:
+    """As `read_bytes`, decoded (UTF-8 by default) and without a byte order mark."""
     fix = (
         "save it as UTF-8 (in Excel: CSV UTF-8), or name its encoding, such as `encoding: gbk` or "
         "`encoding: utf-16` in package.yaml or submission.yaml, or --encoding on the command line"

@@ -1,4 +1,7 @@
-"""NRRD and MetaImage. SimpleITK reads the geometry; the usual encodings are streamed past it."""
+"""NRRD and MetaImage files, and writing label maps.
+
+SimpleITK reads the geometry. Raw and compressed voxels are streamed without it, to save memory.
+"""
 
 import re
 from collections.abc import Iterator
@@ -19,10 +22,13 @@ from lesionscore.geometry.mask import LabelMap
 
 MAX_HEADER_BYTES = 2**22
 MAX_UNSTREAMED_BYTES = 2**29
-# ITK's parsers copy these header lines into fixed buffers, and the process dies.
+COMPRESSED_READ_BYTES = 2**16
+# Header lines that overflow fixed buffers in ITK's parsers, which would crash the process.
 FATAL_IN_NRRD = re.compile(rb"(?!#|[^:\0]{1,200}:=).{512}")
 FATAL_IN_METAIMAGE = re.compile(
-    rb"\s*(NDims(?![ \t]*=[ \t]*[1-9]\s*$)|[^=:]{200}|(Name|Comment|Object\w*Type|AcquisitionDate)\b.{250})"
+    rb"\s*(NDims(?![ \t]*=[ \t]*[1-9]\s*$)"  # a number of dimensions other than 1 to 9
+    rb"|[^=:]{200}"  # a long key
+    rb"|(Name|Comment|Object\w*Type|AcquisitionDate)\b.{250})"  # a long value
 )
 DETACHED = Unusable(
     "its voxels are in another file", "save header and voxels in one .nrrd or .mha file"
@@ -30,19 +36,25 @@ DETACHED = Unusable(
 
 
 def grid_of(image: sitk.ImageFileReader) -> Grid:
-    size, rank = image.GetSize(), min(image.GetDimension(), 3)
+    """The checked grid of a 2-D or 3-D image whose header has been read."""
+    size = image.GetSize()
+    rank = min(image.GetDimension(), 3)
     if rank < 2 or any(side != 1 for side in size[3:]):
         raise Unusable(
             f"it is {'×'.join(map(str, size))}: not one image or volume", "save one label map"
         )
     axes = np.eye(3)
     axes[:rank, :rank] = np.reshape(image.GetDirection(), (len(size), len(size)))[:rank, :rank]
-    spacing, origin = (*image.GetSpacing(), 1.0)[:3], (*image.GetOrigin(), 0.0)[:3]
+    spacing = (*image.GetSpacing(), 1.0)[:3]
+    origin = (*image.GetOrigin(), 0.0)[:3]
     return Grid((*size, 1)[:3], spacing, origin, tuple(axes.ravel().tolist())).checked()
 
 
 def read_information(path: Path, image_io: str) -> tuple[sitk.ImageFileReader, np.dtype[Any]]:
-    """The header, and the type of one value. Callers check first that the voxels are in this file."""
+    """A reader that has read the header, and the type of one value.
+
+    Call it only after checking that the header points to no other file, as `nrrd_header` does.
+    """
     sitk.ProcessObject.SetGlobalWarningDisplay(False)
     reader = sitk.ImageFileReader()
     reader.SetImageIO(image_io)
@@ -55,10 +67,9 @@ def read_information(path: Path, image_io: str) -> tuple[sitk.ImageFileReader, n
 
 
 def read_whole(reader: sitk.ImageFileReader, dtype: np.dtype[Any]) -> np.ndarray:
-    if (
-        np.prod(reader.GetSize(), dtype=float) * reader.GetNumberOfComponents() * dtype.itemsize
-        > MAX_UNSTREAMED_BYTES
-    ):
+    """All voxels at once through SimpleITK, for files that cannot be streamed."""
+    value_count = np.prod(reader.GetSize(), dtype=float) * reader.GetNumberOfComponents()
+    if value_count * dtype.itemsize > MAX_UNSTREAMED_BYTES:
         raise Unusable(
             f"it would take over {MAX_UNSTREAMED_BYTES:,} bytes to read in this form",
             "save it as .nii.gz",
@@ -81,7 +92,10 @@ def _single_grid(reader: sitk.ImageFileReader, dtype: np.dtype[Any]) -> Grid:
 def _header(
     file: BufferedReader, last_line: bytes, separator: str, fatal: re.Pattern[bytes]
 ) -> dict[str, str]:
-    """The text header's fields, keys without case or spaces, leaving the file at the first voxel."""
+    """A text header's fields, with keys in lower case and without spaces.
+
+    Leaves the file at the first voxel.
+    """
     start = file.read(MAX_HEADER_BYTES)
     end = re.search(last_line, start)
     lines = start[: end.end() if end else None].splitlines()
@@ -99,45 +113,50 @@ def _header(
 
 
 def nrrd_header(file: BufferedReader) -> dict[str, str]:
+    """A NRRD header's fields. Refuses a header that points to another file or would crash ITK."""
     return _header(file, rb"\n\r?\n", ":", FATAL_IN_NRRD)
 
 
 @contextmanager
 def open_nrrd(path: Path) -> Iterator[Voxels]:
+    """The voxels of a .nrrd file. Read them inside the `with` block."""
     with path.open("rb") as file:
         fields = nrrd_header(file)
         reader, dtype = read_information(path, "NrrdImageIO")
-        grid, encoding = _single_grid(reader, dtype), fields.get("encoding", "").lower()
+        grid = _single_grid(reader, dtype)
+        encoding = fields.get("encoding", "").lower()
         if encoding not in ("raw", "gz", "gzip") or {"byteskip", "lineskip"} & fields.keys():
             yield Voxels.of_array(read_whole(reader, dtype), grid)
             return
         stream = file if encoding == "raw" else cast(BufferedIOBase, igzip.IGzipFile(fileobj=file))
-        big = fields.get("endian", "").lower() == "big"
-        yield Voxels(grid, pieces(stream, grid, dtype.newbyteorder(">" if big else "<")))
+        big_endian = fields.get("endian", "").lower() == "big"
+        yield Voxels(grid, pieces(stream, grid, dtype.newbyteorder(">" if big_endian else "<")))
 
 
 @contextmanager
 def open_metaimage(path: Path) -> Iterator[Voxels]:
+    """The voxels of a .mha file. Read them inside the `with` block."""
     with path.open("rb") as file:
         fields = _header(file, rb"ElementDataFile[^\n]*\n", "=", FATAL_IN_METAIMAGE)
         if "elementdatafile" not in fields:
             raise ValueError("its header does not say where the voxels are")
         reader, dtype = read_information(path, "MetaImageIO")
         grid = _single_grid(reader, dtype)
-        true = {key for key, value in fields.items() if value.lower().startswith(("t", "1"))}
-        if "binarydata" in fields.keys() - true or "headersize" in fields:
+        true_keys = {key for key, value in fields.items() if value.lower().startswith(("t", "1"))}
+        if "binarydata" in fields.keys() - true_keys or "headersize" in fields:
             yield Voxels.of_array(read_whole(reader, dtype), grid)
             return
-        stream = BufferedReader(_Inflater(file)) if "compresseddata" in true else file
-        big = true & {"binarydatabyteordermsb", "elementbyteordermsb"}
-        yield Voxels(grid, pieces(stream, grid, dtype.newbyteorder(">" if big else "<")))
+        stream = BufferedReader(_Inflater(file)) if "compresseddata" in true_keys else file
+        big_endian = true_keys & {"binarydatabyteordermsb", "elementbyteordermsb"}
+        yield Voxels(grid, pieces(stream, grid, dtype.newbyteorder(">" if big_endian else "<")))
 
 
 class _Inflater(RawIOBase):
     """A zlib stream as a file."""
 
     def __init__(self, file: BufferedReader) -> None:
-        self._file, self._inflater = file, igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_ZLIB)
+        self._file = file
+        self._inflater = igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_ZLIB)
 
     def readable(self) -> bool:
         return True
@@ -145,29 +164,31 @@ class _Inflater(RawIOBase):
     def readinto(self, buffer: Any) -> int:
         data = b""
         while not data and not self._inflater.eof:
-            hungry = self._inflater.needs_input
-            stored = self._file.read(2**16) if hungry else b""
+            needs_input = self._inflater.needs_input
+            stored = self._file.read(COMPRESSED_READ_BYTES) if needs_input else b""
             data = self._inflater.decompress(stored, len(buffer))
-            if hungry and not stored and not data and not self._inflater.eof:
+            if needs_input and not stored and not data and not self._inflater.eof:
                 raise EOFError("it ends before its last voxel")
         buffer[: len(data)] = data
         return len(data)
 
 
 def write_labels(path: Path, labels: LabelMap) -> None:
-    """Write in the format that the name asks for. A picture's labels go to PNG or TIFF, which claim no header."""
-    array, grid = labels.to_array(), labels.grid
+    """Write a label map in the format that the file's extension names.
+
+    A picture's labels must go to PNG or TIFF, because those formats claim no position or spacing.
+    """
+    array = labels.to_array()
+    grid = labels.grid
     path.parent.mkdir(parents=True, exist_ok=True)
     if not grid.placed:
         from PIL import Image
 
         first, *rest = map(Image.fromarray, array)
-        pages: dict[str, Any] = {
-            "save_all": True,
-            "append_images": rest,
-            "compression": "tiff_deflate",
-        }
-        first.save(path, **(pages if rest else {}))
+        if rest:
+            first.save(path, save_all=True, append_images=rest, compression="tiff_deflate")
+        else:
+            first.save(path)
         return
     image = sitk.GetImageFromArray(array)
     image.SetSpacing(grid.spacing)

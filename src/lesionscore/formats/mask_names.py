@@ -8,42 +8,40 @@ from lesionscore.formats.files import composed, is_litter
 
 PICTURES = (".png", ".tif", ".tiff", ".jpg", ".jpeg")
 SUFFIXES = (".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".mha", *PICTURES)
-# Masks in a form that we do not read must not pass for absent ones.
+# These formats are refused. If they were skipped, their cases would be scored as missing.
 UNREAD = (".mhd", ".nhdr", ".hdr", ".bmp", ".gif", ".npy", ".dcm", ".mgz")
 
 
 def suffix_of(name: str) -> str | None:
+    """The mask extension that a file name ends with, in lower case, or None."""
     return next((suffix for suffix in SUFFIXES if name.lower().endswith(suffix)), None)
 
 
 def by_case(names: Iterable[str]) -> dict[str, str]:
-    """The mask files among `names`, by file name without extension."""
-    found: dict[str, str] = {}
+    """The mask files among `names`, by case id: the file name without its extension.
+
+    Rejects two files for one case, and masks in a format that is not read.
+
+    >>> by_case(["masks/007.nii.gz", "notes.txt"])
+    {'007': 'masks/007.nii.gz'}
+    """
+    name_of_case: dict[str, str] = {}
     problems = Problems()
     for name in sorted(names):
         if suffix := suffix_of(name):
             case = composed(name.rpartition("/")[2][: -len(suffix)]).strip()
-            if found.setdefault(case, name) != name:
-                problems.append(
-                    Problem(
-                        "schema", name, f"{found[case]} is the same case", "keep one", case=case
-                    )
-                )
+            if name_of_case.setdefault(case, name) != name:
+                cause = f"{name_of_case[case]} is the same case"
+                problems.append(Problem("schema", name, cause, "keep one", case=case))
         elif name.lower().endswith(UNREAD):
-            problems.append(
-                Problem(
-                    "schema",
-                    name,
-                    "masks are not read in this format",
-                    f"save it as {', '.join(SUFFIXES)}",
-                )
-            )
+            fix = f"save it as {', '.join(SUFFIXES)}"
+            problems.append(Problem("schema", name, "masks are not read in this format", fix))
     problems.raise_any()
-    return dict(sorted(found.items()))
+    return dict(sorted(name_of_case.items()))
 
 
 def masks_in(folder: Path, *, required: bool = True) -> dict[str, Path]:
-    """The loose masks in a folder, by case."""
+    """The mask files directly in a folder, by case. If `required`, there must be at least one."""
     if not folder.is_dir():
         raise refusal(folder, "there is no such folder", "check the path, and unpack a zip first")
     names = by_case(
@@ -57,15 +55,15 @@ def masks_in(folder: Path, *, required: bool = True) -> dict[str, Path]:
 
 
 def passed_over(folder: Path) -> list[str]:
-    """Notes on what may hold cases, but is not read from a folder of loose files."""
-    entries = (
-        sorted(path for path in folder.iterdir() if not is_litter(path.name))
-        if folder.is_dir()
-        else []
-    )
-    return [
-        f"{folder.name}/{path.name} is not read: "
-        + ("it is a folder" if path.is_dir() else "it has no extension")
-        for path in entries
-        if path.is_dir() or not path.suffix[1:2].isalpha()
-    ]
+    """A note for each subfolder or file without an extension: it may hold cases, but is skipped."""
+    if not folder.is_dir():
+        return []
+    notes = []
+    for path in sorted(folder.iterdir()):
+        if is_litter(path.name):
+            continue
+        if path.is_dir():
+            notes.append(f"{folder.name}/{path.name} is not read: it is a folder")
+        elif not path.suffix[1:2].isalpha():  # the end of a name like 1.2.840 is no extension
+            notes.append(f"{folder.name}/{path.name} is not read: it has no extension")
+    return notes

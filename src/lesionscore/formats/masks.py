@@ -1,5 +1,6 @@
 """Reading a mask in any supported format."""
 
+import errno
 import math
 import struct
 from collections.abc import Iterator, Mapping
@@ -19,7 +20,10 @@ from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.mask import LabelMap
 
 WHITE = 255
-MAX_LEVELS_BESIDE_WHITE = 16
+WHITE_16_BIT = 2**16 - 1
+MAX_LEVELS_BESIDE_WHITE = 16  # with more levels than this, a picture may be shades of grey
+MIN_LABEL_RUN = 2  # the median run of real labels has at least this many pixels
+# What the readers raise for a damaged file. `Any`, because isal's stubs mistype `IsalError`.
 DAMAGE: tuple[Any, ...] = (
     EOFError,
     OSError,
@@ -46,11 +50,12 @@ AS_STORED = Reading()
 
 @contextmanager
 def naming_damage(path: Path) -> Iterator[None]:
+    """Turn a reader's error into `Unusable`, or into `Failure` if the disk is at fault."""
     try:
         yield
     except DAMAGE as error:
-        # A disk or share that fails says nothing about the mask, so it must not void a case.
-        if isinstance(error, OSError) and error.errno not in (None, 22):
+        # A disk or share that fails says nothing about the mask, so the case stays valid.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
             raise Failure(
                 f"Cannot read {path}: {error.strerror}. Check the disk and try again."
             ) from None
@@ -77,11 +82,13 @@ def _opened(path: Path, reading: Reading) -> AbstractContextManager[Voxels]:
 
 @contextmanager
 def open_voxels(path: Path, reading: Reading = AS_STORED) -> Iterator[Voxels]:
+    """The voxels of a file in any supported format. Read them inside the `with` block."""
     with naming_damage(path), _opened(path, reading) as voxels:
         yield Voxels(voxels.grid.with_spacing(reading.spacing), voxels.pieces)
 
 
 def read_labels(path: Path, reading: Reading = AS_STORED) -> LabelMap:
+    """The label map in a file. Raises `Unusable` if it is damaged or holds no valid labels."""
     with open_voxels(path, reading) as voxels:
         labels = voxels.labels(reading.threshold)
     if not labels.grid.placed and reading.threshold is None and _is_shaded(labels):
@@ -95,7 +102,7 @@ def read_labels(path: Path, reading: Reading = AS_STORED) -> LabelMap:
 
 
 def _refuse_grey_levels(path: Path, reading: Reading) -> None:
-    """A threshold for probabilities makes nonsense of a map stored from 0 to 255."""
+    """Refuse a threshold from 0 to 1 for a map that is stored from 0 to 255."""
     with open_voxels(path, replace(reading, threshold=None)) as voxels:
         pieces = iter(voxels.pieces)
         first = next(pieces)
@@ -105,28 +112,36 @@ def _refuse_grey_levels(path: Path, reading: Reading) -> None:
     if values.max(initial=0) <= 1:
         return
     levels = LabelMap(voxels.grid, runs, values.astype(np.int64))
-    lacks_background = len(levels.masks) > 1 and levels.select().voxels == math.prod(
-        voxels.grid.size
-    )
+    all_voxels = math.prod(voxels.grid.size)
+    lacks_background = len(levels.masks) > 1 and levels.select().voxels == all_voxels
     if _is_shaded(levels) or lacks_background:
         cause = f"its grey levels reach {values.max():g}, so {reading.threshold:g} takes nearly all"
         raise Unusable(cause, "give --threshold 128")
 
 
 def _is_shaded(labels: LabelMap) -> bool:
-    """Many 8-bit levels that reach white, or that change from pixel to pixel, are no labels."""
-    top = labels.values.max(initial=0)
-    if top > WHITE or len(labels.masks) <= MAX_LEVELS_BESIDE_WHITE:
+    """Whether the values are shades of grey rather than labels.
+
+    Shades have many 8-bit levels, which reach white or change from pixel to pixel.
+    """
+    highest = labels.values.max(initial=0)
+    if highest > WHITE or len(labels.masks) <= MAX_LEVELS_BESIDE_WHITE:
         return False
-    return bool(top == WHITE or np.median(labels.runs[:, 3] - labels.runs[:, 2]) < 2)
+    return bool(
+        highest == WHITE or np.median(labels.runs[:, 3] - labels.runs[:, 2]) < MIN_LABEL_RUN
+    )
 
 
 def is_white(labels: LabelMap) -> bool:
-    return list(labels.masks) in ([WHITE], [2**16 - 1])
+    """Whether the only label is white, in 8 or 16 bits."""
+    return list(labels.masks) in ([WHITE], [WHITE_16_BIT])
 
 
 def white_as_one(labels: LabelMap, other: LabelMap | None = None) -> LabelMap:
-    """Take a 0/255 mask for 0/1, unless the other side shows that 255 is one label among several."""
+    """Read a black and white mask as 0 and 1.
+
+    The mask stays as it is if `other`, the map it is compared with, has white among several labels.
+    """
     if not is_white(labels) or (other and labels.masks.keys() < other.masks.keys()):
         return labels
     return labels.select().labelled()

@@ -18,6 +18,7 @@ from lesionscore.geometry.arrays import Floats
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import Grid
 
+# NumPy's type for each NIfTI `datatype` code.
 TYPES = {
     2: "u1",
     4: "i2",
@@ -30,29 +31,39 @@ TYPES = {
     1024: "i8",
     1280: "u8",
 }
-MM_PER_UNIT = {1: 1000.0, 3: 0.001}
+SPACE_UNIT_BITS = 0b111  # the other bits of `xyzt_units` are the unit of time
+MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # metres and micrometres; any other code is read as mm
 RAS_TO_LPS = np.array([[-1.0], [-1.0], [1.0]])
-SCANNER_SPACE = 1
+SCANNER_SPACE = 1  # an `sform_code`
 ITK_SHEAR_LIMIT = 1e-4
+SAME_TRANSFORM = 1e-4  # the largest difference between a qform and an sform that agree
+MAX_SPACING_MISMATCH = 0.03  # between `pixdim` and the sform, as a share
+MIN_REAL_PART_SQUARED = 1e-7  # below this, a quaternion is a turn of 180 degrees
+MAX_RANK = 7
 MAX_DATA_OFFSET = 2**28
-# By header size: each field's offset and struct format.
+EXTENSION_FLAG_BYTES = 4  # these always follow the header
+COPY_BYTES = 2**20
+# Each field's offset and struct format, by header size: 348 in NIfTI-1, and 540 in NIfTI-2.
 LAYOUTS = {
     348: {
         "dim": (40, "8h"), "datatype": (70, "h"), "pixdim": (76, "8f"), "offset": (108, "f"),
-        "scaling": (112, "2f"), "units": (123, "B"), "codes": (252, "2h"), "quaternion": (256, "6f"),
-        "sform": (280, "12f"),
+        "scaling": (112, "2f"), "units": (123, "B"), "codes": (252, "2h"),
+        "quaternion": (256, "6f"), "sform": (280, "12f"),
     },
     540: {
         "dim": (16, "8q"), "datatype": (12, "h"), "pixdim": (104, "8d"), "offset": (168, "q"),
-        "scaling": (176, "2d"), "units": (500, "i"), "codes": (344, "2i"), "quaternion": (352, "6d"),
-        "sform": (400, "12d"),
+        "scaling": (176, "2d"), "units": (500, "i"), "codes": (344, "2i"),
+        "quaternion": (352, "6d"), "sform": (400, "12d"),
     },
 }  # fmt: skip
+# The byte ranges that may hold free text, by header size.
 FREE_TEXT = {348: [(4, 32), (148, 252), (328, 344)], 540: [(240, 344), (508, 524), (525, 540)]}
 
 
 @dataclass(frozen=True)
 class Header:
+    """A header's bytes and their order, `<` or `>`. `header[field]` is always a tuple."""
+
     data: bytes
     order: str
 
@@ -63,7 +74,10 @@ class Header:
 
 
 def _as_written(single: float) -> float:
-    """0.2 for the 0.20000000298 that 32 bits make of it, so that a distance on a limit stays on it (GEN-2)."""
+    """The short decimal that a 32-bit float stands for, such as 0.2 for 0.20000000298.
+
+    Without this, a distance that lies exactly on a limit could fall outside it (GEN-2).
+    """
     short = float(f"{single:.6g}")
     if short == single:
         return single
@@ -73,6 +87,7 @@ def _as_written(single: float) -> float:
 
 @contextmanager
 def open_nifti(path: Path) -> Iterator[Voxels]:
+    """The voxels of a .nii or .nii.gz file, scaled. Read them inside the `with` block."""
     with path.open("rb") as stored:
         compressed = path.name.lower().endswith(".gz")
         file = cast(BufferedIOBase, igzip.IGzipFile(fileobj=stored) if compressed else stored)
@@ -83,7 +98,7 @@ def open_nifti(path: Path) -> Iterator[Voxels]:
         offset = header["offset"][0]
         if not 0 <= offset <= MAX_DATA_OFFSET:
             raise ValueError("its data offset is impossible")
-        file.read(max(int(offset) - len(header.data), 4))
+        file.read(max(int(offset) - len(header.data), EXTENSION_FLAG_BYTES))
         values = pieces(file, grid, np.dtype(header.order + TYPES[header["datatype"][0]]))
         slope, intercept = (
             float(number) if np.isfinite(number) else 0.0 for number in header["scaling"]
@@ -94,9 +109,13 @@ def open_nifti(path: Path) -> Iterator[Voxels]:
 
 
 def copy_without_text(source: Path, target: Path) -> None:
-    """Compress a readable file's geometry and voxels as they are. Its text and extensions may name a patient."""
+    """Copy a readable file to a .nii.gz, with its geometry and voxels unchanged.
+
+    The header's text and extensions are overwritten with zeros, since they may name a patient.
+    """
+    open_source = igzip.open if source.name.lower().endswith(".gz") else open
     with (
-        (igzip.open if source.name.lower().endswith(".gz") else open)(source, "rb") as file,
+        open_source(source, "rb") as file,
         target.open("wb") as stored,
         igzip.IGzipFile("", "wb", fileobj=stored, mtime=0) as copy,
     ):
@@ -104,9 +123,9 @@ def copy_without_text(source: Path, target: Path) -> None:
         blanked = bytearray(header.data)
         for start, end in FREE_TEXT[len(blanked)]:
             blanked[start:end] = bytes(end - start)
-        extensions = file.read(max(int(header["offset"][0]) - len(blanked), 4))
+        extensions = file.read(max(int(header["offset"][0]) - len(blanked), EXTENSION_FLAG_BYTES))
         copy.write(blanked + bytes(len(extensions)))
-        shutil.copyfileobj(file, copy, 2**20)
+        shutil.copyfileobj(file, copy, COPY_BYTES)
 
 
 def _read_header(file: BufferedIOBase) -> Header:
@@ -123,21 +142,24 @@ def _read_header(file: BufferedIOBase) -> Header:
 
 def _grid(header: Header) -> Grid:
     rank, *sides = header["dim"]
-    if not 2 <= rank <= 7:
+    if not 2 <= rank <= MAX_RANK:
         raise ValueError(f"its header gives {rank} dimensions")
     if any(side != 1 for side in sides[3:rank]):
         raise Unusable(
             f"it is {'×'.join(map(str, sides[:rank]))}: several volumes or channels",
             "save one label map; for one-hot channels, take their argmax",
         )
-    mm = MM_PER_UNIT.get(header["units"][0] & 7, 1.0)
+    mm = MM_PER_UNIT.get(header["units"][0] & SPACE_UNIT_BITS, 1.0)
     size = (*sides[: min(rank, 3)], 1)[:3]
-    steps = np.array(
-        [step or 1.0 for step in header["pixdim"][1 : min(rank, 3) + 1]] + [1.0] * (rank < 3)
-    )
+    steps = np.array([step or 1.0 for step in header["pixdim"][1:4]])
+    if rank == 2:
+        steps[2] = 1.0
     axes, origin = _orientation(header, steps)
     if rank == 2:
-        axes[2], axes[:, 2], origin[2] = 0, (0, 0, 1), 0
+        # ITK keeps only the x and y parts of a 2-D image's geometry.
+        axes[2] = 0
+        axes[:, 2] = (0, 0, 1)
+        origin[2] = 0
         lengths = np.linalg.norm(axes, axis=0)
         axes = axes / lengths if lengths.all() else np.eye(3)
     spacing = np.abs(steps) * [mm, mm, mm if rank > 2 else 1]
@@ -148,39 +170,51 @@ def _grid(header: Header) -> Grid:
 
 
 def _orientation(header: Header, steps: Floats) -> tuple[Floats, Floats]:
-    """Unit axes and origin in LPS, from whichever of the two transforms ITK takes."""
-    has_qform, sform_code = header["codes"][0] > 0, header["codes"][1]
-    if not has_qform and sform_code <= 0:
+    """Unit axes and origin in LPS, from the transform that ITK would take.
+
+    A header may hold a quaternion (qform), a matrix (sform), both or neither. With both, the sform
+    is taken if its axes are perpendicular, and it is in scanner space or agrees with the qform.
+    """
+    qform_code, sform_code = header["codes"]
+    if qform_code <= 0 and sform_code <= 0:
         return np.eye(3), np.zeros(3)
     with np.errstate(all="ignore"):
         sform = np.array(header["sform"]).reshape(3, 4) * RAS_TO_LPS
-        lengths = np.linalg.norm(sform[:, :3], axis=0)
-        axes = sform[:, :3] / lengths
-        if not has_qform:
-            if (np.abs(lengths / np.abs(steps) - 1) > 0.03)[np.array(header["dim"][1:4]) > 1].any():
-                raise Unusable(
-                    f"its header gives two spacings: {np.abs(steps).round(4)} and {lengths.round(4)} (sform)",
-                    "save the mask with its image's header",
-                )
-            return axes, sform[:, 3]
-        rotation = (
-            _rotation(*header["quaternion"][:3])
-            * RAS_TO_LPS
-            * [1, 1, -1 if header["pixdim"][0] < 0 else 1]
-        )
-        origin = np.array(header["quaternion"][3:]) * RAS_TO_LPS[:, 0]
-        perpendicular = np.abs(axes.T @ axes - np.eye(3)).max() <= ITK_SHEAR_LIMIT
+        sform_spacing = np.linalg.norm(sform[:, :3], axis=0)
+        sform_axes = sform[:, :3] / sform_spacing
+        sform_origin = sform[:, 3]
+        if qform_code <= 0:
+            _check_same_spacing(header, np.abs(steps), sform_spacing)
+            return sform_axes, sform_origin
+        handedness = -1 if header["pixdim"][0] < 0 else 1
+        qform_axes = _rotation(*header["quaternion"][:3]) * RAS_TO_LPS * [1, 1, handedness]
+        qform_origin = np.array(header["quaternion"][3:]) * RAS_TO_LPS[:, 0]
+        perpendicular = np.abs(sform_axes.T @ sform_axes - np.eye(3)).max() <= ITK_SHEAR_LIMIT
         agrees = (
-            np.abs(axes - rotation).max() <= 1e-4 and np.abs(sform[:, 3] - origin).max() <= 1e-4
+            np.abs(sform_axes - qform_axes).max() <= SAME_TRANSFORM
+            and np.abs(sform_origin - qform_origin).max() <= SAME_TRANSFORM
         )
     if sform_code > 0 and perpendicular and (sform_code == SCANNER_SPACE or agrees):
-        return axes, sform[:, 3]
-    return rotation, origin
+        return sform_axes, sform_origin
+    return qform_axes, qform_origin
+
+
+def _check_same_spacing(header: Header, spacing: Floats, sform_spacing: Floats) -> None:
+    differs = np.abs(sform_spacing / spacing - 1) > MAX_SPACING_MISMATCH
+    has_several_voxels = np.array(header["dim"][1:4]) > 1
+    if differs[has_several_voxels].any():
+        raise Unusable(
+            f"its header gives two spacings: {spacing.round(4)} "
+            f"and {sform_spacing.round(4)} (sform)",
+            "save the mask with its image's header",
+        )
 
 
 def _rotation(b: float, c: float, d: float) -> Floats:
-    rest = 1 - (b * b + c * c + d * d)
-    quaternion = np.array([np.sqrt(rest) if rest >= 1e-7 else 0.0, b, c, d])
+    """The rotation matrix of the unit quaternion (a, b, c, d). NIfTI does not store `a`."""
+    a_squared = 1 - (b * b + c * c + d * d)
+    a = np.sqrt(a_squared) if a_squared >= MIN_REAL_PART_SQUARED else 0.0
+    quaternion = np.array([a, b, c, d])
     a, b, c, d = quaternion / np.linalg.norm(quaternion)
     return np.array(
         [

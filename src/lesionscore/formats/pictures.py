@@ -16,8 +16,8 @@ from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import Grid
 
 MAX_PIXELS = 2**27
-JPEG_CUT = 127
-JPEG_COLOUR_NOISE = 32
+JPEG_CUT = 127  # JPEG blurs black and white, so every level above this is foreground
+JPEG_COLOUR_NOISE = 32  # how far the channels of a grey pixel may differ in a JPEG
 Colours = Mapping[tuple[int, int, int], int]
 
 
@@ -25,7 +25,11 @@ Colours = Mapping[tuple[int, int, int], int]
 def open_picture(
     source: Path | BytesIO, colours: Colours | None = None, *, keep_grey: bool = False
 ) -> Iterator[Voxels]:
-    """The pages of a TIFF are slices or frames. A JPEG is cut at half range, unless `keep_grey`."""
+    """The pixels of a picture. Read them inside the `with` block.
+
+    The pages of a TIFF are slices or frames. `colours` maps (red, green, blue) to labels. A JPEG is
+    made black and white at half its range, unless `keep_grey`.
+    """
     too_large = Unusable(
         f"it has over {MAX_PIXELS:,} pixels on a page", "crop it, or save it as .nii.gz"
     )
@@ -51,16 +55,15 @@ def open_picture(
 
 
 def _values(page: Image.Image, colours: Colours | None, *, keep_grey: bool) -> NDArray[Any]:
+    """One value for each pixel of a page: its grey level, its palette index or its label."""
     lossy = page.format in ("JPEG", "MPO") or page.info.get("compression") in ("jpeg", "tiff_jpeg")
     if len(page.getbands()) == 1:
         grey = np.array(page)  # for a palette, its indices
-        return (
-            grey > JPEG_CUT
-            if lossy and not keep_grey
-            else grey.view(np.uint8) > 0
-            if grey.dtype == bool
-            else grey
-        )
+        if lossy and not keep_grey:
+            return grey > JPEG_CUT
+        if grey.dtype == bool:
+            return grey.view(np.uint8) > 0  # Pillow stores true as 255, and NumPy expects 1
+        return grey
     rgba = np.array(page.convert("RGBA"))
     rgb = rgba[..., :3] * (rgba[..., 3:] > 0)
     if not rgb.any() and np.ptp(rgba[..., 3]):
@@ -71,13 +74,14 @@ def _values(page: Image.Image, colours: Colours | None, *, keep_grey: bool) -> N
         labels = np.zeros(rgb.shape[:2], np.int32)
         known = ~rgb.any(axis=2)
         for colour, label in colours.items():
-            here = (rgb == colour).all(axis=2)
-            labels[here], known = label, known | here
+            has_colour = (rgb == colour).all(axis=2)
+            labels[has_colour] = label
+            known |= has_colour
         if known.all():
             return labels
-        stray = "#" + bytes(rgb[~known][0]).hex()
+        unknown = "#" + bytes(rgb[~known][0]).hex()
         raise Unusable(
-            f"it holds the colour {stray}, which has no label", f"add --colour '{stray}=LABEL'"
+            f"it holds the colour {unknown}, which has no label", f"add --colour '{unknown}=LABEL'"
         )
     if np.ptp(rgb, axis=2).max() > (JPEG_COLOUR_NOISE if lossy else 0):
         raise Unusable(

@@ -14,11 +14,14 @@ from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.mask import LabelMap
 
 MAX_PROBABILITY_BYTES = 2**33
-ROUNDING = 1.001
+MAX_ROUNDED_PROBABILITY = 1.001  # a sum of rounded probabilities can be a little over 1
 
 
 def confidences_of(lesions: LabelMap, path: Path, only: Sequence[int] = ()) -> dict[int, float]:
-    """The highest probability inside each lesion. `only` names the channels of an `.npz` to add."""
+    """The highest probability inside each lesion, by its label.
+
+    The channels of an `.npz` are added up: those in `only`, or else all but the background.
+    """
     if path.suffix == ".npz":
         grid = lesions.grid
         runs, values = _softmax(path, lesions, only).intensities()
@@ -31,12 +34,12 @@ def confidences_of(lesions: LabelMap, path: Path, only: Sequence[int] = ()) -> d
     if not same_grid:
         raise Unusable("its grid differs from its mask's", "save both on one grid")
     # A picture stores probabilities as grey levels.
-    top = WHITE if is_picture and values.max(initial=0) > 1 else 1
-    if values.max(initial=0) > top * ROUNDING:
-        cause = f"it holds {values.max():g}, which is no probability"
+    full_scale = WHITE if is_picture and values.max(initial=0) > 1 else 1
+    if values.max(initial=0) > full_scale * MAX_ROUNDED_PROBABILITY:
+        cause = f"it holds {values.max():g}, which is not a probability"
         raise Unusable(cause, "save values from 0 to 1")
     highest = highest_in_each(lesions, runs, values)
-    return {label: min(value / top, 1.0) for label, value in highest.items()}
+    return {label: min(value / full_scale, 1.0) for label, value in highest.items()}
 
 
 def _softmax(path: Path, lesions: LabelMap, only: Sequence[int]) -> Voxels:

@@ -26,7 +26,8 @@ MAX_ROWS = 10_000_000
 MAX_COLUMNS = 1000
 MAX_CELLS = 200_000_000
 MAX_TABLE_BYTES = 2**31
-TITLE_ROWS = 30
+TITLE_ROWS = 30  # the header must be among this many first rows
+HEADER_SEARCH_CHARACTERS = 2**16
 BATCH_ROWS = 20_000
 FORMULA_START = r"'*[=+\-@\t\r]"
 Row = tuple[int, Sequence[str]]
@@ -34,7 +35,10 @@ Row = tuple[int, Sequence[str]]
 
 @dataclass(frozen=True)
 class Table:
-    """Text cells and each row's number in its file. An empty cell is "", and an absent key is null."""
+    """A file's name, and its cells as text. The column `ROW` holds each row's number in the file.
+
+    An empty cell is "". A key that a JSON record lacks is null.
+    """
 
     name: str
     frame: pl.DataFrame
@@ -43,7 +47,11 @@ class Table:
 
 @lru_cache(maxsize=4096)
 def column_name(header: str) -> str:
-    """`Case ID` is `case_id`. What follows a dot is a class, and keeps its spelling."""
+    """A header in its standard spelling. What follows a dot is a class, and keeps its spelling.
+
+    >>> column_name("Case ID"), column_name("Density.PartSolid")
+    ('case_id', 'density.PartSolid')
+    """
     name, dot, rest = (
         unicodedata.normalize("NFKC", header).strip().strip("\ufeff\u200b").partition(".")
     )
@@ -51,7 +59,10 @@ def column_name(header: str) -> str:
 
 
 def read_table(path: Path, keys: Collection[str], encoding: str | None = None) -> Table:
-    """The header is the first row that holds one of the column names `keys`."""
+    """Read a CSV, TSV, Excel, Parquet or JSON table.
+
+    In text files and workbooks, the header is the first row with one of the column names `keys`.
+    """
     suffix = path.suffix.lower()
     if suffix == ".json":
         return table_of_records(path.name, read_json(path, as_typed=True))
@@ -77,15 +88,17 @@ def _no_header(name: str, keys: Collection[str]) -> Rejected:
 def _read_delimited(name: str, text: str, keys: Collection[str]) -> Table:
     if "\0" in text:
         raise refusal(name, "it holds NUL bytes: UTF-16 or binary data", "save it as CSV UTF-8")
-    start = text[: 2**16].splitlines()[:TITLE_ROWS]
+    first_lines = text[:HEADER_SEARCH_CHARACTERS].splitlines()[:TITLE_ROWS]
     # Of the three separators, the one that splits the header into the most columns.
     splits = [
-        (next(csv.reader([line], delimiter=mark), []), mark) for line in start for mark in ",;\t"
+        (next(csv.reader([line], delimiter=delimiter), []), delimiter)
+        for line in first_lines
+        for delimiter in ",;\t"
     ]
-    headers = [(cells, mark) for cells, mark in splits if _is_header(cells, keys)]
+    headers = [(cells, delimiter) for cells, delimiter in splits if _is_header(cells, keys)]
     if not headers:
         raise _no_header(name, keys)
-    header, separator = max(headers, key=lambda found: len(found[0]))
+    header, separator = max(headers, key=lambda candidate: len(candidate[0]))
     reader = csv.reader(
         io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=True
     )
@@ -128,17 +141,22 @@ def _names(name: str, headers: Iterable[str]) -> list[str]:
 
 
 def _frame(name: str, rows: Iterator[Row], keys: Collection[str]) -> pl.DataFrame:
+    """The rows below the header, as text columns."""
     header = next((cells for _, cells in islice(rows, TITLE_ROWS) if _is_header(cells, keys)), None)
     if header is None:
         raise _no_header(name, keys)
-    names, problems = _names(name, header), Problems()
+    names = _names(name, header)
+    problems = Problems()
     while not names[-1]:
         names.pop()
     width = len(names)
 
     def fitted(number: int, cells: Sequence[str]) -> Sequence[str]:
         if any(cell.strip() for cell in cells[width:]):
-            fix = "quote cells that hold the separator, such as decimal commas, or name the extra column"
+            fix = (
+                "quote cells that hold the separator, such as decimal commas, "
+                "or name the extra column"
+            )
             problems.append(
                 Problem("schema", name, f"it has more cells than the header's {width}", fix, number)
             )
@@ -158,7 +176,7 @@ def _frame(name: str, rows: Iterator[Row], keys: Collection[str]) -> pl.DataFram
 
 
 def _tidied(frame: pl.DataFrame) -> pl.DataFrame:
-    """Without padding, the apostrophe that `write_csv` adds, or blank rows."""
+    """The table without blank rows, spaces around cells, or the apostrophes of `write_csv`."""
     if frame.width == 1:
         return frame.clear()
     cells = pl.exclude(ROW)
@@ -175,6 +193,7 @@ def _text(value: Any) -> str:
 
 
 def table_of_records(name: str, records: Any) -> Table:
+    """A table from parsed JSON, which must be an array of objects. Nested values stay JSON."""
     if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
         raise refusal(name, "it is not an array of objects", 'write it as [{"case_id": …}, …]')
     keys = list(dict.fromkeys(chain.from_iterable(records)))
@@ -227,6 +246,7 @@ def _read_workbook(path: Path, keys: Collection[str]) -> Table:
     from openpyxl import load_workbook
     from openpyxl.cell.read_only import EMPTY_CELL
 
+    # (sheet, row, column) of the cells that exist but have no value: perhaps unsaved formulas.
     valueless = set[tuple[str, int, int]]()
 
     def shown(cell: Any) -> str:
@@ -279,7 +299,10 @@ def _read_workbook(path: Path, keys: Collection[str]) -> Table:
 def _refuse_unsaved_formulas(
     path: Path, sheet: Any, valueless: Collection[tuple[str, int, int]]
 ) -> None:
-    """A program that writes a formula does not compute it, and the cell would pass for a null."""
+    """Reject a formula that has no saved value, since it would be read as an empty cell.
+
+    Programs that write workbooks, unlike Excel, do not compute their formulas.
+    """
     sheet.reset_dimensions()
     for cell in (cell for cells in sheet.iter_rows() for cell in cells if cell.data_type == "f"):
         if (sheet.title, cell.row, cell.column) in valueless:
@@ -290,20 +313,24 @@ def _refuse_unsaved_formulas(
 
 
 def find_table(files: Mapping[str, Path], stem: str) -> Path | None:
-    found = [
-        name for name in files if name.lower() in (stem + suffix for suffix in (*SUFFIXES, ".xls"))
-    ]
-    if len(found) > 1:
-        raise refusal(found[0], f"{found[1]} is the same table", "keep one")
-    return files[found[0]] if found else None
+    """The table named `stem` in any format, or None. Two such files are rejected."""
+    # .xls is included so that `read_table` can say how to convert it.
+    table_names = {stem + suffix for suffix in (*SUFFIXES, ".xls")}
+    matches = [name for name in files if name.lower() in table_names]
+    if len(matches) > 1:
+        raise refusal(matches[0], f"{matches[1]} is the same table", "keep one")
+    return files[matches[0]] if matches else None
 
 
 def write_csv(path: Path, frame: pl.DataFrame) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe, which `read_table` takes off."""
+    """Write a CSV file that is safe to open in a spreadsheet.
+
+    Text that would run as a formula gets a leading apostrophe, which `read_table` takes off again.
+    """
     safe = frame.with_columns(
         pl.col(pl.String).str.replace(f"^({FORMULA_START})", "'$1").replace("", None)
     )
     safe.columns = [re.sub(f"^({FORMULA_START})", r"'\1", name) for name in safe.columns]
     text = safe.write_csv()
-    # Without the mark, Excel in China takes UTF-8 for GBK.
+    # Without a byte order mark, Excel in China takes UTF-8 for GBK.
     write_atomically(path, text if text.isascii() else "\ufeff" + text)

@@ -14,14 +14,17 @@ MAX_TRAILING_BYTES = 2**20
 
 
 def pieces(file: BufferedIOBase, grid: Grid, dtype: np.dtype[Any]) -> Iterator[NDArray[Any]]:
+    """The grid's voxels from the file's current position, as flat arrays of whole rows.
+
+    Raises `EOFError` if the file is too short, or much too long.
+    """
     width, height, depth = grid.size
-    total, step = (
-        width * height * depth * dtype.itemsize,
-        rows_per_piece(grid, dtype.itemsize) * width * dtype.itemsize,
-    )
-    for done in range(0, total, step):
-        data = file.read(min(step, total - done))
-        if len(data) < min(step, total - done):
+    total_bytes = width * height * depth * dtype.itemsize
+    piece_bytes = rows_per_piece(grid, dtype.itemsize) * width * dtype.itemsize
+    for start in range(0, total_bytes, piece_bytes):
+        wanted_bytes = min(piece_bytes, total_bytes - start)
+        data = file.read(wanted_bytes)
+        if len(data) < wanted_bytes:
             raise EOFError("it ends before its last voxel")
         yield np.frombuffer(data, dtype)
     # A compressed stream checks its checksum only on reaching its end.
