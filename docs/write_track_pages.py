@@ -3,21 +3,21 @@
 from pathlib import Path
 
 from lesionscore.importers.templates import example_lines
-from lesionscore.rules.names import NUMBERS
+from lesionscore.rules.names import BUILT_IN
 from lesionscore.rules.wording import rules_page
-from lesionscore.tracks.registry import load_track
+from lesionscore.tracks.registry import Rulebook
 
 FOLDER = Path(__file__).with_name("tracks")
 
 
 def page(name):
-    track = load_track(name)
+    track = Rulebook().track(name)
     geometry = (
         f"A lesion is a {' or '.join(track.reference_geometry)}. " if track.has_lesions else ""
     )
     lines = [
         "<!-- Written by docs/write_track_pages.py from the rule file. -->",
-        f"# Track {NUMBERS[name]}: {name}",
+        f"# Track {BUILT_IN[name]}: {name}",
         "",
         f"{geometry}This is rule version v1, on top of the [shared clauses](../scoring.md).",
         "",
@@ -32,5 +32,5 @@ def page(name):
 
 
 if __name__ == "__main__":
-    for track_name in NUMBERS:
+    for track_name in BUILT_IN:
         (FOLDER / f"{track_name}.md").write_text(page(track_name), "utf-8")

@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-import lesionscore  # noqa: F401  (turns the libraries' usage reporting off)
+from lesionscore.installation import own_environment
 
+os.environ.update(own_environment())
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true", AWS_ACCESS_KEY_ID="dummy", AWS_SECRET_ACCESS_KEY="dummy"
 )

@@ -1,5 +1,6 @@
 """What can go wrong, in words that a user can act on."""
 
+import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -124,3 +125,15 @@ class Problems(list[Problem]):
         """Raise `Rejected` with all the problems, if there are any."""
         if self:
             raise Rejected(self)
+
+
+def describe(error: BaseException) -> str:
+    """A failure for the user to read. A full disk or memory gets its fix too."""
+    if isinstance(error, MemoryError):
+        return "The machine ran out of memory. Use fewer --workers, or split the input."
+    if not isinstance(error, OSError):
+        return str(error)
+    fix = "Check the path and its permissions"
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        fix = "Free some space"
+    return f"{error.filename or 'A file'}: {error.strerror or error}. {fix}, then run the command again."

@@ -14,8 +14,9 @@ from typing import Any, Self, TypeVar
 import msgspec
 
 from lesionscore.errors import Failure
+from lesionscore.fingerprint import scorer_version
 from lesionscore.formats.files import write_atomically
-from lesionscore.installation import scorer_version, tune_process
+from lesionscore.installation import tune_process
 from lesionscore.progress import tracked
 
 Task = TypeVar("Task")
@@ -25,14 +26,14 @@ WORTH_WORKERS_SECONDS = 3.0
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
 
 
-def content_key(*parts: Any) -> str:
+def content_key(*parts: object) -> str:
     """Names work by everything that it depends on, the scorer included."""
     return hashlib.sha256(
         msgspec.json.encode([scorer_version(), *parts], order="sorted")
     ).hexdigest()
 
 
-def end_with(parent: int) -> None:
+def end_with(parent: int, clean_up: Callable[[], object] = tuple) -> None:
     """Stop this process if that one is killed, so that no orphan goes on writing."""
     import psutil
 
@@ -43,7 +44,10 @@ def end_with(parent: int) -> None:
                 time.sleep(0.1)
         except psutil.NoSuchProcess:
             pass
-        os._exit(1)
+        try:
+            clean_up()
+        finally:
+            os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
 
@@ -63,6 +67,8 @@ class Runner:
         self._executor: Executor | None = None
         self._in_flight = 0
         self._resources = ExitStack()
+        # Without a cache that outlives the runner, records need not go to disk.
+        self._in_memory: dict[str, Any] | None = None if cache else {}
         self.computed = 0
 
     def __enter__(self) -> Self:
@@ -154,29 +160,38 @@ class Runner:
 
     def cached(
         self,
-        function: Callable[[Task], tuple[Any, bytes]],
+        function: Callable[[Task], tuple[Result, bytes]],
+        record_type: type[Result],
         keys: Sequence[str],
         task: Callable[[int], Task],
         description: str,
-    ) -> list[Any]:
-        """Each key's record. `function` gives a small record and a bulky part, which `bulk` reads back."""
-        records = {key: self._record(key) for key in keys}
-        missing = {key: index for index, key in enumerate(keys) if records[key] is None}
+    ) -> list[Result]:
+        """Each key's record. `function` gives a small record, and a bulky part for `bulk`."""
+        known = ((key, self._record(key, record_type)) for key in keys)
+        records = {key: record for key, record in known if record is not None}
+        missing = {key: index for index, key in enumerate(keys) if key not in records}
         results = self.map(function, map(task, missing.values()), len(missing), description)
         for (record, bulk), key in zip(results, missing, strict=True):
             if bulk:
                 write_atomically(self._folder() / key[:2] / f"{key}.bulk", bulk)
-            encoded = msgspec.json.encode(record)
-            write_atomically(self._folder() / key[:2] / key, encoded)
-            records[key] = msgspec.json.decode(encoded)
+            if self._in_memory is None:
+                write_atomically(self._folder() / key[:2] / key, msgspec.json.encode(record))
+            else:
+                self._in_memory[key] = record
+            records[key] = record
         return [records[key] for key in keys]
 
-    def _record(self, key: str) -> Any:
+    def _record(self, key: str, record_type: type[Result]) -> Result | None:
+        if self._in_memory is not None:
+            return self._in_memory.get(key)
         try:
-            return msgspec.json.decode(Path(self._folder(), key[:2], key).read_bytes())
+            return msgspec.json.decode(
+                (self._folder() / key[:2] / key).read_bytes(), type=record_type
+            )
         except (FileNotFoundError, msgspec.DecodeError):
             return None
 
     def bulk(self, key: str) -> bytes | None:
+        """The bulky part of a key's work. A cache may be emptied at any time, so it may be gone."""
         path = self._folder() / key[:2] / f"{key}.bulk"
         return path.read_bytes() if path.is_file() else None

@@ -1,38 +1,81 @@
-"""This copy of lesionscore: the files it carries and its fingerprint, and how its processes start."""
+"""This copy of lesionscore: the files that it carries, and how its own processes start."""
 
 import atexit
 import gc
-import hashlib
+import logging
 import os
-from functools import cache
+import sys
+from collections.abc import Iterable, Mapping
+from importlib.util import find_spec
 from pathlib import Path
 
-from lesionscore import __version__
+from lesionscore.errors import Failure
+from lesionscore.progress import SHOWS_PROGRESS
 
 SOURCE = Path(__file__).parent
-# A wheel carries the repository's files inside the package; a checkout has them at its root.
+# A wheel carries a repository's files inside the package. A checkout has them at its root.
 TEMPLATE = SOURCE / "template" if (SOURCE / "template").is_dir() else SOURCE.parents[1]
-NUMERICAL_LIBRARIES = ("numba", "numpy", "pillow", "polars", "scipy", "shapely", "simpleitk")
+
+# These libraries report usage, unless they are told otherwise before their import.
+NO_USAGE_REPORTS = {
+    "DVC_NO_ANALYTICS": "1",
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "GX_ANALYTICS_ENABLED": "false",
+}
+
+
+def own_environment() -> Mapping[str, str]:
+    """What every process of ours adds to its environment: no reports, and no proxy for loopback."""
+    known = os.environ.get("NO_PROXY") or os.environ.get("no_proxy") or ""
+    hosts = ",".join(dict.fromkeys(filter(None, [*known.split(","), "127.0.0.1", "localhost"])))
+    return {**NO_USAGE_REPORTS, "NO_PROXY": hosts, "no_proxy": hosts}
 
 
 def tune_process() -> None:
-    """For our own processes, never a caller's."""
+    """Set up a process of our own: a command, a stage or a worker. Never call it in a caller's."""
+    os.environ.update(own_environment())
     # No sum here goes through BLAS, and its idle threads would spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    SHOWS_PROGRESS.set(True)
     # The default makes the collector walk the large libraries again and again while they load,
     # and once more at exit.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
 
 
-@cache
-def scorer_version() -> str:
-    """The release, and a hash of the code and libraries that could move a number."""
-    from importlib.metadata import version
+def require_whole_product() -> None:
+    """Stop with a clear message where only the light distribution is installed."""
+    if not all(map(find_spec, ("dvc", "prefect", "great_expectations"))):
+        raise Failure(
+            "This needs DVC, Prefect and Great Expectations, which lesionscore-core leaves out. "
+            "In a clone of lesionscore, run `pip install .` to get the whole product."
+        )
 
-    digest = hashlib.sha256()
-    for name in sorted(path.relative_to(SOURCE).as_posix() for path in SOURCE.rglob("*.py")):
-        if not name.startswith("template/"):
-            digest.update(name.encode() + (SOURCE / name).read_bytes().replace(b"\r\n", b"\n"))
-    digest.update(" ".join(map(version, NUMERICAL_LIBRARIES)).encode())
-    return f"{__version__}+{digest.hexdigest()[:12]}"
+
+def show_log() -> None:
+    """In a process of our own, print the log: news to standard output, and warnings to errors."""
+    logger = logging.getLogger("lesionscore")
+    logger.setLevel(logging.INFO)
+    logger.handlers, logger.propagate = [_PrintingHandler()], False
+
+
+class _PrintingHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        stream = sys.stdout if record.levelno < logging.WARNING else sys.stderr
+        print(record.getMessage(), file=stream, flush=True)
+
+
+def template_paths(tracks: Iterable[str]) -> dict[str, Path]:
+    """The files that `init` lays down, by their names in a repository, with these tracks' rules."""
+    folders = ("flows", "stages", "validations", *(f"rules/{track}" for track in tracks))
+    paths = [
+        TEMPLATE / "dvc.yaml",
+        *(path for top in folders for path in (TEMPLATE / top).glob("*")),
+    ]
+    return {
+        path.relative_to(TEMPLATE).as_posix(): path
+        for path in sorted(paths)
+        if path.suffix in (".py", ".yaml", ".csv")
+    }

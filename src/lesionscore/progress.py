@@ -1,14 +1,18 @@
-"""A progress bar for long work, on a terminal only."""
+"""A progress bar for long work. Only our own commands turn it on, and only on a terminal."""
 
 import sys
 from collections.abc import Iterable
+from contextvars import ContextVar
 from typing import TypeVar
 
 Item = TypeVar("Item")
 
+SHOWS_PROGRESS = ContextVar("shows_progress", default=False)
+
 
 def tracked(items: Iterable[Item], total: int, description: str) -> Iterable[Item]:
-    if total < 2 or not sys.stderr.isatty():
+    """The same items, with a bar while they are used."""
+    if total < 2 or not (SHOWS_PROGRESS.get() and sys.stderr.isatty()):
         return items
     from rich.console import Console
     from rich.progress import track

@@ -268,7 +268,7 @@ def test_labels_are_renumbered_or_dropped(tmp_path):
         ("b,p,0,0,0,8,pending", "row 5: its status is pending, against --reviewed"),
         ("b,p,,,,8,", "row 5, case b: it describes a lesion, but has no geometry"),
         ("a,q,9,9,9,8,", "disagree on patient_id"),
-        ("Total,,3,3,3,8,", "looks like a spreadsheet's doing"),
+        ("Total,,3,3,3,8,", "is a total, a header"),
     ],
 )
 def test_a_spreadsheets_fault_is_named_in_its_own_terms(tmp_path, row, message):

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -75,16 +75,14 @@ class Shared:
     workers: options.Workers = None
 
     def target(self) -> "Target":
+        from lesionscore.api.places import rulebook_near
         from lesionscore.importers.draft import Target
-        from lesionscore.rules.loading import site_rules
-        from lesionscore.rules.names import track_named
-        from lesionscore.tracks.registry import load_track
 
         if self.team and not self.model:
             raise WrongUsage("A submission needs --model too.")
-        site = self.rules or site_rules(self.out, Path())
+        rulebook = rulebook_near(self.out, self.rules)
         return Target(
-            load_track(track_named(self.track), self.version, site),
+            rulebook.track(rulebook.named(self.track), self.version),
             self.out,
             self.model,
             self.team or "unnamed",
@@ -96,7 +94,7 @@ class Shared:
             options.assignments(self.names, "Effusion=PleuralEffusion"),
             self.into,
             options.assignments(self.constant, "kind=mass"),
-            site,
+            rulebook,
         )
 
 
@@ -156,26 +154,26 @@ def masks(
     draft: "Draft",
     runner: "Runner",
     folder: Path,
-    by: Annotated[By, Option(help="What one lesion is, on a track with lesions.")] = By.component,
-    only: Annotated[str | None, Option(metavar="2,3", help="Take only these labels.")] = None,
-    probabilities: Annotated[
-        Path | None,
-        Option(help="A folder of probability maps or nnU-Net .npz files, for confidences."),
+    by: Annotated[
+        By | None, Option(help="What one lesion is; by default, as the task says, or a component.")
     ] = None,
+    only: options.OnlyLabels = None,
+    probabilities: options.Probabilities = None,
     threshold: Threshold = None,
     colour: options.Colours = None,
 ) -> None:
     """A folder of label maps, one a case."""
     from lesionscore.formats.masks import Reading
     from lesionscore.importers.label_maps import MapOptions, import_label_maps
+    from lesionscore.inputs.reading import Splitting
 
     reading = Reading(threshold, colours=options.colours_of(colour))
-    import_label_maps(
-        draft,
-        folder,
-        MapOptions(reading, by is By.label, options.labels_of(only) if only else (), probabilities),
-        runner,
+    splitting = Splitting.of(
+        draft.target.track.rules.matching, tuple(options.labels_of(only)) if only else ()
     )
+    if by:
+        splitting = replace(splitting, by_label=by is By.label)
+    import_label_maps(draft, folder, MapOptions(reading, splitting, probabilities), runner)
 
 
 @importer("luna16", track="lung", needs=("point",))
@@ -236,6 +234,30 @@ def dicom_seg(
     from lesionscore.importers.dicom_seg import import_dicom_seg
 
     import_dicom_seg(draft, source, threshold, _images(like))
+
+
+@importer("monai", needs=("box",))
+def monai(
+    draft: "Draft",
+    _: "Runner",
+    source: Annotated[
+        Path, typer.Argument(help="A dataset's JSON file or, with --model, a result's.")
+    ],
+    section: Annotated[
+        str | None, Option(help="Which of the file's lists to take; by default validation.")
+    ] = None,
+    box_mode: Annotated[
+        str | None, Option(help="MONAI's name for it, such as cccwhd or xyzxyz.")
+    ] = None,
+    ras: Annotated[
+        bool, Option("--ras", help="The world coordinates are RAS, and not LPS.")
+    ] = False,
+    units: Annotated[Units, Option(help="The unit of the coordinates.")] = Units.mm,
+) -> None:
+    """2-D or 3-D boxes, as MONAI's detection code writes them."""
+    from lesionscore.importers.monai import import_monai
+
+    import_monai(draft, source, section, box_mode, is_ras=ras)
 
 
 @importer("table", needs=("point", "box", "mask"))

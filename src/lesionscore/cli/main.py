@@ -1,16 +1,24 @@
 """The `lesionscore` command."""
 
-import errno
 import sys
 from typing import Annotated
 
 import typer
 
 from lesionscore import __version__
-from lesionscore.cli import explaining, importing, operating, quick, scoring, studying, versioning
+from lesionscore.cli import (
+    declaring,
+    explaining,
+    importing,
+    operating,
+    quick,
+    scoring,
+    studying,
+    versioning,
+)
 from lesionscore.cli.options import new_app
-from lesionscore.errors import Failure, Rejected
-from lesionscore.installation import tune_process
+from lesionscore.errors import Failure, Rejected, describe
+from lesionscore.installation import show_log, tune_process
 
 app = new_app(
     "Score medical-imaging AI under versioned rules.\n\nExit status: 0 done, 1 failed, 2 wrong usage, "
@@ -19,6 +27,7 @@ app = new_app(
 app.add_typer(scoring.app)
 app.add_typer(quick.app, name="quick", rich_help_panel=scoring.PANEL)
 app.add_typer(importing.app, name="import", rich_help_panel=scoring.PANEL)
+app.add_typer(declaring.app)
 app.add_typer(versioning.app)
 app.add_typer(operating.app)
 app.add_typer(explaining.app)
@@ -39,6 +48,7 @@ def options(
     ] = False,
 ) -> None:
     tune_process()
+    show_log()
 
 
 def main() -> None:
@@ -54,14 +64,5 @@ def main() -> None:
     except Failure as failure:
         print(failure, file=sys.stderr)
         sys.exit(failure.exit_status)
-    except MemoryError:
-        sys.exit("The machine ran out of memory. Use fewer --workers, or split the input.")
-    except OSError as error:
-        fix = (
-            "Free some space"
-            if error.errno in (errno.ENOSPC, errno.EDQUOT)
-            else "Check the path and its permissions"
-        )
-        sys.exit(
-            f"{error.filename or 'A file'}: {error.strerror or error}. {fix}, then run the command again."
-        )
+    except (MemoryError, OSError) as error:
+        sys.exit(describe(error))

@@ -8,19 +8,29 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from lesionscore.repository.storage.checkout import Checkout
+    from lesionscore.api import Repository
+
+
+def managed_folder(path: Path) -> Path | None:
+    """The folder around a path that a repository's run rewrites and publishes, if there is one."""
+    from lesionscore.repository.storage.layout import MANAGED, REPORTS, TEMPLATE_LOCK
+
+    place = path.resolve()
+    for folder in (place, *place.parents):
+        if (
+            folder.name in MANAGED
+            and folder.name != REPORTS
+            and (folder.parent / TEMPLATE_LOCK).is_file()
+        ):
+            return folder
+    return None
 
 
 def _outside_managed(out: Path) -> Path:
-    place = out.resolve()
-    for folder in (place, *place.parents):
-        if (
-            folder.name in ("data", "details", "hidden", "ledger", "results", "work")
-            and (folder.parent / "template.lock").is_file()
-        ):
-            raise typer.BadParameter(
-                f"A run rewrites and publishes {folder}. Choose a folder outside it."
-            )
+    if folder := managed_folder(out):
+        raise typer.BadParameter(
+            f"A run rewrites and publishes {folder}. Choose a folder outside it."
+        )
     return out
 
 
@@ -67,12 +77,21 @@ Colours = Annotated[
     list[str] | None,
     typer.Option("--colour", metavar="#RRGGBB=LABEL", help="A colour's label. Repeat it."),
 ]
+OnlyLabels = Annotated[
+    str | None, typer.Option("--only", metavar="2,3", help="Take only these labels.")
+]
+Probabilities = Annotated[
+    Path | None,
+    typer.Option(help="A folder of probability maps or nnU-Net .npz files, for confidences."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Only = Annotated[str, typer.Option(help="Only the results whose path holds this, such as t1-lung.")]
 Workbook = Annotated[bool, typer.Option("--workbook", help="Also write the result as scores.xlsx.")]
 Track = Annotated[
     str,
-    typer.Argument(help="masks, lung, kidney, aneurysm, prostate, breast, thyroid or chest_xray."),
+    typer.Argument(
+        help="masks, lung, kidney, aneurysm, prostate, breast, thyroid, chest_xray or your task."
+    ),
 ]
 
 
@@ -120,15 +139,8 @@ def colours_of(texts: list[str] | None) -> dict[tuple[int, int, int], int] | Non
     return colours or None
 
 
-def repository_near(*places: Path) -> "Checkout | None":
-    from lesionscore.repository.storage.checkout import Checkout, find_root
+def repository() -> "Repository":
+    """The repository around the working directory."""
+    from lesionscore.api import Repository
 
-    roots = (find_root(place) for place in (*places, Path()))
-    return next(
-        (
-            Checkout(root)
-            for root in roots
-            if root and (root / ".git").exists() and (root / "params.yaml").exists()
-        ),
-        None,
-    )
+    return Repository()

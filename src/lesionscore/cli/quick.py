@@ -5,11 +5,21 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Option
 
-from lesionscore.cli import options
+from lesionscore.cli import options, task_options
 from lesionscore.cli.terminal import deliver
 
 app = options.new_app("Score loose files. The result is marked unversioned.")
+
+Cases = Annotated[
+    Path | None,
+    Option(
+        exists=True,
+        dir_okay=False,
+        help="A table of case_id, with patient_id and any columns to stratify by.",
+    ),
+]
 
 
 @app.command()
@@ -18,22 +28,22 @@ def masks(
     prediction_dir: Path,
     out: options.Out,
     labels: Annotated[
-        str | None, typer.Option(metavar="1,2", help="The labels to score; by default all.")
+        str | None, Option(metavar="1,2", help="The labels to score; by default all.")
     ] = None,
     group: Annotated[
         list[str] | None,
-        typer.Option(metavar="tumour=2+3", help="Also score a union of labels. Repeat it."),
+        Option(metavar="tumour=2+3", help="Also score a union of labels. Repeat it."),
     ] = None,
     threshold: Annotated[
         float | None,
-        typer.Option(
-            help="Binarise: predictions from this value up, against all reference labels."
-        ),
+        Option(help="Binarise: predictions from this value up, against all reference labels."),
     ] = None,
-    tolerance: Annotated[float, typer.Option(min=0, help="The NSD tolerance in mm.")] = 1.0,
+    tolerance: Annotated[float, Option(min=0, help="The NSD tolerance in mm.")] = 1.0,
     spacing: options.PictureSpacing = None,
     common_spacing: options.CommonSpacing = None,
     colour: options.Colours = None,
+    cases: Cases = None,
+    encoding: options.Encoding = None,
     bootstrap: options.Bootstrap = 1000,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
@@ -60,6 +70,75 @@ def masks(
         spacing=options.spacing_of(spacing),
         common_spacing=options.spacing_of(common_spacing),
         colours=options.colours_of(colour),
+        cases=cases,
+        encoding=encoding,
+        bootstrap=bootstrap,
+        workers=workers,
+        scheduler=scheduler,
+    )
+    deliver(result, out, workbook=workbook)
+
+
+@app.command(cls=task_options.WithOptionalClasses)
+def lesions(
+    reference: Annotated[
+        Path, typer.Argument(help="A folder of label maps, or a table of lesions.")
+    ],
+    prediction: Annotated[Path, typer.Argument(help="The same, from the model.")],
+    hit: task_options.Hit,
+    out: options.Out,
+    geometry: Annotated[
+        str | None,
+        Option(metavar="mask|box|point|polygon", help="By default, it follows from the input."),
+    ] = None,
+    dimensions: task_options.Dimensions = None,
+    units: task_options.Units = None,
+    lesions: task_options.Lesions = "component",
+    connectivity: task_options.Connectivity = 26,
+    pairing: task_options.Pairing = "hungarian",
+    extra_hits: task_options.ExtraHits = "fp",
+    min_size: task_options.MinSize = 0.0,
+    classes: task_options.Classes = None,
+    threshold: Annotated[
+        float | None,
+        Option(
+            help="Count predictions from this value up: a table's rows, or a probability map's voxels."
+        ),
+    ] = None,
+    only: options.OnlyLabels = None,
+    probabilities: options.Probabilities = None,
+    spacing: options.PictureSpacing = None,
+    colour: options.Colours = None,
+    cases: Cases = None,
+    encoding: options.Encoding = None,
+    bootstrap: options.Bootstrap = 1000,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    workbook: options.Workbook = False,
+) -> None:
+    """Lesion by lesion: masks, boxes, points or polygons, under a hit rule of your choice."""
+    from lesionscore import api
+
+    result = api.quick_lesions(
+        reference,
+        prediction,
+        hit=hit,
+        geometry=geometry,
+        dimensions=dimensions,
+        units=units,
+        lesions=lesions,
+        connectivity=connectivity,
+        pairing=pairing,
+        extra_hits=extra_hits,
+        min_size=min_size,
+        classes=task_options.classes_of(classes),
+        threshold=threshold,
+        only=options.labels_of(only) if only else (),
+        probabilities=probabilities,
+        spacing=options.spacing_of(spacing),
+        colours=options.colours_of(colour),
+        cases=cases,
+        encoding=encoding,
         bootstrap=bootstrap,
         workers=workers,
         scheduler=scheduler,
@@ -71,9 +150,10 @@ def masks(
 def luna16(
     annotations: Path,
     results: Path,
-    series: Annotated[Path, typer.Option(help="seriesuids.csv: every scan.")],
+    series: Annotated[Path, Option(help="seriesuids.csv: every scan.")],
     out: options.Out,
-    excluded: Annotated[Path | None, typer.Option(help="annotations_excluded.csv.")] = None,
+    excluded: Annotated[Path | None, Option(help="annotations_excluded.csv.")] = None,
+    cases: Cases = None,
     bootstrap: options.Bootstrap = 1000,
     workers: options.Workers = None,
     encoding: options.Encoding = None,
@@ -82,18 +162,16 @@ def luna16(
     """LUNA16's official FROC and CPM."""
     from lesionscore import api
 
-    deliver(
-        api.quick_luna16(
-            annotations,
-            results,
-            excluded=excluded,
-            series=series,
-            bootstrap=bootstrap,
-            encoding=encoding,
-        ),
-        out,
-        workbook=workbook,
+    result = api.quick_luna16(
+        annotations,
+        results,
+        excluded=excluded,
+        series=series,
+        cases=cases,
+        bootstrap=bootstrap,
+        encoding=encoding,
     )
+    deliver(result, out, workbook=workbook)
 
 
 @app.command()
@@ -101,6 +179,7 @@ def coco(
     reference: Path,
     detections: Path,
     out: options.Out,
+    cases: Cases = None,
     bootstrap: options.Bootstrap = 1000,
     workers: options.Workers = None,
     encoding: options.Encoding = None,
@@ -109,11 +188,10 @@ def coco(
     """pycocotools' twelve box figures."""
     from lesionscore import api
 
-    deliver(
-        api.quick_coco(reference, detections, bootstrap=bootstrap, encoding=encoding),
-        out,
-        workbook=workbook,
+    result = api.quick_coco(
+        reference, detections, cases=cases, bootstrap=bootstrap, encoding=encoding
     )
+    deliver(result, out, workbook=workbook)
 
 
 @app.command()
@@ -121,6 +199,8 @@ def picai(
     label_dir: Path,
     detection_dir: Path,
     out: options.Out,
+    cases: Cases = None,
+    encoding: options.Encoding = None,
     bootstrap: options.Bootstrap = 1000,
     workers: options.Workers = None,
     workbook: options.Workbook = False,
@@ -128,8 +208,12 @@ def picai(
     """picai_eval's AP, AUROC and score."""
     from lesionscore import api
 
-    deliver(
-        api.quick_picai(label_dir, detection_dir, bootstrap=bootstrap, workers=workers),
-        out,
-        workbook=workbook,
+    result = api.quick_picai(
+        label_dir,
+        detection_dir,
+        cases=cases,
+        encoding=encoding,
+        bootstrap=bootstrap,
+        workers=workers,
     )
+    deliver(result, out, workbook=workbook)

@@ -1,4 +1,4 @@
-"""Commands that need no repository: seal, check, score, rules and template."""
+"""Commands that need no repository: seal, check and score."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from lesionscore.cli import options
-from lesionscore.cli.terminal import deliver, print_json, print_notes, problem_lines
+from lesionscore.cli.terminal import deliver, print_notes, problem_lines
 from lesionscore.errors import WrongUsage
 
 PANEL = "Score"
@@ -93,50 +93,3 @@ def score(
         zip_encoding=zip_encoding,
     )
     deliver(result, out, workbook=workbook)
-
-
-@app.command("rules", rich_help_panel=PANEL)
-def show_rules(
-    track: options.Track,
-    version: Annotated[str, typer.Option(help="The rule version.")] = "v1",
-    rules: options.RulesFolder = None,
-) -> None:
-    """Show a track's checklist, penalty graph, clauses and vocabulary."""
-    from rich.console import Console
-    from rich.markdown import Markdown
-
-    from lesionscore.rules.loading import load_rules, site_rules
-    from lesionscore.rules.names import folder_of, track_named
-    from lesionscore.rules.wording import rules_page
-
-    loaded = load_rules(track_named(track), version, rules or site_rules(Path()))
-    page, console = (
-        f"# {folder_of(loaded.track)}, rules {version}\n\n{rules_page(loaded)}",
-        Console(),
-    )
-    console.print(Markdown(page)) if console.is_terminal else print(page, end="")
-
-
-@app.command(rich_help_panel=PANEL)
-def template(
-    track: options.Track,
-    out: Annotated[Path, typer.Option(help="The folder to write them into.")] = Path(),
-    version: Annotated[str, typer.Option(help="The rule version.")] = "v1",
-    schema: Annotated[
-        bool,
-        typer.Option("--schema", help="Only print the JSON Schema of a submission's lesions.json."),
-    ] = False,
-    rules: options.RulesFolder = None,
-) -> None:
-    """Write a package and a submission to fill in, with the track's vocabularies."""
-    from lesionscore.importers.templates import lesions_schema, write_templates
-    from lesionscore.rules.loading import site_rules
-    from lesionscore.rules.names import track_named
-    from lesionscore.tracks.registry import load_track
-
-    loaded = load_track(track_named(track), version, rules or site_rules(Path()))
-    if schema:
-        print_json(lesions_schema(loaded))
-        return
-    for folder in write_templates(loaded, out):
-        print(f"Wrote {folder}. Its README.md says how to fill it in.")

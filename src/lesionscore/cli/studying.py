@@ -1,14 +1,14 @@
 """Commands that keep a study honest: fragile, agreement, register and threshold."""
 
-from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
+import msgspec
 import typer
+from typer import Option
 
 from lesionscore.cli import options
-from lesionscore.cli.options import repository_near
 from lesionscore.cli.terminal import (
     SHOWN_ALIKE,
     print_json,
@@ -16,10 +16,24 @@ from lesionscore.cli.terminal import (
     print_table,
     printable,
 )
-from lesionscore.errors import WrongUsage
-from lesionscore.scoring.words import headline, interval_text, number
+from lesionscore.scoring.words import interval_text, number
+
+if TYPE_CHECKING:
+    from lesionscore.study.fragile import Fragility
 
 PANEL = "Study"
+THRESHOLD_RULES = "max_f1, max_clinical_score, fp_per_case=N or sensitivity=S"
+REGISTERED = (
+    "rules",
+    "rules_sha256",
+    "penalties",
+    "primary",
+    "nulls",
+    "guideline",
+    "test_freeze",
+    "threshold_rule",
+)
+
 app = options.new_app()
 
 
@@ -28,94 +42,58 @@ def fragile(
     package: Path,
     submissions: Annotated[list[Path], typer.Argument(metavar="SUBMISSION...")],
     out: Annotated[
-        Path | None, typer.Option(file_okay=False, help="Also write fragile.csv into this folder.")
+        Path | None, Option(file_okay=False, help="Also write fragile.csv into this folder.")
     ] = None,
     as_json: options.AsJson = False,
     rules: options.RulesFolder = None,
     workers: options.Workers = None,
 ) -> None:
     """List lesions that 1 mm would flip, and show what the assumed values do to score and ranking."""
-    import polars as pl
-
-    from lesionscore.api import rules_folder
-    from lesionscore.execution import Runner
+    from lesionscore import api
     from lesionscore.formats.tables import write_csv
-    from lesionscore.inputs.opening import opened_pair
-    from lesionscore.scoring import steps as pipeline
-    from lesionscore.study.assumptions import vary_assumptions
-    from lesionscore.study.fragile import fragile_lesions
 
-    checkout = repository_near(package)
-    stored = checkout.ledger.stored_submissions() if checkout else set()
-    with ExitStack() as stack:
-        runner = stack.enter_context(Runner(workers))
-        pairs = [
-            stack.enter_context(
-                opened_pair(package, path, runner, rules_folder(rules, package), stored=stored)
-            )
-            for path in submissions
-        ]
-        names = [f"{own.manifest.team}/{own.manifest.model}" for _, own in pairs]
-        names = names if len(set(names)) == len(names) else list(map(str, submissions))
-        outcomes = [pipeline.outcomes_of(*pair, runner) for pair in pairs]
-        metric = headline(
-            *(
-                pipeline.estimated_scores(*pair, own)
-                for pair, own in zip(pairs, outcomes, strict=True)
-            )
-        )
-        if metric is None:
-            raise WrongUsage("This package gives no score that could be at stake.")
-        scored = list(zip(names, pairs, outcomes, strict=True))
-        lesions = pl.concat(
-            fragile_lesions(*pair, own, metric, runner).select(
-                pl.lit(name).alias("model"), pl.all()
-            )
-            for name, pair, own in scored
-        )
-        varied = vary_assumptions(
-            pairs[0][0].rules,
-            {name: (own, pair[1].manifest.threshold) for name, pair, own in scored},
-            metric,
-        )
-    lesions = lesions.sort(-pl.col("at_stake").abs().round(12), maintain_order=True)
+    found = api.fragile(package, submissions, rules=rules, workers=workers)
     if out:
-        write_csv(out / "fragile.csv", lesions)
+        write_csv(out / "fragile.csv", found.table())
     if as_json:
-        print_json({"metric": metric, "lesions": lesions.to_dicts(), "assumptions": varied})
+        print_json(found)
         return
-    print(
-        f"{len(lesions)} outcomes would flip with 1 mm of centre or contour. The stake is the change in {metric}."
-    )
-    rows = [
-        (
-            row["model"],
-            row["case_id"],
-            row["lesion_id"],
-            f"{row['outcome']} → {row['becomes']}",
-            "move ({move_x:.2f}, {move_y:.2f}, {move_z:.2f})".format_map(row)
-            if row["change"] == "move"
-            else row["change"],
-            number(row["at_stake"], signed=True),
+    _print_fragile_lesions(found)
+    if not found.assumptions:
+        print("\nThe rules assume no value that could be varied.")
+        return
+    print(f"\nThe change in {found.metric} when one assumed value is varied:")
+    rows = []
+    for row in found.assumptions:
+        changes = (number(change, signed=True) for change in row.changes.values())
+        rows.append(
+            (
+                row.clause,
+                row.varied,
+                row.to,
+                *changes,
+                "changes" if row.ranking_changes else "holds",
+            )
         )
-        for row in lesions.head(SHOWN_ALIKE).iter_rows(named=True)
-    ]
+    print_table(("clause", "varied", "to", *found.assumptions[0].changes, "ranking"), rows)
+
+
+def _print_fragile_lesions(found: "Fragility") -> None:
+    print(
+        f"{len(found.lesions)} outcomes would flip with 1 mm of centre or contour. "
+        f"The stake is the change in {found.metric}."
+    )
+    rows = []
+    for row in found.lesions[:SHOWN_ALIKE]:
+        change = row.change
+        if change == "move":
+            change = f"move ({row.move_x:.2f}, {row.move_y:.2f}, {row.move_z:.2f})"
+        outcome, stake = f"{row.outcome} → {row.becomes}", number(row.at_stake, signed=True)
+        rows.append((row.model, row.case_id, row.lesion_id, outcome, change, stake))
     if rows:
         print_table(
             ("model", "case", "lesion", "outcome", "if the reference were to", "at stake"), rows
         )
-    print(f"\nThe change in {metric} when one assumed value is varied:")
-    cells = (
-        (
-            row["clause"],
-            row["varied"],
-            row["to"],
-            *(number(change, signed=True) for change in row["changes"].values()),
-            "changes" if row["ranking_changes"] else "holds",
-        )
-        for row in varied
-    )
-    print_table(("clause", "varied", "to", *names, "ranking"), cells)
 
 
 @app.command(rich_help_panel=PANEL)
@@ -127,72 +105,51 @@ def agreement(
     workers: options.Workers = None,
 ) -> None:
     """Match a package's readers against each other, by the track's own rules."""
-    from lesionscore.api import rules_folder
-    from lesionscore.execution import Runner
-    from lesionscore.inputs.opening import opened
-    from lesionscore.inputs.package import read_package
-    from lesionscore.study.agreement import agreement as agreed
+    from lesionscore import api
 
-    with Runner(workers) as runner, opened(package) as root:
-        pairs = agreed(read_package(root, runner, rules_folder(rules, package)), runner, bootstrap)
+    pairs = api.agreement(package, bootstrap=bootstrap, rules=rules, workers=workers)
     if as_json:
         print_json(pairs)
         return
     for pair in pairs:
-        print_paragraph(
-            printable(f"{pair['first']} against {pair['second']}"),
-            ", ".join(
-                f"{name.replace('_', ' ')} {count}" for name, count in pair["counts"].items()
-            ),
+        counts = ", ".join(
+            f"{name.replace('_', ' ')} {count}" for name, count in pair.counts.items()
         )
-        figures = {
-            name: figure for name, figure in pair["metrics"].items() if figure["value"] is not None
-        }
-        print_table(
-            ("metric", "value", "95% interval", "n"),
-            (
-                (name, number(own["value"]), interval_text(own), own["n"])
-                for name, own in figures.items()
-            ),
+        print_paragraph(printable(f"{pair.first} against {pair.second}"), counts)
+        rows = (
+            (name, number(figure.value), interval_text(figure), figure.n)
+            for name, figure in pair.metrics.items()
+            if figure.value is not None
         )
+        print_table(("metric", "value", "95% interval", "n"), rows)
         print()
 
 
 @app.command(rich_help_panel=PANEL)
 def register(
     track: options.Track,
-    guideline: Annotated[str, typer.Option(help="The version of the annotation guideline.")],
+    guideline: Annotated[str, Option(help="The version of the annotation guideline.")],
     test_freeze: Annotated[
-        datetime,
-        typer.Option(formats=["%Y-%m-%d"], help="The last day on which test labels may change."),
+        datetime, Option(formats=["%Y-%m-%d"], help="The last day on which test labels may change.")
     ],
-    threshold_rule: Annotated[
-        str, typer.Option(help="max_f1, max_clinical_score, fp_per_case=N or sensitivity=S.")
-    ] = "max_f1",
-    version: Annotated[str, typer.Option(help="The rule version.")] = "v1",
-    reason: Annotated[
-        str | None, typer.Option(help="Why an earlier registration is amended.")
-    ] = None,
+    threshold_rule: Annotated[str, Option(help=f"{THRESHOLD_RULES}.")] = "max_f1",
+    version: Annotated[str, Option(help="The rule version.")] = "v1",
+    reason: Annotated[str | None, Option(help="Why an earlier registration is amended.")] = None,
 ) -> None:
     """Preregister a track's rules, guideline, test freeze and threshold rule."""
-    from lesionscore.repository.intake import register as registration
-    from lesionscore.repository.storage.checkout import Checkout
     from lesionscore.rules.model import shown
-    from lesionscore.rules.names import track_named
-    from lesionscore.study.threshold import ThresholdRule
 
-    entry = registration.register(
-        Checkout(),
-        track_named(track),
-        version,
-        guideline,
-        test_freeze.date(),
-        ThresholdRule.parse(threshold_rule),
-        reason,
+    entry = options.repository().register(
+        track,
+        guideline=guideline,
+        test_freeze=test_freeze.date(),
+        threshold_rule=threshold_rule,
+        version=version,
+        reason=reason,
     )
-    print(f"Registered {entry['track']} at {entry['time']}.")
-    for key in registration.REGISTERED:
-        print_paragraph(key, shown(entry[key]))
+    print(f"Registered {entry.track} at {entry.time}.")
+    for key in REGISTERED:
+        print_paragraph(key, shown(getattr(entry, key)))
 
 
 @app.command(rich_help_panel=PANEL)
@@ -200,65 +157,30 @@ def threshold(
     package: Path,
     submission: Path,
     rule: Annotated[
-        str | None,
-        typer.Option(
-            help="max_f1, max_clinical_score, fp_per_case=N or sensitivity=S; by default the registered one."
-        ),
+        str | None, Option(help=f"{THRESHOLD_RULES}; by default the registered one.")
     ] = None,
     as_json: options.AsJson = False,
     rules: options.RulesFolder = None,
     workers: options.Workers = None,
 ) -> None:
     """Choose the operating threshold on a validation package."""
-    from lesionscore.api import rules_folder
-    from lesionscore.execution import Runner
-    from lesionscore.inputs.opening import opened_pair
-    from lesionscore.scoring.steps import outcomes_of
-    from lesionscore.study.threshold import RULES, ThresholdRule, choose_threshold, refuse_test
+    from lesionscore import api
 
-    if (checkout := repository_near(package)) and checkout.params.git_push:
-        with checkout.locked():
-            checkout.sync()
-    stored = checkout.ledger.stored_submissions() if checkout else set()
-    with (
-        Runner(workers) as runner,
-        opened_pair(package, submission, runner, rules_folder(rules, package), stored=stored) as (
-            reference,
-            own,
-        ),
-    ):
-        refuse_test(reference)
-        registered = checkout and checkout.ledger.last("registration", track=reference.rules.track)
-        if not (rule := rule or (registered and registered["threshold_rule"]) or None):
-            raise WrongUsage(
-                f"No rule is registered for this track. Register one, or give --rule: {RULES}."
-            )
-        parsed = ThresholdRule.parse(rule)
-        chosen, rows = choose_threshold(reference, outcomes_of(reference, own, runner), parsed)
-    model = {"track": reference.rules.track, "team": own.manifest.team, "model": own.manifest.model}
-    if checkout and registered:
-        facts = {
-            "package_sha256": reference.sha256,
-            "submission_sha256": own.sha256,
-            "rule": str(parsed),
-            "threshold": chosen,
-        }
-        with checkout.locked():
-            checkout.record("Record a chosen threshold", "threshold", **model, **facts)
-    is_late = bool(checkout and registered and checkout.ledger.looks(**model))
+    choice = api.threshold(package, submission, rule=rule, rules=rules, workers=workers)
     if as_json:
-        print_json(
-            {"rule": str(parsed), "threshold": chosen, "after_a_test_run": is_late, "rows": rows}
-        )
+        print_json(choice)
         return
-    print_table(
-        (*rows[0], ""),
-        ((*map(number, row.values()), "← chosen" * (row["threshold"] == chosen)) for row in rows),
+    rows = (
+        (
+            *map(number, msgspec.structs.astuple(row)),
+            "← chosen" if row.threshold == choice.threshold else "",
+        )
+        for row in choice.rows
     )
-    print(
-        f"\nBy {parsed}, put this line in the test submission's submission.yaml:\nthreshold: {chosen!r}"
-    )
-    if is_late:
+    print_table((*choice.rows[0].__struct_fields__, ""), rows)
+    print(f"\nBy {choice.rule}, put this line in the test submission's submission.yaml:")
+    print(f"threshold: {choice.threshold!r}")
+    if choice.after_a_test_run:
         print(
             "This model has had a test run. On that set, the report holds it to the choice made before that run."
         )

@@ -4,12 +4,15 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from lesionscore.errors import Problem
+from lesionscore.metrics.definition import SHARE
+from lesionscore.scoring.words import flag_texts, interval_text, number
 
 if TYPE_CHECKING:
     from lesionscore.scoring.result import Result
+    from lesionscore.scoring.scores import Scores
 
 SHOWN_ALIKE = 50
 WIDTH = 100
@@ -56,7 +59,7 @@ def print_table(
         )
 
 
-def print_rows(rows: Sequence[dict[str, Any]]) -> None:
+def print_rows(rows: Sequence[dict[str, str]]) -> None:
     if rows:
         print_table(list(rows[0]), [list(row.values()) for row in rows])
 
@@ -76,75 +79,68 @@ def print_notes(notes: Sequence[str]) -> None:
         print(f"  and {len(notes) - SHOWN_ALIKE:,} more.")
 
 
-def print_scores(scores: dict[str, Any]) -> None:
-    from lesionscore.metrics.metric import NOT_TESTED, SHARE
-    from lesionscore.scoring.words import flag_text, interval_text, number
-
-    source = scores["provenance"]
+def _print_setting(scores: "Scores") -> None:
+    """What was scored, and how."""
+    source = scores.provenance
     subject = (
-        f"{source['team']}/{source['model']} on {source['package']}"
-        if source["versioned"]
-        else f"{scores['track']}, unversioned"
+        f"{source.team}/{source.model} on {source.package}"
+        if source.versioned
+        else f"{scores.track}, unversioned"
     )
-    print(printable(subject) + (" (synthetic data)" if source.get("synthetic") else ""))
-    print_paragraph("Hit rule", scores["hit_rule"])
-    if source.get("threshold") is not None:
-        print_paragraph("Threshold", f"{source['threshold']:g}")
-    if (grid := scores["grid"]) and grid["spacing"]:
-        unit = "pixels, since no spacing was given" if grid["unit"] == "px" else "mm"
+    print(printable(subject) + (" (synthetic data)" if source.synthetic else ""))
+    print_paragraph("Hit rule", scores.hit_rule or "")
+    if source.threshold is not None:
+        print_paragraph("Threshold", f"{source.threshold:g}")
+    if scores.grid and scores.grid.spacing:
+        unit = "pixels" if scores.grid.unit == "px" else "mm"
+        resampled = scores.counts["resampled_cases"]
         print_paragraph(
             "Grid",
-            f"distances in {unit}; spacing {grid['spacing']}; {scores['counts']['resampled_cases']} cases resampled",
+            f"distances in {unit}; spacing {scores.grid.spacing}; {resampled} cases resampled",
         )
     always = ("cases", "tp", "fp", "fn", "missing_cases", "invalid_cases")
-    print_paragraph(
-        "Counts",
-        ", ".join(
-            f"{name} {count}" for name, count in scores["counts"].items() if count or name in always
-        ),
-    )
-    tested = {
-        name: figure
-        for name, figure in scores["metrics"].items()
-        if figure.get("reason") != NOT_TESTED
-    }
-    rows = [
-        (
-            name,
-            number(figure["value"]),
-            interval_text(figure) + " *" * ("caution" in figure and figure["ci_low"] is not None),
-            figure["n"],
-            figure.get("reason") or figure["unit"].replace(SHARE, ""),
-        )
-        for name, figure in tested.items()
-    ]
+    counts = (f"{name} {count}" for name, count in scores.counts.items() if count or name in always)
+    print_paragraph("Counts", ", ".join(counts))
+
+
+def print_scores(scores: "Scores") -> None:
+    _print_setting(scores)
+    rows = []
+    for name, figure in scores.metrics.items():
+        if figure.is_tested:
+            mark = " *" if figure.caution and figure.ci_low is not None else ""
+            unit = "" if figure.unit == SHARE else figure.unit
+            rows.append(
+                (
+                    name,
+                    number(figure.value),
+                    interval_text(figure) + mark,
+                    figure.n,
+                    figure.reason or unit,
+                )
+            )
     print()
     print_table(("metric", "value", "95% interval", "n", ""), rows, right=(1, 3))
     if any(row[2].endswith("*") for row in rows):
         print("* Under 30 patients, or near 0 or 1: the interval covers less than 95%.")
     print()
-    if untested := [name for name in scores["metrics"] if name not in tested]:
+    if untested := [name for name, figure in scores.metrics.items() if not figure.is_tested]:
         print_paragraph("Not tested", ", ".join(untested))
-    if source["assumed"]:
-        print_paragraph(
-            "Assumed", f"{', '.join(source['assumed'])} (see `lesionscore rules {scores['track']}`)"
-        )
-    for flag in scores["flags"]:
-        print_paragraph("Note", flag_text(flag))
+    if assumed := scores.provenance.assumed:
+        print_paragraph("Assumed", f"{', '.join(assumed)} (see `lesionscore rules {scores.track}`)")
+    for text in flag_texts(scores):
+        print_paragraph("Note", text)
 
 
 def deliver(result: "Result", out: Path, *, workbook: bool = False) -> None:
-    result.write(out)
-    if workbook:
-        from lesionscore.scoring.workbook import write_workbook
-
-        write_workbook(out / "scores.xlsx", result)
-    print_scores(result.scores)
+    """Write a result, and show it."""
+    result.write(out, workbook=workbook)
+    print_scores(result.summary)
     print_notes(result.notes)
     print(f"Written to {out}")
 
 
-def print_json(document: Any) -> None:
+def print_json(document: object) -> None:
     from lesionscore.formats.documents import json_text
 
     print(json_text(document), end="")

@@ -139,7 +139,7 @@ class Side:
 
 
 def package_folder(out: Path, rules: Rules, labels: str) -> Path:
-    return out / str(PackageName(rules.track, rules.version, labels))
+    return out / str(PackageName(rules.track, rules.version, labels, number=rules.number))
 
 
 def seal_synthetic(folder: Path, rules: Rules, labels: str) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from lesionscore.demo.anatomy import ANATOMY, Blob
+from lesionscore.demo.anatomy import Anatomy, Blob
 from lesionscore.demo.authors import (
     CENTRES,
     Dice,
@@ -17,14 +17,14 @@ from lesionscore.demo.authors import (
 )
 from lesionscore.demo.shapes import flat_geometry, painted, write_map
 from lesionscore.geometry.mask import LabelMap
-from lesionscore.tracks.registry import load_track
+from lesionscore.tracks.base import Track
 
 LEFT_OUT, SPOILT = 3, 4  # the cases that a careless model fails to deliver
 
 
 class Cohort:
-    def __init__(self, name: str) -> None:
-        self.track, self.anatomy, self.dice = load_track(name), ANATOMY[name], Dice(name)
+    def __init__(self, track: Track, anatomy: Anatomy) -> None:
+        self.track, self.anatomy, self.dice = track, anatomy, Dice(track.name)
         self.rules, self.truth = self.track.rules, Side()
         for number in range(self.anatomy.cases):
             self._add_case(number)
@@ -61,7 +61,7 @@ class Cohort:
                 "ignore": place == 2 and dice.chance(0.15),
             }
             self.truth.lesions.append(fields | lesion)
-        if self.track.bone and number % 3 == 0:
+        if "bone" in self.track.subtasks and number % 3 == 0:
             box = flat_geometry(
                 ([dice.between(20, 200), dice.between(20, 200), 0], [dice.between(4, 12)] * 3),
                 "box",

@@ -14,9 +14,10 @@ from lesionscore.demo.authors import (
     write_header,
 )
 from lesionscore.demo.cohort import LEFT_OUT, Cohort
+from lesionscore.demo.own_task import own_cohort
 from lesionscore.demo.shapes import painted, write_map
 from lesionscore.geometry.grid import Grid
-from lesionscore.tracks.registry import load_track
+from lesionscore.tracks.registry import Rulebook
 
 ORGAN_GRID = Grid((48, 48, 16), (1.5, 1.5, 4.0))
 
@@ -28,12 +29,13 @@ class Example:
     first: list[Path]
     later: list[Path]
     rejected: Path
+    rules: Path  # the folder that holds the site's own task
 
 
 def _organs(out: Path) -> list[Path]:
     """Track 0: an organ (1) that holds a tumour (2)."""
     rules, dice, cases = (
-        load_track("masks").rules,
+        Rulebook().track("masks").rules,
         Dice("masks"),
         [f"synthetic-{number:03d}" for number in range(1, 21)],
     )
@@ -64,7 +66,8 @@ def _organs(out: Path) -> list[Path]:
 
 
 def generate(out: Path) -> Example:
-    cohorts = {name: Cohort(name) for name in ANATOMY}
+    cohorts = {name: Cohort(Rulebook().track(name), anatomy) for name, anatomy in ANATOMY.items()}
+    cohorts["own"] = own_cohort(out / "rules")
     lung = cohorts.pop("lung")
     # The first labels lack two lone nodules, and misplace another.
     lone = [
@@ -91,4 +94,9 @@ def generate(out: Path) -> Example:
     unreviewed = [
         row | {"status": "annotated"} if row is lone[0] else row for row in lung.truth.lesions
     ]
-    return Example(first, later, lung.package(out, "v3", replace(lung.truth, lesions=unreviewed)))
+    return Example(
+        first,
+        later,
+        lung.package(out, "v3", replace(lung.truth, lesions=unreviewed)),
+        out / "rules",
+    )

@@ -1,6 +1,7 @@
 """`demo`: the example data through the whole pipeline."""
 
-import os
+import logging
+import shutil
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -14,18 +15,23 @@ from lesionscore.inputs.opening import is_package
 from lesionscore.inputs.submission import submission_manifest
 from lesionscore.repository.intake.push import push
 from lesionscore.repository.operations import scaffold
-from lesionscore.repository.operations.orchestration import flow_runner
+from lesionscore.repository.operations.flows import flow_runner
 from lesionscore.repository.run import run_direct
-from lesionscore.repository.storage.checkout import KEEP_LOCAL, Checkout
+from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.layout import DATA, RULES
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, load_params
-from lesionscore.repository.storage.store import DATA, Listing, listing_of, pointer_text, replacing
+from lesionscore.repository.storage.store import Listing, listing_of, pointer_text, replacing
 
-SHOWCASE = "t1-lung/validation/synthetic/improved"
+log = logging.getLogger(__name__)
 
 
 def stored_listing(folders: list[Path]) -> Listing:
     """What `data/` holds once the folders are pushed."""
     files: Listing = {}
+    numbers = {
+        name.track: name.number
+        for name in (parse_name(folder.name) for folder in folders if is_package(folder))
+    }
     for folder in folders:
         digest = folder_sha256(folder)
         if is_package(folder):
@@ -34,7 +40,9 @@ def stored_listing(folders: list[Path]) -> Listing:
             ).path
         else:
             own = submission_manifest(folder)
-            path = CurrentSubmission(own.track, own.set, own.team, own.model, digest, digest).path
+            path = CurrentSubmission(
+                own.track, own.set, own.team, own.model, digest, digest, numbers[own.track]
+            ).path
         files = replacing(files, DATA.inner(path), listing_of(folder))
     return files
 
@@ -53,13 +61,12 @@ def _adopt(checkout: Checkout, folders: list[Path]) -> None:
 
 
 def run_demo(root: Path, *, direct: bool = False) -> None:
-    os.environ[KEEP_LOCAL] = "1"
     if not (root / "dvc.yaml").exists():
         scaffold.init(root)
     elif not (root / ".git").exists():
         raise WrongUsage(f"{root} is not a Git clone. Give the demo a new folder.")
-    checkout = Checkout(root)
-    with nullcontext(partial(run_direct, root)) if direct else flow_runner(checkout) as run:
+    checkout = Checkout(root, may_share=False)
+    with nullcontext(partial(run_direct, checkout)) if direct else flow_runner(checkout) as run:
         _push_example(checkout)
         run()
 
@@ -67,18 +74,19 @@ def run_demo(root: Path, *, direct: bool = False) -> None:
 def _push_example(checkout: Checkout) -> None:
     root = checkout.root
     with TemporaryDirectory(prefix="lesionscore-") as scratch:
-        print("Making synthetic packages and submissions…")
+        log.info("Making synthetic packages and submissions…")
         example = generate(Path(scratch))
+        shutil.copytree(example.rules, root / RULES, dirs_exist_ok=True)
         if (root / DATA.pointer).exists():
             _adopt(checkout, example.first + example.later)
         _push_all(checkout, example.first)
         if len(load_params(root).packages) == 1:
-            run_direct(root, reports=False)
+            run_direct(checkout, reports=False)
         _push_all(checkout, example.later)
         try:
             push(checkout, example.rejected)
         except Rejected as rejected:
-            print(f"Rejected {example.rejected.name}, as intended:\n  {rejected}")
+            log.info("Rejected %s, as intended:\n  %s", example.rejected.name, rejected)
         else:
             raise Failure(
                 "The example's flawed package was accepted. Check this repository's gates."
@@ -87,4 +95,4 @@ def _push_example(checkout: Checkout) -> None:
 
 def _push_all(checkout: Checkout, folders: list[Path]) -> None:
     for folder in folders:
-        print(f"Pushed {push(checkout, folder).title}.")
+        log.info("Pushed %s.", push(checkout, folder).title)

@@ -1,6 +1,7 @@
 """COCO's annotation and result files."""
 
 import math
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,12 @@ import msgspec
 
 from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.formats.documents import MAX_JSON_BYTES
-from lesionscore.formats.files import read_text
+from lesionscore.formats.files import composed, read_text
 
 Id = int | float | str
 NO_BOX = (math.nan,) * 4
+# The last part of a DICOM UID is no extension.
+FOLDER_OR_EXTENSION = re.compile(r"^.*[/\\]|\.[A-Za-z][A-Za-z0-9]*\s*$")
 MAX_BOX_REACH = 1e15  # of |x| + |y| + width + height
 
 
@@ -171,3 +174,11 @@ def box_problems(
             cause = f"the box {list(box.bbox)} is impossible"
             problems.append(Problem("schema", path.name, cause, "write [x, y, width, height]", row))
     return problems
+
+
+def case_ids(dataset: Dataset) -> dict[Id, str]:
+    """Each image's file name without folder and extension. An image without one gets ""."""
+    return {
+        image.id: composed(FOLDER_OR_EXTENSION.sub("", image.file_name or "")).strip()
+        for image in dataset.images
+    }

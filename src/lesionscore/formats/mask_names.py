@@ -67,3 +67,13 @@ def passed_over(folder: Path) -> list[str]:
         elif not path.suffix[1:2].isalpha():  # the end of a name like 1.2.840 is no extension
             notes.append(f"{folder.name}/{path.name} is not read: it has no extension")
     return notes
+
+
+def probability_files(folder: Path, cases: Iterable[str]) -> dict[str, Path]:
+    """The probability map of each case: a mask's format, or nnU-Net's `.npz`."""
+    saved_by_nnunet = {composed(path.stem): path for path in folder.glob("*.npz")}
+    files = masks_in(folder, required=False) | saved_by_nnunet
+    if absent := sorted(set(cases) - files.keys()):
+        cause = f"it has no probability map for {', '.join(absent[:10])}"
+        raise refusal(folder, cause, "name each as its mask")
+    return files

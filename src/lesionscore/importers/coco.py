@@ -1,7 +1,6 @@
 """COCO annotations as a package, and COCO results as a submission."""
 
 import json
-import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -11,13 +10,9 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from lesionscore.errors import Unusable, blaming
-from lesionscore.formats.coco import NO_BOX, Box, Id, read_dataset, read_detections
-from lesionscore.formats.files import composed
+from lesionscore.formats.coco import NO_BOX, Box, Id, case_ids, read_dataset, read_detections
 from lesionscore.importers.draft import Draft
 from lesionscore.importers.drawings import Drawing, DrawingWriter, polygon_of
-
-# The last part of a DICOM UID is no extension.
-FOLDER_OR_EXTENSION = re.compile(r"^.*[/\\]|\.[A-Za-z][A-Za-z0-9]*\s*$")
 
 
 def import_coco(draft: Draft, source: Path, reference: Path | None, encoding: str | None) -> None:
@@ -32,10 +27,7 @@ def import_coco(draft: Draft, source: Path, reference: Path | None, encoding: st
         else dataset.annotations
     ):
         boxes[box.image_id].append(box)
-    stems = [
-        composed(FOLDER_OR_EXTENSION.sub("", image.file_name or "")).strip()
-        for image in dataset.images
-    ]
+    stems = list(case_ids(dataset).values())
     by_name = all(stems) and len(set(stems)) == len(stems)
     draft.notes.append(f"A case's id is its image's {'file name' if by_name else 'id'}.")
     for image, stem in zip(dataset.images, stems, strict=True):

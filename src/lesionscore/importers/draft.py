@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -28,10 +28,13 @@ from lesionscore.inputs.opening import submission_alone
 from lesionscore.inputs.package import seal_package
 from lesionscore.spelling import folded
 from lesionscore.tracks.base import Track
+from lesionscore.tracks.registry import Rulebook
 
 if TYPE_CHECKING:
     from lesionscore.geometry.mask import LabelMap
 
+# A row of a table in the making. An importer may fill in any column.
+Row = dict[str, object]
 DROP, IGNORE, ANY = "drop", "ignore", "*"
 
 
@@ -53,18 +56,25 @@ class Target:
     )  # the source's class names to ours, `drop` or `ignore`
     into: str | None = None  # the column that those classes go to
     constants: Mapping[str, str] = field(default_factory=dict)
-    site_rules: Path | None = None
+    rulebook: Rulebook = field(default_factory=Rulebook)
 
-    def manifest(self, units: str) -> tuple[str, str, dict[str, Any]]:
+    def manifest(self, units: str) -> tuple[str, str, dict[str, str]]:
         """The folder's name, and its manifest's name and entries."""
-        fields: dict[str, Any] = {"track": self.track.name, "rules": self.track.rules.version}
+        units = "px" if self.track.units == "px" else units
+        fields = {"track": self.track.name, "rules": self.track.rules.version}
         if self.model:
             fields |= {"team": self.team, "model": self.model, "set": self.set, "units": units}
             as_manifest(fields, SubmissionManifest, "the options")
             return f"{self.track.name}_{self.team}_{self.model}", SUBMISSION_FILE, fields
         split, _, suffix = self.set.partition("-")
         name = str(
-            PackageName(self.track.name, self.track.rules.version, self.labels, suffix or None)
+            PackageName(
+                self.track.name,
+                self.track.rules.version,
+                self.labels,
+                suffix or None,
+                self.track.rules.number,
+            )
         )
         parse_name(name)
         return (
@@ -94,8 +104,8 @@ def file_stem(case: str) -> str:
 class Draft:
     def __init__(self, target: Target, folder: Path) -> None:
         self.target, self.folder = target, folder
-        self.cases: dict[str, dict[str, Any]] = {}
-        self.lesions: list[dict[str, Any]] | pl.DataFrame = []
+        self.cases: dict[str, Row] = {}
+        self.lesions: list[Row] | pl.DataFrame = []
         self.notes: list[str] = []
         self.problems = Problems()
         self.result = folder
@@ -135,7 +145,7 @@ class Draft:
         self._classes[name, meant] += 1
         return meant
 
-    def add_lesion(self, case: str, meaning: str | None = None, **columns: Any) -> None:
+    def add_lesion(self, case: str, meaning: str | None = None, **columns: object) -> None:
         assert isinstance(self.lesions, list)
         self._in_case[case] += 1
         if meaning == IGNORE:
@@ -262,11 +272,11 @@ def drafting(target: Target, runner: Runner, units: str = "mm") -> Iterator[Draf
 
 def _gate(draft: Draft, runner: Runner) -> None:
     if draft.target.model:
-        voiding = submission_alone(draft.folder, draft.target.site_rules).voiding
+        voiding = submission_alone(draft.folder, draft.target.rulebook).voiding
         draft.notes += [f"Invalid case: {draft.in_source(problem)}" for problem in voiding]
         return
     try:
-        seal_package(draft.folder, runner, draft.target.site_rules)
+        seal_package(draft.folder, runner, draft.target.rulebook)
         draft.notes.append("It is sealed.")
     except Rejected as rejected:
         waiting = ("unreviewed_lesion", "primary_lesion")

@@ -43,7 +43,8 @@ class DrawingWriter:
         self._segments, self._flat = SegmentWriter(draft), 0
         if draft.target.track.needs_mm and not (draft.target.spacing or draft.target.model):
             raise WrongUsage(
-                "This track's limits are in mm, and the source is in pixels. Give the pixel size with --spacing."
+                "This track's limits are in mm, and the source is in pixels. Give the pixel size "
+                "with --spacing, or declare a task with --units px."
             )
 
     def add(

@@ -1,7 +1,7 @@
 """A folder of label maps, as nnU-Net writes them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,13 +9,14 @@ import numpy as np
 
 from lesionscore.errors import Problems, WrongUsage, blaming, refusal
 from lesionscore.execution import Runner
-from lesionscore.formats.mask_names import masks_in, suffix_of
-from lesionscore.formats.masks import Reading, read_labels, white_as_one
+from lesionscore.formats.mask_names import masks_in, probability_files, suffix_of
+from lesionscore.formats.masks import WHITE, Reading, read_labels, white_as_one
 from lesionscore.formats.nifti import copy_without_text
 from lesionscore.formats.probabilities import confidences_of
 from lesionscore.geometry.mask import LabelMap
 from lesionscore.geometry.run_loops import join_touching
-from lesionscore.importers.draft import DROP, Draft, file_stem, write_mask
+from lesionscore.importers.draft import ANY, DROP, Draft, file_stem, write_mask
+from lesionscore.inputs.reading import Splitting, class_of_label
 
 NIFTI = (".nii", ".nii.gz")
 
@@ -23,10 +24,16 @@ NIFTI = (".nii", ".nii.gz")
 @dataclass(frozen=True)
 class MapOptions:
     reading: Reading
-    by_label: bool = False
-    only: Sequence[int] = ()
+    splitting: Splitting = field(default_factory=Splitting)
     probabilities: Path | None = None
     renumbered: Mapping[int, int] = field(default_factory=dict)  # to 0 drops a label
+
+
+@dataclass(frozen=True)
+class _Lesion:
+    label: int
+    source_label: int
+    confidence: float | None
 
 
 @dataclass(frozen=True)
@@ -41,54 +48,56 @@ class _Task:
 
 def import_label_maps(draft: Draft, folder: Path, options: MapOptions, runner: Runner) -> None:
     maps, has_lesions = masks_in(folder), draft.target.track.has_lesions
-    options = replace(
-        options, renumbered=_renumbering(draft, names_classes=has_lesions and options.by_label)
-    )
+    splitting = options.splitting
+    has_classes = has_lesions and (splitting.by_label or splitting.has_classes)
+    options = replace(options, renumbered=_renumbering(draft, names_classes=has_classes))
     probabilities = maps if options.reading.threshold is not None and draft.target.model else {}
     if options.probabilities:
         if options.reading.threshold is not None:
             raise WrongUsage(
                 "--threshold binarises the masks' folder. To cut probability maps, give them as that folder."
             )
-        probabilities = masks_in(options.probabilities, required=False) | {
-            path.stem: path for path in options.probabilities.glob("*.npz")
-        }
-        if absent := sorted(maps.keys() - probabilities.keys()):
-            raise refusal(
-                options.probabilities,
-                f"it has no probability map for {', '.join(absent[:10])}",
-                "name each as its mask",
-            )
+        probabilities = probability_files(options.probabilities, maps)
+
     tasks = [
         _Task(file_stem(case), path, probabilities.get(case), draft.folder, has_lesions, options)
         for case, path in maps.items()
     ]
-    for task, (confidences, problems) in zip(
-        tasks, runner.map(_convert, tasks, len(tasks), "Reading masks"), strict=True
-    ):
+    converted = runner.map(_convert, tasks, len(tasks), "Reading masks")
+    for task, (lesions, problems) in zip(tasks, converted, strict=True):
         draft.add_case(task.case)
         draft.problems += problems
-        for label, confidence in confidences.items():
-            if confidence == 0:
-                draft.notes.append(
-                    f"{task.case}: lesion {label} has probability 0 throughout. Are the map's axes swapped?"
-                )
-            meaning = draft.meaning(str(label)) if options.by_label and draft.target.names else None
-            if meaning != DROP:
-                draft.add_lesion(task.case, meaning, label=label, confidence=confidence)
-    if has_lesions and options.only and not len(draft.lesions):
-        absence = f"mask has the label {' or '.join(map(str, options.only))}"
+        with draft.problems.gathering(), blaming(task.source.name, task.case):
+            for lesion in lesions:
+                _add_lesion(draft, task.case, lesion, has_classes=has_classes)
+
+    only = ", ".join(map(str, splitting.only))
+    if has_lesions and only and not len(draft.lesions):
+        absence = f"mask has the label {' or '.join(map(str, splitting.only))}"
         if not draft.target.model:
             raise refusal(folder, f"no {absence}", "correct --only")
         draft.notes.append(f"No {absence}.")
     if has_lesions:
-        labels = f"labels {', '.join(map(str, options.only))}" if options.only else "all labels"
+        part = "label" if splitting.by_label else f"{splitting.connectivity}-connected component"
         draft.notes.append(
-            f"A lesion is each {'label' if options.by_label else '26-connected component'} of {labels}."
+            f"A lesion is each {part} of {f'labels {only}' if only else 'all labels'}."
         )
-        draft.notes += ["A confidence is the highest probability inside its lesion."] * bool(
-            probabilities
+    if has_lesions and probabilities:
+        draft.notes.append("A confidence is the highest probability inside its lesion.")
+
+
+def _add_lesion(draft: Draft, case: str, lesion: _Lesion, *, has_classes: bool) -> None:
+    names, matching, meaning = draft.target.names, draft.target.track.rules.matching, None
+    if lesion.confidence == 0:
+        draft.notes.append(
+            f"{case}: lesion {lesion.label} has probability 0 throughout. Are the map's axes swapped?"
         )
+    if matching and matching.classes and not {str(lesion.source_label), ANY} & names.keys():
+        meaning = draft.meaning(class_of_label(matching, lesion.source_label))
+    elif has_classes and names:
+        meaning = draft.meaning(str(lesion.source_label))
+    if meaning != DROP:
+        draft.add_lesion(case, meaning, label=lesion.label, confidence=lesion.confidence)
 
 
 def _renumbering(draft: Draft, *, names_classes: bool) -> dict[int, int]:
@@ -104,15 +113,16 @@ def _renumbering(draft: Draft, *, names_classes: bool) -> dict[int, int]:
     return {int(name): 0 if draft.meaning(name) == DROP else int(names[name]) for name in names}
 
 
-def _convert(task: _Task) -> tuple[dict[int, float | None], Problems]:
-    problems, options = Problems(), task.options
+def _convert(task: _Task) -> tuple[list[_Lesion], Problems]:
+    problems, options, only = Problems(), task.options, task.options.splitting.only
     with problems.gathering():
         with blaming(task.source.name, task.case):
             labels = read_labels(task.source, options.reading)
-        labels = labels if not task.has_lesions or 255 in options.only else white_as_one(labels)
-        if options.only:
+        if task.has_lesions and WHITE not in only:
+            labels = white_as_one(labels)
+        if only:
             labels = LabelMap.of_masks(
-                labels.grid, ((label, labels.select([label])) for label in options.only)
+                labels.grid, ((label, labels.select([label])) for label in only)
             )
         if options.renumbered:
             values = np.array(
@@ -121,20 +131,26 @@ def _convert(task: _Task) -> tuple[dict[int, float | None], Problems]:
             labels = LabelMap(
                 labels.grid, *join_touching(labels.runs[values > 0], values[values > 0])
             )
-        if (
-            not task.has_lesions
-            and options == MapOptions(Reading())
-            and suffix_of(task.source.name) in NIFTI
-        ):
-            (task.folder / "masks").mkdir(exist_ok=True)
-            copy_without_text(task.source, task.folder / "masks" / f"{task.case}.nii.gz")
-            return {}, problems
-        labels = (
-            labels.select().components() if task.has_lesions and not options.by_label else labels
-        )
-        write_mask(task.folder, f"masks/{task.case}", labels)
-        if task.has_lesions and task.probabilities:
+        if not task.has_lesions:
+            _store_label_map(task, labels)
+            return [], problems
+
+        lesions, sources = replace(options.splitting, only=()).lesions_in(labels)
+        write_mask(task.folder, f"masks/{task.case}", lesions)
+        confidences = {}
+        if task.probabilities:
             with blaming(task.probabilities.name, task.case):
-                return dict(confidences_of(labels, task.probabilities, options.only)), problems
-        return dict.fromkeys(labels.masks if task.has_lesions else ()), problems
-    return {}, problems
+                confidences = confidences_of(lesions, task.probabilities, only)
+        return [
+            _Lesion(label, source, confidences.get(label)) for label, source in sources.items()
+        ], problems
+    return [], problems
+
+
+def _store_label_map(task: _Task, labels: LabelMap) -> None:
+    """A NIfTI file that nothing has changed is copied, which is much quicker than writing it."""
+    if task.options == MapOptions(Reading()) and suffix_of(task.source.name) in NIFTI:
+        (task.folder / "masks").mkdir(exist_ok=True)
+        copy_without_text(task.source, task.folder / "masks" / f"{task.case}.nii.gz")
+    else:
+        write_mask(task.folder, f"masks/{task.case}", labels)

@@ -11,13 +11,13 @@ from lesionscore.formats.cells import DECIMAL_COMMA
 from lesionscore.formats.documents import as_model, read_yaml
 from lesionscore.formats.files import copy_files
 from lesionscore.formats.tables import ROW, Table, column_name, read_table
-from lesionscore.geometry.boxes import BOX
+from lesionscore.geometry.boxes import BOX_3D
 from lesionscore.importers.draft import DROP, IGNORE, Draft
 from lesionscore.inputs.case_table import FORGERIES, SPACINGS
 from lesionscore.inputs.lesion_table import STATUSES
 from lesionscore.spelling import folded
 
-GEOMETRY = ("x", "y", "z", *BOX, "polygon", "mask")
+GEOMETRY = ("x", "y", "z", *BOX_3D, "polygon", "mask")
 # `status` is not among them: only a mapping or --reviewed says that a lesion was reviewed.
 LESION_COLUMNS = (
     "case_id",
@@ -26,10 +26,21 @@ LESION_COLUMNS = (
     "primary",
     "ignore",
     "diameter_mm",
+    "diameter_px",
     "label",
     *GEOMETRY,
 )
-CASE_COLUMNS = ("patient_id", "frames", "duplicate_of", "centre", "center", *SPACINGS, *FORGERIES)
+CASE_COLUMNS = (
+    "patient_id",
+    "frames",
+    "duplicate_of",
+    "centre",
+    "center",
+    "positive",
+    "case_probability",
+    *SPACINGS,
+    *FORGERIES,
+)
 
 
 class TableMapping(msgspec.Struct, forbid_unknown_fields=True):

@@ -2,47 +2,56 @@
 
 import csv
 import io
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from lesionscore.errors import WrongUsage
 from lesionscore.formats.documents import write_json, yaml_text
 from lesionscore.formats.files import write_atomically
-from lesionscore.geometry.boxes import BOX
+from lesionscore.geometry.boxes import BOX, POINT
 from lesionscore.importers.draft import Target
 from lesionscore.inputs.manifests import SubmissionManifest
-from lesionscore.matching.penalties import columns_of
+from lesionscore.matching.columns import file_columns
+from lesionscore.matching.overlaps import box_columns
 from lesionscore.rules.model import Attribute
 from lesionscore.rules.wording import vocabulary_lines
 from lesionscore.tracks.base import Track
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
-GEOMETRY: dict[str, dict[str, Any]] = {
-    "point": {"x": -61.5, "y": 12.0, "z": -140.25},
-    "box": dict(zip(BOX, (40, 52.5, 61, 70), strict=True)),
-    "mask": {"label": 1},
-}
 NUMBER, PROBABILITY = {"type": "number"}, {"type": "number", "minimum": 0, "maximum": 1}
-Row = dict[str, Any]
+Row = dict[str, object]
+JsonSchema = dict[str, object]
+
+
+def _example_geometry(track: Track, *, predicted: bool) -> Row:
+    kinds = track.reference_geometry
+    if track.rules.matching and track.rules.matching.geometry == "polygon":
+        return {"polygon": "[[40, 52], [61, 50], [55, 70]]"}
+    if "point" in kinds:
+        point: Row = dict(zip(POINT[: track.dimensions], (-61.5, 12.0, -140.25), strict=False))
+        size = {"diameter_px" if track.units == "px" else "diameter_mm": 8}
+        return point if predicted else point | size
+    if "box" in kinds:
+        corners = (40, 52.5, 61, 70) if track.dimensions == 2 else (40, 52.5, -120, 61, 70, -105)
+        return dict(zip(box_columns(track.dimensions), corners, strict=True))
+    return {"label": 1}
 
 
 def example_tables(track: Track, *, predicted: bool) -> dict[str, Row]:
     """The least that scores: each table with one row."""
-    own = {"confidence": 0.9} if predicted else {"status": "reviewed"}
+    own: Row = {"confidence": 0.9} if predicted else {"status": "reviewed"}
     if not track.has_lesions:
         return {"cases": {"case_id": "001", **({} if predicted else own)}}
-    kind = next(kind for kind in GEOMETRY if kind in track.reference_geometry)
     lesion = {
         "case_id": "001",
         "lesion_id": "1",
         **own,
-        **GEOMETRY[kind],
-        **({"diameter_mm": 8} if kind == "point" and not predicted else {}),
+        **_example_geometry(track, predicted=predicted),
     }
     lesion |= {
-        name: next(iter(field.classes))
+        name: next(iter(field.classes), "lesion")
         for name, field in track.rules.attributes.items()
         if field.kind == "name"
     }
@@ -94,7 +103,7 @@ def write_templates(track: Track, out: Path) -> list[Path]:
         }
         if track.has_lesions:
             flat = (
-                columns_of(name, field, predicted=True)
+                file_columns(name, field, predicted=True)
                 if predicted and _takes_shares(field)
                 else [name]
                 for name, field in track.rules.delivered.items()
@@ -108,8 +117,8 @@ def write_templates(track: Track, out: Path) -> list[Path]:
                     ]
                 )
             )
-        if track.bone:
-            headers["bone"] = [*headers["lesions"][:3], "frame", *BOX]
+        for subtask in track.subtasks:
+            headers[subtask] = [*headers["lesions"][:3], "frame", *BOX]
         for stem, header in headers.items():
             write_atomically(out / name / f"{stem}.csv", csv_text(header))
         for folder in ["masks"] * ("label" in headers.get("lesions", ["label"])) + [
@@ -130,6 +139,12 @@ def _takes_shares(attribute: Attribute) -> bool:
     return attribute.kind in ("class", "grade", "multilabel") and attribute.metrics != ["kappa"]
 
 
+def _on_dimensions(track: Track) -> list[str]:
+    matching = track.rules.matching
+    is_open = matching and matching.geometry in ("box", "point") and not matching.dimensions
+    return ["For 2-D images, leave the z columns empty."] if is_open else []
+
+
 def _guide(track: Track, *, predicted: bool) -> str:
     steps = (
         "List every case that you processed in cases.csv, even if you found nothing. A binary attribute is a\n"
@@ -142,7 +157,8 @@ def _guide(track: Track, *, predicted: bool) -> str:
         f"# {'Submission' if predicted else 'Package'} for the {track.name} track",
         "",
         steps,
-        "Coordinates are mm in LPS.",
+        "Coordinates are in pixels." if track.units == "px" else "Coordinates are mm in LPS.",
+        *_on_dimensions(track),
         "",
     ]
     return (
@@ -153,7 +169,7 @@ def _guide(track: Track, *, predicted: bool) -> str:
     )
 
 
-def _attribute_schema(attribute: Attribute) -> dict[str, Any]:
+def _attribute_schema(attribute: Attribute) -> JsonSchema:
     spellings = [text for pair in attribute.classes.items() for text in pair if text]
     names = {"enum": [*spellings, *(int(text) for text in spellings if text.isdigit())]}
     shares = {
@@ -161,22 +177,23 @@ def _attribute_schema(attribute: Attribute) -> dict[str, Any]:
         "propertyNames": {"enum": spellings},
         "additionalProperties": PROBABILITY,
     }
-    forms: dict[str, list[dict[str, Any]]] = {
+    forms: dict[str, list[Mapping[str, object]]] = {
         "binary": [PROBABILITY],
         "measurement": [{"type": "number", "minimum": 0}],
         "keypoint": [{"type": "array", "items": NUMBER, "minItems": 3, "maxItems": 3}],
         "multilabel": [shares, {"type": "array", "items": names}],
-        "name": [names],
+        "name": [names if spellings else {"type": "string"}],
     }
     return {"anyOf": [*forms.get(attribute.kind, [shares, names]), {"type": "null"}]}
 
 
-def lesions_schema(track: Track) -> dict[str, Any]:
+def lesions_schema(track: Track) -> JsonSchema:
     """The JSON Schema of a submission's `lesions.json`."""
     point = {"type": "array", "items": NUMBER, "minItems": 2, "maxItems": 2}
-    ways: dict[str, list[dict[str, Any]]] = {
-        "point": [dict.fromkeys("xyz", NUMBER)],
-        "box": [dict.fromkeys(BOX, NUMBER)],
+    ranks = (2, 3) if _on_dimensions(track) else (track.dimensions,)
+    ways: dict[str, list[Mapping[str, object]]] = {
+        "point": [dict.fromkeys(POINT[:rank], NUMBER) for rank in ranks],
+        "box": [dict.fromkeys(box_columns(rank), NUMBER) for rank in ranks],
         "polygon": [{"polygon": {"type": "array", "items": point, "minItems": 3}}],
         "mask": [{"label": {"type": "integer", "minimum": 1}}, {"mask": {"type": "string"}}],
     }
@@ -192,7 +209,7 @@ def lesions_schema(track: Track) -> dict[str, Any]:
     lesion = {
         "type": "object",
         "properties": {**ids, "confidence": PROBABILITY, **attributes},
-        "required": [*ids, "confidence", *track.compared],
+        "required": [*ids, "confidence", *filter(None, [track.class_attribute])],
     }
     title = f"lesions.json of a {track.name} submission, rules {track.rules.version}"
     return {

@@ -1,1 +1,1 @@
-"""Annotation packages and submissions, from their names to their gates."""
+"""Packages and submissions: their names, seals, tables and gates."""

@@ -4,100 +4,101 @@ from dataclasses import replace
 
 import polars as pl
 
-from lesionscore.errors import Problem, Problems
-from lesionscore.inputs.contents import Package, Submission, strangers, stray_masks
+from lesionscore.errors import Problem, Problems, refusal
+from lesionscore.inputs.contents import Package, Submission
 from lesionscore.inputs.manifests import SUBMISSION_FILE, SubmissionManifest
-from lesionscore.inputs.units import in_mm
-from lesionscore.tracks.registry import track_for
+from lesionscore.inputs.units import in_mm, needs_scaling
+from lesionscore.inputs.unknown_cases import unknown_in_masks, unknown_in_table
+from lesionscore.matching.columns import HAS_KEY
 
 
 def rule_problems(manifest: SubmissionManifest, track: str, rules: str) -> list[Problem]:
+    """A problem if a submission was made for another track or rule version."""
     if (manifest.track, manifest.rules) == (track, rules):
         return []
-    cause = f"it was made for {manifest.track} rules {manifest.rules}, but the package is {track} rules {rules}"
-    return [
-        Problem(
-            "rule_mismatch",
-            SUBMISSION_FILE,
-            cause,
-            "score it on its own track and rules, or correct it",
-        )
-    ]
+    cause = (
+        f"it was made for {manifest.track} rules {manifest.rules}, "
+        f"but the package is {track} rules {rules}"
+    )
+    fix = "score it on its own track and rules, or correct it"
+    return [Problem("rule_mismatch", SUBMISSION_FILE, cause, fix)]
 
 
 def named_cases(submission: Submission) -> set[str]:
     """Every case for which something was delivered (GEN-6)."""
-    tables = (submission.lesions, submission.bone, submission.cases)
-    files = (submission.masks, *submission.structures.values())
-    return set[str]().union(*(table["case_id"].unique() for table in tables), *files)
+    in_tables = (
+        table["case_id"].unique() for table in (*submission.tasks.values(), submission.cases)
+    )
+    return set(submission.masks).union(*in_tables, *submission.structures.values())
 
 
 def unknown_case_problems(submission: Submission, package: Package) -> list[Problem]:
+    """A problem for each case that the submission names and the package lacks."""
     known, problems = package.cases["case_id"], []
-    for table in (submission.lesions, submission.bone, submission.cases, submission.duplicates):
-        for column in {"case_id", "duplicate_of"} & set(table.columns) if len(table) else ():
-            problems += strangers(table["file"][0], table, known, column)
-    return sorted(problems) + stray_masks(submission.masks, submission.structures, known)
+    for table in (*submission.tasks.values(), submission.cases, submission.duplicates):
+        for column in ("case_id", "duplicate_of"):
+            if len(table) and column in table.columns:
+                problems += unknown_in_table(table["file"][0], table, known, column)
+    return sorted(problems) + unknown_in_masks(submission.masks, submission.structures, known)
 
 
 def admit(submission: Submission, package: Package, *, first_time: bool = True) -> Submission:
-    """The submission in mm, without cases that the package lacks, and with all that voids a case.
+    """The submission in the track's unit, with only the package's cases and all its invalid ones.
 
-    A stored submission meets later packages too. Cases withdrawn since are then no fault of its own.
+    A stored submission meets later packages too. A case withdrawn since is then not its fault.
     """
     if first_time:
-        Problems(
-            rule_problems(submission.manifest, package.rules.track, package.rules.version)
-            + unknown_case_problems(submission, package)
-        ).raise_any()
-    known = package.cases["case_id"]
+        mismatches = rule_problems(submission.manifest, package.rules.track, package.rules.version)
+        Problems(mismatches + unknown_case_problems(submission, package)).raise_any()
+    _refuse_other_dimensions(submission.lesions, package)
+    is_known = pl.col("case_id").is_in(package.cases["case_id"].implode())
 
-    def kept(table: pl.DataFrame) -> pl.DataFrame:
-        return table.filter(pl.col("case_id").is_in(known.implode()))
+    def admitted(rows: pl.DataFrame, reference: pl.DataFrame) -> pl.DataFrame:
+        if needs_scaling(submission.manifest, package.track):
+            return in_mm(rows.filter(is_known), package.cases, reference)
+        return rows.filter(is_known)
 
-    lesions, bone = kept(submission.lesions), kept(submission.bone)
-    if submission.manifest.units == "px":
-        lesions, bone = (
-            in_mm(lesions, package.cases, package.lesions),
-            in_mm(bone, package.cases, package.bone),
-        )
-    voiding = [*_by_case(submission.voiding, package)]
-    for key in track_for(package.rules).required_keys(package.lesions.filter(~pl.col("ignore"))):
-        absent = (
-            lesions.filter(~pl.col(f"has.{key}")) if f"has.{key}" in lesions.columns else lesions
-        )
-        voiding += [
-            Problem(
-                "schema",
-                file,
-                f"the key {key} is absent",
-                "write null where it does not apply",
-                row,
-                case,
-            )
-            for file, row, case in absent.select("file", "row", "case_id").iter_rows()
-        ]
-    withdrawn = sorted(named_cases(submission) - set(known))
+    lesions = admitted(submission.lesions, package.lesions)
     return replace(
         submission,
         lesions=lesions,
-        bone=bone,
-        cases=kept(submission.cases),
-        voiding=voiding,
-        withdrawn=withdrawn,
+        subtasks={
+            name: admitted(rows, package.subtasks[name])
+            for name, rows in submission.subtasks.items()
+        },
+        cases=submission.cases.filter(is_known),
+        voiding=[*_by_case(submission.voiding, package), *_absent_keys(lesions, package)],
+        withdrawn=sorted(named_cases(submission) - set(package.cases["case_id"])),
     )
 
 
-def _by_case(voiding: list[Problem], package: Package) -> list[Problem]:
-    """An unreadable file is known only by its folder, which may be the patient's."""
-    cases = {
-        patient: [*own]
-        for patient, own in package.cases.group_by("patient_id").agg("case_id").iter_rows()
-        if len(own) == 1
-    }
-    cases |= {case: [case] for case in package.cases["case_id"]} if voiding else {}
-    return [
-        replace(problem, case=case)
-        for problem in voiding
-        for case in cases.get(problem.case, [problem.case])
-    ]
+def _refuse_other_dimensions(lesions: pl.DataFrame, package: Package) -> None:
+    shapes = lesions.filter(pl.col("geometry").is_in(["box", "point"]))
+    has_depth = shapes.select(pl.coalesce("z", "z_min").is_not_null().any()).item()
+    if len(shapes) and package.rules.matching and has_depth != (package.track.dimensions == 3):
+        cause = f"its lesions are {3 if has_depth else 2}-D, but the reference's are not"
+        raise refusal(shapes["file"][0], cause, "give both sides the same dimensions")
+
+
+def _absent_keys(lesions: pl.DataFrame, package: Package) -> list[Problem]:
+    problems = []
+    for key in package.track.required_keys(package.lesions.filter(~pl.col("ignore"))):
+        absent = (
+            lesions.filter(~pl.col(HAS_KEY + key)) if HAS_KEY + key in lesions.columns else lesions
+        )
+        cause, fix = f"the key {key} is absent", "write null where it does not apply"
+        problems += [
+            Problem("schema", file, cause, fix, row, case)
+            for file, row, case in absent.select("file", "row", "case_id").iter_rows()
+        ]
+    return problems
+
+
+def _by_case(problems: list[Problem], package: Package) -> list[Problem]:
+    """An unreadable file is known only by its folder, which may be named for the patient."""
+    if not problems:
+        return []
+    by_patient = package.cases.group_by("patient_id").agg("case_id").iter_rows()
+    case_of = {patient: cases[0] for patient, cases in by_patient if len(cases) == 1}
+    case_of |= {case: case for case in package.cases["case_id"]}
+    return [replace(problem, case=case_of.get(problem.case, problem.case)) for problem in problems]

@@ -8,7 +8,7 @@ import polars as pl
 
 from lesionscore.errors import Unusable
 from lesionscore.formats.cells import Cells, as_json, as_number
-from lesionscore.matching.penalties import columns_of
+from lesionscore.matching.columns import file_columns
 from lesionscore.rules.model import Attribute
 from lesionscore.spelling import folded
 
@@ -22,7 +22,7 @@ def given_columns(cells: Cells, name: str) -> list[str]:
 def read_attribute(
     cells: Cells, name: str, attribute: Attribute, *, predicted: bool
 ) -> list[pl.Series]:
-    columns = columns_of(name, attribute, predicted=predicted)
+    columns = file_columns(name, attribute, predicted=predicted)
     if attribute.kind == "binary":
         return [cells.numbers(name) if predicted else cells.flags(name)]
     if attribute.kind == "measurement":
@@ -40,6 +40,10 @@ def read_attribute(
             return points.get_columns()
         return cells.parsed(name, _point, dict.fromkeys(columns, pl.Float64)).get_columns()
     if columns == [name]:
+        if not attribute.classes:
+            # Any class is taken, so only its typing is made uniform.
+            typed = cells.text(name).drop_nulls().unique()
+            return [cells.classes(name, {folded(text): folded(text) for text in typed})]
         return [cells.classes(name, attribute.spellings())]
     shares = _class_shares(cells, name, attribute, columns, predicted=predicted)
     return (shares if predicted else shares.select(pl.all() > 0)).get_columns()

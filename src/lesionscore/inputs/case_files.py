@@ -1,35 +1,66 @@
-"""Which mask files make up one side of a case. Light, so that cached work loads no image code."""
+"""Which mask files make up one side of a case. It is light, so cached work loads no image code."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
+import msgspec
 import polars as pl
 
-from lesionscore.inputs.contents import Contents, Submission
+from lesionscore.execution import Runner
+from lesionscore.inputs.contents import Contents, StoredFile, Submission
+from lesionscore.inputs.reading import LooseReading
 
-WHOLE = ""  # the label map itself, scored as regions on a track without lesions
+WHOLE = ""  # the label map itself, which a track without lesions scores as regions
+
+
+class LesionSource(NamedTuple):
+    """A lesion's label in the case's label map, or its own file, or its label in that file."""
+
+    label: int | None
+    file: str | None
+
+
+class Shape(msgspec.Struct, omit_defaults=True):
+    """What is measured on one lesion's mask. See `matching.columns.SHAPE`."""
+
+    x: float
+    y: float
+    z: float
+    volume: float
+    dimensions: int
+    size: float | None = None
+    at_edge: bool | None = None
+    outline: str | None = None
 
 
 @dataclass(frozen=True)
 class CaseFiles:
     case_id: str
     root: Path
-    files: dict[str, tuple[str, str]]
-    label_map: str | None
-    lesions: list[tuple[int | None, str | None]]  # each one's label, or its own file, or both
-    rows: list[int]  # each one's row in the lesions table
-    regions: dict[str, str]
+    files: dict[str, StoredFile] = field(default_factory=dict)
+    label_map: str | None = None
+    lesions: list[LesionSource] = field(default_factory=list)
+    rows: list[int] = field(default_factory=list)  # each lesion's row in its table
+    regions: dict[str, str] = field(default_factory=dict)
     is_delivery: bool = False
+    loose: LooseReading | None = None
+    decoded_key: str | None = None
+    decoded: bytes | None = None
 
     def path(self, name: str) -> Path:
-        return self.root / self.files[name][0]
+        return self.root / self.files[name].path
 
     @property
-    def content(self) -> Any:
-        """All that a result depends on: not the folder, nor the order of rows."""
-        return [self.files, self.label_map, self.lesions, self.regions, self.is_delivery]
+    def content(self) -> object:
+        """All that a result depends on. The folder and the order of rows are not part of it."""
+        sources = self.files, self.label_map, self.lesions, self.regions
+        return self.case_id, *sources, self.is_delivery, self.loose
+
+    def with_decoded(self, runner: Runner) -> "CaseFiles":
+        """With its masks in their compact form, if an earlier step has read them."""
+        return replace(self, decoded=runner.bulk(self.decoded_key)) if self.decoded_key else self
 
 
 @dataclass(frozen=True)
@@ -44,10 +75,11 @@ class CaseSetting:
 def case_settings(
     cases: pl.DataFrame, *, in_pixels: bool = False
 ) -> Iterator[tuple[str, CaseSetting]]:
-    for case, x, y, z, frames in cases.select(
-        "case_id", "spacing_x", "spacing_y", "spacing_z", "frames"
-    ).iter_rows():
-        yield case, CaseSetting((x, y, z or 1.0) if x and y else None, frames, in_pixels)
+    """Each case's id and setting."""
+    columns = cases.select("case_id", "spacing_x", "spacing_y", "spacing_z", "frames")
+    for case, x, y, z, frames in columns.iter_rows():
+        spacing = (x, y, z or 1.0) if x and y else None
+        yield case, CaseSetting(spacing, frames, in_pixels)
 
 
 class MaskIndex:
@@ -55,35 +87,30 @@ class MaskIndex:
 
     def __init__(self, contents: Contents, *, has_lesions: bool) -> None:
         self._contents, self._has_lesions = contents, has_lesions
-        self._lesions: dict[str, list[tuple[int | None, str | None, int]]] = {}
+        self._lesions: dict[str, dict[int, LesionSource]] = {}
         drawn = contents.lesions.filter(geometry="mask").sort("label", "mask")
-        for case, label, mask, row in drawn.select("case_id", "label", "mask", "row").iter_rows():
-            self._lesions.setdefault(case, []).append((label, mask, row))
-        self.cases = {
-            *self._lesions,
-            *contents.masks,
-            *(case for files in contents.structures.values() for case in files),
-        }
+        for case, label, file, row in drawn.select("case_id", "label", "mask", "row").iter_rows():
+            self._lesions.setdefault(case, {})[row] = LesionSource(label, file)
+        self.cases = set(self._lesions).union(contents.masks, *contents.structures.values())
 
-    def of(self, case: str, *, discarded: bool = False) -> CaseFiles:
+    def of(self, case: str) -> CaseFiles:
         contents = self._contents
-        if discarded:
-            return CaseFiles(case, contents.root, {}, None, [], [], {})
-        lesions, label_map = self._lesions.get(case, []), contents.masks.get(case)
+        lesions, label_map = self._lesions.get(case, {}), contents.masks.get(case)
         regions = {
             name: files[case] for name, files in contents.structures.items() if case in files
         }
         if label_map and not self._has_lesions:
             regions, label_map = {WHOLE: label_map}, None
-        names = filter(None, [label_map, *regions.values(), *(mask for _, mask, _ in lesions)])
-        files = {name: contents.files[name] for name in names}
+        names = [label_map, *regions.values(), *(lesion.file for lesion in lesions.values())]
         return CaseFiles(
             case,
             contents.root,
-            files,
+            {name: contents.files[name] for name in names if name},
             label_map,
-            [lesion[:2] for lesion in lesions],
-            [row for *_, row in lesions],
+            list(lesions.values()),
+            list(lesions),
             regions,
-            isinstance(contents, Submission) and not contents.by_reader,
+            is_delivery=isinstance(contents, Submission) and not contents.by_reader,
+            loose=contents.loose,
+            decoded_key=contents.decoded.get(case),
         )

@@ -9,10 +9,11 @@ from lesionscore.formats.cells import Cells, as_number
 from lesionscore.formats.tables import ROW
 from lesionscore.inputs import schemas
 from lesionscore.inputs.lesion_table import STATUSES, read_status
+from lesionscore.matching.columns import STRATUM
 
 SPACINGS = ("spacing_x", "spacing_y", "spacing_z")
 FORGERIES = ("not_human", "stitched")
-STRATUM = "by."
+
 # A repeated header, a total, or a long number or a date as a spreadsheet shows it.
 DEBRIS = (
     r"(?i)^(case[ _-]?id|(grand )?total|合计|总计|小计|\d(\.\d+)?e\+\d+|\d{4}-\d\d-\d\d 00:00:00)$"
@@ -43,6 +44,9 @@ def read_package_cases(cells: Cells, *, needs_status: bool) -> tuple[pl.DataFram
         for name in cells.frame.columns
         if name not in cells.used
     )
+    # `positive` is a stratum too, so it is read apart.
+    positive = Cells(cells.table).flags("positive")
+    rows = rows.with_columns(positive.clear(len(rows)) if unclear_positives(cells) else positive)
     columns = {"case_id": schemas.text(), **{name: schemas.positive() for name in SPACINGS}}
     if needs_status:
         columns["status"] = schemas.one_of(STATUSES)
@@ -57,11 +61,18 @@ def read_package_cases(cells: Cells, *, needs_status: bool) -> tuple[pl.DataFram
         schemas.row_check(
             "case_id",
             ~pl.col("case_id").str.contains(DEBRIS),
-            "looks like a spreadsheet's doing",
+            "is a total, a header, or an id that Excel has turned into a number or a date",
             fix,
         )
     )
     return rows, schemas.validate(cells, rows, columns, checks, ["case_id"])
+
+
+def unclear_positives(cells: Cells) -> Problems:
+    """A problem for each cell of the column `positive` (MET-20) that is neither true nor false."""
+    apart = Cells(cells.table)
+    apart.flags("positive")
+    return apart.problems
 
 
 def _frames(cell: str) -> list[list[int]]:
@@ -76,11 +87,12 @@ def _frames(cell: str) -> list[list[int]]:
 
 def read_delivered_cases(cells: Cells) -> tuple[pl.DataFrame, Problems]:
     cells.require("case_id")
-    probabilities = (*FORGERIES, "duplicate")
+    probabilities = (*FORGERIES, "duplicate", "case_probability")
     ids = map(cells.ids, ("case_id", "duplicate_of"))
     rows = pl.DataFrame([cells.frame[ROW].alias("row"), *ids, *map(cells.numbers, probabilities)])
     columns = {"case_id": schemas.text(), **{name: schemas.probability() for name in probabilities}}
-    return rows, schemas.validate(cells, rows, columns, key=["case_id"])
+    fatal = schemas.validate(cells, rows, columns, key=["case_id"])
+    return rows.rename({name: f"{name}_probability" for name in FORGERIES}), fatal
 
 
 def read_duplicate_pairs(cells: Cells) -> tuple[pl.DataFrame, Problems]:

@@ -45,6 +45,9 @@ class Folder:
         return {name: self.masks(f"structures/{name}") for name in names}
 
 
+NO_FILES = Folder({}, None)
+
+
 def unused_columns(cells: Cells) -> list[str]:
     unused = [column for column in cells.frame.columns if column not in cells.used]
     return [f"{cells.table.name}: not used: {', '.join(unused)}"] if unused else []

@@ -1,29 +1,29 @@
 """Package names, `package.yaml` and `submission.yaml`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 
 from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.formats.documents import as_model, read_yaml
 from lesionscore.formats.files import composed
-from lesionscore.rules.names import NUMBERS, folder_of
+from lesionscore.rules.names import BUILT_IN, FIRST_TASK_NUMBER, TRACK_NAME, VERSION, folder_of
+from lesionscore.rules.task import Units
 
 PACKAGE_FILE, SUBMISSION_FILE = "package.yaml", "submission.yaml"
 FORMAT = 1
-VERSION = r"v?\d[0-9A-Za-z.]*"
+
 NAME = re.compile(
-    rf"t(?P<number>\d+)-(?P<track>[a-z_]+?)_rules-(?P<rules>{VERSION})"
+    rf"t(?P<number>\d+)-(?P<track>{TRACK_NAME})_rules-(?P<rules>{VERSION})"
     r"_labels-(?P<labels>v?\d(?:[0-9A-Za-z.-]*[0-9A-Za-z])?)(?:_(?P<suffix>\w(?:[\w.-]{0,38}\w)?))?"
 )
 SAYS_TEST = re.compile(r"(?<![a-z])test(ing|set)?(?![a-z])|测试", re.IGNORECASE)
 FOLDER_NAME = re.compile(r"\w(?:[\w .+-]{0,58}[\w+])?")
-Units = Literal["mm", "px"]
 
 
 class PackageManifest(msgspec.Struct, frozen=True, kw_only=True):
@@ -32,7 +32,7 @@ class PackageManifest(msgspec.Struct, frozen=True, kw_only=True):
     labels: str
     guideline: str
     split: Literal["validation", "test"]
-    units: Units = "mm"
+    units: Units | None = None  # by default, the track's
     encoding: str | None = None
     synthetic: bool = False
     format: int = FORMAT
@@ -47,7 +47,7 @@ class SubmissionManifest(msgspec.Struct, frozen=True, kw_only=True):
     threshold: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
     checkpoint_sha256: str | None = None
     trained_at: str | None = None
-    units: Units = "mm"
+    units: Units | None = None  # by default, the track's
     encoding: str | None = None
     format: int = FORMAT
 
@@ -61,9 +61,14 @@ class PackageName:
     rules: str
     labels: str
     suffix: str | None = None
+    number: int | None = None  # of a declared task
+
+    @property
+    def folder(self) -> str:
+        return folder_of(self.track, self.number)
 
     def __str__(self) -> str:
-        name = f"{folder_of(self.track)}_rules-{self.rules}_labels-{self.labels}"
+        name = f"{self.folder}_rules-{self.rules}_labels-{self.labels}"
         return f"{name}_{self.suffix}" if self.suffix else name
 
 
@@ -76,12 +81,24 @@ def parse_name(name: str) -> PackageName:
             "name it like t1-lung_rules-v1_labels-v3, with an optional _suffix",
             code="unversioned_name",
         )
-    if str(NUMBERS.get(parts["track"])) != parts["number"]:
-        fix = f"begin it with one of {', '.join(map(folder_of, NUMBERS))}"
-        raise refusal(
-            name, "the name's track and number are not a known pair", fix, code="rule_mismatch"
-        )
-    return PackageName(parts["track"], parts["rules"], parts["labels"], parts["suffix"])
+    track, number = parts["track"], int(parts["number"][:9])
+    is_known = BUILT_IN[track] == number if track in BUILT_IN else number >= FIRST_TASK_NUMBER
+    if not is_known or str(number) != parts["number"]:
+        cause = "the name's track and number are not a known pair"
+        fix = f"begin it with one of {', '.join(map(folder_of, BUILT_IN))}, or with a task's own"
+        raise refusal(name, cause, fix, code="rule_mismatch")
+    task_number = None if track in BUILT_IN else number
+    return PackageName(track, parts["rules"], parts["labels"], parts["suffix"], task_number)
+
+
+def unit_problems(
+    manifest: PackageManifest | SubmissionManifest, track_units: str, file: str
+) -> list[Problem]:
+    """Pixels can be scaled to mm, but a task in pixels has no spacing to go back with."""
+    if manifest.units == "mm" and track_units == "px":
+        cause = "it says `units: mm`, but the task is in pixels"
+        return [Problem("rule_mismatch", file, cause, "give pixel coordinates, and `units: px`")]
+    return []
 
 
 def set_of(name: str, split: str) -> str:
@@ -103,7 +120,7 @@ def refuse_misnamed(files: Iterable[str]) -> None:
             )
 
 
-def read_fields(path: Path) -> dict[str, Any]:
+def read_fields(path: Path) -> dict[str, object]:
     """A manifest's entries as typed, without the empty ones."""
     document = read_yaml(path, as_typed=True)
     if not isinstance(document, dict):
@@ -117,7 +134,7 @@ def read_fields(path: Path) -> dict[str, Any]:
     }
 
 
-def as_manifest(fields: dict[str, Any], model: type[Manifest], file: str) -> Manifest:
+def as_manifest(fields: Mapping[str, object], model: type[Manifest], file: str) -> Manifest:
     import difflib
 
     known = msgspec.structs.fields(model)
@@ -132,8 +149,8 @@ def as_manifest(fields: dict[str, Any], model: type[Manifest], file: str) -> Man
         for meant in difflib.get_close_matches(key, names, 1, 0.8):
             problems.append(Problem("schema", file, f"`{key}` is not an entry", f"write `{meant}`"))
     problems.raise_any()
-    if isinstance(fields.get("threshold"), str):
-        fields = {**fields, "threshold": re.sub(r"^0?[.,](?=\d)", "0.", fields["threshold"])}
+    if isinstance(threshold := fields.get("threshold"), str):
+        fields = {**fields, "threshold": re.sub(r"^0?[.,](?=\d)", "0.", threshold)}
     manifest = as_model(fields, model, file)
     if manifest.format > FORMAT:
         raise refusal(
@@ -141,13 +158,7 @@ def as_manifest(fields: dict[str, Any], model: type[Manifest], file: str) -> Man
             f"its format is {manifest.format}, and this release reads {FORMAT}",
             "upgrade lesionscore",
         )
-    if manifest.track not in NUMBERS:
-        raise refusal(
-            file,
-            f"{manifest.track!r} is not a track",
-            f"use one of {', '.join(NUMBERS)}",
-            code="rule_mismatch",
-        )
+
     if isinstance(manifest, SubmissionManifest):
         _check_submission(manifest, file)
     return manifest

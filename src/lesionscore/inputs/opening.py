@@ -14,7 +14,7 @@ from lesionscore.inputs.manifests import NAME, PACKAGE_FILE, SUBMISSION_FILE
 from lesionscore.inputs.package import read_package
 from lesionscore.inputs.sealing import SUMS
 from lesionscore.inputs.submission import read_submission, submission_manifest
-from lesionscore.tracks.registry import load_track
+from lesionscore.tracks.registry import Rulebook
 
 
 @contextmanager
@@ -35,10 +35,10 @@ def is_package(root: Path) -> bool:
 
 
 def submission_alone(
-    root: Path, site_rules: Path | None, defaults: Mapping[str, str] | None = None
+    root: Path, rulebook: Rulebook, defaults: Mapping[str, str] | None = None
 ) -> Submission:
     manifest = submission_manifest(root, defaults)
-    return read_submission(root, manifest, load_track(manifest.track, manifest.rules, site_rules))
+    return read_submission(root, manifest, rulebook.track(manifest.track, manifest.rules))
 
 
 @contextmanager
@@ -46,7 +46,7 @@ def opened_pair(
     package_path: Path,
     submission_path: Path,
     runner: Runner,
-    site_rules: Path | None,
+    rulebook: Rulebook,
     zip_encoding: str | None = None,
     stored: Collection[tuple[str, str, str]] = (),
 ) -> Iterator[tuple[Package, Submission]]:
@@ -60,7 +60,7 @@ def opened_pair(
     with ExitStack() as folders:
         with problems.gathering():
             package = read_package(
-                folders.enter_context(opened(package_path, zip_encoding)), runner, site_rules
+                folders.enter_context(opened(package_path, zip_encoding)), runner, rulebook
             )
         with problems.gathering():
             root = folders.enter_context(opened(submission_path, zip_encoding))
@@ -77,9 +77,8 @@ def opened_pair(
                     rule_problems(manifest, package.rules.track, package.rules.version)
                 ).raise_any()
             version = package.rules.version if package else manifest.rules
-            submission = read_submission(
-                root, manifest, load_track(manifest.track, version, site_rules)
-            )
+            submission = read_submission(root, manifest, rulebook.track(manifest.track, version))
+
         if not (package and submission):
             raise Rejected(problems)
         yield package, admit(submission, package, first_time=first_time)

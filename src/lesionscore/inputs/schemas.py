@@ -1,7 +1,8 @@
 """pandera schemas, built from the rule file, and their failures as problems."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from threading import Lock
+from typing import Any, TypedDict
 
 import pandera.polars as pa
 import polars as pl
@@ -10,15 +11,21 @@ from pandera.errors import SchemaErrorReason, SchemaErrors
 
 from lesionscore.errors import Problem, Problems
 from lesionscore.formats.cells import Cells
-from lesionscore.matching.penalties import columns_of
+from lesionscore.matching.columns import ATTRIBUTE, attribute_columns
 from lesionscore.rules.model import Attribute
 
 Column = pa.Column
 Check = pa.Check
 MAX_COORDINATE = 1e7
+_SETTINGS_LOCK = Lock()  # pandera's settings belong to the whole process
 
 
-def _said(cause: str, fix: str) -> dict[str, Any]:
+class _Words(TypedDict):
+    title: str
+    description: str
+
+
+def _said(cause: str, fix: str) -> _Words:
     return {"title": cause, "description": fix}
 
 
@@ -58,17 +65,17 @@ def one_of(classes: Iterable[str], *, nullable: bool = True) -> Column:
     )
 
 
-def attribute_columns(name: str, attribute: Attribute, *, predicted: bool) -> dict[str, Column]:
+def attribute_schema(name: str, attribute: Attribute, *, predicted: bool) -> dict[str, Column]:
     def column() -> Column:
         if attribute.kind == "keypoint":
             return coordinate()
         if attribute.kind == "measurement":
             return positive(or_zero=predicted)
         if attribute.kind == "name" or (not predicted and attribute.kind in ("class", "grade")):
-            return one_of(attribute.classes)
+            return one_of(attribute.classes) if attribute.classes else text(nullable=True)
         return probability() if predicted else Column(pl.Boolean, nullable=True)
 
-    return {flat: column() for flat in columns_of(name, attribute, predicted=predicted)}
+    return {flat: column() for flat in attribute_columns(name, attribute, predicted=predicted)}
 
 
 def row_check(column: str, holds: pl.Expr, cause: str, fix: str) -> pa.Check:
@@ -91,8 +98,11 @@ def validate(
     fatal = Problems()
     try:
         # pandera's own settings, and a lazy frame, would let anything pass.
-        with config_context(
-            validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA
+        with (
+            _SETTINGS_LOCK,
+            config_context(
+                validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA
+            ),
         ):
             schema.validate(rows, lazy=True)
     except SchemaErrors as failed:
@@ -100,7 +110,7 @@ def validate(
             if error.check_output is None:
                 raise
             bad = ~error.check_output.lazy().collect()["check_output"]
-            column = error.schema.name or getattr(error.check, "name", "")
+            column = (error.schema.name or getattr(error.check, "name", "")).removeprefix(ATTRIBUTE)
             if error.reason_code == SchemaErrorReason.DUPLICATES:
                 for row, *ids in rows.filter(bad).drop_nulls(key).select("row", *key).iter_rows():
                     fatal.append(

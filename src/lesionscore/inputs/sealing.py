@@ -8,7 +8,6 @@ from lesionscore.errors import Problem
 from lesionscore.formats.files import composed, file_hashes, listing, write_atomically
 from lesionscore.inputs.manifests import FORMAT, PackageManifest
 from lesionscore.rules.model import Rules
-from lesionscore.rules.names import folder_of
 from lesionscore.rules.wording import checklist_lines
 
 CHECKLIST, SUMS = "CHECKLIST.md", "SHA256SUMS"
@@ -16,7 +15,7 @@ RESEAL = "restore the sealed files, or seal the change under a new label version
 
 
 def _title(rules: Rules) -> str:
-    return f"# {folder_of(rules.track)}, rules {rules.version}"
+    return f"# {rules.folder}, rules {rules.version}"
 
 
 def write_seal(folder: Path, manifest: PackageManifest, rules: Rules) -> None:

@@ -1,8 +1,12 @@
-"""The gates that a submission must pass on its own. A bad value voids its case; a bad table, all (GEN-7)."""
+"""The gates that a submission must pass on its own.
+
+A bad value makes its case invalid, and a bad table rejects the whole (GEN-7).
+"""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -15,7 +19,8 @@ from lesionscore.formats.tables import table_of_records
 from lesionscore.inputs import competition
 from lesionscore.inputs.case_table import read_delivered_cases, read_duplicate_pairs
 from lesionscore.inputs.contents import Submission, file_table
-from lesionscore.inputs.folders import Folder, unused_columns
+from lesionscore.inputs.folders import NO_FILES, Folder, unused_columns
+from lesionscore.inputs.lesion_geometry import fitted_to_table
 from lesionscore.inputs.lesion_table import read_lesions
 from lesionscore.inputs.manifests import (
     PACKAGE_FILE,
@@ -24,28 +29,28 @@ from lesionscore.inputs.manifests import (
     as_manifest,
     read_fields,
     refuse_misnamed,
+    unit_problems,
 )
 from lesionscore.tracks.base import Track
+
+LAYOUT_FILE = "prediction.json"
+Reader = Callable[[Cells], tuple[pl.DataFrame, Problems]]
 
 
 def submission_manifest(
     root: Path, defaults: Mapping[str, str] | None = None
 ) -> SubmissionManifest:
-    """A folder in the competition's layout needs no `submission.yaml`; `defaults` then stand in for it."""
+    """A folder in the competition's layout needs no manifest. `defaults` then stand in for it."""
     if (root / SUBMISSION_FILE).is_file():
         return as_manifest(read_fields(root / SUBMISSION_FILE), SubmissionManifest, SUBMISSION_FILE)
     files = listing(root)
     refuse_misnamed(files)
     track = competition.track_of_layout(files)
     if track is None:
-        if deeper := [
-            name for name in files if name.endswith((f"/{SUBMISSION_FILE}", f"/{PACKAGE_FILE}"))
-        ]:
-            raise refusal(
-                root.name,
-                f"its manifest is not at the top, but at {deeper[0]}",
-                "give or zip that folder alone",
-            )
+        manifests = f"/{SUBMISSION_FILE}", f"/{PACKAGE_FILE}"
+        if deeper := [name for name in files if name.endswith(manifests)]:
+            cause = f"its manifest is not at the top, but at {deeper[0]}"
+            raise refusal(root.name, cause, "give or zip that folder alone")
         cause = (
             f"it has no package.yaml or {SUBMISSION_FILE}, and is not in the competition's layout"
         )
@@ -55,99 +60,101 @@ def submission_manifest(
     return as_manifest(fields, SubmissionManifest, root.name)
 
 
-def read_submission(root: Path, manifest: SubmissionManifest, track: Track) -> Submission:
-    files, problems = listing(root), Problems()
-    folder, nothing = Folder(files, manifest.encoding), Folder({}, None)
-    layout = (
-        competition.read_layout(track.name, files)
-        if track.name in competition.LAYOUTS
-        else competition.Delivery()
-    )
-    voiding, notes, tables = list(layout.voiding), list[str](), dict[str, pl.DataFrame]()
+class _Tables:
+    """A submission's tables, from our own files or from the competition's layout."""
 
-    is_layout = bool(layout.cases) or any(
-        problem.file.lower().endswith("prediction.json") for problem in voiding
-    )
+    def __init__(self, folder: Folder, track: Track) -> None:
+        self._folder, self._track = folder, track
+        self.layout = competition.Delivery()
+        if track.name in competition.LAYOUTS:
+            self.layout = competition.read_layout(track.name, folder.files)
+        self.voiding, self.notes, self.problems = list(self.layout.voiding), list[str](), Problems()
+        names_layout_file = (problem.file.lower().endswith(LAYOUT_FILE) for problem in self.voiding)
+        self.is_layout = bool(self.layout.cases) or any(names_layout_file)
 
-    def cells_of(stem: str) -> Cells:
-        if is_layout and stem in ("lesions", "cases"):
-            return Cells(table_of_records("prediction.json", getattr(layout, stem)))
-        if stem == "duplicate_pairs" and competition.PAIRS_FILE in files:
-            return Cells(competition.read_pairs(files[competition.PAIRS_FILE]))
-        applies = {"lesions": track.has_lesions, "bone": track.bone is not None}.get(stem, True)
-        return (folder if applies else nothing).cells(stem, required=applies and stem == "lesions")
+    def _cells(self, stem: str) -> Cells:
+        if self.is_layout and stem in ("lesions", "cases"):
+            return Cells(table_of_records(LAYOUT_FILE, getattr(self.layout, stem)))
+        if stem == "duplicate_pairs" and competition.PAIRS_FILE in self._folder.files:
+            return Cells(competition.read_pairs(self._folder.files[competition.PAIRS_FILE]))
+        if stem == "lesions" and not self._track.has_lesions:
+            return NO_FILES.cells(stem)
+        return self._folder.cells(stem, required=stem == "lesions")
 
-    readers = {
-        "lesions": lambda cells: read_lesions(cells, track, files, predicted=True),
-        "bone": lambda cells: read_lesions(cells, track.bone or track, files, predicted=True),
-        "cases": read_delivered_cases,
-        "duplicate_pairs": read_duplicate_pairs,
-    }
-    for stem, reader in readers.items():
-        with problems.gathering():
-            cells = cells_of(stem)
+    def read(self, stem: str, reader: Reader) -> pl.DataFrame:
+        """One table. If it cannot be used, `problems` says why, and it has no columns."""
+        with self.problems.gathering():
+            cells = self._cells(stem)
             rows, fatal = reader(cells)
-            tables[stem] = rows.with_columns(file=pl.lit(cells.table.name, pl.Categorical))
-            problems += fatal
-            voiding += [_in_its_own_file(problem, layout) for problem in cells.problems]
-            notes += unused_columns(cells)
-    with problems.gathering():
-        own = set(tables["lesions"]["mask"].drop_nulls()) if "lesions" in tables else set()
-        masks = (
-            folder.masks("masks", own)
-            if "mask" in track.predicted_geometry or not track.has_lesions
-            else {}
-        )
-        structures = folder.structures(track.structures)
-    if problems:
-        Problems([*problems, *voiding]).raise_any()
-    read = {
-        *masks.values(),
-        *own,
-        *(name for part in structures.values() for name in part.values()),
-        *layout.file_of.values(),
+            self.problems += fatal
+            self.voiding += map(self._in_its_own_file, cells.problems)
+            self.notes += unused_columns(cells)
+            return rows.with_columns(file=pl.lit(cells.table.name, pl.Categorical))
+        return pl.DataFrame()
+
+    def _in_its_own_file(self, problem: Problem) -> Problem:
+        if problem.file != LAYOUT_FILE:
+            return problem
+        return replace(problem, file=self.layout.file_of.get(problem.case, problem.file), row=0)
+
+
+def read_submission(root: Path, manifest: SubmissionManifest, track: Track) -> Submission:
+    """Run the gates that need no package."""
+    files = listing(root)
+    folder = Folder(files, manifest.encoding)
+    tables = _Tables(folder, track)
+    tables.problems += unit_problems(manifest, track.units, SUBMISSION_FILE)
+
+    def lesions_of(task: Track, cells: Cells) -> tuple[pl.DataFrame, Problems]:
+        return read_lesions(cells, fitted_to_table(task, cells), files, predicted=True)
+
+    lesions = tables.read("lesions", partial(lesions_of, track))
+    subtasks = {
+        name: tables.read(name, partial(lesions_of, task)) for name, task in track.subtasks.items()
     }
-    unread = [
-        name
-        for name in files
-        if name not in read and (suffix_of(name) or (is_layout and name.lower().endswith(".json")))
-    ]
-    unread = [name for name in unread if all(problem.file != name for problem in voiding)]
-    if (
-        unread
-        and not read
-        and not is_layout
-        and ("mask" in track.predicted_geometry or not track.has_lesions)
-        and tables["lesions"].is_empty()
-    ):
-        raise refusal(
-            unread[0],
-            f"none of the {len(unread)} files like it is where it would be read",
-            "put label maps in masks/",
-        )
-    notes += [f"{len(unread)} files are not read, such as {unread[0]}"] if unread else []
-    in_cases = (
-        tables["cases"]
-        .drop_nulls("duplicate_of")
-        .with_columns(probability=pl.col("duplicate").fill_null(1.0))
+    cases = tables.read("cases", read_delivered_cases)
+    pairs = tables.read("duplicate_pairs", read_duplicate_pairs)
+    has_label_maps = "mask" in track.predicted_geometry or not track.has_lesions
+    with tables.problems.gathering():
+        own_masks = set(lesions["mask"].drop_nulls()) if lesions.width else set()
+        masks = folder.masks("masks", own_masks) if has_label_maps else {}
+        structures = folder.structures(track.structures)
+    if tables.problems:
+        Problems([*tables.problems, *tables.voiding]).raise_any()
+
+    used = own_masks.union(masks.values(), tables.layout.file_of.values())
+    used.update(name for by_case in structures.values() for name in by_case.values())
+    unread = _unread(files, used, tables)
+    if unread and has_label_maps and not (used or tables.is_layout or len(lesions)):
+        cause = f"none of the {len(unread)} files like it is where it would be read"
+        raise refusal(unread[0], cause, "put label maps in masks/")
+    if unread:
+        tables.notes.append(f"{len(unread)} files are not read, such as {unread[0]}")
+
+    copies = cases.drop_nulls("duplicate_of").with_columns(
+        probability=pl.col("duplicate").fill_null(1.0)
     )
-    pairs = tables.pop("duplicate_pairs")
     return Submission(
         root=root,
         files=file_table(root, files, file_hashes(files)),
         manifest=manifest,
-        cases=tables["cases"],
-        lesions=tables["lesions"],
-        bone=tables["bone"],
-        duplicates=pl.concat([pairs, in_cases.select(pairs.columns)]),
+        cases=cases,
+        lesions=lesions,
+        subtasks=subtasks,
+        duplicates=pl.concat([pairs, copies.select(pairs.columns)]),
         masks=masks,
         structures=structures,
-        voiding=voiding,
-        notes=notes,
+        voiding=tables.voiding,
+        notes=tables.notes,
     )
 
 
-def _in_its_own_file(problem: Problem, layout: competition.Delivery) -> Problem:
-    if problem.file != "prediction.json":
-        return problem
-    return replace(problem, file=layout.file_of.get(problem.case, problem.file), row=0)
+def _unread(files: Mapping[str, Path], used: set[str], tables: _Tables) -> list[str]:
+    """The files that look like predictions, but lie where nothing reads them."""
+    already_named = used.union(problem.file for problem in tables.voiding)
+    return [
+        name
+        for name in files
+        if name not in already_named
+        and (suffix_of(name) or (tables.is_layout and name.lower().endswith(".json")))
+    ]

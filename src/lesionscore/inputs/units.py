@@ -1,6 +1,7 @@
 """Pixel coordinates to mm (`units: px`)."""
 
 import json
+from collections.abc import Sequence
 
 import msgspec
 import numpy as np
@@ -8,89 +9,99 @@ import polars as pl
 
 from lesionscore.errors import Problem, Problems
 from lesionscore.geometry.arrays import Floats
-from lesionscore.geometry.boxes import BOX
+from lesionscore.geometry.boxes import BOX, BOX_3D, POINT
 from lesionscore.geometry.grid import Grid
+from lesionscore.inputs.manifests import PackageManifest, SubmissionManifest
+from lesionscore.matching.columns import ATTRIBUTE
+from lesionscore.tracks.base import Track
 
 
 def grid_of(text: str | None) -> Grid | None:
+    """The grid that a cases table keeps as text."""
     return msgspec.json.decode(text, type=Grid) if text else None
 
 
-def _affines(cases: pl.DataFrame) -> tuple[Floats, Floats]:
-    """For each case, the 3×4 maps of points and of outlines; NaN where a spacing is unknown.
+def needs_scaling(manifest: PackageManifest | SubmissionManifest, track: Track) -> bool:
+    """Whether a side's coordinates are pixels, and the track's are mm."""
+    return manifest.units == "px" and track.units == "mm"
 
-    Where the reference mask has a header, a point is a voxel index of it, and an outline on a 2-D
+
+def _affines(cases: pl.DataFrame) -> dict[int, Floats]:
+    """For each case, the map of 3-D and of 2-D coordinates. It is NaN where a spacing is unknown.
+
+    Where the reference mask has a header, a 3-D point is a voxel index of it, and a shape on a 2-D
     image counts from the corner of its first pixel. Elsewhere pixels are only scaled.
     """
-    points = np.zeros((len(cases), 3, 4))
-    points[:, range(3), range(3)] = cases.select("spacing_x", "spacing_y", "spacing_z").to_numpy()
-    outlines = points.copy()
+    in_space = np.zeros((len(cases), 3, 4))
+    in_space[:, range(3), range(3)] = cases.select("spacing_x", "spacing_y", "spacing_z").to_numpy()
+    in_plane = in_space.copy()
     for case, grid in enumerate(map(grid_of, cases["grid"])):
         if grid and grid.placed:
-            points[case] = np.column_stack([grid.axes * grid.spacing, grid.origin])
+            in_space[case] = np.column_stack([grid.axes * grid.spacing, grid.origin])
             if grid.size[2] == 1:
-                outlines[case] = np.column_stack(
-                    [grid.axes * grid.spacing, grid.to_world(np.array([-0.5, -0.5, 0]))]
-                )
-            elif np.isnan(outlines[case, 0, 0]):
-                outlines[case, :, :3] = np.diag(grid.spacing)
-    return points, outlines[:, :2][:, :, [0, 1, 3]]
+                corner = grid.to_world(np.array([-0.5, -0.5, 0]))
+                in_plane[case] = np.column_stack([grid.axes * grid.spacing, corner])
+            elif np.isnan(in_plane[case, 0, 0]):
+                in_plane[case, :, :3] = np.diag(grid.spacing)
+    return {3: in_space, 2: in_plane[:, :2][:, :, [0, 1, 3]]}
+
+
+class _Scaler:
+    """Maps the coordinates of one table, and remembers the rows that had no spacing."""
+
+    def __init__(self, rows: pl.DataFrame, cases: pl.DataFrame, reference: pl.DataFrame) -> None:
+        places = cases.select("case_id").with_row_index()
+        self._case = (
+            rows.select("case_id")
+            .join(places, "case_id", "left", maintain_order="left")["index"]
+            .to_numpy()
+        )
+        self._affines = _affines(cases)
+        # Where the reference has nothing to measure against, a false positive needs no spacing.
+        is_free = ~cases["case_id"].is_in(reference["case_id"].implode()).to_numpy()
+        for affine in self._affines.values():
+            affine[is_free] = np.nan_to_num(affine[is_free], nan=1.0)
+        self.unscaled = np.zeros(len(rows), bool)
+
+    def points(self, coordinates: Floats) -> Floats:
+        affine = self._affines[coordinates.shape[1]][self._case]
+        mapped = np.einsum("nij,nj->ni", affine[:, :, :-1], coordinates) + affine[:, :, -1]
+        self.unscaled |= ~np.isnan(coordinates).any(axis=1) & np.isnan(mapped).any(axis=1)
+        return np.asarray(mapped)
+
+    def boxes(self, corners: Floats) -> Floats:
+        low, high = (self.points(part) for part in np.hsplit(corners, 2))
+        return np.hstack([np.minimum(low, high), np.maximum(low, high)])
+
+    def polygon(self, row: int, text: str) -> str:
+        affine = self._affines[2][self._case[row]]
+        self.unscaled[row] |= np.isnan(affine).any()
+        return json.dumps((json.loads(text) @ affine[:, :2].T + affine[:, 2]).tolist())
 
 
 def in_mm(rows: pl.DataFrame, cases: pl.DataFrame, reference: pl.DataFrame) -> pl.DataFrame:
-    """Points, keypoints, boxes and polygons in mm. Measurements are in mm already, as their names say."""
-    places = cases.select("case_id").with_row_index()
-    case = (
-        rows.select("case_id")
-        .join(places, "case_id", "left", maintain_order="left")["index"]
-        .to_numpy()
-    )
-    points, outlines = _affines(cases)
-    # Where the reference has nothing to measure against, a false positive needs no spacing.
-    free = ~cases["case_id"].is_in(reference["case_id"].implode()).to_numpy()
-    points[free], outlines[free] = (
-        np.nan_to_num(affine[free], nan=1.0) for affine in (points, outlines)
-    )
-    unscaled = np.zeros(len(rows), bool)
+    """Points, keypoints, boxes and polygons in mm. Measurements are in mm already."""
+    scaler, is_point = _Scaler(rows, cases, reference), pl.col("geometry") == "point"
 
-    def mapped(affine: Floats, coordinates: Floats) -> Floats:
-        result = np.einsum("nij,nj->ni", affine[case, :, :-1], coordinates) + affine[case, :, -1]
-        unscaled[~np.isnan(coordinates).any(axis=1) & np.isnan(result).any(axis=1)] = True
-        return np.asarray(result)
+    def replaced(table: pl.DataFrame, names: Sequence[str], values: Floats) -> pl.DataFrame:
+        mapped = pl.DataFrame(values, list(names), orient="row").fill_nan(None)
+        return table.with_columns(pl.coalesce(mapped[name], name) for name in names)
 
-    def columns(names: list[str], values: Floats) -> pl.DataFrame:
-        return pl.DataFrame(values, names, orient="row").fill_nan(None)
-
-    for prefix in [
-        "",
-        *(name[:-1] for name in rows.columns if name.endswith(".x") and name != "has.x"),
-    ]:
-        names = [prefix + axis for axis in "xyz"]
-        own = (
-            rows.select(pl.when(pl.col("geometry") == "point").then(pl.col(names)))
-            if not prefix
-            else rows.select(names)
-        )
-        converted = columns(names, mapped(points, own.to_numpy()))
-        rows = rows.with_columns(pl.coalesce(converted[name], name) for name in names)
-    corners = [mapped(outlines, rows.select(names).to_numpy()) for names in (BOX[:2], BOX[2:])]
-    rows = rows.with_columns(
-        columns(list(BOX), np.hstack([np.minimum(*corners), np.maximum(*corners)]))
-    )
+    point = POINT if rows.filter(is_point)["z"].is_not_null().any() else POINT[:2]
+    centres = rows.select(pl.when(is_point).then(pl.col(point))).to_numpy()
+    rows = replaced(rows, point, scaler.points(centres))
+    for name in rows.columns:
+        if name.startswith(ATTRIBUTE) and name.endswith(".x"):
+            keypoint = [name[:-1] + axis for axis in POINT]
+            rows = replaced(rows, keypoint, scaler.points(rows.select(keypoint).to_numpy()))
+    box = BOX_3D if rows["z_min"].is_not_null().any() else BOX
+    rows = replaced(rows, box, scaler.boxes(rows.select(box).to_numpy()))
     drawn = np.flatnonzero(rows["polygon"].is_not_null().to_numpy())
-    unscaled[drawn] |= np.isnan(outlines[case[drawn]]).any(axis=(1, 2))
-    Problems(
-        Problem(
-            "schema",
-            "cases",
-            "coordinates are in pixels, but the case has no spacing",
-            "give spacing_x and spacing_y (and spacing_z for points) in the package's cases table",
-            case=name,
-        )
-        for name in rows["case_id"].filter(unscaled).unique().sort()
-    ).raise_any()
-    polygons = [
-        json.dumps((json.loads(text) @ affine[:, :2].T + affine[:, 2]).tolist())
-        for text, affine in zip(rows["polygon"].gather(drawn), outlines[case[drawn]], strict=True)
-    ]
-    return rows.with_columns(rows["polygon"].clone().scatter(drawn, polygons)) if polygons else rows
+    if polygons := list(map(scaler.polygon, drawn.tolist(), rows["polygon"].gather(drawn))):
+        rows = rows.with_columns(rows["polygon"].clone().scatter(drawn, polygons))
+
+    cause = "coordinates are in pixels, but the case has no spacing"
+    fix = "give spacing_x and spacing_y (and in 3-D spacing_z) in the package's cases table"
+    unscaled = rows["case_id"].filter(scaler.unscaled).unique().sort()
+    Problems(Problem("schema", "cases", cause, fix, case=case) for case in unscaled).raise_any()
+    return rows

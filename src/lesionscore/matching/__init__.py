@@ -1,1 +1,1 @@
-"""One-to-one assignment and suppression. Knows no file and no track."""
+"""The engine: candidates, assignment, suppression, outcomes and penalties. It knows no track."""

@@ -8,10 +8,11 @@ from lesionscore.geometry.compiled import compiled
 
 THRESHOLDS = np.linspace(0.5, 0.95, 10)
 FALSE, TRUE, IGNORED = 0, 1, 2
+CocoMatches = tuple[NDArray[np.uint8], Ints, Floats]
 
 
 @compiled
-def coco_outcomes(
+def coco_matches(
     objects: Floats,
     crowd: Bools,
     ignored: Bools,
@@ -19,8 +20,10 @@ def coco_outcomes(
     outside: Bools,
     first: Ints,
     end: Ints,
-) -> NDArray[np.uint8]:
+) -> CocoMatches:
     """`TRUE`, `FALSE` or `IGNORED` for each detection (row) at each IoU threshold (column).
+
+    Beside those come the object that each took at the first threshold, and its IoU, or -1 for both.
 
     Boxes are (x, y, width, height). Detection i competes for the objects `first[i]:end[i]`, and
     takes the free one with the highest IoU at or above the threshold. The detections of one image
@@ -32,12 +35,13 @@ def coco_outcomes(
 
     >>> truth, detection = np.array([[0.0, 0, 10, 10]]), np.array([[0.0, 0, 10, 6.2]])
     >>> no = np.array([False])
-    >>> coco_outcomes(truth, no, no, detection, no, np.array([0]), np.array([1])).tolist()
+    >>> coco_matches(truth, no, no, detection, no, np.array([0]), np.array([1]))[0].tolist()
     [[1, 1, 1, 0, 0, 0, 0, 0, 0, 0]]
     """
     outcomes = np.empty((len(detections), len(THRESHOLDS)), np.uint8)
     taken = np.zeros((len(objects), len(THRESHOLDS)), np.bool_)
     overlap = np.empty(len(objects))
+    partners, overlaps = np.full(len(detections), -1), np.full(len(detections), -1.0)
     for index in range(len(detections)):
         x, y, width, height = detections[index]
         largest = 0.0
@@ -66,4 +70,6 @@ def coco_outcomes(
             else:
                 taken[match, level] = True
                 outcomes[index, level] = IGNORED if ignored[match] else TRUE
-    return outcomes
+                if level == 0:
+                    partners[index], overlaps[index] = match, overlap[match]
+    return outcomes, partners, overlaps

@@ -1,76 +1,94 @@
 """What became of each lesion and prediction. Every metric is computed from these tables."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cache
+from typing import NamedTuple, TypeVar, cast
 
 import polars as pl
 
 from lesionscore.geometry.arrays import ROUNDING_SLACK, Ints
+from lesionscore.matching import columns
 
 Made = TypeVar("Made")
-ENOUGH_IOU = (pl.col("iou") >= pl.col("iou_limit") - ROUNDING_SLACK).fill_null(False)
-NEAR_ENOUGH = (pl.col("distance") <= pl.col("distance_limit") + ROUNDING_SLACK).fill_null(False)
 
-# Each reason's outcome, its clause if it is not the track's own, and its words.
+MAIN_TASK = "lesion"
+SCHEMAS = {
+    "cases": columns.CASE,
+    "reference": columns.REFERENCE,
+    "predictions": columns.PREDICTION,
+    "pairs": columns.JUDGED_PAIR,
+    "gains": columns.GAIN,
+    "regions": columns.REGION,
+    "duplicates": columns.DUPLICATE,
+    "unscored": columns.UNSCORED,
+}
+
+
+class Reason(NamedTuple):
+    """Why a row got its outcome."""
+
+    outcome: str
+    clause: str | None  # None where the track's own clause decides
+    words: str
+
+
 REASONS = {
-    "matched": ("tp", None, "within the limit, and chosen by the one-to-one method"),
-    "no_prediction": ("fn", None, "the case has no prediction"),
-    "too_far": ("fn", None, "no prediction is within the limit"),
-    "taken": ("fn", None, "the prediction within the limit serves another lesion"),
-    "hit_below_threshold": (
-        "fn",
-        "GEN-10",
-        "the prediction within the limit is below the operating threshold",
+    "matched": Reason("tp", None, "within the limit, and chosen by the one-to-one method"),
+    "no_prediction": Reason("fn", None, "the case has no prediction"),
+    "too_far": Reason("fn", None, "no prediction is within the limit"),
+    "taken": Reason("fn", None, "the prediction within the limit serves another lesion"),
+    "hit_below_threshold": Reason(
+        "fn", "GEN-10", "the prediction within the limit is below the operating threshold"
     ),
-    "hit_suppressed": ("fn", None, "the prediction within the limit was suppressed"),
-    "misnamed": ("fn", None, "found in the right place under another name"),
-    "missing_case": ("fn", "GEN-6", "nothing was delivered for the case"),
-    "invalid_case": ("fn", "GEN-7", "the case is invalid"),
-    "no_lesion": ("fp", None, "the case has no lesion"),
-    "off_target": ("fp", None, "within no lesion's limit"),
-    "spare": ("fp", None, "the lesion it hits has another match"),
-    "wrong_name": ("fp", None, "the right place with the wrong name"),
-    "further_hit": ("ignored", None, "a further hit on a lesion already found"),
-    "on_ignored": ("ignored", "GEN-13", "it hits a finding marked ignore"),
-    "marked_ignore": ("ignored", "GEN-13", "marked ignore in the reference"),
-    "unannotated": ("ignored", None, "it has no pixel on an annotated frame"),
-    "suppressed": ("suppressed", None, "a more confident box of its finding covers it"),
-    "below_threshold": ("below_threshold", "GEN-10", "below the operating threshold"),
-    "discarded": ("discarded", "GEN-7", "the case is invalid"),
-    "forged": ("not_scored", "TOT-2", "the reference marks the image as forged"),
+    "hit_suppressed": Reason("fn", None, "the prediction within the limit was suppressed"),
+    "misnamed": Reason("fn", None, "found in the right place under another name"),
+    "missing_case": Reason("fn", "GEN-6", "nothing was delivered for the case"),
+    "invalid_case": Reason("fn", "GEN-7", "the case is invalid"),
+    "no_lesion": Reason("fp", None, "the case has no lesion"),
+    "off_target": Reason("fp", None, "within no lesion's limit"),
+    "spare": Reason("fp", None, "the lesion it hits has another match"),
+    "wrong_name": Reason("fp", None, "the right place with the wrong name"),
+    "further_hit": Reason("ignored", None, "a further hit on a lesion already found"),
+    "on_ignored": Reason("ignored", "GEN-13", "it hits a finding marked ignore"),
+    "marked_ignore": Reason("ignored", "GEN-13", "marked ignore in the reference"),
+    "small_lesion": Reason("ignored", "TASK-6", "smaller than the task's least size"),
+    "unannotated": Reason("ignored", None, "it has no pixel on an annotated frame"),
+    "too_small": Reason("dropped", "TASK-6", "it has no match, and is under the least size"),
+    "no_free_detection": Reason("fn", None, "no free detection of its class is within the limit"),
+    "no_free_object": Reason("fp", None, "no free object of its class is within the limit"),
+    "over_the_cap": Reason("dropped", None, "it is past the most detections that are scored"),
+    "suppressed": Reason("suppressed", None, "a more confident box of its finding covers it"),
+    "below_threshold": Reason("below_threshold", "GEN-10", "below the operating threshold"),
+    "discarded": Reason("discarded", "GEN-7", "the case is invalid"),
+    "forged": Reason("not_scored", "TOT-2", "the reference marks the image as forged"),
 }
 
 
 @dataclass(frozen=True)
 class Scene:
-    """Lesions and predictions, each numbered by `index` in order of case and geometry, and their pairs."""
+    """Lesions and predictions, each numbered by `index`, and the pairs that are worth judging."""
 
     reference: pl.DataFrame
     predictions: pl.DataFrame
-    pairs: pl.DataFrame  # reference, prediction, iou, dice, distance
+    pairs: pl.DataFrame
 
 
 @dataclass(frozen=True)
 class Matched(Scene):
-    """A scene with each row's `outcome`, `reason` and `partner` at the operating point (GEN-10)."""
+    """A scene with each row's outcome at the operating point (GEN-10), and the curves' steps."""
 
-    gains: (
-        pl.DataFrame
-    )  # the curve's steps: case, confidence, prediction, reference, tp, fp (GEN-9)
+    gains: pl.DataFrame
 
     @classmethod
-    def of_nothing(cls, like: Scene) -> "Matched":
-        """Empty tables, for a task that a track does not have."""
-        blank = {name: pl.lit(None, pl.String) for name in ("outcome", "reason", "clause")}
-        blank |= {name: pl.lit(None, pl.Int64) for name in ("partner", "nearest")}
-        sides = (rows.clear().with_columns(**blank) for rows in (like.reference, like.predictions))
-        return cls(
-            next(sides), next(sides), like.pairs.clear(), like.pairs.select("reference").clear()
-        )
+    def declared(cls, **tables: pl.DataFrame) -> "Matched":
+        """From tables that may lack some declared columns, or be absent."""
+        whole = {name: columns.with_declared(rows, SCHEMAS[name]) for name, rows in tables.items()}
+        return cls(*(whole.get(part.name, _no_rows(part.name)) for part in fields(cls)))
 
     @property
     def lesions(self) -> pl.DataFrame:
+        """The reference rows that are not ignored."""
         return self.reference.filter(~pl.col("ignore"))
 
     @property
@@ -78,50 +96,70 @@ class Matched(Scene):
         return self.reference.filter(outcome="tp")
 
     def only(self, wanted: pl.Expr) -> "Matched":
-        """Some reference lesions: predictions matched to others are ignored, and all false positives count."""
+        """Some reference lesions (MET-12).
+
+        Predictions matched to the others are ignored, and all false positives count.
+        """
         reference = self.reference.filter(wanted)
         kept = reference["index"].implode()
-        elsewhere = (pl.col("outcome") == "tp") & ~pl.col("partner").is_in(kept)
-        predictions = self.predictions.with_columns(
-            outcome=pl.when(elsewhere).then(pl.lit("ignored")).otherwise("outcome")
-        )
+        matched_elsewhere = (pl.col("outcome") == "tp") & ~pl.col("partner").is_in(kept)
+        outcome = pl.when(matched_elsewhere).then(pl.lit("ignored")).otherwise("outcome")
         gains = self.gains.filter(pl.col("reference").is_null() | pl.col("reference").is_in(kept))
-        return Matched(reference, predictions, self.pairs, gains)
+        return Matched(reference, self.predictions.with_columns(outcome=outcome), self.pairs, gains)
+
+
+@cache
+def _no_rows(table: str) -> pl.DataFrame:
+    return pl.DataFrame(schema=SCHEMAS[table])
 
 
 @dataclass(frozen=True)
 class Outcomes:
+    """All that a result rests on. `matching.columns` declares each table."""
+
     cases: pl.DataFrame
-    main: Matched
-    bone: Matched
-    regions: pl.DataFrame
-    duplicates: pl.DataFrame  # case, other, probability
-    unscored: pl.DataFrame  # rows of forged and invalid cases
-    _made: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+    main: Matched = field(default_factory=Matched.declared)
+    # Lesions that are matched and counted on their own, by the name of their table.
+    subtasks: Mapping[str, Matched] = field(default_factory=dict)
+    regions: pl.DataFrame = field(default_factory=lambda: _no_rows("regions"))
+    duplicates: pl.DataFrame = field(default_factory=lambda: _no_rows("duplicates"))
+    unscored: pl.DataFrame = field(default_factory=lambda: _no_rows("unscored"))
+    threshold: float | None = None
+    _made: dict[Hashable, object] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
+
+    @property
+    def tasks(self) -> dict[str, Matched]:
+        return {MAIN_TASK: self.main, **self.subtasks}
 
     @property
     def real_cases(self) -> Ints:
-        return self.cases.filter("real")["case"].to_numpy()
+        """The cases that are scored clinically (TOT-2)."""
+        return cases_of(self.cases.filter("real"))
 
     @property
     def unit(self) -> str:
+        """The unit of every length: mm, or px."""
         return "px" if (self.cases["unit"] == "px").any() else "mm"
 
     def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
-        """Work that several figures share. On a million predictions, repeating it costs minutes."""
+        """Share work between figures. On a million predictions, repeating it costs minutes."""
         if key not in self._made:
             self._made[key] = make()
-        made: Made = self._made[key]
-        return made
+        return cast(Made, self._made[key])
 
     def of_size(self, low: float, high: float) -> "Outcomes":
+        """The lesions and regions whose reference size is from `low` to under `high`."""
         size = pl.col("size") + ROUNDING_SLACK
         wanted = (size >= low) & (size < high)
-        return self.once(
-            (low, high),
-            lambda: replace(self, main=self.main.only(wanted), regions=self.regions.filter(wanted)),
-        )
+
+        def filtered() -> Outcomes:
+            return replace(self, main=self.main.only(wanted), regions=self.regions.filter(wanted))
+
+        return self.once((low, high), filtered)
 
 
 def cases_of(rows: pl.DataFrame) -> Ints:
+    """The number of each row's case."""
     return rows["case"].to_numpy()

@@ -1,93 +1,94 @@
-"""The penalty graph at work: the fate of each reference lesion at each node."""
+"""The penalty graph at work: how each node treats each reference lesion."""
 
-from typing import Any
+from collections.abc import Mapping
 
 import polars as pl
 
-from lesionscore.rules.model import ROOT, Attribute, Condition, Rules
+from lesionscore.matching.columns import ATTRIBUTE, PENALTY, attribute_columns
+from lesionscore.rules.model import ROOT, Condition, Rules
 
-SCORED = "scored"
-AXES = ("x", "y", "z")
-
-
-def columns_of(name: str, attribute: Attribute, *, predicted: bool) -> list[str]:
-    """The flat columns that hold an attribute. They are null together."""
-    if attribute.kind == "keypoint":
-        return [f"{name}.{axis}" for axis in AXES]
-    if attribute.kind == "multilabel" or (predicted and attribute.kind in ("class", "grade")):
-        return [f"{name}.{label}" for label in attribute.classes]
-    return [name]
+SCORED = "scored"  # in place of a penalty
 
 
 def carries(rules: Rules, rows: pl.DataFrame, name: str, *, predicted: bool) -> pl.Series:
     """Which rows give an attribute. A table that never does has no column for it."""
-    column = columns_of(name, rules.attributes[name], predicted=predicted)[0]
-    return (
-        rows[column].is_not_null()
-        if column in rows.columns
-        else pl.repeat(False, len(rows), eager=True)
-    )
+    column = attribute_columns(name, rules.attributes[name], predicted=predicted)[0]
+    if column not in rows.columns:
+        return pl.repeat(False, len(rows), eager=True)
+    return rows[column].is_not_null()
 
 
-def _listed(values: Any) -> list[Any]:
-    return values if isinstance(values, list) else [values]
-
-
-def _is(rows: pl.DataFrame, condition: Condition) -> pl.Expr:
-    tests = (
-        pl.col(name).is_in(_listed(values)) if name in rows.columns else False
-        for name, values in condition.items()
-    )
-    return pl.all_horizontal(pl.lit(True), *tests).fill_null(False)
-
-
-def calls(rules: Rules, predictions: pl.DataFrame, name: str) -> pl.Expr:
+def calls(rules: Rules, predictions: pl.DataFrame, name: str) -> pl.Series:
     """What predictions say of an attribute: by the cut, or by the most probable class (MET-9)."""
     attribute = rules.attributes[name]
-    columns = columns_of(name, attribute, predicted=True)
+    columns = attribute_columns(name, attribute, predicted=True)
+    call: pl.Expr
     if columns[0] not in predictions.columns:
-        return pl.lit(None, pl.Boolean if attribute.kind == "binary" else pl.String)
-    if attribute.kind == "binary":
-        return pl.col(name) >= float(rules["binary_cut"])
-    if attribute.kind == "name":
-        return pl.col(name)
-    top = pl.max_horizontal(columns)
-    labelled = zip(columns, attribute.classes, strict=True)
-    return pl.coalesce(
-        pl.when((pl.col(column) == top) & (top > 0)).then(pl.lit(label))
-        for column, label in labelled
-    )
+        call = pl.lit(None, pl.Boolean if attribute.kind == "binary" else pl.String)
+    elif attribute.kind == "binary":
+        call = pl.col(columns[0]) >= rules.shared.binary_cut
+    elif attribute.kind == "name":
+        call = pl.col(columns[0])
+    else:
+        top = pl.max_horizontal(columns)
+        call = pl.coalesce(
+            pl.when((pl.col(column) == top) & (top > 0)).then(pl.lit(label))
+            for column, label in zip(columns, attribute.classes, strict=True)
+        )
+    return predictions.with_columns(call=call)["call"]
 
 
-def with_fates(rules: Rules, reference: pl.DataFrame, predictions: pl.DataFrame) -> pl.DataFrame:
-    """Add `fate.<node>`: scored, the edge's label for a miss, or null outside that node's sample."""
+def with_penalties(
+    rules: Rules, reference: pl.DataFrame, predictions: pl.DataFrame
+) -> pl.DataFrame:
+    """Add `penalty.<node>`: scored, the edge's label for a miss, or null outside its sample."""
+    if not rules.graph:
+        return reference
     partners = predictions.gather(reference["partner"])
-    selected, passed = {ROOT: ~reference["ignore"]}, {ROOT: reference["partner"].is_not_null()}
-    fates = {}
+    selected = {ROOT: ~reference["ignore"]}
+    passed = {ROOT: reference["partner"].is_not_null()}
+    penalties = {}
     for edge in rules.graph:
-        said = partners.with_columns(**{name: calls(rules, partners, name) for name in edge.called})
-        selected[edge.end] = (
-            selected[edge.start] & reference.with_columns(holds=_is(reference, edge.only))["holds"]
-        )
-        passed[edge.end] = (
-            passed[edge.start] & said.with_columns(holds=_is(said, edge.called))["holds"]
-        )
-        sample, reached = selected[edge.end], pl.lit(SCORED)
+        labels = {name: _labels(rules, reference, name) for name in edge.only}
+        answers = {name: calls(rules, partners, name) for name in edge.called}
+        selected[edge.end] = _meeting(selected[edge.start], edge.only, labels)
+        passed[edge.end] = _meeting(passed[edge.start], edge.called, answers)
+
+        in_sample, if_passed = selected[edge.end], pl.lit(SCORED)
         if edge.end in rules.delivered:
-            sample = sample & carries(rules, reference, edge.end, predicted=False)
+            in_sample = in_sample & carries(rules, reference, edge.end, predicted=False)
             # GEN-11: a match that says nothing is wrong, whatever a miss costs.
-            reached = (
-                pl.when(carries(rules, partners, edge.end, predicted=True))
-                .then(reached)
-                .otherwise(pl.lit("zero"))
-            )
-        fates[f"fate.{edge.end}"] = pl.when(sample).then(
-            pl.when(passed[edge.end]).then(reached).otherwise(pl.lit(edge.miss))
-        )
-    return reference.with_columns(**fates)
+            has_answer = carries(rules, partners, edge.end, predicted=True)
+            if_passed = pl.when(has_answer).then(if_passed).otherwise(pl.lit("zero"))
+        penalty = pl.when(passed[edge.end]).then(if_passed).otherwise(pl.lit(edge.miss))
+        penalties[PENALTY + edge.end] = pl.when(in_sample).then(penalty)
+    return reference.with_columns(**penalties)
+
+
+def _labels(rules: Rules, reference: pl.DataFrame, name: str) -> pl.Series | None:
+    """What an edge's `only` tests: an attribute, or our own `primary` or `geometry`."""
+    column = ATTRIBUTE + name if name in rules.attributes else name
+    return reference[column] if column in reference.columns else None
+
+
+def _meeting(
+    rows: pl.Series, condition: Condition, values: Mapping[str, pl.Series | None]
+) -> pl.Series:
+    """Those of some rows that meet a condition. A value that is absent meets none."""
+    for name, wanted in condition.items():
+        column = values[name]
+        rows = rows & (False if column is None else column.is_in(_listed(wanted)).fill_null(False))
+    return rows
+
+
+def _listed(wanted: bool | str | list[str]) -> list[bool] | list[str]:
+    if isinstance(wanted, bool):
+        return [wanted]
+    return [wanted] if isinstance(wanted, str) else wanted
 
 
 def primary_level(rules: Rules) -> list[str]:
+    """The attributes that are scored on primary lesions only."""
     return [
         name
         for name in rules.delivered
@@ -95,16 +96,14 @@ def primary_level(rules: Rules) -> list[str]:
     ]
 
 
-def forbidden_fields(rules: Rules, predictions: pl.DataFrame, column: str) -> int:
-    """How many values stand on predictions whose class in `column` is not the one the graph gives them to."""
-    return sum(
-        int(
-            (
-                carries(rules, predictions, name, predicted=True)
-                & ~predictions[column].is_in(_listed(edge.only[column]))
-            ).sum()
-        )
-        for name in rules.delivered
-        for edge in rules.path_to(name)
-        if column in edge.only
-    )
+def forbidden_fields(rules: Rules, predictions: pl.DataFrame, kind: str) -> int:
+    """How many values stand on predictions of a `kind` that the graph does not give them to."""
+    count = 0
+    for name in rules.delivered:
+        for edge in rules.path_to(name):
+            if kind in edge.only:
+                is_allowed = predictions[ATTRIBUTE + kind].is_in(_listed(edge.only[kind]))
+                count += int(
+                    (carries(rules, predictions, name, predicted=True) & ~is_allowed).sum()
+                )
+    return count

@@ -1,1 +1,1 @@
-"""Each metric once, as a function of outcomes and case weights. Knows no file and no track."""
+"""Each metric once, with its name, unit, direction and partner. It knows no file and no track."""

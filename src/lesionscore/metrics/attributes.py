@@ -1,211 +1,136 @@
-"""Metrics of the attributes in the penalty graph, with the SAFE figures beside them."""
+"""The metrics of the attributes in the penalty graph, with the SAFE figures beside them."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from lesionscore.geometry.arrays import ROUNDING_SLACK, Bools, Floats, Ints
+from lesionscore.matching.columns import PENALTY
 from lesionscore.matching.outcomes import Matched, cases_of
-from lesionscore.matching.penalties import SCORED, carries, columns_of
-from lesionscore.metrics.classification import (
-    Area,
-    farthest_grade,
-    one_vs_rest,
-    pr_area,
-    quadratic_kappa,
-    roc_area,
-    set_f1,
-)
-from lesionscore.metrics.metric import SHARE, Compute, Metric, Weights
-from lesionscore.metrics.summaries import mean, median
-from lesionscore.rules.model import Rules
+from lesionscore.matching.penalties import SCORED, carries
+from lesionscore.metrics.attribute_samples import Sample
+from lesionscore.metrics.calibration import BRIER, ECE, reliability_curve
+from lesionscore.metrics.definition import ERROR, KAPPA, Definition
+from lesionscore.metrics.detection import over_matches
+from lesionscore.metrics.figure import Figure
+from lesionscore.metrics.metric import Metric
+from lesionscore.metrics.summaries import mean
+from lesionscore.rules.model import Edge, Rules
 
-KAPPA, ERROR = "kappa", "relative error"
-CHANCE = 0.5
+OVERLAP, COVERAGE, MATCHED_AUC = "overlap", "coverage", "matched_auc"
 
 
-class Sample:
-    """Reference lesions with one attribute's truth, and what was said of it after the penalties."""
+@dataclass(frozen=True)
+class AttributeFigure:
+    """Which statistic of which attribute a metric is."""
 
-    def __init__(
-        self, rules: Rules, name: str, rows: pl.DataFrame, predictions: pl.DataFrame
-    ) -> None:
-        self.rules, self.attribute, self.case = rules, rules.attributes[name], cases_of(rows)
-        fate = rows[f"fate.{name}"]
-        self.zero: Bools = (fate == "zero").to_numpy()
-        columns = columns_of(name, self.attribute, predicted=True)
-        self.said: Floats = np.zeros((len(rows), len(columns)))
-        if columns[0] in predictions.columns:
-            self.said[:] = (
-                predictions.select(columns).gather(rows["partner"]).fill_null(0.0).to_numpy()
-            )
-        self.said[self.zero] = 0.0
-        self.said[(fate == "chance").to_numpy()] = CHANCE
-        columns = columns_of(name, self.attribute, predicted=False)
-        self.truth: Floats = np.zeros((len(rows), len(columns)))
-        if len(rows):
-            places = {label: place for place, label in enumerate(self.attribute.classes)}
-            is_class = self.attribute.kind in ("class", "grade")
-            self.truth[:] = rows.select(
-                pl.col(name).replace_strict(places) if is_class else columns
-            ).to_numpy()
+    definition: Definition
+    attribute: str
+    statistic: str
 
-    @property
-    def true_class(self) -> Ints:
-        return self.truth[:, 0].astype(np.int64)
 
-    @property
-    def called_class(self) -> Ints:
-        """-1 where nothing was called, which is always wrong."""
-        if self.attribute.kind == "binary":
-            return np.where(self.zero, -1, self.said[:, 0] >= self.rules["binary_cut"])
-        return np.where(self.said.any(axis=1), self.said.argmax(axis=1), -1)
+def attribute_figures(rules: Rules) -> list[AttributeFigure]:
+    """Every metric that the graph gives, in its order. It needs no data."""
+    return [
+        AttributeFigure(definition, edge.end, statistic)
+        for edge in rules.graph
+        if edge.end in rules.attributes
+        for statistic, definition in _definitions(rules, edge)
+    ]
 
-    @property
-    def errors(self) -> Floats:
-        return np.abs(self.said[:, 0] - self.truth[:, 0]) / self.truth[:, 0]
 
-    def credit(self) -> Floats:
-        """How right each lesion's own answer is, from 0 to 1."""
-        if self.attribute.kind == "measurement":
-            return np.asarray((1 - self.errors).clip(0))
-        if self.attribute.kind == "multilabel":
-            right = set_f1(self.truth > 0, self.said >= self.rules["binary_cut"])
-        elif self.attribute.kind == "keypoint":
-            right = (
-                np.linalg.norm(self.said - self.truth, axis=1)
-                <= self.rules["keypoint_tolerance_mm"] + ROUNDING_SLACK
-            )
-        else:
-            right = self.called_class == self.true_class
-        return np.where(self.zero, 0.0, right)
-
-    def _area(self, area: Area) -> Compute:
-        if self.attribute.kind == "binary":
-            return area(self.case, self.true_class == 1, self.said[:, 0])
-        return one_vs_rest(area, self.case, self.true_class, self.said)
-
-    def compute(self, metric: str) -> Compute:
-        if metric in ("auc", "auc_pr"):
-            return self._area(roc_area if metric == "auc" else pr_area)
-        if metric == "kappa":
-            farthest = farthest_grade(self.true_class, len(self.attribute.classes))
-            return quadratic_kappa(
-                self.case,
-                self.true_class,
-                np.where(self.called_class < 0, farthest, self.called_class),
-            )
-        if metric in ("error", "mean_error"):
-            return (median if metric == "error" else mean)(self.case, self.errors)
-        return mean(self.case, self.credit())
-
-    def allows(self, metric: str) -> Callable[[Weights], Bools]:
-        """Where a perfect submission would have a value."""
-        if metric in ("auc", "kappa"):
-            classes = [self.case[self.true_class == label] for label in np.unique(self.true_class)]
-            return lambda weights: (
-                sum((weights.total(case) > 0 for case in classes), weights.constant(0)) > 1
-            )
-        needs_positive = metric == "auc_pr" and self.attribute.kind == "binary"
-        needed = self.case[self.true_class == 1] if needs_positive else self.case
-        return lambda weights: weights.total(needed) > 0
+def _definitions(rules: Rules, edge: Edge) -> Iterator[tuple[str, Definition]]:
+    name, attribute = edge.end, rules.attributes[edge.end]
+    if attribute.kind == "overlap":
+        partner = "matched_hd95_mm" if attribute.measure == "dice" else None
+        yield OVERLAP, Definition(name, edge.clause, partner=partner)
+    for statistic in attribute.metrics:
+        definition = Definition(f"{name}_{statistic}", attribute.clause)
+        if statistic == "kappa":
+            definition = replace(definition, unit=KAPPA)
+        elif statistic == "error":
+            definition = replace(definition, unit=ERROR, direction="lower")
+        yield statistic, definition
+    if "error" in attribute.metrics:
+        yield (
+            "mean_error",
+            Definition(f"{name}_mean_error", "SAFE-4", ERROR, "lower", family="safe"),
+        )
+    if {"auc", "auc_pr"} & set(attribute.metrics):
+        yield MATCHED_AUC, Definition(f"{name}_matched_auc", "SAFE-2", family="safe")
+    if attribute.kind == "binary":
+        yield from ((each.name, each.prefixed(f"{name}_")) for each in (BRIER, ECE))
+    if edge.miss == "excluded":
+        yield COVERAGE, Definition(f"{name}_coverage", "SAFE-1", family="safe")
 
 
 def undelivered(rules: Rules, matched: Matched) -> list[str]:
-    """Attributes that are labelled, but that no prediction carries (GEN-11)."""
+    """The attributes that are labelled, but that no prediction carries (GEN-11)."""
     return [
         edge.end
         for edge in rules.graph
         if edge.end in rules.delivered
-        and matched.reference[f"fate.{edge.end}"].is_not_null().any()
+        and matched.reference[PENALTY + edge.end].is_not_null().any()
         and not carries(rules, matched.predictions, edge.end, predicted=True).any()
     ]
 
 
-def attribute_metrics(rules: Rules, matched: Matched) -> Iterator[Metric]:
-    never_given = undelivered(rules, matched)
-    for edge in rules.graph:
-        name, fate = edge.end, pl.col(f"fate.{edge.end}")
-        if name not in rules.attributes:
-            continue
-        labelled = matched.reference.filter(fate.is_not_null())
-        rows = labelled.filter(fate != "excluded")
-        if rules.attributes[name].kind == "overlap":
-            yield _overlap(name, edge.clause, rows, labelled)
-        else:
-            for metric in _figures(rules, name, rows, labelled, matched.predictions):
-                yield _worst(metric, cases_of(labelled)) if name in never_given else metric
-        if edge.miss == "excluded":
-            kept = (labelled[f"fate.{name}"] != "excluded").to_numpy()
-            yield Metric(
-                f"{name}_coverage", mean(cases_of(labelled), kept), cases_of(labelled), "SAFE-1"
-            )
+def attribute_metrics(rules: Rules, matched: Matched) -> list[Metric]:
+    """An attribute that the package does not label gives metrics that are not tested."""
+    figures, never_given = attribute_figures(rules), undelivered(rules, matched)
+    scorers = {
+        name: _AttributeScorer(rules, name, matched, is_delivered=name not in never_given)
+        for name in {figure.attribute for figure in figures}
+    }
+    return [scorers[figure.attribute].metric(figure) for figure in figures]
 
 
-def _overlap(name: str, clause: str, rows: pl.DataFrame, labelled: pl.DataFrame) -> Metric:
-    value = pl.when(pl.col(f"fate.{name}") == SCORED).then(
-        "iou" if name.endswith("iou") else "dice"
-    )
-    values = rows.select(value.fill_null(0.0)).to_series().to_numpy()
-    return over_matches(name, clause, cases_of(rows), values, cases_of(labelled))
+class _AttributeScorer:
+    def __init__(self, rules: Rules, name: str, matched: Matched, *, is_delivered: bool) -> None:
+        self._rules, self._name, self._is_delivered = rules, name, is_delivered
+        self._predictions, self._penalty = matched.predictions, pl.col(PENALTY + name)
+        self._labelled = matched.reference.filter(self._penalty.is_not_null())
+        self._kept = self._labelled.filter(self._penalty != "excluded")
+        if name in rules.delivered:
+            self._sample, self._whole = self._sample_of(self._kept), self._sample_of(self._labelled)
 
+    def _sample_of(self, lesions: pl.DataFrame) -> Sample:
+        return Sample(self._rules, self._name, lesions, self._predictions)
 
-def over_matches(
-    name: str, clause: str, case: Ints, values: Floats, lesions: Ints, unit: str = SHARE
-) -> Metric:
-    """A mean that is tested wherever there are `lesions`, even if none of them was found."""
-    return Metric(
-        name,
-        mean(case, values),
-        case,
-        clause,
-        unit,
-        "no lesion was matched",
-        lambda weights: weights.total(lesions) > 0,
-    )
+    def metric(self, figure: AttributeFigure) -> Metric:
+        labelled = cases_of(self._labelled)
+        if figure.statistic == COVERAGE:
+            is_kept = self._labelled.select(self._penalty != "excluded").to_series().to_numpy()
+            return Metric(figure.definition, mean(labelled, is_kept), labelled)
+        if figure.statistic == OVERLAP:
+            measure = self._rules.attributes[self._name].measure
+            overlap = pl.when(self._penalty == SCORED).then(measure).fill_null(0.0)
+            values = self._kept.select(overlap).to_series().to_numpy()
+            return over_matches(figure.definition, self._kept, values, labelled)
 
+        metric = self._answered(figure)
+        if self._is_delivered:
+            return metric
+        worst = np.full(len(labelled), 1.0 if figure.definition.direction == "lower" else 0.0)
+        return replace(metric, compute=mean(labelled, worst), sample=labelled, annotate=None)
 
-def _figures(
-    rules: Rules, name: str, rows: pl.DataFrame, labelled: pl.DataFrame, predictions: pl.DataFrame
-) -> Iterator[Metric]:
-    attribute = rules.attributes[name]
-    sample, whole = (
-        Sample(rules, name, rows, predictions),
-        Sample(rules, name, labelled, predictions),
-    )
+    def _answered(self, figure: AttributeFigure) -> Metric:
+        sample, statistic = self._sample, figure.statistic
+        if statistic == MATCHED_AUC:
+            sample, statistic = self._sample_of(self._kept.filter(outcome="tp")), "auc"
 
-    def figure(suffix: str, metric: str, of: Sample, clause: str) -> Metric:
-        unit = KAPPA if metric == "kappa" else ERROR if "error" in metric else SHARE
-        reason = (
-            "the sample holds one class only"
-            if len(of.case)
-            else "no lesion of the sample was found"
-        )
+        def add_curve(shown: Figure) -> None:
+            shown.reliability = reliability_curve(sample.true_class == 1, sample.answers[:, 0])
+
+        reason = "no lesion of the sample was found"
+        if len(sample.case):
+            reason = "the sample holds one class only"
         return Metric(
-            f"{name}_{suffix}",
-            of.compute(metric),
-            of.case,
-            clause,
-            unit,
+            figure.definition,
+            sample.compute(statistic),
+            sample.case,
             reason,
-            whole.allows(metric),
+            self._whole.allows(statistic),
+            annotate=add_curve if statistic == ECE.name else None,
         )
-
-    for metric in attribute.metrics:
-        yield figure(metric, metric, sample, attribute.clause)
-    if "error" in attribute.metrics:
-        yield figure("mean_error", "mean_error", sample, "SAFE-4")
-    if {"auc", "auc_pr"} & set(attribute.metrics):
-        yield figure(
-            "matched_auc",
-            "auc",
-            Sample(rules, name, rows.filter(outcome="tp"), predictions),
-            "SAFE-2",
-        )
-
-
-def _worst(metric: Metric, labelled: Ints) -> Metric:
-    worst = 1.0 if metric.unit == ERROR else 0.0
-    return replace(metric, compute=mean(labelled, np.full(len(labelled), worst)), sample=labelled)

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from lesionscore.geometry.arrays import Bools, Floats, Ints
-from lesionscore.metrics.metric import NOT_TESTED, SHARE, Metric, Weights
+from lesionscore.metrics.definition import NOT_TESTED, SHARE
+from lesionscore.metrics.figure import Figure, Figures
+from lesionscore.metrics.metric import Metric, Weights
 from lesionscore.progress import tracked
 
 RESAMPLES = 1000
@@ -17,8 +18,6 @@ BATCH_CELLS = 2**22
 SMALL_SAMPLE = 30
 NEAR_LIMIT = 0.05
 DIGITS = 12  # hides the last bits, which depend on the order of a sum
-
-Figures = dict[str, dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -80,24 +79,33 @@ def resampled(
 def estimate(panel: Panel, patient: Ints) -> Figures:
     """Each metric's value and n, with the reason for a null."""
     weights = panel.weights(np.ones((len(patient), 1)))
-    figures: Figures = {}
-    for metric in panel.metrics:
-        value, sample = rounded(metric(weights)[0]), panel.sample(metric)
-        figure: dict[str, Any] = {"value": value, "ci_low": None, "ci_high": None, "n": len(sample)}
-        figure |= {"unit": metric.unit, "clause": metric.clause}
-        if value is None:
-            tested = metric.testable is None or metric.testable(weights)[0] or len(sample) > 0
-            figure["reason"] = metric.undefined if tested else NOT_TESTED
-        else:
-            figure |= metric.notes if panel.only is None else {}
-            cautions = {
-                "small_sample": np.count_nonzero(np.bincount(patient[sample])) < SMALL_SAMPLE,
-                "near_limit": metric.unit == SHARE and min(value, 1 - value) < NEAR_LIMIT,
-            }
-            if any(cautions.values()):
-                figure["caution"] = [name for name, applies in cautions.items() if applies]
-        figures[metric.name] = figure
-    return figures
+    return {metric.name: _figure(metric, panel, weights, patient) for metric in panel.metrics}
+
+
+def _figure(metric: Metric, panel: Panel, weights: Weights, patient: Ints) -> Figure:
+    definition, sample = metric.definition, panel.sample(metric)
+    figure = Figure(
+        value=rounded(metric(weights)[0]),
+        ci_low=None,
+        ci_high=None,
+        n=len(sample),
+        unit=definition.unit,
+        clause=definition.clause,
+        direction=definition.direction,
+        partner=definition.partner,
+        family=definition.family,
+    )
+    if figure.value is None:
+        is_tested = metric.testable is None or metric.testable(weights)[0] or len(sample) > 0
+        figure.reason = metric.undefined if is_tested else NOT_TESTED
+        return figure
+    if metric.annotate and panel.only is None:
+        metric.annotate(figure)
+    if np.count_nonzero(np.bincount(patient[sample])) < SMALL_SAMPLE:
+        figure.caution.append("small_sample")
+    if definition.unit == SHARE and min(figure.value, 1 - figure.value) < NEAR_LIMIT:
+        figure.caution.append("near_limit")
+    return figure
 
 
 def interval(values: Floats, level: float = 0.95) -> tuple[float | None, float | None]:
@@ -118,8 +126,7 @@ def add_intervals(
     """Give each defined figure its interval, and count the resamples in which it was undefined."""
     defined = [
         Panel(
-            [metric for metric in panel.metrics if own[metric.name]["value"] is not None],
-            panel.only,
+            [metric for metric in panel.metrics if own[metric.name].value is not None], panel.only
         )
         for own, panel in zip(figures, panels, strict=True)
     ]
@@ -130,8 +137,8 @@ def add_intervals(
     ):
         for metric, values in zip(panel.metrics, table, strict=True):
             figure = own[metric.name]
-            figure["ci_low"], figure["ci_high"] = interval(values)
-            figure["undefined_resamples"] = int(np.isnan(values).sum())
+            figure.ci_low, figure.ci_high = interval(values)
+            figure.undefined_resamples = int(np.isnan(values).sum())
 
 
 def evaluate(metrics: Sequence[Metric], patient: Ints, resamples: int, seed: int = SEED) -> Figures:

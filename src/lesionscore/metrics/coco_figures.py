@@ -7,12 +7,21 @@ from functools import cache
 import numpy as np
 
 from lesionscore.geometry.arrays import Bools, Floats, Ints
-from lesionscore.matching.coco_greedy import FALSE, IGNORED, TRUE, coco_outcomes
+from lesionscore.matching.coco_greedy import IGNORED, CocoMatches, coco_matches
 from lesionscore.metrics.coco_curves import precision_and_recall
+from lesionscore.metrics.definition import coco_definition
 from lesionscore.metrics.metric import Metric, Tally, Weights
 
-AREAS = {"": (0, 1e10), "_small": (0, 32**2), "_medium": (32**2, 96**2), "_large": (96**2, 1e10)}
+ALL_AREAS = ""
+AREAS = {
+    ALL_AREAS: (0, 1e10),
+    "_small": (0, 32**2),
+    "_medium": (32**2, 96**2),
+    "_large": (96**2, 1e10),
+}
 MAX_DETECTIONS = 100
+PRECISION, RECALL = 0, 1
+AT_IOU_50, AT_IOU_75 = slice(0, 1), slice(5, 6)
 
 
 @dataclass(frozen=True)
@@ -35,49 +44,61 @@ class Detections:
 
 
 class CocoFigures:
+    """Mean precision at 101 recalls, and mean recall, over classes and IoU 0.50 to 0.95.
+
+    A figure is undefined where no object has its size.
+
+    >>> first, box = np.array([0]), np.array([[0.0, 0, 10, 10]])
+    >>> objects = Objects(first, first, box, np.array([100.0]), np.array([False]))
+    >>> detections = Detections(first, first, box * [1, 1, 1, 0.62], np.array([0.9]))
+    >>> coco_map = CocoFigures(objects, detections, 1).metrics()[0]
+    >>> coco_map(Weights.once_each(1)).round(6).tolist()
+    [0.3]
+    """
+
     def __init__(self, objects: Objects, detections: Detections, categories: int) -> None:
-        self._objects, self._categories = objects, categories
+        self._objects, self._categories, self._count = objects, categories, len(detections.case)
         object_group = objects.case * categories + objects.category
         self._object_order = np.argsort(object_group, kind="stable")
+        sorted_groups = object_group[self._object_order]
+
+        # Within each image and class, the best detections in falling score.
         group = detections.case * categories + detections.category
         order = np.lexsort((-detections.score, group))
         rank = np.arange(len(order)) - np.searchsorted(group[order], group[order])
         order, rank = order[rank < MAX_DETECTIONS], rank[rank < MAX_DETECTIONS]
-        self._boxes = detections.boxes[order]
-        sides = ("left", "right")
-        self._span = [
-            np.searchsorted(object_group[self._object_order], group[order], side) for side in sides
-        ]  # type: ignore[call-overload]
-        self._by_score = np.lexsort((order, -detections.score[order], detections.category[order]))
-        self._rank, ranked = rank[self._by_score], order[self._by_score]
-        self._case = detections.case[ranked]
-        self._class_starts = np.searchsorted(detections.category[ranked], np.arange(categories + 1))
-        self._outcomes = cache(self._match)
+        self._order, self._boxes = order, detections.boxes[order]
+        self._first_object = np.searchsorted(sorted_groups, group[order], "left")
+        self._end_object = np.searchsorted(sorted_groups, group[order], "right")
 
-    def _counted(self, size: str) -> Bools:
+        # The same detections by class, and then in falling score over all images.
+        self._by_score = np.lexsort((order, -detections.score[order], detections.category[order]))
+        ranked = order[self._by_score]
+        self._rank, self._case = rank[self._by_score], detections.case[ranked]
+        self._class_starts = np.searchsorted(detections.category[ranked], np.arange(categories + 1))
+        self._matches = cache(self._match)
+
+    def counted(self, size: str = ALL_AREAS) -> Bools:
+        """Which objects are to be found."""
         low, high = AREAS[size]
         return ~self._objects.crowd & (self._objects.area >= low) & (self._objects.area <= high)
 
-    def _match(self, size: str) -> np.ndarray:
+    def _match(self, size: str) -> CocoMatches:
         (low, high), order = AREAS[size], self._object_order
         area = self._boxes[:, 2] * self._boxes[:, 3]
-        objects = (
-            self._objects.boxes[order],
-            self._objects.crowd[order],
-            ~self._counted(size)[order],
-        )
-        return coco_outcomes(*objects, self._boxes, (area < low) | (area > high), *self._span)[
-            self._by_score
-        ]
+        objects = self._objects.boxes[order], self._objects.crowd[order], ~self.counted(size)[order]
+        is_outside = (area < low) | (area > high)
+        return coco_matches(*objects, self._boxes, is_outside, self._first_object, self._end_object)
 
     def _curves(self, size: str, limit: int) -> Callable[[Weights], tuple[Floats, Floats]]:
-        counted = self._counted(size)
-        objects = Tally(self._objects.category, self._categories, self._objects.case, counted)
+        objects = Tally(
+            self._objects.category, self._categories, self._objects.case, self.counted(size)
+        )
+        outcomes = self._matches(size)[0][self._by_score]
+        if limit < MAX_DETECTIONS:
+            outcomes[self._rank >= limit] = IGNORED
 
         def compute(weights: Weights) -> tuple[Floats, Floats]:
-            outcomes = self._outcomes(size)
-            if limit < MAX_DETECTIONS:
-                outcomes = np.where(self._rank[:, None] < limit, outcomes, np.uint8(IGNORED))
             cases = np.ascontiguousarray(weights.cases)
             return precision_and_recall(
                 outcomes, self._case, self._class_starts, objects(weights), cases
@@ -86,30 +107,41 @@ class CocoFigures:
         return compute
 
     def metrics(self) -> list[Metric]:
+        """The twelve, in pycocotools' order. Each is matched only once it is asked for."""
         curves = cache(self._curves)
 
         def figure(
-            name: str, side: int, size: str = "", limit: int = 100, levels: slice = slice(None)
+            name: str,
+            side: int,
+            size: str = ALL_AREAS,
+            limit: int = MAX_DETECTIONS,
+            levels: slice = slice(None),
         ) -> Metric:
+            def compute(weights: Weights) -> Floats:
+                return np.asarray(weights.once(curves(size, limit))[side][levels].mean(axis=0))
+
             return Metric(
-                f"coco_{name}{size}",
-                lambda weights: weights.once(curves(size, limit))[side][levels].mean(axis=0),
-                self._objects.case[self._counted(size)],
-                "coco",
+                coco_definition(name + size), compute, self._objects.case[self.counted(size)]
             )
 
         sizes = list(AREAS)[1:]
         return [
-            figure("map", 0),
-            figure("map50", 0, levels=slice(0, 1)),
-            figure("map75", 0, levels=slice(5, 6)),
-            *(figure("map", 0, size) for size in sizes),
-            *(figure(f"ar{limit}", 1, limit=limit) for limit in (1, 10, 100)),
-            *(figure("ar", 1, size) for size in sizes),
+            figure("map", PRECISION),
+            figure("map50", PRECISION, levels=AT_IOU_50),
+            figure("map75", PRECISION, levels=AT_IOU_75),
+            *(figure("map", PRECISION, size) for size in sizes),
+            *(figure(f"ar{limit}", RECALL, limit=limit) for limit in (1, 10, MAX_DETECTIONS)),
+            *(figure("ar", RECALL, size) for size in sizes),
         ]
 
-    def counts(self) -> dict[str, int]:
-        """At IoU 0.5, over all areas."""
-        found = np.bincount(self._outcomes("")[:, 0], minlength=3).tolist()
-        missed = int(self._counted("").sum()) - found[TRUE]
-        return {"tp": found[TRUE], "fp": found[FALSE], "fn": missed, "ignored": found[IGNORED]}
+    def at_iou_50(self) -> tuple[Ints, Ints, Floats]:
+        """Each detection's outcome, object and IoU with it. Past the cap, all three are negative."""
+        outcomes, partners, overlaps = self._matches(ALL_AREAS)
+        outcome, partner, iou = (
+            np.full(self._count, -1),
+            np.full(self._count, -1),
+            np.full(self._count, -1.0),
+        )
+        outcome[self._order], iou[self._order] = outcomes[:, 0], overlaps
+        partner[self._order] = np.append(self._object_order, -1)[partners]
+        return outcome, partner, iou

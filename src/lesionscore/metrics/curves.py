@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lesionscore.geometry.arrays import ROUNDING_SLACK, Bools, Floats, Ints
-from lesionscore.metrics.metric import Compute, Metric, Tally, Weights, rank_bins, ratio
+from lesionscore.metrics.metric import Tally, Weights, rank_bins, ratio
 
 BLOCK_CELLS = 2**14  # small enough for the processor's cache
 
@@ -15,6 +15,16 @@ class Curve:
 
     `case`, `confidence`, `true` and `false` describe the gains; `lesions` is the case of each lesion to
     be found, and `cases` lists the cases that false positives are counted over.
+
+    Without a lesion, every figure is NaN. Without a prediction, each is 0. Here one of two lesions
+    is found at confidence 0.8, below a false positive at 0.9:
+
+    >>> case, true = np.array([0, 0]), np.array([False, True])
+    >>> curve = Curve(case, np.array([0.9, 0.8]), true, ~true, case, np.array([0]))
+    >>> curve.average_precision(Weights.once_each(1)).tolist()
+    [0.25]
+    >>> curve.sensitivity_at(Weights.once_each(1), [0.5, 1]).tolist()
+    [[0.0], [0.5]]
     """
 
     def __init__(
@@ -96,24 +106,6 @@ class Curve:
         within = np.flatnonzero(self._false_so_far <= level * len(self.cases) + ROUNDING_SLACK)
         return float(self._thresholds[within[-1]]) if len(within) else None
 
-    def froc_metrics(self, levels: Sequence[float]) -> list[Metric]:
-        """`cpm`, then the sensitivity at each of its levels."""
-
-        def table(weights: Weights) -> Floats:
-            return self.sensitivity_at(weights, levels)
-
-        def at(index: int, level: float) -> Metric:
-            return Metric(
-                f"sensitivity_at_{level:g}_fp",
-                lambda weights: weights.once(table)[index],
-                self.lesions,
-                "MET-7",
-                notes={"threshold": self.threshold_at(level)},
-            )
-
-        cpm = Metric("cpm", lambda weights: weights.once(table).mean(axis=0), self.lesions, "MET-7")
-        return [cpm, *(at(index, level) for index, level in enumerate(levels))]
-
 
 def _last_within(rising: Floats, limits: Floats) -> Ints:
     """A binary search down every column at once, for the last row that does not exceed each limit."""
@@ -122,31 +114,3 @@ def _last_within(rising: Floats, limits: Floats) -> Ints:
         further = np.minimum(row + 2**power, len(rising) - 1)
         row = np.where(rising[further, columns] <= limits, further, row)
     return row
-
-
-def count_metrics(
-    found: Ints, missed: Ints, false: Ints, cases: Ints, prefix: str = ""
-) -> list[Metric]:
-    """MET-5, from the case of each true positive, miss and false positive."""
-    lesions, marks = np.concatenate([found, missed]), np.concatenate([found, false])
-
-    def share(part: Ints, whole: Ints, factor: float = 1.0) -> Compute:
-        return lambda weights: factor * ratio(weights.total(part), weights.total(whole))
-
-    return [
-        Metric(f"{prefix}sensitivity", share(found, lesions), lesions, "MET-5"),
-        Metric(
-            f"{prefix}ppv",
-            share(found, marks),
-            marks,
-            "MET-5",
-            undefined="no prediction was scored",
-        ),
-        Metric(
-            f"{prefix}f1",
-            share(found, np.concatenate([lesions, marks]), 2),
-            np.append(lesions, false),
-            "MET-5",
-        ),
-        Metric(f"{prefix}fp_per_case", share(false, cases), cases, "MET-5", unit="per case"),
-    ]

@@ -1,85 +1,209 @@
-"""Detection and overlap figures that every lesion track reports."""
+"""Detection and overlap over lesions (MET-5 to MET-7, TASK-8), and the SAFE counts."""
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
-from lesionscore.geometry.arrays import Ints
-from lesionscore.matching.outcomes import ENOUGH_IOU, Matched, cases_of
-from lesionscore.metrics.attributes import over_matches
-from lesionscore.metrics.curves import Curve, count_metrics
-from lesionscore.metrics.metric import SHARE, Metric
+from lesionscore.geometry.arrays import Floats, Ints
+from lesionscore.matching.outcomes import Matched, cases_of
+from lesionscore.matching.rule import ENOUGH_DICE, ENOUGH_IOU
+from lesionscore.metrics.curves import Curve
+from lesionscore.metrics.definition import LENGTH, PER_CASE, Definition
+from lesionscore.metrics.figure import Figure
+from lesionscore.metrics.metric import Compute, Metric, Weights, ratio
+from lesionscore.metrics.regions import matched_definition
+from lesionscore.metrics.summaries import mean, mean_of_defined
+
+SENSITIVITY = Definition("sensitivity", "MET-5", partner="ppv")
+PPV = Definition("ppv", "MET-5")
+F1 = Definition("f1", "MET-5")
+FP_PER_CASE = Definition("fp_per_case", "MET-5", PER_CASE, "lower")
+AP = Definition("ap", "MET-6")
+CPM = Definition("cpm", "MET-7")
+SQ = Definition("sq", "TASK-8")
+PQ = Definition("pq", "TASK-8")
+DETECTION = (SENSITIVITY, PPV, F1, FP_PER_CASE, AP)
+NO_MATCH = "no lesion was matched"
+
+
+def count_metrics(
+    found: Ints, missed: Ints, false: Ints, cases: Ints, prefix: str = ""
+) -> list[Metric]:
+    """MET-5, from the case of each true positive (TP), miss (FN) and false positive (FP).
+
+    Sensitivity is TP / (TP + FN), PPV is TP / (TP + FP), and F1 is 2 TP / (2 TP + FN + FP).
+    Each is undefined where its denominator is 0.
+
+    >>> metrics = count_metrics(np.array([0]), np.array([0]), np.array([1, 1, 1]), np.arange(2))
+    >>> {metric.name: float(metric(Weights.once_each(2))[0]) for metric in metrics}
+    {'sensitivity': 0.5, 'ppv': 0.25, 'f1': 0.3333333333333333, 'fp_per_case': 1.5}
+    """
+    lesions, marks = np.concatenate([found, missed]), np.concatenate([found, false])
+
+    def quotient(part: Ints, whole: Ints, factor: float = 1.0) -> Compute:
+        return lambda weights: factor * ratio(weights.total(part), weights.total(whole))
+
+    f1 = quotient(found, np.concatenate([lesions, marks]), 2)
+    return [
+        Metric(SENSITIVITY.prefixed(prefix), quotient(found, lesions), lesions),
+        Metric(PPV.prefixed(prefix), quotient(found, marks), marks, "no prediction was scored"),
+        Metric(F1.prefixed(prefix), f1, np.append(lesions, false)),
+        Metric(FP_PER_CASE.prefixed(prefix), quotient(false, cases), cases),
+    ]
+
+
+def counted_metrics(matched: Matched, cases: Ints, prefix: str = "") -> list[Metric]:
+    """MET-5 at the operating point."""
+
+    def cases_with(rows: pl.DataFrame, outcome: str) -> Ints:
+        return rows["case"].filter(rows["outcome"] == outcome).to_numpy()
+
+    found, missed = cases_with(matched.reference, "tp"), cases_with(matched.reference, "fn")
+    return count_metrics(found, missed, cases_with(matched.predictions, "fp"), cases, prefix)
 
 
 def curve_of(gains: pl.DataFrame, lesions: pl.DataFrame, cases: Ints) -> Curve:
+    """The curve of some gains, over the lesions that they could find."""
     confidence, true, false = (gains[name].to_numpy() for name in ("confidence", "tp", "fp"))
     return Curve(cases_of(gains), confidence, true, false, cases_of(lesions), cases)
 
 
-def detection_metrics(
-    matched: Matched, cases: Ints, levels: Sequence[float] = (), prefix: str = ""
-) -> list[Metric]:
-    """Sensitivity, PPV, F1, false positives per case and AP; with `levels`, then CPM and each level."""
-    missed, false = (
-        matched.reference.filter(outcome="fn"),
-        matched.predictions.select("case", "outcome").filter(outcome="fp"),
+def average_precision(curve: Curve, definition: Definition = AP) -> Metric:
+    """MET-6. It is undefined without a lesion."""
+    return Metric(definition, curve.average_precision, curve.lesions)
+
+
+def level_definitions(levels: Sequence[float]) -> list[Definition]:
+    """The sensitivity at each level of false positives per case."""
+    return [Definition(f"sensitivity_at_{level:g}_fp", "MET-7") for level in levels]
+
+
+def froc_metrics(curve: Curve, levels: Sequence[float]) -> tuple[Metric, list[Metric]]:
+    """MET-7: the CPM, and the sensitivities that it is the mean of. Undefined without a lesion.
+
+    >>> case, true = np.array([0, 0]), np.array([False, True])
+    >>> curve = Curve(case, np.array([0.9, 0.8]), true, ~true, case[true], np.array([0]))
+    >>> cpm, _ = froc_metrics(curve, [0.5, 1])
+    >>> cpm(Weights.once_each(1)).tolist()
+    [0.5]
+    """
+
+    def table(weights: Weights) -> Floats:
+        return curve.sensitivity_at(weights, levels)
+
+    def at_level(index: int, definition: Definition) -> Metric:
+        def add_threshold(figure: Figure) -> None:
+            figure.threshold = curve.threshold_at(levels[index])
+
+        def compute(weights: Weights) -> Floats:
+            return np.asarray(weights.once(table)[index])
+
+        return Metric(definition, compute, curve.lesions, annotate=add_threshold)
+
+    cpm = Metric(CPM, lambda weights: weights.once(table).mean(axis=0), curve.lesions)
+    return cpm, [at_level(*entry) for entry in enumerate(level_definitions(levels))]
+
+
+def class_definition(name: str) -> Definition:
+    """The average precision of one class."""
+    return Definition(f"ap_{name}", "MET-6")
+
+
+def mean_average_precision(
+    definition: Definition, matched: Matched, column: str, classes: Sequence[str], cases: Ints
+) -> tuple[Metric, list[Metric]]:
+    """MET-6: the mean AP over the classes that have a reference lesion, and the AP of each."""
+    lesions = matched.lesions.select("case", column)
+    gains = matched.gains.with_columns(
+        matched.predictions[column].gather(matched.gains["prediction"])
     )
-    curve = curve_of(matched.gains, matched.lesions, cases)
-    return [
-        *count_metrics(cases_of(matched.found), cases_of(missed), cases_of(false), cases, prefix),
-        Metric(f"{prefix}ap", curve.average_precision, curve.lesions, "MET-6"),
-        *(curve.froc_metrics(levels) if levels else ()),
-    ]
+    present, parts = set(lesions[column]), []
+    for name in classes:
+        if name in present:
+            is_of_class = pl.col(column) == name
+            curve = curve_of(gains.filter(is_of_class), lesions.filter(is_of_class), cases)
+            parts.append(average_precision(curve, class_definition(name)))
+    compute = mean_of_defined([part.compute for part in parts])
+    return Metric(definition, compute, cases_of(lesions)), parts
+
+
+def false_positives_outside_map(
+    matched: Matched, column: str, classes: Sequence[str]
+) -> dict[str, int]:
+    """A class with no reference lesion is outside `map`, so its false positives are counted here."""
+    false = matched.predictions.filter(outcome="fp")[column]
+    unseen = set(false) - set(matched.lesions[column])
+    return {f"fp_{name}": int((false == name).sum()) for name in classes if name in unseen}
+
+
+def over_matches(
+    definition: Definition, rows: pl.DataFrame, values: Floats, lesions: Ints
+) -> Metric:
+    """A mean over some `rows`. It is tested wherever there are `lesions`, found or not."""
+    case = cases_of(rows)
+    return Metric(
+        definition, mean(case, values), case, NO_MATCH, lambda weights: weights.total(lesions) > 0
+    )
 
 
 def matched_metrics(matched: Matched, columns: Sequence[str], unit: str) -> list[Metric]:
-    """Means over the matched pairs that have the geometry for them."""
-    metrics = []
+    """MET-1 and MET-2: means over the matched pairs whose geometry has the figure."""
+    found, lesions, metrics = matched.found, matched.lesions, []
     for column in columns:
-        rows, is_distance = matched.found.drop_nulls(column), column.endswith("_mm")
-        possible = matched.lesions.filter(
-            pl.col("geometry") == "mask" if is_distance else pl.col("geometry") != "point"
+        definition, rows = matched_definition(column), found.drop_nulls(column)
+        needs_mask = definition.unit == LENGTH
+        could_have_it = (
+            pl.col("geometry") == "mask" if needs_mask else pl.col("geometry") != "point"
         )
-        clause, own_unit = ("MET-2", unit) if is_distance else ("MET-1", SHARE)
+        possible = cases_of(lesions.filter(could_have_it))
         metrics.append(
-            over_matches(
-                f"matched_{column}",
-                clause,
-                cases_of(rows),
-                rows[column].to_numpy(),
-                cases_of(possible),
-                own_unit,
-            )
+            over_matches(definition.in_unit(unit), rows, rows[column].to_numpy(), possible)
         )
     return metrics
 
 
+def panoptic_metrics(matched: Matched) -> list[Metric]:
+    """TASK-8: `sq` is the mean IoU of the pairs, and `pq` is that times F1, pooled over cases.
+
+    Without a pair `sq` is undefined and `pq` is 0. With no lesion and no false positive, both are
+    undefined.
+    """
+    found, lesions = matched.found, cases_of(matched.lesions)
+    iou, false = found["iou"].to_numpy(), cases_of(matched.predictions.filter(outcome="fp"))
+    both_sides = np.concatenate([lesions, cases_of(found), false])
+
+    def panoptic_quality(weights: Weights) -> Floats:
+        return ratio(2 * weights.total(cases_of(found), iou), weights.total(both_sides))
+
+    return [
+        over_matches(SQ, found, iou, lesions),
+        Metric(PQ, panoptic_quality, np.append(lesions, false)),
+    ]
+
+
 def outcome_counts(matched: Matched, prefix: str = "") -> dict[str, int]:
+    """True positives and misses are counted on the reference, and the rest on the predictions."""
     lesions, marks = matched.reference["outcome"], matched.predictions["outcome"]
     sides = {"tp": lesions, "fp": marks, "fn": lesions, "ignored": marks}
     return {prefix + outcome: int((side == outcome).sum()) for outcome, side in sides.items()}
 
 
 def distance_only_hits(matched: Matched) -> int:
-    """SAFE-5: masks that hit by their centre alone. Where there is no IoU limit, those with no overlap."""
+    """SAFE-5: hits by the centre alone. Where no limit is on overlap, those with no overlap."""
+    has_no_limit = pl.col("iou_limit").is_null() & pl.col("dice_limit").is_null()
     too_little = (
-        pl.when(pl.col("iou_limit").is_null()).then(pl.col("iou") == 0).otherwise(~ENOUGH_IOU)
+        pl.when(has_no_limit).then(pl.col("iou") == 0).otherwise(~(ENOUGH_IOU | ENOUGH_DICE))
     )
     return len(matched.found.filter(too_little))
 
 
 def displaced_matches(matched: Matched) -> int:
-    """SAFE-6: lesions whose match, among all predictions, is less confident than a false positive that hits them."""
+    """SAFE-6: lesions whose match is less confident than a false positive that hits them."""
     net = matched.gains.group_by("prediction", "reference").agg(pl.col("tp", "fp").sum())
-    true = net.filter(pl.col("tp") > 0)
-    own = true.select("reference").with_columns(
-        own=matched.predictions["confidence"].gather(true["prediction"])
-    )
-    spare = matched.pairs.filter(
-        "hit", pl.col("prediction").is_in(net.filter(pl.col("fp") > 0)["prediction"].implode())
-    )
-    return (
-        spare.join(own, "reference")
-        .filter(pl.col("confidence") > pl.col("own"))["reference"]
-        .n_unique()
-    )
+    true, false = net.filter(pl.col("tp") > 0), net.filter(pl.col("fp") > 0)
+    confidence = matched.predictions["confidence"].gather(true["prediction"])
+    matches = true.select("reference").with_columns(match_confidence=confidence)
+    spare = matched.pairs.filter("hit", pl.col("prediction").is_in(false["prediction"].implode()))
+    more_confident = pl.col("confidence") > pl.col("match_confidence")
+    return spare.join(matches, "reference").filter(more_confident)["reference"].n_unique()

@@ -4,16 +4,16 @@ The estimate is one column of ones, the bootstrap is many columns of draws, a ce
 zeros and ones, and a paired comparison is one matrix used twice.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 
 from lesionscore.geometry.arrays import Bools, Floats, Ints
+from lesionscore.metrics.definition import NOT_TESTED, Definition
+from lesionscore.metrics.figure import Figure
 
-NOT_TESTED = "not tested"
-SHARE = "share"
 Result = TypeVar("Result")
 
 
@@ -49,7 +49,13 @@ class Weights:
         per_case = np.bincount(case, values, len(self.cases)).astype(np.float64)
         return np.asarray(np.einsum("c,cr->r", per_case, self.cases))
 
+    @classmethod
+    def once_each(cls, cases: int) -> "Weights":
+        """The weights of the estimate itself."""
+        return cls(np.ones((cases, 1)))
+
     def constant(self, value: float) -> Floats:
+        """The same value in every resample."""
         return np.full(self.cases.shape[1], value)
 
 
@@ -58,29 +64,39 @@ Compute = Callable[[Weights], Floats]
 
 @dataclass(frozen=True)
 class Metric:
-    name: str
-    compute: Compute  # NaN where undefined
+    """A definition, bound to the outcomes of one result."""
+
+    definition: Definition
+    compute: Compute  # NaN where it is undefined
     sample: Ints  # the case of each item that it rests on; their number is its n
-    clause: str
-    unit: str = SHARE
     undefined: str = NOT_TESTED  # the reason to give for a null
     # Where the reference allows a value at all. TOT-1 scores a null as 0 only there.
     testable: Callable[[Weights], Bools] | None = None
     left_out_if_undefined: bool = False
-    notes: Mapping[str, Any] = field(default_factory=dict)
+    # Adds what belongs beside the value over all cases, such as a threshold or a curve.
+    annotate: Callable[[Figure], None] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
 
     def __call__(self, weights: Weights) -> Floats:
         return weights.once(self.compute)
 
 
 def ratio(numerator: Floats, denominator: Floats) -> Floats:
-    """NaN where the denominator is 0."""
+    """A quotient that is NaN where the denominator is 0.
+
+    >>> ratio(np.array([1.0, 1.0]), np.array([4.0, 0.0])).tolist()
+    [0.25, nan]
+    """
     return np.asarray(numerator / np.where(denominator == 0, np.nan, denominator))
 
 
-def not_tested(name: str, clause: str, unit: str = SHARE) -> Metric:
+def not_tested(definition: Definition, reason: str = NOT_TESTED) -> Metric:
+    """A metric that these labels cannot give."""
     return Metric(
-        name, lambda weights: weights.constant(np.nan), np.empty(0, np.int64), clause, unit
+        definition, lambda weights: weights.constant(np.nan), np.empty(0, np.int64), reason
     )
 
 

@@ -1,1 +1,1 @@
-"""Scoring of loose files, and other scorers' protocols under their own names."""
+"""The `quick` commands: loose files, and other scorers' rules. Each ends in the same outcomes."""

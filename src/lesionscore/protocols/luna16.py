@@ -10,16 +10,67 @@ from lesionscore.errors import Problems, refusal
 from lesionscore.formats.cells import Cells
 from lesionscore.formats.files import read_text
 from lesionscore.formats.tables import MAX_TABLE_BYTES, ROW, read_table
+from lesionscore.geometry.boxes import POINT
+from lesionscore.matching.engine import match_scene
+from lesionscore.matching.outcomes import Outcomes, Scene, cases_of
 from lesionscore.matching.pairing import same_case_pairs
-from lesionscore.metrics.bootstrap import RESAMPLES
-from lesionscore.metrics.curves import Curve, count_metrics
-from lesionscore.protocols.loose import loose_result
+from lesionscore.matching.rule import further_hits, linked
+from lesionscore.metrics import detection
+from lesionscore.metrics.metric import Metric
+from lesionscore.protocols.base import Protocol, protocol_cases, protocol_result
+from lesionscore.rules.loading import protocol_rules
 from lesionscore.scoring.result import Result
+from lesionscore.tracks.base import Reported
 
-FP_LEVELS = (0.125, 0.25, 0.5, 1, 2, 4, 8)
 MAX_MARKS = 100
 UNKNOWN_DIAMETER_MM = 10.0
-HIT_RULE = "A hit lies strictly inside the nodule's radius; further hits and marks on excluded findings are ignored."
+HIT_RULE = (
+    "A hit lies strictly inside the nodule's radius; "
+    "further hits and marks on excluded findings are ignored."
+)
+
+
+class Luna16(Protocol):
+    limit_clause = pairing_clause = "luna16"
+    reference_geometry = predicted_geometry = ("point",)
+    headlines = ("cpm",)
+
+    def limits(self) -> dict[str, pl.Expr]:
+        return {"distance_limit": pl.col("size") / 2}
+
+    def within_limit(self) -> pl.Expr:
+        return pl.col("inside")
+
+    def match(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """Not one to one: each nodule takes its most probable hit, and one mark may hit two."""
+        hits = pairs.filter("hit")
+        ranked = hits.sort(-pl.col("confidence"), "distance", "prediction", "reference")
+        found = ranked.unique("reference", keep="first", maintain_order=True)
+        return pl.concat([linked(found, "matched"), further_hits(hits, found)])
+
+    def reported(self, outcomes: Outcomes) -> Reported:
+        main, scans = outcomes.main, outcomes.real_cases
+        curve = detection.curve_of(main.gains, main.lesions, scans)
+        cpm, levels = detection.froc_metrics(curve, self.rules.shared.fp_levels)
+        return Reported([cpm, *levels, *detection.counted_metrics(main, scans)])
+
+    def of_size(self, outcomes: Outcomes, low: float, high: float) -> list[Metric]:
+        return detection.counted_metrics(outcomes.of_size(low, high).main, outcomes.real_cases)[:1]
+
+    def size_bounds(self, outcomes: Outcomes) -> tuple[list[float], str]:
+        return [6, 10, 30], "mm"
+
+    def counts(self, outcomes: Outcomes) -> dict[str, int]:
+        """As the official script, a further hit counts once for each nodule that it hits."""
+        main = outcomes.main
+        counts = detection.outcome_counts(main)
+        on_excluded = int((main.predictions["reason"] == "on_ignored").sum())
+        doubles = len(main.pairs.filter("hit", ~pl.col("ignore"))) - counts["tp"]
+        return counts | {
+            "ignored": on_excluded + doubles,
+            "ignored_on_excluded": on_excluded,
+            "ignored_double_detections": doubles,
+        }
 
 
 def read_points(path: Path, value: str, encoding: str | None = None) -> pl.DataFrame:
@@ -31,22 +82,21 @@ def read_points(path: Path, value: str, encoding: str | None = None) -> pl.DataF
     for column in columns:
         cells.report(column.is_null(), column.name, "is empty", "fill it in")
     cells.problems.raise_any()
-    return pl.DataFrame([cells.frame[ROW].alias("row"), *columns]).rename(
-        {"seriesuid": "case_id", **names}
-    )
+    rows = pl.DataFrame([cells.frame[ROW].alias("row"), *columns])
+    return rows.rename({"seriesuid": "case_id", **names})
 
 
 def read_findings(
     annotations: Path, excluded: Path | None, encoding: str | None = None
 ) -> pl.DataFrame:
-    """Nodules, and excluded findings with `ignore` true."""
-    files = [(annotations, False), *([(excluded, True)] if excluded else [])]
-    rows = pl.concat(
-        read_points(path, "diameter_mm", encoding).with_columns(ignore=ignore)
-        for path, ignore in files
+    """The nodules, and the excluded findings with `ignore` true."""
+    parts = [read_points(annotations, "diameter_mm", encoding).with_columns(ignore=False)]
+    if excluded:
+        parts.append(read_points(excluded, "diameter_mm", encoding).with_columns(ignore=True))
+    diameter = pl.col("diameter_mm")
+    return pl.concat(parts).with_columns(
+        pl.when(diameter >= 0).then(diameter).otherwise(UNKNOWN_DIAMETER_MM)
     )
-    size = pl.col("diameter_mm")
-    return rows.with_columns(pl.when(size >= 0).then(size).otherwise(UNKNOWN_DIAMETER_MM))
 
 
 def read_series(path: Path, encoding: str | None = None) -> list[str]:
@@ -55,153 +105,90 @@ def read_series(path: Path, encoding: str | None = None) -> list[str]:
         line.strip(' \t",;') for line in read_text(path, MAX_TABLE_BYTES, encoding).splitlines()
     )
     series = sorted({line for line in lines if line and line.lower() != "seriesuid"})
-    stray = next(
-        (line for line in series if re.search(r"[\s,;=:：]", line) or not line.isascii()), None
-    )
-    if stray or not series:
-        raise refusal(
-            path.name,
-            f"{stray or ''!r} is not a series UID",
-            "give one on each line, and nothing else",
-        )
+    strays = [line for line in series if re.search(r"[\s,;=:：]", line) or not line.isascii()]
+    if strays or not series:
+        cause = f"{next(iter(strays), '')!r} is not a series UID"
+        raise refusal(path.name, cause, "give one on each line, and nothing else")
     return series
 
 
 def score_luna16(
     annotations: Path,
     results: Path,
-    excluded_file: Path | None,
+    excluded: Path | None,
     series_file: Path,
-    resamples: int = RESAMPLES,
+    resamples: int,
     encoding: str | None = None,
+    cases_file: Path | None = None,
 ) -> Result:
+    """Marks in scans outside the list are dropped and counted, and so are those past the cap."""
     problems = Problems()
     with problems.gathering():
-        findings = read_findings(annotations, excluded_file, encoding)
+        findings = read_findings(annotations, excluded, encoding)
     with problems.gathering():
-        delivered = read_points(results, "probability", encoding)
+        delivered = read_points(results, "probability", encoding).rename(
+            {"probability": "confidence"}
+        )
     with problems.gathering():
         series = read_series(series_file, encoding)
     problems.raise_any()
-    cases = pl.DataFrame({"case_id": series, "case": np.arange(len(series))})
+
+    has_marks = pl.Series(series).is_in(delivered["case_id"].unique().implode())
+    cases, notes = protocol_cases(series, has_marks.to_list(), cases_file, encoding)
+    numbers = cases.select("case_id", "case", "delivery")
     findings, listed = (
-        rows.join(cases, "case_id").sort("case", "x", "y", "z", "row")
-        for rows in (findings, delivered)
+        rows.join(numbers, "case_id").sort("case", *POINT, "row") for rows in (findings, delivered)
     )
     if len(delivered) and listed.is_empty():
         cause = f"none of its scans is in the list (its first is {delivered['case_id'][0]!r})"
         raise refusal(results.name, cause, "use the full series UIDs", code="unknown_case")
-    first_cut = pl.col("probability").top_k(MAX_MARKS + 1).min().over("case")
-    marks = listed.filter(
-        (pl.len().over("case") <= MAX_MARKS) | (pl.col("probability") > first_cut)
-    )
-    nodules, marks, doubles = _match(findings, marks)
-    found, false = nodules.filter(outcome="tp"), marks.filter(outcome="fp")
-    steps = pl.concat(
-        rows.select("case", "probability", true=pl.col("outcome") == "tp")
-        for rows in (found, false)
-    )
-    case, probability, true = (column.to_numpy() for column in steps)
-    scans = cases["case"].to_numpy()
-    curve = Curve(case, probability, true, ~true, nodules["case"].to_numpy(), scans)
-    metrics = [
-        *curve.froc_metrics(FP_LEVELS),
-        *count_metrics(
-            case[true], nodules.filter(outcome="fn")["case"].to_numpy(), case[~true], scans
-        ),
-    ]
-    excluded = int((marks["reason"] == "on an excluded finding").sum())
+    first_cut = pl.col("confidence").top_k(MAX_MARKS + 1).min().over("case")
+    marks = listed.filter((pl.len().over("case") <= MAX_MARKS) | (pl.col("confidence") > first_cut))
+
+    protocol = Luna16(protocol_rules("luna16", HIT_RULE))
+    outcomes = Outcomes(cases, match_scene(protocol, _scene(findings, marks), None))
     counts = {
-        "cases": len(series),
-        "tp": len(found),
-        "fp": len(false),
-        "fn": len(nodules) - len(found),
-        "ignored": excluded + doubles,
-        "ignored_on_excluded": excluded,
-        "ignored_double_detections": doubles,
         "over_the_cap": len(listed) - len(marks),
         "outside_the_list": len(delivered) - len(listed),
-        "missing_cases": len(series) - listed["case"].n_unique(),
-        "invalid_cases": 0,
     }
-    shown = (
-        "case_id",
-        "side",
-        pl.col("row").alias("lesion_id"),
-        "outcome",
-        "partner",
-        pl.col("probability").alias("confidence"),
-        pl.col("diameter_mm").alias("size"),
-        "distance",
-        "distance_limit",
-        "reason",
-    )
-    matches = (
-        pl.concat([nodules, marks], how="diagonal")
-        .sort("case", maintain_order=True)
-        .select(*shown, clause=pl.lit("luna16"))
-    )
-    inputs = [annotations, results, excluded_file, series_file]
-    return loose_result(
-        "luna16", inputs, HIT_RULE, counts, metrics, len(series), resamples, {"matches": matches}
-    )
+    inputs = [annotations, results, excluded, series_file]
+    return protocol_result(protocol, outcomes, inputs, resamples, counts, notes)
 
 
-def _match(findings: pl.DataFrame, marks: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, int]:
-    """Not one-to-one: each nodule takes its most probable hit, and one mark may hit two."""
-    centres = [rows.select("x", "y", "z").to_numpy().T for rows in (findings, marks)]
+def _scene(findings: pl.DataFrame, marks: pl.DataFrame) -> Scene:
+    """Only the hits are paired, and only the excluded findings that a mark hits are kept."""
+    finding_centres, mark_centres = (rows.select(POINT).to_numpy().T for rows in (findings, marks))
     radius, batches = findings["diameter_mm"].to_numpy() / 2, []
-    for first, second in same_case_pairs(findings["case"].to_numpy(), marks["case"].to_numpy()):
+    for finding, mark in same_case_pairs(cases_of(findings), cases_of(marks)):
         # One axis rules out nearly every pair.
-        near = np.abs(centres[0][2][first] - centres[1][2][second]) < radius[first]
-        first, second = first[near], second[near]
-        squared = ((centres[0][:, first] - centres[1][:, second]) ** 2).sum(axis=0)
-        batches.append(
-            pl.DataFrame({"finding": first, "mark": second, "distance": np.sqrt(squared)}).filter(
-                squared < radius[first] ** 2
-            )
+        is_near = np.abs(finding_centres[2][finding] - mark_centres[2][mark]) < radius[finding]
+        finding, mark = finding[is_near], mark[is_near]
+        squared = ((finding_centres[:, finding] - mark_centres[:, mark]) ** 2).sum(axis=0)
+        pairs = pl.DataFrame(
+            {"reference": finding, "prediction": mark, "distance": np.sqrt(squared)}
         )
-    findings = findings.with_columns(
-        finding=pl.int_range(pl.len()), distance_limit=pl.col("diameter_mm") / 2
+        batches.append(pairs.filter(squared < radius[finding] ** 2))
+    hits = pl.concat(batches)
+
+    is_kept = ~findings["ignore"].to_numpy()
+    is_kept[hits["reference"].to_numpy()] = True
+    no_overlap = pl.lit(None, pl.Float64)
+    hits = hits.with_columns(
+        reference=pl.Series(is_kept.cumsum() - 1).gather(hits["reference"]),
+        iou=no_overlap,
+        dice=no_overlap,
+        inside=True,
     )
-    marks = marks.with_columns(mark=pl.int_range(pl.len()))
-    hits = pl.concat(batches).join(
-        findings.select("finding", "ignore", "distance_limit", finding_row="row"), "finding"
+    named = {
+        "index": pl.int_range(pl.len()),
+        "lesion_id": pl.col("row").cast(pl.String),
+        "geometry": pl.lit("point"),
+    }
+    # The two files number their rows apart.
+    excluded_id = pl.when("ignore").then("excluded " + pl.col("lesion_id")).otherwise("lesion_id")
+    findings = (
+        findings.filter(is_kept)
+        .with_columns(**named, size="diameter_mm")
+        .with_columns(lesion_id=excluded_id)
     )
-    hits = hits.join(marks.select("mark", "probability", mark_row="row"), "mark").sort(
-        "ignore", -pl.col("probability"), "distance", "mark", "finding"
-    )
-    on_nodules = hits.filter(~pl.col("ignore"))
-    best = on_nodules.unique("finding", keep="first", maintain_order=True)
-    nodules = findings.filter(~pl.col("ignore")).join(
-        best.select("finding", "probability", "distance", partner="mark_row"),
-        "finding",
-        "left",
-        maintain_order="left",
-    )
-    was_hit = pl.col("partner").is_not_null()
-    nodules = nodules.with_columns(
-        side=pl.lit("reference"),
-        outcome=pl.when(was_hit).then(pl.lit("tp")).otherwise(pl.lit("fn")),
-    )
-    own = (
-        pl.concat([best, hits])
-        .unique("mark", keep="first")
-        .select("mark", "ignore", "distance", "distance_limit", partner="finding_row")
-    )
-    marks = marks.join(own, "mark", "left", maintain_order="left").with_columns(
-        side=pl.lit("prediction")
-    )
-    is_best = pl.col("mark").is_in(best["mark"].implode())
-    marks = marks.with_columns(
-        outcome=pl.when(is_best)
-        .then(pl.lit("tp"))
-        .when(was_hit)
-        .then(pl.lit("ignored"))
-        .otherwise(pl.lit("fp")),
-        reason=pl.when("ignore")
-        .then(pl.lit("on an excluded finding"))
-        .when(was_hit & ~is_best)
-        .then(pl.lit("a further hit")),
-    )
-    return nodules, marks, len(on_nodules) - len(best)
+    return Scene(findings, marks.with_columns(**named), hits)

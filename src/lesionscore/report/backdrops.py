@@ -16,6 +16,7 @@ from lesionscore.geometry.arrays import Floats
 from lesionscore.geometry.grid import Grid
 from lesionscore.inputs.units import grid_of
 from lesionscore.progress import tracked
+from lesionscore.report.browser import Backdrop, Drawing
 from lesionscore.scoring.result import Result
 
 MAX_CROPS = 2000
@@ -23,9 +24,9 @@ SIDE_PIXELS = 192
 MARGIN, LEAST_SIDE_MM = 2.5, 30.0
 
 
-def backdrops(
-    folder: Path, result: Result, rows: pl.DataFrame, shapes: list[dict[str, Any] | None]
-) -> dict[int, dict[str, Any]]:
+def backdrops_for(
+    folder: Path, result: Result, rows: pl.DataFrame, shapes: list[Drawing | None]
+) -> dict[int, Backdrop]:
     """For every reference lesion and the most confident false positives, by the row's place."""
     assert result.outcomes
     files = {
@@ -47,16 +48,13 @@ def backdrops(
         case = cases[own["case_id"][0]]
         with blaming(files[case["case_id"]].name):
             array, grid = _read(files[case["case_id"]], case)
-        own_grid, common = (
-            grid_of(case["grid"]) or grid,
-            result.scores["provenance"]["common_spacing"],
-        )
+        own_grid, common = (grid_of(case["grid"]) or grid, result.summary.provenance.common_spacing)
         for place, size in own.select("place", "size").iter_rows():
             if shape := shapes[place]:
                 is_respaced = common and not np.allclose(
                     shape.get("spacing", own_grid.spacing[:2]), own_grid.spacing[:2]
                 )
-                scored = own_grid.respaced(common) if is_respaced else own_grid
+                scored = own_grid.respaced(tuple(common)) if common and is_respaced else own_grid
                 crops[place] = _crop(array, grid, scored, shape, size)
     return crops
 
@@ -88,21 +86,21 @@ def _read(path: Path, case: dict[str, Any]) -> tuple[np.ndarray, Grid]:
         ), voxels.grid
 
 
-def _extent(shape: dict[str, Any], size: float | None) -> Floats:
+def _extent(shape: Drawing, size: float | None) -> Floats:
     """Points that the view must hold."""
     if shape.get("own"):
         y, first, end = np.reshape(shape["own"] + shape["other"], (-1, 3)).T
         return np.asarray(
             np.column_stack([np.append(first, end), np.append(y, y + 1)]) * shape["spacing"]
         )
-    if "point" in shape:
+    if "point" in shape and "box" not in shape:
         return np.asarray(np.array(shape["point"][:2]) + np.array([[-0.5], [0.5]]) * (size or 0))
     return np.vstack(shape["rings"]) if "rings" in shape else np.reshape(shape["box"], (2, 2))
 
 
 def _crop(
-    array: np.ndarray, grid: Grid, scored: Grid, shape: dict[str, Any], size: float | None
-) -> dict[str, Any]:
+    array: np.ndarray, grid: Grid, scored: Grid, shape: Drawing, size: float | None
+) -> Backdrop:
     extent = _extent(shape, size)
     side = max(
         MARGIN * float(np.ptp(extent, axis=0).max()),

@@ -1,16 +1,48 @@
 """What a repository knows about a result, beyond the result itself."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Literal, NamedTuple
+
+from lesionscore.metrics.figure import Figures
+
+
+class PastScore(NamedTuple):
+    rev: str
+    time: str
+    package: str | None
+    counts: dict[str, int]
+    metrics: Figures
+
+
+class Registered(NamedTuple):
+    time: str
+    rules: str
+    guideline: str
+    test_freeze: str
+    threshold_rule: str
+
+
+class Departure(NamedTuple):
+    """A way in which a result departs from its registration, and the facts to word it with."""
+
+    kind: Literal["amended", "rules", "guideline", "late_package", "early_run", "threshold"]
+    facts: dict[str, str | float | None]
+
+
+class TestRun(NamedTuple):
+    time: str
+    set: str
+    team: str
+    model: str
+    look: int
+    reason: str | None
 
 
 @dataclass(frozen=True)
 class Context:
     in_repository: bool = False
-    versions: list[dict[str, Any]] = field(
-        default_factory=list
-    )  # the model's recorded scores, oldest first
+    versions: list[PastScore] = field(default_factory=list)  # of this model, oldest first
     rejections: dict[str, int] = field(default_factory=dict)
-    registration: dict[str, Any] | None = None
-    departures: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
-    test_runs: list[dict[str, Any]] = field(default_factory=list)
+    registration: Registered | None = None
+    departures: list[Departure] = field(default_factory=list)
+    test_runs: list[TestRun] = field(default_factory=list)

@@ -1,12 +1,14 @@
 """A result's metrics, arranged for reading: in pairs (MET-13), with the SAFE figures apart."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import get_args
 
-from lesionscore.metrics.metric import SHARE
-from lesionscore.scoring.words import headline
+from lesionscore.metrics.definition import SHARE, Family
+from lesionscore.metrics.figure import Figure, Figures
+from lesionscore.scoring.scores import Scores
 
-Figure = dict[str, Any]
+# Beside the headline, the first of these that a result has sums up its detection.
+DETECTION_SUMMARIES = ("map", "cpm")
 
 
 @dataclass(frozen=True)
@@ -18,78 +20,81 @@ class Column:
 
     @property
     def axis(self) -> tuple[float, float]:
-        defined = [figure for figure in self.figures if figure and figure["value"] is not None]
-        ends = [
-            figure[key]
-            for figure in defined
-            for key in ("value", "ci_low", "ci_high")
-            if figure[key] is not None
-        ]
-        if not defined or defined[0]["unit"] == SHARE:
+        defined = [figure for figure in self.figures if figure and figure.value is not None]
+        if not defined or defined[0].unit == SHARE:
             return 0.0, 1.0
+        ends = [
+            end
+            for figure in defined
+            for end in (figure.value, figure.ci_low, figure.ci_high)
+            if end is not None
+        ]
         return min(0.0, *ends), max(1.0, *ends)
 
 
 @dataclass(frozen=True)
 class PairTable:
-    rows: list[
-        tuple[str | None, str | None]
-    ]  # the column stratified by and its value; None for all cases
+    rows: list[tuple[str | None, str | None]]  # a stratum's column and value; None for all cases
     columns: list[Column]
 
 
-def metric_pairs(metrics: dict[str, Figure]) -> list[tuple[str, ...]]:
-    """Sensitivity with PPV, and every Dice with its HD95."""
-    pairs: list[tuple[str, ...]] = [
-        (name, name.replace("sensitivity", "ppv"))
-        for name in ("sensitivity", "bone_sensitivity")
-        if name in metrics
+@dataclass(frozen=True)
+class FamilyTable:
+    family: Family
+    unit: str
+    figures: Figures
+
+
+def _summaries(scores: Scores) -> list[str]:
+    detection = next((name for name in DETECTION_SUMMARIES if name in scores.metrics), None)
+    return list(dict.fromkeys(filter(None, [scores.headline, detection])))
+
+
+def tiles(scores: Scores) -> list[str]:
+    """The metrics at the top of the page."""
+    lead, values = scores.headline_figure, scores.values
+    names = [
+        scores.headline,
+        "total_score",
+        *_summaries(scores),
+        "sensitivity",
+        "ppv",
+        lead and lead.partner,
     ]
-    for name in metrics:
-        if name.endswith("dice") and name != "matched_dice":
-            own = name.removesuffix("dice") + "hd95_mm"
-            pairs.append((name, own if own in metrics else "matched_hd95_mm"))
-    return [pair for pair in pairs if metrics[pair[0]]["value"] is not None]
+    return list(dict.fromkeys(name for name in names if name and values.get(name) is not None))
 
 
-def pair_tables(scores: dict[str, Any]) -> list[PairTable]:
-    metrics, tables = scores["metrics"], []
+def pair_tables(scores: Scores) -> list[PairTable]:
+    """Each metric that has a partner, beside it, over all cases and in each stratum."""
+    metrics = scores.metrics
     strata = [
-        (by, value, stratum["metrics"])
-        for by, values in scores.get("strata", {}).items()
-        for value, stratum in values.items()
+        (by, value, part.metrics)
+        for by, values in scores.strata.items()
+        for value, part in values.items()
     ]
-    lead = [
-        name
-        for name in dict.fromkeys([headline(scores) or "", "map" if "map" in metrics else "cpm"])
-        if name in metrics and not name.startswith("label_")
+    groups = [
+        [name, figure.partner] if figure.partner in metrics else [name]
+        for name, figure in metrics.items()
+        if figure.partner and figure.value is not None
     ]
-    for names in [*metric_pairs(metrics), *([tuple(lead)] if lead and strata else [])]:
+    paired = {name for group in groups for name in group}
+    if strata and (summaries := [name for name in _summaries(scores) if name not in paired]):
+        groups.append(summaries)
+    tables = []
+    for names in groups:
         rows = [
             (None, None, metrics),
             *(row for row in strata if any(name in row[2] for name in names)),
         ]
-        tables.append(
-            PairTable(
-                [row[:2] for row in rows],
-                [Column(name, [row[2].get(name) for row in rows]) for name in names],
-            )
-        )
+        columns = [Column(name, [figures.get(name) for *_, figures in rows]) for name in names]
+        tables.append(PairTable([(by, value) for by, value, _ in rows], columns))
     return tables
 
 
-def metric_families(metrics: dict[str, Figure]) -> list[tuple[str, dict[str, Figure]]]:
+def family_tables(metrics: Figures) -> list[FamilyTable]:
     """Tables that each hold one unit. COCO's figures and the SAFE ones stand apart (MET-6)."""
-    families: dict[str, dict[str, Figure]] = {}
+    tables: dict[tuple[Family, str], Figures] = {}
     for name, figure in metrics.items():
-        family = (
-            "safe"
-            if figure["clause"].startswith("SAFE")
-            else "coco"
-            if figure["clause"] == "coco"
-            else "main"
-        )
-        families.setdefault(f"{family}|{figure['unit']}", {})[name] = figure
-    return sorted(
-        families.items(), key=lambda item: ("main", "coco", "safe").index(item[0].partition("|")[0])
-    )
+        tables.setdefault((figure.family, figure.unit), {})[name] = figure
+    ordered = sorted(tables.items(), key=lambda item: get_args(Family).index(item[0][0]))
+    return [FamilyTable(family, unit, figures) for (family, unit), figures in ordered]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from lesionscore.matching.columns import PENALTY
 from lesionscore.rules.model import ROOT, Edge, Rules
 from lesionscore.rules.wording import conditions
 
@@ -22,7 +23,7 @@ def branches(rules: Rules, reference: pl.DataFrame, node: str = ROOT) -> list[Br
     found = []
     for edge in rules.graph:
         if edge.start == node:
-            fate = reference[f"fate.{edge.end}"]
+            fate = reference[PENALTY + edge.end]
             scored, penalised = (int((fate == label).sum()) for label in ("scored", edge.miss))
             found.append(
                 Branch(

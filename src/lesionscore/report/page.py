@@ -2,22 +2,22 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import polars as pl
 
 from lesionscore.errors import WrongUsage
-from lesionscore.report.browser import browser_data, lesion_rows
+from lesionscore.protocols.registry import scorer_of
+from lesionscore.report.browser import browser_data
 from lesionscore.report.context import Context
 from lesionscore.report.curves import detection_lines
-from lesionscore.report.figures import Column, metric_families, pair_tables
+from lesionscore.report.figures import Column, family_tables, pair_tables, tiles
 from lesionscore.report.graph import branches
 from lesionscore.report.rendering import Words, environment
 from lesionscore.rules.model import shown
 from lesionscore.scoring.result import Result
-from lesionscore.scoring.sharing import without_small_strata
-from lesionscore.scoring.words import FLAGS, UNDELIVERED, headline
-from lesionscore.tracks.registry import track_for
+from lesionscore.scoring.sharing import without_small_groups
+from lesionscore.scoring.words import FLAGS, flag_texts
 
 DEPARTURES = {
     "amended": "The registration was amended on {time}: {reason}",
@@ -27,7 +27,27 @@ DEPARTURES = {
     "early_run": "The model first ran on the test set on {time}, before the registration.",
     "threshold": "The threshold is {used}, but {rule} chose {chosen}.",
 }
+SECTIONS = {
+    "versions": "Versions and assumptions",
+    "matching": "Matching checks",
+    "curves": "Curves",
+    "metrics": "Metrics",
+    "graph": "What a miss costs",
+    "history": "Scores across versions",
+    "failures": "Rejections and delivery failures",
+    "study": "Test-set runs and departures",
+    "browser": "Lesion browser",
+}
 SAFE_COUNTS = {"distance_only_hits": "SAFE-5", "displaced_matches": "SAFE-6"}
+
+
+class ReasonCount(NamedTuple):
+    task: str
+    side: str
+    outcome: str
+    reason: str
+    clause: str
+    rows: int
 
 
 class Report:
@@ -41,101 +61,100 @@ class Report:
         images: Path | None = None,
         shareable: bool = False,
     ) -> None:
-        if not result.scores["metrics"]:
-            raise WrongUsage(
-                f"This result has no score to report: it is {result.scores['status']}."
-            )
-        scores, rules, outcomes = (
-            without_small_strata(result.scores) if shareable else result.scores,
-            result.rules,
-            result.outcomes,
-        )
-        rows, lead = lesion_rows(result), headline(scores)
-        track = track_for(rules) if rules else None
-        if images and (shareable or rows is None or not outcomes):
+        scores, rules, outcomes = result.summary, result.rules, result.outcomes
+        if not scores.metrics:
+            raise WrongUsage(f"This result has no score to report: it is {scores.status}.")
+        matches = result.tables.get("matches")
+        if images and (shareable or matches is None):
             raise WrongUsage(
                 "--images draws lesions, so it needs a lesion track's full result, and not --shareable."
             )
-        self._parts: dict[str, Any] = {
-            "scores": scores,
-            "source": scores["provenance"],
-            "context": context,
-            "rules": rules,
-            "shareable": shareable,
-            "withheld": not scores["provenance"]["versioned"]
-            or any(kind in ("rules", "guideline") for kind, _ in context.departures),
-            "lead": lead,
-            "tiles": list(
-                dict.fromkeys(
-                    name
-                    for name in (
-                        lead,
-                        "total_score",
-                        "map" if "map" in scores["metrics"] else "cpm",
-                        "sensitivity",
-                        "ppv",
-                        (lead or "").replace("dice", "hd95_mm"),
-                    )
-                    if result.values.get(name or "") is not None
-                )
-            ),
-            "reasons": [] if rows is None else _reasons(rows),
-            "lines": detection_lines(result),
-            "pairs": pair_tables(scores),
-            "families": metric_families(scores["metrics"]),
-            "graph": branches(rules, outcomes.main.reference) if rules and outcomes else [],
-            "versions": Column(
-                lead or "", [entry["metrics"].get(lead) for entry in context.versions]
-            ),
-            "runs_by_team": Counter(entry["team"] for entry in context.test_runs),
-            "browser": None if shareable or rows is None else browser_data(result, rows, images),
-            "size_unit": track.size_bounds(outcomes)[1] if track and outcomes else "mm",
+        self.scores = without_small_groups(scores) if shareable else scores
+        self.rules, self.context, self.shareable = rules, context, shareable
+        is_unregistered = any(
+            departure.kind in ("rules", "guideline") for departure in context.departures
+        )
+        self.is_withheld = not scores.provenance.versioned or is_unregistered
+        self.tiles, self.pairs, self.families = (
+            tiles(self.scores),
+            pair_tables(self.scores),
+            family_tables(scores.metrics),
+        )
+        self.reliability = {
+            name: figure.reliability
+            for name, figure in self.scores.metrics.items()
+            if figure.reliability
         }
+        self.versions = Column(
+            scores.headline or "",
+            [entry.metrics.get(scores.headline or "") for entry in context.versions],
+        )
+        self.runs_by_team = Counter(run.team for run in context.test_runs)
+        self.reasons = [] if matches is None else _reason_counts(matches)
+        self.browser = (
+            None if shareable or matches is None else browser_data(result, matches, images)
+        )
+        self.lines, self.graph, self.size_unit = None, [], "mm"
+        if rules and outcomes:
+            track = scorer_of(rules)
+            self.lines = detection_lines(track, outcomes, scores)
+            self.graph = branches(rules, outcomes.main.reference)
+            self.size_unit = track.size_bounds(outcomes)[1]
+
+    def _sections(self) -> dict[str, str]:
+        """Only those that apply. Without the case-level part, two of them say what is absent."""
+        is_partial = self.rules is None and self.scores.has_lesions
+        applies = {
+            "curves": self.lines or self.reliability or is_partial,
+            "graph": self.graph or (is_partial and self.scores.provenance.versioned),
+            "history": self.context.in_repository,
+            "study": self.context.in_repository,
+            "browser": self.browser,
+        }
+        return {name: title for name, title in SECTIONS.items() if applies.get(name, True)}
 
     def html(self, language: str) -> str:
-        say, rules, scores = Words(language), self._parts["rules"], self._parts["scores"]
-        own_rule = rules and rules.checklist.get(f"matching_{language}")
-        flags = [
-            say(FLAGS[flag])
-            if flag in FLAGS
-            else say(UNDELIVERED, name=flag.removeprefix("undelivered_"))
-            for flag in scores["flags"]
-        ]
+        """The whole page, in `en` or `zh`."""
+        say, rules = Words(language), self.rules
+        translated_rule = rules.checklist.get(f"matching_{language}") if rules else None
         departures = [
             say(
                 DEPARTURES[kind],
-                **{key: say("none") if value is None else value for key, value in facts.items()},
+                **{key: say("none") if fact is None else fact for key, fact in facts.items()},
             )
-            for kind, facts in self._parts["context"].departures
+            for kind, facts in self.context.departures
         ]
-        chinese = {
-            name: text
-            for field in (rules.attributes.values() if rules and language == "zh" else ())
-            for name, text in field.classes.items()
-            if text and not name.isdigit()
-        }
+        class_names: dict[str, str] = {}
+        for attribute in rules.attributes.values() if rules and language == "zh" else ():
+            class_names |= {
+                name: text
+                for name, text in attribute.classes.items()
+                if text and not name.isdigit()
+            }
         return (
             environment()
             .get_template("report.html")
             .render(
-                **self._parts,
+                **vars(self),
+                source=self.scores.provenance,
+                sections=self._sections(),
                 language=language,
                 _=say,
                 shown=shown,
-                flags=flags,
+                flags=flag_texts(self.scores, say),
+                incomplete=say(FLAGS["incomplete"]),
                 departures=departures,
                 safe_counts=SAFE_COUNTS,
-                hit_rule=rules.filled(own_rule) if own_rule else say(scores["hit_rule"]),
-                words=say.known | chinese,
+                hit_rule=rules.filled(translated_rule)
+                if rules and translated_rule
+                else say(self.scores.hit_rule or ""),
+                words=say.known | class_names,
             )
         )
 
 
-def _reasons(rows: pl.DataFrame) -> list[dict[str, Any]]:
+def _reason_counts(matches: pl.DataFrame) -> list[ReasonCount]:
     """How many rows each reason decided."""
-    keys = ["task", "side", "outcome", "reason", "clause"]
-    known = rows if "reason" in rows.columns else rows.with_columns(reason=pl.lit(""))
-    counts = known.with_columns(pl.col("reason").fill_null("")).group_by(keys).len()
-    return counts.sort(
-        "task", "side", "len", "reason", descending=[True, True, True, False]
-    ).to_dicts()
+    counts = matches.group_by(ReasonCount._fields[:-1]).len()
+    counts = counts.sort("task", "side", "len", "reason", descending=[True, True, True, False])
+    return [ReasonCount(*row) for row in counts.iter_rows()]

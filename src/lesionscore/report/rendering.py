@@ -4,11 +4,11 @@ import json
 import math
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from lesionscore.scoring.words import number
+from lesionscore.scoring.scores import Scores
+from lesionscore.scoring.words import number, score_rows
 
 ASSETS = Path(__file__).with_name("assets")
 
@@ -21,7 +21,7 @@ class Words:
             {} if language == "en" else json.loads((ASSETS / f"{language}.json").read_bytes())
         )
 
-    def __call__(self, text: str, **facts: Any) -> str:
+    def __call__(self, text: str, **facts: object) -> str:
         said = self.known.get(text, text)
         return said.format(**facts) if facts else said
 
@@ -40,8 +40,9 @@ def environment() -> Environment:
     return templates
 
 
-def index_page(rows: list[dict[str, Any]], files: dict[str, str]) -> str:
-    tracks: dict[str, list[dict[str, Any]]] = {}
-    for row in rows:
+def index_page(results: dict[str, Scores], files: dict[str, str]) -> str:
+    """The page that lists every current result. `files` names each language's report."""
+    tracks: dict[str, list[dict[str, str]]] = {}
+    for row in score_rows(results):
         tracks.setdefault(row["result"].partition("/")[0], []).append(row)
     return environment().get_template("index.html").render(tracks=tracks, files=files)

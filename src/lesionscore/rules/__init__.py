@@ -1,1 +1,1 @@
-"""Versioned rule files and their penalty graphs."""
+"""The rule file: its typed values, a declared task's matching block, and the penalty graph."""

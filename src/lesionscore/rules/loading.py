@@ -1,6 +1,7 @@
-"""Finding and loading rule files: `rules/<track>/<version>.yaml`."""
+"""Finding and reading rule files: `rules/<track>/<version>.yaml`."""
 
 import re
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -11,51 +12,114 @@ from lesionscore.formats.documents import MAX_YAML_BYTES, parse_yaml
 from lesionscore.formats.files import read_bytes
 from lesionscore.installation import TEMPLATE
 from lesionscore.rules.checks import faults
-from lesionscore.rules.model import Rules
+from lesionscore.rules.defaults import with_defaults
+from lesionscore.rules.model import FORMAT, Attribute, Rules, Setting
+from lesionscore.rules.names import BUILT_IN, TRACK_NAME, VERSION
+from lesionscore.rules.task import CLASS
 
 RELEASED = TEMPLATE / "rules"
-VERSION = r"v?\d[0-9A-Za-z.]*"
+
+
+def repository_around(place: Path) -> Path | None:
+    """The root of the evaluation repository that holds a path, if one does."""
+    here = place.resolve()
+    for folder in (here, *here.parents):
+        if (folder / "rules").is_dir() and (folder / "dvc.yaml").is_file():
+            return folder
+    return None
 
 
 def site_rules(*places: Path) -> Path | None:
-    """The `rules` folder of the evaluation repository around the first place that has one."""
-    for place in places:
-        for folder in (place.resolve(), *place.resolve().parents):
-            if (folder / "rules").is_dir() and (folder / "dvc.yaml").is_file():
-                return folder / "rules"
-    return None
+    """The `rules` folder of the repository around the first place that lies in one."""
+    roots = filter(None, map(repository_around, places))
+    return next((root / "rules" for root in roots), None)
+
+
+def track_names(site: Path | None) -> list[str]:
+    """The built-in tracks, then the site's own tasks."""
+    declared = {path.parent.name for path in site.glob("*/*.yaml")} if site else set()
+    return [*BUILT_IN, *sorted(declared - BUILT_IN.keys())]
+
+
+def released_rules(track: str) -> Rules | None:
+    """A built-in track's v1. Any other track has none."""
+    if track not in BUILT_IN:
+        return None
+    return parse_rules((RELEASED / track / "v1.yaml").read_bytes(), f"rules/{track}/v1.yaml")
 
 
 def load_rules(track: str, version: str, site: Path | None = None) -> Rules:
     """A site's rule file or a released one. A site's copy of a released version must equal it."""
     name = f"rules/{track}/{version}.yaml"
+    is_safe = re.fullmatch(TRACK_NAME, track) and re.fullmatch(VERSION, version)
     paths = [folder / track / f"{version}.yaml" for folder in (site, RELEASED) if folder]
-    paths = [path for path in paths if re.fullmatch(VERSION, version) and path.is_file()]
+    paths = [path for path in paths if is_safe and path.is_file()]
     if not paths:
-        fix = "name an existing version, or add the file to your repository (outside one, give --rules)"
-        raise refusal(name, "there is no such rule file", fix, code="rule_mismatch")
-    rules, *released = (parse_rules(read_bytes(path, MAX_YAML_BYTES), name) for path in paths)
+        raise refusal(name, *_absence(track, site), code="rule_mismatch")
+    rules, *copies = (parse_rules(read_bytes(path, MAX_YAML_BYTES), name) for path in paths)
     if (rules.track, rules.version) != (track, version):
         cause = f"it says it is {rules.track} {rules.version}"
-        raise refusal(
-            name, cause, f"set `track: {track}` and `version: {version}`", code="rule_mismatch"
-        )
-    if released and released[0].sha256 != rules.sha256:
+        fix = f"set `track: {track}` and `version: {version}`"
+        raise refusal(name, cause, fix, code="rule_mismatch")
+    if copies and copies[0].sha256 != rules.sha256:
+        cause = "it differs from the released file of that version"
         fix = "restore it, and put the change in a new version"
-        raise refusal(
-            name, "it differs from the released file of that version", fix, code="rule_mismatch"
-        )
-    first = parse_rules((RELEASED / track / "v1.yaml").read_bytes(), name)
-    Problems(
-        Problem("rule_mismatch", name, cause, fix) for cause, fix in faults(rules, first)
-    ).raise_any()
+        raise refusal(name, cause, fix, code="rule_mismatch")
+    return completed(rules)
+
+
+def completed(rules: Rules) -> Rules:
+    """Parsed rules with their defaults, once they have passed the checks of every track."""
+    released = released_rules(rules.track)
+    rules = with_defaults(rules, released)
+    found = faults(rules, released)
+    Problems(Problem("rule_mismatch", rules.file, cause, fix) for cause, fix in found).raise_any()
     return rules
+
+
+def _absence(track: str, site: Path | None) -> tuple[str, str]:
+    outside = "outside a repository, name its rules folder with --rules"
+    if track in track_names(site):
+        return (
+            "there is no such rule file",
+            f"name an existing version, or add the file ({outside})",
+        )
+    fix = f"use one of {', '.join(track_names(site))}, or declare it with `lesionscore task`"
+    return f"{track!r} is not a track", f"{fix} ({outside})"
 
 
 @cache
 def parse_rules(data: bytes, name: str) -> Rules:
+    """A rule file as it is written, without defaults or checks."""
+    document = parse_yaml(data, name)
+    if isinstance(document, dict):
+        if isinstance(stated := document.get("format"), int) and not 1 <= stated <= FORMAT:
+            cause = f"its format is {stated}, and this release reads up to {FORMAT}"
+            raise refusal(name, cause, "upgrade lesionscore", code="rule_mismatch")
+        document.pop("stated_sha256", None)
     try:
-        return msgspec.convert(parse_yaml(data, name), Rules)
+        return msgspec.convert(document, Rules)
     except msgspec.ValidationError as error:
-        fix = "give every entry its clause and status, and every edge a `miss` of zero, chance or excluded"
+        fix = "correct that entry; every edge needs a `miss` of zero, chance or excluded"
         raise refusal(name, str(error).replace("`$.", "`"), fix, code="rule_mismatch") from None
+
+
+def loose_mask_rules(
+    labels: Sequence[int], groups: Mapping[str, Sequence[int]], tolerance: float
+) -> Rules:
+    """The rules of `quick masks`: those of the `masks` track, with its options as their values."""
+    options: dict[str, Setting] = {
+        "labels": [float(label) for label in labels],
+        "label_groups": {name: [*map(int, members)] for name, members in groups.items()},
+        "nsd_tolerance_mm": float(tolerance),
+    }
+    return load_rules("masks", "v1").with_values(options)
+
+
+@cache
+def protocol_rules(name: str, hit_rule: str) -> Rules:
+    """The rules of a public protocol. Its numbers are another scorer's, so no file holds them."""
+    checklist, attributes = {"matching": hit_rule}, {CLASS: Attribute(kind="name")}
+    return Rules(
+        format=FORMAT, track=name, version=name, checklist=checklist, attributes=attributes
+    )

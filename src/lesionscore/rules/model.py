@@ -1,12 +1,16 @@
 """What a rule file holds."""
 
-import hashlib
 import re
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal, TypeVar
 
 import msgspec
 
+from lesionscore.rules.hashing import rules_sha256
+from lesionscore.rules.names import folder_of
+from lesionscore.rules.task import Matching
+from lesionscore.rules.values import SharedValues, Values
 from lesionscore.spelling import folded
 
 Status = Literal["given", "assumed"]
@@ -15,13 +19,19 @@ Kind = Literal[
     "binary", "class", "grade", "multilabel", "measurement", "keypoint", "name", "overlap"
 ]
 Condition = dict[str, bool | str | list[str]]
+Setting = float | str | list[float | str] | dict[str, list[int]]
+Typed = TypeVar("Typed", bound=Values)
+
 ROOT = "detection"
-FORMAT = 1
+SITE_CLAUSE = "SITE"  # what an entry of a declared task cites, unless it names a clause
+FORMAT = 2
 
 
 class Entry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    clause: str
-    status: Status
+    """Anything that cites the clause it comes from."""
+
+    clause: str = SITE_CLAUSE
+    status: Status = "given"
 
 
 class Clause(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -30,17 +40,22 @@ class Clause(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Value(Entry, frozen=True, kw_only=True):
-    value: float | str | list[float | str] | dict[str, list[int]]
+    value: Setting
 
 
 class Attribute(Entry, frozen=True, kw_only=True):
-    """A `name` is a plain class on both sides; an `overlap` is measured, not delivered."""
+    """Something that is scored on a lesion once it is found.
+
+    A `name` is a plain class on both sides. An `overlap` is measured, and no table holds it.
+    """
 
     kind: Kind
     classes: dict[str, str] = {}  # each with its Chinese name
     metrics: list[str] = []
+    measure: Literal["dice", "iou"] | None = None  # of an `overlap`
 
     def spellings(self) -> dict[str, str]:
+        """Each class, by every way in which a table may write it."""
         return {
             folded(text): name
             for name, chinese in self.classes.items()
@@ -52,8 +67,8 @@ class Attribute(Entry, frozen=True, kw_only=True):
 class Edge(Entry, frozen=True, kw_only=True):
     """A step of the penalty graph.
 
-    `only` selects the reference lesions that go on. `called` is what the matched prediction must say of
-    them. `miss` is what happens to one that was missed, here or further up.
+    `only` selects the reference lesions that go on. `called` is what the matched prediction must
+    say of them. `miss` is what happens to a lesion that was missed, here or further up.
     """
 
     start: str = msgspec.field(name="from")
@@ -64,31 +79,52 @@ class Edge(Entry, frozen=True, kw_only=True):
 
 
 class Group(Entry, frozen=True, kw_only=True):
+    """Metrics that share one weight in the clinical score (TOT-1)."""
+
     name: str
     weight: float
     metrics: list[str]
 
 
-class Rules(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
+class Rules(msgspec.Struct, frozen=True, dict=True, kw_only=True, forbid_unknown_fields=True):
+    """One version of one track's rules. A new field needs a default: see `hashing`."""
+
     format: int
     track: str
     version: str
-    source: str
-    checklist: dict[str, str]
-    clauses: dict[str, Clause]
-    values: dict[str, Value]
+    number: int | None = None  # of a declared task
+    source: str = ""
+    matching: Matching | None = None
+    checklist: dict[str, str] = {}
+    clauses: dict[str, Clause] = {}
+    values: dict[str, Value] = {}
     attributes: dict[str, Attribute] = {}
     graph: list[Edge] = []
     score: list[Group] = []
+    # The hash of the file as it was written. It is kept when defaults are filled in.
+    stated_sha256: str | None = None
 
     @cached_property
     def sha256(self) -> str:
-        """Of the parsed values: comments and layout do not count, but the order of classes does."""
         order = {name: list(attribute.classes) for name, attribute in self.attributes.items()}
-        return hashlib.sha256(msgspec.json.encode([self, order], order="sorted")).hexdigest()
+        return self.stated_sha256 or rules_sha256(self, order)
 
-    def __getitem__(self, name: str) -> Any:
-        return self.values[name].value
+    @property
+    def folder(self) -> str:
+        return folder_of(self.track, self.number)
+
+    @property
+    def file(self) -> str:
+        return f"rules/{self.track}/{self.version}.yaml"
+
+    def typed(self, model: type[Typed]) -> Typed:
+        """The values that `model` has fields for. Raises `msgspec.ValidationError`."""
+        settings = {name: entry.value for name, entry in self.values.items()}
+        return msgspec.convert(settings, model, strict=False)
+
+    @cached_property
+    def shared(self) -> SharedValues:
+        return self.typed(SharedValues)
 
     @property
     def entries(self) -> list[Entry]:
@@ -97,49 +133,59 @@ class Rules(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     @cached_property
     def assumed(self) -> list[str]:
         """The clauses with any assumed part."""
-        parts = {entry.clause for entry in self.entries if entry.status == "assumed"}
+        partly = {entry.clause for entry in self.entries if entry.status == "assumed"}
         return [
             name
             for name, clause in self.clauses.items()
-            if clause.status == "assumed" or name in parts
+            if clause.status == "assumed" or name in partly
         ]
 
     @property
     def delivered(self) -> dict[str, Attribute]:
         """The attributes that tables hold."""
-        return {
-            name: attribute
-            for name, attribute in self.attributes.items()
-            if attribute.kind != "overlap"
-        }
+        return {name: field for name, field in self.attributes.items() if field.kind != "overlap"}
+
+    @property
+    def hit_rule(self) -> str:
+        return self.filled(self.checklist["matching"])
 
     def path_to(self, node: str) -> list[Edge]:
-        """The edges from detection to a node."""
+        """The edges from detection to a node. A node outside the graph has none."""
         edge = next((edge for edge in self.graph if edge.end == node), None)
         return [*self.path_to(edge.start), edge] if edge else []
 
     def filled(self, text: str) -> str:
         """Text with each {value} written out, so that prose cannot drift from the numbers."""
-        return re.sub(
-            r"\{(\w+)\}",
-            lambda name: shown(self[name[1]]) if name[1] in self.values else name[0],
-            text,
-        )
 
-    def with_value(self, name: str, value: Any) -> "Rules":
-        changed = msgspec.structs.replace(self.values[name], value=value)
-        return msgspec.structs.replace(self, values={**self.values, name: changed})
+        def written(found: re.Match[str]) -> str:
+            entry = self.values.get(found[1])
+            return shown(entry.value) if entry else found[0]
+
+        return re.sub(r"\{(\w+)\}", written, text)
+
+    def with_values(self, changes: Mapping[str, Setting]) -> "Rules":
+        """Other rules, with a hash of their own, unless nothing changes."""
+        values = dict(self.values)
+        for name, value in changes.items():
+            entry = values.get(name) or Value(value=value)
+            values[name] = msgspec.structs.replace(entry, value=value)
+        return self if values == self.values else self.varied(values=values)
+
+    def varied(self, **fields: object) -> "Rules":
+        """Other rules, with a hash of their own."""
+        return msgspec.structs.replace(self, stated_sha256=None, **fields)
 
 
-def shown(value: Any) -> str:
+def shown(value: object) -> str:
+    """A value in running text.
+
+    >>> shown([0.5, 2.0]), shown({"tumour": [2, 3]}), shown(True), shown([])
+    ('0.5, 2', 'tumour = 2, 3', 'true', 'none')
+    """
     if isinstance(value, dict):
         return ", ".join(f"{key} = {shown(part)}" for key, part in value.items()) or "none"
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return ", ".join(map(shown, value)) or "none"
-    return (
-        f"{value:g}"
-        if isinstance(value, float)
-        else str(value).lower()
-        if isinstance(value, bool)
-        else str(value)
-    )
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:g}" if isinstance(value, float) else str(value)

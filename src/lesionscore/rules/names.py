@@ -1,8 +1,8 @@
-"""The tracks' names and numbers. Light enough for `--help`."""
+"""The names and numbers of tracks. This module is light, so that `--help` is instant."""
 
-from lesionscore.errors import WrongUsage
+import re
 
-NUMBERS = {
+BUILT_IN = {
     "masks": 0,
     "lung": 1,
     "kidney": 2,
@@ -12,15 +12,31 @@ NUMBERS = {
     "thyroid": 7,
     "chest_xray": 8,
 }
+PROTOCOLS = (
+    *("luna16", "coco", "picai", "kits23", "isles22", "autopet"),
+    *("brats23-gli", "brats23-men", "brats23-met"),
+)
+FIRST_TASK_NUMBER = 10
+TRACK_NAME = r"[^\W\d_](?:(?!_rules-)[\w-]){0,39}"
+VERSION = r"v?\d[0-9A-Za-z.]*"
 
 
-def folder_of(track: str) -> str:
-    return f"t{NUMBERS[track]}-{track}"
+def folder_of(track: str, number: int | None = None) -> str:
+    """The folder that holds a track's data and results. A declared task needs its `number`.
+
+    >>> folder_of("lung"), folder_of("liver", 10)
+    ('t1-lung', 't10-liver')
+    """
+    return f"t{BUILT_IN[track] if number is None else number}-{track}"
 
 
-def track_named(text: str) -> str:
-    """A track from how a user may write it: `lung`, `t1-lung` or `chest-xray`."""
-    for track in NUMBERS:
-        if text in (track, track.replace("_", "-"), folder_of(track)):
-            return track
-    raise WrongUsage(f"There is no track {text!r}. Choose from {', '.join(NUMBERS)}.")
+def is_task_name(name: str) -> bool:
+    """Whether a site may give this name to a task of its own.
+
+    Capitals are left out, since Windows and macOS would take `Liver` and `liver` for one folder.
+
+    >>> [is_task_name(name) for name in ("liver_mets", "肝转移", "Liver", "lung", "../x")]
+    [True, True, False, False, False]
+    """
+    is_taken = name.replace("-", "_") in BUILT_IN or name in (*PROTOCOLS, "unknown")
+    return bool(re.fullmatch(TRACK_NAME, name)) and name == name.lower() and not is_taken

@@ -39,6 +39,8 @@ def checklist_lines(rules: Rules) -> list[str]:
     ]
     lines.insert(1, f"- **Source:** {rules.source}")
     lines.append(f"- **Assumed, in whole or part:** {', '.join(rules.assumed) or 'nothing'}")
+    if rules.matching and not rules.graph:
+        return [*lines, "- **Miss penalties:** none beyond detection."]
     if not rules.graph:
         return [
             *lines,

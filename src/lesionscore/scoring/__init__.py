@@ -1,1 +1,1 @@
-"""The steps from gated inputs to a result, shared by the command, the stages and the API."""
+"""The one way from gated inputs to a result: align, match, measure and estimate."""

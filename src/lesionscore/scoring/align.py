@@ -1,136 +1,187 @@
-"""The `resample` step: predicted masks onto the reference's grid, and each case's delivery."""
+"""The `align` step: predicted masks onto the reference's grid, and each case's delivery.
+
+It is the only step that reads a submitted file, and it reads each once. So it also takes what needs
+a whole label map while that is in memory: which lesions overlap, and the scores of the regions.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import polars as pl
 
-from lesionscore.errors import Problem
-from lesionscore.execution import Runner
+from lesionscore.errors import Problem, Problems
+from lesionscore.execution import Runner, content_key
 from lesionscore.formats.bundles import load_bundle, save_bundle
 from lesionscore.inputs.admission import named_cases
-from lesionscore.inputs.case_files import MaskIndex, case_settings
-from lesionscore.inputs.contents import SHAPES, Package, Submission
-from lesionscore.rules.model import Rules
-from lesionscore.scoring.jobs import ResampleJob
-from lesionscore.tracks.registry import track_for
+from lesionscore.inputs.case_files import CaseFiles, CaseSetting, MaskIndex, Shape, case_settings
+from lesionscore.inputs.contents import Package, Submission
+from lesionscore.inputs.mask_gates import mixed_unit_problems, shape_table
+from lesionscore.matching.columns import GRID_NOTES, MASK_OVERLAP
+from lesionscore.metrics.regions import RegionScores, region_table
+from lesionscore.tracks.base import Track
 
-GRID_NOTES: dict[str, Any] = {
-    **dict.fromkeys(
-        ("spacing", "prediction_spacing", "scored_spacing", "unit", "action"), pl.String
-    ),
-    "clipped": pl.Boolean,
-}
-IS_REAL = ~pl.any_horizontal(
-    pl.col("not_human", "stitched").fill_null(False), pl.col("duplicate_of").is_not_null()
-)
+SHOWN_PROBLEMS = 20  # of one case
+
+
+class Overlap(msgspec.Struct, array_like=True):
+    """Of two lesions, by their places in each side's `CaseFiles`."""
+
+    reference: int
+    prediction: int
+    iou: float
+    dice: float
+    inside: bool
+
+
+class AlignedCase(msgspec.Struct):
+    """What the worker found in one case. Its last fields are `matching.columns.GRID_NOTES`."""
+
+    problems: list[Problem] = []  # each makes the case invalid
+    fatal: list[Problem] = []  # each stops the scoring
+    shapes: list[Shape] = []
+    overlaps: list[Overlap] = []
+    regions: list[RegionScores] | None = None
+    unlisted_labels: int = 0
+    spacing: str | None = None
+    prediction_spacing: str | None = None
+    scored_spacing: str | None = None
+    unit: str | None = None
+    action: str | None = None
+    clipped: bool = False
 
 
 @dataclass(frozen=True)
-class Resampled:
+class AlignJob:
+    """What a worker is given. The image code loads only where a job really runs."""
+
+    track: Track
+    reference: CaseFiles
+    prediction: CaseFiles
+    setting: CaseSetting
+    spacing: tuple[float, ...]
+
+    @cached_property
+    def key(self) -> str:
+        sides = self.reference.content, self.prediction.content
+        return content_key("align", self.track.rules.sha256, *sides, self.setting, self.spacing)
+
+    def run(self) -> tuple[AlignedCase, bytes]:
+        from lesionscore.scoring.case_work import align_case
+
+        return align_case(self)
+
+
+@dataclass(frozen=True)
+class Aligned:
     cases: pl.DataFrame  # case_id, delivery, problem, and what was done to its grid
     shapes: pl.DataFrame  # each predicted mask's centre and volume, by its row
     overlaps: pl.DataFrame  # by the rows of both tables
+    regions: pl.DataFrame
 
     def save(self, folder: Path) -> None:
         save_bundle(folder, None, vars(self))
 
     @classmethod
-    def load(cls, folder: Path) -> "Resampled":
-        return cls(**load_bundle(folder)[1])
+    def load(cls, folder: Path) -> "Aligned":
+        return cls(**load_bundle(folder).tables)
 
 
-def real_cases(package: Package) -> pl.Expr:
-    """TOT-2: only cases that are real by the reference are scored clinically."""
-    return IS_REAL if track_for(package.rules).has_authenticity else pl.col("case_id").is_not_null()
+def is_real(track: Track) -> pl.Expr:
+    """TOT-2: only the cases that are real by the reference are scored clinically."""
+    if not track.has_authenticity:
+        return pl.col("case_id").is_not_null()
+    is_copy = pl.col("duplicate_of").is_not_null()
+    return ~pl.any_horizontal(pl.col("not_human", "stitched").fill_null(False), is_copy)
 
 
-def resample_jobs(
+def align_jobs(
     package: Package, submission: Submission, spacing: Sequence[float]
-) -> list[ResampleJob]:
-    track, voided = track_for(package.rules), {problem.case for problem in submission.voiding}
-    reference, predictions = (
-        MaskIndex(side, has_lesions=track.has_lesions) for side in (package, submission)
-    )
-    cases = package.cases.filter(
-        real_cases(package), pl.col("case_id").is_in(list(reference.cases | predictions.cases))
-    )
-    common = tuple(track.common_spacing(spacing))
-    return [
-        ResampleJob(
-            track,
-            reference.of(case),
-            predictions.of(case, discarded=case in voided),
-            setting,
-            common,
+) -> list[AlignJob]:
+    """One job for each real case that has a mask on either side."""
+    track, invalid = package.track, {problem.case for problem in submission.voiding}
+    reference = MaskIndex(package, has_lesions=track.has_lesions)
+    predictions = MaskIndex(submission, has_lesions=track.has_lesions)
+    has_masks = pl.col("case_id").is_in(list(reference.cases | predictions.cases))
+    cases = package.cases.filter(is_real(track), has_masks).sort("case_id")
+    common, jobs = tuple(track.common_spacing(spacing)), []
+    for case, setting in case_settings(cases, in_pixels=package.manifest.units == "px"):
+        prediction = CaseFiles(case, submission.root) if case in invalid else predictions.of(case)
+        jobs.append(AlignJob(track, reference.of(case), prediction, setting, common))
+    return jobs
+
+
+def _run(jobs: list[AlignJob], runner: Runner) -> list[AlignedCase]:
+    def job_at(at: int) -> AlignJob:
+        job = jobs[at]
+        reference, prediction = (
+            job.reference.with_decoded(runner),
+            job.prediction.with_decoded(runner),
         )
-        for case, setting in case_settings(
-            cases.sort("case_id"), in_pixels=package.manifest.units == "px"
-        )
-    ]
+        return replace(job, reference=reference, prediction=prediction)
 
-
-def mask_problems(
-    submission: Submission, runner: Runner, rules: Rules, package: Package | None = None
-) -> list[Problem]:
-    """What in a submission's masks makes a case invalid: on their own, or against a package's."""
-    if package:
-        jobs = resample_jobs(package, submission, ())
-        records = runner.cached(
-            ResampleJob.run, [job.key for job in jobs], jobs.__getitem__, "Reading masks"
-        )
-        return [
-            problem
-            for record in records
-            for problem in msgspec.convert(record["problems"], list[Problem])
-        ]
-    track = track_for(rules)
-    index = MaskIndex(submission, has_lesions=track.has_lesions)
-    cases = sorted(index.cases - {problem.case for problem in submission.voiding})
-    if not cases:
-        return []
-    from lesionscore.inputs.case_masks import inspect_prediction
-
-    found = runner.map(
-        inspect_prediction, ((track, index.of(case)) for case in cases), len(cases), "Reading masks"
+    return runner.cached(
+        AlignJob.run, AlignedCase, [job.key for job in jobs], job_at, "Aligning masks"
     )
-    return [problem for problems in found for problem in problems]
 
 
-def resample(
+def mask_problems(package: Package, submission: Submission, runner: Runner) -> list[Problem]:
+    """What in a submission's masks makes a case invalid against a package's."""
+    cases = _run(align_jobs(package, submission, ()), runner)
+    return [problem for case in cases for problem in case.problems]
+
+
+def align(
     package: Package, submission: Submission, runner: Runner, spacing: Sequence[float] = ()
-) -> Resampled:
-    jobs = resample_jobs(package, submission, spacing)
-    records = runner.cached(
-        ResampleJob.run, [job.key for job in jobs], jobs.__getitem__, "Resampling masks"
+) -> Aligned:
+    """Put every case on one grid. Raises `Rejected` if a loose file cannot be read."""
+    jobs = align_jobs(package, submission, spacing)
+    done = list(zip(jobs, _run(jobs, runner), strict=True))
+    by_case = {job.reference.case_id: case for job, case in done}
+    Problems(problem for case in by_case.values() for problem in case.fatal).raise_any()
+    units = {name: case.unit for name, case in by_case.items() if case.unit}
+    Problems(mixed_unit_problems(units)).raise_any()
+
+    rows, shapes, overlaps = list[int](), list[Shape](), list[tuple[int, int, float, float, bool]]()
+    for job, case in done:
+        # An invalid case has no shapes.
+        rows += job.prediction.rows[: len(case.shapes)]
+        shapes += case.shapes
+        for pair in case.overlaps:
+            lesion, mark = job.reference.rows[pair.reference], job.prediction.rows[pair.prediction]
+            overlaps.append((lesion, mark, pair.iou, pair.dice, pair.inside))
+    cases = _deliveries(package, submission, by_case)
+    number_of = {name: number for number, name in enumerate(cases["case_id"])} if by_case else {}
+    regions = {
+        number_of[name]: case.regions for name, case in by_case.items() if case.regions is not None
+    }
+    return Aligned(
+        cases,
+        shape_table(rows, shapes),
+        pl.DataFrame(overlaps, MASK_OVERLAP, orient="row"),
+        region_table(regions, package.track.named_regions()),
     )
-    problems, shapes, overlaps, grids = list(submission.voiding), [], [], []
-    for job, record in zip(jobs, records, strict=True):
-        problems += msgspec.convert(record["problems"], list[Problem])
-        shapes += [
-            {"row": row, **shape}
-            for row, shape in zip(job.prediction.rows, record["shapes"], strict=False)
-        ]
-        overlaps += [
-            (job.reference.rows[i], job.prediction.rows[j], *values)
-            for i, j, *values in record["overlaps"]
-        ]
-        grids.append(
-            (
-                job.reference.case_id,
-                *(record[name] for name in GRID_NOTES),
-                record["unlisted_labels"],
-            )
-        )
+
+
+def _deliveries(
+    package: Package, submission: Submission, by_case: dict[str, AlignedCase]
+) -> pl.DataFrame:
+    """Every case in the order of its id, as delivered, missing (GEN-6) or invalid (GEN-7)."""
+    problems = [*submission.voiding, *(each for case in by_case.values() for each in case.problems)]
     causes = pl.DataFrame(
         [(problem.case, str(problem)) for problem in sorted(problems)],
         {"case_id": pl.String, "problem": pl.String},
         orient="row",
     )
-    grid_schema = {"case_id": pl.String, **GRID_NOTES, "unlisted_labels": pl.Int64}
+    causes = causes.group_by("case_id").agg(pl.col("problem").head(SHOWN_PROBLEMS).str.join("\n"))
+    noted = {**GRID_NOTES, "unlisted_labels": pl.Int64}
+    grids = pl.DataFrame(
+        [(name, *(getattr(case, note) for note in noted)) for name, case in by_case.items()],
+        {"case_id": pl.String, **noted},
+        orient="row",
+    )
     delivery = (
         pl.when(pl.col("problem").is_not_null())
         .then(pl.lit("invalid"))
@@ -138,24 +189,8 @@ def resample(
         .then(pl.lit("delivered"))
         .otherwise(pl.lit("missing"))
     )
-    cases = (
-        package.cases.select("case_id")
-        .join(
-            causes.group_by("case_id").agg(pl.col("problem").head(20).str.join("\n")),
-            "case_id",
-            "left",
-        )
-        .join(pl.DataFrame(grids, grid_schema, orient="row"), "case_id", "left")
-        .with_columns(delivery=delivery)
-    )
-    overlap_schema = {
-        "reference_row": pl.Int64,
-        "prediction_row": pl.Int64,
-        "iou": pl.Float64,
-        "dice": pl.Float64,
-    }
-    return Resampled(
-        cases.sort("case_id"),
-        pl.DataFrame(shapes, SHAPES),
-        pl.DataFrame(overlaps, overlap_schema, orient="row"),
-    )
+    cases = package.cases.select("case_id").join(causes, "case_id", "left")
+    cases = cases.join(grids, "case_id", "left").with_columns(delivery=delivery)
+    if package.track.units == "px":
+        cases = cases.with_columns(unit=pl.lit("px"))
+    return cases.sort("case_id")

@@ -1,80 +1,116 @@
-"""What still needs voxels once the matching is known: surface distances, region scores and sketches."""
+"""The `measure` step: the surface distances of the matched masks, and the regions' scores.
 
-from dataclasses import replace
-from typing import Any
+It works on the compact lesions that `align` kept, and reads no file.
+"""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import msgspec
 import polars as pl
 
-from lesionscore.execution import Runner
-from lesionscore.matching.outcomes import Matched
-from lesionscore.scoring.jobs import MeasureJob, ResampleJob
+from lesionscore.execution import Runner, content_key
+from lesionscore.inputs.contents import Package, Submission
+from lesionscore.matching.outcomes import Matched, Outcomes
+from lesionscore.scoring.align import Aligned, AlignJob, align_jobs
 
 SURFACES = pl.Schema({"row": pl.Int64, "hd95_mm": pl.Float64, "assd_mm": pl.Float64})
 SKETCHES = pl.Schema({"row": pl.Int64, "sketch": pl.String})
-Rows = list[tuple[Any, ...]]
 
 
-def measured(
-    main: Matched, sources: list[ResampleJob], cases: pl.DataFrame, runner: Runner
-) -> tuple[Matched, dict[int, list[dict[str, Any]]]]:
-    """The matched tables with those columns, and each case's region scores."""
+class MeasuredCase(msgspec.Struct):
+    surfaces: list[tuple[float, float]]  # HD95 and ASSD of each match
+    lesion_sketches: list[str]
+    mark_sketches: list[str]
+
+
+@dataclass(frozen=True)
+class MeasureJob:
+    """Lesions and predictions are numbered by their places in the case's `CaseFiles`."""
+
+    source: AlignJob
+    matches: list[tuple[int, int]]
+    nearest_marks: list[int | None]  # of each reference lesion
+    nearest_lesions: list[int | None]  # of each prediction
+    packed: bytes | None = None
+
+    @property
+    def key(self) -> str:
+        pairs = self.matches, self.nearest_marks, self.nearest_lesions
+        return content_key("measure", self.source.key, *pairs)
+
+    def run(self) -> tuple[MeasuredCase, bytes]:
+        from lesionscore.scoring.case_work import measure_case
+
+        return measure_case(self)
+
+
+def measure(
+    package: Package,
+    submission: Submission,
+    aligned: Aligned,
+    outcomes: Outcomes,
+    runner: Runner,
+    spacing: Sequence[float] = (),
+) -> Outcomes:
+    """The outcomes with every mask metric."""
+    main = outcomes.main
+    if any((rows["geometry"] == "mask").any() for rows in (main.reference, main.predictions)):
+        main = _with_surfaces(main, align_jobs(package, submission, spacing), runner)
+    return replace(outcomes, main=main, regions=aligned.regions)
+
+
+def _with_surfaces(main: Matched, sources: list[AlignJob], runner: Runner) -> Matched:
     jobs = _jobs(main, sources)
 
-    def with_voxels(at: int) -> MeasureJob:
-        return replace(jobs[at], packed=runner.bulk(sources[at].key))
+    def job_at(at: int) -> MeasureJob:
+        return replace(jobs[at], packed=runner.bulk(jobs[at].source.key))
 
-    records = runner.cached(
-        MeasureJob.run, [job.key for job in jobs], with_voxels, "Measuring surfaces"
-    )
-    numbers, regions = dict(cases.select("case_id", "case").iter_rows()), {}
-    surfaces, lesion_sketches, mark_sketches = Rows(), Rows(), Rows()
-    for job, record in zip(jobs, records, strict=True):
-        reference = job.source.reference
-        surfaces += [
-            (reference.rows[at], *pair)
-            for (at, _), pair in zip(job.matches, record["surfaces"], strict=True)
-        ]
-        lesion_sketches += zip(reference.rows, record["sketches"][0], strict=True)
-        mark_sketches += zip(
-            job.source.prediction.rows, record["sketches"][1], strict=False
-        )  # none, if invalid
-        if reference.regions:
-            regions[numbers[reference.case_id]] = record["regions"]
-    lesions = _beside(_beside(main.reference, surfaces, SURFACES), lesion_sketches, SKETCHES)
-    return replace(
-        main, reference=lesions, predictions=_beside(main.predictions, mark_sketches, SKETCHES)
-    ), regions
+    keys = [job.key for job in jobs]
+    cases = runner.cached(MeasureJob.run, MeasuredCase, keys, job_at, "Measuring surfaces")
+    surfaces = list[tuple[int, float, float]]()
+    lesion_sketches, mark_sketches = list[tuple[int, str]](), list[tuple[int, str]]()
+    for job, case in zip(jobs, cases, strict=True):
+        lesion_rows, mark_rows = job.source.reference.rows, job.source.prediction.rows
+        for (lesion, _), distances in zip(job.matches, case.surfaces, strict=True):
+            surfaces.append((lesion_rows[lesion], *distances))
+        lesion_sketches += zip(lesion_rows, case.lesion_sketches, strict=True)
+        # An invalid case has no sketches.
+        mark_sketches += zip(mark_rows, case.mark_sketches, strict=False)
+    reference = _filled(_filled(main.reference, surfaces, SURFACES), lesion_sketches, SKETCHES)
+    predictions = _filled(main.predictions, mark_sketches, SKETCHES)
+    return replace(main, reference=reference, predictions=predictions)
 
 
-def _jobs(main: Matched, sources: list[ResampleJob]) -> list[MeasureJob]:
-    of_lesion, of_mark = (
-        _nearest_rows(main.reference, main.predictions),
-        _nearest_rows(main.predictions, main.reference),
-    )
+def _jobs(main: Matched, sources: list[AlignJob]) -> list[MeasureJob]:
+    mark_near = _nearest_rows(main.reference, main.predictions)
+    lesion_near = _nearest_rows(main.predictions, main.reference)
     found, jobs = set(main.found["row"]), []
     for source in sources:
-        lesions = {row: at for at, row in enumerate(source.reference.rows)}
-        marks = {row: at for at, row in enumerate(source.prediction.rows) if row in of_mark}
-        nearest = (
-            [marks.get(of_lesion[row]) for row in lesions],
-            [lesions.get(of_mark[row]) for row in marks],
-        )
+        lesions: dict[int | None, int] = {row: at for at, row in enumerate(source.reference.rows)}
+        marks: dict[int | None, int] = {
+            row: at for at, row in enumerate(source.prediction.rows) if row in lesion_near
+        }
         matches = [
-            (at, marks[of_lesion[row]])
+            (at, marks[mark_near[row]])
             for row, at in lesions.items()
-            if row in found and of_lesion[row] in marks
+            if row in found and mark_near[row] in marks
         ]
-        jobs.append(MeasureJob(source, matches, nearest))
+        nearest_marks = [marks.get(mark_near[row]) for row in lesions]
+        nearest_lesions = [lesions.get(lesion_near[row]) for row in marks]
+        if lesions or marks:
+            jobs.append(MeasureJob(source, matches, nearest_marks, nearest_lesions))
     return jobs
 
 
-def _nearest_rows(own: pl.DataFrame, others: pl.DataFrame) -> dict[int, Any]:
-    """For each mask's row, the row of its partner or else its nearest."""
-    rows = own.select("row", "geometry").with_columns(other=others["row"].gather(own["nearest"]))
+def _nearest_rows(rows: pl.DataFrame, others: pl.DataFrame) -> dict[int | None, int | None]:
+    """For each mask's row, the row of its partner, or else of its nearest."""
+    rows = rows.select("row", "geometry", other=others["row"].gather(rows["nearest"]))
     return dict(rows.filter(geometry="mask").select("row", "other").iter_rows())
 
 
-def _beside(rows: pl.DataFrame, extra: Rows, schema: pl.Schema) -> pl.DataFrame:
-    return rows.join(
-        pl.DataFrame(extra, schema, orient="row"), "row", "left", maintain_order="left"
-    )
+def _filled(
+    rows: pl.DataFrame, values: Sequence[tuple[object, ...]], schema: pl.Schema
+) -> pl.DataFrame:
+    measured = pl.DataFrame(values, schema, orient="row")
+    return rows.drop(schema.names()[1:]).join(measured, "row", "left", maintain_order="left")

@@ -1,71 +1,95 @@
 """A result, in memory and as a folder."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 import polars as pl
 
 from lesionscore.errors import WrongUsage, refusal
-from lesionscore.formats.bundles import INDEX, load_bundle, save_bundle
-from lesionscore.formats.documents import read_json, write_json
-from lesionscore.formats.tables import read_table, write_csv
-from lesionscore.installation import scorer_version
-from lesionscore.matching.outcomes import Matched, Outcomes
+from lesionscore.formats.bundles import INDEX
+from lesionscore.formats.documents import write_json
+from lesionscore.formats.tables import write_csv
+from lesionscore.matching.outcomes import Outcomes
 from lesionscore.rules.model import Rules
+from lesionscore.scoring import exports
+from lesionscore.scoring.explanation import cases_table, matches_table
+from lesionscore.scoring.scores import Scores
+from lesionscore.scoring.stored_outcomes import load_outcomes, save_outcomes
+from lesionscore.scoring.stored_quick import outcomes_of_format_1
+from lesionscore.scoring.stored_scores import parse_scores
 
-FORMAT = 1
-DEFINITIONS = 1  # rises when a metric's meaning changes, so that `compare` can refuse
-SCORES, OUTCOMES = "scores.json", "outcomes"
+if TYPE_CHECKING:
+    import pandas as pd
+
+SCORES, OUTCOMES, WORKBOOK = "scores.json", "outcomes", "scores.xlsx"
 REPORTS = [
     f"report{form}{language}.html" for form in ("", ".shareable") for language in ("", ".zh")
 ]
-OWN_FILES = (SCORES, f"{OUTCOMES}/{INDEX}", "matches.csv", "cases.csv", "scores.xlsx", *REPORTS)
-Scores = dict[str, Any]
-
-
-def new_scores(track: str, provenance: dict[str, Any], **parts: Any) -> Scores:
-    """The start of `scores.json`. It never holds a case id, a clock time or a path."""
-    return {
-        "format": FORMAT,
-        "track": track,
-        "status": "scored",
-        "provenance": provenance | {"scorer": scorer_version(), "definitions": DEFINITIONS},
-        "hit_rule": None,
-        "grid": None,
-        "flags": [],
-        "counts": {},
-        "metrics": {},
-    } | parts
+OWN_FILES = (SCORES, f"{OUTCOMES}/{INDEX}", "matches.csv", "cases.csv", WORKBOOK, *REPORTS)
 
 
 @dataclass(frozen=True)
 class Result:
-    """`scores` holds aggregates only. `tables` and `outcomes` are case-level, and so may be `notes`."""
+    """`summary` holds aggregates only. `outcomes` and `tables` are case-level, and so are `notes`.
 
-    scores: Scores
-    tables: dict[str, pl.DataFrame] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    A result that was read from Git alone has no rules and no outcomes.
+    """
+
+    summary: Scores
     rules: Rules | None = None
     outcomes: Outcomes | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def scores(self) -> Any:
+        """All of `scores.json`, as plain dictionaries and lists."""
+        return msgspec.to_builtins(self.summary)
 
     @property
     def counts(self) -> dict[str, int]:
-        return dict(self.scores["counts"])
+        """Cases, true positives, misses and the other counts, by name."""
+        return dict(self.summary.counts)
 
     @property
     def values(self) -> dict[str, float | None]:
-        """Each metric's value, without its interval."""
-        return {name: figure["value"] for name, figure in self.scores["metrics"].items()}
+        """Each metric's value, without its interval. An undefined one is None."""
+        return self.summary.values
 
-    def write(self, folder: Path | str) -> None:
-        """`scores.json` goes last, so that it never stands beside another run's tables."""
+    @cached_property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """`cases` and, where there are lesions, `matches`."""
+        if not (self.rules and self.outcomes):
+            return {}
+        tables = {"cases": cases_table(self.outcomes)}
+        if self.summary.has_lesions:
+            tables["matches"] = matches_table(self.rules, self.outcomes)
+        return tables
+
+    def to_pandas(
+        self, table: Literal["metrics", "strata", "cases", "matches"] = "metrics"
+    ) -> "pd.DataFrame":
+        """One of the result's tables as a pandas frame. `metrics` is indexed by name."""
+        tables = {**exports.figure_tables(self.summary), **self.tables}
+        if table not in tables:
+            raise WrongUsage(f"This result has no table {table!r}. It has {', '.join(tables)}.")
+        frame = exports.as_pandas(tables[table])
+        return frame.set_index("metric") if table == "metrics" else frame
+
+    def flat(self, prefix: str = "", *, intervals: bool = False) -> dict[str, float]:
+        """Counts and metrics as plain numbers, for a logger. An undefined metric is left out."""
+        return exports.flat_values(self.summary, prefix, intervals=intervals)
+
+    def write(self, folder: Path | str, *, workbook: bool = False) -> None:
+        """Write the result's files. They replace an earlier result's, and nothing else."""
         folder = Path(folder)
         standing = [name for name in OWN_FILES if (folder / name).exists()]
         if standing and not _holds_a_result(folder):
             raise WrongUsage(
-                f"{folder / standing[0]} is not from an earlier result, and would be lost. Choose another folder."
+                f"{folder / standing[0]} is not from an earlier result, and would be lost. "
+                "Choose another folder."
             )
         for stale in OWN_FILES:
             (folder / stale).unlink(missing_ok=True)
@@ -73,51 +97,26 @@ class Result:
             write_csv(folder / f"{name}.csv", table.with_columns(pl.col(pl.Float64).round(12)))
         if self.rules and self.outcomes:
             save_outcomes(folder / OUTCOMES, self.rules, self.outcomes)
-        write_json(folder / SCORES, self.scores)
+        # It goes after the tables, so that it never stands beside those of another run.
+        write_json(folder / SCORES, self.summary)
+        if workbook:
+            from lesionscore.scoring.workbook import write_workbook
+
+            write_workbook(folder / WORKBOOK, self.summary, self.tables)
 
     @classmethod
-    def read(cls, folder: Path) -> "Result":
+    def read(cls, folder: Path | str) -> "Result":
+        """A folder that `write` made, in this release or an earlier one."""
+        folder = Path(folder)
         if not (folder / SCORES).is_file():
             raise refusal(folder, f"it holds no {SCORES}", "give the folder that --out named")
-        scores = read_json(folder / SCORES)
-        if not isinstance(scores, dict) or scores.get("format") not in range(1, FORMAT + 1):
-            raise refusal(
-                folder / SCORES, "it is not a result that this release reads", "upgrade lesionscore"
-            )
-        if not (folder / OUTCOMES / INDEX).is_file():
-            return cls(scores, _stored_matches(folder / "matches.csv"))
-        return cls(scores, {}, [], *load_outcomes(folder / OUTCOMES))
-
-
-def save_outcomes(folder: Path, rules: Rules, outcomes: Outcomes) -> None:
-    tables = {name: part for name, part in vars(outcomes).items() if isinstance(part, pl.DataFrame)}
-    tables |= {
-        f"{task}_{name}": table
-        for task in ("main", "bone")
-        for name, table in vars(getattr(outcomes, task)).items()
-    }
-    save_bundle(folder, rules, tables)
-
-
-def load_outcomes(folder: Path) -> tuple[Rules, Outcomes]:
-    rules, tables, _ = load_bundle(folder)
-    main, bone = (
-        Matched(*(tables.pop(f"{task}_{part.name}") for part in fields(Matched)))
-        for task in ("main", "bone")
-    )
-    return msgspec.convert(rules, Rules), Outcomes(main=main, bone=bone, **tables)
-
-
-def _stored_matches(path: Path) -> dict[str, pl.DataFrame]:
-    if not path.is_file():
-        return {}
-    rows = read_table(path, ["case_id"]).frame.with_columns(pl.col(pl.String).replace("", None))
-    figures = [
-        name
-        for name in rows.columns
-        if name in ("confidence", "size") or name.startswith(("iou", "distance"))
-    ]
-    return {"matches": rows.with_columns(pl.col(figures).cast(pl.Float64, strict=False))}
+        summary = parse_scores((folder / SCORES).read_bytes(), str(folder / SCORES))
+        if (folder / OUTCOMES / INDEX).is_file():
+            return cls(summary, *load_outcomes(folder / OUTCOMES, summary.provenance.threshold))
+        is_old_quick = summary.format == 1 and not summary.provenance.versioned
+        if is_old_quick and (found := outcomes_of_format_1(folder, summary)):
+            return cls(summary, *found)
+        return cls(summary)
 
 
 def _holds_a_result(folder: Path) -> bool:

@@ -1,18 +1,27 @@
 """What may be shared of a result."""
 
-from typing import Any
+from msgspec.structs import replace
 
-LEAST_SHARED_PATIENTS = 5
+from lesionscore.metrics.figure import Figure
+from lesionscore.scoring.scores import Scores
+
+LEAST_SHARED = 5
 
 
-def without_small_strata(scores: dict[str, Any]) -> dict[str, Any]:
-    """A stratum of a few patients is case-level data, and so may be its name."""
+def without_small_groups(scores: Scores) -> Scores:
+    """A stratum of a few patients is case-level data, and so is a reliability bin of a few cases."""
     strata = {
-        column: {
-            value: stratum
-            for value, stratum in values.items()
-            if stratum["patients"] >= LEAST_SHARED_PATIENTS
-        }
-        for column, values in scores.get("strata", {}).items()
+        column: {value: part for value, part in values.items() if part.patients >= LEAST_SHARED}
+        for column, values in scores.strata.items()
     }
-    return {**scores, "strata": {column: values for column, values in strata.items() if values}}
+    return replace(
+        scores,
+        metrics={name: _without_small_bins(figure) for name, figure in scores.metrics.items()},
+        strata={column: values for column, values in strata.items() if values},
+    )
+
+
+def _without_small_bins(figure: Figure) -> Figure:
+    return replace(
+        figure, reliability=[part for part in figure.reliability if part.n >= LEAST_SHARED]
+    )

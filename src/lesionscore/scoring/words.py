@@ -1,53 +1,82 @@
-"""A result's figures and flags in words."""
+"""A result's figures and flags in words. This module is light, so that `--help` is instant."""
 
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from lesionscore.scoring.scores import Scores
 
 FLAGS = {
     "unversioned": "The input is unversioned: do not release this score.",
-    "incomplete": "The result is incomplete: some cases are invalid, and their lesions count as missed (GEN-7).",
-    "missing_cases": "Nothing was delivered for some cases, so any lesions in them count as missed (GEN-6).",
+    "incomplete": (
+        "The result is incomplete: some cases are invalid, "
+        "and their lesions count as missed (GEN-7)."
+    ),
+    "missing_cases": (
+        "Nothing was delivered for some cases, so any lesions in them count as missed (GEN-6)."
+    ),
+    "cases_from_tables": (
+        "The cases are those that the two tables name. "
+        "If others have no lesion and no prediction, list them all with --cases."
+    ),
     "clipped": "Some predictions reach beyond the reference's grid. Those voxels were not scored.",
     "mixed_spacings": "Distances were averaged over cases with different spacings.",
-    "unlisted_labels": "Some labels in the submitted masks have no row in the lesions table, and were not scored.",
+    "unlisted_labels": (
+        "Some labels in the submitted masks have no row in the lesions table, and were not scored."
+    ),
     "attributes_at_high_fp_rate": "Attributes were scored amid very many false positives (SAFE-3).",
     "split_review": "Lesions were split in bulk, which calls for review (ANE-3).",
 }
 UNDELIVERED = "No prediction carries {name}, so it scores 0 (GEN-11)."
 
 
-def delivery_flags(counts: dict[str, int]) -> list[str]:
-    flags = {
-        "invalid_cases": "incomplete",
-        "missing_cases": "missing_cases",
-        "clipped_cases": "clipped",
-    }
-    return [flag for count, flag in flags.items() if counts.get(count)]
+class HasInterval(Protocol):
+    @property
+    def ci_low(self) -> float | None: ...
+    @property
+    def ci_high(self) -> float | None: ...
 
 
-def flag_text(flag: str) -> str:
-    return FLAGS.get(flag) or UNDELIVERED.format(name=flag.removeprefix("undelivered_"))
+def flag_texts(scores: "Scores", translate: Callable[[str], str] = str) -> list[str]:
+    """A sentence for each flag."""
+    texts = [translate(FLAGS[flag]) for flag in scores.flags if flag in FLAGS]
+    return texts + [translate(UNDELIVERED).format(name=name) for name in scores.undelivered]
 
 
 def number(value: float | None, *, signed: bool = False) -> str:
+    """Four decimals, or two from 10 up.
+
+    >>> number(0.5), number(12.345, signed=True), number(None)
+    ('0.5000', '+12.35', 'n/a')
+    """
     if value is None:
         return "n/a"
-    return f"{value:{'+' if signed else ''}.{4 if abs(value) < 10 else 2}f}"
+    sign, decimals = "+" if signed else "", 4 if abs(value) < 10 else 2
+    return f"{value:{sign}.{decimals}f}"
 
 
-def interval_text(figure: dict[str, Any]) -> str:
-    return (
-        ""
-        if figure.get("ci_low") is None
-        else f"{number(figure['ci_low'])} to {number(figure['ci_high'])}"
-    )
+def interval_text(figure: HasInterval) -> str:
+    """An interval, or nothing where there is none."""
+    return "" if figure.ci_low is None else f"{number(figure.ci_low)} to {number(figure.ci_high)}"
 
 
-def headline(*results: dict[str, Any]) -> str | None:
-    """The one metric to show where there is room for one: the first that every result has."""
-    defined = [
-        name
-        for name in results[0]["metrics"]
-        if all(scores["metrics"].get(name, {}).get("value") is not None for scores in results)
+def headline_cells(scores: "Scores") -> tuple[str, str, str]:
+    """The headline metric, its value and its interval. Without one, the result's state."""
+    figure = scores.headline_figure
+    if scores.headline and figure:
+        return scores.headline, number(figure.value), interval_text(figure)
+    why = f" {scores.rejected}: {', '.join(scores.codes)}" if scores.codes else ""
+    return scores.status + why, "", ""
+
+
+def score_rows(results: Mapping[str, "Scores"]) -> list[dict[str, str]]:
+    """One row of text for each result, by its path."""
+    header = ("result", "labels", "metric", "value", "95% interval")
+    return [
+        dict(
+            zip(
+                header, (unit, scores.provenance.labels or "", *headline_cells(scores)), strict=True
+            )
+        )
+        for unit, scores in results.items()
     ]
-    preferred = ["clinical_score", "picai_score", "map", "cpm"]
-    return next((name for name in preferred if name in defined), next(iter(defined), None))

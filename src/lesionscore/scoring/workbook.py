@@ -1,71 +1,61 @@
 """A result as an Excel workbook."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from io import BytesIO
 from pathlib import Path
-from typing import Any
 
+import msgspec
+import polars as pl
 from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.utils import get_column_letter
 
 from lesionscore.formats.files import write_atomically
-from lesionscore.scoring.result import Result
-from lesionscore.scoring.words import flag_text
+from lesionscore.scoring.exports import figure_tables
+from lesionscore.scoring.scores import Scores
+from lesionscore.scoring.words import flag_texts
 
 SHEET_ROWS = 1_000_000
-FIGURE = ("value", "ci_low", "ci_high", "n", "unit", "clause", "reason")
+FIRST_COLUMN_WIDTH, COLUMN_WIDTH = 30, 16
 
 
-def write_workbook(path: Path, result: Result) -> None:
-    book, scores = Workbook(write_only=True), result.scores
-
-    def add(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-        sheet = book.create_sheet(title)
-        sheet.freeze_panes = "A2"
-        for column in range(len(header)):
-            sheet.column_dimensions[get_column_letter(column + 1)].width = 30 if column == 0 else 16
-
-        def cell(value: Any) -> Any:
-            if isinstance(value, list | dict):
-                value = json.dumps(value, ensure_ascii=False)
-            if not isinstance(value, str):
-                return value
-            text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
-            text.data_type = "s"  # never a formula
-            return text
-
-        sheet.append(list(map(cell, header)))
-        for row in rows:
-            sheet.append(list(map(cell, row)))
-
-    add(
-        "metrics",
-        ("metric", *FIGURE),
-        ((name, *map(figure.get, FIGURE)) for name, figure in scores["metrics"].items()),
-    )
-    add("counts", ("count", "value"), scores["counts"].items())
-    about = [
-        ("hit_rule", scores["hit_rule"]),
-        *(("flag", flag_text(flag)) for flag in scores["flags"]),
-    ]
-    add("provenance", ("entry", "value"), [*scores["provenance"].items(), *about])
-    strata = [
-        (name, column, value, *map(figure.get, FIGURE))
-        for column, values in scores.get("strata", {}).items()
-        for value, stratum in values.items()
-        for name, figure in stratum["metrics"].items()
-    ]
-    add("strata", ("metric", "by", "stratum", *FIGURE), strata)
-    for name, table in result.tables.items():
+def write_workbook(path: Path, scores: Scores, tables: Mapping[str, pl.DataFrame]) -> None:
+    """One sheet for each table. A table that is too long for a sheet goes on in the next."""
+    book, figures = Workbook(write_only=True), figure_tables(scores)
+    about = [*msgspec.to_builtins(scores.provenance).items(), ("hit_rule", scores.hit_rule)]
+    about += [("flag", text) for text in flag_texts(scores)]
+    _add_sheet(book, "metrics", figures["metrics"].columns, figures["metrics"].iter_rows())
+    _add_sheet(book, "counts", ("count", "value"), scores.counts.items())
+    _add_sheet(book, "provenance", ("entry", "value"), about)
+    for name, table in {"strata": figures["strata"], **tables}.items():
         for page, start in enumerate(range(0, max(len(table), 1), SHEET_ROWS), 1):
-            add(
-                name if page == 1 else f"{name} {page}",
-                table.columns,
-                table.slice(start, SHEET_ROWS).iter_rows(),
-            )
+            title = name if page == 1 else f"{name} {page}"
+            _add_sheet(book, title, table.columns, table.slice(start, SHEET_ROWS).iter_rows())
     buffer = BytesIO()
     book.save(buffer)
     write_atomically(path, buffer.getvalue())
+
+
+def _add_sheet(
+    book: Workbook, title: str, header: Sequence[str], rows: Iterable[Sequence[object]]
+) -> None:
+    sheet = book.create_sheet(title)
+    sheet.freeze_panes = "A2"
+    for column in range(len(header)):
+        width = FIRST_COLUMN_WIDTH if column == 0 else COLUMN_WIDTH
+        sheet.column_dimensions[get_column_letter(column + 1)].width = width
+
+    def cell(value: object) -> object:
+        if isinstance(value, list | dict):
+            value = json.dumps(value, ensure_ascii=False)
+        if not isinstance(value, str):
+            return value
+        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
+        text.data_type = "s"  # never a formula
+        return text
+
+    sheet.append(list(map(cell, header)))
+    for row in rows:
+        sheet.append(list(map(cell, row)))

@@ -1,9 +1,10 @@
 """The readers before arbitration, against each other, with the track's own matching."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import permutations
-from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -11,193 +12,147 @@ from lesionscore.errors import refusal
 from lesionscore.execution import Runner
 from lesionscore.inputs.contents import Package, Submission
 from lesionscore.inputs.folders import Folder
-from lesionscore.inputs.manifests import SubmissionManifest
+from lesionscore.inputs.loose import loose_submission
 from lesionscore.inputs.package import read_reader
+from lesionscore.matching import columns
 from lesionscore.matching.outcomes import Outcomes, cases_of
-from lesionscore.matching.penalties import columns_of
-from lesionscore.metrics.attributes import KAPPA
 from lesionscore.metrics.bootstrap import RESAMPLES, evaluate
 from lesionscore.metrics.classification import quadratic_kappa
-from lesionscore.metrics.detection import outcome_counts
+from lesionscore.metrics.definition import KAPPA, Definition
+from lesionscore.metrics.detection import F1, outcome_counts
+from lesionscore.metrics.figure import Figures
 from lesionscore.metrics.metric import Metric
+from lesionscore.metrics.regions import matched_definition, region_definitions
 from lesionscore.metrics.summaries import mean
-from lesionscore.scoring.estimate import all_metrics, patients
+from lesionscore.scoring.align import mask_problems
+from lesionscore.scoring.estimate import all_metrics
+from lesionscore.scoring.patients import patients
 from lesionscore.scoring.steps import outcomes_of
-from lesionscore.tracks.registry import track_for
+from lesionscore.tracks.base import Track
 
-SHOWN = (
-    "f1",
-    "matched_iou",
-    "matched_dice",
-    "matched_hd95_mm",
-    "gland_dice",
-    "gland_hd95_mm",
-    "peripheral_zone_dice",
-    "peripheral_zone_hd95_mm",
-    "bone_f1",
-)
+OVERLAP_FIGURES = ("dice", "hd95_mm")
 
 
-def agreement(package: Package, runner: Runner, resamples: int = RESAMPLES) -> list[dict[str, Any]]:
-    """Both ways round for each two readers, since the first one's sizes set the limits."""
-    names = sorted(
-        {
-            name.split("/")[1]
-            for name in package.files
-            if name.startswith("readers/") and name.count("/") > 1
-        }
-    )
+class ReaderPair(msgspec.Struct):
+    """The `second` reader, scored as a model against the `first`."""
+
+    first: str
+    second: str
+    counts: dict[str, int]
+    metrics: Figures
+
+
+def agreement(package: Package, runner: Runner, resamples: int = RESAMPLES) -> list[ReaderPair]:
+    """Each two readers both ways round, since the first one's sizes set the limits."""
+    paths = (name.split("/") for name in package.files)
+    names = sorted({parts[1] for parts in paths if parts[0] == "readers" and len(parts) > 2})
     if len(names) < 2:
-        raise refusal(
-            package.name,
-            f"it has {len(names)} readers",
-            "put each reader's lesions and masks in readers/<name>/",
-        )
-    readers, rows = (
-        {name: _cases_read(package, read_reader(package, name, runner)) for name in names},
-        [],
-    )
+        fix = "put each reader's lesions and masks in readers/<name>/"
+        raise refusal(package.name, f"it has {len(names)} readers", fix)
+    readers = {name: _cases_read(read_reader(package, name, runner)) for name in names}
+    pairs = []
     for (first_name, first), (second_name, second) in permutations(readers.items(), 2):
         both = first.cases.filter(pl.col("case_id").is_in(second.cases["case_id"].implode()))
-        if len(both):
-            outcomes = outcomes_of(replace(first, cases=both), _as_submission(second), runner)
-            if problem := next(iter(outcomes.cases["problem"].drop_nulls()), None):
-                raise refusal(
-                    f"readers/{second_name}",
-                    problem.partition(". Fix: ")[0],
-                    "correct that reader's mask",
-                )
-            rows.append(
-                {
-                    "first": first_name,
-                    "second": second_name,
-                    **_figures(first, second, outcomes, resamples),
-                }
-            )
-    return rows
+        if both.is_empty():
+            continue
+        reference, submission = replace(first, cases=both), _as_submission(second)
+        for problem in mask_problems(reference, submission, runner):
+            file = f"readers/{second_name}/{problem.file}"
+            raise refusal(file, problem.cause, "correct that reader's mask")
+        outcomes = outcomes_of(reference, submission, runner)
+        metrics = [
+            *_shown_metrics(first.track, outcomes),
+            *_attribute_agreement(first, second, outcomes),
+        ]
+        figures = evaluate(metrics, patients(first.track, outcomes), resamples)
+        pairs.append(ReaderPair(first_name, second_name, _counts(first.track, outcomes), figures))
+    return pairs
 
 
-def _cases_read(package: Package, reader: Package) -> Package:
+def _cases_read(reader: Package) -> Package:
     """A reader with a cases table read only those cases."""
-    cells = Folder(
-        {file: package.root / path for file, (path, _) in reader.files.items()},
-        package.manifest.encoding,
-    ).cells("cases")
-    return (
-        replace(
-            reader,
-            cases=reader.cases.filter(pl.col("case_id").is_in(cells.ids("case_id").implode())),
-        )
-        if len(cells.frame)
-        else reader
+    paths = {name: reader.root / file.path for name, file in reader.files.items()}
+    cells = Folder(paths, reader.manifest.encoding).cells("cases")
+    if cells.frame.is_empty():
+        return reader
+    return replace(
+        reader, cases=reader.cases.filter(pl.col("case_id").is_in(cells.ids("case_id").implode()))
     )
 
 
 def _as_submission(reader: Package) -> Submission:
-    kept = [
-        "row",
-        "case_id",
-        "lesion_id",
-        "geometry",
-        "x",
-        "y",
-        "z",
-        "x_min",
-        "y_min",
-        "x_max",
-        "y_max",
-        "polygon",
-        "label",
-        "mask",
-    ]
-    track = track_for(reader.rules)
-
-    def marks(rows: pl.DataFrame, compared: tuple[str, ...]) -> pl.DataFrame:
-        named = [
-            name
-            for name, field in reader.rules.attributes.items()
-            if field.kind == "name" and name in rows.columns
-        ]
+    def marks(rows: pl.DataFrame, task: Track) -> pl.DataFrame:
+        plain = (
+            columns.ATTRIBUTE + name
+            for name, field in task.rules.attributes.items()
+            if field.kind == "name"
+        )
+        kept = dict.fromkeys([*columns.LESION, *task.compared, *plain])
         return rows.filter(~pl.col("ignore")).select(
-            *kept, *{*compared, *named}, confidence=pl.lit(1.0), repaired=pl.lit(False)
+            *kept, confidence=pl.lit(1.0), repaired=pl.lit(False)
         )
 
-    nothing = pl.lit(None, pl.Float64)
-    return Submission(
+    track = reader.track
+    return replace(
+        loose_submission(
+            reader.rules, marks(reader.lesions, track), delivered=reader.cases["case_id"].to_list()
+        ),
         root=reader.root,
         files=reader.files,
-        manifest=SubmissionManifest(
-            track=track.name, rules=reader.rules.version, team="reader", model="reader"
-        ),
-        cases=reader.cases.select("case_id", not_human=nothing, stitched=nothing),
-        lesions=marks(reader.lesions, track.compared),
-        bone=marks(reader.bone, track.bone.compared if track.bone else ()),
-        duplicates=pl.DataFrame(
-            schema={"case_id": pl.String, "duplicate_of": pl.String, "probability": pl.Float64}
-        ),
+        subtasks={
+            name: marks(reader.subtasks[name], task) for name, task in track.subtasks.items()
+        },
         masks=reader.masks,
         structures=reader.structures,
-        voiding=[],
-        notes=[],
+        decoded=reader.decoded,
+        loose=None,
         by_reader=True,
     )
 
 
-def _figures(first: Package, second: Package, outcomes: Outcomes, resamples: int) -> dict[str, Any]:
-    track = track_for(first.rules)
-    available = all_metrics(track, outcomes)
-    metrics = [
-        metric
-        for name, metric in available.items()
-        if name in SHOWN or (name.startswith("label_") and name.endswith(("_dice", "_hd95_mm")))
-    ]
-    found = outcomes.main.found
-    theirs = (
-        outcomes.main.predictions.gather(found["partner"])
-        .select("row")
-        .join(second.lesions, "row", maintain_order="left")
-    )
+def _counts(track: Track, outcomes: Outcomes) -> dict[str, int]:
+    counts = {"cases": len(outcomes.real_cases)}
+    if track.has_lesions:
+        found = outcome_counts(outcomes.main)
+        counts |= {"both": found["tp"], "only_first": found["fn"], "only_second": found["fp"]}
+    return counts
+
+
+def _shown_metrics(track: Track, outcomes: Outcomes) -> list[Metric]:
+    """F1 and overlap: the figures that do not need one side to be the truth."""
+    shown = [F1, *(F1.prefixed(f"{name}_") for name in track.subtasks)]
+    shown += map(matched_definition, ("iou", *OVERLAP_FIGURES))
+    for region in outcomes.regions["label"].unique():
+        prefix = f"{region}_" if track.has_lesions else f"label_{region}_"
+        shown += region_definitions(prefix, OVERLAP_FIGURES).values()
+    names = {definition.name for definition in shown}
+    return [metric for name, metric in all_metrics(track, outcomes).items() if name in names]
+
+
+def _attribute_agreement(first: Package, second: Package, outcomes: Outcomes) -> Iterator[Metric]:
+    """On the lesions that both found and labelled: how often they agree, and for grades, kappa."""
+    ours = outcomes.main.found
+    partners = outcomes.main.predictions.gather(ours["partner"]).select("row")
+    theirs = partners.join(second.lesions, "row", maintain_order="left")
     for name, attribute in first.rules.delivered.items():
-        columns = columns_of(name, attribute, predicted=False)
-        if attribute.kind in ("measurement", "keypoint") or columns[0] not in set(
-            found.columns
-        ) & set(theirs.columns):
+        names = columns.attribute_columns(name, attribute, predicted=False)
+        is_labelled = names[0] in ours.columns and names[0] in theirs.columns
+        if attribute.kind in ("measurement", "keypoint") or not is_labelled:
             continue
-        both = found[columns[0]].is_not_null() & theirs[columns[0]].is_not_null()
+        by_both = ours[names[0]].is_not_null() & theirs[names[0]].is_not_null()
         case, answers = (
-            cases_of(found.filter(both)),
-            [rows.filter(both).select(columns) for rows in (found, theirs)],
+            cases_of(ours.filter(by_both)),
+            [rows.filter(by_both).select(names) for rows in (ours, theirs)],
         )
-        metrics.append(
-            Metric(
-                f"{name}_agreement",
-                mean(case, (answers[0].to_numpy() == answers[1].to_numpy()).all(axis=1)),
-                case,
-                "agreement",
-            )
-        )
+        agree = (answers[0].to_numpy() == answers[1].to_numpy()).all(axis=1)
+        yield Metric(Definition(f"{name}_agreement", "agreement"), mean(case, agree), case)
         if attribute.kind in ("grade", "binary"):
-            scale: list[Any] = [*attribute.classes] if attribute.classes else [False, True]
+            scale: list[object] = [*attribute.classes] if attribute.classes else [False, True]
             grades = (
-                np.array([scale.index(value) for value in own[name]], np.int64) for own in answers
+                np.array([scale.index(value) for value in rows[names[0]]], np.int64)
+                for rows in answers
             )
-            metrics.append(
-                Metric(
-                    f"{name}_kappa",
-                    quadratic_kappa(case, *grades),
-                    case,
-                    "MET-9",
-                    KAPPA,
-                    "both gave one grade only",
-                )
+            definition = Definition(f"{name}_kappa", "MET-9", KAPPA)
+            yield Metric(
+                definition, quadratic_kappa(case, *grades), case, "both gave one grade only"
             )
-    tally = outcome_counts(outcomes.main)
-    counts = (
-        {"both": tally["tp"], "only_first": tally["fn"], "only_second": tally["fp"]}
-        if track.has_lesions
-        else {}
-    )
-    return {
-        "counts": {"cases": len(outcomes.real_cases), **counts},
-        "metrics": evaluate(metrics, patients(outcomes), resamples),
-    }

@@ -1,103 +1,114 @@
 """How far the score and the ranking move when each assumed value is varied."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, get_args
+from typing import NamedTuple, get_args, get_type_hints
 
+import msgspec
 from msgspec.structs import replace
 
-from lesionscore.matching.engine import rematched
+from lesionscore.errors import Rejected
 from lesionscore.matching.outcomes import Outcomes
-from lesionscore.rules.checks import CHOICES, faults
-from lesionscore.rules.model import Miss, Rules, shown
+from lesionscore.rules.checks import faults
+from lesionscore.rules.loading import released_rules
+from lesionscore.rules.model import Miss, Rules, Setting, shown
+from lesionscore.rules.values import SharedValues
 from lesionscore.scoring.estimate import all_metrics, value_of
-from lesionscore.tracks.registry import track_for
+from lesionscore.tracks.base import Track
+from lesionscore.tracks.registry import checked_track
 
 FACTORS = (0.8, 1.25)
 # These only cut strata, or act on voxels, which are not read again.
-WITHOUT_EFFECT = ("size_bounds", "pixel_size_bounds", "nsd_tolerance_mm")
+WITHOUT_EFFECT = ("size_bounds", "pixel_size_bounds", "area_bounds", "nsd_tolerance_mm", "headline")
 
 
-def variations(rules: Rules) -> Iterator[tuple[str, str, str, Rules]]:
-    """Each one's clause, what was varied, to what, and the rules that result."""
+class Variation(NamedTuple):
+    clause: str
+    varied: str
+    to: str
+    rules: Rules
+
+
+class VariedAssumption(msgspec.Struct):
+    clause: str
+    varied: str
+    to: str
+    changes: dict[str, float]  # of each model's score
+    ranking_changes: bool
+
+
+def variations(track: Track) -> Iterator[Variation]:
+    """Each assumed number by 0.8 and 1.25, and each assumed choice and penalty in every other way."""
+    rules = track.rules
+    types = get_type_hints(SharedValues) | get_type_hints(track.values_type)
     for name, entry in rules.values.items():
         if entry.status == "assumed" and name not in WITHOUT_EFFECT:
-            value = rules[name]
-            others = (
-                [choice for choice in CHOICES[name] if choice != value]
-                if name in CHOICES
-                else [_scaled(value, factor) for factor in FACTORS]
-            )
-            yield from (
-                (entry.clause, name, shown(other), rules.with_value(name, other))
-                for other in others
-                if other != value
-            )
-    for edge in rules.graph:
-        for label in get_args(Miss) if edge.status == "assumed" else ():
-            if label != edge.miss:
+            others = [_scaled(entry.value, factor) for factor in FACTORS]
+            for other in get_args(types[name]) if isinstance(entry.value, str) else others:
+                if other != entry.value:
+                    yield Variation(
+                        entry.clause, name, shown(other), rules.with_values({name: other})
+                    )
+    for edge in (edge for edge in rules.graph if edge.status == "assumed"):
+        for label in (label for label in get_args(Miss) if label != edge.miss):
+            changed = {edge.end}
+            if label == "excluded":
                 # A miss that is excluded stays excluded further down.
-                below = {
-                    other.end
-                    for other in rules.graph
-                    if label == "excluded" and edge in rules.path_to(other.end)
-                }
-                graph = [
-                    replace(other, miss=label) if other is edge or other.end in below else other
-                    for other in rules.graph
-                ]
-                yield edge.clause, f"{edge.start} → {edge.end}", label, replace(rules, graph=graph)
-    for group in rules.score:
-        for factor in FACTORS if group.status == "assumed" else ():
-            score = [
-                replace(other, weight=other.weight * factor) if other is group else other
-                for other in rules.score
+                changed = {other.end for other in rules.graph if edge in rules.path_to(other.end)}
+            graph = [
+                replace(other, miss=label) if other.end in changed else other
+                for other in rules.graph
             ]
-            yield (
-                group.clause,
-                f"weight of {group.name}",
-                shown(group.weight * factor),
-                replace(rules, score=score),
+            yield Variation(
+                edge.clause, f"{edge.start} → {edge.end}", label, rules.varied(graph=graph)
+            )
+    for group in (group for group in rules.score if group.status == "assumed"):
+        for weight in (group.weight * factor for factor in FACTORS):
+            score = [
+                replace(other, weight=weight) if other is group else other for other in rules.score
+            ]
+            yield Variation(
+                group.clause, f"weight of {group.name}", shown(weight), rules.varied(score=score)
             )
 
 
-def _scaled(value: Any, factor: float) -> Any:
-    return (
-        [_scaled(item, factor) for item in value]
-        if isinstance(value, list)
-        else round(value * factor, 6)
-        if isinstance(value, float)
-        else value
-    )
+def _scaled(value: Setting, factor: float) -> Setting:
+    if isinstance(value, list):
+        return [item if isinstance(item, str) else round(item * factor, 6) for item in value]
+    return round(value * factor, 6) if isinstance(value, float) else value
+
+
+def _loading(rules: Rules) -> Track | None:
+    """None where a variation gives rules that make no sense, such as an IoU over 1."""
+    try:
+        return None if any(faults(rules, released_rules(rules.track))) else checked_track(rules)
+    except Rejected:
+        return None
 
 
 def vary_assumptions(
-    rules: Rules, models: Mapping[str, tuple[Outcomes, float | None]], metric: str
-) -> list[dict[str, Any]]:
-    """`models` gives each one's outcomes and operating threshold. The largest movement comes first."""
+    track: Track, models: Mapping[str, Outcomes], metric: str
+) -> list[VariedAssumption]:
+    """The change in each model's `metric`, with the largest movement first."""
 
-    def scores(under: Rules) -> dict[str, float]:
-        track = track_for(under)
-        again = {name: rematched(track, *model) for name, model in models.items()}
+    def scores(under: Track) -> dict[str, float]:
+        again = {
+            name: under.matched_again(outcomes, outcomes.threshold)
+            for name, outcomes in models.items()
+        }
         return {
-            name: value_of(all_metrics(track, outcomes)[metric], outcomes) or 0.0
-            for name, outcomes in again.items()
+            name: value_of(all_metrics(under, own)[metric], own) or 0.0
+            for name, own in again.items()
         }
 
     def ranking(values: dict[str, float]) -> list[str]:
         return sorted(values, key=lambda name: -values[name])
 
-    base, rows = scores(rules), []
-    for clause, varied, value, other in variations(rules):
-        if not any(faults(other, rules)):
+    base, rows = scores(track), []
+    for clause, varied, value, rules in variations(track):
+        if other := _loading(rules):
             moved = scores(other)
             changes = {name: round(moved[name] - base[name], 12) + 0.0 for name in base}
             rows.append(
-                {
-                    "clause": clause,
-                    "varied": varied,
-                    "to": value,
-                    "changes": changes,
-                    "ranking_changes": ranking(moved) != ranking(base),
-                }
+                VariedAssumption(clause, varied, value, changes, ranking(moved) != ranking(base))
             )
-    return sorted(rows, key=lambda row: -max(map(abs, row["changes"].values())))
+    return sorted(rows, key=lambda row: -max(map(abs, row.changes.values())))

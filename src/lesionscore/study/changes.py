@@ -1,8 +1,8 @@
 """The lesions behind a moved score. Importers number lesions anew, so an id alone cannot follow one across versions."""
 
 from collections.abc import Mapping
-from typing import Any
 
+import msgspec
 import polars as pl
 
 from lesionscore.matching.candidates import geometry_keys
@@ -12,6 +12,19 @@ from lesionscore.study.attribution import Mix
 WHERE = ["case_id", "task", "side"]
 STATE = ("outcome", "downstream")
 PAIRED_BY = (["place", "lesion_id"], ["place"], ["lesion_id"])
+
+
+class ChangedLesion(msgspec.Struct):
+    case_id: str
+    task: str
+    side: str
+    lesion_id: str
+    earlier_id: str | None
+    before: str
+    after: str
+    downstream_before: str
+    downstream_after: str
+    due_to: list[str]
 
 
 def _placed(result: Result) -> pl.DataFrame:
@@ -25,7 +38,7 @@ def _placed(result: Result) -> pl.DataFrame:
             side=pl.lit(side),
             place=pl.concat_str(geometry_keys(rows), separator=" ", ignore_nulls=True),
         )
-        for task, matched in (("lesion", result.outcomes.main), ("bone", result.outcomes.bone))
+        for task, matched in result.outcomes.tasks.items()
         for side, rows in (("reference", matched.reference), ("prediction", matched.predictions))
     )
     rows = (
@@ -68,7 +81,7 @@ def _followed(earlier: Result, later: Result) -> pl.DataFrame:
     return pl.concat(found, how="diagonal").with_row_index("number")
 
 
-def changed_lesions(results: Mapping[Mix, Result], factors: list[str]) -> list[dict[str, Any]]:
+def changed_lesions(results: Mapping[Mix, Result], factors: list[str]) -> list[ChangedLesion]:
     """Lesions and predictions whose outcome or downstream cost differs, each with the factors that move it."""
     start, end = frozenset[str](), frozenset(factors)
     if not all(mix in results and "matches" in results[mix].tables for mix in (start, end)):
@@ -115,13 +128,14 @@ def changed_lesions(results: Mapping[Mix, Result], factors: list[str]) -> list[d
         .with_columns(lesion_id=pl.coalesce("later_id", "earlier_id"))
     )
     return [
-        {key: row[key] for key in (*WHERE, "lesion_id", "earlier_id")}
-        | {"before": row["outcome"] or "absent", "after": row["outcome_after"] or "absent"}
-        | {
-            "downstream_before": row["downstream"] or "",
-            "downstream_after": row["downstream_after"] or "",
-        }
-        | {"due_to": [factor for factor in factors if row["number"] in movers[factor]]}
+        ChangedLesion(
+            **{key: row[key] for key in (*WHERE, "lesion_id", "earlier_id")},
+            before=row["outcome"] or "absent",
+            after=row["outcome_after"] or "absent",
+            downstream_before=row["downstream"] or "",
+            downstream_after=row["downstream_after"] or "",
+            due_to=[factor for factor in factors if row["number"] in movers[factor]],
+        )
         for row in rows.sort(
             pl.col("side") != "reference", *WHERE, "lesion_id", "earlier_id"
         ).iter_rows(named=True)

@@ -2,36 +2,76 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
-from typing import Any
 
+import msgspec
 import numpy as np
-import polars as pl
 
-from lesionscore.errors import Problem, Problems, WrongUsage, refusal
+from lesionscore.errors import WrongUsage
 from lesionscore.geometry.arrays import Floats, Ints
-from lesionscore.metrics.attributes import ERROR
-from lesionscore.metrics.bootstrap import RESAMPLES, Panel, estimate, interval, resampled, rounded
+from lesionscore.metrics.bootstrap import (
+    RESAMPLES,
+    SEED,
+    Panel,
+    estimate,
+    interval,
+    resampled,
+    rounded,
+)
 from lesionscore.metrics.metric import Metric
+from lesionscore.protocols.registry import scorer_of
 from lesionscore.scoring.estimate import all_metrics
+from lesionscore.scoring.patients import patients_by_id
 from lesionscore.scoring.result import Result
-from lesionscore.scoring.words import headline
-from lesionscore.tracks.registry import track_for
+from lesionscore.scoring.scores import shared_headline, shared_metrics
+from lesionscore.study.comparable import comparable
 
 ALPHA = 0.05
 SAME = "not distinguishable"
-LOWER_IS_BETTER = ("mm", "px", "per case", ERROR)
 # So that the smallest p-value can still pass the correction.
 RESAMPLES_PER_COMPARISON = 200
-MUST_AGREE = {
-    "package_sha256": "package",
-    "rules_sha256": "rules",
-    "definitions": "metric definitions",
-    "common_spacing": "common spacing",
-}
+
+
+class PairedDifference(msgspec.Struct, kw_only=True):
+    """One metric of the `first` model, minus that of the `second`."""
+
+    metric: str
+    first: str
+    second: str
+    difference: float | None
+    ci_low: float | None
+    ci_high: float | None
+    p: float
+    verdict: str
+    p_adjusted: float = 1.0
+
+
+class Place(msgspec.Struct):
+    """A model's rank, and in what share of the resamples it keeps that rank, or comes first."""
+
+    model: str
+    value: float | None
+    rank: int
+    keeps_rank: float
+    comes_first: float
+
+
+class Comparison(msgspec.Struct, kw_only=True):
+    format: int = 1
+    package: str | None = None
+    resamples: int
+    patients: int
+    ranked_by: str
+    ranking: list[Place]
+    same_ranking: float
+    comparisons: list[PairedDifference]
 
 
 def holm(p_values: Floats) -> Floats:
-    """Holm's adjusted p-values, which hold the chance of any false verdict at the level."""
+    """Holm's adjusted p-values, which hold the chance of any false verdict at the level.
+
+    >>> holm(np.array([0.04, 0.01, 0.6])).round(2).tolist()
+    [0.08, 0.03, 0.6]
+    """
     order = np.argsort(p_values, kind="stable")
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)).clip(
@@ -44,141 +84,99 @@ def compare_metrics(
     models: Mapping[str, Sequence[Metric]],
     patient: Ints,
     resamples: int = RESAMPLES,
-    seed: int = 2026,
-) -> dict[str, Any]:
+    seed: int = SEED,
+) -> Comparison:
     """Each model gives the same metrics in the same order. The ranking is by the first."""
     names, panels = list(models), [Panel(metrics) for metrics in models.values()]
     pairs, metrics = list(combinations(range(len(names)), 2)), panels[0].metrics
     resamples = max(resamples, RESAMPLES_PER_COMPARISON * len(pairs) * len(metrics))
     values = np.array(
-        [[figure["value"] for figure in estimate(panel, patient).values()] for panel in panels],
-        float,
+        [[figure.value for figure in estimate(panel, patient).values()] for panel in panels], float
     )
     draws = np.array(resampled(panels, patient, resamples, seed))
+    signs = [-1 if metric.definition.direction == "lower" else 1 for metric in metrics]
+
     rows = []
     for at, metric in enumerate(metrics):
         for first, second in pairs:
             differences = draws[first, at] - draws[second, at]
-            defined, difference = (
-                differences[~np.isnan(differences)].round(12),
-                values[first, at] - values[second, at],
-            )
+            defined = differences[~np.isnan(differences)].round(12)
+            difference = values[first, at] - values[second, at]
+            tail = min((defined <= 0).sum(), (defined >= 0).sum())
             low, high = interval(differences)
-            p_value = min(
-                1.0, 2 * (min((defined <= 0).sum(), (defined >= 0).sum()) + 1) / (len(defined) + 1)
+            better = names[first if signs[at] * difference > 0 else second]
+            row = PairedDifference(
+                metric=metric.name,
+                first=names[first],
+                second=names[second],
+                difference=rounded(difference),
+                ci_low=low,
+                ci_high=high,
+                p=round(min(1.0, float(2 * (tail + 1) / (len(defined) + 1))), 12),
+                verdict=f"{better} is better",
             )
-            better = names[
-                first if (difference > 0) != (metric.unit in LOWER_IS_BETTER) else second
-            ]
-            rows.append(
-                {
-                    "metric": metric.name,
-                    "first": names[first],
-                    "second": names[second],
-                    "difference": rounded(difference),
-                }
-                | {
-                    "ci_low": low,
-                    "ci_high": high,
-                    "p": rounded(p_value),
-                    "verdict": f"{better} is better",
-                }
-            )
-    for row, adjusted in zip(rows, holm(np.array([row["p"] for row in rows])), strict=True):
-        row |= {
-            "p_adjusted": rounded(adjusted),
-            "verdict": row["verdict"] if adjusted <= ALPHA and row["difference"] else SAME,
-        }
-    sign = -1 if metrics[0].unit in LOWER_IS_BETTER else 1
-    patients = int(patient.max()) + 1
-    ranking = _ranking(names, sign * values[:, 0], sign * draws[:, 0], sign)
-    return {
-        "resamples": resamples,
-        "patients": patients,
-        "ranked_by": metrics[0].name,
-        **ranking,
-        "comparisons": rows,
-    }
+            rows.append(row)
+    for row, adjusted in zip(rows, holm(np.array([row.p for row in rows])), strict=True):
+        row.p_adjusted = round(float(adjusted), 12)
+        if adjusted > ALPHA or not row.difference:
+            row.verdict = SAME
 
-
-def _ranking(names: list[str], values: Floats, draws: Floats, sign: int) -> dict[str, Any]:
-    def ranks(scores: Floats) -> Ints:
-        scores = np.nan_to_num(scores.round(12), nan=-np.inf)
-        return np.asarray(1 + (scores[None] > scores[:, None]).sum(axis=1))
-
-    rank, drawn = ranks(values), ranks(draws)
-    models = [
-        {"model": names[at], "value": rounded(sign * values[at]), "rank": int(rank[at])}
-        | {
-            "keeps_rank": rounded((drawn[at] == rank[at]).mean()),
-            "comes_first": rounded((drawn[at] == 1).mean()),
-        }
+    rank, drawn = _ranks(signs[0] * values[:, 0]), _ranks(signs[0] * draws[:, 0])
+    ranking = [
+        Place(
+            names[at],
+            rounded(values[at, 0]),
+            int(rank[at]),
+            _share(drawn[at] == rank[at]),
+            _share(drawn[at] == 1),
+        )
         for at in np.argsort(rank, kind="stable")
     ]
-    return {"ranking": models, "same_ranking": rounded((drawn == rank[:, None]).all(axis=0).mean())}
+    return Comparison(
+        resamples=resamples,
+        patients=int(patient.max()) + 1,
+        ranked_by=metrics[0].name,
+        ranking=ranking,
+        same_ranking=_share((drawn == rank[:, None]).all(axis=0)),
+        comparisons=rows,
+    )
+
+
+def _share(holds: np.ndarray) -> float:
+    return round(float(holds.mean()), 12)
+
+
+def _ranks(scores: Floats) -> Ints:
+    """From 1 for the highest, along the first axis. Equal scores share a rank."""
+    scores = np.nan_to_num(scores.round(12), nan=-np.inf)
+    return np.asarray(1 + (scores[None] > scores[:, None]).sum(axis=1))
 
 
 def compare(
     results: Mapping[str, Result], metrics: Sequence[str] = (), resamples: int = RESAMPLES
-) -> dict[str, Any]:
-    """Results of one package under one rule file, by the names to show."""
+) -> Comparison:
+    """Results on one reference under one rule file, by the names to show."""
     if len(results) < 2:
         raise WrongUsage("Give at least two different results to compare.")
-    (first_name, first), available = next(iter(results.items())), {}
-    for name, result in results.items():
-        if not (result.rules and result.outcomes):
-            raise refusal(
-                name,
-                "it holds no case-level outcomes",
-                "give a folder that `score` or `run` wrote; a test set's need the hidden remote",
-                code="policy",
-            )
-        differing = [
-            words
-            for key, words in MUST_AGREE.items()
-            if result.scores["provenance"][key] != first.scores["provenance"][key]
-        ]
-        Problems(
-            Problem(
-                "rule_mismatch",
-                name,
-                f"it differs from {first_name} in its {words}",
-                "score both alike",
-            )
-            for words in differing
-        ).raise_any()
-        available[name], cases = (
-            all_metrics(track_for(result.rules), result.outcomes),
-            result.outcomes.cases,
-        )
+    scored = comparable(results)
+    summaries = [result.summary for result in results.values()]
+    available = {
+        name: all_metrics(scorer_of(rules), outcomes) for name, (rules, outcomes) in scored.items()
+    }
     shared = [
-        metric
-        for metric in first.values
-        if all(result.values.get(metric) is not None for result in results.values())
+        name
+        for name in shared_metrics(*summaries)
+        if all(name in own for own in available.values())
     ]
-    wanted = (
-        shared
-        if list(metrics) == ["all"]
-        else list(
-            dict.fromkeys(
-                metrics or [headline(*(result.scores for result in results.values())) or ""]
-            )
-        )
-    )
+    wanted = list(dict.fromkeys(metrics or [shared_headline(*summaries) or "any metric"]))
+    if wanted == ["all"]:
+        wanted = shared
     if unknown := [metric for metric in wanted if metric not in shared]:
         raise WrongUsage(
-            f"Not every result has a value for {', '.join(unknown) or 'any metric'}. Choose from {', '.join(shared)}."
+            f"Not every result has a value for {', '.join(unknown)}. Choose from {', '.join(shared)}."
         )
-    # By id, not by outcome, so that the order of the models changes nothing.
-    patient = cases.select(
-        pl.coalesce("p" + pl.col("patient_id"), "c" + pl.col("case_id"))
-        .rank("dense")
-        .cast(pl.Int64)
-        - 1
-    )
+    _, outcomes = next(iter(scored.values()))
     models = {name: [own[metric] for metric in wanted] for name, own in available.items()}
-    return {
-        "format": 1,
-        "package": first.scores["provenance"]["package"],
-        **compare_metrics(models, patient.to_series().to_numpy(), resamples),
-    }
+    comparison = compare_metrics(models, patients_by_id(outcomes), resamples)
+    comparison.package = summaries[0].provenance.package
+    return comparison

@@ -1,10 +1,10 @@
-"""Choosing the operating threshold on a validation package, by a rule fixed in advance."""
+"""Choosing the operating threshold on a validation package, by a rule that is fixed in advance."""
 
 import re
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -12,8 +12,8 @@ from lesionscore.errors import WrongUsage, refusal
 from lesionscore.geometry.arrays import ROUNDING_SLACK
 from lesionscore.inputs.contents import Package
 from lesionscore.inputs.manifests import is_test
-from lesionscore.matching.engine import rematched
 from lesionscore.matching.outcomes import Outcomes
+from lesionscore.metrics.attributes import attribute_figures
 from lesionscore.metrics.bootstrap import rounded
 from lesionscore.metrics.metric import Weights
 from lesionscore.metrics.summaries import mean_of_defined
@@ -29,103 +29,114 @@ SHOWN_THRESHOLDS, TRIED_THRESHOLDS = 12, 50
 @dataclass(frozen=True)
 class ThresholdRule:
     name: str
-    target: float | None
+    target: float = 0.0
 
     @classmethod
     def parse(cls, text: str) -> "ThresholdRule":
-        parts = re.fullmatch(
-            r"(max_f1|max_clinical_score)|(fp_per_case|sensitivity)=(\d*\.?\d+)",
-            text.replace(" ", ""),
-        )
+        """A rule as the command line writes it.
+
+        >>> str(ThresholdRule.parse("fp_per_case = 1.0"))
+        'fp_per_case=1'
+        """
+        pattern = r"(max_f1|max_clinical_score)|(fp_per_case|sensitivity)=(\d*\.?\d+)"
+        parts = re.fullmatch(pattern, text.replace(" ", ""))
         if not parts or (parts[2] == "sensitivity" and float(parts[3]) > 1):
             raise WrongUsage(f"{text!r} is not a threshold rule. Use {RULES}.")
-        return cls(parts[1] or parts[2], float(parts[3]) if parts[3] else None)
+        return cls(parts[1] or parts[2], float(parts[3] or 0))
 
     def __str__(self) -> str:
-        return self.name if self.target is None else f"{self.name}={self.target:g}"
+        has_target = self.name in ("fp_per_case", "sensitivity")
+        return f"{self.name}={self.target:g}" if has_target else self.name
+
+
+class OperatingPoint(msgspec.Struct):
+    """`downstream` is the mean of the points that the scored attributes earn (TOT-1)."""
+
+    threshold: float
+    sensitivity: float | None
+    ppv: float | None
+    f1: float | None
+    fp_per_case: float | None
+    clinical_score: float | None
+    downstream: float | None
+
+
+class ThresholdChoice(msgspec.Struct, kw_only=True):
+    rule: str
+    threshold: float
+    after_a_test_run: bool = False
+    rows: list[OperatingPoint]
 
 
 def refuse_test(package: Package) -> None:
+    """Raise `Rejected` for a test package."""
     if is_test(package.set):
-        raise refusal(
-            package.name,
-            "a threshold chosen on a test package would flatter the model",
-            "give a validation package",
-            code="policy",
-        )
+        cause = "a threshold chosen on a test package would flatter the model"
+        raise refusal(package.name, cause, "give a validation package", code="policy")
 
 
-def _row(track: Track, outcomes: Outcomes, threshold: float) -> dict[str, Any]:
-    again = rematched(track, outcomes, threshold)
-    metrics, rules = all_metrics(track, again), track.rules
-    attributes = [
-        name
-        for group in rules.score
-        for name in group.metrics
-        if name.startswith(tuple(f"{field}_" for field in rules.delivered))
+def _operating_point(track: Track, outcomes: Outcomes, threshold: float) -> OperatingPoint:
+    again, rules = track.matched_again(outcomes, threshold), track.rules
+    metrics = all_metrics(track, again)
+    scored = {name for group in rules.score for name in group.metrics}
+    answered = [
+        each.definition.name
+        for each in attribute_figures(rules)
+        if each.attribute in rules.delivered
     ]
-    downstream = mean_of_defined([partial(points_of, metrics[name]) for name in attributes])
-    row = {
-        name: value_of(metrics[name], again)
-        for name in ("sensitivity", "ppv", "f1", "fp_per_case", "clinical_score")
-    }
-    return {
-        "threshold": threshold,
-        **row,
-        "downstream": rounded(downstream(Weights(np.ones((len(again.cases), 1))))[0]),
-    }
+    downstream = mean_of_defined(
+        [partial(points_of, metrics[name]) for name in answered if name in scored]
+    )
+    names = ("sensitivity", "ppv", "f1", "fp_per_case", "clinical_score")
+    values = {name: value_of(metrics[name], again) if name in metrics else None for name in names}
+    points = rounded(downstream(Weights.once_each(len(again.cases)))[0])
+    return OperatingPoint(threshold, **values, downstream=points)
 
 
-def choose_threshold(
-    package: Package, outcomes: Outcomes, rule: ThresholdRule
-) -> tuple[float, list[dict[str, Any]]]:
-    """The threshold, and detection against the downstream score around it. A tie takes the higher threshold."""
+def choose_threshold(package: Package, outcomes: Outcomes, rule: ThresholdRule) -> ThresholdChoice:
+    """The threshold, and the operating points around it. A tie takes the higher threshold."""
     refuse_test(package)
-    track = track_for(package.rules)
-    if (
-        not track.has_lesions
-        or outcomes.main.predictions.is_empty()
-        or outcomes.main.lesions.is_empty()
-    ):
+    track = package.track
+    if outcomes.main.predictions.is_empty() or outcomes.main.lesions.is_empty():
         raise WrongUsage("A threshold needs reference lesions, and predictions with confidences.")
-    fresh = rematched(
-        track_for(package.rules.with_value("curve_matching", "per_threshold")), outcomes, None
-    ).main
+    at_every_threshold = track_for(package.rules.with_values({"curve_matching": "per_threshold"}))
+    main = at_every_threshold.matched_again(outcomes, None).main
     steps = (
-        fresh.gains.group_by("confidence")
+        main.gains.group_by("confidence")
         .agg(pl.col("tp", "fp").sum())
         .sort("confidence", descending=True)
     )
-    confidence, true, false = (
-        steps["confidence"].to_numpy(),
-        steps["tp"].cum_sum().to_numpy(),
-        steps["fp"].cum_sum().to_numpy(),
-    )
-    lesions, telling = len(fresh.lesions), confidence[steps["tp"].to_numpy() != 0]
+    confidence = steps["confidence"].to_numpy()
+    true, false = steps["tp"].cum_sum().to_numpy(), steps["fp"].cum_sum().to_numpy()
+
+    # The thresholds to show are spread over those at which a lesion is gained.
+    gaining = confidence[steps["tp"].to_numpy() != 0]
     count = TRIED_THRESHOLDS if rule.name == "max_clinical_score" else SHOWN_THRESHOLDS
     spread = (
-        np.unique(np.quantile(telling, np.linspace(0, 1, count), method="nearest"))
-        if len(telling)
-        else np.empty(0)
+        np.quantile(gaining, np.linspace(0, 1, count), method="nearest")
+        if len(gaining)
+        else gaining
     )
-    rows = {threshold: _row(track, outcomes, threshold) for threshold in spread[::-1].tolist()}
+    points = {
+        each: _operating_point(track, outcomes, each) for each in np.unique(spread)[::-1].tolist()
+    }
+
     if rule.name == "max_clinical_score":
-        allowed, merit = (
-            np.array([row["clinical_score"] is not None for row in rows.values()], bool),
-            np.array([row["clinical_score"] or 0 for row in rows.values()]),
-        )
-        confidence = spread[::-1]
+        confidence = np.array(list(points))
+        merit = np.array([point.clinical_score for point in points.values()], float)
+        is_allowed = ~np.isnan(merit)
     elif rule.name == "fp_per_case":
-        allowed, merit = (
-            false <= (rule.target or 0) * len(outcomes.real_cases) + ROUNDING_SLACK,
-            true,
-        )
+        is_allowed, merit = false <= rule.target * len(outcomes.real_cases) + ROUNDING_SLACK, true
     elif rule.name == "sensitivity":
-        allowed, merit = true >= (rule.target or 0) * lesions - ROUNDING_SLACK, confidence
+        is_allowed, merit = true >= rule.target * len(main.lesions) - ROUNDING_SLACK, confidence
     else:
-        allowed, merit = true >= 0, 2 * true / (true + false + lesions)
-    if not allowed.any():
+        is_allowed, merit = true >= 0, 2 * true / (true + false + len(main.lesions))
+    if not is_allowed.any():
         raise WrongUsage(f"No threshold meets {rule} on this package. Choose another rule.")
-    chosen = float(confidence[allowed][merit[allowed].argmax()])
-    rows[chosen] = rows.get(chosen) or _row(track, outcomes, chosen)
-    return chosen, [rows[threshold] for threshold in sorted(rows, reverse=True)]
+    chosen = float(confidence[is_allowed][merit[is_allowed].argmax()])
+    points[chosen] = points.get(chosen) or _operating_point(track, outcomes, chosen)
+    return ThresholdChoice(
+        rule=str(rule),
+        threshold=chosen,
+        rows=[points[each] for each in sorted(points, reverse=True)],
+    )

@@ -1,1 +1,1 @@
-"""One module for each track, over shared code that never asks which track it serves."""
+"""One module for each built-in track, one for the tasks that sites declare, and the registry."""

@@ -1,23 +1,38 @@
 """Track 3: intracranial aneurysms. ANE-5 to ANE-7 are the rule file's graph."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
 from lesionscore.errors import Unusable
 from lesionscore.geometry.arrays import ROUNDING_SLACK
-from lesionscore.matching.outcomes import ENOUGH_IOU, NEAR_ENOUGH, Outcomes
+from lesionscore.matching.outcomes import Outcomes
 from lesionscore.matching.penalties import carries
+from lesionscore.matching.rule import ENOUGH_IOU, NEAR_ENOUGH
 from lesionscore.metrics.detection import distance_only_hits
+from lesionscore.rules.values import Overlap, Size, Values, not_rising
 from lesionscore.tracks.base import Track
 
 if TYPE_CHECKING:
     from lesionscore.geometry.mask import LabelMap
 
 
+class AneurysmValues(Values, frozen=True, kw_only=True):
+    tier_bounds: tuple[Size, Size]
+    tier_iou: tuple[Overlap, Overlap, Overlap]
+    tier_distance_mm: tuple[Size, Size, Size]
+    tier_combination: Literal["or", "and"]
+    split_review_count: Size
+    split_review_share: Size
+
+    def faults(self) -> list[str]:
+        return not_rising("tier_bounds", self.tier_bounds)
+
+
 class Aneurysm(Track):
-    name = "aneurysm"
     limit_clause, pairing_clause = "ANE-2", "ANE-3"
+    values_type = AneurysmValues
+    values: AneurysmValues
 
     def required_keys(self, reference: pl.DataFrame) -> list[str]:
         """ANE-8: null is not absence."""
@@ -48,7 +63,7 @@ class Aneurysm(Track):
 
     def limits(self) -> dict[str, pl.Expr]:
         """ANE-1 and ANE-2: three tiers by the reference's maximum diameter. The middle one includes its ends."""
-        low, high = self.rules["tier_bounds"]
+        low, high = self.values.tier_bounds
 
         def tiered(small: float, middle: float, large: float) -> pl.Expr:
             size = pl.col("size")
@@ -61,14 +76,14 @@ class Aneurysm(Track):
             )
 
         return {
-            "iou_limit": tiered(*self.rules["tier_iou"]),
-            "distance_limit": tiered(*self.rules["tier_distance_mm"]),
+            "iou_limit": tiered(*self.values.tier_iou),
+            "distance_limit": tiered(*self.values.tier_distance_mm),
         }
 
     def within_limit(self) -> pl.Expr:
         return (
             ENOUGH_IOU | NEAR_ENOUGH
-            if self.rules["tier_combination"] == "or"
+            if self.values.tier_combination == "or"
             else ENOUGH_IOU & NEAR_ENOUGH
         )
 
@@ -80,7 +95,7 @@ class Aneurysm(Track):
         )
         return pairs.filter(counted)["reference"].unique_counts()
 
-    def counts(self, outcomes: Outcomes) -> dict[str, int]:
+    def own_counts(self, outcomes: Outcomes) -> dict[str, int]:
         """ANE-3: a lesion may not be split."""
         split = int((self._fragments(outcomes) > 1).sum())
         return {"split_lesions": split, "distance_only_hits": distance_only_hits(outcomes.main)}
@@ -88,5 +103,5 @@ class Aneurysm(Track):
     def flags(self, outcomes: Outcomes) -> list[str]:
         fragments = self._fragments(outcomes)
         split = int((fragments > 1).sum())
-        over_share = split > self.rules["split_review_share"] * len(fragments) + ROUNDING_SLACK
-        return ["split_review"] if split >= self.rules["split_review_count"] and over_share else []
+        over_share = split > self.values.split_review_share * len(fragments) + ROUNDING_SLACK
+        return ["split_review"] if split >= self.values.split_review_count and over_share else []

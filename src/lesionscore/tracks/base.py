@@ -1,16 +1,25 @@
-"""What a track decides. Shared code asks these questions and never which track it serves (GEN-12)."""
+"""What a track decides. Shared code asks these questions, and never which track it serves."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
-from lesionscore.geometry.arrays import ROUNDING_SLACK
-from lesionscore.matching import assignment
-from lesionscore.matching.outcomes import ENOUGH_IOU, NEAR_ENOUGH, Outcomes
-from lesionscore.metrics.detection import matched_metrics
+from lesionscore.matching.engine import matched_again
+from lesionscore.matching.outcomes import Outcomes, cases_of
+from lesionscore.matching.rule import MatchingRule
+from lesionscore.metrics import detection, totals
+from lesionscore.metrics.attributes import attribute_figures, attribute_metrics
+from lesionscore.metrics.case_level import CASE_LEVEL, CaseCalls, case_calls
+from lesionscore.metrics.definition import Definition
+from lesionscore.metrics.mask_metrics import measure_masks
 from lesionscore.metrics.metric import Metric
+from lesionscore.metrics.regions import RegionScores, matched_definition, score_regions
 from lesionscore.rules.model import Rules
+from lesionscore.rules.task import Fault
+from lesionscore.rules.values import Values
 
 if TYPE_CHECKING:
     from lesionscore.geometry.grid import Grid
@@ -19,38 +28,62 @@ if TYPE_CHECKING:
 Frames = Sequence[int] | None  # the annotated frames of a video, from 0
 
 
-class Track:
+@dataclass(frozen=True)
+class Reported:
+    """A result's metrics, in the order in which it lists them."""
+
+    by_stratum: list[Metric]  # each stratum of the cases table repeats these
+    overall: list[Metric] = field(default_factory=list)
+
+    @property
+    def all(self) -> list[Metric]:
+        return [*self.by_stratum, *self.overall]
+
+
+class Track(MatchingRule):
     """The defaults are those of 3-D masks under GEN-5 and MET-14."""
 
-    name: ClassVar[str]
-    limit_clause: ClassVar[str]  # says what a hit is
-    pairing_clause: ClassVar[str]  # says who gets it
-    clauses_by_reason: ClassVar[Mapping[str, str]] = {}
-    reference_geometry: ClassVar[tuple[str, ...]] = ("mask",)
-    predicted_geometry: ClassVar[tuple[str, ...]] = ("mask",)
-    compared: ClassVar[tuple[str, ...]] = ()  # columns on which a pair must agree
-    structures: ClassVar[tuple[str, ...]] = ()
-    size_unit: ClassVar[str] = "mm"
-    needs_mm: ClassVar[bool] = True
-    has_authenticity: ClassVar[bool] = True
-    repairs_confidence: ClassVar[bool] = False
-    screens_empty_masks: ClassVar[bool] = False  # otherwise an empty mask makes its case invalid
+    values_type: type[Values] = Values  # its own values, beside the shared ones
+    structures: tuple[str, ...] = ()
+    subtasks: Mapping[str, "Track"] = MappingProxyType({})  # by the name of each one's table
+    matched_figures: tuple[str, ...] = ("dice", "iou", "hd95_mm", "assd_mm")
+    headlines: tuple[str, ...] = ("clinical_score", "cpm")  # the first that has a value leads
+    units = "mm"  # of its coordinates and limits
+    size_unit = "mm"
+    needs_mm = True
+    needs_diameters = True  # of reference points
+    has_authenticity = True
+    keeps_case_order = False  # for the bootstrap; otherwise patients are ordered by what they hold
+    repairs_confidence = False
+    screens_empty_masks = False  # otherwise an empty mask makes its case invalid
 
     def __init__(self, rules: Rules) -> None:
-        self.rules = rules
+        super().__init__(rules)
+        self.values = rules.typed(self.values_type)
+
+    def __reduce__(self) -> tuple[type["Track"], tuple[Rules]]:
+        return type(self), (self.rules,)
+
+    @property
+    def name(self) -> str:
+        return self.rules.track
 
     @property
     def has_lesions(self) -> bool:
         return bool(self.reference_geometry)
 
-    @property
-    def bone(self) -> "Track | None":
-        return None
+    def with_dimensions(self, dimensions: Literal[2, 3]) -> "Track":
+        """The track for tables of so many dimensions, if its rule file leaves them open."""
+        return self
+
+    def faults(self) -> Iterator[Fault]:
+        """What is wrong with the rule file for this track in particular."""
+        yield from ((cause, "correct it") for cause in self.values.faults())
 
     # What makes a delivery valid.
 
     def required_keys(self, reference: pl.DataFrame) -> list[str]:
-        """Attributes that every predicted lesion must carry, if only as null."""
+        """The attributes that every predicted lesion must carry, if only as null."""
         return []
 
     def check_submitted(self, labels: "LabelMap") -> None:
@@ -59,9 +92,10 @@ class Track:
     # How masks are measured.
 
     def place(self, labels: "LabelMap", grid: "Grid") -> "tuple[LabelMap, str]":
+        """A prediction on the reference's grid, and what was done to it (MET-14)."""
         from lesionscore.geometry.resampling import align
 
-        return align(labels, grid, self.rules["min_shared_volume"])
+        return align(labels, grid, self.rules.shared.min_shared_volume)
 
     def common_spacing(self, requested: Sequence[float]) -> Sequence[float]:
         return requested
@@ -72,93 +106,144 @@ class Track:
     def spatial_axes(self, grid: "Grid") -> list[int]:
         return grid.spatial_axes
 
+    def volume_of(self, mask: "Mask") -> float:
+        return mask.volume
+
     def size_of(self, mask: "Mask") -> float:
+        """The size that selects a reference lesion's limit and stratum."""
         from lesionscore.geometry.diameters import max_diameter
 
         return max_diameter(mask)
 
     def overlap(self, reference: "Mask", prediction: "Mask") -> tuple[float, float]:
         """IoU and Dice (MET-1)."""
-        shared, both = reference.shared(prediction), reference.voxels + prediction.voxels
-        return shared / (both - shared), 2 * shared / both
+        values = measure_masks(reference, prediction, names=("iou", "dice"))
+        return values["iou"], values["dice"]
 
     def surface(self, reference: "Mask", prediction: "Mask") -> tuple[float, float]:
         """HD95 and ASSD (MET-2)."""
-        from lesionscore.metrics.segmentation import compare_masks
+        values = measure_masks(reference, prediction, names=("hd95_mm", "assd_mm"))
+        diagonal = reference.grid.diagonal
+        return values.get("hd95_mm", diagonal), values.get("assd_mm", diagonal)
 
-        scores = compare_masks(reference, prediction)
-        return (scores.hd95_mm, scores.assd_mm) if scores else (reference.grid.diagonal,) * 2
-
-    def region_rows(
+    def score_regions(
         self, name: str, reference: "LabelMap", prediction: "LabelMap"
-    ) -> list[dict[str, Any]]:
-        """Scores of a structure, which do not depend on any match."""
-        from lesionscore.metrics.segmentation import compare_regions
-
-        return compare_regions(reference, prediction, {name: None}, tolerance=1.0)
+    ) -> list[RegionScores]:
+        """The scores of a structure, which do not depend on any match."""
+        return score_regions(reference, prediction, {name: None}, tolerance=1.0)
 
     def named_regions(self) -> list[str]:
-        """Regions that are reported even if no case has them."""
+        """The regions that are reported even if no case has them."""
         return []
 
-    # How lesions are matched.
+    def matched_again(self, outcomes: Outcomes, threshold: float | None) -> Outcomes:
+        """Outcomes from other rules or another threshold, as this track would decide them."""
+        return matched_again(self, self.subtasks, outcomes, threshold)
 
-    def limits(self) -> dict[str, pl.Expr]:
-        """`iou_limit` and `distance_limit`, from the reference lesion alone (GEN-3)."""
-        return {}
+    # What the track reports beside the figures that all lesion tracks have.
 
-    def within_limit(self) -> pl.Expr:
-        return ENOUGH_IOU | NEAR_ENOUGH
-
-    def screen(self, predictions: pl.DataFrame) -> pl.DataFrame:
-        """Give a `reason` to predictions that take no part in matching."""
-        return predictions
-
-    def match(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        """The pairs that link up, each with its `reason`. `hit` says whether a pair is admissible."""
-        return linked(hungarian(pairs.filter("hit")), "matched")
-
-    # What is reported, beside the detection figures and the penalty graph's attributes.
-
-    def metrics(self, outcomes: Outcomes) -> list[Metric]:
-        return matched_metrics(outcomes.main, ("dice", "iou", "hd95_mm", "assd_mm"), outcomes.unit)
-
-    def overall_metrics(self, outcomes: Outcomes) -> list[Metric]:
-        """Those that are not repeated in each stratum."""
+    def own_definitions(self) -> list[Definition]:
+        """Those of `lesion_metrics` and `whole_case_metrics`."""
         return []
 
-    def counts(self, outcomes: Outcomes) -> dict[str, int]:
+    def lesion_metrics(self, outcomes: Outcomes) -> list[Metric]:
+        """Those that size strata repeat too."""
+        return []
+
+    def whole_case_metrics(self, outcomes: Outcomes) -> list[Metric]:
+        """Those that size strata leave out."""
+        return []
+
+    def own_counts(self, outcomes: Outcomes) -> dict[str, int]:
         return {}
 
     def flags(self, outcomes: Outcomes) -> list[str]:
         return []
 
     def size_bounds(self, outcomes: Outcomes) -> tuple[list[float], str]:
-        return self.rules["size_bounds"], self.size_unit
+        """Where the size strata are cut, and in what unit."""
+        return self.rules.shared.size_bounds, self.size_unit
 
+    def cited_as(self, name: str) -> str:
+        """The metric that a rule file means by a name."""
+        return name
 
-def hungarian(pairs: pl.DataFrame) -> pl.DataFrame:
-    columns = (
-        pairs[name].fill_null(0).to_numpy()
-        for name in ("reference", "prediction", "iou", "distance")
-    )
-    return pairs.gather(assignment.hungarian(*columns))
+    # The whole of a lesion track's result.
 
+    def definitions(self) -> list[Definition]:
+        """Every metric that a result can hold. It needs no data, so a rule file is checked by it."""
+        found = [*detection.DETECTION, detection.CPM, *self.own_definitions(), *CASE_LEVEL]
+        found += map(matched_definition, self.matched_figures)
+        found += [figure.definition for figure in attribute_figures(self.rules)]
+        found += detection.level_definitions(self.rules.shared.fp_levels)
+        for name in self.subtasks:
+            found += [definition.prefixed(f"{name}_") for definition in detection.DETECTION]
+        if self.rules.score:
+            found += [
+                totals.CLINICAL_SCORE,
+                *(totals.AUTHENTICITY if self.has_authenticity else ()),
+            ]
+        return found
 
-def linked(pairs: pl.DataFrame, reason: str) -> pl.DataFrame:
-    return pairs.select("reference", "prediction").with_columns(reason=pl.lit(reason))
+    def reported(self, outcomes: Outcomes) -> Reported:
+        """Every metric, over all lesions."""
+        metrics, levels = self._over_lesions(outcomes)
+        metrics += self.whole_case_metrics(outcomes)
+        cases = outcomes.real_cases
+        for name, matched in outcomes.subtasks.items():
+            curve = detection.curve_of(matched.gains, matched.lesions, cases)
+            metrics += detection.counted_metrics(matched, cases, f"{name}_")
+            metrics.append(detection.average_precision(curve, detection.AP.prefixed(f"{name}_")))
+        metrics += self._case_calls(outcomes).metrics()
+        return self._with_totals(metrics, levels, outcomes)
 
+    def _with_totals(
+        self, metrics: list[Metric], levels: list[Metric], outcomes: Outcomes
+    ) -> Reported:
+        if not self.rules.score:
+            return Reported(metrics, levels)
 
-def left_over(pairs: pl.DataFrame, taken: pl.DataFrame) -> pl.DataFrame:
-    """The pairs whose two sides are both still free."""
-    return pairs.filter(
-        ~pl.col(side).is_in(taken[side].implode()) for side in ("reference", "prediction")
-    )
+        by_name = {metric.name: metric for metric in metrics + levels}
+        cited = {name: self.cited_as(name) for group in self.rules.score for name in group.metrics}
+        parts = {name: by_name[meant] for name, meant in cited.items() if meant in by_name}
+        clinical = totals.clinical_score(self.rules.score, parts, outcomes.real_cases)
+        if self.has_authenticity:
+            levels += totals.authenticity_and_total(self.rules.shared, outcomes, clinical)
+        return Reported([*metrics, clinical], levels)
 
+    def of_size(self, outcomes: Outcomes, low: float, high: float) -> list[Metric]:
+        """The metrics of one size stratum (MET-12)."""
+        within = outcomes.of_size(low, high)
+        cases = cases_of(within.main.lesions)
+        return [*self._over_lesions(within)[0], *self._case_calls(outcomes).of_size(cases)]
 
-def by_size(bounds: Sequence[float], values: Sequence[float]) -> pl.Expr:
-    """The value for the reference's size. A size equal to a bound is above it."""
-    tier = pl.sum_horizontal(
-        (pl.col("size") >= bound - ROUNDING_SLACK).cast(pl.Int64) for bound in bounds
-    )
-    return tier.replace_strict(dict(enumerate(values)), return_dtype=pl.Float64)
+    def counts(self, outcomes: Outcomes) -> dict[str, int]:
+        """Every count but those of cases."""
+        main = outcomes.main
+        is_undelivered = main.reference["reason"].is_in(["missing_case", "invalid_case"])
+        counts = detection.outcome_counts(main) | {
+            "fn_undelivered": int(is_undelivered.sum()),
+            "below_threshold": int((main.predictions["outcome"] == "below_threshold").sum()),
+            "displaced_matches": detection.displaced_matches(main),
+        }
+        for name, matched in outcomes.subtasks.items():
+            counts |= detection.outcome_counts(matched, f"{name}_")
+        return counts | self.own_counts(outcomes)
+
+    def _over_lesions(self, outcomes: Outcomes) -> tuple[list[Metric], list[Metric]]:
+        """The metrics that every stratum has, and the levels of the FROC."""
+        main, cases = outcomes.main, outcomes.real_cases
+        curve = detection.curve_of(main.gains, main.lesions, cases)
+        cpm, levels = detection.froc_metrics(curve, self.rules.shared.fp_levels)
+        metrics = [
+            *detection.counted_metrics(main, cases),
+            detection.average_precision(curve),
+            cpm,
+            *self.lesion_metrics(outcomes),
+            *detection.matched_metrics(main, self.matched_figures, outcomes.unit),
+            *attribute_metrics(self.rules, main),
+        ]
+        return metrics, levels
+
+    def _case_calls(self, outcomes: Outcomes) -> CaseCalls:
+        return outcomes.once("case calls", lambda: case_calls(outcomes))

@@ -8,18 +8,30 @@ from lesionscore.errors import Unusable
 from lesionscore.geometry.arrays import ROUNDING_SLACK
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.matching.penalties import forbidden_fields
-from lesionscore.metrics.detection import matched_metrics
-from lesionscore.metrics.metric import Metric
-from lesionscore.tracks.base import Frames, Track, by_size, hungarian, left_over, linked
+from lesionscore.matching.rule import by_size, hungarian, left_over, linked
+from lesionscore.rules.values import Overlap, Size, Values, not_rising
+from lesionscore.tracks.base import Frames, Track
 
 if TYPE_CHECKING:
     from lesionscore.geometry.mask import Mask
 
 
+class BreastValues(Values, frozen=True, kw_only=True):
+    tier_bounds: tuple[Size, Size]
+    tier_iou: tuple[Overlap, Overlap, Overlap]
+
+    def faults(self) -> list[str]:
+        return not_rising("tier_bounds", self.tier_bounds)
+
+
 class Breast(Track):
-    name = "breast"
     limit_clause, pairing_clause = "BRE-1", "BRE-2"
     reference_geometry = predicted_geometry = ("mask", "polygon", "box")
+    values_type = BreastValues
+    values: BreastValues
+    dimensions = 2
+    # BRE-3 keeps Dice to outlines, so there is no `matched_dice` over all shapes.
+    matched_figures = ("iou", "hd95_mm", "assd_mm")
     size_unit = "mm²"
 
     def scored_part(self, mask: "Mask", frames: Frames) -> "Mask":
@@ -34,7 +46,7 @@ class Breast(Track):
 
     def limits(self) -> dict[str, pl.Expr]:
         """BRE-1: the limit adapts to the reference's area."""
-        return {"iou_limit": by_size(self.rules["tier_bounds"], self.rules["tier_iou"])}
+        return {"iou_limit": by_size(self.values.tier_bounds, self.values.tier_iou)}
 
     def match(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """BRE-2: mutual bests are kept, even where crossing them would match more."""
@@ -47,10 +59,6 @@ class Breast(Track):
             pl.concat([mutual, hungarian(left_over(pairs.filter("hit"), mutual))]), "matched"
         )
 
-    def metrics(self, outcomes: Outcomes) -> list[Metric]:
-        """BRE-3 keeps Dice to outlines, so there is no `matched_dice` over all shapes."""
-        return matched_metrics(outcomes.main, ("iou", "hd95_mm", "assd_mm"), outcomes.unit)
-
-    def counts(self, outcomes: Outcomes) -> dict[str, int]:
+    def own_counts(self, outcomes: Outcomes) -> dict[str, int]:
         """BRE-6: a field on the wrong kind is counted, and the case stays valid."""
         return {"forbidden_fields": forbidden_fields(self.rules, outcomes.main.predictions, "kind")}

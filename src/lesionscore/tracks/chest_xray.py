@@ -1,36 +1,67 @@
 """Track 8: chest X-ray boxes. CXR-7 and CXR-9 are the rule file's graph and groups."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
-from typing import ClassVar
+from types import MappingProxyType
 
 import numpy as np
 import polars as pl
 
 from lesionscore.geometry.arrays import Floats, Ints
 from lesionscore.geometry.boxes import BOX, extents
+from lesionscore.matching.columns import ATTRIBUTE, PENALTY
 from lesionscore.matching.outcomes import Matched, Outcomes, cases_of
 from lesionscore.matching.penalties import forbidden_fields
-from lesionscore.metrics.attributes import Sample, over_matches, undelivered
-from lesionscore.metrics.detection import curve_of, matched_metrics
+from lesionscore.matching.rule import by_size, hungarian, left_over, linked
+from lesionscore.metrics import detection
+from lesionscore.metrics.attribute_samples import Sample
+from lesionscore.metrics.attributes import undelivered
+from lesionscore.metrics.definition import Definition, coco_definition
 from lesionscore.metrics.metric import Metric, Weights, not_tested
-from lesionscore.metrics.summaries import mean_of_defined, spearman
-from lesionscore.tracks.base import Track, by_size, hungarian, left_over, linked
+from lesionscore.metrics.summaries import spearman
+from lesionscore.rules.task import Fault
+from lesionscore.rules.values import Overlap, Size, Values, not_rising
+from lesionscore.tracks.base import Track
+
+FINDING = ATTRIBUTE + "finding"
+DIAMETER = "max_diameter_mm"
+MAP = Definition("map", "CXR-3")
+MAP_BY_SIZE = [Definition(f"map_{size}", "CXR-3") for size in ("small", "medium", "large")]
+FOCAL_IOU = Definition("localisation_iou_focal", "CXR-5")
+DIFFUSE_IOU = Definition("localisation_iou_diffuse", "CXR-5")
+ANY_CLASS_IOU = Definition("localisation_iou_any_class", "CXR-5")
+DIAMETER_RANKING = Definition(f"{DIAMETER}_spearman_score", "CXR-6")
+NO_CORRELATION = 0.5
+
+
+class ChestXrayValues(Values, frozen=True, kw_only=True):
+    nms_iou: Overlap
+    tier_bounds: tuple[Size, Size]
+    tier_iou: tuple[Overlap, Overlap, Overlap]
+    diffuse_iou: Overlap
+    diffuse_findings: list[str]
+    spearman_full_sample: Size
+    spearman_least_sample: Size
+
+    def faults(self) -> list[str]:
+        return not_rising("tier_bounds", self.tier_bounds)
 
 
 class ChestXray(Track):
-    name = "chest_xray"
     limit_clause = pairing_clause = "CXR-2"
-    clauses_by_reason: ClassVar[Mapping[str, str]] = {
-        "suppressed": "CXR-1",
-        "hit_suppressed": "CXR-1",
-        "misnamed": "CXR-4",
-        "wrong_name": "CXR-4",
-    }
+    clauses_by_reason = MappingProxyType(
+        dict.fromkeys(("suppressed", "hit_suppressed"), "CXR-1")
+        | dict.fromkeys(("misnamed", "wrong_name"), "CXR-4")
+    )
     reference_geometry = predicted_geometry = ("box",)
-    compared = ("finding",)
+    values_type = ChestXrayValues
+    values: ChestXrayValues
+    dimensions = 2
+    class_attribute = "finding"
+    matched_figures = ("iou",)
+    headlines = ("clinical_score", "map")
     size_unit = "mm²"
 
     @property
@@ -39,10 +70,16 @@ class ChestXray(Track):
 
     @property
     def _is_diffuse(self) -> pl.Expr:
-        return pl.col("finding").is_in(self.rules["diffuse_findings"])
+        return pl.col(FINDING).is_in(self.values.diffuse_findings)
 
     def _numbered(self, rows: pl.DataFrame) -> Ints:
-        return rows["finding"].cast(pl.Enum(self._findings)).to_physical().cast(pl.Int64).to_numpy()
+        return rows[FINDING].cast(pl.Enum(self._findings)).to_physical().cast(pl.Int64).to_numpy()
+
+    def faults(self) -> Iterator[Fault]:
+        yield from super().faults()
+        for name in self.values.diffuse_findings:
+            if name not in self._findings:
+                yield f"the diffuse finding {name!r} is not a class of `finding`", "correct it"
 
     def screen(self, predictions: pl.DataFrame) -> pl.DataFrame:
         """CXR-1: NMS within each finding, before any threshold."""
@@ -50,152 +87,116 @@ class ChestXray(Track):
 
         group = cases_of(predictions) * len(self._findings) + self._numbered(predictions)
         boxes, confidence = predictions.select(BOX).to_numpy(), predictions["confidence"].to_numpy()
-        suppressed = pl.Series(suppressors(boxes, confidence, group, self.rules["nms_iou"]) >= 0)
-        return predictions.with_columns(reason=pl.when(suppressed).then(pl.lit("suppressed")))
+        is_suppressed = pl.Series(suppressors(boxes, confidence, group, self.values.nms_iou) >= 0)
+        return predictions.with_columns(reason=pl.when(is_suppressed).then(pl.lit("suppressed")))
 
     def limits(self) -> dict[str, pl.Expr]:
-        """CXR-2: one limit for diffuse findings; for focal ones, by the reference box's area."""
-        focal = by_size(self.rules["tier_bounds"], self.rules["tier_iou"])
+        """CXR-2: one limit for diffuse findings. For focal ones, it goes by the box's area."""
+        focal = by_size(self.values.tier_bounds, self.values.tier_iou)
         return {
-            "iou_limit": pl.when(self._is_diffuse).then(self.rules["diffuse_iou"]).otherwise(focal)
+            "iou_limit": pl.when(self._is_diffuse).then(self.values.diffuse_iou).otherwise(focal)
         }
 
     def match(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        """CXR-2 within each finding, then CXR-4 on the leftovers, blind to it."""
+        """CXR-2 within each finding, then CXR-4 on what is left, blind to the finding."""
         found = hungarian(pairs.filter("hit"))
         misnamed = hungarian(left_over(pairs.filter("within_limit", ~pl.col("on_ignored")), found))
         return pl.concat([linked(found, "matched"), linked(misnamed, "wrong_name")])
 
-    def metrics(self, outcomes: Outcomes) -> list[Metric]:
+    def own_definitions(self) -> list[Definition]:
         return [
-            self._mean_ap(outcomes)[0],
-            *matched_metrics(outcomes.main, ("iou",), outcomes.unit),
+            *(MAP, *MAP_BY_SIZE, FOCAL_IOU, DIFFUSE_IOU, ANY_CLASS_IOU, DIAMETER_RANKING),
+            *map(coco_definition, ("map", "map50")),
+            *map(detection.class_definition, self._findings),
+        ]
+
+    def lesion_metrics(self, outcomes: Outcomes) -> list[Metric]:
+        return [
+            self._map_and_findings(outcomes)[0],
             *self._localisation(outcomes.main.lesions),
             self._diameter_ranking(outcomes.main),
         ]
 
-    def overall_metrics(self, outcomes: Outcomes) -> list[Metric]:
-        tiers = zip(
-            ("small", "medium", "large"),
-            pairwise([0, *self.rules["tier_bounds"], math.inf]),
-            strict=True,
-        )
-        return [
-            *(
-                replace(self._mean_ap(outcomes.of_size(*tier))[0], name=f"map_{name}")
-                for name, tier in tiers
-            ),
-            *self._coco(outcomes.main),
-            *self._mean_ap(outcomes)[1:],
+    def whole_case_metrics(self, outcomes: Outcomes) -> list[Metric]:
+        """CXR-3: `map` again by size, then each finding's own AP."""
+        tiers = pairwise([0, *self.values.tier_bounds, math.inf])
+        by_tier = [
+            replace(self._map_and_findings(outcomes.of_size(*tier))[0], definition=definition)
+            for definition, tier in zip(MAP_BY_SIZE, tiers, strict=True)
         ]
+        return [*by_tier, *self._coco(outcomes.main), *self._map_and_findings(outcomes)[1]]
 
-    def _mean_ap(self, outcomes: Outcomes) -> list[Metric]:
-        return outcomes.once("map", lambda: self._areas(outcomes.main, outcomes.real_cases))
+    def _map_and_findings(self, outcomes: Outcomes) -> tuple[Metric, list[Metric]]:
+        def make() -> tuple[Metric, list[Metric]]:
+            return detection.mean_average_precision(
+                MAP, outcomes.main, FINDING, self._findings, outcomes.real_cases
+            )
 
-    def _areas(self, matched: Matched, cases: Ints) -> list[Metric]:
-        """CXR-3: the mean over findings that have a reference lesion, then each one's AP."""
-        lesions = matched.lesions.select("case", "finding")
-        gains = matched.gains.with_columns(
-            matched.predictions["finding"].gather(matched.gains["prediction"])
-        )
-        parts = []
-        for finding in filter(set(lesions["finding"]).__contains__, self._findings):
-            curve = curve_of(gains.filter(finding=finding), lesions.filter(finding=finding), cases)
-            parts.append(Metric(f"ap_{finding}", curve.average_precision, curve.lesions, "MET-6"))
-        return [
-            Metric(
-                "map", mean_of_defined([part.compute for part in parts]), cases_of(lesions), "CXR-3"
-            ),
-            *parts,
-        ]
+        return outcomes.once("map", make)
 
     def _localisation(self, lesions: pl.DataFrame) -> list[Metric]:
-        """CXR-5."""
-        samples = {
-            "focal": (lesions.filter(~self._is_diffuse), ["matched"]),
-            "diffuse": (lesions.filter(self._is_diffuse), ["matched"]),
-            "any_class": (lesions, ["matched", "misnamed"]),
-        }
+        """CXR-5: the mean IoU of the pairs."""
+        samples = [
+            (FOCAL_IOU, lesions.filter(~self._is_diffuse), ["matched"]),
+            (DIFFUSE_IOU, lesions.filter(self._is_diffuse), ["matched"]),
+            (ANY_CLASS_IOU, lesions, ["matched", "misnamed"]),
+        ]
         metrics = []
-        for name, (sample, reasons) in samples.items():
-            rows = sample.filter(pl.col("reason").is_in(reasons))
-            metrics.append(
-                over_matches(
-                    f"localisation_iou_{name}",
-                    "CXR-5",
-                    cases_of(rows),
-                    rows["iou"].to_numpy(),
-                    cases_of(sample),
-                )
-            )
+        for definition, sample, reasons in samples:
+            paired = sample.filter(pl.col("reason").is_in(reasons))
+            iou = paired["iou"].to_numpy()
+            metrics.append(detection.over_matches(definition, paired, iou, cases_of(sample)))
         return metrics
 
     def _diameter_ranking(self, matched: Matched) -> Metric:
-        """CXR-6: rank correlation over the masses that were correctly found."""
-        name, field = "max_diameter_mm_spearman_score", "max_diameter_mm"
-        masses = matched.reference.filter(pl.col(f"fate.{field}").is_not_null())
+        """CXR-6: (ρ + 1) / 2 over the masses that were correctly found."""
+        masses = matched.reference.filter(pl.col(PENALTY + DIAMETER).is_not_null())
         if masses.is_empty():
-            return not_tested(name, "CXR-6")
-        if field in undelivered(self.rules, matched):
-            return Metric(name, lambda weights: weights.constant(0.0), cases_of(masses), "GEN-11")
-        found = Sample(self.rules, field, masses.filter(outcome="tp"), matched.predictions)
-        correlation = spearman(found.case, found.truth[:, 0], found.said[:, 0])
+            return not_tested(DIAMETER_RANKING)
+        if DIAMETER in undelivered(self.rules, matched):
+            definition = replace(DIAMETER_RANKING, clause="GEN-11")
+            return Metric(definition, lambda weights: weights.constant(0.0), cases_of(masses))
+        found = Sample(self.rules, DIAMETER, masses.filter(outcome="tp"), matched.predictions)
+        correlation = spearman(found.case, found.truth[:, 0], found.answers[:, 0])
 
         def compute(weights: Weights) -> Floats:
-            count, score = (
-                weights.total(found.case),
-                np.nan_to_num((correlation(weights) + 1) / 2, nan=0.5),
-            )
-            score = np.where(count < self.rules["spearman_full_sample"], 0.5, score)
-            return np.where(count < self.rules["spearman_least_sample"], np.nan, score)
+            count = weights.total(found.case)
+            score = np.nan_to_num((correlation(weights) + 1) / 2, nan=NO_CORRELATION)
+            score = np.where(count < self.values.spearman_full_sample, NO_CORRELATION, score)
+            return np.where(count < self.values.spearman_least_sample, np.nan, score)
 
-        return Metric(
-            name,
-            compute,
-            found.case,
-            "CXR-6",
-            undefined="too few masses were found",
-            left_out_if_undefined=True,
-        )
+        reason = "too few masses were found"
+        return Metric(DIAMETER_RANKING, compute, found.case, reason, left_out_if_undefined=True)
 
     def _coco(self, matched: Matched) -> list[Metric]:
-        """COCO's own protocol on the boxes as delivered, for comparison with published figures."""
+        """COCO's own protocol on the boxes as delivered, to compare with published figures."""
         from lesionscore.metrics.coco_figures import CocoFigures, Detections, Objects
 
-        def sized(rows: pl.DataFrame) -> Floats:
+        def corner_and_sides(rows: pl.DataFrame) -> Floats:
             corners = rows.select(BOX).to_numpy()
-            return np.ascontiguousarray(
-                np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
-            )
+            sides = corners[:, 2:] - corners[:, :2]
+            return np.ascontiguousarray(np.hstack([corners[:, :2], sides]))
 
-        rows, marks = (
-            matched.reference.drop_nulls("finding"),
-            matched.predictions.sort(BOX, maintain_order=True),
-        )
+        lesions = matched.reference.drop_nulls(FINDING)
+        marks = matched.predictions.sort(BOX, maintain_order=True)
         objects = Objects(
-            cases_of(rows),
-            self._numbered(rows),
-            sized(rows),
-            extents(rows.select(BOX).to_numpy()),
-            rows["ignore"].to_numpy(),
+            cases_of(lesions),
+            self._numbered(lesions),
+            corner_and_sides(lesions),
+            extents(lesions.select(BOX).to_numpy()),
+            lesions["ignore"].to_numpy(),
         )
+        confidence = marks["confidence"].to_numpy()
         detections = Detections(
-            cases_of(marks), self._numbered(marks), sized(marks), marks["confidence"].to_numpy()
+            cases_of(marks), self._numbered(marks), corner_and_sides(marks), confidence
         )
         return CocoFigures(objects, detections, len(self._findings)).metrics()[:2]
 
-    def counts(self, outcomes: Outcomes) -> dict[str, int]:
+    def own_counts(self, outcomes: Outcomes) -> dict[str, int]:
         predictions = outcomes.main.predictions
-        false = predictions.filter(outcome="fp")["finding"]
-        # A finding with no reference lesion is outside `map`, so its false positives are shown here.
-        unseen = [
-            finding
-            for finding in self._findings
-            if finding in false and finding not in outcomes.main.lesions["finding"]
-        ]
         return {
             "suppressed": int((predictions["reason"] == "suppressed").sum()),
             "misclassified": int((predictions["reason"] == "wrong_name").sum()),
             "forbidden_fields": forbidden_fields(self.rules, predictions, "finding"),  # CXR-8
-            **{f"fp_{finding}": int((false == finding).sum()) for finding in unseen},
+            **detection.false_positives_outside_map(outcomes.main, FINDING, self._findings),
         }

@@ -1,44 +1,91 @@
 """Track 0: a site's own segmentation task (SEG). It has label maps and no lesions."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
 
 from lesionscore.matching.outcomes import Outcomes
+from lesionscore.metrics.definition import Definition
 from lesionscore.metrics.metric import Metric
-from lesionscore.metrics.regions import empty_counts, label_metrics
-from lesionscore.tracks.base import Track
+from lesionscore.metrics.regions import (
+    RegionScores,
+    empty_counts,
+    label_metrics,
+    region_definitions,
+    regions_of,
+    score_regions,
+)
+from lesionscore.rules.task import Fault
+from lesionscore.rules.values import Size, Values
+from lesionscore.tracks.base import Reported, Track
 
 if TYPE_CHECKING:
     from lesionscore.geometry.mask import LabelMap
 
 
+class MasksValues(Values, frozen=True, kw_only=True):
+    labels: list[int]  # empty for every label found
+    label_groups: dict[str, list[int]]
+    common_spacing_mm: list[Annotated[float, msgspec.Meta(gt=0, le=1e9)]]
+    nsd_tolerance_mm: Size
+
+    def faults(self) -> list[str]:
+        if len(self.common_spacing_mm) not in (0, 3):
+            return ["`common_spacing_mm` is neither x, y and z, nor []"]
+        return []
+
+
 class Masks(Track):
-    name = "masks"
     limit_clause = pairing_clause = "SEG"
     reference_geometry = predicted_geometry = ()
+    values_type = MasksValues
+    values: MasksValues
+    headlines = ("clinical_score",)
     needs_mm = False
     has_authenticity = False
 
+    def faults(self) -> Iterator[Fault]:
+        yield from super().faults()
+        if self.rules.attributes or self.rules.graph:
+            yield "this track has no lesions to carry attributes", "declare a task for those"
+        headline = self.rules.shared.headline
+        if headline and headline not in [each.name for each in self.definitions()]:
+            fix = "list its label under `labels`, and write it like label_2_dice"
+            yield f"the headline `{headline}` is not a metric of this track", fix
+
     def common_spacing(self, requested: Sequence[float]) -> Sequence[float]:
-        return self.rules["common_spacing_mm"] or requested
+        return self.values.common_spacing_mm or requested
 
-    def region_rows(
+    def score_regions(
         self, name: str, reference: "LabelMap", prediction: "LabelMap"
-    ) -> list[dict[str, Any]]:
-        from lesionscore.metrics.segmentation import compare_regions, regions_of
-
-        labels = [int(label) for label in self.rules["labels"]]
-        regions = regions_of(reference, prediction, labels, self.rules["label_groups"])
-        return compare_regions(reference, prediction, regions, self.rules["nsd_tolerance_mm"])
+    ) -> list[RegionScores]:
+        """MET-1 to MET-4, for each label and group."""
+        regions = regions_of(reference, prediction, self.values.labels, self.values.label_groups)
+        return score_regions(reference, prediction, regions, self.values.nsd_tolerance_mm)
 
     def named_regions(self) -> list[str]:
-        return [*(str(int(label)) for label in self.rules["labels"]), *self.rules["label_groups"]]
+        return [*map(str, self.values.labels), *self.values.label_groups]
 
-    def metrics(self, outcomes: Outcomes) -> list[Metric]:
-        return label_metrics(outcomes.regions, outcomes.unit)
+    def definitions(self) -> list[Definition]:
+        labels = self.named_regions()
+        if not self.values.labels:
+            # Every label that is found is scored, so a rule file may cite any.
+            cited = [self.rules.shared.headline]
+            cited += [name for group in self.rules.score for name in group.metrics]
+            parts = (name.split("_", 2) for name in cited)
+            labels += {part[1] for part in parts if len(part) == 3 and part[1].isdigit()}
+        definitions = [region_definitions(f"label_{label}_").values() for label in labels]
+        return [definition for part in definitions for definition in part]
+
+    def reported(self, outcomes: Outcomes) -> Reported:
+        return self._with_totals(label_metrics(outcomes.regions, outcomes.unit), [], outcomes)
+
+    def of_size(self, outcomes: Outcomes, low: float, high: float) -> list[Metric]:
+        return label_metrics(outcomes.of_size(low, high).regions, outcomes.unit)
 
     def counts(self, outcomes: Outcomes) -> dict[str, int]:
         return empty_counts(outcomes.regions)
 
     def size_bounds(self, outcomes: Outcomes) -> tuple[list[float], str]:
-        return self.rules["size_bounds"], f"{outcomes.unit}³"
+        return self.rules.shared.size_bounds, f"{outcomes.unit}³"

@@ -1,54 +1,64 @@
 """Track 5: prostate MRI. PRO-2 is the rule file's graph."""
 
-from functools import cached_property
-
 import polars as pl
-from msgspec.structs import replace
 
 from lesionscore.matching.outcomes import Outcomes
-from lesionscore.metrics.detection import detection_metrics, outcome_counts
+from lesionscore.metrics.definition import Definition
 from lesionscore.metrics.metric import Metric
-from lesionscore.metrics.regions import empty_counts, region_metrics
+from lesionscore.metrics.regions import empty_counts, region_definitions, region_metrics
+from lesionscore.rules.model import Rules
+from lesionscore.rules.values import Overlap, Values
 from lesionscore.tracks.base import Track
+
+STRUCTURE_FIGURES = ("dice", "hd95_mm", "assd_mm")
+
+
+class ProstateValues(Values, frozen=True, kw_only=True):
+    hit_iou: Overlap
+    bone_iou: Overlap
 
 
 class Bone(Track):
-    """PRO-4: boxes on a slice, matched on their own."""
+    """PRO-4: boxes on a slice, matched and counted on their own."""
 
-    name = "prostate"
     limit_clause = pairing_clause = "PRO-4"
     reference_geometry = predicted_geometry = ("box",)
-    compared = ("frame",)
+    values_type = ProstateValues
+    values: ProstateValues
+    dimensions = 2
+    has_frames = True
 
     def limits(self) -> dict[str, pl.Expr]:
-        return {"iou_limit": pl.lit(self.rules["bone_iou"])}
+        return {"iou_limit": pl.lit(self.values.bone_iou)}
 
 
 class Prostate(Track):
-    name = "prostate"
     limit_clause = pairing_clause = "PRO-1"
     structures = ("gland", "peripheral_zone")
+    values_type = ProstateValues
+    values: ProstateValues
 
-    @cached_property
-    def bone(self) -> Track:
-        return Bone(replace(self.rules, attributes={}, graph=[]))
+    def __init__(self, rules: Rules) -> None:
+        super().__init__(rules)
+        self.subtasks = {"bone": Bone(rules.varied(attributes={}, graph=[]))}
 
     def limits(self) -> dict[str, pl.Expr]:
         """PRO-1: 3-D IoU alone."""
-        return {"iou_limit": pl.lit(self.rules["hit_iou"])}
+        return {"iou_limit": pl.lit(self.values.hit_iou)}
 
-    def overall_metrics(self, outcomes: Outcomes) -> list[Metric]:
-        """PRO-3 and PRO-4: neither depends on a lesion's match."""
-        columns = ("dice", "hd95_mm", "assd_mm")
-        zones = [
-            region_metrics(outcomes.regions, name, name, outcomes.unit, columns)
-            for name in self.structures
-        ]
-        return [
-            *zones[0],
-            *zones[1],
-            *detection_metrics(outcomes.bone, outcomes.real_cases, prefix="bone_"),
-        ]
+    def own_definitions(self) -> list[Definition]:
+        parts = (region_definitions(f"{name}_", STRUCTURE_FIGURES) for name in self.structures)
+        return [definition for part in parts for definition in part.values()]
 
-    def counts(self, outcomes: Outcomes) -> dict[str, int]:
-        return outcome_counts(outcomes.bone, "bone_") | empty_counts(outcomes.regions)
+    def whole_case_metrics(self, outcomes: Outcomes) -> list[Metric]:
+        """PRO-3: the gland and the peripheral zone do not depend on any match."""
+        metrics = []
+        for name in self.structures:
+            definitions = region_definitions(f"{name}_", STRUCTURE_FIGURES)
+            metrics += region_metrics(
+                outcomes.regions.filter(label=name), definitions, outcomes.unit
+            )
+        return metrics
+
+    def own_counts(self, outcomes: Outcomes) -> dict[str, int]:
+        return empty_counts(outcomes.regions)

@@ -1,7 +1,8 @@
 """Track 7: thyroid ultrasound, stills and video. THY-5, THY-6 and THY-8 are the rule file's graph and groups."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ import polars as pl
 from lesionscore.errors import Unusable
 from lesionscore.geometry.boxes import iou_and_dice
 from lesionscore.matching.outcomes import Outcomes
+from lesionscore.rules.values import Overlap, Size, Values, not_rising
 from lesionscore.tracks.base import Frames, Track
 
 if TYPE_CHECKING:
@@ -16,10 +18,19 @@ if TYPE_CHECKING:
     from lesionscore.geometry.mask import LabelMap, Mask
 
 
+class ThyroidValues(Values, frozen=True, kw_only=True):
+    hit_iou: Overlap
+    pixel_size_bounds: list[Size]
+
+    def faults(self) -> list[str]:
+        return not_rising("pixel_size_bounds", self.pixel_size_bounds)
+
+
 class Thyroid(Track):
-    name = "thyroid"
+    values_type = ThyroidValues
+    values: ThyroidValues
     limit_clause = pairing_clause = "THY-1"
-    clauses_by_reason: ClassVar[Mapping[str, str]] = {"unannotated": "THY-3"}
+    clauses_by_reason = MappingProxyType({"unannotated": "THY-3"})
     needs_mm = False
     has_authenticity = False  # THY-8
     screens_empty_masks = True  # THY-3
@@ -77,7 +88,7 @@ class Thyroid(Track):
 
     def limits(self) -> dict[str, pl.Expr]:
         """THY-1: mask IoU alone."""
-        return {"iou_limit": pl.lit(self.rules["hit_iou"])}
+        return {"iou_limit": pl.lit(self.values.hit_iou)}
 
     def screen(self, predictions: pl.DataFrame) -> pl.DataFrame:
         """THY-3: a prediction with no pixel on an annotated frame is ignored."""
@@ -85,10 +96,10 @@ class Thyroid(Track):
             reason=pl.when(pl.col("volume") == 0).then(pl.lit("unannotated"))
         )
 
-    def counts(self, outcomes: Outcomes) -> dict[str, int]:
+    def own_counts(self, outcomes: Outcomes) -> dict[str, int]:
         return {"repaired_confidences": int(outcomes.main.predictions["repaired"].sum())}
 
     def size_bounds(self, outcomes: Outcomes) -> tuple[list[float], str]:
-        return self.rules[
-            "pixel_size_bounds" if outcomes.unit == "px" else "size_bounds"
-        ], outcomes.unit
+        if outcomes.unit == "px":
+            return self.values.pixel_size_bounds, "px"
+        return self.rules.shared.size_bounds, "mm"

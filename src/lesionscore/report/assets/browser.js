@@ -6,7 +6,7 @@ const byId = (id) => document.getElementById(id);
 const filters = byId("filters");
 const say = (text) => (Object.hasOwn(words, text) ? words[text] : text);
 const word = (name, row) => rows.words[name].values[rows.words[name].codes[row]];
-const figure = (name, row) => rows.numbers[name][row];
+const figure = (name, row) => rows.numbers[name]?.[row] ?? null;
 const fixed = (value, digits) => (value === null ? "" : value.toFixed(digits));
 let selected = [];
 let page = 0;
@@ -23,6 +23,8 @@ function againstLimit(row) {
   const [iou, least] = [figure("iou", row), figure("iou_limit", row)];
   const [distance, most] = [figure("distance", row), figure("distance_limit", row)];
   if (iou !== null && least !== null) parts.push(`IoU ${fixed(iou, 3)} ${iou >= least ? "≥" : "<"} ${fixed(least, 2)}`);
+  const [dice, leastDice] = [figure("dice", row), figure("dice_limit", row)];
+  if (dice !== null && leastDice !== null) parts.push(`Dice ${fixed(dice, 3)} ${dice >= leastDice ? "≥" : "<"} ${fixed(leastDice, 2)}`);
   if (distance !== null && most !== null) parts.push(`${fixed(distance, 2)} ${distance <= most ? "≤" : ">"} ${fixed(most, 2)} ${unit}`);
   return parts.join("; ");
 }
@@ -36,7 +38,8 @@ function select() {
   const text = filters.elements.case.value.trim().toLowerCase();
   const cases = rows.words.case_id.values.map((id) => id.toLowerCase().includes(text));
   selected = [];
-  rows.numbers.size.forEach((size, row) => {
+  rows.other.forEach((_, row) => {
+    const size = figure("size", row);
     const fits = anySize || (size !== null && !(size < from) && !(size >= under));
     if (fits && cases[rows.words.case_id.codes[row]] && chosen.every(([codes, code]) => codes[row] === code)) selected.push(row);
   });
@@ -52,7 +55,7 @@ function turnTo(number) {
     const line = element(body, "tr");
     const id = word("case_id", row);
     element(line, "td", id.length > 26 ? `…${id.slice(-24)}` : id, "figure").title = id;
-    element(line, "td", say(word("side", row)) + (word("task", row) === "bone" ? ` (${say("bone")})` : ""), "figure");
+    element(line, "td", say(word("side", row)) + (word("task", row) === "lesion" ? "" : ` (${say(word("task", row))})`), "figure");
     element(line, "td", word("lesion_id", row));
     element(element(line, "td"), "span", say(word("outcome", row)), `label ${word("outcome", row)}`);
     const cells = [say(word("class", row)), fixed(figure("size", row), 1), fixed(figure("confidence", row), 3), againstLimit(row), word("clause", row)];

@@ -4,6 +4,7 @@ import hashlib
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from threading import Lock
 from typing import Any, get_args
 
 import msgspec
@@ -15,64 +16,77 @@ from lesionscore.formats.documents import read_yaml
 from lesionscore.formats.files import write_atomically
 from lesionscore.inputs.contents import Package
 from lesionscore.inputs.manifests import is_test
-from lesionscore.repository.records.ledger import Entry, Ledger
+from lesionscore.matching.columns import STRATUM
+from lesionscore.repository.records.entries import PackageFigures, PackagePushed, Retirement
+from lesionscore.repository.records.ledger import Ledger
+from lesionscore.repository.storage.layout import CACHE, VALIDATIONS
 from lesionscore.repository.storage.params import CurrentPackage
 
 COMPARABLE_FROM_LESIONS = 20
-CENTRE_COLUMNS = ("by.centre", "by.center", "by.site", "by.hospital")
-Row = dict[str, Any]
+CENTRE_COLUMNS = [STRATUM + name for name in ("centre", "center", "site", "hospital")]
+_ONE_AT_A_TIME = Lock()  # Great Expectations keeps one context for the whole process
+# A row of the inventory. Its columns are named in validations/acceptance.yaml.
+Row = dict[str, str | float]
 
 
-def figures_of(package: Package) -> Row:
+def figures_of(package: Package) -> PackageFigures:
     """What the ledger keeps of a package, to compare its next version with."""
     lesions, cases = package.lesions.filter(~pl.col("ignore")), package.cases
     box = (pl.col("x_max") - pl.col("x_min")) * (pl.col("y_max") - pl.col("y_min"))
+    box *= (pl.col("z_max") - pl.col("z_min")).fill_null(1)
     size = lesions.select(pl.coalesce("diameter_mm", "size", box).median()).item()
     centre = next(
         (cases[name] for name in CENTRE_COLUMNS if name in cases.columns),
         cases["case_id"].is_null(),
     )
-    return {
-        "cases": len(cases),
-        "patients": cases.select(pl.coalesce("patient_id", "case_id").n_unique()).item(),
-        "lesions": len(lesions),
-        "median_size": round(size or 0.0, 3),
-        "centres": centre.n_unique(),
-        "smallest_centre": centre.unique_counts().min(),
-        "cases_sha256": hashlib.sha256("\n".join(cases["case_id"].sort()).encode()).hexdigest(),
-    }
+    return PackageFigures(
+        cases=len(cases),
+        patients=cases.select(pl.coalesce("patient_id", "case_id").n_unique()).item(),
+        lesions=len(lesions),
+        median_size=round(size or 0.0, 3),
+        centres=centre.n_unique(),
+        smallest_centre=min(centre.unique_counts()),
+        cases_sha256=hashlib.sha256("\n".join(cases["case_id"].sort()).encode()).hexdigest(),
+    )
 
 
-def previous_version(ledger: Ledger, entry: CurrentPackage) -> Entry | None:
+def previous_version(ledger: Ledger, entry: CurrentPackage) -> PackagePushed | None:
     """The version that stood before this one was first pushed."""
     before = None
-    for pushed in ledger.find("package", track=entry.track, set=entry.set):
-        if pushed["name"] == entry.name:
+    for pushed in ledger.find(PackagePushed, track=entry.track, set=entry.set):
+        if pushed.name == entry.name:
             break
-        if not ledger.find("retirement", sha256=pushed["sha256"]):
+        if not ledger.find(Retirement, sha256=pushed.sha256):
             before = pushed
     return before
 
 
 def inventory_row(
-    entry: CurrentPackage, figures: Row | None, problems: Sequence[Problem], previous: Entry | None
+    entry: CurrentPackage,
+    figures: PackageFigures | None,
+    problems: Sequence[Problem],
+    previous: PackagePushed | None,
 ) -> Row:
     """`figures` is None for a package that the gates could not read."""
     row: Row = {"package": entry.name, "track": entry.track, "set": entry.set}
     row |= {code: sum(problem.code == code for problem in problems) for code in get_args(Code)}
-    own = figures or dict.fromkeys(
-        ("cases", "patients", "lesions", "median_size", "centres", "smallest_centre"), 0
-    )
-    before = previous["figures"] if previous and figures else own
-    ratios = {"cases_ratio": "cases", "lesions_ratio": "lesions", "size_ratio": "median_size"}
-    row |= {name: value for name, value in own.items() if name != "cases_sha256"}
-    row |= {name: own[key] / before[key] if before[key] else 1.0 for name, key in ratios.items()}
-    same_cases = before is not own and before["cases_sha256"] == own["cases_sha256"]
-    return row | {"comparable": same_cases and before["lesions"] >= COMPARABLE_FROM_LESIONS}
+    now = figures or PackageFigures()
+    before = previous.figures if previous and figures else now
+    row |= {
+        name: value for name, value in msgspec.structs.asdict(now).items() if name != "cases_sha256"
+    }
+    for name, key in (
+        ("cases_ratio", "cases"),
+        ("lesions_ratio", "lesions"),
+        ("size_ratio", "median_size"),
+    ):
+        row[name] = getattr(now, key) / getattr(before, key) if getattr(before, key) else 1.0
+    has_same_cases = before is not now and before.cases_sha256 == now.cases_sha256
+    return row | {"comparable": has_same_cases and before.lesions >= COMPARABLE_FROM_LESIONS}
 
 
 def suite_files(root: Path) -> list[Path]:
-    files = sorted((root / "validations").glob("*.yaml"))
+    files = sorted((root / VALIDATIONS).glob("*.yaml"))
     if not files:
         raise Failure(
             "validations/ holds no acceptance suite. Restore it with `lesionscore upgrade`."
@@ -84,9 +98,7 @@ def judge(root: Path, inventory: Sequence[Row]) -> list[list[Problem]]:
     """For each row, the expectations that it fails. Great Expectations is slow to load, so verdicts are kept."""
     files = suite_files(root)
     suites = [file.read_bytes() for file in files]
-    kept = [
-        root / ".lesionscore" / "cache" / "verdicts" / content_key(row, suites) for row in inventory
-    ]
+    kept = [root / CACHE / "verdicts" / content_key(row, suites) for row in inventory]
     if not all(path.is_file() for path in kept):
         for path, problems in zip(kept, _verdicts(files, inventory), strict=True):
             write_atomically(path, msgspec.json.encode(problems))
@@ -102,7 +114,9 @@ def _verdicts(files: Sequence[Path], inventory: Sequence[Row]) -> list[list[Prob
     verdicts: list[list[Problem]] = [[] for _ in inventory]
     for file in files:
         name = f"validations/{file.name}"
-        for expectation, rows in _failures(name, file, inventory):
+        with _ONE_AT_A_TIME:
+            failures = _failures(name, file, inventory)
+        for expectation, rows in failures:
             settings = expectation.kwargs
             column = settings.get("column") or settings.get("column_A")
             wanted = ", ".join(
@@ -122,12 +136,20 @@ def _verdicts(files: Sequence[Path], inventory: Sequence[Row]) -> list[list[Prob
 def _failures(name: str, file: Path, inventory: Sequence[Row]) -> list[tuple[Any, list[int]]]:
     import great_expectations as gx
     import pandas as pd
-    from great_expectations.data_context.types.base import ProgressBarsConfig
+    from great_expectations.data_context.types.base import (
+        DataContextConfig,
+        InMemoryStoreBackendDefaults,
+        ProgressBarsConfig,
+    )
     from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
     logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
-    context = gx.get_context(mode="ephemeral")
-    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    config = DataContextConfig(
+        store_backend_defaults=InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
+        analytics_enabled=False,
+        progress_bars=ProgressBarsConfig(globally=False),
+    )
+    context = gx.get_context(config, mode="ephemeral")
     asset = context.data_sources.add_pandas("repository").add_dataframe_asset("inventory")
     batch = asset.add_batch_definition_whole_dataframe("packages").get_batch(
         {"dataframe": pd.DataFrame(inventory)}

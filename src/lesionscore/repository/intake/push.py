@@ -15,8 +15,11 @@ from lesionscore.repository.intake.push_package import push_package
 from lesionscore.repository.intake.push_submission import push_submission
 from lesionscore.repository.intake.staging import Pushed, Staging
 from lesionscore.repository.operations.alerts import deliver_alerts
+from lesionscore.repository.records.entries import Rejection
+from lesionscore.repository.records.ledger import BY_PUSH
 from lesionscore.repository.storage.checkout import Checkout
-from lesionscore.rules.names import NUMBERS
+from lesionscore.repository.storage.layout import CACHE
+from lesionscore.scoring.scores import InputKind
 
 
 def push(
@@ -46,9 +49,7 @@ def push(
                 files, copy = listing(root), checkout.scratch() / root.name
                 copy.mkdir()
                 copy_files(files, copy)
-            with Runner(
-                checkout.params.execution.workers, cache=checkout.state / "cache"
-            ) as runner:
+            with Runner(checkout.params.execution.workers, cache=checkout.root / CACHE) as runner:
                 staging = Staging(checkout, copy, runner, reason)
                 push_package(staging) if is_a_package else push_submission(staging, defaults or {})
         except Rejected as rejected:
@@ -65,10 +66,10 @@ def push(
 
 
 def _record_rejection(
-    checkout: Checkout, source: Path, copy: Path | None, rejected: Rejected, of: str
+    checkout: Checkout, source: Path, copy: Path | None, rejected: Rejected, of: InputKind
 ) -> None:
     """By its hash alone: a refused name may be a patient's."""
-    track = None
+    track: object = None
     if copy:
         digest = folder_sha256(copy)
         with suppress(Rejected):
@@ -83,11 +84,7 @@ def _record_rejection(
             if source.is_file()
             else hashlib.sha256(str(rejected).encode()).hexdigest()
         )
-    entry = {
-        "of": of,
-        "sha256": digest,
-        "track": track if str(track) in NUMBERS else "unknown",
-        "codes": rejected.codes,
-    }
-    if not checkout.ledger.find("rejection", **entry):
-        checkout.record(f"Record a rejected {of}", "rejection", **entry, by="push")
+    known_track = str(track) if track in checkout.rulebook.names() else "unknown"
+    entry = Rejection(track=known_track, of=of, sha256=digest, codes=rejected.codes, by=BY_PUSH)
+    if not checkout.ledger.has_rejection(entry):
+        checkout.record(f"Record a rejected {of}", entry)

@@ -10,14 +10,15 @@ from lesionscore.inputs.manifests import is_test
 from lesionscore.inputs.package import read_package
 from lesionscore.repository.intake import policy
 from lesionscore.repository.intake.staging import Pushed, Staging
+from lesionscore.repository.records.entries import PackagePushed
 from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage.git import Changes
-from lesionscore.repository.storage.params import FILE, CurrentPackage, with_current
-from lesionscore.repository.storage.store import tracked_for
+from lesionscore.repository.storage.layout import PARAMS, tracked_for
+from lesionscore.repository.storage.params import CurrentPackage, with_current
 
 
 def push_package(staging: Staging) -> None:
-    package = read_package(staging.copy, staging.runner, staging.rules)
+    package = read_package(staging.copy, staging.runner, staging.checkout.rulebook)
     entry = CurrentPackage(package.rules.track, package.set, package.name, package.sha256)
     staging.pushed = Pushed(
         entry.path, f"{entry.name} for the {entry.set} set", notes=package.notes
@@ -35,36 +36,37 @@ def _plan_package(staging: Staging, package: Package, entry: CurrentPackage) -> 
     problems += policy.judge(staging.checkout.root, [row])[0]
     problems.raise_any()
     changes = staging.stored(entry.path)
-    if entry in params.packages and ledger.find("package", sha256=entry.sha256):
+    if entry in params.packages and ledger.find(PackagePushed, sha256=entry.sha256):
         staging.pushed.is_new = False
         return {}, ""
     kept = [
         other for other in params.packages if (other.track, other.set) != (entry.track, entry.set)
     ]
-    changes[FILE] = with_current(staging.checkout.root, packages=[*kept, entry])
-    facts = {
-        "rules": rules.version,
-        "rules_sha256": rules.sha256,
-        "guideline": package.manifest.guideline,
-        "figures": figures,
-        "reason": staging.reason,
-    }
-    return changes | ledger.appended(
-        "package", **msgspec.structs.asdict(entry), **facts
-    ), f"Push {entry.name}"
+    changes[PARAMS] = with_current(staging.checkout.root, packages=[*kept, entry])
+    pushed = PackagePushed(
+        **msgspec.structs.asdict(entry),
+        rules=rules.version,
+        rules_sha256=rules.sha256,
+        guideline=package.manifest.guideline,
+        figures=figures,
+        reason=staging.reason,
+    )
+    return changes | ledger.appended(pushed), f"Push {entry.name}"
 
 
 def _immutability_problems(
     ledger: Ledger, entry: CurrentPackage, package: Package
 ) -> Iterator[Problem]:
-    for pushed in ledger.find("package", name=entry.name):
-        if pushed["sha256"] != entry.sha256:
-            cause = f"this version is already published, for the {pushed['set']} set, with other content"
+    for pushed in ledger.find(PackagePushed, name=entry.name):
+        if pushed.sha256 != entry.sha256:
+            cause = (
+                f"this version is already published, for the {pushed.set} set, with other content"
+            )
             yield Problem("policy", entry.name, cause, "seal this under a new label version")
     rules = package.rules
     if any(
-        pushed["rules_sha256"] != rules.sha256
-        for pushed in ledger.find("package", track=rules.track, rules=rules.version)
+        pushed.rules_sha256 != rules.sha256
+        for pushed in ledger.find(PackagePushed, track=rules.track, rules=rules.version)
     ):
         cause, fix = (
             "it has changed since a package was published under it",
@@ -79,8 +81,8 @@ def _split_problems(staging: Staging, package: Package) -> Iterator[Problem]:
         return
     checkout, track = staging.checkout, package.rules.track
     published = (
-        CurrentPackage(track, own["set"], own["name"], own["sha256"])
-        for own in checkout.ledger.find("package", track=track)
+        CurrentPackage(track, own.set, own.name, own.sha256)
+        for own in checkout.ledger.find(PackagePushed, track=track)
     )
     for other in dict.fromkeys(published if is_test(package.set) else checkout.params.packages):
         if other.track != track or is_test(other.set) == is_test(package.set):

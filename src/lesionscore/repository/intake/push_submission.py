@@ -1,7 +1,7 @@
 """What a submission must meet to be pushed, and what its push records."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import TypedDict
 
 import msgspec
 
@@ -12,13 +12,21 @@ from lesionscore.inputs.contents import Submission
 from lesionscore.inputs.manifests import SUBMISSION_FILE, is_test, parse_name, trained_at
 from lesionscore.inputs.submission import read_submission, submission_manifest
 from lesionscore.repository.intake.staging import Pushed, Staging
+from lesionscore.repository.records.entries import SubmissionPushed, Unfreeze
 from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage.git import Changes
-from lesionscore.repository.storage.params import FILE, CurrentSubmission, with_current
+from lesionscore.repository.storage.layout import PARAMS
+from lesionscore.repository.storage.params import CurrentSubmission, with_current
 from lesionscore.scoring.align import mask_problems
-from lesionscore.tracks.registry import load_track
 
 CLOCK_ERROR = timedelta(minutes=10)
+
+
+class Identity(TypedDict):
+    track: str
+    set: str
+    team: str
+    model: str
 
 
 def push_submission(staging: Staging, defaults: dict[str, str]) -> None:
@@ -33,7 +41,7 @@ def push_submission(staging: Staging, defaults: dict[str, str]) -> None:
         )
     _refuse_if_frozen(staging.checkout.ledger, manifest.track)
     submission = read_submission(
-        staging.copy, manifest, load_track(manifest.track, manifest.rules, staging.rules)
+        staging.copy, manifest, staging.checkout.rulebook.track(manifest.track, manifest.rules)
     )
     staging.checkout.publish(lambda: _plan_submission(staging, submission))
 
@@ -59,6 +67,7 @@ def _plan_submission(staging: Staging, submission: Submission) -> tuple[Changes,
         manifest.model,
         submission.sha256,
         current.sha256,
+        parse_name(current.name).number,
     )
     staging.pushed = Pushed(
         entry.path,
@@ -66,7 +75,7 @@ def _plan_submission(staging: Staging, submission: Submission) -> tuple[Changes,
         voiding=submission.voiding,
         notes=submission.notes,
     )
-    known = ledger.find("submission", **_identity(entry), sha256=entry.sha256)
+    known = ledger.find(SubmissionPushed, **_identity(entry), sha256=entry.sha256)
     if known and any(
         (other.unit, other.sha256) == (entry.unit, entry.sha256) for other in params.submissions
     ):
@@ -90,33 +99,34 @@ def _plan_submission(staging: Staging, submission: Submission) -> tuple[Changes,
         with problems.gathering():
             admitted = admit(submission, package)
             staging.pushed.voiding = admitted.voiding + mask_problems(
-                admitted, staging.runner, package.rules, package
+                package, admitted, staging.runner
             )
     problems.raise_any()
     changes = staging.stored(entry.path)
-    changes[FILE] = with_current(
+    changes[PARAMS] = with_current(
         staging.checkout.root,
         submissions=[*(other for other in params.submissions if other.unit != entry.unit), entry],
     )
-    facts = {
-        "checkpoint_sha256": manifest.checkpoint_sha256,
-        "trained_at": manifest.trained_at,
-        "look": look,
-        "reason": staging.reason,
-    }
-    return changes | ledger.appended(
-        "submission", **msgspec.structs.asdict(entry), **facts
-    ), f"Push {entry.unit}"
+    pushed = SubmissionPushed(
+        **_identity(entry),
+        sha256=entry.sha256,
+        pushed_for=entry.pushed_for,
+        checkpoint_sha256=manifest.checkpoint_sha256,
+        trained_at=manifest.trained_at,
+        look=look,
+        reason=staging.reason,
+    )
+    return changes | ledger.appended(pushed), f"Push {entry.unit}"
 
 
-def _identity(entry: CurrentSubmission) -> dict[str, Any]:
+def _identity(entry: CurrentSubmission) -> Identity:
     return {"track": entry.track, "set": entry.set, "team": entry.team, "model": entry.model}
 
 
 def _refuse_if_frozen(ledger: Ledger, track: str) -> None:
     if freeze := ledger.freeze(track):
         raise Frozen(
-            f"The {track} track has been frozen since {freeze['time']}: its official example changed. "
+            f"The {track} track has been frozen since {freeze.time}: its official example changed. "
             f"Its lead runs `lesionscore unfreeze {track}`."
         )
 
@@ -124,8 +134,8 @@ def _refuse_if_frozen(ledger: Ledger, track: str) -> None:
 def _look(ledger: Ledger, entry: CurrentSubmission, checkpoint: str | None) -> int:
     """Which run on this test set it is for the model. The same checkpoint under a new name is the same model."""
     return 1 + sum(
-        (other["team"], other["model"]) == (entry.team, entry.model)
-        or other["checkpoint_sha256"] == (checkpoint or "")
+        (other.team, other.model) == (entry.team, entry.model)
+        or other.checkpoint_sha256 == (checkpoint or "")
         for other in ledger.looks(track=entry.track, set=entry.set)
     )
 
@@ -134,20 +144,22 @@ def _needing_a_reason(ledger: Ledger, submission: Submission, look: int | None) 
     manifest, causes = submission.manifest, []
     if look and look > 1:
         causes.append(f"this would be run {look} of the model on the {manifest.set} set")
-    if unfreeze := ledger.last("unfreeze", track=manifest.track):
+    if unfreeze := ledger.last(Unfreeze, track=manifest.track):
         trained = trained_at(manifest)
         seen = ledger.find(
-            "submission", track=manifest.track, checkpoint_sha256=manifest.checkpoint_sha256 or ""
+            SubmissionPushed,
+            track=manifest.track,
+            checkpoint_sha256=manifest.checkpoint_sha256 or "",
         )
         if (
             trained is None
-            or not datetime.fromisoformat(unfreeze["time"])
+            or not datetime.fromisoformat(unfreeze.time)
             <= trained
             <= datetime.now(UTC) + CLOCK_ERROR
-            or (seen and seen[0]["id"] < unfreeze["id"])
+            or (seen and seen[0].id < unfreeze.id)
         ):
             causes.append(
-                f"nothing shows that the checkpoint was trained after the unfreeze of {unfreeze['time']} "
+                f"nothing shows that the checkpoint was trained after the unfreeze of {unfreeze.time} "
                 f"(trained_at is {manifest.trained_at or 'missing'}, and must lie between then and now)"
             )
     return [

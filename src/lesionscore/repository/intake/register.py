@@ -1,26 +1,18 @@
 """Preregistration: what was fixed before the test set was seen, and every departure from it."""
 
+from collections.abc import Iterator
 from datetime import date
-from typing import Any
+
+from msgspec.structs import replace
 
 from lesionscore.errors import WrongUsage
 from lesionscore.inputs.manifests import is_test
-from lesionscore.repository.records.ledger import Entry, Ledger
+from lesionscore.report.context import Departure
+from lesionscore.repository.records.entries import PackagePushed, Registration, ThresholdChosen
+from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.git import Changes
-from lesionscore.rules.loading import load_rules
-from lesionscore.study.threshold import ThresholdRule
-
-REGISTERED = (
-    "rules",
-    "rules_sha256",
-    "penalties",
-    "primary",
-    "nulls",
-    "guideline",
-    "test_freeze",
-    "threshold_rule",
-)
+from lesionscore.scoring.scores import Scores
 
 
 def register(
@@ -29,78 +21,81 @@ def register(
     version: str,
     guideline: str,
     test_freeze: date,
-    rule: ThresholdRule,
+    threshold_rule: str,
     reason: str | None,
-) -> Entry:
-    """A later registration takes over, and is itself a departure, with its reason."""
+) -> Registration:
+    """A later registration takes over. It is itself a departure, with its reason."""
 
     def plan() -> tuple[Changes, str]:
-        ledger, rules = checkout.ledger, load_rules(track, version, checkout.root / "rules")
-        fields = {
-            "rules": version,
-            "rules_sha256": rules.sha256,
-            "penalties": {f"{edge.start} → {edge.end}": edge.miss for edge in rules.graph},
-            **{key: rules.filled(rules.checklist[key]) for key in ("primary", "nulls")},
-            "guideline": guideline,
-            "test_freeze": test_freeze.isoformat(),
-            "threshold_rule": str(rule),
-        }
-        earlier = ledger.last("registration", track=track)
-        if earlier and all(earlier[key] == fields[key] for key in REGISTERED):
+        ledger, rules = checkout.ledger, checkout.rulebook.track(track, version).rules
+        entry = Registration(
+            track=track,
+            rules=version,
+            rules_sha256=rules.sha256,
+            penalties={f"{edge.start} → {edge.end}": edge.miss for edge in rules.graph},
+            primary=rules.filled(rules.checklist["primary"]),
+            nulls=rules.filled(rules.checklist["nulls"]),
+            guideline=guideline,
+            test_freeze=test_freeze.isoformat(),
+            threshold_rule=threshold_rule,
+            reason=reason,
+        )
+        earlier = ledger.last(Registration, track=track)
+        if earlier and replace(earlier, id="", time="", reason=reason) == entry:
             return {}, ""
         if earlier and not reason:
             raise WrongUsage(
-                f"{track} was registered on {earlier['time'][:10]}. An amendment needs --reason, "
-                f"and the report will show it."
+                f"{track} was registered on {earlier.time[:10]}. "
+                "An amendment needs --reason, and the report will show it."
             )
-        return ledger.appended(
-            "registration", track=track, **fields, reason=reason
-        ), f"Register {track}"
+        return ledger.appended(entry), f"Register {track}"
 
     with checkout.locked():
         checkout.publish(plan)
-    return checkout.ledger.find("registration", track=track)[-1]
+    return checkout.ledger.find(Registration, track=track)[-1]
 
 
-def departures(ledger: Ledger, scores: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
-    """Each departure's kind, and the facts to word it with."""
-    source, track = scores["provenance"], scores["track"]
-    registrations = ledger.find("registration", track=track)
-    if not (registrations and source["versioned"]):
+def departures(ledger: Ledger, scores: Scores) -> list[Departure]:
+    """Each way in which a result departs from its track's registration."""
+    source, registrations = scores.provenance, ledger.find(Registration, track=scores.track)
+    if not (registrations and source.versioned):
         return []
     registered = registrations[-1]
     found = [
-        ("amended", {"time": entry["time"][:10], "reason": entry["reason"]})
+        Departure("amended", {"time": entry.time[:10], "reason": entry.reason})
         for entry in registrations[1:]
     ]
-    for kind, key in (("rules", "rules_sha256"), ("guideline", "guideline")):
-        if source[key] != registered[key]:
-            found.append((kind, {"used": source[kind], "registered": registered[kind]}))
-    if not is_test(source["set"]):
-        return found
-    pushed = ledger.find("package", sha256=source["package_sha256"])
-    if pushed and pushed[0]["time"][:10] > registered["test_freeze"]:
+    if source.rules_sha256 != registered.rules_sha256:
+        found.append(Departure("rules", {"used": source.rules, "registered": registered.rules}))
+    if source.guideline != registered.guideline:
         found.append(
-            ("late_package", {"time": pushed[0]["time"][:10], "freeze": registered["test_freeze"]})
+            Departure("guideline", {"used": source.guideline, "registered": registered.guideline})
         )
-    own = {"track": track, "team": source["team"], "model": source["model"]}
-    runs = ledger.looks(**own, set=source["set"])
-    if runs and runs[0]["id"] < registrations[0]["id"]:
-        found.append(("early_run", {"time": runs[0]["time"][:10]}))
-    # A choice made after the model's first look at the test set does not count.
-    choices = ledger.find("threshold", **own, rule=registered["threshold_rule"])
-    chosen = next(
-        (choice for choice in reversed(choices) if not runs or choice["id"] < runs[0]["id"]), None
-    )
-    if "tp" in scores["counts"] and (chosen is None or chosen["threshold"] != source["threshold"]):
-        found.append(
-            (
-                "threshold",
-                {
-                    "used": source["threshold"],
-                    "chosen": chosen and chosen["threshold"],
-                    "rule": registered["threshold_rule"],
-                },
-            )
-        )
+    if is_test(source.set or ""):
+        found += _on_a_test_set(ledger, scores, registrations)
     return found
+
+
+def _on_a_test_set(
+    ledger: Ledger, scores: Scores, registrations: list[Registration]
+) -> Iterator[Departure]:
+    source, registered = scores.provenance, registrations[-1]
+    pushed = ledger.find(PackagePushed, sha256=source.package_sha256)
+    if pushed and pushed[0].time[:10] > registered.test_freeze:
+        yield Departure(
+            "late_package", {"time": pushed[0].time[:10], "freeze": registered.test_freeze}
+        )
+    model = {"track": scores.track, "team": source.team, "model": source.model}
+    runs = ledger.looks(**model, set=source.set)
+    if runs and runs[0].id < registrations[0].id:
+        yield Departure("early_run", {"time": runs[0].time[:10]})
+
+    # A choice that was made after the model's first look at the test set does not count.
+    choices = ledger.find(ThresholdChosen, **model, rule=registered.threshold_rule)
+    in_time = [choice.threshold for choice in choices if not runs or choice.id < runs[0].id]
+    chosen = in_time[-1] if in_time else None
+    if scores.has_lesions and (chosen is None or chosen != source.threshold):
+        yield Departure(
+            "threshold",
+            {"used": source.threshold, "chosen": chosen, "rule": registered.threshold_rule},
+        )

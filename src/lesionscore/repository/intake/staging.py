@@ -10,8 +10,9 @@ from lesionscore.inputs.contents import Package
 from lesionscore.inputs.package import read_package
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.fetching import fetch_absent
+from lesionscore.repository.storage.layout import tracked_for
 from lesionscore.repository.storage.params import CurrentPackage
-from lesionscore.repository.storage.store import below, pointer_text, replacing, tracked_for
+from lesionscore.repository.storage.store import below, pointer_text, replacing
 
 
 @dataclass
@@ -31,7 +32,7 @@ class Staging:
             runner,
             (reason or "").strip() or None,
         )
-        self.rules, self.pushed = checkout.root / "rules", Pushed()
+        self.pushed = Pushed()
 
     def stored(self, path: str) -> dict[str, bytes]:
         """Upload the copy, and give the `.dvc` file that lists it beside all that was there."""
@@ -56,5 +57,9 @@ class Staging:
         fetch_absent(self.checkout, [entry.path])
         folder = self.checkout.root / entry.path
         with suppress(Rejected):
-            return read_package(folder, self.runner, self.rules) if folder.is_dir() else None
+            return (
+                read_package(folder, self.runner, self.checkout.rulebook)
+                if folder.is_dir()
+                else None
+            )
         return None

@@ -7,15 +7,14 @@ from pathlib import Path
 from lesionscore.errors import WrongUsage
 from lesionscore.formats.documents import json_text
 from lesionscore.formats.files import write_atomically
-from lesionscore.installation import TEMPLATE
+from lesionscore.installation import template_paths
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.git import Git
-from lesionscore.repository.storage.params import DEFAULTS, FILE, MANAGED
-from lesionscore.repository.storage.store import HIDDEN
+from lesionscore.repository.storage.layout import HIDDEN, MANAGED, PARAMS, STORAGE, TEMPLATE_LOCK
+from lesionscore.repository.storage.params import DEFAULTS
+from lesionscore.rules.names import BUILT_IN
 
-LAID_DOWN = "template.lock"  # the files as they were laid down: the base for merging an upgrade with the site's edits
-FORMAT = 1
-STORAGE = ".storage"
+FORMAT = 1  # of template.lock
 DVC_CONFIG = """\
 [core]
     analytics = False
@@ -42,6 +41,7 @@ IGNORED = """\
 !/params.yaml
 !/results/
 !/rules/
+!/scorer.dvc
 !/stages/
 !/template.lock
 !/validations/
@@ -57,19 +57,7 @@ __pycache__/
 
 
 def template_files() -> dict[str, str]:
-    paths = [
-        TEMPLATE / "dvc.yaml",
-        *(
-            path
-            for top in ("flows", "stages", "validations", "rules")
-            for path in (TEMPLATE / top).rglob("*")
-        ),
-    ]
-    files = {
-        path.relative_to(TEMPLATE).as_posix(): path.read_text("utf-8")
-        for path in sorted(paths)
-        if path.suffix in (".py", ".yaml")
-    }
+    files = {name: path.read_text("utf-8") for name, path in template_paths(BUILT_IN).items()}
     return files | {
         ".gitignore": IGNORED,
         ".gitattributes": "* -text\n",
@@ -106,7 +94,7 @@ def init(root: Path, remote: str | None = None, hidden_remote: str | None = None
     from dvc.repo import Repo
 
     root, files = root.resolve(), template_files()
-    if taken := [name for name in (FILE, ".dvc", *files, *MANAGED) if (root / name).exists()]:
+    if taken := [name for name in (PARAMS, ".dvc", *files, *MANAGED) if (root / name).exists()]:
         raise WrongUsage(
             f"{root} already has {taken[0]}. Choose an empty folder, or run `lesionscore upgrade` in a repository."
         )
@@ -138,7 +126,7 @@ def init(root: Path, remote: str | None = None, hidden_remote: str | None = None
     for url, mode in ((teams, 0o777), (hidden, 0o700)):
         if "://" not in url:
             Path(url).mkdir(mode, parents=True, exist_ok=True)
-    laid = files | {FILE: DEFAULTS, LAID_DOWN: _lock_text(files)}
+    laid = files | {PARAMS: DEFAULTS, TEMPLATE_LOCK: _lock_text(files)}
     for name, text in laid.items():
         write_atomically(root / name, text)
     content = {
@@ -157,8 +145,8 @@ def upgrade(checkout: Checkout) -> dict[str, str]:
     with checkout.locked():
         checkout.sync()
         base = (
-            json.loads((root / LAID_DOWN).read_bytes())["files"]
-            if (root / LAID_DOWN).is_file()
+            json.loads((root / TEMPLATE_LOCK).read_bytes())["files"]
+            if (root / TEMPLATE_LOCK).is_file()
             else {}
         )
         for name, text in new.items():
@@ -189,7 +177,7 @@ def upgrade(checkout: Checkout) -> dict[str, str]:
             ):
                 (root / name).unlink()
                 happened[name] = "removed"
-        write_atomically(root / LAID_DOWN, _lock_text(new))
+        write_atomically(root / TEMPLATE_LOCK, _lock_text(new))
         checkout.commit_site_edits("Upgrade the repository's files")
         checkout.publish(lambda: ({}, ""))
     return happened

@@ -1,4 +1,4 @@
-"""The `fingerprint` stage: hashes of everything that a score depends on."""
+"""The `fingerprint` stage: the hashes of everything that a score depends on."""
 
 import hashlib
 from pathlib import Path
@@ -6,31 +6,46 @@ from pathlib import Path
 import msgspec
 
 from lesionscore.errors import Rejected
+from lesionscore.fingerprint import scorer_version
 from lesionscore.formats.documents import write_json
 from lesionscore.formats.files import file_hashes, folder_sha256, listing
-from lesionscore.installation import scorer_version
+from lesionscore.repository.records.entries import Rejection
 from lesionscore.repository.records.ledger import Ledger
-from lesionscore.repository.storage.params import load_params
+from lesionscore.repository.storage.layout import RULES, WORK
+from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, load_params
+
+INPUTS, REJECTIONS = f"{WORK}/inputs.json", f"{WORK}/rejections.json"
 
 
-def _bytes_of(folder: Path) -> str | None:
+class Inputs(msgspec.Struct):
+    scorer: str
+    rules: dict[str, str]  # the hash of each file under rules/
+    packages: list[CurrentPackage]
+    submissions: list[CurrentSubmission]
+    found: dict[str, str | None]  # the hash of each current folder, or None if it is not here
+
+
+def run(root: Path) -> None:
+    params = load_params(root)
+    found = {path: _sha256_of(root / path) for path in params.current_paths}
+    rules = file_hashes(listing(root / RULES))
+    write_json(
+        root / INPUTS, Inputs(scorer_version(), rules, params.packages, params.submissions, found)
+    )
+    write_json(root / REJECTIONS, Ledger.read(root).rejections())
+
+
+def read_inputs(root: Path) -> Inputs:
+    return msgspec.json.decode((root / INPUTS).read_bytes(), type=Inputs)
+
+
+def read_rejections(root: Path) -> list[Rejection]:
+    """Those that the ledger held when the stage ran."""
+    return msgspec.json.decode((root / REJECTIONS).read_bytes(), type=list[Rejection])
+
+
+def _sha256_of(folder: Path) -> str | None:
     try:
         return folder_sha256(folder) if folder.is_dir() else None
     except Rejected as rejected:  # the gates will say why
         return hashlib.sha256(str(rejected).encode()).hexdigest()
-
-
-def fingerprint(root: Path) -> None:
-    params = load_params(root)
-    paths = [
-        *(entry.path for entry in params.packages),
-        *(entry.path for entry in params.submissions),
-    ]
-    inputs = {
-        "scorer": scorer_version(),
-        "rules": file_hashes(listing(root / "rules")),
-        "current": msgspec.to_builtins([params.packages, params.submissions]),
-        "found": {path: _bytes_of(root / path) for path in paths},
-    }
-    write_json(root / "work" / "inputs.json", inputs)
-    write_json(root / "work" / "rejections.json", Ledger.read(root).rejections())

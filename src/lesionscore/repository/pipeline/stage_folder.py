@@ -1,72 +1,101 @@
-"""A stage's output: a folder for each item, made again only when its key changes."""
+"""A stage's output: a folder for each item, which is made again only when its key changes."""
 
-import json
 import os
 import shutil
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
+import msgspec
+
+from lesionscore.errors import Problem, Rejected
 from lesionscore.execution import content_key
 from lesionscore.formats.documents import write_json
 from lesionscore.formats.files import folder_sha256
+from lesionscore.repository.records.entries import PackageFigures, Rejection
+from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.recovery import RUN_MARK
+from lesionscore.scoring.scores import InputKind
 
-# Each item's `status` is ready, rejected, failed, or absent where its inputs are not in this checkout.
-Item = dict[str, Any]
 INDEX, LAST_INPUTS = "index.json", "inputs.sha256"
+KEPT_PROBLEMS = 1000
 
 
-def read_index(root: Path, stage: str) -> dict[str, Item]:
-    path = root / "work" / stage / INDEX
-    index: dict[str, Item] = json.loads(path.read_bytes()) if path.is_file() else {}
-    return index
+class Item(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """What a stage made of one package or model. `absent` means that this clone lacks its inputs."""
+
+    status: Literal["ready", "rejected", "failed", "absent"]
+    key: str | None = None  # of all that it was made from
+    files: str | None = None  # the hash of its folder
+    rejection: Rejection | None = None
+    problems: list[Problem] = []
+    error: str | None = None
+    figures: PackageFigures | None = None
+
+    @classmethod
+    def verdict(cls, problems: list[Problem], of: InputKind, track: str, sha256: str) -> "Item":
+        """Ready if there is no problem, and otherwise rejected."""
+        if not problems:
+            return cls(status="ready")
+        rejection = Rejection(track=track, of=of, sha256=sha256, codes=Rejected(problems).codes)
+        return cls(status="rejected", rejection=rejection, problems=problems[:KEPT_PROBLEMS])
 
 
-def prune(top: Path, kept: Collection[str], depth: int, first: str = "t[0-9]-*") -> None:
-    """Remove what belongs to no current item, below the folders that match `first`."""
-    for level in range(depth, 0, -1):
+class Index(msgspec.Struct):
+    """A stage's items by their folders, and the rejections of packages, which every stage hands on."""
+
+    items: dict[str, Item] = {}
+    rejected_packages: list[Rejection] = []
+
+
+def read_index(root: Path, stage: str) -> Index:
+    """An index that is absent, or that another release wrote, is empty: its work is done again."""
+    try:
+        return msgspec.json.decode(
+            (layout.stage_folder(root, stage) / INDEX).read_bytes(), type=Index
+        )
+    except (FileNotFoundError, msgspec.DecodeError):
+        return Index()
+
+
+def prune(top: Path, kept: Collection[str], first: str = layout.TRACK_FOLDERS) -> None:
+    """Remove what belongs to no kept item, below the folders that match `first`."""
+    for level in range(layout.UNIT_DEPTH, 0, -1):
         for folder in top.glob("/".join([first, *"*" * (level - 1)])):
             name = folder.relative_to(top).as_posix()
-            if folder.is_dir() and not any(
+            is_kept = any(
                 f"{item}/".startswith(f"{name}/") or name.startswith(f"{item}/") for item in kept
-            ):
+            )
+            if folder.is_dir() and not is_kept:
                 shutil.rmtree(folder)
 
 
 class StageFolder:
-    def __init__(self, root: Path, stage: str, inputs: Any) -> None:
-        self.stage, self.folder, self.items = stage, root / "work" / stage, dict[str, Item]()
-        self._before, self._inputs = read_index(root, stage), content_key(inputs)
+    def __init__(self, root: Path, stage: str, inputs: object) -> None:
+        self.folder, self.index, self.computed = layout.stage_folder(root, stage), Index(), 0
+        self._before, self._inputs = read_index(root, stage).items, content_key(inputs)
         self._last_inputs = self.folder / LAST_INPUTS
         # DVC starts a stage on unchanged inputs only when forced, and then nothing may be skipped.
-        if (
-            RUN_MARK not in os.environ
-            and self._last_inputs.is_file()
-            and self._last_inputs.read_text() == self._inputs
-        ):
+        is_unchanged = self._last_inputs.is_file() and self._last_inputs.read_text() == self._inputs
+        if is_unchanged and RUN_MARK not in os.environ:
             self._before = {}
-        self.computed = 0
 
     def make(
         self, name: str, key: str, build: Callable[[Path], Item], folder: Path | None = None
     ) -> Item:
-        """The item as it was, if its key and its files are unchanged; else what `build` makes of an empty folder."""
-        folder, item = folder or self.folder / name, self._before.get(name, {})
-        if (
-            item.get("key") != key
-            or item["status"] == "failed"
-            or not folder.is_dir()
-            or folder_sha256(folder) != item.get("files")
-        ):
+        """The item as it was, if its key and files are unchanged. Otherwise `build` makes it anew."""
+        folder, item = folder or self.folder / name, self._before.get(name)
+        is_current = item is not None and item.key == key and item.status != "failed"
+        if not (item and is_current and folder.is_dir() and folder_sha256(folder) == item.files):
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(parents=True)
-            item = {**build(folder), "key": key, "files": folder_sha256(folder)}
+            item = build(folder)
+            item.key, item.files = key, folder_sha256(folder)
             self.computed += 1
-        self.items[name] = item
+        self.index.items[name] = item
         return item
 
     def close(self) -> None:
-        prune(self.folder, self.items, 4, "*")
-        write_json(self.folder / INDEX, self.items)
+        prune(self.folder, self.index.items, "*")
+        write_json(self.folder / INDEX, self.index)
         self._last_inputs.write_text(self._inputs)

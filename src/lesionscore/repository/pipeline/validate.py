@@ -1,148 +1,116 @@
-"""The `validate` stage: a verdict on each current package and submission. One rejection stops nothing else."""
+"""The `validate` stage: a verdict on each current package and submission.
 
-import json
-from collections.abc import Callable
-from functools import cache, partial
+One rejection stops nothing else.
+"""
+
+import logging
+from functools import partial
 from pathlib import Path
 
-import msgspec
-
-from lesionscore.errors import Problem, Problems, Rejected
+from lesionscore.errors import Problem, Problems
 from lesionscore.execution import Runner, content_key
 from lesionscore.formats.documents import write_json
-from lesionscore.inputs.contents import Package
 from lesionscore.inputs.manifests import is_test, parse_name
 from lesionscore.repository.intake import policy
+from lesionscore.repository.pipeline.each_model import ValidatedPackages, package_item, runner_for
+from lesionscore.repository.pipeline.fingerprint import Inputs, read_inputs
 from lesionscore.repository.pipeline.stage_folder import Item, StageFolder
 from lesionscore.repository.records.ledger import Ledger
-from lesionscore.repository.storage.params import (
-    CurrentPackage,
-    CurrentSubmission,
-    Params,
-    load_params,
-)
+from lesionscore.repository.storage.layout import RULES
+from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, load_params
+
+log = logging.getLogger(__name__)
 
 
-def runner_for(root: Path, params: Params) -> Runner:
-    return Runner(
-        params.execution.workers, params.execution.scheduler, root / ".lesionscore" / "cache"
-    )
+def run(root: Path) -> None:
+    params, inputs = load_params(root), read_inputs(root)
+    suites = [path.read_bytes() for path in policy.suite_files(root)]
+    stage, packages = StageFolder(root, "validate", [inputs, suites]), ValidatedPackages(root)
+    present = {entry: found for entry in params.packages if (found := inputs.found[entry.path])}
+    with runner_for(root, params) as runner:
+        for entry, found in present.items():
+            gate = partial(_gate_package, root, entry, found, runner)
+            stage.make(package_item(entry), _key_of(entry, inputs), gate)
 
-
-def package_loader(root: Path) -> Callable[[CurrentPackage], Package]:
-    return cache(
-        lambda entry: Package.load(
-            root / "work" / "validate" / "packages" / entry.name, root / entry.path
+    verdicts = _apply_policy(root, stage, present, packages)
+    for submission in params.submissions:
+        package, delivered = (
+            params.package(submission.track, submission.set),
+            inputs.found[submission.path],
         )
-    )
+        if package in verdicts and verdicts[package].status != "ready":
+            stage.index.items[submission.unit] = verdicts[package]
+        elif package in verdicts and delivered:
+            key = content_key(_key_of(package, inputs), submission, delivered)
+            gate_model = partial(_gate_submission, root, submission, delivered, package, packages)
+            stage.make(submission.unit, key, gate_model)
+        else:
+            stage.index.items[submission.unit] = Item(status="absent")
+    for entry, verdict in verdicts.items():
+        if verdict.rejection:
+            stage.index.rejected_packages.append(verdict.rejection)
+            log.info(
+                "validate: %s is rejected (%s)", entry.name, ", ".join(verdict.rejection.codes)
+            )
+    stage.close()
+
+
+def _key_of(entry: CurrentPackage, inputs: Inputs) -> str:
+    """A package's verdict depends on its files, its rule file and that file's cases."""
+    stem = f"{entry.track}/{parse_name(entry.name).rules}"
+    rules = [inputs.rules.get(stem + suffix) for suffix in (".yaml", ".cases.csv", ".cases.xlsx")]
+    return content_key(entry, inputs.found[entry.path], rules)
 
 
 def _changed(entry: CurrentPackage | CurrentSubmission, found: str) -> Problems:
-    """Also catches a package that was edited and sealed again."""
+    """It also catches a package that was edited and sealed again."""
+    if found == entry.sha256:
+        return Problems()
     cause, fix = (
         "its files differ from those that were pushed",
         "run `lesionscore pull` to restore them",
     )
-    return Problems(
-        [Problem("hash_mismatch", entry.path, cause, fix)] if found != entry.sha256 else []
-    )
-
-
-def _verdict(problems: list[Problem], of: str, found: str) -> Item:
-    if not problems:
-        return {"status": "ready"}
-    return {
-        "status": "rejected",
-        "of": of,
-        "sha256": found,
-        "codes": Rejected(problems).codes,
-        "problems": msgspec.to_builtins(problems[:1000]),
-    }
-
-
-def validate(root: Path) -> None:
-    params, inputs = load_params(root), json.loads((root / "work" / "inputs.json").read_bytes())
-    suites = [path.read_bytes() for path in policy.suite_files(root)]
-    stage, load = StageFolder(root, "validate", [inputs, suites]), package_loader(root)
-
-    def key_of(entry: CurrentPackage | CurrentSubmission, version: str) -> str:
-        return content_key(
-            entry, inputs["found"][entry.path], inputs["rules"].get(f"{entry.track}/{version}.yaml")
-        )
-
-    present = [entry for entry in params.packages if inputs["found"][entry.path]]
-    with runner_for(root, params) as runner:
-        for entry in present:
-            gate = partial(_gate_package, root, entry, inputs["found"][entry.path], runner)
-            stage.make(f"packages/{entry.name}", key_of(entry, parse_name(entry.name).rules), gate)
-    verdicts = _apply_policy(root, stage, present, load)
-    for submission in params.submissions:
-        package, found = (
-            params.package(submission.track, submission.set),
-            inputs["found"][submission.path],
-        )
-        if package and package.name in verdicts and verdicts[package.name]["status"] != "ready":
-            stage.items[submission.unit] = verdicts[package.name]
-        elif package and package.name in verdicts and found:
-            key = content_key(stage.items[f"packages/{package.name}"]["key"], submission, found)
-            stage.make(
-                submission.unit,
-                key,
-                partial(_gate_submission, root, submission, found, package, load),
-            )
-        else:
-            stage.items[submission.unit] = {"status": "absent"}
-    for name, verdict in verdicts.items():
-        stage.items[f"verdicts/{name}"] = verdict | {"track": parse_name(name).track}
-        if verdict["status"] == "rejected":
-            print(f"validate: {name} is rejected ({', '.join(verdict['codes'])})")
-    stage.close()
+    return Problems([Problem("hash_mismatch", entry.path, cause, fix)])
 
 
 def _gate_package(
     root: Path, entry: CurrentPackage, found: str, runner: Runner, folder: Path
 ) -> Item:
     from lesionscore.inputs.package import read_package
+    from lesionscore.scoring.rule_cases import CheckedRulebook
 
     problems, figures = _changed(entry, found), None
     with problems.gathering():
-        package = read_package(root / entry.path, runner, root / "rules")
+        package = read_package(root / entry.path, runner, CheckedRulebook(root / RULES))
         package.save(folder)
         figures = policy.figures_of(package)
-    return _verdict(problems, "package", found) | {"sha256": found, "figures": figures}
+    item = Item.verdict(problems, "package", entry.track, found)
+    item.figures = figures
+    return item
 
 
 def _apply_policy(
-    root: Path,
-    stage: StageFolder,
-    entries: list[CurrentPackage],
-    load: Callable[[CurrentPackage], Package],
-) -> dict[str, Item]:
-    ledger, items = (
-        Ledger.read(root),
-        {entry: stage.items[f"packages/{entry.name}"] for entry in entries},
-    )
-    problems = {
-        entry: msgspec.convert(item.get("problems", []), list[Problem])
-        for entry, item in items.items()
-    }
-    readable = [entry for entry in entries if not problems[entry]]
-    for entry in filter(lambda entry: is_test(entry.set), readable):
-        problems[entry] += policy.shared_patients(
-            load(entry), [load(other) for other in readable if other.track == entry.track]
-        )
+    root: Path, stage: StageFolder, present: dict[CurrentPackage, str], packages: ValidatedPackages
+) -> dict[CurrentPackage, Item]:
+    ledger = Ledger.read(root)
+    items = {entry: stage.index.items[package_item(entry)] for entry in present}
+    problems = {entry: list(item.problems) for entry, item in items.items()}
+    readable = [entry for entry in present if not problems[entry]]
+    for entry in (entry for entry in readable if is_test(entry.set)):
+        of_its_track = [packages.load(other) for other in readable if other.track == entry.track]
+        problems[entry] += policy.shared_patients(packages.load(entry), of_its_track)
+
     inventory = [
         policy.inventory_row(
-            entry, items[entry]["figures"], problems[entry], policy.previous_version(ledger, entry)
+            entry, item.figures, problems[entry], policy.previous_version(ledger, entry)
         )
-        for entry in entries
+        for entry, item in items.items()
     ]
     write_json(stage.folder / "inventory.json", inventory)
-    failures = policy.judge(root, inventory)
     # What the suite says of a package that could not be read would only be noise.
     return {
-        entry.name: _verdict(problems[entry] or own, "package", items[entry]["sha256"])
-        for entry, own in zip(entries, failures, strict=True)
+        entry: Item.verdict(problems[entry] or failed, "package", entry.track, present[entry])
+        for entry, failed in zip(present, policy.judge(root, inventory), strict=True)
     }
 
 
@@ -151,17 +119,14 @@ def _gate_submission(
     entry: CurrentSubmission,
     found: str,
     current: CurrentPackage,
-    load: Callable[[CurrentPackage], Package],
+    packages: ValidatedPackages,
     folder: Path,
 ) -> Item:
     from lesionscore.inputs.admission import admit
     from lesionscore.inputs.submission import read_submission, submission_manifest
-    from lesionscore.tracks.registry import track_for
 
-    problems, package = _changed(entry, found), load(current)
+    problems, package, source = _changed(entry, found), packages.load(current), root / entry.path
     with problems.gathering():
-        submission = read_submission(
-            root / entry.path, submission_manifest(root / entry.path), track_for(package.rules)
-        )
+        submission = read_submission(source, submission_manifest(source), package.track)
         admit(submission, package, first_time=entry.pushed_for == current.sha256).save(folder)
-    return _verdict(problems, "submission", found)
+    return Item.verdict(problems, "submission", entry.track, found)

@@ -4,7 +4,8 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
-from typing import Any
+
+import msgspec
 
 from lesionscore.errors import Failure, Rejected
 from lesionscore.execution import Runner
@@ -12,29 +13,49 @@ from lesionscore.inputs.admission import admit
 from lesionscore.inputs.package import read_package
 from lesionscore.inputs.submission import read_submission, submission_manifest
 from lesionscore.metrics.bootstrap import rounded
-from lesionscore.repository.records.history import Scores, parsed, scores_at, scoring_revision
+from lesionscore.repository.records.history import parsed, scores_at, scoring_revision
 from lesionscore.repository.records.reproduce import scratch_clone
+from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.fetching import fetch_revision
 from lesionscore.repository.storage.params import load_params
-from lesionscore.repository.storage.store import tracked_for
-from lesionscore.scoring import steps as pipeline
+from lesionscore.scoring import steps
 from lesionscore.scoring.result import Result
-from lesionscore.scoring.words import headline
+from lesionscore.scoring.scores import Scores, shared_headline
 from lesionscore.study.attribution import FACTORS, Mix, parts
-from lesionscore.study.changes import changed_lesions
-from lesionscore.tracks.registry import load_track
+from lesionscore.study.changes import ChangedLesion, changed_lesions
+from lesionscore.tracks.registry import Rulebook
 
 DEPENDS_ON = {
     "labels": ("package_sha256",),
     "rules": ("rules_sha256", "common_spacing"),
     "submission": ("submission_sha256",),
 }
+VERSIONS = ("package", "rules", "submission_sha256", "scorer")
+
+
+class MovedMetric(msgspec.Struct):
+    before: float
+    after: float
+    change: float | None
+    parts: dict[str, float | None]  # of labels, rules, submission and scorer
+
+
+class Account(msgspec.Struct, kw_only=True):
+    """Why one result moved between two revisions."""
+
+    result: str
+    changed: list[str]
+    versions: dict[str, list[str | None]]
+    readable: bool  # whether this clone may read the labels, and so can split the change
+    headline: str | None
+    metrics: dict[str, MovedMetric]
+    lesions: list[ChangedLesion]
 
 
 @dataclass(frozen=True)
-class State:
-    """One model's inputs and recorded score at a revision."""
+class Inputs:
+    """What gave one model its recorded score at a revision."""
 
     root: Path
     package: Path
@@ -42,19 +63,10 @@ class State:
     scores: Scores
 
 
-def difference(
-    checkout: Checkout, revisions: tuple[str, str], only: str = ""
-) -> list[dict[str, Any]]:
-    """An account of each result that both revisions have, with different figures."""
+def diff(checkout: Checkout, revisions: tuple[str, str], only: str = "") -> list[Account]:
+    """An account of each result that both revisions have, and whose figures differ."""
     commits = [scoring_revision(checkout.git, revision) for revision in revisions]
-    old, new = (
-        {
-            unit: scores
-            for unit, data in scores_at(checkout.git, commit).items()
-            if (scores := parsed(data)) and scores["metrics"]
-        }
-        for commit in commits
-    )
+    old, new = (_scored_at(checkout, commit) for commit in commits)
     shared = [unit for unit in old if unit in new and only in unit]
     if not shared:
         raise Failure(
@@ -63,93 +75,86 @@ def difference(
     accounts = []
     with ExitStack() as stack:
         roots = [stack.enter_context(scratch_clone(checkout, commit)) for commit in commits]
-        runner = stack.enter_context(Runner(cache=checkout.state / "cache"))
-        for unit in shared:
-            if _figures(old[unit]) != _figures(new[unit]):
-                states = [
-                    _state(checkout, *side, unit)
-                    for side in zip(commits, roots, (old[unit], new[unit]), strict=True)
-                ]
-                accounts.append({"result": unit, **_account(states, runner, old[unit], new[unit])})
+        runner = stack.enter_context(Runner(cache=checkout.root / layout.CACHE))
+        for unit in (unit for unit in shared if _has_moved(old[unit], new[unit])):
+            sides = zip(commits, roots, (old[unit], new[unit]), strict=True)
+            inputs = [
+                _inputs(checkout, commit, root, scores, unit) for commit, root, scores in sides
+            ]
+            accounts.append(
+                _account(unit, old[unit], new[unit], list(filter(None, inputs)), runner)
+            )
     return accounts
 
 
-def _figures(scores: Scores) -> Any:
-    return scores["counts"], {name: figure["value"] for name, figure in scores["metrics"].items()}
+def _scored_at(checkout: Checkout, commit: str) -> dict[str, Scores]:
+    results = {unit: parsed(data) for unit, data in scores_at(checkout.git, commit).items()}
+    return {unit: scores for unit, scores in results.items() if scores and scores.metrics}
 
 
-def _state(checkout: Checkout, commit: str, root: Path, scores: Scores, unit: str) -> State | None:
+def _has_moved(old: Scores, new: Scores) -> bool:
+    """A figure that a later scorer adds is no movement."""
+    before, after = {**old.counts, **old.values}, {**new.counts, **new.values}
+    return any(after.get(name) != value for name, value in before.items())
+
+
+def _inputs(
+    checkout: Checkout, commit: str, root: Path, scores: Scores, unit: str
+) -> Inputs | None:
     """None where this clone may not read the labels."""
     params = load_params(root)
     entry = next((entry for entry in params.submissions if entry.unit == unit), None)
-    package = entry and params.package(entry.track, entry.set)
-    if not (entry and package and checkout.store.reaches(tracked_for(package.path))):
+    package = params.package(entry.track, entry.set) if entry else None
+    if not (entry and package and checkout.store.reaches(layout.tracked_for(package.path))):
         return None
     fetch_revision(checkout, commit, [package.path, entry.path], root, use_cache=True)
-    return State(root, root / package.path, root / entry.path, scores)
+    return Inputs(root, root / package.path, root / entry.path, scores)
 
 
-def _scored(labels: State, rules: State, submission: State, runner: Runner) -> Result:
-    source = rules.scores["provenance"]
-    track = load_track(rules.scores["track"], source["rules"], rules.root / "rules")
-    package = read_package(labels.package, runner, sealed=False, under=track)
-    delivered = read_submission(
-        submission.submission, submission_manifest(submission.submission), track
-    )
-    return pipeline.score(
-        package,
-        admit(delivered, package, first_time=False),
-        runner,
-        resamples=0,
-        spacing=source["common_spacing"] or (),
-    )
+def _scored(labels: Inputs, rules: Inputs, model: Inputs, runner: Runner) -> Result:
+    source = rules.scores.provenance
+    track = Rulebook(rules.root / layout.RULES).track(rules.scores.track, source.rules or "v1")
+    package = read_package(labels.package, runner, track, sealed=False)
+    submission = read_submission(model.submission, submission_manifest(model.submission), track)
+    admitted = admit(submission, package, first_time=False)
+    return steps.score(package, admitted, runner, resamples=0, spacing=source.common_spacing or ())
 
 
-def _account(
-    states: list[State | None], runner: Runner, old: Scores, new: Scores
-) -> dict[str, Any]:
+def _account(unit: str, old: Scores, new: Scores, inputs: list[Inputs], runner: Runner) -> Account:
+    def both(key: str) -> list[str | None]:
+        return [getattr(scores.provenance, key) for scores in (old, new)]
+
     factors = [
-        name
-        for name in FACTORS
-        if any(old["provenance"][key] != new["provenance"][key] for key in DEPENDS_ON[name])
+        name for name in FACTORS if any(both(key)[0] != both(key)[1] for key in DEPENDS_ON[name])
     ]
+    mixes = (
+        frozenset(some)
+        for count in range(len(factors) + 1)
+        for some in combinations(factors, count)
+    )
     results: dict[Mix, Result] = {}
-    if readable := [state for state in states if state] if all(states) else []:
-        for mix in (
-            frozenset(some)
-            for count in range(len(factors) + 1)
-            for some in combinations(factors, count)
-        ):
-            # Old labels may use a class that new rules lack. Such a mix has no score.
-            with suppress(Rejected):
-                labels, rules, submission = (readable[name in mix] for name in FACTORS)
-                results[mix] = _scored(labels, rules, submission, runner)
-    metrics = {}
-    for name, figure in old["metrics"].items():
-        before, after = figure["value"], new["metrics"].get(name, {}).get("value")
+    for mix in mixes if len(inputs) == 2 else ():
+        # Old labels may use a class that new rules lack. Such a mix has no score.
+        with suppress(Rejected):
+            labels, rules, model = (inputs[name in mix] for name in FACTORS)
+            results[mix] = _scored(labels, rules, model, runner)
+
+    metrics, later = {}, new.values
+    values = {mix: result.values for mix, result in results.items()}
+    for name, before in old.values.items():
+        after = later.get(name)
         if before is not None and after is not None:
             shares = parts(
-                {mix: result.values.get(name) for mix, result in results.items()},
-                factors,
-                before,
-                after,
+                {mix: own.get(name) for mix, own in values.items()}, factors, before, after
             )
             if before != after or any(shares.values()):
-                metrics[name] = {
-                    "before": before,
-                    "after": after,
-                    "change": rounded(after - before),
-                    "parts": shares,
-                }
-    versions = {
-        key: [old["provenance"][key], new["provenance"][key]]
-        for key in ("package", "rules", "submission_sha256", "scorer")
-    }
-    return {
-        "changed": factors,
-        "versions": versions,
-        "readable": bool(results),
-        "headline": headline(old, new),
-        "metrics": metrics,
-        "lesions": changed_lesions(results, factors),
-    }
+                metrics[name] = MovedMetric(before, after, rounded(after - before), shares)
+    return Account(
+        result=unit,
+        changed=factors,
+        versions={key: both(key) for key in VERSIONS},
+        readable=bool(results),
+        headline=shared_headline(old, new),
+        metrics=metrics,
+        lesions=changed_lesions(results, factors),
+    )

@@ -1,113 +1,95 @@
 """Recorded scores: those that stand now, and every earlier one."""
 
-import json
 from pathlib import Path
-from typing import Any
 
+import msgspec
+
+from lesionscore.errors import Rejected
+from lesionscore.metrics.figure import Figures
 from lesionscore.repository.storage.git import Git
-from lesionscore.scoring.words import headline, interval_text, number
+from lesionscore.repository.storage.layout import RESULTS, UNIT_DEPTH, scores_path, unit_of
+from lesionscore.scoring.scores import Scores
+from lesionscore.scoring.stored_scores import parse_scores
 
-Scores = dict[str, Any]
 
+class RecordedScore(msgspec.Struct, kw_only=True):
+    """A score, as of the revision that recorded it."""
 
-def unit_of(path: str) -> str:
-    return path.removeprefix("results/").removesuffix("/scores.json")
+    rev: str
+    time: str
+    unit: str
+    track: str
+    set: str | None
+    package: str | None
+    rules: str | None
+    team: str | None
+    model: str | None
+    scorer: str | None
+    headline: str | None
+    counts: dict[str, int]
+    metrics: Figures
 
 
 def current_scores(root: Path) -> dict[str, Scores]:
-    paths = sorted(root.glob("results/*/*/*/*/scores.json"))
-    return {
-        unit_of(path.relative_to(root).as_posix()): json.loads(path.read_bytes()) for path in paths
-    }
+    """The scores in this clone's files, by the path of each result."""
+    found = {}
+    for path in sorted(root.glob(scores_path("/".join("*" * UNIT_DEPTH)))):
+        name = path.relative_to(root).as_posix()
+        found[unit_of(name) or name] = parse_scores(path.read_bytes(), name)
+    return found
 
 
 def scores_at(git: Git, revision: str) -> dict[str, bytes]:
+    """The bytes of each result's scores at a revision."""
     return {
-        unit_of(name): data
-        for name, data in git.files(revision, "results").items()
-        if name.endswith("/scores.json")
+        unit: data for name, data in git.files(revision, RESULTS).items() if (unit := unit_of(name))
     }
 
 
 def scoring_revision(git: Git, revision: str) -> str:
     """The commit that recorded the scores which stand at a revision."""
     commit = git.resolve(revision)
-    return git("log", "-1", "--format=%H", commit, "--", "results") or commit
+    return git("log", "-1", "--format=%H", commit, "--", RESULTS) or commit
 
 
 def parsed(data: bytes | None) -> Scores | None:
-    """None for a file that someone has made unreadable."""
+    """None for a file that is absent, or that someone has made unreadable."""
     try:
-        scores = json.loads(data or b"")
-    except ValueError:
+        return parse_scores(data or b"", "scores.json")
+    except Rejected:
         return None
-    return (
-        scores
-        if isinstance(scores, dict) and {"provenance", "counts", "metrics"} <= scores.keys()
-        else None
-    )
 
 
-def history(git: Git) -> list[dict[str, Any]]:
-    """Each score as of the revision that recorded it, newest first."""
-    log = git(
-        "log",
+def history(git: Git) -> list[RecordedScore]:
+    """Every recorded score, newest first."""
+    options = (
         "--topo-order",
         "--no-renames",
         "--diff-filter=AM",
         "--name-only",
         "--format=%x00%H %cI",
-        "HEAD",
-        "--",
-        "results",
     )
-    commits = (block.split("\n") for block in log.split("\0")[1:])
-    found = [
-        (*title.split(), path)
-        for title, *paths in commits
-        for path in paths
-        if path.endswith("/scores.json")
+    commits = (
+        block.split("\n") for block in git("log", *options, "HEAD", "--", RESULTS).split("\0")[1:]
+    )
+    changes = [
+        (*title.split(), unit) for title, *paths in commits for unit in map(unit_of, paths) if unit
     ]
-    entries = []
-    for (revision, time, path), data in zip(
-        found, git.read([f"{revision}:{path}" for revision, _, path in found]), strict=True
-    ):
-        if (scores := parsed(data)) and scores["metrics"]:
-            source = {
-                key: scores["provenance"].get(key)
-                for key in ("set", "package", "rules", "team", "model", "scorer")
-            }
-            entries.append(
-                {
-                    "rev": revision,
-                    "time": time,
-                    "unit": unit_of(path),
-                    "track": scores["track"],
-                    **source,
-                    "counts": scores["counts"],
-                    "metrics": scores["metrics"],
-                }
+    files = git.read([f"{revision}:{scores_path(unit)}" for revision, _, unit in changes])
+    recorded = []
+    for (revision, time, unit), data in zip(changes, files, strict=True):
+        scores = parsed(data)
+        if scores and scores.metrics:
+            keys = ("set", "package", "rules", "team", "model", "scorer")
+            entry = RecordedScore(
+                rev=revision,
+                time=time,
+                unit=unit,
+                track=scores.track,
+                **{key: getattr(scores.provenance, key) for key in keys},
+                headline=scores.headline,
+                counts=scores.counts,
+                metrics=scores.metrics,
             )
-    return entries
-
-
-def headline_cells(scores: Scores) -> dict[str, str]:
-    metric = headline(scores)
-    if metric is None:
-        state = scores.get("status", "scored") + (
-            f" {scores['rejected']}: {', '.join(scores['codes'])}" if "codes" in scores else ""
-        )
-        return {"metric": state, "value": "", "95% interval": ""}
-    figure = scores["metrics"][metric]
-    return {
-        "metric": metric,
-        "value": number(figure["value"]),
-        "95% interval": interval_text(figure),
-    }
-
-
-def score_rows(by_unit: dict[str, Scores]) -> list[dict[str, Any]]:
-    return [
-        {"result": unit, "labels": scores["provenance"].get("labels", ""), **headline_cells(scores)}
-        for unit, scores in by_unit.items()
-    ]
+            recorded.append(entry)
+    return recorded

@@ -1,96 +1,105 @@
-"""The append-only ledger. One file an entry, so it merges without conflicts. It never holds a case id."""
+"""The append-only ledger. Each entry is a file, so it merges without conflicts."""
 
-import json
 import secrets
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
+
+import msgspec
 
 from lesionscore.errors import Failure
 from lesionscore.formats.documents import json_text
+from lesionscore.repository.records import entries
+from lesionscore.repository.records.entries import Entry, Freeze, Rejection, SubmissionPushed
+from lesionscore.repository.storage.layout import LEDGER
 
-FOLDER = "ledger"
-FORMAT = 1
-Entry = dict[str, Any]
+Kind = TypeVar("Kind", bound=Entry)
+
+BY_PUSH, BY_PIPELINE = "push", "the pipeline"
+
+
+class _Versioned(msgspec.Struct):
+    format: int
 
 
 class Ledger:
-    def __init__(self, entries: list[Entry]) -> None:
-        self.entries = entries
+    def __init__(self, listed: list[Entry]) -> None:
+        self.entries = listed
 
     @classmethod
     def read(cls, root: Path) -> "Ledger":
-        entries = []
-        for path in sorted((root / FOLDER).glob("[0-9]*.json")):
+        listed: list[Entry] = []
+        decoder = msgspec.json.Decoder(entries.AnyEntry)
+        for path in sorted((root / LEDGER).glob("[0-9]*.json")):
+            name, data = f"{LEDGER}/{path.name}", path.read_bytes()
             try:
-                entries.append(json.loads(path.read_bytes()))
-            except ValueError:
-                raise Failure(f"{FOLDER}/{path.name} is damaged. Restore it from Git.") from None
-            if entries[-1]["format"] > FORMAT:
-                raise Failure(
-                    f"A later lesionscore wrote {FOLDER}/{path.name}. Upgrade lesionscore."
-                )
-        return cls(entries)
+                if msgspec.json.decode(data, type=_Versioned).format > entries.FORMAT:
+                    raise Failure(f"A later lesionscore wrote {name}. Upgrade lesionscore.")
+                listed.append(decoder.decode(data))
+            except msgspec.DecodeError:
+                raise Failure(f"{name} is damaged. Restore it from Git.") from None
+        return cls(listed)
 
-    def find(self, *kinds: str, **wanted: Any) -> list[Entry]:
+    def find(self, kind: type[Kind], **wanted: object) -> list[Kind]:
+        """The entries of a kind whose fields have the wanted values, oldest first."""
         return [
             entry
             for entry in self.entries
-            if entry["kind"] in kinds
-            and all(entry.get(key) == value for key, value in wanted.items())
+            if isinstance(entry, kind)
+            and all(getattr(entry, key) == value for key, value in wanted.items())
         ]
 
-    def last(self, *kinds: str, **wanted: Any) -> Entry | None:
-        return next(reversed(self.find(*kinds, **wanted)), None)
+    def last(self, kind: type[Kind], **wanted: object) -> Kind | None:
+        """The newest such entry."""
+        return next(reversed(self.find(kind, **wanted)), None)
 
-    def appended(self, kind: str, **fields: Any) -> dict[str, bytes]:
-        """The file of a new entry, to be committed. Its number orders it, since clocks differ."""
-        name = f"{len(self.entries) + 1:07d}-{kind}-{secrets.token_hex(4)}"
-        entry = {
-            "format": FORMAT,
-            "id": name,
-            "time": datetime.now(UTC).isoformat(timespec="seconds"),
-            "kind": kind,
-            **fields,
-        }
-        self.entries.append(entry)
-        return {f"{FOLDER}/{name}.json": json_text(entry).encode()}
+    def appended(self, entry: Entry) -> dict[str, bytes]:
+        """The file of a new entry, to be committed."""
+        name = f"{len(self.entries) + 1:07d}-{entry.__struct_config__.tag}-{secrets.token_hex(4)}"
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        self.entries.append(msgspec.structs.replace(entry, id=name, time=now))
+        return {f"{LEDGER}/{name}.json": json_text(self.entries[-1]).encode()}
 
-    def looks(self, **wanted: Any) -> list[Entry]:
-        """Each run on a test set. A re-score pushes nothing, and a push that the server refused showed nothing."""
-        refused = {
-            entry["sha256"] for entry in self.find("rejection", of="submission", by="the pipeline")
-        }
-        refused -= {entry["submission_sha256"] for entry in self.find("score")}
-        return [
-            entry
-            for entry in self.find("submission", **wanted)
-            if entry["look"] and entry["sha256"] not in refused
-        ]
+    def looks(self, **wanted: object) -> list[SubmissionPushed]:
+        """Each run on a test set. A push that the server refused showed nothing, and is none."""
+        refused = {entry.sha256 for entry in self.find(Rejection, of="submission", by=BY_PIPELINE)}
+        refused -= {entry.submission_sha256 for entry in self.find(entries.ScoreRecorded)}
+        pushes = self.find(SubmissionPushed, **wanted)
+        return [entry for entry in pushes if entry.look and entry.sha256 not in refused]
 
     def stored_submissions(self) -> set[tuple[str, str, str]]:
-        return {
-            (entry["track"], entry["set"], entry["sha256"]) for entry in self.find("submission")
-        }
+        """The track, set and hash of each."""
+        return {(entry.track, entry.set, entry.sha256) for entry in self.find(SubmissionPushed)}
 
-    def freeze(self, track: str) -> Entry | None:
+    def freeze(self, track: str) -> Freeze | None:
         """The entry that began the freeze now in force."""
-        began = None
-        for entry in self.find("freeze", "unfreeze", track=track):
-            began = (began or entry) if entry["kind"] == "freeze" else None
-        return began
-
-    def rejections(self) -> list[Entry]:
-        """One for each distinct content, however often it was tried."""
-        return merged_rejections(self.find("rejection"))
-
-
-def merged_rejections(entries: list[Entry]) -> list[Entry]:
-    distinct: dict[tuple[str, str], Entry] = {}
-    for entry in entries:
-        known = distinct.setdefault(
-            (entry["of"], entry["sha256"]),
-            {key: entry[key] for key in ("of", "sha256", "track", "codes")},
+        lifted = self.last(entries.Unfreeze, track=track)
+        since = (
+            entry for entry in self.find(Freeze, track=track) if not lifted or entry.id > lifted.id
         )
-        known["codes"] = sorted({*known["codes"], *entry["codes"]})
+        return next(since, None)
+
+    def unreachable(self, track: str) -> entries.Unreachable | None:
+        """The entry that says that a track's example cannot be reached, if that still holds."""
+        latest = self.last(entries.Reachability, track=track)
+        return latest if isinstance(latest, entries.Unreachable) else None
+
+    def has_rejection(self, rejection: Rejection) -> bool:
+        """Whether this content was rejected before, for the same codes."""
+        same = {key: getattr(rejection, key) for key in ("of", "sha256", "track", "codes")}
+        return bool(self.find(Rejection, **same))
+
+    def rejections(self) -> list[Rejection]:
+        """One for each distinct content, however often it was tried."""
+        return merged_rejections(self.find(Rejection))
+
+
+def merged_rejections(rejections: Iterable[Rejection]) -> list[Rejection]:
+    """One for each distinct content, with all the codes that it got."""
+    distinct: dict[tuple[str, str], Rejection] = {}
+    for entry in rejections:
+        first = Rejection(track=entry.track, of=entry.of, sha256=entry.sha256, codes=[])
+        known = distinct.setdefault((entry.of, entry.sha256), first)
+        known.codes = sorted({*known.codes, *entry.codes})
     return [distinct[key] for key in sorted(distinct)]

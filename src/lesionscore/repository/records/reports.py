@@ -3,39 +3,41 @@
 import shutil
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from lesionscore.errors import WrongUsage
 from lesionscore.execution import content_key
-from lesionscore.formats.files import write_atomically
+from lesionscore.formats.files import file_sha256, write_atomically
+from lesionscore.installation import SOURCE
+from lesionscore.report.context import Context, PastScore, Registered, TestRun
+from lesionscore.repository.intake.register import departures
 from lesionscore.repository.pipeline.stage_folder import prune
-from lesionscore.repository.records.history import current_scores, history, score_rows
+from lesionscore.repository.records import entries
+from lesionscore.repository.records.history import RecordedScore, current_scores, history
+from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.checkout import Checkout
-from lesionscore.repository.storage.params import details_of
-from lesionscore.rules.names import NUMBERS, folder_of
-
-if TYPE_CHECKING:
-    from lesionscore.report.context import Context
-    from lesionscore.scoring.result import Result
+from lesionscore.scoring.scores import Scores
 
 FILES = {"en": "report.html", "zh": "report.zh.html"}
+INDEX = "index.html"
+
+if TYPE_CHECKING:
+    from lesionscore.scoring.result import Result
 
 
 def result_of(checkout: Checkout, unit: str) -> "Result":
-    """With its case-level part where this clone has the one that belongs to the recorded score."""
-    from lesionscore.scoring.result import Result
+    """With its case-level part, if this clone has the one that belongs to the recorded score."""
+    from lesionscore.scoring.result import SCORES, Result
 
-    recorded, details = (
-        Result.read(checkout.root / "results" / unit),
-        checkout.root / details_of(unit),
-    )
-    full = Result.read(details) if (details / "scores.json").is_file() else None
-    return full if full and full.scores["provenance"] == recorded.scores["provenance"] else recorded
+    recorded = Result.read(checkout.root / layout.RESULTS / unit)
+    details = checkout.root / layout.details_of(unit)
+    full = Result.read(details) if (details / SCORES).is_file() else None
+    return full if full and full.summary.provenance == recorded.summary.provenance else recorded
 
 
 def find_unit(checkout: Checkout, name: str) -> str:
-    """From a result's folder, or the end of its path, such as team/model."""
-    scored = [unit for unit, scores in current_scores(checkout.root).items() if scores["metrics"]]
+    """A scored result, from its folder or from the end of its path, such as team/model."""
+    scored = [unit for unit, scores in current_scores(checkout.root).items() if scores.metrics]
     ending = "/" + (Path(name).resolve().as_posix() if Path(name).is_dir() else name).strip("/")
     units = [unit for unit in scored if f"/{unit}".endswith(ending) or ending.endswith(f"/{unit}")]
     if len(units) != 1:
@@ -48,62 +50,79 @@ def find_unit(checkout: Checkout, name: str) -> str:
 
 
 def context_of(
-    checkout: Checkout, scores: dict[str, Any], past: list[dict[str, Any]] | None = None
-) -> "Context":
-    from lesionscore.report.context import Context
-    from lesionscore.repository.intake.register import departures
-
-    ledger, source, track = checkout.ledger, scores["provenance"], scores["track"]
-    if not source["versioned"] or track not in NUMBERS:
+    checkout: Checkout, scores: Scores, past: list[RecordedScore] | None = None
+) -> Context:
+    """What the history and the ledger say of a result. `past` spares reading the history again."""
+    source, track = scores.provenance, scores.track
+    if not source.versioned:
         return Context()
-    unit = f"{folder_of(track)}/{source['set']}/{source['team']}/{source['model']}"
-    refused = [entry for entry in ledger.rejections() if entry["track"] == track]
+    ledger, model = checkout.ledger, (track, source.set, source.team, source.model)
+    versions = [
+        PastScore(entry.rev, entry.time, entry.package, entry.counts, entry.metrics)
+        for entry in reversed(history(checkout.git) if past is None else past)
+        if (entry.track, entry.set, entry.team, entry.model) == model
+    ]
+    refused = [entry for entry in ledger.rejections() if entry.track == track]
+    registered = None
+    if entry := ledger.last(entries.Registration, track=track):
+        registered = Registered(
+            entry.time, entry.rules, entry.guideline, entry.test_freeze, entry.threshold_rule
+        )
     return Context(
         in_repository=True,
-        versions=[
-            entry
-            for entry in reversed(history(checkout.git) if past is None else past)
-            if entry["unit"] == unit
-        ],
+        versions=versions,
         rejections=dict(
-            Counter(f"{entry['of']}: {code}" for entry in refused for code in entry["codes"])
+            Counter(f"{entry.of}: {code}" for entry in refused for code in entry.codes)
         ),
-        registration=ledger.last("registration", track=track),
+        registration=registered,
         departures=departures(ledger, scores),
-        test_runs=ledger.looks(track=track),
+        test_runs=[
+            TestRun(run.time, run.set, run.team, run.model, run.look or 1, run.reason)
+            for run in ledger.looks(track=track)
+        ],
     )
 
 
-def refresh_reports(checkout: Checkout) -> None:
-    """Write again those whose score, or whose track's ledger, has changed."""
+def _report_code() -> list[str]:
+    """The report is no part of the scorer's fingerprint, so its own files say when it has changed."""
+    paths = (
+        path for path in sorted((SOURCE / "report").rglob("*")) if "__pycache__" not in path.parts
+    )
+    return [file_sha256(path) for path in paths if path.is_file()]
+
+
+def refresh_reports(checkout: Checkout) -> Path | None:
+    """Write again each report whose score or ledger has changed. Returns the index, if any."""
     folder, results, ledger = (
-        checkout.root / "reports",
+        checkout.root / layout.REPORTS,
         current_scores(checkout.root),
         checkout.ledger,
     )
-    scored, past = {unit: scores for unit, scores in results.items() if scores["metrics"]}, None
-    prune(folder, scored, 4)
+    scored, past, code = (
+        {unit: scores for unit, scores in results.items() if scores.metrics},
+        None,
+        _report_code(),
+    )
+    prune(folder, scored)
     for unit, scores in scored.items():
-        own = ledger.find("rejection", "registration", "threshold", track=scores["track"])
-        own += [
-            entry for entry in ledger.find("submission", track=scores["track"]) if entry["look"]
-        ]
-        key, stamp = (
-            content_key(scores, own, (checkout.root / details_of(unit)).is_dir()),
-            folder / unit / ".key",
-        )
-        if not (
-            stamp.is_file() and stamp.read_text() == key and (folder / unit / FILES["en"]).is_file()
-        ):
-            from lesionscore.report.page import Report
+        kinds = (entries.Rejection, entries.Registration, entries.ThresholdChosen)
+        shown = [[entry.id for entry in ledger.find(kind, track=scores.track)] for kind in kinds]
+        has_details = (checkout.root / layout.details_of(unit)).is_dir()
+        key = content_key(scores, shown, ledger.looks(track=scores.track), has_details, code)
+        stamp = folder / unit / ".key"
+        if stamp.is_file() and stamp.read_text() == key and (folder / unit / FILES["en"]).is_file():
+            continue
+        from lesionscore.report.page import Report
 
-            shutil.rmtree(folder / unit, ignore_errors=True)
-            past = history(checkout.git) if past is None else past
-            report = Report(result_of(checkout, unit), context_of(checkout, scores, past))
-            for language, name in FILES.items():
-                write_atomically(folder / unit / name, report.html(language))
-            write_atomically(stamp, key)
-    if results:
-        from lesionscore.report.rendering import index_page
+        shutil.rmtree(folder / unit, ignore_errors=True)
+        past = history(checkout.git) if past is None else past
+        report = Report(result_of(checkout, unit), context_of(checkout, scores, past))
+        for language, name in FILES.items():
+            write_atomically(folder / unit / name, report.html(language))
+        write_atomically(stamp, key)
+    if not results:
+        return None
+    from lesionscore.report.rendering import index_page
 
-        write_atomically(folder / "index.html", index_page(score_rows(results), FILES))
+    write_atomically(folder / INDEX, index_page(results, FILES))
+    return folder / INDEX

@@ -1,33 +1,59 @@
 """`reproduce`: a past revision's scores, recomputed from the remote's objects, past every cache."""
 
+import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Literal
 
 from lesionscore.errors import Failure
-from lesionscore.installation import scorer_version
-from lesionscore.repository.records.history import Scores, parsed, scores_at, scoring_revision
-from lesionscore.repository.storage import dvc_calls
+from lesionscore.repository.records import scorers
+from lesionscore.repository.records.history import parsed, scores_at, scoring_revision
+from lesionscore.repository.storage import dvc_calls, layout
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.fetching import fetch_revision
 from lesionscore.repository.storage.git import Git
 from lesionscore.repository.storage.params import load_params
-from lesionscore.repository.storage.store import tracked_for
+from lesionscore.scoring.scores import Scores
+
+log = logging.getLogger(__name__)
+
+ScorerSource = Literal["given", "stored", "installed"]
+NO_ACCESS = (
+    "its test labels are on the hidden remote, which this clone lacks; use --only /validation"
+)
+INPUTS = ("package", "package_sha256", "submission_sha256", "rules_sha256")
+NUMBERS = ("value", "ci_low", "ci_high", "n", "threshold", "undefined_resamples")
 
 
 @dataclass
 class Reproduced:
+    """How one recorded result compares with what was recomputed."""
+
     unit: str
     differences: list[str] = field(default_factory=list)
     same_bytes: bool = False
-    other_scorer: str | None = None
+    source: ScorerSource | None = None
+    recorded_by: str | None = None
+    recomputed_by: str | None = None
+
+
+@dataclass
+class Reproduction:
+    revision: str  # the commit that recorded the scores
+    results: list[Reproduced]
+
+    @property
+    def holds(self) -> bool:
+        return not any(result.differences for result in self.results)
 
 
 @contextmanager
 def scratch_clone(checkout: Checkout, revision: str) -> Iterator[Path]:
-    """A revision's files in a folder of their own. The user's files, index and refs are not touched."""
+    """A revision's files in a folder of their own. The user's files and refs are not touched."""
     checkout.state.mkdir(exist_ok=True)
     with TemporaryDirectory(prefix="past-", dir=checkout.state) as scratch:
         root = Path(scratch, "tree")
@@ -36,92 +62,114 @@ def scratch_clone(checkout: Checkout, revision: str) -> Iterator[Path]:
         yield root
 
 
-def reproduce(checkout: Checkout, revision: str, only: str = "") -> tuple[str, list[Reproduced]]:
-    """The commit that recorded the scores, and how each compares. `only` is part of a result's path."""
+def reproduce(
+    checkout: Checkout, revision: str, only: str = "", scorer: Path | None = None
+) -> Reproduction:
+    """`only` is a part of the results' paths. `scorer` is a wheel or a checkout to score with."""
     commit = scoring_revision(checkout.git, revision)
-    recorded = {
-        unit: data for unit, data in scores_at(checkout.git, commit).items() if only in unit
-    }
-    recorded = {
-        unit: data
-        for unit, data in recorded.items()
-        if (parsed(data) or {"metrics": True})["metrics"]
-    }
-    if not recorded:
+    by_scorer: dict[str | None, dict[str, bytes]] = {}
+    for unit, data in scores_at(checkout.git, commit).items():
+        scores = parsed(data)
+        if only in unit and (scores is None or scores.metrics):
+            # A test set's score may come from another machine than the others of its revision.
+            recorded_by = scores.provenance.scorer if scores and not scorer else None
+            by_scorer.setdefault(recorded_by, {})[unit] = data
+    if not by_scorer:
         raise Failure(
             f"Revision {commit[:10]} holds no such score. `lesionscore history` lists the revisions that do."
         )
+    results = [
+        result
+        for recorded_by, recorded in by_scorer.items()
+        for result in _recomputed(checkout, commit, recorded, scorer or recorded_by)
+    ]
+    return Reproduction(commit, sorted(results, key=lambda result: result.unit))
+
+
+def _recomputed(
+    checkout: Checkout, commit: str, recorded: dict[str, bytes], scorer: Path | str | None
+) -> list[Reproduced]:
     with scratch_clone(checkout, commit) as root:
+        source, code = _scorer_code(checkout, commit, scorer, root)
         params, paths, hidden = load_params(root), [], set()
         for entry in params.submissions:
-            if entry.unit in recorded and (package := params.package(entry.track, entry.set)):
-                if checkout.store.reaches(tracked_for(package.path)):
+            package = params.package(entry.track, entry.set)
+            if package and entry.unit in recorded:
+                if checkout.store.reaches(layout.tracked_for(package.path)):
                     paths += [package.path, entry.path]
                 else:
                     hidden.add(entry.unit)
         fetch_revision(checkout, commit, paths, root, use_cache=False)
-        for old in [*root.glob("results/**/scores.json"), root / "dvc.lock"]:
+        for old in [*(root / layout.RESULTS).rglob("scores.json"), root / layout.PIPELINE_LOCK]:
             old.unlink(missing_ok=True)
-        dvc_calls.repro(
-            root, "--force", env={"DVC_SITE_CACHE_DIR": str(root.parent / "dvc")}, quiet=True
-        )
-        again = {
-            unit: path.read_bytes()
-            if (path := root / "results" / unit / "scores.json").is_file()
-            else None
-            for unit in recorded
-        }
-    no_access = [
-        "its test labels are on the hidden remote, which this clone lacks; use --only /validation"
-    ]
-    return commit, [
-        Reproduced(unit, no_access) if unit in hidden else _compared(unit, data, again[unit])
-        for unit, data in recorded.items()
-    ]
+        env = {"DVC_SITE_CACHE_DIR": str(root.parent / "dvc")}
+        if code:
+            env["PYTHONPATH"] = os.pathsep.join(
+                filter(None, [str(code), os.environ.get("PYTHONPATH")])
+            )
+        dvc_calls.repro(root, "--force", env=env, quiet=True)
+
+        results = []
+        for unit, data in recorded.items():
+            path = root / layout.scores_path(unit)
+            if unit in hidden:
+                results.append(Reproduced(unit, [NO_ACCESS]))
+            else:
+                results.append(
+                    _compared(unit, data, path.read_bytes() if path.is_file() else None, source)
+                )
+        return results
 
 
-def _compared(unit: str, recorded: bytes, again: bytes | None) -> Reproduced:
+def _scorer_code(
+    checkout: Checkout, commit: str, scorer: Path | str | None, root: Path
+) -> tuple[ScorerSource, Path | None]:
+    """Which scorer is used, and the folder to import it from unless it is the installed one."""
+    unpacked = root.parent / "scorer"
+    if isinstance(scorer, Path):
+        return "given", scorers.importable(scorer, unpacked)
+    if scorer and (root / layout.SCORERS.pointer).is_file():
+        path = f"{layout.SCORERS.folder}/{scorer}"
+        try:
+            fetch_revision(checkout, commit, [path], root, use_cache=False)
+        except Failure as failure:
+            log.warning(
+                "The scorer %s is not at hand, so the installed one is used: %s", scorer, failure
+            )
+        else:
+            return "stored", scorers.importable(next((root / path).glob("*.whl")), unpacked)
+    return "installed", None
+
+
+def _compared(unit: str, recorded: bytes, again: bytes | None, source: ScorerSource) -> Reproduced:
     old, new = parsed(recorded), parsed(again)
     if old is None:
         return Reproduced(unit, ["the recorded file is not a result"])
-    if new is None or new["status"] != "scored":
-        why = (
-            ", ".join(new.get("codes", [new["status"]])) if new else "params.yaml does not list it"
-        )
+    if new is None or new.status != "scored":
+        why = ", ".join(new.codes or [new.status]) if new else "params.yaml does not list it"
         return Reproduced(unit, [f"its stored inputs give no score: {why}"])
-    scorer = old["provenance"].get("scorer")
-    first, second = _figures(old), _figures(new)
+    before, after = _figures(old), _figures(new)
+    scored_by = old.provenance.scorer, new.provenance.scorer
     # A later scorer may add figures. With the same one, a figure that is absent was removed.
-    names = first.keys() | second.keys() if scorer == scorer_version() else first.keys()
+    names = before.keys() | after.keys() if scored_by[0] == scored_by[1] else before.keys()
     differences = [
-        f"{name}: recorded {first.get(name, 'nothing')}, recomputed {second.get(name, 'nothing')}"
+        f"{name}: recorded {before.get(name, 'nothing')}, recomputed {after.get(name, 'nothing')}"
         for name in sorted(names)
-        if first.get(name, "nothing") != second.get(name, "nothing")
+        if before.get(name, "nothing") != after.get(name, "nothing")
     ]
-    return Reproduced(
-        unit, differences, recorded == again, None if scorer == scorer_version() else scorer
-    )
+    return Reproduced(unit, differences, recorded == again, source, *scored_by)
 
 
 def _figures(scores: Scores) -> dict[str, object]:
-    def flat(prefix: str, value: object) -> Iterator[tuple[str, object]]:
-        if not isinstance(value, dict):
-            yield prefix, value
-            return
-        for key, inner in value.items():
-            if key not in ("clause", "reason", "caution", "unit"):
-                yield from flat(f"{prefix}.{key}".lstrip("."), inner)
-
-    source = {
-        key: scores["provenance"].get(key)
-        for key in ("package", "package_sha256", "submission_sha256", "rules_sha256")
-    }
-    return dict(
-        flat(
-            "",
-            {
-                "provenance": source,
-                **{key: scores.get(key, {}) for key in ("counts", "metrics", "strata")},
-            },
-        )
-    )
+    """Every number of a result, and what it was scored on, by its path in `scores.json`."""
+    found = {f"provenance.{key}": getattr(scores.provenance, key) for key in INPUTS}
+    found |= {f"counts.{name}": count for name, count in scores.counts.items()}
+    panels = {"metrics": scores.metrics}
+    for column, strata in scores.strata.items():
+        for value, stratum in strata.items():
+            found[f"strata.{column}.{value}.patients"] = stratum.patients
+            panels[f"strata.{column}.{value}.metrics"] = stratum.metrics
+    for panel, figures in panels.items():
+        for name, figure in figures.items():
+            found |= {f"{panel}.{name}.{key}": getattr(figure, key) for key in NUMBERS}
+    return found

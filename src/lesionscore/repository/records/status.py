@@ -1,20 +1,39 @@
 """`status`: where each track stands."""
 
-from dataclasses import dataclass
-from typing import Any
+import msgspec
 
 from lesionscore.inputs.manifests import parse_name
-from lesionscore.repository.pipeline.quality import failures_of, is_current
-from lesionscore.repository.records.history import current_scores, headline_cells
+from lesionscore.repository.pipeline.quality import is_current
+from lesionscore.repository.records.entries import DeliveryFailures, ModelFailures, failures_of
+from lesionscore.repository.records.history import current_scores
 from lesionscore.repository.storage.checkout import Checkout
-from lesionscore.rules.names import NUMBERS
+from lesionscore.repository.storage.params import CurrentSubmission, Params
+from lesionscore.scoring.scores import Scores
+from lesionscore.scoring.words import headline_cells
 
 
-@dataclass(frozen=True)
-class TrackStatus:
+class PackageStatus(msgspec.Struct):
+    set: str
+    package: str
+    rules: str
+
+
+class ModelStatus(msgspec.Struct, rename={"interval": "95% interval"}):
+    """`metric` is the headline or, for a model without a score, its state."""
+
+    set: str
+    model: str
+    metric: str
+    value: str
+    interval: str
+    delivery_failures: DeliveryFailures
+    model_failures: ModelFailures
+
+
+class TrackStatus(msgspec.Struct):
     track: str
-    packages: list[dict[str, str]]
-    models: list[dict[str, Any]]
+    packages: list[PackageStatus]
+    models: list[ModelStatus]
     rejections: dict[str, int]
     frozen_since: str | None
     example_unreachable_since: str | None
@@ -23,34 +42,34 @@ class TrackStatus:
 def status(checkout: Checkout) -> list[TrackStatus]:
     """Of every track that has anything to show."""
     params, ledger, results = checkout.params, checkout.ledger, current_scores(checkout.root)
-    found = []
-    for track in (*NUMBERS, "unknown"):
+    rejections, found = ledger.rejections(), []
+    for track in dict.fromkeys(
+        [*checkout.rulebook.names(), *(each.track for each in params.packages), "unknown"]
+    ):
         packages = [
-            {"set": entry.set, "package": entry.name, "rules": parse_name(entry.name).rules}
+            PackageStatus(entry.set, entry.name, parse_name(entry.name).rules)
             for entry in params.packages
             if entry.track == track
         ]
-        models = []
-        for entry in filter(lambda entry: entry.track == track, params.submissions):
-            scores = results.get(entry.unit)
-            if scores is None or not is_current(scores, entry, params):
-                scores = {"status": "awaiting a run", "metrics": {}, "counts": {}}
-            models.append(
-                {
-                    "set": entry.set,
-                    "model": f"{entry.team}/{entry.model}",
-                    **headline_cells(scores),
-                    **failures_of(scores["counts"]),
-                }
-            )
-        refused = [entry["of"] for entry in ledger.rejections() if entry["track"] == track]
-        freeze, source = ledger.freeze(track), ledger.last("unreachable", "reachable", track=track)
-        down = source["time"] if source and source["kind"] == "unreachable" else None
-        if packages or models or refused or freeze or down:
-            rejections = {f"{of}s": refused.count(of) for of in ("package", "submission")}
-            found.append(
-                TrackStatus(
-                    track, packages, models, rejections, freeze["time"] if freeze else None, down
-                )
-            )
+        models = [
+            _model(entry, results.get(entry.unit), params)
+            for entry in params.submissions
+            if entry.track == track
+        ]
+        refused = [entry.of for entry in rejections if entry.track == track]
+        freeze, outage = ledger.freeze(track), ledger.unreachable(track)
+        if packages or models or refused or freeze or outage:
+            counts = {
+                "packages": refused.count("package"),
+                "submissions": refused.count("submission"),
+            }
+            times = (entry.time if entry else None for entry in (freeze, outage))
+            found.append(TrackStatus(track, packages, models, counts, *times))
     return found
+
+
+def _model(entry: CurrentSubmission, scores: Scores | None, params: Params) -> ModelStatus:
+    cells, counts = ("awaiting a run", "", ""), {}
+    if scores and is_current(scores, entry, params):
+        cells, counts = headline_cells(scores), scores.counts
+    return ModelStatus(entry.set, f"{entry.team}/{entry.model}", *cells, *failures_of(counts))

@@ -1,11 +1,10 @@
 """One clone of an evaluation repository: its lock, and how it keeps up with and publishes to the team."""
 
 import json
+import logging
 import os
 import random
-import re
 import shutil
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,32 +17,29 @@ from filelock import FileLock, Timeout
 
 from lesionscore.errors import Failure, Frozen, Rejected, WrongUsage
 from lesionscore.formats.files import write_atomically
+from lesionscore.installation import require_whole_product
+from lesionscore.repository.records.entries import Entry
 from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage.git import Changes, Git
-from lesionscore.repository.storage.params import FILE, Params, load_params
+from lesionscore.repository.storage.layout import (
+    GENERATED,
+    IS_GENERATED,
+    RULES,
+    SITE_FILES,
+    SITE_SUFFIXES,
+    STATE,
+    VALIDATIONS,
+)
+from lesionscore.repository.storage.params import Params, load_params
 from lesionscore.repository.storage.recovery import RUN_MARK, remove_leftovers, stop_orphans
+from lesionscore.rules.loading import parse_rules, repository_around
 
 if TYPE_CHECKING:
     from lesionscore.repository.storage.store import Store
+    from lesionscore.scoring.rule_cases import CheckedRulebook
 
-STATE = ".lesionscore"
-SITE_FILES = (
-    FILE,
-    "dvc.yaml",
-    "flows",
-    "rules",
-    "stages",
-    "validations",
-    ".dvc/config",
-    "template.lock",
-    ".gitignore",
-    ".gitattributes",
-    ".dvcignore",
-)
-GENERATED = ("data.dvc", "details.dvc", "hidden", "dvc.lock", "results", "ledger")
-IS_GENERATED = re.compile(
-    r"dvc\.lock|.*\.dvc|ledger/.*\.json|results/(quality|t\d-\w+/.*/scores)\.json"
-)
+log = logging.getLogger(__name__)
+
 SECRET_OPTIONS = (b"secret_access_key", b"session_token", b"password", b"account_key", b"sas_token")
 UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 ATTEMPTS = 30
@@ -51,27 +47,17 @@ KEEP_LOCAL = "LESIONSCORE_KEEP_LOCAL"  # set, nothing goes to the Git remote; th
 Plan = Callable[[], tuple[Changes, str]]
 
 
-def find_root(start: Path | None = None) -> Path | None:
-    here = (start or Path()).resolve()
-    return next(
-        (
-            folder
-            for folder in (here, *here.parents)
-            if (folder / "dvc.yaml").is_file() and (folder / "rules").is_dir()
-        ),
-        None,
-    )
-
-
 class Checkout:
-    def __init__(self, start: Path | None = None) -> None:
-        root = find_root(start)
+    """It is used by one thread. Other threads and processes are kept out by its lock."""
+
+    def __init__(self, start: Path, *, may_share: bool = True) -> None:
+        root = repository_around(start)
         if root is None or not (root / ".git").exists():
             raise WrongUsage(
                 "This is not an evaluation repository. Go to one, or make one with `lesionscore init DIR`."
             )
         self.root, self.git, self.state = root, Git(root), root / STATE
-        self.may_share = KEEP_LOCAL not in os.environ
+        self.may_share = may_share and KEEP_LOCAL not in os.environ
 
     @property
     def params(self) -> Params:
@@ -86,9 +72,16 @@ class Checkout:
         return self.git.resolve("HEAD")
 
     @cached_property
+    def rulebook(self) -> "CheckedRulebook":
+        from lesionscore.scoring.rule_cases import CheckedRulebook
+
+        return CheckedRulebook(self.root / RULES)
+
+    @cached_property
     def store(self) -> "Store":
         from lesionscore.repository.storage.store import Store
 
+        require_whole_product()
         return Store(self.root)
 
     def scratch(self) -> Path:
@@ -104,7 +97,7 @@ class Checkout:
         try:
             lock.acquire(timeout=1)
         except Timeout:
-            print("Waiting for another lesionscore command in this repository…", file=sys.stderr)
+            log.warning("Waiting for another lesionscore command in this repository…")
             lock.acquire()
         try:
             if busy.exists():
@@ -113,7 +106,7 @@ class Checkout:
                 remove_leftovers(self.root, self.root / self.git("rev-parse", "--git-dir"))
                 self._finish_moving()
             busy.touch()
-            os.environ[RUN_MARK] = str(self.root)
+            self.git.environment[RUN_MARK] = str(self.root)
             try:
                 yield
             except (Rejected, Frozen, WrongUsage):
@@ -121,7 +114,7 @@ class Checkout:
                 raise
             busy.unlink()
         finally:
-            os.environ.pop(RUN_MARK, None)
+            self.git.environment.pop(RUN_MARK, None)
             shutil.rmtree(self.state / "scratch", ignore_errors=True)
             lock.release()
 
@@ -132,9 +125,10 @@ class Checkout:
             mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=self.state / "kept"), path.name
         )
         path.rename(kept)
-        print(
-            f"{path.relative_to(self.root)} had been changed by hand. That copy is now {kept.relative_to(self.root)}.",
-            file=sys.stderr,
+        log.warning(
+            "%s had been changed by hand. That copy is now %s.",
+            path.relative_to(self.root),
+            kept.relative_to(self.root),
         )
 
     def move_to(self, target: str) -> None:
@@ -199,7 +193,7 @@ class Checkout:
         edits = {
             name: data
             for name, data in edits.items()
-            if name in SITE_FILES or name.endswith((".yaml", ".py"))
+            if name in SITE_FILES or name.endswith(SITE_SUFFIXES)
         }
         if not edits:
             return
@@ -215,11 +209,9 @@ class Checkout:
         """A typo must stop the one who made it, not the whole team."""
         load_params(self.root)
         for name in edited:
-            if name.startswith("rules/"):
-                from lesionscore.rules.loading import parse_rules
-
+            if name.startswith(f"{RULES}/") and name.endswith(".yaml"):
                 parse_rules((self.root / name).read_bytes(), name)
-        if any(name.startswith("validations/") for name in edited):
+        if any(name.startswith(f"{VALIDATIONS}/") for name in edited):
             from lesionscore.repository.intake.policy import check_suites
 
             check_suites(self.root)
@@ -328,6 +320,6 @@ class Checkout:
             f"Others published first {ATTEMPTS} times in a row. Nothing was lost; run the command again."
         )
 
-    def record(self, message: str, kind: str, **fields: object) -> None:
+    def record(self, message: str, entry: Entry) -> None:
         """Publish one ledger entry."""
-        self.publish(lambda: (self.ledger.appended(kind, **fields), message))
+        self.publish(lambda: (self.ledger.appended(entry), message))

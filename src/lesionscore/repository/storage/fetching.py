@@ -5,29 +5,15 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from lesionscore.repository.storage.checkout import Checkout
-from lesionscore.repository.storage.params import Params
-from lesionscore.repository.storage.store import (
-    DETAILS,
-    TEST_DETAILS,
+from lesionscore.repository.storage.layout import (
+    DATA,
     TEST_PACKAGES,
     TRACKED,
-    Listing,
     Tracked,
-    below,
-    listing_of,
     tracked_for,
+    version_of,
 )
-from lesionscore.rules.names import folder_of
-
-# How many parts of a stored path name one version.
-DEPTHS = {"packages": 3, "submissions": 6, "example": 2}
-
-
-def current_paths(params: Params) -> list[str]:
-    return [
-        *(entry.path for entry in params.packages),
-        *(entry.path for entry in params.submissions),
-    ]
+from lesionscore.repository.storage.store import Listing, below, listing_of
 
 
 def fetch_absent(checkout: Checkout, paths: Iterable[str]) -> None:
@@ -60,27 +46,24 @@ def fetch_revision(
             )
 
 
-def _versions(own: Tracked, files: Listing) -> list[str]:
-    split = (name.split("/") for name in files)
-    depth = {TEST_PACKAGES: 2, DETAILS: 4, TEST_DETAILS: 4}.get(own)
-    return sorted({"/".join(parts[: depth or DEPTHS.get(parts[1], 2)]) for parts in split})
-
-
 def pull(checkout: Checkout, track: str | None = None) -> list[str]:
     """Every stored version of one track, or of all, that this clone may read. Returns what it brought."""
     brought = []
     with checkout.locked():
         checkout.sync()
+        track_folder = track and checkout.rulebook.folder_of(checkout.rulebook.named(track))
         for own in filter(checkout.store.reaches, TRACKED):
             files = checkout.store.current(own)
-            for version in _versions(own, files):
+            for version in sorted({version_of(own, name) for name in files}):
                 folder, wanted = checkout.root / own.folder / version, below(files, version)
-                if (track and not version.startswith(folder_of(track) + "/")) or (
+                if (track_folder and not version.startswith(track_folder + "/")) or (
                     folder.is_dir() and listing_of(folder) == wanted
                 ):
                     continue
-                if folder.exists() and (own in (DETAILS, TEST_DETAILS) or folder.name == "example"):
-                    shutil.rmtree(folder)  # a newer run or sighting has replaced it
+                if folder.exists() and (
+                    own not in (DATA, TEST_PACKAGES) or folder.name == "example"
+                ):
+                    shutil.rmtree(folder)  # a newer run or example has replaced it
                 elif folder.exists():
                     checkout.keep_aside(folder)
                 checkout.store.fetch(own, wanted, folder, checkout.scratch())

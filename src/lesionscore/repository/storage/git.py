@@ -16,6 +16,7 @@ SETTINGS = ("core.quotepath=false", "core.autocrlf=false", "gc.auto=0", "mainten
 class Git:
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.environment: dict[str, str] = {}  # added for every process that works in this clone
 
     def call(
         self,
@@ -30,7 +31,7 @@ class Git:
             for key, value in os.environ.items()
             if key not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
         }
-        own |= {"GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C", **(env or {})}
+        own |= {"GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C", **self.environment, **(env or {})}
         try:
             return subprocess.run(
                 command,

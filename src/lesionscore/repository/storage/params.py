@@ -1,7 +1,7 @@
 """`params.yaml`: the site's settings, and what is current."""
 
 from io import StringIO
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
@@ -10,14 +10,11 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from lesionscore.errors import Failure
-from lesionscore.inputs.manifests import FOLDER_NAME, NAME, is_test
-from lesionscore.rules.names import NUMBERS, folder_of
+from lesionscore.inputs.manifests import FOLDER_NAME, NAME
+from lesionscore.repository.storage import layout
+from lesionscore.rules.names import BUILT_IN, folder_of, is_task_name
 
-FILE = "params.yaml"
-FORMAT = 1
-# A run rewrites these folders, so nothing of the user's may live in them.
-MANAGED = ("data", "details", "hidden", "ledger", "reports", "results", "work")
-HIDDEN_PACKAGES, HIDDEN_DETAILS = "hidden/packages", "hidden/details"
+FORMAT = 2  # format 1 had no `number`, and so no declared task
 Sha256 = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
 DEFAULTS = """\
 format: 1
@@ -83,12 +80,7 @@ class CurrentPackage(Strict, frozen=True):
 
     @property
     def path(self) -> str:
-        top = (
-            f"{HIDDEN_PACKAGES}/{folder_of(self.track)}"
-            if is_test(self.set)
-            else f"data/{folder_of(self.track)}/packages"
-        )
-        return f"{top}/{self.name}"
+        return layout.package_path(self.name.partition("_rules-")[0], self.set, self.name)
 
 
 class CurrentSubmission(Strict, frozen=True):
@@ -98,15 +90,16 @@ class CurrentSubmission(Strict, frozen=True):
     model: str
     sha256: Sha256
     pushed_for: Sha256  # the package then current, whose gates it must meet
+    number: Annotated[int, msgspec.Meta(ge=0)] | None = None  # of a declared task
 
     @property
     def unit(self) -> str:
         """Its folder under `results`, `details` and `work`."""
-        return f"{folder_of(self.track)}/{self.set}/{self.team}/{self.model}"
+        return layout.unit_path(folder_of(self.track, self.number), self.set, self.team, self.model)
 
     @property
     def path(self) -> str:
-        return f"data/{folder_of(self.track)}/submissions/{self.set}/{self.team}/{self.model}/{self.sha256[:12]}"
+        return layout.submission_path(self.unit, self.sha256)
 
 
 class Params(Strict, frozen=True):
@@ -135,10 +128,14 @@ class Params(Strict, frozen=True):
             *(entry.track for entry in self.packages),
             *(entry.track for entry in self.submissions),
         }
-        if bad or tracks - NUMBERS.keys():
-            raise ValueError(
-                f"{[*bad, *tracks - NUMBERS.keys()][0]!r} is not a track, or cannot name a folder"
-            )
+        bad += [track for track in tracks if track not in BUILT_IN and not is_task_name(track)]
+        bad += [
+            entry.track
+            for entry in self.submissions
+            if (entry.track in BUILT_IN) != (entry.number is None)
+        ]
+        if bad:
+            raise ValueError(f"{bad[0]!r} is not a track, or cannot name a folder")
         if len(self.spacing) not in (0, 3):
             raise ValueError("common_spacing_mm needs x, y and z")
         if any(
@@ -153,6 +150,14 @@ class Params(Strict, frozen=True):
     def spacing(self) -> tuple[float, ...]:
         return tuple(self.scoring.common_spacing_mm or ())
 
+    @property
+    def current_paths(self) -> list[str]:
+        """The stored folder of every current package and submission."""
+        return [
+            *(entry.path for entry in self.packages),
+            *(entry.path for entry in self.submissions),
+        ]
+
     def package(self, track: str, set_name: str) -> CurrentPackage | None:
         return next(
             (entry for entry in self.packages if (entry.track, entry.set) == (track, set_name)),
@@ -160,22 +165,21 @@ class Params(Strict, frozen=True):
         )
 
 
-def details_of(unit: str) -> str:
-    """Where a result's case-level files live. A test set's are as secret as its labels."""
-    return f"{HIDDEN_DETAILS if is_test(PurePosixPath(unit).parts[1]) else 'details'}/{unit}"
-
-
 def parse_params(data: bytes) -> Params:
     try:
         return msgspec.convert(YAML(typ="safe").load(data), Params)
     except (YAMLError, msgspec.ValidationError) as error:
         raise Failure(
-            f"{FILE} cannot be used: {str(error).replace('`$.', '`')}\nCorrect it, then run the command again."
+            f"{layout.PARAMS} cannot be used: {str(error).replace('`$.', '`')}\nCorrect it, then run the command again."
         ) from None
 
 
 def load_params(root: Path) -> Params:
-    return parse_params((root / FILE).read_bytes())
+    return parse_params((root / layout.PARAMS).read_bytes())
+
+
+def _quoted(value: str | int) -> DoubleQuotedScalarString | int:
+    return DoubleQuotedScalarString(value) if isinstance(value, str) else value
 
 
 def with_current(root: Path, **lists: list[CurrentPackage] | list[CurrentSubmission]) -> bytes:
@@ -186,12 +190,15 @@ def with_current(root: Path, **lists: list[CurrentPackage] | list[CurrentSubmiss
     yaml.representer.add_representer(
         type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
     )
-    document: Any = yaml.load((root / FILE).read_bytes())
+    document: Any = yaml.load((root / layout.PARAMS).read_bytes())
     for name, entries in lists.items():
         rows = sorted(map(msgspec.structs.asdict, entries), key=lambda row: list(row.values()))
         document[name] = [
-            {key: DoubleQuotedScalarString(value) for key, value in row.items()} for row in rows
+            {key: _quoted(value) for key, value in row.items() if value is not None} for row in rows
         ]
+        # A repository without a declared task stays readable by the release before.
+        if any(row["track"] not in BUILT_IN for row in rows):
+            document["format"] = FORMAT
     text = StringIO()
     yaml.dump(document, text)
     return text.getvalue().encode()

@@ -10,7 +10,6 @@ import shutil
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -21,35 +20,10 @@ from lesionscore.errors import Failure
 from lesionscore.formats.archives import inner_path
 from lesionscore.formats.files import listing
 from lesionscore.progress import tracked
-from lesionscore.repository.storage.params import HIDDEN_DETAILS, HIDDEN_PACKAGES
+from lesionscore.repository.storage.layout import HIDDEN, Tracked
 
-HIDDEN = "hidden"  # the remote's name
 TRANSFERS = 8
 Listing = dict[str, str]  # each file's MD5, by its path in the tracked folder
-
-
-@dataclass(frozen=True)
-class Tracked:
-    """A folder that DVC versions, and the remote that it lives on."""
-
-    folder: str
-    remote: str | None = None
-
-    @property
-    def pointer(self) -> str:
-        return f"{self.folder}.dvc"
-
-    def inner(self, path: str) -> str:
-        return path.removeprefix(self.folder + "/")
-
-
-DATA, DETAILS = Tracked("data"), Tracked("details")
-TEST_PACKAGES, TEST_DETAILS = Tracked(HIDDEN_PACKAGES, HIDDEN), Tracked(HIDDEN_DETAILS, HIDDEN)
-TRACKED = (DATA, DETAILS, TEST_PACKAGES, TEST_DETAILS)
-
-
-def tracked_for(path: str) -> Tracked:
-    return next(own for own in TRACKED if path.startswith(own.folder + "/"))
 
 
 def below(files: Listing, prefix: str) -> Listing:

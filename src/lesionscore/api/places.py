@@ -1,0 +1,31 @@
+"""Finding the repository and the rules that a path belongs to."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lesionscore.rules.loading import repository_around, site_rules
+from lesionscore.scoring.rule_cases import CheckedRulebook
+
+if TYPE_CHECKING:
+    from lesionscore.repository.storage.checkout import Checkout
+
+Place = Path | str
+
+
+def optional_path(place: Place | None) -> Path | None:
+    return None if place is None else Path(place)
+
+
+def rulebook_near(place: Place, rules: Place | None = None) -> CheckedRulebook:
+    """The `rules` folder, or else that of the repository around `place` or the working directory."""
+    return CheckedRulebook(Path(rules) if rules else site_rules(Path(place), Path()))
+
+
+def checkout_near(place: Place) -> "Checkout | None":
+    """The clone around `place`, or else around the working directory."""
+    for root in filter(None, map(repository_around, (Path(place), Path()))):
+        if (root / ".git").exists() and (root / "params.yaml").exists():
+            from lesionscore.repository.storage.checkout import Checkout
+
+            return Checkout(root)
+    return None

@@ -1,0 +1,161 @@
+"""Loose files, with no package and no repository. Each result is marked unversioned.
+
+Every function takes `cases`, a table whose `patient_id` groups the resamples and whose other
+columns become strata.
+"""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from lesionscore.api.places import Place, optional_path
+from lesionscore.execution import Runner
+from lesionscore.metrics.bootstrap import RESAMPLES
+from lesionscore.scoring.result import Result
+
+
+def quick_masks(
+    reference: Place,
+    prediction: Place,
+    *,
+    labels: Sequence[int] = (),
+    groups: Mapping[str, Sequence[int]] | None = None,
+    threshold: float | None = None,
+    tolerance: float = 1.0,
+    spacing: Sequence[float] = (),
+    common_spacing: Sequence[float] = (),
+    colours: Mapping[tuple[int, int, int], int] | None = None,
+    cases: Place | None = None,
+    encoding: str | None = None,
+    bootstrap: int = RESAMPLES,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Result:
+    """Score two folders of label maps, label by label. A reference without a prediction is a miss.
+
+    `spacing` is (x, y) for pictures, which have none of their own.
+    """
+    from lesionscore.protocols.masks import MaskOptions, score_mask_folders
+
+    options = MaskOptions(
+        labels=list(labels),
+        groups=groups or {},
+        threshold=threshold,
+        tolerance=tolerance,
+        spacing=tuple(map(float, spacing)),
+        common_spacing=tuple(map(float, common_spacing)),
+        colours=colours,
+        cases=optional_path(cases),
+        encoding=encoding,
+    )
+    with Runner(workers, scheduler) as runner:
+        return score_mask_folders(
+            Path(reference).absolute(), Path(prediction).absolute(), options, runner, bootstrap
+        )
+
+
+def quick_lesions(
+    reference: Place,
+    prediction: Place,
+    *,
+    hit: str | Sequence[str],
+    geometry: str | None = None,
+    dimensions: int | None = None,
+    units: str | None = None,
+    lesions: str = "component",
+    connectivity: int = 26,
+    pairing: str = "hungarian",
+    extra_hits: str = "fp",
+    min_size: float = 0.0,
+    classes: bool | Sequence[str] = False,
+    threshold: float | None = None,
+    only: Sequence[int] = (),
+    probabilities: Place | None = None,
+    spacing: Sequence[float] = (),
+    colours: Mapping[tuple[int, int, int], int] | None = None,
+    cases: Place | None = None,
+    encoding: str | None = None,
+    bootstrap: int = RESAMPLES,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Result:
+    """Score lesions in two folders of label maps, or in two tables, under TASK's options.
+
+    Without a lesion, sensitivity is None. Without a prediction, so is PPV.
+    """
+    from lesionscore.protocols.lesions import LesionFiles, score_lesions
+    from lesionscore.rules.task_options import TaskOptions
+
+    task = TaskOptions(
+        hit=hit,
+        geometry=geometry,
+        dimensions=dimensions,
+        units=units,
+        lesions=lesions,
+        connectivity=connectivity,
+        pairing=pairing,
+        extra_hits=extra_hits,
+        min_size=min_size,
+        classes=classes,
+    )
+    files = LesionFiles(
+        cases=optional_path(cases),
+        encoding=encoding,
+        threshold=threshold,
+        only=list(only),
+        probabilities=Path(probabilities).absolute() if probabilities else None,
+        spacing=tuple(map(float, spacing)),
+        colours=colours,
+    )
+    with Runner(workers, scheduler) as runner:
+        return score_lesions(
+            Path(reference).absolute(), Path(prediction).absolute(), task, files, runner, bootstrap
+        )
+
+
+def quick_luna16(
+    annotations: Place,
+    results: Place,
+    *,
+    excluded: Place | None,
+    series: Place,
+    cases: Place | None = None,
+    bootstrap: int = RESAMPLES,
+    encoding: str | None = None,
+) -> Result:
+    """LUNA16's official FROC and CPM. A scan without a mark has its nodules missed."""
+    from lesionscore.protocols.luna16 import score_luna16
+
+    files = Path(annotations), Path(results), optional_path(excluded or None), Path(series)
+    return score_luna16(*files, bootstrap, encoding, optional_path(cases))
+
+
+def quick_coco(
+    reference: Place,
+    detections: Place,
+    *,
+    cases: Place | None = None,
+    bootstrap: int = RESAMPLES,
+    encoding: str | None = None,
+) -> Result:
+    """pycocotools' twelve box figures. Where it gives −1, the value is None."""
+    from lesionscore.protocols.coco import score_coco
+
+    return score_coco(Path(reference), Path(detections), bootstrap, encoding, optional_path(cases))
+
+
+def quick_picai(
+    labels: Place,
+    detections: Place,
+    *,
+    cases: Place | None = None,
+    encoding: str | None = None,
+    bootstrap: int = RESAMPLES,
+    workers: int | None = None,
+) -> Result:
+    """picai_eval's AP and AUROC, and their mean. A missing detection map is a miss."""
+    from lesionscore.protocols.picai import score_picai
+
+    with Runner(workers) as runner:
+        return score_picai(
+            Path(labels), Path(detections), runner, bootstrap, optional_path(cases), encoding
+        )

@@ -1,0 +1,272 @@
+"""One object for all that the commands do in an evaluation repository."""
+
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lesionscore.api import scoring, studies
+from lesionscore.api.places import Place, optional_path
+from lesionscore.installation import require_whole_product
+from lesionscore.metrics.bootstrap import RESAMPLES
+from lesionscore.scoring.result import Result
+from lesionscore.scoring.scores import Scores
+
+if TYPE_CHECKING:
+    from lesionscore.repository.intake.retire import Retired
+    from lesionscore.repository.intake.staging import Pushed
+    from lesionscore.repository.records.diff import Account
+    from lesionscore.repository.records.entries import Registration, Unfreeze
+    from lesionscore.repository.records.history import RecordedScore
+    from lesionscore.repository.records.reproduce import Reproduction
+    from lesionscore.repository.records.status import TrackStatus
+    from lesionscore.repository.storage.checkout import Checkout
+    from lesionscore.repository.watch import ExampleCheck
+    from lesionscore.rules.model import Rules
+    from lesionscore.study.compare import Comparison
+    from lesionscore.study.threshold import ThresholdChoice
+
+
+class Repository:
+    """A clone of an evaluation repository. Each method does what the command of its name does.
+
+    It keeps no state but its `root`, so threads may share it. Methods that write wait for each
+    other, and for other processes.
+    """
+
+    def __init__(self, path: Place = ".") -> None:
+        """Open the repository that holds `path`."""
+        self.root = Path(path)
+        self.root = self._checkout().root
+
+    def _checkout(self) -> "Checkout":
+        from lesionscore.repository.storage.checkout import Checkout
+
+        return Checkout(self.root)
+
+    @classmethod
+    def init(
+        cls, path: Place, *, remote: Place | None = None, hidden_remote: Place | None = None
+    ) -> "Repository":
+        """Lay down a repository with no data. A remote is a folder or an s3:// URL."""
+        from lesionscore.repository.operations import scaffold
+
+        require_whole_product()
+        scaffold.init(Path(path), *(str(url) if url else None for url in (remote, hidden_remote)))
+        return cls(path)
+
+    @classmethod
+    def demo(cls, path: Place, *, direct: bool = False) -> "Repository":
+        """Make synthetic data for every track, and score it through the whole pipeline."""
+        require_whole_product()
+        from lesionscore.demo.walkthrough import run_demo
+
+        run_demo(Path(path), direct=direct)
+        return cls(path)
+
+    def upgrade(self) -> dict[str, str]:
+        """Refresh the files that `init` laid down. Returns what happened to each that changed."""
+        from lesionscore.repository.operations import scaffold
+
+        return scaffold.upgrade(self._checkout())
+
+    # What enters and leaves.
+
+    def task(
+        self, name: str, *, geometry: str, hit: str | Sequence[str], **options: Any
+    ) -> "Rules":
+        """Declare a lesion task. The `options` are those of `declare_task`."""
+        checkout = self._checkout()
+        with checkout.locked():
+            # The team's own tasks have taken some numbers.
+            checkout.sync()
+            return scoring.declare_task(
+                name, rules=self.root / "rules", geometry=geometry, hit=hit, **options
+            )
+
+    def push(
+        self,
+        path: Place,
+        *,
+        reason: str | None = None,
+        team: str | None = None,
+        model: str | None = None,
+        set_name: str | None = None,
+        zip_encoding: str | None = None,
+    ) -> "Pushed":
+        """Gate a package or a submission, version it, make it current and upload it.
+
+        `team`, `model` and `set_name` are for a folder that has no `submission.yaml`.
+        """
+        from lesionscore.repository.intake.push import push
+
+        require_whole_product()
+        given = {"team": team, "model": model, "set": set_name}
+        defaults = {key: value for key, value in given.items() if value}
+        return push(
+            self._checkout(),
+            Path(path),
+            reason=reason,
+            defaults=defaults,
+            zip_encoding=zip_encoding,
+        )
+
+    def pull(self, track: str | None = None) -> list[str]:
+        """Take in the team's pushes and results, and download the data. Returns what it brought."""
+        from lesionscore.repository.storage.fetching import pull
+
+        return pull(self._checkout(), track)
+
+    def retire(self, name: str, *, reason: str | None = None) -> "Retired":
+        """Stop scoring a model (`team/model`), or take back a package."""
+        from lesionscore.repository.intake.retire import retire
+
+        return retire(self._checkout(), name, reason)
+
+    def register(
+        self,
+        track: str,
+        *,
+        guideline: str,
+        test_freeze: date,
+        threshold_rule: str = "max_f1",
+        version: str = "v1",
+        reason: str | None = None,
+    ) -> "Registration":
+        """Preregister a track's rules, guideline, test freeze and threshold rule."""
+        from lesionscore.repository.intake.register import register
+        from lesionscore.study.threshold import ThresholdRule
+
+        checkout, rule = self._checkout(), str(ThresholdRule.parse(threshold_rule))
+        return register(
+            checkout, checkout.rulebook.named(track), version, guideline, test_freeze, rule, reason
+        )
+
+    def threshold(
+        self, package: Place, submission: Place, *, rule: str | None = None
+    ) -> "ThresholdChoice":
+        """Choose a model's operating threshold, and record it if the track is registered."""
+        return studies.chosen_threshold(self._checkout(), package, submission, rule, None, None)
+
+    # Running.
+
+    def run(self, *, direct: bool = False) -> dict[str, Scores]:
+        """Score what changed, and return the current scores. `direct` leaves Prefect out."""
+        from lesionscore.repository.operations.flows import flow_runner
+        from lesionscore.repository.run import run_direct
+
+        require_whole_product()
+        if direct:
+            run_direct(self._checkout())
+        else:
+            with flow_runner(self._checkout()) as run_flow:
+                run_flow()
+        return self.scores()
+
+    def serve(self, *, port: int = 4200, api_url: str | None = None) -> None:
+        """Run the two schedules until interrupted: on a new Prefect server, or on `api_url`."""
+        from lesionscore.repository.operations.flows import serve
+
+        require_whole_product()
+        serve(self._checkout(), port, api_url)
+
+    def watch(self) -> "list[ExampleCheck]":
+        """Check each track's official example files once."""
+        require_whole_product()
+        from lesionscore.repository.watch import watch
+
+        return watch(self.root)
+
+    def unfreeze(self, track: str, *, reason: str | None = None) -> "Unfreeze":
+        """Lift a freeze, once the new example passes the format check."""
+        require_whole_product()
+        from lesionscore.repository.watch import unfreeze
+
+        checkout = self._checkout()
+        return unfreeze(checkout, checkout.rulebook.named(track), reason)
+
+    # Looking back.
+
+    def scores(self) -> dict[str, Scores]:
+        """The aggregates that stand now, by each result's path. A new repository has none."""
+        from lesionscore.repository.records.history import current_scores
+
+        return current_scores(self.root)
+
+    def problems(self, result: str) -> list[str]:
+        """Why the result of that path has no score, if this clone knows."""
+        from lesionscore.repository.storage.layout import problems_path
+
+        path = self.root / problems_path(result)
+        return path.read_text("utf-8").splitlines() if path.is_file() else []
+
+    def result(self, name: str) -> Result:
+        """A current result by the end of its path, such as team/model, with its case-level part."""
+        from lesionscore.repository.records.reports import find_unit, result_of
+
+        checkout = self._checkout()
+        return result_of(checkout, find_unit(checkout, name))
+
+    def status(self) -> "list[TrackStatus]":
+        """Each track's packages, scores, rejections and any freeze."""
+        from lesionscore.repository.records.status import status
+
+        return status(self._checkout())
+
+    def pending_alerts(self) -> int:
+        """How many alerts are still to be delivered."""
+        from lesionscore.repository.operations.alerts import pending
+
+        return len(pending(self._checkout().ledger))
+
+    def history(self) -> "list[RecordedScore]":
+        """Every recorded score, newest first."""
+        from lesionscore.repository.records.history import history
+
+        return history(self._checkout().git)
+
+    def reproduce(
+        self, revision: str, *, only: str = "", scorer: Place | None = None
+    ) -> "Reproduction":
+        """Recompute a revision's scores with the scorer that it stores, or with the one given."""
+        require_whole_product()
+        from lesionscore.repository.records.reproduce import reproduce
+
+        return reproduce(self._checkout(), revision, only, optional_path(scorer))
+
+    def diff(self, first: str, second: str, *, only: str = "") -> "list[Account]":
+        """Why scores moved between two revisions. It is empty if none did."""
+        require_whole_product()
+        from lesionscore.repository.records.diff import diff
+
+        return diff(self._checkout(), (first, second), only)
+
+    def compare(
+        self, names: Sequence[str], *, metrics: Sequence[str] = (), bootstrap: int = RESAMPLES
+    ) -> "Comparison":
+        """Compare current results, each named by the end of its path."""
+        return studies.compare(
+            {name: self.result(name) for name in names}, metrics=metrics, bootstrap=bootstrap
+        )
+
+    def report(
+        self,
+        name: str,
+        out: Place,
+        *,
+        lang: studies.Language = "en",
+        images: Place | None = None,
+        shareable: bool = False,
+    ) -> Path:
+        """Write one current result's report."""
+        return studies.write_report(
+            self.result(name), self._checkout(), Path(out), lang, optional_path(images), shareable
+        )
+
+    def refresh_reports(self) -> Path | None:
+        """Bring `reports/` up to date. Returns its index, or None before the first run."""
+        from lesionscore.repository.records.reports import refresh_reports
+
+        checkout = self._checkout()
+        with checkout.locked():
+            return refresh_reports(checkout)

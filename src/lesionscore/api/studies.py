@@ -1,0 +1,221 @@
+"""Explaining results, and keeping a study honest. Inside a repository, these use its records."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from lesionscore.api.places import Place, checkout_near, optional_path, rulebook_near
+from lesionscore.errors import WrongUsage
+from lesionscore.execution import Runner
+from lesionscore.formats.files import write_atomically
+from lesionscore.metrics.bootstrap import RESAMPLES
+from lesionscore.scoring.result import Result
+
+if TYPE_CHECKING:
+    from lesionscore.repository.storage.checkout import Checkout
+    from lesionscore.study.agreement import ReaderPair
+    from lesionscore.study.compare import Comparison
+    from lesionscore.study.fragile import Fragility
+    from lesionscore.study.threshold import ThresholdChoice
+
+Language = Literal["en", "zh"]
+
+
+def read_result(result: Place | Result) -> Result:
+    """A folder that `--out` named or, in a repository, the end of a result's path."""
+    if isinstance(result, Result):
+        return result
+    folder, checkout = Path(result), checkout_near(result)
+    if checkout and (
+        not folder.is_dir() or folder.resolve().is_relative_to(checkout.root / "results")
+    ):
+        from lesionscore.repository.records.reports import find_unit, result_of
+
+        return result_of(checkout, find_unit(checkout, str(result)))
+    return Result.read(folder)
+
+
+def report(
+    result: Place | Result,
+    out: Place,
+    *,
+    lang: Language = "en",
+    images: Place | None = None,
+    shareable: bool = False,
+) -> Path:
+    """Write one HTML file that explains a result. `shareable` leaves out all that is case-level."""
+    near = None if isinstance(result, Result) else checkout_near(result)
+    return write_report(
+        read_result(result), near, Path(out), lang, optional_path(images), shareable
+    )
+
+
+def write_report(
+    result: Result,
+    checkout: "Checkout | None",
+    out: Path,
+    lang: Language,
+    images: Path | None,
+    shareable: bool,
+) -> Path:
+    """The report, with what a repository knows of the result."""
+    from lesionscore.report.context import Context
+    from lesionscore.report.page import Report
+
+    context = Context()
+    if checkout:
+        from lesionscore.repository.records.reports import context_of
+
+        context = context_of(checkout, result.summary)
+    write_atomically(out, Report(result, context, images=images, shareable=shareable).html(lang))
+    return out
+
+
+def compare(
+    results: Sequence[Place | Result] | Mapping[str, Place | Result],
+    *,
+    metrics: Sequence[str] = (),
+    bootstrap: int = RESAMPLES,
+) -> "Comparison":
+    """Paired differences between models on one reference; by default, of the headline metric.
+
+    A mapping names the models. Otherwise each goes by its team and model, or by its folder.
+    """
+    from lesionscore.study import compare as comparing
+
+    if isinstance(results, Mapping):
+        named = {name: read_result(result) for name, result in results.items()}
+    else:
+        named = _by_best_name(results)
+    return comparing.compare(named, [metrics] if isinstance(metrics, str) else metrics, bootstrap)
+
+
+def _by_best_name(results: Sequence[Place | Result]) -> dict[str, Result]:
+    by_place = {
+        f"result {number}" if isinstance(result, Result) else str(result): read_result(result)
+        for number, result in enumerate(results, 1)
+    }
+    sources = [result.summary.provenance for result in by_place.values()]
+    titles = {f"{source.team}/{source.model}": None for source in sources if source.versioned}
+    return (
+        dict(zip(titles, by_place.values(), strict=True))
+        if len(titles) == len(by_place)
+        else by_place
+    )
+
+
+def fragile(
+    package: Place,
+    submissions: Sequence[Place],
+    *,
+    rules: Place | None = None,
+    workers: int | None = None,
+) -> "Fragility":
+    """The lesions that 1 mm would flip, and what the assumed values do to score and ranking."""
+    from lesionscore.inputs.opening import opened_pair
+    from lesionscore.study.fragile import fragility
+
+    paths = [submissions] if isinstance(submissions, str | Path) else list(submissions)
+    checkout, rulebook = checkout_near(package), rulebook_near(package, rules)
+    stored = checkout.ledger.stored_submissions() if checkout else set()
+    with Runner(workers) as runner, ExitStack() as folders:
+        pairs = [
+            folders.enter_context(
+                opened_pair(Path(package), Path(path), runner, rulebook, stored=stored)
+            )
+            for path in paths
+        ]
+        models = {f"{model.manifest.team}/{model.manifest.model}": model for _, model in pairs}
+        if len(models) < len(pairs):
+            models = {str(path): model for path, (_, model) in zip(paths, pairs, strict=True)}
+        return fragility(pairs[0][0], models, runner)
+
+
+def agreement(
+    package: Place,
+    *,
+    bootstrap: int = RESAMPLES,
+    rules: Place | None = None,
+    workers: int | None = None,
+) -> "list[ReaderPair]":
+    """Each two readers of a package against each other, by the track's own matching."""
+    from lesionscore.inputs.opening import opened
+    from lesionscore.inputs.package import read_package
+    from lesionscore.study import agreement as agreeing
+
+    with Runner(workers) as runner, opened(Path(package)) as root:
+        return agreeing.agreement(
+            read_package(root, runner, rulebook_near(package, rules)), runner, bootstrap
+        )
+
+
+def threshold(
+    package: Place,
+    submission: Place,
+    *,
+    rule: str | None = None,
+    rules: Place | None = None,
+    workers: int | None = None,
+) -> "ThresholdChoice":
+    """Choose the operating threshold on a validation package; by default, by the registered rule.
+
+    In a repository where the track is registered, the choice goes into the ledger.
+    """
+    return chosen_threshold(checkout_near(package), package, submission, rule, rules, workers)
+
+
+def chosen_threshold(
+    checkout: "Checkout | None",
+    package: Place,
+    submission: Place,
+    rule: str | None,
+    rules: Place | None,
+    workers: int | None,
+) -> "ThresholdChoice":
+    """The choice, with a given repository's registration and ledger."""
+    from lesionscore.inputs.opening import opened_pair
+    from lesionscore.repository.records.entries import Registration, ThresholdChosen
+    from lesionscore.scoring.steps import outcomes_of
+    from lesionscore.study.threshold import RULES, ThresholdRule, choose_threshold, refuse_test
+
+    if checkout and checkout.params.git_push:
+        with checkout.locked():
+            checkout.sync()
+    stored = checkout.ledger.stored_submissions() if checkout else set()
+    rulebook = checkout.rulebook if checkout and not rules else rulebook_near(package, rules)
+    with (
+        Runner(workers) as runner,
+        opened_pair(Path(package), Path(submission), runner, rulebook, stored=stored) as (
+            reference,
+            model,
+        ),
+    ):
+        refuse_test(reference)
+        registered = (
+            checkout.ledger.last(Registration, track=reference.rules.track) if checkout else None
+        )
+        rule = rule or (registered.threshold_rule if registered else None)
+        if not rule:
+            raise WrongUsage(
+                f"No rule is registered for this track. Register one, or give --rule: {RULES}."
+            )
+        choice = choose_threshold(
+            reference, outcomes_of(reference, model, runner), ThresholdRule.parse(rule)
+        )
+    if checkout and registered:
+        entry = ThresholdChosen(
+            track=reference.rules.track,
+            team=model.manifest.team,
+            model=model.manifest.model,
+            package_sha256=reference.sha256,
+            submission_sha256=model.sha256,
+            rule=choice.rule,
+            threshold=choice.threshold,
+        )
+        with checkout.locked():
+            checkout.record("Record a chosen threshold", entry)
+        choice.after_a_test_run = bool(
+            checkout.ledger.looks(track=entry.track, team=entry.team, model=entry.model)
+        )
+    return choice

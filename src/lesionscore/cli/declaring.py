@@ -1,0 +1,109 @@
+"""Commands about rules: task, rules and template."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from lesionscore.cli import options, task_options
+from lesionscore.cli.terminal import print_json, print_paragraph
+
+PANEL = "Define"
+Version = Annotated[str, Option(help="The rule version.")]
+
+app = options.new_app()
+
+
+@app.command(rich_help_panel=PANEL, cls=task_options.WithOptionalClasses)
+def task(
+    name: Annotated[str, typer.Argument(help="Lower-case letters of any script, digits, _ and -.")],
+    geometry: Annotated[str, Option(metavar="mask|box|point|polygon", help="What a lesion is.")],
+    hit: task_options.Hit,
+    dimensions: task_options.Dimensions = None,
+    units: task_options.Units = None,
+    lesions: task_options.Lesions = "component",
+    connectivity: task_options.Connectivity = 26,
+    pairing: task_options.Pairing = "hungarian",
+    extra_hits: task_options.ExtraHits = "fp",
+    min_size: task_options.MinSize = 0.0,
+    classes: task_options.Classes = None,
+    rules: Annotated[
+        Path | None,
+        Option(file_okay=False, help="Outside a repository, the rules folder to write into."),
+    ] = None,
+) -> None:
+    """Declare a lesion task of your own: write its rule file, and its first cases."""
+    from functools import partial
+
+    from lesionscore import api
+
+    declare = partial(api.declare_task, rules=rules) if rules else api.Repository().task
+    declared = declare(
+        name,
+        geometry=geometry,
+        hit=hit,
+        dimensions=dimensions,
+        units=units,
+        lesions=lesions,
+        connectivity=connectivity,
+        pairing=pairing,
+        extra_hits=extra_hits,
+        min_size=min_size,
+        classes=task_options.classes_of(classes),
+    )
+    folder = (rules or Path("rules")) / name
+    print(f"Declared {declared.folder}. Its rules are {folder / 'v1.yaml'},")
+    print(f"and the cases that they must meet are {folder / 'v1.cases.csv'}.")
+    print_paragraph("Hit rule", declared.hit_rule)
+    print(f"Use it with --track {name}" + (f" --rules {rules}." if rules else "."))
+
+
+@app.command("rules", rich_help_panel=PANEL)
+def show_rules(
+    track: options.Track, version: Version = "v1", rules: options.RulesFolder = None
+) -> None:
+    """Run a rule file's cases, then show its checklist, penalty graph, clauses and vocabulary."""
+    from rich.console import Console
+    from rich.markdown import Markdown
+
+    from lesionscore.api.places import rulebook_near
+    from lesionscore.rules.wording import rules_page
+
+    rulebook = rulebook_near(Path(), rules)
+    loaded = rulebook.track(rulebook.named(track), version)
+    files = ", ".join(path.name for path in rulebook.case_files(loaded))
+    cases = (
+        f"Every case in {files} holds."
+        if files
+        else f"No {version}.cases.csv lies beside the rule file."
+    )
+    page = f"# {loaded.rules.folder}, rules {version}\n\n{rules_page(loaded.rules)}\n{cases}\n"
+    console = Console()
+    if console.is_terminal:
+        console.print(Markdown(page))
+    else:
+        print(page, end="")
+
+
+@app.command(rich_help_panel=PANEL)
+def template(
+    track: options.Track,
+    out: Annotated[Path, Option(help="The folder to write them into.")] = Path(),
+    version: Version = "v1",
+    schema: Annotated[
+        bool, Option("--schema", help="Only print the JSON Schema of a submission's lesions.json.")
+    ] = False,
+    rules: options.RulesFolder = None,
+) -> None:
+    """Write a package and a submission to fill in, with the track's vocabularies."""
+    from lesionscore.api.places import rulebook_near
+    from lesionscore.importers.templates import lesions_schema, write_templates
+
+    rulebook = rulebook_near(out, rules)
+    loaded = rulebook.track(rulebook.named(track), version)
+    if schema:
+        print_json(lesions_schema(loaded))
+        return
+    for folder in write_templates(loaded, out):
+        print(f"Wrote {folder}. Its README.md says how to fill it in.")

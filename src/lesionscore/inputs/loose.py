@@ -1,0 +1,187 @@
+"""What the `quick` commands share: a package and a submission in memory, with no version."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from lesionscore.errors import Problem, Problems, refusal
+from lesionscore.formats.mask_names import masks_in, passed_over
+from lesionscore.inputs.contents import Package, StoredFile, Submission
+from lesionscore.inputs.manifests import PackageManifest, SubmissionManifest
+from lesionscore.inputs.reading import LooseReading
+from lesionscore.matching import columns
+from lesionscore.rules.model import Rules
+
+UNVERSIONED = "unversioned"
+
+
+@dataclass(frozen=True)
+class LooseFolders:
+    """Two folders of masks, paired by file name without extension."""
+
+    references: dict[str, Path]
+    predictions: dict[str, Path]
+    notes: list[str]
+
+    @classmethod
+    def read(cls, reference: Path, prediction: Path) -> "LooseFolders":
+        references, predictions = masks_in(reference), masks_in(prediction, required=False)
+        notes = pairing_notes(references, predictions, prediction)
+        return cls(
+            references, predictions, notes + passed_over(reference) + passed_over(prediction)
+        )
+
+    @property
+    def paired(self) -> dict[str, Path]:
+        """The predictions that have a reference."""
+        return {case: path for case, path in self.predictions.items() if case in self.references}
+
+    @property
+    def unpaired(self) -> list[str]:
+        """The cases that have a prediction and no reference."""
+        return sorted(self.predictions.keys() - self.references.keys())
+
+
+def pairing_notes(
+    references: Mapping[str, Path], predictions: Mapping[str, Path], folder: Path
+) -> list[str]:
+    """Name each file without a partner. Having no pair at all is a mistake, and not a score."""
+    if predictions and not references.keys() & predictions.keys():
+        cause = (
+            f"no file has a reference's name (it has {next(iter(predictions))!r}; "
+            f"a reference is {next(iter(references))!r})"
+        )
+        fix = "give each pair one name, apart from the extension"
+        raise refusal(folder, cause, fix, code="unknown_case")
+    missed = (path for case, path in references.items() if case not in predictions)
+    unscored = (path for case, path in predictions.items() if case not in references)
+    return [
+        *(f"{path.name} has no prediction, and counts as missed" for path in missed),
+        *(f"{path.name} has no reference, and is not scored" for path in unscored),
+    ]
+
+
+def read_cases_file(path: Path, encoding: str | None) -> pl.DataFrame:
+    """The table that `--cases` names. It is read as a package's is."""
+    from lesionscore.formats.cells import Cells
+    from lesionscore.formats.tables import read_table
+    from lesionscore.inputs.case_table import read_package_cases, unclear_positives
+
+    cells = Cells(read_table(path, ["case_id"], encoding))
+    cases, fatal = read_package_cases(cells, needs_status=False)
+    Problems([*fatal, *cells.problems, *unclear_positives(cells)]).raise_any()
+    return cases
+
+
+def loose_cases(
+    ids: Sequence[str],
+    path: Path | None,
+    encoding: str | None = None,
+    spacing: Sequence[float] = (),
+    predicted: Collection[str] = (),
+) -> tuple[pl.DataFrame, list[str]]:
+    """The reference's cases in their order, with what a cases table says of each; and any notes.
+
+    `spacing` stands for the cases that the table gives none. `predicted` names the cases that have
+    a prediction and no reference.
+    """
+    cases, notes = pl.DataFrame({"case_id": ids}, {"case_id": pl.String}), []
+    if path:
+        table = read_cases_file(path, encoding)
+        spare = sorted(set(table["case_id"]) - set(ids))
+        _refuse_disagreement(path.name, table, ids, [case for case in spare if case in predicted])
+        cases = cases.join(table, "case_id", maintain_order="left")
+        if spare:
+            notes.append(f"{path.name}: {len(spare)} cases have no reference, such as {spare[0]}")
+    cases = columns.with_declared(cases, columns.REFERENCE_CASE)
+    if spacing:
+        axes = zip(("spacing_x", "spacing_y", "spacing_z"), spacing, strict=False)
+        cases = cases.with_columns(pl.col(name).fill_null(step) for name, step in axes)
+    return cases, notes
+
+
+def _refuse_disagreement(
+    file: str, table: pl.DataFrame, ids: Sequence[str], without_reference: list[str]
+) -> None:
+    from lesionscore.inputs.unknown_cases import loosely
+
+    listed, problems = set(table["case_id"]), Problems()
+    alike = {loosely(case): case for case in listed}
+    for case in ids:
+        if case not in listed:
+            fix = "add its row; the id of a file is its name without the extension"
+            if loosely(case) in alike:
+                fix = f"ids are text, and the table has {alike[loosely(case)]!r}"
+            problems.append(
+                Problem("unknown_case", file, "it has no row for this case", fix, case=case)
+            )
+    for case in without_reference:
+        cause = "it lists a case that has a prediction but no reference"
+        fix = "if the case has no lesion, give it an empty reference; otherwise remove its row"
+        problems.append(Problem("unknown_case", file, cause, fix, case=case))
+    problems.raise_any()
+
+
+def loose_name(path: Path) -> str:
+    """A loose file in a message. Its folder tells the two sides apart."""
+    return f"{path.parent.name}/{path.name}"
+
+
+def _files(paths: Mapping[str, Path]) -> tuple[dict[str, StoredFile], dict[str, str]]:
+    """Loose files are never kept, so nothing needs their hashes."""
+    names = {case: loose_name(path) for case, path in paths.items()}
+    return {names[case]: StoredFile(str(path), str(path)) for case, path in paths.items()}, names
+
+
+def loose_package(
+    rules: Rules,
+    cases: pl.DataFrame,
+    lesions: pl.DataFrame | None = None,
+    masks: Mapping[str, Path] | None = None,
+    reading: LooseReading | None = None,
+) -> Package:
+    """A package that no folder holds."""
+    files, names = _files(masks or {})
+    manifest = PackageManifest(
+        track=rules.track, rules=rules.version, labels="", guideline="", split="validation"
+    )
+    flags = {"primary": pl.Boolean, "ignore": pl.Boolean}
+    return Package(
+        root=Path(),
+        files=files,
+        masks=names,
+        cases=cases,
+        lesions=pl.DataFrame(schema={**columns.LESION, **flags}) if lesions is None else lesions,
+        loose=reading or LooseReading(is_reference=True),
+        name=UNVERSIONED,
+        manifest=manifest,
+        rules=rules,
+    )
+
+
+def loose_submission(
+    rules: Rules,
+    lesions: pl.DataFrame | None = None,
+    masks: Mapping[str, Path] | None = None,
+    reading: LooseReading | None = None,
+    delivered: Sequence[str] = (),
+    threshold: float | None = None,
+) -> Submission:
+    """A submission that no folder holds. `delivered` lists cases for which it found nothing."""
+    files, names = _files(masks or {})
+    manifest = SubmissionManifest(
+        track=rules.track, rules=rules.version, team="", model="", threshold=threshold
+    )
+    cases = pl.DataFrame({"case_id": delivered}, {"case_id": pl.String})
+    return Submission(
+        root=Path(),
+        files=files,
+        masks=names,
+        cases=columns.with_declared(cases, columns.CASE_ANSWERS),
+        lesions=pl.DataFrame(schema=dict(columns.LESION)) if lesions is None else lesions,
+        loose=reading or LooseReading(is_reference=False),
+        manifest=manifest,
+        duplicates=pl.DataFrame(schema=dict(columns.CLAIMED_DUPLICATE)),
+    )

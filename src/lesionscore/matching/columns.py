@@ -1,0 +1,154 @@
+"""The columns of every table between the gates and the metrics, declared in one place.
+
+Data moves one way: lesions → pairs → outcomes → metrics. A column that a user names always has a
+prefix, so it can never be taken for one of ours.
+"""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from lesionscore.geometry.boxes import BOX_3D, POINT
+from lesionscore.rules.model import Attribute
+
+Schema = Mapping[str, pl.DataType | type[pl.DataType]]
+
+ATTRIBUTE = "attribute."  # a rule file's attribute
+HAS_KEY = "has."  # whether a prediction's row has an attribute's key, if only as null (ANE-8)
+PENALTY = "penalty."  # how a node of the penalty graph treats a reference lesion
+STRATUM = "by."  # a column of the cases table
+
+# A lesion of either side, as its table gives it.
+LESION: Schema = {
+    "row": pl.Int64,
+    "case_id": pl.String,
+    "lesion_id": pl.String,
+    "geometry": pl.String,
+    **dict.fromkeys((*POINT, *BOX_3D), pl.Float64),
+    "polygon": pl.String,
+    "label": pl.Int64,
+    "mask": pl.String,
+}
+# What is measured on a lesion's shape. `size` is the track's own measure of it.
+SHAPE: Schema = {
+    "row": pl.Int64,
+    **dict.fromkeys((*POINT, "volume", "size"), pl.Float64),
+    "dimensions": pl.Int64,
+    "at_edge": pl.Boolean,
+    "outline": pl.String,
+}
+LIMITS: Schema = dict.fromkeys(("iou_limit", "dice_limit", "distance_limit"), pl.Float64)
+# A reference lesion and a prediction of one case, by their `index`.
+PAIR: Schema = {
+    "reference": pl.Int64,
+    "prediction": pl.Int64,
+    **dict.fromkeys(("iou", "dice", "distance"), pl.Float64),
+    "inside": pl.Boolean,
+}
+# The same for masks that meet, as the `align` step finds them: by each side's `row`.
+MASK_OVERLAP: Schema = {
+    **dict.fromkeys(("reference_row", "prediction_row"), pl.Int64),
+    **dict.fromkeys(("iou", "dice"), pl.Float64),
+    "inside": pl.Boolean,
+}
+JUDGED_PAIR: Schema = {
+    **PAIR,
+    **LIMITS,
+    "case": pl.Int64,
+    "confidence": pl.Float64,
+    **dict.fromkeys(("ignore", "active", "within_limit", "hit"), pl.Boolean),
+}
+# What matching decides for a row. The figures are those of its partner, or else of its nearest.
+DECISION: Schema = {
+    **dict.fromkeys(("reason", "outcome", "clause"), pl.String),
+    **dict.fromkeys(("partner", "nearest"), pl.Int64),
+    **dict.fromkeys(("iou", "dice", "distance"), pl.Float64),
+    **LIMITS,
+}
+_MATCHED: Schema = {
+    **LESION,
+    **SHAPE,
+    "case": pl.Int64,
+    "index": pl.Int64,
+    "delivery": pl.String,
+    **DECISION,
+    "sketch": pl.String,
+}
+REFERENCE: Schema = {
+    **_MATCHED,
+    **dict.fromkeys(("primary", "ignore"), pl.Boolean),
+    **dict.fromkeys(("diameter_mm", "hd95_mm", "assd_mm"), pl.Float64),
+}
+PREDICTION: Schema = {**_MATCHED, "confidence": pl.Float64, "repaired": pl.Boolean}
+# The steps of the FROC and PR curves (GEN-9).
+GAIN: Schema = {
+    "case": pl.Int64,
+    "confidence": pl.Float64,
+    **dict.fromkeys(("prediction", "reference", "tp", "fp"), pl.Int64),
+}
+
+# What was done to a case's masks to put them on one grid (MET-14).
+GRID_NOTES: Schema = {
+    **dict.fromkeys(("spacing", "prediction_spacing", "scored_spacing"), pl.String),
+    **dict.fromkeys(("unit", "action"), pl.String),
+    "clipped": pl.Boolean,
+}
+# A case, as the package gives it.
+REFERENCE_CASE: Schema = {
+    **dict.fromkeys(("case_id", "patient_id", "duplicate_of", "grid"), pl.String),
+    **dict.fromkeys(("spacing_x", "spacing_y", "spacing_z"), pl.Float64),
+    **dict.fromkeys(("not_human", "stitched", "positive"), pl.Boolean),
+    "frames": pl.List(pl.Int64),
+}
+# What a submission says of a whole case.
+CASE_ANSWERS: Schema = dict.fromkeys(
+    ("case_probability", "not_human_probability", "stitched_probability"), pl.Float64
+)
+CASE: Schema = {
+    **REFERENCE_CASE,
+    **CASE_ANSWERS,
+    **GRID_NOTES,
+    "case": pl.Int64,
+    "real": pl.Boolean,
+    **dict.fromkeys(("original", "delivery", "problem"), pl.String),
+    "unlisted_labels": pl.Int64,
+}
+# One label or structure of one case. Each mask metric adds a column of its name.
+REGION: Schema = {"case": pl.Int64, "label": pl.String, "empty": pl.String, "size": pl.Float64}
+CLAIMED_DUPLICATE: Schema = {
+    "case_id": pl.String,
+    "duplicate_of": pl.String,
+    "probability": pl.Float64,
+}
+DUPLICATE: Schema = {"case": pl.Int64, "other": pl.Int64, "probability": pl.Float64}
+# The rows of forged and invalid cases.
+UNSCORED: Schema = dict.fromkeys(("case_id", "lesion_id", "reason", "side", "task"), pl.String)
+
+
+def with_declared(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+    """A table with a null column for each declared one that it lacks.
+
+    >>> with_declared(pl.DataFrame({"case": [0]}), DUPLICATE).row(0)
+    (0, None, None)
+    """
+    present = set(rows.columns)
+    absent = {name: dtype for name, dtype in schema.items() if name not in present}
+    return rows.hstack(pl.DataFrame(schema=absent).clear(len(rows))) if absent else rows
+
+
+def file_columns(name: str, attribute: Attribute, *, predicted: bool) -> list[str]:
+    """The flat columns that hold an attribute in a user's table. They are null together.
+
+    >>> file_columns("neck", Attribute(kind="keypoint"), predicted=True)
+    ['neck.x', 'neck.y', 'neck.z']
+    """
+    if attribute.kind == "keypoint":
+        return [f"{name}.{axis}" for axis in POINT]
+    if attribute.kind == "multilabel" or (predicted and attribute.kind in ("class", "grade")):
+        return [f"{name}.{label}" for label in attribute.classes]
+    return [name]
+
+
+def attribute_columns(name: str, attribute: Attribute, *, predicted: bool) -> list[str]:
+    """The same columns in our tables."""
+    return [ATTRIBUTE + column for column in file_columns(name, attribute, predicted=predicted)]

@@ -1,0 +1,72 @@
+"""Whether probabilities mean what they say (MET-21)."""
+
+import numpy as np
+
+from lesionscore.geometry.arrays import ROUNDING_SLACK, Bools, Floats, Ints
+from lesionscore.metrics.definition import Definition
+from lesionscore.metrics.figure import Figure, ReliabilityBin
+from lesionscore.metrics.metric import Compute, Metric, Tally, ratio
+from lesionscore.metrics.summaries import mean
+
+BINS = 10
+BRIER = Definition("brier", "MET-21", direction="lower")
+ECE = Definition("ece", "MET-21", direction="lower")
+
+
+def bins_of(probability: Floats) -> Ints:
+    """Ten bins of equal width. A probability on a bound is in the upper bin, and 1 is in the last.
+
+    >>> bins_of(np.array([0.0, 0.29, 0.3, 1.0])).tolist()
+    [0, 2, 3, 9]
+    """
+    return np.minimum(((probability + ROUNDING_SLACK) * BINS).astype(np.int64), BINS - 1)
+
+
+def brier_score(case: Ints, truth: Bools, probability: Floats) -> Compute:
+    """The mean of (probability − truth)². It is undefined for an empty sample.
+
+    >>> score = brier_score(np.arange(2), np.array([True, False]), np.array([1.0, 0.5]))
+    >>> score(Weights.once_each(2)).tolist()
+    [0.125]
+    """
+    return mean(case, (probability - truth) ** 2)
+
+
+def calibration_error(case: Ints, truth: Bools, probability: Floats) -> Compute:
+    """The mean over bins of |mean probability − share of positives|, weighted by each bin's size.
+
+    It is undefined for an empty sample.
+
+    >>> error = calibration_error(np.arange(2), np.array([True, False]), np.array([0.75, 0.75]))
+    >>> error(Weights.once_each(2)).tolist()
+    [0.25]
+    """
+    gaps = Tally(bins_of(probability), BINS, case, probability - truth)
+    return lambda weights: ratio(np.abs(gaps(weights)).sum(axis=0), weights.total(case))
+
+
+def reliability_curve(truth: Bools, probability: Floats) -> list[ReliabilityBin]:
+    """One point for each bin that holds anything.
+
+    >>> reliability_curve(np.array([True, False]), np.array([0.75, 0.75]))
+    [ReliabilityBin(n=2, probability=0.75, observed=0.5)]
+    """
+    bins, points = bins_of(probability), []
+    for number in np.unique(bins):
+        inside = bins == number
+        means = (round(float(values[inside].mean()), 12) for values in (probability, truth))
+        points.append(ReliabilityBin(int(inside.sum()), *means))
+    return points
+
+
+def calibration_metrics(prefix: str, case: Ints, truth: Bools, probability: Floats) -> list[Metric]:
+    """The Brier score, and the calibration error with its reliability curve."""
+
+    def add_curve(figure: Figure) -> None:
+        figure.reliability = reliability_curve(truth, probability)
+
+    error = calibration_error(case, truth, probability)
+    return [
+        Metric(BRIER.prefixed(prefix), brier_score(case, truth, probability), case),
+        Metric(ECE.prefixed(prefix), error, case, annotate=add_curve),
+    ]

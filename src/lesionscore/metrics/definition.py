@@ -1,0 +1,51 @@
+"""What a metric is called and how to read it, before any data. This module is light."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+Direction = Literal["higher", "lower"]
+# COCO's figures and the SAFE ones are shown apart from the rest (MET-6).
+Family = Literal["main", "coco", "safe"]
+
+SHARE = "share"
+KAPPA = "kappa"
+ERROR = "relative error"
+PER_CASE = "per case"
+POINTS = "points"
+LENGTH = "mm"  # a result in pixels says px in its place
+NOT_TESTED = "not tested"
+
+
+@dataclass(frozen=True)
+class Definition:
+    """`direction` is the better one. `partner` is the metric to show beside it (MET-13)."""
+
+    name: str
+    clause: str
+    unit: str = SHARE
+    direction: Direction = "higher"
+    partner: str | None = None
+    family: Family = "main"
+
+    def prefixed(self, prefix: str) -> "Definition":
+        """The same metric for one label or sub-task.
+
+        >>> Definition("sensitivity", "MET-5", partner="ppv").prefixed("bone_").partner
+        'bone_ppv'
+        """
+        partner = self.partner and prefix + self.partner
+        return replace(self, name=prefix + self.name, partner=partner)
+
+    def in_unit(self, unit: str) -> "Definition":
+        """The same metric where lengths are in `unit`."""
+        return replace(self, unit=unit) if self.unit == LENGTH else self
+
+    @property
+    def fits_a_score(self) -> bool:
+        """Whether it can be turned into points from 0 to 1 (TOT-1)."""
+        return self.unit in (SHARE, KAPPA, ERROR)
+
+
+def coco_definition(name: str) -> Definition:
+    """COCO's figures never share a name or a table with ours (MET-6)."""
+    return Definition(f"coco_{name}", "coco", family="coco")

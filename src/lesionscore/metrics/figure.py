@@ -1,0 +1,44 @@
+"""A metric's value in a result."""
+
+from typing import Literal
+
+import msgspec
+
+from lesionscore.metrics.definition import NOT_TESTED, Direction, Family
+
+Caution = Literal["small_sample", "near_limit"]
+
+
+class ReliabilityBin(msgspec.Struct, frozen=True):
+    """One point of the reliability curve (MET-21)."""
+
+    n: int
+    probability: float  # the mean of those given
+    observed: float  # the share that was positive
+
+
+class Figure(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """An entry under `metrics` in `scores.json`. A value that is None has a `reason`."""
+
+    value: float | None
+    ci_low: float | None
+    ci_high: float | None
+    n: int
+    unit: str
+    clause: str
+    direction: Direction
+    partner: str | None = None
+    family: Family = "main"
+    reason: str | None = None
+    # Of a FROC level: the lowest confidence that stays within it.
+    threshold: float | msgspec.UnsetType | None = msgspec.UNSET
+    reliability: list[ReliabilityBin] = []
+    caution: list[Caution] = []
+    undefined_resamples: int | None = None
+
+    @property
+    def is_tested(self) -> bool:
+        return self.reason != NOT_TESTED
+
+
+Figures = dict[str, Figure]

@@ -1,0 +1,53 @@
+"""What the public protocols share. Each is a track whose rules are another scorer's."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from lesionscore.inputs.loose import loose_cases
+from lesionscore.matching import columns
+from lesionscore.matching.outcomes import Outcomes
+from lesionscore.scoring.estimate import estimate
+from lesionscore.scoring.result import Result
+from lesionscore.scoring.steps import finished, loose_provenance
+from lesionscore.tracks.base import Track
+
+
+class Protocol(Track):
+    """It reports its own scorer's figures, and no others."""
+
+    has_authenticity = False
+    keeps_case_order = True
+
+
+def protocol_cases(
+    ids: Sequence[str],
+    delivered: Sequence[bool],
+    table: Path | None,
+    encoding: str | None = None,
+    unit: str = "mm",
+) -> tuple[pl.DataFrame, list[str]]:
+    """The cases in the protocol's own order, with what a cases table says of each; and any notes."""
+    cases, notes = loose_cases(ids, table, encoding)
+    own = {
+        "case": pl.int_range(len(ids), eager=True),
+        "real": [True] * len(ids),
+        "unit": [unit] * len(ids),
+        "delivery": ["delivered" if is_there else "missing" for is_there in delivered],
+    }
+    return columns.with_declared(cases.hstack(pl.DataFrame(own)), columns.CASE), notes
+
+
+def protocol_result(
+    protocol: Protocol,
+    outcomes: Outcomes,
+    inputs: Sequence[Path | None],
+    resamples: int,
+    counts: dict[str, int],
+    notes: Sequence[str] = (),
+) -> Result:
+    """Estimate as for any track. `counts` are of what the protocol left out before matching."""
+    scores = estimate(protocol, outcomes, loose_provenance(protocol, inputs))
+    scores.counts |= counts
+    return finished(protocol, outcomes, scores, resamples, notes=notes)

@@ -1,0 +1,43 @@
+"""The `bootstrap` stage: the intervals and the case-level files, for every current model."""
+
+import shutil
+from pathlib import Path
+
+from lesionscore.errors import Rejected
+from lesionscore.formats.documents import write_json
+from lesionscore.formats.files import write_atomically
+from lesionscore.repository.pipeline.each_model import Model, for_each_model
+from lesionscore.repository.pipeline.stage_folder import prune
+from lesionscore.repository.storage.layout import DETAILS, TEST_DETAILS, details_of, problems_path
+from lesionscore.repository.storage.params import load_params
+from lesionscore.scoring.result import SCORES
+from lesionscore.scoring.steps import finished
+from lesionscore.scoring.stored_outcomes import load_outcomes
+from lesionscore.scoring.stored_scores import parse_scores
+
+
+def run(root: Path) -> None:
+    settings = load_params(root).scoring
+    index = for_each_model(
+        root, "bootstrap", _finish, after="metrics", settings=settings, into_details=True
+    )
+    for unit, item in index.items.items():
+        if item.status in ("rejected", "failed"):
+            shutil.rmtree(root / details_of(unit), ignore_errors=True)
+            write_atomically(
+                root / problems_path(unit), item.error or f"{Rejected(item.problems)}\n"
+            )
+    for tracked in (DETAILS, TEST_DETAILS):
+        prune(root / tracked.folder, index.items)
+
+
+def _finish(model: Model, folder: Path) -> None:
+    estimated, settings = model.output_of("metrics"), model.params.scoring
+    _, outcomes = load_outcomes(estimated)
+    scores = parse_scores((estimated / SCORES).read_bytes(), SCORES)
+    finished(model.package.track, outcomes, scores, settings.resamples, settings.seed).write(folder)
+    write_json(model.output_of("bootstrap") / SCORES, scores)
+    if model.submission.withdrawn:
+        write_atomically(
+            folder / "withdrawn_cases.txt", "\n".join(model.submission.withdrawn) + "\n"
+        )

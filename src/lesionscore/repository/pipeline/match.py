@@ -1,0 +1,17 @@
+"""The `match` stage: the `match` step, for every current model."""
+
+from pathlib import Path
+
+from lesionscore.repository.pipeline.each_model import Model, for_each_model
+from lesionscore.scoring.align import Aligned
+from lesionscore.scoring.match import match
+from lesionscore.scoring.stored_outcomes import save_outcomes
+
+
+def run(root: Path) -> None:
+    for_each_model(root, "match", _match, after="resample")
+
+
+def _match(model: Model, folder: Path) -> None:
+    outcomes = match(model.package, model.submission, Aligned.load(model.output_of("resample")))
+    save_outcomes(folder, model.package.rules, outcomes)

@@ -1,0 +1,30 @@
+"""The `metrics` stage: the `measure` step and the estimates, for every current model."""
+
+from pathlib import Path
+
+from lesionscore.formats.documents import write_json
+from lesionscore.repository.pipeline.each_model import Model, for_each_model
+from lesionscore.scoring.align import Aligned
+from lesionscore.scoring.estimate import estimate
+from lesionscore.scoring.measure import measure
+from lesionscore.scoring.result import SCORES
+from lesionscore.scoring.steps import provenance_of
+from lesionscore.scoring.stored_outcomes import load_outcomes, save_outcomes
+
+
+def run(root: Path) -> None:
+    for_each_model(root, "metrics", _measure_and_estimate, after="match")
+
+
+def _measure_and_estimate(model: Model, folder: Path) -> None:
+    package, submission, spacing = model.package, model.submission, model.params.spacing
+    aligned, (_, matched) = (
+        Aligned.load(model.output_of("resample")),
+        load_outcomes(model.output_of("match")),
+    )
+    outcomes = measure(package, submission, aligned, matched, model.runner, spacing)
+    save_outcomes(folder, package.rules, outcomes)
+    write_json(
+        folder / SCORES,
+        estimate(package.track, outcomes, provenance_of(package, submission, spacing)),
+    )

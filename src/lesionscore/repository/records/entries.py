@@ -1,0 +1,167 @@
+"""The kinds of entry in the ledger. None ever holds a case id."""
+
+import msgspec
+
+from lesionscore.scoring.scores import InputKind
+
+FORMAT = 1
+
+
+class Entry(msgspec.Struct, kw_only=True, tag_field="kind"):
+    """The ledger fills in `id` and `time`. The id orders entries, since clocks differ."""
+
+    format: int = FORMAT
+    id: str = ""
+    time: str = ""
+
+
+class TrackEntry(Entry, kw_only=True):
+    track: str
+
+
+class PackageFigures(msgspec.Struct, frozen=True):
+    """What is kept of a package, to compare its next version with."""
+
+    cases: int = 0
+    patients: int = 0
+    lesions: int = 0
+    median_size: float = 0.0
+    centres: int = 0
+    smallest_centre: int = 0
+    cases_sha256: str = ""
+
+
+class PackagePushed(TrackEntry, kw_only=True, tag="package"):
+    set: str
+    name: str
+    sha256: str
+    rules: str
+    rules_sha256: str
+    guideline: str
+    figures: PackageFigures
+    reason: str | None
+
+
+class SubmissionPushed(TrackEntry, kw_only=True, tag="submission"):
+    set: str
+    team: str
+    model: str
+    sha256: str
+    pushed_for: str
+    checkpoint_sha256: str | None
+    trained_at: str | None
+    look: int | None  # which run of the model on a test set it is
+    reason: str | None
+
+
+class Rejection(TrackEntry, kw_only=True, tag="rejection"):
+    of: InputKind
+    sha256: str
+    codes: list[str]
+    by: str = ""
+
+
+class Retirement(TrackEntry, kw_only=True, tag="retirement"):
+    name: str
+    sha256: str
+    reason: str | None
+
+
+class DeliveryFailures(msgspec.Struct):
+    missing_cases: int
+    invalid_cases: int
+
+
+class ModelFailures(msgspec.Struct):
+    missed: int
+    false_positives: int
+
+
+class ScoreRecorded(TrackEntry, kw_only=True, tag="score"):
+    unit: str
+    package: str | None
+    submission_sha256: str | None
+    values_sha256: str
+    changed: bool
+    metric: str | None
+    value: float | None
+    before: float | None
+    delivery_failures: DeliveryFailures
+    model_failures: ModelFailures
+
+
+class Registration(TrackEntry, kw_only=True, tag="registration"):
+    rules: str
+    rules_sha256: str
+    penalties: dict[str, str]
+    primary: str
+    nulls: str
+    guideline: str
+    test_freeze: str
+    threshold_rule: str
+    reason: str | None
+
+
+class ThresholdChosen(TrackEntry, kw_only=True, tag="threshold"):
+    team: str
+    model: str
+    package_sha256: str
+    submission_sha256: str
+    rule: str
+    threshold: float
+
+
+class ExampleSeen(TrackEntry, kw_only=True, tag="example"):
+    sha256: str
+    change: str
+    passes: bool
+    codes: list[str]
+
+
+class Freeze(ExampleSeen, kw_only=True, tag="freeze"):
+    """An example that differs from the one before."""
+
+
+class Unfreeze(TrackEntry, kw_only=True, tag="unfreeze"):
+    downtime_seconds: float
+    reason: str | None
+
+
+class Reachability(TrackEntry, kw_only=True):
+    """The source of a track's example went down, or came back."""
+
+
+class Unreachable(Reachability, kw_only=True, tag="unreachable"):
+    cause: str
+
+
+class Reachable(Reachability, kw_only=True, tag="reachable"):
+    pass
+
+
+class AlertsDelivered(Entry, kw_only=True, tag="delivery"):
+    alerts: list[str]  # each is an entry's id, @, and a channel
+
+
+AnyEntry = (
+    PackagePushed
+    | SubmissionPushed
+    | Rejection
+    | Retirement
+    | ScoreRecorded
+    | Registration
+    | ThresholdChosen
+    | ExampleSeen
+    | Freeze
+    | Unfreeze
+    | Unreachable
+    | Reachable
+    | AlertsDelivered
+)
+
+
+def failures_of(counts: dict[str, int]) -> tuple[DeliveryFailures, ModelFailures]:
+    """What was not delivered, apart from what the model got wrong."""
+    delivery = DeliveryFailures(counts.get("missing_cases", 0), counts.get("invalid_cases", 0))
+    missed = counts.get("fn", 0) - counts.get("fn_undelivered", 0)
+    return delivery, ModelFailures(missed, counts.get("fp", 0))

@@ -1,0 +1,64 @@
+"""What a rule file need not say. Filling it in leaves the file's hash as it was."""
+
+import msgspec
+
+from lesionscore.rules.model import Attribute, Rules, Setting, Value
+from lesionscore.rules.task import Matching
+from lesionscore.rules.task_wording import task_checklist, task_clauses
+from lesionscore.rules.values import SharedValues
+
+# Bounds of the size strata. They never change, since files in use rely on them.
+VOLUME_BOUNDS = [100.0, 1000.0, 10000.0]
+AREA_BOUNDS = [30.0, 300.0]
+PIXEL_AREA_BOUNDS = [1024.0, 9216.0]
+DIAMETER_BOUNDS = [6.0, 10.0, 30.0]
+
+
+def with_defaults(rules: Rules, released: Rules | None) -> Rules:
+    """A built-in track's later version takes what it omits from `released`, its v1."""
+    checklist, clauses, values = {}, {}, {}
+    if released:
+        checklist, values = released.checklist, released.values
+        cited = {entry.clause for name, entry in values.items() if name not in rules.values}
+        clauses = {name: clause for name, clause in released.clauses.items() if name in cited}
+        # A translation describes its own text, and no other.
+        if "matching" in rules.checklist:
+            checklist = {key: text for key, text in checklist.items() if key != "matching_zh"}
+    elif rules.matching:
+        checklist, clauses = task_checklist(rules.matching), task_clauses(rules.matching)
+        values = task_values(rules.matching)
+    return msgspec.structs.replace(
+        rules,
+        stated_sha256=rules.sha256,
+        checklist=checklist | rules.checklist,
+        clauses=clauses | rules.clauses,
+        values=values | rules.values,
+        attributes={name: _with_measure(name, field) for name, field in rules.attributes.items()},
+    )
+
+
+def task_values(matching: Matching) -> dict[str, Value]:
+    """The values of a declared task that says nothing else."""
+    shared = SharedValues()
+    areas = PIXEL_AREA_BOUNDS if matching.units == "px" else AREA_BOUNDS
+    settings: dict[str, tuple[str, Setting]] = {
+        "curve_matching": ("GEN-9", shared.curve_matching),
+        "binary_cut": ("GEN-11", shared.binary_cut),
+        "fp_levels": ("MET-7", [*shared.fp_levels]),
+    }
+    if matching.geometry == "point":
+        settings["size_bounds"] = "MET-12", [*DIAMETER_BOUNDS]
+    else:
+        settings["area_bounds"] = "MET-12", [*areas]
+        if matching.geometry != "polygon":
+            settings["size_bounds"] = "MET-12", [*VOLUME_BOUNDS]
+    return {name: Value(value=value, clause=clause) for name, (clause, value) in settings.items()}
+
+
+def _with_measure(name: str, attribute: Attribute) -> Attribute:
+    """Format 1 had no `measure`. Its files said which by the end of the overlap's name."""
+    if attribute.kind == "overlap" and attribute.measure is None:
+        for measure in ("dice", "iou"):
+            if name.endswith(measure):
+                return msgspec.structs.replace(attribute, measure=measure)
+    return attribute

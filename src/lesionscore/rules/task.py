@@ -1,0 +1,148 @@
+"""The `matching` block of a task that a site declares (TASK-1 to TASK-7)."""
+
+import math
+from collections.abc import Iterator
+from typing import Annotated, Literal, get_args
+
+import msgspec
+
+from lesionscore.errors import WrongUsage
+from lesionscore.rules.values import Size, not_rising
+from lesionscore.spelling import folded
+
+Geometry = Literal["mask", "box", "point", "polygon"]
+Measure = Literal["iou", "dice", "overlap", "distance", "radius", "inside"]
+Pairing = Literal["hungarian", "greedy", "any"]
+Units = Literal["mm", "px"]
+
+CLASS = "class"  # the attribute that holds a lesion's class (TASK-7)
+OVERLAP_MEASURES = ("iou", "dice", "overlap")
+WITHOUT_LIMIT = ("overlap", "inside")
+HIT_FORMS = "iou=0.5, dice=0.5, overlap, distance=5, radius=1 or inside"
+
+Fault = tuple[str, str]  # a cause, and its fix
+
+
+class Hit(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """One way in which a prediction can hit a reference lesion (TASK-3).
+
+    With `tiers`, which are bounds of the reference's size, `limit` is a list that is one longer.
+    `floor` and `ceiling` bound the limit. For `radius` they bound the distance that it gives.
+    """
+
+    measure: Measure
+    limit: Size | list[Size] | None = None
+    tiers: list[Size] = []
+    floor: Size | None = None
+    ceiling: Size | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Hit":
+        """A hit rule as the command line writes it.
+
+        >>> Hit.parse("iou=0.25").limit, Hit.parse("inside").measure
+        (0.25, 'inside')
+        """
+        measure, equals, limit = (part.strip() for part in text.lower().partition("="))
+        try:
+            fields = {"measure": measure, "limit": float(limit) if equals else None}
+            return msgspec.convert(fields, cls)
+        except ValueError:
+            raise WrongUsage(f"{text!r} is not a hit rule. Write {HIT_FORMS}.") from None
+
+    @property
+    def limits(self) -> list[float]:
+        """The limit of each tier."""
+        if self.limit is None:
+            return []
+        return self.limit if isinstance(self.limit, list) else [self.limit]
+
+    @property
+    def depends_on_scale(self) -> bool:
+        """Whether the rule would give other hits in pixels than in mm."""
+        bounded = self.floor is not None or self.ceiling is not None
+        return (
+            bool(self.tiers) or self.measure == "distance" or (self.measure == "radius" and bounded)
+        )
+
+    def faults(self) -> Iterator[Fault]:
+        name = f"the hit rule `{self.measure}`"
+        if self.measure in WITHOUT_LIMIT:
+            if self != Hit(self.measure):
+                yield f"{name} takes no limit", f"write `{self.measure}` alone"
+            return
+        if len(self.limits) != len(self.tiers) + 1:
+            count = (
+                "one limit"
+                if not self.tiers
+                else f"{len(self.tiers) + 1} limits, one for each tier"
+            )
+            yield f"{name} needs {count}", f"write it like {HIT_FORMS}"
+        bounds = [bound for bound in (self.floor, self.ceiling) if bound is not None]
+        if self.measure in OVERLAP_MEASURES and not all(0 < x <= 1 for x in self.limits + bounds):
+            yield f"{name} needs a limit above 0 and at most 1", "for any overlap, write `overlap`"
+        if bounds != sorted(bounds):
+            yield f"{name} has its floor above its ceiling", "swap them"
+        for cause in not_rising("tiers", self.tiers):
+            yield cause, "sort it"
+
+
+class Matching(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How a declared task finds and pairs lesions. A default never changes."""
+
+    geometry: Geometry
+    hit: Annotated[list[Hit], msgspec.Meta(min_length=1)]
+    # Of boxes and points. If it is left out, each package's own table decides.
+    dimensions: Literal[2, 3] | None = None
+    units: Units = "mm"
+    lesions: Literal["component", "label"] = "component"
+    connectivity: Literal[6, 18, 26] = 26
+    pairing: Pairing = "hungarian"
+    extra_hits: Literal["fp", "ignore"] = "fp"
+    min_size: Size = 0.0
+    # Lesions match within the attribute `class`.
+    classes: bool = False
+    # The class that each value of a label map stands for.
+    class_labels: dict[str, Annotated[int, msgspec.Meta(gt=0)]] = {}
+    authenticity: bool = False
+
+    def uses(self, *measures: Measure) -> bool:
+        return any(hit.measure in measures for hit in self.hit)
+
+    @property
+    def depends_on_scale(self) -> bool:
+        return self.min_size > 0 or any(hit.depends_on_scale for hit in self.hit)
+
+    @property
+    def needs_diameters(self) -> bool:
+        """Whether each reference point must give its size."""
+        by_size = self.uses("radius", "inside") or any(hit.tiers for hit in self.hit)
+        return self.geometry == "point" and (by_size or self.min_size > 0)
+
+    def faults(self) -> Iterator[Fault]:
+        for hit in self.hit:
+            yield from hit.faults()
+        if self.geometry == "point" and self.uses("iou", "dice", "overlap"):
+            yield "points cannot overlap", "use distance=X, radius=X or inside"
+        if self.geometry == "polygon" and self.dimensions == 3:
+            yield "a polygon has two dimensions", "use masks or boxes in 3-D"
+        if self.geometry != "mask" and (self.lesions, self.connectivity) != ("component", 26):
+            yield "`lesions` and `connectivity` apply to label maps only", "leave them out"
+        if len(set(self.class_labels.values())) < len(self.class_labels):
+            yield "two classes have one label", "give each class its own"
+        if not math.isfinite(self.min_size):
+            yield "`min_size` is not a number", "give a size, or leave it out"
+
+
+def geometry_of(text: str) -> tuple[Geometry, Literal[2, 3] | None]:
+    """A geometry as the command line writes it, and its dimensions if it states them.
+
+    >>> geometry_of("box"), geometry_of("box3d")
+    (('box', None), ('box', 3))
+    """
+    endings: dict[str, Literal[2, 3] | None] = {"": None, "2d": 2, "3d": 3}
+    for geometry in get_args(Geometry):
+        for ending, dimensions in endings.items():
+            if folded(text) == geometry + ending:
+                return geometry, dimensions
+    raise WrongUsage(f"{text!r} is not a geometry. Choose from mask, box, point and polygon.")

@@ -1,0 +1,197 @@
+"""Mask metrics of arrays in memory: label maps or channels, one pair or a batch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lesionscore.errors import Unusable, blaming
+from lesionscore.formats.masks import white_as_one
+from lesionscore.geometry.encoding import Voxels
+from lesionscore.geometry.grid import Grid
+from lesionscore.geometry.mask import LabelMap, Mask
+from lesionscore.metrics.mask_metrics import measure_masks
+from lesionscore.scoring.array_scores import ArrayScores, BatchScores, LabelScores, MaskScores
+
+Array = NDArray[Any]
+# Each label's mask. Those of channels may overlap.
+Masks = dict[int, Mask]
+
+
+@dataclass(frozen=True)
+class ArrayOptions:
+    spacing: list[float]
+    labels: list[int]
+    groups: dict[str, list[int]]
+    threshold: float | None
+    tolerance: float
+
+    @classmethod
+    def of(
+        cls,
+        spacing: ArrayLike,
+        labels: ArrayLike,
+        groups: Mapping[str, ArrayLike],
+        threshold: float | None,
+        tolerance: float,
+    ) -> "ArrayOptions":
+        """From lists, NumPy values or tensors alike."""
+
+        def whole(values: ArrayLike) -> list[int]:
+            return [int(value) for value in as_array(values).ravel()]
+
+        with blaming("the arrays"):
+            steps = as_array(spacing).astype(float).ravel().tolist()
+            members = {str(name): whole(values) for name, values in groups.items()}
+            return cls(steps, whole(labels), members, threshold, float(tolerance))
+
+
+def as_array(values: Any) -> Array:
+    """An array, a list or a CPU tensor as a NumPy array, without a copy where it can be helped."""
+    if hasattr(values, "detach"):
+        if values.device.type != "cpu":
+            raise Unusable(f"a tensor is on {values.device}", "move it with .cpu()")
+        values = values.detach()
+        # NumPy has no bfloat16.
+        if values.is_floating_point() and values.element_size() < 4:
+            values = values.float()
+    if isinstance(values, list | tuple) and any(hasattr(part, "detach") for part in values):
+        values = [as_array(part) for part in values]
+    try:
+        array = np.asarray(list(values) if isinstance(values, set | range) else values)
+    except ValueError:
+        raise Unusable("the samples differ in shape", "score each one on its own") from None
+    if array.dtype.kind not in "biuf":
+        raise Unusable(f"an array holds {array.dtype}, and not numbers", "give arrays of labels")
+    return array
+
+
+def score_array_pair(
+    reference: ArrayLike,
+    prediction: ArrayLike,
+    options: ArrayOptions,
+    *,
+    batch: bool | None,
+    channels: bool | None,
+) -> ArrayScores:
+    """See `api.score_arrays`."""
+    with blaming("the arrays"):
+        sides, rank = [as_array(reference), as_array(prediction)], len(options.spacing)
+        leading = [side.ndim - rank for side in sides]
+        shapes = f"the shapes are {sides[0].shape} and {sides[1].shape}, with {rank} spacings"
+        is_one_grid = sides[0].shape[-rank:] == sides[1].shape[-rank:]
+        if rank not in (2, 3) or not is_one_grid or not all(0 <= count <= 2 for count in leading):
+            raise Unusable(
+                shapes, "give two arrays of one 2-D or 3-D shape, and a spacing for each axis"
+            )
+
+        is_batch = _is_batch(sides, leading, batch, channels, options.threshold)
+        if not all(is_batch <= count <= 1 + is_batch for count in leading):
+            raise Unusable(
+                shapes, "give each as (samples, channels, …), and say batch= or channels="
+            )
+        # From here, every side has an axis of samples and one of channels.
+        sides = [side if is_batch else side[None] for side in sides]
+        truth, predicted = (side if side.ndim == rank + 2 else side[:, None] for side in sides)
+        if len(truth) != len(predicted) or (
+            min(truth.shape[1], predicted.shape[1]) > 1 and truth.shape[1] != predicted.shape[1]
+        ):
+            raise Unusable(shapes, "give both the same number of samples, and of channels")
+        has_background = _has_background(truth, predicted)
+        scores = BatchScores(
+            _score_sample(*sample, options, has_background)
+            for sample in zip(truth, predicted, strict=True)
+        )
+    return scores if is_batch else scores[0]
+
+
+def _is_one_hot(channels: Array, axis: int) -> bool:
+    is_binary = bool(((channels == 0) | (channels == 1)).all())
+    return is_binary and channels.shape[axis] > 1 and bool((channels.sum(axis=axis) == 1).all())
+
+
+def _is_batch(
+    sides: list[Array],
+    leading: list[int],
+    batch: bool | None,
+    channels: bool | None,
+    threshold: float | None,
+) -> bool:
+    if batch is not None:
+        return batch
+    if max(leading) != 1:
+        return max(leading) == 2
+    if channels is not None:
+        return not channels
+    if min(leading) == 0 or any(_is_one_hot(side, 0) for side in sides):
+        return False
+    if sides[0].max(initial=0) > 1 and not (threshold or 0) > 1:
+        return True
+    cause = f"the first axis of {sides[0].shape} could hold samples, channels or slices"
+    raise Unusable(cause, "say batch=True or channels=True, or give a spacing for that axis too")
+
+
+def _has_background(truth: Array, predicted: Array) -> bool:
+    """Whether channel 0 is background. It is if the channels share out every voxel, or meet a label map."""
+    if truth.shape[1] > 1:
+        return _is_one_hot(truth, 1) or predicted.shape[1] == 1
+    return True
+
+
+def _score_sample(
+    truth: Array, predicted: Array, options: ArrayOptions, has_background: bool
+) -> LabelScores:
+    spacing = options.spacing
+    if truth[0].flags.f_contiguous and predicted[0].flags.f_contiguous:
+        # The runs then follow the memory, and nothing is copied.
+        truth, predicted, spacing = (
+            *(np.moveaxis(side.T, -1, 0) for side in (truth, predicted)),
+            spacing[::-1],
+        )
+    grid = Grid((*truth.shape[:0:-1], 1)[:3], (*spacing[::-1], 1.0)[:3]).checked()
+
+    def labels_of(array: Array, threshold: float | None = None) -> LabelMap:
+        return Voxels.of_array(array, grid).labels(threshold)
+
+    def masks_of(channels: Array, threshold: float | None) -> Masks:
+        if len(channels) == 1:
+            return labels_of(channels[0], threshold).masks
+        maps = {
+            k: labels_of(channel, threshold)
+            for k, channel in enumerate(channels)
+            if k or not has_background
+        }
+        if any(len(labels.masks) > 1 for labels in maps.values()):
+            raise Unusable(
+                "a channel holds several labels", "give one-hot channels, or say batch=True"
+            )
+        return {label: labels.select() for label, labels in maps.items()}
+
+    if len(truth) == len(predicted) == 1:
+        first, second = labels_of(truth[0]), labels_of(predicted[0], options.threshold)
+        if options.threshold is not None:
+            first = first.select().labelled()
+        return _scored(
+            white_as_one(first, second).masks, white_as_one(second, first).masks, grid, options
+        )
+    return _scored(masks_of(truth, None), masks_of(predicted, options.threshold), grid, options)
+
+
+def _scored(reference: Masks, prediction: Masks, grid: Grid, options: ArrayOptions) -> LabelScores:
+    def union(masks: Masks, labels: list[int]) -> Mask:
+        parts = [masks[label] for label in labels if label in masks] or [Mask.empty(grid)]
+        return (
+            parts[0]
+            if len(parts) == 1
+            else Mask.from_runs(grid, np.vstack([part.runs for part in parts]))
+        )
+
+    scores, labels = LabelScores(), options.labels or sorted({*reference, *prediction})
+    for name, members in ({str(label): [label] for label in labels} | options.groups).items():
+        if values := measure_masks(
+            union(reference, members), union(prediction, members), options.tolerance
+        ):
+            scores[name] = MaskScores(**values)
+    return scores

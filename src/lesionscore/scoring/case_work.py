@@ -1,0 +1,158 @@
+"""The work on one case's masks, as it runs in a worker."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lesionscore.errors import Problems, Rejected, blaming
+from lesionscore.formats.compact import pack, unpack
+from lesionscore.formats.masks import white_as_one
+from lesionscore.geometry.mask import LabelMap, Mask
+from lesionscore.geometry.resampling import REORIENTED, RESAMPLED, UNCHANGED, on_common_spacing
+from lesionscore.inputs.case_masks import CaseMasks, case_masks, read_files
+from lesionscore.scoring.align import AlignedCase, AlignJob, Overlap
+from lesionscore.scoring.measure import MeasuredCase, MeasureJob
+from lesionscore.tracks.base import Track
+
+
+@dataclass(frozen=True)
+class CaseLesions:
+    """Both sides' lesions on one grid: the compact form that `align` hands on."""
+
+    reference: list[Mask]
+    predictions: list[Mask]
+
+    def pack(self) -> bytes:
+        maps = {
+            f"{side} {number}": mask.labelled()
+            for side, masks in vars(self).items()
+            for number, mask in enumerate(masks)
+        }
+        return pack(maps) if maps else b""
+
+    @classmethod
+    def of(cls, job: AlignJob, packed: bytes | None) -> "CaseLesions":
+        """A cache may be emptied at any time, so the compact form is made again if it has gone."""
+        packed = packed or align_case(job)[1]
+        sides: dict[str, list[Mask]] = {"reference": [], "predictions": []}
+        for name, labels in (unpack(packed) if packed else {}).items():
+            sides[name.split()[0]].append(Mask(labels.grid, labels.runs))
+        return cls(**sides)
+
+
+def align_case(job: AlignJob) -> tuple[AlignedCase, bytes]:
+    """Put both sides on one grid. The unit and the spacing are the reference's alone."""
+    track, fatal, invalid = job.track, Problems(), Problems()
+    with fatal.gathering():
+        stored = read_files(job.reference, job.setting)
+        reference = case_masks(track, job.reference, job.setting, stored)
+    # Whoever scores loose files has them at hand, and would rather mend one than lose its case.
+    delivered = None
+    with (fatal if job.prediction.loose else invalid).gathering():
+        delivered = read_files(job.prediction, job.setting)
+    if fatal:
+        return AlignedCase(fatal=list(fatal)), b""
+
+    prediction = CaseMasks()
+    if delivered is not None:
+        with invalid.gathering():
+            prediction = case_masks(track, job.prediction, job.setting, delivered, reference)
+    try:
+        with blaming(next(iter(job.reference.files), "masks"), job.reference.case_id):
+            case, lesions = _on_one_spacing(job, reference, prediction)
+    except Rejected as rejected:
+        return AlignedCase(fatal=rejected.problems), b""
+    case.problems = list(invalid)
+    return case, lesions.pack()
+
+
+def _on_one_spacing(
+    job: AlignJob, reference: CaseMasks, prediction: CaseMasks
+) -> tuple[AlignedCase, CaseLesions]:
+    actions, grids = set(prediction.actions), []
+
+    def on_common(maps: list[LabelMap]) -> list[LabelMap]:
+        if moved := on_common_spacing(maps, job.spacing):
+            actions.add(RESAMPLED)
+        return moved or maps
+
+    # Lesions are matched on the reference's own grid. A common spacing is for their surfaces.
+    maps = on_common([mask.labelled() for mask in reference.lesions + prediction.lesions])
+    masks, count = [Mask(labels.grid, labels.runs) for labels in maps], len(reference.lesions)
+    lesions = CaseLesions(masks[:count], masks[count:])
+    grids += [mask.grid for mask in lesions.reference]
+
+    regions = []
+    for name, truth in reference.regions.items():
+        predicted = prediction.regions.get(name) or Mask.empty(truth.grid).labelled()
+        truth, predicted = on_common(
+            [white_as_one(truth, predicted), white_as_one(predicted, truth)]
+        )
+        regions += job.track.score_regions(name, truth, predicted)
+        grids.append(truth.grid)
+
+    case = AlignedCase(
+        shapes=prediction.shapes,
+        overlaps=_overlaps(job.track, reference.lesions, prediction.lesions),
+        regions=regions if reference.regions else None,
+        unlisted_labels=prediction.unlisted_labels,
+        spacing=reference.own_spacing,
+        prediction_spacing=prediction.own_spacing,
+        action=min(actions, key=[RESAMPLED, REORIENTED, UNCHANGED].index, default=None),
+        clipped=prediction.clipped,
+    )
+    if grids:
+        case.scored_spacing, case.unit = grids[0].spacing_text, grids[0].unit
+    return case, lesions
+
+
+def _overlaps(
+    track: Track, reference: Sequence[Mask], predictions: Sequence[Mask]
+) -> list[Overlap]:
+    """Of every pair whose bounding boxes meet."""
+    present = [number for number, mask in enumerate(predictions) if mask.voxels]
+    bounds = np.array([predictions[number].bounds for number in present]).reshape(-1, 2, 3)
+    found = []
+    for number, lesion in enumerate(reference):
+        if not lesion.voxels:
+            continue
+        first, last = lesion.bounds
+        for at in np.flatnonzero(((bounds[:, 0] <= last) & (bounds[:, 1] >= first)).all(axis=1)):
+            mark = predictions[present[at]]
+            inside = track.tests_inside and lesion.holds(mark.centre)
+            found.append(Overlap(number, present[at], *track.overlap(lesion, mark), inside))
+    return found
+
+
+def measure_case(job: MeasureJob) -> tuple[MeasuredCase, bytes]:
+    """The surface distances of the matched pairs, and a slice of each lesion to draw."""
+    case, track = CaseLesions.of(job.source, job.packed), job.source.track
+    surfaces = [
+        track.surface(case.reference[lesion], case.predictions[mark])
+        for lesion, mark in job.matches
+    ]
+    lesion_sketches = _sketches(case.reference, job.nearest_marks, case.predictions)
+    mark_sketches = _sketches(case.predictions, job.nearest_lesions, case.reference)
+    return MeasuredCase(surfaces, lesion_sketches, mark_sketches), b""
+
+
+def _sketches(masks: list[Mask], nearest: list[int | None], others: list[Mask]) -> list[str]:
+    """Each mask's runs on its largest slice, with those of its nearest on the same slice."""
+
+    def runs_on(mask: Mask, z: int) -> list[int]:
+        return [*mask.runs[mask.runs[:, 0] == z, 1:].ravel().tolist()]
+
+    sketches = []
+    for mask, other in zip(masks, nearest, strict=True):
+        z = int(mask.per_slice().argmax())
+        beside = [] if other is None else runs_on(others[other], z)
+        sketch = {
+            "z": z,
+            "spacing": mask.grid.spacing[:2],
+            "own": runs_on(mask, z),
+            "other": beside,
+        }
+        sketches.append(json.dumps(sketch, separators=(",", ":")))
+    return sketches

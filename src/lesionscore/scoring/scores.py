@@ -1,0 +1,100 @@
+"""`scores.json`, as a type. It never holds a case id, a clock time or a path."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import UNSET, UnsetType
+
+from lesionscore.metrics.figure import Figure, Figures
+
+FORMAT = 2
+DEFINITIONS = 1  # rises when a metric's meaning changes, so that `compare` can refuse
+Status = Literal["scored", "rejected", "failed", "pending"]
+InputKind = Literal["package", "submission"]
+
+
+class Provenance(msgspec.Struct, kw_only=True):
+    """What was scored, under which rules, and by which scorer."""
+
+    versioned: bool = True
+    synthetic: bool = False
+    package: str | None = None
+    package_sha256: str | None = None
+    set: str | None = None
+    labels: str | None = None
+    guideline: str | None = None
+    rules: str | None = None
+    rules_sha256: str | None = None
+    assumed: list[str] = []
+    team: str | None = None
+    model: str | None = None
+    submission_sha256: str | None = None
+    submission_rules: str | None = None
+    checkpoint_sha256: str | None = None
+    threshold: float | None = None
+    withdrawn_cases: int = 0
+    requested_spacing: list[float] = []
+    common_spacing: list[float] | None = None
+    # Of a `quick` result only.
+    inputs: list[str] | UnsetType = UNSET
+    groups: dict[str, list[int]] | UnsetType = UNSET
+    nsd_tolerance: float | UnsetType = UNSET
+    scorer: str | None = None
+    definitions: int | None = None
+    resamples: int | None = None
+    seed: int | None = None
+
+
+class GridSummary(msgspec.Struct):
+    """MET-13: the unit and spacing behind the distances."""
+
+    unit: str
+    spacing: str | None
+
+
+class Stratum(msgspec.Struct):
+    patients: int
+    metrics: Figures
+
+
+class Scores(msgspec.Struct, kw_only=True):
+    """A result's aggregates. One that is not `scored` has no metrics."""
+
+    format: int = FORMAT
+    track: str
+    status: Status = "scored"
+    rejected: InputKind | UnsetType = UNSET
+    codes: list[str] | UnsetType = UNSET
+    provenance: Provenance
+    headline: str | None = None  # the metric to show where there is room for one
+    hit_rule: str | None = None
+    grid: GridSummary | None = None
+    flags: list[str] = []
+    undelivered: list[str] = []  # the labelled attributes that no prediction carries (GEN-11)
+    counts: dict[str, int] = {}
+    metrics: Figures = {}
+    strata: dict[str, dict[str, Stratum]] = {}
+
+    @property
+    def values(self) -> dict[str, float | None]:
+        return {name: figure.value for name, figure in self.metrics.items()}
+
+    @property
+    def headline_figure(self) -> Figure | None:
+        return self.metrics[self.headline] if self.headline else None
+
+    @property
+    def has_lesions(self) -> bool:
+        return "tp" in self.counts
+
+
+def shared_metrics(*results: Scores) -> list[str]:
+    """The metrics that have a value in every result, in the order of the first."""
+    values = [scores.values for scores in results]
+    return [name for name in values[0] if all(each.get(name) is not None for each in values)]
+
+
+def shared_headline(*results: Scores) -> str | None:
+    """The first result's headline if all have a value for it, or else the first metric that does."""
+    shared = shared_metrics(*results)
+    return results[0].headline if results[0].headline in shared else next(iter(shared), None)

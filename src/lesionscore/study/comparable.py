@@ -1,0 +1,68 @@
+"""Whether some results rest on one reference and one set of rules, so that they can be compared."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from lesionscore.errors import Problem, Problems, refusal
+from lesionscore.geometry.boxes import BOX_3D, POINT
+from lesionscore.matching.outcomes import Outcomes
+from lesionscore.rules.model import Rules
+from lesionscore.scoring.result import Result
+
+
+def comparable(results: Mapping[str, Result]) -> dict[str, tuple[Rules, Outcomes]]:
+    """Each result's rules and outcomes. Raises `Rejected` with every way in which they differ."""
+    scored = {}
+    for name, result in results.items():
+        if not (result.rules and result.outcomes):
+            fix = "give a folder that --out named; a test set's results need the hidden remote"
+            raise refusal(name, "it holds no case-level outcomes", fix, code="policy")
+        scored[name] = result.rules, result.outcomes
+
+    first_name, *others = results
+    first, problems = results[first_name].summary.provenance, Problems()
+    for name in others:
+        source = results[name].summary.provenance
+        agrees = {
+            "rules": scored[name][0].sha256 == scored[first_name][0].sha256,
+            "metric definitions": source.definitions == first.definitions,
+            "common spacing": source.common_spacing == first.common_spacing,
+        }
+        if source.versioned and first.versioned:
+            agrees["package"] = source.package_sha256 == first.package_sha256
+        else:
+            agrees |= _same_reference(scored[name][1], scored[first_name][1])
+        for words in (words for words, is_same in agrees.items() if not is_same):
+            cause = f"it differs from {first_name} in its {words}"
+            problems.append(Problem("rule_mismatch", name, cause, "score both alike"))
+    problems.raise_any()
+    return scored
+
+
+def _same_reference(first: Outcomes, second: Outcomes) -> dict[str, bool]:
+    """Loose files have no hash, so they are known by their cases and their reference's shapes."""
+
+    def regions(outcomes: Outcomes) -> pl.DataFrame:
+        rows = outcomes.regions.filter(
+            ~pl.col("empty").is_in(["both", "reference"]).fill_null(False)
+        )
+        return rows.select("case", "label", "size")
+
+    def lesions(outcomes: Outcomes) -> pl.DataFrame:
+        return outcomes.main.lesions.select("case", *POINT, *BOX_3D, "size")
+
+    return {
+        "cases": first.cases["case_id"].equals(second.cases["case_id"]),
+        "patients": first.cases["patient_id"].equals(second.cases["patient_id"]),
+        "reference": all(_alike(part(first), part(second)) for part in (regions, lesions)),
+    }
+
+
+def _alike(first: pl.DataFrame, second: pl.DataFrame) -> bool:
+    """A result of an earlier format did not keep every column."""
+    known = [name for name in first.columns if first[name].count() and second[name].count()]
+    first, second = (
+        rows.select(known).with_columns(pl.col(pl.Float64).round(6)) for rows in (first, second)
+    )
+    return len(first) == len(second) and first.equals(second)
