@@ -12,16 +12,17 @@ from lesionscore.formats.files import folder_sha256
 from lesionscore.matching.outcomes import REASONS
 from lesionscore.report.page import DEPARTURES
 from lesionscore.report.rendering import ASSETS, Words
+from lesionscore.repository.storage.layout import DATA
 from lesionscore.repository.storage.params import load_params
-from lesionscore.repository.storage.store import DATA, pointer_text
+from lesionscore.repository.storage.store import pointer_text
 from lesionscore.rules.loading import load_rules
-from lesionscore.rules.names import NUMBERS
+from lesionscore.rules.names import BUILT_IN
 from lesionscore.scoring.words import FLAGS
 
 PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
 
 
-@pytest.mark.parametrize("track", NUMBERS)
+@pytest.mark.parametrize("track", BUILT_IN)
 def test_a_tracks_page_is_its_rule_file(track):
     page = runpy.run_path(ROOT / "docs" / "write_track_pages.py")["page"]
     assert (ROOT / "docs" / "tracks" / f"{track}.md").read_text("utf-8") == page(track)

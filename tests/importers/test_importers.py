@@ -14,8 +14,8 @@ from support.files import painted, write_image
 from lesionscore import api
 from lesionscore.formats.masks import read_labels
 from lesionscore.importers.templates import csv_text, example_tables
-from lesionscore.rules.names import NUMBERS
-from lesionscore.tracks.registry import load_track
+from lesionscore.rules.names import BUILT_IN
+from lesionscore.tracks.registry import Rulebook
 
 
 def imported(out, *arguments):
@@ -235,12 +235,14 @@ def test_chestx_det_reaches_a_chest_xray_score(public_data, tmp_path):
     assert result.values["map"] > 0.4
 
 
-@pytest.mark.parametrize("track", NUMBERS)
+@pytest.mark.parametrize("track", BUILT_IN)
 def test_a_template_filled_with_its_example_scores(tmp_path, track):
     lesionscore("template", track, "--out", tmp_path)
     package, submission = next(tmp_path.glob("t?-*")), tmp_path / f"{track}_my-team_my-model"
     for folder in (package, submission):
-        for stem, row in example_tables(load_track(track), predicted=folder is submission).items():
+        for stem, row in example_tables(
+            Rulebook().track(track), predicted=folder is submission
+        ).items():
             header = (folder / f"{stem}.csv").read_text().strip().split(",")
             (folder / f"{stem}.csv").write_text(csv_text(header, row))
         if (folder / "masks").is_dir():

@@ -16,14 +16,13 @@ from lesionscore.demo.authors import MODELS
 from lesionscore.demo.cohort import Cohort
 from lesionscore.execution import Runner
 from lesionscore.inputs.opening import opened_pair
-from lesionscore.matching.engine import rematched
 from lesionscore.metrics.detection import outcome_counts
 from lesionscore.scoring.steps import outcomes_of
-from lesionscore.tracks.registry import load_track
+from lesionscore.tracks.registry import Rulebook
 
 
 def example(folder, track):
-    cohort = Cohort(track)
+    cohort = Cohort(Rulebook().track(track), ANATOMY[track])
     return cohort.package(folder, "v1", cohort.truth), cohort.submission(folder, MODELS[0])
 
 
@@ -96,16 +95,13 @@ def test_only_content_matters(track, tmp_path):
 
 @pytest.mark.parametrize("track", ["lung", "breast", "chest_xray"])
 def test_each_per_threshold_point_is_what_that_threshold_scores_alone(track, tmp_path):
-    rules = load_track(
-        track,
-        "v2",
-        site_rules(tmp_path / "rules", track, {"value: single": "value: per_threshold"}),
-    )
-    with Runner(1) as runner, opened_pair(*example(tmp_path, track), runner, None) as pair:
+    site = site_rules(tmp_path / "rules", track, {"value: single": "value: per_threshold"})
+    rulebook = Rulebook(site)
+    with Runner(1) as runner, opened_pair(*example(tmp_path, track), runner, rulebook) as pair:
         outcomes = outcomes_of(*pair, runner)
-    gains = rematched(rules, outcomes, None).main.gains
+    gains = rulebook.track(track, "v2").matched_again(outcomes, None).main.gains
     for threshold in (0.2, 0.35, 0.5, 0.65, 0.8):
-        alone = outcome_counts(rematched(load_track(track), outcomes, threshold).main)
+        alone = outcome_counts(rulebook.track(track).matched_again(outcomes, threshold).main)
         assert gains.filter(pl.col("confidence") >= threshold).select("tp", "fp").sum().row(0) == (
             alone["tp"],
             alone["fp"],

@@ -14,7 +14,8 @@ from support.files import mark, nodule, write_package, write_submission
 
 from lesionscore.repository.records.history import history
 from lesionscore.repository.storage.checkout import Checkout
-from lesionscore.repository.storage.store import DATA, below
+from lesionscore.repository.storage.layout import DATA
+from lesionscore.repository.storage.store import below
 
 KILLS = 20 if "LESIONSCORE_SOAK" in os.environ else 2
 CASES = [f"c{number}" for number in range(KILLS + 3)]

@@ -10,7 +10,7 @@ from support.files import site_rules, write_package, write_submission
 
 from lesionscore import api
 from lesionscore.rules.loading import load_rules
-from lesionscore.rules.names import NUMBERS
+from lesionscore.rules.names import BUILT_IN
 
 FILES = {
     path.stem: YAML(typ="safe").load(path)
@@ -67,11 +67,11 @@ def test_every_clause_has_a_case():
         )
     )
     assert len(shared) == 13 + 14 + 6 + 4
-    clauses = shared.union(*(load_rules(track, "v1").clauses for track in NUMBERS))
+    clauses = shared.union(*(load_rules(track, "v1").clauses for track in BUILT_IN))
     assert {clause for case in CASES for clause in case.get("clauses", [])} == clauses
 
 
-@pytest.mark.parametrize("track", NUMBERS)
+@pytest.mark.parametrize("track", BUILT_IN)
 def test_every_track_has_a_hit_a_false_positive_and_an_invalid_format(track):
     shown = {case.get("shows") for case in CASES if case["track"] == track}
     assert shown >= {"true_positive", "false_positive", "invalid_format"}

@@ -79,7 +79,7 @@ def fragility(package: Package, submissions: Mapping[str, Submission], runner: R
     metric = shared_headline(*(estimate(track, own, Provenance()) for own in outcomes.values()))
     if metric is None:
         raise WrongUsage("This package gives no score that could be at stake.")
-    lesions: list[ChangedLesion] = []
+    lesions: list[FragileLesion] = []
     for name, submission in submissions.items() if track.has_lesions else ():
         nudged = list(_nudged_pairs(package, submission, outcomes[name], runner))
         lesions += _flipping(
