@@ -92,7 +92,7 @@ def test_a_spreadsheet_through_a_mapping(tmp_path):
     )
     folder = imported(tmp_path, "table", tmp_path / "t.csv", *options)
     package = api.check(folder)
-    assert package.lesions.select("case_id", "x", "diameter_mm", "malignant").rows() == [
+    assert package.lesions.select("case_id", "x", "diameter_mm", "attribute.malignant").rows() == [
         ("007", 1.5, 9.5, True)
     ]
     assert package.cases.select("case_id", "by.centre").rows() == [
@@ -304,5 +304,5 @@ def test_a_spreadsheets_classes_and_its_list_of_cases(tmp_path):
             tmp_path, "table", tmp_path / "t.csv", "--track", "chest_xray", "--reviewed", *options
         )
     )
-    assert package.lesions.select("finding", "ignore").rows() == [("Mass", False), (None, True)]
+    assert package.lesions.select("attribute.finding", "ignore").rows() == [("Mass", False), (None, True)]
     assert package.cases["patient_id"].to_list() == ["p", "p"]

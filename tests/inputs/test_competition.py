@@ -56,7 +56,7 @@ def test_thyroid_masks_must_pair_with_nodules(tmp_path, files, tp):
     result = api.score(package, tmp_path / "out", bootstrap=0)
     assert (result.counts["tp"], result.counts["invalid_cases"]) == (tp, 1 - tp)
     if tp:
-        assert result.outcomes.main.predictions.select("malignant", "location.7").row(
+        assert result.outcomes.main.predictions.select("attribute.malignant", "attribute.location.7").row(
             0
         ) == pytest.approx((0.1, 0.9))
 

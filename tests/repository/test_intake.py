@@ -7,6 +7,8 @@ from support.commands import clone, edit, git, lesionscore, new_repository, shar
 from support.files import mark, nodule, site_rules, write_package, write_submission
 
 from lesionscore import api
+from lesionscore.tracks.registry import Rulebook
+
 from lesionscore.execution import Runner
 from lesionscore.inputs.opening import opened_pair
 from lesionscore.repository.intake.register import departures
@@ -162,7 +164,7 @@ def test_one_changed_mask_recomputes_one_case(tmp_path, monkeypatch):
     def computed(submission):
         with (
             Runner(1, cache=tmp_path / "cache") as runner,
-            opened_pair(package, submission, runner, None) as pair,
+            opened_pair(package, submission, runner, Rulebook()) as pair,
         ):
             outcomes_of(*pair, runner)
         return runner.computed
@@ -228,7 +230,7 @@ def test_test_looks_and_threshold_choices_cannot_be_redone(root, tmp_path):
     lesionscore("push", test, submission := write_submission(tmp_path / "s", **own), cwd=root)
     late = write_submission(tmp_path / "late", rows=[mark("a", 0, 0.6)])
     assert "has had a test run" in lesionscore("threshold", validation, late, cwd=root)
-    assert departures(Ledger.read(root), api.score(test, submission, bootstrap=0).scores) == [
+    assert departures(Ledger.read(root), api.score(test, submission, bootstrap=0).summary) == [
         ("threshold", {"used": 0.6, "chosen": 0.5, "rule": "max_f1"})
     ]
     assert "run 2" in lesionscore(

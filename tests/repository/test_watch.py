@@ -51,7 +51,7 @@ def test_a_change_alerts_once_and_freezes_until_the_example_passes(tmp_path, web
     (alert,) = webhook.delivered
     assert "1 changed. Fields added: Landmarks. Fields removed: KeyPoints" in alert["message"]
     assert not any(
-        secret in json.dumps([alert, Ledger.read(root).entries])
+        secret in str([alert, Ledger.read(root).entries])
         for secret in ("patient-77", "1.2.3", "secret-token")
     )
 

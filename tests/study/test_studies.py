@@ -62,7 +62,7 @@ def test_diff_follows_lesions_that_were_numbered_anew(tmp_path):
         for mix in ((), ("labels",), ("submission",), ("labels", "submission"))
     }
     assert [
-        tuple(row[key] for key in ("side", "earlier_id", "lesion_id", "before", "after", "due_to"))
+        (row.side, row.earlier_id, row.lesion_id, row.before, row.after, row.due_to)
         for row in changed_lesions(results, ["labels", "submission"])
     ] == [
         ("reference", "1", "1", "fn", "absent", ["labels"]),

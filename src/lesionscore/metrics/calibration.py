@@ -25,6 +25,7 @@ def bins_of(probability: Floats) -> Ints:
 def brier_score(case: Ints, truth: Bools, probability: Floats) -> Compute:
     """The mean of (probability − truth)². It is undefined for an empty sample.
 
+    >>> from lesionscore.metrics.metric import Weights
     >>> score = brier_score(np.arange(2), np.array([True, False]), np.array([1.0, 0.5]))
     >>> score(Weights.once_each(2)).tolist()
     [0.125]
@@ -37,6 +38,7 @@ def calibration_error(case: Ints, truth: Bools, probability: Floats) -> Compute:
 
     It is undefined for an empty sample.
 
+    >>> from lesionscore.metrics.metric import Weights
     >>> error = calibration_error(np.arange(2), np.array([True, False]), np.array([0.75, 0.75]))
     >>> error(Weights.once_each(2)).tolist()
     [0.25]
