@@ -75,6 +75,7 @@ class Shared:
     workers: options.Workers = None
 
     def target(self) -> "Target":
+        """What these options ask the importer to make."""
         from lesionscore.api.places import rulebook_near
         from lesionscore.importers.draft import Target
 
@@ -101,38 +102,42 @@ class Shared:
 def importer(
     name: str, *, track: str | None = None, units: Units = Units.mm, needs: tuple[str, ...] = ()
 ) -> Callable[[Callable[..., None]], None]:
-    """Register a function of a draft, a runner and its own options as a command with the shared ones too."""
+    """Make an `import` command from a function of a draft, a runner and its own options.
+
+    The command takes the `Shared` options too. The track must accept a geometry in `needs`.
+    """
 
     def register(fill: Callable[..., None]) -> None:
         shared = dict(inspect.signature(Shared).parameters)
         if track:
             shared["track"] = shared["track"].replace(default=track)
 
-        def command(**given: Any) -> None:
+        def command(**arguments: Any) -> None:
             from lesionscore.execution import Runner
             from lesionscore.formats.mask_names import passed_over
             from lesionscore.importers.draft import drafting
 
-            common = Shared(**{key: given.pop(key) for key in shared})
+            common = Shared(**{key: arguments.pop(key) for key in shared})
             target = common.target()
             if not set(needs) & set(target.track.reference_geometry or ["labels"]):
                 raise WrongUsage(
-                    f"The {target.track.name} track does not take this source's geometry. Choose another --track."
+                    f"The {target.track.name} track does not take this source's geometry. "
+                    "Choose another --track."
                 )
-            unread = passed_over(given.get("source") or given["folder"])
+            unread = passed_over(arguments.get("source") or arguments["folder"])
             with (
                 Runner(common.workers) as runner,
-                drafting(target, runner, str(given.get("units", units))) as draft,
+                drafting(target, runner, str(arguments.get("units", units))) as draft,
             ):
-                fill(draft, runner, **given)
+                fill(draft, runner, **arguments)
             print(f"Wrote {draft.result}")
             print_notes(draft.notes)
             print_notes(unread)
 
-        own = list(inspect.signature(fill).parameters.values())[2:]
-        command.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
+        specific = list(inspect.signature(fill).parameters.values())[2:]
+        command.__signature__ = inspect.Signature([*specific, *shared.values()])  # type: ignore[attr-defined]
         command.__annotations__ = {
-            parameter.name: parameter.annotation for parameter in (*own, *shared.values())
+            parameter.name: parameter.annotation for parameter in (*specific, *shared.values())
         }
         app.command(name, help=fill.__doc__)(command)
 
@@ -142,11 +147,11 @@ def importer(
 def _images(like: Path | None) -> dict[str, Path] | None:
     from lesionscore.formats.mask_names import masks_in
 
-    return (
-        {case.removesuffix("_0000"): path for case, path in masks_in(like).items()} | masks_in(like)
-        if like
-        else None
-    )
+    if not like:
+        return None
+    images = masks_in(like)
+    # nnU-Net ends an image's name with its channel number.
+    return {case.removesuffix("_0000"): path for case, path in images.items()} | images
 
 
 @importer("masks", track="masks", needs=("mask", "labels"))

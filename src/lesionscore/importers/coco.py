@@ -16,16 +16,20 @@ from lesionscore.importers.drawings import Drawing, DrawingWriter, polygon_of
 
 
 def import_coco(draft: Draft, source: Path, reference: Path | None, encoding: str | None) -> None:
-    """A results file names neither images nor classes, so it needs its `reference`."""
-    dataset, writer = read_dataset(reference or source, encoding), DrawingWriter(draft)
+    """Fill the draft from COCO annotations or results.
+
+    A results file names neither images nor classes, so it needs its `reference`.
+    """
+    dataset = read_dataset(reference or source, encoding)
+    writer = DrawingWriter(draft)
     names = {category.id: category.name or str(category.id) for category in dataset.categories}
     boxes: dict[Id, list[Box]] = defaultdict(list)
     boxes_only = draft.target.track.reference_geometry == ("box",)
-    for box in (
-        read_detections(source, dataset, encoding, boxed=boxes_only)
-        if reference
-        else dataset.annotations
-    ):
+    if reference:
+        source_boxes = read_detections(source, dataset, encoding, boxed=boxes_only)
+    else:
+        source_boxes = dataset.annotations
+    for box in source_boxes:
         boxes[box.image_id].append(box)
     stems = list(case_ids(dataset).values())
     by_name = all(stems) and len(set(stems)) == len(stems)
@@ -89,14 +93,23 @@ def _from_run_lengths(encoded: dict[str, Any]) -> BaseGeometry:
 
 
 def _unpacked(text: str) -> list[int]:
-    """Each length is signed, in 5-bit digits from the lowest, and from the fourth on relative to the one two before."""
-    lengths, digits = list[int](), list[int]()
+    """Decode COCO's compressed run lengths.
+
+    Each length is a signed number in 5-bit digits, lowest first. From the fourth on, it is
+    the difference from the length two places before.
+
+    >>> _unpacked("231O")
+    [2, 3, 1, 2]
+    """
+    lengths: list[int] = []
+    digits: list[int] = []
     for code in (ord(character) - 48 for character in text):
         digits.append(code & 31)
-        if not code & 32:
-            value = sum(digit << 5 * place for place, digit in enumerate(digits)) - (
-                code >> 4 << 5 * len(digits)
-            )
+        has_more_digits = code & 32
+        if not has_more_digits:
+            value = sum(digit << (5 * place) for place, digit in enumerate(digits))
+            sign = code >> 4
+            value -= sign << (5 * len(digits))
             lengths.append(value + (lengths[-2] if len(lengths) > 2 else 0))
             digits = []
     return lengths

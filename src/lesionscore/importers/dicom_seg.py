@@ -21,6 +21,7 @@ MAX_VOXELS = 2**30
 def import_dicom_seg(
     draft: Draft, source: Path, threshold: float | None, images: Mapping[str, Path] | None
 ) -> None:
+    """Fill the draft from a DICOM SEG file, or a folder of them. Each file is a case."""
     try:
         import highdicom
     except ImportError:
@@ -51,36 +52,36 @@ def import_dicom_seg(
         )
 
 
-def _names_of(stored: Any) -> list[str]:
+def _names_of(dataset: Any) -> list[str]:
     """The patient's name, whole and in parts. One with digits is a pseudonym."""
-    name = str(stored.get("PatientName", "")).casefold()
+    name = str(dataset.get("PatientName", "")).casefold()
     parts = [re.sub(r"[\^ ]", "", group) for group in name.split("=")] + re.split(r"[\^= ]", name)
     return [] if re.search(r"\d", name) else [part for part in parts if len(part.encode()) > 3]
 
 
-def _segments(stored: Any, case: str, threshold: float | None) -> list[Segment]:
-    names = _names_of(stored)
+def _segments(dataset: Any, case: str, threshold: float | None) -> list[Segment]:
+    names = _names_of(dataset)
     if any(name in case.casefold() for name in names):
         raise Unusable(
             "its file name holds the patient's name, and would become the case's id",
             "rename the file",
         )
-    frames = int(stored.get("NumberOfFrames", 1))
-    geometry = None if "FrameOfReferenceUID" not in stored else stored.get_volume_geometry()
+    frames = int(dataset.get("NumberOfFrames", 1))
+    geometry = None if "FrameOfReferenceUID" not in dataset else dataset.get_volume_geometry()
     if (
         max(
-            frames * stored.Rows * stored.Columns,
+            frames * dataset.Rows * dataset.Columns,
             np.prod(geometry.spatial_shape, dtype=float) if geometry else 0,
         )
         > MAX_VOXELS
     ):
         raise Unusable(f"it claims over {MAX_VOXELS:,} voxels", "export fewer segments at a time")
     segments = []
-    for number in stored.segment_numbers:
+    for number in dataset.segment_numbers:
         if geometry is None:
-            grid, array = _picture(stored, number)
+            grid, array = _picture(dataset, number)
         else:
-            volume = stored.get_volume(segment_numbers=[number])
+            volume = dataset.get_volume(segment_numbers=[number])
             axes = np.asarray(volume.direction)[:, ::-1]
             grid = Grid(
                 tuple(volume.spatial_shape[::-1]),
@@ -90,21 +91,21 @@ def _segments(stored: Any, case: str, threshold: float | None) -> list[Segment]:
             )
             array = volume.array[..., 0]
         mask = Voxels.of_array(array, grid.checked()).labels(threshold).select()
-        label = str(stored.get_segment_description(number).segment_label)
+        label = str(dataset.get_segment_description(number).segment_label)
         is_identity = any(name in label.casefold() for name in names)
-        confidence = float(array.max()) if stored.SegmentationType == "FRACTIONAL" else None
+        confidence = float(array.max()) if dataset.SegmentationType == "FRACTIONAL" else None
         segments.append(
             Segment(f"segment {number}" if is_identity else label, int(number), mask, confidence)
         )
     return segments
 
 
-def _picture(stored: Any, number: int) -> tuple[Grid, Any]:
+def _picture(dataset: Any, number: int) -> tuple[Grid, Any]:
     """A segmentation of one projection image, which has no place in the patient."""
-    sources = stored.get_source_image_uids()
+    sources = dataset.get_source_image_uids()
     if len(sources) != 1:
         raise ValueError("it has neither a frame of reference nor a single source image")
-    array = stored.get_pixels_by_source_instance(
+    array = dataset.get_pixels_by_source_instance(
         [sources[0][2]], segment_numbers=[number], ignore_spatial_locations=True
     )
-    return Grid.of_picture((stored.Columns, stored.Rows, 1)), array[..., 0]
+    return Grid.of_picture((dataset.Columns, dataset.Rows, 1)), array[..., 0]

@@ -51,9 +51,8 @@ class Target:
     set: str = "validation"
     reviewed: bool = False
     spacing: tuple[float, ...] = ()
-    names: Mapping[str, str] = field(
-        default_factory=dict
-    )  # the source's class names to ours, `drop` or `ignore`
+    # The source's class names to ours, `drop` or `ignore`.
+    names: Mapping[str, str] = field(default_factory=dict)
     into: str | None = None  # the column that those classes go to
     constants: Mapping[str, str] = field(default_factory=dict)
     rulebook: Rulebook = field(default_factory=Rulebook)
@@ -86,6 +85,11 @@ class Target:
 
 
 def file_stem(case: str) -> str:
+    """The case's id, if it is safe as a file name. Raises `Rejected` if not.
+
+    >>> file_stem("case-001")
+    'case-001'
+    """
     if not case or re.search(r'[/\\:*?"<>|\x00-\x1f]|^\.|^~\$', case) or len(case.encode()) > 200:
         raise Rejected(
             [
@@ -103,18 +107,20 @@ def file_stem(case: str) -> str:
 
 class Draft:
     def __init__(self, target: Target, folder: Path) -> None:
-        self.target, self.folder = target, folder
+        self.target = target
+        self.folder = folder
         self.cases: dict[str, Row] = {}
         self.lesions: list[Row] | pl.DataFrame = []
         self.notes: list[str] = []
         self.problems = Problems()
         self.result = folder
-        self.source: tuple[str, list[int]] | None = (
-            None  # a table's name, and its row for each lesion
-        )
-        self._classes, self._in_case = Counter[tuple[str, str]](), Counter[str]()
+        # A source table's name, and its row for each lesion.
+        self.source: tuple[str, list[int]] | None = None
+        self._classes = Counter[tuple[str, str]]()
+        self._in_case = Counter[str]()
 
     def add_case(self, case: str, file: object = "") -> None:
+        """List a case. Raises `Rejected` if it is already listed."""
         if case in self.cases:
             raise Rejected(
                 [
@@ -127,14 +133,10 @@ class Draft:
                     )
                 ]
             )
-        spacing = (
-            {}
-            if self.target.model
-            else dict(
-                zip(("spacing_x", "spacing_y", "spacing_z"), self.target.spacing, strict=False)
-            )
-        )
-        self.cases[case] = {"case_id": case, **spacing}
+        self.cases[case] = {"case_id": case}
+        if not self.target.model:
+            columns = ("spacing_x", "spacing_y", "spacing_z")
+            self.cases[case].update(zip(columns, self.target.spacing, strict=False))
 
     def meaning(self, name: str) -> str:
         """What a source's class or segment name becomes."""
@@ -146,6 +148,7 @@ class Draft:
         return meant
 
     def add_lesion(self, case: str, meaning: str | None = None, **columns: object) -> None:
+        """Add a lesion, numbered from 1 within its case. `meaning` is its class or `ignore`."""
         assert isinstance(self.lesions, list)
         self._in_case[case] += 1
         if meaning == IGNORE:
@@ -162,6 +165,7 @@ class Draft:
 
     @property
     def class_column(self) -> str:
+        """The column that the source's class names go to."""
         named = (
             name
             for name, attribute in self.target.track.rules.attributes.items()
@@ -170,6 +174,7 @@ class Draft:
         return self.target.into or next(named, "source_class")
 
     def check_classes(self) -> None:
+        """Note what each class name became, and add a problem if the track lacks it."""
         attribute = self.target.track.rules.attributes.get(self.class_column)
         for (name, meant), count in sorted(self._classes.items()):
             self.notes.append(f"{name} → {meant}: {count}")
@@ -179,13 +184,19 @@ class Draft:
                 and meant not in (DROP, IGNORE)
                 and folded(meant) not in attribute.spellings()
             ):
-                fix = f"add --map '{name}=CLASS' with {DROP}, {IGNORE} or one of {', '.join(attribute.classes)}"
+                fix = (
+                    f"add --map '{name}=CLASS' with {DROP}, {IGNORE} "
+                    f"or one of {', '.join(attribute.classes)}"
+                )
                 self.problems.append(
                     Problem("schema", "the source", f"{meant!r} is not a {self.class_column}", fix)
                 )
 
     def check_names(self) -> None:
-        """A misspelt name would leave its class as it was. A model, though, may simply never have found it."""
+        """Note each --map name that the source lacks.
+
+        Only a near match is a problem, since a model may never have predicted that class.
+        """
         seen = {name for name, _ in self._classes}
         for name in sorted(self.target.names.keys() - seen - {ANY}):
             if meant := next(
@@ -206,7 +217,9 @@ class Draft:
         )
 
     def write_tables(self) -> None:
-        target, status = self.target, "reviewed" if self.target.reviewed else "annotated"
+        """Write `cases.csv` and, on a track with lesions, `lesions.csv`."""
+        target = self.target
+        status = "reviewed" if target.reviewed else "annotated"
         if not self.cases:
             raise refusal("the source", "it holds no case", "check the path")
         cases = pl.DataFrame(list(self.cases.values()), infer_schema_length=None)
@@ -228,7 +241,8 @@ class Draft:
         )
         if not target.model:
             rows = rows.drop("confidence", strict=False)
-            rows = rows if "status" in rows.columns else rows.with_columns(status=pl.lit(status))
+            if "status" not in rows.columns:
+                rows = rows.with_columns(status=pl.lit(status))
         elif "confidence" not in rows.columns or (len(rows) and rows["confidence"].is_null().all()):
             rows = rows.with_columns(confidence=1.0)
             self.notes.append("The source has no confidences, so each is 1.")
@@ -240,18 +254,22 @@ class Draft:
 
 
 def write_mask(folder: Path, stem: str, labels: "LabelMap") -> str:
+    """Write a label map in a format that suits its grid. Returns its path within `folder`."""
     from lesionscore.formats.itk_volumes import write_labels
 
-    name = stem + (
-        ".nii.gz" if labels.grid.placed else ".png" if labels.grid.size[2] == 1 else ".tif"
-    )
+    if labels.grid.placed:
+        name = f"{stem}.nii.gz"
+    elif labels.grid.size[2] == 1:
+        name = f"{stem}.png"
+    else:
+        name = f"{stem}.tif"
     write_labels(folder / name, labels)
     return name
 
 
 @contextmanager
 def drafting(target: Target, runner: Runner, units: str = "mm") -> Iterator[Draft]:
-    """Give a draft to fill; then gate it, seal it if it is a reviewed package, and move it into place."""
+    """Give a draft to fill. Then check it, seal a reviewed package, and move it into place."""
     name, manifest_file, fields = target.manifest(units)
     if (target.out / name).exists():
         raise WrongUsage(
@@ -272,8 +290,8 @@ def drafting(target: Target, runner: Runner, units: str = "mm") -> Iterator[Draf
 
 def _gate(draft: Draft, runner: Runner) -> None:
     if draft.target.model:
-        voiding = submission_alone(draft.folder, draft.target.rulebook).voiding
-        draft.notes += [f"Invalid case: {draft.in_source(problem)}" for problem in voiding]
+        invalid_cases = submission_alone(draft.folder, draft.target.rulebook).voiding
+        draft.notes += [f"Invalid case: {draft.in_source(problem)}" for problem in invalid_cases]
         return
     try:
         seal_package(draft.folder, runner, draft.target.rulebook)
@@ -287,7 +305,7 @@ def _gate(draft: Draft, runner: Runner) -> None:
             draft.notes.append("Each case with several lesions needs one marked `primary`.")
         if "unreviewed_lesion" in rejected.codes:
             draft.notes.append(
-                "It is not marked reviewed. After review, set `status` to reviewed; if it has been reviewed, "
-                "import with --reviewed."
+                "It is not marked reviewed. After review, set `status` to reviewed; "
+                "if it has been reviewed, import with --reviewed."
             )
         draft.notes.append("Then run `lesionscore seal`.")

@@ -28,6 +28,11 @@ class Drawing:
 
 
 def polygon_of(points: Any) -> BaseGeometry:
+    """The polygon through some points. Fewer than three give an empty polygon.
+
+    >>> polygon_of([0, 0, 4, 0, 4, 3]).area
+    6.0
+    """
     try:
         vertices = np.array(points, float).reshape(-1, 2)
     except (TypeError, ValueError, OverflowError):
@@ -39,8 +44,10 @@ def polygon_of(points: Any) -> BaseGeometry:
 
 class DrawingWriter:
     def __init__(self, draft: Draft) -> None:
-        self._draft, self._kinds = draft, draft.target.track.reference_geometry
-        self._segments, self._flat = SegmentWriter(draft), 0
+        self._draft = draft
+        self._kinds = draft.target.track.reference_geometry
+        self._segments = SegmentWriter(draft)
+        self._flat = 0  # how many shapes have no area
         if draft.target.track.needs_mm and not (draft.target.spacing or draft.target.model):
             raise WrongUsage(
                 "This track's limits are in mm, and the source is in pixels. Give the pixel size "
@@ -50,6 +57,7 @@ class DrawingWriter:
     def add(
         self, case: str, size: tuple[int | None, int | None], drawings: Sequence[Drawing]
     ) -> None:
+        """Add one picture's shapes. `size` is its width and height."""
         solid = [drawing for drawing in drawings if drawing.shape.area > 0]
         self._flat += len(drawings) - len(solid)
 
@@ -66,10 +74,11 @@ class DrawingWriter:
             self._segments.add(case, grid(), segments)
             return
         for drawing in solid:
-            meaning, shape = self._draft.meaning(drawing.name), drawing.shape
+            meaning = self._draft.meaning(drawing.name)
+            shape = drawing.shape
             if meaning == DROP:
                 continue
-            geometry: dict[str, Any] = dict(zip(BOX, shape.bounds, strict=True))
+            geometry: dict[str, object] = dict(zip(BOX, shape.bounds, strict=True))
             if "polygon" in self._kinds and not drawing.is_box:
                 if isinstance(shape, shapely.Polygon) and not shape.interiors:
                     geometry = {"polygon": json.dumps(shapely.get_coordinates(shape)[:-1].tolist())}
@@ -83,14 +92,16 @@ class DrawingWriter:
             )
 
     def close(self) -> None:
+        """Add the notes for the user, after the last picture."""
         self._segments.close()
         self._draft.notes.append(
             "Coordinates are in pixels"
             + (", and each shape is its bounding box." if self._kinds == ("box",) else ".")
         )
-        self._draft.notes += [
-            f"{self._flat} points and lines enclose no area, and are left out."
-        ] * bool(self._flat)
+        if self._flat:
+            self._draft.notes.append(
+                f"{self._flat} points and lines enclose no area, and are left out."
+            )
 
 
 def rasterised(shape: BaseGeometry, grid: Grid) -> Mask:
@@ -101,8 +112,7 @@ def rasterised(shape: BaseGeometry, grid: Grid) -> Mask:
     runs = [np.empty((0, 4))]
     for row in range(int(top), int(np.ceil(bottom))):
         inside = shapely.intersects_xy(shape, columns + 0.5, row + 0.5)
-        ends = np.flatnonzero(np.diff(inside, prepend=False, append=False)).reshape(-1, 2) + int(
-            left
-        )
+        changes = np.flatnonzero(np.diff(inside, prepend=False, append=False))
+        ends = changes.reshape(-1, 2) + int(left)
         runs.append(np.column_stack([np.zeros(len(ends)), np.full(len(ends), row), ends]))
     return Mask.from_runs(grid, np.vstack(runs))

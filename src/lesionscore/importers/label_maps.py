@@ -47,7 +47,9 @@ class _Task:
 
 
 def import_label_maps(draft: Draft, folder: Path, options: MapOptions, runner: Runner) -> None:
-    maps, has_lesions = masks_in(folder), draft.target.track.has_lesions
+    """Fill the draft from a folder of label maps. Each file is a case."""
+    maps = masks_in(folder)
+    has_lesions = draft.target.track.has_lesions
     splitting = options.splitting
     has_classes = has_lesions and (splitting.by_label or splitting.has_classes)
     options = replace(options, renumbered=_renumbering(draft, names_classes=has_classes))
@@ -55,7 +57,8 @@ def import_label_maps(draft: Draft, folder: Path, options: MapOptions, runner: R
     if options.probabilities:
         if options.reading.threshold is not None:
             raise WrongUsage(
-                "--threshold binarises the masks' folder. To cut probability maps, give them as that folder."
+                "--threshold binarises the masks' folder. "
+                "To cut probability maps, give them as that folder."
             )
         probabilities = probability_files(options.probabilities, maps)
 
@@ -87,10 +90,13 @@ def import_label_maps(draft: Draft, folder: Path, options: MapOptions, runner: R
 
 
 def _add_lesion(draft: Draft, case: str, lesion: _Lesion, *, has_classes: bool) -> None:
-    names, matching, meaning = draft.target.names, draft.target.track.rules.matching, None
+    names = draft.target.names
+    matching = draft.target.track.rules.matching
+    meaning = None
     if lesion.confidence == 0:
         draft.notes.append(
-            f"{case}: lesion {lesion.label} has probability 0 throughout. Are the map's axes swapped?"
+            f"{case}: lesion {lesion.label} has probability 0 throughout. "
+            "Are the map's axes swapped?"
         )
     if matching and matching.classes and not {str(lesion.source_label), ANY} & names.keys():
         meaning = draft.meaning(class_of_label(matching, lesion.source_label))
@@ -108,13 +114,16 @@ def _renumbering(draft: Draft, *, names_classes: bool) -> dict[int, int]:
         for name, meant in names.items()
     ):
         raise WrongUsage(
-            f"Here --map takes a label to a label, or to {DROP}. To name lesions' classes, add --by label."
+            f"Here --map takes a label to a label, or to {DROP}. "
+            "To name lesions' classes, add --by label."
         )
     return {int(name): 0 if draft.meaning(name) == DROP else int(names[name]) for name in names}
 
 
 def _convert(task: _Task) -> tuple[list[_Lesion], Problems]:
-    problems, options, only = Problems(), task.options, task.options.splitting.only
+    problems = Problems()
+    options = task.options
+    only = options.splitting.only
     with problems.gathering():
         with blaming(task.source.name, task.case):
             labels = read_labels(task.source, options.reading)

@@ -39,6 +39,7 @@ class Picture(msgspec.Struct, rename="camel"):
 
 
 def import_labelme(draft: Draft, source: Path) -> None:
+    """Fill the draft from a LabelMe file, or a folder of them. Each file is a case."""
     writer = DrawingWriter(draft)
     for path in source_files(source, ".json"):
         case = composed(path.stem).strip()
@@ -49,9 +50,8 @@ def import_labelme(draft: Draft, source: Path) -> None:
             draft.add_case(case, path.name)
             objects: dict[object, list[Shape]] = {}
             for number, shape in enumerate(picture.shapes):
-                objects.setdefault(
-                    number if shape.group_id is None else (shape.label, shape.group_id), []
-                ).append(shape)
+                key = number if shape.group_id is None else (shape.label, shape.group_id)
+                objects.setdefault(key, []).append(shape)
             drawings = [
                 Drawing(
                     parts[0].label,
@@ -64,12 +64,14 @@ def import_labelme(draft: Draft, source: Path) -> None:
             writer.add(case, (picture.image_width, picture.image_height), drawings)
     writer.close()
     draft.notes.append(
-        "Shapes with one label and one group id are one lesion. A picture without a JSON file is no case."
+        "Shapes with one label and one group id are one lesion. "
+        "A picture without a JSON file is no case."
     )
 
 
 def _area(shape: Shape, path: Path) -> BaseGeometry:
-    kind, points = shape.shape_type or "polygon", shape.points
+    kind = shape.shape_type or "polygon"
+    points = shape.points
     outline = polygon_of(points)
     if kind in FLAT:
         return shapely.Polygon()

@@ -18,6 +18,7 @@ from lesionscore.protocols.luna16 import (
 def import_luna16(
     draft: Draft, source: Path, series: Path, excluded: Path | None, encoding: str | None
 ) -> None:
+    """Fill the draft from LUNA16's files. Only the scans listed in `series` are taken."""
     if (
         not draft.target.model
         and "probability" in read_table(source, ["seriesuid"], encoding).frame.columns

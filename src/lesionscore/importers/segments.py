@@ -26,14 +26,19 @@ class Segment:
 
 
 class SegmentWriter:
-    """`images` gives each case the grid of its image, since tools crop a segmentation to its extent."""
+    """Adds segments to a draft.
+
+    `images` gives each case the grid of its image, since tools crop a segmentation.
+    """
 
     def __init__(self, draft: Draft, images: Mapping[str, Path] | None = None) -> None:
-        self._draft, self._images = draft, images
+        self._draft = draft
+        self._images = images
         self._labels: set[tuple[str, int]] = set()
         self._voxels: dict[str, int] = {}
 
     def add(self, case: str, grid: Grid, segments: Sequence[Segment]) -> None:
+        """Add one case's segments. An empty segment is left out, with a note."""
         if self._images is not None:
             if case not in self._images:
                 raise Unusable("the --like folder has no image of its name", "add it")
@@ -84,8 +89,10 @@ class SegmentWriter:
             for other, mask in masks.items():
                 if other != label and mask.shared(segment.mask):
                     raise Unusable(
-                        f"{segment.name!r} overlaps label {other}, and a label map holds one label a voxel",
-                        f"leave one out with --map '{segment.name}=drop', or import to a track with lesions",
+                        f"{segment.name!r} overlaps label {other}, "
+                        "and a label map holds one label a voxel",
+                        f"leave one out with --map '{segment.name}=drop', "
+                        "or import to a track with lesions",
                     )
             masks[label] = Mask.from_runs(
                 grid, np.vstack([masks.get(label, segment.mask).runs, segment.mask.runs])
@@ -95,32 +102,35 @@ class SegmentWriter:
         )
 
     def close(self) -> None:
+        """After the last case, check that names and labels pair one to one, and add notes."""
         labels = sorted(self._labels)
-        if any(len({pair[side] for pair in labels}) < len(labels) for side in (0, 1)):
-            found = ", ".join(f"{name} = {label}" for name, label in labels)
+        names = {name for name, _ in labels}
+        values = {value for _, value in labels}
+        if len(names) < len(labels) or len(values) < len(labels):
+            pairs = ", ".join(f"{name} = {label}" for name, label in labels)
             self._draft.problems.append(
                 Problem(
                     "schema",
                     "the source",
-                    f"names and label values do not pair one to one: {found}",
+                    f"names and label values do not pair one to one: {pairs}",
                     "number them with --map NAME=LABEL",
                 )
             )
-        own = dict(labels)
+        label_of = dict(labels)
         self._draft.notes += [
-            f"{name}: {count} voxels" + (f", as label {own[name]}" if name in own else "")
+            f"{name}: {count} voxels" + (f", as label {label_of[name]}" if name in label_of else "")
             for name, count in self._voxels.items()
         ]
 
 
 def source_files(source: Path, *suffixes: str) -> list[Path]:
     """The file itself, or those of a folder."""
-    found = [source] if source.is_file() else sorted(source.iterdir()) if source.is_dir() else []
-    found = [
-        path
-        for path in found
-        if path == source or (path.name.lower().endswith(suffixes) and not is_litter(path.name))
+    if source.is_file():
+        return [source]
+    paths = sorted(source.iterdir()) if source.is_dir() else []
+    files = [
+        path for path in paths if path.name.lower().endswith(suffixes) and not is_litter(path.name)
     ]
-    if not found:
+    if not files:
         raise refusal(source, f"there is no {' or '.join(suffixes)} file there", "check the path")
-    return found
+    return files

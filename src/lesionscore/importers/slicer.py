@@ -15,10 +15,9 @@ from lesionscore.importers.segments import Segment, SegmentWriter, source_files
 
 
 def import_slicer(draft: Draft, source: Path, images: Mapping[str, Path] | None) -> None:
-    writer, paths = (
-        SegmentWriter(draft, images),
-        {path.name: path for path in source_files(source, ".seg.nrrd")},
-    )
+    """Fill the draft from a .seg.nrrd file, or a folder of them. Each file is a case."""
+    writer = SegmentWriter(draft, images)
+    paths = {path.name: path for path in source_files(source, ".seg.nrrd")}
     for case, name in by_case(paths).items():
         with draft.problems.gathering(), blaming(name, case):
             draft.add_case(case, name)
@@ -32,7 +31,7 @@ def _segments(path: Path) -> tuple[Grid, list[Segment]]:
     with path.open("rb") as file:
         fields = {key: value.removeprefix("=") for key, value in nrrd_header(file).items()}
     numbers = sorted(
-        int(found[1]) for key in fields if (found := re.fullmatch(r"segment(\d+)_name", key))
+        int(match[1]) for key in fields if (match := re.fullmatch(r"segment(\d+)_name", key))
     )
     if not numbers and not any(key.startswith("segmentation_") for key in fields):
         raise Unusable(
@@ -50,10 +49,8 @@ def _segments(path: Path) -> tuple[Grid, list[Segment]]:
     segments = []
     for number in numbers:
         # Before Slicer 4.11, each segment had a layer of its own.
-        layer, value = (
-            int(fields.get(f"segment{number}_layer", number)),
-            fields.get(f"segment{number}_labelvalue"),
-        )
+        layer = int(fields.get(f"segment{number}_layer", number))
+        value = fields.get(f"segment{number}_labelvalue")
         if not 0 <= layer < len(layers):
             raise ValueError(f"a segment is on layer {layer} of {len(layers)}")
         mask = layers[layer].select([int(value)] if value else None)

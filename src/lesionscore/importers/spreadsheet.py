@@ -52,6 +52,7 @@ class TableMapping(msgspec.Struct, forbid_unknown_fields=True):
 
     @classmethod
     def read(cls, path: Path) -> "TableMapping":
+        """Read a mapping from a YAML file."""
         return as_model(
             read_yaml(path, as_typed=True),
             cls,
@@ -63,6 +64,7 @@ class TableMapping(msgspec.Struct, forbid_unknown_fields=True):
 def import_table(
     draft: Draft, source: Path, mapping: TableMapping, cases: Path | None, encoding: str | None
 ) -> None:
+    """Fill the draft from a table with one row a lesion. `cases` lists every case."""
     given = {
         ours: column_name(theirs)
         for ours, theirs in (mapping.case_columns | mapping.columns).items()
@@ -113,8 +115,8 @@ def import_table(
         draft,
         source.name,
         [
-            own.select(ROW, "case_id", *(name for name in of_case if name in own.columns))
-            for own in (*listed, rows)
+            frame.select(ROW, "case_id", *(name for name in of_case if name in frame.columns))
+            for frame in (*listed, rows)
         ],
     )
     _check_review(draft, tables[0], names)
@@ -139,12 +141,12 @@ def _renamed(
     draft: Draft, table: Table, names: dict[str, str], mapping: TableMapping
 ) -> pl.DataFrame:
     """The table under our names, with its values mapped."""
-    own = {ours: theirs for ours, theirs in names.items() if theirs in table.frame.columns}
+    present = {ours: theirs for ours, theirs in names.items() if theirs in table.frame.columns}
     rows = table.frame.select(
         ROW,
         **{
             ours: pl.col(theirs).replace("", None)
-            for ours, theirs in ({"case_id": "case_id"} | own).items()
+            for ours, theirs in ({"case_id": "case_id"} | present).items()
         },
     )
     if table.commas_are_decimal:
@@ -159,10 +161,8 @@ def _renamed(
         for row in rows.filter(pl.col("case_id").is_null())[ROW]
     ).raise_any()
     for name in mapping.values.keys() & set(rows.columns):
-        meanings, cells_seen = (
-            {folded(theirs): ours for theirs, ours in mapping.values[name].items()},
-            rows[name].drop_nulls().unique().sort(),
-        )
+        meanings = {folded(theirs): ours for theirs, ours in mapping.values[name].items()}
+        cells_seen = rows[name].drop_nulls().unique().sort()
         rows = rows.with_columns(
             pl.col(name).replace({cell: meanings.get(folded(cell), cell) for cell in cells_seen})
         )
@@ -180,7 +180,8 @@ def _add_cases(draft: Draft, file: str, tables: list[pl.DataFrame]) -> None:
         for row in table.unique(table.columns[1:], keep="first", maintain_order=True).iter_rows(
             named=True
         ):
-            number, case = row.pop(ROW), row["case_id"]
+            number = row.pop(ROW)
+            case = row["case_id"]
             if case not in draft.cases:
                 draft.problems.append(
                     Problem(
@@ -278,5 +279,6 @@ def _add_lesions(draft: Draft, source: Path, rows: pl.DataFrame) -> None:
         draft.folder,
     )
     draft.notes.append(
-        f"{len(rows) - len(kept)} rows are dropped, and {len(kept) - len(lesions)} only list their case."
+        f"{len(rows) - len(kept)} rows are dropped, "
+        f"and {len(kept) - len(lesions)} only list their case."
     )

@@ -20,7 +20,8 @@ from lesionscore.rules.wording import vocabulary_lines
 from lesionscore.tracks.base import Track
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
-NUMBER, PROBABILITY = {"type": "number"}, {"type": "number", "minimum": 0, "maximum": 1}
+NUMBER = {"type": "number"}
+PROBABILITY = {"type": "number", "minimum": 0, "maximum": 1}
 Row = dict[str, object]
 JsonSchema = dict[str, object]
 
@@ -41,13 +42,13 @@ def _example_geometry(track: Track, *, predicted: bool) -> Row:
 
 def example_tables(track: Track, *, predicted: bool) -> dict[str, Row]:
     """The least that scores: each table with one row."""
-    own: Row = {"confidence": 0.9} if predicted else {"status": "reviewed"}
+    role_columns: Row = {"confidence": 0.9} if predicted else {"status": "reviewed"}
     if not track.has_lesions:
-        return {"cases": {"case_id": "001", **({} if predicted else own)}}
+        return {"cases": {"case_id": "001", **({} if predicted else role_columns)}}
     lesion = {
         "case_id": "001",
         "lesion_id": "1",
-        **own,
+        **role_columns,
         **_example_geometry(track, predicted=predicted),
     }
     lesion |= {
@@ -59,6 +60,11 @@ def example_tables(track: Track, *, predicted: bool) -> dict[str, Row]:
 
 
 def csv_text(header: list[str], *rows: Row) -> str:
+    """A header and rows as CSV text.
+
+    >>> csv_text(["case_id", "x"], {"case_id": "001", "x": 4}).splitlines()
+    ['case_id,x', '001,4']
+    """
     text = io.StringIO()
     writer = csv.DictWriter(text, header, lineterminator="\n")
     writer.writeheader()
@@ -89,6 +95,7 @@ def example_lines(track: Track, *, predicted: bool) -> list[str]:
 
 
 def write_templates(track: Track, out: Path) -> list[Path]:
+    """Write a package and a submission to fill in, and the schemas. Returns the two folders."""
     manifests = {
         predicted: _target(track, out, predicted=predicted).manifest("mm")
         for predicted in (False, True)
@@ -102,29 +109,23 @@ def write_templates(track: Track, out: Path) -> list[Path]:
             stem: list(row) for stem, row in example_tables(track, predicted=predicted).items()
         }
         if track.has_lesions:
-            flat = (
-                file_columns(name, field, predicted=True)
-                if predicted and _takes_shares(field)
-                else [name]
-                for name, field in track.rules.delivered.items()
-            )
-            headers["lesions"] = list(
-                dict.fromkeys(
-                    [
-                        *headers["lesions"],
-                        *["primary"] * (not predicted),
-                        *(column for columns in flat for column in columns),
-                    ]
-                )
-            )
+            columns = list(headers["lesions"])
+            if not predicted:
+                columns.append("primary")
+            for attribute_name, attribute in track.rules.delivered.items():
+                if predicted and _takes_shares(attribute):
+                    columns += file_columns(attribute_name, attribute, predicted=True)
+                else:
+                    columns.append(attribute_name)
+            headers["lesions"] = list(dict.fromkeys(columns))
         for subtask in track.subtasks:
             headers[subtask] = [*headers["lesions"][:3], "frame", *BOX]
         for stem, header in headers.items():
             write_atomically(out / name / f"{stem}.csv", csv_text(header))
-        for folder in ["masks"] * ("label" in headers.get("lesions", ["label"])) + [
-            f"structures/{part}" for part in track.structures
-        ]:
-            (out / name / folder).mkdir(parents=True)
+        if "lesions" not in headers or "label" in headers["lesions"]:
+            (out / name / "masks").mkdir(parents=True)
+        for structure in track.structures:
+            (out / name / "structures" / structure).mkdir(parents=True)
         write_atomically(out / name / "README.md", _guide(track, predicted=predicted))
     write_json(
         out / "submission.schema.json",
@@ -146,13 +147,19 @@ def _on_dimensions(track: Track) -> list[str]:
 
 
 def _guide(track: Track, *, predicted: bool) -> str:
-    steps = (
-        "List every case that you processed in cases.csv, even if you found nothing. A binary attribute is a\n"
-        "probability, and a class has one column for each probability. Then run `lesionscore check .`."
-        if predicted
-        else "List every case in cases.csv, lesion-free ones too. A binary attribute is true or false; join several\n"
-        "labels with `;`. An attribute left empty is not tested. Then run `lesionscore seal .`."
-    )
+    if predicted:
+        steps = (
+            "List every case that you processed in cases.csv, even if you found nothing. "
+            "A binary attribute is a\n"
+            "probability, and a class has one column for each probability. "
+            "Then run `lesionscore check .`."
+        )
+    else:
+        steps = (
+            "List every case in cases.csv, lesion-free ones too. "
+            "A binary attribute is true or false; join several\n"
+            "labels with `;`. An attribute left empty is not tested. Then run `lesionscore seal .`."
+        )
     lines = [
         f"# {'Submission' if predicted else 'Package'} for the {track.name} track",
         "",
