@@ -1,8 +1,7 @@
-"""What lesions look like on each track: where they lie, how large they are, and what describes them."""
+"""The lesions of each track: where they lie, how large they are, and their attributes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 from lesionscore.demo.authors import Dice, Row
 from lesionscore.geometry.grid import Grid
@@ -24,15 +23,14 @@ class Anatomy:
 
 def _nodule(dice: Dice, diameter: float, centre: list[float]) -> Row:
     malignant = dice.chance(0.2 + diameter / 30)
-    size_class = ("MicroNodule", "SmallNodule", "Nodule", "Mass")[
-        sum(diameter >= bound for bound in (5, 10, 30))
-    ]
-    stage = (
-        {"t_stage": str(1 + sum(diameter > bound for bound in (12, 22, 32)))}
-        if malignant
-        else {"pathology": None, "t_stage": None}
-    )
-    return {"malignant": malignant, "size_class": size_class, **stage}
+    size_classes = ("MicroNodule", "SmallNodule", "Nodule", "Mass")
+    bounds_reached = sum(diameter >= bound for bound in (5, 10, 30))
+    row: Row = {"malignant": malignant, "size_class": size_classes[bounds_reached]}
+    if malignant:
+        row["t_stage"] = str(1 + sum(diameter > bound for bound in (12, 22, 32)))
+    else:
+        row |= {"pathology": None, "t_stage": None}
+    return row
 
 
 def _renal_mass(dice: Dice, diameter: float, centre: list[float]) -> Row:
@@ -65,12 +63,15 @@ def _breast_finding(dice: Dice, diameter: float, centre: list[float]) -> Row:
         if diameter < 11
         else dice.common(["mass", "asymmetry", "architectural_distortion"])
     )
-    own: dict[str, Any] = {
+    kind_of_attribute = {
         "margin": "mass",
         "calcification_morphology": "calcification",
         "calcification_distribution": "calcification",
     }
-    return {"kind": kind, **{name: None for name, owner in own.items() if owner != kind}}
+    return {
+        "kind": kind,
+        **{name: None for name, owner in kind_of_attribute.items() if owner != kind},
+    }
 
 
 def _chest_finding(dice: Dice, diameter: float, centre: list[float]) -> Row:

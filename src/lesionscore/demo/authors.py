@@ -23,12 +23,15 @@ class Dice(random.Random):
     """Every number is rounded, so that the files are the same on any machine."""
 
     def between(self, low: float, high: float) -> float:
+        """A uniform number from `low` to `high`."""
         return round(self.uniform(low, high), 2)
 
     def near(self, centre: float, spread: float) -> float:
+        """A roughly normal number, with mean `centre` and standard deviation `spread`."""
         return round(centre + spread * (self.random() + self.random() + self.random() - 1.5) * 2, 2)
 
     def chance(self, probability: float) -> bool:
+        """True with this probability."""
         return self.random() < probability
 
     def common(self, classes: list[str]) -> str:
@@ -44,30 +47,20 @@ class Model:
     careless: bool  # leaves out one case, and spoils another
 
     def finds(self, dice: Dice, conspicuity: float) -> bool:
+        """Whether the model detects a lesion. `conspicuity` runs from 0 (faint) to 1."""
         return dice.chance(min(0.98, self.skill * (0.75 + 0.45 * conspicuity)))
 
     def confidence(self, dice: Dice, *, true: bool) -> float:
-        return round(
-            min(
-                0.99,
-                max(
-                    0.02,
-                    dice.near(0.4 + 0.4 * self.skill if true else 0.55 - 0.3 * self.skill, 0.17),
-                ),
-            ),
-            2,
-        )
+        """A noisy confidence. A skilled model gives true findings higher ones."""
+        mean = 0.4 + 0.4 * self.skill if true else 0.55 - 0.3 * self.skill
+        return round(min(0.99, max(0.02, dice.near(mean, 0.17))), 2)
 
     def answer(self, dice: Dice, attribute: Attribute, truth: Any) -> Any:
         """A noisy answer in a submission's form."""
 
         def lean(towards: bool) -> float:
-            return round(
-                min(
-                    0.99, max(0.01, dice.near(0.5 + (0.3 if towards else -0.3) * self.skill, 0.19))
-                ),
-                2,
-            )
+            mean = 0.5 + (0.3 if towards else -0.3) * self.skill
+            return round(min(0.99, max(0.01, dice.near(mean, 0.19))), 2)
 
         classes = list(attribute.classes)
         if attribute.kind == "binary":
@@ -99,6 +92,7 @@ MODELS = (
 
 
 def true_value(dice: Dice, attribute: Attribute) -> Any:
+    """A random reference value for an attribute."""
     classes = list(attribute.classes)
     if attribute.kind == "binary":
         return dice.chance(0.5)
@@ -118,15 +112,14 @@ class Side:
     bone: list[Row] = field(default_factory=list)
 
     def write(self, folder: Path) -> None:
+        """Write each table that has rows as a CSV file."""
+
         def cell(value: Any) -> str | None:
-            is_labels = isinstance(value, list) and isinstance(value[0], str)
-            return (
-                ";".join(value)
-                if is_labels
-                else value
-                if value is None or isinstance(value, str)
-                else json.dumps(value)
-            )
+            if value is None or isinstance(value, str):
+                return value
+            if isinstance(value, list) and isinstance(value[0], str):
+                return ";".join(value)
+            return json.dumps(value)
 
         for stem, rows in vars(self).items():
             if rows:
@@ -139,10 +132,12 @@ class Side:
 
 
 def package_folder(out: Path, rules: Rules, labels: str) -> Path:
+    """The folder in `out` for a package with this label version."""
     return out / str(PackageName(rules.track, rules.version, labels, number=rules.number))
 
 
 def seal_synthetic(folder: Path, rules: Rules, labels: str) -> None:
+    """Write a package's manifest, marked as synthetic, and its seal."""
     fields = {
         "track": rules.track,
         "rules": rules.version,
@@ -155,6 +150,7 @@ def seal_synthetic(folder: Path, rules: Rules, labels: str) -> None:
 
 
 def write_header(folder: Path, rules: Rules, model: Model) -> None:
+    """Write a model's `submission.yaml`."""
     fields = {
         "track": rules.track,
         "rules": rules.version,

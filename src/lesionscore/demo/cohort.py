@@ -24,18 +24,19 @@ LEFT_OUT, SPOILT = 3, 4  # the cases that a careless model fails to deliver
 
 class Cohort:
     def __init__(self, track: Track, anatomy: Anatomy) -> None:
-        self.track, self.anatomy, self.dice = track, anatomy, Dice(track.name)
-        self.rules, self.truth = self.track.rules, Side()
+        self.track = track
+        self.anatomy = anatomy
+        self.dice = Dice(track.name)
+        self.rules = track.rules
+        self.truth = Side()
         for number in range(self.anatomy.cases):
             self._add_case(number)
 
     def _add_case(self, number: int) -> None:
-        dice, case = self.dice, f"synthetic-{number + 1:03d}"
-        row: Row = {
-            "case_id": case,
-            "patient_id": f"p{number - (number % 9 == 8):03d}",
-            "centre": CENTRES[number % 3],
-        }
+        dice = self.dice
+        case = f"synthetic-{number + 1:03d}"
+        patient = number - 1 if number % 9 == 8 else number  # some patients have two cases
+        row: Row = {"case_id": case, "patient_id": f"p{patient:03d}", "centre": CENTRES[number % 3]}
         if self.track.has_authenticity:
             last = self.anatomy.cases - number
             row |= {
@@ -46,9 +47,10 @@ class Cohort:
         if self.anatomy.frames:
             row["frames"] = list(map(str, self.anatomy.frames))
         self.truth.cases.append(row)
-        sites = dice.sample(
-            self.anatomy.sites, max(dice.choice(self.anatomy.lesions), number in (LEFT_OUT, SPOILT))
-        )
+        lesion_count = dice.choice(self.anatomy.lesions)
+        if number in (LEFT_OUT, SPOILT):
+            lesion_count = max(lesion_count, 1)
+        sites = dice.sample(self.anatomy.sites, lesion_count)
         lesions = sorted(
             (self._lesion(dice, site) for site in sites), key=lambda lesion: -lesion["_diameter"]
         )
@@ -89,9 +91,9 @@ class Cohort:
             round(diameter * dice.between(0.38, 0.5), 2),
             99.0 if self.anatomy.frames else diameter / 2,
         ]
-        said = self.anatomy.describe(dice, diameter, centre)
+        described = self.anatomy.describe(dice, diameter, centre)
         attributes = {
-            name: said[name] if name in said else true_value(dice, field)
+            name: described[name] if name in described else true_value(dice, field)
             for name, field in self.rules.delivered.items()
         }
         kinds = [kind for kind in self.track.reference_geometry if kind != "mask"] or ["mask"]
@@ -104,16 +106,18 @@ class Cohort:
         }
 
     def predictions(self, model: Model) -> Side:
-        dice, side = Dice(f"{self.track.name} {model.name}"), Side()
+        """What a model predicts for each case."""
+        dice = Dice(f"{self.track.name} {model.name}")
+        side = Side()
         for number, case in enumerate(self.truth.cases):
             if model.careless and number == LEFT_OUT:
                 continue
-            said: Row = {
+            authenticity: Row = {
                 task: model.confidence(dice, true=case[task])
                 for task in ("not_human", "stitched")
                 if task in case
             }
-            twin = (
+            duplicate = (
                 {
                     "duplicate_of": case["duplicate_of"],
                     "duplicate": model.confidence(dice, true=True),
@@ -121,7 +125,7 @@ class Cohort:
                 if case.get("duplicate_of")
                 else {}
             )
-            side.cases.append({"case_id": case["case_id"], **said, **twin})
+            side.cases.append({"case_id": case["case_id"], **authenticity, **duplicate})
             marks = self._marks(
                 dice,
                 model,
@@ -157,7 +161,8 @@ class Cohort:
         return side
 
     def _marks(self, dice: Dice, model: Model, lesions: list[Row]) -> list[Row]:
-        marks, taken = [], [lesion["_site"] for lesion in lesions]
+        marks = []
+        taken = [lesion["_site"] for lesion in lesions]
         for lesion in lesions:
             if model.finds(dice, lesion["_diameter"] / self.anatomy.diameters[1]):
                 marks.append(self._mark(dice, model, lesion, true=True))
@@ -171,10 +176,8 @@ class Cohort:
         return marks
 
     def _mark(self, dice: Dice, model: Model, lesion: Row, *, true: bool) -> Row:
-        (centre, radii), slip = (
-            lesion["_blob"],
-            (1.15 - model.skill) * (1.8 if lesion["_kind"] == "point" else 0.45),
-        )
+        centre, radii = lesion["_blob"]
+        slip = (1.15 - model.skill) * (1.8 if lesion["_kind"] == "point" else 0.45)
         blob = (
             [
                 dice.near(value, slip * min(radius, 6))
@@ -195,36 +198,35 @@ class Cohort:
 
     def write(self, folder: Path, side: Side, *, slip: float = 0.0) -> None:
         """Turn blobs into geometry. `slip` is how far the glands stray."""
-        rows, dice = [], Dice(f"{folder.name} glands")
+        rows = []
+        dice = Dice(f"{folder.name} glands")
         for case in (row["case_id"] for row in side.cases):
-            own = [row for row in side.lesions if row["case_id"] == case]
+            lesions = [row for row in side.lesions if row["case_id"] == case]
             if not (grid := self.anatomy.grid):
-                sizes = [
-                    {"diameter_mm": row["_diameter"]}
-                    if row["_kind"] == "point" and "status" in row
-                    else {}
-                    for row in own
-                ]
-                spoilt = [{"confidence": 87} if "_spoilt" in row else {} for row in own]
-                rows += [
-                    row | flat_geometry(row["_blob"], row["_kind"]) | size | bad
-                    for row, size, bad in zip(own, sizes, spoilt, strict=True)
-                ]
+                for row in lesions:
+                    written = row | flat_geometry(row["_blob"], row["_kind"])
+                    if row["_kind"] == "point" and "status" in row:
+                        written["diameter_mm"] = row["_diameter"]
+                    if "_spoilt" in row:
+                        written["confidence"] = 87  # a percentage, which is invalid
+                    rows.append(written)
                 continue
-            labels = painted(grid, [row["_blob"] for row in own])
+            labels = painted(grid, [row["_blob"] for row in lesions])
             ranks = sorted(labels.masks, key=lambda label: -labels.masks[label].voxels)
             labels = LabelMap.of_masks(
                 grid, ((rank, labels.masks[label]) for rank, label in enumerate(ranks, 1))
             )
-            if any("_spoilt" in row for row in own):  # a frame short, with a header from elsewhere
+            if any(
+                "_spoilt" in row for row in lesions
+            ):  # a frame short, with a header from elsewhere
                 labels = painted(
                     replace(
                         grid, size=(*grid.size[:2], grid.size[2] - 1), origin=(400.0, 400.0, 0.0)
                     ),
-                    [own[0]["_blob"]],
+                    [lesions[0]["_blob"]],
                 )
             write_map(folder / "masks", case, labels)
-            rows += [own[label - 1] | {"label": rank} for rank, label in enumerate(ranks, 1)]
+            rows += [lesions[label - 1] | {"label": rank} for rank, label in enumerate(ranks, 1)]
             zones: list[Blob] = [([32, 32, 21], [27, 25, 17]), ([32, 47, 21], [22, 9, 13])]
             for name, (centre, radii) in zip(self.track.structures, zones, strict=False):
                 write_map(
@@ -235,13 +237,13 @@ class Cohort:
         Side(side.cases, rows, side.bone).write(folder)
 
     def package(self, out: Path, labels: str, truth: Side) -> Path:
+        """Write and seal a package with this label version. Returns its folder."""
         folder = package_folder(out, self.rules, labels)
         self.write(folder, truth)
-        for reader in ("reader-1", "reader-2") if not self.anatomy.grid else ():
-            dice, careful = (
-                Dice(f"{self.track.name} {reader}"),
-                Model(reader, 0.95, None, careless=False),
-            )
+        readers = () if self.anatomy.grid else ("reader-1", "reader-2")
+        for reader in readers:
+            dice = Dice(f"{self.track.name} {reader}")
+            careful = Model(reader, 0.95, None, careless=False)
             drawn = [
                 row
                 | {
@@ -259,6 +261,7 @@ class Cohort:
         return folder
 
     def submission(self, out: Path, model: Model) -> Path:
+        """Write a model's submission. Returns its folder."""
         folder = out / f"{self.track.name}_{model.name}"
         self.write(folder, self.predictions(model), slip=4 * (1.1 - model.skill))
         write_header(folder, self.rules, model)

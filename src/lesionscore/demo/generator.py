@@ -1,4 +1,4 @@
-"""The example data: synthetic packages and submissions for every track, the same on any machine."""
+"""Synthetic packages and submissions for every track, the same on any machine."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -34,26 +34,25 @@ class Example:
 
 def _organs(out: Path) -> list[Path]:
     """Track 0: an organ (1) that holds a tumour (2)."""
-    rules, dice, cases = (
-        Rulebook().track("masks").rules,
-        Dice("masks"),
-        [f"synthetic-{number:03d}" for number in range(1, 21)],
-    )
+    rules = Rulebook().track("masks").rules
+    dice = Dice("masks")
+    cases = [f"synthetic-{number:03d}" for number in range(1, 21)]
     package = package_folder(out, rules, "v1")
     folders = {model: out / f"masks_{model.name}" for model in MODELS}
     for number, case in enumerate(cases):
         truth: list[Blob] = [([35, 35, 30], [dice.between(20, 28), dice.between(18, 26), 22])]
-        truth += [
-            ([dice.near(35, 5), dice.near(35, 5), 30], [dice.between(4, 10)] * 3)
-        ] * dice.chance(0.8)
+        tumour: Blob = ([dice.near(35, 5), dice.near(35, 5), 30], [dice.between(4, 10)] * 3)
+        if dice.chance(0.8):
+            truth.append(tumour)
         write_map(package / "masks", case, painted(ORGAN_GRID, truth))
         for model, folder in folders.items():
-            found = [
+            detected = truth if model.finds(dice, 0.6) else truth[:1]
+            predicted = [
                 ([dice.near(value, 4 * (1.1 - model.skill)) for value in centre], radii)
-                for centre, radii in truth[: 1 + model.finds(dice, 0.6)]
+                for centre, radii in detected
             ]
             if not (model.careless and number == LEFT_OUT):
-                write_map(folder / "masks", case, painted(ORGAN_GRID, found))
+                write_map(folder / "masks", case, painted(ORGAN_GRID, predicted))
             write_header(folder, rules, model)
     Side(
         [
@@ -66,6 +65,7 @@ def _organs(out: Path) -> list[Path]:
 
 
 def generate(out: Path) -> Example:
+    """Write all the example data into `out`."""
     cohorts = {name: Cohort(Rulebook().track(name), anatomy) for name, anatomy in ANATOMY.items()}
     cohorts["own"] = own_cohort(out / "rules")
     lung = cohorts.pop("lung")

@@ -24,6 +24,11 @@ RING = [
 
 
 def flat_geometry(blob: Blob, kind: str) -> Row:
+    """A blob as the columns of a point, a box or a polygon.
+
+    >>> flat_geometry(([10, 20, 0], [2, 3, 1]), "box")
+    {'x_min': 8, 'y_min': 17, 'x_max': 12, 'y_max': 23}
+    """
     (x, y, z), (across, down, _) = blob
     if kind == "point":
         return {"x": x, "y": y, "z": z}

@@ -39,16 +39,22 @@ def stored_listing(folders: list[Path]) -> Listing:
                 parse_name(folder.name).track, "validation", folder.name, digest
             ).path
         else:
-            own = submission_manifest(folder)
+            manifest = submission_manifest(folder)
             path = CurrentSubmission(
-                own.track, own.set, own.team, own.model, digest, digest, numbers[own.track]
+                manifest.track,
+                manifest.set,
+                manifest.team,
+                manifest.model,
+                digest,
+                digest,
+                numbers[manifest.track],
             ).path
         files = replacing(files, DATA.inner(path), listing_of(folder))
     return files
 
 
 def _adopt(checkout: Checkout, folders: list[Path]) -> None:
-    """The project's own `data.dvc` names the example before anyone has made it. It must name exactly this."""
+    """Store the example files that a committed `data.dvc` names. It must name exactly these."""
     files = stored_listing(folders)
     committed = checkout.git.read([f"HEAD:{DATA.pointer}"])[0]
     if committed != pointer_text(DATA, files):
@@ -61,6 +67,7 @@ def _adopt(checkout: Checkout, folders: list[Path]) -> None:
 
 
 def run_demo(root: Path, *, direct: bool = False) -> None:
+    """Push and score the example data in `root`. With `direct`, Prefect is not used."""
     if not (root / "dvc.yaml").exists():
         scaffold.init(root)
     elif not (root / ".git").exists():
