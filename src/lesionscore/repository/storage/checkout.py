@@ -1,4 +1,4 @@
-"""One clone of an evaluation repository: its lock, and how it keeps up with and publishes to the team."""
+"""One clone of an evaluation repository: its lock, and how it syncs and publishes."""
 
 import json
 import logging
@@ -47,6 +47,13 @@ KEEP_LOCAL = "LESIONSCORE_KEEP_LOCAL"  # set, nothing goes to the Git remote; th
 Plan = Callable[[], tuple[Changes, str]]
 
 
+def _write_or_delete(path: Path, data: bytes | None) -> None:
+    if data is None:
+        path.unlink(missing_ok=True)
+    else:
+        write_atomically(path, data)
+
+
 class Checkout:
     """It is used by one thread. Other threads and processes are kept out by its lock."""
 
@@ -54,9 +61,12 @@ class Checkout:
         root = repository_around(start)
         if root is None or not (root / ".git").exists():
             raise WrongUsage(
-                "This is not an evaluation repository. Go to one, or make one with `lesionscore init DIR`."
+                "This is not an evaluation repository. Go to one, "
+                "or make one with `lesionscore init DIR`."
             )
-        self.root, self.git, self.state = root, Git(root), root / STATE
+        self.root = root
+        self.git = Git(root)
+        self.state = root / STATE
         self.may_share = may_share and KEEP_LOCAL not in os.environ
 
     @property
@@ -93,7 +103,8 @@ class Checkout:
     def locked(self) -> Iterator[None]:
         """One command at a time. If the last one died, finish or undo what it left."""
         self.state.mkdir(exist_ok=True)
-        lock, busy = FileLock(self.state / "lock"), self.state / "busy"
+        lock = FileLock(self.state / "lock")
+        busy = self.state / "busy"
         try:
             lock.acquire(timeout=1)
         except Timeout:
@@ -132,7 +143,10 @@ class Checkout:
         )
 
     def move_to(self, target: str) -> None:
-        """Bring the branch and its files to a commit. A journal lets the next command finish the move."""
+        """Bring the branch and its files to a commit.
+
+        If this command is killed, a journal file lets the next one finish the move.
+        """
         base = self.head
         if target == base:
             return
@@ -148,9 +162,8 @@ class Checkout:
         base, target = json.loads(journal.read_bytes()) if journal.exists() else ("", "")
         if base == self.head:
             names = self.git.names("diff", "--name-only", "--no-renames", base, target)
-            old, new = (
-                self.git.read([f"{commit}:{name}" for name in names]) for commit in (base, target)
-            )
+            old = self.git.read([f"{base}:{name}" for name in names])
+            new = self.git.read([f"{target}:{name}" for name in names])
             for name, before, after in zip(names, old, new, strict=True):
                 path = self.root / name
                 if (
@@ -159,7 +172,7 @@ class Checkout:
                     and not (after or b"").startswith(path.read_bytes())
                 ):
                     self.keep_aside(path)
-                path.unlink(missing_ok=True) if after is None else write_atomically(path, after)
+                _write_or_delete(path, after)
             self.git("reset", "--quiet", target)
         journal.unlink(missing_ok=True)
 
@@ -168,27 +181,25 @@ class Checkout:
         lines = self.git.names(
             "status", "--porcelain", "--no-renames", "--untracked-files=all", "--", *paths
         )
-        return {
-            line[3:]: (self.root / line[3:]).read_bytes()
-            if (self.root / line[3:]).is_file()
-            else None
-            for line in lines
-        }
+        contents: dict[str, bytes | None] = {}
+        for line in lines:
+            name = line[3:]  # after two status letters and a space
+            path = self.root / name
+            contents[name] = path.read_bytes() if path.is_file() else None
+        return contents
 
     def discard_generated(self) -> None:
-        """These files are only ever what a commit says. Plain DVC, or a killed run, may have rewritten them."""
+        """Restore the generated files from HEAD. Plain DVC or a killed run may change them."""
         names = [name for name in self.uncommitted(*GENERATED) if IS_GENERATED.fullmatch(name)]
         for name, data in zip(
             names, self.git.read([f"HEAD:{name}" for name in names]), strict=True
         ):
-            (self.root / name).unlink(missing_ok=True) if data is None else write_atomically(
-                self.root / name, data
-            )
+            _write_or_delete(self.root / name, data)
         if names:
             self.git("reset", "--quiet", "HEAD", "--", *GENERATED)
 
     def commit_site_edits(self, message: str = "Record the site's settings") -> None:
-        """A score must be reproducible from its revision, so settings are committed before they are used."""
+        """Commit edited settings, so that a score can be reproduced from its revision."""
         edits = self.uncommitted(*SITE_FILES)
         edits = {
             name: data
@@ -200,7 +211,8 @@ class Checkout:
         self._check_loadable([name for name, data in edits.items() if data is not None])
         if any(option in (edits.get(".dvc/config") or b"") for option in SECRET_OPTIONS):
             raise WrongUsage(
-                ".dvc/config holds a secret, which must not reach Git. Take it out, and set it in the environment."
+                ".dvc/config holds a secret, which must not reach Git. "
+                "Take it out, and set it in the environment."
             )
         self.git("update-ref", "HEAD", self.git.commit(self.head, edits, message))
         self.git("reset", "--quiet", "HEAD", "--", *edits)
@@ -224,10 +236,10 @@ class Checkout:
             return None
         branch = self.git("symbolic-ref", "--short", "HEAD")
         remote = self.git.answer("config", f"branch.{branch}.remote") or "origin"
-        theirs = (self.git.answer("config", f"branch.{branch}.merge") or branch).removeprefix(
-            "refs/heads/"
-        )
-        return (remote, theirs) if remote in remotes else None
+        remote_branch = (
+            self.git.answer("config", f"branch.{branch}.merge") or branch
+        ).removeprefix("refs/heads/")
+        return (remote, remote_branch) if remote in remotes else None
 
     def _fetched(self) -> str | None:
         if self.upstream is None:
@@ -241,7 +253,7 @@ class Checkout:
         return self.git.commit_of("refs/remotes/" + "/".join(self.upstream))
 
     def check_settled(self) -> None:
-        """Anything written amid a merge, or on a past revision, would be lost or would lose the team's work."""
+        """Refuse to work during a merge or on a past revision, where work could be lost."""
         folder = self.root / self.git("rev-parse", "--git-dir")
         if any((folder / name).exists() for name in UNFINISHED) or self.git(
             "ls-files", "--unmerged"
@@ -251,7 +263,8 @@ class Checkout:
             )
         if self.may_share and self.git.answer("symbolic-ref", "--quiet", "HEAD") is None:
             raise WrongUsage(
-                "Git is on a past revision, not a branch. Go back with `git switch -`, or use `lesionscore reproduce`."
+                "Git is on a past revision, not a branch. "
+                "Go back with `git switch -`, or use `lesionscore reproduce`."
             )
 
     def sync(self) -> None:
@@ -259,38 +272,43 @@ class Checkout:
         self.check_settled()
         self.discard_generated()
         self.commit_site_edits()
-        theirs, ours = self._fetched(), self.head
-        if theirs and not self.git.contains(ours, theirs):
-            self.move_to(
-                theirs
-                if self.git.contains(theirs, ours)
-                else self.git.merged(ours, theirs, self.scratch() / "merge")
-            )
+        theirs = self._fetched()
+        ours = self.head
+        if not theirs or self.git.contains(ours, theirs):
+            return
+        if self.git.contains(theirs, ours):
+            self.move_to(theirs)
+        else:
+            self.move_to(self.git.merged(ours, theirs, self.scratch() / "merge"))
 
     def try_publish(self, changes: Changes, message: str) -> bool:
         """Commit and share. False if someone else got there first, and then nothing has changed."""
         commit = self.git.commit(self.head, changes, message) if changes else self.head
-        known = self.upstream and self.git.commit_of("refs/remotes/" + "/".join(self.upstream))
+        remote_head = self.upstream and self.git.commit_of(
+            "refs/remotes/" + "/".join(self.upstream)
+        )
         if (
-            known
-            and commit != known
+            remote_head
+            and commit != remote_head
             and self.git.names(
                 "diff",
                 "--name-only",
                 "--diff-filter=DM",
                 "--no-renames",
-                known,
+                remote_head,
                 commit,
                 "--",
                 "ledger",
             )
         ):
             raise Failure(
-                "Your commits remove or change ledger entries that the team has. Undo them, and try again."
+                "Your commits remove or change ledger entries that the team has. "
+                "Undo them, and try again."
             )
-        if self.upstream and commit != known:
+        if self.upstream and commit != remote_head:
             remote, branch = self.upstream
-            # On a folder remote our own child holds the remote's lock, so it must outlive a kill of ours.
+            # With a folder remote, `git push` holds the remote's lock. It must finish even if
+            # this process is killed.
             is_folder = (
                 self.root / self.git("remote", "get-url", remote).removeprefix("file://")
             ).is_dir()
@@ -299,25 +317,29 @@ class Checkout:
             )
             if done.returncode:
                 time.sleep(random.uniform(0.05, 0.5))
-                now = self._fetched()
-                if now == known:
+                new_remote_head = self._fetched()
+                if new_remote_head == remote_head:
                     raise Failure(
                         f"The Git remote refused the push: "
                         f"{done.stderr.decode(errors='replace').strip()}\nNothing was published."
                     )
-                if not (now and self.git.contains(now, commit)):
+                if not (new_remote_head and self.git.contains(new_remote_head, commit)):
                     return False
         self.move_to(commit)
         return True
 
     def publish(self, plan: Plan) -> None:
-        """Make `plan`'s changes on top of the team's latest, planning again until they land. Nothing is ever merged."""
+        """Commit and share `plan`'s changes on top of the team's latest commit.
+
+        If someone else publishes first, `plan` is called again. Its changes are never merged.
+        """
         for _ in range(ATTEMPTS):
             self.sync()
             if self.try_publish(*plan()):
                 return
         raise Failure(
-            f"Others published first {ATTEMPTS} times in a row. Nothing was lost; run the command again."
+            f"Others published first {ATTEMPTS} times in a row. "
+            "Nothing was lost; run the command again."
         )
 
     def record(self, message: str, entry: Entry) -> None:

@@ -24,7 +24,7 @@ def child_environment(extra: Mapping[str, str]) -> dict[str, str]:
 
 
 def start(root: Path, *arguments: str, env: Mapping[str, str]) -> "subprocess.Popen[str]":
-    """Start a Python module. Its errors go with its output, unless a terminal shows our progress."""
+    """Start a Python module. Errors join its output, unless a terminal shows our progress."""
     has_terminal = SHOWS_PROGRESS.get() and sys.stderr.isatty()
     return subprocess.Popen(
         [sys.executable, "-m", *arguments],

@@ -1,4 +1,4 @@
-"""Git, through its plumbing: a commit is built aside, and the checkout moves only once it has landed."""
+"""Git's low-level commands. A commit is built first, and the checkout moves to it later."""
 
 import os
 import subprocess
@@ -25,19 +25,25 @@ class Git:
         env: Mapping[str, str] | None = None,
         detached: bool = False,
     ) -> subprocess.CompletedProcess[bytes]:
+        """Run Git. The caller checks the exit status."""
         command = ["git", *(part for setting in SETTINGS for part in ("-c", setting)), *arguments]
-        own = {
+        environment = {
             key: value
             for key, value in os.environ.items()
             if key not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
         }
-        own |= {"GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C", **self.environment, **(env or {})}
+        environment |= {
+            "GIT_LITERAL_PATHSPECS": "1",
+            "LC_ALL": "C",
+            **self.environment,
+            **(env or {}),
+        }
         try:
             return subprocess.run(
                 command,
                 cwd=self.root,
                 input=stdin,
-                env=own,
+                env=environment,
                 capture_output=True,
                 start_new_session=detached,
             )
@@ -47,6 +53,7 @@ class Git:
     def output(
         self, *arguments: str | Path, stdin: bytes = b"", env: Mapping[str, str] | None = None
     ) -> bytes:
+        """Run Git and return its output. Raises `Failure` if it fails."""
         done = self.call(*arguments, stdin=stdin, env=env)
         if done.returncode:
             raise Failure(
@@ -69,14 +76,17 @@ class Git:
         return None if done.returncode else done.stdout.decode().strip()
 
     def names(self, command: str, *arguments: str) -> list[str]:
+        """Run a command that lists file names, and return them."""
         return list(filter(None, self(command, "-z", *arguments).split("\0")))
 
     def commit_of(self, revision: str) -> str | None:
+        """The commit id of a revision, or None if there is no such revision."""
         return self.answer(
             "rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}"
         )
 
     def resolve(self, revision: str) -> str:
+        """The commit id of a revision. Raises `WrongUsage` if there is no such revision."""
         commit = self.commit_of(revision)
         if commit is None:
             raise WrongUsage(
@@ -89,15 +99,23 @@ class Git:
         stream = self.output(
             "cat-file", "--batch", stdin=os.fsencode("".join(f"{name}\n" for name in objects))
         )
-        contents, at = list[bytes | None](), 0
+        contents: list[bytes | None] = []
+        position = 0
         for _ in objects:
-            start = stream.index(b"\n", at) + 1
-            size = stream[at:start].split()[-1]
-            contents.append(stream[start : start + int(size)] if size.isdigit() else None)
-            at = start + (int(size) + 1 if size.isdigit() else 0)
+            # Each object has a header line, which ends with its size or with "missing".
+            start = stream.index(b"\n", position) + 1
+            size = stream[position:start].split()[-1]
+            if size.isdigit():
+                end = start + int(size)
+                contents.append(stream[start:end])
+                position = end + 1
+            else:
+                contents.append(None)
+                position = start
         return contents
 
     def files(self, revision: str, *paths: str) -> dict[str, bytes]:
+        """The content of each file under `paths` at a revision."""
         names = self.names("ls-tree", "-r", "--name-only", revision, "--", *paths)
         return {
             name: data or b""
@@ -107,6 +125,7 @@ class Git:
         }
 
     def contains(self, commit: str, ancestor: str) -> bool:
+        """Whether `ancestor` is `commit` or is in its history."""
         return self.answer("merge-base", "--is-ancestor", ancestor, commit) is not None
 
     @cached_property
@@ -133,20 +152,15 @@ class Git:
             for name, path in kept.items():
                 path.write_bytes(changes[name] or b"")
             listed = os.fsencode("".join(f"{path}\n" for path in kept.values()))
-            blobs = dict(
-                zip(
-                    kept,
-                    self(
-                        "hash-object", "-w", "--no-filters", "--stdin-paths", stdin=listed
-                    ).split(),
-                    strict=True,
-                )
-            )
-            absent = f"0 {'0' * len(parent or '')}"
-            entries = "".join(
-                f"{f'100644 {blobs[name]}' if name in blobs else absent}\t{name}\0"
-                for name in changes
-            )
+            hashes = self("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=listed)
+            blobs = dict(zip(kept, hashes.split(), strict=True))
+            null_hash = "0" * len(parent or "")
+            entries = ""
+            for name in changes:
+                if name in blobs:
+                    entries += f"100644 {blobs[name]}\t{name}\0"
+                else:
+                    entries += f"0 {null_hash}\t{name}\0"  # mode 0 deletes the file
             self("read-tree", parent or "--empty", env=index)
             self("update-index", "-z", "--index-info", stdin=os.fsencode(entries), env=index)
             tree = self("write-tree", env=index)
@@ -172,7 +186,8 @@ class Git:
                     or "their whole history"
                 )
                 raise Failure(
-                    f"Your commits and the Git remote's conflict in {clashes}. Run `git pull --no-rebase`, "
+                    f"Your commits and the Git remote's conflict in {clashes}. "
+                    "Run `git pull --no-rebase`, "
                     f"resolve it, commit, and try again."
                 )
             return aside.resolve("HEAD")

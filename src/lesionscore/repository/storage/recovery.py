@@ -11,7 +11,10 @@ GIT_PATIENCE_SECONDS = 60
 
 
 def stop_orphans(root: Path) -> None:
-    """Git is waited for, since killing it could leave a lock in the shared remote."""
+    """Stop the processes that a killed command left running in this repository.
+
+    Git is waited for, since killing it could leave a lock in the shared remote.
+    """
     ours = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
     orphans = []
     for process in psutil.process_iter():
@@ -35,6 +38,7 @@ def _is_alive(process: psutil.Process) -> bool:
 
 
 def remove_leftovers(root: Path, git_folder: Path) -> None:
+    """Delete stale Git and DVC locks, and half-written files."""
     locks = [
         *git_folder.glob("*.lock"),
         *(git_folder / "refs").rglob("*.lock"),

@@ -1,6 +1,6 @@
 """DVC's cache and remotes, a folder at a time.
 
-`dvc add` would rewrite a listing from whatever this checkout happens to hold, and `dvc pull` accepts a
+`dvc add` would rewrite a listing from whatever this checkout holds, and `dvc pull` accepts a
 damaged object. So listings are edited as data, and every object is checked against its hash.
 """
 
@@ -27,6 +27,11 @@ Listing = dict[str, str]  # each file's MD5, by its path in the tracked folder
 
 
 def below(files: Listing, prefix: str) -> Listing:
+    """The files under a folder, with paths relative to it.
+
+    >>> below({"a/x.csv": "1", "b/y.csv": "2"}, "a")
+    {'x.csv': '1'}
+    """
     return {
         name.removeprefix(prefix + "/"): md5
         for name, md5 in files.items()
@@ -35,16 +40,23 @@ def below(files: Listing, prefix: str) -> Listing:
 
 
 def replacing(files: Listing, prefix: str, own: Listing) -> Listing:
+    """The listing with everything under a folder replaced by the files in `own`.
+
+    >>> replacing({"a/x.csv": "1", "b/y.csv": "2"}, "a", {"z.csv": "3"})
+    {'b/y.csv': '2', 'a/z.csv': '3'}
+    """
     others = {name: md5 for name, md5 in files.items() if not name.startswith(prefix + "/")}
     return others | {f"{prefix}/{name}": md5 for name, md5 in own.items()}
 
 
 def md5_of(path: Path) -> str:
+    """A file's MD5, which is DVC's name for its content."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
 
 
 def listing_of(folder: Path) -> Listing:
+    """The MD5 of each file in a folder."""
     return {name: md5_of(path) for name, path in listing(folder).items()}
 
 
@@ -57,6 +69,7 @@ def _tree(files: Listing) -> Any:
 
 
 def pointer_text(own: Tracked, files: Listing) -> bytes:
+    """The content of the `.dvc` file that names these files."""
     fields = {
         "md5": _tree(files).oid,
         "nfiles": len(files),
@@ -77,13 +90,16 @@ class Store:
             self._repo = Repo(str(root))
         except DvcException as error:
             raise Failure(f"DVC cannot open this repository: {error}") from None
-        self._root, self._cache = root, self._repo.cache.local
+        self._root = root
+        self._cache = self._repo.cache.local
         self._remotes: dict[str | None, Any] = {}
 
     def has_remote(self, name: str) -> bool:
+        """Whether this clone's DVC settings name the remote."""
         return name in self._repo.config["remote"]
 
     def reaches(self, own: Tracked) -> bool:
+        """Whether this clone has the remote that stores a tracked folder."""
         return own.remote is None or self.has_remote(own.remote)
 
     @contextmanager
@@ -97,7 +113,8 @@ class Store:
             raise
         except Exception as error:  # each kind of storage has exceptions of its own
             raise Failure(
-                f"The {name or 'teams’'} DVC remote failed: {error}. Check its space and access, then try again."
+                f"The {name or 'teams’'} DVC remote failed: {error}. "
+                "Check its space and access, then try again."
             ) from None
 
     def _check_apart(self) -> None:
@@ -108,7 +125,8 @@ class Store:
         ]
         if "/" not in urls and urls[0].startswith(urls[1]):
             raise Failure(
-                "The hidden remote lies within the teams' remote, where they could read it. Give it a place of its own."
+                "The hidden remote lies within the teams' remote, where they could read it. "
+                "Give it a place of its own."
             )
 
     def _cached(self, md5: str) -> Path:
@@ -137,27 +155,34 @@ class Store:
         return str(tree.oid)
 
     def upload(self, own: Tracked, files: Listing, new: Listing, before: Listing) -> None:
-        """Put `new`, then the listing of `files`, on the remote. It is the right one only if it has `before`."""
+        """Put the objects of `new`, then the listing of `files`, on the remote.
+
+        A remote that lacks the listing `before` is the wrong one, and is refused.
+        """
         listed = self._add_listing(files)
         with self._remote(own.remote) as remote:
 
             def send(md5: str) -> None:
-                there, here = remote.oid_to_path(md5), self._cached(md5)
-                if remote.fs.exists(there) and (
-                    not here.is_file() or remote.fs.size(there) == here.stat().st_size
+                remote_path = remote.oid_to_path(md5)
+                cached_path = self._cached(md5)
+                if remote.fs.exists(remote_path) and (
+                    not cached_path.is_file()
+                    or remote.fs.size(remote_path) == cached_path.stat().st_size
                 ):
                     return
-                if not self._is_sound(here, md5):
+                if not self._is_sound(cached_path, md5):
                     raise Failure(
                         f"Neither the remote nor this clone has the object {md5}. "
                         f"Check the remote's address and that it is mounted."
                     )
-                remote.fs.put_file(str(here), there)
+                remote.fs.put_file(str(cached_path), remote_path)
 
             if before and not remote.exists(_tree(before).oid):
                 raise Failure(
-                    f"The DVC remote at {remote.path} lacks what was pushed before. Check that it is mounted. "
-                    "If it has moved, use `dvc remote modify`; if it is new, fill it with `dvc push`."
+                    f"The DVC remote at {remote.path} lacks what was pushed before. "
+                    "Check that it is mounted. "
+                    "If it has moved, use `dvc remote modify`; "
+                    "if it is new, fill it with `dvc push`."
                 )
             wanted = sorted(set(new.values()))
             with ThreadPoolExecutor(TRANSFERS) as pool:
@@ -166,13 +191,13 @@ class Store:
 
     def _download(self, remote: Any, md5: str, target: Path, owner: str) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
-        there = remote.oid_to_path(md5)
-        if not remote.fs.exists(there):
+        remote_path = remote.oid_to_path(md5)
+        if not remote.fs.exists(remote_path):
             raise Failure(
                 f"The DVC remote lacks the object {md5} of {owner}. Check that it is mounted, "
                 f"or restore it from a backup."
             )
-        remote.fs.get_file(there, str(target))
+        remote.fs.get_file(remote_path, str(target))
         if not self._is_sound(target, md5):
             raise Failure(
                 f"The object {md5} of {owner} is damaged on the DVC remote: its hash differs. "
@@ -198,6 +223,7 @@ class Store:
         return files
 
     def current(self, own: Tracked) -> Listing:
+        """The listing that the `.dvc` file on disk names. Empty if there is no such file."""
         pointer = self._root / own.pointer
         return self.listing(own, pointer.read_bytes() if pointer.is_file() else None)
 
