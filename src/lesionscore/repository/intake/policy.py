@@ -31,7 +31,8 @@ Row = dict[str, str | float]
 
 def figures_of(package: Package) -> PackageFigures:
     """What the ledger keeps of a package, to compare its next version with."""
-    lesions, cases = package.lesions.filter(~pl.col("ignore")), package.cases
+    lesions = package.lesions.filter(~pl.col("ignore"))
+    cases = package.cases
     box = (pl.col("x_max") - pl.col("x_min")) * (pl.col("y_max") - pl.col("y_min"))
     box *= (pl.col("z_max") - pl.col("z_min")).fill_null(1)
     size = lesions.select(pl.coalesce("diameter_mm", "size", box).median()).item()
@@ -67,7 +68,10 @@ def inventory_row(
     problems: Sequence[Problem],
     previous: PackagePushed | None,
 ) -> Row:
-    """`figures` is None for a package that the gates could not read."""
+    """A package's row for the suites: its problems, its figures, and how they changed.
+
+    `figures` is None for a package that the gates could not read.
+    """
     row: Row = {"package": entry.name, "track": entry.track, "set": entry.set}
     row |= {code: sum(problem.code == code for problem in problems) for code in get_args(Code)}
     now = figures or PackageFigures()
@@ -86,6 +90,7 @@ def inventory_row(
 
 
 def suite_files(root: Path) -> list[Path]:
+    """The site's suites. Raises `Failure` if there is none."""
     files = sorted((root / VALIDATIONS).glob("*.yaml"))
     if not files:
         raise Failure(
@@ -95,17 +100,21 @@ def suite_files(root: Path) -> list[Path]:
 
 
 def judge(root: Path, inventory: Sequence[Row]) -> list[list[Problem]]:
-    """For each row, the expectations that it fails. Great Expectations is slow to load, so verdicts are kept."""
+    """For each row, the expectations that it fails.
+
+    Great Expectations is slow to load, so verdicts are cached.
+    """
     files = suite_files(root)
     suites = [file.read_bytes() for file in files]
-    kept = [root / CACHE / "verdicts" / content_key(row, suites) for row in inventory]
-    if not all(path.is_file() for path in kept):
-        for path, problems in zip(kept, _verdicts(files, inventory), strict=True):
+    cache_files = [root / CACHE / "verdicts" / content_key(row, suites) for row in inventory]
+    if not all(path.is_file() for path in cache_files):
+        for path, problems in zip(cache_files, _verdicts(files, inventory), strict=True):
             write_atomically(path, msgspec.json.encode(problems))
-    return [msgspec.json.decode(path.read_bytes(), type=list[Problem]) for path in kept]
+    return [msgspec.json.decode(path.read_bytes(), type=list[Problem]) for path in cache_files]
 
 
 def check_suites(root: Path) -> None:
+    """Raise `Failure` if a suite cannot be run."""
     judge(root, [inventory_row(CurrentPackage("lung", "validation", "any", ""), None, [], None)])
 
 
@@ -124,7 +133,10 @@ def _verdicts(files: Sequence[Path], inventory: Sequence[Row]) -> list[list[Prob
             )
             for row in rows:
                 if column not in get_args(Code):
-                    cause = f"{column} is {inventory[row].get(column)}, which fails {expectation.type} ({wanted})"
+                    cause = (
+                        f"{column} is {inventory[row].get(column)}, "
+                        f"which fails {expectation.type} ({wanted})"
+                    )
                     verdicts[row].append(
                         Problem(
                             "policy", name, cause, "correct the package, or have the policy changed"
@@ -162,9 +174,7 @@ def _failures(name: str, file: Path, inventory: Sequence[Row]) -> list[tuple[Any
         suite = gx.ExpectationSuite(file.stem, expectations=wanted)
     except Rejected as error:
         raise Failure(str(error)) from None
-    except (
-        Exception
-    ) as error:  # Great Expectations has many of its own for a suite that is badly written
+    except Exception as error:  # Great Expectations raises many kinds for a badly written suite
         raise Failure(
             f"{name} is not a suite of `expectations`, each with `type` and `kwargs`: {error}"
         ) from None
@@ -173,7 +183,8 @@ def _failures(name: str, file: Path, inventory: Sequence[Row]) -> list[tuple[Any
         expectation: Any = result.expectation_config
         if "unexpected_index_list" not in result.result:
             raise Failure(
-                f"{name}: {expectation.type} cannot judge rows. Check its column, and use a column-values expectation."
+                f"{name}: {expectation.type} cannot judge rows. "
+                "Check its column, and use a column-values expectation."
             )
         if not result.success:
             failures.append((expectation, result.result["unexpected_index_list"]))
@@ -188,10 +199,8 @@ def shared_patients(package: Package, others: Sequence[Package]) -> list[Problem
             rows = package.cases.filter(
                 pl.col("patient_id").is_in(other.cases["patient_id"].drop_nulls().implode())
             )
-            cause, fix = (
-                f"its patient is in the {other.set} set too",
-                "keep each patient in one split",
-            )
+            cause = f"its patient is in the {other.set} set too"
+            fix = "keep each patient in one split"
             problems += [
                 Problem("policy", "cases", cause, fix, row, case)
                 for row, case in rows.select("row", "case_id").iter_rows()

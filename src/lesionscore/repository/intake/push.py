@@ -30,14 +30,18 @@ def push(
     defaults: dict[str, str] | None = None,
     zip_encoding: str | None = None,
 ) -> Pushed:
-    """`defaults` stand in for the `submission.yaml` that the competition's layout lacks."""
+    """Check a package or a submission, store it, and make it current.
+
+    `defaults` stand in for the `submission.yaml` that the competition's layout lacks.
+    """
     if not source.exists():
         raise WrongUsage(
             f"There is no {source}. Give a package or a submission, as a folder or a zip."
         )
     with checkout.locked():
         checkout.sync()
-        copy, is_a_package = None, bool(NAME.fullmatch(source.name.removesuffix(".zip")))
+        copy = None
+        is_a_package = bool(NAME.fullmatch(source.name.removesuffix(".zip")))
         try:
             # What is gated is a private copy, so that it is exactly what gets stored.
             with opened(source, zip_encoding) as root:
@@ -46,12 +50,16 @@ def push(
                     raise WrongUsage(
                         "That is the repository itself. Give a package or a submission."
                     )
-                files, copy = listing(root), checkout.scratch() / root.name
+                files = listing(root)
+                copy = checkout.scratch() / root.name
                 copy.mkdir()
                 copy_files(files, copy)
             with Runner(checkout.params.execution.workers, cache=checkout.root / CACHE) as runner:
                 staging = Staging(checkout, copy, runner, reason)
-                push_package(staging) if is_a_package else push_submission(staging, defaults or {})
+                if is_a_package:
+                    push_package(staging)
+                else:
+                    push_submission(staging, defaults or {})
         except Rejected as rejected:
             _record_rejection(
                 checkout, source, copy, rejected, "package" if is_a_package else "submission"
@@ -73,17 +81,14 @@ def _record_rejection(
     if copy:
         digest = folder_sha256(copy)
         with suppress(Rejected):
-            track = (
-                read_fields(copy / PACKAGE_FILE).get("track")
-                if of == "package"
-                else submission_manifest(copy).track
-            )
+            if of == "package":
+                track = read_fields(copy / PACKAGE_FILE).get("track")
+            else:
+                track = submission_manifest(copy).track
+    elif source.is_file():
+        digest = file_sha256(source)
     else:
-        digest = (
-            file_sha256(source)
-            if source.is_file()
-            else hashlib.sha256(str(rejected).encode()).hexdigest()
-        )
+        digest = hashlib.sha256(str(rejected).encode()).hexdigest()
     known_track = str(track) if track in checkout.rulebook.names() else "unknown"
     entry = Rejection(track=known_track, of=of, sha256=digest, codes=rejected.codes, by=BY_PUSH)
     if not checkout.ledger.has_rejection(entry):

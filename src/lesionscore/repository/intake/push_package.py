@@ -18,6 +18,7 @@ from lesionscore.repository.storage.params import CurrentPackage, with_current
 
 
 def push_package(staging: Staging) -> None:
+    """Check and publish the staged package. The outcome is left in `staging.pushed`."""
     package = read_package(staging.copy, staging.runner, staging.checkout.rulebook)
     entry = CurrentPackage(package.rules.track, package.set, package.name, package.sha256)
     staging.pushed = Pushed(
@@ -27,8 +28,10 @@ def push_package(staging: Staging) -> None:
 
 
 def _plan_package(staging: Staging, package: Package, entry: CurrentPackage) -> tuple[Changes, str]:
-    params, ledger = staging.checkout.params, staging.checkout.ledger
-    rules, figures = package.rules, policy.figures_of(package)
+    params = staging.checkout.params
+    ledger = staging.checkout.ledger
+    rules = package.rules
+    figures = policy.figures_of(package)
     problems = Problems(
         [*_immutability_problems(ledger, entry, package), *_split_problems(staging, package)]
     )
@@ -68,10 +71,8 @@ def _immutability_problems(
         pushed.rules_sha256 != rules.sha256
         for pushed in ledger.find(PackagePushed, track=rules.track, rules=rules.version)
     ):
-        cause, fix = (
-            "it has changed since a package was published under it",
-            "restore it, and put the change in a new version",
-        )
+        cause = "it has changed since a package was published under it"
+        fix = "restore it, and put the change in a new version"
         yield Problem("rule_mismatch", f"rules/{rules.track}/{rules.version}.yaml", cause, fix)
 
 
@@ -79,20 +80,23 @@ def _split_problems(staging: Staging, package: Package) -> Iterator[Problem]:
     """Teams keep every validation version ever published, so a test package must avoid them all."""
     if package.cases["patient_id"].is_null().all():
         return
-    checkout, track = staging.checkout, package.rules.track
+    checkout = staging.checkout
+    track = package.rules.track
     published = (
-        CurrentPackage(track, own.set, own.name, own.sha256)
-        for own in checkout.ledger.find(PackagePushed, track=track)
+        CurrentPackage(track, pushed.set, pushed.name, pushed.sha256)
+        for pushed in checkout.ledger.find(PackagePushed, track=track)
     )
     for other in dict.fromkeys(published if is_test(package.set) else checkout.params.packages):
         if other.track != track or is_test(other.set) == is_test(package.set):
             continue
         if checkout.store.reaches(tracked_for(other.path)):
-            yield from policy.shared_patients(
-                package, list(filter(None, [staging.current_package(other)]))
-            )
+            if other_package := staging.current_package(other):
+                yield from policy.shared_patients(package, [other_package])
         elif not staging.reason:
-            cause = f"this clone cannot read the {other.set} set, so it cannot tell whether they share patients"
+            cause = (
+                f"this clone cannot read the {other.set} set, "
+                "so it cannot tell whether they share patients"
+            )
             yield Problem(
                 "policy",
                 package.name,

@@ -30,6 +30,7 @@ class Identity(TypedDict):
 
 
 def push_submission(staging: Staging, defaults: dict[str, str]) -> None:
+    """Check and publish the staged submission. The outcome is left in `staging.pushed`."""
     manifest = submission_manifest(staging.copy, defaults)
     if not (staging.copy / SUBMISSION_FILE).exists():
         current = staging.checkout.params.package(manifest.track, manifest.set)
@@ -47,7 +48,9 @@ def push_submission(staging: Staging, defaults: dict[str, str]) -> None:
 
 
 def _plan_submission(staging: Staging, submission: Submission) -> tuple[Changes, str]:
-    params, ledger, manifest = staging.checkout.params, staging.checkout.ledger, submission.manifest
+    params = staging.checkout.params
+    ledger = staging.checkout.ledger
+    manifest = submission.manifest
     _refuse_if_frozen(ledger, manifest.track)
     current = params.package(manifest.track, manifest.set)
     if current is None:
@@ -75,8 +78,8 @@ def _plan_submission(staging: Staging, submission: Submission) -> tuple[Changes,
         voiding=submission.voiding,
         notes=submission.notes,
     )
-    known = ledger.find(SubmissionPushed, **_identity(entry), sha256=entry.sha256)
-    if known and any(
+    earlier_pushes = ledger.find(SubmissionPushed, **_identity(entry), sha256=entry.sha256)
+    if earlier_pushes and any(
         (other.unit, other.sha256) == (entry.unit, entry.sha256) for other in params.submissions
     ):
         staging.pushed.is_new = False
@@ -85,7 +88,7 @@ def _plan_submission(staging: Staging, submission: Submission) -> tuple[Changes,
     problems = Problems(rule_problems(manifest, current.track, parse_name(current.name).rules))
     look = (
         _look(ledger, entry, manifest.checkpoint_sha256)
-        if is_test(entry.set) and not known
+        if is_test(entry.set) and not earlier_pushes
         else None
     )
     if not staging.reason:
@@ -132,7 +135,10 @@ def _refuse_if_frozen(ledger: Ledger, track: str) -> None:
 
 
 def _look(ledger: Ledger, entry: CurrentSubmission, checkpoint: str | None) -> int:
-    """Which run on this test set it is for the model. The same checkpoint under a new name is the same model."""
+    """The number of this run of the model on this test set, from 1.
+
+    The same checkpoint under a new name is the same model.
+    """
     return 1 + sum(
         (other.team, other.model) == (entry.team, entry.model)
         or other.checkpoint_sha256 == (checkpoint or "")
@@ -141,12 +147,13 @@ def _look(ledger: Ledger, entry: CurrentSubmission, checkpoint: str | None) -> i
 
 
 def _needing_a_reason(ledger: Ledger, submission: Submission, look: int | None) -> list[Problem]:
-    manifest, causes = submission.manifest, []
+    manifest = submission.manifest
+    causes = []
     if look and look > 1:
         causes.append(f"this would be run {look} of the model on the {manifest.set} set")
     if unfreeze := ledger.last(Unfreeze, track=manifest.track):
         trained = trained_at(manifest)
-        seen = ledger.find(
+        checkpoint_pushes = ledger.find(
             SubmissionPushed,
             track=manifest.track,
             checkpoint_sha256=manifest.checkpoint_sha256 or "",
@@ -156,11 +163,13 @@ def _needing_a_reason(ledger: Ledger, submission: Submission, look: int | None) 
             or not datetime.fromisoformat(unfreeze.time)
             <= trained
             <= datetime.now(UTC) + CLOCK_ERROR
-            or (seen and seen[0].id < unfreeze.id)
+            or (checkpoint_pushes and checkpoint_pushes[0].id < unfreeze.id)
         ):
             causes.append(
-                f"nothing shows that the checkpoint was trained after the unfreeze of {unfreeze.time} "
-                f"(trained_at is {manifest.trained_at or 'missing'}, and must lie between then and now)"
+                f"nothing shows that the checkpoint was trained after "
+                f"the unfreeze of {unfreeze.time} "
+                f"(trained_at is {manifest.trained_at or 'missing'}, "
+                "and must lie between then and now)"
             )
     return [
         Problem("policy", SUBMISSION_FILE, cause, "record why with --reason") for cause in causes

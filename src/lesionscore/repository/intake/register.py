@@ -24,10 +24,11 @@ def register(
     threshold_rule: str,
     reason: str | None,
 ) -> Registration:
-    """A later registration takes over. It is itself a departure, with its reason."""
+    """Record a track's registration. A later one replaces it, and needs a `reason`."""
 
     def plan() -> tuple[Changes, str]:
-        ledger, rules = checkout.ledger, checkout.rulebook.track(track, version).rules
+        ledger = checkout.ledger
+        rules = checkout.rulebook.track(track, version).rules
         entry = Registration(
             track=track,
             rules=version,
@@ -57,29 +58,33 @@ def register(
 
 def departures(ledger: Ledger, scores: Scores) -> list[Departure]:
     """Each way in which a result departs from its track's registration."""
-    source, registrations = scores.provenance, ledger.find(Registration, track=scores.track)
+    source = scores.provenance
+    registrations = ledger.find(Registration, track=scores.track)
     if not (registrations and source.versioned):
         return []
     registered = registrations[-1]
-    found = [
+    differences = [
         Departure("amended", {"time": entry.time[:10], "reason": entry.reason})
         for entry in registrations[1:]
     ]
     if source.rules_sha256 != registered.rules_sha256:
-        found.append(Departure("rules", {"used": source.rules, "registered": registered.rules}))
+        differences.append(
+            Departure("rules", {"used": source.rules, "registered": registered.rules})
+        )
     if source.guideline != registered.guideline:
-        found.append(
+        differences.append(
             Departure("guideline", {"used": source.guideline, "registered": registered.guideline})
         )
     if is_test(source.set or ""):
-        found += _on_a_test_set(ledger, scores, registrations)
-    return found
+        differences += _on_a_test_set(ledger, scores, registrations)
+    return differences
 
 
 def _on_a_test_set(
     ledger: Ledger, scores: Scores, registrations: list[Registration]
 ) -> Iterator[Departure]:
-    source, registered = scores.provenance, registrations[-1]
+    source = scores.provenance
+    registered = registrations[-1]
     pushed = ledger.find(PackagePushed, sha256=source.package_sha256)
     if pushed and pushed[0].time[:10] > registered.test_freeze:
         yield Departure(

@@ -18,7 +18,7 @@ class Retired:
 
 
 def retire(checkout: Checkout, name: str, reason: str | None = None) -> Retired:
-    """`name` is a package's name, or the end of a result's path, such as team/model."""
+    """Retire a package by its name, or a model by the end of its path, such as team/model."""
     retired = Retired()
 
     def plan() -> tuple[Changes, str]:
@@ -49,14 +49,16 @@ def _without_package(
             retirement.id < entry.id for retirement in ledger.find(Retirement, sha256=entry.sha256)
         )
     ]
-    retired.name, retired.is_package = package.name, True
+    retired.name = package.name
+    retired.is_package = True
     retired.current_again = standing[-1].name if standing else None
     others = [entry for entry in checkout.params.packages if entry != package]
     return changes | {PARAMS: with_current(checkout.root, packages=others + standing[-1:])}
 
 
 def _without_model(checkout: Checkout, name: str, reason: str | None, retired: Retired) -> Changes:
-    params, ending = checkout.params, "/" + name.strip("/")
+    params = checkout.params
+    ending = "/" + name.strip("/")
     models = [entry for entry in params.submissions if f"/{RESULTS}/{entry.unit}".endswith(ending)]
     if len(models) != 1:
         everything = [

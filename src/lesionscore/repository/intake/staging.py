@@ -26,31 +26,32 @@ class Pushed:
 
 class Staging:
     def __init__(self, checkout: Checkout, copy: Path, runner: Runner, reason: str | None) -> None:
-        self.checkout, self.copy, self.runner, self.reason = (
-            checkout,
-            copy,
-            runner,
-            (reason or "").strip() or None,
-        )
+        self.checkout = checkout
+        self.copy = copy
+        self.runner = runner
+        self.reason = (reason or "").strip() or None
         self.pushed = Pushed()
 
     def stored(self, path: str) -> dict[str, bytes]:
         """Upload the copy, and give the `.dvc` file that lists it beside all that was there."""
-        own, store = tracked_for(path), self.checkout.store
-        if not store.reaches(own):
+        area = tracked_for(path)
+        store = self.checkout.store
+        if not store.reaches(area):
             raise WrongUsage(
-                "Test labels need the hidden remote, which this clone lacks. Write this in .dvc/config.local:\n"
+                "Test labels need the hidden remote, which this clone lacks. "
+                "Write this in .dvc/config.local:\n"
                 "['remote \"hidden\"']\n    url = FOLDER_OR_URL\n    verify = True"
             )
-        before, mine = store.current(own), store.add(self.copy)
-        if below(before, own.inner(path)) not in ({}, mine):
+        before = store.current(area)
+        new_files = store.add(self.copy)
+        if below(before, area.inner(path)) not in ({}, new_files):
             cause = "this version is already published with other content"
             raise refusal(
                 self.copy.name, cause, "seal the change under a new label version", code="policy"
             )
-        files = replacing(before, own.inner(path), mine)
-        store.upload(own, files, mine, before)
-        return {own.pointer: pointer_text(own, files)}
+        files = replacing(before, area.inner(path), new_files)
+        store.upload(area, files, new_files, before)
+        return {area.pointer: pointer_text(area, files)}
 
     def current_package(self, entry: CurrentPackage) -> Package | None:
         """None if this clone may not read it, or if the pipeline will reject it anyway."""

@@ -34,7 +34,10 @@ def wording(entry: entries.TrackEntry) -> tuple[str, str] | None:
     """An entry's title and body, if it is worth an alert."""
     match entry:
         case entries.Rejection():
-            body = f"Codes: {', '.join(entry.codes)}. Content: {entry.sha256[:12]}. Refused by {entry.by}."
+            body = (
+                f"Codes: {', '.join(entry.codes)}. Content: {entry.sha256[:12]}. "
+                f"Refused by {entry.by}."
+            )
             return f"a {entry.of} was rejected", body
         case entries.ScoreRecorded(changed=True):
             change = f"{entry.metric} was {number(entry.before)} and is {number(entry.value)}"
@@ -92,18 +95,20 @@ def _send(alert: Alert) -> bool:
 
 
 def deliver_alerts(checkout: Checkout) -> None:
-    """Send what is pending. A channel that fails never fails the command: the next one tries again."""
-    sent_from_here, delivered, down = checkout.state / "sent", [], set()
+    """Send pending alerts. A channel that fails does not fail the command: the next retries."""
+    sent_from_here = checkout.state / "sent"
+    delivered: list[str] = []
+    failed_channels: set[str] = set()
     for alert in pending(checkout.ledger):
-        # It is noted here at once, so that a kill before the ledger's commit does not send it again.
+        # Noted on disk at once, so that a kill before the ledger's commit causes no repeat.
         note = sent_from_here / alert.mark
-        if note.exists() or (alert.channel not in down and _send(alert)):
+        if note.exists() or (alert.channel not in failed_channels and _send(alert)):
             sent_from_here.mkdir(exist_ok=True)
             note.touch()
             delivered.append(alert.mark)
         else:
-            down.add(alert.channel)
-    for channel in sorted(down):
+            failed_channels.add(alert.channel)
+    for channel in sorted(failed_channels):
         log.warning(
             "Alerts to %s were not delivered, and will be tried again. Check that URL.", channel
         )

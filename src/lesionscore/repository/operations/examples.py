@@ -1,4 +1,4 @@
-"""A track's official example files: fetching them, checking their format, and saying what changed."""
+"""A track's official example files: fetch them, check their format, and say what changed."""
 
 import os
 import re
@@ -27,12 +27,13 @@ SHOWN_FIELDS = 20
 
 
 class Outage(Exception):
-    """A source cannot be reached. The text names only the kind of failure: a URL may hold a token."""
+    """A source cannot be reached. The text never quotes the URL, which may hold a token."""
 
 
 def fetch_example(checkout: Checkout, source: str) -> Path:
     """A private copy of a folder, a zip, a file or a URL. Raises `Outage`."""
-    source, folder = os.path.expandvars(source), checkout.scratch() / "example"
+    source = os.path.expandvars(source)
+    folder = checkout.scratch() / "example"
     try:
         path = _download(source, checkout.scratch()) if "://" in source else checkout.root / source
         if path.is_file() and path.suffix.lower() != ".zip":
@@ -71,10 +72,8 @@ def _download(url: str, folder: Path) -> Path:
 
 def stored_example(checkout: Checkout, track: str) -> Path:
     """A private copy of the example that was seen last."""
-    folder, stored = (
-        checkout.scratch() / "example",
-        example_path(checkout.rulebook.folder_of(track)),
-    )
+    folder = checkout.scratch() / "example"
+    stored = example_path(checkout.rulebook.folder_of(track))
     checkout.store.fetch(
         DATA, below(checkout.store.current(DATA), DATA.inner(stored)), folder, checkout.scratch()
     )
@@ -89,8 +88,8 @@ def format_problems(checkout: Checkout, track: str, example: Path) -> list[Probl
             cause = f"it is for {submission.manifest.track}"
             raise refusal("example", cause, "correct `examples`", code="rule_mismatch")
         with Runner(1) as runner:
-            own_track = checkout.rulebook.track(track, submission.manifest.rules)
-            return submission.voiding + submitted_mask_problems(submission, own_track, runner)
+            example_track = checkout.rulebook.track(track, submission.manifest.rules)
+            return submission.voiding + submitted_mask_problems(submission, example_track, runner)
     except Rejected as rejected:
         return rejected.problems
 
@@ -114,19 +113,20 @@ def describe_change(old: Path, new: Path) -> tuple[str, list[str]]:
 
 def _fields(folder: Path) -> set[str]:
     """Keys and columns, without any that could be an id."""
-    found = set[str]()
+    fields = set[str]()
     for path in listing(folder).values():
         with suppress(Rejected, RecursionError):
             if path.suffix.lower() == ".json":
-                found.update(_keys(read_json(path)))
+                fields.update(_keys(read_json(path)))
             elif path.suffix.lower() in SUFFIXES:
-                found.update(read_table(path, ["case_id"]).frame.columns)
-    return {name for name in found if re.fullmatch(r"[A-Za-z_.]{1,40}", name)}
+                fields.update(read_table(path, ["case_id"]).frame.columns)
+    return {name for name in fields if re.fullmatch(r"[A-Za-z_.]{1,40}", name)}
 
 
 def _keys(value: object) -> Iterator[str]:
     if isinstance(value, dict):
         yield from value
         value = list(value.values())
-    for inner in value if isinstance(value, list) else ():
-        yield from _keys(inner)
+    if isinstance(value, list):
+        for inner in value:
+            yield from _keys(inner)

@@ -1,4 +1,4 @@
-"""Running the Prefect flows. Prefect is set up through the environment, so it gets its own process."""
+"""Running the Prefect flows. Prefect reads the environment, so it gets its own process."""
 
 import logging
 import os

@@ -1,5 +1,6 @@
-"""The process in which Prefect runs: `python -m … PARENT FAILURE_FILE rescore`, or `serve PORT URL`.
+"""The process in which Prefect runs.
 
+Start it as `python -m … PARENT FAILURE_FILE rescore`, or end with `serve PORT URL`.
 It is ours, so it may set its environment. Its working directory is the repository.
 """
 
@@ -29,7 +30,8 @@ from lesionscore.repository.storage.checkout import Checkout
 log = logging.getLogger("lesionscore.prefect")
 
 LOOPBACK = "127.0.0.1"
-STARTUP_SECONDS, ANSWER_SECONDS = 180, 5
+STARTUP_SECONDS = 180
+ANSWER_SECONDS = 5
 FLOWS = ("rescore", "watch_examples")
 
 
@@ -68,11 +70,10 @@ def _rescore(checkout: Checkout, parent: int) -> None:
     server = SubprocessASGIServer()
     end_with(parent, server.stop)
     with ThreadPoolExecutor(1) as background:
-        ready = (
-            background.submit(_wait_for, url, ANSWER_SECONDS)
-            if url
-            else background.submit(server.start)
-        )
+        if url:
+            ready = background.submit(_wait_for, url, ANSWER_SECONDS)
+        else:
+            ready = background.submit(server.start)
         if sys.stdin.readline() != GO:
             return
         try:
@@ -97,7 +98,8 @@ def _wait_for(url: str, seconds: float, server: "subprocess.Popen[bytes] | None"
             continue
         if answer.status_code == httpx.codes.UNAUTHORIZED:
             raise Failure(
-                f"The Prefect server at {url} wants a login. Set PREFECT_API_AUTH_STRING to user:password."
+                f"The Prefect server at {url} wants a login. "
+                "Set PREFECT_API_AUTH_STRING to user:password."
             )
         return
     where_to_look = " See .lesionscore/prefect/server.log." if server else ""
@@ -133,13 +135,14 @@ def _serve(checkout: Checkout, port: int, url: str) -> None:
         _wait_for(url, ANSWER_SECONDS)
         _serve_schedules(checkout)
         return
-    login, given = home / "login", os.environ.get("PREFECT_SERVER_API_AUTH_STRING")
-    if not login.exists():
-        login.touch(0o600)
-        login.write_text(f"lesionscore:{secrets.token_urlsafe(24)}")
-    _configure(home, given or login.read_text())
+    login_file = home / "login"
+    site_login = os.environ.get("PREFECT_SERVER_API_AUTH_STRING")
+    if not login_file.exists():
+        login_file.touch(0o600)
+        login_file.write_text(f"lesionscore:{secrets.token_urlsafe(24)}")
+    _configure(home, site_login or login_file.read_text())
     with _own_server(home, port) as own_url:
-        place = "PREFECT_SERVER_API_AUTH_STRING" if given else login
+        place = "PREFECT_SERVER_API_AUTH_STRING" if site_login else login_file
         log.info("Prefect is at %s. Its login is in %s.", own_url.removesuffix("/api"), place)
         _serve_schedules(checkout)
 
@@ -149,7 +152,8 @@ def _serve_schedules(checkout: Checkout) -> None:
     from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
     from prefect.schedules import Cron, Interval
 
-    schedules, deployments = checkout.params.schedules, []
+    schedules = checkout.params.schedules
+    deployments = []
     # A run that comes due while the last one is still going would only repeat it.
     limit = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
     for name in FLOWS:
@@ -173,6 +177,7 @@ def _serve_schedules(checkout: Checkout) -> None:
 
 
 def main(parent: str, failure_file: str, job: str, port: str = "", url: str = "") -> None:
+    """Run the job. A failure's message goes to `failure_file`, for the parent to show."""
     tune_process()
     show_log()
     signal.signal(signal.SIGTERM, signal.default_int_handler)

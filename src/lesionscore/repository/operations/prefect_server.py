@@ -1,4 +1,4 @@
-"""A Prefect server on loopback that ends with the command that started it: `python -m … PARENT PORT`."""
+"""A Prefect server on loopback that ends with its parent: `python -m … PARENT PORT`."""
 
 import sys
 

@@ -57,6 +57,7 @@ __pycache__/
 
 
 def template_files() -> dict[str, str]:
+    """The text of each file that `init` writes and `upgrade` refreshes, by its path."""
     files = {name: path.read_text("utf-8") for name, path in template_paths(BUILT_IN).items()}
     return files | {
         ".gitignore": IGNORED,
@@ -79,7 +80,8 @@ def _address(url: str | None, default: Path) -> str:
     if url and "://" in url:
         if ":" in url.partition("://")[2].partition("/")[0].rpartition("@")[0]:
             raise WrongUsage(
-                "The remote's URL holds a password, which would reach Git. Set it in the environment."
+                "The remote's URL holds a password, which would reach Git. "
+                "Set it in the environment."
             )
         return url
     return str((Path(url) if url else default).expanduser().resolve())
@@ -91,29 +93,30 @@ def _remote_section(name: str, url: str) -> str:
 
 
 def init(root: Path, remote: str | None = None, hidden_remote: str | None = None) -> None:
+    """Make an evaluation repository in `root`, with its DVC remotes and a first commit."""
     from dvc.repo import Repo
 
-    root, files = root.resolve(), template_files()
-    if taken := [name for name in (PARAMS, ".dvc", *files, *MANAGED) if (root / name).exists()]:
+    root = root.resolve()
+    files = template_files()
+    if existing := [name for name in (PARAMS, ".dvc", *files, *MANAGED) if (root / name).exists()]:
         raise WrongUsage(
-            f"{root} already has {taken[0]}. Choose an empty folder, or run `lesionscore upgrade` in a repository."
+            f"{root} already has {existing[0]}. Choose an empty folder, "
+            "or run `lesionscore upgrade` in a repository."
         )
-    teams, hidden = (
-        _address(remote, root / STORAGE / "teams"),
-        _address(hidden_remote, root / STORAGE / "hidden"),
-    )
+    teams = _address(remote, root / STORAGE / "teams")
+    hidden = _address(hidden_remote, root / STORAGE / "hidden")
     if f"{hidden}/".startswith(teams.rstrip("/") + "/"):
         raise WrongUsage(
-            "The hidden remote lies within the teams' remote, where they could read it. Give it a place of its own."
+            "The hidden remote lies within the teams' remote, where they could read it. "
+            "Give it a place of its own."
         )
     root.mkdir(parents=True, exist_ok=True)
     git = Git(root)
     if not (root / ".git").exists():
         git("init", "--quiet")
         git("symbolic-ref", "HEAD", "refs/heads/main")
-    git(
-        "config", "receive.denyCurrentBranch", "updateInstead"
-    )  # so that a clone of this folder can push to it
+    # This lets a clone of this folder push to it.
+    git("config", "receive.denyCurrentBranch", "updateInstead")
     logging.getLogger("dvc").setLevel(logging.WARNING)
     Repo.init(str(root)).close()
     # Written here because DVC can read a Chinese path in these files, but cannot write one.
@@ -126,11 +129,12 @@ def init(root: Path, remote: str | None = None, hidden_remote: str | None = None
     for url, mode in ((teams, 0o777), (hidden, 0o700)):
         if "://" not in url:
             Path(url).mkdir(mode, parents=True, exist_ok=True)
-    laid = files | {PARAMS: DEFAULTS, TEMPLATE_LOCK: _lock_text(files)}
-    for name, text in laid.items():
+    initial_files = files | {PARAMS: DEFAULTS, TEMPLATE_LOCK: _lock_text(files)}
+    for name, text in initial_files.items():
         write_atomically(root / name, text)
     content = {
-        name: (root / name).read_bytes() for name in (*laid, ".dvc/config", ".dvc/.gitignore")
+        name: (root / name).read_bytes()
+        for name in (*initial_files, ".dvc/config", ".dvc/.gitignore")
     }
     git(
         "reset",
@@ -140,8 +144,13 @@ def init(root: Path, remote: str | None = None, hidden_remote: str | None = None
 
 
 def upgrade(checkout: Checkout) -> dict[str, str]:
-    """Refresh the laid-down files, keeping the site's edits. Returns what happened to each that changed."""
-    root, new, happened = checkout.root, template_files(), {}
+    """Refresh the template's files, and keep the site's edits.
+
+    Returns what happened to each file that changed: an empty dict if none did.
+    """
+    root = checkout.root
+    new = template_files()
+    outcomes = {}
     with checkout.locked():
         checkout.sync()
         base = (
@@ -150,25 +159,22 @@ def upgrade(checkout: Checkout) -> dict[str, str]:
             else {}
         )
         for name, text in new.items():
-            own = (root / name).read_text("utf-8") if (root / name).is_file() else None
+            site_text = (root / name).read_text("utf-8") if (root / name).is_file() else None
             # A released rule file never changes, so one that is there is never touched.
-            if own == text or (
-                own is not None and (name.startswith("rules/") or base.get(name) == text)
-            ):
+            if site_text is not None and name.startswith("rules/"):
                 continue
-            merged = (
-                text
-                if own in (None, base.get(name))
-                else _merged(checkout, own or "", base.get(name, ""), text)
-            )
+            if site_text == text or (site_text is not None and base.get(name) == text):
+                continue
+            merged: str | None = text
+            if site_text not in (None, base.get(name)):
+                merged = _merged(checkout, site_text or "", base.get(name, ""), text)
             write_atomically(root / (name if merged else f"{name}.new"), merged or text)
-            happened[name] = (
-                "refreshed"
-                if merged == text
-                else "merged with your edits"
-                if merged
-                else f"kept, as your edits clash; see {name}.new"
-            )
+            if merged == text:
+                outcomes[name] = "refreshed"
+            elif merged:
+                outcomes[name] = "merged with your edits"
+            else:
+                outcomes[name] = f"kept, as your edits clash; see {name}.new"
         for name in sorted(base.keys() - new.keys()):
             if (
                 (root / name).is_file()
@@ -176,16 +182,16 @@ def upgrade(checkout: Checkout) -> dict[str, str]:
                 and (root / name).read_text("utf-8") == base[name]
             ):
                 (root / name).unlink()
-                happened[name] = "removed"
+                outcomes[name] = "removed"
         write_atomically(root / TEMPLATE_LOCK, _lock_text(new))
         checkout.commit_site_edits("Upgrade the repository's files")
         checkout.publish(lambda: ({}, ""))
-    return happened
+    return outcomes
 
 
-def _merged(checkout: Checkout, own: str, base: str, new: str) -> str | None:
+def _merged(checkout: Checkout, site_text: str, base: str, new: str) -> str | None:
     paths = [checkout.scratch() / "version" for _ in range(3)]
-    for path, text in zip(paths, (own, base, new), strict=True):
+    for path, text in zip(paths, (site_text, base, new), strict=True):
         path.write_bytes(text.encode())
     done = checkout.git.call("merge-file", "--stdout", *paths)
     return None if done.returncode else done.stdout.decode()
