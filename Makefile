@@ -6,14 +6,34 @@ INSTALL := $(PIP) install --quiet --constraint constraints.txt --editable
 # Without cached bytecode, every stage would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint benchmarks example
+UV := $(BIN)/uv --quiet
+
+.PHONY: demo test test-product peers test-peers test-core lint benchmarks example
 
 demo: .venv/made-run
 	rm -rf build/demo
 	$(BIN)/lesionscore demo build/demo
 
-test: .venv/made-test
+test: test-product $(if $(TESTS),,test-peers)
+
+test-product: .venv/made-test
 	$(BIN)/pytest --numprocesses auto --dist loadgroup $(TESTS)
+
+# The other scorers need older libraries than our pins, so they get an environment of their own.
+build/peers/made: tests/peers/requirements.txt core/pyproject.toml | .venv/made-test
+	$(UV) venv --clear --python $(BIN)/python build/peers
+	$(UV) pip install --python build/peers --compile-bytecode ./core -r $<
+	@touch $@
+
+peers: build/peers/made
+	$(UV) pip install --python build/peers --reinstall-package lesionscore-core ./core
+
+test-peers: peers
+	build/peers/bin/pytest tests/peers
+
+test-core: .venv/made-test
+	core/check.sh
+
 
 lint: .venv/made-test .venv/made-lint
 	$(BIN)/ruff check .

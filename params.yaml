@@ -1,4 +1,4 @@
-format: 1
+format: 2
 
 scoring:
   resamples: 1000
@@ -42,6 +42,10 @@ packages:
     set: "validation"
     name: "t2-kidney_rules-v1_labels-v1"
     sha256: "b9500a9bb87015cdf921abeac29282c19a2a4e63844915e7f6db46f06d7689df"
+  - track: "liver_metastases"
+    set: "validation"
+    name: "t10-liver_metastases_rules-v1_labels-v1"
+    sha256: "b08864b1413cc3163083c3451cf56c66e0c302068a243f7595473c2c86ca1b7e"
   - track: "lung"
     set: "validation"
     name: "t1-lung_rules-v1_labels-v2"
@@ -107,6 +111,20 @@ submissions:
     model: "improved"
     sha256: "773b5311b20c59f282d86747c0986bdc343ecca9b6cbc57bbe5930a34f957d23"
     pushed_for: "b9500a9bb87015cdf921abeac29282c19a2a4e63844915e7f6db46f06d7689df"
+  - track: "liver_metastases"
+    set: "validation"
+    team: "synthetic"
+    model: "baseline"
+    sha256: "757d545e6fa251a4aafd0da01979509b6d8709cbcdc7f38e661d796cde5e8bc5"
+    pushed_for: "b08864b1413cc3163083c3451cf56c66e0c302068a243f7595473c2c86ca1b7e"
+    number: 10
+  - track: "liver_metastases"
+    set: "validation"
+    team: "synthetic"
+    model: "improved"
+    sha256: "77c2f6d53a1bdc235d6498d1290ecc4725eba66c2ae73f31e4c3edf9fbd6b0d1"
+    pushed_for: "b08864b1413cc3163083c3451cf56c66e0c302068a243f7595473c2c86ca1b7e"
+    number: 10
   - track: "lung"
     set: "validation"
     team: "synthetic"

@@ -7,6 +7,7 @@ NAMES = [
     "workers",
     "luna16",
     "picai",
+    "lesions",
     "coco",
     "chest_xray",
     "repository",

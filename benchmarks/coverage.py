@@ -1,7 +1,7 @@
-"""How often the 95% intervals hold the truth, and how often `compare` tells two equal models apart.
+"""How often the 95% intervals hold the truth, and how often `compare` tells equal models apart.
 
-100 patients have 0 to 4 lesions. A patient's difficulty is shared by their lesions, their false positives
-and both models, which clusters the data. The truth is the same metric on a million patients.
+100 patients have 0 to 4 lesions. A patient's difficulty is shared by their lesions, their false
+positives and both models, which clusters the data. The truth is the metric on a million patients.
 """
 
 from concurrent.futures import ProcessPoolExecutor
@@ -10,7 +10,9 @@ import numpy as np
 
 from benchmarks.harness import verdict
 from lesionscore.metrics.bootstrap import RESAMPLES, evaluate
-from lesionscore.metrics.curves import Curve, count_metrics
+from lesionscore.metrics.curves import Curve
+from lesionscore.metrics.definition import Definition
+from lesionscore.metrics.detection import count_metrics, froc_metrics
 from lesionscore.metrics.metric import Metric
 from lesionscore.metrics.summaries import mean
 from lesionscore.study.compare import SAME, compare_metrics
@@ -35,8 +37,8 @@ def models(random, patients, skill, count):
         dice = found * random.beta(20 * np.exp(ease[lesion] / 3), 2)
         yield [
             count_metrics(lesion[found], lesion[~found], false, cases)[0],
-            curve.froc_metrics(LEVELS)[0],
-            Metric("dice", mean(lesion, dice), lesion, "MET-1"),
+            froc_metrics(curve, LEVELS)[0],
+            Metric(Definition("dice", "MET-1"), mean(lesion, dice), lesion),
         ]
 
 
@@ -45,11 +47,10 @@ def one_run(job):
     first, second = models(np.random.default_rng([int(skill * 100), run]), PATIENTS, skill, 2)
     patient = np.arange(PATIENTS)
     intervals = [
-        (figure["ci_low"], figure["ci_high"])
-        for figure in evaluate(first, patient, RESAMPLES).values()
+        (figure.ci_low, figure.ci_high) for figure in evaluate(first, patient, RESAMPLES).values()
     ]
     told_apart = [
-        compare_metrics({"a": [a], "b": [b]}, patient)["comparisons"][0]["verdict"] != SAME
+        compare_metrics({"a": [a], "b": [b]}, patient).comparisons[0].verdict != SAME
         for a, b in zip(first, second, strict=True)
     ]
     return intervals, told_apart
@@ -70,10 +71,11 @@ def main():
             )
         for at, (name, figure) in enumerate(truth.items()):
             covered = (
-                (intervals[:, at, 0] <= figure["value"]) & (figure["value"] <= intervals[:, at, 1])
+                (intervals[:, at, 0] <= figure.value) & (figure.value <= intervals[:, at, 1])
             ).mean()
             wrong = told_apart[:, at].mean()
             verdict(
-                f"{name} {figure['value']:.2f}: covered {covered:.1%}; equal models called different {wrong:.1%}",
+                f"{name} {figure.value:.2f}: covered {covered:.1%}; "
+                f"equal models called different {wrong:.1%}",
                 0.93 <= covered <= 0.97 and wrong <= 0.065,
             )

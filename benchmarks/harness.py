@@ -29,9 +29,7 @@ COMMAND = str(Path(sys.executable).with_name("lesionscore"))
 
 def public_data():
     if "LESIONSCORE_PUBLIC_DATA" not in os.environ:
-        sys.exit(
-            "Set LESIONSCORE_PUBLIC_DATA to the folder of public data; docs/benchmarks.md lists the sets."
-        )
+        sys.exit("Set LESIONSCORE_PUBLIC_DATA to the folder of the sets in docs/benchmarks.md.")
     return Path(os.environ["LESIONSCORE_PUBLIC_DATA"]).resolve()
 
 
@@ -73,16 +71,15 @@ def quickest(times, *command, **options):
     return min((cost_of(*command, **options) for _ in range(times)), key=lambda cost: cost.wall)
 
 
-def cpu_of(function, arguments, warm_up=None, times=1, patience=0):
-    """The least CPU seconds of a call on one thread, after a first call has paid for imports, and its value.
+def cpu_of(function, arguments, warm_up=None, times=1, patience=0, python=sys.executable):
+    """The least CPU seconds of a call on one thread, and its value. A first call is not counted.
 
-    With `patience`, a call that outlasts so many seconds, or fails, counts as infinite, and its value says which.
+    With `patience`, a call that outlasts so many seconds, or fails, counts as infinite, and its
+    value says which.
     """
     paths = [list(map(str, given)) for given in (warm_up or arguments, arguments)]
     job = json.dumps([function.__module__, function.__name__, *paths, times, patience])
-    cost = cost_of(
-        sys.executable, "-m", "benchmarks.harness", job, env=ONE_THREAD, may_fail=patience > 0
-    )
+    cost = cost_of(python, "-m", "benchmarks.harness", job, env=ONE_THREAD, may_fail=patience > 0)
     if cost.status:
         return math.inf, f"over {patience} s" if cost.status == signal.SIGALRM else "fails"
     return json.loads(cost.output.partition(ANSWER)[2])

@@ -9,11 +9,11 @@ from tempfile import TemporaryDirectory
 from benchmarks.harness import COMMAND, cost_of, quickest, repeated_kits, verdict
 from lesionscore.repository.storage.recovery import RUN_MARK
 
-PER_CASE_STAGES = ("resample", "match")
+PER_CASE_STAGES = ("resample", "match", "metrics")
 
 
 def per_case_stages(root):
-    """The two stages' processes, as DVC starts them."""
+    """The three stages' processes, as DVC starts them."""
     env = {RUN_MARK: "benchmark"}
     for stage in ("fingerprint", "validate"):
         cost_of(sys.executable, f"stages/{stage}.py", cwd=root, env=env)

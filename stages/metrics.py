@@ -1,4 +1,4 @@
-"""Compute every figure, overall and in each stratum."""
+"""Measure the matched masks, and compute every figure, overall and in each stratum."""
 
 from lesionscore.repository.stages import run_stage
 

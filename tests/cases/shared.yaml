@@ -132,3 +132,31 @@ cases:
     package: {cases: [{case_id: a}, {case_id: b, not_human: true}]}
     predictions: [{x: 0, y: 0, z: 0}, {case_id: b, x: 0, y: 0, z: 0, confidence: 87}]
     expect: {invalid_cases: 1, flags: [incomplete]}
+  - name: a case's score is its highest confidence, and any mark calls it positive
+    clauses: [MET-20, MET-21]
+    package: {cases: [a, b, c, d]}
+    reference: [{x: 0, y: 0, z: 0, diameter_mm: 9}, {case_id: b, x: 0, y: 0, z: 0, diameter_mm: 9}]
+    predictions:
+      - {x: 90, y: 0, z: 0, confidence: 0.95}
+      - {x: 0, y: 0, z: 0, confidence: 0.2}
+      - {case_id: c, x: 0, y: 0, z: 0, confidence: 0.45}
+    expect:
+      case_auc: 0.625
+      case_sensitivity: 0.5
+      case_specificity: 0.5
+      case_ppv: 0.5
+      case_npv: 0.5
+      case_brier: 0.30125  # (0.05² + 1² + 0.45² + 0²) / 4
+      case_ece: 0.375  # (0.05 + 0.45 + 2 × 0.5) / 4
+  - name: the tables' own truth and probability come first
+    clauses: [MET-20]
+    package: {cases: [{case_id: a, positive: false}, {case_id: b, positive: true}]}
+    reference: [{x: 0, y: 0, z: 0, diameter_mm: 9}]
+    predictions: [{x: 0, y: 0, z: 0}]
+    submission: {cases: [{case_id: a, case_probability: 0.4}, {case_id: b, case_probability: 0.5}]}
+    expect: {case_auc: 1, case_sensitivity: 1, case_specificity: 1}
+  - name: a binary attribute is calibrated too
+    clauses: [MET-21]
+    reference: [{x: 0, y: 0, z: 0, diameter_mm: 9, malignant: true}]
+    predictions: [{x: 0, y: 0, z: 0, malignant: 0.75}]
+    expect: {malignant_brier: 0.0625, malignant_ece: 0.25}

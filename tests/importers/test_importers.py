@@ -304,5 +304,8 @@ def test_a_spreadsheets_classes_and_its_list_of_cases(tmp_path):
             tmp_path, "table", tmp_path / "t.csv", "--track", "chest_xray", "--reviewed", *options
         )
     )
-    assert package.lesions.select("attribute.finding", "ignore").rows() == [("Mass", False), (None, True)]
+    assert package.lesions.select("attribute.finding", "ignore").rows() == [
+        ("Mass", False),
+        (None, True),
+    ]
     assert package.cases["patient_id"].to_list() == ["p", "p"]

@@ -16,6 +16,7 @@ def write(path, document):
     path.write_text(document if isinstance(document, str) else json.dumps(document))
 
 
+@pytest.mark.needs_whole_product
 def test_lung_with_one_unreadable_file(tmp_path):
     truth = nodule(
         "1.2.3",
@@ -56,9 +57,9 @@ def test_thyroid_masks_must_pair_with_nodules(tmp_path, files, tp):
     result = api.score(package, tmp_path / "out", bootstrap=0)
     assert (result.counts["tp"], result.counts["invalid_cases"]) == (tp, 1 - tp)
     if tp:
-        assert result.outcomes.main.predictions.select("attribute.malignant", "attribute.location.7").row(
-            0
-        ) == pytest.approx((0.1, 0.9))
+        assert result.outcomes.main.predictions.select(
+            "attribute.malignant", "attribute.location.7"
+        ).row(0) == pytest.approx((0.1, 0.9))
 
 
 def test_chest_xray_with_duplicate_pairs(tmp_path):

@@ -93,6 +93,6 @@ def test_holms_correction():
 
 
 def test_the_totals_published_example():
-    assert total_score(load_rules("lung", "v1").shared, np.array(0.8), np.array(0.75)) == pytest.approx(
-        76.2
-    )
+    assert total_score(
+        load_rules("lung", "v1").shared, np.array(0.8), np.array(0.75)
+    ) == pytest.approx(76.2)

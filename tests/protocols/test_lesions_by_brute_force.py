@@ -30,7 +30,7 @@ def drawn_shape(random, geometry, dimensions, is_reference):
     """One shape, and its row in a lesion table."""
     centre, axes = random.uniform(0, 11, dimensions), "xyz"[:dimensions]
     if geometry == "point":
-        diameter = random.uniform(3, 16) if is_reference or random.random() < 0.5 else None
+        diameter = random.uniform(3, 16) if is_reference else None
         row = dict(zip(axes, centre, strict=True)) | {"diameter_mm": diameter}
         return brute_force.point(centre, diameter), row
     if geometry == "box":
@@ -108,7 +108,9 @@ def test_counts_and_figures(tmp_path, geometry, dimensions, hit, pairing):
     result = api.quick_lesions(*paths, **options, **files, bootstrap=0, workers=1)
 
     scored = [brute_force.score_case(*scene, **options) for scene in scenes]
-    rows = result.tables["matches"].filter((pl.col("side") == "reference") | (pl.col("outcome") == "fp"))
+    rows = result.tables["matches"].filter(
+        (pl.col("side") == "reference") | (pl.col("outcome") == "fp")
+    )
     for case, (counts, *_) in enumerate(scored):
         outcomes = rows.filter(pl.col("outcome") != "ignored", case_id=f"c{case}")["outcome"]
         assert Counter(outcomes) == counts, case

@@ -112,3 +112,12 @@ def test_picai_equals_picai_eval(public_data, name, sides):
     assert found.to_list() == pytest.approx(
         sorted(row[2] for rows in recorded["lesion_results"].values() for row in rows if row[2])
     )
+
+
+def test_quick_lesions_equals_picai_eval(public_data):
+    folder = public_data / "prostate_lesions"
+    recorded = read_json(folder / "expected.json")["picai_eval"]
+    sides = folder / "reference", folder / "prediction"
+    result = api.quick_lesions(*sides, hit="iou=0.1", extra_hits="ignore", bootstrap=0)
+    assert all(result.counts[name] == recorded[name] for name in ("tp", "fp", "fn"))
+    assert result.values["case_auc"] == recorded["auroc"]

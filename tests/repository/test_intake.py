@@ -7,14 +7,13 @@ from support.commands import clone, edit, git, lesionscore, new_repository, shar
 from support.files import mark, nodule, site_rules, write_package, write_submission
 
 from lesionscore import api
-from lesionscore.tracks.registry import Rulebook
-
 from lesionscore.execution import Runner
 from lesionscore.inputs.opening import opened_pair
 from lesionscore.repository.intake.register import departures
 from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage.params import load_params
 from lesionscore.scoring.steps import outcomes_of
+from lesionscore.tracks.registry import Rulebook
 
 
 @pytest.fixture

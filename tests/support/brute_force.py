@@ -73,7 +73,9 @@ def mask(voxels, spacing):
 
     def holds(place):
         # A centre on the face between two voxels lies in both.
-        touched = [{math.floor(at + 0.5 - 1e-6), math.floor(at + 0.5 + 1e-6)} for at in place / spacing]
+        touched = [
+            {math.floor(at + 0.5 - 1e-6), math.floor(at + 0.5 + 1e-6)} for at in place / spacing
+        ]
         return any(voxels[index] for index in product(*touched))
 
     return Shape(

@@ -7,7 +7,7 @@ import SimpleITK as sitk
 
 from lesionscore import api
 from lesionscore.formats.documents import yaml_text
-from lesionscore.rules.names import folder_of
+from lesionscore.rules.names import BUILT_IN, folder_of
 
 GRID = {"size": [40, 36, 30], "spacing": [1, 1, 1], "origin": [0, 0, 0]}
 
@@ -85,7 +85,10 @@ def write_package(
     site=None,
     **manifest,
 ):
-    folder = parent / f"{folder_of(track)}_rules-{rules}_labels-{labels}{suffix}"
+    folder = (
+        parent
+        / f"{folder_of(track, BUILT_IN.get(track, 10))}_rules-{rules}_labels-{labels}{suffix}"
+    )
     cases = cases or sorted({row.get("case_id", "a") for row in rows}) or ["a"]
     cases = [case if isinstance(case, dict) else {"case_id": case} for case in cases]
     _write_side(folder, rows, {"status": "reviewed"}, grid, {"cases": cases, "bone": bone}, maps)

@@ -12,6 +12,7 @@ import pytest
 from support.commands import COMMAND, clone, git, lesionscore, scores, shared_repository, shell
 from support.files import mark, nodule, write_package, write_submission
 
+from lesionscore.repository.records.entries import SubmissionPushed
 from lesionscore.repository.records.history import history
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.layout import DATA
@@ -58,7 +59,7 @@ def assert_the_remote_is_whole(folder):
     shutil.rmtree(folder / "witness", ignore_errors=True)
     witness = Checkout(clone(folder, "witness"))
     lesionscore("pull", cwd=witness.root)
-    pushed = [entry["sha256"] for entry in witness.ledger.find("submission")]
+    pushed = [entry.sha256 for entry in witness.ledger.find(SubmissionPushed)]
     assert all(
         below(
             witness.store.current(DATA), f"t1-lung/submissions/validation/team/model/{digest[:12]}"

@@ -60,7 +60,7 @@ def test_the_demo_stays_on_loopback(demo):
 
 def test_every_track_is_scored_and_every_outcome_appears(demo):
     results = [read_json(path) for path in demo.glob("results/*/*/*/*/scores.json")]
-    assert len(results) == 16 and all(scores["provenance"]["synthetic"] for scores in results)
+    assert len(results) == 18 and all(scores["provenance"]["synthetic"] for scores in results)
     figures = [
         figure
         for scores in results
@@ -73,7 +73,7 @@ def test_every_track_is_scored_and_every_outcome_appears(demo):
         for path in demo.glob("details/**/matches.csv")
         for outcome in pl.read_csv(path, infer_schema=False)["outcome"]
     }
-    assert outcomes == {outcome for outcome, _, _ in REASONS.values()}
+    assert outcomes == {reason.outcome for reason in REASONS.values()}
     assert read_json(demo / "results" / "quality.json")["by_code"] == {"unreviewed_lesion": 1}
     assert (demo / "data.dvc").read_bytes() == (ROOT / "data.dvc").read_bytes()
 

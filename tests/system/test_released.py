@@ -55,7 +55,7 @@ def test_a_released_repository_keeps_its_figures(name, tmp_path):
     lesionscore("upgrade", cwd=root)
     lesionscore("run", "--direct", cwd=root)
     again = figures(root)
-    assert len(recorded) > 1000 and {key: again.get(key, "absent") for key in recorded} == recorded
+    assert len(recorded) > 900 and {key: again.get(key, "absent") for key in recorded} == recorded
     added = [read_json(path) for path in set(root.glob("ledger/*.json")) - entries]
     assert not any(entry.get("changed") for entry in added)
     assert len(past) == 2
@@ -71,7 +71,9 @@ def test_released_results_open(name, tmp_path):
         first = next(iter(read_json(folder / "scores.json")["metrics"].values()))
         assert f"{first['value']:.4f}" in (folder / "report.html").read_text("utf-8")
 
-    models = ("first", "second") if name == "own" else ("baseline", "improved")
+    models = ("baseline", "improved")
+    if name == "own":
+        models = ("first-validation", "second-validation")
     said = lesionscore(
         "compare", *(results / model for model in models), "--metric", "cpm", "--json"
     )

@@ -128,7 +128,7 @@ def test_a_team_gets_its_test_score_and_no_test_label(tmp_path):
     lesionscore("pull", cwd=team)
     shell(COMMAND, "run", "--direct", cwd=team)
     assert scores(team, unit)["metrics"]["sensitivity"]["value"] == 0.5
-    assert [entry["look"] for entry in Ledger.read(team).looks(track="lung")] == [1, 2]
+    assert [entry.look for entry in Ledger.read(team).looks(track="lung")] == [1, 2]
 
     readable = [
         path.read_bytes()

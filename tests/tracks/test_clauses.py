@@ -5,12 +5,14 @@ from functools import reduce
 
 import pytest
 from ruamel.yaml import YAML
-from support.commands import ROOT
+from support.commands import ROOT, edit
 from support.files import site_rules, write_package, write_submission
 
 from lesionscore import api
 from lesionscore.rules.loading import load_rules
 from lesionscore.rules.names import BUILT_IN
+from lesionscore.scoring.rule_cases import check_cases
+from lesionscore.tracks.registry import Rulebook
 
 FILES = {
     path.stem: YAML(typ="safe").load(path)
@@ -26,6 +28,11 @@ CASES = [
 def scored(case, folder):
     track, version = case["track"], {"rules": "v2"} if "rules" in case else {}
     site = site_rules(folder / "rules", track, case["rules"]) if version else None
+    if "task" in case:
+        site = folder / "rules"
+        api.declare_task(track, rules=site, **case["task"])
+        for old, new in case.get("edits", {}).items():
+            edit(site / track / "v1.yaml", old, new)
     package = write_package(
         folder, track, case.get("reference", []), site=site, **version, **case.get("package", {})
     )
@@ -50,6 +57,7 @@ def test_case(case, tmp_path):
         assert refusal.value.codes == sorted(case["rejected"])
         return
     result = scored(case, tmp_path)
+    assert not set(case.get("absent", [])) & result.values.keys()
     plain = result.counts | result.values | {"flags": result.scores["flags"]}
     found = {
         key: reduce(dict.get, key.split("/"), result.scores) if "/" in key else plain[key]
@@ -61,12 +69,14 @@ def test_case(case, tmp_path):
 def test_every_clause_has_a_case():
     shared = set(
         re.findall(
-            r"^\| ((?:GEN|MET|SAFE|TOT)-\d+) ",
-            (ROOT / "docs" / "scoring.md").read_text("utf-8"),
+            r"^\| ((?:GEN|MET|SAFE|TOT|TASK)-\d+) ",
+            "".join(
+                (ROOT / "docs" / page).read_text("utf-8") for page in ("scoring.md", "tasks.md")
+            ),
             re.M,
         )
     )
-    assert len(shared) == 13 + 14 + 6 + 4
+    assert len(shared) == 13 + 16 + 6 + 4 + 8
     clauses = shared.union(*(load_rules(track, "v1").clauses for track in BUILT_IN))
     assert {clause for case in CASES for clause in case.get("clauses", [])} == clauses
 
@@ -75,3 +85,8 @@ def test_every_clause_has_a_case():
 def test_every_track_has_a_hit_a_false_positive_and_an_invalid_format(track):
     shown = {case.get("shows") for case in CASES if case["track"] == track}
     assert shown >= {"true_positive", "false_positive", "invalid_format"}
+
+
+@pytest.mark.parametrize("track", BUILT_IN)
+def test_a_built_in_tracks_own_cases_hold(track):
+    assert check_cases(Rulebook().track(track), ROOT / "rules" / track / "v1.cases.csv") >= 3

@@ -77,7 +77,8 @@ class SegmentWriter:
     def _add_label_map(self, case: str, grid: Grid, named: Sequence[tuple[str, Segment]]) -> None:
         masks: dict[int, Mask] = {}
         for meaning, segment in named:
-            is_mapped = meaning.isascii() and meaning.isdigit() and 0 < int(meaning[:6]) < 2**16
+            is_number = meaning.isascii() and meaning.isdigit() and len(meaning) <= 5
+            is_mapped = is_number and 0 < int(meaning) < 2**16
             label = int(meaning) if is_mapped else segment.number
             if label is None:
                 raise Unusable(

@@ -111,14 +111,12 @@ def import_table(
     rows, *listed = (_renamed(draft, table, names, mapping) for table in tables)
     of_lesion = [name for name in rows.columns[1:] if is_of_lesion(name) or name == "status"]
     of_case = [name for name in names if name not in of_lesion and not is_of_lesion(name)]
-    _add_cases(
-        draft,
-        source.name,
-        [
-            frame.select(ROW, "case_id", *(name for name in of_case if name in frame.columns))
-            for frame in (*listed, rows)
-        ],
-    )
+    files = [path.name for path in (cases, source) if path]
+    case_tables = [
+        frame.select(ROW, "case_id", *(name for name in of_case if name in frame.columns))
+        for frame in (*listed, rows)
+    ]
+    _add_cases(draft, files, case_tables)
     _check_review(draft, tables[0], names)
     _add_lesions(draft, source, rows.select(ROW, *of_lesion))
     draft.notes.append(
@@ -171,12 +169,12 @@ def _renamed(
     return rows
 
 
-def _add_cases(draft: Draft, file: str, tables: list[pl.DataFrame]) -> None:
+def _add_cases(draft: Draft, files: list[str], tables: list[pl.DataFrame]) -> None:
     """The first table lists every case. Any may add what it knows of one."""
     for case in tables[0]["case_id"].unique(maintain_order=True):
         draft.add_case(case)
     seen: dict[tuple[str, str], str] = {}
-    for table in tables:
+    for file, table in zip(files, tables, strict=True):
         for row in table.unique(table.columns[1:], keep="first", maintain_order=True).iter_rows(
             named=True
         ):

@@ -12,6 +12,7 @@ VOLUME_BOUNDS = [100.0, 1000.0, 10000.0]
 AREA_BOUNDS = [30.0, 300.0]
 PIXEL_AREA_BOUNDS = [1024.0, 9216.0]
 DIAMETER_BOUNDS = [6.0, 10.0, 30.0]
+OTHER_METRICS = {"nsd", "hd", "hd95", "assd", "jaccard", "sensitivity", "ppv"}
 
 
 def with_defaults(rules: Rules, released: Rules | None) -> Rules:
@@ -33,7 +34,7 @@ def with_defaults(rules: Rules, released: Rules | None) -> Rules:
         checklist=checklist | rules.checklist,
         clauses=clauses | rules.clauses,
         values=values | rules.values,
-        attributes={name: _with_measure(name, field) for name, field in rules.attributes.items()},
+        attributes={name: _with_measure(rules, name) for name in rules.attributes},
     )
 
 
@@ -55,10 +56,16 @@ def task_values(matching: Matching) -> dict[str, Value]:
     return {name: Value(value=value, clause=clause) for name, (clause, value) in settings.items()}
 
 
-def _with_measure(name: str, attribute: Attribute) -> Attribute:
-    """Format 1 had no `measure`. Its files said which by the end of the overlap's name."""
-    if attribute.kind == "overlap" and attribute.measure is None:
-        for measure in ("dice", "iou"):
-            if name.endswith(measure):
-                return msgspec.structs.replace(attribute, measure=measure)
+def _with_measure(rules: Rules, name: str) -> Attribute:
+    """Format 1 had no `measure`: an overlap was IoU if its name ended so, and otherwise Dice.
+
+    A name that promises another metric gets no measure, so that its file does not load.
+    """
+    attribute = rules.attributes[name]
+    if rules.format > 1 or attribute.kind != "overlap" or attribute.measure:
+        return attribute
+    if name.endswith("iou"):
+        return msgspec.structs.replace(attribute, measure="iou")
+    if name.endswith("dice") or not OTHER_METRICS & set(name.lower().split("_")):
+        return msgspec.structs.replace(attribute, measure="dice")
     return attribute

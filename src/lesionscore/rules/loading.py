@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import get_args
+
 
 import msgspec
 
@@ -13,9 +15,9 @@ from lesionscore.formats.files import read_bytes
 from lesionscore.installation import TEMPLATE
 from lesionscore.rules.checks import faults
 from lesionscore.rules.defaults import with_defaults
-from lesionscore.rules.model import FORMAT, Attribute, Rules, Setting
+from lesionscore.rules.model import FORMAT, Attribute, Edge, Rules, Setting
 from lesionscore.rules.names import BUILT_IN, TRACK_NAME, VERSION
-from lesionscore.rules.task import CLASS
+from lesionscore.rules.task import CLASS, Hit, Matching
 
 RELEASED = TEMPLATE / "rules"
 
@@ -52,7 +54,8 @@ def load_rules(track: str, version: str, site: Path | None = None) -> Rules:
     """A site's rule file or a released one. A site's copy of a released version must equal it."""
     name = f"rules/{track}/{version}.yaml"
     is_safe = re.fullmatch(TRACK_NAME, track) and re.fullmatch(VERSION, version)
-    paths = [folder / track / f"{version}.yaml" for folder in (site, RELEASED) if folder]
+    folders = (site, RELEASED) if track in BUILT_IN else (site,)
+    paths = [folder / track / f"{version}.yaml" for folder in folders if folder]
     paths = [path for path in paths if is_safe and path.is_file()]
     if not paths:
         raise refusal(name, *_absence(track, site), code="rule_mismatch")
@@ -100,8 +103,24 @@ def parse_rules(data: bytes, name: str) -> Rules:
     try:
         return msgspec.convert(document, Rules)
     except msgspec.ValidationError as error:
-        fix = "correct that entry; every edge needs a `miss` of zero, chance or excluded"
-        raise refusal(name, str(error).replace("`$.", "`"), fix, code="rule_mismatch") from None
+        cause = str(error).replace("`$.", "`")
+        raise refusal(name, cause, _fix_of(cause), code="rule_mismatch") from None
+
+
+def _fix_of(cause: str) -> str:
+    """msgspec names the entry at fault, but not what it may hold."""
+    if cause.startswith("Invalid enum value") or "`miss`" in cause:
+        for entry in (Hit if "matching.hit" in cause else Attribute, Edge, Matching):
+            for field in msgspec.structs.fields(entry):
+                if re.search(rf"[.`]{field.encode_name}`", cause):
+                    return f"set `{field.encode_name}` to one of {', '.join(_choices(field.type))}"
+    return "correct that entry"
+
+
+def _choices(annotation: object) -> list[str]:
+    if parts := get_args(annotation):
+        return [choice for part in parts for choice in _choices(part)]
+    return [str(annotation)] if isinstance(annotation, str | int) else []
 
 
 def loose_mask_rules(

@@ -72,12 +72,10 @@ class Hit(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
                 yield f"{name} takes no limit", f"write `{self.measure}` alone"
             return
         if len(self.limits) != len(self.tiers) + 1:
-            count = (
-                "one limit"
-                if not self.tiers
-                else f"{len(self.tiers) + 1} limits, one for each tier"
-            )
-            yield f"{name} needs {count}", f"write it like {HIT_FORMS}"
+            if self.tiers or len(self.limits) > 1:
+                yield f"{name} needs one limit more than it has `tiers`", "give each tier its limit"
+            else:
+                yield f"{name} needs a limit", f"write it like {HIT_FORMS}"
         bounds = [bound for bound in (self.floor, self.ceiling) if bound is not None]
         if self.measure in OVERLAP_MEASURES and not all(0 < x <= 1 for x in self.limits + bounds):
             yield f"{name} needs a limit above 0 and at most 1", "for any overlap, write `overlap`"

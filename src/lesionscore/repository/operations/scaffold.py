@@ -168,13 +168,13 @@ def upgrade(checkout: Checkout) -> dict[str, str]:
             merged: str | None = text
             if site_text not in (None, base.get(name)):
                 merged = _merged(checkout, site_text or "", base.get(name, ""), text)
-            write_atomically(root / (name if merged else f"{name}.new"), merged or text)
-            if merged == text:
-                outcomes[name] = "refreshed"
-            elif merged:
-                outcomes[name] = "merged with your edits"
-            else:
+            if merged is None:
+                write_atomically(root / f"{name}.new", text)
                 outcomes[name] = f"kept, as your edits clash; see {name}.new"
+            else:
+                write_atomically(root / name, merged)
+                outcomes[name] = "refreshed" if merged == text else "merged with your edits"
+
         for name in sorted(base.keys() - new.keys()):
             if (
                 (root / name).is_file()
