@@ -5,6 +5,7 @@ prefix, so it can never be taken for one of ours.
 """
 
 from collections.abc import Mapping
+from functools import cache
 
 import polars as pl
 
@@ -132,8 +133,16 @@ def with_declared(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
     (0, None, None)
     """
     present = set(rows.columns)
-    absent = {name: dtype for name, dtype in schema.items() if name not in present}
-    return rows.hstack(pl.DataFrame(schema=absent).clear(len(rows))) if absent else rows
+    absent = [_null_column(name, dtype) for name, dtype in schema.items() if name not in present]
+    if not present:
+        return pl.DataFrame(schema=schema)
+    return rows.with_columns(absent) if absent else rows
+
+
+@cache
+def _null_column(name: str, dtype: pl.DataType) -> pl.Expr:
+    return pl.lit(None, dtype).alias(name)
+
 
 
 def file_columns(name: str, attribute: Attribute, *, predicted: bool) -> list[str]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-
 from lesionscore.errors import WrongUsage, refusal
 from lesionscore.execution import Runner
 from lesionscore.formats.mask_names import PICTURES, suffix_of

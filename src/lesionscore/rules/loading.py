@@ -6,7 +6,6 @@ from functools import cache
 from pathlib import Path
 from typing import get_args
 
-
 import msgspec
 
 from lesionscore.errors import Problem, Problems, refusal
