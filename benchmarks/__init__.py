@@ -1,1 +1,4 @@
-"""Speed, memory and coverage measurements. Run `make benchmarks`, or `python -m benchmarks NAME...`."""
+"""Speed, memory and coverage measurements.
+
+Run `make benchmarks`, or `python -m benchmarks NAME...`.
+"""

@@ -85,7 +85,9 @@ def main():
         f"100,000 cases: {large.wall:.0f} s and {large.megabytes:.0f} MB",
         large.wall <= 120 and large.megabytes <= 4000,
     )
+    growth = large.wall / small.wall
     verdict(
-        f"10,000 cases: {small.wall:.1f} s, so ten times the cases costs {large.wall / small.wall:.1f} times the time",
+        f"10,000 cases: {small.wall:.1f} s, "
+        f"so ten times the cases costs {growth:.1f} times the time",
         large.wall <= 12 * small.wall,
     )

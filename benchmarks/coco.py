@@ -47,6 +47,7 @@ def main():
         ours, theirs, hot = (seconds * 1000 for seconds, _ in runs)
         agree = all(math.isclose(value, runs[0][1], abs_tol=1e-9) for _, value in runs)
         verdict(
-            f"{name}: {ours:.1f} ms; pycocotools {theirs:.0f} ms ({theirs / ours:.0f} times); hotcoco {hot:.1f} ms",
+            f"{name}: {ours:.1f} ms; pycocotools {theirs:.0f} ms ({theirs / ours:.0f} times); "
+            f"hotcoco {hot:.1f} ms",
             agree and theirs >= 10 * ours,
         )

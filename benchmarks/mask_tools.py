@@ -1,4 +1,6 @@
-"""Each tool, from two folders of files to {case and label: [Dice, HD95, ASSD]}, for labels that both sides have.
+"""Each tool, from two folders of files to {case and label: [Dice, HD95, ASSD]}.
+
+Only labels that both sides have are scored.
 
 The peers read with SimpleITK, and are told the labels, which lesionscore has to find.
 HD95 is the directed one, which is the only one that mikan-rs has.

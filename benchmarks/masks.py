@@ -21,9 +21,8 @@ def main():
             write_labels(repeated_kits(Path(scratch, str(cases)), cases)) for cases in (100, 2)
         )
         ours, values = cpu_of(lesionscore, [folder], [small], times=3)
-        print(
-            f"lesionscore {ours:.2f} s; inflating alone {cpu_of(inflating_alone, [folder], [small], times=3)[0]:.2f} s"
-        )
+        inflating, _ = cpu_of(inflating_alone, [folder], [small], times=3)
+        print(f"lesionscore {ours:.2f} s; inflating alone {inflating:.2f} s")
         seconds = []
         for peer in PEERS:
             spent, theirs = cpu_of(peer, [folder], [small], times=3 if peer is PEERS[0] else 1)
@@ -36,7 +35,8 @@ def main():
                 else disagreements(values, theirs)
             )
             verdict(
-                f"{peer.__name__} takes {spent:.1f} s, and agrees on {len(theirs)} labels {wrong[:2] or ''}",
+                f"{peer.__name__} takes {spent:.1f} s, "
+                f"and agrees on {len(theirs)} labels {wrong[:2] or ''}",
                 not wrong,
             )
         verdict(

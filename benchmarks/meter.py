@@ -1,6 +1,6 @@
 """Runs a command, then prints what it cost on a last line.
 
-Linux counts a parent's peak memory as its child's, so the parent has to be a small process like this one.
+Linux counts a parent's peak memory as its child's, so the parent must be small, like this one.
 """
 
 import json

@@ -26,7 +26,10 @@ def per_case_stages(root):
 
 
 def push_leaving_the_cache(root, submission):
-    """A push reads the masks to report invalid cases, which would do `resample`'s work before it is timed."""
+    """Push, and leave the cache as it was.
+
+    A push reads the masks to report invalid cases. That would do `resample`'s work too early.
+    """
     cache = root / ".lesionscore" / "cache"
     before = set(cache.rglob("*"))
     cost_of(COMMAND, "push", submission, cwd=root)
@@ -51,7 +54,8 @@ def main():
         push_leaving_the_cache(root, submission)
         again = per_case_stages(root)
         verdict(
-            f"per-case stages: {full:.1f} s in full, {again:.1f} s after one mask changes: {again / full:.3f}",
+            f"per-case stages: {full:.1f} s in full, "
+            f"{again:.1f} s after one mask changes: {again / full:.3f}",
             again <= full / 10,
         )
         fresh = {"NUMBA_CACHE_DIR": os.fspath(Path(scratch, "uncompiled"))}

@@ -136,4 +136,6 @@ def describe(error: BaseException) -> str:
     fix = "Check the path and its permissions"
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         fix = "Free some space"
-    return f"{error.filename or 'A file'}: {error.strerror or error}. {fix}, then run the command again."
+    file = error.filename or "A file"
+    cause = error.strerror or error
+    return f"{file}: {cause}. {fix}, then run the command again."

@@ -145,7 +145,8 @@ class Runner:
             raise Failure(f"Cannot use the Dask scheduler at {address}: {error}") from None
         if versions != {scorer_version()}:
             raise Failure(
-                f"Dask's workers run {versions}, not {scorer_version()}. Install this release there."
+                f"Dask's workers run {versions}, not {scorer_version()}. "
+                "Install this release there."
             )
         return client.get_executor(pure=False), max(len(client.nthreads()), 1)
 

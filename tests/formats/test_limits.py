@@ -61,7 +61,8 @@ def test_each_limit(tmp_path):
             "past the limit",
         ),
         "masks/a.mha": (
-            b"NDims = 3\nDimSize = 9000 9000 9000\nElementType = MET_UCHAR\nElementDataFile = LOCAL\n",
+            b"NDims = 3\nDimSize = 9000 9000 9000\n"
+            b"ElementType = MET_UCHAR\nElementDataFile = LOCAL\n",
             "past the limit",
         ),
         "cases.json": (b"[" * 10**6, "nested too deeply"),

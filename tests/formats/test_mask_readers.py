@@ -95,8 +95,8 @@ def test_nrrd_and_metaimage(random, dtype, suffix, compressed):
         ),
         (
             "big.mha",
-            "NDims = 3\nDimSize = 2 2 2\nBinaryData = True\nBinaryDataByteOrderMSB = True\nElementType = "
-            "MET_SHORT\nElementDataFile = LOCAL\n",
+            "NDims = 3\nDimSize = 2 2 2\nBinaryData = True\nBinaryDataByteOrderMSB = True\n"
+            "ElementType = MET_SHORT\nElementDataFile = LOCAL\n",
             None,
         ),
     ],
@@ -119,7 +119,8 @@ def test_nifti_2_and_a_volume_of_many_pieces(tmp_path):
     [
         (
             "out.nrrd",
-            "NRRD0004\ntype: uchar\ndimension: 2\nsizes: 1 1\nencoding: raw\ndata file: ../other\n\n",
+            "NRRD0004\ntype: uchar\ndimension: 2\nsizes: 1 1\n"
+            "encoding: raw\ndata file: ../other\n\n",
         ),
         (
             "out.mha",

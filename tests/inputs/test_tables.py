@@ -147,9 +147,8 @@ def test_panderas_own_switch_cannot_open_the_gate(tmp_path):
 
 def test_yaml_stays_as_typed(tmp_path):
     package = write_package(tmp_path, labels="007", sealed=False)
-    (package / "package.yaml").write_bytes(
-        "\ufefftrack: lung\r\nrules: v1\r\nlabels: 007\r\nguideline: 1.10\r\nsplit: test\r\n".encode()
-    )
+    manifest = "\ufefftrack: lung\r\nrules: v1\r\nlabels: 007\r\nguideline: 1.10\r\nsplit: test\r\n"
+    (package / "package.yaml").write_bytes(manifest.encode())
     manifest = api.seal(package).manifest
     assert (manifest.labels, manifest.guideline) == ("007", "1.10")
 
@@ -225,8 +224,8 @@ def test_check_prints_three_centres(tmp_path):
     ]
     lines = lesionscore("check", write_package(tmp_path, "kidney", rows)).splitlines()[1:]
     assert (
-        "smallest lesion: case a, lesion 1, recomputed (9.00, 9.00, 9.00), exported (9.00, 9.00, 9.50)"
-        in lines[0]
+        "smallest lesion: case a, lesion 1, "
+        "recomputed (9.00, 9.00, 9.00), exported (9.00, 9.00, 9.50)" in lines[0]
     )
     assert "edge: case a, lesion 2" in lines[1] and "several lesions: case a, lesion 3" in lines[2]
 

@@ -1,4 +1,4 @@
-"""Our figures against the other scorers themselves. Runs in `make test-peers`, on lesionscore-core."""
+"""Our figures against the other scorers. Runs in `make test-peers`, on lesionscore-core."""
 
 import json
 from importlib.util import find_spec

@@ -1,4 +1,4 @@
-"""`quick lesions` against a brute-force scorer, on seeded random scenes, over all TASK's options."""
+"""`quick lesions` against a brute-force scorer, on seeded scenes, with all TASK's options."""
 
 import json
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Every `quick` command takes a cases table, and gives outcomes, strata, a report and a comparison."""
+"""Every `quick` command takes a cases table, and gives outcomes, strata, report and comparison."""
 
 import json
 

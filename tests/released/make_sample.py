@@ -72,7 +72,8 @@ def write_lung_submission(model, set_name):
     manifest = ["track: lung", "rules: v1", "team: 甲组", f"model: {model}", f"set: {set_name}"]
     write(f"{name}/submission.yaml", *manifest, "threshold: 0.2")
     rows = [
-        f"{case},{n},{RANDOM.random():.2f},{RANDOM.normal(0, 4):.1f},0,0,{RANDOM.random():.2f},Solid"
+        f"{case},{n},{RANDOM.random():.2f},{RANDOM.normal(0, 4):.1f},0,0,"
+        f"{RANDOM.random():.2f},Solid"
         for case in CASES[1:]
         for n in (1, 2)
     ]

@@ -1,4 +1,4 @@
-"""What `push`, `retire` and `upgrade` do to a repository. Git and DVC are real; no pipeline runs."""
+"""What `push`, `retire` and `upgrade` do. Git and DVC are real, but no pipeline runs."""
 
 import json
 
@@ -125,7 +125,7 @@ def test_a_model_is_versioned_by_content_and_can_be_retired(root, tmp_path):
 
 
 def test_upgrade_keeps_the_sites_edits(root):
-    """An earlier release is played by changing both a file and the record of how it was laid down."""
+    """To imitate an earlier release, change both a file and the record of how it was written."""
     lock = json.loads((root / "template.lock").read_text())
     for name, old, new in (
         ("stages/match.py", "Pair", "Old"),

@@ -88,10 +88,9 @@ def test_tasks_take_the_next_free_number_and_are_never_overwritten(site):
 
 @pytest.mark.parametrize(("name", "measure"), [("tumour_overlap", "dice"), ("nsd", None)])
 def test_format_1_had_no_measure(tmp_path, name, measure):
-    added = {
-        "  dice: {kind": f"  {name}: {{kind: overlap, clause: MET-1, status: given}}\n  dice: {{kind",
-        "graph:\n": f"graph:\n  - {{from: detection, to: {name}, miss: zero, clause: MET-1, status: given}}\n",
-    }
+    attribute = f"  {name}: {{kind: overlap, clause: MET-1, status: given}}\n"
+    edge = f"  - {{from: detection, to: {name}, miss: zero, clause: MET-1, status: given}}\n"
+    added = {"  dice: {kind": attribute + "  dice: {kind", "graph:\n": "graph:\n" + edge}
     rulebook = Rulebook(site_rules(tmp_path, "kidney", added))
     if measure:
         assert rulebook.track("kidney", "v2").rules.attributes[name].measure == measure

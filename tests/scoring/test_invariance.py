@@ -37,7 +37,7 @@ def figures(package, submission, **options):
 
 
 def scrambled(folder, seed):
-    """Shuffle every table, and rename every case, patient and lesion so that their order reverses."""
+    """Shuffle every table, and rename cases, patients and lesions so that their order reverses."""
     shutil.rmtree(folder / "readers", ignore_errors=True)
     for path in folder.glob("*.csv"):
         rows = pl.read_csv(path, infer_schema=False).sample(fraction=1, shuffle=True, seed=seed)

@@ -21,7 +21,7 @@ COMMAND = str(BIN / "lesionscore")
 
 
 def lesionscore(*arguments, cwd=".", status=0):
-    """The command's own entry point, in this process, which spares the imports. Returns all that it printed."""
+    """Run the command in this process, to save import time. Return all that it printed."""
     said = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True)
     with (
         chdir(cwd),
@@ -110,7 +110,7 @@ def wait_until(condition, seconds=240):
 
 @contextmanager
 def web_server(answer):
-    """A loopback server. `answer` gets each request's body, and gives the status and body to send."""
+    """A loopback server. `answer` turns each request's body into a status and a body to send."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):

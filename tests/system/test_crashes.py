@@ -1,4 +1,7 @@
-"""kill -9 at random moments, and a full disk. The next command recovers, and no half result stands."""
+"""kill -9 at random moments, and a full disk.
+
+The next command recovers, and no partial result remains.
+"""
 
 import os
 import random
@@ -55,7 +58,7 @@ def finding(folder, count):
 
 
 def assert_the_remote_is_whole(folder):
-    """Everything that the shared branch names can be had, and every recorded score is right for its submission."""
+    """All that the shared branch names is available, and every recorded score is right."""
     shutil.rmtree(folder / "witness", ignore_errors=True)
     witness = Checkout(clone(folder, "witness"))
     lesionscore("pull", cwd=witness.root)

@@ -1,4 +1,7 @@
-"""The demo, from a wheel, outside the checkout and with every connection watched; then its report in a browser."""
+"""The demo, then its report in a browser.
+
+It runs from a wheel, outside the checkout, and every connection is watched.
+"""
 
 import json
 import shutil

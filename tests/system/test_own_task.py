@@ -73,7 +73,10 @@ def test_the_manuals_new_mask_metric(tmp_path):
     assert "label_1_dice" in shell(COMMAND, "compare", "after", "before", cwd=tmp_path, env=later)
     shell(COMMAND, "report", "after", cwd=tmp_path, env=later)
     assert "volume_similarity" in (tmp_path / "after" / "report.html").read_text("utf-8")
-    program = "from lesionscore import api; print(api.score_arrays([[1, 1, 1]], [[1, 0, 0]], (1, 1))['1'].volume_similarity)"
+    program = (
+        "from lesionscore import api; "
+        "print(api.score_arrays([[1, 1, 1]], [[1, 0, 0]], (1, 1))['1'].volume_similarity)"
+    )
     assert float(shell(sys.executable, "-c", program, cwd=tmp_path, env=later)) == 0.5
 
 

@@ -140,7 +140,8 @@ def test_a_rejection_replaces_its_score_and_stops_nothing_else(tmp_path):
     assert "changed by hand" in lesionscore("pull", cwd=root)
     with (root / "validations" / "acceptance.yaml").open("a") as suite:
         suite.write(
-            "  - {type: expect_column_values_to_be_in_set, kwargs: {column: track, value_set: [lung]}}\n"
+            "  - {type: expect_column_values_to_be_in_set, "
+            "kwargs: {column: track, value_set: [lung]}}\n"
         )
     run(root)
     assert (scores(root)["counts"]["tp"], scores(root, CHEST)["codes"]) == (1, ["policy"])

@@ -17,7 +17,10 @@ def optional_path(place: Place | None) -> Path | None:
 
 
 def rulebook_near(place: Place, rules: Place | None = None) -> CheckedRulebook:
-    """The `rules` folder, or else that of the repository around `place` or the working directory."""
+    """The `rules` folder if given, or else that of the repository.
+
+    The repository is the one around `place` or the working directory.
+    """
     return CheckedRulebook(Path(rules) if rules else site_rules(Path(place), Path()))
 
 

@@ -21,8 +21,8 @@ from lesionscore.errors import Failure, Rejected, describe
 from lesionscore.installation import show_log, tune_process
 
 app = new_app(
-    "Score medical-imaging AI under versioned rules.\n\nExit status: 0 done, 1 failed, 2 wrong usage, "
-    "3 input rejected, 4 frozen."
+    "Score medical-imaging AI under versioned rules.\n\n"
+    "Exit status: 0 done, 1 failed, 2 wrong usage, 3 input rejected, 4 frozen."
 )
 app.add_typer(scoring.app)
 app.add_typer(quick.app, name="quick", rich_help_panel=scoring.PANEL)

@@ -102,7 +102,8 @@ def lesions(
     threshold: Annotated[
         float | None,
         Option(
-            help="Count predictions from this value up: a table's rows, or a probability map's voxels."
+            help="Count predictions from this value up: "
+            "a table's rows, or a probability map's voxels."
         ),
     ] = None,
     only: options.OnlyLabels = None,

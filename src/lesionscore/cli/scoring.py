@@ -19,9 +19,8 @@ def seal(package: Path, rules: options.RulesFolder = None, workers: options.Work
     from lesionscore import api
 
     sealed = api.seal(package, rules=rules, workers=workers)
-    print(
-        f"Sealed {sealed.name}: {len(sealed.cases)} cases, {int((~sealed.lesions['ignore']).sum())} lesions."
-    )
+    lesion_count = int((~sealed.lesions["ignore"]).sum())
+    print(f"Sealed {sealed.name}: {len(sealed.cases)} cases, {lesion_count} lesions.")
     print_notes(sealed.notes)
 
 
@@ -43,9 +42,8 @@ def check(
         path, package=package, rules=rules, workers=workers, zip_encoding=zip_encoding
     )
     if isinstance(checked, Package):
-        print(
-            f"{checked.name} passes: {len(checked.cases)} cases, {int((~checked.lesions['ignore']).sum())} lesions."
-        )
+        lesion_count = int((~checked.lesions["ignore"]).sum())
+        print(f"{checked.name} passes: {len(checked.cases)} cases, {lesion_count} lesions.")
     else:
         invalid = len({problem.case for problem in checked.voiding})
         verdict = (

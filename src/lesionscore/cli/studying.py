@@ -48,7 +48,9 @@ def fragile(
     rules: options.RulesFolder = None,
     workers: options.Workers = None,
 ) -> None:
-    """List lesions that 1 mm would flip, and show what the assumed values do to score and ranking."""
+    """List lesions that 1 mm would flip, and show what the assumed values do to score and
+    ranking.
+    """
     from lesionscore import api
     from lesionscore.formats.tables import write_csv
 
@@ -182,5 +184,6 @@ def threshold(
     print(f"threshold: {choice.threshold!r}")
     if choice.after_a_test_run:
         print(
-            "This model has had a test run. On that set, the report holds it to the choice made before that run."
+            "This model has had a test run. "
+            "On that set, the report holds it to the choice made before that run."
         )

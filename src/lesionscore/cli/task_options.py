@@ -11,7 +11,8 @@ Hit = Annotated[
     list[str],
     Option(
         metavar="RULE",
-        help="iou=X, dice=X, overlap, distance=X, radius=X or inside. Given several, any one is enough.",
+        help="iou=X, dice=X, overlap, distance=X, radius=X or inside. "
+        "Given several, any one is enough.",
     ),
 ]
 Dimensions = Annotated[
@@ -36,14 +37,16 @@ MinSize = Annotated[
     float,
     Option(
         min=0,
-        help="In mm³ (mm² in 2-D). Smaller lesions are ignored, and smaller false positives dropped.",
+        help="In mm³ (mm² in 2-D). "
+        "Smaller lesions are ignored, and smaller false positives dropped.",
     ),
 ]
 Classes = Annotated[
     str | None,
     Option(
         metavar="[A,B]",
-        help="Match within the column `class`, or a label map's values. Name the classes, as in tumour=2,cyst=3, or none to take any.",
+        help="Match within the column `class`, or a label map's values. "
+        "Name the classes, as in tumour=2,cyst=3, or none to take any.",
     ),
 ]
 

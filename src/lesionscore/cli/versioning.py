@@ -48,15 +48,18 @@ def init(
 
     api.Repository.init(folder, remote=remote, hidden_remote=hidden_remote)
     print(
-        f"Made a repository in {folder}. Go there, push a package and a submission, then run `lesionscore run`."
+        f"Made a repository in {folder}. "
+        "Go there, push a package and a submission, then run `lesionscore run`."
     )
     if not remote:
         print(
-            f"Its data is stored in {folder / STORAGE}. Back that up, or give --remote for shared storage."
+            f"Its data is stored in {folder / STORAGE}. "
+            "Back that up, or give --remote for shared storage."
         )
     elif not hidden_remote:
         print(
-            f"Test labels will be stored only in {folder / STORAGE}. Back that up, or give --hidden-remote."
+            f"Test labels will be stored only in {folder / STORAGE}. "
+            "Back that up, or give --hidden-remote."
         )
 
 
@@ -212,7 +215,8 @@ def reproduce(
         print(f"Recomputed with {SCORER_SOURCES[source]}, {recomputed_by}.")
         if recorded_by != recomputed_by:
             print(
-                f"The scorer differs, in its code or its libraries: {recorded_by} recorded the scores."
+                "The scorer differs, in its code or its libraries: "
+                f"{recorded_by} recorded the scores."
             )
     if not reproduction.holds:
         failed = sum(bool(result.differences) for result in results)

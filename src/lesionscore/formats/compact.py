@@ -1,4 +1,4 @@
-"""Label maps as compressed runs: how one step hands masks to the next, without reading them again."""
+"""Label maps as compressed runs. One step hands them to the next, so files are read once."""
 
 from collections.abc import Mapping
 

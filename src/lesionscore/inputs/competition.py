@@ -69,7 +69,10 @@ def _classes(value: Any, call: str = "predicted", shares: str = "probabilities")
 
 
 def _positive(value: Any, call: str, confidence: str) -> Any:
-    """A probability from a call and its confidence, whether that is in the call or in the positive class."""
+    """A probability from a call and its confidence.
+
+    The confidence may be in the call, or in the positive class.
+    """
     if not isinstance(value, dict) or _get(value, confidence) is None:
         said = str(_get(value, call) if isinstance(value, dict) else value).lower()
         return (

@@ -1,4 +1,4 @@
-"""The geometry columns of a lesions table: which are needed, how they are read, and their checks."""
+"""The geometry columns of a lesions table: which are needed, and how to read and check them."""
 
 import json
 from collections.abc import Collection, Sequence

@@ -105,7 +105,10 @@ class LooseTables:
                 self.reference.table.name, "it names no case", "list every case with --cases"
             )
         if predicted and not known & predicted:
-            cause = f"none of its cases is in the reference (it has {min(predicted)!r}; there is {min(known)!r})"
+            cause = (
+                "none of its cases is in the reference "
+                f"(it has {min(predicted)!r}; there is {min(known)!r})"
+            )
             raise refusal(
                 name,
                 cause,

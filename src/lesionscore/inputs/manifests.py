@@ -111,7 +111,10 @@ def is_test(set_name: str) -> bool:
 
 
 def refuse_misnamed(files: Iterable[str]) -> None:
-    """Where the manifest is missing: Notepad's `.txt`, `.yml` or other capitals must not pass for its absence."""
+    """A manifest under a slightly wrong name must not count as absent.
+
+    Examples are Notepad's `.txt`, `.yml`, and other capital letters.
+    """
     for name in files:
         found = re.fullmatch(r"(package|submission)\.ya?ml(\.txt)?", name.lower())
         if found and name not in (PACKAGE_FILE, SUBMISSION_FILE):

@@ -52,7 +52,8 @@ def opened_pair(
 ) -> Iterator[tuple[Package, Submission]]:
     """Both, gated and fit for each other, or every problem of both.
 
-    A submission whose track, set and hash are among `stored` meets later labels and rules, as in the pipeline.
+    A submission whose track, set and hash are among `stored` is scored under later labels and
+    rules, as in the pipeline.
     """
     if (package_path / SUBMISSION_FILE).is_file() and (submission_path / PACKAGE_FILE).is_file():
         raise WrongUsage("Give the package first, then the submission.")

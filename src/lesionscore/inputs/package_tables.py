@@ -40,7 +40,7 @@ def with_tables(
         with problems.gathering():
             cells = folder.cells("cases", required=True)
             cases, cases_file = _read_cases(cells, track, problems), cells.table.name
-            # Release 0.1.0 gave this column no meaning, so a package that it sealed may hold any text.
+            # Release 0.1.0 gave this column no meaning, so its packages may hold any text here.
             unclear = unclear_positives(cells) if track.has_lesions else []
             problems += unclear if is_new else []
             notes += [

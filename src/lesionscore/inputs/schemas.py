@@ -92,7 +92,10 @@ def validate(
     checks: Sequence[pa.Check] = (),
     key: Sequence[str] = (),
 ) -> Problems:
-    """Add each bad value to `cells.problems`, and return what spoils the whole table: duplicate or absent ids."""
+    """Add each bad value to `cells.problems`.
+
+    Return the problems that spoil the whole table: duplicate or absent ids.
+    """
     present = {name: column for name, column in columns.items() if name in rows.columns}
     schema = pa.DataFrameSchema(present, list(checks), unique=list(key) or None)
     fatal = Problems()

@@ -23,7 +23,8 @@ def write_seal(folder: Path, manifest: PackageManifest, rules: Rules) -> None:
         _title(rules),
         "",
         *(["**Synthetic data. No patient is behind it.**", ""] if manifest.synthetic else []),
-        f"Labels {manifest.labels}, guideline {manifest.guideline}, {manifest.split} split, package format {FORMAT}.",
+        f"Labels {manifest.labels}, guideline {manifest.guideline}, "
+        f"{manifest.split} split, package format {FORMAT}.",
         "",
         *checklist_lines(rules),
         "",

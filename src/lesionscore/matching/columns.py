@@ -144,7 +144,6 @@ def _null_column(name: str, dtype: pl.DataType) -> pl.Expr:
     return pl.lit(None, dtype).alias(name)
 
 
-
 def file_columns(name: str, attribute: Attribute, *, predicted: bool) -> list[str]:
     """The flat columns that hold an attribute in a user's table. They are null together.
 

@@ -17,7 +17,7 @@ NEAR_ENOUGH = (pl.col("distance") <= pl.col("distance_limit") + ROUNDING_SLACK).
 
 
 class MatchingRule:
-    """The defaults are those of 3-D masks under GEN-5. The engine never asks which track (GEN-12)."""
+    """The defaults are for 3-D masks (GEN-5). The engine never asks which track (GEN-12)."""
 
     limit_clause = ""  # the clause that says what a hit is
     pairing_clause = ""  # the clause that says which prediction gets it

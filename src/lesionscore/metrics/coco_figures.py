@@ -135,7 +135,7 @@ class CocoFigures:
         ]
 
     def at_iou_50(self) -> tuple[Ints, Ints, Floats]:
-        """Each detection's outcome, object and IoU with it. Past the cap, all three are negative."""
+        """Each detection's outcome, object and IoU. Past the cap, all three are negative."""
         outcomes, partners, overlaps = self._matches(ALL_AREAS)
         outcome, partner, iou = (
             np.full(self._count, -1),

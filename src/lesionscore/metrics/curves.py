@@ -13,8 +13,8 @@ BLOCK_CELLS = 2**14  # small enough for the processor's cache
 class Curve:
     """What is gained, in true and false positives, as the confidence threshold falls.
 
-    `case`, `confidence`, `true` and `false` describe the gains; `lesions` is the case of each lesion to
-    be found, and `cases` lists the cases that false positives are counted over.
+    `case`, `confidence`, `true` and `false` describe the gains. `lesions` is the case of each
+    lesion to be found, and `cases` lists the cases that false positives are counted over.
 
     Without a lesion, every figure is NaN. Without a prediction, each is 0. Here one of two lesions
     is found at confidence 0.8, below a false positive at 0.9:
@@ -40,7 +40,7 @@ class Curve:
         negated, point = rank_bins(-confidence)
         self._thresholds = -negated
         self._false_so_far = np.bincount(point, false, len(negated)).cumsum()
-        # Between two gains in recall the curve is level, so those points join the bin of the next gain.
+        # The curve is level between two gains in recall, so those points join the next gain's bin.
         bends = np.bincount(point, (true != 0) | (false < 0), len(negated)) > 0
         bins = (1 + np.cumsum(bends) - bends)[point]  # bin 0 is the origin
         count = int(bins.max(initial=0)) + 1
@@ -49,7 +49,10 @@ class Curve:
         self._false_only_rises = not (false < 0).any()
 
     def points(self, weights: Weights) -> tuple[Floats, Floats]:
-        """True and false positives so far, from (0, 0) on. Callers share the arrays, and must not change them."""
+        """True and false positives so far, from (0, 0) on.
+
+        Callers share the arrays, and must not change them.
+        """
         return weights.latest(self._accumulated)
 
     def _accumulated(self, weights: Weights) -> tuple[Floats, Floats]:
@@ -77,7 +80,10 @@ class Curve:
         return np.where(np.isnan(recall[0]), np.nan, area)
 
     def sensitivity_at(self, weights: Weights, levels: Sequence[float]) -> Floats:
-        """One row a level of false positives per case: linear between points, the top of a step, flat after."""
+        """One row for each level of false positives per case.
+
+        The curve is linear between points and flat after the last. At a step, the top counts.
+        """
         true, false = self.points(weights)
         allowed = np.multiply.outer(np.array(levels, np.float64), weights.total(self.cases))
         columns = np.arange(true.shape[1])
@@ -108,7 +114,7 @@ class Curve:
 
 
 def _last_within(rising: Floats, limits: Floats) -> Ints:
-    """A binary search down every column at once, for the last row that does not exceed each limit."""
+    """The last row that does not exceed each limit, by binary search in all columns at once."""
     row, columns = np.zeros(limits.shape, np.int64), np.arange(rising.shape[1])
     for power in reversed(range(len(rising).bit_length())):
         further = np.minimum(row + 2**power, len(rising) - 1)

@@ -131,7 +131,7 @@ def mean_average_precision(
 def false_positives_outside_map(
     matched: Matched, column: str, classes: Sequence[str]
 ) -> dict[str, int]:
-    """A class with no reference lesion is outside `map`, so its false positives are counted here."""
+    """A class with no reference lesion is not in `map`, so its false positives count here."""
     false = matched.predictions.filter(outcome="fp")[column]
     unseen = set(false) - set(matched.lesions[column])
     return {f"fp_{name}": int((false == name).sum()) for name in classes if name in unseen}

@@ -120,6 +120,6 @@ class Tally:
 
 
 def rank_bins(values: Floats) -> tuple[Floats, Ints]:
-    """The distinct values in rising order, and each item's place among them. Ties share a bin (GEN-4)."""
+    """The distinct values in rising order, and each item's place. Ties share a bin (GEN-4)."""
     distinct, bins = np.unique(values, return_inverse=True)
     return distinct, bins

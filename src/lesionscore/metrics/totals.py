@@ -38,7 +38,8 @@ def points_of(metric: Metric, weights: Weights) -> Floats:
 def clinical_score(groups: Sequence[Group], metrics: Mapping[str, Metric], cases: Ints) -> Metric:
     """TOT-1: the weighted mean of the groups. It is undefined if a whole group is not tested.
 
-    >>> half = Metric(Definition("ap", "MET-6"), lambda weights: weights.constant(0.5), np.arange(1))
+    >>> definition = Definition("ap", "MET-6")
+    >>> half = Metric(definition, lambda weights: weights.constant(0.5), np.arange(1))
     >>> groups = [Group(name="detection", weight=1, metrics=["ap"])]
     >>> clinical_score(groups, {"ap": half}, np.arange(1))(Weights.once_each(1)).tolist()
     [0.5]

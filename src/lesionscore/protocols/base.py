@@ -28,7 +28,7 @@ def protocol_cases(
     encoding: str | None = None,
     unit: str = "mm",
 ) -> tuple[pl.DataFrame, list[str]]:
-    """The cases in the protocol's own order, with what a cases table says of each; and any notes."""
+    """The cases in the protocol's order, with their columns from a cases table, and any notes."""
     cases, notes = loose_cases(ids, table, encoding)
     own = {
         "case": pl.int_range(len(ids), eager=True),

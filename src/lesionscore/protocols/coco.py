@@ -155,7 +155,7 @@ def _matched(
     case_ids: pl.Series,
     classes: pl.Series,
 ) -> Matched:
-    """The outcomes at IoU 0.5. They are built from arrays, since the whole scoring takes milliseconds."""
+    """The outcomes at IoU 0.5. They are built from arrays, to keep the scoring fast."""
     outcome, partner, iou = figures.at_iou_50()
     true = np.flatnonzero(outcome == TRUE)
     mark_of_object, iou_of_object = np.full(len(objects.case), -1), np.full(len(objects.case), -1.0)

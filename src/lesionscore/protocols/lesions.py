@@ -85,7 +85,8 @@ def _of_folders(
         raise WrongUsage(f"Folders hold masks. For --geometry {task.geometry}, give two tables.")
     if files.threshold is not None and (files.probabilities or task.classes):
         raise WrongUsage(
-            "--threshold cuts probability maps, which have no classes and are their own confidences. "
+            "--threshold cuts probability maps, "
+            "which have no classes and are their own confidences. "
             "Leave out --probabilities and --classes, or give label maps without --threshold."
         )
     ids = list(folders.references)

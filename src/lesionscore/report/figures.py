@@ -13,7 +13,7 @@ DETECTION_SUMMARIES = ("map", "cpm")
 
 @dataclass(frozen=True)
 class Column:
-    """One metric down the strata. It has an axis of its own, so unlike quantities never share one."""
+    """One metric across the strata. It has its own axis, so different quantities never mix."""
 
     name: str
     figures: list[Figure | None]

@@ -67,7 +67,8 @@ class Report:
         matches = result.tables.get("matches")
         if images and (shareable or matches is None):
             raise WrongUsage(
-                "--images draws lesions, so it needs a lesion track's full result, and not --shareable."
+                "--images draws lesions, so it needs a lesion track's full result, "
+                "and not --shareable."
             )
         self.scores = without_small_groups(scores) if shareable else scores
         self.rules, self.context, self.shareable = rules, context, shareable

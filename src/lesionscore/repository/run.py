@@ -115,7 +115,8 @@ class Run:
         ]
         if failed:
             raise Failure(
-                f"Scoring failed for {', '.join(failed)}. The cause is in {layout.problems_path(failed[0])}."
+                f"Scoring failed for {', '.join(failed)}. "
+                f"The cause is in {layout.problems_path(failed[0])}."
             )
 
 

@@ -61,8 +61,9 @@ def vocabulary_lines(rules: Rules) -> list[str]:
         classes = ", ".join(
             f"{english} {chinese}".strip() for english, chinese in attribute.classes.items()
         )
+        metrics = ", ".join(attribute.metrics)
         lines.append(
-            f"| `{name}` | {attribute.kind} | {', '.join(attribute.metrics)} | {attribute.status} | {classes} |"
+            f"| `{name}` | {attribute.kind} | {metrics} | {attribute.status} | {classes} |"
         )
     return lines if rules.delivered else []
 

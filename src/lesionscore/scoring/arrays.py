@@ -134,7 +134,10 @@ def _is_batch(
 
 
 def _has_background(truth: Array, predicted: Array) -> bool:
-    """Whether channel 0 is background. It is if the channels share out every voxel, or meet a label map."""
+    """Whether channel 0 is background.
+
+    It is if the channels share out every voxel, or are compared with a label map.
+    """
     if truth.shape[1] > 1:
         return _is_one_hot(truth, 1) or predicted.shape[1] == 1
     return True

@@ -1,4 +1,4 @@
-"""The `estimate` step: every count and figure, overall and in each stratum, then their intervals."""
+"""The `estimate` step: every count and figure, overall and by stratum, then their intervals."""
 
 from dataclasses import dataclass
 

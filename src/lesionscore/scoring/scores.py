@@ -95,6 +95,6 @@ def shared_metrics(*results: Scores) -> list[str]:
 
 
 def shared_headline(*results: Scores) -> str | None:
-    """The first result's headline if all have a value for it, or else the first metric that does."""
+    """The first result's headline, if all results have it. Otherwise the first metric all have."""
     shared = shared_metrics(*results)
     return results[0].headline if results[0].headline in shared else next(iter(shared), None)

@@ -9,7 +9,7 @@ LEAST_SHARED = 5
 
 
 def without_small_groups(scores: Scores) -> Scores:
-    """A stratum of a few patients is case-level data, and so is a reliability bin of a few cases."""
+    """A stratum of a few patients is case-level data. So is a reliability bin of a few cases."""
     strata = {
         column: {value: part for value, part in values.items() if part.patients >= LEAST_SHARED}
         for column, values in scores.strata.items()

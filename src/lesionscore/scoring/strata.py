@@ -1,4 +1,4 @@
-"""The subgroups that a result is reported by: reference size, and each column of the cases (MET-12)."""
+"""The subgroups of a result: by reference size, and by each column of the cases (MET-12)."""
 
 import math
 from collections.abc import Iterator
@@ -59,7 +59,7 @@ def _by_size(track: Track, outcomes: Outcomes) -> Iterator[Subgroup]:
 
 
 def _by_column(cases: pl.DataFrame) -> Iterator[tuple[str, str, Bools]]:
-    """A number with many values is cut at its quartiles. Of text, the commonest values are taken."""
+    """A number with many values is cut at its quartiles. Text keeps its most common values."""
     for name in sorted(name for name in cases.columns if name.startswith(STRATUM)):
         values = cases[name]
         numbers = values.str.replace(",", ".").cast(pl.Float64, strict=False)

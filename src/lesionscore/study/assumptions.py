@@ -37,7 +37,7 @@ class VariedAssumption(msgspec.Struct):
 
 
 def variations(track: Track) -> Iterator[Variation]:
-    """Each assumed number by 0.8 and 1.25, and each assumed choice and penalty in every other way."""
+    """Each assumed number times 0.8 and 1.25, and every other assumed choice and penalty."""
     rules = track.rules
     types = get_type_hints(SharedValues) | get_type_hints(track.values_type)
     for name, entry in rules.values.items():

@@ -20,9 +20,10 @@ def orders(factors: list[str]) -> list[list[Mix]]:
 def parts(
     values: Mapping[Mix, float | None], factors: list[str], before: float, after: float
 ) -> dict[str, float | None]:
-    """Shapley shares: each factor's effect, averaged over the orders in which every step has a value.
+    """Shapley shares: each factor's effect, averaged over the orders of the factors.
 
-    What the recorded scores show beyond today's recomputation is the scorer's part, so all four add up.
+    An order counts only if every step has a value. Any change in the recorded scores that today's
+    recomputation does not show is the scorer's part, so all four parts add up.
     """
     usable = [way for way in orders(factors) if all(values.get(mix) is not None for mix in way)]
     shares = dict.fromkeys(FACTORS, 0.0)

@@ -1,4 +1,7 @@
-"""The lesions behind a moved score. Importers number lesions anew, so an id alone cannot follow one across versions."""
+"""The lesions that explain a change in a score.
+
+Importers number lesions again, so an id alone cannot follow a lesion across versions.
+"""
 
 from collections.abc import Mapping
 
@@ -28,7 +31,7 @@ class ChangedLesion(msgspec.Struct):
 
 
 def _placed(result: Result) -> pl.DataFrame:
-    """Each row of `matches`, with its geometry and class as one text. A row that was not scored has none."""
+    """Each row of `matches`, with its geometry and class as one text, if the row was scored."""
     assert result.outcomes, "a result with matches has outcomes"
     places = pl.concat(
         rows.select(
@@ -52,7 +55,10 @@ def _placed(result: Result) -> pl.DataFrame:
 
 
 def _followed(earlier: Result, later: Result) -> pl.DataFrame:
-    """A `number` for each lesion, with its id in either result or both. The same place counts before the same id."""
+    """A `number` for each lesion, with its id in either result or both.
+
+    Lesions are paired by place first, and then by id.
+    """
     sides, found = [_placed(earlier), _placed(later)], []
     ids = "earlier_id", "later_id"
     for names in PAIRED_BY:
@@ -82,14 +88,14 @@ def _followed(earlier: Result, later: Result) -> pl.DataFrame:
 
 
 def changed_lesions(results: Mapping[Mix, Result], factors: list[str]) -> list[ChangedLesion]:
-    """Lesions and predictions whose outcome or downstream cost differs, each with the factors that move it."""
+    """Lesions and predictions whose outcome or downstream cost differs, and the factors why."""
     start, end = frozenset[str](), frozenset(factors)
     if not all(mix in results and "matches" in results[mix].tables for mix in (start, end)):
         return []
     lesions = _followed(results[start], results[end])
 
     def states(mix: Mix) -> pl.DataFrame:
-        # A side that did not change has the same ids throughout, but may gain rows with a case that returns.
+        # A side that did not change keeps its ids, but may gain rows when a case returns.
         is_later = pl.when(side="reference").then("labels" in mix).otherwise("submission" in mix)
         is_later |= (
             pl.col("earlier_id").is_null()

@@ -173,7 +173,8 @@ def compare(
         wanted = shared
     if unknown := [metric for metric in wanted if metric not in shared]:
         raise WrongUsage(
-            f"Not every result has a value for {', '.join(unknown)}. Choose from {', '.join(shared)}."
+            f"Not every result has a value for {', '.join(unknown)}. "
+            f"Choose from {', '.join(shared)}."
         )
     _, outcomes = next(iter(scored.values()))
     models = {name: [own[metric] for metric in wanted] for name, own in available.items()}

@@ -201,7 +201,7 @@ def _nudged_pairs(
 def _crossing_a_limit(
     track: Track, outcomes: Outcomes, nudged: list[_Nudged]
 ) -> dict[int, list[_Nudged]]:
-    """The nudges that take some pair across its limit, by lesion. Only those can flip an outcome."""
+    """The nudges that take a pair across its limit, by lesion. Only these can flip an outcome."""
     if not nudged:
         return {}
     number = np.repeat(np.arange(len(nudged)), [len(each.pairs["iou"]) for each in nudged])

@@ -62,7 +62,10 @@ class Aneurysm(Track):
             )
 
     def limits(self) -> dict[str, pl.Expr]:
-        """ANE-1 and ANE-2: three tiers by the reference's maximum diameter. The middle one includes its ends."""
+        """ANE-1 and ANE-2: three tiers by the reference's maximum diameter.
+
+        The middle tier includes both its ends.
+        """
         low, high = self.values.tier_bounds
 
         def tiered(small: float, middle: float, large: float) -> pl.Expr:

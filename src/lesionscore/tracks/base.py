@@ -171,7 +171,7 @@ class Track(MatchingRule):
     # The whole of a lesion track's result.
 
     def definitions(self) -> list[Definition]:
-        """Every metric that a result can hold. It needs no data, so a rule file is checked by it."""
+        """Every metric that a result can hold. It needs no data, so it can check a rule file."""
         found = [*detection.DETECTION, detection.CPM, *self.own_definitions(), *CASE_LEVEL]
         found += map(matched_definition, self.matched_figures)
         found += [figure.definition for figure in attribute_figures(self.rules)]

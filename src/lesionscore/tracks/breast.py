@@ -1,4 +1,7 @@
-"""Track 6: breast lesions as boxes, polygons or 2-D masks. BRE-3 to BRE-5 are the rule file's graph."""
+"""Track 6: breast lesions as boxes, polygons or 2-D masks.
+
+BRE-3 to BRE-5 are the rule file's graph.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -33,7 +33,7 @@ class Kidney(Track):
         }
 
     def own_counts(self, outcomes: Outcomes) -> dict[str, int]:
-        """KID-2: a pair on different sides of malignant is still a true positive, and is counted."""
+        """KID-2: count pairs that disagree on malignancy. They are still true positives."""
         found, misclassified = outcomes.main.found, 0
         if ATTRIBUTE + "malignant" in found.columns:
             partners = outcomes.main.predictions.gather(found["partner"])

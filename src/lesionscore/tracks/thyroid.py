@@ -1,4 +1,7 @@
-"""Track 7: thyroid ultrasound, stills and video. THY-5, THY-6 and THY-8 are the rule file's graph and groups."""
+"""Track 7: thyroid ultrasound, stills and video.
+
+THY-5, THY-6 and THY-8 are the rule file's graph and groups.
+"""
 
 from collections.abc import Sequence
 from types import MappingProxyType
@@ -37,7 +40,10 @@ class Thyroid(Track):
     repairs_confidence = True  # THY-7
 
     def place(self, labels: "LabelMap", grid: "Grid") -> "tuple[LabelMap, str]":
-        """THY-4: nothing is resampled. The same pixels stored flipped, with a header to match, are put back."""
+        """THY-4: nothing is resampled.
+
+        Pixels that are stored flipped, with a header that says so, are flipped back.
+        """
         from lesionscore.geometry import resampling
 
         own = labels.grid
@@ -50,7 +56,8 @@ class Thyroid(Track):
             return resampling.resample(labels, grid), resampling.REORIENTED
         if own.size != grid.size:
             raise Unusable(
-                f"its width, height and frames are {own.size_text}, but the reference's are {grid.size_text} (THY-4)",
+                f"its width, height and frames are {own.size_text}, "
+                f"but the reference's are {grid.size_text} (THY-4)",
                 "save the mask at the video's own size",
             )
         return labels.on_grid(grid), resampling.UNCHANGED

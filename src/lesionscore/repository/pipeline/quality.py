@@ -84,7 +84,7 @@ def run(root: Path) -> None:
 
 
 def _published(root: Path, entry: CurrentSubmission, item: Item, params: Params) -> Scores:
-    """Write a model's file for Git. A model without a score says so, in the place of its old one."""
+    """Write a model's file for Git. If it has no score, a file that says so replaces the old."""
     path = root / layout.scores_path(entry.unit)
     if item.status == "absent":
         log.info(

@@ -22,7 +22,7 @@ KEPT_PROBLEMS = 1000
 
 
 class Item(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """What a stage made of one package or model. `absent` means that this clone lacks its inputs."""
+    """What a stage made of one package or model. `absent` means this clone lacks its inputs."""
 
     status: Literal["ready", "rejected", "failed", "absent"]
     key: str | None = None  # of all that it was made from
@@ -42,7 +42,7 @@ class Item(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 
 class Index(msgspec.Struct):
-    """A stage's items by their folders, and the rejections of packages, which every stage hands on."""
+    """A stage's items by folder, and the package rejections, which every stage passes on."""
 
     items: dict[str, Item] = {}
     rejected_packages: list[Rejection] = []
@@ -83,7 +83,7 @@ class StageFolder:
     def make(
         self, name: str, key: str, build: Callable[[Path], Item], folder: Path | None = None
     ) -> Item:
-        """The item as it was, if its key and files are unchanged. Otherwise `build` makes it anew."""
+        """The stored item, if its key and files are unchanged. Otherwise `build` makes it."""
         folder, item = folder or self.folder / name, self._before.get(name)
         is_current = item is not None and item.key == key and item.status != "failed"
         if not (item and is_current and folder.is_dir() and folder_sha256(folder) == item.files):

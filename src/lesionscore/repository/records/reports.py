@@ -84,7 +84,7 @@ def context_of(
 
 
 def _report_code() -> list[str]:
-    """The report is no part of the scorer's fingerprint, so its own files say when it has changed."""
+    """The report is not in the scorer's fingerprint, so its own files show when it changed."""
     paths = (
         path for path in sorted((SOURCE / "report").rglob("*")) if "__pycache__" not in path.parts
     )

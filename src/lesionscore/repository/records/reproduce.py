@@ -76,7 +76,8 @@ def reproduce(
             by_scorer.setdefault(recorded_by, {})[unit] = data
     if not by_scorer:
         raise Failure(
-            f"Revision {commit[:10]} holds no such score. `lesionscore history` lists the revisions that do."
+            f"Revision {commit[:10]} holds no such score. "
+            "`lesionscore history` lists the revisions that do."
         )
     results = [
         result

@@ -1,4 +1,4 @@
-"""What a revision records beside its results: ledger entries, case-level details, and the scorer."""
+"""What a revision records beside its results: ledger entries, case details and the scorer."""
 
 import hashlib
 import json

@@ -38,13 +38,14 @@ def package_files() -> dict[str, bytes]:
 
 
 def wheel_bytes() -> bytes:
-    """An installable wheel. It is made from the running code, since no other copy need be at hand."""
+    """An installable wheel, made from the running code, since there may be no other copy."""
     about = f"{PACKAGE}-{__version__}.dist-info"
     header = ["Metadata-Version: 2.1", f"Name: {PACKAGE}", f"Version: {__version__}"]
     header += [f"Requires-Dist: {requirement}" for requirement in _requirements_of(PACKAGE)]
     texts = {
         "METADATA": "\n".join(header),
-        "WHEEL": "Wheel-Version: 1.0\nGenerator: lesionscore\nRoot-Is-Purelib: true\nTag: py3-none-any",
+        "WHEEL": "Wheel-Version: 1.0\nGenerator: lesionscore\n"
+        "Root-Is-Purelib: true\nTag: py3-none-any",
         "entry_points.txt": "[console_scripts]\nlesionscore = lesionscore.cli.main:main",
     }
     files = package_files() | {
@@ -112,7 +113,10 @@ def store_scorer(checkout: Checkout, in_use: set[str]) -> dict[str, bytes]:
 
 
 def importable(source: Path, scratch: Path) -> Path | None:
-    """The folder to import a wheel's or a checkout's lesionscore from; None if it is this very one."""
+    """The folder to import lesionscore from, for a wheel or a checkout.
+
+    None if that is the code that is running now.
+    """
     folder = source.resolve()
     if source.is_file():
         try:

@@ -169,8 +169,9 @@ def parse_params(data: bytes) -> Params:
     try:
         return msgspec.convert(YAML(typ="safe").load(data), Params)
     except (YAMLError, msgspec.ValidationError) as error:
+        cause = str(error).replace("`$.", "`")
         raise Failure(
-            f"{layout.PARAMS} cannot be used: {str(error).replace('`$.', '`')}\nCorrect it, then run the command again."
+            f"{layout.PARAMS} cannot be used: {cause}\nCorrect it, then run the command again."
         ) from None
 
 
@@ -183,7 +184,10 @@ def _quoted(value: str | int) -> DoubleQuotedScalarString | int:
 
 
 def with_current(root: Path, **lists: list[CurrentPackage] | list[CurrentSubmission]) -> bytes:
-    """The file with new lists, and the site's comments kept. Text is quoted, so that 1.10 stays 1.10."""
+    """The file with new lists, and the site's comments kept.
+
+    Text is quoted, so that 1.10 stays 1.10.
+    """
     yaml = YAML()
     yaml.preserve_quotes, yaml.width = True, 200
     yaml.indent(mapping=2, sequence=4, offset=2)
