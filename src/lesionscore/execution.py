@@ -84,6 +84,7 @@ class Runner:
         count: int,
         description: str,
     ) -> Iterator[Result]:
+        """The result of `function` for each of the `count` tasks, with a progress display."""
         self.computed += count
         try:
             yield from tracked(self._results(function, iter(tasks), count), count, description)

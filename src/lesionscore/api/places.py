@@ -13,6 +13,7 @@ Place = Path | str
 
 
 def optional_path(place: Place | None) -> Path | None:
+    """The place as a path, or None if there is none."""
     return None if place is None else Path(place)
 
 

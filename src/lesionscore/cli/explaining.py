@@ -22,6 +22,8 @@ app = options.new_app()
 
 
 class Language(StrEnum):
+    """The languages that the output can be written in."""
+
     en = "en"
     zh = "zh"
 

@@ -26,11 +26,15 @@ Threshold = Annotated[float | None, Option(help="Binarise probabilities from thi
 
 
 class Units(StrEnum):
+    """The unit of lengths: millimetres or pixels."""
+
     mm = "mm"
     px = "px"
 
 
 class By(StrEnum):
+    """What one lesion is in a label map: a connected component, or a label."""
+
     component = "component"
     label = "label"
 

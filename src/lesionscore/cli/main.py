@@ -47,11 +47,13 @@ def options(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
+    """Prepare the process and the log, before any command runs."""
     tune_process()
     show_log()
 
 
 def main() -> None:
+    """Run the command line. An expected error becomes a message and an exit status."""
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

@@ -96,6 +96,7 @@ Track = Annotated[
 
 
 def new_app(text: str | None = None) -> typer.Typer:
+    """A group of commands with the shared settings. `text` is its help."""
     return typer.Typer(
         help=text, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
     )
@@ -115,6 +116,7 @@ def spacing_of(text: str | None) -> tuple[float, ...]:
 
 
 def assignments(texts: list[str] | None, example: str) -> dict[str, str]:
+    """Options written as KEY=VALUE. `example` is shown if one is written wrongly."""
     pairs = [text.partition("=") for text in texts or []]
     if not all(key and equals for key, equals, _ in pairs):
         raise typer.BadParameter(f"Write it like {example}.")
@@ -122,12 +124,14 @@ def assignments(texts: list[str] | None, example: str) -> dict[str, str]:
 
 
 def labels_of(text: str) -> list[int]:
+    """The labels in a text such as `2+3` or `2,3`."""
     if not re.fullmatch(r"[1-9][0-9]{0,8}([+,][1-9][0-9]{0,8})*", text):
         raise typer.BadParameter(f"{text!r} is not a list of labels. Write it like 2+3.")
     return [int(part) for part in re.split("[+,]", text)]
 
 
 def colours_of(texts: list[str] | None) -> dict[tuple[int, int, int], int] | None:
+    """The label of each RGB colour, from texts such as `#ff0000=1`. None if none is given."""
     colours = {}
     for colour, label in assignments(texts, "'#ff0000=1'").items():
         if not re.fullmatch("#?[0-9a-fA-F]{6}", colour) or not re.fullmatch("[0-9]{1,5}", label):

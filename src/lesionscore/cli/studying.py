@@ -37,7 +37,11 @@ REGISTERED = (
 app = options.new_app()
 
 
-@app.command(rich_help_panel=PANEL)
+@app.command(
+    rich_help_panel=PANEL,
+    help="List lesions that 1 mm would flip, "
+    "and show what the assumed values do to score and ranking.",
+)
 def fragile(
     package: Path,
     submissions: Annotated[list[Path], typer.Argument(metavar="SUBMISSION...")],
@@ -48,9 +52,7 @@ def fragile(
     rules: options.RulesFolder = None,
     workers: options.Workers = None,
 ) -> None:
-    """List lesions that 1 mm would flip, and show what the assumed values do to score and
-    ranking.
-    """
+    """The `fragile` command. Its help is above, since a line break here would show in it."""
     from lesionscore import api
     from lesionscore.formats.tables import write_csv
 

@@ -55,6 +55,7 @@ class WithOptionalClasses(TyperCommand):
     """`--classes` may stand with its list, or alone."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Read `--classes` without a value as "any class"."""
         following = [*args[1:], "--"]
         filled = [
             f"--classes={ANY_CLASS}" if word == "--classes" and after.startswith("--") else word

@@ -41,6 +41,7 @@ def problem_lines(problems: Sequence[Problem]) -> list[str]:
 def print_table(
     header: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[int] = ()
 ) -> None:
+    """Print aligned columns. `right` holds the positions of the right-aligned ones."""
     from rich.cells import cell_len
 
     lines = [
@@ -60,11 +61,13 @@ def print_table(
 
 
 def print_rows(rows: Sequence[dict[str, str]]) -> None:
+    """Print rows as a table, with their keys as the header. Without rows, print nothing."""
     if rows:
         print_table(list(rows[0]), [list(row.values()) for row in rows])
 
 
 def print_paragraph(title: str, text: str) -> None:
+    """Print a title and its text, wrapped over several lines."""
     print(
         textwrap.fill(
             f"{title}: {printable(text)}", WIDTH, subsequent_indent="  ", break_on_hyphens=False
@@ -73,6 +76,7 @@ def print_paragraph(title: str, text: str) -> None:
 
 
 def print_notes(notes: Sequence[str]) -> None:
+    """Print the first few notes, and say how many more there are."""
     for note in notes[:SHOWN_ALIKE]:
         print(f"  {printable(note)}")
     if len(notes) > SHOWN_ALIKE:
@@ -104,6 +108,7 @@ def _print_setting(scores: "Scores") -> None:
 
 
 def print_scores(scores: "Scores") -> None:
+    """Print a result: its setting, and each tested metric with its interval."""
     _print_setting(scores)
     rows = []
     for name, figure in scores.metrics.items():
@@ -141,6 +146,7 @@ def deliver(result: "Result", out: Path, *, workbook: bool = False) -> None:
 
 
 def print_json(document: object) -> None:
+    """Print a document as JSON."""
     from lesionscore.formats.documents import json_text
 
     print(json_text(document), end="")

@@ -11,6 +11,8 @@ Blob = tuple[list[float], list[float]]  # a centre and radii, in mm
 
 @dataclass(frozen=True)
 class Anatomy:
+    """How a track's synthetic cases look: their number, and their lesions' sites and sizes."""
+
     cases: int
     sites: list[list[float]]  # far enough apart that lesions never touch
     diameters: tuple[float, float]

@@ -41,6 +41,8 @@ class Dice(random.Random):
 
 @dataclass(frozen=True)
 class Model:
+    """A synthetic model, which finds more lesions the higher its `skill` is."""
+
     name: str
     skill: float  # from 0 to 1
     threshold: float | None

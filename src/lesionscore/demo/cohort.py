@@ -23,6 +23,8 @@ LEFT_OUT, SPOILT = 3, 4  # the cases that a careless model fails to deliver
 
 
 class Cohort:
+    """One track's synthetic cases and their reference lesions."""
+
     def __init__(self, track: Track, anatomy: Anatomy) -> None:
         self.track = track
         self.anatomy = anatomy

@@ -106,6 +106,8 @@ def file_stem(case: str) -> str:
 
 
 class Draft:
+    """The cases, lesions, notes and problems that an importer has collected so far."""
+
     def __init__(self, target: Target, folder: Path) -> None:
         self.target = target
         self.folder = folder

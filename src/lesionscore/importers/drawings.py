@@ -20,6 +20,8 @@ from lesionscore.importers.segments import Segment, SegmentWriter
 
 @dataclass(frozen=True)
 class Drawing:
+    """One named shape on a picture."""
+
     name: str
     shape: BaseGeometry
     is_box: bool = False
@@ -43,6 +45,8 @@ def polygon_of(points: Any) -> BaseGeometry:
 
 
 class DrawingWriter:
+    """Adds the shapes of 2-D pictures to a draft."""
+
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self._kinds = draft.target.track.reference_geometry

@@ -23,6 +23,8 @@ NIFTI = (".nii", ".nii.gz")
 
 @dataclass(frozen=True)
 class MapOptions:
+    """How to read label maps, and how to split them into lesions."""
+
     reading: Reading
     splitting: Splitting = field(default_factory=Splitting)
     probabilities: Path | None = None

@@ -24,6 +24,8 @@ FLAT = ("point", "points", "line", "linestrip")
 
 
 class Shape(msgspec.Struct):
+    """One shape in a LabelMe file."""
+
     label: str
     points: list[tuple[float, float]]
     shape_type: str | None = None
@@ -33,6 +35,8 @@ class Shape(msgspec.Struct):
 
 
 class Picture(msgspec.Struct, rename="camel"):
+    """A LabelMe file: one picture's size and shapes."""
+
     shapes: list[Shape]
     image_width: int | None = None
     image_height: int | None = None

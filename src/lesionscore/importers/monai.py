@@ -19,6 +19,8 @@ BY_CENTRE, BY_CORNERS, BY_AXIS, BY_CORNER_AND_SIDES = range(4)
 
 
 class Image(msgspec.Struct):
+    """One image's boxes in a MONAI detection file."""
+
     image: str
     box: list[list[float]]
     label: list[int | str] | None = None

@@ -18,6 +18,8 @@ from lesionscore.importers.draft import DROP, Draft, file_stem, write_mask
 
 @dataclass(frozen=True)
 class Segment:
+    """One named mask of a case."""
+
     name: str
     number: int | None  # the source's own label value, if it has one
     mask: Mask

@@ -16,12 +16,14 @@ LIST_MARKS = "[;；、,，|]"
 
 
 def given_columns(cells: Cells, name: str) -> list[str]:
+    """The table's columns for an attribute: `name`, and any `name.part`."""
     return [column for column in cells.frame.columns if column.partition(".")[0] == name]
 
 
 def read_attribute(
     cells: Cells, name: str, attribute: Attribute, *, predicted: bool
 ) -> list[pl.Series]:
+    """An attribute's columns, parsed according to its kind."""
     columns = file_columns(name, attribute, predicted=predicted)
     if attribute.kind == "binary":
         return [cells.numbers(name) if predicted else cells.flags(name)]

@@ -37,6 +37,8 @@ class Shape(msgspec.Struct, omit_defaults=True):
 
 @dataclass(frozen=True)
 class CaseFiles:
+    """One case's mask files on one side, and how to read them."""
+
     case_id: str
     root: Path
     files: dict[str, StoredFile] = field(default_factory=dict)
@@ -50,6 +52,7 @@ class CaseFiles:
     decoded: bytes | None = None
 
     def path(self, name: str) -> Path:
+        """Where the file with this name is on disk."""
         return self.root / self.files[name].path
 
     @property
@@ -94,6 +97,7 @@ class MaskIndex:
         self.cases = set(self._lesions).union(contents.masks, *contents.structures.values())
 
     def of(self, case: str) -> CaseFiles:
+        """The mask files of one case."""
         contents = self._contents
         lesions, label_map = self._lesions.get(case, {}), contents.masks.get(case)
         regions = {

@@ -86,6 +86,7 @@ def _frames(cell: str) -> list[list[int]]:
 
 
 def read_delivered_cases(cells: Cells) -> tuple[pl.DataFrame, Problems]:
+    """A submission's cases table, and the problems that spoil the whole table."""
     cells.require("case_id")
     probabilities = (*FORGERIES, "duplicate", "case_probability")
     ids = map(cells.ids, ("case_id", "duplicate_of"))
@@ -96,6 +97,7 @@ def read_delivered_cases(cells: Cells) -> tuple[pl.DataFrame, Problems]:
 
 
 def read_duplicate_pairs(cells: Cells) -> tuple[pl.DataFrame, Problems]:
+    """The pairs of cases reported as duplicates, and the problems that spoil the whole table."""
     cells.require("case_id", "duplicate_of", "probability")
     ids = map(cells.ids, ("case_id", "duplicate_of"))
     rows = pl.DataFrame([cells.frame[ROW].alias("row"), *ids, cells.numbers("probability")])

@@ -17,6 +17,8 @@ LIMIT_VOXELS = 1 + 1e-6
 
 @dataclass(frozen=True)
 class Centre:
+    """A lesion's centre, both as exported and as recomputed from its mask."""
+
     case_id: str
     lesion_id: str
     row: int
@@ -30,6 +32,7 @@ class Centre:
         return float(np.abs(self.grid.to_index(whole) - self.grid.to_index(self.recomputed)).max())
 
     def likely_cause(self) -> str:
+        """The usual mistake that explains why the two centres differ, and how to correct it."""
         point = np.nan_to_num(self.exported)
         readings = {
             "the tool wrote RAS, not LPS: negate x and y": [point * [-1, -1, 1]],
@@ -83,6 +86,7 @@ def _centres(rows: pl.DataFrame, cases: pl.DataFrame, *, in_pixels: bool) -> Ite
 def centre_problems(
     file: str, lesions: pl.DataFrame, cases: pl.DataFrame, *, in_pixels: bool
 ) -> list[Problem]:
+    """A problem for each lesion whose exported centre disagrees with its mask."""
     rows = lesions.filter(
         pl.any_horizontal(pl.col("^exported_.*$").is_not_null()), pl.col("volume").is_not_null()
     )

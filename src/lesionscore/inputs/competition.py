@@ -182,6 +182,7 @@ def case_files(files: Mapping[str, Path]) -> list[str]:
 
 
 def track_of_layout(files: Mapping[str, Path]) -> str | None:
+    """The track that the competition's case files belong to, or None if no file shows it."""
     for name in case_files(files):
         try:
             document = read_json(files[name], as_typed=True)
@@ -199,6 +200,8 @@ def track_of_layout(files: Mapping[str, Path]) -> str | None:
 
 @dataclass
 class Delivery:
+    """The rows read from the competition's case files, and the problems that make cases invalid."""
+
     lesions: list[Record] = field(default_factory=list)
     cases: list[Record] = field(default_factory=list)
     file_of: dict[str, str] = field(default_factory=dict)
@@ -245,6 +248,7 @@ def read_layout(track: str, files: Mapping[str, Path]) -> Delivery:
 
 
 def read_pairs(path: Path) -> Table:
+    """The competition's duplicate pairs, as a table. The file has one JSON object on each line."""
     lines = enumerate(read_text(path, MAX_JSON_BYTES).split("\n"), 1)
     with blaming(path.name):
         records = [

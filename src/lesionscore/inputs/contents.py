@@ -24,6 +24,8 @@ SUBTASK = "subtask."
 
 
 class StoredFile(NamedTuple):
+    """A file's path from the root of its package or submission, and its hash."""
+
     path: str  # as the disk spells it
     sha256: str
 
@@ -80,6 +82,8 @@ class Contents:
 
 @dataclass(frozen=True, kw_only=True)
 class Package(Contents):
+    """A reference package that has been read: its contents, manifest and rules."""
+
     name: str
     manifest: PackageManifest
     rules: Rules
@@ -95,6 +99,8 @@ class Package(Contents):
 
 @dataclass(frozen=True, kw_only=True)
 class Submission(Contents):
+    """One model's predictions, as read. `voiding` holds the problems that make cases invalid."""
+
     manifest: SubmissionManifest
     duplicates: pl.DataFrame
     voiding: list[Problem] = field(default_factory=list)  # each makes its case invalid (GEN-7)

@@ -14,6 +14,8 @@ from lesionscore.formats.tables import ROW, SUFFIXES, Table, find_table, read_ta
 
 @dataclass(frozen=True)
 class Folder:
+    """The files of a package or submission, read as tables and masks."""
+
     files: Mapping[str, Path]
     encoding: str | None
 
@@ -34,6 +36,7 @@ class Folder:
         )
 
     def structures(self, names: Collection[str]) -> dict[str, dict[str, str]]:
+        """Each structure's mask files by case. A folder for an unknown structure is rejected."""
         for file in self.files:
             parts = file.lower().split("/")
             if names and parts[0] == "structures" and len(parts) > 2 and parts[1] not in names:
@@ -49,5 +52,6 @@ NO_FILES = Folder({}, None)
 
 
 def unused_columns(cells: Cells) -> list[str]:
+    """A note that names the columns that were not read, if there are any."""
     unused = [column for column in cells.frame.columns if column not in cells.used]
     return [f"{cells.table.name}: not used: {', '.join(unused)}"] if unused else []

@@ -27,6 +27,7 @@ class LooseFolders:
 
     @classmethod
     def read(cls, reference: Path, prediction: Path) -> "LooseFolders":
+        """List the masks in both folders, with notes on unpaired and skipped files."""
         references, predictions = masks_in(reference), masks_in(prediction, required=False)
         notes = pairing_notes(references, predictions, prediction)
         return cls(

@@ -36,6 +36,8 @@ class FoundLesions(msgspec.Struct):
 
 @dataclass(frozen=True)
 class FindJob:
+    """The work of finding the lesions in one case's label map."""
+
     case: str
     path: Path
     probabilities: Path | None

@@ -38,6 +38,7 @@ class LooseTables:
 
     @classmethod
     def read(cls, reference: Path, prediction: Path, encoding: str | None) -> "LooseTables":
+        """Read both tables, and report the problems of both together."""
         problems, tables = Problems(), []
         for path in (reference, prediction):
             with problems.gathering():

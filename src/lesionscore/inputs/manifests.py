@@ -27,6 +27,8 @@ FOLDER_NAME = re.compile(r"\w(?:[\w .+-]{0,58}[\w+])?")
 
 
 class PackageManifest(msgspec.Struct, frozen=True, kw_only=True):
+    """What a package says about itself in `package.yaml`."""
+
     track: str
     rules: str
     labels: str
@@ -57,6 +59,8 @@ Manifest = TypeVar("Manifest", PackageManifest, SubmissionManifest)
 
 @dataclass(frozen=True)
 class PackageName:
+    """The parts of a name such as `t1-lung_rules-v1_labels-v3`."""
+
     track: str
     rules: str
     labels: str
@@ -73,6 +77,7 @@ class PackageName:
 
 
 def parse_name(name: str) -> PackageName:
+    """Split a package's name into its parts. A wrong form or track number is rejected."""
     parts = NAME.fullmatch(composed(name))
     if not parts:
         raise refusal(
@@ -102,11 +107,13 @@ def unit_problems(
 
 
 def set_of(name: str, split: str) -> str:
+    """The set that a package is for: its split, and the suffix of its name if it has one."""
     parts = NAME.fullmatch(name)
     return f"{split}-{parts['suffix']}" if parts and parts["suffix"] else split
 
 
 def is_test(set_name: str) -> bool:
+    """Whether a set is a test set, with or without a suffix."""
     return set_name.partition("-")[0] == "test"
 
 
@@ -138,6 +145,7 @@ def read_fields(path: Path) -> dict[str, object]:
 
 
 def as_manifest(fields: Mapping[str, object], model: type[Manifest], file: str) -> Manifest:
+    """Check the fields and build a manifest. Missing or misspelt entries are rejected."""
     import difflib
 
     known = msgspec.structs.fields(model)

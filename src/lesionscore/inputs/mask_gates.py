@@ -29,6 +29,8 @@ class Inspection(msgspec.Struct):
 
 @dataclass(frozen=True)
 class InspectJob:
+    """The work of checking one case's masks."""
+
     track: Track
     files: CaseFiles
     setting: CaseSetting

@@ -27,6 +27,7 @@ def opened(path: Path, zip_encoding: str | None = None) -> Iterator[Path]:
 
 
 def is_package(root: Path) -> bool:
+    """Whether a folder looks like a package, and not like a submission."""
     if (root / SUBMISSION_FILE).is_file():
         return False
     return bool(NAME.fullmatch(root.name)) or any(
@@ -37,6 +38,7 @@ def is_package(root: Path) -> bool:
 def submission_alone(
     root: Path, rulebook: Rulebook, defaults: Mapping[str, str] | None = None
 ) -> Submission:
+    """Read a submission without a package, under the rules that its manifest names."""
     manifest = submission_manifest(root, defaults)
     return read_submission(root, manifest, rulebook.track(manifest.track, manifest.rules))
 

@@ -30,10 +30,12 @@ def _said(cause: str, fix: str) -> _Words:
 
 
 def text(*, nullable: bool = False) -> Column:
+    """A column of text."""
     return Column(pl.String, nullable=nullable)
 
 
 def probability(*, nullable: bool = True) -> Column:
+    """A column of numbers from 0 to 1."""
     check = pa.Check.in_range(
         0, 1, **_said("is not between 0 and 1", "give a probability, not a percentage or a logit")
     )
@@ -41,6 +43,7 @@ def probability(*, nullable: bool = True) -> Column:
 
 
 def positive(dtype: Any = pl.Float64, *, nullable: bool = True, or_zero: bool = False) -> Column:
+    """A column of numbers above 0, or from 0 with `or_zero`."""
     said = _said(
         f"is not {'0 or more' if or_zero else 'above 0'}, or is absurdly large", "correct it"
     )
@@ -50,6 +53,7 @@ def positive(dtype: Any = pl.Float64, *, nullable: bool = True, or_zero: bool = 
 
 
 def coordinate() -> Column:
+    """A column of coordinates that could lie in an image. Cells may be empty."""
     said = _said("is beyond any image", "give mm, or pixels with `units: px`")
     return Column(
         pl.Float64, pa.Check.in_range(-MAX_COORDINATE, MAX_COORDINATE, **said), nullable=True
@@ -57,6 +61,7 @@ def coordinate() -> Column:
 
 
 def one_of(classes: Iterable[str], *, nullable: bool = True) -> Column:
+    """A column whose values are among `classes`."""
     known = list(classes)
     return Column(
         pl.String,
@@ -66,6 +71,8 @@ def one_of(classes: Iterable[str], *, nullable: bool = True) -> Column:
 
 
 def attribute_schema(name: str, attribute: Attribute, *, predicted: bool) -> dict[str, Column]:
+    """The checks for each column of an attribute."""
+
     def column() -> Column:
         if attribute.kind == "keypoint":
             return coordinate()

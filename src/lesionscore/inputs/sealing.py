@@ -19,6 +19,7 @@ def _title(rules: Rules) -> str:
 
 
 def write_seal(folder: Path, manifest: PackageManifest, rules: Rules) -> None:
+    """Write the package's checklist, and then the hashes of all its files."""
     lines = [
         _title(rules),
         "",
@@ -46,6 +47,7 @@ def _lines(path: Path) -> list[str]:
 def seal_problems(
     files: Mapping[str, Path], hashes: Mapping[str, str], rules: Rules | None
 ) -> Iterator[Problem]:
+    """Each way in which a package differs from its seal, or lacks one."""
     if CHECKLIST not in files:
         yield Problem(
             "missing_checklist",

@@ -28,13 +28,16 @@ class Panel:
     only: Bools | None = None
 
     def weights(self, drawn: Floats) -> Weights:
+        """The drawn weights, with 0 for each case outside the panel."""
         return Weights(drawn if self.only is None else drawn * self.only[:, None])
 
     def sample(self, metric: Metric) -> Ints:
+        """The part of a metric's sample that is inside the panel."""
         return metric.sample if self.only is None else metric.sample[self.only[metric.sample]]
 
 
 def rounded(value: float) -> float | None:
+    """The value rounded to `DIGITS` decimals, or None if it is not finite."""
     return round(float(value), DIGITS) + 0.0 if math.isfinite(value) else None
 
 
@@ -109,6 +112,7 @@ def _figure(metric: Metric, panel: Panel, weights: Weights, patient: Ints) -> Fi
 
 
 def interval(values: Floats, level: float = 0.95) -> tuple[float | None, float | None]:
+    """The percentile interval of the values that are not NaN. Both ends are None if all are."""
     defined = values[~np.isnan(values)]
     if not len(defined):
         return None, None

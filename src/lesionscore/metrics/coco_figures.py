@@ -26,6 +26,8 @@ AT_IOU_50, AT_IOU_75 = slice(0, 1), slice(5, 6)
 
 @dataclass(frozen=True)
 class Objects:
+    """COCO objects as arrays, with one row for each object."""
+
     case: Ints
     category: Ints
     boxes: Floats  # x, y, width, height

@@ -57,6 +57,8 @@ Measure = Callable[[MaskPair], float]
 
 @dataclass(frozen=True)
 class MaskMetric:
+    """A metric of masks: its definition, and the function that measures it."""
+
     definition: Definition
     measure: Measure
 

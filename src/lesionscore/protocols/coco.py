@@ -40,6 +40,8 @@ REASON_OF_OBJECT = {FALSE: "no_free_detection", TRUE: "matched", IGNORED: "marke
 
 
 class Coco(Protocol):
+    """Box detection, scored as COCO does."""
+
     reference_geometry = predicted_geometry = ("box",)
     headlines = ("coco_map",)
     size_unit = "px²"

@@ -31,6 +31,8 @@ HIT_RULE = (
 
 
 class Luna16(Protocol):
+    """Nodule detection, scored as LUNA16 does."""
+
     limit_clause = pairing_clause = "luna16"
     reference_geometry = predicted_geometry = ("point",)
     headlines = ("cpm",)

@@ -15,6 +15,8 @@ from lesionscore.scoring.steps import loose_provenance, score
 
 @dataclass(frozen=True, kw_only=True)
 class MaskOptions:
+    """The options of `quick masks`."""
+
     labels: Sequence[int] = ()  # empty for every label found
     groups: Mapping[str, Sequence[int]] = field(default_factory=dict)
     threshold: float | None = None  # binarises the predictions, and joins the reference's labels

@@ -39,6 +39,8 @@ PICAI_SCORE, AP, AUROC = (Definition(name, "picai") for name in ("picai_score", 
 
 
 class Picai(Protocol):
+    """Prostate lesion detection, scored as PI-CAI does."""
+
     limit_clause = pairing_clause = "picai"
     headlines = ("picai_score",)
 

@@ -40,16 +40,22 @@ class Drawing(TypedDict, total=False):
 
 
 class Backdrop(TypedDict):
+    """The picture behind a drawing, and the area that it shows."""
+
     view: list[float]  # x, y and the side of the square
     jpeg: str
 
 
 class CodedColumn(TypedDict):
+    """A text column in short form: its distinct values, and a code for each row."""
+
     values: list[str]
     codes: list[int]
 
 
 class BrowserData(TypedDict):
+    """The data that the report's lesion browser reads."""
+
     total: int
     other: list[int | None]  # the place of each row's nearest
     shapes: list[Drawing | None]

@@ -7,6 +7,8 @@ from lesionscore.metrics.figure import Figures
 
 
 class PastScore(NamedTuple):
+    """A model's score at one revision."""
+
     rev: str
     time: str
     package: str | None
@@ -15,6 +17,8 @@ class PastScore(NamedTuple):
 
 
 class Registered(NamedTuple):
+    """What was registered for a track, and when."""
+
     time: str
     rules: str
     guideline: str
@@ -30,6 +34,8 @@ class Departure(NamedTuple):
 
 
 class TestRun(NamedTuple):
+    """One run of a model on a test set. `look` says which of the model's runs it is."""
+
     time: str
     set: str
     team: str
@@ -40,6 +46,8 @@ class TestRun(NamedTuple):
 
 @dataclass(frozen=True)
 class Context:
+    """What a repository adds to a report: past scores, rejections, registration and test runs."""
+
     in_repository: bool = False
     versions: list[PastScore] = field(default_factory=list)  # of this model, oldest first
     rejections: dict[str, int] = field(default_factory=dict)

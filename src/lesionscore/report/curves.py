@@ -19,6 +19,8 @@ RECALLS = np.linspace(0.005, 1, 200)
 
 @dataclass(frozen=True)
 class Line:
+    """One curve to draw, with its band and marked points."""
+
     x: Floats
     y: Floats
     band: Floats | None  # low and high

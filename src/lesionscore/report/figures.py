@@ -20,6 +20,7 @@ class Column:
 
     @property
     def axis(self) -> tuple[float, float]:
+        """The two ends of the axis: 0 to 1, or wider if a value or an interval needs it."""
         defined = [figure for figure in self.figures if figure and figure.value is not None]
         if not defined or defined[0].unit == SHARE:
             return 0.0, 1.0
@@ -34,12 +35,16 @@ class Column:
 
 @dataclass(frozen=True)
 class PairTable:
+    """Metrics by stratum. Each row is named by the stratum's column and value."""
+
     rows: list[tuple[str | None, str | None]]  # a stratum's column and value; None for all cases
     columns: list[Column]
 
 
 @dataclass(frozen=True)
 class FamilyTable:
+    """The figures of one family of metrics, and their unit."""
+
     family: Family
     unit: str
     figures: Figures

@@ -11,6 +11,8 @@ from lesionscore.rules.wording import conditions
 
 @dataclass(frozen=True)
 class Branch:
+    """One edge of the rules' graph, with its counts of lesions and the edges below it."""
+
     edge: Edge
     conditions: str
     scored: int
@@ -20,6 +22,7 @@ class Branch:
 
 
 def branches(rules: Rules, reference: pl.DataFrame, node: str = ROOT) -> list[Branch]:
+    """The graph below `node`, with the counts of reference lesions on each edge."""
     found = []
     for edge in rules.graph:
         if edge.start == node:

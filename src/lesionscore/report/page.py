@@ -42,6 +42,8 @@ SAFE_COUNTS = {"distance_only_hits": "SAFE-5", "displaced_matches": "SAFE-6"}
 
 
 class ReasonCount(NamedTuple):
+    """How many rows have one outcome for one reason."""
+
     task: str
     side: str
     outcome: str

@@ -28,6 +28,7 @@ class Words:
 
 @cache
 def environment() -> Environment:
+    """The shared Jinja environment. It escapes HTML, and an undefined name is an error."""
     templates = Environment(
         loader=FileSystemLoader(ASSETS),
         autoescape=True,

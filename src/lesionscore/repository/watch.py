@@ -22,6 +22,8 @@ from lesionscore.repository.storage.store import pointer_text, replacing
 
 @dataclass
 class ExampleCheck:
+    """The result of checking one track's example."""
+
     track: str
     state: Literal["unchanged", "first seen", "changed", "unreachable"] = "unchanged"
     change: str = ""

@@ -35,11 +35,15 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 
 
 class Clause(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One clause of the rules: its status and its text."""
+
     status: Status
     text: str
 
 
 class Value(Entry, frozen=True, kw_only=True):
+    """One setting in a rule file."""
+
     value: Setting
 
 
@@ -106,6 +110,7 @@ class Rules(msgspec.Struct, frozen=True, dict=True, kw_only=True, forbid_unknown
 
     @cached_property
     def sha256(self) -> str:
+        """The stated hash, or else a hash of the rules that includes the order of classes."""
         order = {name: list(attribute.classes) for name, attribute in self.attributes.items()}
         return self.stated_sha256 or rules_sha256(self, order)
 

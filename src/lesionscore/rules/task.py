@@ -66,6 +66,7 @@ class Hit(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
         )
 
     def faults(self) -> Iterator[Fault]:
+        """Each mistake in this hit rule, and how to correct it."""
         name = f"the hit rule `{self.measure}`"
         if self.measure in WITHOUT_LIMIT:
             if self != Hit(self.measure):
@@ -105,6 +106,7 @@ class Matching(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     authenticity: bool = False
 
     def uses(self, *measures: Measure) -> bool:
+        """Whether any hit rule uses one of these measures."""
         return any(hit.measure in measures for hit in self.hit)
 
     @property
@@ -118,6 +120,7 @@ class Matching(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         return self.geometry == "point" and (by_size or self.min_size > 0)
 
     def faults(self) -> Iterator[Fault]:
+        """Each mistake in the matching settings, and how to correct it."""
         for hit in self.hit:
             yield from hit.faults()
         if self.geometry == "point" and self.uses("iou", "dice", "overlap"):

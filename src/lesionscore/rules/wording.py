@@ -13,6 +13,7 @@ CHECKLIST_TITLES = {
 
 
 def conditions(edge: Edge) -> str:
+    """The conditions under which an edge applies, as text. It is empty if there are none."""
     parts = [f"{name}: {shown(value)}" for name, value in edge.only.items()]
     return "; ".join(
         [*parts, *(f"called {name}: {shown(value)}" for name, value in edge.called.items())]
@@ -20,6 +21,7 @@ def conditions(edge: Edge) -> str:
 
 
 def graph_lines(rules: Rules, node: str = ROOT, indent: str = "") -> list[str]:
+    """The graph below `node`, drawn as a tree of text lines."""
     lines = [] if node != ROOT or not rules.graph else [ROOT]
     edges = [edge for edge in rules.graph if edge.start == node]
     for edge in edges:
@@ -33,6 +35,7 @@ def graph_lines(rules: Rules, node: str = ROOT, indent: str = "") -> list[str]:
 
 
 def checklist_lines(rules: Rules) -> list[str]:
+    """The checklist of the rules, as lines of Markdown."""
     lines = [
         f"- **{title}:** {rules.filled(rules.checklist[key])}"
         for key, title in CHECKLIST_TITLES.items()
@@ -50,6 +53,7 @@ def checklist_lines(rules: Rules) -> list[str]:
 
 
 def vocabulary_lines(rules: Rules) -> list[str]:
+    """A Markdown table of the delivered attributes. Without any, there are no lines."""
     lines = [
         "",
         "## Vocabulary",

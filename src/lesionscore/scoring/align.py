@@ -65,10 +65,12 @@ class AlignJob:
 
     @cached_property
     def key(self) -> str:
+        """The cache key: a hash of the rules, both sides' masks and the settings."""
         sides = self.reference.content, self.prediction.content
         return content_key("align", self.track.rules.sha256, *sides, self.setting, self.spacing)
 
     def run(self) -> tuple[AlignedCase, bytes]:
+        """Align this case's masks."""
         from lesionscore.scoring.case_work import align_case
 
         return align_case(self)
@@ -76,16 +78,20 @@ class AlignJob:
 
 @dataclass(frozen=True)
 class Aligned:
+    """The tables that the `align` step gives."""
+
     cases: pl.DataFrame  # case_id, delivery, problem, and what was done to its grid
     shapes: pl.DataFrame  # each predicted mask's centre and volume, by its row
     overlaps: pl.DataFrame  # by the rows of both tables
     regions: pl.DataFrame
 
     def save(self, folder: Path) -> None:
+        """Write the tables to a folder."""
         save_bundle(folder, None, vars(self))
 
     @classmethod
     def load(cls, folder: Path) -> "Aligned":
+        """Read the tables that `save` wrote."""
         return cls(**load_bundle(folder).tables)
 
 

@@ -22,6 +22,8 @@ Masks = dict[int, Mask]
 
 @dataclass(frozen=True)
 class ArrayOptions:
+    """The options for scoring arrays, as plain Python values."""
+
     spacing: list[float]
     labels: list[int]
     groups: dict[str, list[int]]

@@ -25,6 +25,7 @@ class CaseLesions:
     predictions: list[Mask]
 
     def pack(self) -> bytes:
+        """The masks in their compact form. Without masks, the result is empty."""
         maps = {
             f"{side} {number}": mask.labelled()
             for side, masks in vars(self).items()

@@ -19,6 +19,8 @@ SKETCHES = pl.Schema({"row": pl.Int64, "sketch": pl.String})
 
 
 class MeasuredCase(msgspec.Struct):
+    """One case's surface distances, and the sketches of its lesions and predictions."""
+
     surfaces: list[tuple[float, float]]  # HD95 and ASSD of each match
     lesion_sketches: list[str]
     mark_sketches: list[str]
@@ -36,10 +38,12 @@ class MeasureJob:
 
     @property
     def key(self) -> str:
+        """The cache key: a hash of the source's key and the pairs to measure."""
         pairs = self.matches, self.nearest_marks, self.nearest_lesions
         return content_key("measure", self.source.key, *pairs)
 
     def run(self) -> tuple[MeasuredCase, bytes]:
+        """Measure this case's pairs."""
         from lesionscore.scoring.case_work import measure_case
 
         return measure_case(self)

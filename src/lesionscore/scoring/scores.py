@@ -53,6 +53,8 @@ class GridSummary(msgspec.Struct):
 
 
 class Stratum(msgspec.Struct):
+    """The figures of one subgroup, and its number of patients."""
+
     patients: int
     metrics: Figures
 

@@ -17,6 +17,8 @@ MATCHED_TABLES = tuple(part.name for part in fields(Matched))
 
 
 class Note(msgspec.Struct):
+    """What is stored beside the tables of outcomes: the rules, subtasks and threshold."""
+
     rules: Rules
     subtasks: list[str]
     threshold: float | None

@@ -21,6 +21,8 @@ SIZE = "size"
 
 @dataclass(frozen=True)
 class Subgroup:
+    """One stratum to report: its column and value, and its cases."""
+
     column: str
     value: str
     cases: Ints

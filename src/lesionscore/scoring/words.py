@@ -31,6 +31,8 @@ UNDELIVERED = "No prediction carries {name}, so it scores 0 (GEN-11)."
 
 
 class HasInterval(Protocol):
+    """Anything with the two ends of a confidence interval."""
+
     @property
     def ci_low(self) -> float | None: ...
     @property

@@ -22,6 +22,8 @@ WITHOUT_EFFECT = ("size_bounds", "pixel_size_bounds", "area_bounds", "nsd_tolera
 
 
 class Variation(NamedTuple):
+    """The rules with one assumption changed."""
+
     clause: str
     varied: str
     to: str
@@ -29,6 +31,8 @@ class Variation(NamedTuple):
 
 
 class VariedAssumption(msgspec.Struct):
+    """What changing one assumption does to the scores and the ranking."""
+
     clause: str
     varied: str
     to: str

@@ -18,6 +18,8 @@ PAIRED_BY = (["place", "lesion_id"], ["place"], ["lesion_id"])
 
 
 class ChangedLesion(msgspec.Struct):
+    """A lesion or prediction whose outcome or downstream cost changed, and why."""
+
     case_id: str
     task: str
     side: str

@@ -56,6 +56,8 @@ class Place(msgspec.Struct):
 
 
 class Comparison(msgspec.Struct, kw_only=True):
+    """Several models on the same cases: their ranking, and their paired differences."""
+
     format: int = 1
     package: str | None = None
     resamples: int

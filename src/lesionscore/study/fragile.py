@@ -49,6 +49,8 @@ class FragileLesion(msgspec.Struct, kw_only=True):
 
 
 class Fragility(msgspec.Struct):
+    """The lesions that a small change would flip, and the effect of each assumption."""
+
     metric: str
     lesions: list[FragileLesion]
     assumptions: list[VariedAssumption]

@@ -23,6 +23,8 @@ STILL = np.zeros(3)
 
 @dataclass(frozen=True)
 class Nudge:
+    """One small change to a lesion, and its geometry after that change."""
+
     change: str
     move: Floats  # of the centre
     size: float | None

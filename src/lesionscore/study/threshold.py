@@ -28,6 +28,8 @@ SHOWN_THRESHOLDS, TRIED_THRESHOLDS = 12, 50
 
 @dataclass(frozen=True)
 class ThresholdRule:
+    """A rule for choosing a confidence threshold, and its target if it has one."""
+
     name: str
     target: float = 0.0
 
@@ -62,6 +64,8 @@ class OperatingPoint(msgspec.Struct):
 
 
 class ThresholdChoice(msgspec.Struct, kw_only=True):
+    """The threshold that a rule chose, and the table of operating points."""
+
     rule: str
     threshold: float
     after_a_test_run: bool = False

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 
 class AneurysmValues(Values, frozen=True, kw_only=True):
+    """The aneurysm track's settings in the rule file."""
+
     tier_bounds: tuple[Size, Size]
     tier_iou: tuple[Overlap, Overlap, Overlap]
     tier_distance_mm: tuple[Size, Size, Size]
@@ -30,6 +32,8 @@ class AneurysmValues(Values, frozen=True, kw_only=True):
 
 
 class Aneurysm(Track):
+    """The aneurysm track, under the ANE clauses."""
+
     limit_clause, pairing_clause = "ANE-2", "ANE-3"
     values_type = AneurysmValues
     values: AneurysmValues

@@ -98,15 +98,19 @@ class Track(MatchingRule):
         return align(labels, grid, self.rules.shared.min_shared_volume)
 
     def common_spacing(self, requested: Sequence[float]) -> Sequence[float]:
+        """The spacing to resample both sides to. A track may replace the requested one."""
         return requested
 
     def scored_part(self, mask: "Mask", frames: Frames) -> "Mask":
+        """The part of a mask that is scored. By default, it is the whole mask."""
         return mask
 
     def spatial_axes(self, grid: "Grid") -> list[int]:
+        """The axes of the grid that measure space."""
         return grid.spatial_axes
 
     def volume_of(self, mask: "Mask") -> float:
+        """The volume of a lesion, as this track measures it."""
         return mask.volume
 
     def size_of(self, mask: "Mask") -> float:
@@ -155,9 +159,11 @@ class Track(MatchingRule):
         return []
 
     def own_counts(self, outcomes: Outcomes) -> dict[str, int]:
+        """The counts that only this track reports, by name."""
         return {}
 
     def flags(self, outcomes: Outcomes) -> list[str]:
+        """This track's warnings about a result, for a person to review."""
         return []
 
     def size_bounds(self, outcomes: Outcomes) -> tuple[list[float], str]:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 
 class BreastValues(Values, frozen=True, kw_only=True):
+    """The breast track's settings in the rule file."""
+
     tier_bounds: tuple[Size, Size]
     tier_iou: tuple[Overlap, Overlap, Overlap]
 
@@ -28,6 +30,8 @@ class BreastValues(Values, frozen=True, kw_only=True):
 
 
 class Breast(Track):
+    """The breast track, under the BRE clauses."""
+
     limit_clause, pairing_clause = "BRE-1", "BRE-2"
     reference_geometry = predicted_geometry = ("mask", "polygon", "box")
     values_type = BreastValues

@@ -37,6 +37,8 @@ NO_CORRELATION = 0.5
 
 
 class ChestXrayValues(Values, frozen=True, kw_only=True):
+    """The chest X-ray track's settings in the rule file."""
+
     nms_iou: Overlap
     tier_bounds: tuple[Size, Size]
     tier_iou: tuple[Overlap, Overlap, Overlap]
@@ -50,6 +52,8 @@ class ChestXrayValues(Values, frozen=True, kw_only=True):
 
 
 class ChestXray(Track):
+    """The chest X-ray track, under the CXR clauses."""
+
     limit_clause = pairing_clause = "CXR-2"
     clauses_by_reason = MappingProxyType(
         dict.fromkeys(("suppressed", "hit_suppressed"), "CXR-1")

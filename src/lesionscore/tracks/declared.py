@@ -45,6 +45,8 @@ RANK_OF_PAIR = (
 
 
 class TaskValues(Values, frozen=True, kw_only=True):
+    """A declared task's settings in the rule file."""
+
     # The bounds of the size strata in 2-D. `size_bounds` are those for volumes.
     area_bounds: list[Size] = msgspec.field(default_factory=list)
 
@@ -53,6 +55,8 @@ class TaskValues(Values, frozen=True, kw_only=True):
 
 
 class DeclaredTask(Track):
+    """A track that a site declares in a rule file, under the TASK clauses."""
+
     limit_clause, pairing_clause = "TASK-3", "TASK-4"
     values_type = TaskValues
     values: TaskValues

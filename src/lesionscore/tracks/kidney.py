@@ -13,12 +13,16 @@ from lesionscore.tracks.base import Track
 
 
 class KidneyValues(Values, frozen=True, kw_only=True):
+    """The kidney track's settings in the rule file."""
+
     hit_iou: Overlap
     hit_floor_mm: Size
     hit_radius_factor: Size
 
 
 class Kidney(Track):
+    """The kidney track, under the KID clauses."""
+
     limit_clause, pairing_clause = "KID-1", "KID-2"
     values_type = KidneyValues
     values: KidneyValues

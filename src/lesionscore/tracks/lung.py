@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 
 class LungValues(Values, frozen=True, kw_only=True):
+    """The lung track's settings in the rule file."""
+
     hit_diameter_factor: Size
     hit_floor_mm: Size
     hit_ceiling_mm: Size
@@ -25,6 +27,8 @@ class LungValues(Values, frozen=True, kw_only=True):
 
 
 class Lung(Track):
+    """The lung track, under the LUNG clauses."""
+
     limit_clause, pairing_clause = "LUNG-1", "LUNG-2"
     reference_geometry = predicted_geometry = ("mask", "point")
     values_type = LungValues

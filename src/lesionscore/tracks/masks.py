@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 
 class MasksValues(Values, frozen=True, kw_only=True):
+    """The masks track's settings in the rule file."""
+
     labels: list[int]  # empty for every label found
     label_groups: dict[str, list[int]]
     common_spacing_mm: list[Annotated[float, msgspec.Meta(gt=0, le=1e9)]]
@@ -37,6 +39,8 @@ class MasksValues(Values, frozen=True, kw_only=True):
 
 
 class Masks(Track):
+    """The track that scores whole label maps and has no lesions, under the SEG clauses."""
+
     limit_clause = pairing_clause = "SEG"
     reference_geometry = predicted_geometry = ()
     values_type = MasksValues

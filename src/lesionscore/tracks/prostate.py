@@ -14,6 +14,8 @@ STRUCTURE_FIGURES = ("dice", "hd95_mm", "assd_mm")
 
 
 class ProstateValues(Values, frozen=True, kw_only=True):
+    """The prostate track's settings in the rule file."""
+
     hit_iou: Overlap
     bone_iou: Overlap
 
@@ -33,6 +35,8 @@ class Bone(Track):
 
 
 class Prostate(Track):
+    """The prostate track, under the PRO clauses. Bone lesions are a subtask."""
+
     limit_clause = pairing_clause = "PRO-1"
     structures = ("gland", "peripheral_zone")
     values_type = ProstateValues

@@ -91,6 +91,7 @@ class Rulebook:
         return checked_track(load_rules(name, version, self.site))
 
     def names(self) -> list[str]:
+        """The names of all known tracks."""
         return track_names(self.site)
 
     def folder_of(self, name: str) -> str:

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 
 class ThyroidValues(Values, frozen=True, kw_only=True):
+    """The thyroid track's settings in the rule file."""
+
     hit_iou: Overlap
     pixel_size_bounds: list[Size]
 
@@ -30,6 +32,8 @@ class ThyroidValues(Values, frozen=True, kw_only=True):
 
 
 class Thyroid(Track):
+    """The thyroid track, under the THY clauses."""
+
     values_type = ThyroidValues
     values: ThyroidValues
     limit_clause = pairing_clause = "THY-1"

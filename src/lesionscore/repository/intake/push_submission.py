@@ -23,6 +23,8 @@ CLOCK_ERROR = timedelta(minutes=10)
 
 
 class Identity(TypedDict):
+    """The four names that identify a submission."""
+
     track: str
     set: str
     team: str

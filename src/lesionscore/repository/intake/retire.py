@@ -12,6 +12,8 @@ from lesionscore.repository.storage.params import CurrentPackage, with_current
 
 @dataclass
 class Retired:
+    """What `retire` removed, and what became current in its place."""
+
     name: str = ""
     is_package: bool = False
     current_again: str | None = None  # the package that stood before a retired one

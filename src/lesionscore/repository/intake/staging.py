@@ -17,6 +17,8 @@ from lesionscore.repository.storage.store import below, pointer_text, replacing
 
 @dataclass
 class Pushed:
+    """What a push did, for the message to the user."""
+
     path: str = ""  # where the repository keeps it
     title: str = ""
     is_new: bool = True
@@ -25,6 +27,8 @@ class Pushed:
 
 
 class Staging:
+    """One push in progress, which works on a copy of the input."""
+
     def __init__(self, checkout: Checkout, copy: Path, runner: Runner, reason: str | None) -> None:
         self.checkout = checkout
         self.copy = copy

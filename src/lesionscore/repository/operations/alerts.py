@@ -23,6 +23,8 @@ RETRY_AFTER_SECONDS = (1, 3)
 
 
 class Alert(NamedTuple):
+    """One message for one channel."""
+
     mark: str  # the entry's id, @, and the channel
     channel: str
     url: str

@@ -17,6 +17,7 @@ from lesionscore.scoring.stored_scores import parse_scores
 
 
 def run(root: Path) -> None:
+    """Run the stage. A rejected or failed model gets a file of problems in place of its details."""
     settings = load_params(root).scoring
     index = for_each_model(
         root, "bootstrap", _finish, after="metrics", settings=settings, into_details=True

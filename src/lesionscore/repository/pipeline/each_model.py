@@ -38,6 +38,7 @@ class ValidatedPackages:
         self._root, self._loaded = root, dict[CurrentPackage, Package]()
 
     def load(self, entry: CurrentPackage) -> Package:
+        """The package as the `validate` stage stored it. Each is loaded only once."""
         if entry not in self._loaded:
             folder = layout.stage_folder(self._root, "validate") / package_item(entry)
             self._loaded[entry] = Package.load(folder, self._root / entry.path)
@@ -55,6 +56,7 @@ class Model:
     runner: Runner
 
     def output_of(self, stage: str) -> Path:
+        """The folder of this model's output from a stage."""
         return layout.stage_folder(self.root, stage) / self.entry.unit
 
     @cached_property

@@ -18,6 +18,8 @@ INPUTS, REJECTIONS = f"{WORK}/inputs.json", f"{WORK}/rejections.json"
 
 
 class Inputs(msgspec.Struct):
+    """Everything that a score depends on. `found` has the hash at each current path, or None."""
+
     scorer: str
     rules: dict[str, str]  # the hash of each file under rules/
     packages: list[CurrentPackage]
@@ -26,6 +28,7 @@ class Inputs(msgspec.Struct):
 
 
 def run(root: Path) -> None:
+    """Write the hashes of the inputs, and the ledger's rejections."""
     params = load_params(root)
     found = {path: _sha256_of(root / path) for path in params.current_paths}
     rules = file_hashes(listing(root / RULES))
@@ -36,6 +39,7 @@ def run(root: Path) -> None:
 
 
 def read_inputs(root: Path) -> Inputs:
+    """The hashes that the `fingerprint` stage wrote."""
     return msgspec.json.decode((root / INPUTS).read_bytes(), type=Inputs)
 
 

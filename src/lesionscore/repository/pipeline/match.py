@@ -9,6 +9,7 @@ from lesionscore.scoring.stored_outcomes import save_outcomes
 
 
 def run(root: Path) -> None:
+    """Match predictions to reference lesions, for every current model."""
     for_each_model(root, "match", _match, after="resample")
 
 

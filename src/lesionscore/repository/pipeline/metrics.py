@@ -13,6 +13,7 @@ from lesionscore.scoring.stored_outcomes import load_outcomes, save_outcomes
 
 
 def run(root: Path) -> None:
+    """Measure the lesions and estimate the metrics, for every current model."""
     for_each_model(root, "metrics", _measure_and_estimate, after="match")
 
 

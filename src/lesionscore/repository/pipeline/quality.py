@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 
 
 class Failures(msgspec.Struct):
+    """One model's failures. Those of the delivery are kept apart from those of the model."""
+
     delivery_failures: DeliveryFailures
     model_failures: ModelFailures
 
@@ -64,6 +66,7 @@ def is_current(scores: Scores, entry: CurrentSubmission, params: Params) -> bool
 
 
 def run(root: Path) -> None:
+    """Write each model's aggregate scores, and the summary of rejections and failures."""
     params, items, by_model = load_params(root), read_index(root, "bootstrap").items, {}
     for entry in params.submissions:
         scores = _published(root, entry, items[entry.unit], params)

@@ -8,6 +8,7 @@ from lesionscore.scoring.align import align
 
 
 def run(root: Path) -> None:
+    """Align the predictions with the reference, for every current model."""
     for_each_model(root, "resample", _align, after="validate", settings=load_params(root).spacing)
 
 

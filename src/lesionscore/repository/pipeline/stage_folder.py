@@ -71,6 +71,8 @@ def prune(top: Path, kept: Collection[str], first: str = layout.TRACK_FOLDERS) -
 
 
 class StageFolder:
+    """A stage's output folder. It reuses the items whose inputs have not changed."""
+
     def __init__(self, root: Path, stage: str, inputs: object) -> None:
         self.folder, self.index, self.computed = layout.stage_folder(root, stage), Index(), 0
         self._before, self._inputs = read_index(root, stage).items, content_key(inputs)
@@ -96,6 +98,7 @@ class StageFolder:
         return item
 
     def close(self) -> None:
+        """Remove the items that are no longer current, and write the index."""
         prune(self.folder, self.index.items, "*")
         write_json(self.folder / INDEX, self.index)
         self._last_inputs.write_text(self._inputs)

@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def run(root: Path) -> None:
+    """Check each current package and submission, and store the verdicts."""
     params, inputs = load_params(root), read_inputs(root)
     suites = [path.read_bytes() for path in policy.suite_files(root)]
     stage, packages = StageFolder(root, "validate", [inputs, suites]), ValidatedPackages(root)

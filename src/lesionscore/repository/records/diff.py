@@ -35,6 +35,8 @@ VERSIONS = ("package", "rules", "submission_sha256", "scorer")
 
 
 class MovedMetric(msgspec.Struct):
+    """A metric at two revisions. `parts` splits the change by its causes."""
+
     before: float
     after: float
     change: float | None

@@ -16,6 +16,8 @@ class Entry(msgspec.Struct, kw_only=True, tag_field="kind"):
 
 
 class TrackEntry(Entry, kw_only=True):
+    """A ledger entry about one track."""
+
     track: str
 
 
@@ -32,6 +34,8 @@ class PackageFigures(msgspec.Struct, frozen=True):
 
 
 class PackagePushed(TrackEntry, kw_only=True, tag="package"):
+    """A package was pushed."""
+
     set: str
     name: str
     sha256: str
@@ -43,6 +47,8 @@ class PackagePushed(TrackEntry, kw_only=True, tag="package"):
 
 
 class SubmissionPushed(TrackEntry, kw_only=True, tag="submission"):
+    """A submission was pushed."""
+
     set: str
     team: str
     model: str
@@ -55,6 +61,8 @@ class SubmissionPushed(TrackEntry, kw_only=True, tag="submission"):
 
 
 class Rejection(TrackEntry, kw_only=True, tag="rejection"):
+    """A package or a submission was rejected."""
+
     of: InputKind
     sha256: str
     codes: list[str]
@@ -62,22 +70,30 @@ class Rejection(TrackEntry, kw_only=True, tag="rejection"):
 
 
 class Retirement(TrackEntry, kw_only=True, tag="retirement"):
+    """A package or a submission was retired."""
+
     name: str
     sha256: str
     reason: str | None
 
 
 class DeliveryFailures(msgspec.Struct):
+    """Counts of the cases that were not delivered, or were invalid."""
+
     missing_cases: int
     invalid_cases: int
 
 
 class ModelFailures(msgspec.Struct):
+    """Counts of the model's own errors: missed lesions and false positives."""
+
     missed: int
     false_positives: int
 
 
 class ScoreRecorded(TrackEntry, kw_only=True, tag="score"):
+    """A model's score was recorded."""
+
     unit: str
     package: str | None
     submission_sha256: str | None
@@ -91,6 +107,8 @@ class ScoreRecorded(TrackEntry, kw_only=True, tag="score"):
 
 
 class Registration(TrackEntry, kw_only=True, tag="registration"):
+    """A track's rules and analysis plan were registered."""
+
     rules: str
     rules_sha256: str
     penalties: dict[str, str]
@@ -103,6 +121,8 @@ class Registration(TrackEntry, kw_only=True, tag="registration"):
 
 
 class ThresholdChosen(TrackEntry, kw_only=True, tag="threshold"):
+    """A model's threshold was chosen by a rule."""
+
     team: str
     model: str
     package_sha256: str
@@ -112,6 +132,8 @@ class ThresholdChosen(TrackEntry, kw_only=True, tag="threshold"):
 
 
 class ExampleSeen(TrackEntry, kw_only=True, tag="example"):
+    """A track's example was read and checked."""
+
     sha256: str
     change: str
     passes: bool
@@ -123,6 +145,8 @@ class Freeze(ExampleSeen, kw_only=True, tag="freeze"):
 
 
 class Unfreeze(TrackEntry, kw_only=True, tag="unfreeze"):
+    """A track's freeze ended."""
+
     downtime_seconds: float
     reason: str | None
 
@@ -132,14 +156,18 @@ class Reachability(TrackEntry, kw_only=True):
 
 
 class Unreachable(Reachability, kw_only=True, tag="unreachable"):
+    """The source of a track's example could not be reached."""
+
     cause: str
 
 
 class Reachable(Reachability, kw_only=True, tag="reachable"):
-    pass
+    """The source of a track's example can be reached again."""
 
 
 class AlertsDelivered(Entry, kw_only=True, tag="delivery"):
+    """Alerts were sent."""
+
     alerts: list[str]  # each is an entry's id, @, and a channel
 
 

@@ -24,11 +24,14 @@ class _Versioned(msgspec.Struct):
 
 
 class Ledger:
+    """The record of what has happened in a repository, as entries in order."""
+
     def __init__(self, listed: list[Entry]) -> None:
         self.entries = listed
 
     @classmethod
     def read(cls, root: Path) -> "Ledger":
+        """Read every entry. A damaged entry, or one in a later format, is an error."""
         listed: list[Entry] = []
         decoder = msgspec.json.Decoder(entries.AnyEntry)
         for path in sorted((root / LEDGER).glob("[0-9]*.json")):

@@ -43,6 +43,8 @@ class Reproduced:
 
 @dataclass
 class Reproduction:
+    """The results of computing a revision's scores again."""
+
     revision: str  # the commit that recorded the scores
     results: list[Reproduced]
 

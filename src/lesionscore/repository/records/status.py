@@ -13,6 +13,8 @@ from lesionscore.scoring.words import headline_cells
 
 
 class PackageStatus(msgspec.Struct):
+    """The current package of one set."""
+
     set: str
     package: str
     rules: str
@@ -31,6 +33,8 @@ class ModelStatus(msgspec.Struct, rename={"interval": "95% interval"}):
 
 
 class TrackStatus(msgspec.Struct):
+    """What `status` shows for one track."""
+
     track: str
     packages: list[PackageStatus]
     models: list[ModelStatus]

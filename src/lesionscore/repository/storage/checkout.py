@@ -83,12 +83,14 @@ class Checkout:
 
     @cached_property
     def rulebook(self) -> "CheckedRulebook":
+        """The rules of this repository."""
         from lesionscore.scoring.rule_cases import CheckedRulebook
 
         return CheckedRulebook(self.root / RULES)
 
     @cached_property
     def store(self) -> "Store":
+        """The DVC storage of this repository. It needs the full installation."""
         from lesionscore.repository.storage.store import Store
 
         require_whole_product()

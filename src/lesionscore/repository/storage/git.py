@@ -14,6 +14,8 @@ SETTINGS = ("core.quotepath=false", "core.autocrlf=false", "gc.auto=0", "mainten
 
 
 class Git:
+    """Runs Git commands in one repository."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.environment: dict[str, str] = {}  # added for every process that works in this clone

@@ -50,10 +50,12 @@ submissions: []
 
 
 class Strict(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    pass
+    """A part of the parameters file. An unknown key is an error."""
 
 
 class Scoring(Strict, frozen=True):
+    """The settings that can change a score or its interval."""
+
     resamples: Annotated[int, msgspec.Meta(ge=0)]
     seed: Annotated[int, msgspec.Meta(ge=0)]
     common_spacing_mm: (
@@ -62,17 +64,23 @@ class Scoring(Strict, frozen=True):
 
 
 class Execution(Strict, frozen=True):
+    """Where the work runs, and with how many workers."""
+
     workers: Annotated[int, msgspec.Meta(ge=1)] | None = None
     scheduler: str | None = None
 
 
 class Schedules(Strict, frozen=True):
+    """When the scheduled jobs run."""
+
     rescore: str | int
     watch_examples: str | int
     timezone: str = "UTC"
 
 
 class CurrentPackage(Strict, frozen=True):
+    """The package that is in use for one track and set."""
+
     track: str
     set: str
     name: str
@@ -84,6 +92,8 @@ class CurrentPackage(Strict, frozen=True):
 
 
 class CurrentSubmission(Strict, frozen=True):
+    """The submission that is in use for one model on one track and set."""
+
     track: str
     set: str
     team: str
@@ -103,6 +113,8 @@ class CurrentSubmission(Strict, frozen=True):
 
 
 class Params(Strict, frozen=True):
+    """The parameters file: the site's settings, and the current packages and submissions."""
+
     format: Annotated[int, msgspec.Meta(le=FORMAT)]
     scoring: Scoring
     schedules: Schedules
@@ -159,6 +171,7 @@ class Params(Strict, frozen=True):
         ]
 
     def package(self, track: str, set_name: str) -> CurrentPackage | None:
+        """The current package of a track and set, or None."""
         return next(
             (entry for entry in self.packages if (entry.track, entry.set) == (track, set_name)),
             None,
@@ -166,6 +179,7 @@ class Params(Strict, frozen=True):
 
 
 def parse_params(data: bytes) -> Params:
+    """The parameters in a YAML text. An invalid text raises `Failure`."""
     try:
         return msgspec.convert(YAML(typ="safe").load(data), Params)
     except (YAMLError, msgspec.ValidationError) as error:
@@ -176,6 +190,7 @@ def parse_params(data: bytes) -> Params:
 
 
 def load_params(root: Path) -> Params:
+    """Read the parameters file of the repository at `root`."""
     return parse_params((root / layout.PARAMS).read_bytes())
 
 

@@ -82,6 +82,8 @@ def pointer_text(own: Tracked, files: Listing) -> bytes:
 
 
 class Store:
+    """A repository's DVC cache and remotes."""
+
     def __init__(self, root: Path) -> None:
         from dvc.exceptions import DvcException
         from dvc.repo import Repo
