@@ -36,10 +36,9 @@ def test_every_link_leads_somewhere():
                 headings = re.findall(
                     r"^#+ (.*)", (page.parent / target if target else page).read_text("utf-8"), re.M
                 )
-                assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (
-                    page,
-                    anchor,
-                )
+                assert anchor in [
+                    heading.lower().replace("'", "").replace(" ", "-") for heading in headings
+                ], (page, anchor)
 
 
 def test_the_python_example_runs():

@@ -14,8 +14,9 @@ from lesionscore import api
 
 
 def test_importing_and_scoring_leave_the_environment_alone(tmp_path):
+    # polars and pandera set variables of their own when they are imported.
     program = (
-        "import os, polars, sys; before = dict(os.environ); from lesionscore import api; "
+        "import os, pandera.polars, sys; before = dict(os.environ); from lesionscore import api; "
         "api.score(*sys.argv[1:], bootstrap=5); assert dict(os.environ) == before"
     )
     inputs = (
@@ -25,8 +26,11 @@ def test_importing_and_scoring_leave_the_environment_alone(tmp_path):
     assert shell("env", "-i", sys.executable, "-c", program, *inputs, cwd=tmp_path) == ""
 
 
-def test_threads_share_a_repository(tmp_path, capfd, caplog):
-    caplog.set_level(logging.INFO)
+def test_threads_share_a_repository(tmp_path, capfd, caplog, monkeypatch):
+    # An earlier test may have run the command in this process, and that prints the log.
+    monkeypatch.setattr(logging.getLogger("lesionscore"), "handlers", [])
+    monkeypatch.setattr(logging.getLogger("lesionscore"), "propagate", True)
+    caplog.set_level(logging.INFO, "lesionscore")
     before = Path.cwd(), dict(os.environ)
     repository = api.Repository.init(tmp_path / "study")
     edit(repository.root / "params.yaml", "resamples: 1000", "resamples: 20")
@@ -48,6 +52,7 @@ def test_threads_share_a_repository(tmp_path, capfd, caplog):
     assert repository.report("two", tmp_path / "two.html").is_file()
     assert repository.reproduce("HEAD", only="two").holds
     assert (Path.cwd(), dict(os.environ)) == before and capfd.readouterr() == ("", "")
+    assert "Recorded revision" in caplog.text
 
 
 def test_a_result_as_a_frame_and_for_a_logger(tmp_path):

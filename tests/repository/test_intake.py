@@ -130,7 +130,7 @@ def test_upgrade_keeps_the_sites_edits(root):
     for name, old, new in (
         ("stages/match.py", "Pair", "Old"),
         ("flows/rescore.py", "Pull new", "Old"),
-        ("stages/metrics.py", "Compute", "Old"),
+        ("stages/metrics.py", "Measure", "Old"),
     ):
         lock["files"][name] = lock["files"][name].replace(old, new)
         edit(root / name, old, new)
@@ -143,7 +143,7 @@ def test_upgrade_keeps_the_sites_edits(root):
         "stages/match.py": ["Pair"],
         "flows/rescore.py": ["Pull new", "Our scores"],
         "stages/metrics.py": ["Ours"],
-        "stages/metrics.py.new": ["Compute"],
+        "stages/metrics.py.new": ["Measure"],
         "validations/acceptance.yaml": ["0.9"],
     }
     assert all(text in (root / name).read_text() for name, texts in kept.items() for text in texts)

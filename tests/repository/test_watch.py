@@ -9,6 +9,7 @@ from support.commands import COMMAND, edit, lesionscore, new_repository, shell, 
 from support.competition import LUNG
 from support.files import write_package, write_submission
 
+from lesionscore.repository.records.entries import Unfreeze
 from lesionscore.repository.records.ledger import Ledger
 
 
@@ -62,7 +63,7 @@ def test_a_change_alerts_once_and_freezes_until_the_example_passes(tmp_path, web
     lesionscore("watch", cwd=root)
     assert "Extra" in (root / "data/t1-lung/example/patient-77/prediction.json").read_text()
     lesionscore("unfreeze", "lung", cwd=root)
-    assert Ledger.read(root).last("unfreeze")["downtime_seconds"] > 0
+    assert Ledger.read(root).last(Unfreeze).downtime_seconds > 0
     assert "trained after the unfreeze" in lesionscore("push", old, cwd=root, status=3)
     assert "rejected" in webhook.delivered[-1]["title"]
     lesionscore("push", old, "--reason", "the new field is unused", cwd=root)

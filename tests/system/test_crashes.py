@@ -15,7 +15,7 @@ import pytest
 from support.commands import COMMAND, clone, git, lesionscore, scores, shared_repository, shell
 from support.files import mark, nodule, write_package, write_submission
 
-from lesionscore.repository.records.entries import SubmissionPushed
+from lesionscore.repository.records.entries import ScoreRecorded, SubmissionPushed
 from lesionscore.repository.records.history import history
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.layout import DATA
@@ -69,11 +69,10 @@ def assert_the_remote_is_whole(folder):
         )
         for digest in pushed
     )
-    for entry in witness.ledger.find("score"):
-        assert entry["model_failures"]["false_positives"] == 0
-        assert entry["delivery_failures"]["missing_cases"] == len(CASES) - 1 - pushed.index(
-            entry["submission_sha256"]
-        )
+    for entry in witness.ledger.find(ScoreRecorded):
+        assert entry.model_failures.false_positives == 0
+        delivered = 1 + pushed.index(entry.submission_sha256)
+        assert entry.delivery_failures.missing_cases == len(CASES) - delivered
     return pushed, history(witness.git)
 
 
