@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 
 
 def folded(text: str) -> str:
@@ -17,3 +18,24 @@ def folded(text: str) -> str:
         return text
     plain = re.sub(r"[\s_/\-]+", "", unicodedata.normalize("NFKC", text)).casefold()
     return re.sub(r"^(\d+)[.,]0+$", r"\1", plain)
+
+
+def spelt(text: str, spellings: Mapping[str, str]) -> str | None:
+    """The class that a cell names, or None. `spellings` has each class by its `folded` spellings.
+
+    A class may stand with its code, unless that code is another class's.
+
+    >>> lobes = {"2": "2", "3": "3", "左中叶": "2"}
+    >>> [spelt(text, lobes) for text in ("2左中叶", "左中叶（2）", "3.左中叶")]
+    ['2', '2', None]
+    """
+    plain = folded(text)
+    if plain in spellings:
+        return spellings[plain]
+    parts = re.fullmatch(r"(\d+)[.、:=(]?(\D.*?)\)?|(.+?)\((\w+)\)", plain)
+    if not parts:
+        return None
+    first, second = filter(None, parts.groups())
+    meant = {spellings[part] for part in (first, second) if part in spellings}
+    is_named = all(part in spellings or part.isdecimal() for part in (first, second))
+    return meant.pop() if len(meant) == 1 and is_named else None

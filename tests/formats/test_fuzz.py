@@ -17,7 +17,7 @@ from support.files import mark, nodule, write_image, write_package, write_submis
 from lesionscore import api
 from lesionscore.errors import Rejected, Unusable
 from lesionscore.formats.masks import read_labels
-from lesionscore.formats.tables import read_table
+from lesionscore.formats.table_files import read_table
 from lesionscore.rules.loading import RELEASED, load_rules
 
 ROUNDS = 15 if "LESIONSCORE_SOAK" in os.environ else 1
@@ -103,11 +103,10 @@ def fuzz(path, attempt, rounds, allowed=Rejected):
 )
 def test_masks(tmp_path, name):
     array = np.arange(24, dtype=np.uint8).reshape(2, 3, 4) % 3
-    Image.fromarray(array[0]).save(tmp_path / name) if name[2:] in (
-        "png",
-        "tif",
-        "jpg",
-    ) else write_image(tmp_path / name, array, (1, 2, 3))
+    if name[2:] in ("png", "tif", "jpg"):
+        Image.fromarray(array[0] * 127 if name == "m.jpg" else array[0]).save(tmp_path / name)
+    else:
+        write_image(tmp_path / name, array, (1, 2, 3))
     fuzz(tmp_path / name, lambda: read_labels(tmp_path / name), 150, Unusable)
 
 

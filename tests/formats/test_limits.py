@@ -55,7 +55,7 @@ def claiming_zip(path, size):
 def test_each_limit(tmp_path):
     files = {
         "masks/a.nii.gz": (huge_nifti(), "past the limit"),
-        "masks/a.png": (huge_png(), "pixels on a page"),
+        "masks/a.png": (huge_png(), "a page has over"),
         "masks/a.nrrd": (
             b"NRRD0004\ntype: uchar\ndimension: 3\nsizes: 9000 9000 9000\nencoding: raw\n\n",
             "past the limit",

@@ -13,7 +13,7 @@ from support.commands import lesionscore
 from support.files import write_image
 
 from lesionscore import api
-from lesionscore.formats.tables import read_table
+from lesionscore.formats.table_files import read_table
 
 CUBE = np.pad(np.ones((4, 5, 6), np.uint8), 4)
 SPACING = (1, 2, 3)

@@ -14,7 +14,7 @@ from lesionscore.formats.files import composed, is_litter
 
 MAX_MEMBERS = 500_000
 MAX_ZIP_BYTES = 2**36
-MAX_WORKBOOK_BYTES = 2**29
+MAX_WORKBOOK_BYTES = 2**28
 MAX_RATIO = 200  # of unpacked to packed size
 # Real masks are mostly zeros and can shrink a thousandfold, so the ratio limits only large zips.
 RATIO_APPLIES_FROM = 2**30

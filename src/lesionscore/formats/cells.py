@@ -8,9 +8,9 @@ from typing import Any
 
 import polars as pl
 
-from lesionscore.errors import Problem, Problems, Unusable
-from lesionscore.formats.tables import ROW, Table
-from lesionscore.spelling import folded
+from lesionscore.errors import Problem, Problems, Unusable, refusal
+from lesionscore.formats.tables import MAX_PROBLEMS, ROW, Table
+from lesionscore.spelling import spelt
 
 YES = ("true", "yes", "y", "1", "1.0", "是", "真", "有")
 NO = ("false", "no", "n", "0", "0.0", "否", "假", "无")
@@ -97,6 +97,10 @@ class Cells:
         bad = bad.fill_null(False)
         if not bad.any():
             return
+        if len(self.problems) + int(bad.sum()) > MAX_PROBLEMS:
+            first = self.text(column).filter(bad)[0]
+            many = f"over {MAX_PROBLEMS:,} cells are wrong, such as {column} {first or ''!r:.60}"
+            raise refusal(self.table.name, f"{many}, which {cause}", fix)
         cells = self.frame[ROW], self._cases, self.text(column).str.slice(0, MAX_QUOTED_CHARACTERS)
         for row, case, cell in zip(*(series.filter(bad) for series in cells), strict=True):
             if (column, row) not in self.unreadable:
@@ -170,7 +174,7 @@ class Cells:
         An unknown name stays as it was typed, so that the schema check can report it.
         """
         text = self.text(column)
-        known = {cell: spellings.get(folded(cell), cell) for cell in text.drop_nulls().unique()}
+        known = {cell: spelt(cell, spellings) or cell for cell in text.drop_nulls().unique()}
         return text.replace(known) if known else text
 
     def parsed(

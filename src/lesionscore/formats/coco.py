@@ -9,13 +9,14 @@ from typing import Any
 import msgspec
 
 from lesionscore.errors import Problem, Problems, refusal
-from lesionscore.formats.documents import MAX_JSON_BYTES
 from lesionscore.formats.files import composed, read_text
 
 Id = int | float | str
 NO_BOX = (math.nan,) * 4
 # The last part of a DICOM UID is no extension.
 FOLDER_OR_EXTENSION = re.compile(r"^.*[/\\]|\.[A-Za-z][A-Za-z0-9]*\s*$")
+NOT_A_NUMBER = re.compile(r'("\w+")\s*:[\s\[\d.,eE+-]{0,400}?(-?Infinity|NaN)\b')
+MAX_COCO_BYTES = 2**30
 MAX_BOX_REACH = 1e15  # of |x| + |y| + width + height
 
 
@@ -40,11 +41,16 @@ class Box(msgspec.Struct, gc=False):
 
     image_id: Id
     category_id: Id
-    bbox: tuple[float, float, float, float] = NO_BOX
+    bbox: tuple[float, ...] | None = None
     area: float | None = None
-    iscrowd: int | bool = 0
+    iscrowd: int | bool | None = 0
     score: float | None = None
     segmentation: msgspec.Raw = msgspec.Raw(b"null")
+
+    @property
+    def extent(self) -> tuple[float, ...]:
+        """The `bbox` of a box that has passed `box_problems`. It is NaN where there is none."""
+        return self.bbox or NO_BOX
 
 
 class Dataset(msgspec.Struct):
@@ -67,11 +73,15 @@ class Wrapped(msgspec.Struct):
 
 
 def _decoded(path: Path, model: Any, encoding: str | None) -> Any:
+    text = read_text(path, MAX_COCO_BYTES, encoding)
     try:
-        return msgspec.json.decode(
-            read_text(path, MAX_JSON_BYTES, encoding), type=model, strict=False
-        )
+        return msgspec.json.decode(text, type=model, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:
+        if "malformed" in str(error) and (bare := NOT_A_NUMBER.search(text)):
+            cause = f"it holds {bare[2]} for {bare[1]}, which is not a number in JSON"
+            row = text.count("\n", 0, bare.start()) + 1
+            fix = "leave that entry out, or give a number"
+            raise refusal(path.name, cause, fix, row=row) from None
         raise refusal(
             path.name,
             f"it is not COCO JSON ({error})",
@@ -79,12 +89,12 @@ def _decoded(path: Path, model: Any, encoding: str | None) -> Any:
         ) from None
 
 
-def read_dataset(path: Path, encoding: str | None = None) -> Dataset:
+def read_dataset(path: Path, encoding: str | None = None, *, boxed: bool = True) -> Dataset:
     """Read an annotation file. Rejects repeated ids, unknown images and impossible boxes."""
     dataset: Dataset = _decoded(path, Dataset, encoding)
     if not dataset.images:
         raise refusal(path.name, "it lists no image", "list every image, empty ones too")
-    problems = Problems(box_problems(path, dataset.annotations, dataset))
+    problems = Problems(box_problems(path, dataset.annotations, dataset, boxed=boxed))
     for kind, ids in (
         ("image", [image.id for image in dataset.images]),
         ("category", [entry.id for entry in dataset.categories]),
@@ -154,6 +164,16 @@ def _check_same_ids(path: Path, results: Wrapped, reference: Dataset) -> None:
     ).raise_any()
 
 
+def _box_of_polygons(box: Box) -> tuple[float, ...] | None:
+    """Some exporters leave the box out where there is an outline."""
+    try:
+        rings = msgspec.json.decode(box.segmentation, type=list[list[float]])
+    except msgspec.DecodeError:
+        return None
+    xs, ys = ([number for ring in rings for number in ring[start::2]] for start in (0, 1))
+    return (min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)) if ys else None
+
+
 def box_problems(
     path: Path, boxes: list[Box], dataset: Dataset, *, boxed: bool = True
 ) -> list[Problem]:
@@ -161,17 +181,19 @@ def box_problems(
     image_ids = {image.id for image in dataset.images}
     problems = []
     for row, box in enumerate(boxes, 1):
-        x, y, width, height = box.bbox
         if box.image_id not in image_ids:
             cause = f"no image has the id {box.image_id!r}"
             fix = "use the reference's ids, and their type"
             problems.append(Problem("unknown_case", path.name, cause, fix, row))
-        if box.bbox is NO_BOX:
+        bbox = box.bbox = box.bbox or _box_of_polygons(box)
+        if not bbox:
             if boxed:
                 fix = "add [x, y, width, height]"
                 problems.append(Problem("schema", path.name, "it has no bbox", fix, row))
-        elif not (width >= 0 and height >= 0 and abs(x) + abs(y) + width + height < MAX_BOX_REACH):
-            cause = f"the box {list(box.bbox)} is impossible"
+        elif not (
+            len(bbox) == 4 and bbox[2] >= 0 and bbox[3] >= 0 and sum(map(abs, bbox)) < MAX_BOX_REACH
+        ):
+            cause = f"the box {list(bbox)} is impossible"
             problems.append(Problem("schema", path.name, cause, "write [x, y, width, height]", row))
     return problems
 

@@ -16,7 +16,11 @@ from lesionscore.formats.files import read_bytes, write_atomically
 
 MAX_YAML_BYTES = 2**18
 MAX_YAML_DEPTH = 20
-MAX_JSON_BYTES = 2**30
+MAX_JSON_BYTES = 2**27
+MAX_JSON_VALUES = 6_000_000
+# In the indent, or beside the colon after a key.
+_SPACE = "(?:\u00a0|\u3000|\u202f)"
+ODD_SPACE = re.compile(f"^[ -]*{_SPACE} *\\S|^[^:\"']*(?:{_SPACE}:|:{_SPACE})".encode())
 Model = TypeVar("Model")
 
 
@@ -34,6 +38,7 @@ def parse_yaml(data: bytes, name: str, *, as_typed: bool = False) -> Any:
     {'version': '1.10'}
     """
     try:
+        _refuse_odd_spaces(data, name)
         depth = 0
         for event in YAML(typ="base").parse(data):
             if isinstance(event, CollectionStartEvent):
@@ -56,6 +61,14 @@ def parse_yaml(data: bytes, name: str, *, as_typed: bool = False) -> Any:
         raise refusal(
             name, f"it is not valid YAML ({cause})", fix, row=mark.line + 1 if mark else 0
         ) from None
+
+
+def _refuse_odd_spaces(data: bytes, name: str) -> None:
+    """YAML takes these for letters, so the line would mean something else, or nothing."""
+    for row, line in enumerate(data.splitlines(), 1):
+        if ODD_SPACE.search(line.partition(b"#")[0]):
+            cause = "it has a no-break or full-width space, which looks like a plain one"
+            raise refusal(name, cause, "type the spaces of this line again", row=row)
 
 
 def yaml_text(fields: Mapping[str, object]) -> str:
@@ -99,6 +112,10 @@ def parse_json(data: bytes | str, name: str, *, as_typed: bool = False) -> Any:
             raise refusal(name, f"an object holds the key {twice!r} twice", "keep one")
         return entries
 
+    marks = (",", "[", "{") if isinstance(data, str) else (b",", b"[", b"{")
+    if sum(map(data.count, marks)) > MAX_JSON_VALUES:  # type: ignore[arg-type]
+        cause = f"it holds over {MAX_JSON_VALUES:,} values, which is past the limit"
+        raise refusal(name, cause, "give a large table as CSV or Parquet")
     number = str if as_typed else None
     try:
         return json.loads(

@@ -6,7 +6,9 @@ import shutil
 import threading
 import unicodedata
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from lesionscore.errors import Problem, Problems, refusal
 
@@ -100,28 +102,41 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         partial.unlink(missing_ok=True)
 
 
-def read_bytes(path: Path, limit: int) -> bytes:
-    """A file's content. Rejects a file that is missing or has more than `limit` bytes."""
+def check_file_size(path: Path, limit: int) -> None:
+    """Reject a file that is missing or has more than `limit` bytes."""
     if not path.is_file():
         raise refusal(path, "there is no such file", "check the path")
     if path.stat().st_size > limit:
-        raise refusal(
-            path.name,
-            f"it is larger than the limit of {limit:,} bytes",
-            "split it, or check the file",
-        )
+        cause = f"it is larger than the limit of {limit:,} bytes"
+        raise refusal(path.name, cause, "split it, or check the file")
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """A file's content. Rejects a file that is missing or has more than `limit` bytes."""
+    check_file_size(path, limit)
     return path.read_bytes()
 
 
-def read_text(path: Path, limit: int, encoding: str | None = None) -> str:
-    """As `read_bytes`, decoded (UTF-8 by default) and without a byte order mark."""
+@contextmanager
+def open_text(path: Path, limit: int, encoding: str | None = None) -> Iterator[TextIO]:
+    """As `read_bytes`, to be read as text (UTF-8 by default) inside the `with` block."""
+    check_file_size(path, limit)
     fix = (
         "save it as UTF-8 (in Excel: CSV UTF-8), or name its encoding, such as `encoding: gbk` or "
         "`encoding: utf-16` in package.yaml or submission.yaml, or --encoding on the command line"
     )
     try:
-        return read_bytes(path, limit).decode(encoding or "utf-8").removeprefix("\ufeff")
-    except UnicodeError:
-        raise refusal(path.name, f"it is not {encoding or 'UTF-8'} text", fix) from None
+        file = path.open(encoding=encoding or "utf-8")
     except LookupError:
         raise refusal(path.name, f"{encoding!r} is not an encoding", fix) from None
+    try:
+        with file:
+            yield file
+    except UnicodeError:
+        raise refusal(path.name, f"it is not {encoding or 'UTF-8'} text", fix) from None
+
+
+def read_text(path: Path, limit: int, encoding: str | None = None) -> str:
+    """All of `open_text`, without a byte order mark."""
+    with open_text(path, limit, encoding) as file:
+        return file.read().removeprefix("\ufeff")

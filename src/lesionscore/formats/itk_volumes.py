@@ -3,18 +3,20 @@
 SimpleITK reads the geometry. Raw and compressed voxels are streamed without it, to save memory.
 """
 
+import bz2
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from io import BufferedIOBase, BufferedReader, RawIOBase
+from io import BufferedReader, RawIOBase
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
 from isal import igzip, igzip_lib
 
 from lesionscore.errors import Unusable
+from lesionscore.formats.nifti import GZIP_SIGNATURE
 from lesionscore.formats.voxel_stream import pieces
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import Grid
@@ -30,6 +32,12 @@ FATAL_IN_METAIMAGE = re.compile(
     rb"|[^=:]{200}"  # a long key
     rb"|(Name|Comment|Object\w*Type|AcquisitionDate)\b.{250})"  # a long value
 )
+# ITK is built without bzip2.
+NRRD_STREAMS: dict[str, Callable[[Any], Any]] = {
+    "raw": lambda file: file,
+    **dict.fromkeys(("gz", "gzip"), lambda file: igzip.IGzipFile(fileobj=file)),
+    **dict.fromkeys(("bz2", "bzip2"), bz2.BZ2File),
+}
 DETACHED = Unusable(
     "its voxels are in another file", "save header and voxels in one .nrrd or .mha file"
 )
@@ -108,7 +116,8 @@ def _header(
         raise ValueError("its header has no end")
     for number, line in enumerate(lines, 1):
         if fatal.match(line):
-            raise ValueError(f"line {number} of its header is too long or out of range")
+            cause = f"line {number} of its header is too long for ITK, or out of range"
+            raise Unusable(cause, "shorten that line, or save it as .nii.gz")
     return fields
 
 
@@ -125,10 +134,10 @@ def open_nrrd(path: Path) -> Iterator[Voxels]:
         reader, dtype = read_information(path, "NrrdImageIO")
         grid = _single_grid(reader, dtype)
         encoding = fields.get("encoding", "").lower()
-        if encoding not in ("raw", "gz", "gzip") or {"byteskip", "lineskip"} & fields.keys():
+        if encoding not in NRRD_STREAMS or {"byteskip", "lineskip"} & fields.keys():
             yield Voxels.of_array(read_whole(reader, dtype), grid)
             return
-        stream = file if encoding == "raw" else cast(BufferedIOBase, igzip.IGzipFile(fileobj=file))
+        stream = NRRD_STREAMS[encoding](file)
         big_endian = fields.get("endian", "").lower() == "big"
         yield Voxels(grid, pieces(stream, grid, dtype.newbyteorder(">" if big_endian else "<")))
 
@@ -152,11 +161,13 @@ def open_metaimage(path: Path) -> Iterator[Voxels]:
 
 
 class _Inflater(RawIOBase):
-    """A zlib stream as a file."""
+    """A zlib or gzip stream as a file. MetaImage allows both."""
 
     def __init__(self, file: BufferedReader) -> None:
         self._file = file
-        self._inflater = igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_ZLIB)
+        is_gzip = file.peek(2).startswith(GZIP_SIGNATURE)
+        flag = igzip_lib.DECOMP_GZIP if is_gzip else igzip_lib.DECOMP_ZLIB
+        self._inflater = igzip_lib.IgzipDecompressor(flag=flag)
 
     def readable(self) -> bool:
         return True

@@ -1,5 +1,6 @@
 """Which files are masks, and of which case."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,7 +10,36 @@ from lesionscore.formats.files import composed, is_litter
 PICTURES = (".png", ".tif", ".tiff", ".jpg", ".jpeg")
 SUFFIXES = (".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".mha", *PICTURES)
 # These formats are refused. If they were skipped, their cases would be scored as missing.
-UNREAD = (".mhd", ".nhdr", ".hdr", ".bmp", ".gif", ".npy", ".dcm", ".mgz")
+UNREAD = (
+    *(
+        ".mhd",
+        ".nhdr",
+        ".hdr",
+        ".hdr.gz",
+        ".img",
+        ".img.gz",
+        ".mgz",
+        ".mgh",
+        ".mnc",
+        ".gipl",
+        ".vtk",
+    ),
+    *(
+        ".nii.bz2",
+        ".nii.zst",
+        ".nrrd.gz",
+        ".mha.gz",
+        ".dcm",
+        ".bmp",
+        ".gif",
+        ".webp",
+        ".pgm",
+        ".jp2",
+    ),
+    ".npy",
+)
+# These may stand beside a mask, as nnU-Net's probabilities do. Alone, they are the mask.
+UNREAD_IF_ALONE = (".npz", ".h5", ".hdf5", ".mat", ".pt", ".pth", ".b2nd")
 
 
 def suffix_of(name: str) -> str | None:
@@ -27,14 +57,18 @@ def by_case(names: Iterable[str]) -> dict[str, str]:
     """
     name_of_case: dict[str, str] = {}
     problems = Problems()
-    for name in sorted(names):
+    names, fix = sorted(names), f"save it as {', '.join(SUFFIXES)}"
+    for name in names:
         if suffix := suffix_of(name):
             case = composed(name.rpartition("/")[2][: -len(suffix)]).strip()
             if name_of_case.setdefault(case, name) != name:
                 cause = f"{name_of_case[case]} is the same case"
                 problems.append(Problem("schema", name, cause, "keep one", case=case))
         elif name.lower().endswith(UNREAD):
-            fix = f"save it as {', '.join(SUFFIXES)}"
+            problems.append(Problem("schema", name, "masks are not read in this format", fix))
+    for name in names:
+        stem = composed(name.rpartition("/")[2]).rpartition(".")[0]
+        if name.lower().endswith(UNREAD_IF_ALONE) and stem not in name_of_case:
             problems.append(Problem("schema", name, "masks are not read in this format", fix))
     problems.raise_any()
     return dict(sorted(name_of_case.items()))
@@ -54,9 +88,32 @@ def masks_in(folder: Path, *, required: bool = True) -> dict[str, Path]:
     return {case: folder / name for case, name in names.items()}
 
 
+def structures_in(folder: Path) -> dict[str, dict[str, Path]]:
+    """Where each case is a folder with one file a structure: the files by structure, then by case.
+
+    A folder that holds masks itself has none.
+    """
+    if masks_in(folder, required=False):
+        return {}
+    structures: dict[str, dict[str, Path]] = {}
+    for case in sorted(path for path in folder.iterdir() if path.is_dir()):
+        for name, path in {} if is_litter(case.name) else masks_in(case, required=False).items():
+            structures.setdefault(structure_name(name), {})[composed(case.name).strip()] = path
+    return dict(sorted(structures.items()))
+
+
+def structure_name(stem: str) -> str:
+    """A file's name as part of a metric's.
+
+    >>> structure_name("Left Kidney")
+    'left_kidney'
+    """
+    return re.sub(r"[^\w-]+", "_", stem.lower())
+
+
 def passed_over(folder: Path) -> list[str]:
     """A note for each subfolder or file without an extension: it may hold cases, but is skipped."""
-    if not folder.is_dir():
+    if not folder.is_dir() or _has_only_cases(folder):
         return []
     notes = []
     for path in sorted(folder.iterdir()):
@@ -72,8 +129,17 @@ def passed_over(folder: Path) -> list[str]:
 def probability_files(folder: Path, cases: Iterable[str]) -> dict[str, Path]:
     """The probability map of each case: a mask's format, or nnU-Net's `.npz`."""
     saved_by_nnunet = {composed(path.stem): path for path in folder.glob("*.npz")}
-    files = masks_in(folder, required=False) | saved_by_nnunet
+    maps = by_case(
+        path.name for path in folder.glob("*") if suffix_of(path.name) and not is_litter(path.name)
+    )
+    files = {case: folder / name for case, name in maps.items()} | saved_by_nnunet
     if absent := sorted(set(cases) - files.keys()):
         cause = f"it has no probability map for {', '.join(absent[:10])}"
         raise refusal(folder, cause, "name each as its mask")
     return files
+
+
+def _has_only_cases(folder: Path) -> bool:
+    return not any(suffix_of(path.name) for path in folder.iterdir()) and any(
+        suffix_of(path.name) for path in folder.glob("*/*")
+    )

@@ -16,23 +16,14 @@ from isal import igzip_lib
 from lesionscore.errors import Failure, Unusable
 from lesionscore.formats.mask_names import PICTURES, SUFFIXES, suffix_of
 from lesionscore.formats.nifti import open_nifti
+from lesionscore.formats.shading import is_shaded
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.mask import LabelMap
 
-WHITE = 255
-WHITE_16_BIT = 2**16 - 1
-MAX_LEVELS_BESIDE_WHITE = 16  # with more levels than this, a picture may be shades of grey
-MIN_LABEL_RUN = 2  # the median run of real labels has at least this many pixels
 # What the readers raise for a damaged file. `Any`, because isal's stubs mistype `IsalError`.
 DAMAGE: tuple[Any, ...] = (
-    EOFError,
-    OSError,
-    ValueError,
-    SyntaxError,
-    TypeError,
-    KeyError,
-    struct.error,
-    igzip_lib.IsalError,
+    *(EOFError, OSError, ValueError, SyntaxError, TypeError, LookupError, ArithmeticError),
+    *(RuntimeError, struct.error, igzip_lib.IsalError),
 )
 
 
@@ -43,6 +34,8 @@ class Reading:
     threshold: float | None = None
     spacing: tuple[float, ...] | None = None
     colours: Mapping[tuple[int, int, int], int] | None = None
+    # A prediction's sheared transform may be the reference's second one, so it is checked later.
+    allows_shear: bool = False
 
 
 AS_STORED = Reading()
@@ -74,7 +67,7 @@ def _opened(path: Path, reading: Reading) -> AbstractContextManager[Voxels]:
     if suffix in PICTURES:
         from lesionscore.formats.pictures import open_picture
 
-        return open_picture(path, reading.colours, keep_grey=(reading.threshold or 0) > 1)
+        return open_picture(path, reading.colours, reading.threshold)
     from lesionscore.formats.itk_volumes import open_metaimage, open_nrrd
 
     return open_metaimage(path) if suffix == ".mha" else open_nrrd(path)
@@ -84,14 +77,16 @@ def _opened(path: Path, reading: Reading) -> AbstractContextManager[Voxels]:
 def open_voxels(path: Path, reading: Reading = AS_STORED) -> Iterator[Voxels]:
     """The voxels of a file in any supported format. Read them inside the `with` block."""
     with naming_damage(path), _opened(path, reading) as voxels:
-        yield Voxels(voxels.grid.with_spacing(reading.spacing), voxels.pieces)
+        if not reading.allows_shear:
+            voxels.grid.refuse_shear()
+        yield replace(voxels, grid=voxels.grid.with_spacing(reading.spacing))
 
 
 def read_labels(path: Path, reading: Reading = AS_STORED) -> LabelMap:
     """The label map in a file. Raises `Unusable` if it is damaged or holds no valid labels."""
     with open_voxels(path, reading) as voxels:
         labels = voxels.labels(reading.threshold)
-    if not labels.grid.placed and reading.threshold is None and _is_shaded(labels):
+    if not labels.grid.placed and reading.threshold is None and is_shaded(labels):
         raise Unusable(
             f"it has {len(labels.masks)} grey levels: a probability map or a smoothed mask",
             "give a threshold (--threshold 128), or save it without smoothing",
@@ -103,7 +98,7 @@ def read_labels(path: Path, reading: Reading = AS_STORED) -> LabelMap:
 
 def _refuse_grey_levels(path: Path, reading: Reading) -> None:
     """Refuse a threshold from 0 to 1 for a map that is stored from 0 to 255."""
-    with open_voxels(path, replace(reading, threshold=None)) as voxels:
+    with open_voxels(path, reading) as voxels:
         pieces = iter(voxels.pieces)
         first = next(pieces)
         if voxels.grid.placed and first.dtype.kind != "u":
@@ -114,34 +109,6 @@ def _refuse_grey_levels(path: Path, reading: Reading) -> None:
     levels = LabelMap(voxels.grid, runs, values.astype(np.int64))
     all_voxels = math.prod(voxels.grid.size)
     lacks_background = len(levels.masks) > 1 and levels.select().voxels == all_voxels
-    if _is_shaded(levels) or lacks_background:
+    if is_shaded(levels) or lacks_background:
         cause = f"its grey levels reach {values.max():g}, so {reading.threshold:g} takes nearly all"
         raise Unusable(cause, "give --threshold 128")
-
-
-def _is_shaded(labels: LabelMap) -> bool:
-    """Whether the values are shades of grey rather than labels.
-
-    Shades have many 8-bit levels, which reach white or change from pixel to pixel.
-    """
-    highest = labels.values.max(initial=0)
-    if highest > WHITE or len(labels.masks) <= MAX_LEVELS_BESIDE_WHITE:
-        return False
-    return bool(
-        highest == WHITE or np.median(labels.runs[:, 3] - labels.runs[:, 2]) < MIN_LABEL_RUN
-    )
-
-
-def is_white(labels: LabelMap) -> bool:
-    """Whether the only label is white, in 8 or 16 bits."""
-    return list(labels.masks) in ([WHITE], [WHITE_16_BIT])
-
-
-def white_as_one(labels: LabelMap, other: LabelMap | None = None) -> LabelMap:
-    """Read a black and white mask as 0 and 1.
-
-    The mask stays as it is if `other`, the map it is compared with, has white among several labels.
-    """
-    if not is_white(labels) or (other and labels.masks.keys() < other.masks.keys()):
-        return labels
-    return labels.select().labelled()

@@ -4,7 +4,7 @@ import shutil
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BufferedIOBase
 from pathlib import Path
 from typing import Any, cast
@@ -16,7 +16,8 @@ from lesionscore.errors import Unusable
 from lesionscore.formats.voxel_stream import pieces
 from lesionscore.geometry.arrays import Floats
 from lesionscore.geometry.encoding import Voxels
-from lesionscore.geometry.grid import Grid
+from lesionscore.geometry.grid import MIN_SPACING, Grid
+from lesionscore.geometry.mask import LabelMap
 
 # NumPy's type for each NIfTI `datatype` code.
 TYPES = {
@@ -43,6 +44,8 @@ MAX_RANK = 7
 MAX_DATA_OFFSET = 2**28
 EXTENSION_FLAG_BYTES = 4  # these always follow the header
 COPY_BYTES = 2**20
+GZIP_SIGNATURE = b"\x1f\x8b"
+
 # Each field's offset and struct format, by header size: 348 in NIfTI-1, and 540 in NIfTI-2.
 LAYOUTS = {
     348: {
@@ -88,9 +91,7 @@ def _as_written(single: float) -> float:
 @contextmanager
 def open_nifti(path: Path) -> Iterator[Voxels]:
     """The voxels of a .nii or .nii.gz file, scaled. Read them inside the `with` block."""
-    with path.open("rb") as stored:
-        compressed = path.name.lower().endswith(".gz")
-        file = cast(BufferedIOBase, igzip.IGzipFile(fileobj=stored) if compressed else stored)
+    with _opened(path) as file:
         header = _read_header(file)
         grid = _grid(header).checked()
         if header["datatype"][0] not in TYPES:
@@ -103,19 +104,29 @@ def open_nifti(path: Path) -> Iterator[Voxels]:
         slope, intercept = (
             float(number) if np.isfinite(number) else 0.0 for number in header["scaling"]
         )
+        step = 0.0
         if slope != 0 and (slope, intercept) != (1, 0):
             values = (piece * np.float64(slope) + intercept for piece in values)
-        yield Voxels(grid, values)
+            step = 0.0 if TYPES[header["datatype"][0]].startswith("f") else abs(slope)
+        yield Voxels(grid, values, step)
 
 
-def copy_without_text(source: Path, target: Path) -> None:
-    """Copy a readable file to a .nii.gz, with its geometry and voxels unchanged.
+@contextmanager
+def _opened(path: Path) -> Iterator[BufferedIOBase]:
+    """As for ITK, the file's first bytes say whether it is compressed, and not its name."""
+    with path.open("rb") as stored:
+        is_compressed = stored.peek(2).startswith(GZIP_SIGNATURE)
+        yield cast(BufferedIOBase, igzip.IGzipFile(fileobj=stored) if is_compressed else stored)
+
+
+def copy_without_text(source: Path, target: Path, labels: LabelMap | None = None) -> None:
+    """Copy a readable file to a .nii.gz, with its geometry unchanged, and any new `labels`.
 
     The header's text and extensions are overwritten with zeros, since they may name a patient.
     """
-    open_source = igzip.open if source.name.lower().endswith(".gz") else open
+    target.parent.mkdir(parents=True, exist_ok=True)
     with (
-        open_source(source, "rb") as file,
+        _opened(source) as file,
         target.open("wb") as stored,
         igzip.IGzipFile("", "wb", fileobj=stored, mtime=0) as copy,
     ):
@@ -124,8 +135,19 @@ def copy_without_text(source: Path, target: Path) -> None:
         for start, end in FREE_TEXT[len(blanked)]:
             blanked[start:end] = bytes(end - start)
         extensions = file.read(max(int(header["offset"][0]) - len(blanked), EXTENSION_FLAG_BYTES))
+        if labels is None:
+            copy.write(blanked + bytes(len(extensions)))
+            shutil.copyfileobj(file, copy, COPY_BYTES)
+            return
+        array = labels.to_array()
+        code = next(code for code, name in TYPES.items() if array.dtype == name)
+        offset, _ = LAYOUTS[len(blanked)]["datatype"]
+        struct.pack_into(header.order + "2h", blanked, offset, code, 8 * array.itemsize)
+        offset, layout = LAYOUTS[len(blanked)]["scaling"]
+        struct.pack_into(header.order + layout, blanked, offset, 1.0, 0.0)
         copy.write(blanked + bytes(len(extensions)))
-        shutil.copyfileobj(file, copy, COPY_BYTES)
+        for plane in array:
+            copy.write(plane.astype(header.order + TYPES[code]).tobytes())
 
 
 def _read_header(file: BufferedIOBase) -> Header:
@@ -137,7 +159,7 @@ def _read_header(file: BufferedIOBase) -> Header:
             if len(data) < length:
                 raise EOFError("it ends inside its header")
             return Header(data, order)
-    raise ValueError("it does not start with a NIfTI header")
+    raise Unusable("it does not start with a NIfTI header", "check its format, and export it again")
 
 
 def _grid(header: Header) -> Grid:
@@ -154,7 +176,7 @@ def _grid(header: Header) -> Grid:
     steps = np.array([step or 1.0 for step in header["pixdim"][1:4]])
     if rank == 2:
         steps[2] = 1.0
-    axes, origin = _orientation(header, steps)
+    (axes, origin), other = _orientation(header, steps)
     if rank == 2:
         # ITK keeps only the x and y parts of a 2-D image's geometry.
         axes[2] = 0
@@ -164,20 +186,27 @@ def _grid(header: Header) -> Grid:
         axes = axes / lengths if lengths.all() else np.eye(3)
     spacing = np.abs(steps) * [mm, mm, mm if rank > 2 else 1]
     axes = axes * np.sign(steps)
-    return Grid(
+    grid = Grid(
         size, tuple(spacing.tolist()), tuple((origin * mm).tolist()), tuple(axes.ravel().tolist())
     )
+    if other is None or rank == 2:
+        return grid
+    lengths = np.linalg.norm(other[:, :3], axis=0)
+    if not np.isfinite(other).all() or abs(np.linalg.det(other[:, :3])) < MIN_SPACING:
+        return grid
+    parts = lengths * mm, other[:, 3] * mm, (other[:, :3] / lengths).ravel()
+    return replace(grid, other_transform=tuple(np.concatenate(parts).tolist()))
 
 
-def _orientation(header: Header, steps: Floats) -> tuple[Floats, Floats]:
-    """Unit axes and origin in LPS, from the transform that ITK would take.
+def _orientation(header: Header, steps: Floats) -> tuple[tuple[Floats, Floats], Floats | None]:
+    """Unit axes and origin in LPS, from the transform that ITK would take; and the other one.
 
     A header may hold a quaternion (qform), a matrix (sform), both or neither. With both, the sform
     is taken if its axes are perpendicular, and it is in scanner space or agrees with the qform.
     """
     qform_code, sform_code = header["codes"]
     if qform_code <= 0 and sform_code <= 0:
-        return np.eye(3), np.zeros(3)
+        return (np.eye(3), np.zeros(3)), None
     with np.errstate(all="ignore"):
         sform = np.array(header["sform"]).reshape(3, 4) * RAS_TO_LPS
         sform_spacing = np.linalg.norm(sform[:, :3], axis=0)
@@ -185,7 +214,7 @@ def _orientation(header: Header, steps: Floats) -> tuple[Floats, Floats]:
         sform_origin = sform[:, 3]
         if qform_code <= 0:
             _check_same_spacing(header, np.abs(steps), sform_spacing)
-            return sform_axes, sform_origin
+            return (sform_axes, sform_origin), None
         handedness = -1 if header["pixdim"][0] < 0 else 1
         qform_axes = _rotation(*header["quaternion"][:3]) * RAS_TO_LPS * [1, 1, handedness]
         qform_origin = np.array(header["quaternion"][3:]) * RAS_TO_LPS[:, 0]
@@ -195,8 +224,12 @@ def _orientation(header: Header, steps: Floats) -> tuple[Floats, Floats]:
             and np.abs(sform_origin - qform_origin).max() <= SAME_TRANSFORM
         )
     if sform_code > 0 and perpendicular and (sform_code == SCANNER_SPACE or agrees):
-        return sform_axes, sform_origin
-    return qform_axes, qform_origin
+        qform = np.column_stack([qform_axes * steps, qform_origin])
+        # ITK keeps the spacing of `pixdim`, so a scaled sform is yet another transform.
+        if not np.allclose(sform_spacing, np.abs(steps), rtol=SAME_TRANSFORM):
+            return (sform_axes, sform_origin), sform
+        return (sform_axes, sform_origin), None if agrees else qform
+    return (qform_axes, qform_origin), sform if sform_code > 0 else None
 
 
 def _check_same_spacing(header: Header, spacing: Floats, sform_spacing: Floats) -> None:

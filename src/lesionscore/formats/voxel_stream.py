@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lesionscore.errors import Unusable
 from lesionscore.geometry.encoding import rows_per_piece
 from lesionscore.geometry.grid import Grid
 
@@ -16,7 +17,7 @@ MAX_TRAILING_BYTES = 2**20
 def pieces(file: BufferedIOBase, grid: Grid, dtype: np.dtype[Any]) -> Iterator[NDArray[Any]]:
     """The grid's voxels from the file's current position, as flat arrays of whole rows.
 
-    Raises `EOFError` if the file is too short, or much too long.
+    Raises `EOFError` if the file is too short, and `Unusable` if it is much too long.
     """
     width, height, depth = grid.size
     total_bytes = width * height * depth * dtype.itemsize
@@ -29,4 +30,4 @@ def pieces(file: BufferedIOBase, grid: Grid, dtype: np.dtype[Any]) -> Iterator[N
         yield np.frombuffer(data, dtype)
     # A compressed stream checks its checksum only on reaching its end.
     if len(file.read(MAX_TRAILING_BYTES)) == MAX_TRAILING_BYTES:
-        raise EOFError("it holds more data than its header describes")
+        raise Unusable("it holds far more data than its header describes", "export it again")

@@ -14,8 +14,10 @@ from lesionscore.geometry.mask import LabelMap
 from lesionscore.geometry.run_loops import find_runs, join_touching
 
 PIECE_BYTES = 2**19  # stays in the processor's cache between inflating and scanning
-MAX_RUNS = 2**24
+MAX_RUNS = 12_000_000
+MAX_LABELS = 200_000
 LABEL_ROUNDING = 1e-3  # how far a label stored as a float may be from a whole number
+MOST_LABEL_ROUNDING = 0.45
 LABEL_LIMIT = 2**31
 
 
@@ -28,6 +30,7 @@ class Voxels:
 
     grid: Grid
     pieces: Iterable[NDArray[Any]]
+    step: float = 0.0  # of values that are stored as scaled whole numbers
 
     @classmethod
     def of_array(cls, array: NDArray[Any], grid: Grid) -> "Voxels":
@@ -85,11 +88,15 @@ class Voxels:
         source = self
         if threshold is not None:
             source = Voxels(self.grid, _reaching(self.pieces, threshold))
-        parts = [(runs, _as_labels(values)) for runs, values in source.runs()]
+        rounding = min(LABEL_ROUNDING + self.step / 2, MOST_LABEL_ROUNDING)
+        parts = [(runs, _as_labels(values, rounding)) for runs, values in source.runs()]
         runs = np.concatenate([np.empty((0, 4), np.int32), *(runs for runs, _ in parts)])
         values = np.concatenate([np.empty(0, np.int64), *(values for _, values in parts)])
         if not values.all():
             runs, values = runs[values != 0], values[values != 0]
+        del parts
+        if values.max(initial=0) > MAX_LABELS and len(np.unique(values)) > MAX_LABELS:
+            raise Unusable(f"it has over {MAX_LABELS:,} labels", "check that this is the mask")
         return LabelMap(self.grid, *join_touching(runs, values))
 
     def intensities(self) -> tuple[Runs, Floats]:
@@ -133,10 +140,10 @@ def _reaching(pieces: Iterable[NDArray[Any]], threshold: float) -> Iterator[NDAr
         )
 
 
-def _as_labels(values: NDArray[Any]) -> Ints:
+def _as_labels(values: NDArray[Any], rounding: float) -> Ints:
     if values.dtype.kind == "f":
         whole = np.rint(_finite(values))
-        fractional = np.abs(values - whole) > LABEL_ROUNDING
+        fractional = np.abs(values - whole) > rounding
         if fractional.any():
             raise Unusable(
                 f"it holds {values[fractional][0]:.4g}, "

@@ -1,7 +1,7 @@
 """Where the voxels of a 2-D image, a volume or a video lie."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 import numpy as np
@@ -41,6 +41,8 @@ class Grid:
     direction: tuple[float, ...] = IDENTITY
     placed: bool = True
     unit: str = "mm"
+    # The spacing, origin and direction of a NIfTI header's second transform, where it differs.
+    other_transform: tuple[float, ...] = field(default=(), compare=False)
 
     @classmethod
     def of_picture(cls, size: tuple[int, ...]) -> "Grid":
@@ -67,18 +69,26 @@ class Grid:
             )
         numbers = (*self.spacing, *self.origin, *self.direction)
         in_range = all(abs(number) < MAX_HEADER_NUMBER for number in numbers)  # false for NaN
-        if not in_range or min(self.spacing) < MIN_SPACING:
+        is_flat = in_range and abs(np.linalg.det(self.axes)) < MIN_SPACING
+        if not in_range or is_flat or min(self.spacing) < MIN_SPACING:
             raise Unusable(
                 "the header's spacing, origin or direction is not a usable number",
                 "export the mask with its image's header",
             )
+        return self
+
+    def refuse_shear(self) -> None:
+        """Raise `Unusable` unless the axes are perpendicular."""
         if self.shear > MAX_SHEAR:
             raise Unusable(
-                f"the axes have a shear of {self.shear:.3g}, "
-                "so distances along them would be wrong",
+                f"the axes have a shear of {self.shear:.3g}, so distances would be wrong",
                 "resample the mask onto a grid with perpendicular axes",
             )
-        return self
+
+    def readings(self) -> list["Grid"]:
+        """This grid, and then the one of its header's other transform, if it has one."""
+        other = self.other_transform
+        return [self, Grid(self.size, other[:3], other[3:6], other[6:])] if other else [self]
 
     @property
     def size_text(self) -> str:
@@ -175,4 +185,5 @@ class Grid:
             size=tuple(size.tolist()),
             spacing=tuple(wanted.tolist()),
             origin=tuple(origin.tolist()),
+            other_transform=(),
         ).checked()

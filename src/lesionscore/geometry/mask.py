@@ -1,7 +1,7 @@
 """Masks and label maps as runs of foreground. The full volume is never built."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -132,6 +132,23 @@ class Mask:
         """The mask moved by whole voxels. What leaves the grid is cut off."""
         return Mask.from_runs(self.grid, self.runs + np.array([z, y, x, x]))
 
+    def without(self, other: "Mask") -> "Mask":
+        """The voxels that `other` does not hold.
+
+        >>> mask = Mask.from_runs(Grid((8, 1, 1)), np.array([[0, 0, 0, 6]]))
+        >>> mask.without(Mask.from_runs(mask.grid, np.array([[0, 0, 2, 3]]))).runs.tolist()
+        [[0, 0, 0, 2], [0, 0, 3, 6]]
+        """
+        return Mask(self.grid, _outside(self.runs, other)[0]) if len(other.runs) else self
+
+    def complement(self) -> "Mask":
+        """Every voxel of the grid that the mask does not hold."""
+        width, height, depth = self.grid.size
+        whole_rows = np.zeros((depth * height, 4), np.int32)
+        whole_rows[:, 0], whole_rows[:, 1] = np.divmod(np.arange(depth * height), height)
+        whole_rows[:, 3] = width
+        return Mask(self.grid, whole_rows).without(self)
+
     def labelled(self, value: int = 1) -> "LabelMap":
         """A label map in which this mask has the label `value`."""
         return LabelMap(self.grid, self.runs, np.full(len(self.runs), value, np.int64))
@@ -151,17 +168,20 @@ class Mask:
         runs = self.runs[in_row]
         return bool(((x >= runs[:, 2] - reach) & (x <= runs[:, 3] - 1 + reach)).any())
 
-    def components(self, connectivity: int = 26) -> "LabelMap":
+    def components(self, connectivity: int = 26, ignored: "Mask | None" = None) -> "LabelMap":
         """The connected components, numbered from 1 by falling volume, then in raster order.
 
         Voxels are connected if they share a face (6), at least an edge (18) or at least a corner
-        (26). An empty mask gives an empty label map.
+        (26). Slices that are wholly `ignored` part nothing. An empty mask gives an empty label map.
 
         >>> mask = Mask.from_runs(Grid((6, 1, 1)), np.array([[0, 0, 0, 1], [0, 0, 3, 6]]))
         >>> mask.components().to_array().tolist()
         [[[2, 0, 0, 1, 1, 1]]]
         """
-        component = connect(self.runs, connectivity)
+        if ignored and ignored.voxels and self.voxels:
+            component = _connected_across(self, ignored, connectivity)
+        else:
+            component = connect(self.runs, connectivity)
         by_volume = np.argsort(-np.bincount(component, self.lengths), kind="stable")
         return LabelMap(self.grid, self.runs, np.argsort(by_volume)[component] + 1)
 
@@ -207,11 +227,37 @@ class LabelMap:
         }
 
     def select(self, labels: Collection[int] | None = None) -> Mask:
-        """The union of some labels, or of all. A label that the map lacks adds nothing."""
+        """The union of some labels, or of all. A label that the map lacks adds nothing.
+
+        The label 0 is every voxel that has no other.
+        """
+        if labels is not None and 0 in labels:
+            return self.select(self.masks.keys() - set(labels)).complement()
         if labels is not None and len(labels) == 1:
             return self.masks.get(next(iter(labels))) or Mask.empty(self.grid)
         runs = self.runs if labels is None else self.runs[np.isin(self.values, list(labels))]
         return Mask(self.grid, join_touching(runs, np.ones(len(runs), np.int64))[0])
+
+    def without(self, mask: Mask) -> "LabelMap":
+        """The map with background wherever the mask is."""
+        runs, source = _outside(self.runs, mask)
+        return LabelMap(self.grid, runs, self.values[source])
+
+    def renumbered(self, changes: Mapping[int, int]) -> "LabelMap":
+        """The map with some labels changed. A change to 0 drops one, and one from 0 fills it in.
+
+        >>> labels = Mask.from_runs(Grid((3, 1, 1)), np.array([[0, 0, 0, 1]])).labelled(255)
+        >>> labels.renumbered({0: 2, 255: 0}).to_array().tolist()
+        [[[0, 2, 2]]]
+        """
+        if not changes:
+            return self
+        source = self
+        if changes.get(0):
+            source = LabelMap.of_masks(self.grid, [*self.masks.items(), (0, self.select([0]))])
+        old, place = np.unique(source.values, return_inverse=True)
+        values = np.array([changes.get(label, label) for label in old.tolist()], np.int64)[place]
+        return LabelMap(self.grid, *join_touching(source.runs[values > 0], values[values > 0]))
 
     def on_grid(self, grid: Grid) -> "LabelMap":
         """The same voxel indices on another grid. Nothing is resampled."""
@@ -223,3 +269,48 @@ class LabelMap:
         for (z, y, first, end), value in zip(self.runs.tolist(), self.values.tolist(), strict=True):
             array[z, y, first:end] = value
         return array
+
+
+def _connected_across(mask: Mask, ignored: Mask, connectivity: int) -> Ints:
+    """Each run's component, once the wholly ignored planes of any axis are taken out."""
+    width, height, depth = mask.grid.size
+    z, y, first, end = ignored.runs.T
+    along_x = np.bincount(first, minlength=width + 1) - np.bincount(end, minlength=width + 1)
+    is_kept = (
+        np.bincount(z, ignored.lengths, depth) < width * height,
+        np.bincount(y, ignored.lengths, height) < width * depth,
+        along_x.cumsum()[:width] < height * depth,
+    )
+    new_z, new_y, new_x = (np.append(0, kept.cumsum()) for kept in is_kept)
+    z, y, first, end = mask.runs.T
+    moved = np.column_stack([new_z[z], new_y[y], new_x[first], new_x[end]])
+    joined = Mask.from_runs(mask.grid, moved).runs
+    starts = (np.ravel_multi_index(runs.T[:3], (depth, height, width)) for runs in (joined, moved))
+    own_run = np.searchsorted(next(starts), next(starts), "right") - 1
+    return np.asarray(connect(joined, connectivity)[own_run])
+
+
+def _outside(runs: Runs, mask: Mask) -> tuple[Runs, Ints]:
+    """The parts of some runs that lie outside a mask, and the run that each part comes from."""
+    width, height, _ = mask.grid.size
+
+    def on_one_line(rows: Runs) -> tuple[Ints, Ints, Ints]:
+        row_start: Ints = (rows[:, 0].astype(np.int64) * height + rows[:, 1]) * (width + 1)
+        return (
+            row_start,
+            row_start + rows[:, 2].astype(np.int64),
+            row_start + rows[:, 3].astype(np.int64),
+        )
+
+    row_start, start, end = on_one_line(runs)
+    _, cut_start, cut_end = on_one_line(mask.runs)
+    gap_start, gap_end = np.append(0, cut_end), np.append(cut_start, np.iinfo(np.int64).max)
+    first = np.searchsorted(gap_end, start, "right")
+    count = np.searchsorted(gap_start, end, "left") - first
+    source = np.repeat(np.arange(len(runs)), count)
+    gap = np.arange(len(source)) + np.repeat(first - (count.cumsum() - count), count)
+    parts = runs[source]
+    parts[:, 2] = np.maximum(start[source], gap_start[gap]) - row_start[source]
+    parts[:, 3] = np.minimum(end[source], gap_end[gap]) - row_start[source]
+    is_left = parts[:, 2] < parts[:, 3]
+    return parts[is_left], source[is_left]

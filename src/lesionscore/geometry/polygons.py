@@ -7,6 +7,31 @@ from shapely.geometry.base import BaseGeometry
 from lesionscore.geometry.arrays import Floats
 from lesionscore.geometry.mask import Mask
 
+MAX_CROSSINGS = 200
+EDGES_AT_ONCE = 32
+
+
+def crosses_itself_often(vertices: Floats) -> bool:
+    """Whether a ring is a scribble. Mending one takes time and memory by the square of its size.
+
+    >>> crosses_itself_often(np.random.default_rng(0).random((3000, 2)))
+    True
+    """
+    if len(vertices) * (len(vertices) - 3) / 2 <= MAX_CROSSINGS or not np.isfinite(vertices).all():
+        return False
+    if shapely.is_simple(shapely.LinearRing(vertices)):
+        return False
+    edges = np.asarray(
+        shapely.linestrings(np.stack([vertices, np.roll(vertices, 1, axis=0)], axis=1))
+    )
+    tree, crossings = shapely.STRtree(edges), 0
+    for start in range(0, len(edges), EDGES_AT_ONCE):
+        crossings += tree.query(edges[start : start + EDGES_AT_ONCE], "crosses").shape[1]
+        # Each crossing is met from both of its edges.
+        if crossings > 2 * MAX_CROSSINGS:
+            return True
+    return False
+
 
 def of_vertices(vertices: Floats) -> BaseGeometry:
     """The region inside a ring of (x, y) vertices, also where a hand-drawn ring crosses itself.

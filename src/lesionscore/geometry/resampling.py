@@ -10,13 +10,14 @@ from lesionscore.errors import Unusable
 from lesionscore.geometry.arrays import Floats
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import SAME_PLACE_VOXELS, Grid
+from lesionscore.geometry.headers import refuse_lost_header
 from lesionscore.geometry.mask import LabelMap
 from lesionscore.geometry.run_loops import sample_slice
 
 UNCHANGED, REORIENTED, RESAMPLED = "unchanged", "reoriented", "resampled"
 MIN_SHARED_VOLUME = 0.9
 SHARE_ROUNDING = 1e-6
-OVERHANG_ROUNDING_VOXELS = 0.01
+
 TIE_NUDGE_VOXELS = 1e-4
 PARALLEL_COSINE = 1 - 1e-6
 OBLIQUE_SAMPLES = 48  # points along each axis, to estimate what two tilted grids share
@@ -27,8 +28,9 @@ def align(
 ) -> tuple[LabelMap, str]:
     """The labels on `grid`, and what was done: `UNCHANGED`, `REORIENTED` or `RESAMPLED`.
 
-    Raises `Unusable` if the grids share less than `min_shared` of the smaller one's volume, or if
-    a picture has another size. Empty labels are checked in the same way, and stay empty.
+    Raises `Unusable` if the grids share less than `min_shared` of the smaller one's volume, if a
+    header was lost, or if a picture has another size. Empty labels are checked in the same way,
+    and stay empty.
 
     >>> from lesionscore.geometry.mask import Mask
     >>> crop = Grid((2, 1, 1), origin=(1.0, 0.0, 0.0))
@@ -49,6 +51,8 @@ def align(
     source = _with_thickness_of(source, grid)
     if source.same_as(grid):
         return labels.on_grid(grid), UNCHANGED
+    if not has_same_voxels(source, grid):
+        refuse_lost_header(source, grid)
     share = shared_volume(source, grid)
     if share < min_shared - SHARE_ROUNDING:
         raise Unusable(
@@ -58,26 +62,6 @@ def align(
         )
     action = REORIENTED if is_lossless(source, grid) else RESAMPLED
     return resample(labels.on_grid(source), grid), action
-
-
-def overhangs(labels: LabelMap, grid: Grid) -> bool:
-    """Whether the centre of any foreground voxel lies beyond `grid`.
-
-    False for empty labels, and for pictures, which have no position.
-
-    >>> from lesionscore.geometry.mask import Mask
-    >>> labels = Mask.from_runs(Grid((8, 8, 8)), np.array([[0, 0, 2, 6]])).labelled()
-    >>> overhangs(labels, Grid((6, 8, 8))), overhangs(labels, Grid((5, 8, 8)))
-    (False, True)
-    """
-    source = labels.grid
-    if not (len(labels.runs) and source.placed and grid.placed) or source.same_as(grid):
-        return False
-    run_ends = np.vstack([labels.runs[:, [2, 1, 0]], labels.runs[:, [3, 1, 0]] - [1, 0, 0]])
-    size = np.array(grid.size)
-    from_centre = np.abs(grid.to_index(source.to_world(run_ends)) - (size - 1) / 2)
-    beyond = from_centre > size / 2 + OVERHANG_ROUNDING_VOXELS
-    return bool(beyond[:, grid.spatial_axes].any())
 
 
 def _with_thickness_of(source: Grid, grid: Grid) -> Grid:

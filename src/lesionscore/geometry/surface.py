@@ -14,12 +14,14 @@ MAX_SWEEPS = 150  # building one search tree costs about as much as this many sw
 RADIUS_GROWTH = 1.1
 
 
-def surface_distances(reference: Mask, prediction: Mask) -> tuple[Floats, Floats]:
+def surface_distances(
+    reference: Mask, prediction: Mask, ignored: Mask | None = None
+) -> tuple[Floats, Floats]:
     """Distances from each reference boundary voxel to the prediction's boundary, and the reverse.
 
     A boundary voxel has a face neighbour outside its mask. Distances are Euclidean, between voxel
     centres, in the grid's unit. Both masks must lie on the reference's grid, and neither may be
-    empty: the caller applies MET-4 first.
+    empty: the caller applies MET-4 first. The cut around `ignored` voxels is no boundary.
 
     >>> grid = Grid((8, 8, 8), spacing=(0.5, 1.0, 1.0))
     >>> reference = Mask.from_runs(grid, np.array([[0, 0, 0, 2]]))
@@ -28,12 +30,24 @@ def surface_distances(reference: Mask, prediction: Mask) -> tuple[Floats, Floats
     [[2.0, 1.5], [1.5]]
     """
     grid = reference.grid
-    reference_boundary = boundary(reference.runs, grid.flat_axis)
-    prediction_boundary = boundary(prediction.runs, grid.flat_axis)
+    reference_boundary, prediction_boundary = _boundaries(reference, prediction, ignored)
     return (
         _directed(reference_boundary, prediction_boundary, grid),
         _directed(prediction_boundary, reference_boundary, grid),
     )
+
+
+def _boundaries(reference: Mask, prediction: Mask, ignored: Mask | None) -> list[Runs]:
+    grid, masks = reference.grid, (reference, prediction)
+    if ignored and ignored.voxels:
+        joined = (Mask.from_runs(grid, np.vstack([mask.runs, ignored.runs])) for mask in masks)
+        edges = [
+            Mask(grid, boundary(mask.runs, grid.flat_axis)).without(ignored) for mask in joined
+        ]
+        # A mask that fills all the annotated part has only the cut to be measured from.
+        if all(edge.voxels for edge in edges):
+            return [edge.runs for edge in edges]
+    return [boundary(mask.runs, grid.flat_axis) for mask in masks]
 
 
 def _directed(source: Runs, target: Runs, grid: Grid) -> Floats:

@@ -10,7 +10,7 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from lesionscore.errors import Unusable, blaming
-from lesionscore.formats.coco import NO_BOX, Box, Id, case_ids, read_dataset, read_detections
+from lesionscore.formats.coco import Box, Id, case_ids, read_dataset, read_detections
 from lesionscore.importers.draft import Draft
 from lesionscore.importers.drawings import Drawing, DrawingWriter, polygon_of
 
@@ -20,13 +20,13 @@ def import_coco(draft: Draft, source: Path, reference: Path | None, encoding: st
 
     A results file names neither images nor classes, so it needs its `reference`.
     """
-    dataset = read_dataset(reference or source, encoding)
+    dataset = read_dataset(reference or source, encoding, boxed=False)
     writer = DrawingWriter(draft)
     names = {category.id: category.name or str(category.id) for category in dataset.categories}
     boxes: dict[Id, list[Box]] = defaultdict(list)
     boxes_only = draft.target.track.reference_geometry == ("box",)
     if reference:
-        source_boxes = read_detections(source, dataset, encoding, boxed=boxes_only)
+        source_boxes = read_detections(source, dataset, encoding, boxed=False)
     else:
         source_boxes = dataset.annotations
     for box in source_boxes:
@@ -49,19 +49,21 @@ def import_coco(draft: Draft, source: Path, reference: Path | None, encoding: st
 
 
 def _drawing(box: Box, name: str, *, boxes_only: bool) -> Drawing:
-    x, y, width, height = box.bbox
-    outline = None if boxes_only else json.loads(bytes(box.segmentation))
+    outline = None if boxes_only and box.bbox else json.loads(bytes(box.segmentation))
+    shape: BaseGeometry = shapely.Polygon()
     if isinstance(outline, dict):
         shape = _from_run_lengths(outline)
     elif isinstance(outline, list) and outline:
-        shape = shapely.union_all(
-            [polygon_of(ring) for ring in (outline if isinstance(outline[0], list) else [outline])]
-        )
-    elif box.bbox is NO_BOX:
-        raise Unusable("a detection has neither a bbox nor a segmentation", "add one")
-    else:
+        rings = outline if isinstance(outline[0], list) else [outline]
+        shape = shapely.union_all([polygon_of(ring) for ring in rings])
+    # Exporters write an outline with no points where there is only a box.
+    is_box = shape.area == 0
+    if is_box:
+        if not box.bbox:
+            raise Unusable("an annotation has neither a bbox nor a segmentation", "add one")
+        x, y, width, height = box.bbox
         shape = shapely.box(x, y, x + width, y + height)
-    return Drawing(name, shape, not outline, box.score, bool(box.iscrowd))
+    return Drawing(name, shape, is_box, box.score, bool(box.iscrowd))
 
 
 def _from_run_lengths(encoded: dict[str, Any]) -> BaseGeometry:

@@ -7,15 +7,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lesionscore.errors import Failure, Unusable, blaming
 from lesionscore.formats.files import composed
+from lesionscore.geometry.arrays import Ints
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import Grid
+from lesionscore.geometry.mask import Mask
+from lesionscore.importers.dicom_frames import frame_grid, group_of
 from lesionscore.importers.draft import Draft
 from lesionscore.importers.segments import Segment, SegmentWriter, source_files
 
 MAX_VOXELS = 2**30
+BACKGROUND_CODE, BACKGROUND_NAMES = "125040", ("background", "背景")
 
 
 def import_dicom_seg(
@@ -33,23 +38,20 @@ def import_dicom_seg(
             draft.add_case(case, path.name)
             try:
                 with warnings.catch_warnings(action="ignore"):
-                    segments = _segments(highdicom.seg.segread(path), case, threshold)
+                    grid, segments = _segments(
+                        highdicom.seg.segread(path), case, threshold, writer.image_grid(case)
+                    )
             except Failure:
                 raise
             except Exception as error:  # pydicom and highdicom raise many kinds on a damaged file
                 raise Unusable(
-                    f"it is not a whole DICOM SEG on a regular grid ({error})", "export it again"
+                    f"it is not a whole DICOM SEG ({error})", "export it again"
                 ) from None
-            writer.add(case, segments[0].mask.grid, segments)
+            writer.add(case, grid, segments)
     writer.close()
     draft.notes.append(
         "A case's id is its file's name. No patient, study or series attribute was copied."
     )
-    if images is None and not draft.target.model:
-        draft.notes.append(
-            "A SEG may leave out empty slices, and predictions beyond its grid are cut off. "
-            "--like restores the image's grid."
-        )
 
 
 def _names_of(dataset: Any) -> list[str]:
@@ -59,7 +61,9 @@ def _names_of(dataset: Any) -> list[str]:
     return [] if re.search(r"\d", name) else [part for part in parts if len(part.encode()) > 3]
 
 
-def _segments(dataset: Any, case: str, threshold: float | None) -> list[Segment]:
+def _segments(
+    dataset: Any, case: str, threshold: float | None, image: Grid | None
+) -> tuple[Grid, list[Segment]]:
     names = _names_of(dataset)
     if any(name in case.casefold() for name in names):
         raise Unusable(
@@ -67,45 +71,54 @@ def _segments(dataset: Any, case: str, threshold: float | None) -> list[Segment]
             "rename the file",
         )
     frames = int(dataset.get("NumberOfFrames", 1))
-    geometry = None if "FrameOfReferenceUID" not in dataset else dataset.get_volume_geometry()
-    if (
-        max(
-            frames * dataset.Rows * dataset.Columns,
-            np.prod(geometry.spatial_shape, dtype=float) if geometry else 0,
-        )
-        > MAX_VOXELS
-    ):
+    if frames * dataset.Rows * dataset.Columns > MAX_VOXELS:
         raise Unusable(f"it claims over {MAX_VOXELS:,} voxels", "export fewer segments at a time")
-    segments = []
-    for number in dataset.segment_numbers:
-        if geometry is None:
-            grid, array = _picture(dataset, number)
-        else:
-            volume = dataset.get_volume(segment_numbers=[number])
-            axes = np.asarray(volume.direction)[:, ::-1]
-            grid = Grid(
-                tuple(volume.spatial_shape[::-1]),
-                tuple(volume.spacing[::-1]),
-                tuple(volume.position),
-                tuple(axes.ravel().tolist()),
-            )
-            array = volume.array[..., 0]
-        mask = Voxels.of_array(array, grid.checked()).labels(threshold).select()
-        label = str(dataset.get_segment_description(number).segment_label)
-        is_identity = any(name in label.casefold() for name in names)
-        confidence = float(array.max()) if dataset.SegmentationType == "FRACTIONAL" else None
-        segments.append(
-            Segment(f"segment {number}" if is_identity else label, int(number), mask, confidence)
-        )
-    return segments
-
-
-def _picture(dataset: Any, number: int) -> tuple[Grid, Any]:
-    """A segmentation of one projection image, which has no place in the patient."""
-    sources = dataset.get_source_image_uids()
-    if len(sources) != 1:
+    pixels = dataset.pixel_array.reshape(frames, dataset.Rows, dataset.Columns)
+    if "FrameOfReferenceUID" in dataset:
+        grid, slices = frame_grid(dataset, frames, image)
+    elif len(dataset.get_source_image_uids()) == 1:
+        # One projection image, which has no place in the patient.
+        grid = Grid.of_picture((dataset.Columns, dataset.Rows, 1))
+        slices = np.zeros(frames, np.int64)
+    else:
         raise ValueError("it has neither a frame of reference nor a single source image")
-    array = dataset.get_pixels_by_source_instance(
-        [sources[0][2]], segment_numbers=[number], ignore_spatial_locations=True
+
+    segments = []
+    for description in dataset.SegmentSequence:
+        if _is_background(dataset, description):
+            continue
+        number, label = int(description.SegmentNumber), str(description.SegmentLabel)
+        own, values = _values_of(dataset, pixels, number)
+        stack = Grid((*grid.size[:2], len(own)))
+        runs = Voxels.of_array(values, stack).labels(threshold).runs.copy()
+        runs[:, 0] = slices[own][runs[:, 0]]
+        is_identity = any(name in label.casefold() for name in names)
+        is_fractional = dataset.SegmentationType == "FRACTIONAL"
+        confidence = float(values.max(initial=0)) if is_fractional else None
+        name = f"segment {number}" if is_identity else label
+        segments.append(Segment(name, number, Mask.from_runs(grid, runs), confidence))
+    return grid, segments
+
+
+def _is_background(dataset: Any, description: Any) -> bool:
+    """A label map describes its background as a segment, and need not say which one it is."""
+    if dataset.SegmentationType != "LABELMAP":
+        return False
+    kinds = description.get("SegmentedPropertyTypeCodeSequence", [])
+    return (
+        description.SegmentNumber == dataset.get("PixelPaddingValue")
+        or any(kind.get("CodeValue") == BACKGROUND_CODE for kind in kinds)
+        or str(description.SegmentLabel).strip(" _").casefold() in BACKGROUND_NAMES
+        or (description.SegmentNumber == 0 and "PixelPaddingValue" not in dataset)
     )
-    return Grid.of_picture((dataset.Columns, dataset.Rows, 1)), array[..., 0]
+
+
+def _values_of(dataset: Any, pixels: NDArray[Any], number: int) -> tuple[Ints, NDArray[Any]]:
+    """The frames that may hold a segment, and its values on them, from 0 to 1."""
+    if dataset.SegmentationType == "LABELMAP":
+        return np.arange(len(pixels)), pixels == number
+    owners = (group_of(dataset, n, "SegmentIdentificationSequence") for n in range(len(pixels)))
+    own = np.flatnonzero([owner.ReferencedSegmentNumber == number for owner in owners])
+    if dataset.SegmentationType == "FRACTIONAL":
+        return own, pixels[own] / np.float32(dataset.MaximumFractionalValue)
+    return own, pixels[own]

@@ -17,6 +17,7 @@ from lesionscore.formats.documents import yaml_text
 from lesionscore.formats.files import write_atomically
 from lesionscore.formats.tables import write_csv
 from lesionscore.inputs.manifests import (
+    FORMAT,
     PACKAGE_FILE,
     SUBMISSION_FILE,
     PackageName,
@@ -26,7 +27,7 @@ from lesionscore.inputs.manifests import (
 )
 from lesionscore.inputs.opening import submission_alone
 from lesionscore.inputs.package import seal_package
-from lesionscore.spelling import folded
+from lesionscore.spelling import folded, spelt
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.registry import Rulebook
 
@@ -114,6 +115,7 @@ class Draft:
         self.cases: dict[str, Row] = {}
         self.lesions: list[Row] | pl.DataFrame = []
         self.notes: list[str] = []
+        self.entries: dict[str, object] = {}  # for the manifest; each needs its format 2
         self.problems = Problems()
         self.result = folder
         # A source table's name, and its row for each lesion.
@@ -184,7 +186,7 @@ class Draft:
                 attribute
                 and attribute.classes
                 and meant not in (DROP, IGNORE)
-                and folded(meant) not in attribute.spellings()
+                and not spelt(meant, attribute.spellings())
             ):
                 fix = (
                     f"add --map '{name}=CLASS' with {DROP}, {IGNORE} "
@@ -280,8 +282,10 @@ def drafting(target: Target, runner: Runner, units: str = "mm") -> Iterator[Draf
     target.out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".importing-", dir=target.out) as scratch:
         draft = Draft(target, Path(scratch, name).resolve())
-        write_atomically(draft.folder / manifest_file, yaml_text(fields))
+        draft.folder.mkdir()
         yield draft
+        entries = draft.entries | {"format": FORMAT} if draft.entries else {}
+        write_atomically(draft.folder / manifest_file, yaml_text(fields | entries))
         draft.check_classes()
         draft.check_names()
         draft.problems.raise_any()
@@ -305,6 +309,13 @@ def _gate(draft: Draft, runner: Runner) -> None:
         ).raise_any()
         if "primary_lesion" in rejected.codes:
             draft.notes.append("Each case with several lesions needs one marked `primary`.")
+        if "unreviewed_lesion" in rejected.codes and draft.target.reviewed:
+            cause = "its own status column says that it is not reviewed, against --reviewed"
+            fix = "have it reviewed; or leave that column out, if it is out of date"
+            unreviewed = (each for each in rejected.problems if each.code == "unreviewed_lesion")
+            raise Rejected(
+                replace(draft.in_source(each), cause=cause, fix=fix) for each in unreviewed
+            ) from None
         if "unreviewed_lesion" in rejected.codes:
             draft.notes.append(
                 "It is not marked reviewed. After review, set `status` to reviewed; "

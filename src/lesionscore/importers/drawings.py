@@ -41,6 +41,9 @@ def polygon_of(points: Any) -> BaseGeometry:
         vertices = np.array([[np.nan, np.nan]])
     if not (np.abs(vertices) < 1e7).all():
         raise Unusable("a shape's points are not usable numbers", "export it again")
+    if len(vertices) > 2 and polygons.crosses_itself_often(vertices):
+        cause = f"a shape crosses itself over {polygons.MAX_CROSSINGS} times"
+        raise Unusable(cause, "list its points in their order")
     return polygons.of_vertices(vertices) if len(vertices) > 2 else shapely.Polygon()
 
 
@@ -109,7 +112,7 @@ class DrawingWriter:
 
 
 def rasterised(shape: BaseGeometry, grid: Grid) -> Mask:
-    """The pixels whose centres the shape covers."""
+    """The pixels whose centres the shape covers. If there are none, the pixel it lies in."""
     left, top, right, bottom = np.clip(shape.bounds, 0, grid.size[:2] * 2)
     columns = np.arange(int(left), int(np.ceil(right)))
     shapely.prepare(shape)
@@ -119,4 +122,8 @@ def rasterised(shape: BaseGeometry, grid: Grid) -> Mask:
         changes = np.flatnonzero(np.diff(inside, prepend=False, append=False))
         ends = changes.reshape(-1, 2) + int(left)
         runs.append(np.column_stack([np.zeros(len(ends)), np.full(len(ends), row), ends]))
-    return Mask.from_runs(grid, np.vstack(runs))
+    mask = Mask.from_runs(grid, np.vstack(runs))
+    if mask.voxels:
+        return mask
+    x, y = np.floor(shapely.get_coordinates(shape.representative_point())[0])
+    return Mask.from_runs(grid, np.array([[0, y, x, x + 1]]))

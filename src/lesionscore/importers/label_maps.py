@@ -1,34 +1,41 @@
-"""A folder of label maps, as nnU-Net writes them."""
+"""A folder of label maps, as nnU-Net writes them; or one folder a case, with a file a structure."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
-
-from lesionscore.errors import Problems, WrongUsage, blaming, refusal
+from lesionscore.errors import Problem, Problems, WrongUsage, blaming, refusal
 from lesionscore.execution import Runner
-from lesionscore.formats.mask_names import masks_in, probability_files, suffix_of
-from lesionscore.formats.masks import WHITE, Reading, read_labels, white_as_one
+from lesionscore.formats.mask_names import masks_in, probability_files, structures_in, suffix_of
+from lesionscore.formats.masks import Reading, read_labels
 from lesionscore.formats.nifti import copy_without_text
 from lesionscore.formats.probabilities import confidences_of
+from lesionscore.formats.segment_names import Numbering, segment_names
+from lesionscore.formats.shading import WHITE, is_white
 from lesionscore.geometry.mask import LabelMap
-from lesionscore.geometry.run_loops import join_touching
 from lesionscore.importers.draft import ANY, DROP, Draft, file_stem, write_mask
-from lesionscore.inputs.reading import Splitting, class_of_label
+from lesionscore.inputs.reading import (
+    IGNORED_AMONG_LESIONS,
+    Splitting,
+    class_of_label,
+    refuse_unstated_meanings,
+    split_around_ignored,
+)
 
 NIFTI = (".nii", ".nii.gz")
 
 
 @dataclass(frozen=True)
 class MapOptions:
-    """How to read label maps, and how to split them into lesions."""
+    """How to read the label maps, and what to take from them."""
 
     reading: Reading
     splitting: Splitting = field(default_factory=Splitting)
     probabilities: Path | None = None
+    ignore: int | None = None
     renumbered: Mapping[int, int] = field(default_factory=dict)  # to 0 drops a label
+    dropped: frozenset[int] = frozenset()  # labels whose class --map drops
 
 
 @dataclass(frozen=True)
@@ -42,19 +49,78 @@ class _Lesion:
 class _Task:
     case: str
     source: Path
-    probabilities: Path | None
+    stem: str  # where the mask goes, within `folder`
     folder: Path
-    has_lesions: bool
     options: MapOptions
+    has_lesions: bool
+    is_reference: bool
+    probabilities: Path | None = None
+    by_name: Mapping[int, int] = field(default_factory=dict)  # so that one name has one label
+
+
+@dataclass
+class _Converted:
+    lesions: list[_Lesion] = field(default_factory=list)
+    labels: set[int] = field(default_factory=set)  # those that the source has
+    problems: Problems = field(default_factory=Problems)
 
 
 def import_label_maps(draft: Draft, folder: Path, options: MapOptions, runner: Runner) -> None:
-    """Fill the draft from a folder of label maps. Each file is a case."""
-    maps = masks_in(folder)
-    has_lesions = draft.target.track.has_lesions
-    splitting = options.splitting
+    """Fill the draft from a folder of label maps. Each file is a case, or else each folder."""
+    target, splitting = draft.target, options.splitting
+    has_lesions = target.track.has_lesions
     has_classes = has_lesions and (splitting.by_label or splitting.has_classes)
-    options = replace(options, renumbered=_renumbering(draft, names_classes=has_classes))
+    options = _with_map(draft, options, names_classes=has_classes)
+    options = replace(options, reading=replace(options.reading, allows_shear=bool(target.model)))
+    structures = {} if has_lesions else structures_in(folder)
+    tasks = _structure_tasks(draft, structures, options) or _map_tasks(draft, folder, options)
+    if options.ignore is not None and not target.model:
+        draft.entries["ignore_label"] = IGNORED_AMONG_LESIONS if has_lesions else options.ignore
+
+    found, converted = set[int](), runner.map(_convert, tasks, len(tasks), "Reading masks")
+    for task, case in zip(tasks, converted, strict=True):
+        if task.case not in draft.cases:
+            draft.add_case(task.case)
+        draft.problems += case.problems
+        found |= case.labels
+        with draft.problems.gathering(), blaming(task.source.name, task.case):
+            for lesion in case.lesions:
+                _add_lesion(draft, task.case, lesion, has_classes=has_classes)
+    if not draft.problems:
+        _check_selection(draft, folder, options, found)
+
+    if has_lesions:
+        only = ", ".join(map(str, splitting.only))
+        part = "label" if splitting.by_label else f"{splitting.connectivity}-connected component"
+        draft.notes.append(
+            f"A lesion is each {part} of {f'labels {only}' if only else 'all labels'}."
+        )
+    if has_lesions and any(task.probabilities for task in tasks):
+        draft.notes.append("A confidence is the highest probability inside its lesion.")
+
+
+def _task(draft: Draft, case: str, source: Path, folder: str, options: MapOptions) -> _Task:
+    stem, target = f"{folder}/{file_stem(case)}", draft.target
+    return _Task(
+        case, source, stem, draft.folder, options, target.track.has_lesions, not target.model
+    )
+
+
+def _structure_tasks(
+    draft: Draft, structures: Mapping[str, Mapping[str, Path]], options: MapOptions
+) -> list[_Task]:
+    if structures:
+        draft.entries["format"] = 2
+        draft.notes.append(f"Each folder is a case, with the structures {', '.join(structures)}.")
+    return [
+        _task(draft, case, path, f"structures/{name}", options)
+        for name, paths in structures.items()
+        for case, path in paths.items()
+    ]
+
+
+def _map_tasks(draft: Draft, folder: Path, options: MapOptions) -> list[_Task]:
+    maps = masks_in(folder)
     probabilities = maps if options.reading.threshold is not None and draft.target.model else {}
     if options.probabilities:
         if options.reading.threshold is not None:
@@ -63,43 +129,27 @@ def import_label_maps(draft: Draft, folder: Path, options: MapOptions, runner: R
                 "To cut probability maps, give them as that folder."
             )
         probabilities = probability_files(options.probabilities, maps)
-
-    tasks = [
-        _Task(file_stem(case), path, probabilities.get(case), draft.folder, has_lesions, options)
+    names = {case: segment_names(path) for case, path in maps.items()}
+    numbering = Numbering(names.values())
+    if numbering.names:
+        listed = ", ".join(f"{label} is {name}" for label, name in sorted(numbering.names.items()))
+        draft.notes.append(f"Labels go by their segments' names: {listed}.")
+        if not (draft.target.track.has_lesions or options.renumbered):
+            draft.entries["label_names"] = numbering.names
+    return [
+        replace(
+            _task(draft, case, path, "masks", options),
+            probabilities=probabilities.get(case),
+            by_name=numbering.changes(names[case]),
+        )
         for case, path in maps.items()
     ]
-    converted = runner.map(_convert, tasks, len(tasks), "Reading masks")
-    for task, (lesions, problems) in zip(tasks, converted, strict=True):
-        draft.add_case(task.case)
-        draft.problems += problems
-        with draft.problems.gathering(), blaming(task.source.name, task.case):
-            for lesion in lesions:
-                _add_lesion(draft, task.case, lesion, has_classes=has_classes)
-
-    only = ", ".join(map(str, splitting.only))
-    if has_lesions and only and not len(draft.lesions):
-        absence = f"mask has the label {' or '.join(map(str, splitting.only))}"
-        if not draft.target.model:
-            raise refusal(folder, f"no {absence}", "correct --only")
-        draft.notes.append(f"No {absence}.")
-    if has_lesions:
-        part = "label" if splitting.by_label else f"{splitting.connectivity}-connected component"
-        draft.notes.append(
-            f"A lesion is each {part} of {f'labels {only}' if only else 'all labels'}."
-        )
-    if has_lesions and probabilities:
-        draft.notes.append("A confidence is the highest probability inside its lesion.")
 
 
 def _add_lesion(draft: Draft, case: str, lesion: _Lesion, *, has_classes: bool) -> None:
     names = draft.target.names
     matching = draft.target.track.rules.matching
     meaning = None
-    if lesion.confidence == 0:
-        draft.notes.append(
-            f"{case}: lesion {lesion.label} has probability 0 throughout. "
-            "Are the map's axes swapped?"
-        )
     if matching and matching.classes and not {str(lesion.source_label), ANY} & names.keys():
         meaning = draft.meaning(class_of_label(matching, lesion.source_label))
     elif has_classes and names:
@@ -108,60 +158,100 @@ def _add_lesion(draft: Draft, case: str, lesion: _Lesion, *, has_classes: bool) 
         draft.add_lesion(case, meaning, label=lesion.label, confidence=lesion.confidence)
 
 
-def _renumbering(draft: Draft, *, names_classes: bool) -> dict[int, int]:
-    """What --map does to label values, where it cannot name lesions' classes."""
-    names = {} if names_classes else draft.target.names
-    if not all(
-        re.fullmatch(f"[0-9]{{1,9}}=([0-9]{{1,4}}|{DROP})", f"{name}={meant}")
-        for name, meant in names.items()
-    ):
-        raise WrongUsage(
-            f"Here --map takes a label to a label, or to {DROP}. "
-            "To name lesions' classes, add --by label."
-        )
-    return {int(name): 0 if draft.meaning(name) == DROP else int(names[name]) for name in names}
+def _with_map(draft: Draft, options: MapOptions, *, names_classes: bool) -> MapOptions:
+    """What --map does to label values. Where it names lesions' classes, it changes none."""
+    names = draft.target.names
+    if names_classes:
+        dropped = (int(name) for name in names if name.isdecimal() and names[name] == DROP)
+        return replace(options, dropped=frozenset(dropped))
+    pattern = f"[0-9]{{1,9}}=([0-9]{{1,4}}|{DROP})"
+    if not all(re.fullmatch(pattern, f"{name}={meant}") for name, meant in names.items()):
+        hint = "To name lesions' classes, add --by label."
+        if not draft.target.track.has_lesions:
+            hint = "The masks track has no classes; for unannotated voxels, give --ignore."
+        raise WrongUsage(f"Here --map takes a label to a label, or to {DROP}. {hint}")
+    changes = {int(name): 0 if draft.meaning(name) == DROP else int(names[name]) for name in names}
+    return replace(options, renumbered=changes)
 
 
-def _convert(task: _Task) -> tuple[list[_Lesion], Problems]:
-    problems = Problems()
+def _check_selection(draft: Draft, folder: Path, options: MapOptions, found: set[int]) -> None:
+    """An option that selects nothing is a slip. But a model may never have predicted one label."""
+    threshold = options.reading.threshold
+    if threshold is not None and not found:
+        cause = f"no voxel of any case reaches {threshold:g}"
+        raise refusal(folder, cause, "give a threshold within the maps' values")
+    selections = {"--only": set(options.splitting.only), "--map": set(options.renumbered)}
+    if options.ignore is not None and not draft.target.model:
+        selections["--ignore"] = {options.ignore}
+    for option, labels in selections.items():
+        absent = labels - found - {0}
+        if absent and (not draft.target.model or (found and absent == labels)):
+            cause = f"no mask has the label {' or '.join(map(str, sorted(absent)))}"
+            present = ", ".join(map(str, sorted(found)[:20])) or "none"
+            fix = f"correct {option}; the masks have {present}"
+            draft.problems.append(Problem("schema", str(folder), cause, fix))
+
+
+def _convert(task: _Task) -> _Converted:
+    converted, options = _Converted(), task.options
+    with converted.problems.gathering(), blaming(task.source.name, task.case):
+        stored = read_labels(task.source, options.reading)
+        labels = stored.renumbered(task.by_name)
+        converted.labels = {*labels.masks, *([1] if is_white(labels) else [])}
+        is_stated = options.splitting.only or options.renumbered or options.ignore is not None
+        if task.is_reference and not is_stated:
+            refuse_unstated_meanings(labels, "say what each is, as in --map 0=1 --map {label}=drop")
+        labels = _selected(labels, options)
+        if task.has_lesions:
+            converted.lesions = _store_lesions(task, labels, stored)
+        else:
+            _store(task, labels, is_unchanged=labels is stored)
+    return converted
+
+
+def _selected(labels: LabelMap, options: MapOptions) -> LabelMap:
+    """The labels after --only, and then after --map."""
+    only, changes = options.splitting.only, dict(options.renumbered)
+    named = {*only, *changes, options.ignore}
+    if is_white(labels) and 1 in named and WHITE not in named:
+        labels = labels.select().labelled()
+    # Where 0 is a shape, the background is white.
+    if changes.get(0) and WHITE not in named:
+        changes[WHITE] = 0
+    if only:
+        kept = {*only, options.ignore}
+        changes = {label: to for label, to in changes.items() if label in kept}
+        changes |= {label: 0 for label in labels.masks if label not in kept}
+        changes |= {0: max(only) + 1} if 0 in only and 0 not in changes else {}
+    return labels.renumbered(changes)
+
+
+def _store_lesions(task: _Task, labels: LabelMap, stored: LabelMap) -> list[_Lesion]:
     options = task.options
-    only = options.splitting.only
-    with problems.gathering():
-        with blaming(task.source.name, task.case):
-            labels = read_labels(task.source, options.reading)
-        if task.has_lesions and WHITE not in only:
-            labels = white_as_one(labels)
-        if only:
-            labels = LabelMap.of_masks(
-                labels.grid, ((label, labels.select([label])) for label in only)
+    splitting = replace(
+        options.splitting, only=tuple(labels.masks) if options.splitting.only else ()
+    )
+    found = split_around_ignored(labels, splitting, options.ignore, is_reference=task.is_reference)
+    kept = found.numbered.renumbered(
+        {number: 0 for number, label in found.label_of.items() if label in options.dropped}
+    )
+    _store(task, kept, is_unchanged=False)
+    confidences = {}
+    if task.probabilities:
+        source = stored.without(kept.select().complement())
+        with blaming(task.probabilities.name, task.case):
+            confidences = confidences_of(
+                kept, task.probabilities, source, by_class=splitting.has_classes
             )
-        if options.renumbered:
-            values = np.array(
-                [options.renumbered.get(label, label) for label in labels.values.tolist()], np.int64
-            )
-            labels = LabelMap(
-                labels.grid, *join_touching(labels.runs[values > 0], values[values > 0])
-            )
-        if not task.has_lesions:
-            _store_label_map(task, labels)
-            return [], problems
-
-        lesions, sources = replace(options.splitting, only=()).lesions_in(labels)
-        write_mask(task.folder, f"masks/{task.case}", lesions)
-        confidences = {}
-        if task.probabilities:
-            with blaming(task.probabilities.name, task.case):
-                confidences = confidences_of(lesions, task.probabilities, only)
-        return [
-            _Lesion(label, source, confidences.get(label)) for label, source in sources.items()
-        ], problems
-    return [], problems
+    return [_Lesion(n, label, confidences.get(n)) for n, label in found.label_of.items()]
 
 
-def _store_label_map(task: _Task, labels: LabelMap) -> None:
-    """A NIfTI file that nothing has changed is copied, which is much quicker than writing it."""
-    if task.options == MapOptions(Reading()) and suffix_of(task.source.name) in NIFTI:
-        (task.folder / "masks").mkdir(exist_ok=True)
-        copy_without_text(task.source, task.folder / "masks" / f"{task.case}.nii.gz")
+def _store(task: _Task, labels: LabelMap, *, is_unchanged: bool) -> None:
+    """A NIfTI file keeps its header, with both its transforms. A copy is also the quickest."""
+    if suffix_of(task.source.name) in NIFTI:
+        is_copy = is_unchanged and task.options.reading.threshold is None
+        target = task.folder / f"{task.stem}.nii.gz"
+        copy_without_text(task.source, target, None if is_copy else labels)
     else:
-        write_mask(task.folder, f"masks/{task.case}", labels)
+        labels.grid.refuse_shear()
+        write_mask(task.folder, task.stem, labels)

@@ -2,6 +2,7 @@
 
 import base64
 import math
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from lesionscore.importers.draft import Draft
 from lesionscore.importers.drawings import Drawing, DrawingWriter, polygon_of
 from lesionscore.importers.segments import source_files
 
+BACKGROUND = "_background_"
 FLAT = ("point", "points", "line", "linestrip")
 
 
@@ -52,25 +54,33 @@ def import_labelme(draft: Draft, source: Path) -> None:
                 read_json(path), Picture, path.name, "give a file that LabelMe saved"
             )
             draft.add_case(case, path.name)
-            objects: dict[object, list[Shape]] = {}
-            for number, shape in enumerate(picture.shapes):
-                key = number if shape.group_id is None else (shape.label, shape.group_id)
-                objects.setdefault(key, []).append(shape)
-            drawings = [
-                Drawing(
-                    parts[0].label,
-                    shapely.union_all([_area(part, path) for part in parts]),
-                    [part.shape_type for part in parts] == ["rectangle"],
-                    parts[0].score,
-                )
-                for parts in objects.values()
-            ]
-            writer.add(case, (picture.image_width, picture.image_height), drawings)
+            size = picture.image_width, picture.image_height
+            writer.add(case, size, _drawings(picture.shapes, path))
     writer.close()
     draft.notes.append(
         "Shapes with one label and one group id are one lesion. "
         "A picture without a JSON file is no case."
     )
+
+
+def _drawings(shapes: list[Shape], path: Path) -> list[Drawing]:
+    """As LabelMe draws them: in order, so a background shape erases what came before it."""
+    drawings: dict[object, Drawing] = {}
+    for number, shape in enumerate(shapes):
+        area = _area(shape, path)
+        if shape.label == BACKGROUND:
+            drawings |= {
+                key: replace(drawing, shape=drawing.shape.difference(area), is_box=False)
+                for key, drawing in drawings.items()
+                if drawing.shape.intersection(area).area
+            }
+            continue
+        key = number if shape.group_id is None else (shape.label, shape.group_id)
+        if earlier := drawings.get(key):
+            drawings[key] = replace(earlier, shape=earlier.shape.union(area), is_box=False)
+        else:
+            drawings[key] = Drawing(shape.label, area, shape.shape_type == "rectangle", shape.score)
+    return list(drawings.values())
 
 
 def _area(shape: Shape, path: Path) -> BaseGeometry:
@@ -88,7 +98,7 @@ def _area(shape: Shape, path: Path) -> BaseGeometry:
     if kind == "mask" and shape.mask and points:
         with naming_damage(path), open_picture(BytesIO(base64.b64decode(shape.mask))) as voxels:
             return translate(
-                of_mask(voxels.labels().select()), int(points[0][0]), int(points[0][1])
+                of_mask(voxels.labels().select()), round(points[0][0]), round(points[0][1])
             )
     raise Unusable(
         f"the shape {shape.label!r} is a {kind} with {len(points)} points, which is not read",

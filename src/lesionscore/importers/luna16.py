@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from lesionscore.errors import WrongUsage
-from lesionscore.formats.tables import read_table
+from lesionscore.formats.table_files import read_table
 from lesionscore.importers.draft import Draft
 from lesionscore.protocols.luna16 import (
     UNKNOWN_DIAMETER_MM,

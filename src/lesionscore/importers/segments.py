@@ -10,6 +10,7 @@ import numpy as np
 from lesionscore.errors import Problem, Unusable, refusal
 from lesionscore.formats.files import is_litter
 from lesionscore.formats.masks import open_voxels
+from lesionscore.formats.segment_names import Numbering, telling
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import LabelMap, Mask
 from lesionscore.geometry.resampling import align
@@ -38,17 +39,23 @@ class SegmentWriter:
         self._images = images
         self._labels: set[tuple[str, int]] = set()
         self._voxels: dict[str, int] = {}
+        self._numbering = Numbering()
+
+    def image_grid(self, case: str) -> Grid | None:
+        """The grid of a case's image, if images were given."""
+        if self._images is None:
+            return None
+        if case not in self._images:
+            raise Unusable("the --like folder has no image of its name", "add it")
+        with open_voxels(self._images[case]) as image:
+            return image.grid
 
     def add(self, case: str, grid: Grid, segments: Sequence[Segment]) -> None:
         """Add one case's segments. An empty segment is left out, with a note."""
-        if self._images is not None:
-            if case not in self._images:
-                raise Unusable("the --like folder has no image of its name", "add it")
-            with open_voxels(self._images[case]) as image:
-                grid = image.grid
+        if image := self.image_grid(case):
+            grid = image
             segments = [
-                replace(segment, mask=align(segment.mask.labelled(), grid)[0].select())
-                for segment in segments
+                replace(segment, mask=_on_image(segment.mask, grid)) for segment in segments
             ]
         named = [(self._draft.meaning(segment.name), segment) for segment in segments]
         self._draft.notes += [
@@ -88,7 +95,10 @@ class SegmentWriter:
                     f"add --map '{segment.name}=1', or =drop",
                 )
             if not is_mapped:
-                self._labels.add((segment.name, label))
+                # Tools number segments in the order of drawing, so the name decides.
+                self._numbering.add([telling({label: segment.name})])
+                label = self._numbering.changes({label: segment.name}).get(label, label)
+                self._labels.add((self._numbering.names.get(label, segment.name), label))
             for other, mask in masks.items():
                 if other != label and mask.shared(segment.mask):
                     raise Unusable(
@@ -107,9 +117,8 @@ class SegmentWriter:
     def close(self) -> None:
         """After the last case, check that names and labels pair one to one, and add notes."""
         labels = sorted(self._labels)
-        names = {name for name, _ in labels}
         values = {value for _, value in labels}
-        if len(names) < len(labels) or len(values) < len(labels):
+        if len({name for name, _ in labels}) < len(labels) or len(values) < len(labels):
             pairs = ", ".join(f"{name} = {label}" for name, label in labels)
             self._draft.problems.append(
                 Problem(
@@ -120,10 +129,16 @@ class SegmentWriter:
                 )
             )
         label_of = dict(labels)
+        if names := telling({label: name for name, label in labels}):
+            self._draft.entries["label_names"] = names
         self._draft.notes += [
             f"{name}: {count} voxels" + (f", as label {label_of[name]}" if name in label_of else "")
             for name, count in self._voxels.items()
         ]
+
+
+def _on_image(mask: Mask, grid: Grid) -> Mask:
+    return align(mask.labelled(), grid)[0].select() if mask.voxels else Mask.empty(grid)
 
 
 def source_files(source: Path, *suffixes: str) -> list[Path]:

@@ -39,6 +39,9 @@ def _segments(path: Path) -> tuple[Grid, list[Segment]]:
         )
     reader, dtype = read_information(path, "NrrdImageIO")
     grid = grid_of(reader)
+    grid.refuse_shear()
+    if grid.size == (1, 1, 1) and not read_whole(reader, dtype).any():
+        return grid, []
     if reader.GetNumberOfComponents() == 1:
         layers = [read_labels(path)]
     else:

@@ -10,7 +10,8 @@ from lesionscore.formats.archives import inner_path
 from lesionscore.formats.cells import DECIMAL_COMMA
 from lesionscore.formats.documents import as_model, read_yaml
 from lesionscore.formats.files import copy_files
-from lesionscore.formats.tables import ROW, Table, column_name, read_table
+from lesionscore.formats.table_files import read_table
+from lesionscore.formats.tables import ROW, Table, column_name
 from lesionscore.geometry.boxes import BOX_3D
 from lesionscore.importers.draft import DROP, IGNORE, Draft
 from lesionscore.inputs.case_table import FORGERIES, SPACINGS

@@ -10,7 +10,7 @@ from lesionscore.errors import Unusable
 from lesionscore.formats.cells import Cells, as_json, as_number
 from lesionscore.matching.columns import file_columns
 from lesionscore.rules.model import Attribute
-from lesionscore.spelling import folded
+from lesionscore.spelling import folded, spelt
 
 LIST_MARKS = "[;；、,，|]"
 
@@ -77,7 +77,7 @@ def _class_shares(
                 raise Unusable("is a list", "write {class: probability}")
             value = {str(label): 1.0 for label in value if str(label).strip()}
         shares = {
-            spellings.get(folded(label)): 0.0 if share is None else as_number(share)
+            spelt(label, spellings): 0.0 if share is None else as_number(share)
             for label, share in value.items()
         }
         if None in shares:
@@ -89,7 +89,7 @@ def _class_shares(
     shares = cells.parsed(name, parse, dict.fromkeys(columns, pl.Float64))
     for column in given_columns(cells, name):
         if column != name:
-            label = spellings.get(folded(column.partition(".")[2]))
+            label = spelt(column.partition(".")[2], spellings)
             values = cells.numbers(column) if predicted else cells.flags(column).cast(pl.Float64)
             if label is None:
                 cells.report(values.is_not_null(), column, unknown.cause, unknown.fix)

@@ -12,7 +12,8 @@ from lesionscore.execution import Runner
 from lesionscore.formats.cells import Cells
 from lesionscore.formats.documents import write_json, yaml_text
 from lesionscore.formats.files import write_atomically
-from lesionscore.formats.tables import ROW, read_table
+from lesionscore.formats.table_files import read_table
+from lesionscore.formats.tables import ROW
 from lesionscore.geometry.boxes import BOX_3D
 from lesionscore.inputs.admission import admit
 from lesionscore.inputs.contents import Package, Submission

@@ -33,6 +33,7 @@ class Shape(msgspec.Struct, omit_defaults=True):
     size: float | None = None
     at_edge: bool | None = None
     outline: str | None = None
+    is_ignored: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,9 @@ class CaseFiles:
     lesions: list[LesionSource] = field(default_factory=list)
     rows: list[int] = field(default_factory=list)  # each lesion's row in its table
     regions: dict[str, str] = field(default_factory=dict)
+    renumbered: dict[int, int] = field(default_factory=dict)
     is_delivery: bool = False
+
     loose: LooseReading | None = None
     decoded_key: str | None = None
     decoded: bytes | None = None
@@ -58,7 +61,14 @@ class CaseFiles:
     @property
     def content(self) -> object:
         """All that a result depends on. The folder and the order of rows are not part of it."""
-        sources = self.files, self.label_map, self.lesions, self.regions
+        sources = (
+            self.files,
+            self.label_map,
+            self.lesions,
+            self.regions,
+            sorted(self.renumbered.items()),
+        )
+
         return self.case_id, *sources, self.is_delivery, self.loose
 
     def with_decoded(self, runner: Runner) -> "CaseFiles":
@@ -73,16 +83,18 @@ class CaseSetting:
     spacing: tuple[float, ...] | None
     frames: list[int] | None
     in_pixels: bool = False  # the reference's boxes and polygons count from the picture's corner
+    ignore_label: int | None = None
+    padding: tuple[int, int, int] = (0, 0, 0)  # the voxels that were added before the first
 
 
 def case_settings(
-    cases: pl.DataFrame, *, in_pixels: bool = False
+    cases: pl.DataFrame, *, in_pixels: bool = False, ignore_label: int | None = None
 ) -> Iterator[tuple[str, CaseSetting]]:
     """Each case's id and setting."""
     columns = cases.select("case_id", "spacing_x", "spacing_y", "spacing_z", "frames")
     for case, x, y, z, frames in columns.iter_rows():
         spacing = (x, y, z or 1.0) if x and y else None
-        yield case, CaseSetting(spacing, frames, in_pixels)
+        yield case, CaseSetting(spacing, frames, in_pixels, ignore_label)
 
 
 class MaskIndex:
@@ -114,6 +126,7 @@ class MaskIndex:
             list(lesions.values()),
             list(lesions),
             regions,
+            contents.renumbered.get(case, {}),
             is_delivery=isinstance(contents, Submission) and not contents.by_reader,
             loose=contents.loose,
             decoded_key=contents.decoded.get(case),

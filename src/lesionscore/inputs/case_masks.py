@@ -1,15 +1,18 @@
 """Reading one side of a case, and measuring its lesions."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from lesionscore.errors import Problem, Problems, Unusable, blaming
+from lesionscore.errors import Problem, Problems, Rejected, Unusable, blaming
 from lesionscore.formats.compact import unpack
-from lesionscore.formats.masks import Reading, is_white, read_labels
+from lesionscore.formats.masks import Reading, read_labels
+from lesionscore.formats.shading import is_white
+from lesionscore.geometry.encoding import MAX_RUNS
 from lesionscore.geometry.grid import Grid
+from lesionscore.geometry.headers import overhang
 from lesionscore.geometry.mask import LabelMap, Mask
-from lesionscore.geometry.resampling import UNCHANGED, overhangs
+from lesionscore.geometry.resampling import UNCHANGED
 from lesionscore.inputs.case_files import CaseFiles, CaseSetting, Shape
 from lesionscore.tracks.base import Track
 
@@ -25,7 +28,8 @@ class CaseMasks:
     actions: set[str] = field(default_factory=set)
     own_spacing: str | None = None
     unlisted_labels: int = 0
-    clipped: bool = False
+    ignored: Mask | None = None  # of the lesions' grid (MET-18)
+    beyond_grid: bool = False
 
 
 def read_files(files: CaseFiles, setting: CaseSetting) -> dict[str, LabelMap]:
@@ -37,11 +41,16 @@ def read_files(files: CaseFiles, setting: CaseSetting) -> dict[str, LabelMap]:
         with problems.gathering(), blaming(name, files.case_id):
             path = files.path(name)
             if files.loose is None:
-                stored[name] = read_labels(path, Reading(spacing=setting.spacing))
+                stored[name] = read_labels(
+                    path, Reading(spacing=setting.spacing, allows_shear=files.is_delivery)
+                )
             elif files.loose.splitting:
-                stored[name], _ = files.loose.lesions(path, setting.spacing)
+                stored[name] = files.loose.lesions(path, setting.spacing, files.renumbered).numbered
             else:
                 stored[name] = files.loose.labels(path, setting.spacing)
+        if sum(len(labels.runs) for labels in stored.values()) > MAX_RUNS:
+            cause = f"the case's masks have over {MAX_RUNS:,} separate stretches of foreground"
+            raise Rejected([Problem("schema", name, cause, "check them", case=files.case_id)])
     problems.raise_any()
     return stored
 
@@ -57,9 +66,12 @@ def case_masks(
     return _CaseBuilder(track, files, setting, reference).build(stored)
 
 
-def in_task_units(track: Track, grid: Grid) -> Grid:
-    """A task in pixels counts voxels, whatever the header says."""
-    return Grid.of_picture(grid.size) if track.units == "px" else grid
+def in_task_units(track: Track, grid: Grid, padding: tuple[int, int, int] = (0, 0, 0)) -> Grid:
+    """A task in pixels counts voxels, whatever the header says. It counts none of the `padding`."""
+    if track.units != "px":
+        return grid
+    picture = Grid.of_picture(grid.size)
+    return replace(picture, origin=tuple(np.subtract(picture.origin, padding).tolist()))
 
 
 class _CaseBuilder:
@@ -68,7 +80,9 @@ class _CaseBuilder:
     ) -> None:
         self._track, self._files, self._setting, self._reference = track, files, setting, reference
         self._is_prediction = reference is not None
-        self._case = CaseMasks(grid=reference.grid if reference else None)
+        self._case = (
+            CaseMasks(reference.grid, ignored=reference.ignored) if reference else CaseMasks()
+        )
 
     def build(self, stored: dict[str, LabelMap]) -> CaseMasks:
         files, case, problems = self._files, self._case, Problems()
@@ -78,10 +92,11 @@ class _CaseBuilder:
             with problems.gathering(), blaming(name, files.case_id):
                 placed[name] = self._lesion_map(name, stored[name])
         for name, file in files.regions.items():
-            if self._reference is None or name in self._reference.regions:
-                grid = self._reference.regions[name].grid if self._reference else None
+            truth = self._reference.regions.get(name) if self._reference else None
+            if self._reference is None or truth:
                 with problems.gathering(), blaming(file, files.case_id):
-                    case.regions[name] = self._placed(stored[file], grid)
+                    labels = stored[file].renumbered(files.renumbered)
+                    case.regions[name] = self._placed(labels, truth.grid if truth else None)
         if None in sources:
             cause = "its lesions have labels, but it has no label map"
             fix = f"add masks/{files.case_id}.nii.gz"
@@ -97,6 +112,9 @@ class _CaseBuilder:
     def _lesion_map(self, name: str, stored: LabelMap) -> tuple[LabelMap, LabelMap]:
         """A file of lesions as it is stored, and on the case's grid."""
         files, case = self._files, self._case
+        ignore = self._setting.ignore_label
+        if not self._is_prediction and name == files.label_map and ignore in stored.masks:
+            case.ignored, stored = stored.select([ignore]), stored.renumbered({ignore: 0})
         listed = {label for label, file in files.lesions if (file or files.label_map) == name}
         if None in listed or (is_white(stored) and not stored.masks.keys() & listed):
             if len(stored.masks) > 1:
@@ -129,7 +147,7 @@ class _CaseBuilder:
             raise Unusable(cause, "save them all on the image's grid")
         labels, action = self._track.place(stored, grid)
         case.actions.add(action)
-        case.clipped |= action != UNCHANGED and overhangs(stored, grid)
+        case.beyond_grid |= action != UNCHANGED and bool(overhang(stored, grid).any())
         return labels
 
     def _add_lesion(self, stored: LabelMap, placed: LabelMap, label: int) -> None:
@@ -140,21 +158,25 @@ class _CaseBuilder:
         if not self._is_prediction and frames and max(frames) >= placed.grid.size[2]:
             cause = f"it has {placed.grid.size[2]} frames, but frame {max(frames) + 1} is listed"
             raise Unusable(cause, "correct `frames`")
-        grid = in_task_units(track, placed.grid)
-        mask = track.scored_part(Mask(grid, placed.select([label]).runs), frames)
+        grid = in_task_units(track, placed.grid, self._setting.padding)
+        whole = track.scored_part(Mask(grid, placed.select([label]).runs), frames)
+        mask = whole.without(self._case.ignored) if self._case.ignored else whole
         if not self._is_prediction and not mask.voxels:
-            cause = f"label {label} has no pixel on an annotated frame"
-            raise Unusable(cause, "correct `frames`, counting from 1")
+            cause = f"label {label} has no pixel on an annotated frame, or all are ignored"
+            raise Unusable(cause, "correct `frames`, counting from 1, or the ignored voxels")
 
-        # A prediction that is too small for the reference's grid, or beyond it, still has a place.
+        # A prediction that is too small for the reference's grid, or is ignored, still has a place.
         drawn = mask if mask.voxels else stored.select([label])
         centre = drawn.centre if drawn.voxels else np.zeros(3)
         if drawn is not mask and grid is not placed.grid:
             centre = grid.to_world(placed.grid.to_index(centre))
         x, y, z = centre.tolist()
         shape = Shape(x, y, z, track.volume_of(mask), len(grid.spatial_axes))
+        shape.size = track.size_of(mask) if mask.voxels else None
         if not self._is_prediction:
-            shape.size, shape.at_edge = track.size_of(mask), mask.touches_edge
+            shape.at_edge = mask.touches_edge
+        elif whole.voxels and not mask.voxels:
+            shape.is_ignored = True
         if "polygon" in track.reference_geometry and drawn.voxels:
             from lesionscore.geometry.polygons import of_mask
 

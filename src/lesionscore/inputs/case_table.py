@@ -6,8 +6,10 @@ import polars as pl
 
 from lesionscore.errors import Problems, Unusable, refusal
 from lesionscore.formats.cells import Cells, as_number
+from lesionscore.formats.footers import MOST_FOOTER_ROWS
 from lesionscore.formats.tables import ROW
 from lesionscore.inputs import schemas
+from lesionscore.inputs.case_columns import as_strata, without_placeholders
 from lesionscore.inputs.lesion_table import STATUSES, read_status
 from lesionscore.matching.columns import STRATUM
 
@@ -28,7 +30,8 @@ def read_package_cases(cells: Cells, *, needs_status: bool) -> tuple[pl.DataFram
     rows = pl.DataFrame(
         [
             cells.frame[ROW].alias("row"),
-            *map(cells.ids, ("case_id", "patient_id", "duplicate_of")),
+            cells.ids("case_id"),
+            *(without_placeholders(cells.ids(name)) for name in ("patient_id", "duplicate_of")),
             cells.parsed("frames", _frames, {"frames": pl.List(pl.Int64)}).to_series(),
             *map(cells.numbers, SPACINGS),
             # In a column that marks forgeries, an empty cell is an image that is not marked.
@@ -40,7 +43,7 @@ def read_package_cases(cells: Cells, *, needs_status: bool) -> tuple[pl.DataFram
         ]
     )
     rows = rows.with_columns(
-        cells.text(name).alias(STRATUM + name)
+        as_strata(cells.text(name)).alias(STRATUM + name)
         for name in cells.frame.columns
         if name not in cells.used
     )
@@ -65,7 +68,26 @@ def read_package_cases(cells: Cells, *, needs_status: bool) -> tuple[pl.DataFram
             fix,
         )
     )
+    _report_stray_last_line(cells)
     return rows, schemas.validate(cells, rows, columns, checks, ["case_id"])
+
+
+def _report_stray_last_line(cells: Cells) -> None:
+    """A footer of unknown wording: words unlike every id above, set apart from the table."""
+    frame, ids = cells.frame, cells.text("case_id")
+    if len(frame) < 3:
+        return
+    is_wordy = ids.str.contains(r"[\s:：,，。]|\p{Han}").fill_null(False)
+    has_text = [(pl.col(name).fill_null("") != "").cast(pl.Int64) for name in frame.columns[1:]]
+    filled = frame.select(pl.sum_horizontal(has_text)).to_series()
+    # At least the first rows are the table's own.
+    if is_wordy.head(max(2, len(frame) - MOST_FOOTER_ROWS)).any():
+        return
+    is_odd = is_wordy & (filled == 1)
+    is_after_gap = (frame[ROW].diff() > 1).fill_null(False)
+    is_apart = is_after_gap | bool(filled.filter(~is_odd).min() != 1)
+    cause, fix = "looks like a note under the table, and not a case", "delete that line"
+    cells.report(is_odd & is_apart, "case_id", cause, fix)
 
 
 def unclear_positives(cells: Cells) -> Problems:

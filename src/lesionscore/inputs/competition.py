@@ -16,6 +16,7 @@ from lesionscore.formats.documents import MAX_JSON_BYTES, parse_json, read_json
 from lesionscore.formats.files import read_text
 from lesionscore.formats.tables import Table, table_of_records
 from lesionscore.geometry.boxes import BOX
+from lesionscore.inputs.called_probabilities import Call, probabilities_of
 
 Record = dict[str, Any]
 LAYOUT_FIX = "follow the layout in docs/importing.md"
@@ -69,27 +70,19 @@ def _classes(value: Any, call: str = "predicted", shares: str = "probabilities")
 
 
 def _positive(value: Any, call: str, confidence: str) -> Any:
-    """A probability from a call and its confidence.
-
-    The confidence may be in the call, or in the positive class.
-    """
+    """A probability or, where it takes the whole submission to tell, a `Call`."""
+    stated = _get(value, call) if isinstance(value, dict) else value
+    said = str(stated).lower()
+    is_call = said in (*MALIGNANT, *BENIGN)
     if not isinstance(value, dict) or _get(value, confidence) is None:
-        said = str(_get(value, call) if isinstance(value, dict) else value).lower()
-        return (
-            1
-            if said in MALIGNANT
-            else 0
-            if said in BENIGN
-            else None
-            if isinstance(value, dict)
-            else value
-        )
-    said, share = str(_get(value, call)).lower(), as_number(_get(value, confidence))
-    if _get(value, call) is not None and said not in (*MALIGNANT, *BENIGN):
-        raise Unusable(
-            f"{call} is {said!r}, so its {confidence} could mean either class", "write 1 or 0"
-        )
-    return 1 - share if said in BENIGN and share > 0.5 else share
+        if is_call:
+            return int(said in MALIGNANT)
+        return None if isinstance(value, dict) else value
+    share = as_number(_get(value, confidence))
+    if stated is not None and not is_call:
+        cause = f"{call} is {said!r}, so its {confidence} could mean either class"
+        raise Unusable(cause, "write 1 or 0")
+    return Call(said in MALIGNANT, share) if is_call and 0 <= share <= 1 else share
 
 
 def _lung(document: Any, _: str) -> Iterator[Record]:
@@ -244,6 +237,11 @@ def read_layout(track: str, files: Mapping[str, Path]) -> Delivery:
             raise refusal(name, f"{delivery.file_of[case]} is the same case", "keep one")
         delivery.lesions += lesions
         delivery.cases.append({"case_id": case, **forgeries})
+    for column in ("malignant", "t_significant"):
+        called = [row for row in delivery.lesions if isinstance(row.get(column), Call)]
+        probabilities = probabilities_of([row[column] for row in called])
+        for row, probability in zip(called, probabilities, strict=True):
+            row[column] = probability
     return delivery
 
 

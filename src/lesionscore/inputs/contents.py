@@ -44,6 +44,8 @@ class Contents:
     notes: list[str] = field(default_factory=list)
     # For each case whose masks were already read, the key of their compact form in the cache.
     decoded: dict[str, str] = field(default_factory=dict)
+    # For each case, the labels to change so that each name has one number on both sides.
+    renumbered: dict[str, dict[int, int]] = field(default_factory=dict)
     # Only for the loose files of `quick`: the options that say how to read them.
     loose: LooseReading | None = None
 
@@ -72,7 +74,7 @@ class Contents:
         parts: dict[str, Any] = {
             part.name: tables.pop(part.name)
             if part.name in tables
-            else msgspec.convert(note[part.name], part.type)
+            else msgspec.convert(note[part.name], part.type, str_keys=True)
             for part in fields(cls)
             if part.name not in ("root", "subtasks")
         }

@@ -1,6 +1,6 @@
 """The files of a package, a reader or a submission."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +9,10 @@ import polars as pl
 from lesionscore.errors import refusal
 from lesionscore.formats.cells import Cells
 from lesionscore.formats.mask_names import by_case
-from lesionscore.formats.tables import ROW, SUFFIXES, Table, find_table, read_table
+from lesionscore.formats.table_files import read_parts
+from lesionscore.formats.tables import ROW, SUFFIXES, Table, find_table
+from lesionscore.inputs.large_tables import whole
+from lesionscore.tracks.base import Track
 
 
 @dataclass(frozen=True)
@@ -21,11 +24,15 @@ class Folder:
 
     def cells(self, stem: str, *, required: bool = False) -> Cells:
         """A table's cells; one that is absent has no rows."""
+        return Cells(whole(self.parts(stem, required=required)))
+
+    def parts(self, stem: str, *, required: bool = False) -> Iterator[Table]:
+        """A table in one or more parts."""
         if path := find_table(self.files, stem):
-            return Cells(read_table(path, ["case_id"], self.encoding))
+            return read_parts(path, ["case_id"], self.encoding)
         if required:
             raise refusal(stem, "the table is missing", f"add {stem} as {', '.join(SUFFIXES)}")
-        return Cells(Table(stem, pl.DataFrame(schema={ROW: pl.Int64})))
+        return iter([Table(stem, pl.DataFrame(schema={ROW: pl.Int64}))])
 
     def masks(self, folder: str, lesions_own: Collection[str] = ()) -> dict[str, str]:
         """The masks directly in a folder, by case, but for those that rows name as their own."""
@@ -35,8 +42,12 @@ class Folder:
             if name.rpartition("/")[0].lower() == folder and name not in lesions_own
         )
 
-    def structures(self, names: Collection[str]) -> dict[str, dict[str, str]]:
+    def structures(self, track: Track) -> dict[str, dict[str, str]]:
         """Each structure's mask files by case. A folder for an unknown structure is rejected."""
+        names: Collection[str] = track.structures
+        if not track.has_lesions:
+            paths = (file.lower().split("/") for file in self.files)
+            names = sorted({path[1] for path in paths if path[0] == "structures" and len(path) > 2})
         for file in self.files:
             parts = file.lower().split("/")
             if names and parts[0] == "structures" and len(parts) > 2 and parts[1] not in names:

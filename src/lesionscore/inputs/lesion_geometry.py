@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import polars as pl
 
-from lesionscore.errors import Problem, Problems, Unusable
+from lesionscore.errors import Problem, Problems, Unusable, refusal
 from lesionscore.formats.archives import inner_path
 from lesionscore.formats.cells import Cells, as_json, as_number
 from lesionscore.formats.tables import ROW, Table
@@ -17,6 +17,7 @@ from lesionscore.matching.overlaps import box_columns
 from lesionscore.tracks.base import Track
 
 MAX_VERTICES = 100_000
+SLICES, TURNS = ("slice", "slice_index", "slice_number"), ("angle", "rotation")
 DEPTH_COLUMNS = ("z", "z_min", "z_max")
 GEOMETRY_COLUMNS = (*POINT, *BOX_3D, "polygon", "label", "mask")
 
@@ -60,14 +61,23 @@ class GeometryColumns:
 
     def refuse_depth(self, cells: Cells) -> None:
         """Shapes on different slices would be scored as if they lay on one."""
+        is_turned = (
+            cells.numbers(name, lenient=True).abs().sum() > 0 for name in TURNS if name in cells
+        )
+        if "box" in self._kinds and any(is_turned):
+            cause = "its boxes have an angle, and boxes are scored upright"
+            raise refusal(cells.table.name, cause, "give each as a polygon, in a task of polygons")
         if self._track.dimensions == 3 or cells.frame.is_empty():
             return
         dropped = ["z_min", "z_max"]
         if not self._track.has_frames:
             dropped.append("frame")
+            dropped += [
+                name for name in SLICES if name in cells and cells.frame[name].n_unique() > 1
+            ]
             if "mask" not in self._kinds and cells.numbers("z", lenient=True).abs().sum() > 0:
                 dropped.append("z")
-        fix = "give both sides the same dimensions; for 3-D, declare a task with `lesionscore task`"
+        fix = "give both sides the same dimensions; 3-D lesions need a 3-D task"
         Problems(
             Problem("schema", cells.table.name, f"it has {name}, but these lesions are 2-D", fix)
             for name in dropped
@@ -147,13 +157,17 @@ def _mask_path(cell: str) -> list[str]:
 
 
 def _polygon(cell: str) -> list[str]:
-    from lesionscore.geometry.polygons import of_vertices
+    from lesionscore.geometry.polygons import MAX_CROSSINGS, crosses_itself_often, of_vertices
 
     points = as_json(cell)
     is_list = isinstance(points, list)
     if not is_list or not all(isinstance(point, list) and len(point) == 2 for point in points):
         raise Unusable("is not a list of points", "write [[x, y], …]")
     vertices = np.array([[as_number(x), as_number(y)] for x, y in points])
+    if 3 <= len(vertices) <= MAX_VERTICES and crosses_itself_often(vertices):
+        raise Unusable(
+            f"crosses itself over {MAX_CROSSINGS} times", "list its points in their order"
+        )
     if (
         not 3 <= len(vertices) <= MAX_VERTICES
         or np.abs(vertices).max() > schemas.MAX_COORDINATE

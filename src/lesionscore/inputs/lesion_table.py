@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 import polars as pl
 
-from lesionscore.errors import Problem, Problems
+from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.formats.cells import Cells
-from lesionscore.formats.tables import ROW
+from lesionscore.formats.tables import MAX_PROBLEMS, ROW
 from lesionscore.geometry.boxes import BOX_3D, POINT
 from lesionscore.inputs import schemas
 from lesionscore.inputs.attribute_cells import given_columns, read_attribute
@@ -22,8 +22,8 @@ def read_lesions(
 ) -> tuple[pl.DataFrame, Problems]:
     """The rows, and what spoils the whole table. Bad values are left in `cells.problems`."""
     geometry = GeometryColumns(track, predicted=predicted)
-    if track.units == "px" and "diameter_px" in cells and "diameter_mm" not in cells:
-        cells.frame = cells.frame.rename({"diameter_px": "diameter_mm"})
+    if track.units == "px" and not predicted and "point" in track.reference_geometry:
+        _take_diameters_in_pixels(cells)
     geometry.refuse_depth(cells)
     cells.require(*_required(track, predicted=predicted), *geometry.required(cells))
 
@@ -62,6 +62,15 @@ def read_lesions(
     return rows, schemas.validate(cells, rows, columns, checks, ["case_id", "lesion_id"])
 
 
+def _take_diameters_in_pixels(cells: Cells) -> None:
+    if "diameter_px" in cells:
+        rows = cells.frame.drop("diameter_mm", strict=False)
+        cells.frame = rows.rename({"diameter_px": "diameter_mm"})
+    elif "diameter_mm" in cells:
+        cause = "it has diameter_mm, but the task is in pixels"
+        raise refusal(cells.table.name, cause, "give diameter_px, or use a task in mm")
+
+
 def read_status(cells: Cells) -> pl.Series:
     """The review status, in English or Chinese."""
     spellings = {text: name for name, chinese in STATUSES.items() for text in (name, chinese)}
@@ -70,7 +79,7 @@ def read_status(cells: Cells) -> pl.Series:
 
 def unreviewed(file: str, rows: pl.DataFrame) -> list[Problem]:
     """A problem for each row that is not reviewed."""
-    waiting = rows.filter(pl.col("status").ne_missing("reviewed"))
+    waiting = rows.filter(pl.col("status").ne_missing("reviewed")).head(MAX_PROBLEMS)
     fix = "have it reviewed, or take it out"
     return [
         Problem("unreviewed_lesion", file, f"its status is {status or 'empty'}", fix, row, case)

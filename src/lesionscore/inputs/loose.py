@@ -1,20 +1,24 @@
 """What the `quick` commands share: a package and a submission in memory, with no version."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from lesionscore.errors import Problem, Problems, refusal
-from lesionscore.formats.mask_names import masks_in, passed_over
+from lesionscore.formats.files import composed
+from lesionscore.formats.mask_names import SUFFIXES, masks_in, passed_over, structures_in, suffix_of
 from lesionscore.inputs.contents import Package, StoredFile, Submission
 from lesionscore.inputs.manifests import PackageManifest, SubmissionManifest
-from lesionscore.inputs.reading import LooseReading
+from lesionscore.inputs.reading import IGNORED_AMONG_LESIONS, LooseReading
 from lesionscore.matching import columns
 from lesionscore.rules.model import Rules
 
 UNVERSIONED = "unversioned"
+LOGS = (".log", ".txt")
+Structures = dict[str, dict[str, Path]]
 
 
 @dataclass(frozen=True)
@@ -24,15 +28,74 @@ class LooseFolders:
     references: dict[str, Path]
     predictions: dict[str, Path]
     notes: list[str]
+    # With one folder a case: the reference's files and the prediction's, by structure and case.
+    structures: tuple[Structures, Structures] | None = None
 
     @classmethod
-    def read(cls, reference: Path, prediction: Path) -> "LooseFolders":
-        """List the masks in both folders, with notes on unpaired and skipped files."""
+    def read(
+        cls, reference: Path, prediction: Path, *, with_structures: bool = False
+    ) -> "LooseFolders":
+        """Having no pair at all is a mistake, and not a score of 0."""
+        if with_structures and (ours := structures_in(reference)):
+            return cls._of_structures(ours, prediction)
         references, predictions = masks_in(reference), masks_in(prediction, required=False)
+        if not predictions:
+            inner = structures_in(prediction)
+            cause = (
+                "it has a folder for each case, and the reference has a file"
+                if inner
+                else "it holds no mask"
+            )
+            raise refusal(
+                prediction, cause, "give each reference's prediction as a file of the same name"
+            )
+        _refuse_unread(prediction, references.keys() - predictions.keys())
         notes = pairing_notes(references, predictions, prediction)
         return cls(
             references, predictions, notes + passed_over(reference) + passed_over(prediction)
         )
+
+    @classmethod
+    def _of_structures(cls, ours: Structures, prediction: Path) -> "LooseFolders":
+        theirs = structures_in(prediction)
+        if not any(files.keys() & theirs.get(name, {}).keys() for name, files in ours.items()):
+            case, path = next(iter(next(iter(ours.values())).items()))
+            cause = f"no file has the folder and name of a reference, such as {case}/{path.name}"
+            raise refusal(prediction, cause, "lay out both sides alike", code="unknown_case")
+        notes = [
+            f"no reference has {name}, so it is not scored" for name in theirs if name not in ours
+        ]
+        notes += [
+            f"{case}/{path.name} has no prediction, and counts as missed"
+            for name, files in ours.items()
+            for case, path in files.items()
+            if case not in theirs.get(name, {})
+        ]
+        return cls({}, {}, notes, (ours, theirs))
+
+    @property
+    def cases(self) -> list[str]:
+        """The reference's cases."""
+        return sorted(set(self.references).union(*(self.structures or [{}])[0].values()))
+
+    def with_structures(
+        self, package: Package, submission: Submission
+    ) -> tuple[Package, Submission]:
+        """Both sides with their structures' files."""
+        assert self.structures
+        cases = set(self.cases)
+
+        def stored(structures: Structures) -> dict[str, Any]:
+            files: dict[str, StoredFile] = {}
+            names = {}
+            for name, paths in structures.items():
+                kept = {case: path for case, path in paths.items() if case in cases}
+                own, names[name] = _files(kept, depth=3)
+                files |= own
+            return {"files": files, "structures": names}
+
+        ours, theirs = map(stored, self.structures)
+        return replace(package, **ours), replace(submission, **theirs)
 
     @property
     def paired(self) -> dict[str, Path]:
@@ -42,7 +105,19 @@ class LooseFolders:
     @property
     def unpaired(self) -> list[str]:
         """The cases that have a prediction and no reference."""
-        return sorted(self.predictions.keys() - self.references.keys())
+        predicted = set(self.predictions).union(*(self.structures or [{}])[-1].values())
+        return sorted(predicted - set(self.cases))
+
+
+def _refuse_unread(folder: Path, without_prediction: Collection[str]) -> None:
+    """A prediction in a format that is not read must not count as missing."""
+    cause, fix = "masks are not read in this format", f"save it as {', '.join(SUFFIXES)}"
+    Problems(
+        Problem("schema", loose_name(path), cause, fix, case=case)
+        for path in (sorted(folder.iterdir()) if without_prediction else ())
+        for case in {composed(name) for name in (path.name, path.stem, Path(path.stem).stem)}
+        if case in without_prediction and not suffix_of(path.name) and path.suffix not in LOGS
+    ).raise_any()
 
 
 def pairing_notes(
@@ -67,7 +142,7 @@ def pairing_notes(
 def read_cases_file(path: Path, encoding: str | None) -> pl.DataFrame:
     """The table that `--cases` names. It is read as a package's is."""
     from lesionscore.formats.cells import Cells
-    from lesionscore.formats.tables import read_table
+    from lesionscore.formats.table_files import read_table
     from lesionscore.inputs.case_table import read_package_cases, unclear_positives
 
     cells = Cells(read_table(path, ["case_id"], encoding))
@@ -125,14 +200,16 @@ def _refuse_disagreement(
     problems.raise_any()
 
 
-def loose_name(path: Path) -> str:
+def loose_name(path: Path, depth: int = 2) -> str:
     """A loose file in a message. Its folder tells the two sides apart."""
-    return f"{path.parent.name}/{path.name}"
+    return "/".join(path.parts[-depth:])
 
 
-def _files(paths: Mapping[str, Path]) -> tuple[dict[str, StoredFile], dict[str, str]]:
+def _files(
+    paths: Mapping[str, Path], depth: int = 2
+) -> tuple[dict[str, StoredFile], dict[str, str]]:
     """Loose files are never kept, so nothing needs their hashes."""
-    names = {case: loose_name(path) for case, path in paths.items()}
+    names = {case: loose_name(path, depth) for case, path in paths.items()}
     return {names[case]: StoredFile(str(path), str(path)) for case, path in paths.items()}, names
 
 
@@ -145,8 +222,16 @@ def loose_package(
 ) -> Package:
     """A package that no folder holds."""
     files, names = _files(masks or {})
+    ignore = reading.ignore if reading else None
+    if reading and reading.splitting and ignore is not None:
+        ignore = IGNORED_AMONG_LESIONS
     manifest = PackageManifest(
-        track=rules.track, rules=rules.version, labels="", guideline="", split="validation"
+        track=rules.track,
+        rules=rules.version,
+        labels="",
+        guideline="",
+        split="validation",
+        ignore_label=ignore,
     )
     flags = {"primary": pl.Boolean, "ignore": pl.Boolean}
     return Package(

@@ -10,6 +10,7 @@ import polars as pl
 from lesionscore.errors import Problem, Problems, blaming, refusal
 from lesionscore.execution import Runner, content_key
 from lesionscore.formats.mask_names import probability_files
+from lesionscore.formats.segment_names import Numbering, segment_names
 from lesionscore.inputs.case_files import case_settings
 from lesionscore.inputs.contents import Package, Submission
 from lesionscore.inputs.loose import LooseFolders, loose_name, loose_package, loose_submission
@@ -27,10 +28,11 @@ FOUND: columns.Schema = {
 }
 
 
-class FoundLesions(msgspec.Struct):
+class FoundInFile(msgspec.Struct):
     """Each lesion's label, class and confidence."""
 
     lesions: list[tuple[int, str | None, float]] = []
+    labels: list[int] = []  # those that were taken
     problems: list[Problem] = []
 
 
@@ -44,12 +46,13 @@ class FindJob:
     spacing: tuple[float, ...] | None
     reading: LooseReading
     matching: Matching
+    by_name: dict[int, int]  # the changes of label that give one segment name one label
 
     @property
     def key(self) -> str:
         return content_key("find", str(self.path), self.reading)
 
-    def run(self) -> tuple[FoundLesions, bytes]:
+    def run(self) -> tuple[FoundInFile, bytes]:
         """The only reading of the file: its lesions are kept in their compact form."""
         from lesionscore.formats.compact import pack
         from lesionscore.formats.probabilities import confidences_of
@@ -57,7 +60,9 @@ class FindJob:
         problems, name = Problems(), loose_name(self.path)
         with problems.gathering():
             with blaming(name, self.case):
-                lesions, sources = self.reading.lesions(self.path, self.spacing)
+                lesions, source, sources = self.reading.lesions(
+                    self.path, self.spacing, self.by_name
+                )
                 has_classes = self.matching.classes
                 classes = {
                     n: class_of_label(self.matching, was)
@@ -66,12 +71,13 @@ class FindJob:
                 }
             confidences = dict.fromkeys(sources, 1.0)
             if self.probabilities:
-                only = self.reading.splitting.only if self.reading.splitting else ()
                 with blaming(loose_name(self.probabilities), self.case):
-                    confidences = confidences_of(lesions, self.probabilities, only)
+                    confidences = confidences_of(
+                        lesions, self.probabilities, source, by_class=has_classes
+                    )
             rows = [(label, classes.get(label), confidences[label]) for label in sources]
-            return FoundLesions(rows), pack({name: lesions})
-        return FoundLesions(problems=list(problems)), b""
+            return FoundInFile(rows, [*map(int, source.masks)]), pack({name: lesions})
+        return FoundInFile(problems=list(problems)), b""
 
 
 def as_inputs(
@@ -90,17 +96,35 @@ def as_inputs(
     if probabilities:
         maps = probability_files(probabilities, folders.paired)
 
+    names = {
+        path: segment_names(path)
+        for path in (*folders.references.values(), *folders.paired.values())
+    }
+    numbering, taken = Numbering(names[path] for path in folders.references.values()), set[int]()
+    if matching.classes or (of_reference.splitting and of_reference.splitting.only):
+        with blaming("the prediction"):
+            numbering.add_predictions([names[path] for path in folders.paired.values()])
+
     def lesions_in(
         paths: Mapping[str, Path], reading: LooseReading, confidences: Mapping[str, Path]
     ) -> tuple[pl.DataFrame, dict[str, str]]:
         jobs = [
-            FindJob(case, path, confidences.get(case), spacings[case], reading, matching)
+            FindJob(
+                case,
+                path,
+                confidences.get(case),
+                spacings[case],
+                reading,
+                matching,
+                numbering.changes(names[path]),
+            )
             for case, path in paths.items()
         ]
         keys, rows = [job.key for job in jobs], []
-        found = runner.cached(FindJob.run, FoundLesions, keys, jobs.__getitem__, "Finding lesions")
+        found = runner.cached(FindJob.run, FoundInFile, keys, jobs.__getitem__, "Finding lesions")
         for case, own in zip(paths, found, strict=True):
             problems.extend(own.problems)
+            taken.update(own.labels)
             rows += [(case, *lesion) for lesion in own.lesions]
         table = pl.DataFrame(rows, FOUND, orient="row").with_columns(
             row=pl.int_range(pl.len()),
@@ -112,9 +136,13 @@ def as_inputs(
     lesions, decoded_references = lesions_in(folders.references, of_reference, {})
     marks, decoded_predictions = lesions_in(folders.paired, of_prediction, maps)
     problems.raise_any()
-    if lesions.is_empty() and of_reference.splitting and of_reference.splitting.only:
-        labels = " or ".join(map(str, of_reference.splitting.only))
-        raise refusal("the reference", f"no mask has the label {labels}", "correct --only")
+    only = set(of_reference.splitting.only if of_reference.splitting else ())
+    if absent := sorted(only - taken - {0}):
+        cause = f"no mask has the label {' or '.join(map(str, absent))}"
+        raise refusal("the options", cause, "correct --only")
+    if marks.is_empty() and of_prediction.threshold is not None:
+        cause = f"no predicted voxel of any case reaches {of_prediction.threshold:g}"
+        raise refusal("the options", cause, "give a threshold within the maps' values")
 
     lesions = lesions.drop("confidence").with_columns(primary=False, ignore=False)
     package = loose_package(rules, cases.drop("grid"), lesions, folders.references, of_reference)

@@ -8,7 +8,7 @@ import polars as pl
 from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.execution import Runner
 from lesionscore.formats.cells import Cells
-from lesionscore.formats.tables import read_table
+from lesionscore.formats.table_files import read_table
 from lesionscore.geometry.boxes import POINT
 from lesionscore.inputs.admission import admit
 from lesionscore.inputs.contents import Package, Submission

@@ -16,7 +16,10 @@ from lesionscore.rules.names import BUILT_IN, FIRST_TASK_NUMBER, TRACK_NAME, VER
 from lesionscore.rules.task import Units
 
 PACKAGE_FILE, SUBMISSION_FILE = "package.yaml", "submission.yaml"
-FORMAT = 1
+# Format 2 adds `ignore_label`, `label_names` and the masks track's structures. A folder without
+# them stays at format 1, which earlier releases read.
+FORMAT = 2
+
 
 NAME = re.compile(
     rf"t(?P<number>\d+)-(?P<track>{TRACK_NAME})_rules-(?P<rules>{VERSION})"
@@ -37,7 +40,9 @@ class PackageManifest(msgspec.Struct, frozen=True, kw_only=True):
     units: Units | None = None  # by default, the track's
     encoding: str | None = None
     synthetic: bool = False
-    format: int = FORMAT
+    ignore_label: Annotated[int, msgspec.Meta(gt=0)] | None = None
+    label_names: dict[int, str] = {}
+    format: int = 1
 
 
 class SubmissionManifest(msgspec.Struct, frozen=True, kw_only=True):
@@ -51,7 +56,8 @@ class SubmissionManifest(msgspec.Struct, frozen=True, kw_only=True):
     trained_at: str | None = None
     units: Units | None = None  # by default, the track's
     encoding: str | None = None
-    format: int = FORMAT
+    label_names: dict[int, str] = {}
+    format: int = 1
 
 
 Manifest = TypeVar("Manifest", PackageManifest, SubmissionManifest)

@@ -85,7 +85,8 @@ def with_measured_masks(
             fix = f"add masks/{case}.nii.gz"
             problems.append(Problem("schema", "masks", "the case has no label map", fix, case=case))
     cases = package.cases.filter(pl.col("case_id").is_in(list(index.cases - set(skipped))))
-    jobs = [InspectJob(track, index.of(case), setting) for case, setting in case_settings(cases)]
+    settings = case_settings(cases, ignore_label=package.manifest.ignore_label)
+    jobs = [InspectJob(track, index.of(case), setting) for case, setting in settings]
     keys = [job.key for job in jobs]
 
     def job_at(at: int) -> InspectJob:

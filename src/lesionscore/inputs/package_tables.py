@@ -74,7 +74,7 @@ def with_tables(
         lesions=lesions,
         subtasks=tables,
         masks=folder.masks("masks", set(lesions["mask"])) if has_label_maps else {},
-        structures=folder.structures(track.structures),
+        structures=folder.structures(track),
         notes=notes,
     )
     problems += unknown_in_table(cases_file, cases, known, "duplicate_of")

@@ -11,6 +11,7 @@ from pandera.errors import SchemaErrorReason, SchemaErrors
 
 from lesionscore.errors import Problem, Problems
 from lesionscore.formats.cells import Cells
+from lesionscore.formats.tables import MAX_PROBLEMS
 from lesionscore.matching.columns import ATTRIBUTE, attribute_columns
 from lesionscore.rules.model import Attribute
 
@@ -122,7 +123,13 @@ def validate(
             bad = ~error.check_output.lazy().collect()["check_output"]
             column = (error.schema.name or getattr(error.check, "name", "")).removeprefix(ATTRIBUTE)
             if error.reason_code == SchemaErrorReason.DUPLICATES:
-                for row, *ids in rows.filter(bad).drop_nulls(key).select("row", *key).iter_rows():
+                for row, *ids in (
+                    rows.select("row", *key)
+                    .filter(bad)
+                    .drop_nulls(key)
+                    .head(MAX_PROBLEMS)
+                    .iter_rows()
+                ):
                     fatal.append(
                         Problem(
                             "schema",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lesionscore.errors import Problem
 from lesionscore.formats.files import composed, file_hashes, listing, write_atomically
-from lesionscore.inputs.manifests import FORMAT, PackageManifest
+from lesionscore.inputs.manifests import PackageManifest
 from lesionscore.rules.model import Rules
 from lesionscore.rules.wording import checklist_lines
 
@@ -25,7 +25,7 @@ def write_seal(folder: Path, manifest: PackageManifest, rules: Rules) -> None:
         "",
         *(["**Synthetic data. No patient is behind it.**", ""] if manifest.synthetic else []),
         f"Labels {manifest.labels}, guideline {manifest.guideline}, "
-        f"{manifest.split} split, package format {FORMAT}.",
+        f"{manifest.split} split, package format {manifest.format}.",
         "",
         *checklist_lines(rules),
         "",
@@ -63,7 +63,10 @@ def seal_problems(
                 "rule_mismatch", CHECKLIST, cause, "run `lesionscore seal` under the right rules"
             )
         elif not any(rules.sha256 in line for line in lines):
-            cause = f"the rule file {rules.version} has changed since the package was sealed"
+            cause = (
+                f"the rule file {rules.version} has changed since the package was sealed, "
+                "or is another site's of that name"
+            )
             yield Problem(
                 "rule_mismatch",
                 CHECKLIST,

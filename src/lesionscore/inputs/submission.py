@@ -4,9 +4,10 @@ A bad value makes its case invalid, and a bad table rejects the whole (GEN-7).
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
@@ -15,11 +16,12 @@ from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.formats.cells import Cells
 from lesionscore.formats.files import file_hashes, listing
 from lesionscore.formats.mask_names import suffix_of
-from lesionscore.formats.tables import table_of_records
+from lesionscore.formats.tables import MAX_PROBLEMS, Table, table_of_records
 from lesionscore.inputs import competition
 from lesionscore.inputs.case_table import read_delivered_cases, read_duplicate_pairs
 from lesionscore.inputs.contents import Submission, file_table
 from lesionscore.inputs.folders import NO_FILES, Folder, unused_columns
+from lesionscore.inputs.large_tables import TypedParts, whole
 from lesionscore.inputs.lesion_geometry import fitted_to_table
 from lesionscore.inputs.lesion_table import read_lesions
 from lesionscore.inputs.manifests import (
@@ -72,24 +74,36 @@ class _Tables:
         names_layout_file = (problem.file.lower().endswith(LAYOUT_FILE) for problem in self.voiding)
         self.is_layout = bool(self.layout.cases) or any(names_layout_file)
 
-    def _cells(self, stem: str) -> Cells:
+    def _parts(self, stem: str) -> Iterator[Table]:
         if self.is_layout and stem in ("lesions", "cases"):
-            return Cells(table_of_records(LAYOUT_FILE, getattr(self.layout, stem)))
+            return iter([table_of_records(LAYOUT_FILE, getattr(self.layout, stem))])
         if stem == "duplicate_pairs" and competition.PAIRS_FILE in self._folder.files:
-            return Cells(competition.read_pairs(self._folder.files[competition.PAIRS_FILE]))
-        if stem == "lesions" and not self._track.has_lesions:
-            return NO_FILES.cells(stem)
-        return self._folder.cells(stem, required=stem == "lesions")
+            return iter([competition.read_pairs(self._folder.files[competition.PAIRS_FILE])])
+        if stem != "lesions":
+            return iter([whole(self._folder.parts(stem))])
+        if not self._track.has_lesions:
+            return NO_FILES.parts(stem)
+        return self._folder.parts(stem, required=True)
 
     def read(self, stem: str, reader: Reader) -> pl.DataFrame:
         """One table. If it cannot be used, `problems` says why, and it has no columns."""
         with self.problems.gathering():
-            cells = self._cells(stem)
-            rows, fatal = reader(cells)
-            self.problems += fatal
-            self.voiding += map(self._in_its_own_file, cells.problems)
+            parts = self._parts(stem)
+            first = next(parts)
+            typed, fatal = TypedParts(first.name), Problems()
+            for cells in map(Cells, chain([first], parts)):
+                rows, of_part = reader(cells)
+                typed.add(rows)
+                fatal += of_part
+                self.voiding += map(self._in_its_own_file, cells.problems)
+                if len(self.voiding) + len(fatal) > MAX_PROBLEMS:
+                    example = (fatal or self.voiding)[0].cause
+                    cause = f"it has over {MAX_PROBLEMS:,} faults, such as: {example}"
+                    self.voiding.clear()
+                    raise refusal(first.name, cause, "correct how it is written")
+            self.problems += fatal or typed.repeated_ids()
             self.notes += unused_columns(cells)
-            return rows.with_columns(file=pl.lit(cells.table.name, pl.Categorical))
+            return typed.rows().with_columns(file=pl.lit(first.name, pl.Categorical))
         return pl.DataFrame()
 
     def _in_its_own_file(self, problem: Problem) -> Problem:
@@ -118,7 +132,7 @@ def read_submission(root: Path, manifest: SubmissionManifest, track: Track) -> S
     with tables.problems.gathering():
         own_masks = set(lesions["mask"].drop_nulls()) if lesions.width else set()
         masks = folder.masks("masks", own_masks) if has_label_maps else {}
-        structures = folder.structures(track.structures)
+        structures = folder.structures(track)
     if tables.problems:
         Problems([*tables.problems, *tables.voiding]).raise_any()
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import polars as pl
 
 from lesionscore.errors import Problem
+from lesionscore.formats.tables import MAX_PROBLEMS
 
 
 def loosely(case: str) -> str:
@@ -22,11 +23,11 @@ def unknown_cases(
     """A problem for each (case, row). It names the case that a spreadsheet may have changed."""
     alike, problems = {loosely(case): case for case in known}, []
     for case, row in rows:
-        fix = "correct the id, or add the case to the package"
+        fix = "correct the id, or add the case to the cases table"
         if meant := alike.get(loosely(case)):
             fix = f"ids are text; write {meant!r} if that is meant"
         problems.append(
-            Problem("unknown_case", file, "the package has no such case", fix, row, case)
+            Problem("unknown_case", file, "the reference has no such case", fix, row, case)
         )
     return problems
 
@@ -36,7 +37,7 @@ def unknown_in_table(
 ) -> list[Problem]:
     """A problem for the first row of each unknown case."""
     rows = table.filter(~pl.col(column).is_in(known.implode()))
-    rows = rows.unique(column, keep="first", maintain_order=True)
+    rows = rows.unique(column, keep="first", maintain_order=True).head(MAX_PROBLEMS)
     return unknown_cases(file, rows.select(column, "row").iter_rows(), known) if len(rows) else []
 
 

@@ -100,7 +100,7 @@ def _task_faults(rules: Rules) -> Iterator[Fault]:
 
 def _attribute_faults(rules: Rules, name: str, attribute: Attribute) -> Iterator[Fault]:
     if not re.fullmatch("[a-z][a-z0-9_]*", name):
-        yield f"`{name}` cannot be a column", "use lower-case letters, digits and _"
+        yield f"`{name}` cannot be a column", "use a to z, digits and _"
     if name in RESERVED:
         yield (
             f"`{name}` already has a meaning in a lesions table",

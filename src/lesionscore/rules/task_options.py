@@ -68,7 +68,8 @@ class TaskOptions:
         {'tumour': 1, 'cyst': 5, '7': 7}
         """
         labels = {}
-        for place, text in enumerate(() if isinstance(self.classes, bool) else self.classes, 1):
+        listed = self.classes.split(",") if isinstance(self.classes, str) else self.classes
+        for place, text in enumerate(() if isinstance(listed, bool) else listed, 1):
             name, _, label = (part.strip() for part in str(text).partition("="))
             if not name or name in labels or (label and not label.isdecimal()):
                 raise WrongUsage(f"{text!r} is not a new class. Write them like tumour,cyst=3.")

@@ -1,0 +1,64 @@
+"""CSV and its kin: text with commas, semicolons or tabs between its cells."""
+
+import csv
+import io
+from collections.abc import Collection, Iterator
+from itertools import chain
+from typing import TextIO
+
+from lesionscore.errors import refusal
+from lesionscore.formats.footers import is_footer
+from lesionscore.formats.tables import TITLE_ROWS, Row, Table, frames_of, is_header, no_header
+
+HEADER_SEARCH_CHARACTERS = 2**16
+MAX_LINE_CHARACTERS = 2**23
+
+
+def read_delimited(name: str, file: TextIO, keys: Collection[str]) -> Iterator[Table]:
+    """The table in pieces."""
+    start = file.read(HEADER_SEARCH_CHARACTERS).removeprefix("\ufeff")
+    if "\0" in start:
+        raise refusal(name, "it holds NUL bytes: UTF-16 or binary data", "save it as CSV UTF-8")
+    first_lines = start.splitlines()[:TITLE_ROWS]
+    # Of the three separators, the one that splits the header into the most columns.
+    splits = [
+        (next(csv.reader([line], delimiter=delimiter), []), delimiter)
+        for line in first_lines
+        for delimiter in ",;\t"
+    ]
+    headers = [(cells, delimiter) for cells, delimiter in splits if is_header(cells, keys)]
+    if not headers:
+        raise no_header(name, keys)
+    header, separator = max(headers, key=lambda candidate: len(candidate[0]))
+    last_line = ""
+
+    def lines() -> Iterator[str]:
+        nonlocal last_line
+        rest = iter(lambda: file.readline(MAX_LINE_CHARACTERS), "")
+        for last_line in chain(io.StringIO(start + file.readline(MAX_LINE_CHARACTERS)), rest):
+            if len(last_line) >= MAX_LINE_CHARACTERS:
+                cause = f"a line has over {MAX_LINE_CHARACTERS:,} characters"
+                raise refusal(name, cause, "check the file, or give long outlines as masks")
+            yield last_line
+
+    # The default is too small for a polygon. It is one setting for the whole process.
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True)
+
+    def rows() -> Iterator[Row]:
+        cells: list[str] = []
+        try:
+            for cells in reader:
+                yield reader.line_num, cells
+        except csv.Error as error:
+            raise refusal(
+                name, f"it cannot be split ({error})", "check its quotes", row=reader.line_num
+            ) from None
+        is_short = any(cells) and any(header[len(cells) :]) and not is_footer(cells)
+        if is_short and not last_line.endswith("\n"):
+            raise refusal(
+                name, "it ends in the middle of a row", "copy the whole file", row=reader.line_num
+            )
+
+    for frame in frames_of(name, rows(), keys):
+        yield Table(name, frame, commas_are_decimal=separator == ";")

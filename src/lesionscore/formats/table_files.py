@@ -1,0 +1,65 @@
+"""Reading a CSV, TSV, Excel, Parquet or JSON table: whole, or in parts."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from lesionscore.errors import refusal
+from lesionscore.formats.delimited import read_delimited
+from lesionscore.formats.documents import read_json
+from lesionscore.formats.files import open_text
+from lesionscore.formats.parquet import read_parquet
+from lesionscore.formats.tables import MAX_TABLE_BYTES, Table, table_of_records
+from lesionscore.formats.workbooks import read_workbook
+
+PART_BYTES = 2**25
+VALUE_BYTES = 16  # what polars takes for a value, beside any long text
+
+
+def read_table(path: Path, keys: Collection[str], encoding: str | None = None) -> Table:
+    """In text files and workbooks, the header is the first row with one of the names `keys`."""
+    return joined(list(_pieces(path, keys, encoding)))
+
+
+def read_parts(path: Path, keys: Collection[str], encoding: str | None = None) -> Iterator[Table]:
+    """As `read_table`, in parts that take little memory. Most tables are one part."""
+    pieces, size, is_first = list[Table](), 0, True
+    for piece in _pieces(path, keys, encoding):
+        pieces.append(piece)
+        size += memory_of(piece.frame)
+        if size > PART_BYTES:
+            yield joined(pieces)
+            pieces, size, is_first = [], 0, False
+    if is_first or size:
+        yield joined(pieces)
+
+
+def memory_of(frame: pl.DataFrame) -> int:
+    """About how many bytes a frame takes."""
+    texts = sum(kind == pl.String for kind in frame.dtypes)
+    return int(frame.estimated_size()) + len(frame) * texts * VALUE_BYTES
+
+
+def joined(parts: list[Table]) -> Table:
+    """One table of its parts."""
+    frame = pl.concat([part.frame for part in parts], rechunk=True)
+    return replace(parts[0], frame=frame)
+
+
+def _pieces(path: Path, keys: Collection[str], encoding: str | None) -> Iterator[Table]:
+    suffix = path.suffix.lower()
+    if suffix == ".json":
+        yield table_of_records(path.name, read_json(path, as_typed=True))
+    elif suffix == ".parquet":
+        yield from read_parquet(path)
+    elif suffix == ".xlsx":
+        yield from read_workbook(path, keys)
+    elif suffix in (".xls", ".et", ".ods", ".numbers"):
+        raise refusal(
+            path.name, f"{suffix} workbooks are not read", "save it as .xlsx or CSV UTF-8"
+        )
+    else:
+        with open_text(path, MAX_TABLE_BYTES, encoding) as file:
+            yield from read_delimited(path.name, file, keys)
