@@ -35,3 +35,18 @@ cases:
   - name: an unreviewed case
     package: {cases: [{case_id: a, status: annotated}], maps: {masks/a: *two_labels}}
     rejected: [unreviewed_lesion]
+  - name: unannotated voxels are scored on neither side, and their edge is no boundary
+    clauses: [MET-18]
+    package:
+      format: 2
+      ignore_label: 9
+      cases: *one
+      maps: {masks/a: {1: [[3, 9, 3, 9, 3, 6]], 9: [[0, 40, 0, 36, 6, 30]]}}
+    submission: {maps: {masks/a: {1: [[3, 9, 3, 9, 3, 12]]}}}
+    expect: {label_1_dice: 1, label_1_hd_mm: 0}
+    absent: [label_9_dice]
+  - name: a label that only the prediction has stays out of the headline
+    clauses: [MET-19]
+    package: {cases: *one, maps: {masks/a: *two_labels}}
+    submission: {maps: {masks/a: {2: [[10, 14, 10, 14, 10, 12]], 7: [[0, 1, 0, 1, 0, 1]]}}}
+    expect: {mean_dice: 0.5, label_7_dice: 0}

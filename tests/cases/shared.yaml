@@ -67,20 +67,20 @@ cases:
       - {case_id: c, x: 0, y: 0, z: 0, density: {PartSolid: 0.5, Solid: 0.5}, signs: {HaloSign: 1}}
     expect: {density_auc: 0.75, density_accuracy: 0.6666667, signs_f1: 0.5555556}
   - name: one patient's scans are drawn together
-    # Every resample holds that one patient's hit and miss, so the interval has no width.
+    # Every resample is that one patient. The unseen one gives Beta(2, 6), mirrored above.
     clauses: [MET-11]
     bootstrap: 100
     package: {cases: [{case_id: a, patient_id: p}, {case_id: b, patient_id: p}]}
     reference: &two [{case_id: a, x: 0, y: 0, z: 0, diameter_mm: 4}, {case_id: b, x: 0, y: 0, z: 0, diameter_mm: 10}]
     predictions: [{x: 0, y: 0, z: 0}]
-    expect: {metrics/sensitivity/ci_low: 0.5, metrics/sensitivity/ci_high: 0.5, metrics/sensitivity/undefined_resamples: 0}
+    expect: {metrics/sensitivity/ci_low: 0.0366926, metrics/sensitivity/ci_high: 0.9633074, metrics/sensitivity/undefined_resamples: 0}
   - name: strata by size and by centre
     clauses: [MET-12]
     package: {cases: [{case_id: a, Centre: 南宁}, {case_id: b, Centre: 柳州}]}
     reference: *two
     predictions: [{x: 0, y: 0, z: 0}, {case_id: b, x: 0, y: 0, z: 0}, {case_id: b, x: 50, y: 0, z: 0}]
     expect:
-      strata/size/under 6 mm/metrics/ppv/value: 0.5
+      strata/size/under 6 mm/metrics/fp_per_case/value: 0.5
       strata/size/10 to 30 mm/metrics/sensitivity/n: 1
       strata/centre/南宁/metrics/ppv/value: 1
       strata/centre/柳州/metrics/fp_per_case/value: 1

@@ -80,7 +80,7 @@ def test_a_total_miss_stays_in_the_mean_and_strays_are_named(folders, tmp_path):
     scores = read_json(tmp_path / "out" / "scores.json")
     assert [
         scores["metrics"]["label_1_dice"][key] for key in ("value", "n", "ci_low", "ci_high")
-    ] == [0.5, 2, 0, 1]
+    ] == [0.5, 2, None, None]
     assert scores["metrics"]["label_all_hd95_mm"]["value"] == 25
     assert scores["counts"]["missing_cases"] == 1 and not scores["provenance"]["versioned"]
     assert "stray.nii.gz has no reference" in said
@@ -126,12 +126,6 @@ def test_a_common_spacing_and_the_flag_without_one(folders):
         ("1x1x2", "resampled", 1),
     ]
     assert "mixed_spacings" not in common.scores["flags"]
-
-
-def test_foreground_beyond_the_reference_is_flagged(folders):
-    write_image(folders[0] / "a.nii.gz", block()[:2], SPACING)
-    write_image(folders[1] / "a.nii.gz", block(), SPACING)
-    assert "clipped" in scored(folders).scores["flags"]
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from lesionscore.api.places import Place, optional_path
+from lesionscore.errors import WrongUsage
 from lesionscore.execution import Runner
 from lesionscore.metrics.bootstrap import RESAMPLES
 from lesionscore.scoring.result import Result
+
+
+def _steps(spacing: Sequence[float]) -> tuple[float, ...]:
+    if isinstance(spacing, str):
+        raise WrongUsage(f"Give a spacing as numbers, such as (0.5, 0.5), and not as {spacing!r}.")
+    return tuple(map(float, spacing))
 
 
 def quick_masks(
@@ -20,6 +27,7 @@ def quick_masks(
     labels: Sequence[int] = (),
     groups: Mapping[str, Sequence[int]] | None = None,
     threshold: float | None = None,
+    ignore: int | None = None,
     tolerance: float = 1.0,
     spacing: Sequence[float] = (),
     common_spacing: Sequence[float] = (),
@@ -40,9 +48,10 @@ def quick_masks(
         labels=list(labels),
         groups=groups or {},
         threshold=threshold,
+        ignore=ignore,
         tolerance=tolerance,
-        spacing=tuple(map(float, spacing)),
-        common_spacing=tuple(map(float, common_spacing)),
+        spacing=_steps(spacing),
+        common_spacing=_steps(common_spacing),
         colours=colours,
         cases=optional_path(cases),
         encoding=encoding,
@@ -69,6 +78,7 @@ def quick_lesions(
     classes: bool | Sequence[str] = False,
     threshold: float | None = None,
     only: Sequence[int] = (),
+    ignore: int | None = None,
     probabilities: Place | None = None,
     spacing: Sequence[float] = (),
     colours: Mapping[tuple[int, int, int], int] | None = None,
@@ -102,8 +112,9 @@ def quick_lesions(
         encoding=encoding,
         threshold=threshold,
         only=list(only),
+        ignore=ignore,
         probabilities=Path(probabilities).absolute() if probabilities else None,
-        spacing=tuple(map(float, spacing)),
+        spacing=_steps(spacing),
         colours=colours,
     )
     with Runner(workers, scheduler) as runner:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, get_args
 
 from lesionscore.api.places import Place, checkout_near, optional_path, rulebook_near
 from lesionscore.errors import WrongUsage
@@ -63,7 +63,10 @@ def write_report(
     from lesionscore.report.context import Context
     from lesionscore.report.page import Report
 
+    if lang not in get_args(Language):
+        raise WrongUsage(f"There is no report in {lang!r}. Choose en or zh.")
     context = Context()
+
     if checkout:
         from lesionscore.repository.records.reports import context_of
 

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 PANEL = "Explain"
 RESULT_HELP = "A result's folder or, in a repository, the end of its path, such as team/model."
-FEW_PATIENTS = 30
 
 app = options.new_app()
 
@@ -74,7 +73,7 @@ def compare(
         list[str] | None, Option(help="A metric, or `all`; by default the headline one. Repeat it.")
     ] = None,
     bootstrap: Annotated[
-        int, Option(min=200, max=100_000, help="The least number of resamples.")
+        int, Option(min=200, max=100_000, help="Resamples for the intervals.")
     ] = 1000,
     as_json: options.AsJson = False,
 ) -> None:
@@ -86,7 +85,7 @@ def compare(
         print_json(found)
         return
     print(
-        f"{found.package}: {found.patients} patients, {found.resamples} paired resamples, "
+        f"{found.package or 'Unversioned'}: p-values from swaps within patients, "
         f"Holm's correction over {len(found.comparisons)} comparisons\n"
     )
     rows = (
@@ -95,12 +94,16 @@ def compare(
             f"{row.first} − {row.second}",
             number(row.difference, signed=True),
             interval_text(row),
+            row.patients,
             f"{row.p_adjusted:.3f}",
             row.verdict,
         )
         for row in found.comparisons
     )
-    print_table(("metric", "models", "difference", "95% interval", "adjusted p", "verdict"), rows)
+    print_table(
+        ("metric", "models", "difference", "95% interval", "patients", "adjusted p", "verdict"),
+        rows,
+    )
     print()
     ranks = (
         (row.rank, row.model, number(row.value), f"{row.keeps_rank:.0%}", f"{row.comes_first:.0%}")
@@ -108,8 +111,6 @@ def compare(
     )
     print_table(("rank", "model", found.ranked_by, "keeps its rank", "comes first"), ranks)
     print(f"The whole ranking holds in {found.same_ranking:.0%} of the resamples.")
-    if found.patients < FEW_PATIENTS:
-        print("With under 30 patients, a verdict of better is wrong more often than 1 time in 20.")
 
 
 @app.command(rich_help_panel=PANEL)

@@ -32,6 +32,11 @@ class Units(StrEnum):
     px = "px"
 
 
+StatedUnits = Annotated[
+    Units | None, Option(help="The unit of the coordinates; by default, the track's.")
+]
+
+
 class By(StrEnum):
     """What one lesion is in a label map: a connected component, or a label."""
 
@@ -128,10 +133,12 @@ def importer(
                     f"The {target.track.name} track does not take this source's geometry. "
                     "Choose another --track."
                 )
+            if arguments.get("units") is Units.mm and target.track.units == "px":
+                raise WrongUsage("This task is in pixels, and mm cannot be turned into those.")
             unread = passed_over(arguments.get("source") or arguments["folder"])
             with (
                 Runner(common.workers) as runner,
-                drafting(target, runner, str(arguments.get("units", units))) as draft,
+                drafting(target, runner, str(arguments.get("units") or units)) as draft,
             ):
                 fill(draft, runner, **arguments)
             print(f"Wrote {draft.result}")
@@ -167,6 +174,7 @@ def masks(
         By | None, Option(help="What one lesion is; by default, as the task says, or a component.")
     ] = None,
     only: options.OnlyLabels = None,
+    ignore: options.IgnoreLabel = None,
     probabilities: options.Probabilities = None,
     threshold: Threshold = None,
     colour: options.Colours = None,
@@ -182,7 +190,7 @@ def masks(
     )
     if by:
         splitting = replace(splitting, by_label=by is By.label)
-    import_label_maps(draft, folder, MapOptions(reading, splitting, probabilities), runner)
+    import_label_maps(draft, folder, MapOptions(reading, splitting, probabilities, ignore), runner)
 
 
 @importer("luna16", track="lung", needs=("point",))
@@ -261,7 +269,7 @@ def monai(
     ras: Annotated[
         bool, Option("--ras", help="The world coordinates are RAS, and not LPS.")
     ] = False,
-    units: Annotated[Units, Option(help="The unit of the coordinates.")] = Units.mm,
+    units: StatedUnits = None,
 ) -> None:
     """2-D or 3-D boxes, as MONAI's detection code writes them."""
     from lesionscore.importers.monai import import_monai
@@ -284,7 +292,7 @@ def table(
     cases: Annotated[
         Path | None, Option(help="A table of every case, lesion-free ones too.")
     ] = None,
-    units: Annotated[Units, Option(help="The unit of the coordinates.")] = Units.mm,
+    units: StatedUnits = None,
     encoding: options.Encoding = None,
 ) -> None:
     """Any spreadsheet with one row a lesion."""

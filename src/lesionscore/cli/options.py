@@ -80,6 +80,10 @@ Colours = Annotated[
 OnlyLabels = Annotated[
     str | None, typer.Option("--only", metavar="2,3", help="Take only these labels.")
 ]
+IgnoreLabel = Annotated[
+    int | None,
+    typer.Option(min=1, help="The reference's value for unannotated voxels, which are not scored."),
+]
 Probabilities = Annotated[
     Path | None,
     typer.Option(help="A folder of probability maps or nnU-Net .npz files, for confidences."),
@@ -125,7 +129,7 @@ def assignments(texts: list[str] | None, example: str) -> dict[str, str]:
 
 def labels_of(text: str) -> list[int]:
     """The labels in a text such as `2+3` or `2,3`."""
-    if not re.fullmatch(r"[1-9][0-9]{0,8}([+,][1-9][0-9]{0,8})*", text):
+    if not re.fullmatch(r"[0-9]{1,9}([+,][0-9]{1,9})*", text):
         raise typer.BadParameter(f"{text!r} is not a list of labels. Write it like 2+3.")
     return [int(part) for part in re.split("[+,]", text)]
 

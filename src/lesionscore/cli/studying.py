@@ -84,7 +84,7 @@ def fragile(
 
 def _print_fragile_lesions(found: "Fragility") -> None:
     print(
-        f"{len(found.lesions)} outcomes would flip with 1 mm of centre or contour. "
+        f"{len(found.lesions)} outcomes would flip with 1 mm (or 1 pixel) of centre or contour. "
         f"The stake is the change in {found.metric}."
     )
     rows = []

@@ -119,7 +119,7 @@ def print_scores(scores: "Scores") -> None:
                 (
                     name,
                     number(figure.value),
-                    interval_text(figure) + mark,
+                    (interval_text(figure) or figure.interval_reason or "") + mark,
                     figure.n,
                     figure.reason or unit,
                 )

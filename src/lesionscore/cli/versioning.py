@@ -10,6 +10,7 @@ from lesionscore.cli import options
 from lesionscore.cli.terminal import (
     print_json,
     print_notes,
+    print_paragraph,
     print_rows,
     print_scores,
     print_table,
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from lesionscore.repository.records.reproduce import Reproduced
 
 PANEL = "Version"
+INTERVAL_OF = "the interval of "
 SCORER_SOURCES = {
     "given": "the scorer given",
     "stored": "the revision's own scorer",
@@ -206,6 +208,8 @@ def reproduce(
     for result in results:
         print(f"{printable(result.unit)}: {_verdict(result)}")
         print_notes(result.differences)
+        for line in _unverified_lines(result.unverified):
+            print_paragraph("  Unverified", line)
     scorers = (
         (result.source, result.recorded_by, result.recomputed_by)
         for result in results
@@ -221,10 +225,31 @@ def reproduce(
     if not reproduction.holds:
         failed = sum(bool(result.differences) for result in results)
         raise Failure(f"{failed} of the {len(results)} scores of {commit} were not reproduced.")
-    print(f"All {len(results)} scores of {commit} were reproduced.")
+    if any(result.unverified for result in results):
+        print(
+            f"All {len(results)} scores of {commit} were reproduced, but for the unverified "
+            "figures. Their definition has changed since. To verify them, give --scorer the "
+            "release that recorded them."
+        )
+    else:
+        print(f"All {len(results)} scores of {commit} were reproduced.")
+
+
+def _unverified_lines(names: list[str]) -> list[str]:
+    """Each figure by its name. The intervals are many, so those of the strata are counted."""
+    intervals = [name.removeprefix(INTERVAL_OF) for name in names if name.startswith(INTERVAL_OF)]
+    overall = [name.removeprefix("metrics.") for name in intervals if name.startswith("metrics.")]
+    lines = [", ".join(name for name in names if not name.startswith(INTERVAL_OF))]
+    if intervals:
+        in_strata = f"{len(intervals) - len(overall)} figures of the strata"
+        lines.append(f"the intervals of {', '.join([*overall, in_strata])}")
+    return list(filter(None, lines))
 
 
 def _verdict(result: "Reproduced") -> str:
     if result.differences:
         return "NOT reproduced"
+    if result.unverified:
+        return "every figure that can be verified is the same"
+
     return "the same, byte for byte" if result.same_bytes else "every count and metric is the same"

@@ -37,6 +37,7 @@ SHAPE: Schema = {
     "dimensions": pl.Int64,
     "at_edge": pl.Boolean,
     "outline": pl.String,
+    "is_ignored": pl.Boolean,  # a predicted mask that lies wholly on ignored voxels (MET-18)
 }
 LIMITS: Schema = dict.fromkeys(("iou_limit", "dice_limit", "distance_limit"), pl.Float64)
 # A reference lesion and a prediction of one case, by their `index`.
@@ -92,7 +93,7 @@ GAIN: Schema = {
 GRID_NOTES: Schema = {
     **dict.fromkeys(("spacing", "prediction_spacing", "scored_spacing"), pl.String),
     **dict.fromkeys(("unit", "action"), pl.String),
-    "clipped": pl.Boolean,
+    "beyond_grid": pl.Boolean,
 }
 # A case, as the package gives it.
 REFERENCE_CASE: Schema = {
@@ -113,6 +114,7 @@ CASE: Schema = {
     "real": pl.Boolean,
     **dict.fromkeys(("original", "delivery", "problem"), pl.String),
     "unlisted_labels": pl.Int64,
+    "threshold": pl.Float64,  # only where models with different ones are stacked
 }
 # One label or structure of one case. Each mask metric adds a column of its name.
 REGION: Schema = {"case": pl.Int64, "label": pl.String, "empty": pl.String, "size": pl.Float64}

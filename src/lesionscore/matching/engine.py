@@ -22,7 +22,11 @@ def with_limits(rule: MatchingRule, reference: pl.DataFrame) -> pl.DataFrame:
 def match_scene(rule: MatchingRule, scene: Scene, threshold: float | None) -> Matched:
     """Give every row its outcome. The curves ignore the `threshold` (GEN-10)."""
     reference = with_limits(rule, scene.reference)
-    predictions = rule.screen(scene.predictions.with_columns(reason=pl.lit(None, pl.String)))
+    is_ignored = (
+        pl.col("is_ignored") if "is_ignored" in scene.predictions.columns else pl.lit(False)
+    )
+    screened = pl.when(is_ignored).then(pl.lit("on_ignored_voxels"))
+    predictions = rule.screen(scene.predictions.with_columns(reason=screened))
     pairs = _judged(rule, scene.pairs, reference, predictions)
     contenders = pairs.filter("active", pl.col("within_limit") | (pl.col("iou") > 0))
     active = predictions.filter(pl.col("reason").is_null())
@@ -36,7 +40,7 @@ def match_scene(rule: MatchingRule, scene: Scene, threshold: float | None) -> Ma
     if threshold is not None:
         is_below = pl.col("confidence") < threshold
         links = links_of(rule, contenders.filter(~is_below))
-        keeps_reason = ~is_below | pl.col("reason").eq_missing("suppressed")
+        keeps_reason = ~is_below | pl.col("reason").is_in(["suppressed", "on_ignored_voxels"])
         reason = pl.when(keeps_reason).then("reason").otherwise(pl.lit("below_threshold"))
         predictions = predictions.with_columns(reason=reason)
 

@@ -54,6 +54,7 @@ REASONS = {
     "marked_ignore": Reason("ignored", "GEN-13", "marked ignore in the reference"),
     "small_lesion": Reason("ignored", "TASK-6", "smaller than the task's least size"),
     "unannotated": Reason("ignored", None, "it has no pixel on an annotated frame"),
+    "on_ignored_voxels": Reason("ignored", "MET-18", "all its voxels are unannotated"),
     "too_small": Reason("dropped", "TASK-6", "it has no match, and is under the least size"),
     "no_free_detection": Reason("fn", None, "no free detection of its class is within the limit"),
     "no_free_object": Reason("fp", None, "no free object of its class is within the limit"),
@@ -155,7 +156,8 @@ class Outcomes:
         wanted = (size >= low) & (size < high)
 
         def filtered() -> Outcomes:
-            return replace(self, main=self.main.only(wanted), regions=self.regions.filter(wanted))
+            regions = self.regions.filter(wanted, pl.col("empty").ne_missing("reference"))
+            return replace(self, main=self.main.only(wanted), regions=regions)
 
         return self.once((low, high), filtered)
 

@@ -58,6 +58,12 @@ class Sample:
         return self.truth[:, 0].astype(np.int64)
 
     @property
+    def rarer_class(self) -> Ints:
+        """The cases of the lesions that are not of the commonest class."""
+        commonest = int(np.bincount(self.true_class, minlength=1).argmax())
+        return np.asarray(self.case[self.true_class != commonest])
+
+    @property
     def called_class(self) -> Ints:
         """MET-9: by the cut, or the most probable class. The first listed wins a tie."""
         if self._attribute.kind == "binary":

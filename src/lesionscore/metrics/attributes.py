@@ -46,7 +46,10 @@ def _definitions(rules: Rules, edge: Edge) -> Iterator[tuple[str, Definition]]:
         partner = "matched_hd95_mm" if attribute.measure == "dice" else None
         yield OVERLAP, Definition(name, edge.clause, partner=partner)
     for statistic in attribute.metrics:
-        definition = Definition(f"{name}_{statistic}", attribute.clause)
+        is_proportion = statistic in ("accuracy", "success")
+        definition = Definition(
+            f"{name}_{statistic}", attribute.clause, is_proportion=is_proportion
+        )
         if statistic == "kappa":
             definition = replace(definition, unit=KAPPA)
         elif statistic == "error":
@@ -62,7 +65,7 @@ def _definitions(rules: Rules, edge: Edge) -> Iterator[tuple[str, Definition]]:
     if attribute.kind == "binary":
         yield from ((each.name, each.prefixed(f"{name}_")) for each in (BRIER, ECE))
     if edge.miss == "excluded":
-        yield COVERAGE, Definition(f"{name}_coverage", "SAFE-1", family="safe")
+        yield COVERAGE, Definition(f"{name}_coverage", "SAFE-1", family="safe", is_proportion=True)
 
 
 def undelivered(rules: Rules, matched: Matched) -> list[str]:
@@ -133,4 +136,5 @@ class _AttributeScorer:
             reason,
             self._whole.allows(statistic),
             annotate=add_curve if statistic == ECE.name else None,
+            rarer_class=sample.rarer_class if statistic in ("auc", "auc_pr") else None,
         )

@@ -1,4 +1,4 @@
-"""Estimates and percentile intervals from seeded resamples of patients (MET-11)."""
+"""Estimates and intervals from seeded resamples of patients (MET-11)."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,11 +8,20 @@ import numpy as np
 
 from lesionscore.geometry.arrays import Bools, Floats, Ints
 from lesionscore.metrics.definition import NOT_TESTED, SHARE
-from lesionscore.metrics.figure import Figure, Figures
+from lesionscore.metrics.figure import Caution, Figure, Figures
+from lesionscore.metrics.intervals import (
+    LEAST_PATIENTS,
+    TOO_FEW,
+    Interval,
+    covering_interval,
+    percentile_interval,
+)
 from lesionscore.metrics.metric import Metric, Weights
 from lesionscore.progress import tracked
 
 RESAMPLES = 1000
+LEAST_RESAMPLES = 100  # fewer cannot show a metric's spread
+
 SEED = 2026
 BATCH_CELLS = 2**22
 SMALL_SAMPLE = 30
@@ -50,11 +59,11 @@ def draws(patient: Ints, resamples: int, seed: int = SEED, cells: int = 0) -> It
     generator = np.random.default_rng(seed)
     batch = max(8, BATCH_CELLS // max(len(patient), cells))
     for done in range(0, resamples, batch):
-        counts = [
-            np.bincount(generator.integers(patients, size=patients), minlength=patients)
-            for _ in range(min(batch, resamples - done))
-        ]
-        yield np.array(counts, np.float64).T[patient]
+        count = min(batch, resamples - done)
+        drawn = generator.integers(patients, size=(count, patients))
+        drawn += np.arange(count)[:, None] * patients
+        counts = np.bincount(drawn.ravel(), minlength=count * patients).reshape(count, patients)
+        yield counts.astype(np.float64).T[patient]
 
 
 def resampled(
@@ -82,10 +91,10 @@ def resampled(
 def estimate(panel: Panel, patient: Ints) -> Figures:
     """Each metric's value and n, with the reason for a null."""
     weights = panel.weights(np.ones((len(patient), 1)))
-    return {metric.name: _figure(metric, panel, weights, patient) for metric in panel.metrics}
+    return {metric.name: _figure(metric, panel, weights) for metric in panel.metrics}
 
 
-def _figure(metric: Metric, panel: Panel, weights: Weights, patient: Ints) -> Figure:
+def _figure(metric: Metric, panel: Panel, weights: Weights) -> Figure:
     definition, sample = metric.definition, panel.sample(metric)
     figure = Figure(
         value=rounded(metric(weights)[0]),
@@ -104,20 +113,39 @@ def _figure(metric: Metric, panel: Panel, weights: Weights, patient: Ints) -> Fi
         return figure
     if metric.annotate and panel.only is None:
         metric.annotate(figure)
-    if np.count_nonzero(np.bincount(patient[sample])) < SMALL_SAMPLE:
-        figure.caution.append("small_sample")
-    if definition.unit == SHARE and min(figure.value, 1 - figure.value) < NEAR_LIMIT:
-        figure.caution.append("near_limit")
     return figure
 
 
-def interval(values: Floats, level: float = 0.95) -> tuple[float | None, float | None]:
-    """The percentile interval of the values that are not NaN. Both ends are None if all are."""
-    defined = values[~np.isnan(values)]
-    if not len(defined):
-        return None, None
-    low, high = np.quantile(defined, [(1 - level) / 2, (1 + level) / 2])
-    return rounded(low), rounded(high)
+def usable_resamples(asked: int) -> int:
+    """How many resamples are drawn when so many are asked for.
+
+    >>> usable_resamples(0), usable_resamples(5), usable_resamples(1000)
+    (0, 100, 1000)
+    """
+    return max(asked, LEAST_RESAMPLES) if asked else 0
+
+
+def _interval(
+    metric: Metric, panel: Panel, patient: Ints, value: float, values: Floats
+) -> Interval:
+    items = np.bincount(patient[panel.sample(metric)])
+    if np.count_nonzero(items) < (1 if metric.definition.is_proportion else LEAST_PATIENTS):
+        return Interval(reason=TOO_FEW)
+    # Kish's effective number: a patient who holds most of the items is nearly the only one.
+    patients = float(items.sum() ** 2 / (items @ items))
+    if metric.rarer_class is not None:
+        rarer = metric.rarer_class
+        rarer = rarer if panel.only is None else rarer[panel.only[rarer]]
+        patients = min(patients, 2.0 * max(1, len(np.unique(patient[rarer]))))
+    return covering_interval(metric.definition, value, values, patients)
+
+
+def _cautions(figure: Figure, patients: Ints) -> list[Caution]:
+    cautions: list[Caution] = ["small_sample"] if len(np.unique(patients)) < SMALL_SAMPLE else []
+    value = figure.value or 0.0
+    if figure.unit == SHARE and min(value, 1 - value) < NEAR_LIMIT:
+        cautions.append("near_limit")
+    return cautions
 
 
 def add_intervals(
@@ -126,8 +154,11 @@ def add_intervals(
     patient: Ints,
     resamples: int,
     seed: int = SEED,
+    *,
+    percentiles_only: bool = False,
 ) -> None:
     """Give each defined figure its interval, and count the resamples in which it was undefined."""
+    resamples = usable_resamples(resamples)
     defined = [
         Panel(
             [metric for metric in panel.metrics if own[metric.name].value is not None], panel.only
@@ -141,7 +172,14 @@ def add_intervals(
     ):
         for metric, values in zip(panel.metrics, table, strict=True):
             figure = own[metric.name]
-            figure.ci_low, figure.ci_high = interval(values)
+            if percentiles_only:
+                interval = percentile_interval(values)
+                figure.caution = _cautions(figure, patient[panel.sample(metric)])
+            else:
+                interval = _interval(metric, panel, patient, figure.value or 0.0, values)
+            if interval.low is not None and interval.high is not None:
+                figure.ci_low, figure.ci_high = rounded(interval.low), rounded(interval.high)
+            figure.method, figure.interval_reason = interval.method, interval.reason
             figure.undefined_resamples = int(np.isnan(values).sum())
 
 

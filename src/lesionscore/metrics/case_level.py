@@ -15,10 +15,12 @@ from lesionscore.metrics.summaries import mean
 
 PROBABILITY_CUT = 0.5
 CASE_AUC = Definition("case_auc", "MET-20")
-CASE_SENSITIVITY = Definition("case_sensitivity", "MET-20", partner="case_specificity")
-CASE_SPECIFICITY = Definition("case_specificity", "MET-20")
-CASE_PPV = Definition("case_ppv", "MET-20", partner="case_npv")
-CASE_NPV = Definition("case_npv", "MET-20")
+CASE_SENSITIVITY = Definition(
+    "case_sensitivity", "MET-20", partner="case_specificity", is_proportion=True
+)
+CASE_SPECIFICITY = Definition("case_specificity", "MET-20", is_proportion=True)
+CASE_PPV = Definition("case_ppv", "MET-20", partner="case_npv", is_proportion=True)
+CASE_NPV = Definition("case_npv", "MET-20", is_proportion=True)
 CASE_LEVEL = (
     *(CASE_AUC, CASE_SENSITIVITY, CASE_SPECIFICITY, CASE_PPV, CASE_NPV),
     *(BRIER.prefixed("case_"), ECE.prefixed("case_")),
@@ -52,7 +54,11 @@ class CaseCalls:
             return (weights.total(positives) > 0) & (weights.total(negatives) > 0)
 
         area = roc_area(case, truth, self.score[among])
-        return Metric(CASE_AUC, area, case, "the cases are all positive or all negative", has_both)
+        reason, rarer = (
+            "the cases are all positive or all negative",
+            min(positives, negatives, key=len),
+        )
+        return Metric(CASE_AUC, area, case, reason, has_both, rarer_class=rarer)
 
     def _share_right(self, definition: Definition, among: Bools, reason: str) -> Metric:
         is_right = self.is_called == self.is_positive
@@ -89,10 +95,10 @@ def case_calls(outcomes: Outcomes) -> CaseCalls:
 
     stated = cases["case_probability"].to_numpy()
     score = np.nan_to_num(np.where(np.isnan(stated), highest, stated))
-    if outcomes.threshold is None:
-        is_called = np.where(np.isnan(stated), ~np.isnan(highest), stated >= PROBABILITY_CUT)
-    else:
-        is_called = score >= outcomes.threshold
+    threshold = cases.select(pl.coalesce("threshold", pl.lit(outcomes.threshold, pl.Float64)))
+    cut = threshold.to_series().to_numpy()
+    without_cut = np.where(np.isnan(stated), ~np.isnan(highest), stated >= PROBABILITY_CUT)
+    is_called = np.where(np.isnan(cut), without_cut, score >= cut)
 
     has_lesion = pl.Series(np.isin(cases_of(cases), cases_of(main.lesions)))
     is_positive = cases["positive"].fill_null(has_lesion).to_numpy()

@@ -1,5 +1,6 @@
 """What a metric is called and how to read it, before any data. This module is light."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -14,6 +15,7 @@ PER_CASE = "per case"
 POINTS = "points"
 LENGTH = "mm"  # a result in pixels says px in its place
 NOT_TESTED = "not tested"
+LIMITS = {SHARE: (0.0, 1.0), KAPPA: (-1.0, 1.0), POINTS: (0.0, 100.0)}
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,13 @@ class Definition:
     direction: Direction = "higher"
     partner: str | None = None
     family: Family = "main"
+    # A count out of a count, unlike a mean or an area. It has an interval with any few patients.
+    is_proportion: bool = False
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The least and the greatest value that it can have."""
+        return LIMITS.get(self.unit, (0.0, math.inf))
 
     def prefixed(self, prefix: str) -> "Definition":
         """The same metric for one label or sub-task.

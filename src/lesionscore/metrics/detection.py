@@ -15,15 +15,17 @@ from lesionscore.metrics.metric import Compute, Metric, Weights, ratio
 from lesionscore.metrics.regions import matched_definition
 from lesionscore.metrics.summaries import mean, mean_of_defined
 
-SENSITIVITY = Definition("sensitivity", "MET-5", partner="ppv")
-PPV = Definition("ppv", "MET-5")
-F1 = Definition("f1", "MET-5")
+SENSITIVITY = Definition("sensitivity", "MET-5", partner="ppv", is_proportion=True)
+PPV = Definition("ppv", "MET-5", is_proportion=True)
+F1 = Definition("f1", "MET-5", is_proportion=True)
 FP_PER_CASE = Definition("fp_per_case", "MET-5", PER_CASE, "lower")
 AP = Definition("ap", "MET-6")
 CPM = Definition("cpm", "MET-7")
 SQ = Definition("sq", "TASK-8")
 PQ = Definition("pq", "TASK-8")
 DETECTION = (SENSITIVITY, PPV, F1, FP_PER_CASE, AP)
+# These would weigh all false positives against the lesions of one size (MET-12).
+NOT_BY_SIZE = (PPV, F1, PQ)
 NO_MATCH = "no lesion was matched"
 
 
@@ -63,6 +65,12 @@ def counted_metrics(matched: Matched, cases: Ints, prefix: str = "") -> list[Met
     return count_metrics(found, missed, cases_with(matched.predictions, "fp"), cases, prefix)
 
 
+def ppv_of(marks: pl.DataFrame) -> Metric:
+    """The share of true positives among some true and false positives."""
+    case = cases_of(marks)
+    return Metric(PPV, mean(case, (marks["outcome"] == "tp").to_numpy()), case)
+
+
 def curve_of(gains: pl.DataFrame, lesions: pl.DataFrame, cases: Ints) -> Curve:
     """The curve of some gains, over the lesions that they could find."""
     confidence, true, false = (gains[name].to_numpy() for name in ("confidence", "tp", "fp"))
@@ -76,7 +84,9 @@ def average_precision(curve: Curve, definition: Definition = AP) -> Metric:
 
 def level_definitions(levels: Sequence[float]) -> list[Definition]:
     """The sensitivity at each level of false positives per case."""
-    return [Definition(f"sensitivity_at_{level:g}_fp", "MET-7") for level in levels]
+    return [
+        Definition(f"sensitivity_at_{level:g}_fp", "MET-7", is_proportion=True) for level in levels
+    ]
 
 
 def froc_metrics(curve: Curve, levels: Sequence[float]) -> tuple[Metric, list[Metric]]:

@@ -7,6 +7,7 @@ import msgspec
 from lesionscore.metrics.definition import NOT_TESTED, Direction, Family
 
 Caution = Literal["small_sample", "near_limit"]
+Method = Literal["percentile", "beta", "gamma", "student"]
 
 
 class ReliabilityBin(msgspec.Struct, frozen=True):
@@ -33,6 +34,9 @@ class Figure(msgspec.Struct, kw_only=True, omit_defaults=True):
     # Of a FROC level: the lowest confidence that stays within it.
     threshold: float | msgspec.UnsetType | None = msgspec.UNSET
     reliability: list[ReliabilityBin] = []
+    method: Method | None = None  # of the interval
+    interval_reason: str | None = None  # why a value has no interval
+    # Where a percentile interval covers too little. Only a public protocol keeps such a one.
     caution: list[Caution] = []
     undefined_resamples: int | None = None
 

@@ -13,7 +13,7 @@ The examples below score one row of ten pixels against the same row with two mor
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -31,6 +31,7 @@ class MaskPair:
     reference: "Mask"
     prediction: "Mask"
     tolerance: float = 1.0
+    ignored: "Mask | None" = None  # voxels that were taken out of both (MET-18)
 
     @cached_property
     def shared(self) -> int:
@@ -42,7 +43,7 @@ class MaskPair:
         """From each boundary voxel to the other boundary: the reference's first. Each is sorted."""
         from lesionscore.geometry.surface import surface_distances
 
-        directions = surface_distances(self.reference, self.prediction)
+        directions = surface_distances(self.reference, self.prediction, self.ignored)
         for distances in directions:
             distances.sort()
         return directions
@@ -53,6 +54,7 @@ class MaskPair:
 
 
 Measure = Callable[[MaskPair], float]
+Side = Literal["reference", "prediction"]
 
 
 @dataclass(frozen=True)
@@ -61,23 +63,28 @@ class MaskMetric:
 
     definition: Definition
     measure: Measure
+    needs: Side | None = None  # it is 0/0 where this side is empty
 
 
 MASK_METRICS: dict[str, MaskMetric] = {}
 
 
 def mask_metric(
-    clause: str, unit: str = SHARE, direction: Direction = "higher", partner: str | None = None
+    clause: str,
+    unit: str = SHARE,
+    direction: Direction = "higher",
+    partner: str | None = None,
+    needs: Side | None = None,
 ) -> Callable[[Measure], Measure]:
     """Declare a function as the metric of its name.
 
     If one mask is empty, the function is not called: a length is then the image's diagonal, and
-    anything else is 0 (MET-4).
+    anything else is 0. If the empty side is the one that it `needs`, it has no value (MET-4).
     """
 
     def declare(measure: Measure) -> Measure:
         definition = Definition(measure.__name__, clause, unit, direction, partner)
-        MASK_METRICS[definition.name] = MaskMetric(definition, measure)
+        MASK_METRICS[definition.name] = MaskMetric(definition, measure, needs)
         return measure
 
     return declare
@@ -158,7 +165,7 @@ def nsd(pair: MaskPair) -> float:
     return within / pair.boundary_voxels
 
 
-@mask_metric("MET-1")
+@mask_metric("MET-1", needs="reference")
 def sensitivity(pair: MaskPair) -> float:
     """The share of the reference's voxels that the prediction holds.
 
@@ -168,7 +175,7 @@ def sensitivity(pair: MaskPair) -> float:
     return pair.shared / pair.reference.voxels
 
 
-@mask_metric("MET-1")
+@mask_metric("MET-1", needs="prediction")
 def ppv(pair: MaskPair) -> float:
     """The share of the prediction's voxels that the reference holds.
 
@@ -179,9 +186,13 @@ def ppv(pair: MaskPair) -> float:
 
 
 def measure_masks(
-    reference: "Mask", prediction: "Mask", tolerance: float = 1.0, names: tuple[str, ...] = ()
+    reference: "Mask",
+    prediction: "Mask",
+    tolerance: float = 1.0,
+    names: tuple[str, ...] = (),
+    ignored: "Mask | None" = None,
 ) -> dict[str, float]:
-    """Every mask metric, or those named. Two empty masks have none.
+    """Every mask metric, or those named. One that would be 0/0 is left out.
 
     >>> pair = example_pair()
     >>> measure_masks(pair.reference, pair.reference.on_slices([]), names=("dice", "hd_mm"))
@@ -191,11 +202,13 @@ def measure_masks(
         return {}
     metrics = {name: MASK_METRICS[name] for name in names} if names else MASK_METRICS
     if not reference.voxels or not prediction.voxels:
+        empty = "prediction" if reference.voxels else "reference"
         return {
             name: reference.grid.diagonal if metric.definition.unit == LENGTH else 0.0
             for name, metric in metrics.items()
+            if metric.needs != empty
         }
-    pair = MaskPair(reference, prediction, tolerance)
+    pair = MaskPair(reference, prediction, tolerance, ignored)
     return {name: metric.measure(pair) for name, metric in metrics.items()}
 
 

@@ -75,6 +75,8 @@ class Metric:
     left_out_if_undefined: bool = False
     # Adds what belongs beside the value over all cases, such as a threshold or a curve.
     annotate: Callable[[Figure], None] | None = None
+    # An area under a ROC curve is no surer than its smaller class allows: those items' cases.
+    rarer_class: Ints | None = None
 
     @property
     def name(self) -> str:

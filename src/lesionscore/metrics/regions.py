@@ -5,20 +5,26 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from lesionscore.matching.columns import REGION
 from lesionscore.matching.outcomes import cases_of
-from lesionscore.metrics.definition import Definition
+from lesionscore.metrics.definition import LENGTH, NOT_TESTED, Definition
 from lesionscore.metrics.mask_metrics import MASK_METRICS, measure_masks
-from lesionscore.metrics.metric import Metric
-from lesionscore.metrics.summaries import mean
+from lesionscore.metrics.metric import Compute, Metric
+from lesionscore.metrics.summaries import mean, mean_of_defined
 
 if TYPE_CHECKING:
-    from lesionscore.geometry.mask import LabelMap
+    from lesionscore.geometry.mask import LabelMap, Mask
 
 # The labels that make up each region. None stands for all of them.
 Regions = Mapping[str, Sequence[int] | None]
+NONEMPTY, NEVER_BOTH = "_nonempty", "no case has it on both sides"
+MEANS_OF_LABELS = {
+    "dice": Definition("mean_dice", "MET-19", partner="mean_hd95_mm"),
+    "hd95_mm": Definition("mean_hd95_mm", "MET-19", LENGTH, "lower"),
+}
 
 
 class RegionScores(msgspec.Struct, frozen=True):
@@ -30,25 +36,21 @@ class RegionScores(msgspec.Struct, frozen=True):
     size: float  # the reference's volume, or its area in 2-D
 
 
-def regions_of(
-    reference: "LabelMap",
-    prediction: "LabelMap",
-    labels: Sequence[int],
-    groups: Mapping[str, Sequence[int]],
-) -> Regions:
-    """The named labels, or without any every label found; then the groups."""
-    scored = labels or sorted({*reference.masks, *prediction.masks})
-    return {**{str(label): [label] for label in scored}, **groups}
-
-
 def score_regions(
-    reference: "LabelMap", prediction: "LabelMap", regions: Regions, tolerance: float
+    reference: "LabelMap",
+    prediction: "LabelMap | None",
+    regions: Regions,
+    tolerance: float,
+    ignored: "Mask | None" = None,
 ) -> list[RegionScores]:
     """Every mask metric, for each region that either side has."""
     rows = []
     for name, labels in regions.items():
-        truth, predicted = reference.select(labels), prediction.select(labels)
-        values = measure_masks(truth, predicted, tolerance)
+        truth = reference.select(labels)
+        predicted = prediction.select(labels) if prediction else truth.on_slices([])
+        if ignored:
+            truth, predicted = truth.without(ignored), predicted.without(ignored)
+        values = measure_masks(truth, predicted, tolerance, ignored=ignored)
         if not values:
             continue
         empty: Literal["reference", "prediction"] | None = None
@@ -100,17 +102,70 @@ def region_definitions(prefix: str, names: Sequence[str] = ()) -> dict[str, Defi
 def region_metrics(
     rows: pl.DataFrame, definitions: Mapping[str, Definition], unit: str
 ) -> list[Metric]:
-    """Means over the cases where either side has the region. A total miss stays in.
+    """Means over the cases where either side has the region. A total miss stays in (MET-4).
 
-    A result from before a metric existed has no column for it, and so no mean.
+    Where a mean holds such rows, the mean without them follows it. A result from before a metric
+    existed has no column for it, and so no mean.
     """
-    scored = rows.filter(pl.col("empty").ne_missing("both"))
-    case = cases_of(scored)
-    return [
-        Metric(definition.in_unit(unit), mean(case, scored[column].to_numpy()), case)
-        for column, definition in definitions.items()
-        if column in scored.columns
+    empty, cases = rows["empty"].fill_null("").to_numpy(), cases_of(rows)
+    is_whole, metrics = empty == "", []
+    for column, definition in definitions.items():
+        if column not in rows.columns:
+            continue
+        values, definition = rows[column].to_numpy(), definition.in_unit(unit)
+        needs = MASK_METRICS[column].needs
+        counts = (empty != "both") & (empty != needs)
+        reason = f"no {needs} has it" if needs and (empty != "both").any() else NOT_TESTED
+        metrics.append(
+            Metric(definition, mean(cases[counts], values[counts]), cases[counts], reason)
+        )
+        if (counts & ~is_whole).any():
+            without = mean(cases[is_whole], values[is_whole])
+            metrics.append(Metric(both_present(definition), without, cases[is_whole], NEVER_BOTH))
+    return metrics
+
+
+def both_present(definition: Definition) -> Definition:
+    """A mean without the cases where one side is empty.
+
+    >>> both_present(region_definitions("label_2_")["dice"]).name
+    'label_2_dice_nonempty'
+    """
+    partner = definition.partner and definition.partner + NONEMPTY
+    return replace(definition, name=definition.name + NONEMPTY, partner=partner, clause="MET-4")
+
+
+def mean_over_labels(table: pl.DataFrame, unit: str) -> list[Metric]:
+    """MET-19: the mean, over the labels that the reference has, of each label's mean.
+
+    A label that only predictions have is left out, so one stray voxel cannot halve it. It is
+    undefined if the reference is empty everywhere.
+    """
+    rows = table.filter(pl.col("empty").ne_missing("both"))
+    in_reference = pl.col("empty").ne_missing("reference")
+    rows = rows.filter(in_reference.any().over("label"))
+    with_gaps = [
+        _mean_of_labels(rows, column, definition.in_unit(unit))
+        for column, definition in MEANS_OF_LABELS.items()
     ]
+    whole = rows.filter(pl.col("empty").is_null())
+    if len(whole) == len(rows):
+        return with_gaps
+    return with_gaps + [
+        _mean_of_labels(whole, column, both_present(definition.in_unit(unit)))
+        for column, definition in MEANS_OF_LABELS.items()
+    ]
+
+
+def _mean_of_labels(rows: pl.DataFrame, column: str, definition: Definition) -> Metric:
+    def of_label(own: pl.DataFrame) -> Compute:
+        own_mean = mean(cases_of(own), own[column].to_numpy())
+        labelled = cases_of(own.filter(pl.col("empty").ne_missing("reference")))
+        return lambda weights: np.where(weights.total(labelled) > 0, own_mean(weights), np.nan)
+
+    parts = list(map(of_label, rows.partition_by("label")))
+    reason = NEVER_BOTH if definition.name.endswith(NONEMPTY) else "the reference has no label"
+    return Metric(definition, mean_of_defined(parts), np.unique(cases_of(rows)), reason)
 
 
 def label_metrics(table: pl.DataFrame, unit: str) -> list[Metric]:
@@ -127,7 +182,13 @@ def matched_definition(column: str) -> Definition:
     return replace(MASK_METRICS[column].definition.prefixed("matched_"), partner=None)
 
 
-def empty_counts(table: pl.DataFrame) -> dict[str, int]:
-    """How many rows had an empty reference, an empty prediction, or both."""
+def empty_counts(table: pl.DataFrame, prefix: str = "") -> dict[str, int]:
+    """How many rows had an empty reference, an empty prediction, or both.
+
+    The totals come first, then each label's that are not 0. `prefix` leads a label's name.
+    """
     sides = ("reference", "prediction", "both")
-    return {f"empty_{side}": int((table["empty"] == side).sum()) for side in sides}
+    counts = {f"empty_{side}": int((table["empty"] == side).sum()) for side in sides}
+    by_label = table.drop_nulls("empty").group_by("label", "empty").len()
+    by_label = by_label.sort(pl.col("label").str.zfill(10), "empty")
+    return counts | {f"{prefix}{label}_empty_{side}": n for label, side, n in by_label.iter_rows()}

@@ -18,7 +18,7 @@ class Protocol(Track):
     """It reports its own scorer's figures, and no others."""
 
     has_authenticity = False
-    keeps_case_order = True
+    is_protocol = True
 
 
 def protocol_cases(

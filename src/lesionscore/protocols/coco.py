@@ -82,7 +82,7 @@ def _columns(
         np.array([images[box.image_id] for box in boxes], np.int64),
         np.array([categories[box.category_id] for box in boxes], np.int64),
         np.fromiter(
-            chain.from_iterable([box.bbox for box in boxes]), np.float64, 4 * len(boxes)
+            chain.from_iterable([box.bbox or () for box in boxes]), np.float64, 4 * len(boxes)
         ).reshape(-1, 4),
     )
 
@@ -106,8 +106,8 @@ def score_coco(
         cause = "none of its category ids is the reference's"
         raise refusal(detections.name, cause, "use the reference's ids, and their type")
 
-    areas = [box.bbox[2] * box.bbox[3] if box.area is None else box.area for box in truth]
-    crowds = np.array([box.iscrowd for box in truth], bool)
+    areas = [box.extent[2] * box.extent[3] if box.area is None else box.area for box in truth]
+    crowds = np.array([bool(box.iscrowd) for box in truth], bool)
     objects = Objects(*_columns(truth, images, categories), np.array(areas, np.float64), crowds)
     scores = np.array([box.score for box in marks], np.float64)
     detected = Detections(*_columns(marks, images, categories), scores)

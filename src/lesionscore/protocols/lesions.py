@@ -32,6 +32,7 @@ class LesionFiles:
     # For tables, the operating threshold. For label maps, where to cut a probability map.
     threshold: float | None = None
     only: Sequence[int] = ()
+    ignore: int | None = None
     probabilities: Path | None = None
     spacing: Sequence[float] = ()
     colours: Mapping[Colour, int] | None = None
@@ -65,7 +66,7 @@ def score_lesions(
         flags = [] if files.cases else ["cases_from_tables"]
 
     provenance = loose_provenance(package.track, [reference, prediction])
-    provenance.threshold = files.threshold
+    provenance.threshold, provenance.ignore_label = files.threshold, files.ignore
     result = score(package, submission, runner, resamples=resamples, provenance=provenance)
     result.summary.counts |= counts
     result.summary.flags += flags
@@ -83,6 +84,8 @@ def _of_folders(
 ) -> tuple[Package, Submission]:
     if task.stated_geometry()[0] not in (None, "mask"):
         raise WrongUsage(f"Folders hold masks. For --geometry {task.geometry}, give two tables.")
+    if task.stated_geometry()[1]:
+        raise WrongUsage("A mask's own file says whether it is 2-D or 3-D. Leave out --dimensions.")
     if files.threshold is not None and (files.probabilities or task.classes):
         raise WrongUsage(
             "--threshold cuts probability maps, "
@@ -97,10 +100,13 @@ def _of_folders(
     )
     matching = task.matching("mask", None, units)
     splitting = Splitting.of(matching, tuple(map(int, files.only)))
-    readings = LooseReading.for_both_sides(files.threshold, files.colours, splitting)
+    readings = LooseReading.for_both_sides(files.threshold, files.colours, splitting, files.ignore)
     package, submission = loose_label_maps.as_inputs(
         _rules(task, matching), folders, cases, readings, files.probabilities, runner
     )
+    if matching.class_labels:
+        listed = ", ".join(f"{label} is {name}" for name, label in matching.class_labels.items())
+        notes.append(f"In the label maps, {listed}.")
     package.notes.extend(folders.notes + notes)
     return package, submission
 
@@ -108,9 +114,9 @@ def _of_folders(
 def _of_tables(
     reference: Path, prediction: Path, task: TaskOptions, files: LesionFiles, runner: Runner
 ) -> tuple[Package, Submission]:
-    if files.only or files.probabilities or files.spacing or files.colours:
+    if files.only or files.probabilities or files.spacing or files.colours or files.ignore:
         raise WrongUsage(
-            "--only, --probabilities, --spacing and --colour apply to label maps only."
+            "--only, --ignore, --probabilities, --spacing and --colour apply to label maps only."
         )
     if files.threshold is not None and not 0 <= files.threshold <= 1:
         raise WrongUsage("With tables, --threshold is a confidence from 0 to 1.")

@@ -9,7 +9,8 @@ import polars as pl
 from lesionscore.errors import Problems, refusal
 from lesionscore.formats.cells import Cells
 from lesionscore.formats.files import read_text
-from lesionscore.formats.tables import MAX_TABLE_BYTES, ROW, read_table
+from lesionscore.formats.table_files import read_table
+from lesionscore.formats.tables import MAX_TABLE_BYTES, ROW
 from lesionscore.geometry.boxes import POINT
 from lesionscore.matching.engine import match_scene
 from lesionscore.matching.outcomes import Outcomes, Scene, cases_of

@@ -12,12 +12,13 @@ from pathlib import Path
 import msgspec
 import polars as pl
 
-from lesionscore.errors import Problem, Problems
+from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.execution import Runner, content_key
 from lesionscore.formats.bundles import load_bundle, save_bundle
 from lesionscore.inputs.admission import named_cases
 from lesionscore.inputs.case_files import CaseFiles, CaseSetting, MaskIndex, Shape, case_settings
 from lesionscore.inputs.contents import Package, Submission
+from lesionscore.inputs.label_names import paired_by_name
 from lesionscore.inputs.mask_gates import mixed_unit_problems, shape_table
 from lesionscore.matching.columns import GRID_NOTES, MASK_OVERLAP
 from lesionscore.metrics.regions import RegionScores, region_table
@@ -44,13 +45,15 @@ class AlignedCase(msgspec.Struct):
     shapes: list[Shape] = []
     overlaps: list[Overlap] = []
     regions: list[RegionScores] | None = None
+    white_as_one: bool = False  # both sides had only 255, which was read as label 1
     unlisted_labels: int = 0
+
     spacing: str | None = None
     prediction_spacing: str | None = None
     scored_spacing: str | None = None
     unit: str | None = None
     action: str | None = None
-    clipped: bool = False
+    beyond_grid: bool = False
 
 
 @dataclass(frozen=True)
@@ -108,15 +111,45 @@ def align_jobs(
 ) -> list[AlignJob]:
     """One job for each real case that has a mask on either side."""
     track, invalid = package.track, {problem.case for problem in submission.voiding}
+    if not track.has_lesions:
+        package, submission = _paired_regions(package, submission)
     reference = MaskIndex(package, has_lesions=track.has_lesions)
     predictions = MaskIndex(submission, has_lesions=track.has_lesions)
     has_masks = pl.col("case_id").is_in(list(reference.cases | predictions.cases))
     cases = package.cases.filter(is_real(track), has_masks).sort("case_id")
     common, jobs = tuple(track.common_spacing(spacing)), []
-    for case, setting in case_settings(cases, in_pixels=package.manifest.units == "px"):
+    in_pixels, ignore = package.manifest.units == "px", package.manifest.ignore_label
+    for case, setting in case_settings(cases, in_pixels=in_pixels, ignore_label=ignore):
         prediction = CaseFiles(case, submission.root) if case in invalid else predictions.of(case)
         jobs.append(AlignJob(track, reference.of(case), prediction, setting, common))
     return jobs
+
+
+def _paired_regions(package: Package, submission: Submission) -> tuple[Package, Submission]:
+    """Structures and named labels go by their names. One that no reference has is not scored."""
+    structures = {
+        name: files for name, files in submission.structures.items() if name in package.structures
+    }
+    is_delivered = submission.masks or submission.structures
+    if is_delivered and not structures and not (package.masks and submission.masks):
+        ours, theirs = (
+            f"the structures {', '.join(side.structures)}" if side.structures else "label maps"
+            for side in (package, submission)
+        )
+        cause = f"it has {theirs}, and the reference has {ours}, so nothing pairs"
+        raise refusal("the prediction", cause, "lay out both sides alike, with the same file names")
+    masks = submission.masks if package.masks else {}
+    return paired_by_name(package, replace(submission, structures=structures, masks=masks))
+
+
+def _with_white_kept(cases: Sequence[AlignedCase]) -> None:
+    """Where 255 is one of several labels, a case that has no other does not make it label 1."""
+    if any(row.label == "255" for case in cases for row in case.regions or ()):
+        for case in (case for case in cases if case.white_as_one and case.regions):
+            case.regions = [
+                msgspec.structs.replace(row, label="255") if row.label == "1" else row
+                for row in case.regions or ()
+            ]
 
 
 def _run(jobs: list[AlignJob], runner: Runner) -> list[AlignedCase]:
@@ -149,6 +182,7 @@ def align(
     Problems(problem for case in by_case.values() for problem in case.fatal).raise_any()
     units = {name: case.unit for name, case in by_case.items() if case.unit}
     Problems(mixed_unit_problems(units)).raise_any()
+    _with_white_kept(list(by_case.values()))
 
     rows, shapes, overlaps = list[int](), list[Shape](), list[tuple[int, int, float, float, bool]]()
     for job, case in done:

@@ -1,7 +1,7 @@
 """What `score_arrays` returns."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, make_dataclass
+from dataclasses import dataclass, field, make_dataclass
 from statistics import fmean
 from typing import TYPE_CHECKING
 
@@ -15,12 +15,16 @@ if TYPE_CHECKING:
 
     @dataclass(frozen=True, init=False)
     class MaskScores:
-        def __init__(self, **values: float) -> None: ...
-        def __getattr__(self, metric: str) -> float: ...
+        def __init__(self, **values: float | None) -> None: ...
+        def __getattr__(self, metric: str) -> float | None: ...
 
 else:
-    # One field for each declared mask metric.
-    MaskScores = make_dataclass("MaskScores", [(name, float) for name in MASK_METRICS], frozen=True)
+    # One field for each declared mask metric. One that would be 0/0 is None.
+    MaskScores = make_dataclass(
+        "MaskScores",
+        [(name, float | None, field(default=None)) for name in MASK_METRICS],
+        frozen=True,
+    )
     MaskScores.__module__ = __name__
 
 
@@ -39,7 +43,7 @@ class LabelScores(dict[str, MaskScores]):
 class BatchScores(list[LabelScores]):
     """A batch: the scores of each sample."""
 
-    def _rows(self) -> Iterator[tuple[int, str, dict[str, float]]]:
+    def _rows(self) -> Iterator[tuple[int, str, dict[str, float | None]]]:
         for sample, labels in enumerate(self):
             yield from ((sample, label, vars(scores)) for label, scores in labels.items())
 
@@ -60,7 +64,8 @@ class BatchScores(list[LabelScores]):
         values: dict[str, list[float]] = {}
         for _, label, metrics in self._rows():
             for name, value in metrics.items():
-                values.setdefault(f"{prefix}label_{label}_{name}", []).append(value)
+                if value is not None:
+                    values.setdefault(f"{prefix}label_{label}_{name}", []).append(value)
         return {name: fmean(each) for name, each in values.items()}
 
 

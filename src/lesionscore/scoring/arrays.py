@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lesionscore.errors import Unusable, blaming
-from lesionscore.formats.masks import white_as_one
+from lesionscore.formats.shading import white_as_one
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import LabelMap, Mask
@@ -101,6 +101,7 @@ def score_array_pair(
             min(truth.shape[1], predicted.shape[1]) > 1 and truth.shape[1] != predicted.shape[1]
         ):
             raise Unusable(shapes, "give both the same number of samples, and of channels")
+        _refuse_other_layouts(truth, predicted)
         has_background = _has_background(truth, predicted)
         scores = BatchScores(
             _score_sample(*sample, options, has_background)
@@ -112,6 +113,17 @@ def score_array_pair(
 def _is_one_hot(channels: Array, axis: int) -> bool:
     is_binary = bool(((channels == 0) | (channels == 1)).all())
     return is_binary and channels.shape[axis] > 1 and bool((channels.sum(axis=axis) == 1).all())
+
+
+def _refuse_other_layouts(truth: Array, predicted: Array) -> None:
+    """Channels are where they are expected, and there is one for each label of the other side."""
+    if truth.shape[1] > 1 and not _is_one_hot(truth, 1) and _is_one_hot(truth, -1):
+        raise Unusable("the channels are the last axis", "move them before the spatial axes")
+    for labels, channels in ((truth, predicted), (predicted, truth)):
+        count = channels.shape[1]
+        if labels.shape[1] == 1 < count and labels.max(initial=0) >= count:
+            cause = f"one side has the label {labels.max():g}, and the other only {count} channels"
+            raise Unusable(cause, "give channel k for label k, with the background as channel 0")
 
 
 def _is_batch(

@@ -8,11 +8,12 @@ import numpy as np
 
 from lesionscore.errors import Problems, Rejected, blaming
 from lesionscore.formats.compact import pack, unpack
-from lesionscore.formats.masks import white_as_one
 from lesionscore.geometry.mask import LabelMap, Mask
 from lesionscore.geometry.resampling import REORIENTED, RESAMPLED, UNCHANGED, on_common_spacing
 from lesionscore.inputs.case_masks import CaseMasks, case_masks, read_files
+from lesionscore.inputs.case_pair import widened, with_real_grids, with_settled_headers
 from lesionscore.scoring.align import AlignedCase, AlignJob, Overlap
+from lesionscore.scoring.case_regions import score_case_regions
 from lesionscore.scoring.measure import MeasuredCase, MeasureJob
 from lesionscore.tracks.base import Track
 
@@ -23,6 +24,7 @@ class CaseLesions:
 
     reference: list[Mask]
     predictions: list[Mask]
+    ignored: list[Mask]  # the reference's ignored voxels, if it has any
 
     def pack(self) -> bytes:
         """The masks in their compact form. Without masks, the result is empty."""
@@ -37,7 +39,7 @@ class CaseLesions:
     def of(cls, job: AlignJob, packed: bytes | None) -> "CaseLesions":
         """A cache may be emptied at any time, so the compact form is made again if it has gone."""
         packed = packed or align_case(job)[1]
-        sides: dict[str, list[Mask]] = {"reference": [], "predictions": []}
+        sides: dict[str, list[Mask]] = {"reference": [], "predictions": [], "ignored": []}
         for name, labels in (unpack(packed) if packed else {}).items():
             sides[name.split()[0]].append(Mask(labels.grid, labels.runs))
         return cls(**sides)
@@ -46,20 +48,26 @@ class CaseLesions:
 def align_case(job: AlignJob) -> tuple[AlignedCase, bytes]:
     """Put both sides on one grid. The unit and the spacing are the reference's alone."""
     track, fatal, invalid = job.track, Problems(), Problems()
+    stored: dict[str, LabelMap] = {}
+    delivered: dict[str, LabelMap] | None = None
     with fatal.gathering():
         stored = read_files(job.reference, job.setting)
-        reference = case_masks(track, job.reference, job.setting, stored)
     # Whoever scores loose files has them at hand, and would rather mend one than lose its case.
-    delivered = None
     with (fatal if job.prediction.loose else invalid).gathering():
-        delivered = read_files(job.prediction, job.setting)
+        as_saved = read_files(job.prediction, job.setting)
+        stored = with_real_grids(stored, as_saved)
+        delivered = with_settled_headers(as_saved, stored, job.reference.case_id)
+    if not fatal:
+        with fatal.gathering():
+            reference = case_masks(track, job.reference, job.setting, stored)
     if fatal:
         return AlignedCase(fatal=list(fatal)), b""
 
     prediction = CaseMasks()
     if delivered is not None:
         with invalid.gathering():
-            prediction = case_masks(track, job.prediction, job.setting, delivered, reference)
+            reference, prediction = _with_prediction(job, reference, stored, delivered)
+
     try:
         with blaming(next(iter(job.reference.files), "masks"), job.reference.case_id):
             case, lesions = _on_one_spacing(job, reference, prediction)
@@ -67,6 +75,28 @@ def align_case(job: AlignJob) -> tuple[AlignedCase, bytes]:
         return AlignedCase(fatal=rejected.problems), b""
     case.problems = list(invalid)
     return case, lesions.pack()
+
+
+def _with_prediction(
+    job: AlignJob, reference: CaseMasks, stored: dict[str, LabelMap], delivered: dict[str, LabelMap]
+) -> tuple[CaseMasks, CaseMasks]:
+    """The grids are checked as they are, and only then is the reference's widened."""
+
+    def with_all_structures(truth: CaseMasks) -> CaseMasks:
+        # A structure that only the prediction has in this case is a false positive, as a label is.
+        if truth.regions and not job.track.has_lesions:
+            empty = Mask.empty(next(iter(truth.regions.values())).grid).labelled()
+            truth.regions = dict.fromkeys(job.prediction.regions, empty) | truth.regions
+        return truth
+
+    reference = with_all_structures(reference)
+    prediction = case_masks(job.track, job.prediction, job.setting, delivered, reference)
+    if prediction.beyond_grid and stored:
+        reference, setting = widened(job.track, job.reference, job.setting, stored, delivered)
+        reference = with_all_structures(reference)
+        prediction = case_masks(job.track, job.prediction, setting, delivered, reference)
+        prediction.beyond_grid = True
+    return reference, prediction
 
 
 def _on_one_spacing(
@@ -80,19 +110,25 @@ def _on_one_spacing(
         return moved or maps
 
     # Lesions are matched on the reference's own grid. A common spacing is for their surfaces.
-    maps = on_common([mask.labelled() for mask in reference.lesions + prediction.lesions])
-    masks, count = [Mask(labels.grid, labels.runs) for labels in maps], len(reference.lesions)
-    lesions = CaseLesions(masks[:count], masks[count:])
+    ignored = [reference.ignored] if reference.ignored and reference.lesions else []
+    ignored = [Mask(reference.lesions[0].grid, mask.runs) for mask in ignored]
+    maps = on_common([mask.labelled() for mask in reference.lesions + prediction.lesions + ignored])
+    masks = [Mask(labels.grid, labels.runs) for labels in maps]
+    first, end = len(reference.lesions), len(masks) - len(ignored)
+    lesions = CaseLesions(masks[:first], masks[first:end], masks[end:])
     grids += [mask.grid for mask in lesions.reference]
 
-    regions = []
+    regions, white_as_one = [], False
     for name, truth in reference.regions.items():
-        predicted = prediction.regions.get(name) or Mask.empty(truth.grid).labelled()
-        truth, predicted = on_common(
-            [white_as_one(truth, predicted), white_as_one(predicted, truth)]
+        predicted = [prediction.regions[name]] if name in prediction.regions else []
+        truth, *predicted = on_common([truth, *predicted])
+        scores, was_white = score_case_regions(
+            job.track, name, truth, next(iter(predicted), None), job.setting.ignore_label
         )
-        regions += job.track.score_regions(name, truth, predicted)
-        grids.append(truth.grid)
+        regions += scores
+        white_as_one |= was_white
+        if truth.grid.size != (1, 1, 1):
+            grids.append(truth.grid)
 
     case = AlignedCase(
         shapes=prediction.shapes,
@@ -102,7 +138,8 @@ def _on_one_spacing(
         spacing=reference.own_spacing,
         prediction_spacing=prediction.own_spacing,
         action=min(actions, key=[RESAMPLED, REORIENTED, UNCHANGED].index, default=None),
-        clipped=prediction.clipped,
+        beyond_grid=prediction.beyond_grid,
+        white_as_one=white_as_one,
     )
     if grids:
         case.scored_spacing, case.unit = grids[0].spacing_text, grids[0].unit
@@ -131,7 +168,7 @@ def measure_case(job: MeasureJob) -> tuple[MeasuredCase, bytes]:
     """The surface distances of the matched pairs, and a slice of each lesion to draw."""
     case, track = CaseLesions.of(job.source, job.packed), job.source.track
     surfaces = [
-        track.surface(case.reference[lesion], case.predictions[mark])
+        track.surface(case.reference[lesion], case.predictions[mark], *case.ignored)
         for lesion, mark in job.matches
     ]
     lesion_sketches = _sketches(case.reference, job.nearest_marks, case.predictions)

@@ -18,11 +18,7 @@ from lesionscore.scoring.scores import DEFINITIONS, GridSummary, Provenance, Sco
 from lesionscore.scoring.strata import Subgroup, subgroups
 from lesionscore.tracks.base import Track
 
-FLAG_OF_COUNT = {
-    "invalid_cases": "incomplete",
-    "missing_cases": "missing_cases",
-    "clipped_cases": "clipped",
-}
+FLAG_OF_COUNT = {"invalid_cases": "incomplete", "missing_cases": "missing_cases"}
 
 
 @dataclass(frozen=True)
@@ -65,7 +61,9 @@ def estimate(track: Track, outcomes: Outcomes, provenance: Provenance) -> Scores
     for group in panels.subgroups:
         figures = bootstrap.estimate(group.panel, patient)
         tested = {
-            name: figure for name, figure in figures.items() if scores.metrics[name].is_tested
+            name: figure
+            for name, figure in figures.items()
+            if name in scores.metrics and scores.metrics[name].is_tested
         }
         stratum = Stratum(len(np.unique(patient[group.cases])), tested)
         scores.strata.setdefault(group.column, {})[group.value] = stratum
@@ -80,7 +78,8 @@ def add_intervals(
     track: Track, outcomes: Outcomes, scores: Scores, resamples: int, seed: int
 ) -> None:
     """Give every figure in `scores` its interval (MET-11)."""
-    scores.provenance.resamples, scores.provenance.seed = resamples, seed
+    scores.provenance.resamples = bootstrap.usable_resamples(resamples)
+    scores.provenance.seed = seed
     if not resamples:
         return
     panels = _panels(track, outcomes)
@@ -89,7 +88,14 @@ def add_intervals(
         figures.append(scores.strata[group.column][group.value].metrics)
         metrics = [metric for metric in group.panel.metrics if metric.name in figures[-1]]
         shown.append(Panel(metrics, group.panel.only))
-    bootstrap.add_intervals(figures, shown, patients(track, outcomes), resamples, seed)
+    bootstrap.add_intervals(
+        figures,
+        shown,
+        patients(track, outcomes),
+        resamples,
+        seed,
+        percentiles_only=track.is_protocol,
+    )
 
 
 def _counts(track: Track, outcomes: Outcomes) -> dict[str, int]:
@@ -104,7 +110,7 @@ def _counts(track: Track, outcomes: Outcomes) -> dict[str, int]:
     if cases["spacing"].null_count() < len(cases):
         for action in ("reoriented", "resampled"):
             counts[f"{action}_cases"] = int((cases["action"] == action).sum())
-        counts["clipped_cases"] = int(cases["clipped"].sum())
+        counts["beyond_grid_cases"] = int(cases["beyond_grid"].sum())
     return counts
 
 
@@ -124,6 +130,13 @@ def _flags(track: Track, outcomes: Outcomes, scores: Scores) -> list[str]:
         flags.append("mixed_spacings")
     if outcomes.cases["unlisted_labels"].sum():
         flags.append("unlisted_labels")
+    confidences = outcomes.main.predictions["confidence"]
+    if (
+        len(confidences) > 1
+        and confidences.min() == confidences.max() == 1
+        and not track.is_protocol
+    ):
+        flags.append("no_confidences")
     # SAFE-3
     reference, rules = outcomes.main.reference, track.rules
     penalties = (PENALTY + edge.end for edge in rules.graph if edge.end in rules.delivered)

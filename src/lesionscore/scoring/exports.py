@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 FIGURE_COLUMNS = {
     **dict.fromkeys(("value", "ci_low", "ci_high"), pl.Float64()),
     "n": pl.Int64(),
-    **dict.fromkeys(("unit", "clause", "reason"), pl.String()),
+    **dict.fromkeys(("unit", "clause", "reason", "method", "interval_reason"), pl.String()),
 }
 
 

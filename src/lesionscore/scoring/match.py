@@ -56,6 +56,7 @@ def _cases(package: Package, submission: Submission, aligned: Aligned) -> pl.Dat
         case=pl.int_range(pl.len()),
         real=is_real(package.track),
         original=pl.col("case_id").replace(originals),
+        threshold=pl.lit(None, pl.Float64),
     ).drop("row", "status", strict=False)
 
 

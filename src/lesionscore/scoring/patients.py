@@ -3,36 +3,20 @@
 import polars as pl
 
 from lesionscore.geometry.arrays import Ints
-from lesionscore.matching.columns import ATTRIBUTE, HAS_KEY, STRATUM
+from lesionscore.geometry.boxes import BOX_3D, POINT
+from lesionscore.matching.columns import ATTRIBUTE, CASE_ANSWERS, STRATUM
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.tracks.base import Track
 
 PATIENT = pl.coalesce(
     "p" + pl.col("patient_id"), "c" + pl.col("case_id"), "n" + pl.col("case").cast(pl.String)
 )
-
-# The numbers that put patients in their order. Adding one would move every recorded interval.
-ORDERED_BY = {
-    *("x", "y", "z", "x_min", "y_min", "x_max", "y_max", "diameter_mm", "volume", "size"),
-    *("primary", "ignore", "confidence", "repaired", "iou_limit", "distance_limit", "distance"),
-    *(
-        "dice",
-        "iou",
-        "hd_mm",
-        "hd95_mm",
-        "hd95_directed_mm",
-        "assd_mm",
-        "nsd",
-        "sensitivity",
-        "ppv",
-    ),
-    *("not_human", "stitched", "not_human_probability", "stitched_probability", "clipped", "real"),
-}
+PLACE = (*POINT, *BOX_3D)
 
 
 def patients(track: Track, outcomes: Outcomes) -> Ints:
     """The number of each case's patient. A case without a `patient_id` is a patient of its own."""
-    numbered = _in_order_of_cases if track.keeps_case_order else _by_content
+    numbered = _in_order_of_cases if track.is_protocol else _by_content
     return outcomes.once("patients", lambda: numbered(outcomes))
 
 
@@ -50,37 +34,50 @@ def _in_order_of_cases(outcomes: Outcomes) -> Ints:
 
 
 def _by_content(outcomes: Outcomes) -> Ints:
-    """By what each patient holds, so that renaming cases moves no interval."""
-    cases, main = outcomes.cases.with_columns(patient=PATIENT), outcomes.main
-    subtasks = (matched.reference for matched in outcomes.subtasks.values())
-    keys = cases.select("patient").unique()
-    for number, table in enumerate(
-        [main.reference, main.predictions, outcomes.regions, *subtasks, cases]
-    ):
-        if table.is_empty():
-            continue
-        numeric = table.select(pl.selectors.float() | pl.selectors.boolean())
-        names = [
-            n for n in numeric.columns if n in ORDERED_BY or n.startswith((ATTRIBUTE, HAS_KEY))
-        ]
-        sums = numeric.select(names).cast(pl.Float64).sum_horizontal()
-        rows = pl.DataFrame({"patient": cases["patient"].gather(table["case"]), "sum": sums})
-        totals = (
-            pl.len().alias(f"rows {number}"),
-            pl.col("sum").sum().round(4).alias(f"sum {number}"),
-        )
-        keys = keys.join(rows.group_by("patient").agg(totals), "patient", "left")
+    """By what each patient holds, so that renaming cases moves no interval.
 
+    What a submission may leave out comes last. It then orders only patients who are alike in all
+    else, so adding it moves no other figure's interval.
+    """
+    cases, main = outcomes.cases.with_columns(patient=PATIENT), outcomes.main
+    attributes = pl.selectors.starts_with(ATTRIBUTE) & ~pl.selectors.string()
+    traits = [
+        (cases, pl.col("real", "not_human", "stitched", "positive")),
+        (main.reference, pl.col(*PLACE, "size")),
+        (outcomes.regions, pl.col("size")),
+        (main.predictions, pl.col(*PLACE, "confidence")),
+        (outcomes.regions, pl.col("dice", "assd_mm") if len(outcomes.regions) else pl.lit(0)),
+        *((matched.reference, pl.col(PLACE)) for matched in outcomes.subtasks.values()),
+        (main.reference, attributes),
+    ]
+    optional = [
+        *((cases, pl.col(answer)) for answer in CASE_ANSWERS),
+        *((own.predictions, pl.col(*PLACE, "confidence")) for own in outcomes.subtasks.values()),
+        (main.predictions, attributes),
+    ]
     strata = pl.concat_str(
         pl.col("patient").str.head(0), pl.selectors.starts_with(STRATUM), ignore_nulls=True
     )
-    first_stratum = (
-        cases.with_columns(strata=strata).group_by("patient").agg(pl.col("strata").min())
-    )
-    keys = keys.join(first_stratum, "patient")
-    ranked = keys.sort(*keys.columns[1:], "patient").select(
+    first_stratum = cases.with_columns(key=strata).group_by("patient").agg(pl.col("key").min())
+    keys = [
+        *(_totals(cases, *trait) for trait in traits if len(trait[0])),
+        first_stratum,
+        *(_totals(cases, *trait) for trait in optional if len(trait[0])),
+    ]
+    table = cases.select("patient").unique()
+    for number, key in enumerate(keys):
+        table = table.join(key.rename({"key": str(number)}), "patient", "left")
+    ranked = table.sort(*table.columns[1:], "patient").select(
         "patient", number=pl.int_range(pl.len())
     )
-    return (
-        cases.select("patient").join(ranked, "patient", maintain_order="left")["number"].to_numpy()
+    numbered = cases.select("patient").join(ranked, "patient", maintain_order="left")
+    return numbered["number"].to_numpy()
+
+
+def _totals(cases: pl.DataFrame, rows: pl.DataFrame, numbers: pl.Expr) -> pl.DataFrame:
+    """For each patient, one number that sums up their rows."""
+    sums = rows.select(
+        key=pl.sum_horizontal(pl.lit(1.0), numbers.cast(pl.Float64), pl.col("case") * 0)
     )
+    sums = sums.with_columns(patient=cases["patient"].gather(rows["case"]))
+    return sums.group_by("patient").agg(pl.col("key").sum().round(4))

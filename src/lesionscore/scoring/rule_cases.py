@@ -21,6 +21,7 @@ from lesionscore.tracks.registry import Rulebook
 
 CASE_SUFFIXES = (".cases.csv", ".cases.xlsx")
 WORD_OF_OUTCOME = {"tp": "hit", "fn": "missed", "fp": "false_positive", "discarded": "invalid"}
+ENCODING_HINT = ", or name its encoding"  # a rule's cases have no manifest that could
 DICE_ROUNDING = 0.005
 
 
@@ -63,7 +64,13 @@ def check_cases(track: Track, path: Path) -> int:
         result = _scored(track, examples)
     except Rejected as rejected:
         problems = (
-            replace(problem, code="rule_mismatch", file=name) for problem in rejected.problems
+            replace(
+                problem,
+                code="rule_mismatch",
+                file=name,
+                fix=problem.fix.partition(ENCODING_HINT)[0],
+            )
+            for problem in rejected.problems
         )
         raise Rejected(problems) from None
     if examples["expect"].is_null().all():

@@ -8,7 +8,7 @@ from msgspec import UNSET, UnsetType
 from lesionscore.metrics.figure import Figure, Figures
 
 FORMAT = 2
-DEFINITIONS = 1  # rises when a metric's meaning changes, so that `compare` can refuse
+DEFINITIONS = 2  # rises when a metric's meaning changes, so that `compare` can refuse
 Status = Literal["scored", "rejected", "failed", "pending"]
 InputKind = Literal["package", "submission"]
 
@@ -38,6 +38,7 @@ class Provenance(msgspec.Struct, kw_only=True):
     # Of a `quick` result only.
     inputs: list[str] | UnsetType = UNSET
     groups: dict[str, list[int]] | UnsetType = UNSET
+    ignore_label: int | None = None
     nsd_tolerance: float | UnsetType = UNSET
     scorer: str | None = None
     definitions: int | None = None

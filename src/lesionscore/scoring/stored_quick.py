@@ -4,7 +4,8 @@ from pathlib import Path
 
 import polars as pl
 
-from lesionscore.formats.tables import ROW, read_table
+from lesionscore.formats.table_files import read_table
+from lesionscore.formats.tables import ROW
 from lesionscore.matching import columns
 from lesionscore.matching.outcomes import Matched, Outcomes
 from lesionscore.metrics.mask_metrics import MASK_METRICS
@@ -42,7 +43,7 @@ def _cases(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _mask_outcomes(rows: pl.DataFrame) -> Outcomes:
-    rows = columns.with_declared(rows, columns.REGION).with_columns(pl.col("clipped") == "true")
+    rows = columns.with_declared(rows, columns.REGION)
     cases = rows.select(name for name in rows.columns if name in columns.CASE)
     kept = [name for name in rows.columns if name in columns.REGION or name in MASK_METRICS]
     return Outcomes(_cases(cases), regions=rows.select(kept).drop_nulls("label"))

@@ -1,6 +1,7 @@
-"""The subgroups of a result: by reference size, and by each column of the cases (MET-12)."""
+"""The subgroups that a result is reported by: size, and each column of the cases (MET-12)."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -8,20 +9,27 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from lesionscore.geometry.arrays import Bools, Ints
+from lesionscore.geometry.arrays import ROUNDING_SLACK, Bools, Ints
 from lesionscore.matching.columns import STRATUM
 from lesionscore.matching.outcomes import Outcomes, cases_of
 from lesionscore.metrics.bootstrap import Panel
+from lesionscore.metrics.detection import ppv_of
 from lesionscore.tracks.base import Reported, Track
 
 MAX_STRATA = 50
 LEAST_CASES_AMONG_MANY = 5
-SIZE = "size"
+# A column of numbers is a quantity if it has many values, or several with few cases each.
+MOST_VALUES, FEW_VALUES, LEAST_CASES_A_VALUE = 8, 4, 3
+NAMES_A_CODE = re.compile(
+    r"(^|_)(id|code|no|number|cent(re|er)|site|hospital|scanner|vendor|reader|fold)$"
+    r"|编号|代码|中心|医院|设备"
+)
+SIZE, PREDICTED_SIZE = "size", "predicted_size"
 
 
 @dataclass(frozen=True)
 class Subgroup:
-    """One stratum to report: its column and value, and its cases."""
+    """One stratum: its cases, and the metrics to compute on it."""
 
     column: str
     value: str
@@ -31,7 +39,7 @@ class Subgroup:
 
 def subgroups(track: Track, outcomes: Outcomes, reported: Reported) -> list[Subgroup]:
     """The size strata, then those of the cases table. An empty one is left out."""
-    found = list(_by_size(track, outcomes))
+    found = [*_by_size(track, outcomes), *_by_predicted_size(track, outcomes)]
     for column, value, members in _by_column(outcomes.cases):
         found.append(
             Subgroup(column, value, np.flatnonzero(members), Panel(reported.by_stratum, members))
@@ -50,33 +58,72 @@ def size_label(low: float, high: float) -> str:
     return f"from {low:g}" if high == math.inf else f"{low:g} to {high:g}"
 
 
-def _by_size(track: Track, outcomes: Outcomes) -> Iterator[Subgroup]:
+def _size_classes(track: Track, outcomes: Outcomes) -> Iterator[tuple[str, float, float]]:
     bounds, unit = track.size_bounds(outcomes)
     for low, high in pairwise([0, *bounds, math.inf] if bounds else []):
+        yield f"{size_label(low, high)} {unit}", low, high
+
+
+def _by_size(track: Track, outcomes: Outcomes) -> Iterator[Subgroup]:
+    for label, low, high in _size_classes(track, outcomes):
         within = outcomes.of_size(low, high)
         rows = within.main.lesions if track.has_lesions else within.regions
         if len(rows):
-            panel = Panel(track.of_size(outcomes, low, high))
-            yield Subgroup(SIZE, f"{size_label(low, high)} {unit}", cases_of(rows), panel)
+            yield Subgroup(SIZE, label, cases_of(rows), Panel(track.of_size(outcomes, low, high)))
+
+
+def _by_predicted_size(track: Track, outcomes: Outcomes) -> Iterator[Subgroup]:
+    """A false positive has no reference size, so PPV goes by the prediction's own."""
+    if track.is_protocol:
+        return
+    marks = outcomes.main.predictions.select("case", "outcome", pl.col("size") + ROUNDING_SLACK)
+    marks = marks.filter(pl.col("outcome").is_in(["tp", "fp"]))
+    for label, low, high in _size_classes(track, outcomes):
+        rows = marks.filter(pl.col("size").is_between(low, high, closed="left"))
+        if len(rows):
+            yield Subgroup(PREDICTED_SIZE, label, cases_of(rows), Panel([ppv_of(rows)]))
 
 
 def _by_column(cases: pl.DataFrame) -> Iterator[tuple[str, str, Bools]]:
-    """A number with many values is cut at its quartiles. Text keeps its most common values."""
     for name in sorted(name for name in cases.columns if name.startswith(STRATUM)):
-        values = cases[name]
-        numbers = values.str.replace(",", ".").cast(pl.Float64, strict=False)
-        is_number = numbers.null_count() == values.null_count() and numbers.is_finite().all()
-        if is_number and numbers.n_unique() > MAX_STRATA:
-            quartile = np.searchsorted(np.nanquantile(numbers, [0.25, 0.5, 0.75]), numbers) + 1
-            values = ("quartile " + pl.Series(quartile).cast(pl.String)).set(
-                numbers.is_null(), None
-            )
-        counts = values.drop_nulls().alias("value").value_counts()
-        counts = counts.sort("count", "value", descending=[True, False])
-        if len(counts) > MAX_STRATA:
-            counts = counts.filter(pl.col("count") >= LEAST_CASES_AMONG_MANY).head(MAX_STRATA)
-        # A column of the user's that is named `size` must not be taken for our size strata.
         column = name.removeprefix(STRATUM)
-        title = f"case_{column}" if column == SIZE else column
-        for value in counts["value"].sort():
-            yield title, value, values.eq_missing(value).to_numpy()
+        # A column of the user's that is named `size` must not be taken for our size strata.
+        title = f"case_{column}" if column in (SIZE, PREDICTED_SIZE) else column
+        numbers = None if NAMES_A_CODE.search(column) else _quantity(cases[name])
+        groups = _commonest(cases[name]) if numbers is None else _quartiles(numbers)
+        yield from ((title, value, members) for value, members in groups)
+
+
+def _quantity(values: pl.Series) -> pl.Series | None:
+    """The column as numbers, if it holds a quantity such as age. DICOM writes that as 045Y."""
+    plain = values.str.replace(",", ".").str.replace(r"(\d)\s*(Y|y|岁|mm|kg|cm)$", "$1")
+    numbers = plain.cast(pl.Float64, strict=False)
+    if numbers.null_count() > values.null_count() or not numbers.is_finite().all():
+        return None
+    distinct = numbers.drop_nulls().n_unique()
+    is_sparse = distinct > FEW_VALUES and numbers.count() < LEAST_CASES_A_VALUE * distinct
+    return numbers if distinct > MOST_VALUES or is_sparse else None
+
+
+def _quartiles(numbers: pl.Series) -> Iterator[tuple[str, Bools]]:
+    """Up to four groups of about equal size, each named by its least and greatest value.
+
+    >>> [name for name, _ in _quartiles(pl.Series([40.0, 41, 52, 55, 60, 61, 70, 88]))]
+    ['40 to 41', '52 to 55', '60 to 61', '70 to 88']
+    """
+    values = numbers.to_numpy()
+    quartile = np.searchsorted(np.nanquantile(values, [0.25, 0.5, 0.75]), values)
+    for number in range(4):
+        members = (quartile == number) & ~np.isnan(values)
+        if members.any():
+            ends = (f"{end:.10g}" for end in (values[members].min(), values[members].max()))
+            yield " to ".join(dict.fromkeys(ends)), members
+
+
+def _commonest(values: pl.Series) -> Iterator[tuple[str, Bools]]:
+    counts = values.drop_nulls().alias("value").value_counts()
+    counts = counts.sort("count", "value", descending=[True, False])
+    if len(counts) > MAX_STRATA:
+        counts = counts.filter(pl.col("count") >= LEAST_CASES_AMONG_MANY).head(MAX_STRATA)
+    for value in counts["value"].sort():
+        yield value, values.eq_missing(value).to_numpy()

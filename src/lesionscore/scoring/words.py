@@ -10,7 +10,7 @@ FLAGS = {
     "unversioned": "The input is unversioned: do not release this score.",
     "incomplete": (
         "The result is incomplete: some cases are invalid, "
-        "and their lesions count as missed (GEN-7)."
+        "so their predictions are discarded and their lesions count as missed (GEN-7)."
     ),
     "missing_cases": (
         "Nothing was delivered for some cases, so any lesions in them count as missed (GEN-6)."
@@ -19,7 +19,12 @@ FLAGS = {
         "The cases are those that the two tables name. "
         "If others have no lesion and no prediction, list them all with --cases."
     ),
+    # Only results of definitions 1 have this one.
     "clipped": "Some predictions reach beyond the reference's grid. Those voxels were not scored.",
+    "no_confidences": (
+        "Every prediction has the same confidence, so the curves and the calibration "
+        "rest on one point."
+    ),
     "mixed_spacings": "Distances were averaged over cases with different spacings.",
     "unlisted_labels": (
         "Some labels in the submitted masks have no row in the lesions table, and were not scored."

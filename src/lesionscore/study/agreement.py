@@ -145,7 +145,11 @@ def _attribute_agreement(first: Package, second: Package, outcomes: Outcomes) ->
             [rows.filter(by_both).select(names) for rows in (ours, theirs)],
         )
         agree = (answers[0].to_numpy() == answers[1].to_numpy()).all(axis=1)
-        yield Metric(Definition(f"{name}_agreement", "agreement"), mean(case, agree), case)
+        yield Metric(
+            Definition(f"{name}_agreement", "agreement", is_proportion=True),
+            mean(case, agree),
+            case,
+        )
         if attribute.kind in ("grade", "binary"):
             scale: list[object] = [*attribute.classes] if attribute.classes else [False, True]
             grades = (

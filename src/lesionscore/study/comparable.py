@@ -35,7 +35,12 @@ def comparable(results: Mapping[str, Result]) -> dict[str, tuple[Rules, Outcomes
             agrees |= _same_reference(scored[name][1], scored[first_name][1])
         for words in (words for words, is_same in agrees.items() if not is_same):
             cause = f"it differs from {first_name} in its {words}"
-            problems.append(Problem("rule_mismatch", name, cause, "score both alike"))
+            fix = (
+                "give both the same --cases"
+                if words in ("cases", "patients")
+                else "score both alike"
+            )
+            problems.append(Problem("rule_mismatch", name, cause, fix))
     problems.raise_any()
     return scored
 

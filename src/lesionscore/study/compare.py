@@ -1,4 +1,4 @@
-"""Whether one model really beats another: paired differences on the same resamples of patients."""
+"""Whether one model really beats another: paired differences, their p-values and the ranking."""
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
@@ -13,10 +13,11 @@ from lesionscore.metrics.bootstrap import (
     SEED,
     Panel,
     estimate,
-    interval,
     resampled,
     rounded,
+    usable_resamples,
 )
+from lesionscore.metrics.intervals import LEAST_PATIENTS, percentile_interval, widening
 from lesionscore.metrics.metric import Metric
 from lesionscore.protocols.registry import scorer_of
 from lesionscore.scoring.estimate import all_metrics
@@ -24,11 +25,11 @@ from lesionscore.scoring.patients import patients_by_id
 from lesionscore.scoring.result import Result
 from lesionscore.scoring.scores import shared_headline, shared_metrics
 from lesionscore.study.comparable import comparable
+from lesionscore.study.stacking import stacked
+from lesionscore.study.swaps import SwapTest
 
 ALPHA = 0.05
 SAME = "not distinguishable"
-# So that the smallest p-value can still pass the correction.
-RESAMPLES_PER_COMPARISON = 200
 
 
 class PairedDifference(msgspec.Struct, kw_only=True):
@@ -40,9 +41,10 @@ class PairedDifference(msgspec.Struct, kw_only=True):
     difference: float | None
     ci_low: float | None
     ci_high: float | None
+    patients: int  # those whom the metric rests on, for either model
     p: float
     verdict: str
-    p_adjusted: float = 1.0
+    p_adjusted: float
 
 
 class Place(msgspec.Struct):
@@ -84,28 +86,34 @@ def holm(p_values: Floats) -> Floats:
 
 def compare_metrics(
     models: Mapping[str, Sequence[Metric]],
+    pooled: Sequence[Metric],
     patient: Ints,
     resamples: int = RESAMPLES,
     seed: int = SEED,
 ) -> Comparison:
-    """Each model gives the same metrics in the same order. The ranking is by the first."""
+    """Each model gives the same metrics, and `pooled` has them over all the models' stacked cases.
+
+    The ranking is by the first metric.
+    """
     names, panels = list(models), [Panel(metrics) for metrics in models.values()]
     pairs, metrics = list(combinations(range(len(names)), 2)), panels[0].metrics
-    resamples = max(resamples, RESAMPLES_PER_COMPARISON * len(pairs) * len(metrics))
+    resamples = usable_resamples(resamples or RESAMPLES)
     values = np.array(
         [[figure.value for figure in estimate(panel, patient).values()] for panel in panels], float
     )
     draws = np.array(resampled(panels, patient, resamples, seed))
     signs = [-1 if metric.definition.direction == "lower" else 1 for metric in metrics]
+    p_values, tested_signs = SwapTest(pooled, len(names), patient, seed).p_values(pairs)
+    adjusted = holm(p_values.ravel()).reshape(p_values.shape)
 
     rows = []
     for at, metric in enumerate(metrics):
-        for first, second in pairs:
-            differences = draws[first, at] - draws[second, at]
-            defined = differences[~np.isnan(differences)].round(12)
-            difference = values[first, at] - values[second, at]
-            tail = min((defined <= 0).sum(), (defined >= 0).sum())
-            low, high = interval(differences)
+        samples = [np.unique(patient[panel.metrics[at].sample]) for panel in panels]
+        for number, (first, second) in enumerate(pairs):
+            difference = round(values[first, at] - values[second, at], 12)
+            patients = len(np.union1d(samples[first], samples[second]))
+            low, high = _interval(difference, draws[first, at] - draws[second, at], patients)
+            is_clear = adjusted[at, number] <= ALPHA and difference * tested_signs[at, number] > 0
             better = names[first if signs[at] * difference > 0 else second]
             row = PairedDifference(
                 metric=metric.name,
@@ -114,14 +122,12 @@ def compare_metrics(
                 difference=rounded(difference),
                 ci_low=low,
                 ci_high=high,
-                p=round(min(1.0, float(2 * (tail + 1) / (len(defined) + 1))), 12),
-                verdict=f"{better} is better",
+                patients=patients,
+                p=round(float(p_values[at, number]), 12),
+                p_adjusted=round(float(adjusted[at, number]), 12),
+                verdict=f"{better} is better" if is_clear else SAME,
             )
             rows.append(row)
-    for row, adjusted in zip(rows, holm(np.array([row.p for row in rows])), strict=True):
-        row.p_adjusted = round(float(adjusted), 12)
-        if adjusted > ALPHA or not row.difference:
-            row.verdict = SAME
 
     rank, drawn = _ranks(signs[0] * values[:, 0]), _ranks(signs[0] * draws[:, 0])
     ranking = [
@@ -142,6 +148,17 @@ def compare_metrics(
         same_ranking=_share((drawn == rank[:, None]).all(axis=0)),
         comparisons=rows,
     )
+
+
+def _interval(difference: float, draws: Floats, patients: int) -> tuple[float | None, float | None]:
+    """The percentiles, widened for few patients. There is none where the resamples do not vary."""
+    low, high, *_ = percentile_interval(draws)
+    if patients < LEAST_PATIENTS or low is None or high is None or low == high:
+        return None, None
+    below, above = (
+        max(reach, 0) * widening(patients) for reach in (difference - low, high - difference)
+    )
+    return rounded(difference - below), rounded(difference + above)
 
 
 def _share(holds: np.ndarray) -> float:
@@ -178,8 +195,11 @@ def compare(
             f"Not every result has a value for {', '.join(unknown)}. "
             f"Choose from {', '.join(shared)}."
         )
-    _, outcomes = next(iter(scored.values()))
+    rules, outcomes = next(iter(scored.values()))
+    pooled = all_metrics(scorer_of(rules), stacked([own for _, own in scored.values()]))
     models = {name: [own[metric] for metric in wanted] for name, own in available.items()}
-    comparison = compare_metrics(models, patients_by_id(outcomes), resamples)
+    comparison = compare_metrics(
+        models, [pooled[metric] for metric in wanted], patients_by_id(outcomes), resamples
+    )
     comparison.package = summaries[0].provenance.package
     return comparison

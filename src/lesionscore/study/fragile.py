@@ -15,12 +15,13 @@ from lesionscore.inputs.contents import Package, Submission
 from lesionscore.matching.columns import PAIR
 from lesionscore.matching.engine import with_limits
 from lesionscore.matching.outcomes import Outcomes
+from lesionscore.metrics.totals import CLINICAL_SCORE
 from lesionscore.progress import tracked
 from lesionscore.scoring.align import align_jobs
 from lesionscore.scoring.case_work import CaseLesions
 from lesionscore.scoring.estimate import all_metrics, estimate, value_of
 from lesionscore.scoring.explanation import downstream
-from lesionscore.scoring.scores import Provenance, shared_headline
+from lesionscore.scoring.scores import Provenance, shared_headline, shared_metrics
 from lesionscore.scoring.steps import outcomes_of
 from lesionscore.study import nudges
 from lesionscore.study.assumptions import VariedAssumption, vary_assumptions
@@ -78,7 +79,9 @@ def fragility(package: Package, submissions: Mapping[str, Submission], runner: R
     outcomes = {
         name: outcomes_of(package, submission, runner) for name, submission in submissions.items()
     }
-    metric = shared_headline(*(estimate(track, own, Provenance()) for own in outcomes.values()))
+    scores = [estimate(track, own, Provenance()) for own in outcomes.values()]
+    has_total = CLINICAL_SCORE.name in shared_metrics(*scores)
+    metric = CLINICAL_SCORE.name if has_total else shared_headline(*scores)
     if metric is None:
         raise WrongUsage("This package gives no score that could be at stake.")
     lesions: list[FragileLesion] = []

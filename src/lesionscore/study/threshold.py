@@ -129,6 +129,8 @@ def choose_threshold(package: Package, outcomes: Outcomes, rule: ThresholdRule) 
         confidence = np.array(list(points))
         merit = np.array([point.clinical_score for point in points.values()], float)
         is_allowed = ~np.isnan(merit)
+        if not is_allowed.any():
+            raise WrongUsage("These rules and labels give no clinical score. Choose another rule.")
     elif rule.name == "fp_per_case":
         is_allowed, merit = false <= rule.target * len(outcomes.real_cases) + ROUNDING_SLACK, true
     elif rule.name == "sensitivity":

@@ -44,7 +44,7 @@ class Track(MatchingRule):
     """The defaults are those of 3-D masks under GEN-5 and MET-14."""
 
     values_type: type[Values] = Values  # its own values, beside the shared ones
-    structures: tuple[str, ...] = ()
+    structures: tuple[str, ...] = ()  # a track without lesions takes any
     subtasks: Mapping[str, "Track"] = MappingProxyType({})  # by the name of each one's table
     matched_figures: tuple[str, ...] = ("dice", "iou", "hd95_mm", "assd_mm")
     headlines: tuple[str, ...] = ("clinical_score", "cpm")  # the first that has a value leads
@@ -53,7 +53,7 @@ class Track(MatchingRule):
     needs_mm = True
     needs_diameters = True  # of reference points
     has_authenticity = True
-    keeps_case_order = False  # for the bootstrap; otherwise patients are ordered by what they hold
+    is_protocol = False  # another scorer's rules, with its own intervals and order of cases
     repairs_confidence = False
     screens_empty_masks = False  # otherwise an empty mask makes its case invalid
 
@@ -124,17 +124,27 @@ class Track(MatchingRule):
         values = measure_masks(reference, prediction, names=("iou", "dice"))
         return values["iou"], values["dice"]
 
-    def surface(self, reference: "Mask", prediction: "Mask") -> tuple[float, float]:
+    def surface(
+        self, reference: "Mask", prediction: "Mask", ignored: "Mask | None" = None
+    ) -> tuple[float, float]:
         """HD95 and ASSD (MET-2)."""
-        values = measure_masks(reference, prediction, names=("hd95_mm", "assd_mm"))
+        values = measure_masks(reference, prediction, names=("hd95_mm", "assd_mm"), ignored=ignored)
         diagonal = reference.grid.diagonal
         return values.get("hd95_mm", diagonal), values.get("assd_mm", diagonal)
 
     def score_regions(
-        self, name: str, reference: "LabelMap", prediction: "LabelMap"
+        self,
+        name: str,
+        reference: "LabelMap",
+        prediction: "LabelMap | None",
+        ignored: "Mask | None",
     ) -> list[RegionScores]:
         """The scores of a structure, which do not depend on any match."""
-        return score_regions(reference, prediction, {name: None}, tolerance=1.0)
+        return score_regions(reference, prediction, {name: None}, 1.0, ignored)
+
+    def named_labels(self) -> set[int]:
+        """The label values that the rules name."""
+        return set()
 
     def named_regions(self) -> list[str]:
         """The regions that are reported even if no case has them."""
@@ -221,7 +231,9 @@ class Track(MatchingRule):
         """The metrics of one size stratum (MET-12)."""
         within = outcomes.of_size(low, high)
         cases = cases_of(within.main.lesions)
-        return [*self._over_lesions(within)[0], *self._case_calls(outcomes).of_size(cases)]
+        metrics = self._over_lesions(within)[0]
+        metrics = [each for each in metrics if each.definition not in detection.NOT_BY_SIZE]
+        return [*metrics, *self._case_calls(outcomes).of_size(cases)]
 
     def counts(self, outcomes: Outcomes) -> dict[str, int]:
         """Every count but those of cases."""

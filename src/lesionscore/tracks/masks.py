@@ -4,16 +4,19 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
+import polars as pl
 
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.metrics.definition import Definition
 from lesionscore.metrics.metric import Metric
 from lesionscore.metrics.regions import (
+    MEANS_OF_LABELS,
+    Regions,
     RegionScores,
     empty_counts,
     label_metrics,
+    mean_over_labels,
     region_definitions,
-    regions_of,
     score_regions,
 )
 from lesionscore.rules.task import Fault
@@ -21,7 +24,7 @@ from lesionscore.rules.values import Size, Values
 from lesionscore.tracks.base import Reported, Track
 
 if TYPE_CHECKING:
-    from lesionscore.geometry.mask import LabelMap
+    from lesionscore.geometry.mask import LabelMap, Mask
 
 
 class MasksValues(Values, frozen=True, kw_only=True):
@@ -45,7 +48,7 @@ class Masks(Track):
     reference_geometry = predicted_geometry = ()
     values_type = MasksValues
     values: MasksValues
-    headlines = ("clinical_score",)
+    headlines = ("clinical_score", "mean_dice")
     needs_mm = False
     has_authenticity = False
 
@@ -62,11 +65,28 @@ class Masks(Track):
         return self.values.common_spacing_mm or requested
 
     def score_regions(
-        self, name: str, reference: "LabelMap", prediction: "LabelMap"
+        self,
+        name: str,
+        reference: "LabelMap",
+        prediction: "LabelMap | None",
+        ignored: "Mask | None",
     ) -> list[RegionScores]:
-        """MET-1 to MET-4, for each label and group."""
-        regions = regions_of(reference, prediction, self.values.labels, self.values.label_groups)
-        return score_regions(reference, prediction, regions, self.values.nsd_tolerance_mm)
+        """MET-1 to MET-4, for a structure, or for each label and group of a label map."""
+        regions: Regions = {name: None}
+        if not name:
+            labels = self.values.labels or self._labels_found(reference, prediction)
+            regions = {str(label): [label] for label in labels} | self.values.label_groups
+        return score_regions(reference, prediction, regions, self.values.nsd_tolerance_mm, ignored)
+
+    def _labels_found(self, reference: "LabelMap", prediction: "LabelMap | None") -> list[int]:
+        from lesionscore.formats.shading import WHITE
+
+        found = {*reference.masks, *(prediction.masks if prediction else ())}
+        # Where 0 is a shape, the background is white.
+        return sorted({0, *found} - {WHITE} if 0 in self.named_labels() else found)
+
+    def named_labels(self) -> set[int]:
+        return set(self.values.labels).union(*self.values.label_groups.values())
 
     def named_regions(self) -> list[str]:
         return [*map(str, self.values.labels), *self.values.label_groups]
@@ -80,16 +100,23 @@ class Masks(Track):
             parts = (name.split("_", 2) for name in cited)
             labels += {part[1] for part in parts if len(part) == 3 and part[1].isdigit()}
         definitions = [region_definitions(f"label_{label}_").values() for label in labels]
-        return [definition for part in definitions for definition in part]
+        return [*MEANS_OF_LABELS.values(), *(each for part in definitions for each in part)]
 
     def reported(self, outcomes: Outcomes) -> Reported:
-        return self._with_totals(label_metrics(outcomes.regions, outcomes.unit), [], outcomes)
+        return self._with_totals(self._means(outcomes), [], outcomes)
+
+    def _means(self, outcomes: Outcomes) -> list[Metric]:
+        rows, groups = outcomes.regions, list(self.values.label_groups)
+        labels = rows.filter(~pl.col("label").is_in(groups))
+        has_labels = labels["size"].sum() > 0
+        overall = mean_over_labels(labels if has_labels else rows, outcomes.unit)
+        return [*overall, *label_metrics(rows, outcomes.unit)]
 
     def of_size(self, outcomes: Outcomes, low: float, high: float) -> list[Metric]:
-        return label_metrics(outcomes.of_size(low, high).regions, outcomes.unit)
+        return self._means(outcomes.of_size(low, high))
 
     def counts(self, outcomes: Outcomes) -> dict[str, int]:
-        return empty_counts(outcomes.regions)
+        return empty_counts(outcomes.regions, "label_")
 
     def size_bounds(self, outcomes: Outcomes) -> tuple[list[float], str]:
         return self.rules.shared.size_bounds, f"{outcomes.unit}³"

@@ -89,11 +89,19 @@ class Thyroid(Track):
         iou, dice = iou_and_dice(*areas[:, areas.any(axis=0)])
         return float(iou.mean()), float(dice.mean())
 
-    def surface(self, reference: "Mask", prediction: "Mask") -> tuple[float, float]:
+    def surface(
+        self, reference: "Mask", prediction: "Mask", ignored: "Mask | None" = None
+    ) -> tuple[float, float]:
         """Frame by frame too, since time is no distance."""
         frames = np.flatnonzero(reference.per_slice() + prediction.per_slice()).tolist()
         hd95, assd = np.mean(
-            [Track.surface(self, reference.slice(z), prediction.slice(z)) for z in frames], axis=0
+            [
+                Track.surface(
+                    self, reference.slice(z), prediction.slice(z), ignored and ignored.slice(z)
+                )
+                for z in frames
+            ],
+            axis=0,
         )
         return float(hd95), float(assd)
 

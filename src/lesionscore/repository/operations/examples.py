@@ -14,7 +14,8 @@ from lesionscore.execution import Runner
 from lesionscore.formats.archives import unpacked
 from lesionscore.formats.documents import read_json
 from lesionscore.formats.files import copy_files, listing
-from lesionscore.formats.tables import SUFFIXES, read_table
+from lesionscore.formats.table_files import read_table
+from lesionscore.formats.tables import SUFFIXES
 from lesionscore.inputs.mask_gates import submitted_mask_problems
 from lesionscore.inputs.opening import submission_alone
 from lesionscore.repository.storage.checkout import Checkout

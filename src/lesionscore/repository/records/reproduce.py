@@ -10,7 +10,9 @@ from tempfile import TemporaryDirectory
 from typing import Literal
 
 from lesionscore.errors import Failure
+from lesionscore.metrics.figure import Figures
 from lesionscore.repository.records import scorers
+from lesionscore.repository.records.definitions import INTERVAL, has_changed
 from lesionscore.repository.records.history import parsed, scores_at, scoring_revision
 from lesionscore.repository.storage import dvc_calls, layout
 from lesionscore.repository.storage.checkout import Checkout
@@ -35,6 +37,7 @@ class Reproduced:
 
     unit: str
     differences: list[str] = field(default_factory=list)
+    unverified: list[str] = field(default_factory=list)  # their definition has changed since
     same_bytes: bool = False
     source: ScorerSource | None = None
     recorded_by: str | None = None
@@ -155,24 +158,32 @@ def _compared(unit: str, recorded: bytes, again: bytes | None, source: ScorerSou
     scored_by = old.provenance.scorer, new.provenance.scorer
     # A later scorer may add figures. With the same one, a figure that is absent was removed.
     names = before.keys() | after.keys() if scored_by[0] == scored_by[1] else before.keys()
-    differences = [
-        f"{name}: recorded {before.get(name, 'nothing')}, recomputed {after.get(name, 'nothing')}"
-        for name in sorted(names)
-        if before.get(name, "nothing") != after.get(name, "nothing")
-    ]
-    return Reproduced(unit, differences, recorded == again, source, *scored_by)
+    differences, unverified = [], dict[str, None]()
+    for name in sorted(names):
+        was, now = before.get(name, "nothing"), after.get(name, "nothing")
+        if was == now:
+            continue
+        if old.provenance.definitions != new.provenance.definitions and has_changed(name, old, new):
+            is_interval = name[-1] in INTERVAL
+            what = ".".join(name[:-1] if name[-1] in NUMBERS else name)
+            unverified[f"the interval of {what}" if is_interval else what] = None
+        else:
+            differences.append(f"{'.'.join(name)}: recorded {was}, recomputed {now}")
+    return Reproduced(unit, differences, list(unverified), recorded == again, source, *scored_by)
 
 
-def _figures(scores: Scores) -> dict[str, object]:
+def _figures(scores: Scores) -> dict[tuple[str, ...], object]:
     """Every number of a result, and what it was scored on, by its path in `scores.json`."""
-    found = {f"provenance.{key}": getattr(scores.provenance, key) for key in INPUTS}
-    found |= {f"counts.{name}": count for name, count in scores.counts.items()}
-    panels = {"metrics": scores.metrics}
+    found: dict[tuple[str, ...], object] = {
+        ("provenance", key): getattr(scores.provenance, key) for key in INPUTS
+    }
+    found |= {("counts", name): count for name, count in scores.counts.items()}
+    panels: dict[tuple[str, ...], Figures] = {("metrics",): scores.metrics}
     for column, strata in scores.strata.items():
         for value, stratum in strata.items():
-            found[f"strata.{column}.{value}.patients"] = stratum.patients
-            panels[f"strata.{column}.{value}.metrics"] = stratum.metrics
+            found["strata", column, value, "patients"] = stratum.patients
+            panels["strata", column, value, "metrics"] = stratum.metrics
     for panel, figures in panels.items():
         for name, figure in figures.items():
-            found |= {f"{panel}.{name}.{key}": getattr(figure, key) for key in NUMBERS}
+            found |= {(*panel, name, key): getattr(figure, key) for key in NUMBERS}
     return found
