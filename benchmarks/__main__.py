@@ -12,6 +12,8 @@ NAMES = [
     "chest_xray",
     "repository",
     "coverage",
+    "comparisons",
+    "memory",
 ]
 
 for name in sys.argv[1:] or NAMES:

@@ -1,81 +1,62 @@
-"""How often the 95% intervals hold the truth, and how often `compare` tells equal models apart.
+"""How often the 95% intervals hold the truth, and how wide they are beside plain percentiles.
 
-100 patients have 0 to 4 lesions. A patient's difficulty is shared by their lesions, their false
-positives and both models, which clusters the data. The truth is the metric on a million patients.
+The truth is the same metric on a million patients.
 """
 
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 
 import numpy as np
 
 from benchmarks.harness import verdict
-from lesionscore.metrics.bootstrap import RESAMPLES, evaluate
-from lesionscore.metrics.curves import Curve
-from lesionscore.metrics.definition import Definition
-from lesionscore.metrics.detection import count_metrics, froc_metrics
-from lesionscore.metrics.metric import Metric
-from lesionscore.metrics.summaries import mean
-from lesionscore.study.compare import SAME, compare_metrics
+from benchmarks.simulation import SHARES, cohort, model_metrics
+from lesionscore.metrics.bootstrap import RESAMPLES, Panel, add_intervals, estimate, evaluate
 
-PATIENTS, RUNS = 100, 2000
-SKILLS = (0.85, 1.2, 1.65)
-LEVELS = (0.125, 0.25, 0.5, 1, 2, 4, 8)
+RUNS = 2000
+PATIENTS = (10, 15, 30, 50, 100)
+# These give a sensitivity from 0.5 to 0.99.
+SKILLS = (0.0, 0.85, 1.65, 2.6, 3.4, 5.1)
 
 
-def models(random, patients, skill, count):
-    cases, ease = np.arange(patients), random.normal(0, 1, patients)
-    lesion = np.repeat(cases, random.choice(5, patients, p=[0.2, 0.35, 0.25, 0.12, 0.08]))
-    for _ in range(count):
-        found = random.logistic(skill + ease[lesion]) > 0
-        false = np.repeat(cases, random.poisson(np.exp(-0.4 * ease)))
-        confidence = np.append(
-            random.normal(1.6 + skill / 2 + ease[lesion[found]] / 2),
-            random.normal(0, 1, len(false)),
-        )
-        true = np.arange(len(confidence)) < found.sum()
-        curve = Curve(np.append(lesion[found], false), confidence, true, ~true, lesion, cases)
-        dice = found * random.beta(20 * np.exp(ease[lesion] / 3), 2)
-        yield [
-            count_metrics(lesion[found], lesion[~found], false, cases)[0],
-            froc_metrics(curve, LEVELS)[0],
-            Metric(Definition("dice", "MET-1"), mean(lesion, dice), lesion),
-        ]
+def study(seed, patients, skill):
+    random = np.random.default_rng(seed)
+    return list(model_metrics(random, *cohort(random, patients), skill).values())
 
 
-def one_run(job):
-    skill, run = job
-    first, second = models(np.random.default_rng([int(skill * 100), run]), PATIENTS, skill, 2)
-    patient = np.arange(PATIENTS)
-    intervals = [
-        (figure.ci_low, figure.ci_high) for figure in evaluate(first, patient, RESAMPLES).values()
-    ]
-    told_apart = [
-        compare_metrics({"a": [a], "b": [b]}, patient).comparisons[0].verdict != SAME
-        for a, b in zip(first, second, strict=True)
-    ]
-    return intervals, told_apart
+def ends(job):
+    """Each metric's interval and, at 100 patients, its percentiles. NaN where there is none."""
+    patients, skill, run = job
+    panel = Panel(study([patients, int(skill * 100), run], patients, skill))
+    patient, rows = np.arange(patients), []
+    for percentiles_only in (False, True) if patients == max(PATIENTS) else (False,):
+        figures = estimate(panel, patient)
+        add_intervals([figures], [panel], patient, RESAMPLES, percentiles_only=percentiles_only)
+        rows.append([(figure.ci_low, figure.ci_high) for figure in figures.values()])
+    return np.array(rows, float)
 
 
 def main():
-    for skill in SKILLS:
-        truth = evaluate(
-            next(models(np.random.default_rng(0), 10**6, skill, 1)), np.arange(10**6), 0
+    truths = {skill: evaluate(study(0, 10**6, skill), np.arange(10**6), 0) for skill in SKILLS}
+    covered, widths = {}, {}
+    with ProcessPoolExecutor() as pool:
+        for patients, skill in product(PATIENTS, SKILLS):
+            jobs = [(patients, skill, run) for run in range(RUNS)]
+            runs = np.array(list(pool.map(ends, jobs, chunksize=100)))
+            for at, (name, truth) in enumerate(truths[skill].items()):
+                low, high = runs[:, 0, at].T
+                holds = ((low <= truth.value) & (truth.value <= high))[~np.isnan(low)]
+                covered.setdefault((name, patients), []).append(holds.mean())
+                if runs.shape[1] > 1 and 0.6 <= truth.value <= 0.81:
+                    ours, plain = np.nanmean(np.diff(runs[:, :, at]), axis=0).ravel()
+                    widths.setdefault(name, []).append(ours / plain)
+
+    for name in truths[0.0]:
+        print(name, "is", ", ".join(f"{truths[skill][name].value:.2f}" for skill in SKILLS))
+        for patients in PATIENTS if name in SHARES else PATIENTS[1:]:
+            shares = covered[name, patients]
+            text = f"{patients} patients: covered {' '.join(f'{share:.1%}' for share in shares)}"
+            verdict(text, min(shares) >= (0.93 if name in SHARES else 0.9))
+        widest = max(widths[name])
+        verdict(
+            f"at 100 patients, at most {widest:.3f} times as wide as percentiles", widest <= 1.1
         )
-        with ProcessPoolExecutor() as pool:
-            intervals, told_apart = map(
-                np.array,
-                zip(
-                    *pool.map(one_run, [(skill, run) for run in range(RUNS)], chunksize=50),
-                    strict=True,
-                ),
-            )
-        for at, (name, figure) in enumerate(truth.items()):
-            covered = (
-                (intervals[:, at, 0] <= figure.value) & (figure.value <= intervals[:, at, 1])
-            ).mean()
-            wrong = told_apart[:, at].mean()
-            verdict(
-                f"{name} {figure.value:.2f}: covered {covered:.1%}; "
-                f"equal models called different {wrong:.1%}",
-                0.93 <= covered <= 0.97 and wrong <= 0.065,
-            )

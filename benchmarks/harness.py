@@ -81,7 +81,7 @@ def cpu_of(function, arguments, warm_up=None, times=1, patience=0, python=sys.ex
     job = json.dumps([function.__module__, function.__name__, *paths, times, patience])
     cost = cost_of(python, "-m", "benchmarks.harness", job, env=ONE_THREAD, may_fail=patience > 0)
     if cost.status:
-        return math.inf, f"over {patience} s" if cost.status == signal.SIGALRM else "fails"
+        return math.inf, f"over {patience} s" if cost.status == -signal.SIGALRM else "fails"
     return json.loads(cost.output.partition(ANSWER)[2])
 
 

@@ -12,6 +12,14 @@ started = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
 wall = time.perf_counter() - started
 print(
-    "\n" + json.dumps([status, wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024]),
+    "\n"
+    + json.dumps(
+        [
+            os.waitstatus_to_exitcode(status),
+            wall,
+            usage.ru_utime + usage.ru_stime,
+            usage.ru_maxrss / 1024,
+        ]
+    ),
     end="",
 )
