@@ -68,8 +68,9 @@ def test_every_track_is_scored_and_every_outcome_appears(demo):
         figure
         for scores in results
         for figure in scores["metrics"].values()
-        if figure["value"] is not None
+        if figure["ci_low"] is not None
     ]
+    assert len(figures) > 300
     assert all(figure["ci_low"] <= figure["ci_high"] for figure in figures)
     outcomes = {
         outcome

@@ -69,7 +69,7 @@ def test_the_manuals_new_mask_metric(tmp_path):
 
     shell(COMMAND, "quick", "masks", "labels", "labels", "--out", "after", cwd=tmp_path, env=later)
     figure = read_json(tmp_path / "after" / "scores.json")["metrics"]["label_1_volume_similarity"]
-    assert (figure["value"], figure["ci_low"]) == (1, 1)
+    assert (figure["value"], figure["n"]) == (1, 4)
     assert "label_1_dice" in shell(COMMAND, "compare", "after", "before", cwd=tmp_path, env=later)
     shell(COMMAND, "report", "after", cwd=tmp_path, env=later)
     assert "volume_similarity" in (tmp_path / "after" / "report.html").read_text("utf-8")

@@ -9,7 +9,7 @@ import pytest
 from support.commands import ROOT, git, lesionscore, read_json
 
 SAMPLES = ["own", pytest.param("larger", marks=pytest.mark.released_sample)]
-KEPT = ("value", "ci_low", "ci_high", "n", "threshold", "undefined_resamples")
+KEPT = ("value", "n", "threshold")  # MET-11 has changed every interval
 
 
 def unpacked(name, folder):
@@ -43,6 +43,13 @@ def figures(root):
     return found
 
 
+def is_redefined(result, panel, name, *_):
+    """The lines of the changelog that the samples meet."""
+    is_voxel_share = "t0-masks" in result and name.endswith(("_sensitivity", "_ppv"))
+    is_by_size = panel.startswith("size") and (name in ("ppv", "f1") or "t0-masks" in result)
+    return is_voxel_share or is_by_size or name == "clipped_cases"
+
+
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_released_repository_keeps_its_figures(name, tmp_path):
     root = cloned(name, tmp_path)
@@ -55,9 +62,10 @@ def test_a_released_repository_keeps_its_figures(name, tmp_path):
     lesionscore("upgrade", cwd=root)
     lesionscore("run", "--direct", cwd=root)
     again = figures(root)
-    assert len(recorded) > 900 and {key: again.get(key, "absent") for key in recorded} == recorded
+    recorded = {key: value for key, value in recorded.items() if not is_redefined(*key)}
+    assert len(recorded) > 400 and {key: again.get(key, "absent") for key in recorded} == recorded
     added = [read_json(path) for path in set(root.glob("ledger/*.json")) - entries]
-    assert not any(entry.get("changed") for entry in added)
+    assert not any(entry.get("changed") for entry in added if entry["track"] != "masks")
     assert len(past) == 2
     for revision in past:
         assert "were reproduced" in lesionscore("reproduce", revision, cwd=root)

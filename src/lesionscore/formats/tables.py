@@ -96,7 +96,9 @@ def frames_of(name: str, rows: Iterator[Row], keys: Collection[str]) -> Iterator
     header = next((cells for _, cells in islice(rows, TITLE_ROWS) if is_header(cells, keys)), None)
     if header is None:
         raise no_header(name, keys)
-    names, problems = column_names(name, header), Problems()
+    check_size(name, 0, sum(map(bool, header)))
+    names = column_names(name, header)
+    problems = Problems()
     while not names[-1]:
         names.pop()
     width = len(names)

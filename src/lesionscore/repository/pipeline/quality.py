@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from lesionscore.formats.documents import write_json
+from lesionscore.metrics.bootstrap import usable_resamples
 from lesionscore.repository.pipeline.fingerprint import read_rejections
 from lesionscore.repository.pipeline.stage_folder import Item, prune, read_index
 from lesionscore.repository.records.entries import (
@@ -59,7 +60,7 @@ def is_current(scores: Scores, entry: CurrentSubmission, params: Params) -> bool
         entry.sha256,
     ):
         return False
-    settings = params.scoring.resamples, params.scoring.seed, list(params.spacing)
+    settings = usable_resamples(params.scoring.resamples), params.scoring.seed, list(params.spacing)
     return (
         not scores.metrics or (source.resamples, source.seed, source.requested_spacing) == settings
     )
