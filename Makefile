@@ -47,6 +47,7 @@ benchmarks: .venv/made-benchmarks
 # After changing the example's generator, bring the root's description of it up to date.
 example: demo
 	cp build/demo/data.dvc data.dvc
+	awk '/^- path/ { skip = /"details/ } !skip' build/demo/teams/synthetic.dvc > teams/synthetic.dvc
 	sed 's/^git_push: true/git_push: false/' build/demo/params.yaml > params.yaml
 
 $(BIN)/python:

@@ -29,7 +29,7 @@ stages:
     deps: [stages/metrics.py, work/match]
     outs:
       - work/metrics: {cache: false, persist: true}
-  # It also writes details/, which a run versions as details.dvc; for test sets, hidden/details.
+  # It also writes details/, which a run stores under each team's prefix; for test sets, hidden/details.
   bootstrap:
     cmd: python stages/bootstrap.py
     deps: [stages/bootstrap.py, work/metrics]
@@ -40,5 +40,11 @@ stages:
     cmd: python stages/quality.py
     deps: [stages/quality.py, work/bootstrap, work/rejections.json]
     params: [scoring]
-    metrics:
+    outs:
       - results: {cache: false, persist: true}
+
+metrics: [results/summary.json]
+plots:
+  - results/plots/froc: {x: fp_per_case, y: sensitivity}
+  - results/plots/pr: {x: recall, y: precision}
+  - results/plots/rejections.csv: {x: rate, y: week, template: bar_horizontal}

@@ -11,6 +11,7 @@ NAMES = [
     "coco",
     "chest_xray",
     "repository",
+    "rescoring",
     "coverage",
     "comparisons",
     "memory",

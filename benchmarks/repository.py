@@ -63,5 +63,5 @@ def main():
         verdict(f"the demo takes {demo.wall:.0f} s, with the first compilation", demo.wall <= 120)
         unchanged = quickest(3, COMMAND, "run", "--direct", cwd=Path(scratch, "demo")).wall
         verdict(
-            f"`run --direct` on its eight unchanged tracks takes {unchanged:.1f} s", unchanged <= 5
+            f"`run --direct` on its nine unchanged tracks takes {unchanged:.1f} s", unchanged <= 5
         )

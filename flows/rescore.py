@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from prefect import flow, task
+from prefect import flow
 from prefect.artifacts import create_table_artifact
-from prefect.cache_policies import NO_CACHE
 
+from lesionscore.repository.flow_steps import show_faults, step
 from lesionscore.repository.run import Run
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -14,11 +14,12 @@ ROOT = Path(__file__).resolve().parents[1]
 @flow(name="rescore")
 def rescore() -> None:
     with Run(ROOT) as run:
-        # It goes round again only if someone else published meanwhile.
+        # It goes round again only if another run published meanwhile.
         while not run.published:
-            task(name="pull", cache_policy=NO_CACHE)(run.pull)()
+            step("pull", run.pull)
             for stage in run.stages():
-                task(name=stage, cache_policy=NO_CACHE)(run.repro)(stage)
-            task(name="publish", cache_policy=NO_CACHE)(run.publish)()
+                step(stage, run.repro, stage)
+            step("publish", run.publish)
         create_table_artifact(run.score_table(), key="scores", description="The current scores")
-        task(name="report", cache_policy=NO_CACHE)(run.report)()
+        show_faults(run.faults())
+        step("report", run.report)

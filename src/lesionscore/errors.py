@@ -52,6 +52,10 @@ class Failure(Exception):
     exit_status = 1
 
 
+class Passing(Failure):
+    """A failure that may be over in a moment, such as a remote that does not answer."""
+
+
 class WrongUsage(Failure):
     """The arguments or options of a command are wrong."""
 

@@ -6,16 +6,16 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import BrokenExecutor, Executor, Future, wait
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import msgspec
 
-from lesionscore.errors import Failure
+from lesionscore.errors import Failure, Passing
 from lesionscore.fingerprint import scorer_version
-from lesionscore.formats.files import write_atomically
+from lesionscore.formats.checked_files import read_checked, write_checked
 from lesionscore.installation import tune_process
 from lesionscore.progress import tracked
 
@@ -24,6 +24,11 @@ Result = TypeVar("Result")
 # A worker takes about a second to start, so shorter jobs are quicker without one.
 WORTH_WORKERS_SECONDS = 3.0
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
+NO_WORKERS_SECONDS = 60
+
+
+class WorkerKilled(Failure):
+    """One task has killed its worker. Other work may well succeed."""
 
 
 def content_key(*parts: object) -> str:
@@ -65,6 +70,7 @@ class Runner:
     ) -> None:
         self._workers, self._scheduler, self._cache = workers, scheduler, cache
         self._executor: Executor | None = None
+        self._client: Any = None
         self._in_flight = 0
         self._resources = ExitStack()
         # Without a cache that outlives the runner, records need not go to disk.
@@ -88,8 +94,12 @@ class Runner:
         self.computed += count
         try:
             yield from tracked(self._results(function, iter(tasks), count), count, description)
-        except BrokenExecutor:
-            raise Failure(
+        except Exception as error:
+            # Dask is optional, so its error is known by name.
+            if not (isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker"):
+                raise
+            self._executor = None
+            raise WorkerKilled(
                 "A worker was killed, perhaps for memory. Run again with fewer --workers."
             ) from None
 
@@ -111,9 +121,21 @@ class Runner:
                 continue
             pending.append(self._executor.submit(function, task))
             if len(pending) >= self._in_flight:
-                yield pending.popleft().result()
+                yield self._waited_for(pending.popleft())
         while pending:
-            yield pending.popleft().result()
+            yield self._waited_for(pending.popleft())
+
+    def _waited_for(self, future: Future[Result]) -> Result:
+        """Dask waits for ever for a worker, and a run would hold its lock as long."""
+        seconds_alone = 0
+        while self._client and not wait([future], 1).done:
+            try:
+                seconds_alone = 0 if self._client.nthreads() else seconds_alone + 1
+            except (OSError, RuntimeError):
+                seconds_alone = NO_WORKERS_SECONDS
+            if seconds_alone >= NO_WORKERS_SECONDS:
+                raise Passing(f"The Dask scheduler at {self._scheduler} has no worker left.")
+        return future.result()
 
     def _start(self) -> None:
         if self._executor or (self._workers == 1 and not self._scheduler):
@@ -140,7 +162,7 @@ class Runner:
             ) from None
         try:
             client = self._resources.enter_context(Client(address, set_as_default=False))
-            client.wait_for_workers(1, timeout=60)
+            client.wait_for_workers(1, timeout=NO_WORKERS_SECONDS)
             versions = set(client.run(scorer_version, on_error="ignore").values())
         except (OSError, ValueError, ImportError) as error:
             raise Failure(f"Cannot use the Dask scheduler at {address}: {error}") from None
@@ -149,6 +171,7 @@ class Runner:
                 f"Dask's workers run {versions}, not {scorer_version()}. "
                 "Install this release there."
             )
+        self._client = client
         return client.get_executor(pure=False), max(len(client.nthreads()), 1)
 
     def _folder(self) -> Path:
@@ -175,9 +198,9 @@ class Runner:
         results = self.map(function, map(task, missing.values()), len(missing), description)
         for (record, bulk), key in zip(results, missing, strict=True):
             if bulk:
-                write_atomically(self._folder() / key[:2] / f"{key}.bulk", bulk)
+                write_checked(self._folder() / key[:2] / f"{key}.bulk", bulk)
             if self._in_memory is None:
-                write_atomically(self._folder() / key[:2] / key, msgspec.json.encode(record))
+                write_checked(self._folder() / key[:2] / key, msgspec.json.encode(record))
             else:
                 self._in_memory[key] = record
             records[key] = record
@@ -186,14 +209,9 @@ class Runner:
     def _record(self, key: str, record_type: type[Result]) -> Result | None:
         if self._in_memory is not None:
             return self._in_memory.get(key)
-        try:
-            return msgspec.json.decode(
-                (self._folder() / key[:2] / key).read_bytes(), type=record_type
-            )
-        except (FileNotFoundError, msgspec.DecodeError):
-            return None
+        data = read_checked(f"{self._folder()}/{key[:2]}/{key}")
+        return None if data is None else msgspec.json.decode(data, type=record_type)
 
     def bulk(self, key: str) -> bytes | None:
         """The bulky part of a key's work. A cache may be emptied at any time, so it may be gone."""
-        path = self._folder() / key[:2] / f"{key}.bulk"
-        return path.read_bytes() if path.is_file() else None
+        return read_checked(self._folder() / key[:2] / f"{key}.bulk")

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from lesionscore import __version__
-from lesionscore.installation import SOURCE
+from lesionscore.installation import SOURCE, TEMPLATE
 
 NUMERICAL_CODE = (
     *("geometry", "formats", "rules", "matching", "metrics", "tracks", "inputs", "scoring"),
@@ -63,5 +63,8 @@ def scorer_version() -> str:
     """The release, and a hash of the code and libraries that could move a number."""
     from importlib.metadata import version
 
-    parts = " ".join([code_sha256(SOURCE), *map(version, NUMERICAL_LIBRARIES)])
+    layouts = (path.read_text("utf-8") for path in sorted(TEMPLATE.glob("layouts/*.yaml")))
+    parts = " ".join(
+        [code_sha256(SOURCE), *map(without_prose, layouts), *map(version, NUMERICAL_LIBRARIES)]
+    )
     return f"{__version__}+{hashlib.sha256(parts.encode()).hexdigest()[:12]}"

@@ -4,6 +4,7 @@ import atexit
 import gc
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterable, Mapping
 from importlib.util import find_spec
@@ -29,8 +30,17 @@ NO_USAGE_REPORTS = {
 def own_environment() -> Mapping[str, str]:
     """What every process of ours adds to its environment: no reports, and no proxy for loopback."""
     known = os.environ.get("NO_PROXY") or os.environ.get("no_proxy") or ""
-    hosts = ",".join(dict.fromkeys(filter(None, [*known.split(","), "127.0.0.1", "localhost"])))
-    return {**NO_USAGE_REPORTS, "NO_PROXY": hosts, "no_proxy": hosts}
+    # httpx stops on an IPv6 range, and on an IPv6 address in brackets.
+    usable = (re.sub(r"^\[(.*)\].*", r"\1", host.strip()) for host in known.split(","))
+    usable = (host for host in usable if host and not ("::" in host and "/" in host))
+    hosts = ",".join(dict.fromkeys([*usable, "127.0.0.1", "localhost"]))
+    # Desktops write socks://, which httpx does not know.
+    proxies = {
+        name: address.replace("socks://", "socks5://")
+        for name, address in os.environ.items()
+        if name.lower().endswith("_proxy") and address.startswith("socks://")
+    }
+    return {**NO_USAGE_REPORTS, **proxies, "NO_PROXY": hosts, "no_proxy": hosts}
 
 
 def tune_process() -> None:
@@ -43,6 +53,16 @@ def tune_process() -> None:
     # and once more at exit.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+
+
+def check_processor(description: Path = Path("/proc/cpuinfo")) -> None:
+    """Stop with one line where polars would die of an instruction that the processor lacks."""
+    if not description.is_file():
+        return
+    with description.open() as lines:
+        flags = next((line.split() for line in lines if line.startswith("flags")), None)
+    if flags and "avx2" not in flags and not find_spec("_polars_runtime_compat"):
+        raise Failure("This processor has no AVX2. Run `pip install 'polars[rtcompat]'` first.")
 
 
 def require_whole_product() -> None:
@@ -69,7 +89,7 @@ class _PrintingHandler(logging.Handler):
 
 def template_paths(tracks: Iterable[str]) -> dict[str, Path]:
     """The files that `init` lays down, by their names in a repository, with these tracks' rules."""
-    folders = ("flows", "stages", "validations", *(f"rules/{track}" for track in tracks))
+    folders = ("flows", "stages", "validations", "layouts", *(f"rules/{track}" for track in tracks))
     paths = [
         TEMPLATE / "dvc.yaml",
         *(path for top in folders for path in (TEMPLATE / top).glob("*")),

@@ -13,14 +13,18 @@ from lesionscore.scoring.result import Result
 from lesionscore.scoring.scores import Scores
 
 if TYPE_CHECKING:
+    from lesionscore.repository.intake.erase import Erased
     from lesionscore.repository.intake.retire import Retired
     from lesionscore.repository.intake.staging import Pushed
+    from lesionscore.repository.operations.settings import SettingsChange
+    from lesionscore.repository.records.attempts import Rates
     from lesionscore.repository.records.diff import Account
     from lesionscore.repository.records.entries import Registration, Unfreeze
     from lesionscore.repository.records.history import RecordedScore
     from lesionscore.repository.records.reproduce import Reproduction
     from lesionscore.repository.records.status import TrackStatus
     from lesionscore.repository.storage.checkout import Checkout
+    from lesionscore.repository.storage.cleaning import Verified
     from lesionscore.repository.watch import ExampleCheck
     from lesionscore.rules.model import Rules
     from lesionscore.study.compare import Comparison
@@ -30,19 +34,25 @@ if TYPE_CHECKING:
 class Repository:
     """A clone of an evaluation repository. Each method does what the command of its name does.
 
-    It keeps no state but its `root`, so threads may share it. Methods that write wait for each
-    other, and for other processes.
+    It keeps no state but its `root` and actor, so threads may share it. Methods that write wait for
+    each other, and for other processes.
     """
 
-    def __init__(self, path: Place = ".") -> None:
-        """Open the repository that holds `path`."""
+    def __init__(self, path: Place = ".", *, actor: str | None = None) -> None:
+        """Open the repository that holds `path`. The ledger names the `actor`, or Git's user."""
         self.root = Path(path)
+        self._actor = actor
         self.root = self._checkout().root
 
     def _checkout(self) -> "Checkout":
         from lesionscore.repository.storage.checkout import Checkout
 
-        return Checkout(self.root)
+        return Checkout(self.root, actor=self._actor)
+
+    def _for_reading(self) -> "Checkout":
+        checkout = self._checkout()
+        checkout.heed_erasures()
+        return checkout
 
     @classmethod
     def init(
@@ -66,9 +76,27 @@ class Repository:
 
     def upgrade(self) -> dict[str, str]:
         """Refresh the files that `init` laid down. Returns what happened to each that changed."""
-        from lesionscore.repository.operations import scaffold
+        from lesionscore.repository.operations.upgrade import upgrade
 
-        return scaffold.upgrade(self._checkout())
+        return upgrade(self._checkout())
+
+    def publish_settings(
+        self, *, reason: str | None = None, dry_run: bool = False
+    ) -> "SettingsChange":
+        """Check this clone's edits to the settings, and share them. A `dry_run` only checks."""
+        require_whole_product()
+        from lesionscore.repository.operations.settings import publish_settings
+
+        return publish_settings(self._checkout(), reason, dry_run=dry_run)
+
+    def approve_settings(
+        self, commit: str | None = None, *, dry_run: bool = False
+    ) -> "SettingsChange":
+        """Let this clone run a commit's code beside the test labels. A `dry_run` only shows it."""
+        require_whole_product()
+        from lesionscore.repository.operations.settings import approve_settings
+
+        return approve_settings(self._checkout(), commit, dry_run=dry_run)
 
     # What enters and leaves.
 
@@ -80,6 +108,7 @@ class Repository:
         with checkout.locked():
             # The team's own tasks have taken some numbers.
             checkout.sync()
+        with checkout.locked():
             return scoring.declare_task(
                 name, rules=self.root / "rules", geometry=geometry, hit=hit, **options
             )
@@ -111,17 +140,57 @@ class Repository:
             zip_encoding=zip_encoding,
         )
 
-    def pull(self, track: str | None = None) -> list[str]:
-        """Take in the team's pushes and results, and download the data. Returns what it brought."""
+    def pull(self, track: str | None = None, *, team: str | None = None) -> list[str]:
+        """Take in what was published, and download this clone's data. Returns what it brought.
+
+        With `team`, the clone works for that team from now on.
+        """
         from lesionscore.repository.storage.fetching import pull
 
-        return pull(self._checkout(), track)
+        return pull(self._checkout(), track, team)
 
     def retire(self, name: str, *, reason: str | None = None) -> "Retired":
         """Stop scoring a model (`team/model`), or take back a package."""
         from lesionscore.repository.intake.retire import retire
 
         return retire(self._checkout(), name, reason)
+
+    def erase(
+        self,
+        name: str | None = None,
+        *,
+        case: str | None = None,
+        reason: str,
+        track: str | None = None,
+        dry_run: bool = False,
+    ) -> "Erased":
+        """Remove a version, or a `case` from every version, from storage. It cannot be undone.
+
+        A `dry_run` only finds what would go. The next `run` scores what remains.
+        """
+        require_whole_product()
+        from lesionscore.repository.intake.erase import erase
+
+        return erase(self._checkout(), name, case, reason, track, dry_run=dry_run)
+
+    def verify(self) -> "Verified":
+        """Hash the stored objects of every revision, and repair what this clone's cache can."""
+        from lesionscore.repository.storage.cleaning import verify
+
+        return verify(self._checkout())
+
+    def clean(self) -> int:
+        """Free this clone's space, where a remote has a whole copy. Returns the bytes freed."""
+        from lesionscore.repository.storage.cleaning import clean
+
+        return clean(self._checkout())
+
+    def team_storage(self, team: str) -> str:
+        """The folder or URL under which a team's data lies, also before its first push."""
+        from lesionscore.formats.files import composed
+        from lesionscore.repository.storage.layout import team_remote
+
+        return self._checkout().store.remotes.address(team_remote(composed(team)))
 
     def register(
         self,
@@ -204,26 +273,32 @@ class Repository:
         """A current result by the end of its path, such as team/model, with its case-level part."""
         from lesionscore.repository.records.reports import find_unit, result_of
 
-        checkout = self._checkout()
+        checkout = self._for_reading()
         return result_of(checkout, find_unit(checkout, name))
 
     def status(self) -> "list[TrackStatus]":
         """Each track's packages, scores, rejections and any freeze."""
         from lesionscore.repository.records.status import status
 
-        return status(self._checkout())
+        return status(self._for_reading())
+
+    def rejection_rates(self) -> "Rates":
+        """How many pushes were rejected: in all, and by week, track, code and sender."""
+        from lesionscore.repository.records.attempts import rates_in
+
+        return rates_in(self._checkout().ledger)
 
     def pending_alerts(self) -> int:
         """How many alerts are still to be delivered."""
         from lesionscore.repository.operations.alerts import pending
 
-        return len(pending(self._checkout().ledger))
+        return len(pending(self._checkout()))
 
     def history(self) -> "list[RecordedScore]":
         """Every recorded score, newest first."""
         from lesionscore.repository.records.history import history
 
-        return history(self._checkout().git)
+        return history(self._for_reading().git)
 
     def reproduce(
         self, revision: str, *, only: str = "", scorer: Place | None = None
@@ -232,14 +307,14 @@ class Repository:
         require_whole_product()
         from lesionscore.repository.records.reproduce import reproduce
 
-        return reproduce(self._checkout(), revision, only, optional_path(scorer))
+        return reproduce(self._for_reading(), revision, only, optional_path(scorer))
 
     def diff(self, first: str, second: str, *, only: str = "") -> "list[Account]":
         """Why scores moved between two revisions. It is empty if none did."""
         require_whole_product()
         from lesionscore.repository.records.diff import diff
 
-        return diff(self._checkout(), (first, second), only)
+        return diff(self._for_reading(), (first, second), only)
 
     def compare(
         self, names: Sequence[str], *, metrics: Sequence[str] = (), bootstrap: int = RESAMPLES
@@ -267,6 +342,6 @@ class Repository:
         """Bring `reports/` up to date. Returns its index, or None before the first run."""
         from lesionscore.repository.records.reports import refresh_reports
 
-        checkout = self._checkout()
+        checkout = self._for_reading()
         with checkout.locked():
             return refresh_reports(checkout)

@@ -32,6 +32,7 @@ def read_result(result: Place | Result) -> Result:
     ):
         from lesionscore.repository.records.reports import find_unit, result_of
 
+        checkout.heed_erasures()
         return result_of(checkout, find_unit(checkout, str(result)))
     return Result.read(folder)
 

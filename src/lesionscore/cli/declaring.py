@@ -57,6 +57,8 @@ def task(
     print(f"and the cases that they must meet are {folder / 'v1.cases.csv'}.")
     print_paragraph("Hit rule", declared.hit_rule)
     print(f"Use it with --track {name}" + (f" --rules {rules}." if rules else "."))
+    if not rules:
+        print("In a shared repository, run `lesionscore settings publish` before you push to it.")
 
 
 @app.command("rules", rich_help_panel=PANEL)

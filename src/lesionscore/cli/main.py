@@ -10,6 +10,7 @@ from lesionscore.cli import (
     declaring,
     explaining,
     importing,
+    keeping,
     operating,
     quick,
     scoring,
@@ -17,8 +18,8 @@ from lesionscore.cli import (
     versioning,
 )
 from lesionscore.cli.options import new_app
-from lesionscore.errors import Failure, Rejected, describe
-from lesionscore.installation import show_log, tune_process
+from lesionscore.errors import Failure, describe
+from lesionscore.installation import check_processor, show_log, tune_process
 
 app = new_app(
     "Score medical-imaging AI under versioned rules.\n\n"
@@ -30,6 +31,7 @@ app.add_typer(importing.app, name="import", rich_help_panel=scoring.PANEL)
 app.add_typer(declaring.app)
 app.add_typer(versioning.app)
 app.add_typer(operating.app)
+app.add_typer(keeping.app)
 app.add_typer(explaining.app)
 app.add_typer(studying.app)
 
@@ -49,6 +51,7 @@ def options(
 ) -> None:
     """Prepare the process and the log, before any command runs."""
     tune_process()
+    check_processor()
     show_log()
 
 
@@ -58,13 +61,10 @@ def main() -> None:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
-    except Rejected as rejected:
-        from lesionscore.cli.terminal import problem_lines
-
-        print("Rejected:", *problem_lines(rejected.problems), sep="\n", file=sys.stderr)
-        sys.exit(rejected.exit_status)
     except Failure as failure:
-        print(failure, file=sys.stderr)
+        from lesionscore.cli.terminal import print_failure
+
+        print_failure(failure)
         sys.exit(failure.exit_status)
     except (MemoryError, OSError) as error:
         sys.exit(describe(error))

@@ -31,6 +31,10 @@ def status(as_json: options.AsJson = False) -> None:
         _print_track(track)
     if not tracks:
         print("Nothing has been pushed yet.")
+    if (rate := repository.rejection_rates().total).rejected:
+        print(
+            f"{rate.rejected} of {rate.attempts} pushes were rejected: see reports/rejections.html"
+        )
     if waiting := repository.pending_alerts():
         print(f"{waiting} alerts are waiting to be delivered.")
 

@@ -1,12 +1,13 @@
 """Results and problems for a person to read."""
 
+import sys
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lesionscore.errors import Problem
+from lesionscore.errors import Failure, Problem, Rejected
 from lesionscore.metrics.definition import SHARE
 from lesionscore.scoring.words import flag_texts, interval_text, number
 
@@ -36,6 +37,16 @@ def problem_lines(problems: Sequence[Problem]) -> list[str]:
         for (code, file, _), count in seen.items()
         if count > SHOWN_ALIKE
     ]
+
+
+def print_failure(failure: Failure) -> None:
+    """Print why a command failed, or every problem of a rejection, to standard error."""
+    lines = (
+        ["Rejected:", *problem_lines(failure.problems)]
+        if isinstance(failure, Rejected)
+        else [failure]
+    )
+    print(*lines, sep="\n", file=sys.stderr)
 
 
 def print_table(

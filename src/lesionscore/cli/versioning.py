@@ -1,5 +1,6 @@
 """Commands that version data and scores."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +9,7 @@ from typer import Option
 
 from lesionscore.cli import options
 from lesionscore.cli.terminal import (
+    print_failure,
     print_json,
     print_notes,
     print_paragraph,
@@ -17,10 +19,11 @@ from lesionscore.cli.terminal import (
     printable,
     problem_lines,
 )
-from lesionscore.errors import Failure
+from lesionscore.errors import Failure, Frozen, Rejected, WrongUsage
 from lesionscore.scoring.words import interval_text, number, score_rows
 
 if TYPE_CHECKING:
+    from lesionscore.repository.intake.staging import Pushed
     from lesionscore.repository.records.reproduce import Reproduced
 
 PANEL = "Version"
@@ -95,40 +98,51 @@ def push(
     zip_encoding: options.ZipEncoding = None,
 ) -> None:
     """Gate packages or submissions, version them, make them current and upload them."""
-    repository = options.repository()
+    repository, statuses = options.repository(), []
+    names = {"team": team, "model": model, "set_name": set_name}
     for path in paths:
-        pushed = repository.push(
-            path,
-            reason=reason,
-            team=team,
-            model=model,
-            set_name=set_name,
-            zip_encoding=zip_encoding,
-        )
-        print(f"Pushed {pushed.title}." if pushed.is_new else f"{pushed.title} is already current.")
-        if pushed.voiding:
-            print(
-                "These cases are invalid, and will count as missed (GEN-7):",
-                *problem_lines(pushed.voiding),
-                sep="\n",
-            )
-        print_notes(pushed.notes)
+        try:
+            pushed = repository.push(path, reason=reason, zip_encoding=zip_encoding, **names)
+        except (Rejected, Frozen, WrongUsage) as refused:
+            if len(paths) == 1:
+                raise
+            print(f"{printable(path)} was not pushed.", file=sys.stderr)
+            print_failure(refused)
+            statuses.append(refused.exit_status)
+        else:
+            _print_pushed(pushed)
+    if statuses:
+        print(f"{len(statuses)} of {len(paths)} were not pushed.", file=sys.stderr)
+        raise typer.Exit(max(statuses))
+
+
+def _print_pushed(pushed: "Pushed") -> None:
+    print(f"Pushed {pushed.title}." if pushed.is_new else f"{pushed.title} is already current.")
+    if pushed.left_out:
+        print("These files are not of the format, and were not stored:")
+        print_notes(pushed.left_out)
+    if pushed.voiding:
+        print("These cases are invalid, and will count as missed (GEN-7):")
+        print(*problem_lines(pushed.voiding), sep="\n")
+    print_notes(pushed.notes)
 
 
 @app.command(rich_help_panel=PANEL)
 def pull(
     track: Annotated[str | None, typer.Argument(help="One track; by default all.")] = None,
+    team: Annotated[
+        str | None, Option(help="Your team, if this clone has not pushed for it yet.")
+    ] = None,
 ) -> None:
-    """Take in the team's pushes and results, and download the data."""
-    brought = options.repository().pull(track)
+    """Take in what others have published, and download the packages and your team's own work."""
+    brought = options.repository().pull(track, team=team)
     print(*brought, f"Up to date; {len(brought)} versions downloaded.", sep="\n")
 
 
 @app.command(rich_help_panel=PANEL)
 def retire(
     name: Annotated[
-        str,
-        typer.Argument(help="A package's name, or the end of a result's path, such as team/model."),
+        str, typer.Argument(help="A package's name or set/name, or a model such as team/model.")
     ],
     reason: Annotated[str | None, Option(help="For the ledger.")] = None,
 ) -> None:

@@ -17,17 +17,18 @@ from lesionscore.repository.intake.push import push
 from lesionscore.repository.operations import scaffold
 from lesionscore.repository.operations.flows import flow_runner
 from lesionscore.repository.run import run_direct
+from lesionscore.repository.storage.catalog import Stored
 from lesionscore.repository.storage.checkout import Checkout
-from lesionscore.repository.storage.layout import DATA, RULES
+from lesionscore.repository.storage.layout import RULES, is_pushed
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, load_params
-from lesionscore.repository.storage.store import Listing, listing_of, pointer_text, replacing
+from lesionscore.repository.storage.store import entry_of, listing_of
 
 log = logging.getLogger(__name__)
 
 
-def stored_listing(folders: list[Path]) -> Listing:
-    """What `data/` holds once the folders are pushed."""
-    files: Listing = {}
+def stored_entries(folders: list[Path]) -> dict[Path, Stored]:
+    """How the catalog names each folder, once it is pushed."""
+    entries = {}
     numbers = {
         name.track: name.number
         for name in (parse_name(folder.name) for folder in folders if is_package(folder))
@@ -49,21 +50,20 @@ def stored_listing(folders: list[Path]) -> Listing:
                 digest,
                 numbers[manifest.track],
             ).path
-        files = replacing(files, DATA.inner(path), listing_of(folder))
-    return files
+        entries[folder] = entry_of(path, listing_of(folder))
+    return entries
 
 
 def _adopt(checkout: Checkout, folders: list[Path]) -> None:
     """Store the example files that a committed `data.dvc` names. It must name exactly these."""
-    files = stored_listing(folders)
-    committed = checkout.git.read([f"HEAD:{DATA.pointer}"])[0]
-    if committed != pointer_text(DATA, files):
+    entries = stored_entries(folders)
+    pushed = {entry for entry in checkout.versions.catalog() if is_pushed(entry.path)}
+    if pushed != set(entries.values()):
         raise WrongUsage(
             f"{checkout.root} holds other data than the example. Give the demo a new folder."
         )
-    for folder in folders:
-        checkout.store.add(folder)
-    checkout.store.upload(DATA, files, files, {})
+    for folder, entry in entries.items():
+        checkout.store.upload(entry, checkout.store.add(folder))
 
 
 def run_demo(root: Path, *, direct: bool = False) -> None:
@@ -84,9 +84,11 @@ def _push_example(checkout: Checkout) -> None:
         log.info("Making synthetic packages and submissions…")
         example = generate(Path(scratch))
         shutil.copytree(example.rules, root / RULES, dirs_exist_ok=True)
-        if (root / DATA.pointer).exists():
+        if list(checkout.versions.catalog()):
             _adopt(checkout, example.first + example.later)
-        _push_all(checkout, example.first)
+        # In a repository that has had the demo, the first labels would be a step back.
+        if not checkout.ledger.entries:
+            _push_all(checkout, example.first)
         if len(load_params(root).packages) == 1:
             run_direct(checkout, reports=False)
         _push_all(checkout, example.later)

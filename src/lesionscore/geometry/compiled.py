@@ -12,11 +12,18 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+def _with_numba(function: Function, **options: Any) -> Function:
+    try:
+        return cast(Function, numba.njit(cache=True, error_model="numpy", **options)(function))
+    except RuntimeError:  # no folder can hold the machine code, so each process compiles anew
+        return cast(Function, numba.njit(error_model="numpy", **options)(function))
+
+
 def compiled(function: Function) -> Function:
     """Compile on first use and keep the machine code on disk."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _with_numba(function, nogil=True)
 
 
 def inlined(function: Function) -> Function:
     """Compile a small helper into its caller, since passing arrays costs more than its work."""
-    return cast(Function, numba.njit(cache=True, inline="always", error_model="numpy")(function))
+    return _with_numba(function, inline="always")

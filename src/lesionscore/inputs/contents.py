@@ -106,6 +106,8 @@ class Submission(Contents):
     manifest: SubmissionManifest
     duplicates: pl.DataFrame
     voiding: list[Problem] = field(default_factory=list)  # each makes its case invalid (GEN-7)
+    unused_columns: list[str] = field(default_factory=list)
+    case_files: list[str] = field(default_factory=list)  # in the competition's layout
     withdrawn: list[str] = field(default_factory=list)  # its cases that the package does not have
     by_reader: bool = False  # a reader stands in for the model, so no rule of delivery binds it
 

@@ -9,7 +9,7 @@ from lesionscore.formats.table_files import joined, memory_of
 from lesionscore.formats.tables import MAX_PROBLEMS, Table
 
 MAX_WHOLE_BYTES = 2**27  # of a table that is checked in one piece
-MAX_KEPT_BYTES = 5 * 2**27  # of the typed rows of one that is checked in parts
+MAX_KEPT_BYTES = 6 * 2**27  # of the typed rows of one that is checked in parts
 KEY = ("case_id", "lesion_id")
 
 

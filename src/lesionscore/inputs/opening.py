@@ -39,8 +39,9 @@ def submission_alone(
     root: Path, rulebook: Rulebook, defaults: Mapping[str, str] | None = None
 ) -> Submission:
     """Read a submission without a package, under the rules that its manifest names."""
-    manifest = submission_manifest(root, defaults)
-    return read_submission(root, manifest, rulebook.track(manifest.track, manifest.rules))
+    manifest = submission_manifest(root, defaults, rulebook.site)
+    track = rulebook.track(manifest.track, manifest.rules)
+    return read_submission(root, manifest, track, rulebook.site)
 
 
 @contextmanager
@@ -68,7 +69,7 @@ def opened_pair(
         with problems.gathering():
             root = folders.enter_context(opened(submission_path, zip_encoding))
             manifest = submission_manifest(
-                root, {"rules": package.rules.version} if package else None
+                root, {"rules": package.rules.version} if package else None, rulebook.site
             )
             if package:
                 first_time = (
@@ -80,7 +81,10 @@ def opened_pair(
                     rule_problems(manifest, package.rules.track, package.rules.version)
                 ).raise_any()
             version = package.rules.version if package else manifest.rules
-            submission = read_submission(root, manifest, rulebook.track(manifest.track, version))
+            track = rulebook.track(manifest.track, version)
+            # A stored submission is read as in the pipeline, whatever the site's layout is now.
+            site = rulebook.site if first_time else None
+            submission = read_submission(root, manifest, track, site)
 
         if not (package and submission):
             raise Rejected(problems)

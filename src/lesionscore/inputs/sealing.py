@@ -32,6 +32,11 @@ def write_seal(folder: Path, manifest: PackageManifest, rules: Rules) -> None:
         f"Rule file SHA-256: `{rules.sha256}`",
     ]
     write_atomically(folder / CHECKLIST, "\n".join(lines) + "\n")
+    write_sums(folder)
+
+
+def write_sums(folder: Path) -> None:
+    """Write the hashes of all the folder's files."""
     hashes = file_hashes(listing(folder))
     write_atomically(
         folder / SUMS,
@@ -42,6 +47,21 @@ def write_seal(folder: Path, manifest: PackageManifest, rules: Rules) -> None:
 def _lines(path: Path) -> list[str]:
     with path.open("rb") as file:
         return file.read(2**27).decode("utf-8-sig", "replace").replace("\r\n", "\n").split("\n")
+
+
+def sealed_hashes(sums: Path) -> dict[str, str]:
+    """Each file's hash, as the seal gives it."""
+    entries = (re.fullmatch(r"([0-9a-f]{64}) [ *](.+)", line) for line in _lines(sums))
+    return {composed(entry[2]): entry[1] for entry in entries if entry and entry[2] != SUMS}
+
+
+def stated_versions(checklist: Path) -> tuple[str | None, str | None, str | None]:
+    """The track, the rule version and the rule file's hash that a front page states."""
+    lines = _lines(checklist)
+    title = re.fullmatch(r"# t\d+-(.+), rules (.+)", lines[0].strip())
+    digest = re.search(r"SHA-256: `([0-9a-f]{64})`", "\n".join(lines))
+    track, rules = title.groups() if title else (None, None)
+    return track, rules, digest[1] if digest else None
 
 
 def seal_problems(
@@ -76,15 +96,13 @@ def seal_problems(
     if SUMS not in files:
         yield Problem("hash_mismatch", SUMS, "the package is not sealed", "run `lesionscore seal`")
         return
-    entries = (re.fullmatch(r"([0-9a-f]{64}) [ *](.+)", line) for line in _lines(files[SUMS]))
-    sealed = {composed(entry[2]): entry[1] for entry in entries if entry}
+    sealed = sealed_hashes(files[SUMS])
     for name in sorted((sealed.keys() | hashes.keys()) - {SUMS}):
         if sealed.get(name) != hashes.get(name) and (name in hashes or name != CHECKLIST):
-            change = (
-                "appeared"
-                if name not in sealed
-                else "vanished"
-                if name not in hashes
-                else "changed"
-            )
+            if name not in sealed:
+                change = "appeared"
+            elif name not in hashes:
+                change = "vanished"
+            else:
+                change = "changed"
             yield Problem("hash_mismatch", name, f"it has {change} since sealing", RESEAL)

@@ -22,6 +22,7 @@ from lesionscore.inputs.case_table import read_delivered_cases, read_duplicate_p
 from lesionscore.inputs.contents import Submission, file_table
 from lesionscore.inputs.folders import NO_FILES, Folder, unused_columns
 from lesionscore.inputs.large_tables import TypedParts, whole
+from lesionscore.inputs.layout_file import layout_for
 from lesionscore.inputs.lesion_geometry import fitted_to_table
 from lesionscore.inputs.lesion_table import read_lesions
 from lesionscore.inputs.manifests import (
@@ -35,19 +36,22 @@ from lesionscore.inputs.manifests import (
 )
 from lesionscore.tracks.base import Track
 
-LAYOUT_FILE = "prediction.json"
+LAYOUT_FILE = competition.CASE_FILE
+SHOWN_FIELDS = 20
 Reader = Callable[[Cells], tuple[pl.DataFrame, Problems]]
 
 
 def submission_manifest(
-    root: Path, defaults: Mapping[str, str] | None = None
+    root: Path, defaults: Mapping[str, str] | None = None, rules_folder: Path | None = None
 ) -> SubmissionManifest:
     """A folder in the competition's layout needs no manifest. `defaults` then stand in for it."""
     if (root / SUBMISSION_FILE).is_file():
         return as_manifest(read_fields(root / SUBMISSION_FILE), SubmissionManifest, SUBMISSION_FILE)
     files = listing(root)
     refuse_misnamed(files)
-    track = competition.track_of_layout(files)
+    track = competition.track_of_layout(files, rules_folder)
+    if track is None and competition.case_files(files):
+        track = (defaults or {}).get("track")
     if track is None:
         manifests = f"/{SUBMISSION_FILE}", f"/{PACKAGE_FILE}"
         if deeper := [name for name in files if name.endswith(manifests)]:
@@ -65,14 +69,18 @@ def submission_manifest(
 class _Tables:
     """A submission's tables, from our own files or from the competition's layout."""
 
-    def __init__(self, folder: Folder, track: Track) -> None:
+    def __init__(self, folder: Folder, track: Track, rules_folder: Path | None) -> None:
         self._folder, self._track = folder, track
         self.layout = competition.Delivery()
-        if track.name in competition.LAYOUTS:
-            self.layout = competition.read_layout(track.name, folder.files)
+        self.unused: list[str] = []
+        has_case_files = track.has_lesions and competition.case_files(folder.files)
+        if has_case_files and (layout := layout_for(track.name, folder.files, rules_folder)):
+            self.layout = competition.read_layout(layout, folder.files)
         self.voiding, self.notes, self.problems = list(self.layout.voiding), list[str](), Problems()
         names_layout_file = (problem.file.lower().endswith(LAYOUT_FILE) for problem in self.voiding)
         self.is_layout = bool(self.layout.cases) or any(names_layout_file)
+        if unknown := self.layout.unknown_fields[:SHOWN_FIELDS]:
+            self.notes.append(f"the layout does not read these fields: {', '.join(unknown)}")
 
     def _parts(self, stem: str) -> Iterator[Table]:
         if self.is_layout and stem in ("lesions", "cases"):
@@ -103,6 +111,7 @@ class _Tables:
                     raise refusal(first.name, cause, "correct how it is written")
             self.problems += fatal or typed.repeated_ids()
             self.notes += unused_columns(cells)
+            self.unused += [name for name in cells.frame.columns if name not in cells.used]
             return typed.rows().with_columns(file=pl.lit(first.name, pl.Categorical))
         return pl.DataFrame()
 
@@ -112,11 +121,13 @@ class _Tables:
         return replace(problem, file=self.layout.file_of.get(problem.case, problem.file), row=0)
 
 
-def read_submission(root: Path, manifest: SubmissionManifest, track: Track) -> Submission:
-    """Run the gates that need no package."""
+def read_submission(
+    root: Path, manifest: SubmissionManifest, track: Track, rules_folder: Path | None = None
+) -> Submission:
+    """Run the gates that need no package. The site's layouts lie beside its `rules_folder`."""
     files = listing(root)
     folder = Folder(files, manifest.encoding)
-    tables = _Tables(folder, track)
+    tables = _Tables(folder, track, rules_folder)
     tables.problems += unit_problems(manifest, track.units, SUBMISSION_FILE)
 
     def lesions_of(task: Track, cells: Cells) -> tuple[pl.DataFrame, Problems]:
@@ -159,6 +170,8 @@ def read_submission(root: Path, manifest: SubmissionManifest, track: Track) -> S
         masks=masks,
         structures=structures,
         voiding=tables.voiding,
+        unused_columns=tables.unused,
+        case_files=list(tables.layout.file_of.values()),
         notes=tables.notes,
     )
 

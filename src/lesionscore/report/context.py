@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 
 from lesionscore.metrics.figure import Figures
 
+SHAREABLE_FACTS = ("time", "used", "registered", "freeze", "chosen", "rule")
+
 
 class PastScore(NamedTuple):
     """A model's score at one revision."""
@@ -29,7 +31,9 @@ class Registered(NamedTuple):
 class Departure(NamedTuple):
     """A way in which a result departs from its registration, and the facts to word it with."""
 
-    kind: Literal["amended", "rules", "guideline", "late_package", "early_run", "threshold"]
+    kind: Literal[
+        "amended", "amended_quietly", "rules", "guideline", "late_package", "early_run", "threshold"
+    ]
     facts: dict[str, str | float | None]
 
 
@@ -54,3 +58,24 @@ class Context:
     registration: Registered | None = None
     departures: list[Departure] = field(default_factory=list)
     test_runs: list[TestRun] = field(default_factory=list)
+
+    def shareable(self) -> "Context":
+        """Only what is named here may be shared. A reason that someone typed may name a case."""
+        departures = [
+            Departure(
+                "amended_quietly" if kind == "amended" else kind,
+                {name: fact for name, fact in facts.items() if name in SHAREABLE_FACTS},
+            )
+            for kind, facts in self.departures
+        ]
+        return Context(
+            in_repository=self.in_repository,
+            versions=self.versions,
+            rejections=self.rejections,
+            registration=self.registration,
+            departures=departures,
+            test_runs=[
+                TestRun(run.time, run.set, run.team, run.model, run.look, None)
+                for run in self.test_runs
+            ],
+        )

@@ -28,7 +28,9 @@ class Line:
     end: tuple[float, float] | None = None
 
 
-def detection_lines(track: Track, outcomes: Outcomes, scores: Scores) -> tuple[Line, Line] | None:
+def detection_lines(
+    track: Track, outcomes: Outcomes, scores: Scores, *, with_bands: bool = True
+) -> tuple[Line, Line] | None:
     """The FROC and the PR curve, if there are lesions to find."""
     main, source, values = outcomes.main, scores.provenance, scores.values
     if main.lesions.is_empty():
@@ -44,7 +46,7 @@ def detection_lines(track: Track, outcomes: Outcomes, scores: Scores) -> tuple[L
 
     everyone = Weights.once_each(len(patient))
     estimate, band = sampled(everyone)[:, 0], None
-    if source.resamples:
+    if source.resamples and with_bands:
         seed = SEED if source.seed is None else source.seed
         table = np.hstack(
             [sampled(Weights(drawn)) for drawn in draws(patient, source.resamples, seed)]

@@ -1,5 +1,6 @@
 """The report of one result."""
 
+import copy
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
@@ -16,11 +17,13 @@ from lesionscore.report.graph import branches
 from lesionscore.report.rendering import Words, environment
 from lesionscore.rules.model import shown
 from lesionscore.scoring.result import Result
+from lesionscore.scoring.scores import Scores
 from lesionscore.scoring.sharing import without_small_groups
 from lesionscore.scoring.words import FLAGS, flag_texts
 
 DEPARTURES = {
     "amended": "The registration was amended on {time}: {reason}",
+    "amended_quietly": "The registration was amended on {time}.",
     "rules": "The rules are {used}, which differ from the registered {registered}.",
     "guideline": "The guideline is {used}, not the registered {registered}.",
     "late_package": "The test labels were pushed on {time}, after the freeze of {freeze}.",
@@ -72,22 +75,12 @@ class Report:
                 "--images draws lesions, so it needs a lesion track's full result, "
                 "and not --shareable."
             )
-        self.scores = without_small_groups(scores) if shareable else scores
-        self.rules, self.context, self.shareable = rules, context, shareable
+        self.rules, self.context = rules, context
+        self._show(scores, shareable=shareable)
         is_unregistered = any(
             departure.kind in ("rules", "guideline") for departure in context.departures
         )
         self.is_withheld = not scores.provenance.versioned or is_unregistered
-        self.tiles, self.pairs, self.families = (
-            tiles(self.scores),
-            pair_tables(self.scores),
-            family_tables(scores.metrics),
-        )
-        self.reliability = {
-            name: figure.reliability
-            for name, figure in self.scores.metrics.items()
-            if figure.reliability
-        }
         self.versions = Column(
             scores.headline or "",
             [entry.metrics.get(scores.headline or "") for entry in context.versions],
@@ -103,6 +96,27 @@ class Report:
             self.lines = detection_lines(track, outcomes, scores)
             self.graph = branches(rules, outcomes.main.reference)
             self.size_unit = track.size_bounds(outcomes)[1]
+
+    def _show(self, scores: Scores, *, shareable: bool) -> None:
+        self.shareable = shareable
+        self.scores = without_small_groups(scores) if shareable else scores
+        if shareable:
+            self.context = self.context.shareable()
+        self.tiles = tiles(self.scores)
+        self.pairs = pair_tables(self.scores)
+        self.families = family_tables(scores.metrics)
+        self.reliability = {
+            name: figure.reliability
+            for name, figure in self.scores.metrics.items()
+            if figure.reliability
+        }
+
+    def shareable_copy(self) -> "Report":
+        """The same report without anything case-level. The curves are not worked out again."""
+        report = copy.copy(self)
+        report._show(self.scores, shareable=True)
+        report.browser = None
+        return report
 
     def _sections(self) -> dict[str, str]:
         """Only those that apply. Without the case-level part, two of them say what is absent."""

@@ -41,9 +41,21 @@ def environment() -> Environment:
     return templates
 
 
-def index_page(results: dict[str, Scores], files: dict[str, str]) -> str:
-    """The page that lists every current result. `files` names each language's report."""
+def index_page(
+    results: dict[str, Scores], files: dict[str, str], rejections: dict[str, str]
+) -> str:
+    """The page that lists every current result. The other two name each language's page."""
     tracks: dict[str, list[dict[str, str]]] = {}
     for row in score_rows(results):
         tracks.setdefault(row["result"].partition("/")[0], []).append(row)
-    return environment().get_template("index.html").render(tracks=tracks, files=files)
+    return (
+        environment()
+        .get_template("index.html")
+        .render(tracks=tracks, files=files, rejections=rejections)
+    )
+
+
+def rejections_page(rates: object, language: str) -> str:
+    """The charts of how often pushes were rejected."""
+    template = environment().get_template("rejections.html")
+    return template.render(rates=rates, language=language, _=Words(language))

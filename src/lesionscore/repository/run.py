@@ -4,24 +4,33 @@ The flow makes a task of each step, and `run --direct` calls them in a row.
 """
 
 import logging
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 
 from ruamel.yaml import YAML
 
-from lesionscore.errors import Failure
+from lesionscore.errors import Failure, Passing
+from lesionscore.formats.documents import write_json
 from lesionscore.formats.files import folder_sha256, write_atomically
+from lesionscore.repository.operations import health
 from lesionscore.repository.operations.alerts import deliver_alerts
+from lesionscore.repository.operations.stage_worker import stage_worker
 from lesionscore.repository.pipeline.stage_folder import LAST_INPUTS, read_index
 from lesionscore.repository.records.history import current_scores
-from lesionscore.repository.storage import dvc_calls, layout
+from lesionscore.repository.storage import approval, dvc_calls, journal, layout, own_edits
 from lesionscore.repository.storage.checkout import ATTEMPTS, Checkout
-from lesionscore.repository.storage.fetching import fetch_absent
-from lesionscore.scoring.words import score_rows
+from lesionscore.repository.storage.fetching import fetch_current
+from lesionscore.scoring.words import headline_cells, score_rows
 
 log = logging.getLogger(__name__)
+
+KILLED = "Its process was killed while it was scored, most likely for want of memory."
+
+
+class ModelsFailed(Failure):
+    """The run published its results, but some models have none."""
 
 
 class Run:
@@ -29,14 +38,22 @@ class Run:
 
     def __init__(self, root: Path | Checkout) -> None:
         self._checkout = root if isinstance(root, Checkout) else Checkout(root)
-        self._root, self._open, self._attempts = self._checkout.root, ExitStack(), 0
+        self._root = self._checkout.root
+        self._open = ExitStack()
+        self._worker = ExitStack()
+        self._stage_environment: dict[str, str] | None = None
+        self._setbacks: dict[str, str] = {}  # why a stored folder cannot be scored in this run
+        self._rounds = 0
         self.published = False
 
     def __enter__(self) -> Self:
-        self._checkout.check_settled()
-        self._open.enter_context(self._checkout.locked())
-        self._open.callback(deliver_alerts, self._checkout)
-        self._open.callback(self._checkout.discard_generated)
+        checkout = self._checkout
+        checkout.check_settled()
+        self._open.enter_context(checkout.locked())
+        self._open.callback(deliver_alerts, checkout)
+        self._open.callback(checkout.discard_generated)
+        self._open.callback((self._root / layout.SETBACKS).unlink, missing_ok=True)
+        self._open.push(self._worker)
         return self
 
     def __exit__(
@@ -45,79 +62,136 @@ class Run:
         error: BaseException | None,
         trace: TracebackType | None,
     ) -> None:
+        with suppress(OSError):
+            if error is None or isinstance(error, ModelsFailed):
+                health.note_success(self._checkout)
+            elif isinstance(error, Exception):
+                health.note_failure(self._checkout, error)
         self._open.__exit__(kind, error, trace)
 
     def pull(self) -> None:
         """Take in the team's pushes, and fetch what is to be scored."""
-        self._attempts += 1
-        if self._attempts > ATTEMPTS:
-            raise Failure(
-                f"Others published first {ATTEMPTS} times in a row. Nothing was lost; run again."
+        checkout = self._checkout
+        self._rounds += 1
+        if self._rounds > ATTEMPTS:
+            raise Failure(f"Other runs published first {ATTEMPTS} times in a row. Run again.")
+        checkout.sync()
+        self._finish_erasures()
+        if names := approval.unapproved(checkout):
+            log.warning(
+                "%s changed. This clone has the test labels, so it runs the code that was last "
+                "approved, until you run `lesionscore settings approve` here.",
+                ", ".join(names),
             )
-        self._checkout.sync()
-        fetch_absent(self._checkout, self._checkout.params.current_paths)
+        self._setbacks = fetch_current(checkout)
+        write_json(self._root / layout.SETBACKS, self._setbacks)
         self._notice_changed_details()
         # The committed lock may describe another clone's `work`. Our own saves a needless rerun.
-        own_lock = self._checkout.state / layout.PIPELINE_LOCK
-        if own_lock.is_file():
-            write_atomically(self._root / layout.PIPELINE_LOCK, own_lock.read_bytes())
+        if own_lock := journal.content_of(checkout.state / layout.PIPELINE_LOCK):
+            write_atomically(self._root / layout.PIPELINE_LOCK, own_lock)
+
+    def _finish_erasures(self) -> None:
+        if self._checkout.holds_test_labels and self._checkout.ledger.unfinished_erasures():
+            from lesionscore.repository.intake.erase import finish_erasures
+
+            try:
+                finish_erasures(self._checkout)
+            except Failure as failure:
+                log.warning("%s", failure)
 
     def _notice_changed_details(self) -> None:
         """They are no stage's output, so DVC would not see that they were deleted or replaced."""
         for unit, item in read_index(self._root, "bootstrap").items.items():
             folder = self._root / layout.details_of(unit)
-            if item.status == "ready" and not (
-                folder.is_dir() and folder_sha256(folder) == item.files
-            ):
+            is_whole = folder.is_dir() and folder_sha256(folder) == item.files
+            if item.status == "ready" and not is_whole:
                 (layout.stage_folder(self._root, "bootstrap") / LAST_INPUTS).unlink(missing_ok=True)
 
     def stages(self) -> list[str]:
         """The names in `dvc.yaml`, in their order."""
-        return list(YAML(typ="safe").load(self._root / layout.PIPELINE)["stages"])
+        commit = approval.code_in_force(self._checkout)
+        pipeline = self._checkout.git.output("show", f"{commit}:{layout.PIPELINE}")
+        return list(YAML(typ="safe").load(pipeline)["stages"])
 
     def repro(self, stage: str | None = None) -> None:
-        """One stage, or all in a single call."""
+        """One stage, or all in a single call. A model that kills its stage fails alone."""
         arguments = ["--single-item", stage] if stage else []
-        dvc_calls.repro(self._root, *arguments, env=self._checkout.git.environment)
+        marker = self._root / layout.WORKING_ON
+        with approval.with_approved_code(self._checkout):
+            while True:
+                marker.unlink(missing_ok=True)
+                try:
+                    dvc_calls.repro(self._root, *arguments, env=self._with_a_worker())
+                    return
+                except dvc_calls.PipelineStopped:
+                    self._worker.close()
+                    self._stage_environment = None
+                    path = (journal.content_of(marker) or b"").decode()
+                    if not path or path in self._setbacks:
+                        raise
+                log.warning("Scoring %s was killed. The run goes on without it.", path)
+                self._setbacks[path] = KILLED
+                write_json(self._root / layout.SETBACKS, self._setbacks)
+                arguments = [stage] if stage else []
+
+    def _with_a_worker(self) -> dict[str, str]:
+        if self._stage_environment is None:
+            worker = stage_worker(self._root, self._checkout.git.environment)
+            self._stage_environment = self._worker.enter_context(worker)
+        return self._stage_environment
 
     def publish(self) -> None:
-        """Record a revision if any result changed. Data is uploaded before Git points at it."""
-        checkout, lock = self._checkout, (self._root / layout.PIPELINE_LOCK).read_bytes()
-        write_atomically(checkout.state / layout.PIPELINE_LOCK, lock)
-        edited = checkout.uncommitted(layout.RESULTS)
-        changes = {
-            name: data for name, data in edited.items() if layout.IS_GENERATED.fullmatch(name)
-        }
-        scored = sum(layout.unit_of(name) is not None for name in changes)
-        if changes:
-            from lesionscore.repository.records.revision import beside_results
+        """Record a revision if any result changed. Later pushes wait for the next run."""
+        from lesionscore.repository.records.revision import Revision
 
-            changes |= beside_results(checkout, changes) | {layout.PIPELINE_LOCK: lock}
-        checkout.discard_generated()
-        message = f"Record {scored} results" if scored else "Record the quality counts"
-        self.published = checkout.try_publish(changes, message)
-        if self.published:
-            log.info(
-                f"Recorded revision {checkout.head[:10]}." if changes else "No result changed."
-            )
+        checkout = self._checkout
+        lock = (self._root / layout.PIPELINE_LOCK).read_bytes()
+        write_atomically(checkout.state / layout.PIPELINE_LOCK, lock)
+        if own_edits.edited_settings(checkout.git):
+            return  # they were edited during the run, which may have used them
+        revision = Revision(checkout, lock)
+        for _ in range(ATTEMPTS):
+            checkout.sync()
+            if revision.is_overtaken():
+                return
+            if commit := revision.try_publish():
+                log.info(
+                    f"Recorded revision {commit[:10]}."
+                    if revision.results
+                    else "No result changed."
+                )
+                self.published = True
+                return
+        raise Passing(f"Others published first {ATTEMPTS} times in a row. Run again.")
 
     def score_table(self) -> list[dict[str, str]]:
         """One row of text for each current result."""
         return score_rows(current_scores(self._root))
 
+    def faults(self) -> dict[str, str]:
+        """Each rejected package and each model without a score, with its codes."""
+        rejected = read_index(self._root, "validate").rejected_packages
+        faults = {entry.name: f"rejected package: {', '.join(entry.codes)}" for entry in rejected}
+        for unit, scores in current_scores(self._root).items():
+            if scores.status in ("rejected", "failed"):
+                faults[unit] = headline_cells(scores)[0]
+        return faults
+
     def report(self) -> None:
         """Bring the reports up to date, then fail if any model did."""
         from lesionscore.repository.records.reports import refresh_reports
 
+        self._worker.close()
         refresh_reports(self._checkout)
-        failed = [
-            unit for unit, scores in current_scores(self._root).items() if scores.status == "failed"
+        items = read_index(self._root, "bootstrap").items
+        lines = [
+            f"Scoring failed for {unit}: {(item.error or '').splitlines()[-1]}\n"
+            f"  Its log is {layout.problems_path(unit)}. The next run tries it again."
+            for unit, item in items.items()
+            if item.status == "failed"
         ]
-        if failed:
-            raise Failure(
-                f"Scoring failed for {', '.join(failed)}. "
-                f"The cause is in {layout.problems_path(failed[0])}."
-            )
+        if lines:
+            raise ModelsFailed("\n".join([*lines, "Every other result was published."]))
 
 
 def run_direct(checkout: Checkout, *, reports: bool = True) -> None:

@@ -9,15 +9,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from lesionscore.errors import Problem, Rejected, WrongUsage
+from lesionscore.errors import Failure, Problem, Rejected, WrongUsage
 from lesionscore.formats.files import copy_files, folder_sha256, listing
 from lesionscore.repository.operations import examples
-from lesionscore.repository.operations.alerts import deliver_alerts
+from lesionscore.repository.operations.alerts import alert_on_runs, deliver_alerts
+from lesionscore.repository.operations.example_check import describe_change, read_example
 from lesionscore.repository.records import entries
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.git import Changes
-from lesionscore.repository.storage.layout import DATA, example_path
-from lesionscore.repository.storage.store import pointer_text, replacing
+from lesionscore.repository.storage.layout import example_path
 
 
 @dataclass
@@ -34,6 +34,7 @@ class ExampleCheck:
 def watch(root: Path) -> list[ExampleCheck]:
     """Check every source once."""
     checkout = Checkout(root)
+    alert_on_runs(checkout)
     with checkout.locked():
         checkout.sync()
         checks = [
@@ -76,19 +77,31 @@ def _plan_example(
     if last and last.sha256 == digest:
         return changes, f"Record that the {track} example is reachable"
 
-    check.state, check.problems = "first seen", examples.format_problems(checkout, track, example)
-    kind, message = entries.ExampleSeen, f"Record the {track} example"
+    check.state, kind, message = "first seen", entries.ExampleSeen, f"Record the {track} example"
+    read_before: list[str] = []
     if last:
         check.state, kind, message = "changed", entries.Freeze, f"Freeze {track}"
-        check.change, check.files = examples.describe_change(
-            examples.stored_example(checkout, track), example
-        )
-    before, added = checkout.store.current(DATA), checkout.store.add(example)
-    files = replacing(before, DATA.inner(stored), added)
-    checkout.store.upload(DATA, files, added, before)
+        earlier = examples.stored_example(checkout, track)
+        check.change, check.files = describe_change(earlier, example)
+        # During a freeze the stored example is not an accepted one.
+        if began := ledger.freeze(track):
+            read_before = began.read_before
+        elif earlier:
+            read_before = sorted(read_example(checkout, track, earlier).given)
+    reading = read_example(checkout, track, example, read_before)
+    check.problems = reading.problems + reading.changed_columns
     codes = Rejected(check.problems).codes
-    entry = kind(track=track, sha256=digest, change=check.change, passes=not codes, codes=codes)
-    return changes | ledger.appended(entry) | {DATA.pointer: pointer_text(DATA, files)}, message
+    entry = kind(
+        track=track,
+        sha256=digest,
+        change=check.change,
+        passes=not codes,
+        codes=codes,
+        read_before=read_before,
+    )
+    versions = checkout.versions
+    pointers = versions.changes(versions.editable().plus(versions.upload(stored, example)))
+    return {**changes, **ledger.appended(entry), **pointers}, message
 
 
 def unfreeze(checkout: Checkout, track: str, reason: str | None = None) -> entries.Unfreeze:
@@ -99,11 +112,15 @@ def unfreeze(checkout: Checkout, track: str, reason: str | None = None) -> entri
         began = ledger.freeze(track)
         if began is None:
             raise WrongUsage(f"The {track} track is not frozen.")
-        if problems := examples.format_problems(
-            checkout, track, examples.stored_example(checkout, track)
-        ):
+        example = examples.stored_example(checkout, track)
+        if example is None:
+            raise Failure(f"The storage lacks the {track} example. Run `lesionscore verify`.")
+        reading = read_example(checkout, track, example, began.read_before)
+        if problems := reading.problems + ([] if reason else reading.changed_columns):
             cause = "the stored example fails our format check"
-            fix = "once its source is mended, run `lesionscore watch`"
+            fix = (
+                f"mend layouts/{track}.yaml; or, once the source is mended, run `lesionscore watch`"
+            )
             raise Rejected([*problems, Problem("policy", track, cause, fix)])
         downtime = round((datetime.now(UTC) - datetime.fromisoformat(began.time)).total_seconds())
         entry = entries.Unfreeze(track=track, downtime_seconds=downtime, reason=reason)

@@ -1,14 +1,16 @@
 """`push`: gate a package or a submission, version it, make it current, and upload it."""
 
 import hashlib
+import logging
 import shutil
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from lesionscore.errors import Rejected, WrongUsage
+from lesionscore.errors import Failure, Rejected, WrongUsage
 from lesionscore.execution import Runner
 from lesionscore.formats.files import copy_files, file_sha256, folder_sha256, listing
-from lesionscore.inputs.manifests import NAME, PACKAGE_FILE, read_fields
+from lesionscore.inputs.manifests import NAME, PACKAGE_FILE, parse_name, read_fields
 from lesionscore.inputs.opening import is_package, opened
 from lesionscore.inputs.submission import submission_manifest
 from lesionscore.repository.intake.push_package import push_package
@@ -17,9 +19,12 @@ from lesionscore.repository.intake.staging import Pushed, Staging
 from lesionscore.repository.operations.alerts import deliver_alerts
 from lesionscore.repository.records.entries import Rejection
 from lesionscore.repository.records.ledger import BY_PUSH
+from lesionscore.repository.storage import own_edits
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.layout import CACHE
 from lesionscore.scoring.scores import InputKind
+
+log = logging.getLogger(__name__)
 
 
 def push(
@@ -61,10 +66,9 @@ def push(
                 else:
                     push_submission(staging, defaults or {})
         except Rejected as rejected:
-            _record_rejection(
-                checkout, source, copy, rejected, "package" if is_a_package else "submission"
-            )
-            raise
+            kind: InputKind = "package" if is_a_package else "submission"
+            _record_rejection(checkout, source, copy, rejected, kind, defaults or {})
+            raise _with_unpublished_named(checkout, rejected) from None
         finally:
             deliver_alerts(checkout)
         if not (checkout.root / staging.pushed.path).exists():
@@ -73,23 +77,47 @@ def push(
         return staging.pushed
 
 
+def _with_unpublished_named(checkout: Checkout, rejected: Rejected) -> Rejected:
+    """A rule file that the user can see is absent for the push, until it is published."""
+    held, fix = own_edits.held_edits(checkout.git), "run `lesionscore settings publish` first"
+    return Rejected(
+        replace(problem, cause="your edit of it is not published", fix=fix)
+        if problem.file in held and problem.code == "rule_mismatch"
+        else problem
+        for problem in rejected.problems
+    )
+
+
 def _record_rejection(
-    checkout: Checkout, source: Path, copy: Path | None, rejected: Rejected, of: InputKind
+    checkout: Checkout,
+    source: Path,
+    copy: Path | None,
+    rejected: Rejected,
+    of: InputKind,
+    defaults: dict[str, str],
 ) -> None:
-    """By its hash alone: a refused name may be a patient's."""
+    """By its hash, and by the parts of its name that are ours. The rest may be a patient's."""
+    entry = Rejection(
+        track="unknown", of=of, sha256="", codes=rejected.codes, by=BY_PUSH, sender=checkout.actor
+    )
     track: object = None
     if copy:
-        digest = folder_sha256(copy)
+        entry.sha256 = folder_sha256(copy)
         with suppress(Rejected):
             if of == "package":
                 track = read_fields(copy / PACKAGE_FILE).get("track")
+                entry.name = str(replace(parse_name(copy.name), suffix=None))
             else:
-                track = submission_manifest(copy).track
+                manifest = submission_manifest(copy, defaults, checkout.rulebook.site)
+                track, entry.team = manifest.track, manifest.team
+                entry.name = f"{manifest.set}/{manifest.team}/{manifest.model}"
     elif source.is_file():
-        digest = file_sha256(source)
+        entry.sha256 = file_sha256(source)
     else:
-        digest = hashlib.sha256(str(rejected).encode()).hexdigest()
-    known_track = str(track) if track in checkout.rulebook.names() else "unknown"
-    entry = Rejection(track=known_track, of=of, sha256=digest, codes=rejected.codes, by=BY_PUSH)
-    if not checkout.ledger.has_rejection(entry):
+        entry.sha256 = hashlib.sha256(str(rejected).encode()).hexdigest()
+    if track in checkout.rulebook.names():
+        entry.track = str(track)
+    try:
         checkout.record(f"Record a rejected {of}", entry)
+    except Failure as failure:
+        log.warning("The rejection could not be recorded. %s", failure)

@@ -4,102 +4,96 @@ from collections.abc import Iterator
 
 import msgspec
 
-from lesionscore.errors import Problem, Problems
+from lesionscore.errors import Problem, Problems, Rejected
+from lesionscore.inputs import format_files
 from lesionscore.inputs.contents import Package
-from lesionscore.inputs.manifests import is_test
 from lesionscore.inputs.package import read_package
-from lesionscore.repository.intake import policy
-from lesionscore.repository.intake.staging import Pushed, Staging
+from lesionscore.repository.intake import inventory, overrides, policy
+from lesionscore.repository.intake.portable_names import name_problems
+from lesionscore.repository.intake.splits import split_problems
+from lesionscore.repository.intake.staging import Staging
 from lesionscore.repository.records.entries import PackagePushed
 from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage.git import Changes
-from lesionscore.repository.storage.layout import PARAMS, tracked_for
+from lesionscore.repository.storage.layout import PARAMS
 from lesionscore.repository.storage.params import CurrentPackage, with_current
 
 
 def push_package(staging: Staging) -> None:
     """Check and publish the staged package. The outcome is left in `staging.pushed`."""
-    package = read_package(staging.copy, staging.runner, staging.checkout.rulebook)
+    checkout = staging.checkout
+    try:
+        package = read_package(staging.copy, staging.runner, checkout.rulebook)
+    except Rejected as rejected:
+        facts = inventory.facts_of(staging.copy, checkout.rulebook)
+        row = inventory.row_of(facts, None, rejected.problems, None)
+        (verdict,) = policy.judge(checkout.root, [row])
+        raise Rejected(policy.joined(rejected.problems, verdict)) from None
+    staging.refuse_if_erased(package.sha256)
+    # A version that 0.1.0 stored with other files in it keeps its hash.
+    if not checkout.ledger.find(PackagePushed, sha256=package.sha256):
+        package = staging.with_only(package, format_files.of_package(package))
     entry = CurrentPackage(package.rules.track, package.set, package.name, package.sha256)
-    staging.pushed = Pushed(
-        entry.path, f"{entry.name} for the {entry.set} set", notes=package.notes
-    )
-    staging.checkout.publish(lambda: _plan_package(staging, package, entry))
+    staging.pushed.path = entry.path
+    staging.pushed.title = f"{entry.name} for the {entry.set} set"
+    staging.pushed.notes = package.notes
+    checkout.publish(lambda: _plan_package(staging, package, entry))
 
 
 def _plan_package(staging: Staging, package: Package, entry: CurrentPackage) -> tuple[Changes, str]:
-    params = staging.checkout.params
-    ledger = staging.checkout.ledger
-    rules = package.rules
-    figures = policy.figures_of(package)
-    problems = Problems(
-        [*_immutability_problems(ledger, entry, package), *_split_problems(staging, package)]
-    )
-    row = policy.inventory_row(entry, figures, problems, policy.previous_version(ledger, entry))
-    problems += policy.judge(staging.checkout.root, [row])[0]
-    problems.raise_any()
-    changes = staging.stored(entry.path)
-    if entry in params.packages and ledger.find(PackagePushed, sha256=entry.sha256):
+    checkout = staging.checkout
+    params, ledger = checkout.params, checkout.ledger
+    staging.refuse_if_erased(entry.sha256)
+    if entry in params.packages and entry in map(CurrentPackage.of, ledger.stored_packages()):
         staging.pushed.is_new = False
-        return {}, ""
-    kept = [
-        other for other in params.packages if (other.track, other.set) != (entry.track, entry.set)
-    ]
-    changes[PARAMS] = with_current(staging.checkout.root, packages=[*kept, entry])
+        return staging.stored(entry.path, []), f"Store {entry.name} again"
+
+    current, causes = params.package(entry.track, entry.set), overrides.Causes()
+    if current and current != entry:
+        causes |= overrides.of_removing(checkout, current)
+        causes |= overrides.of_going_back(checkout, entry, current)
+    problems = Problems(_immutability_problems(ledger, entry, package))
+    problems += split_problems(staging, package)
+    if not staging.reason:
+        fix = "if you mean it, record why with --reason"
+        problems += [Problem("policy", entry.name, cause, fix) for cause in causes.values()]
+    figures = inventory.figures_of(package)
+    facts = inventory.facts_of(staging.copy, checkout.rulebook)
+    row = inventory.row_of(facts, figures, problems, inventory.previous_version(ledger, entry))
+    problems += policy.judge(checkout.root, [row])[0]
+    problems.raise_any()
+
+    kept = [other for other in params.packages if other != current]
     pushed = PackagePushed(
         **msgspec.structs.asdict(entry),
-        rules=rules.version,
-        rules_sha256=rules.sha256,
+        rules=package.rules.version,
+        rules_sha256=package.rules.sha256,
         guideline=package.manifest.guideline,
         figures=figures,
         reason=staging.reason,
+        overrides=list(causes),
     )
-    return changes | ledger.appended(pushed), f"Push {entry.name}"
+    changes = {
+        **staging.stored(entry.path, []),
+        PARAMS: with_current(checkout.root, packages=[*kept, entry]),
+        **ledger.appended(pushed),
+    }
+    return changes, f"Push {entry.name}"
 
 
 def _immutability_problems(
     ledger: Ledger, entry: CurrentPackage, package: Package
 ) -> Iterator[Problem]:
-    for pushed in ledger.find(PackagePushed, name=entry.name):
-        if pushed.sha256 != entry.sha256:
-            cause = (
-                f"this version is already published, for the {pushed.set} set, with other content"
-            )
+    for pushed in ledger.find(PackagePushed, set=entry.set, name=entry.name):
+        if ledger.content_now(pushed) != entry.sha256:
+            cause = f"this version of the {pushed.set} set is already published with other content"
             yield Problem("policy", entry.name, cause, "seal this under a new label version")
+    of_track = ledger.find(PackagePushed, track=entry.track)
+    yield from name_problems(entry.name, "set", entry.set, (pushed.set for pushed in of_track))
+    names = (pushed.name for pushed in of_track if pushed.set == entry.set)
+    yield from name_problems(entry.name, "package", entry.name, names)
     rules = package.rules
-    if any(
-        pushed.rules_sha256 != rules.sha256
-        for pushed in ledger.find(PackagePushed, track=rules.track, rules=rules.version)
-    ):
+    if any(each.rules == rules.version and each.rules_sha256 != rules.sha256 for each in of_track):
         cause = "it has changed since a package was published under it"
         fix = "restore it, and put the change in a new version"
         yield Problem("rule_mismatch", f"rules/{rules.track}/{rules.version}.yaml", cause, fix)
-
-
-def _split_problems(staging: Staging, package: Package) -> Iterator[Problem]:
-    """Teams keep every validation version ever published, so a test package must avoid them all."""
-    if package.cases["patient_id"].is_null().all():
-        return
-    checkout = staging.checkout
-    track = package.rules.track
-    published = (
-        CurrentPackage(track, pushed.set, pushed.name, pushed.sha256)
-        for pushed in checkout.ledger.find(PackagePushed, track=track)
-    )
-    for other in dict.fromkeys(published if is_test(package.set) else checkout.params.packages):
-        if other.track != track or is_test(other.set) == is_test(package.set):
-            continue
-        if checkout.store.reaches(tracked_for(other.path)):
-            if other_package := staging.current_package(other):
-                yield from policy.shared_patients(package, [other_package])
-        elif not staging.reason:
-            cause = (
-                f"this clone cannot read the {other.set} set, "
-                "so it cannot tell whether they share patients"
-            )
-            yield Problem(
-                "policy",
-                package.name,
-                cause,
-                "push from a clone with the hidden remote, or vouch for it with --reason",
-            )

@@ -1,5 +1,7 @@
 """What a submission must meet to be pushed, and what its push records."""
 
+import shutil
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import TypedDict
 
@@ -7,19 +9,32 @@ import msgspec
 
 from lesionscore.errors import Frozen, Problem, Problems, refusal
 from lesionscore.formats.documents import yaml_text
+from lesionscore.formats.files import folder_sha256, listing
+from lesionscore.inputs import competition, format_files
 from lesionscore.inputs.admission import admit, rule_problems
 from lesionscore.inputs.contents import Submission
-from lesionscore.inputs.manifests import SUBMISSION_FILE, is_test, parse_name, trained_at
+from lesionscore.inputs.layout_file import OWN_FILE, layout_files, layout_for
+from lesionscore.inputs.manifests import (
+    SUBMISSION_FILE,
+    SubmissionManifest,
+    is_test,
+    parse_name,
+    trained_at,
+)
 from lesionscore.inputs.submission import read_submission, submission_manifest
-from lesionscore.repository.intake.staging import Pushed, Staging
+from lesionscore.repository.intake import looks, overrides
+from lesionscore.repository.intake.portable_names import name_problems
+from lesionscore.repository.intake.staging import Staging
 from lesionscore.repository.records.entries import SubmissionPushed, Unfreeze
 from lesionscore.repository.records.ledger import Ledger
+from lesionscore.repository.storage import membership
 from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.layout import PARAMS
-from lesionscore.repository.storage.params import CurrentSubmission, with_current
+from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, with_current
 from lesionscore.scoring.align import mask_problems
 
 CLOCK_ERROR = timedelta(minutes=10)
+GIVE_A_REASON = "record why with --reason"
 
 
 class Identity(TypedDict):
@@ -33,99 +48,111 @@ class Identity(TypedDict):
 
 def push_submission(staging: Staging, defaults: dict[str, str]) -> None:
     """Check and publish the staged submission. The outcome is left in `staging.pushed`."""
-    manifest = submission_manifest(staging.copy, defaults)
+    checkout = staging.checkout
+    manifest = submission_manifest(staging.copy, defaults, checkout.rulebook.site)
+    _refuse_if_frozen(checkout.ledger, manifest.track)
+    source_sha256 = folder_sha256(staging.copy)
+    current = _package_for(staging, manifest)
     if not (staging.copy / SUBMISSION_FILE).exists():
-        current = staging.checkout.params.package(manifest.track, manifest.set)
-        manifest = msgspec.structs.replace(
-            manifest, rules=parse_name(current.name).rules if current else manifest.rules
-        )
-        (staging.copy / SUBMISSION_FILE).write_bytes(
-            yaml_text(msgspec.structs.asdict(manifest)).encode()
-        )
-    _refuse_if_frozen(staging.checkout.ledger, manifest.track)
-    submission = read_submission(
-        staging.copy, manifest, staging.checkout.rulebook.track(manifest.track, manifest.rules)
-    )
-    staging.checkout.publish(lambda: _plan_submission(staging, submission))
+        manifest = msgspec.structs.replace(manifest, rules=parse_name(current.name).rules)
+        text = yaml_text(msgspec.structs.asdict(manifest))
+        (staging.copy / SUBMISSION_FILE).write_bytes(text.encode())
+    _add_layout(staging, manifest.track)
+    track = checkout.rulebook.track(manifest.track, manifest.rules)
+    submission = read_submission(staging.copy, manifest, track)
+    staging.refuse_if_erased(submission.sha256)
+    # A version that 0.1.0 stored with other files in it keeps its hash.
+    if not checkout.ledger.find(SubmissionPushed, sha256=submission.sha256):
+        package = staging.current_package(current) if submission.voiding else None
+        submission = staging.with_only(submission, format_files.of_submission(submission, package))
+    is_own_team = not overrides.of_team(checkout, manifest.team)
+    checkout.publish(lambda: _plan_submission(staging, submission, source_sha256))
+    if is_own_team:
+        membership.join(checkout, manifest.team)
+        membership.guide_plain_dvc(checkout)
 
 
-def _plan_submission(staging: Staging, submission: Submission) -> tuple[Changes, str]:
+def _add_layout(staging: Staging, track: str) -> None:
+    """The site's layout goes with the files, so that a later edit never changes their reading."""
+    files, site = listing(staging.copy), staging.checkout.rulebook.site
+    is_released = layout_for(track, files, site) == layout_for(track, files, None)
+    if competition.case_files(files) and not is_released:
+        shutil.copyfile(layout_files(site)[track], staging.copy / OWN_FILE)
+
+
+def _package_for(staging: Staging, manifest: SubmissionManifest) -> CurrentPackage:
     params = staging.checkout.params
-    ledger = staging.checkout.ledger
-    manifest = submission.manifest
+    if current := params.package(manifest.track, manifest.set):
+        return current
+    cause = f"the {manifest.set} set of {manifest.track} has no package"
+    if sets := [entry.set for entry in params.packages if entry.track == manifest.track]:
+        cause += f" (its sets are {', '.join(sets)})"
+    fix = "push the package first, or correct `track` and `set`"
+    raise refusal(SUBMISSION_FILE, cause, fix, code="policy")
+
+
+def _plan_submission(
+    staging: Staging, submission: Submission, source_sha256: str
+) -> tuple[Changes, str]:
+    checkout, manifest = staging.checkout, submission.manifest
+    params, ledger = checkout.params, checkout.ledger
     _refuse_if_frozen(ledger, manifest.track)
-    current = params.package(manifest.track, manifest.set)
-    if current is None:
-        cause = f"the {manifest.set} set of {manifest.track} has no package"
-        if sets := [entry.set for entry in params.packages if entry.track == manifest.track]:
-            cause += f" (its sets are {', '.join(sets)})"
-        raise refusal(
-            SUBMISSION_FILE,
-            cause,
-            "push the package first, or correct `track` and `set`",
-            code="policy",
-        )
+    staging.refuse_if_erased(submission.sha256)
+    current = _package_for(staging, manifest)
+    identity: Identity = {
+        "track": manifest.track,
+        "set": manifest.set,
+        "team": manifest.team,
+        "model": manifest.model,
+    }
+    name = parse_name(current.name)
     entry = CurrentSubmission(
-        manifest.track,
-        manifest.set,
-        manifest.team,
-        manifest.model,
-        submission.sha256,
-        current.sha256,
-        parse_name(current.name).number,
+        **identity, sha256=submission.sha256, pushed_for=current.sha256, number=name.number
     )
-    staging.pushed = Pushed(
-        entry.path,
-        f"{entry.team}/{entry.model} for {current.name}",
-        voiding=submission.voiding,
-        notes=submission.notes,
-    )
-    earlier_pushes = ledger.find(SubmissionPushed, **_identity(entry), sha256=entry.sha256)
-    if earlier_pushes and any(
-        (other.unit, other.sha256) == (entry.unit, entry.sha256) for other in params.submissions
-    ):
+    staging.pushed.path = entry.path
+    staging.pushed.title = f"{entry.team}/{entry.model} for {current.name}"
+    staging.pushed.voiding, staging.pushed.notes = submission.voiding, submission.notes
+    replaced = next((other for other in params.submissions if other.unit == entry.unit), None)
+    pushes = ledger.find(SubmissionPushed, **identity)
+    is_known = any(ledger.content_now(pushed) == entry.sha256 for pushed in pushes)
+    if is_known and replaced and replaced.sha256 == entry.sha256:
         staging.pushed.is_new = False
-        staging.stored(entry.path)
-        return {}, ""
-    problems = Problems(rule_problems(manifest, current.track, parse_name(current.name).rules))
-    look = (
-        _look(ledger, entry, manifest.checkpoint_sha256)
-        if is_test(entry.set) and not earlier_pushes
-        else None
-    )
+        return staging.stored(entry.path, []), f"Store {entry.unit} again"
+
+    causes = overrides.of_team(checkout, entry.team) | overrides.of_removing(checkout, replaced)
+    predictions = looks.predictions_sha256(submission) if is_test(entry.set) else None
+    look = looks.look_of(ledger, submission, predictions) if predictions and not is_known else None
+    problems = Problems(rule_problems(manifest, current.track, name.rules))
+    package = None if problems else staging.current_package(current)
+    problems += _name_problems(ledger, entry)
     if not staging.reason:
-        problems += _needing_a_reason(ledger, submission, look)
-    package = (
-        None
-        if any(problem.code == "rule_mismatch" for problem in problems)
-        else staging.current_package(current)
-    )
+        problems += _needing_a_reason(staging, submission, look, causes)
     if package:
         with problems.gathering():
             admitted = admit(submission, package)
-            staging.pushed.voiding = admitted.voiding + mask_problems(
-                package, admitted, staging.runner
-            )
+            in_masks = mask_problems(package, admitted, staging.runner)
+            staging.pushed.voiding = admitted.voiding + in_masks
     problems.raise_any()
-    changes = staging.stored(entry.path)
-    changes[PARAMS] = with_current(
-        staging.checkout.root,
-        submissions=[*(other for other in params.submissions if other.unit != entry.unit), entry],
-    )
+
     pushed = SubmissionPushed(
-        **_identity(entry),
+        **identity,
         sha256=entry.sha256,
         pushed_for=entry.pushed_for,
         checkpoint_sha256=manifest.checkpoint_sha256,
         trained_at=manifest.trained_at,
         look=look,
         reason=staging.reason,
+        overrides=list(causes),
+        predictions_sha256=predictions,
+        source_sha256=source_sha256,
     )
-    return changes | ledger.appended(pushed), f"Push {entry.unit}"
-
-
-def _identity(entry: CurrentSubmission) -> Identity:
-    return {"track": entry.track, "set": entry.set, "team": entry.team, "model": entry.model}
+    others = [other for other in params.submissions if other != replaced]
+    changes = {
+        **staging.stored(entry.path, [replaced.path] if replaced else []),
+        PARAMS: with_current(checkout.root, submissions=[*others, entry]),
+        **ledger.appended(pushed),
+    }
+    return changes, f"Push {entry.unit}"
 
 
 def _refuse_if_frozen(ledger: Ledger, track: str) -> None:
@@ -136,43 +163,40 @@ def _refuse_if_frozen(ledger: Ledger, track: str) -> None:
         )
 
 
-def _look(ledger: Ledger, entry: CurrentSubmission, checkpoint: str | None) -> int:
-    """The number of this run of the model on this test set, from 1.
-
-    The same checkpoint under a new name is the same model.
-    """
-    return 1 + sum(
-        (other.team, other.model) == (entry.team, entry.model)
-        or other.checkpoint_sha256 == (checkpoint or "")
-        for other in ledger.looks(track=entry.track, set=entry.set)
-    )
+def _name_problems(ledger: Ledger, entry: CurrentSubmission) -> Iterator[Problem]:
+    teams = (pushed.team for pushed in ledger.find(SubmissionPushed))
+    models = (pushed.model for pushed in ledger.find(SubmissionPushed, team=entry.team))
+    yield from name_problems(SUBMISSION_FILE, "team", entry.team, teams)
+    yield from name_problems(SUBMISSION_FILE, "model", entry.model, models)
 
 
-def _needing_a_reason(ledger: Ledger, submission: Submission, look: int | None) -> list[Problem]:
-    manifest = submission.manifest
-    causes = []
-    if look and look > 1:
-        causes.append(f"this would be run {look} of the model on the {manifest.set} set")
-    if unfreeze := ledger.last(Unfreeze, track=manifest.track):
-        trained = trained_at(manifest)
-        checkpoint_pushes = ledger.find(
-            SubmissionPushed,
-            track=manifest.track,
-            checkpoint_sha256=manifest.checkpoint_sha256 or "",
-        )
-        if (
-            trained is None
-            or not datetime.fromisoformat(unfreeze.time)
-            <= trained
-            <= datetime.now(UTC) + CLOCK_ERROR
-            or (checkpoint_pushes and checkpoint_pushes[0].id < unfreeze.id)
-        ):
-            causes.append(
-                f"nothing shows that the checkpoint was trained after "
-                f"the unfreeze of {unfreeze.time} "
-                f"(trained_at is {manifest.trained_at or 'missing'}, "
-                "and must lie between then and now)"
-            )
-    return [
-        Problem("policy", SUBMISSION_FILE, cause, "record why with --reason") for cause in causes
+def _needing_a_reason(
+    staging: Staging, submission: Submission, look: int | None, causes: overrides.Causes
+) -> Iterator[Problem]:
+    ledger, manifest = staging.checkout.ledger, submission.manifest
+    faults = [
+        (cause, f"correct `team` and `model`, or {GIVE_A_REASON}") for cause in causes.values()
     ]
+    if look and look > 1:
+        faults.append(
+            (f"this would be run {look} of the model on the {manifest.set} set", GIVE_A_REASON)
+        )
+    has_lesions = staging.checkout.rulebook.track(manifest.track, manifest.rules).has_lesions
+    if look and has_lesions and (fault := looks.threshold_fault(ledger, submission)):
+        faults.append((fault[0], f"{fault[1]}; no look at the test set has been used"))
+    unfreeze = ledger.last(Unfreeze, track=manifest.track)
+    if unfreeze and not _is_trained_after(ledger, manifest, unfreeze):
+        cause = (
+            f"nothing shows that the checkpoint was trained after the unfreeze of {unfreeze.time} "
+            f"(trained_at is {manifest.trained_at or 'missing'}, and must lie between then and now)"
+        )
+        faults.append((cause, GIVE_A_REASON))
+    return (Problem("policy", SUBMISSION_FILE, cause, fix) for cause, fix in faults)
+
+
+def _is_trained_after(ledger: Ledger, manifest: SubmissionManifest, unfreeze: Unfreeze) -> bool:
+    trained, checkpoint = trained_at(manifest), manifest.checkpoint_sha256 or ""
+    pushes = ledger.find(SubmissionPushed, track=manifest.track, checkpoint_sha256=checkpoint)
+    if trained is None or (pushes and pushes[0].id < unfreeze.id):
+        return False
+    return datetime.fromisoformat(unfreeze.time) <= trained <= datetime.now(UTC) + CLOCK_ERROR

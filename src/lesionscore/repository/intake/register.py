@@ -41,8 +41,9 @@ def register(
             threshold_rule=threshold_rule,
             reason=reason,
         )
+        unstamped = {"id": "", "time": "", "actor": "", "format": entry.format}
         earlier = ledger.last(Registration, track=track)
-        if earlier and replace(earlier, id="", time="", reason=reason) == entry:
+        if earlier and replace(earlier, **unstamped, reason=reason) == entry:
             return {}, ""
         if earlier and not reason:
             raise WrongUsage(
@@ -85,7 +86,7 @@ def _on_a_test_set(
 ) -> Iterator[Departure]:
     source = scores.provenance
     registered = registrations[-1]
-    pushed = ledger.find(PackagePushed, sha256=source.package_sha256)
+    pushed = ledger.find(PackagePushed, set=source.set, name=source.package)
     if pushed and pushed[0].time[:10] > registered.test_freeze:
         yield Departure(
             "late_package", {"time": pushed[0].time[:10], "freeze": registered.test_freeze}

@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 
 from lesionscore.errors import WrongUsage
-from lesionscore.repository.records.entries import PackagePushed, Retirement
+from lesionscore.repository.intake import overrides
+from lesionscore.repository.operations.alerts import deliver_alerts
+from lesionscore.repository.records.entries import Retirement
+from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.layout import PARAMS, RESULTS
-from lesionscore.repository.storage.params import CurrentPackage, with_current
+from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, with_current
 
 
 @dataclass
@@ -19,64 +22,70 @@ class Retired:
     current_again: str | None = None  # the package that stood before a retired one
 
 
+def names(full_name: str, typed: str) -> bool:
+    """Whether a user's text is the end of a path.
+
+    >>> names("test/t1-lung_rules-v1_labels-v1", "t1-lung_rules-v1_labels-v1"), names("a/bc", "c")
+    (True, False)
+    """
+    return f"/{RESULTS}/{full_name}".endswith("/" + typed.strip("/"))
+
+
+def not_one(typed: str, what: str, matches: list[str], everything: list[str]) -> WrongUsage:
+    """The error for a name that fits nothing, or too much."""
+    first_line = f"{typed!r} does not name one {what}. Choose from:"
+    return WrongUsage("\n  ".join([first_line, *(matches or everything)]))
+
+
+def successor(ledger: Ledger, package: CurrentPackage) -> list[CurrentPackage]:
+    """The package that is current once this one is gone, if there is one."""
+    standing = ledger.standing_packages(track=package.track, set=package.set)
+    return [CurrentPackage.of(pushed) for pushed in standing if pushed.name != package.name][-1:]
+
+
 def retire(checkout: Checkout, name: str, reason: str | None = None) -> Retired:
-    """Retire a package by its name, or a model by the end of its path, such as team/model."""
+    """Retire a package by its name or set/name, or a model by the end of its path."""
     retired = Retired()
-
-    def plan() -> tuple[Changes, str]:
-        package = next((entry for entry in checkout.params.packages if entry.name == name), None)
-        if package:
-            changes = _without_package(checkout, package, reason, retired)
-        else:
-            changes = _without_model(checkout, name, reason, retired)
-        return changes, f"Retire {retired.name}"
-
     with checkout.locked():
-        checkout.publish(plan)
+        checkout.publish(lambda: _plan(checkout, name, (reason or "").strip() or None, retired))
+        deliver_alerts(checkout)
     return retired
 
 
-def _without_package(
-    checkout: Checkout, package: CurrentPackage, reason: str | None, retired: Retired
-) -> Changes:
-    ledger = checkout.ledger
-    changes = ledger.appended(
-        Retirement(track=package.track, name=package.name, sha256=package.sha256, reason=reason)
+def _plan(
+    checkout: Checkout, name: str, reason: str | None, retired: Retired
+) -> tuple[Changes, str]:
+    params, ledger = checkout.params, checkout.ledger
+    current: dict[str, CurrentPackage | CurrentSubmission] = {
+        **{f"{entry.set}/{entry.name}": entry for entry in params.packages},
+        **{entry.unit: entry for entry in params.submissions},
+    }
+    matches = [full_name for full_name in current if names(full_name, name)]
+    if len(matches) != 1:
+        raise not_one(name, "current package or model", matches, list(current))
+    entry = current[matches[0]]
+    causes = overrides.of_removing(checkout, entry)
+    if causes and not reason:
+        raise WrongUsage(f"To retire it, record why with --reason: {'; '.join(causes.values())}.")
+    if isinstance(entry, CurrentPackage):
+        earlier = successor(ledger, entry)
+        retired.name, retired.is_package = entry.name, True
+        retired.current_again = earlier[0].name if earlier else None
+        if earlier:
+            causes["older_labels"] = ""
+        others = [other for other in params.packages if other != entry]
+        text = with_current(checkout.root, packages=others + earlier)
+    else:
+        retired.name = entry.unit
+        models = [other for other in params.submissions if other != entry]
+        text = with_current(checkout.root, submissions=models)
+    record = Retirement(
+        track=entry.track,
+        name=retired.name,
+        sha256=entry.sha256,
+        reason=reason,
+        overrides=list(causes),
+        team=entry.team if isinstance(entry, CurrentSubmission) else "",
     )
-    # A version that was pushed again after its retirement stands again.
-    standing = [
-        CurrentPackage(entry.track, entry.set, entry.name, entry.sha256)
-        for entry in ledger.find(PackagePushed, track=package.track, set=package.set)
-        if all(
-            retirement.id < entry.id for retirement in ledger.find(Retirement, sha256=entry.sha256)
-        )
-    ]
-    retired.name = package.name
-    retired.is_package = True
-    retired.current_again = standing[-1].name if standing else None
-    others = [entry for entry in checkout.params.packages if entry != package]
-    return changes | {PARAMS: with_current(checkout.root, packages=others + standing[-1:])}
-
-
-def _without_model(checkout: Checkout, name: str, reason: str | None, retired: Retired) -> Changes:
-    params = checkout.params
-    ending = "/" + name.strip("/")
-    models = [entry for entry in params.submissions if f"/{RESULTS}/{entry.unit}".endswith(ending)]
-    if len(models) != 1:
-        everything = [
-            *(entry.name for entry in params.packages),
-            *(entry.unit for entry in params.submissions),
-        ]
-        choices = [entry.unit for entry in models] or everything
-        raise WrongUsage(
-            "\n  ".join(
-                [f"{name!r} does not name one current package or model. Choose from:", *choices]
-            )
-        )
-    (model,) = models
-    retired.name = model.unit
-    changes = checkout.ledger.appended(
-        Retirement(track=model.track, name=model.unit, sha256=model.sha256, reason=reason)
-    )
-    others = [entry for entry in params.submissions if entry != model]
-    return changes | {PARAMS: with_current(checkout.root, submissions=others)}
+    unlisted = checkout.versions.changes(checkout.versions.editable().without(entry.path))
+    return {PARAMS: text, **unlisted, **ledger.appended(record)}, f"Retire {retired.name}"

@@ -1,18 +1,22 @@
 """A private copy on its way into the repository."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
 from lesionscore.errors import Problem, Rejected, WrongUsage, refusal
 from lesionscore.execution import Runner
-from lesionscore.inputs.contents import Package
+from lesionscore.formats.files import file_sha256
+from lesionscore.inputs.contents import Contents, Package, StoredFile
 from lesionscore.inputs.package import read_package
+from lesionscore.inputs.sealing import SUMS, write_sums
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.fetching import fetch_absent
-from lesionscore.repository.storage.layout import tracked_for
+from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.params import CurrentPackage
-from lesionscore.repository.storage.store import below, pointer_text, replacing
+
+Either = TypeVar("Either", bound=Contents)
 
 
 @dataclass
@@ -24,6 +28,7 @@ class Pushed:
     is_new: bool = True
     voiding: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)  # files that are not of the format
 
 
 class Staging:
@@ -36,35 +41,47 @@ class Staging:
         self.reason = (reason or "").strip() or None
         self.pushed = Pushed()
 
-    def stored(self, path: str) -> dict[str, bytes]:
-        """Upload the copy, and give the `.dvc` file that lists it beside all that was there."""
-        area = tracked_for(path)
-        store = self.checkout.store
-        if not store.reaches(area):
+    def with_only(self, contents: Either, kept: set[str]) -> Either:
+        """Delete every other file from the copy. A package's hashes must not name them either."""
+        self.pushed.left_out = sorted(contents.files.keys() - kept)
+        for name in self.pushed.left_out:
+            (self.copy / contents.files[name].path).unlink()
+        for folder in sorted(filter(Path.is_dir, self.copy.rglob("*")), reverse=True):
+            if not any(folder.iterdir()):
+                folder.rmdir()
+        files = {name: file for name, file in contents.files.items() if name in kept}
+        if SUMS in files and self.pushed.left_out:
+            write_sums(self.copy)
+            files[SUMS] = StoredFile(SUMS, file_sha256(self.copy / SUMS))
+        return replace(contents, files=files)
+
+    def refuse_if_erased(self, *hashes: str) -> None:
+        """What was erased must not come back with the next push of an old folder."""
+        if erasure := self.checkout.ledger.erasure_of(*hashes):
+            cause = f"this content holds what was erased on {erasure.time[:10]}"
+            fix = "delete your copy; `lesionscore pull` brings what remains"
+            raise refusal(self.copy.name, cause, fix, code="policy")
+
+    def stored(self, path: str, replacing: list[str]) -> Changes:
+        """Upload the copy, and give the `.dvc` files that list it in place of some others."""
+        versions = self.checkout.versions
+        if not versions.reaches(path):
             raise WrongUsage(
                 "Test labels need the hidden remote, which this clone lacks. "
                 "Write this in .dvc/config.local:\n"
                 "['remote \"hidden\"']\n    url = FOLDER_OR_URL\n    verify = True"
             )
-        before = store.current(area)
-        new_files = store.add(self.copy)
-        if below(before, area.inner(path)) not in ({}, new_files):
-            cause = "this version is already published with other content"
-            raise refusal(
-                self.copy.name, cause, "seal the change under a new label version", code="policy"
-            )
-        files = replacing(before, area.inner(path), new_files)
-        store.upload(area, files, new_files, before)
-        return {area.pointer: pointer_text(area, files)}
+        catalog = versions.editable().without(*replacing)
+        return versions.changes(catalog.plus(versions.upload(path, self.copy)))
 
     def current_package(self, entry: CurrentPackage) -> Package | None:
         """None if this clone may not read it, or if the pipeline will reject it anyway."""
-        fetch_absent(self.checkout, [entry.path])
-        folder = self.checkout.root / entry.path
+        fetch_absent(self.checkout, entry.path)
+        return self.read(self.checkout.root / entry.path)
+
+    def read(self, folder: Path) -> Package | None:
+        """A stored package, or None if it is absent or fails its gates."""
         with suppress(Rejected):
-            return (
-                read_package(folder, self.runner, self.checkout.rulebook)
-                if folder.is_dir()
-                else None
-            )
+            if folder.is_dir():
+                return read_package(folder, self.runner, self.checkout.rulebook)
         return None

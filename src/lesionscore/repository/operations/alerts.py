@@ -1,25 +1,25 @@
-"""Alerts through Apprise. They are worded from ledger entries, so they cannot hold a case id.
+"""Alerts, from the ledger's entries and from how this clone's runs go.
 
-An alert is pending on each channel until the ledger records its delivery there.
+An alert is pending on each channel until its delivery there is recorded.
 """
 
 import logging
-import os
-import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
 from lesionscore.errors import Failure
+from lesionscore.repository.operations import health
+from lesionscore.repository.operations.alert_words import Speaker, Words
+from lesionscore.repository.operations.channels import Channel, channels_for, has_channels
 from lesionscore.repository.records import entries
-from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage.checkout import Checkout
-from lesionscore.scoring.words import number
 
 log = logging.getLogger(__name__)
 
-VARIABLE = "LESIONSCORE_ALERTS"
-RETRY_AFTER_SECONDS = (1, 3)
+SENT = "sent"
+MOST_AT_ONCE = 20  # for one channel. A long backlog must not hold the repository's lock.
 
 
 class Alert(NamedTuple):
@@ -32,88 +32,101 @@ class Alert(NamedTuple):
     body: str
 
 
-def wording(entry: entries.TrackEntry) -> tuple[str, str] | None:
-    """An entry's title and body, if it is worth an alert."""
-    match entry:
-        case entries.Rejection():
-            body = (
-                f"Codes: {', '.join(entry.codes)}. Content: {entry.sha256[:12]}. "
-                f"Refused by {entry.by}."
-            )
-            return f"a {entry.of} was rejected", body
-        case entries.ScoreRecorded(changed=True):
-            change = f"{entry.metric} was {number(entry.before)} and is {number(entry.value)}"
-            return "a score changed", f"{entry.unit} on {entry.package}: {change}."
-        case entries.Freeze():
-            check = "It passes our format check."
-            if not entry.passes:
-                check = f"It fails our format check: {', '.join(entry.codes)}."
-            return (
-                "the official example changed, and the track is frozen",
-                f"{entry.change} {check}",
-            )
-        case entries.Unfreeze():
-            return "unfrozen", f"It was frozen for {entry.downtime_seconds / 3600:.1f} hours."
-        case entries.Unreachable():
-            body = f"{entry.cause}. Until it can, a change would go unseen."
-            return "the official example cannot be reached", body
-    return None
+def _addressed(name: str, words: Words, track: str | None) -> Iterator[Alert]:
+    title = f"lesionscore {track}: {words.title}" if track else f"lesionscore: {words.title}"
+    for channel, url in channels_for(track, words.team):
+        yield Alert(f"{name}@{channel}", channel, url, title, words.body)
 
 
-def _channels(track: str) -> Iterator[tuple[str, str]]:
-    """Each Apprise URL, under a name that gives away no secret."""
-    seen = set()
-    for variable in (VARIABLE, f"{VARIABLE}_{track.upper().replace('-', '_')}"):
-        for position, url in enumerate(os.environ.get(variable, "").split(), 1):
-            if url not in seen:
-                seen.add(url)
-                yield f"{variable}.{position}", url
-
-
-def pending(ledger: Ledger) -> list[Alert]:
-    """Each alert that a channel has still to get."""
+def _of_the_ledger(checkout: Checkout, speaker: Speaker) -> Iterator[Alert]:
+    ledger, rejected = checkout.ledger, set()
     done = {mark for entry in ledger.find(entries.AlertsDelivered) for mark in entry.alerts}
-    alerts = []
-    for entry in ledger.find(entries.TrackEntry):
-        if words := wording(entry):
-            title, body = f"lesionscore {entry.track}: {words[0]}", words[1]
-            for channel, url in _channels(entry.track):
-                alerts.append(Alert(f"{entry.id}@{channel}", channel, url, title, body))
-    return [alert for alert in alerts if alert.mark not in done]
+    for entry in ledger.entries:
+        if isinstance(entry, entries.Rejection):
+            # The same content, tried again, is no news.
+            if (key := (entry.of, entry.sha256, *entry.codes)) in rejected:
+                continue
+            rejected.add(key)
+        if words := speaker.of(entry):
+            track = entry.track if isinstance(entry, entries.TrackEntry) else None
+            yield from (
+                each for each in _addressed(entry.id, words, track) if each.mark not in done
+            )
 
 
-def _send(alert: Alert) -> bool:
-    import apprise
+def _of_the_runs(checkout: Checkout, speaker: Speaker) -> Iterator[Alert]:
+    """Each is sent once, until a run has ended well again."""
+    state = health.read_health(checkout)
+    if state is None:
+        return
+    since, time = f"{state.since:%Y%m%dT%H%M%S%f}", state.since.isoformat(timespec="seconds")
+    news = {}
+    if state.failure:
+        cause = "A remote did not answer, or failed."
+        if state.failure != "remote":
+            cause = "Its log gives the cause."
+        body = cause + " No run has ended well since {time}."
+        news[f"failed-{since}"] = speaker.words("a run failed", body, time=time)
+    elif health.is_overdue(state, checkout.params.schedules):
+        body = "No run has ended well since {time}. Check the server."
+        news[f"overdue-{since}"] = speaker.words("a run is overdue", body, time=time)
+    if state.waiting_code:
+        news[f"code-{state.waiting_code}"] = speaker.words(
+            "changed code is waiting",
+            "The server runs the code that was last approved. "
+            "Run `lesionscore settings approve` there.",
+        )
+    for name, words in news.items():
+        yield from (each for each in _addressed(name, words, None) if not _was_sent(checkout, each))
 
-    logging.getLogger("apprise").setLevel(logging.CRITICAL)  # its messages quote the URL
-    notifier = apprise.Apprise()
-    if not notifier.add(alert.url):
-        return False
-    for pause in (0, *RETRY_AFTER_SECONDS):
-        time.sleep(pause)
-        if notifier.notify(title=alert.title, body=alert.body):
-            return True
-    return False
+
+def _was_sent(checkout: Checkout, alert: Alert) -> bool:
+    return (checkout.state / SENT / alert.mark).exists()
+
+
+def pending(checkout: Checkout) -> list[Alert]:
+    """Each alert that a channel has still to get."""
+    if not has_channels():
+        return []
+    speaker = Speaker(checkout.params.alert_language)
+    return [*_of_the_runs(checkout, speaker), *_of_the_ledger(checkout, speaker)]
+
+
+def _send(checkout: Checkout, alerts: list[Alert]) -> list[Alert]:
+    """Those that were delivered, now or before a kill. A channel that fails is left alone."""
+    channels, failed, count, delivered = dict[str, Channel](), set[str](), Counter[str](), []
+    for alert in alerts:
+        if not _was_sent(checkout, alert):
+            count[alert.channel] += 1
+            if alert.channel in failed or count[alert.channel] > MOST_AT_ONCE:
+                continue
+            if alert.url not in channels:
+                channels[alert.url] = Channel(alert.url)
+            if not channels[alert.url].send(alert.title, alert.body):
+                failed.add(alert.channel)
+                continue
+            (checkout.state / SENT).mkdir(parents=True, exist_ok=True)
+            (checkout.state / SENT / alert.mark).touch()
+        delivered.append(alert)
+    for channel in sorted(failed):
+        log.warning(
+            "Alerts to %s were not delivered, and will be tried again. Check that URL.", channel
+        )
+    return delivered
+
+
+def alert_on_runs(checkout: Checkout) -> None:
+    """Send the alerts about this clone's runs. It needs no lock, which a hung run may hold."""
+    if has_channels():
+        with suppress(Failure, OSError):
+            _send(checkout, list(_of_the_runs(checkout, Speaker(checkout.params.alert_language))))
 
 
 def deliver_alerts(checkout: Checkout) -> None:
     """Send pending alerts. A channel that fails does not fail the command: the next retries."""
-    sent_from_here = checkout.state / "sent"
-    delivered: list[str] = []
-    failed_channels: set[str] = set()
-    for alert in pending(checkout.ledger):
-        # Noted on disk at once, so that a kill before the ledger's commit causes no repeat.
-        note = sent_from_here / alert.mark
-        if note.exists() or (alert.channel not in failed_channels and _send(alert)):
-            sent_from_here.mkdir(exist_ok=True)
-            note.touch()
-            delivered.append(alert.mark)
-        else:
-            failed_channels.add(alert.channel)
-    for channel in sorted(failed_channels):
-        log.warning(
-            "Alerts to %s were not delivered, and will be tried again. Check that URL.", channel
-        )
-    if delivered:
-        with suppress(Failure):
-            checkout.record("Record delivered alerts", entries.AlertsDelivered(alerts=delivered))
+    alert_on_runs(checkout)
+    with suppress(Failure, OSError):
+        speaker = Speaker(checkout.params.alert_language)
+        alerts = list(_of_the_ledger(checkout, speaker)) if has_channels() else []
+        if marks := [alert.mark for alert in _send(checkout, alerts)]:
+            checkout.record("Record delivered alerts", entries.AlertsDelivered(alerts=marks))

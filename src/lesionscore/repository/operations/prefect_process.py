@@ -11,20 +11,22 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
 import httpx
 
 from lesionscore.errors import Failure, describe
 from lesionscore.execution import end_with
 from lesionscore.installation import show_log, tune_process
+from lesionscore.repository.operations import flow_loading, health
+from lesionscore.repository.operations.alerts import alert_on_runs
 from lesionscore.repository.operations.flows import GO
+from lesionscore.repository.run import ModelsFailed
 from lesionscore.repository.storage.checkout import Checkout
 
 log = logging.getLogger("lesionscore.prefect")
@@ -32,7 +34,7 @@ log = logging.getLogger("lesionscore.prefect")
 LOOPBACK = "127.0.0.1"
 STARTUP_SECONDS = 180
 ANSWER_SECONDS = 5
-FLOWS = ("rescore", "watch_examples")
+WATCH_SECONDS = 15
 
 
 def _configure(home: Path, login: str | None) -> None:
@@ -50,51 +52,37 @@ def _configure(home: Path, login: str | None) -> None:
         os.environ.update(PREFECT_SERVER_API_AUTH_STRING=login, PREFECT_API_AUTH_STRING=login)
 
 
-def _flow(name: str) -> Any:
-    from prefect.flows import load_flow_from_entrypoint
+def _rescore(checkout: Checkout) -> None:
+    """On the server that PREFECT_API_URL names, or else on one that lasts for this run."""
+    url, home = os.environ.get("PREFECT_API_URL"), checkout.state / "prefect-embedded"
+    _configure(home, None if url else f"run:{secrets.token_hex(16)}")
+    # Our own log is printed already. Only a site's server has anyone to show it to.
+    quiet = "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL" if url else "PREFECT_LOGGING_LEVEL"
+    os.environ.setdefault(quiet, "CRITICAL")
+    with nullcontext() if url else _own_server(home, _free_port(), "embedded") as server:
+        import prefect  # noqa: F401 (it loads while the server starts)
 
-    return load_flow_from_entrypoint(f"flows/{name}.py:{name}")
-
-
-def _rescore(checkout: Checkout, parent: int) -> None:
-    """On the server that PREFECT_API_URL names, or else on an embedded one."""
-    url = os.environ.get("PREFECT_API_URL")
-    _configure(checkout.state / "prefect-embedded", None if url else f"run:{secrets.token_hex(16)}")
-    os.environ.update(
-        PREFECT_SERVER_EPHEMERAL_ENABLED="true",
-        PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS=str(STARTUP_SECONDS),
-    )
-    os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
-    from prefect.server.api.server import SubprocessASGIServer
-
-    server = SubprocessASGIServer()
-    end_with(parent, server.stop)
-    with ThreadPoolExecutor(1) as background:
-        if url:
-            ready = background.submit(_wait_for, url, ANSWER_SECONDS)
-        else:
-            ready = background.submit(server.start)
-        if sys.stdin.readline() != GO:
-            return
-        try:
-            ready.result()
-        except RuntimeError as error:
-            raise Failure(
-                f"Prefect's embedded server did not start: {error}\n`run --direct` needs none."
-            ) from None
-    _flow("rescore")()
+        if sys.stdin.readline() == GO:
+            _wait_for(os.environ["PREFECT_API_URL"], server)
+            flow_loading.load_flow(checkout, "rescore")()
 
 
-def _wait_for(url: str, seconds: float, server: "subprocess.Popen[bytes] | None" = None) -> None:
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind((LOOPBACK, 0))
+        return int(probe.getsockname()[1])
+
+
+def _wait_for(url: str, server: "subprocess.Popen[bytes] | None" = None) -> None:
     user, _, password = os.environ.get("PREFECT_API_AUTH_STRING", "").partition(":")
-    deadline = time.monotonic() + seconds
+    deadline = time.monotonic() + (STARTUP_SECONDS if server else ANSWER_SECONDS)
     while time.monotonic() < deadline and (server is None or server.poll() is None):
         try:
             answer = httpx.get(
                 f"{url.rstrip('/')}/admin/version", auth=(user, password) if user else None
             )
         except httpx.HTTPError:
-            time.sleep(0.5)
+            time.sleep(0.2)
             continue
         if answer.status_code == httpx.codes.UNAUTHORIZED:
             raise Failure(
@@ -102,37 +90,38 @@ def _wait_for(url: str, seconds: float, server: "subprocess.Popen[bytes] | None"
                 "Set PREFECT_API_AUTH_STRING to user:password."
             )
         return
-    where_to_look = " See .lesionscore/prefect/server.log." if server else ""
+    where_to_look = f" See {os.environ['PREFECT_HOME']}/server.log." if server else ""
     raise Failure(f"The Prefect server at {url} does not answer.{where_to_look}")
 
 
 @contextmanager
-def _own_server(home: Path, port: int) -> Iterator[str]:
+def _own_server(home: Path, port: int, kind: str) -> "Iterator[subprocess.Popen[bytes]]":
+    """It ends with this process, even if that is killed."""
     with socket.socket() as probe:
         if probe.connect_ex((LOOPBACK, port)) == 0:
             raise Failure(f"Port {port} is in use. Choose another with --port.")
-    url = os.environ["PREFECT_API_URL"] = f"http://{LOOPBACK}:{port}/api"
+    os.environ["PREFECT_API_URL"] = f"http://{LOOPBACK}:{port}/api"
     module = "lesionscore.repository.operations.prefect_server"
-    command = [sys.executable, "-m", module, str(os.getpid()), str(port)]
+    command = [sys.executable, "-P", "-m", module, str(os.getpid()), str(port), kind]
     with (
         (home / "server.log").open("wb") as output,
         subprocess.Popen(command, stdout=output, stderr=output, start_new_session=True) as server,
     ):
         try:
-            _wait_for(url, STARTUP_SECONDS, server)
-            yield url
+            yield server
         finally:
             server.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                server.wait(ANSWER_SECONDS if kind == "full" else 0)
+            server.kill()
 
 
 def _serve(checkout: Checkout, port: int, url: str) -> None:
     home = checkout.state / "prefect"
     _configure(home, None)
-    # Each scheduled run then shows our log in Prefect.
-    os.environ.setdefault("PREFECT_LOGGING_EXTRA_LOGGERS", "lesionscore.repository")
     if url:
         os.environ["PREFECT_API_URL"] = url
-        _wait_for(url, ANSWER_SECONDS)
+        _wait_for(url)
         _serve_schedules(checkout)
         return
     login_file = home / "login"
@@ -141,7 +130,9 @@ def _serve(checkout: Checkout, port: int, url: str) -> None:
         login_file.touch(0o600)
         login_file.write_text(f"lesionscore:{secrets.token_urlsafe(24)}")
     _configure(home, site_login or login_file.read_text())
-    with _own_server(home, port) as own_url:
+    with _own_server(home, port, "full") as server:
+        own_url = os.environ["PREFECT_API_URL"]
+        _wait_for(own_url, server)
         place = "PREFECT_SERVER_API_AUTH_STRING" if site_login else login_file
         log.info("Prefect is at %s. Its login is in %s.", own_url.removesuffix("/api"), place)
         _serve_schedules(checkout)
@@ -151,12 +142,13 @@ def _serve_schedules(checkout: Checkout) -> None:
     import prefect
     from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
     from prefect.schedules import Cron, Interval
+    from prefect.types.entrypoint import EntrypointType
 
     schedules = checkout.params.schedules
     deployments = []
     # A run that comes due while the last one is still going would only repeat it.
     limit = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
-    for name in FLOWS:
+    for name in flow_loading.FLOWS:
         when = getattr(schedules, name)
         try:
             is_seconds = isinstance(when, int)
@@ -165,15 +157,27 @@ def _serve_schedules(checkout: Checkout) -> None:
                 if is_seconds
                 else Cron(when, timezone=schedules.timezone)
             )
-            deployments.append(
-                _flow(name).to_deployment(
-                    checkout.root.name, schedule=schedule, concurrency_limit=limit
-                )
+            flow = flow_loading.load_flow(checkout, name)
+            deployment = flow.to_deployment(
+                checkout.root.name,
+                schedule=schedule,
+                concurrency_limit=limit,
+                entrypoint_type=EntrypointType.MODULE_PATH,
             )
+            deployment.entrypoint = f"{flow_loading.__name__}.{name}"
+            deployments.append(deployment)
         except ValueError as error:
             raise Failure(f"params.yaml: the schedule of {name} cannot be used: {error}") from None
         log.info("%s: %s", name, when)
+    health.expect_runs(checkout)
+    threading.Thread(target=_watch_the_runs, args=[checkout.root], daemon=True).start()
     prefect.serve(*deployments, print_starting_message=False)
+
+
+def _watch_the_runs(root: Path) -> None:
+    while True:
+        time.sleep(WATCH_SECONDS)
+        alert_on_runs(Checkout(root))
 
 
 def main(parent: str, failure_file: str, job: str, port: str = "", url: str = "") -> None:
@@ -183,14 +187,18 @@ def main(parent: str, failure_file: str, job: str, port: str = "", url: str = ""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt):
+            end_with(int(parent))
             if job == "serve":
-                end_with(int(parent))
                 _serve(Checkout(Path.cwd()), int(port), url)
             else:
-                _rescore(Checkout(Path.cwd()), int(parent))
+                _rescore(Checkout(Path.cwd()))
             return
         sys.exit(0 if job == "serve" else 1)
     except (Failure, OSError, MemoryError) as error:
+        if job == "rescore" and not isinstance(error, ModelsFailed):
+            with suppress(Failure, OSError):
+                health.note_failure(checkout := Checkout(Path.cwd()), error)
+                alert_on_runs(checkout)
         Path(failure_file).write_text(describe(error), "utf-8")
         sys.exit(getattr(error, "exit_status", 1))
 

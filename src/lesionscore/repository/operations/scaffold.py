@@ -1,6 +1,5 @@
-"""`init` and `upgrade`: the files that a repository starts with."""
+"""`init`: the files that a repository starts with."""
 
-import json
 import logging
 from pathlib import Path
 
@@ -8,10 +7,19 @@ from lesionscore.errors import WrongUsage
 from lesionscore.formats.documents import json_text
 from lesionscore.formats.files import write_atomically
 from lesionscore.installation import template_paths
-from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.approval import approve
 from lesionscore.repository.storage.git import Git
-from lesionscore.repository.storage.layout import HIDDEN, MANAGED, PARAMS, STORAGE, TEMPLATE_LOCK
+from lesionscore.repository.storage.layout import (
+    HIDDEN,
+    MANAGED,
+    MARKED,
+    PARAMS,
+    STORAGE,
+    TEMPLATE_LOCK,
+)
+from lesionscore.repository.storage.objects import OBJECTS, make_like_parent
 from lesionscore.repository.storage.params import DEFAULTS
+from lesionscore.repository.storage.remotes import address_mark, check_apart, folder_at
 from lesionscore.rules.names import BUILT_IN
 
 FORMAT = 1  # of template.lock
@@ -32,25 +40,30 @@ IGNORED = """\
 !/.gitignore
 !/README.md
 !/data.dvc
-!/details.dvc
 !/dvc.lock
 !/dvc.yaml
 !/flows/
 !/hidden/
+!/layouts/
 !/ledger/
 !/params.yaml
 !/results/
 !/rules/
 !/scorer.dvc
 !/stages/
+!/teams/
 !/template.lock
 !/validations/
 /results/**
 !/results/**/
+!/results/plots/**/*.csv
 !/results/quality.json
+!/results/summary.json
 !/results/t*/*/*/*/scores.json
 /hidden/*
 !/hidden/*.dvc
+/teams/*
+!/teams/*.dvc
 __pycache__/
 *.partial
 """
@@ -66,7 +79,8 @@ def template_files() -> dict[str, str]:
     }
 
 
-def _lock_text(files: dict[str, str]) -> str:
+def lock_text(files: dict[str, str]) -> str:
+    """`template.lock`: the files as they were laid down. A rule file is never refreshed."""
     return json_text(
         {
             "format": FORMAT,
@@ -105,11 +119,7 @@ def init(root: Path, remote: str | None = None, hidden_remote: str | None = None
         )
     teams = _address(remote, root / STORAGE / "teams")
     hidden = _address(hidden_remote, root / STORAGE / "hidden")
-    if f"{hidden}/".startswith(teams.rstrip("/") + "/"):
-        raise WrongUsage(
-            "The hidden remote lies within the teams' remote, where they could read it. "
-            "Give it a place of its own."
-        )
+    check_apart(teams, hidden)
     root.mkdir(parents=True, exist_ok=True)
     git = Git(root)
     if not (root / ".git").exists():
@@ -126,72 +136,20 @@ def init(root: Path, remote: str | None = None, hidden_remote: str | None = None
         root / ".dvc" / "config.local",
         _remote_section(HIDDEN, hidden if hidden_remote else f"../{STORAGE}/hidden"),
     )
-    for url, mode in ((teams, 0o777), (hidden, 0o700)):
-        if "://" not in url:
-            Path(url).mkdir(mode, parents=True, exist_ok=True)
-    initial_files = files | {PARAMS: DEFAULTS, TEMPLATE_LOCK: _lock_text(files)}
+    marks = ""
+    for address, mode in ((teams, 0o777), (hidden, 0o700)):
+        if folder := folder_at(address):
+            folder.mkdir(mode, parents=True, exist_ok=True)
+            # An unmounted share has no such folder, so a push can tell it from the real one.
+            make_like_parent(folder / OBJECTS)
+            marks += f"{address_mark(address)}\n"
+    initial_files = files | {PARAMS: DEFAULTS, TEMPLATE_LOCK: lock_text(files), MARKED: marks}
     for name, text in initial_files.items():
         write_atomically(root / name, text)
     content = {
         name: (root / name).read_bytes()
         for name in (*initial_files, ".dvc/config", ".dvc/.gitignore")
     }
-    git(
-        "reset",
-        "--quiet",
-        git.commit(git.commit_of("HEAD"), content, "Start the evaluation repository"),
-    )
-
-
-def upgrade(checkout: Checkout) -> dict[str, str]:
-    """Refresh the template's files, and keep the site's edits.
-
-    Returns what happened to each file that changed: an empty dict if none did.
-    """
-    root = checkout.root
-    new = template_files()
-    outcomes = {}
-    with checkout.locked():
-        checkout.sync()
-        base = (
-            json.loads((root / TEMPLATE_LOCK).read_bytes())["files"]
-            if (root / TEMPLATE_LOCK).is_file()
-            else {}
-        )
-        for name, text in new.items():
-            site_text = (root / name).read_text("utf-8") if (root / name).is_file() else None
-            # A released rule file never changes, so one that is there is never touched.
-            if site_text is not None and name.startswith("rules/"):
-                continue
-            if site_text == text or (site_text is not None and base.get(name) == text):
-                continue
-            merged: str | None = text
-            if site_text not in (None, base.get(name)):
-                merged = _merged(checkout, site_text or "", base.get(name, ""), text)
-            if merged is None:
-                write_atomically(root / f"{name}.new", text)
-                outcomes[name] = f"kept, as your edits clash; see {name}.new"
-            else:
-                write_atomically(root / name, merged)
-                outcomes[name] = "refreshed" if merged == text else "merged with your edits"
-
-        for name in sorted(base.keys() - new.keys()):
-            if (
-                (root / name).is_file()
-                and (root / name).resolve().is_relative_to(root)
-                and (root / name).read_text("utf-8") == base[name]
-            ):
-                (root / name).unlink()
-                outcomes[name] = "removed"
-        write_atomically(root / TEMPLATE_LOCK, _lock_text(new))
-        checkout.commit_site_edits("Upgrade the repository's files")
-        checkout.publish(lambda: ({}, ""))
-    return outcomes
-
-
-def _merged(checkout: Checkout, site_text: str, base: str, new: str) -> str | None:
-    paths = [checkout.scratch() / "version" for _ in range(3)]
-    for path, text in zip(paths, (site_text, base, new), strict=True):
-        path.write_bytes(text.encode())
-    done = checkout.git.call("merge-file", "--stdout", *paths)
-    return None if done.returncode else done.stdout.decode()
+    parents = list(filter(None, [git.commit_of("HEAD")]))
+    git("reset", "--quiet", git.commit(parents, content, "Start the evaluation repository"))
+    approve(git, "HEAD")

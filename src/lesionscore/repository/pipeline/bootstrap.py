@@ -4,9 +4,9 @@ import shutil
 from pathlib import Path
 
 from lesionscore.errors import Rejected
-from lesionscore.formats.documents import write_json
 from lesionscore.formats.files import write_atomically
 from lesionscore.repository.pipeline.each_model import Model, for_each_model
+from lesionscore.repository.pipeline.plots import write_curves
 from lesionscore.repository.pipeline.stage_folder import prune
 from lesionscore.repository.storage.layout import DETAILS, TEST_DETAILS, details_of, problems_path
 from lesionscore.repository.storage.params import load_params
@@ -28,8 +28,8 @@ def run(root: Path) -> None:
             write_atomically(
                 root / problems_path(unit), item.error or f"{Rejected(item.problems)}\n"
             )
-    for tracked in (DETAILS, TEST_DETAILS):
-        prune(root / tracked.folder, index.items)
+    for area in (DETAILS, TEST_DETAILS):
+        prune(root / area, index.items)
 
 
 def _finish(model: Model, folder: Path) -> None:
@@ -37,7 +37,8 @@ def _finish(model: Model, folder: Path) -> None:
     _, outcomes = load_outcomes(estimated)
     scores = parse_scores((estimated / SCORES).read_bytes(), SCORES)
     finished(model.package.track, outcomes, scores, settings.resamples, settings.seed).write(folder)
-    write_json(model.output_of("bootstrap") / SCORES, scores)
+    shutil.rmtree(model.output_of("bootstrap"), ignore_errors=True)
+    write_curves(model.output_of("bootstrap"), model.package.track, outcomes, scores)
     if model.submission.withdrawn:
         write_atomically(
             folder / "withdrawn_cases.txt", "\n".join(model.submission.withdrawn) + "\n"

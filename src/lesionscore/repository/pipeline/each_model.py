@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
-from lesionscore.errors import Failure, Rejected
+from lesionscore.errors import Rejected
 from lesionscore.execution import Runner, content_key
+from lesionscore.formats.files import folder_sha256
 from lesionscore.inputs.contents import Package, Submission
 from lesionscore.repository.pipeline.stage_folder import Index, Item, StageFolder, read_index
 from lesionscore.repository.storage import layout
@@ -20,6 +21,8 @@ from lesionscore.repository.storage.params import (
 
 log = logging.getLogger(__name__)
 
+STAGES = ("validate", "resample", "match", "metrics", "bootstrap")
+
 
 def runner_for(root: Path, params: Params) -> Runner:
     """The site's workers, with this clone's cache."""
@@ -28,7 +31,7 @@ def runner_for(root: Path, params: Params) -> Runner:
 
 def package_item(entry: CurrentPackage) -> str:
     """A package's name among the items of `validate`."""
-    return f"packages/{entry.name}"
+    return f"packages/{entry.set}/{entry.name}"
 
 
 class ValidatedPackages:
@@ -64,6 +67,18 @@ class Model:
         return Submission.load(self.output_of("validate"), self.root / self.entry.path)
 
 
+def _is_damaged(model: Model, stage: str) -> bool:
+    """DVC trusts sizes and times. A failed model is made again from the start, by the next run."""
+    package = model.params.package(model.entry.track, model.entry.set)
+    assert package, "validate found it"
+    inputs = [(earlier, model.entry.unit) for earlier in STAGES[: STAGES.index(stage)]]
+    return any(
+        folder_sha256(layout.stage_folder(model.root, earlier) / name)
+        != read_index(model.root, earlier).items[name].files
+        for earlier, name in [("validate", package_item(package)), *inputs]
+    )
+
+
 def for_each_model(
     root: Path,
     name: str,
@@ -77,18 +92,18 @@ def for_each_model(
     params, before, packages = load_params(root), read_index(root, after), ValidatedPackages(root)
     stage = StageFolder(root, name, [before, settings])
     stage.index.rejected_packages = before.rejected_packages
+    stage.index.retry = before.retry
 
     def build(entry: CurrentSubmission, runner: Runner, folder: Path) -> Item:
         current = params.package(entry.track, entry.set)
         assert current, "validate found it"
+        model = Model(root, params, entry, packages.load(current), runner)
+        if _is_damaged(model, name):
+            return Item(status="failed", error="Its files under work/ were damaged.\n")
         try:
-            step(Model(root, params, entry, packages.load(current), runner), folder)
+            step(model, folder)
         except Rejected as rejected:
             return Item.verdict(rejected.problems, "package", entry.track, current.sha256)
-        except (Failure, OSError):
-            raise
-        except Exception as error:  # a fault with one model must not stop the others
-            return Item(status="failed", error=repr(error))
         return Item(status="ready")
 
     with runner_for(root, params) as runner:
@@ -97,7 +112,7 @@ def for_each_model(
             if item.status == "ready":
                 folder = root / layout.details_of(entry.unit) if into_details else None
                 key = content_key(item.key, item.files, settings)
-                stage.make(entry.unit, key, partial(build, entry, runner), folder)
+                stage.make(entry.unit, entry.path, key, partial(build, entry, runner), folder)
     stage.close()
     cases = f", reading {runner.computed} cases' masks" if runner.computed else ""
     log.info(

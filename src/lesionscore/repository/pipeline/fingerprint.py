@@ -1,41 +1,62 @@
 """The `fingerprint` stage: the hashes of everything that a score depends on."""
 
 import hashlib
+import secrets
 from pathlib import Path
 
 import msgspec
 
 from lesionscore.errors import Rejected
 from lesionscore.fingerprint import scorer_version
-from lesionscore.formats.documents import write_json
+from lesionscore.formats.documents import read_json, write_json
 from lesionscore.formats.files import file_hashes, folder_sha256, listing
+from lesionscore.repository.pipeline.stage_folder import read_index
+from lesionscore.repository.records.attempts import Attempt, attempts_of
 from lesionscore.repository.records.entries import Rejection
-from lesionscore.repository.records.ledger import Ledger
-from lesionscore.repository.storage.layout import RULES, WORK
+from lesionscore.repository.records.ledger import BY_PIPELINE, Ledger
+from lesionscore.repository.storage.layout import RULES, SETBACKS, WORK
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, load_params
 
 INPUTS, REJECTIONS = f"{WORK}/inputs.json", f"{WORK}/rejections.json"
 
 
 class Inputs(msgspec.Struct):
-    """Everything that a score depends on. `found` has the hash at each current path, or None."""
+    """Everything that a score depends on."""
 
     scorer: str
     rules: dict[str, str]  # the hash of each file under rules/
     packages: list[CurrentPackage]
     submissions: list[CurrentSubmission]
     found: dict[str, str | None]  # the hash of each current folder, or None if it is not here
+    setbacks: dict[str, str]  # why a folder cannot be scored in this run
+    # DVC never starts a stage whose inputs are unchanged, so after a failure this is new.
+    retry: str
+
+
+class Pushes(msgspec.Struct):
+    """What the ledger says of pushes."""
+
+    rejections: list[Rejection]  # one for each distinct content
+    by_pipeline: list[Rejection]
+    attempts: list[Attempt]
 
 
 def run(root: Path) -> None:
-    """Write the hashes of the inputs, and the ledger's rejections."""
-    params = load_params(root)
-    found = {path: _sha256_of(root / path) for path in params.current_paths}
-    rules = file_hashes(listing(root / RULES))
-    write_json(
-        root / INPUTS, Inputs(scorer_version(), rules, params.packages, params.submissions, found)
+    """Write the hashes of the inputs, and what the ledger says of pushes."""
+    params, ledger, last = load_params(root), Ledger.read(root), read_index(root, "bootstrap")
+    has_failed = any(item.status == "failed" for item in last.items.values())
+    inputs = Inputs(
+        scorer=scorer_version(),
+        rules=file_hashes(listing(root / RULES)),
+        packages=params.packages,
+        submissions=params.submissions,
+        found={path: _sha256_of(root / path) for path in params.current_paths},
+        setbacks=read_json(root / SETBACKS) if (root / SETBACKS).is_file() else {},
+        retry=secrets.token_hex(8) if has_failed else last.retry,
     )
-    write_json(root / REJECTIONS, Ledger.read(root).rejections())
+    write_json(root / INPUTS, inputs)
+    by_pipeline = ledger.find(Rejection, by=BY_PIPELINE)
+    write_json(root / REJECTIONS, Pushes(ledger.rejections(), by_pipeline, attempts_of(ledger)))
 
 
 def read_inputs(root: Path) -> Inputs:
@@ -43,9 +64,9 @@ def read_inputs(root: Path) -> Inputs:
     return msgspec.json.decode((root / INPUTS).read_bytes(), type=Inputs)
 
 
-def read_rejections(root: Path) -> list[Rejection]:
+def read_pushes(root: Path) -> Pushes:
     """Those that the ledger held when the stage ran."""
-    return msgspec.json.decode((root / REJECTIONS).read_bytes(), type=list[Rejection])
+    return msgspec.json.decode((root / REJECTIONS).read_bytes(), type=Pushes)
 
 
 def _sha256_of(folder: Path) -> str | None:

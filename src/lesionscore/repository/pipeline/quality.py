@@ -6,16 +6,20 @@ from pathlib import Path
 
 import msgspec
 
+from lesionscore.errors import Failure
 from lesionscore.formats.documents import write_json
+from lesionscore.formats.files import folder_sha256
 from lesionscore.metrics.bootstrap import usable_resamples
-from lesionscore.repository.pipeline.fingerprint import read_rejections
-from lesionscore.repository.pipeline.stage_folder import Item, prune, read_index
-from lesionscore.repository.records.entries import (
-    DeliveryFailures,
-    ModelFailures,
-    Rejection,
-    failures_of,
+from lesionscore.repository.pipeline.fingerprint import read_pushes
+from lesionscore.repository.pipeline.plots import publish_curves, publish_rates
+from lesionscore.repository.pipeline.stage_folder import (
+    Item,
+    pipeline_rejections,
+    prune,
+    read_index,
 )
+from lesionscore.repository.records.attempts import Rates, rates_of
+from lesionscore.repository.records.entries import DeliveryFailures, ModelFailures, failures_of
 from lesionscore.repository.records.history import parsed
 from lesionscore.repository.records.ledger import merged_rejections
 from lesionscore.repository.storage import layout
@@ -26,6 +30,8 @@ from lesionscore.scoring.stored_scores import parse_scores
 
 log = logging.getLogger(__name__)
 
+SUMMARISED = ("sensitivity", "ppv", "cpm")  # beside each result's headline
+
 
 class Failures(msgspec.Struct):
     """One model's failures. Those of the delivery are kept apart from those of the model."""
@@ -35,21 +41,15 @@ class Failures(msgspec.Struct):
 
 
 class Quality(msgspec.Struct, kw_only=True):
-    """`results/quality.json`. It counts distinct contents, and not attempts."""
+    """`results/quality.json`. All but `attempts` counts distinct contents."""
 
-    format: int = 1
+    format: int = 2  # format 1 had no `attempts`
     rejected_packages: int
     rejected_submissions: int
     by_code: dict[str, int]
     by_track: dict[str, int]
     by_model: dict[str, Failures]
-
-
-def pipeline_rejections(root: Path) -> list[Rejection]:
-    """What the last run of the pipeline rejected."""
-    index = read_index(root, "bootstrap")
-    of_models = (item.rejection for item in index.items.values() if item.rejection)
-    return merged_rejections([*index.rejected_packages, *of_models])
+    attempts: Rates
 
 
 def is_current(scores: Scores, entry: CurrentSubmission, params: Params) -> bool:
@@ -68,23 +68,43 @@ def is_current(scores: Scores, entry: CurrentSubmission, params: Params) -> bool
 
 def run(root: Path) -> None:
     """Write each model's aggregate scores, and the summary of rejections and failures."""
-    params, items, by_model = load_params(root), read_index(root, "bootstrap").items, {}
-    for entry in params.submissions:
-        scores = _published(root, entry, items[entry.unit], params)
-        if scores.status == "scored":
-            by_model[entry.unit] = Failures(*failures_of(scores.counts))
-    prune(root / layout.RESULTS, [entry.unit for entry in params.submissions])
+    params, items = load_params(root), read_index(root, "bootstrap").items
+    results = {
+        entry.unit: _published(root, entry, items[entry.unit], params)
+        for entry in params.submissions
+    }
+    scored = {unit: scores for unit, scores in results.items() if scores.status == "scored"}
+    prune(root / layout.RESULTS, results)
+    made = [unit for unit in scored if items[unit].status == "ready"]
+    publish_curves(root, made, scored.keys() - set(made))
 
-    rejections = merged_rejections(read_rejections(root) + pipeline_rejections(root))
+    pushes, rejected_now = read_pushes(root), pipeline_rejections(root)
+    rejections = merged_rejections(pushes.rejections + rejected_now)
     codes = Counter(code for entry in rejections for code in entry.codes)
-    summary = Quality(
+    quality = Quality(
         rejected_packages=sum(entry.of == "package" for entry in rejections),
         rejected_submissions=sum(entry.of == "submission" for entry in rejections),
         by_code=dict(sorted(codes.items())),
         by_track=dict(sorted(Counter(entry.track for entry in rejections).items())),
-        by_model=by_model,
+        by_model={unit: Failures(*failures_of(scores.counts)) for unit, scores in scored.items()},
+        attempts=rates_of(pushes.attempts, merged_rejections(pushes.by_pipeline + rejected_now)),
     )
-    write_json(root / layout.QUALITY, summary)
+    write_json(root / layout.QUALITY, quality)
+    publish_rates(root, quality.attempts)
+    write_json(root / layout.SUMMARY, _summary(scored, quality))
+
+
+def _summary(scored: dict[str, Scores], quality: Quality) -> dict[str, object]:
+    """The few figures that `dvc metrics` shows."""
+    summary: dict[str, object] = {
+        "rejected_packages": quality.rejected_packages,
+        "rejected_submissions": quality.rejected_submissions,
+    }
+    for unit, scores in scored.items():
+        values = scores.values
+        names = (scores.headline or "", *SUMMARISED)
+        summary[unit] = {name: values[name] for name in names if values.get(name) is not None}
+    return summary
 
 
 def _published(root: Path, entry: CurrentSubmission, item: Item, params: Params) -> Scores:
@@ -98,8 +118,11 @@ def _published(root: Path, entry: CurrentSubmission, item: Item, params: Params)
         if standing and is_current(standing, entry, params):
             return standing
     if item.status == "ready":
-        finished = layout.stage_folder(root, "bootstrap") / entry.unit / path.name
-        scores = without_small_groups(parse_scores(finished.read_bytes(), path.name))
+        details = root / layout.details_of(entry.unit)
+        # They are no stage's output, so DVC does not know if they were changed since.
+        if not details.is_dir() or folder_sha256(details) != item.files:
+            raise Failure(f"The details of {entry.unit} have changed. Run `dvc repro -f`.")
+        scores = without_small_groups(parse_scores((details / path.name).read_bytes(), path.name))
     else:
         source = Provenance(
             set=entry.set, team=entry.team, model=entry.model, submission_sha256=entry.sha256

@@ -1,18 +1,21 @@
 """A stage's output: a folder for each item, which is made again only when its key changes."""
 
+import errno
 import os
 import shutil
+import traceback
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
-from lesionscore.errors import Problem, Rejected
-from lesionscore.execution import content_key
+from lesionscore.errors import Failure, Problem, Rejected
+from lesionscore.execution import WorkerKilled, content_key
 from lesionscore.formats.documents import write_json
-from lesionscore.formats.files import folder_sha256
+from lesionscore.formats.files import folder_sha256, write_atomically
 from lesionscore.repository.records.entries import PackageFigures, Rejection
+from lesionscore.repository.records.ledger import merged_rejections
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.recovery import RUN_MARK
 from lesionscore.scoring.scores import InputKind
@@ -46,6 +49,7 @@ class Index(msgspec.Struct):
 
     items: dict[str, Item] = {}
     rejected_packages: list[Rejection] = []
+    retry: str = ""  # see `fingerprint.Inputs`
 
 
 def read_index(root: Path, stage: str) -> Index:
@@ -56,6 +60,13 @@ def read_index(root: Path, stage: str) -> Index:
         )
     except (FileNotFoundError, msgspec.DecodeError):
         return Index()
+
+
+def pipeline_rejections(root: Path) -> list[Rejection]:
+    """What the last run of the pipeline rejected."""
+    index = read_index(root, "bootstrap")
+    of_models = (item.rejection for item in index.items.values() if item.rejection)
+    return merged_rejections([*index.rejected_packages, *of_models])
 
 
 def prune(top: Path, kept: Collection[str], first: str = layout.TRACK_FOLDERS) -> None:
@@ -70,12 +81,27 @@ def prune(top: Path, kept: Collection[str], first: str = layout.TRACK_FOLDERS) -
                 shutil.rmtree(folder)
 
 
+def _built(build: Callable[[Path], Item], folder: Path) -> Item:
+    """A fault with one item must not stop the others. A full disk or a wrong setting stops all."""
+    try:
+        return build(folder)
+    except WorkerKilled as killed:
+        return Item(status="failed", error=f"{killed}\n")
+    except Failure:
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        return Item(status="failed", error=traceback.format_exc())
+
+
 class StageFolder:
     """A stage's output folder. It reuses the items whose inputs have not changed."""
 
     def __init__(self, root: Path, stage: str, inputs: object) -> None:
         self.folder, self.index, self.computed = layout.stage_folder(root, stage), Index(), 0
         self._before, self._inputs = read_index(root, stage).items, content_key(inputs)
+        self._working_on = root / layout.WORKING_ON
         self._last_inputs = self.folder / LAST_INPUTS
         # DVC starts a stage on unchanged inputs only when forced, and then nothing may be skipped.
         is_unchanged = self._last_inputs.is_file() and self._last_inputs.read_text() == self._inputs
@@ -83,15 +109,29 @@ class StageFolder:
             self._before = {}
 
     def make(
-        self, name: str, key: str, build: Callable[[Path], Item], folder: Path | None = None
+        self,
+        name: str,
+        source: str,
+        key: str,
+        build: Callable[[Path], Item],
+        folder: Path | None = None,
     ) -> Item:
-        """The stored item, if its key and files are unchanged. Otherwise `build` makes it."""
+        """The stored item, if its key and files are unchanged. Otherwise `build` makes it.
+
+        If that kills this process, the run learns which stored folder, the `source`, did it.
+        """
         folder, item = folder or self.folder / name, self._before.get(name)
         is_current = item is not None and item.key == key and item.status != "failed"
         if not (item and is_current and folder.is_dir() and folder_sha256(folder) == item.files):
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(parents=True)
-            item = build(folder)
+            write_atomically(self._working_on, source)
+            try:
+                item = _built(build, folder)
+            except Exception:
+                self._working_on.unlink()
+                raise
+            self._working_on.unlink()
             item.key, item.files = key, folder_sha256(folder)
             self.computed += 1
         self.index.items[name] = item

@@ -7,11 +7,14 @@ import logging
 from functools import partial
 from pathlib import Path
 
+import msgspec
+
 from lesionscore.errors import Problem, Problems
 from lesionscore.execution import Runner, content_key
 from lesionscore.formats.documents import write_json
 from lesionscore.inputs.manifests import is_test, parse_name
-from lesionscore.repository.intake import policy
+from lesionscore.repository.intake import inventory, policy
+from lesionscore.repository.intake.splits import shared_patients
 from lesionscore.repository.pipeline.each_model import ValidatedPackages, package_item, runner_for
 from lesionscore.repository.pipeline.fingerprint import Inputs, read_inputs
 from lesionscore.repository.pipeline.stage_folder import Item, StageFolder
@@ -20,6 +23,7 @@ from lesionscore.repository.storage.layout import RULES
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, load_params
 
 log = logging.getLogger(__name__)
+FACTS = "facts.json"
 
 
 def run(root: Path) -> None:
@@ -27,32 +31,38 @@ def run(root: Path) -> None:
     params, inputs = load_params(root), read_inputs(root)
     suites = [path.read_bytes() for path in policy.suite_files(root)]
     stage, packages = StageFolder(root, "validate", [inputs, suites]), ValidatedPackages(root)
-    present = {entry: found for entry in params.packages if (found := inputs.found[entry.path])}
+    stage.index.retry = inputs.retry
+    verdicts, gated = dict[CurrentPackage, Item](), dict[CurrentPackage, Item]()
     with runner_for(root, params) as runner:
-        for entry, found in present.items():
-            gate = partial(_gate_package, root, entry, found, runner)
-            stage.make(package_item(entry), _key_of(entry, inputs), gate)
+        for entry in params.packages:
+            if entry.path in inputs.setbacks:
+                verdicts[entry] = Item(status="failed", error=inputs.setbacks[entry.path])
+            elif found := inputs.found[entry.path]:
+                gate = partial(_gate_package, root, entry, found, runner)
+                item = stage.make(package_item(entry), entry.path, _key_of(entry, inputs), gate)
+                (verdicts if item.status == "failed" else gated)[entry] = item
+    verdicts |= _apply_policy(root, stage, gated, inputs, packages)
 
-    verdicts = _apply_policy(root, stage, present, packages)
     for submission in params.submissions:
-        package, delivered = (
-            params.package(submission.track, submission.set),
-            inputs.found[submission.path],
-        )
-        if package in verdicts and verdicts[package].status != "ready":
-            stage.index.items[submission.unit] = verdicts[package]
-        elif package in verdicts and delivered:
+        package = params.package(submission.track, submission.set)
+        delivered = inputs.found[submission.path]
+        if package and submission.path in inputs.setbacks:
+            item = Item(status="failed", error=inputs.setbacks[submission.path])
+        elif not (package in verdicts and delivered):
+            item = Item(status="absent")
+        elif verdicts[package].status != "ready":
+            item = verdicts[package]
+        else:
             key = content_key(_key_of(package, inputs), submission, delivered)
             gate_model = partial(_gate_submission, root, submission, delivered, package, packages)
-            stage.make(submission.unit, key, gate_model)
-        else:
-            stage.index.items[submission.unit] = Item(status="absent")
+            item = stage.make(submission.unit, submission.path, key, gate_model)
+        stage.index.items[submission.unit] = item
     for entry, verdict in verdicts.items():
-        if verdict.rejection:
-            stage.index.rejected_packages.append(verdict.rejection)
-            log.info(
-                "validate: %s is rejected (%s)", entry.name, ", ".join(verdict.rejection.codes)
+        if rejection := verdict.rejection:
+            stage.index.rejected_packages.append(
+                msgspec.structs.replace(rejection, name=entry.name)
             )
+            log.info("validate: %s is rejected (%s)", entry.name, ", ".join(rejection.codes))
     stage.close()
 
 
@@ -67,10 +77,8 @@ def _changed(entry: CurrentPackage | CurrentSubmission, found: str) -> Problems:
     """It also catches a package that was edited and sealed again."""
     if found == entry.sha256:
         return Problems()
-    cause, fix = (
-        "its files differ from those that were pushed",
-        "run `lesionscore pull` to restore them",
-    )
+    cause = "its files differ from those that were pushed"
+    fix = "run `lesionscore pull` to restore them"
     return Problems([Problem("hash_mismatch", entry.path, cause, fix)])
 
 
@@ -80,39 +88,49 @@ def _gate_package(
     from lesionscore.inputs.package import read_package
     from lesionscore.scoring.rule_cases import CheckedRulebook
 
-    problems, figures = _changed(entry, found), None
+    problems, figures, rulebook = _changed(entry, found), None, CheckedRulebook(root / RULES)
+    write_json(folder / FACTS, inventory.facts_of(root / entry.path, rulebook))
     with problems.gathering():
-        package = read_package(root / entry.path, runner, CheckedRulebook(root / RULES))
+        package = read_package(root / entry.path, runner, rulebook)
         package.save(folder)
-        figures = policy.figures_of(package)
+        figures = inventory.figures_of(package)
     item = Item.verdict(problems, "package", entry.track, found)
     item.figures = figures
     return item
 
 
 def _apply_policy(
-    root: Path, stage: StageFolder, present: dict[CurrentPackage, str], packages: ValidatedPackages
+    root: Path,
+    stage: StageFolder,
+    items: dict[CurrentPackage, Item],
+    inputs: Inputs,
+    packages: ValidatedPackages,
 ) -> dict[CurrentPackage, Item]:
     ledger = Ledger.read(root)
-    items = {entry: stage.index.items[package_item(entry)] for entry in present}
     problems = {entry: list(item.problems) for entry, item in items.items()}
-    readable = [entry for entry in present if not problems[entry]]
+    readable = [entry for entry in items if not problems[entry]]
     for entry in (entry for entry in readable if is_test(entry.set)):
         of_its_track = [packages.load(other) for other in readable if other.track == entry.track]
-        problems[entry] += policy.shared_patients(packages.load(entry), of_its_track)
+        problems[entry] += shared_patients(packages.load(entry), of_its_track)
 
-    inventory = [
-        policy.inventory_row(
-            entry, item.figures, problems[entry], policy.previous_version(ledger, entry)
+    rows = []
+    for entry, item in items.items():
+        stated = (stage.folder / package_item(entry) / FACTS).read_bytes()
+        facts = msgspec.json.decode(stated, type=inventory.Facts)
+        previous = inventory.previous_version(ledger, entry)
+        rows.append(inventory.row_of(facts, item.figures, problems[entry], previous))
+    write_json(stage.folder / "inventory.json", rows)
+    verdicts = {}
+    for entry, failed in zip(items, policy.judge(root, rows), strict=True):
+        every = (
+            problems[entry] + failed
+            if items[entry].figures
+            else policy.joined(problems[entry], failed)
         )
-        for entry, item in items.items()
-    ]
-    write_json(stage.folder / "inventory.json", inventory)
-    # What the suite says of a package that could not be read would only be noise.
-    return {
-        entry: Item.verdict(problems[entry] or failed, "package", entry.track, present[entry])
-        for entry, failed in zip(present, policy.judge(root, inventory), strict=True)
-    }
+        verdicts[entry] = Item.verdict(
+            every, "package", entry.track, inputs.found[entry.path] or ""
+        )
+    return verdicts
 
 
 def _gate_submission(

@@ -14,10 +14,10 @@ from lesionscore.inputs.package import read_package
 from lesionscore.inputs.submission import read_submission, submission_manifest
 from lesionscore.metrics.bootstrap import rounded
 from lesionscore.repository.records.history import parsed, scores_at, scoring_revision
-from lesionscore.repository.records.reproduce import scratch_clone
+from lesionscore.repository.records.reproduce import fetch_inputs, scratch_clone
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.checkout import Checkout
-from lesionscore.repository.storage.fetching import fetch_revision
+from lesionscore.repository.storage.membership import Scope
 from lesionscore.repository.storage.params import load_params
 from lesionscore.scoring import steps
 from lesionscore.scoring.result import Result
@@ -103,13 +103,16 @@ def _has_moved(old: Scores, new: Scores) -> bool:
 def _inputs(
     checkout: Checkout, commit: str, root: Path, scores: Scores, unit: str
 ) -> Inputs | None:
-    """None where this clone may not read the labels."""
+    """None where this clone may not read them, or where they were erased."""
     params = load_params(root)
     entry = next((entry for entry in params.submissions if entry.unit == unit), None)
     package = params.package(entry.track, entry.set) if entry else None
-    if not (entry and package and checkout.store.reaches(layout.tracked_for(package.path))):
+    if not (entry and package):
         return None
-    fetch_revision(checkout, commit, [package.path, entry.path], root, use_cache=True)
+    # Another team's predictions must not stay behind in this clone's cache.
+    is_ours = entry.path in Scope(checkout)
+    if fetch_inputs(checkout, commit, package, entry, root, use_cache=is_ours):
+        return None
     return Inputs(root, root / package.path, root / entry.path, scores)
 
 

@@ -1,18 +1,23 @@
 """The kinds of entry in the ledger. None ever holds a case id."""
 
+from typing import Literal
+
 import msgspec
 
 from lesionscore.scoring.scores import InputKind
 
-FORMAT = 1
+FORMAT = 2  # format 1 had no `actor`, no erasures, no settings and no failed models
+# What an action did to other people's work or scores. Each is alerted.
+Override = Literal["someone_elses", "other_team", "older_labels", "older_rules"]
 
 
 class Entry(msgspec.Struct, kw_only=True, tag_field="kind"):
-    """The ledger fills in `id` and `time`. The id orders entries, since clocks differ."""
+    """The ledger fills in `id`, `time` and `actor`. The id orders entries, as clocks differ."""
 
     format: int = FORMAT
     id: str = ""
     time: str = ""
+    actor: str = ""
 
 
 class TrackEntry(Entry, kw_only=True):
@@ -44,6 +49,7 @@ class PackagePushed(TrackEntry, kw_only=True, tag="package"):
     guideline: str
     figures: PackageFigures
     reason: str | None
+    overrides: list[Override] = []
 
 
 class SubmissionPushed(TrackEntry, kw_only=True, tag="submission"):
@@ -58,6 +64,9 @@ class SubmissionPushed(TrackEntry, kw_only=True, tag="submission"):
     trained_at: str | None
     look: int | None  # which run of the model on a test set it is
     reason: str | None
+    overrides: list[Override] = []
+    predictions_sha256: str | None = None  # the same under any name, and in any order of rows
+    source_sha256: str | None = None  # of the folder as it was given, with all its files
 
 
 class Rejection(TrackEntry, kw_only=True, tag="rejection"):
@@ -67,6 +76,9 @@ class Rejection(TrackEntry, kw_only=True, tag="rejection"):
     sha256: str
     codes: list[str]
     by: str = ""
+    sender: str = ""
+    name: str = ""  # a package's without its suffix, or set/team/model, if it could be read
+    team: str = ""
 
 
 class Retirement(TrackEntry, kw_only=True, tag="retirement"):
@@ -75,6 +87,39 @@ class Retirement(TrackEntry, kw_only=True, tag="retirement"):
     name: str
     sha256: str
     reason: str | None
+    overrides: list[Override] = []
+    team: str = ""
+
+
+class Erasure(Entry, kw_only=True, tag="erasure"):
+    """A version or a case was taken out of storage. Nothing here derives from the case's id."""
+
+    name: str | None  # of the version; None for a case
+    reason: str
+    folders: list[str]  # each stored folder that held it
+    # By the hash of each such package or submission, and of each listing: what remains, if any.
+    contents: dict[str, str | None]
+    listings: dict[str, str | None]
+
+
+class ErasureFinished(Entry, kw_only=True, tag="swept"):
+    """The remotes no longer hold what an erasure names."""
+
+    erasure: str
+
+
+class SettingsPublished(Entry, kw_only=True, tag="settings"):
+    """The shared settings were changed."""
+
+    files: list[str]
+    reason: str | None
+
+
+class ModelFailed(TrackEntry, kw_only=True, tag="failure"):
+    """A model could not be scored, though nothing in it was rejected."""
+
+    unit: str
+    team: str
 
 
 class DeliveryFailures(msgspec.Struct):
@@ -138,6 +183,7 @@ class ExampleSeen(TrackEntry, kw_only=True, tag="example"):
     change: str
     passes: bool
     codes: list[str]
+    read_before: list[str] = []  # what the last accepted example gave, by our names
 
 
 class Freeze(ExampleSeen, kw_only=True, tag="freeze"):
@@ -185,6 +231,10 @@ AnyEntry = (
     | Unreachable
     | Reachable
     | AlertsDelivered
+    | Erasure
+    | ErasureFinished
+    | SettingsPublished
+    | ModelFailed
 )
 
 

@@ -26,11 +26,17 @@ class _Versioned(msgspec.Struct):
 class Ledger:
     """The record of what has happened in a repository, as entries in order."""
 
-    def __init__(self, listed: list[Entry]) -> None:
+    def __init__(self, listed: list[Entry], actor: str = "") -> None:
         self.entries = listed
+        self._actor = actor
+
+    @staticmethod
+    def is_erasure_file(name: str) -> bool:
+        """Whether a file of the ledger is an erasure's, without reading it."""
+        return f"-{entries.Erasure.__struct_config__.tag}-" in name
 
     @classmethod
-    def read(cls, root: Path) -> "Ledger":
+    def read(cls, root: Path, actor: str = "") -> "Ledger":
         """Read every entry. A damaged entry, or one in a later format, is an error."""
         listed: list[Entry] = []
         decoder = msgspec.json.Decoder(entries.AnyEntry)
@@ -42,7 +48,7 @@ class Ledger:
                 listed.append(decoder.decode(data))
             except msgspec.DecodeError:
                 raise Failure(f"{name} is damaged. Restore it from Git.") from None
-        return cls(listed)
+        return cls(listed, actor)
 
     def find(self, kind: type[Kind], **wanted: object) -> list[Kind]:
         """The entries of a kind whose fields have the wanted values, oldest first."""
@@ -61,7 +67,7 @@ class Ledger:
         """The file of a new entry, to be committed."""
         name = f"{len(self.entries) + 1:07d}-{entry.__struct_config__.tag}-{secrets.token_hex(4)}"
         now = datetime.now(UTC).isoformat(timespec="seconds")
-        self.entries.append(msgspec.structs.replace(entry, id=name, time=now))
+        self.entries.append(msgspec.structs.replace(entry, id=name, time=now, actor=self._actor))
         return {f"{LEDGER}/{name}.json": json_text(self.entries[-1]).encode()}
 
     def looks(self, **wanted: object) -> list[SubmissionPushed]:
@@ -73,7 +79,58 @@ class Ledger:
 
     def stored_submissions(self) -> set[tuple[str, str, str]]:
         """The track, set and hash of each."""
-        return {(entry.track, entry.set, entry.sha256) for entry in self.find(SubmissionPushed)}
+        return {
+            (entry.track, entry.set, sha256)
+            for entry in self.find(SubmissionPushed)
+            for sha256 in (entry.sha256, entry.source_sha256, self.content_now(entry))
+            if sha256
+        }
+
+    def content_now(self, pushed: entries.PackagePushed | SubmissionPushed) -> str | None:
+        """The hash of what later erasures have left of a push, or None if they left nothing."""
+        sha256: str | None = pushed.sha256
+        for erasure in self.find(entries.Erasure):
+            if sha256 and erasure.id > pushed.id:
+                sha256 = erasure.contents.get(sha256, sha256)
+        return sha256
+
+    def listing_now(self, listing: str) -> str | None:
+        """The same for a stored folder's listing."""
+        remaining: str | None = listing
+        for erasure in self.find(entries.Erasure):
+            remaining = erasure.listings.get(remaining, remaining) if remaining else None
+        return remaining
+
+    def erasure_of(self, *hashes: str | None) -> entries.Erasure | None:
+        """The first erasure that changed or removed one of these packages or submissions."""
+        erasures = self.find(entries.Erasure)
+        return next((entry for entry in erasures if entry.contents.keys() & set(hashes)), None)
+
+    def unfinished_erasures(self) -> list[entries.Erasure]:
+        """Those whose objects may still be on a remote."""
+        finished = {entry.erasure for entry in self.find(entries.ErasureFinished)}
+        return [entry for entry in self.find(entries.Erasure) if entry.id not in finished]
+
+    def stored_packages(self, **wanted: object) -> list[entries.PackagePushed]:
+        """Each push of a package that is still in storage, with the hash that it has now."""
+        return [
+            msgspec.structs.replace(pushed, sha256=sha256)
+            for pushed in self.find(entries.PackagePushed, **wanted)
+            if (sha256 := self.content_now(pushed))
+        ]
+
+    def standing_packages(self, **wanted: object) -> list[entries.PackagePushed]:
+        """Those of `stored_packages` that were not retired afterwards."""
+        retired_at = {entry.sha256: entry.id for entry in self.find(entries.Retirement)}
+        for erasure in self.find(entries.Erasure):
+            for old, new in erasure.contents.items():
+                if new and old in retired_at:
+                    retired_at.setdefault(new, retired_at[old])
+        return [
+            pushed
+            for pushed in self.stored_packages(**wanted)
+            if retired_at.get(pushed.sha256, "") < pushed.id
+        ]
 
     def freeze(self, track: str) -> Freeze | None:
         """The entry that began the freeze now in force."""

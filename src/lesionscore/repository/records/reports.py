@@ -1,7 +1,11 @@
-"""The reports of a repository's current results, with what the repository knows about each."""
+"""The reports of a repository's current results, with what the repository knows about each.
+
+Pages that hold test labels lie under `hidden/`. Those under `reports/shareable/` hold no case.
+"""
 
 import shutil
 from collections import Counter
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,13 +17,15 @@ from lesionscore.report.context import Context, PastScore, Registered, TestRun
 from lesionscore.repository.intake.register import departures
 from lesionscore.repository.pipeline.stage_folder import prune
 from lesionscore.repository.records import entries
+from lesionscore.repository.records.attempts import rates_in
 from lesionscore.repository.records.history import RecordedScore, current_scores, history
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.scoring.scores import Scores
 
 FILES = {"en": "report.html", "zh": "report.zh.html"}
-INDEX = "index.html"
+REJECTIONS = {"en": "rejections.html", "zh": "rejections.zh.html"}
+INDEX, STAMPS = "index.html", f"{layout.STATE}/report-keys"
 
 if TYPE_CHECKING:
     from lesionscore.scoring.result import Result
@@ -83,46 +89,72 @@ def context_of(
     )
 
 
-def _report_code() -> list[str]:
-    """The report is not in the scorer's fingerprint, so its own files show when it changed."""
-    paths = (
-        path for path in sorted((SOURCE / "report").rglob("*")) if "__pycache__" not in path.parts
-    )
-    return [file_sha256(path) for path in paths if path.is_file()]
+class _Pages:
+    """Writes the pages of one result after another."""
+
+    def __init__(self, checkout: Checkout) -> None:
+        self._checkout = checkout
+        self._ledger = checkout.ledger
+        # The report is not in the scorer's fingerprint, so its own files show when it changed.
+        paths = sorted((SOURCE / "report").rglob("*.*"))
+        self._code = [file_sha256(path) for path in paths if "__pycache__" not in path.parts]
+
+    @cached_property
+    def _past(self) -> list[RecordedScore]:
+        return history(self._checkout.git)
+
+    def refresh(self, unit: str, scores: Scores) -> None:
+        root, ledger = self._checkout.root, self._ledger
+        has_details = (root / layout.details_of(unit)).is_dir()
+        # Whether each folder gets the shareable form.
+        folders = {layout.SHAREABLE: True, layout.REPORTS: layout.is_test_unit(unit)}
+        if layout.is_test_unit(unit) and has_details:
+            folders[layout.TEST_REPORTS] = False
+        kinds = (entries.Rejection, entries.Registration, entries.ThresholdChosen)
+        shown = [[entry.id for entry in ledger.find(kind, track=scores.track)] for kind in kinds]
+        key = content_key(scores, shown, ledger.looks(track=scores.track), has_details, self._code)
+        stamp = root / STAMPS / unit / "key"
+        are_there = all((root / top / unit / FILES["en"]).is_file() for top in folders)
+        if are_there and stamp.is_file() and stamp.read_text() == key:
+            return
+        from lesionscore.report.page import Report
+
+        context = context_of(self._checkout, scores, self._past)
+        report = Report(result_of(self._checkout, unit), context)
+        forms = {False: report, True: report.shareable_copy()}
+        pages = {
+            (is_shareable, language): forms[is_shareable].html(language)
+            for is_shareable in set(folders.values())
+            for language in FILES
+        }
+        for top, is_shareable in folders.items():
+            shutil.rmtree(root / top / unit, ignore_errors=True)
+            for language, name in FILES.items():
+                write_atomically(root / top / unit / name, pages[is_shareable, language])
+        write_atomically(stamp, key)
 
 
 def refresh_reports(checkout: Checkout) -> Path | None:
     """Write again each report whose score or ledger has changed. Returns the index, if any."""
-    folder, results, ledger = (
-        checkout.root / layout.REPORTS,
-        current_scores(checkout.root),
-        checkout.ledger,
-    )
-    scored, past, code = (
-        {unit: scores for unit, scores in results.items() if scores.metrics},
-        None,
-        _report_code(),
-    )
-    prune(folder, scored)
+    from lesionscore.report.rendering import index_page, rejections_page
+
+    root, results, pages = checkout.root, current_scores(checkout.root), _Pages(checkout)
+    scored = {unit: scores for unit, scores in results.items() if scores.metrics}
+    for top in (layout.REPORTS, layout.SHAREABLE, layout.TEST_REPORTS):
+        prune(root / top, scored)
     for unit, scores in scored.items():
-        kinds = (entries.Rejection, entries.Registration, entries.ThresholdChosen)
-        shown = [[entry.id for entry in ledger.find(kind, track=scores.track)] for kind in kinds]
-        has_details = (checkout.root / layout.details_of(unit)).is_dir()
-        key = content_key(scores, shown, ledger.looks(track=scores.track), has_details, code)
-        stamp = folder / unit / ".key"
-        if stamp.is_file() and stamp.read_text() == key and (folder / unit / FILES["en"]).is_file():
-            continue
-        from lesionscore.report.page import Report
+        pages.refresh(unit, scores)
 
-        shutil.rmtree(folder / unit, ignore_errors=True)
-        past = history(checkout.git) if past is None else past
-        report = Report(result_of(checkout, unit), context_of(checkout, scores, past))
-        for language, name in FILES.items():
-            write_atomically(folder / unit / name, report.html(language))
-        write_atomically(stamp, key)
-    if not results:
+    rates = rates_in(checkout.ledger)
+    if not (results or rates.total.attempts):
         return None
-    from lesionscore.report.rendering import index_page
-
-    write_atomically(folder / INDEX, index_page(results, FILES))
-    return folder / INDEX
+    hidden = {
+        unit: results[unit] for unit in scored if (root / layout.TEST_REPORTS / unit).is_dir()
+    }
+    for language, name in REJECTIONS.items():
+        write_atomically(root / layout.REPORTS / name, rejections_page(rates, language))
+    write_atomically(root / layout.REPORTS / INDEX, index_page(results, FILES, REJECTIONS))
+    write_atomically(root / layout.SHAREABLE / INDEX, index_page(results, FILES, {}))
+    if hidden:
+        write_atomically(root / layout.TEST_REPORTS / INDEX, index_page(hidden, FILES, {}))
+    return root / layout.REPORTS / INDEX if results else None

@@ -3,22 +3,23 @@
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal
 
 from lesionscore.errors import Failure
 from lesionscore.metrics.figure import Figures
+from lesionscore.repository.operations.stage_worker import stage_worker
 from lesionscore.repository.records import scorers
 from lesionscore.repository.records.definitions import INTERVAL, has_changed
 from lesionscore.repository.records.history import parsed, scores_at, scoring_revision
-from lesionscore.repository.storage import dvc_calls, layout
+from lesionscore.repository.records.revision import CODE_TRAILER
+from lesionscore.repository.storage import approval, dvc_calls, journal, layout
 from lesionscore.repository.storage.checkout import Checkout
-from lesionscore.repository.storage.fetching import fetch_revision
 from lesionscore.repository.storage.git import Git
-from lesionscore.repository.storage.params import load_params
+from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, load_params
+from lesionscore.repository.storage.store import Damaged, NoAccess
 from lesionscore.scoring.scores import Scores
 
 log = logging.getLogger(__name__)
@@ -59,9 +60,8 @@ class Reproduction:
 @contextmanager
 def scratch_clone(checkout: Checkout, revision: str) -> Iterator[Path]:
     """A revision's files in a folder of their own. The user's files and refs are not touched."""
-    checkout.state.mkdir(exist_ok=True)
-    with TemporaryDirectory(prefix="past-", dir=checkout.state) as scratch:
-        root = Path(scratch, "tree")
+    with checkout.scratch_beside() as scratch:
+        root = scratch / "tree"
         checkout.git("clone", "--quiet", "--shared", "--no-checkout", checkout.root, root)
         Git(root)("checkout", "--quiet", "--detach", revision)
         yield root
@@ -97,34 +97,71 @@ def _recomputed(
 ) -> list[Reproduced]:
     with scratch_clone(checkout, commit) as root:
         source, code = _scorer_code(checkout, commit, scorer, root)
-        params, paths, hidden = load_params(root), [], set()
+        params, obstacles = load_params(root), dict[str, str]()
         for entry in params.submissions:
             package = params.package(entry.track, entry.set)
-            if package and entry.unit in recorded:
-                if checkout.store.reaches(layout.tracked_for(package.path)):
-                    paths += [package.path, entry.path]
-                else:
-                    hidden.add(entry.unit)
-        fetch_revision(checkout, commit, paths, root, use_cache=False)
-        for old in [*(root / layout.RESULTS).rglob("scores.json"), root / layout.PIPELINE_LOCK]:
-            old.unlink(missing_ok=True)
-        env = {"DVC_SITE_CACHE_DIR": str(root.parent / "dvc")}
-        if code:
-            env["PYTHONPATH"] = os.pathsep.join(
-                filter(None, [str(code), os.environ.get("PYTHONPATH")])
-            )
-        dvc_calls.repro(root, "--force", env=env, quiet=True)
+            if not (package and entry.unit in recorded):
+                continue
+            if obstacle := fetch_inputs(checkout, commit, package, entry, root, use_cache=False):
+                obstacles[entry.unit] = obstacle
+        if obstacles.keys() != recorded.keys():
+            _use_allowed_code(checkout, commit, root)
+            _run_pipeline(root, code)
 
         results = []
         for unit, data in recorded.items():
-            path = root / layout.scores_path(unit)
-            if unit in hidden:
-                results.append(Reproduced(unit, [NO_ACCESS]))
+            if unit in obstacles:
+                results.append(Reproduced(unit, [obstacles[unit]]))
             else:
-                results.append(
-                    _compared(unit, data, path.read_bytes() if path.is_file() else None, source)
-                )
+                again = journal.content_of(root / layout.scores_path(unit))
+                results.append(_compared(unit, data, again, source))
         return results
+
+
+def fetch_inputs(
+    checkout: Checkout,
+    commit: str,
+    package: CurrentPackage,
+    model: CurrentSubmission,
+    root: Path,
+    *,
+    use_cache: bool,
+) -> str | None:
+    """Put a result's inputs of some revision under `root`. Returns why not, if that cannot be."""
+    if erasure := checkout.ledger.erasure_of(package.sha256, model.sha256):
+        what = erasure.name or "one of its cases"
+        return f"{what} was erased on {erasure.time[:10]}, for this reason: {erasure.reason}"
+    if not checkout.versions.reaches(package.path):
+        return NO_ACCESS
+    try:
+        for path in (package.path, model.path):
+            if not (root / path).exists():
+                checkout.versions.fetch(path, root / path, commit, use_cache=use_cache)
+    except NoAccess:
+        return "the storage's permissions keep you from its inputs; use --only /YOUR_TEAM/"
+    except Damaged as damage:
+        return str(damage)
+    return None
+
+
+def _use_allowed_code(checkout: Checkout, commit: str, root: Path) -> None:
+    """The pipeline that made the scores; but beside test labels, never one that is not approved."""
+    trailer = f"--format=%(trailers:key={CODE_TRAILER},valueonly)"
+    source = checkout.git("log", "-1", trailer, commit).strip() or commit
+    approved = approval.approved_commit(checkout)
+    if approved and not checkout.git.contains(approved, source):
+        source = approved
+    journal.restore(Git(root), checkout.git.changed(commit, source, *layout.CODE), source)
+
+
+def _run_pipeline(root: Path, code: Path | None) -> None:
+    for old in [*(root / layout.RESULTS).rglob("scores.json"), root / layout.PIPELINE_LOCK]:
+        old.unlink(missing_ok=True)
+    env = {"DVC_SITE_CACHE_DIR": str(root.parent / "dvc")}
+    if code:
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(code), os.environ.get("PYTHONPATH")]))
+    with nullcontext(env) if code else stage_worker(root, env) as environment:
+        dvc_calls.repro(root, "--force", env=environment, quiet=True)
 
 
 def _scorer_code(
@@ -134,10 +171,10 @@ def _scorer_code(
     unpacked = root.parent / "scorer"
     if isinstance(scorer, Path):
         return "given", scorers.importable(scorer, unpacked)
-    if scorer and (root / layout.SCORERS.pointer).is_file():
-        path = f"{layout.SCORERS.folder}/{scorer}"
+    path = f"{layout.SCORERS}/{scorer}"
+    if scorer and checkout.versions.catalog(commit).holding(path):
         try:
-            fetch_revision(checkout, commit, [path], root, use_cache=False)
+            checkout.versions.fetch(path, root / path, commit, use_cache=False)
         except Failure as failure:
             log.warning(
                 "The scorer %s is not at hand, so the installed one is used: %s", scorer, failure

@@ -1,63 +1,139 @@
-"""What a revision records beside its results: ledger entries, case details and the scorer."""
+"""What a run records: its results, ledger entries, case details and the scorer."""
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 
 from msgspec.structs import replace
 
-from lesionscore.repository.pipeline.quality import pipeline_rejections
-from lesionscore.repository.pipeline.stage_folder import read_index
-from lesionscore.repository.records.entries import ScoreRecorded, failures_of
+from lesionscore.repository.pipeline.stage_folder import pipeline_rejections, read_index
+from lesionscore.repository.records import entries
 from lesionscore.repository.records.history import current_scores, parsed
-from lesionscore.repository.records.ledger import BY_PIPELINE
-from lesionscore.repository.records.scorers import store_scorer
-from lesionscore.repository.storage import layout
+from lesionscore.repository.records.ledger import BY_PIPELINE, Ledger
+from lesionscore.repository.records.scorers import stored_scorer
+from lesionscore.repository.storage import approval, layout
+from lesionscore.repository.storage.catalog import Stored
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.git import Changes
-from lesionscore.repository.storage.store import Listing, below, pointer_text, replacing
+from lesionscore.repository.storage.store import entry_of, listing_of
 from lesionscore.scoring.scores import Scores
 
-
-def beside_results(checkout: Checkout, results: Changes) -> dict[str, bytes]:
-    """The files to commit with some changed results. What they point at is uploaded first."""
-    in_use = {scores.provenance.scorer or "" for scores in current_scores(checkout.root).values()}
-    return (
-        _ledger_entries(checkout, results)
-        | _uploaded_details(checkout)
-        | store_scorer(checkout, in_use)
-    )
+CODE_TRAILER = "Pipeline"  # in a commit's message: whose code ran, if not the commit's own
 
 
-def _ledger_entries(checkout: Checkout, results: Changes) -> dict[str, bytes]:
-    ledger, files = checkout.ledger, dict[str, bytes]()
-    for rejection in pipeline_rejections(checkout.root):
-        if not ledger.has_rejection(rejection):
-            files |= ledger.appended(replace(rejection, by=BY_PIPELINE))
-    committed = checkout.git.read([f"HEAD:{name}" for name in results])
-    for (name, data), earlier in zip(results.items(), committed, strict=True):
-        unit, scores = layout.unit_of(name), parsed(data)
-        if unit and scores and scores.status == "scored":
-            files |= ledger.appended(
-                _score_entry(unit, scores, ledger.last(ScoreRecorded, unit=unit), parsed(earlier))
-            )
-    return files
+class Revision:
+    """What the pipeline has just written, to be committed on the commit that it scored.
+
+    So the revision holds exactly the inputs of its scores, even if pushes arrived meanwhile.
+    """
+
+    def __init__(self, checkout: Checkout, lock: bytes) -> None:
+        self._checkout = checkout
+        self._base = checkout.head
+        self._lock = lock
+        edited = checkout.git.uncommitted(layout.RESULTS)
+        self.results = {
+            name: edited[name] for name in filter(layout.IS_GENERATED.fullmatch, edited)
+        }
+        standing = current_scores(checkout.root).values()
+        self._scorers = {scores.provenance.scorer or "" for scores in standing}
+        self._items = read_index(checkout.root, "bootstrap").items
+        self._rejections = pipeline_rejections(checkout.root)
+        scored = sum(layout.unit_of(name) is not None for name in self.results)
+        self._message = f"Record {scored} results" if scored else "Record the quality counts"
+        if approval.unapproved(checkout):
+            self._message += f"\n\n{CODE_TRAILER}: {approval.code_in_force(checkout)}"
+
+    def is_overtaken(self) -> bool:
+        """Whether another run has published since, or something was erased."""
+        news = self._checkout.git.changed(self._base, "HEAD", layout.RESULTS, layout.LEDGER)
+        return any(name.startswith(layout.RESULTS) or Ledger.is_erasure_file(name) for name in news)
+
+    def try_publish(self) -> str | None:
+        """The commit that holds the results, or None if someone else got there first."""
+        checkout = self._checkout
+        if not self.results:
+            return checkout.head if checkout.try_publish({}, "") else None
+        on_top = {**self._files_on(checkout.head), **self._ledger_files()}
+        if checkout.head == self._base:
+            return checkout.head if checkout.try_publish(on_top, self._message) else None
+        recorded = checkout.git.commit([self._base], self._files_on(self._base), self._message)
+        is_published = checkout.try_publish(on_top, "Merge a run's results", recorded)
+        return recorded if is_published else None
+
+    @cached_property
+    def _uploaded(self) -> list[Stored]:
+        """Data is uploaded before Git points at it."""
+        checkout, stored = self._checkout, list(stored_scorer(self._checkout, self._scorers))
+        catalog = checkout.versions.catalog(self._base)
+        for unit, item in self._items.items():
+            path = layout.details_of(unit)
+            if item.status != "absent" and checkout.versions.reaches(path):
+                entry = entry_of(path, listing_of(checkout.root / path))
+                if entry != catalog.holding(path):
+                    stored.append(checkout.versions.upload(path, checkout.root / path))
+        return stored
+
+    def _files_on(self, commit: str) -> Changes:
+        versions = self._checkout.versions
+        needed = {*map(layout.details_of, self._items)}
+        needed |= {f"{layout.SCORERS}/{scorer}" for scorer in self._scorers}
+        made_by_runs = (layout.DETAILS, layout.TEST_DETAILS, layout.SCORERS)
+        catalog = versions.editable(commit)
+        unneeded = [
+            entry.path
+            for entry in catalog
+            if layout.area_of(entry.path) in made_by_runs
+            and entry.path not in (*needed, *made_by_runs)
+        ]
+        pointers = versions.changes(catalog.without(*unneeded).plus(*self._uploaded), commit)
+        return {**self.results, layout.PIPELINE_LOCK: self._lock, **pointers}
+
+    def _ledger_files(self) -> dict[str, bytes]:
+        ledger, files = self._checkout.ledger, dict[str, bytes]()
+        for entry in self._new_entries(ledger):
+            files |= ledger.appended(entry)
+        return files
+
+    def _new_entries(self, ledger: Ledger) -> Iterator[entries.Entry]:
+        for rejection in self._rejections:
+            if not ledger.has_rejection(rejection):
+                yield _with_its_sender(ledger, replace(rejection, by=BY_PIPELINE))
+        committed = self._checkout.git.read([f"{self._base}:{name}" for name in self.results])
+        for (name, data), earlier in zip(self.results.items(), committed, strict=True):
+            unit, scores = layout.unit_of(name), parsed(data)
+            if unit and scores and scores.status == "scored":
+                last = ledger.last(entries.ScoreRecorded, unit=unit)
+                yield _score_entry(unit, scores, last, parsed(earlier))
+            elif unit and scores and scores.status == "failed":
+                team = scores.provenance.team or ""
+                yield entries.ModelFailed(track=scores.track, unit=unit, team=team)
+
+
+def _with_its_sender(ledger: Ledger, rejection: entries.Rejection) -> entries.Rejection:
+    if model := ledger.last(entries.SubmissionPushed, sha256=rejection.sha256):
+        name = f"{model.set}/{model.team}/{model.model}"
+        return replace(rejection, sender=model.actor, name=name, team=model.team)
+    if package := ledger.last(entries.PackagePushed, sha256=rejection.sha256):
+        return replace(rejection, sender=package.actor, name=package.name)
+    return rejection
 
 
 def _values_sha256(values: Mapping[str, float | None], names: Iterable[str]) -> str:
-    return hashlib.sha256(
-        json.dumps({name: values.get(name) for name in names}).encode()
-    ).hexdigest()
+    text = json.dumps({name: values.get(name) for name in names})
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _score_entry(
-    unit: str, scores: Scores, last: ScoreRecorded | None, earlier: Scores | None
-) -> ScoreRecorded:
-    values, (delivery_failures, model_failures) = scores.values, failures_of(scores.counts)
+    unit: str, scores: Scores, last: entries.ScoreRecorded | None, earlier: Scores | None
+) -> entries.ScoreRecorded:
+    values = scores.values
+    delivery_failures, model_failures = entries.failures_of(scores.counts)
     digest = _values_sha256(values, values)
     # A metric that a later scorer adds is no change, and must raise no alert.
     unchanged = {digest, _values_sha256(values, earlier.metrics if earlier else values)}
-    return ScoreRecorded(
+    return entries.ScoreRecorded(
         track=scores.track,
         unit=unit,
         package=scores.provenance.package,
@@ -70,24 +146,3 @@ def _score_entry(
         delivery_failures=delivery_failures,
         model_failures=model_failures,
     )
-
-
-def _uploaded_details(checkout: Checkout) -> dict[str, bytes]:
-    store, items, pointers = checkout.store, read_index(checkout.root, "bootstrap").items, {}
-    for tracked in filter(store.reaches, (layout.DETAILS, layout.TEST_DETAILS)):
-        before, files, new = store.current(tracked), Listing(), Listing()
-        for unit, item in items.items():
-            folder = layout.details_of(unit)
-            if layout.tracked_for(folder) is not tracked:
-                continue
-            if item.status == "absent":
-                files = replacing(files, unit, below(before, unit))
-            else:
-                added = store.add(checkout.root / folder)
-                files, new = replacing(files, unit, added), replacing(new, unit, added)
-        if files != before:
-            # What was pushed before shows that the remote is the right one, and is mounted.
-            known = before or (store.current(layout.DATA) if tracked is layout.DETAILS else {})
-            store.upload(tracked, files, new, known)
-            pointers[tracked.pointer] = pointer_text(tracked, files)
-    return pointers

@@ -16,9 +16,9 @@ from lesionscore.errors import WrongUsage
 from lesionscore.fingerprint import scorer_version
 from lesionscore.formats.files import write_atomically
 from lesionscore.installation import SOURCE, template_paths
+from lesionscore.repository.storage.catalog import Stored
 from lesionscore.repository.storage.checkout import Checkout
-from lesionscore.repository.storage.layout import DATA, SCORERS
-from lesionscore.repository.storage.store import below, pointer_text, replacing
+from lesionscore.repository.storage.layout import SCORERS
 from lesionscore.rules.names import BUILT_IN
 
 WHEEL = f"lesionscore-{__version__}-py3-none-any.whl"
@@ -90,26 +90,15 @@ def library_versions() -> dict[str, str]:
     return {name: installed[name] for name in sorted(names & installed.keys())}
 
 
-def store_scorer(checkout: Checkout, in_use: set[str]) -> dict[str, bytes]:
-    """Upload this scorer, and give the `.dvc` file that lists it with the others still `in_use`."""
-    store, own = checkout.store, scorer_version()
-    before, wheel = store.current(SCORERS), wheel_bytes()
-    files = {name: md5 for name, md5 in before.items() if name.partition("/")[0] in in_use}
-    added = {}
-    is_stored = (
-        below(before, own).get(WHEEL) == hashlib.md5(wheel, usedforsecurity=False).hexdigest()
-    )
-    if own in in_use and not is_stored:
-        folder = checkout.root / SCORERS.folder / own
-        write_atomically(folder / WHEEL, wheel)
-        pins = (f"{name}=={version}\n" for name, version in library_versions().items())
-        write_atomically(folder / REQUIREMENTS, "".join(pins))
-        added = store.add(folder)
-        files = replacing(files, own, added)
-    if files == before or not files:
-        return {}
-    store.upload(SCORERS, files, added, before or store.current(DATA))
-    return {SCORERS.pointer: pointer_text(SCORERS, files)}
+def stored_scorer(checkout: Checkout, in_use: set[str]) -> list[Stored]:
+    """Upload this scorer, if a result names it and it is not stored yet."""
+    path = f"{SCORERS}/{scorer_version()}"
+    if scorer_version() not in in_use or checkout.versions.catalog().holding(path):
+        return []
+    pins = (f"{name}=={version}\n" for name, version in library_versions().items())
+    write_atomically(checkout.root / path / WHEEL, wheel_bytes())
+    write_atomically(checkout.root / path / REQUIREMENTS, "".join(pins))
+    return [checkout.versions.upload(path, checkout.root / path)]
 
 
 def importable(source: Path, scratch: Path) -> Path | None:

@@ -2,34 +2,68 @@
 
 import logging
 import os
+import shlex
 import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 
 from lesionscore.errors import Failure
+from lesionscore.formats.files import write_atomically
 from lesionscore.installation import own_environment
 from lesionscore.progress import SHOWS_PROGRESS
+from lesionscore.repository.storage.layout import STATE
 
 log = logging.getLogger(__name__)
 SHOWN_LINES = 20
 
 
-def child_environment(extra: Mapping[str, str]) -> dict[str, str]:
+class PipelineStopped(Failure):
+    """A stage ended with an error, or was killed. `cause` is its last line that names one."""
+
+    def __init__(self, lines: list[str], *, was_shown: bool) -> None:
+        advice = (
+            "The pipeline stopped, and no result was recorded. If no cause stands above, "
+            "check the free disk space, or run `dvc repro`."
+        )
+        super().__init__(advice if was_shown else "\n".join([*lines, advice]))
+        telling = [line for line in lines if line.strip() and "failed to reproduce" not in line]
+        self.cause = (telling or ["it gives no cause"])[-1]
+
+
+def _folder_with_python(root: Path) -> Path:
+    """The stages say `python`, which must be this one. Some systems have only `python3`."""
+    own = Path(sys.executable)
+    if own.stem == "python":
+        return own.parent
+    script = root / STATE / "bin" / "python"
+    write_atomically(script, f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+    script.chmod(0o755)
+    return script.parent
+
+
+def child_environment(root: Path, extra: Mapping[str, str]) -> dict[str, str]:
     """The environment of a process that we start. Our own is never changed."""
-    # The stages say `python`, which must be this one.
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
-    fixed = {"PATH": path, "SHELL": "/bin/sh", "PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1"}
+    fixed = {
+        "PATH": os.pathsep.join([str(_folder_with_python(root)), os.environ.get("PATH", "")]),
+        "SHELL": "/bin/sh",
+        "PYTHONUTF8": "1",  # or DVC would read its settings in the machine's code page
+        "PYTHONIOENCODING": "utf-8",
+        "PYTHONUNBUFFERED": "1",
+    }
     return {**os.environ, **own_environment(), **fixed, **extra}
 
 
-def start(root: Path, *arguments: str, env: Mapping[str, str]) -> "subprocess.Popen[str]":
+def start(
+    root: Path, *arguments: str, env: Mapping[str, str], with_errors: bool = False
+) -> "subprocess.Popen[str]":
     """Start a Python module. Errors join its output, unless a terminal shows our progress."""
-    has_terminal = SHOWS_PROGRESS.get() and sys.stderr.isatty()
+    has_terminal = SHOWS_PROGRESS.get() and sys.stderr.isatty() and not with_errors
+    # With -P, no file in the repository can stand in for a module.
     return subprocess.Popen(
-        [sys.executable, "-m", *arguments],
+        [sys.executable, "-P", "-m", *arguments],
         cwd=root,
-        env=child_environment(env),
+        env=child_environment(root, env),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=None if has_terminal else subprocess.STDOUT,
@@ -52,13 +86,23 @@ def follow(process: "subprocess.Popen[str]", level: int = logging.INFO) -> list[
 
 
 def repro(root: Path, *arguments: str, env: Mapping[str, str], quiet: bool = False) -> None:
-    """`dvc repro`. Raises `Failure` if a stage stops."""
-    with start(root, "dvc", "repro", "--quiet", "--no-run-cache", *arguments, env=env) as process:
+    """`dvc repro`. Raises `PipelineStopped` if a stage stops."""
+    # A full disk leaves DVC's lock empty, and DVC then refuses to start.
+    lock = root / ".dvc" / "tmp" / "rwlock"
+    if lock.is_file() and not lock.stat().st_size:
+        lock.unlink()
+    command = "dvc", "repro", "--quiet", "--no-run-cache", *arguments
+    with start(root, *command, env=env, with_errors=quiet) as process:
         lines = follow(process, logging.DEBUG if quiet else logging.INFO)
     if process.returncode:
-        was_shown = not quiet and log.isEnabledFor(logging.INFO)
-        advice = (
-            "The pipeline stopped, and no result was recorded. If no cause stands above, "
-            "check the free disk space, or run `dvc repro`."
-        )
-        raise Failure(advice if was_shown else "\n".join([*lines, advice]))
+        raise PipelineStopped(lines, was_shown=not quiet and log.isEnabledFor(logging.INFO))
+
+
+def site_cache_of(root: Path) -> Path:
+    """The folder outside the clone in which DVC keeps its index of the clone's files."""
+    program = "from dvc.repo import Repo; print(Repo().site_cache_dir)"
+    command, environment = [sys.executable, "-P", "-c", program], child_environment(root, {})
+    done = subprocess.run(command, cwd=root, env=environment, capture_output=True, encoding="utf-8")
+    if done.returncode or not done.stdout.strip():
+        raise Failure(f"DVC cannot open this repository: {done.stderr.strip()[-500:]}")
+    return Path(done.stdout.strip())

@@ -1,8 +1,11 @@
 """Git's low-level commands. A commit is built first, and the checkout moves to it later."""
 
+import getpass
 import os
+import socket
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,7 +13,26 @@ from tempfile import TemporaryDirectory
 from lesionscore.errors import Failure, WrongUsage
 
 Changes = Mapping[str, bytes | None]  # None deletes
+STAND_IN = {"NAME": "lesionscore", "EMAIL": "lesionscore@localhost"}
 SETTINGS = ("core.quotepath=false", "core.autocrlf=false", "gc.auto=0", "maintenance.auto=false")
+
+
+def words_of(done: subprocess.CompletedProcess[bytes]) -> str:
+    """What Git said about a failure."""
+    return (done.stderr or done.stdout).decode(errors="replace").strip()
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """Git's helpers, such as ssh, would outlive it. Asked to stop, Git removes its locks."""
+    import psutil
+
+    with suppress(psutil.Error):
+        for member in [*psutil.Process(process.pid).children(recursive=True), process]:
+            with suppress(psutil.Error):
+                member.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(5)
+    process.kill()
 
 
 class Git:
@@ -26,8 +48,9 @@ class Git:
         stdin: bytes = b"",
         env: Mapping[str, str] | None = None,
         detached: bool = False,
+        seconds: float | None = None,
     ) -> subprocess.CompletedProcess[bytes]:
-        """Run Git. The caller checks the exit status."""
+        """Run Git, for at most so many `seconds`. The caller checks the exit status."""
         command = ["git", *(part for setting in SETTINGS for part in ("-c", setting)), *arguments]
         environment = {
             key: value
@@ -41,16 +64,25 @@ class Git:
             **(env or {}),
         }
         try:
-            return subprocess.run(
+            process = subprocess.Popen(
                 command,
                 cwd=self.root,
-                input=stdin,
                 env=environment,
-                capture_output=True,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
                 start_new_session=detached,
             )
         except FileNotFoundError:
             raise Failure("Git is not installed. Install it, then run the command again.") from None
+        with process:
+            try:
+                output, errors = process.communicate(stdin, seconds)
+            except subprocess.TimeoutExpired:
+                _stop(process)
+                silence = f"it gave no answer in {seconds:g} seconds".encode()
+                return subprocess.CompletedProcess(command, 1, b"", silence)
+        return subprocess.CompletedProcess(command, process.returncode, output, errors)
 
     def output(
         self, *arguments: str | Path, stdin: bytes = b"", env: Mapping[str, str] | None = None
@@ -58,9 +90,7 @@ class Git:
         """Run Git and return its output. Raises `Failure` if it fails."""
         done = self.call(*arguments, stdin=stdin, env=env)
         if done.returncode:
-            raise Failure(
-                f"git {arguments[0]} failed: {done.stderr.decode(errors='replace').strip()}"
-            )
+            raise Failure(f"git {arguments[0]} failed: {words_of(done)}")
         return done.stdout
 
     def __call__(
@@ -81,6 +111,21 @@ class Git:
         """Run a command that lists file names, and return them."""
         return list(filter(None, self(command, "-z", *arguments).split("\0")))
 
+    def changed(self, first: str, second: str, *paths: str, only: str = "ACDMT") -> list[str]:
+        """The files under `paths` that differ between two commits, in the ways `only` names."""
+        options = "--name-only", "--no-renames", f"--diff-filter={only}"
+        return self.names("diff", *options, first, second, "--", *paths)
+
+    def uncommitted(self, *paths: str) -> dict[str, bytes | None]:
+        """What differs from HEAD under some paths, ignored files apart."""
+        options = "--porcelain", "--no-renames", "--untracked-files=all"
+        contents: dict[str, bytes | None] = {}
+        for line in self.names("status", *options, "--", *paths):
+            name = line[3:]  # after two status letters and a space
+            path = self.root / name
+            contents[name] = path.read_bytes() if path.is_file() else None
+        return contents
+
     def commit_of(self, revision: str) -> str | None:
         """The commit id of a revision, or None if there is no such revision."""
         return self.answer(
@@ -98,6 +143,8 @@ class Git:
 
     def read(self, objects: Sequence[str]) -> list[bytes | None]:
         """The content of each `revision:path`, or None."""
+        if not objects:
+            return []
         stream = self.output(
             "cat-file", "--batch", stdin=os.fsencode("".join(f"{name}\n" for name in objects))
         )
@@ -131,19 +178,34 @@ class Git:
         return self.answer("merge-base", "--is-ancestor", ancestor, commit) is not None
 
     @cached_property
+    def configured_user(self) -> str | None:
+        """The name and e-mail that the user has given Git, if any."""
+        identity = self.answer("-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT")
+        return identity.rpartition(">")[0] + ">" if identity else None
+
+    @property
+    def account(self) -> str:
+        """The user's account on this machine."""
+        try:
+            user = getpass.getuser()
+        except (KeyError, OSError):  # a container may run under a number that has no name
+            user = str(os.getuid())
+        return f"{user}@{socket.gethostname()}"
+
+    @cached_property
     def identity(self) -> dict[str, str]:
         """A server may have no Git identity, and must commit all the same."""
         if self.answer("var", "GIT_COMMITTER_IDENT") and self.answer("var", "GIT_AUTHOR_IDENT"):
             return {}
-        stand_in = {"NAME": "lesionscore", "EMAIL": "lesionscore@localhost"}
         return {
             f"GIT_{role}_{part}": value
             for role in ("AUTHOR", "COMMITTER")
-            for part, value in stand_in.items()
+            for part, value in STAND_IN.items()
         }
 
-    def commit(self, parent: str | None, changes: Changes, message: str) -> str:
-        """A new commit, which no branch, index or file knows of yet."""
+    def commit(self, parents: Sequence[str], changes: Changes, message: str) -> str:
+        """The first parent with some changes, as a commit that no branch or file knows of yet."""
+        parent = parents[0] if parents else None
         with TemporaryDirectory(prefix="lesionscore-") as scratch:
             index = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
             kept = {
@@ -169,29 +231,39 @@ class Git:
         return self(
             "commit-tree",
             tree,
-            *(["-p", parent] if parent else []),
+            *(part for parent in parents for part in ("-p", parent)),
             stdin=message.encode(),
             env=self.identity,
         )
 
+    def merged_text(self, ours: bytes, base: bytes | None, theirs: bytes) -> bytes | None:
+        """Two edits of one text together, or None if they clash."""
+        with TemporaryDirectory(prefix="lesionscore-") as scratch:
+            paths = [Path(scratch, name) for name in ("ours", "base", "theirs")]
+            for path, text in zip(paths, (ours, base, theirs), strict=True):
+                path.write_bytes(text or b"")
+            done = self.call("merge-file", "--stdout", *paths)
+        return None if done.returncode else done.stdout
+
     def merged(self, ours: str, theirs: str, scratch: Path) -> str:
-        """The merge of two commits, made away from the user's files."""
+        """The merge of two commits, made away from the user's files, hooks and merge settings."""
+        no_hooks = "-c", f"core.hooksPath={os.devnull}"
         self("worktree", "prune")
-        self("worktree", "add", "--force", "--detach", scratch, ours)
+        self(*no_hooks, "worktree", "add", "--force", "--detach", scratch, ours)
         aside = Git(scratch)
+        options = "--no-ff", "--no-gpg-sign", "--no-verify-signatures", "--no-edit"
+        message = "Merge the team's changes"
         try:
-            if aside.call(
-                "merge", "--no-edit", "-m", "Merge the team's changes", theirs, env=self.identity
-            ).returncode:
-                clashes = (
-                    ", ".join(aside.names("diff", "--name-only", "--diff-filter=U"))
-                    or "their whole history"
-                )
+            done = aside.call(
+                *no_hooks, "merge", *options, "-m", message, theirs, env=self.identity
+            )
+            if not done.returncode:
+                return aside.resolve("HEAD")
+            if clashes := aside.names("diff", "--name-only", "--diff-filter=U"):
                 raise Failure(
-                    f"Your commits and the Git remote's conflict in {clashes}. "
-                    "Run `git pull --no-rebase`, "
-                    f"resolve it, commit, and try again."
+                    f"Your commits and the Git remote's conflict in {', '.join(clashes)}. "
+                    "Run `git pull --no-rebase`, resolve it, commit, and try again."
                 )
-            return aside.resolve("HEAD")
+            raise Failure(f"Git cannot merge your commits with the remote's: {words_of(done)}")
         finally:
             self("worktree", "remove", "--force", scratch)

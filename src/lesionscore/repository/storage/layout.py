@@ -1,8 +1,8 @@
 """Where a repository keeps each thing. Every path is spelt here, and nowhere else."""
 
+import hashlib
 import re
-from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from lesionscore.inputs.manifests import is_test
 
@@ -10,56 +10,51 @@ PARAMS = "params.yaml"
 PIPELINE, PIPELINE_LOCK = "dvc.yaml", "dvc.lock"
 # The files as they were laid down: the base for merging an upgrade with the site's edits.
 TEMPLATE_LOCK = "template.lock"
-RULES, VALIDATIONS = "rules", "validations"
+RULES, VALIDATIONS, LAYOUTS, FLOWS, STAGES = "rules", "validations", "layouts", "flows", "stages"
+DVC_CONFIG = ".dvc/config"
+MARKED = ".dvc/marked"  # a hash of the address of each remote that `init` prepared
 LEDGER, RESULTS, REPORTS, WORK = "ledger", "results", "reports", "work"
-QUALITY = f"{RESULTS}/quality.json"
-STATE = ".lesionscore"  # this clone's own lock, journal and caches
+QUALITY, SUMMARY, PLOTS = f"{RESULTS}/quality.json", f"{RESULTS}/summary.json", f"{RESULTS}/plots"
+STATE = ".lesionscore"  # this clone's own lock, journals and caches
 CACHE = f"{STATE}/cache"
+SETBACKS, WORKING_ON = f"{STATE}/setbacks.json", f"{STATE}/working-on"
 STORAGE = ".storage"  # the remotes of a repository that was given none
 HIDDEN = "hidden"  # the name of the test labels' folder, and of their remote
+TEAMS = "teams"  # the name of the shared remote, and of the folders that hold each team's part
+DATA, DETAILS, SCORERS = "data", "details", "scorer"
+TEST_PACKAGES, TEST_DETAILS = f"{HIDDEN}/packages", f"{HIDDEN}/details"
+TEST_REPORTS, SHAREABLE = f"{HIDDEN}/reports", f"{REPORTS}/shareable"
 TRACK_FOLDERS = "t[0-9]*-*"
 UNIT_DEPTH = 4  # a result's path, or "unit", is track/set/team/model
 
-
-@dataclass(frozen=True)
-class Tracked:
-    """A folder that DVC versions, and the remote that it lives on."""
-
-    folder: str
-    remote: str | None = None
-
-    @property
-    def pointer(self) -> str:
-        return f"{self.folder}.dvc"
-
-    def inner(self, path: str) -> str:
-        """A path of the repository, from this folder down."""
-        return path.removeprefix(self.folder + "/")
-
-
-DATA, DETAILS, SCORERS = Tracked("data"), Tracked("details"), Tracked("scorer")
-TEST_PACKAGES = Tracked(f"{HIDDEN}/packages", HIDDEN)
-TEST_DETAILS = Tracked(f"{HIDDEN}/details", HIDDEN)
-TRACKED = (DATA, DETAILS, SCORERS, TEST_PACKAGES, TEST_DETAILS)
-
+# DVC versions what lies below these. Release 0.1.0 listed each of them as one folder.
+STORED = (DATA, DETAILS, SCORERS, TEST_PACKAGES, TEST_DETAILS)
+POINTERS = (*(f"{folder}.dvc" for folder in STORED), TEAMS)
 # A run rewrites these folders, so nothing of the user's may live in them.
-MANAGED = (DATA.folder, DETAILS.folder, SCORERS.folder, HIDDEN, LEDGER, REPORTS, RESULTS, WORK)
-# The site edits these, and the next command commits them.
-SITE_FILES = (
-    *(PARAMS, PIPELINE, TEMPLATE_LOCK, RULES, VALIDATIONS, "flows", "stages"),
-    *(".dvc/config", ".gitignore", ".gitattributes", ".dvcignore"),
+MANAGED = (DATA, DETAILS, SCORERS, HIDDEN, TEAMS, LEDGER, REPORTS, RESULTS, WORK)
+# A clone with the test labels runs these only once they are approved there.
+CODE = (PIPELINE, STAGES, FLOWS)
+SETTINGS = (
+    *(*CODE, PARAMS, TEMPLATE_LOCK, RULES, VALIDATIONS, LAYOUTS),
+    *(DVC_CONFIG, ".gitignore", ".gitattributes", ".dvcignore"),
 )
-SITE_SUFFIXES = (".yaml", ".py", ".cases.csv", ".cases.xlsx")
+SETTING_SUFFIXES = (".yaml", ".py", ".cases.csv", ".cases.xlsx")
 # Only lesionscore writes these, so they are only ever what a commit says.
-GENERATED = (DATA.pointer, DETAILS.pointer, SCORERS.pointer, HIDDEN, PIPELINE_LOCK, RESULTS, LEDGER)
+GENERATED = (*POINTERS, PIPELINE_LOCK, RESULTS, LEDGER)
 IS_GENERATED = re.compile(
-    r"dvc\.lock|.*\.dvc|ledger/.*\.json|results/(quality|t\d+-[\w-]+/.*/scores)\.json"
+    r"dvc\.lock|.*\.dvc|ledger/.*\.json|results/plots/.*\.csv"
+    r"|results/(quality|summary|t\d+-[\w-]+/.*/scores)\.json"
 )
 
 
-def tracked_for(path: str) -> Tracked:
-    """The versioned folder that a path lies in."""
-    return next(tracked for tracked in TRACKED if path.startswith(tracked.folder + "/"))
+def is_setting(name: str) -> bool:
+    """Whether a file is one that the site edits.
+
+    >>> is_setting("rules/lung/v2.yaml"), is_setting("rules/patients.xlsx"), is_setting("a.yaml")
+    (True, False, False)
+    """
+    is_below = name.partition("/")[0] in SETTINGS
+    return name in SETTINGS or (is_below and name.endswith(SETTING_SUFFIXES))
 
 
 def unit_path(track_folder: str, set_name: str, team: str, model: str) -> str:
@@ -74,33 +69,100 @@ def package_path(track_folder: str, set_name: str, name: str) -> str:
     'hidden/packages/t1-lung/NAME'
     """
     if is_test(set_name):
-        return f"{TEST_PACKAGES.folder}/{track_folder}/{name}"
-    return f"{DATA.folder}/{track_folder}/packages/{name}"
+        return f"{TEST_PACKAGES}/{track_folder}/{name}"
+    return f"{DATA}/{track_folder}/packages/{name}"
 
 
 def submission_path(unit: str, sha256: str) -> str:
     """Where one version of a model's submission is stored."""
     track_folder, _, model = unit.partition("/")
-    return f"{DATA.folder}/{track_folder}/submissions/{model}/{sha256[:12]}"
+    return f"{DATA}/{track_folder}/submissions/{model}/{sha256[:12]}"
 
 
 def example_path(track_folder: str) -> str:
     """Where a track's official example is stored."""
-    return f"{DATA.folder}/{track_folder}/example"
+    return f"{DATA}/{track_folder}/example"
 
 
-def version_of(tracked: Tracked, name: str) -> str:
-    """The folder that a stored file belongs to, and that is fetched whole."""
-    parts = name.split("/")
+def area_of(path: str) -> str:
+    """The one of `STORED` that a path lies in."""
+    return next(area for area in STORED if f"{path}/".startswith(f"{area}/"))
+
+
+def version_of(path: str) -> str:
+    """The folder that a stored file belongs to, and that is fetched whole.
+
+    >>> version_of("data/t1-lung/packages/NAME/masks/a.png")
+    'data/t1-lung/packages/NAME'
+    """
+    area = area_of(path)
+    parts = path.removeprefix(f"{area}/").split("/")
     depths = {DETAILS: UNIT_DEPTH, TEST_DETAILS: UNIT_DEPTH, SCORERS: 1, TEST_PACKAGES: 2}
-    depth = depths.get(tracked) or {"packages": 3, "submissions": 6}.get(parts[1], 2)
-    return "/".join(parts[:depth])
+    depth = depths.get(area) or {"packages": 3, "submissions": 6}.get(parts[1], 2)
+    return "/".join([area, *parts[:depth]])
+
+
+def is_pushed(version: str) -> bool:
+    """Whether a stored folder is a package or a submission."""
+    area = area_of(version)
+    return area == TEST_PACKAGES or (area == DATA and version.split("/")[2] != "example")
+
+
+def track_folder_of(path: str) -> str:
+    """The track's folder in a stored path."""
+    return path.removeprefix(f"{area_of(path)}/").partition("/")[0]
+
+
+def team_of(path: str) -> str | None:
+    """The team whose own work a stored folder is: its predictions, or its validation details.
+
+    >>> team_of("details/t1-lung/validation/lab/unet"), team_of("data/t1-lung/example")
+    ('lab', None)
+    """
+    match path.split("/"):
+        case ["details", _, _, team, *_] | ["data", _, "submissions", _, team, *_]:
+            return team
+    return None
+
+
+def team_key(team: str) -> str:
+    """A team's name in ASCII, since DVC reads its settings in each machine's own code page.
+
+    >>> team_key("lab-2"), team_key("Lab 2"), team_key("甲组")
+    ('lab-2', 'lab-2-68b1d4a6', 'team-6b2c1b0e')
+    """
+    if re.fullmatch(r"[a-z0-9][a-z0-9_-]*", team):
+        return team
+    letters = "-".join(re.findall(r"[a-z0-9]+", team.lower())) or "team"
+    return f"{letters}-{hashlib.sha256(team.encode()).hexdigest()[:8]}"
+
+
+def pointer_of(path: str) -> str:
+    """The `.dvc` file that lists a stored folder."""
+    team = team_of(path)
+    return f"{TEAMS}/{team_key(team)}.dvc" if team else f"{area_of(path)}.dvc"
+
+
+def team_remote(team: str) -> str:
+    """The name of the remote that holds a team's own work."""
+    return f"{TEAMS}.{team_key(team)}"
+
+
+def remote_of(path: str) -> str | None:
+    """The name of the remote that a folder is stored on. None is the shared one."""
+    if team := team_of(path):
+        return team_remote(team)
+    return HIDDEN if path.startswith(f"{HIDDEN}/") else None
+
+
+def is_test_unit(unit: str) -> bool:
+    """Whether a result is on a test set."""
+    return is_test(unit.split("/")[1])
 
 
 def details_of(unit: str) -> str:
     """Where a result's case-level files live. A test set's are as secret as its labels."""
-    tracked = TEST_DETAILS if is_test(PurePosixPath(unit).parts[1]) else DETAILS
-    return f"{tracked.folder}/{unit}"
+    return f"{TEST_DETAILS if is_test_unit(unit) else DETAILS}/{unit}"
 
 
 def problems_path(unit: str) -> str:

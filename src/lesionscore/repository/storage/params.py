@@ -2,7 +2,7 @@
 
 from io import StringIO
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from ruamel.yaml import YAML
@@ -11,13 +11,14 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from lesionscore.errors import Failure
 from lesionscore.inputs.manifests import FOLDER_NAME, NAME
+from lesionscore.repository.records.entries import PackagePushed
 from lesionscore.repository.storage import layout
 from lesionscore.rules.names import BUILT_IN, folder_of, is_task_name
 
-FORMAT = 2  # format 1 had no `number`, and so no declared task
+FORMAT = 2  # format 1 had no declared task, `overdue_hours` or `alert_language`
 Sha256 = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
 DEFAULTS = """\
-format: 1
+format: 2
 
 scoring:
   resamples: 1000
@@ -39,6 +40,11 @@ schedules:
   rescore: "0 * * * *"
   watch_examples: "0 6 * * *"
   timezone: UTC
+  # Alert when a scheduled run has not ended so many hours after it was due. null never does.
+  overdue_hours: 3
+
+# en or zh
+alert_language: en
 
 # Each track's official example files, as a folder or a URL: {lung: /mnt/official/lung}
 examples: {}
@@ -76,6 +82,7 @@ class Schedules(Strict, frozen=True):
     rescore: str | int
     watch_examples: str | int
     timezone: str = "UTC"
+    overdue_hours: Annotated[float, msgspec.Meta(gt=0)] | None = 3
 
 
 class CurrentPackage(Strict, frozen=True):
@@ -85,6 +92,11 @@ class CurrentPackage(Strict, frozen=True):
     set: str
     name: str
     sha256: Sha256
+
+    @classmethod
+    def of(cls, pushed: PackagePushed) -> "CurrentPackage":
+        """The package that a ledger entry speaks of."""
+        return cls(pushed.track, pushed.set, pushed.name, pushed.sha256)
 
     @property
     def path(self) -> str:
@@ -120,6 +132,7 @@ class Params(Strict, frozen=True):
     schedules: Schedules
     execution: Execution = Execution()
     git_push: bool = True
+    alert_language: Literal["en", "zh"] = "en"
     examples: dict[str, str] = {}
     packages: list[CurrentPackage] = []
     submissions: list[CurrentSubmission] = []
@@ -215,9 +228,7 @@ def with_current(root: Path, **lists: list[CurrentPackage] | list[CurrentSubmiss
         document[name] = [
             {key: _quoted(value) for key, value in row.items() if value is not None} for row in rows
         ]
-        # A repository without a declared task stays readable by the release before.
-        if any(row["track"] not in BUILT_IN for row in rows):
-            document["format"] = FORMAT
+    document["format"] = FORMAT
     text = StringIO()
     yaml.dump(document, text)
     return text.getvalue().encode()

@@ -37,13 +37,19 @@ def _is_alive(process: psutil.Process) -> bool:
         return False
 
 
+def _git_is_working_in(root: Path) -> bool:
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.name().startswith("git") and Path(process.cwd()).is_relative_to(root):
+                return True
+    return False
+
+
 def remove_leftovers(root: Path, git_folder: Path) -> None:
     """Delete stale Git and DVC locks, and half-written files."""
-    locks = [
-        *git_folder.glob("*.lock"),
-        *(git_folder / "refs").rglob("*.lock"),
-        *(root / ".dvc" / "tmp").glob("rwlock*"),
-    ]
+    locks = list((root / ".dvc" / "tmp").glob("rwlock*"))
+    if not _git_is_working_in(root):
+        locks += [*git_folder.glob("*.lock"), *(git_folder / "refs").rglob("*.lock")]
     partial = [
         path
         for top in ("results", "details", "hidden", "work", "reports")

@@ -1,0 +1,121 @@
+"""Commands that keep a shared repository safe: settings, erase, team, verify and clean."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from lesionscore.cli import options
+from lesionscore.cli.terminal import print_notes, printable
+from lesionscore.errors import Failure, WrongUsage
+
+if TYPE_CHECKING:
+    from lesionscore.repository.intake.erase import Erased
+    from lesionscore.repository.operations.settings import SettingsChange
+
+PANEL = "Keep safe"
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
+
+app = options.new_app()
+settings = options.new_app("Share edits to the settings, or approve changed code.")
+app.add_typer(settings, name="settings", rich_help_panel=PANEL)
+
+
+def _print_change(change: "SettingsChange") -> None:
+    print(*map(printable, change.difference.expandtabs().splitlines()), sep="\n")
+
+
+@settings.command()
+def publish(
+    reason: Annotated[str | None, Option(help="For the ledger.")] = None, yes: Yes = False
+) -> None:
+    """Show this clone's edits to the settings, check them, and share them with everyone."""
+    repository, asks = options.repository(), not yes and sys.stdin.isatty()
+    change = repository.publish_settings(reason=reason, dry_run=asks)
+    if not change.files:
+        print("This clone has no edits to the settings.")
+        return
+    _print_change(change)
+    if asks:
+        typer.confirm("Publish this for everyone?", abort=True)
+        change = repository.publish_settings(reason=reason)
+    print(f"Published {', '.join(change.files)}.")
+
+
+@settings.command()
+def approve(yes: Yes = False) -> None:
+    """Show the changed code, and let this clone run it beside the test labels."""
+    repository = options.repository()
+    change = repository.approve_settings(dry_run=True)
+    if not change.files:
+        print("No changed code is waiting in this clone.")
+        return
+    _print_change(change)
+    if not yes and sys.stdin.isatty():
+        typer.confirm("Run this code with the test labels at hand?", abort=True)
+    repository.approve_settings(change.commit)
+    print(f"Approved {', '.join(change.files)}.")
+
+
+def _print_erasure(erased: "Erased", heading: str) -> None:
+    print(heading)
+    print_notes(erased.folders)
+    if erased.copies:
+        print(f"Its duplicates go with it: {printable(', '.join(erased.copies))}")
+
+
+@app.command(rich_help_panel=PANEL)
+def erase(
+    reason: Annotated[str, Option(help="For the ledger. It must not name the patient.")],
+    name: Annotated[
+        str | None, typer.Argument(help="A package, a model, or one submission as team/model/HASH.")
+    ] = None,
+    case: Annotated[str | None, Option(help="A case's id, to erase from every version.")] = None,
+    track: Annotated[
+        str | None, Option(help="With --case: this track alone, if others use that id too.")
+    ] = None,
+    yes: Yes = False,
+) -> None:
+    """Remove a version, or a case from every version, from storage. It cannot be undone."""
+    repository = options.repository()
+    if not yes:
+        found = repository.erase(name, case=case, reason=reason, track=track, dry_run=True)
+        _print_erasure(found, "It is in these stored folders:")
+        try:
+            typer.confirm("Erase it for ever?", abort=True)
+        except typer.Abort:
+            raise WrongUsage(
+                "Nothing was erased. To go on without the question, add --yes."
+            ) from None
+    erased = repository.erase(name, case=case, reason=reason, track=track)
+    _print_erasure(erased, "Erased from:" if erased.folders else "The erasure is now finished.")
+    if erased.is_named_in_git:
+        print("Someone has typed that id into a reason or a setting. Git's history still holds it.")
+    print("Other clones follow at their next command. Backups and users' own copies do not.")
+    try:
+        repository.run(direct=True)
+    except Failure as failure:
+        print(f"The erasure is done, but scoring what remains failed: {failure}", file=sys.stderr)
+
+
+@app.command(rich_help_panel=PANEL)
+def team(name: Annotated[str, typer.Argument(help="As in its submission.yaml.")]) -> None:
+    """Print where a team's data is stored, for setting the permissions of that place."""
+    print(options.repository().team_storage(name))
+
+
+@app.command(rich_help_panel=PANEL)
+def verify() -> None:
+    """Check every stored object by its hash, and repair those that this clone has a copy of."""
+    found = options.repository().verify()
+    print(f"Checked {found.objects:,} objects, and repaired {found.repaired:,}.")
+    if found.damaged:
+        advice = "Run `lesionscore verify` in the clone that pushed them, or restore a backup."
+        raise Failure("\n  ".join(["These are still damaged:", *found.damaged]) + f"\n{advice}")
+
+
+@app.command(rich_help_panel=PANEL)
+def clean() -> None:
+    """Free this clone's disk space. Only what a remote has whole, or a run makes again, goes."""
+    print(f"Freed {options.repository().clean() / 1e6:,.1f} MB.")

@@ -1,0 +1,195 @@
+"""Taking cases out of a copy of a package or a submission, whatever forms its files have."""
+
+import json
+import posixpath
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import polars as pl
+
+from lesionscore.errors import Rejected, Unusable
+from lesionscore.formats.archives import inner_path
+from lesionscore.formats.documents import read_json
+from lesionscore.formats.files import listing
+from lesionscore.formats.mask_names import suffix_of
+from lesionscore.formats.table_files import read_table
+from lesionscore.formats.tables import ROW, SUFFIXES, Table
+from lesionscore.inputs import competition
+from lesionscore.inputs.format_files import READERS
+from lesionscore.inputs.layout_file import OWN_FILE, Layout, layout_for
+from lesionscore.inputs.layout_values import read_values
+from lesionscore.inputs.manifests import PACKAGE_FILE, SUBMISSION_FILE, read_fields
+from lesionscore.inputs.sealing import CHECKLIST, SUMS, write_sums
+
+FRONT_FILES = (PACKAGE_FILE, SUBMISSION_FILE, CHECKLIST, SUMS, OWN_FILE)
+
+
+def mentions(data: bytes, case: str) -> bool:
+    """Whether some bytes hold an id as a word of its own.
+
+    >>> mentions(b"a,case-12,b", "case-12"), mentions(b"case-123", "case-12")
+    (True, False)
+    """
+    spellings = {case.encode(name) for name in ("utf-8", "gb18030", "utf-16-le")}
+    spellings.add(json.dumps(case)[1:-1].encode())
+    words = b"|".join(map(re.escape, spellings))
+    return re.search(rb"(?<![0-9A-Za-z])(?:%b)(?![0-9A-Za-z])" % words, data) is not None
+
+
+def _table_stem(name: str) -> str | None:
+    """The stem of a table of the format, which lies at the top or in a reader's folder."""
+    *folders, base = name.lower().split("/")
+    stem, suffix = posixpath.splitext(base)
+    is_in_place = not folders or (len(folders) == 2 and folders[0] == READERS)
+    return stem if is_in_place and stem in competition.TABLE_STEMS and suffix in SUFFIXES else None
+
+
+class Redaction:
+    """One folder. `apply` changes it in place."""
+
+    def __init__(self, folder: Path, track: str, rules_folder: Path | None = None) -> None:
+        self._folder = folder
+        self._files = listing(folder)
+        self._is_package = PACKAGE_FILE in self._files
+        manifest = self._files.get(PACKAGE_FILE) or self._files.get(SUBMISSION_FILE)
+        encoding = read_fields(manifest).get("encoding") if manifest else None
+        self._encoding = str(encoding) if encoding else None
+        self._layout: Layout | None = layout_for(track, self._files, rules_folder)
+        self._tables: dict[str, Table] = {}
+        for name in filter(_table_stem, self._files):
+            with suppress(Rejected):
+                self._tables[name] = read_table(self._files[name], ["case_id"], self._encoding)
+        self._case_files = dict(self._cases_by_file())
+
+    def _cases_by_file(self) -> Iterator[tuple[str, str]]:
+        if self._layout is None or self._is_package:
+            return
+        for name in competition.case_files(self._files):
+            stated = None
+            with suppress(Rejected, Unusable):
+                document = read_json(self._files[name], as_typed=True)
+                stated = read_values(document, "case_id", self._layout.case["case_id"])["case_id"]
+            yield name, str(stated or competition.case_by_path(name)).strip()
+
+    def copies_of(self, case: str) -> set[str]:
+        """The cases that a package calls duplicates of this one. They are the same image."""
+        return {
+            copy
+            for name, table in self._tables.items()
+            if self._is_package and name.lower().startswith("cases.")
+            if "duplicate_of" in table.frame.columns
+            for copy in table.frame.filter(duplicate_of=case)["case_id"]
+        }
+
+    def apply(self, cases: Collection[str]) -> bool:
+        """Remove the cases, and whether there was anything of them to remove."""
+        gone, named = set[str](), set[str]()
+        has_rows = [self._without_rows(name, cases, gone, named) for name in self._tables]
+        has_pairs = self._without_pairs(cases)
+        gone = (gone - named) | set(self._files_of(cases, named))
+        foreign = [name for name in self._files if not self._is_of_the_format(name)]
+        is_named = any(
+            mentions(name.encode() + b"\n" + self._files[name].read_bytes(), case)
+            for name in foreign
+            for case in cases
+        )
+        if not (any(has_rows) or has_pairs or gone & self._files.keys() or is_named):
+            return False
+        # No one can tell what a file of another kind holds, so all of them go.
+        for name in gone.union(foreign) & self._files.keys():
+            self._files[name].unlink()
+        if SUMS in self._files:
+            write_sums(self._folder)
+        return True
+
+    def is_empty(self, cases: Collection[str]) -> bool:
+        """Whether a package has no other case."""
+        tables = (table for name, table in self._tables.items() if name.lower()[:6] == "cases.")
+        return self._is_package and all(set(t.frame["case_id"]) <= set(cases) for t in tables)
+
+    def _is_of_the_format(self, name: str) -> bool:
+        is_read = name in self._tables or name in self._case_files or bool(suffix_of(name))
+        return is_read or name in (*FRONT_FILES, competition.PAIRS_FILE)
+
+    def _files_of(self, cases: Collection[str], named: set[str]) -> Iterator[str]:
+        """Label maps go by their names, and a case file's masks by the folder that they share."""
+        folders = {
+            posixpath.dirname(name) for name, case in self._case_files.items() if case in cases
+        }
+        others = {
+            posixpath.dirname(name) for name, case in self._case_files.items() if case not in cases
+        }
+        for name in self._files:
+            suffix = suffix_of(name)
+            if self._case_files.get(name) in cases:
+                yield name
+            elif suffix and name not in named:
+                *above, stem = name[: -len(suffix)].split("/")
+                is_beside = any(name.startswith(f"{folder}/") for folder in folders - others)
+                if stem.strip() in cases or is_beside or (above and above[-1] in cases):
+                    yield name
+        if self._layout:
+            own = {n: self._files[n] for n, case in self._case_files.items() if case in cases}
+            with suppress(Rejected):
+                rows = competition.read_layout(self._layout, own).lesions
+                yield from (row["mask"] for row in rows if row.get("mask"))
+
+    def _without_rows(
+        self, name: str, cases: Collection[str], gone: set[str], named: set[str]
+    ) -> bool:
+        """Also adds the masks of the removed rows to `gone`, and those of the others to `named`."""
+        table = self._tables[name]
+        rows = table.frame
+        if "case_id" not in rows.columns:
+            return False
+        is_copy = pl.lit(False)
+        if "duplicate_of" in rows.columns:
+            is_copy = pl.col("duplicate_of").is_in(list(cases)).fill_null(False)
+        is_gone = pl.col("case_id").is_in(list(cases)).fill_null(False)
+        if _table_stem(name) == "duplicate_pairs":
+            is_gone |= is_copy
+        if "mask" in rows.columns:
+            for is_removed, file in rows.select(is_gone, "mask").drop_nulls().iter_rows():
+                path = posixpath.join(posixpath.dirname(name), inner_path(file) or "")
+                (gone if is_removed else named).add(path)
+        if rows.filter(is_gone | is_copy).is_empty():
+            return False
+        rows = rows.filter(~is_gone).drop(ROW)
+        if "duplicate_of" in rows.columns:
+            blanked = pl.when(is_copy).then(pl.lit("")).otherwise("duplicate_of")
+            rows = rows.with_columns(duplicate_of=blanked)
+        self._write(name, rows, table.commas_are_decimal)
+        return True
+
+    def _write(self, name: str, rows: pl.DataFrame, commas_are_decimal: bool) -> None:
+        """A workbook becomes a CSV, since its other sheets and its history could hold the id."""
+        path = self._files[name]
+        path.unlink()
+        if path.suffix.lower() == ".json":
+            records = [
+                {key: cell for key, cell in row.items() if cell is not None}
+                for row in rows.iter_rows(named=True)
+            ]
+            path.write_text(json.dumps(records, ensure_ascii=False), "utf-8")
+        elif path.suffix.lower() == ".parquet":
+            rows.write_parquet(path)
+        else:
+            text = rows.write_csv(separator=";" if commas_are_decimal else ",")
+            path.with_suffix(".csv").write_bytes(text.encode(self._encoding or "utf-8"))
+
+    def _without_pairs(self, cases: Collection[str]) -> bool:
+        path = self._files.get(competition.PAIRS_FILE)
+        if path is None:
+            return False
+        lines = [line for line in path.read_bytes().split(b"\n") if line.strip()]
+        pairs = competition.read_pairs(path).frame
+        if pairs.is_empty():
+            return False
+        is_gone = pl.any_horizontal(pl.col("case_id", "duplicate_of").is_in(list(cases)))
+        removed = set(pairs.filter(is_gone)[ROW])
+        kept = (line for number, line in enumerate(lines, 1) if number not in removed)
+        if removed:
+            path.write_bytes(b"".join(line + b"\n" for line in kept))
+        return bool(removed)

@@ -1,0 +1,183 @@
+"""`erase`: a version, or a case from every version, leaves the storage.
+
+What remains of each folder is uploaded first. One commit then records the erasure, and only after
+that is anything deleted. If the command is killed in between, the next `erase` or `run` finishes.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import msgspec
+
+from lesionscore.errors import Failure, WrongUsage
+from lesionscore.formats.files import composed
+from lesionscore.inputs.redaction import mentions
+from lesionscore.repository.intake.erasure_survey import Survey, survey_case, survey_version
+from lesionscore.repository.intake.retire import successor
+from lesionscore.repository.operations.alerts import deliver_alerts
+from lesionscore.repository.records.entries import Erasure, ErasureFinished
+from lesionscore.repository.storage import layout
+from lesionscore.repository.storage.catalog import Catalog, Stored
+from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.cleaning import purge_erased
+from lesionscore.repository.storage.git import Changes
+from lesionscore.repository.storage.objects import LISTING_SUFFIX
+from lesionscore.repository.storage.params import CurrentPackage, with_current
+from lesionscore.repository.storage.store import Damaged, by_version, entry_of
+
+SHORTEST_TELLING_ID = 4  # a shorter one is found by chance in any text
+
+
+@dataclass
+class Erased:
+    """What `erase` takes out of storage."""
+
+    folders: list[str] = field(default_factory=list)
+    copies: list[str] = field(default_factory=list)  # duplicates of the case, which go with it
+    is_named_in_git: bool = False
+
+
+def erase(
+    checkout: Checkout,
+    name: str | None,
+    case: str | None,
+    reason: str,
+    track: str | None = None,
+    *,
+    dry_run: bool = False,
+) -> Erased:
+    """Erase the version `name`, or the `case`. A `dry_run` only finds what would go."""
+    case = composed(case).strip() if case else None
+    if bool(name) == bool(case):
+        raise WrongUsage("Give the name of a version, or --case and an id.")
+    if not reason.strip():
+        raise WrongUsage("Say why with --reason. It goes to the ledger.")
+    if case and mentions(reason.encode(), case) and len(case) >= SHORTEST_TELLING_ID:
+        raise WrongUsage("The reason goes to Git for ever, so it must not hold the case's id.")
+    with checkout.locked():
+        checkout.sync()
+        _require_every_remote(checkout)
+        was_unfinished = bool(checkout.ledger.unfinished_erasures())
+        erased = Erased()
+
+        def plan() -> tuple[Changes, str]:
+            if case:
+                folder = track and checkout.rulebook.folder_of(checkout.rulebook.named(track))
+                survey = survey_case(checkout, case, folder)
+            else:
+                survey = survey_version(checkout, name or "", may_find_nothing=was_unfinished)
+            erased.folders, erased.copies = survey.folders, survey.copies
+            if not (survey.remaining or survey.loose_objects or was_unfinished):
+                raise WrongUsage("No stored version has that case. Check the id.")
+            if dry_run:
+                return {}, ""
+            survey.delete_loose_objects(checkout)
+            return _changes(checkout, survey, reason.strip()) if survey.remaining else ({}, "")
+
+        if dry_run:
+            plan()
+            return erased
+        finish_erasures(checkout)
+        checkout.publish(plan)
+        finish_erasures(checkout)
+        purge_erased(checkout)
+        deliver_alerts(checkout)
+        if case and len(case) >= SHORTEST_TELLING_ID:
+            typed = checkout.git.output("log", "--patch", "--", layout.LEDGER, *layout.SETTINGS)
+            erased.is_named_in_git = mentions(typed, case)
+    return erased
+
+
+def _require_every_remote(checkout: Checkout) -> None:
+    if not checkout.holds_test_labels and any(
+        entry.remote == layout.HIDDEN for entry in checkout.versions.ever_stored()
+    ):
+        raise WrongUsage(
+            "Erasing needs every remote, and this clone lacks the hidden one. Ask a data manager."
+        )
+
+
+def _changes(checkout: Checkout, survey: Survey, reason: str) -> tuple[Changes, str]:
+    versions, ledger = checkout.versions, checkout.ledger
+    listings: dict[str, str | None] = {}
+    for entry, files in survey.remaining.items():
+        listings[entry.listing] = None
+        if files:
+            remains = replace(entry_of(entry.path, files), remote=entry.remote)
+            checkout.store.upload(remains, files)
+            listings[entry.listing] = remains.listing
+    record = Erasure(
+        name=survey.name,
+        reason=reason,
+        folders=survey.folders,
+        contents=survey.contents,
+        listings=listings,
+    )
+    changes: dict[str, bytes | None] = {**ledger.appended(record)}
+
+    params, packages, submissions = checkout.params, list[CurrentPackage](), []
+    moved: dict[str, str] = {}
+    for package in params.packages:
+        sha256 = survey.contents.get(package.sha256, package.sha256)
+        if sha256:
+            packages.append(msgspec.structs.replace(package, sha256=sha256))
+        else:
+            packages += successor(ledger, package)
+    for model in params.submissions:
+        if sha256 := survey.contents.get(model.sha256, model.sha256):
+            pushed_for = survey.contents.get(model.pushed_for) or model.pushed_for
+            submissions.append(msgspec.structs.replace(model, sha256=sha256, pushed_for=pushed_for))
+            moved[model.path] = submissions[-1].path
+    changes[layout.PARAMS] = with_current(checkout.root, packages=packages, submissions=submissions)
+
+    entries = []
+    for entry in versions.catalog():
+        if entry.listing not in listings:
+            entries.append(entry)
+        elif listings[entry.listing]:
+            entries += _remains(checkout, entry, survey, moved)
+    return {**changes, **versions.changes(Catalog(entries))}, "Record an erasure"
+
+
+def _remains(
+    checkout: Checkout, entry: Stored, survey: Survey, moved: dict[str, str]
+) -> list[Stored]:
+    """A submission's path holds its hash, so what remains of one lies at a new path."""
+    files = next(left for each, left in survey.remaining.items() if each.listing == entry.listing)
+    entries = []
+    for path, own in by_version(entry.path, files).items():
+        entries.append(replace(entry_of(moved.get(path, path), own), remote=entry.remote))
+        checkout.store.upload(entries[-1], own, only_listing=True)
+    return entries
+
+
+def finish_erasures(checkout: Checkout) -> None:
+    """Delete what recorded erasures name and the remotes still hold."""
+    for erasure in checkout.ledger.unfinished_erasures():
+        in_use = {entry.listing for entry in checkout.versions.catalog()}
+        for remote in checkout.versions.remote_names():
+            checkout.versions.check_mounted(remote)
+            _sweep(checkout, remote, erasure.listings.keys() - in_use)
+        checkout.record("Record that an erasure is finished", ErasureFinished(erasure=erasure.id))
+
+
+def _sweep(checkout: Checkout, remote_name: str | None, doomed: set[str]) -> None:
+    """Objects that another folder has too, such as an empty mask, stay."""
+    store = checkout.store
+    with store.remote(remote_name) as remote:
+        listings = {name for name in remote.names() if name.endswith(LISTING_SUFFIX)}
+
+        def objects_of(names: set[str]) -> set[str]:
+            entries = (Stored("an erased folder", name, 0, remote_name) for name in names)
+            return {
+                md5 for entry in entries for md5 in store.listing(entry, use_cache=False).values()
+            }
+
+        if not listings & doomed:
+            return
+        try:
+            unneeded = objects_of(listings & doomed) - objects_of(listings - doomed)
+        except Damaged as damage:
+            raise Failure(f"The erasure is recorded, but not finished. {damage}") from None
+        # The listings go last, since they say what is still to delete.
+        for name in [*sorted(unneeded), *sorted(listings & doomed)]:
+            remote.remove(name)

@@ -1,0 +1,65 @@
+"""Actions that undo someone's work, or turn scores back. Each needs a reason, and is alerted."""
+
+import re
+
+from lesionscore.inputs.manifests import parse_name
+from lesionscore.repository.records.entries import Entry, Override, PackagePushed, SubmissionPushed
+from lesionscore.repository.storage import membership
+from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.git import STAND_IN
+from lesionscore.repository.storage.layout import LEDGER
+from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission
+
+Causes = dict[Override, str]
+
+
+def actor_of(checkout: Checkout, entry: Entry) -> str:
+    """Who made an entry, or nothing if no one knows. Release 0.1.0 left that to Git alone."""
+    if entry.actor:
+        return entry.actor
+    author = checkout.git("log", "-1", "--format=%an <%ae>", "--", f"{LEDGER}/{entry.id}.json")
+    return "" if author == "{NAME} <{EMAIL}>".format_map(STAND_IN) else author
+
+
+def of_removing(checkout: Checkout, current: CurrentPackage | CurrentSubmission | None) -> Causes:
+    """What is overridden by replacing or retiring something that is current."""
+    pushed: Entry | None = None
+    if isinstance(current, CurrentPackage):
+        what = current.name
+        pushed = checkout.ledger.last(PackagePushed, set=current.set, name=current.name)
+    elif current:
+        what = f"{current.team}/{current.model}"
+        names = {key: getattr(current, key) for key in ("track", "set", "team", "model")}
+        pushed = checkout.ledger.last(SubmissionPushed, **names)
+    owner = actor_of(checkout, pushed) if pushed else ""
+    if owner and owner != checkout.actor:
+        return {"someone_elses": f"{what} was pushed by {owner}, and you are {checkout.actor}"}
+    return of_team(checkout, current.team) if isinstance(current, CurrentSubmission) else {}
+
+
+def of_team(checkout: Checkout, team: str) -> Causes:
+    """What is overridden by acting under the name of another clone's team."""
+    own = membership.joined_teams(checkout)
+    is_taken = checkout.ledger.find(SubmissionPushed, team=team)
+    if is_taken and own and team not in own and not checkout.holds_test_labels:
+        return {"other_team": f"the team is {team}, but this clone works for {', '.join(own)}"}
+    return {}
+
+
+def _order(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)]
+
+
+def of_going_back(checkout: Checkout, entry: CurrentPackage, current: CurrentPackage) -> Causes:
+    """What is overridden if a package's labels or rules are older than the current one's."""
+    new, old, causes = parse_name(entry.name), parse_name(current.name), Causes()
+    pushes = checkout.ledger.find(PackagePushed, track=entry.track, set=entry.set)
+    names = [pushed.name for pushed in pushes]
+    if current.name not in names:
+        return causes
+    came_first = entry.name in names[: names.index(current.name)]
+    if _order(new.rules) < _order(old.rules):
+        causes["older_rules"] = f"it goes back from rules {old.rules} to {new.rules}"
+    if _order(new.labels) < _order(old.labels) or (came_first and not causes):
+        causes["older_labels"] = f"it goes back from labels {old.labels} to {new.labels}"
+    return causes

@@ -1,0 +1,70 @@
+"""Whether this clone's runs end, and end well. It is kept here, since Git may be what fails."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from lesionscore.errors import Passing
+from lesionscore.formats.documents import write_json
+from lesionscore.repository.storage import approval, journal
+from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.params import Schedules
+
+FILE = "runs.json"
+Cause = Literal["remote", "other"]
+
+
+class Health(msgspec.Struct):
+    """How the runs have gone."""
+
+    since: datetime  # when one last ended well; or, before that, when the first was expected
+    failure: Cause | None = None  # of the last one
+    waiting_code: str | None = None  # the last commit of code that is not approved
+
+
+def read_health(checkout: Checkout) -> Health | None:
+    """None in a clone that has never run or served."""
+    try:
+        return msgspec.json.decode(journal.content_of(checkout.state / FILE) or b"", type=Health)
+    except msgspec.DecodeError:
+        return None
+
+
+def expect_runs(checkout: Checkout) -> Health:
+    """From now on, it is a fault if no run ends."""
+    health = read_health(checkout) or Health(datetime.now(UTC))
+    write_json(checkout.state / FILE, health)
+    return health
+
+
+def note_success(checkout: Checkout) -> None:
+    """A run has ended well."""
+    names = approval.unapproved(checkout)
+    waiting = checkout.git("log", "-1", "--format=%H", "--", *names) if names else None
+    write_json(checkout.state / FILE, Health(datetime.now(UTC), waiting_code=waiting))
+
+
+def note_failure(checkout: Checkout, error: BaseException) -> None:
+    """A run has failed. Its message may name a case or hold a secret, so only its kind is kept."""
+    health = expect_runs(checkout)
+    health.failure = health.failure or ("remote" if isinstance(error, Passing) else "other")
+    write_json(checkout.state / FILE, health)
+
+
+def next_due(when: str | int, timezone: str, after: datetime) -> datetime:
+    """The first time of a schedule after some moment."""
+    if isinstance(when, int):
+        return after + timedelta(seconds=when)
+    from cronsim import CronSim
+
+    return next(CronSim(when, after.astimezone(ZoneInfo(timezone))))
+
+
+def is_overdue(health: Health, schedules: Schedules) -> bool:
+    """Whether the first run that was due after the last good one is late in ending."""
+    if schedules.overdue_hours is None:
+        return False
+    due = next_due(schedules.rescore, schedules.timezone, health.since)
+    return datetime.now(UTC) > due + timedelta(hours=schedules.overdue_hours)

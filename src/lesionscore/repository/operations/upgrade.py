@@ -1,0 +1,69 @@
+"""`upgrade`: a repository's files and storage as this release lays them out, in one commit."""
+
+import json
+
+from lesionscore.formats.files import write_atomically
+from lesionscore.repository.operations.alerts import deliver_alerts
+from lesionscore.repository.operations.scaffold import lock_text, template_files
+from lesionscore.repository.records.entries import SettingsPublished
+from lesionscore.repository.storage import approval, layout
+from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.git import Changes
+from lesionscore.repository.storage.journal import content_of
+from lesionscore.repository.storage.params import with_current
+
+
+def upgrade(checkout: Checkout) -> dict[str, str]:
+    """Refresh the template's files, and keep the site's edits.
+
+    Returns what happened to each file that changed: an empty dict if none did.
+    """
+    outcomes: dict[str, str] = {}
+
+    def plan() -> tuple[Changes, str]:
+        outcomes.clear()
+        changes, versions = _refreshed(checkout, outcomes), checkout.versions
+        if changes:
+            record = SettingsPublished(files=sorted(changes), reason="upgrade")
+            changes |= checkout.ledger.appended(record)
+        if moved := versions.changes(versions.in_their_places(versions.editable())):
+            outcomes["storage"] = "each team's data now lies under its own prefix"
+            changes |= {**moved, layout.PARAMS: with_current(checkout.root)}
+        return changes, "Upgrade the repository's files"
+
+    with checkout.locked():
+        # This takes in the team's changes, and refuses any of our own that are not published.
+        checkout.publish(lambda: ({}, ""))
+        checkout.publishes_settings = True
+        with approval.approving_own_change(checkout, outcomes.keys):
+            checkout.publish(plan)
+        deliver_alerts(checkout)
+    return outcomes
+
+
+def _refreshed(checkout: Checkout, outcomes: dict[str, str]) -> dict[str, bytes | None]:
+    root, new = checkout.root, template_files()
+    lock = content_of(root / layout.TEMPLATE_LOCK)
+    laid_down = (
+        {name: text.encode() for name, text in json.loads(lock)["files"].items()} if lock else {}
+    )
+    changes: dict[str, bytes | None] = {}
+    for name, text in new.items():
+        ours, theirs, base = text.encode(), content_of(root / name), laid_down.get(name)
+        # A released rule file never changes, so one that is there is never touched.
+        is_settled = name.startswith(f"{layout.RULES}/") or ours in (theirs, base)
+        if theirs is not None and is_settled:
+            continue
+        if theirs is None or theirs == base:
+            changes[name], outcomes[name] = ours, "refreshed"
+        elif merged := checkout.git.merged_text(theirs, base, ours):
+            changes[name], outcomes[name] = merged, "merged with your edits"
+        else:
+            write_atomically(root / f"{name}.new", ours)
+            outcomes[name] = f"kept, as your edits clash; see {name}.new"
+    for name in sorted(filter(layout.is_setting, laid_down.keys() - new.keys())):
+        if content_of(root / name) == laid_down[name]:
+            changes[name], outcomes[name] = None, "removed"
+    if lock != lock_text(new).encode():
+        changes[layout.TEMPLATE_LOCK] = lock_text(new).encode()
+    return changes

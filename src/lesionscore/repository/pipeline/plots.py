@@ -1,0 +1,53 @@
+"""The tables that `dvc plots` draws. They go to Git, so each is an aggregate on a fixed grid."""
+
+import shutil
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from lesionscore.formats.files import write_atomically
+from lesionscore.matching.outcomes import Outcomes
+from lesionscore.report.curves import detection_lines
+from lesionscore.repository.records.attempts import Rates
+from lesionscore.repository.storage import layout
+from lesionscore.scoring.scores import Scores
+from lesionscore.tracks.base import Track
+
+CURVES = {"froc": ("fp_per_case", "sensitivity"), "pr": ("recall", "precision")}
+KEPT_POINTS = 65
+
+
+def _table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
+    return "".join(",".join(map(str, row)) + "\n" for row in (header, *rows))
+
+
+def write_curves(folder: Path, track: Track, outcomes: Outcomes, scores: Scores) -> None:
+    """A model's FROC and PR curves, if it has lesions to find."""
+    lines = (
+        detection_lines(track, outcomes, scores, with_bands=False) if scores.has_lesions else None
+    )
+    for (name, header), line in zip(CURVES.items(), lines or (), strict=False):
+        points = list(zip(line.x.round(4), line.y.round(4), strict=True))
+        if points:
+            step = -(-len(points) // KEPT_POINTS)
+            write_atomically(folder / f"{name}.csv", _table(header, points[::step]))
+
+
+def publish_curves(root: Path, made: Collection[str], standing: Collection[str]) -> None:
+    """Copy the curves of the results `made` here, and drop all others but the `standing` ones."""
+    for name in CURVES:
+        top = root / layout.PLOTS / name
+        for path in top.rglob("*.csv"):
+            if path.relative_to(top).as_posix().removesuffix(".csv") not in standing:
+                path.unlink()
+        for unit in made:
+            source = layout.stage_folder(root, "bootstrap") / unit / f"{name}.csv"
+            if source.is_file():
+                (top / unit).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source, top / f"{unit}.csv")
+
+
+def publish_rates(root: Path, rates: Rates) -> None:
+    """The share of each week's pushes that was rejected."""
+    rows = ((week, own.attempts, own.rejected, own.rate) for week, own in rates.by_week.items())
+    text = _table(("week", "attempts", "rejected", "rate"), rows)
+    write_atomically(root / layout.PLOTS / "rejections.csv", text)

@@ -1,0 +1,139 @@
+"""A place that holds objects by their MD5, as DVC lays them out: a folder, or a cloud remote."""
+
+import hashlib
+import os
+import secrets
+import shutil
+import stat
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Protocol
+
+OBJECTS = "files"  # the first folder of DVC's layout
+LISTING_SUFFIX = ".dir"
+READ_BITS = 0o444
+
+
+def _md5() -> "hashlib._Hash":
+    return hashlib.md5(usedforsecurity=False)
+
+
+def md5_of(path: Path) -> str:
+    """A file's MD5, which is DVC's name for its content."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, _md5).hexdigest()
+
+
+def is_sound(path: Path, name: str) -> bool:
+    """Whether a file has the content that an object's name promises."""
+    return path.is_file() and md5_of(path) == name.removesuffix(LISTING_SUFFIX)
+
+
+class Objects(Protocol):
+    """What both kinds of place can do."""
+
+    address: str
+
+    def has(self, name: str) -> bool: ...
+    def has_sound(self, name: str) -> bool: ...
+    def get(self, name: str, target: Path) -> None: ...
+    def put(self, source: Path, name: str) -> None: ...
+    def remove(self, name: str) -> None: ...
+    def names(self) -> list[str]: ...
+
+
+def make_like_parent(folder: Path) -> None:
+    """Make a folder with its parent's permissions, so that no umask shuts the group out."""
+    if folder.is_dir():
+        return
+    make_like_parent(folder.parent)
+    # Another user may make it at the same moment, and some shares have no permissions to set.
+    with suppress(FileExistsError):
+        folder.mkdir()
+        with suppress(PermissionError):
+            folder.chmod(stat.S_IMODE(folder.parent.stat().st_mode) & ~stat.S_ISVTX)
+
+
+class FolderObjects:
+    """A folder: a remote on a share, or this clone's cache."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.address = str(folder)
+        self._top = folder / OBJECTS / "md5"
+
+    def path(self, name: str) -> Path:
+        """Where an object lies."""
+        return self._top / name[:2] / name[2:]
+
+    def has(self, name: str) -> bool:
+        return self.path(name).is_file()
+
+    def has_sound(self, name: str) -> bool:
+        return is_sound(self.path(name), name)
+
+    def get(self, name: str, target: Path) -> None:
+        shutil.copyfile(self.path(name), target)
+
+    def put(self, source: Path, name: str) -> None:
+        path = self.path(name)
+        make_like_parent(path.parent)
+        partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.tmp")
+        try:
+            shutil.copyfile(source, partial)
+            with suppress(PermissionError):
+                partial.chmod(path.parent.stat().st_mode & READ_BITS)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def remove(self, name: str) -> None:
+        self.path(name).unlink(missing_ok=True)
+
+    def names(self) -> list[str]:
+        """Half-written objects are among them."""
+        folders = self._top.iterdir() if self._top.is_dir() else ()
+        return [
+            folder.name + entry.name
+            for folder in folders
+            if folder.is_dir()
+            for entry in os.scandir(folder)
+        ]
+
+
+class CloudObjects:
+    """Any other remote, through DVC's file system for it."""
+
+    def __init__(self, file_system: Any, top: str, address: str) -> None:
+        self.address = address
+        self._files = file_system
+        self._top = f"{top.rstrip('/')}/{OBJECTS}/md5"
+
+    def _path(self, name: str) -> str:
+        return f"{self._top}/{name[:2]}/{name[2:]}"
+
+    def has(self, name: str) -> bool:
+        return bool(self._files.exists(self._path(name)))
+
+    def has_sound(self, name: str) -> bool:
+        if not self.has(name):
+            return False
+        with self._files.open(self._path(name), "rb") as file:
+            digest = _md5()
+            for chunk in iter(lambda: file.read(2**20), b""):
+                digest.update(chunk)
+        return digest.hexdigest() == name.removesuffix(LISTING_SUFFIX)
+
+    def get(self, name: str, target: Path) -> None:
+        self._files.get_file(self._path(name), str(target))
+
+    def put(self, source: Path, name: str) -> None:
+        self._files.makedirs(self._path(name).rpartition("/")[0], exist_ok=True)
+        self._files.put_file(str(source), self._path(name))
+
+    def remove(self, name: str) -> None:
+        if self.has(name):
+            self._files.rm_file(self._path(name))
+
+    def names(self) -> list[str]:
+        return ["".join(path.split("/")[-2:]) for path in self._files.find(self._top)]
