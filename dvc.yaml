@@ -4,7 +4,6 @@ stages:
   fingerprint:
     cmd: python stages/fingerprint.py
     always_changed: true
-    params: [packages, submissions]
     outs:
       - work/inputs.json: {cache: false}
       - work/rejections.json: {cache: false}

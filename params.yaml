@@ -20,6 +20,11 @@ schedules:
   rescore: "0 * * * *"
   watch_examples: "0 6 * * *"
   timezone: UTC
+  # Alert when a scheduled run has not ended so many hours after it was due. null never does.
+  overdue_hours: 3
+
+# en or zh
+alert_language: en
 
 # Each track's official example files, as a folder or a URL: {lung: /mnt/official/lung}
 examples: {}

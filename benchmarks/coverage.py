@@ -10,7 +10,8 @@ import numpy as np
 
 from benchmarks.harness import verdict
 from benchmarks.simulation import SHARES, cohort, model_metrics
-from lesionscore.metrics.bootstrap import RESAMPLES, Panel, add_intervals, estimate, evaluate
+from lesionscore.metrics.bootstrap import Panel, add_intervals, estimate, evaluate
+from lesionscore.metrics.definition import RESAMPLES
 
 RUNS = 2000
 PATIENTS = (10, 15, 30, 50, 100)

@@ -13,7 +13,9 @@ os.environ.update(
 for name in [
     name
     for name in os.environ
-    if name.startswith(("LESIONSCORE_ALERTS", "PREFECT_API_", "AWS_PROFILE"))
+    if name.startswith(
+        ("LESIONSCORE_ALERTS", "LESIONSCORE_TEAM", "GIT_AUTHOR", "PREFECT_API_", "AWS_PROFILE")
+    )
 ]:
     del os.environ[name]
 

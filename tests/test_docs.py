@@ -7,14 +7,13 @@ import pytest
 from support.commands import ROOT
 
 from lesionscore.demo.generator import generate
-from lesionscore.demo.walkthrough import stored_listing
+from lesionscore.demo.walkthrough import stored_entries
 from lesionscore.formats.files import folder_sha256
 from lesionscore.matching.outcomes import REASONS
 from lesionscore.report.page import DEPARTURES
 from lesionscore.report.rendering import ASSETS, Words
-from lesionscore.repository.storage.layout import DATA
+from lesionscore.repository.storage.catalog import Catalog
 from lesionscore.repository.storage.params import load_params
-from lesionscore.repository.storage.store import pointer_text
 from lesionscore.rules.loading import load_rules
 from lesionscore.rules.names import BUILT_IN
 from lesionscore.scoring.words import FLAGS
@@ -63,10 +62,8 @@ def test_every_phrase_of_the_report_has_its_chinese():
 
 def test_the_root_describes_exactly_the_example(tmp_path):
     example = generate(tmp_path)
-    assert (
-        pointer_text(DATA, stored_listing(example.first + example.later))
-        == (ROOT / "data.dvc").read_bytes()
-    )
+    pointers = Catalog(stored_entries(example.first + example.later).values()).pointer_files()
+    assert pointers == {name: (ROOT / name).read_bytes() for name in pointers}
     params = load_params(ROOT)
     assert {entry.sha256 for entry in params.packages + params.submissions} == set(
         map(folder_sha256, example.first[1:] + example.later)

@@ -87,6 +87,15 @@ class _PrintingHandler(logging.Handler):
         print(record.getMessage(), file=stream, flush=True)
 
 
+def repository_around(place: Path) -> Path | None:
+    """The root of the evaluation repository that holds a path, if one does."""
+    here = place.resolve()
+    for folder in (here, *here.parents):
+        if (folder / "rules").is_dir() and (folder / "dvc.yaml").is_file():
+            return folder
+    return None
+
+
 def template_paths(tracks: Iterable[str]) -> dict[str, Path]:
     """The files that `init` lays down, by their names in a repository, with these tracks' rules."""
     folders = ("flows", "stages", "validations", "layouts", *(f"rules/{track}" for track in tracks))

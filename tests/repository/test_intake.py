@@ -36,7 +36,7 @@ def test_init_has_no_data_and_reports_no_usage(root):
         "status", cwd=root
     )
     (root / "patients.csv").write_text("case_id\n")
-    assert git("status", "--porcelain", cwd=root) == "M params.yaml"
+    assert git("status", "--porcelain", cwd=root) == ""
 
 
 def test_a_published_version_is_immutable_even_after_retiring_it(root, tmp_path):
@@ -82,26 +82,46 @@ def test_the_suite_is_binding_in_push(root, tmp_path):
     assert current(root) == ["v1"]
 
 
+def test_each_failure_of_the_suite_is_a_rejection_with_its_code(root, tmp_path):
+    def by_the_suite(package):
+        with pytest.raises(api.Rejected) as refused:
+            api.Repository(root).push(package)
+        return {each.code for each in refused.value.problems if "validations/" in each.file}
+
+    unnamed, renamed, edited, bare = (write_package(tmp_path / name) for name in "abcd")
+    (edited / "cases.json").write_text('[{"case_id": "b"}]')
+    (bare / "CHECKLIST.md").unlink()
+    assert by_the_suite(unnamed.rename(tmp_path / "labels")) == {"unversioned_name"}
+    assert by_the_suite(renamed.rename(f"{renamed}0")) == {"rule_mismatch"}
+    assert by_the_suite(edited) == {"hash_mismatch"}
+    assert by_the_suite(bare) == {"missing_checklist"}
+    (root / "validations" / "ours.yaml").write_text(
+        "expectations:\n- {type: expect_column_values_to_be_in_set, meta: {code: rule_mismatch},\n"
+        "   kwargs: {column: checklist_rules, value_set: [v2]}}\n"
+    )
+    assert by_the_suite(write_package(tmp_path)) == {"rule_mismatch"}
+
+
 def test_a_partial_checkout_drops_nothing_and_settings_merge(tmp_path):
     manager = shared_repository(tmp_path, "--remote", tmp_path / "teams")
     other = clone(tmp_path, "other")
     lesionscore("push", write_package(tmp_path), cwd=manager)
     edit(other / "params.yaml", "timezone: UTC", "timezone: Asia/Shanghai  # ours")
     lesionscore("push", write_package(tmp_path, "kidney"), cwd=other)
+    lesionscore("settings", "publish", cwd=other)
     assert not (other / "data" / "t1-lung").exists()
     third = clone(tmp_path, "third")
     lesionscore("pull", cwd=third)
     assert sorted(path.name for path in (third / "data").iterdir()) == ["t1-lung", "t2-kidney"]
     assert all(
         text in (third / "params.yaml").read_text()
-        for text in ("resamples: 50", "Shanghai  # ours")
+        for text in ("resamples: 100", "Shanghai  # ours")
     )
 
 
 def test_git_never_names_what_the_remote_lacks(root, tmp_path):
-    (root / ".storage" / "teams").rmdir()
-    (root / ".storage" / "teams").write_text("not a folder")
-    assert "DVC remote failed" in lesionscore("push", write_package(tmp_path), cwd=root, status=1)
+    (root / ".storage" / "teams" / "files" / "md5").write_text("not a folder")
+    assert "failed" in lesionscore("push", write_package(tmp_path), cwd=root, status=1)
     assert current(root) == [] and not (root / "data.dvc").exists()
 
 
@@ -177,8 +197,12 @@ def test_nothing_is_written_amid_a_merge_or_on_a_past_revision(tmp_path):
     manager = shared_repository(tmp_path, "--remote", tmp_path / "teams")
     other = clone(tmp_path, "other")
     lesionscore("push", write_package(tmp_path), cwd=manager)
-    edit(other / "params.yaml", "resamples: 1000", "resamples: 7")
-    assert "conflict in params.yaml" in lesionscore("pull", cwd=other, status=1)
+    for root in (manager, other):
+        (root / "README.md").write_text(root.name)
+        git("add", "README.md", cwd=root)
+        git("commit", "--quiet", "-m", "Describe", cwd=root)
+    git("push", "--quiet", "origin", "main", cwd=manager)
+    assert "conflict in README.md" in lesionscore("pull", cwd=other, status=1)
     git("pull", "--quiet", "--no-rebase", "--no-commit", "--strategy-option=theirs", cwd=other)
     for command in (["pull"], ["run", "--direct"]):
         assert "middle of a merge" in lesionscore(*command, cwd=other, status=2)
@@ -216,8 +240,8 @@ def test_a_typo_in_a_rule_file_is_not_published(root):
 def test_test_looks_and_threshold_choices_cannot_be_redone(root, tmp_path):
     lesionscore("register", "lung", "--guideline", "1.0", "--test-freeze", "2999-01-01", cwd=root)
     validation, test = (
-        write_package(tmp_path, rows=[nodule("a")], labels=labels, split=split)
-        for labels, split in (("v1", "validation"), ("v2", "test"))
+        write_package(tmp_path, rows=[nodule(case, x)], labels=labels, split=split)
+        for case, x, labels, split in (("a", 0, "v1", "validation"), ("b", 1, "v2", "test"))
     )
     own = {"set": "test", "threshold": 0.6, "checkpoint_sha256": "abc"}
     lesionscore(
@@ -226,7 +250,8 @@ def test_test_looks_and_threshold_choices_cannot_be_redone(root, tmp_path):
         write_submission(tmp_path / "early", rows=[mark("a", 0, 0.5)]),
         cwd=root,
     )
-    lesionscore("push", test, submission := write_submission(tmp_path / "s", **own), cwd=root)
+    submission = write_submission(tmp_path / "s", **own)
+    lesionscore("push", test, submission, "--reason", "another threshold", cwd=root)
     late = write_submission(tmp_path / "late", rows=[mark("a", 0, 0.6)])
     assert "has had a test run" in lesionscore("threshold", validation, late, cwd=root)
     assert departures(Ledger.read(root), api.score(test, submission, bootstrap=0).summary) == [
@@ -244,7 +269,9 @@ def test_labels_named_test_never_go_to_the_teams(root, tmp_path, suffix, status)
     package = write_package(tmp_path)
     said = lesionscore("push", package.rename(f"{package}_{suffix}"), cwd=root, status=status)
     assert (
-        ("every team" in said) == (not any((root / ".storage" / "teams").iterdir())) == bool(status)
+        ("every team" in said)
+        == (not any((root / ".storage/teams/files").iterdir()))
+        == bool(status)
     )
 
 

@@ -3,12 +3,15 @@
 import json
 import shutil
 from datetime import UTC, datetime
+from io import BytesIO
+from zipfile import ZipFile, ZipInfo
 
 import pytest
 from support.commands import COMMAND, edit, lesionscore, new_repository, shell, web_server
 from support.competition import LUNG
 from support.files import write_package, write_submission
 
+from lesionscore import api
 from lesionscore.repository.records.entries import Unfreeze
 from lesionscore.repository.records.ledger import Ledger
 
@@ -24,7 +27,7 @@ def webhook(monkeypatch):
         return status, b""
 
     answer.statuses, answer.delivered = [], []
-    monkeypatch.setattr("lesionscore.repository.operations.alerts.RETRY_AFTER_SECONDS", (0,))
+    monkeypatch.setattr("lesionscore.repository.operations.channels.RETRY_AFTER_SECONDS", (0,))
     monkeypatch.setenv("HTTP_PROXY", "http://127.0.0.1:9")
     with web_server(answer) as address:
         monkeypatch.setenv("LESIONSCORE_ALERTS_LUNG", f"json://{address}/secret-token")
@@ -59,10 +62,20 @@ def test_a_change_alerts_once_and_freezes_until_the_example_passes(tmp_path, web
     old = write_submission(tmp_path / "old", trained_at="2020-01-01")
     assert "frozen" in shell(COMMAND, "push", old, cwd=root, status=4)
     assert "KeyPoints is missing" in lesionscore("unfreeze", "lung", cwd=root, status=3)
-    example.write_text(json.dumps(LUNG | {"Extra": 1}))
+    renamed = json.dumps(LUNG).replace("KeyPoints", "Landmarks").replace("MalignancyScore", "Risk")
+    example.write_text(renamed)
     lesionscore("watch", cwd=root)
-    assert "Extra" in (root / "data/t1-lung/example/patient-77/prediction.json").read_text()
+    assert "Risk" in (root / "data/t1-lung/example/patient-77/prediction.json").read_text()
+    edit(root / "layouts/lung.yaml", "KeyPoints", "Landmarks")
+    assert "Lesions.Risk, which is neither" in lesionscore("unfreeze", "lung", cwd=root, status=3)
+    edit(root / "layouts/lung.yaml", "ignore: []", "ignore: [Prediction.Lesions.Risk]")
+    assert "that gave `malignant`" in lesionscore("unfreeze", "lung", cwd=root, status=3)
+    edit(root / "layouts/lung.yaml", "path: MalignancyScore", "path: Risk")
     lesionscore("unfreeze", "lung", cwd=root)
+    assert (
+        api.check(tmp_path / "official", rules=root / "rules").lesions["attribute.malignant"][0]
+        == 0.85
+    )
     assert Ledger.read(root).last(Unfreeze).downtime_seconds > 0
     assert "trained after the unfreeze" in lesionscore("push", old, cwd=root, status=3)
     assert "rejected" in webhook.delivered[-1]["title"]
@@ -95,3 +108,39 @@ def test_an_unreachable_source_is_neither_a_change_nor_silence(tmp_path, webhook
         "The server answered 404",
     ]
     assert Ledger.read(root).freeze("lung") is None
+
+
+def test_a_zip_goes_by_its_content_and_a_login_page_is_an_outage(tmp_path):
+    def zipped(year):
+        with ZipFile(buffer := BytesIO(), "w") as archive:
+            archive.writestr(ZipInfo("p/prediction.json", (year, 1, 1, 0, 0, 0)), json.dumps(LUNG))
+        return buffer.getvalue()
+
+    replies = [zipped(2020), zipped(2021), b"<html>Sign in</html>"]
+    with web_server(lambda _: (200, replies.pop(0))) as address:
+        root = watching(tmp_path, f"http://{address}/download?id=7")
+        states = [check.state for _ in range(3) for check in api.Repository(root).watch()]
+    assert states == ["first seen", "unchanged", "unreachable"]
+
+
+def test_a_site_writes_a_layout_and_a_stored_submission_keeps_its_own(tmp_path):
+    root = new_repository(tmp_path / "study")
+    lesionscore(
+        "task", "cells", "--geometry", "point", "--dimensions", 2, "--hit", "distance=3", cwd=root
+    )
+    (root / "layouts" / "cells.yaml").write_text(
+        "format: 1\nversion: 1\ncase: {case_id: Slide}\nfindings: Cells\n"
+        "finding: {lesion_id: Id, x y: At, confidence: Score}\n"
+    )
+    (model := tmp_path / "model").mkdir()
+    cell = {"Id": 1, "At": [4, 5], "Score": 0.25}
+    (model / "one.json").write_text(json.dumps({"Slide": "a", "Cells": [cell]}))
+    lesionscore(
+        "push",
+        write_package(tmp_path, "cells", [{"x": 4, "y": 5}], site=root / "rules"),
+        model,
+        cwd=root,
+    )
+    edit(root / "layouts" / "cells.yaml", "Score", "Probability")
+    stored = next(root.glob("data/*/submissions/*/*/*/*"))
+    assert api.check(stored).lesions.select("x", "y", "confidence").rows() == [(4, 5, 0.25)]

@@ -63,7 +63,8 @@ def git(*arguments, cwd):
 
 def new_repository(folder, *options):
     lesionscore("init", folder, *options)
-    edit(folder / "params.yaml", "resamples: 1000", "resamples: 50")
+    edit(folder / "params.yaml", "resamples: 1000", "resamples: 100")
+    git("commit", "--quiet", "-am", "Resample less, for speed", cwd=folder)
     return folder
 
 
@@ -77,6 +78,8 @@ def shared_repository(folder, *options):
 
 def clone(folder, name):
     git("clone", "--quiet", "origin.git", name, cwd=folder)
+    git("config", "user.name", name, cwd=folder / name)
+    git("config", "user.email", f"{name}@localhost", cwd=folder / name)
     return folder / name
 
 

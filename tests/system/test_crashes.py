@@ -8,18 +8,33 @@ import random
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from contextlib import suppress
 
 import pytest
-from support.commands import COMMAND, clone, git, lesionscore, scores, shared_repository, shell
+from support.commands import (
+    COMMAND,
+    clone,
+    edit,
+    git,
+    lesionscore,
+    scores,
+    shared_repository,
+    shell,
+)
 from support.files import mark, nodule, write_package, write_submission
+from support.released import cloned
+from support.teams import files_holding
 
-from lesionscore.repository.records.entries import ScoreRecorded, SubmissionPushed
+from lesionscore import api
+from lesionscore.repository.records.entries import (
+    ScoreRecorded,
+    SettingsPublished,
+    SubmissionPushed,
+)
 from lesionscore.repository.records.history import history
 from lesionscore.repository.storage.checkout import Checkout
-from lesionscore.repository.storage.layout import DATA
-from lesionscore.repository.storage.store import below
 
 KILLS = 20 if "LESIONSCORE_SOAK" in os.environ else 2
 CASES = [f"c{number}" for number in range(KILLS + 3)]
@@ -63,12 +78,9 @@ def assert_the_remote_is_whole(folder):
     witness = Checkout(clone(folder, "witness"))
     lesionscore("pull", cwd=witness.root)
     pushed = [entry.sha256 for entry in witness.ledger.find(SubmissionPushed)]
-    assert all(
-        below(
-            witness.store.current(DATA), f"t1-lung/submissions/validation/team/model/{digest[:12]}"
-        )
-        for digest in pushed
-    )
+    for entry in witness.versions.ever_stored():
+        objects = witness.store.listing(entry, use_cache=False).values()
+        assert all(map(witness.store.remotes.open(entry.remote).has_sound, objects))
     for entry in witness.ledger.find(ScoreRecorded):
         assert entry.model_failures.false_positives == 0
         delivered = 1 + pushed.index(entry.submission_sha256)
@@ -96,6 +108,61 @@ def test_push_and_run_survive_being_killed(tmp_path):
         )
     pushed, recorded = assert_the_remote_is_whole(tmp_path)
     assert len(pushed) == len(recorded) == KILLS + 1
+
+
+KILLED_AT_A_STEP = """
+import os, sys
+from lesionscore.cli.main import main
+left = iter(range(int(sys.argv.pop(1))))
+def watch(event, details):
+    moves = event == "subprocess.Popen" and {"push", "update-ref"} & set(map(str, details[1]))
+    name = str(details[0]) if event == "os.remove" else ""
+    deletes = "/teams/" in name and not name.endswith(".tmp") or name.endswith("held.json")
+    if (moves or deletes and os.path.exists(name)) and next(left, None) is None:
+        os.kill(os.getpid(), 9)
+sys.addaudithook(watch)
+main()
+"""
+
+
+def killed_at(step, root, *arguments):
+    """Kill a command just before a step that pushes, moves the branch, or deletes for good."""
+    shell(sys.executable, "-c", KILLED_AT_A_STEP, step, *arguments, cwd=root, status=-9)
+
+
+@pytest.mark.parametrize("step", [0, 1, 4])
+def test_erase_survives_being_killed(tmp_path, step):
+    root = shared_repository(tmp_path, "--remote", tmp_path / "teams")
+    rows = [nodule("kept"), nodule("case-gone")]
+    model = write_submission(tmp_path / "s", rows=[mark("case-gone")])
+    lesionscore("push", write_package(tmp_path, rows=rows), model, cwd=root)
+    killed_at(step, root, "erase", "--case", "case-gone", "--reason", "asked", "--yes")
+    lesionscore("pull", cwd=clone(tmp_path, "witness"))
+    api.Repository(root).erase(case="case-gone", reason="asked")
+    lesionscore("pull", cwd=tmp_path / "witness")
+    assert not files_holding("case-gone", tmp_path / "teams", root, tmp_path / "witness")
+    assert not api.Repository(root).verify().damaged
+
+
+@pytest.mark.parametrize("step", [0, 1, 2])
+def test_settings_publish_survives_being_killed(tmp_path, step):
+    root = shared_repository(tmp_path)
+    edit(root / "params.yaml", "seed: 2026", "seed: 7")
+    killed_at(step, root, "settings", "publish")
+    lesionscore("settings", "publish", cwd=root)
+    assert "seed: 7" in git("show", "main:params.yaml", cwd=tmp_path / "origin.git")
+    assert git("status", "--porcelain", cwd=root) == ""
+    assert len(Checkout(root).ledger.find(SettingsPublished)) == 1
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_upgrade_survives_being_killed(tmp_path, step):
+    root = cloned("own", tmp_path)
+    killed_at(step, root, "upgrade")
+    lesionscore("upgrade", cwd=root)
+    assert git("status", "--porcelain", cwd=root) == "" and not (root / "details.dvc").exists()
+    assert not api.Repository(root).verify().damaged
+    assert len(Checkout(root).ledger.find(SettingsPublished)) == 1
 
 
 def test_a_kill_while_the_checkout_moves(tmp_path):

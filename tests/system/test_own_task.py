@@ -24,7 +24,7 @@ def write_masks(folder):
 
 def changed_copy(folder):
     """A checkout whose source can be edited."""
-    for name in ("src", "rules", "flows", "stages", "validations"):
+    for name in ("src", "rules", "flows", "stages", "validations", "layouts"):
         shutil.copytree(ROOT / name, folder / name)
     shutil.copy(ROOT / "dvc.yaml", folder)
     return folder / "src" / "lesionscore", {"PYTHONPATH": str(folder / "src")}

@@ -1,31 +1,17 @@
 """What release 0.1.0 stored opens whole, and gives the figures that it recorded."""
 
 import json
-import os
-import tarfile
-from pathlib import Path
 
 import pytest
-from support.commands import ROOT, git, lesionscore, read_json
+from support.commands import lesionscore, read_json
+from support.released import cloned, unpacked
+from support.teams import files_holding
+
+from lesionscore import api
+from lesionscore.inputs.redaction import mentions
 
 SAMPLES = ["own", pytest.param("larger", marks=pytest.mark.released_sample)]
 KEPT = ("value", "n", "threshold")  # MET-11 has changed every interval
-
-
-def unpacked(name, folder):
-    own = ROOT / "tests" / "released"
-    source = own if name == "own" else Path(os.environ["LESIONSCORE_RELEASED"])
-    with tarfile.open(source / "0.1.0.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
-    return folder / "0.1.0"
-
-
-def cloned(name, folder):
-    sample = unpacked(name, folder)
-    git("clone", "--quiet", "study.git", "clone", cwd=sample)
-    remote = "['remote \"hidden\"']\n    url = ../../hidden\n    verify = True\n"
-    (sample / "clone" / ".dvc" / "config.local").write_text(remote)
-    return sample / "clone"
 
 
 def figures(root):
@@ -60,12 +46,13 @@ def test_a_released_repository_keeps_its_figures(name, tmp_path):
     assert "awaiting" not in lesionscore("status", cwd=root)
 
     lesionscore("upgrade", cwd=root)
+    assert "remote: teams." in next(root.glob("teams/*.dvc")).read_text("utf-8")
     lesionscore("run", "--direct", cwd=root)
     again = figures(root)
     recorded = {key: value for key, value in recorded.items() if not is_redefined(*key)}
     assert len(recorded) > 400 and {key: again.get(key, "absent") for key in recorded} == recorded
     added = [read_json(path) for path in set(root.glob("ledger/*.json")) - entries]
-    assert not any(entry.get("changed") for entry in added if entry["track"] != "masks")
+    assert not any(entry.get("changed") for entry in added if entry.get("track") != "masks")
     assert len(past) == 2
     for revision in past:
         assert "were reproduced" in lesionscore("reproduce", revision, cwd=root)
@@ -88,3 +75,19 @@ def test_released_results_open(name, tmp_path):
     values = [read_json(results / model / "scores.json")["metrics"]["cpm"] for model in models]
     difference = json.loads(said)["comparisons"][0]["difference"]
     assert difference == pytest.approx(values[0]["value"] - values[1]["value"])
+
+
+def test_a_case_is_erased_from_what_the_release_stored(tmp_path):
+    root = cloned("own", tmp_path)
+    repository, first = api.Repository(root), api.Repository(root).history()[0].rev
+    repository.pull()
+    case = api.check(next(root.glob("hidden/packages/*/*"))).cases["case_id"][0]
+    remotes = root.parent / "teams", root.parent / "hidden"
+    assert files_holding(f"{case}", *remotes)
+    repository.erase(case=case, reason="asked")
+    assert not any(
+        mentions(p.read_bytes(), case) for p in files_holding(case, root, *remotes) if p.is_file()
+    )
+    results = repository.reproduce(first).results
+    assert {bool(result.differences) for result in results} == {True, False}
+    assert all("asked" in cause for result in results for cause in result.differences)

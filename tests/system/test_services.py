@@ -2,11 +2,14 @@
 
 import os
 import signal
+import subprocess
 import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import boto3
+import psutil
+import pytest
 from distributed import Client, LocalCluster
 from moto.server import ThreadedMotoServer
 from support.commands import (
@@ -14,11 +17,15 @@ from support.commands import (
     clone,
     free_port,
     lesionscore,
+    new_repository,
     shared_repository,
     shell,
     wait_until,
 )
-from support.files import nodule, write_package, write_submission
+from support.files import mark, nodule, write_package, write_submission
+
+from lesionscore import api
+from lesionscore.execution import Runner
 
 
 def test_dask_gives_the_same_bytes_even_if_a_worker_is_killed(tmp_path):
@@ -63,6 +70,33 @@ def test_dask_gives_the_same_bytes_even_if_a_worker_is_killed(tmp_path):
         assert (tmp_path / "dask" / name).read_bytes() == (tmp_path / "local" / name).read_bytes()
 
 
+def test_dask_with_no_worker_left_does_not_wait_for_ever(monkeypatch):
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster,
+        Runner(scheduler=cluster.scheduler_address) as runner,
+    ):
+        assert list(runner.map(abs, [-1], 1, "")) == [1]
+        monkeypatch.setattr("lesionscore.execution.NO_WORKERS_SECONDS", 1)
+        cluster.scale(0)
+        wait_until(lambda: not cluster.scheduler.workers)
+        with pytest.raises(api.Failure, match="no worker left"):
+            list(runner.map(abs, [-2], 1, ""))
+
+
+def test_a_killed_run_leaves_no_prefect_server(tmp_path):
+    def servers():
+        processes = psutil.process_iter(["cmdline", "cwd"])
+        mine = (each for each in processes if each.info["cwd"] == str(root))
+        return [each for each in mine if "prefect_server" in " ".join(each.info["cmdline"])]
+
+    root = new_repository(tmp_path / "study")
+    with subprocess.Popen([COMMAND, "run"], cwd=root, stdout=subprocess.DEVNULL) as process:
+        wait_until(servers)[0].parent().kill()
+        process.kill()
+    wait_until(lambda: not servers(), 30)
+
+
 def test_s3_as_the_teams_remote(tmp_path):
     port, bucket = free_port(), uuid.uuid4().hex
     server, endpoint = (
@@ -85,9 +119,17 @@ def test_s3_as_the_teams_remote(tmp_path):
             endpoint,
             cwd=root,
         )
-        package = write_package(tmp_path, rows=[nodule("病例")])
+        lesionscore("settings", "publish", cwd=root)
+        package = write_package(tmp_path, rows=[nodule("病例"), nodule("case-gone")])
         lesionscore("push", package, cwd=root)
         assert s3.list_objects_v2(Bucket=bucket)["KeyCount"] == len(list(package.iterdir())) + 1
+        lesionscore("push", write_submission(tmp_path / "s", rows=[mark("case-gone")]), cwd=root)
+        api.Repository(root).erase(case="case-gone", reason="asked")
+        keys = [item["Key"] for item in s3.list_objects_v2(Bucket=bucket)["Contents"]]
+        assert any(key.startswith("study/teams/team/files/") for key in keys)
+        assert not any(
+            b"case-gone" in s3.get_object(Bucket=bucket, Key=key)["Body"].read() for key in keys
+        )
         for name, pull in (("ours", [COMMAND, "pull"]), ("plain", ["dvc", "pull"])):
             shell(*pull, cwd=clone(tmp_path, name))
             assert "passes" in lesionscore(

@@ -26,8 +26,7 @@ BOX = {"finding": "Mass", "x_min": 0, "y_min": 0, "x_max": 9, "y_max": 9}
 def test_two_push_at_once_the_server_scores_both_and_a_third_reproduces(tmp_path):
     server = shared_repository(tmp_path, "--remote", tmp_path / "teams")
     edit(server / "params.yaml", '"0 * * * *"', "10")
-    lesionscore("pull", cwd=server)
-    lesionscore("upgrade", cwd=server)
+    lesionscore("settings", "publish", cwd=server)
     pushes = {
         "first": [
             write_package(tmp_path, rows=[nodule("a")]),
@@ -68,6 +67,7 @@ def test_two_push_at_once_the_server_scores_both_and_a_third_reproduces(tmp_path
                 lambda: stages <= {run["name"].partition("-")[0] for run in listed("task_runs")}, 60
             )
             assert "t8-chest_xray/validation/team/model" in listed("artifacts")[0]["data"]
+            wait_until(lambda: "match: recomputed 2 of 2" in str(listed("logs")), 60)
         finally:
             serving.terminate()
 
@@ -116,11 +116,11 @@ def test_a_team_gets_its_test_score_and_no_test_label(tmp_path):
         "push", write_package(tmp_path, cases=cases, labels="v3"), cwd=team, status=3
     )
     # The server refuses this one, so it is no look at the test set.
-    lesionscore(
-        "push", write_submission(tmp_path / "typo", rows=[mark("fuond")], set="test"), cwd=team
-    )
+    unchosen = "--reason", "no threshold"
+    typo = write_submission(tmp_path / "typo", rows=[mark("fuond")], set="test")
+    lesionscore("push", typo, *unchosen, cwd=team)
     assert "unknown_case" in shell(COMMAND, "run", "--direct", cwd=manager)
-    lesionscore("push", write_submission(tmp_path / "one", set="test"), cwd=team)
+    lesionscore("push", write_submission(tmp_path / "one", set="test"), *unchosen, cwd=team)
     second = write_submission(tmp_path / "two", rows=[mark("found")], set="test")
     assert "run 2 of the model" in lesionscore("push", second, cwd=team, status=3)
     lesionscore("push", second, "--reason", "the first upload was empty", cwd=team)
@@ -144,11 +144,8 @@ def test_a_team_gets_its_test_score_and_no_test_label(tmp_path):
         if path.is_file()
     )
     report = (team / "reports" / unit / "report.html").read_text()
-    for text in (
-        "Not for release",
-        "not the registered 2.0",
-        "after the freeze",
-        "further look",
-        "the first upload was empty",
-    ):
+    for text in ("Not for release", "not the registered 2.0", "after the freeze", "further look"):
         assert text in report
+    assert (
+        "first upload was empty" in (manager / "hidden/reports" / unit / "report.html").read_text()
+    )

@@ -77,7 +77,10 @@ def test_labels_rules_and_the_past(tmp_path):
         ("lung", 4),
         ("chest_xray", 1),
     ]
-    assert "metrics.sensitivity.value" in shell("dvc", "metrics", "diff", first, cwd=root)
+    moved = shell("dvc", "metrics", "diff", first, cwd=root)
+    assert "model.sensitivity" in moved and len(moved.splitlines()) < 10
+    plots = json.loads(shell("dvc", "plots", "show", "--json", cwd=root))
+    assert not plots.get("errors") and "fp_per_case" in str(plots) and "precision" in str(plots)
 
     (account,) = json.loads(lesionscore("diff", first, "HEAD", "--json", cwd=root))
     moved = {

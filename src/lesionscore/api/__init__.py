@@ -6,13 +6,11 @@ never prints, changes directory or writes to the environment, and threads may ca
 """
 
 import logging
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-from lesionscore.api.quick import quick_coco, quick_lesions, quick_luna16, quick_masks, quick_picai
 from lesionscore.api.repository import Repository
-from lesionscore.api.scoring import check, declare_task, score, score_arrays, seal
-from lesionscore.api.studies import agreement, compare, fragile, read_result, report, threshold
 from lesionscore.errors import Failure, Frozen, Problem, Rejected, WrongUsage
-from lesionscore.scoring.result import Result
 
 __all__ = [
     "Failure", "Frozen", "Problem", "Rejected", "Repository", "Result", "WrongUsage", "agreement",
@@ -20,5 +18,30 @@ __all__ = [
     "quick_masks", "quick_picai", "read_result", "report", "score", "score_arrays", "seal",
     "threshold",
 ]  # fmt: skip
+
+if TYPE_CHECKING:
+    from lesionscore.api.quick import (
+        quick_coco,
+        quick_lesions,
+        quick_luna16,
+        quick_masks,
+        quick_picai,
+    )
+    from lesionscore.api.scoring import check, declare_task, score, score_arrays, seal
+    from lesionscore.api.studies import agreement, compare, fragile, read_result, report, threshold
+    from lesionscore.scoring.result import Result
+else:
+
+    def __getattr__(name: str) -> object:
+        """The numerical libraries load on first use. Most of a repository's commands need none."""
+        for part in ("scoring", "quick", "studies") if name in __all__ else ():
+            if found := getattr(import_module(f"{__name__}.{part}"), name, None):
+                globals()[name] = found
+                return found
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__
+
 
 logging.getLogger("lesionscore").addHandler(logging.NullHandler())

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lesionscore.rules.loading import repository_around, site_rules
-from lesionscore.scoring.rule_cases import CheckedRulebook
+from lesionscore.installation import repository_around
 
 if TYPE_CHECKING:
     from lesionscore.repository.storage.checkout import Checkout
+    from lesionscore.scoring.rule_cases import CheckedRulebook
 
 Place = Path | str
 
@@ -17,11 +17,14 @@ def optional_path(place: Place | None) -> Path | None:
     return None if place is None else Path(place)
 
 
-def rulebook_near(place: Place, rules: Place | None = None) -> CheckedRulebook:
+def rulebook_near(place: Place, rules: Place | None = None) -> "CheckedRulebook":
     """The `rules` folder if given, or else that of the repository.
 
     The repository is the one around `place` or the working directory.
     """
+    from lesionscore.rules.loading import site_rules
+    from lesionscore.scoring.rule_cases import CheckedRulebook
+
     return CheckedRulebook(Path(rules) if rules else site_rules(Path(place), Path()))
 
 

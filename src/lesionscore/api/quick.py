@@ -10,7 +10,7 @@ from pathlib import Path
 from lesionscore.api.places import Place, optional_path
 from lesionscore.errors import WrongUsage
 from lesionscore.execution import Runner
-from lesionscore.metrics.bootstrap import RESAMPLES
+from lesionscore.metrics.definition import RESAMPLES
 from lesionscore.scoring.result import Result
 
 

@@ -5,14 +5,13 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lesionscore.api import scoring, studies
 from lesionscore.api.places import Place, optional_path
 from lesionscore.installation import require_whole_product
-from lesionscore.metrics.bootstrap import RESAMPLES
-from lesionscore.scoring.result import Result
+from lesionscore.metrics.definition import RESAMPLES
 from lesionscore.scoring.scores import Scores
 
 if TYPE_CHECKING:
+    from lesionscore.api.studies import Language
     from lesionscore.repository.intake.erase import Erased
     from lesionscore.repository.intake.retire import Retired
     from lesionscore.repository.intake.staging import Pushed
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
     from lesionscore.repository.storage.cleaning import Verified
     from lesionscore.repository.watch import ExampleCheck
     from lesionscore.rules.model import Rules
+    from lesionscore.scoring.result import Result
     from lesionscore.study.compare import Comparison
     from lesionscore.study.threshold import ThresholdChoice
 
@@ -104,6 +104,8 @@ class Repository:
         self, name: str, *, geometry: str, hit: str | Sequence[str], **options: Any
     ) -> "Rules":
         """Declare a lesion task. The `options` are those of `declare_task`."""
+        from lesionscore.api import scoring
+
         checkout = self._checkout()
         with checkout.locked():
             # The team's own tasks have taken some numbers.
@@ -215,6 +217,8 @@ class Repository:
         self, package: Place, submission: Place, *, rule: str | None = None
     ) -> "ThresholdChoice":
         """Choose a model's operating threshold, and record it if the track is registered."""
+        from lesionscore.api import studies
+
         return studies.chosen_threshold(self._checkout(), package, submission, rule, None, None)
 
     # Running.
@@ -269,7 +273,7 @@ class Repository:
         path = self.root / problems_path(result)
         return path.read_text("utf-8").splitlines() if path.is_file() else []
 
-    def result(self, name: str) -> Result:
+    def result(self, name: str) -> "Result":
         """A current result by the end of its path, such as team/model, with its case-level part."""
         from lesionscore.repository.records.reports import find_unit, result_of
 
@@ -320,6 +324,8 @@ class Repository:
         self, names: Sequence[str], *, metrics: Sequence[str] = (), bootstrap: int = RESAMPLES
     ) -> "Comparison":
         """Compare current results, each named by the end of its path."""
+        from lesionscore.api import studies
+
         return studies.compare(
             {name: self.result(name) for name in names}, metrics=metrics, bootstrap=bootstrap
         )
@@ -329,11 +335,13 @@ class Repository:
         name: str,
         out: Place,
         *,
-        lang: studies.Language = "en",
+        lang: "Language" = "en",
         images: Place | None = None,
         shareable: bool = False,
     ) -> Path:
         """Write one current result's report."""
+        from lesionscore.api import studies
+
         return studies.write_report(
             self.result(name), self._checkout(), Path(out), lang, optional_path(images), shareable
         )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from lesionscore.api.places import Place, rulebook_near
 from lesionscore.errors import WrongUsage
 from lesionscore.execution import Runner
-from lesionscore.metrics.bootstrap import RESAMPLES
+from lesionscore.metrics.definition import RESAMPLES
 from lesionscore.scoring.result import Result
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from lesionscore.api.places import Place, checkout_near, optional_path, rulebook
 from lesionscore.errors import WrongUsage
 from lesionscore.execution import Runner
 from lesionscore.formats.files import write_atomically
-from lesionscore.metrics.bootstrap import RESAMPLES
+from lesionscore.metrics.definition import RESAMPLES
 from lesionscore.scoring.result import Result
 
 if TYPE_CHECKING:

@@ -12,6 +12,7 @@ from typing import TextIO
 
 from lesionscore.errors import Problem, Problems, refusal
 
+CHUNK_BYTES = 2**16
 LITTER = {"thumbs.db", "desktop.ini", "ehthumbs.db", "__macosx"}
 # Unicode's control characters, and the surrogates that stand for bytes that are not UTF-8.
 FORBIDDEN_CATEGORIES = ("Cc", "Cs")
@@ -57,8 +58,12 @@ def listing(folder: Path) -> dict[str, Path]:
 
 def file_sha256(path: Path) -> str:
     """The SHA-256 of a file's bytes, in hexadecimal."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    digest = hashlib.sha256()
+    # `hashlib.file_digest` makes a large buffer for each file, which costs more than a small mask.
+    with path.open("rb", buffering=0) as file:
+        while chunk := file.read(CHUNK_BYTES):
+            digest.update(chunk)
+    return digest.hexdigest()
 
 
 def file_hashes(files: Mapping[str, Path]) -> dict[str, str]:

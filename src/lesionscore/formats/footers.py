@@ -15,6 +15,12 @@ FOOTER = re.compile(
     r"|\(?\d+ (cases?|rows?|records?|patients?|lesions?|studies)\b",
     re.IGNORECASE,
 )
+# A row of figures under the columns, which may fill all of them.
+SUMMARY = re.compile(
+    r"(mean|average|median|total|grand total|sum|sd|std"
+    r"|平均|平均值|均值|中位数|标准差|合计|总计):?",
+    re.IGNORECASE,
+)
 
 
 def is_footer(cells: Iterable[object]) -> bool:
@@ -25,4 +31,6 @@ def is_footer(cells: Iterable[object]) -> bool:
     """
     filled = [cell for cell in cells if isinstance(cell, str) and cell.strip()]
     text = unicodedata.normalize("NFKC", filled[0]).strip() if filled else ""
+    if SUMMARY.fullmatch(text):
+        return True
     return len(filled) <= MOST_FOOTER_CELLS and bool(FOOTER.match(text))

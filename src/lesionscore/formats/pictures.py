@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
 from lesionscore.errors import Unusable
+from lesionscore.formats.shading import MAX_LEVELS_BESIDE_WHITE, WHITE
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import Grid
 
@@ -146,7 +147,10 @@ def _of_palette(
     background = int(np.bincount(border).argmax())
     used = palette[np.unique(indices)]
     is_grey = not np.ptp(used, axis=1).any()
-    if background and is_grey and not palette[background].any() and palette[0].any():
+    is_black_behind = is_grey and not palette[background].any()
+    # A general palette has its white anywhere. A palette of labels begins with the labels.
+    is_general = len(used) == 2 and used.max() == WHITE and indices.max() > MAX_LEVELS_BESIDE_WHITE
+    if is_black_behind and (is_general or (background and palette[0].any())):
         return np.asarray(palette[:, 0][indices])
     return indices
 

@@ -19,7 +19,6 @@ from lesionscore.metrics.intervals import (
 from lesionscore.metrics.metric import Metric, Weights
 from lesionscore.progress import tracked
 
-RESAMPLES = 1000
 LEAST_RESAMPLES = 100  # fewer cannot show a metric's spread
 
 SEED = 2026
@@ -133,6 +132,11 @@ def _interval(
         return Interval(reason=TOO_FEW)
     # Kish's effective number: a patient who holds most of the items is nearly the only one.
     patients = float(items.sum() ** 2 / (items @ items))
+    if len(metric.parts) > 1:
+        inside = (part if panel.only is None else part[panel.only[part]] for part in metric.parts)
+        sizes = np.array([len(np.unique(patient[part])) for part in inside if len(part)])
+        # As many patients would give a plain mean the same variance.
+        patients = min(patients, float(len(sizes) ** 2 / (1 / sizes).sum()))
     if metric.rarer_class is not None:
         rarer = metric.rarer_class
         rarer = rarer if panel.only is None else rarer[panel.only[rarer]]

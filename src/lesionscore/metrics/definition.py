@@ -14,6 +14,7 @@ ERROR = "relative error"
 PER_CASE = "per case"
 POINTS = "points"
 LENGTH = "mm"  # a result in pixels says px in its place
+RESAMPLES = 1000  # behind an interval (MET-11)
 NOT_TESTED = "not tested"
 LIMITS = {SHARE: (0.0, 1.0), KAPPA: (-1.0, 1.0), POINTS: (0.0, 100.0)}
 

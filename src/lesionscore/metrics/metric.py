@@ -4,7 +4,7 @@ The estimate is one column of ones, the bootstrap is many columns of draws, a ce
 zeros and ones, and a paired comparison is one matrix used twice.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -77,6 +77,8 @@ class Metric:
     annotate: Callable[[Figure], None] | None = None
     # An area under a ROC curve is no surer than its smaller class allows: those items' cases.
     rarer_class: Ints | None = None
+    # A mean of means is no surer than its smallest parts allow: the cases of each.
+    parts: Sequence[Ints] = ()
 
     @property
     def name(self) -> str:

@@ -163,9 +163,12 @@ def _mean_of_labels(rows: pl.DataFrame, column: str, definition: Definition) -> 
         labelled = cases_of(own.filter(pl.col("empty").ne_missing("reference")))
         return lambda weights: np.where(weights.total(labelled) > 0, own_mean(weights), np.nan)
 
-    parts = list(map(of_label, rows.partition_by("label")))
+    labels = rows.partition_by("label")
+    compute = mean_of_defined(list(map(of_label, labels)))
     reason = NEVER_BOTH if definition.name.endswith(NONEMPTY) else "the reference has no label"
-    return Metric(definition, mean_of_defined(parts), np.unique(cases_of(rows)), reason)
+    return Metric(
+        definition, compute, np.unique(cases_of(rows)), reason, parts=list(map(cases_of, labels))
+    )
 
 
 def label_metrics(table: pl.DataFrame, unit: str) -> list[Metric]:

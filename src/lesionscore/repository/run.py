@@ -16,9 +16,10 @@ from lesionscore.formats.documents import write_json
 from lesionscore.formats.files import folder_sha256, write_atomically
 from lesionscore.repository.operations import health
 from lesionscore.repository.operations.alerts import deliver_alerts
-from lesionscore.repository.operations.stage_worker import stage_worker
+from lesionscore.repository.operations.stage_worker import REPORTS_JOB, stage_worker
 from lesionscore.repository.pipeline.stage_folder import LAST_INPUTS, read_index
 from lesionscore.repository.records.history import current_scores
+from lesionscore.repository.stages import WORKER_ADDRESS, run_in_worker
 from lesionscore.repository.storage import approval, dvc_calls, journal, layout, own_edits
 from lesionscore.repository.storage.checkout import ATTEMPTS, Checkout
 from lesionscore.repository.storage.fetching import fetch_current
@@ -179,10 +180,8 @@ class Run:
 
     def report(self) -> None:
         """Bring the reports up to date, then fail if any model did."""
-        from lesionscore.repository.records.reports import refresh_reports
-
-        self._worker.close()
-        refresh_reports(self._checkout)
+        if error := run_in_worker(self._with_a_worker()[WORKER_ADDRESS], REPORTS_JOB, log.info):
+            raise Failure(f"The results were published, but their reports failed: {error}")
         items = read_index(self._root, "bootstrap").items
         lines = [
             f"Scoring failed for {unit}: {(item.error or '').splitlines()[-1]}\n"

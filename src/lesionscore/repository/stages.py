@@ -2,9 +2,10 @@
 
 import os
 import sys
+from collections.abc import Callable
 
-# Set by a run: where its worker listens, and the key that it wants.
-WORKER_ADDRESS, WORKER_KEY = "LESIONSCORE_WORKER", "LESIONSCORE_WORKER_KEY"
+WORKER_ADDRESS = "LESIONSCORE_WORKER"  # set by a run: the socket on which its worker listens
+DONE = "\0"  # begins the worker's last line, which holds the error, if there is one
 
 
 def run_stage(name: str) -> None:
@@ -12,7 +13,7 @@ def run_stage(name: str) -> None:
     # A script that has loaded the scorer itself may have changed it, so it does its own work.
     is_plain_script = "lesionscore.errors" not in sys.modules
     if WORKER_ADDRESS in os.environ and is_plain_script:
-        error = _in_the_worker(name)
+        error = run_in_worker(os.environ[WORKER_ADDRESS], name, print)
     else:
         from lesionscore.installation import show_log, tune_process
 
@@ -38,16 +39,18 @@ def do_stage(name: str) -> str | None:
     return None
 
 
-def _in_the_worker(name: str) -> str | None:
-    from multiprocessing.connection import Client
+def run_in_worker(address: str, name: str, show: Callable[[str], object]) -> str | None:
+    """As `do_stage`, in the worker at an address. Each line of its log goes to `show`."""
+    import socket
 
     try:
-        with Client(os.environ[WORKER_ADDRESS], authkey=os.environ[WORKER_KEY].encode()) as worker:
-            worker.send(name)
-            while True:
-                is_last, text = worker.recv()
-                if is_last:
-                    return str(text) if text else None
-                print(text, flush=True)
-    except (EOFError, OSError):
-        return "its process was killed, perhaps for memory"
+        with socket.socket(socket.AF_UNIX) as worker:
+            worker.connect(address)
+            worker.sendall(f"{name}\n".encode())
+            for line in (lines := worker.makefile(encoding="utf-8")):
+                if line.startswith(DONE):
+                    return (line[1:] + lines.read()).strip() or None
+                show(line.rstrip())
+    except OSError:
+        pass
+    return "its process was killed, perhaps for memory"

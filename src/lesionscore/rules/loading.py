@@ -11,7 +11,7 @@ import msgspec
 from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.formats.documents import MAX_YAML_BYTES, parse_yaml
 from lesionscore.formats.files import read_bytes
-from lesionscore.installation import TEMPLATE
+from lesionscore.installation import TEMPLATE, repository_around
 from lesionscore.rules.checks import faults
 from lesionscore.rules.defaults import with_defaults
 from lesionscore.rules.model import FORMAT, Attribute, Edge, Rules, Setting
@@ -19,15 +19,6 @@ from lesionscore.rules.names import BUILT_IN, TRACK_NAME, VERSION
 from lesionscore.rules.task import CLASS, Hit, Matching
 
 RELEASED = TEMPLATE / "rules"
-
-
-def repository_around(place: Path) -> Path | None:
-    """The root of the evaluation repository that holds a path, if one does."""
-    here = place.resolve()
-    for folder in (here, *here.parents):
-        if (folder / "rules").is_dir() and (folder / "dvc.yaml").is_file():
-            return folder
-    return None
 
 
 def site_rules(*places: Path) -> Path | None:

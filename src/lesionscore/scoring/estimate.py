@@ -130,6 +130,13 @@ def _flags(track: Track, outcomes: Outcomes, scores: Scores) -> list[str]:
         flags.append("mixed_spacings")
     if outcomes.cases["unlisted_labels"].sum():
         flags.append("unlisted_labels")
+    if len(regions := outcomes.regions.filter(pl.col("empty").ne_missing("both"))):
+        labelled, predicted = (
+            set(regions.filter(pl.col("empty").ne_missing(side))["label"])
+            for side in ("reference", "prediction")
+        )
+        if labelled and predicted and not labelled & predicted:
+            flags.append("no_shared_label")
     confidences = outcomes.main.predictions["confidence"]
     if (
         len(confidences) > 1

@@ -7,7 +7,8 @@ from lesionscore.execution import Runner
 from lesionscore.inputs.contents import Package, Submission
 from lesionscore.inputs.loose import UNVERSIONED
 from lesionscore.matching.outcomes import Outcomes
-from lesionscore.metrics.bootstrap import RESAMPLES, SEED
+from lesionscore.metrics.bootstrap import SEED
+from lesionscore.metrics.definition import RESAMPLES
 from lesionscore.scoring.align import align
 from lesionscore.scoring.estimate import add_intervals, estimate
 from lesionscore.scoring.match import match

@@ -25,6 +25,10 @@ FLAGS = {
         "Every prediction has the same confidence, so the curves and the calibration "
         "rest on one point."
     ),
+    "no_shared_label": (
+        "No label of the reference is in any prediction. "
+        "Check that both sides number their labels alike."
+    ),
     "mixed_spacings": "Distances were averaged over cases with different spacings.",
     "unlisted_labels": (
         "Some labels in the submitted masks have no row in the lesions table, and were not scored."

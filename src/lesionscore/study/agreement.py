@@ -16,9 +16,9 @@ from lesionscore.inputs.loose import loose_submission
 from lesionscore.inputs.package import read_reader
 from lesionscore.matching import columns
 from lesionscore.matching.outcomes import Outcomes, cases_of
-from lesionscore.metrics.bootstrap import RESAMPLES, evaluate
+from lesionscore.metrics.bootstrap import evaluate
 from lesionscore.metrics.classification import quadratic_kappa
-from lesionscore.metrics.definition import KAPPA, Definition
+from lesionscore.metrics.definition import KAPPA, RESAMPLES, Definition
 from lesionscore.metrics.detection import F1, outcome_counts
 from lesionscore.metrics.figure import Figures
 from lesionscore.metrics.metric import Metric

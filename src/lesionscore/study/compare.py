@@ -1,6 +1,7 @@
 """Whether one model really beats another: paired differences, their p-values and the ranking."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import combinations
 
 import msgspec
@@ -9,7 +10,6 @@ import numpy as np
 from lesionscore.errors import WrongUsage
 from lesionscore.geometry.arrays import Floats, Ints
 from lesionscore.metrics.bootstrap import (
-    RESAMPLES,
     SEED,
     Panel,
     estimate,
@@ -17,6 +17,7 @@ from lesionscore.metrics.bootstrap import (
     rounded,
     usable_resamples,
 )
+from lesionscore.metrics.definition import RESAMPLES
 from lesionscore.metrics.intervals import LEAST_PATIENTS, percentile_interval, widening
 from lesionscore.metrics.metric import Metric
 from lesionscore.protocols.registry import scorer_of
@@ -25,7 +26,7 @@ from lesionscore.scoring.patients import patients_by_id
 from lesionscore.scoring.result import Result
 from lesionscore.scoring.scores import shared_headline, shared_metrics
 from lesionscore.study.comparable import comparable
-from lesionscore.study.stacking import stacked
+from lesionscore.study.scales import pooled_metrics
 from lesionscore.study.swaps import SwapTest
 
 ALPHA = 0.05
@@ -90,10 +91,12 @@ def compare_metrics(
     patient: Ints,
     resamples: int = RESAMPLES,
     seed: int = SEED,
+    by_order: Sequence[bool] = (),
 ) -> Comparison:
     """Each model gives the same metrics, and `pooled` has them over all the models' stacked cases.
 
-    The ranking is by the first metric.
+    The ranking is by the first metric. In one that goes `by_order` of confidence, one patient's
+    mark moves the ranks of all the others. So its verdict also needs an interval without 0.
     """
     names, panels = list(models), [Panel(metrics) for metrics in models.values()]
     pairs, metrics = list(combinations(range(len(names)), 2)), panels[0].metrics
@@ -112,8 +115,12 @@ def compare_metrics(
         for number, (first, second) in enumerate(pairs):
             difference = round(values[first, at] - values[second, at], 12)
             patients = len(np.union1d(samples[first], samples[second]))
-            low, high = _interval(difference, draws[first, at] - draws[second, at], patients)
+            low, high = _interval(
+                metric, difference, draws[first, at] - draws[second, at], patients
+            )
             is_clear = adjusted[at, number] <= ALPHA and difference * tested_signs[at, number] > 0
+            if by_order and by_order[at] and low is not None and high is not None:
+                is_clear &= not low <= 0 <= high
             better = names[first if signs[at] * difference > 0 else second]
             row = PairedDifference(
                 metric=metric.name,
@@ -150,7 +157,9 @@ def compare_metrics(
     )
 
 
-def _interval(difference: float, draws: Floats, patients: int) -> tuple[float | None, float | None]:
+def _interval(
+    metric: Metric, difference: float, draws: Floats, patients: int
+) -> tuple[float | None, float | None]:
     """The percentiles, widened for few patients. There is none where the resamples do not vary."""
     low, high, *_ = percentile_interval(draws)
     if patients < LEAST_PATIENTS or low is None or high is None or low == high:
@@ -158,7 +167,9 @@ def _interval(difference: float, draws: Floats, patients: int) -> tuple[float | 
     below, above = (
         max(reach, 0) * widening(patients) for reach in (difference - low, high - difference)
     )
-    return rounded(difference - below), rounded(difference + above)
+    least, most = metric.definition.limits
+    span = most - least
+    return rounded(max(difference - below, -span)), rounded(min(difference + above, span))
 
 
 def _share(holds: np.ndarray) -> float:
@@ -196,10 +207,11 @@ def compare(
             f"Choose from {', '.join(shared)}."
         )
     rules, outcomes = next(iter(scored.values()))
-    pooled = all_metrics(scorer_of(rules), stacked([own for _, own in scored.values()]))
+    every = [own for _, own in scored.values()]
+    pooled, by_order = pooled_metrics(every, partial(all_metrics, scorer_of(rules)), wanted)
     models = {name: [own[metric] for metric in wanted] for name, own in available.items()}
     comparison = compare_metrics(
-        models, [pooled[metric] for metric in wanted], patients_by_id(outcomes), resamples
+        models, pooled, patients_by_id(outcomes), resamples, by_order=by_order
     )
     comparison.package = summaries[0].provenance.package
     return comparison

@@ -25,6 +25,7 @@ from lesionscore.inputs.submission import read_submission, submission_manifest
 from lesionscore.repository.intake import looks, overrides
 from lesionscore.repository.intake.portable_names import name_problems
 from lesionscore.repository.intake.staging import Staging
+from lesionscore.repository.pipeline.admitted import remember
 from lesionscore.repository.records.entries import SubmissionPushed, Unfreeze
 from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage import membership
@@ -127,11 +128,14 @@ def _plan_submission(
     problems += _name_problems(ledger, entry)
     if not staging.reason:
         problems += _needing_a_reason(staging, submission, look, causes)
-    if package:
+    if package and package.sha256 == current.sha256:
         with problems.gathering():
             admitted = admit(submission, package)
             in_masks = mask_problems(package, admitted, staging.runner)
             staging.pushed.voiding = admitted.voiding + in_masks
+            # Without some of its files, the stored copy could be read another way.
+            if not staging.pushed.left_out:
+                remember(checkout.root, current.sha256, admitted, checkout.scratch())
     problems.raise_any()
 
     pushed = SubmissionPushed(

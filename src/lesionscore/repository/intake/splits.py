@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -9,9 +10,11 @@ from lesionscore.errors import Problem
 from lesionscore.geometry.boxes import BOX_3D, POINT
 from lesionscore.inputs.contents import Package
 from lesionscore.inputs.manifests import is_test
-from lesionscore.repository.intake.staging import Staging
 from lesionscore.repository.storage.layout import LEDGER
 from lesionscore.repository.storage.params import CurrentPackage
+
+if TYPE_CHECKING:
+    from lesionscore.repository.intake.staging import Staging
 
 # In a large set, a few boxes are equal by chance.
 LEAST_SHARE_OF_EQUAL_ROWS = 0.1
@@ -81,7 +84,7 @@ def shared_cases(package: Package, other: Package, *, is_vouched: bool) -> Itera
             yield Problem("policy", "cases", f"{what} in the {other.set} set too", VOUCH, row, case)
 
 
-def _other_split(staging: Staging, package: Package) -> Iterator[Package | None]:
+def _other_split(staging: "Staging", package: Package) -> Iterator[Package | None]:
     """Teams keep every validation version ever published, so a test package must avoid them all."""
     checkout, track = staging.checkout, package.rules.track
     if not is_test(package.set):
@@ -98,7 +101,7 @@ def _other_split(staging: Staging, package: Package) -> Iterator[Package | None]
             yield staging.read(folder)
 
 
-def split_problems(staging: Staging, package: Package) -> Iterator[Problem]:
+def split_problems(staging: "Staging", package: Package) -> Iterator[Problem]:
     """Each case of a package that the track's other split has too."""
     for other in _other_split(staging, package):
         if other:

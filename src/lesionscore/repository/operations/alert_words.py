@@ -62,7 +62,9 @@ CHINESE = {
         "原因见运行日志。自 {time} 起没有成功的运行。"
     ),
     "a run is overdue": "运行已逾期",
-    "No run has ended well since {time}. Check the server.": "自 {time} 起没有成功的运行。请检查服务器。",
+    "No run has ended well since {time}. Check the server.": (
+        "自 {time} 起没有成功的运行。请检查服务器。"
+    ),
     "changed code is waiting": "有代码等待批准",
     "The server runs the code that was last approved. Run `lesionscore settings approve` there.": (
         "服务器仍在运行上次批准的代码。请在服务器上执行 `lesionscore settings approve`。"

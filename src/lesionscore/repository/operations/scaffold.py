@@ -75,7 +75,7 @@ def template_files() -> dict[str, str]:
     return files | {
         ".gitignore": IGNORED,
         ".gitattributes": "* -text\n",
-        ".dvcignore": "__pycache__/\n*.partial\n",
+        ".dvcignore": "__pycache__/\n*.partial\n/.lesionscore/\n/.storage/\n",
     }
 
 

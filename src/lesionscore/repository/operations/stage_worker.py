@@ -5,50 +5,62 @@ DVC still decides which stages run, and starts each script. The script hands its
 
 import logging
 import os
-import secrets
-import signal
+import socket
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from multiprocessing.connection import Connection, Listener
 from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
 
+from lesionscore.errors import Failure, describe
 from lesionscore.installation import tune_process
-from lesionscore.repository.stages import WORKER_ADDRESS, WORKER_KEY, do_stage
+from lesionscore.repository.stages import DONE, WORKER_ADDRESS, do_stage
 from lesionscore.repository.storage import dvc_calls
+
+REPORTS_JOB = "the reports"
+READY = "ready\n"
+LONGEST_FOLDER = 70  # in bytes. A socket's whole path may have about 100.
 
 
 @contextmanager
 def stage_worker(root: Path, env: Mapping[str, str]) -> Iterator[dict[str, str]]:
     """Start the worker, and give the environment in which DVC's stages find it."""
-    env = {**env, WORKER_KEY: secrets.token_hex(16)}
-    with dvc_calls.start(root, __name__, str(os.getpid()), env=env) as process:
-        assert process.stdout
-        try:
-            # If it could not start, each stage does its own work, and shows the cause.
-            word, _, address = process.stdout.readline().rstrip("\n").partition(" ")
-            yield env | {WORKER_ADDRESS: address} if word == "at" else env
-        finally:
-            process.terminate()
+    # Only this user can enter the folder, and so reach the socket.
+    parent = gettempdir() if len(os.fsencode(gettempdir())) <= LONGEST_FOLDER else "/tmp"
+    with TemporaryDirectory(prefix="lesionscore-", dir=parent) as folder:
+        env = {**env, WORKER_ADDRESS: str(Path(folder, "worker"))}
+        with dvc_calls.start(root, __name__, str(os.getpid()), env=env) as process:
+            assert process.stdout
+            try:
+                if READY not in process.stdout:
+                    raise Failure(
+                        "The process for the stages did not start. Check the free memory."
+                    )
+                yield env
+            finally:
+                process.terminate()
 
 
-class _Forwarding(logging.Handler):
-    def __init__(self, script: "Connection[object, str]") -> None:
-        super().__init__()
-        self._script = script
+def _refresh_reports() -> str | None:
+    from lesionscore.repository.records.reports import refresh_reports
+    from lesionscore.repository.storage.checkout import Checkout
 
-    def emit(self, record: logging.LogRecord) -> None:
-        self._script.send((False, record.getMessage()))
+    try:
+        refresh_reports(Checkout(Path.cwd()))
+    except (Failure, OSError, MemoryError) as error:
+        return describe(error)
+    return None
 
 
 def _serve(parent: int) -> None:
     tune_process()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     logger = logging.getLogger("lesionscore")
     logger.setLevel(logging.INFO)
-    with Listener(authkey=os.environ[WORKER_KEY].encode()) as listener:
-        print("at", listener.address, flush=True)
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(os.environ[WORKER_ADDRESS])
+        listener.listen()
+        print(READY, end="", flush=True)
         # No one reads on, so a library's warnings must not fill the pipe.
         nowhere = os.open(os.devnull, os.O_WRONLY)
         for stream in (sys.stdout, sys.stderr):
@@ -56,15 +68,16 @@ def _serve(parent: int) -> None:
                 os.dup2(nowhere, stream.fileno())
         from lesionscore.execution import end_with
 
-        end_with(parent, listener.close)
+        end_with(parent)
         while True:
-            with listener.accept() as script:
-                logger.handlers = [_Forwarding(script)]
+            with listener.accept()[0] as caller, caller.makefile("rw", encoding="utf-8") as lines:
+                logger.handlers = [logging.StreamHandler(lines)]
+                job = lines.readline().strip()
                 try:
-                    error = do_stage(script.recv())
+                    error = _refresh_reports() if job == REPORTS_JOB else do_stage(job)
                 except Exception:
                     error = traceback.format_exc()
-                script.send((True, error))
+                lines.write(f"{DONE}{error or ''}\n")
 
 
 if __name__ == "__main__":

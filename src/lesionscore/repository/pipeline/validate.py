@@ -15,6 +15,7 @@ from lesionscore.formats.documents import write_json
 from lesionscore.inputs.manifests import is_test, parse_name
 from lesionscore.repository.intake import inventory, policy
 from lesionscore.repository.intake.splits import shared_patients
+from lesionscore.repository.pipeline import admitted
 from lesionscore.repository.pipeline.each_model import ValidatedPackages, package_item, runner_for
 from lesionscore.repository.pipeline.fingerprint import Inputs, read_inputs
 from lesionscore.repository.pipeline.stage_folder import Item, StageFolder
@@ -141,6 +142,8 @@ def _gate_submission(
     packages: ValidatedPackages,
     folder: Path,
 ) -> Item:
+    if found == entry.sha256 and admitted.recall(root, current.sha256, found, folder):
+        return Item(status="ready")
     from lesionscore.inputs.admission import admit
     from lesionscore.inputs.submission import read_submission, submission_manifest
 

@@ -92,9 +92,11 @@ def library_versions() -> dict[str, str]:
 
 def stored_scorer(checkout: Checkout, in_use: set[str]) -> list[Stored]:
     """Upload this scorer, if a result names it and it is not stored yet."""
-    path = f"{SCORERS}/{scorer_version()}"
-    if scorer_version() not in in_use or checkout.versions.catalog().holding(path):
+    catalog = checkout.versions.catalog()
+    lacking = {scorer for scorer in in_use if not catalog.holding(f"{SCORERS}/{scorer}")}
+    if not lacking - {""} or scorer_version() not in lacking:
         return []
+    path = f"{SCORERS}/{scorer_version()}"
     pins = (f"{name}=={version}\n" for name, version in library_versions().items())
     write_atomically(checkout.root / path / WHEEL, wheel_bytes())
     write_atomically(checkout.root / path / REQUIREMENTS, "".join(pins))

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 
 from lesionscore.errors import Failure, Passing, WrongUsage
-from lesionscore.installation import require_whole_product
+from lesionscore.installation import repository_around, require_whole_product
 from lesionscore.repository.records.entries import Entry
 from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage import approval, journal, layout, membership, own_edits
@@ -21,7 +21,6 @@ from lesionscore.repository.storage.git import Changes, Git
 from lesionscore.repository.storage.params import Params, load_params, parse_params
 from lesionscore.repository.storage.recovery import RUN_MARK, remove_leftovers, stop_orphans
 from lesionscore.repository.storage.upstream import Upstream
-from lesionscore.rules.loading import repository_around
 
 if TYPE_CHECKING:
     from lesionscore.repository.storage.store import Store
@@ -205,9 +204,9 @@ class Checkout:
 
     def _commit_settings(self) -> None:
         """With no one to share with, an edit is committed, so that its scores can be reproduced."""
-        from lesionscore.repository.operations.setting_checks import check_loadable
-
         if edits := own_edits.edited_settings(self.git):
+            from lesionscore.repository.operations.setting_checks import check_loadable
+
             check_loadable(self.root, edits)
             with approval.approving_own_change(self, edits.keys):
                 commit = self.git.commit([self.head], edits, "Record the site's settings")

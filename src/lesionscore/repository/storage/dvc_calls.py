@@ -16,6 +16,7 @@ from lesionscore.repository.storage.layout import STATE
 
 log = logging.getLogger(__name__)
 SHOWN_LINES = 20
+DVC = "lesionscore.repository.storage.dvc_command"
 
 
 class PipelineStopped(Failure):
@@ -91,7 +92,7 @@ def repro(root: Path, *arguments: str, env: Mapping[str, str], quiet: bool = Fal
     lock = root / ".dvc" / "tmp" / "rwlock"
     if lock.is_file() and not lock.stat().st_size:
         lock.unlink()
-    command = "dvc", "repro", "--quiet", "--no-run-cache", *arguments
+    command = DVC, "repro", "--quiet", "--no-run-cache", *arguments
     with start(root, *command, env=env, with_errors=quiet) as process:
         lines = follow(process, logging.DEBUG if quiet else logging.INFO)
     if process.returncode:

@@ -129,7 +129,7 @@ def team_key(team: str) -> str:
     """A team's name in ASCII, since DVC reads its settings in each machine's own code page.
 
     >>> team_key("lab-2"), team_key("Lab 2"), team_key("甲组")
-    ('lab-2', 'lab-2-68b1d4a6', 'team-6b2c1b0e')
+    ('lab-2', 'lab-2-6edfda0f', 'team-5a23a6a8')
     """
     if re.fullmatch(r"[a-z0-9][a-z0-9_-]*", team):
         return team

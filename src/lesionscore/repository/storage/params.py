@@ -1,5 +1,6 @@
 """`params.yaml`: the site's settings, and what is current."""
 
+from functools import lru_cache
 from io import StringIO
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -191,6 +192,7 @@ class Params(Strict, frozen=True):
         )
 
 
+@lru_cache(maxsize=16)
 def parse_params(data: bytes) -> Params:
     """The parameters in a YAML text. An invalid text raises `Failure`."""
     try:
