@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 UV := $(BIN)/uv --quiet
 
-.PHONY: demo test test-product peers test-peers test-core lint benchmarks example
+.PHONY: demo test test-product test-slow peers test-peers test-core lint benchmarks example
 
 demo: .venv/made-run
 	rm -rf build/demo
@@ -17,7 +17,10 @@ demo: .venv/made-run
 test: test-product $(if $(TESTS),,test-peers)
 
 test-product: .venv/made-test
-	$(BIN)/pytest --numprocesses auto --dist loadgroup $(TESTS)
+	$(BIN)/pytest --numprocesses auto --dist loadgroup $(or $(TESTS),-m "not slow")
+
+test-slow: .venv/made-test
+	$(BIN)/pytest --numprocesses auto -m slow
 
 # The other scorers need older libraries than our pins, so they get an environment of their own.
 build/peers/made: tests/peers/requirements.txt core/pyproject.toml | .venv/made-test

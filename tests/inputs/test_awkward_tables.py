@@ -25,6 +25,7 @@ from lesionscore.inputs.loose import read_cases_file
         "\n合计：4 人\n制表人：甲\n",
         "Total: 4\n",
         "(4 rows)",
+        "Mean",
         "注：仅含增强扫描",
     ],
 )

@@ -1,6 +1,7 @@
 """MET-4, MET-12 and MET-19: what a mean and a stratum hold."""
 
 import pytest
+from PIL import Image
 from support.files import mark, nodule, painted, write_image, write_package, write_submission
 
 from lesionscore import api
@@ -79,3 +80,30 @@ def test_spellings_make_one_stratum_and_placeholders_join_no_patients(tmp_path):
         patient_id=["NA", "NA", "未知", "未知"],
     )
     assert (strata["centre"], strata["thickness"]) == ({"North Hospital": 4}, {"1.25": 3})
+
+
+def test_a_mean_over_labels_is_no_surer_than_its_rarest(tmp_path):
+    for case in range(15):
+        rare = [(2, [[9, 12, 1, 4, 1, 4]])] if case == 0 else []
+        for side, end in (("r", 7), ("p", 6 + case % 3)):
+            array = painted([14, 8, 8], [(1, [[1, end, 1, 7, 1, 7]]), *rare])
+            write_image(tmp_path / side / f"{case}.nii.gz", array)
+    metrics = api.quick_masks(tmp_path / "r", tmp_path / "p").summary.metrics
+    assert metrics["mean_dice"].value > metrics["label_1_dice"].value
+    assert metrics["mean_dice"].ci_low < metrics["label_1_dice"].ci_low - 0.2
+
+
+def test_sides_that_share_no_label_are_flagged_and_a_general_palette_is_black_and_white(tmp_path):
+    shape = painted([20, 20, 1], [(1, [[3, 9, 3, 9, 0, 1]])])[0].astype("uint8")
+    pictures = {
+        "r": Image.fromarray(shape),
+        "other": Image.fromarray(shape * 2),
+        "palette": Image.fromarray(shape * 255).convert("RGB").convert("P"),
+    }
+    for name, picture in pictures.items():
+        (tmp_path / name).mkdir()
+        picture.save(tmp_path / name / "a.png")
+    other, palette = (
+        api.quick_masks(tmp_path / "r", tmp_path / name) for name in list(pictures)[1:]
+    )
+    assert "no_shared_label" in other.summary.flags and palette.values["mean_dice"] == 1

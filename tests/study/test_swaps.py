@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.stats import binomtest
-from support.files import painted, write_image
+from support.files import mark, nodule, painted, write_image, write_package, write_submission
 
 from lesionscore import api
 from lesionscore.demo.anatomy import ANATOMY
@@ -88,3 +88,21 @@ def test_a_models_part_of_the_stack_gives_its_own_figures(tmp_path, name):
     for model, result in enumerate(results):
         own = {key: value for key, value in result.values.items() if value is not None}
         assert {key: metrics[key](weights)[model] for key in own} == pytest.approx(own, abs=1e-9)
+
+
+def test_a_bolder_scale_of_confidence_wins_nothing(tmp_path):
+    cases = [f"c{number}" for number in range(12)]
+    package = write_package(tmp_path, rows=[nodule(case) for case in cases[:10]], cases=cases)
+
+    def model(name, hits, false):
+        rows = [mark(case, 0, hits + n / 1000) for n, case in enumerate(cases[:10])]
+        folder = write_submission(tmp_path / name, rows=[*rows, mark("c11", 0, false)], model=name)
+        return api.score(package, folder, bootstrap=0)
+
+    first = model("first", 0.6, 0.65)
+    bold, shy = (
+        api.compare([first, other], metrics=["case_auc", "ap"]).comparisons
+        for other in (model("bold", 0.9, 0.85), model("shy", 0.6, 0.55))
+    )
+    assert [row.p for row in bold] == [row.p for row in shy]
+    assert all(row.verdict == "not distinguishable" and row.ci_low >= -1 for row in bold)

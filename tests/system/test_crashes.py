@@ -36,6 +36,7 @@ from lesionscore.repository.records.entries import (
 from lesionscore.repository.records.history import history
 from lesionscore.repository.storage.checkout import Checkout
 
+pytestmark = pytest.mark.slow
 KILLS = 20 if "LESIONSCORE_SOAK" in os.environ else 2
 CASES = [f"c{number}" for number in range(KILLS + 3)]
 

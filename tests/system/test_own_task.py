@@ -30,6 +30,7 @@ def changed_copy(folder):
     return folder / "src" / "lesionscore", {"PYTHONPATH": str(folder / "src")}
 
 
+@pytest.mark.slow
 def test_the_manuals_seven_commands_and_the_stored_scorer(tmp_path):
     write_masks(tmp_path)
     script = re.search(r"```sh\n(.*?)```", (ROOT / "docs" / "tasks.md").read_text("utf-8"), re.S)[1]
@@ -70,7 +71,7 @@ def test_the_manuals_new_mask_metric(tmp_path):
     shell(COMMAND, "quick", "masks", "labels", "labels", "--out", "after", cwd=tmp_path, env=later)
     figure = read_json(tmp_path / "after" / "scores.json")["metrics"]["label_1_volume_similarity"]
     assert (figure["value"], figure["n"]) == (1, 4)
-    assert "label_1_dice" in shell(COMMAND, "compare", "after", "before", cwd=tmp_path, env=later)
+    assert "mean_dice" in shell(COMMAND, "compare", "after", "before", cwd=tmp_path, env=later)
     shell(COMMAND, "report", "after", cwd=tmp_path, env=later)
     assert "volume_similarity" in (tmp_path / "after" / "report.html").read_text("utf-8")
     program = (

@@ -8,9 +8,8 @@ from support.released import cloned, unpacked
 from support.teams import files_holding
 
 from lesionscore import api
-from lesionscore.inputs.redaction import mentions
 
-SAMPLES = ["own", pytest.param("larger", marks=pytest.mark.released_sample)]
+SAMPLES = ["own", pytest.param("larger", marks=[pytest.mark.released_sample, pytest.mark.slow])]
 KEPT = ("value", "n", "threshold")  # MET-11 has changed every interval
 
 
@@ -81,13 +80,11 @@ def test_a_case_is_erased_from_what_the_release_stored(tmp_path):
     root = cloned("own", tmp_path)
     repository, first = api.Repository(root), api.Repository(root).history()[0].rev
     repository.pull()
-    case = api.check(next(root.glob("hidden/packages/*/*"))).cases["case_id"][0]
-    remotes = root.parent / "teams", root.parent / "hidden"
-    assert files_holding(f"{case}", *remotes)
-    repository.erase(case=case, reason="asked")
-    assert not any(
-        mentions(p.read_bytes(), case) for p in files_holding(case, root, *remotes) if p.is_file()
-    )
+    case = api.check(next(root.glob("data/t5-*/packages/*"))).cases["case_id"][0]
+    repository.erase(case=case, track="prostate", reason="asked")
+    repository.pull()
+    assert not files_holding(case, root / "data" / "t5-prostate")
+    assert files_holding(case, root / "data" / "t1-lung") and not repository.verify().damaged
     results = repository.reproduce(first).results
     assert {bool(result.differences) for result in results} == {True, False}
     assert all("asked" in cause for result in results for cause in result.differences)

@@ -71,9 +71,9 @@ def test_dask_gives_the_same_bytes_even_if_a_worker_is_killed(tmp_path):
 
 
 def test_dask_with_no_worker_left_does_not_wait_for_ever(monkeypatch):
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
     with (
-        LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster,
+        LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **options) as cluster,
         Runner(scheduler=cluster.scheduler_address) as runner,
     ):
         assert list(runner.map(abs, [-1], 1, "")) == [1]

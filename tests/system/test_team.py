@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import httpx
+import pytest
 from support.commands import (
     COMMAND,
     clone,
@@ -23,6 +24,7 @@ from lesionscore.repository.records.ledger import Ledger
 BOX = {"finding": "Mass", "x_min": 0, "y_min": 0, "x_max": 9, "y_max": 9}
 
 
+@pytest.mark.slow
 def test_two_push_at_once_the_server_scores_both_and_a_third_reproduces(tmp_path):
     server = shared_repository(tmp_path, "--remote", tmp_path / "teams")
     edit(server / "params.yaml", '"0 * * * *"', "10")

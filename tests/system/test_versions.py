@@ -31,6 +31,7 @@ def run(root):
 def test_labels_rules_and_the_past(tmp_path):
     root = new_repository(tmp_path / "study")
     truth = [nodule("fixed", 40), nodule("stricter"), nodule("steady"), nodule("withdrawn")]
+    truth[2]["density"], relabelled = "Solid", nodule("steady", density="GroundGlass")
     marks = [mark("fixed"), mark("stricter", 5.5), mark("steady"), mark("withdrawn")]
     chest = (
         write_package(tmp_path, "chest_xray", [BOX]),
@@ -59,7 +60,11 @@ def test_labels_rules_and_the_past(tmp_path):
     lesionscore(
         "push",
         write_package(
-            tmp_path, rows=[nodule("fixed"), *truth[1:3]], rules="v2", labels="v2", site=site
+            tmp_path,
+            rows=[nodule("fixed"), truth[1], relabelled],
+            rules="v2",
+            labels="v2",
+            site=site,
         ),
         cwd=root,
     )
@@ -86,7 +91,13 @@ def test_labels_rules_and_the_past(tmp_path):
     moved = {
         row["case_id"]: row["due_to"] for row in account["lesions"] if row["side"] == "reference"
     }
-    assert moved == {"fixed": ["labels"], "stricter": ["rules"], "withdrawn": ["labels"]}
+    assert [row["relabelled"] for row in account["lesions"] if row["relabelled"]] == [["density"]]
+    assert moved == {
+        "steady": ["labels"],
+        "fixed": ["labels"],
+        "stricter": ["rules"],
+        "withdrawn": ["labels"],
+    }
     assert account["metrics"]["sensitivity"]["parts"] == pytest.approx(
         {"labels": 5 / 24, "rules": -7 / 24, "submission": 0, "scorer": 0}
     )

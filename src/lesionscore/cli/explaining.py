@@ -152,9 +152,11 @@ def _print_account(account: "Account") -> None:
     lesions = []
     for lesion in account.lesions[:SHOWN_ALIKE]:
         ids = " → ".join(dict.fromkeys(filter(None, (lesion.earlier_id, lesion.lesion_id))))
-        after = (
-            f"{lesion.after}, at another cost" if lesion.before == lesion.after else lesion.after
-        )
+        after = lesion.after
+        if lesion.relabelled:
+            after += f", relabelled: {', '.join(lesion.relabelled)}"
+        elif lesion.before == lesion.after:
+            after += ", at another cost"
         lesions.append(
             (lesion.case_id, lesion.side, ids, lesion.before, after, ", ".join(lesion.due_to))
         )

@@ -37,7 +37,7 @@ def _of_reader(package: Package, prefix: str) -> set[str]:
         for name, file in package.files.items()
         if name.startswith(prefix)
     }
-    kept = _tables(files, ["lesions", *package.subtasks])
+    kept = _tables(files, ["cases", "lesions", *package.subtasks])
     kept |= {name for name in files if suffix_of(name) and name.lower().startswith(MASK_FOLDERS)}
     with suppress(Rejected):
         rows = Folder(files, package.manifest.encoding).cells("lesions").frame

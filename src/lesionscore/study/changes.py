@@ -9,6 +9,8 @@ import msgspec
 import polars as pl
 
 from lesionscore.matching.candidates import geometry_keys
+from lesionscore.matching.columns import ATTRIBUTE
+from lesionscore.matching.outcomes import MAIN_TASK
 from lesionscore.scoring.result import Result
 from lesionscore.study.attribution import Mix
 
@@ -30,6 +32,7 @@ class ChangedLesion(msgspec.Struct):
     downstream_before: str
     downstream_after: str
     due_to: list[str]
+    relabelled: list[str] = []  # the attributes of a reference lesion whose labels changed
 
 
 def _placed(result: Result) -> pl.DataFrame:
@@ -89,8 +92,25 @@ def _followed(earlier: Result, later: Result) -> pl.DataFrame:
     return pl.concat(found, how="diagonal").with_row_index("number")
 
 
+def _relabelled(earlier: Result, later: Result, lesions: pl.DataFrame) -> dict[int, list[str]]:
+    """By each reference lesion's `number`: the attributes that are labelled differently."""
+    assert earlier.outcomes and later.outcomes, "a result with matches has outcomes"
+    first, second = earlier.outcomes.main.reference, later.outcomes.main.reference
+    columns = [name for name in first.columns if name.startswith(ATTRIBUTE) and name in second]
+    pairs = lesions.filter(side="reference", task=MAIN_TASK)
+    for rows, ids in ((first, "earlier_id"), (second, "later_id")):
+        labels = rows.select("case_id", pl.col("lesion_id").alias(ids), *columns)
+        pairs = pairs.join(labels, ["case_id", ids], suffix=" later")
+    changed: dict[int, dict[str, None]] = {}
+    for name in columns:
+        before, after = (pl.col(each).cast(pl.String) for each in (name, f"{name} later"))
+        for number in pairs.filter(before.ne_missing(after))["number"]:
+            changed.setdefault(number, {})[name.removeprefix(ATTRIBUTE).partition(".")[0]] = None
+    return {number: list(names) for number, names in changed.items()}
+
+
 def changed_lesions(results: Mapping[Mix, Result], factors: list[str]) -> list[ChangedLesion]:
-    """Lesions and predictions whose outcome or downstream cost differs, and the factors why."""
+    """Lesions and predictions whose outcome, cost or attributes differ, and the factors why."""
     start, end = frozenset[str](), frozenset(factors)
     if not all(mix in results and "matches" in results[mix].tables for mix in (start, end)):
         return []
@@ -113,13 +133,16 @@ def changed_lesions(results: Mapping[Mix, Result], factors: list[str]) -> list[C
 
     tables = {mix: states(mix) for mix in results}
 
+    relabelled = _relabelled(results[start], results[end], lesions) if "labels" in factors else {}
+
     def differing(earlier: Mix, later: Mix) -> pl.DataFrame:
         joined = tables[earlier].join(
             tables[later], "number", "full", coalesce=True, suffix="_after"
         )
-        return joined.filter(
-            pl.any_horizontal(pl.col(name).ne_missing(pl.col(f"{name}_after")) for name in STATE)
-        )
+        changes = [pl.col(name).ne_missing(pl.col(f"{name}_after")) for name in STATE]
+        if "labels" in later - earlier:
+            changes.append(pl.col("number").is_in(list(relabelled)))
+        return joined.filter(pl.any_horizontal(changes))
 
     movers = {
         factor: {
@@ -143,6 +166,7 @@ def changed_lesions(results: Mapping[Mix, Result], factors: list[str]) -> list[C
             downstream_before=row["downstream"] or "",
             downstream_after=row["downstream_after"] or "",
             due_to=[factor for factor in factors if row["number"] in movers[factor]],
+            relabelled=relabelled.get(row["number"], []),
         )
         for row in rows.sort(
             pl.col("side") != "reference", *WHERE, "lesion_id", "earlier_id"

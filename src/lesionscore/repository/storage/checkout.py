@@ -188,10 +188,10 @@ class Checkout:
 
         self.check_settled()
         self.discard_generated()
-        approval.approved_commit(self)
         theirs = self.upstream.fetch() if self.upstream else None
         if theirs:
             self._put_settings_aside(theirs)
+            approval.approved_commit(self)
             self._take_in(theirs)
         elif not self.publishes_settings:
             self._commit_settings()

@@ -78,6 +78,9 @@ def _join(checkout: Checkout, team: str) -> None:
     known = sorted({entry.team for entry in checkout.ledger.find(SubmissionPushed)})
     if team not in known:
         raise WrongUsage(f"No team {team!r} has pushed. Choose from: {', '.join(known) or 'none'}.")
+    # Raises `NoAccess` before the clone is tied to a team whose work it cannot read.
+    with checkout.store.remote(layout.team_remote(team)) as remote:
+        remote.has("0" * 32)
     membership.join(checkout, team)
     membership.guide_plain_dvc(checkout)
 

@@ -45,7 +45,7 @@ def _chosen_part(name: str, data: bytes | None) -> object:
         except Failure:
             return data
     if data and name == layout.DVC_CONFIG:
-        for remote in re.findall(rf'remote "({TEAM_REMOTE}[^"]+)"'.encode(), data):
+        for remote in re.findall(rf'remote "({re.escape(TEAM_REMOTE)}[^"]+)"'.encode(), data):
             data = data.replace(team_section(remote.decode()).encode(), b"")
         return data.strip()
     return data
