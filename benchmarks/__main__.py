@@ -4,6 +4,8 @@ from importlib import import_module
 NAMES = [
     "masks",
     "hard_masks",
+    "structures",
+    "challenges",
     "workers",
     "luna16",
     "picai",
@@ -14,6 +16,7 @@ NAMES = [
     "rescoring",
     "coverage",
     "comparisons",
+    "acceptance",
     "memory",
 ]
 

@@ -32,15 +32,12 @@ def main():
         )
         cost_of(COMMAND, "import", "luna16", truth, *series, *excluded, "--reviewed", cwd=scratch)
         cost_of(COMMAND, "import", "luna16", marks, *series, "--model", "dpn26", cwd=scratch)
-        cost_of(
-            COMMAND,
-            "score",
-            "t1-lung_rules-v1_labels-v1",
-            "lung_unnamed_dpn26",
-            "--out",
-            "scored",
-            cwd=scratch,
+        inputs = "t1-lung_rules-v1_labels-v1", "lung_unnamed_dpn26"
+        score, fragile = (
+            quickest(2, COMMAND, name, *inputs, "--out", out, cwd=scratch).cpu
+            for name, out in (("score", "scored"), ("fragile", "fragile"))
         )
+        verdict(f"fragile takes {fragile:.1f} CPU s, and score {score:.1f}", fragile <= 3 * score)
         report = quickest(2, COMMAND, "report", "scored", cwd=scratch)
         size = Path(scratch, "scored", "report.html").stat().st_size / 1e6
         verdict(f"its report builds in {report.wall:.1f} s, and is {size:.1f} MB", report.wall < 10)

@@ -40,7 +40,7 @@ def main():
                 not wrong,
             )
         verdict(
-            f"{ours / min(seconds):.3f} of the fastest peer's time; the target is a quarter",
-            ours <= min(seconds) / 4,
+            f"{min(seconds) / ours:.1f} times the fastest peer, at least 10",
+            10 * ours <= min(seconds),
         )
-        verdict("the aim is a tenth", ours <= min(seconds) / 10)
+        verdict(f"{ours / inflating:.2f} times inflating; the aim is 1.5", ours <= 1.5 * inflating)

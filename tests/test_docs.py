@@ -1,5 +1,6 @@
 """The manual, the report's words and the root's example stay true."""
 
+import ast
 import re
 import runpy
 
@@ -10,7 +11,9 @@ from lesionscore.demo.generator import generate
 from lesionscore.demo.walkthrough import stored_entries
 from lesionscore.formats.files import folder_sha256
 from lesionscore.matching.outcomes import REASONS
+from lesionscore.report.curves import AXIS_TITLES
 from lesionscore.report.page import DEPARTURES
+from lesionscore.report.paper.methods import CASE_COUNTS, INTERVAL_METHODS, MASK_DEFINITIONS
 from lesionscore.report.rendering import ASSETS, Words
 from lesionscore.repository.storage.catalog import Catalog
 from lesionscore.repository.storage.params import load_params
@@ -52,7 +55,22 @@ def test_every_phrase_of_the_report_has_its_chinese():
         for path in ASSETS.rglob("*.html")
         for text in re.findall(r'_\("([^"]+)"', path.read_text("utf-8"))
     }
+    for path in ASSETS.parent.rglob("*.py"):
+        calls = (
+            node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Call)
+        )
+        literals |= {
+            call.args[0].value
+            for call in calls
+            if ast.unparse(call.func).endswith("say") and isinstance(call.args[0], ast.Constant)
+        }
     phrases = literals | {
+        *(title for titles in AXIS_TITLES.values() for title in titles),
+        *(
+            text
+            for part in (CASE_COUNTS, INTERVAL_METHODS, MASK_DEFINITIONS)
+            for text in part.values()
+        ),
         *FLAGS.values(),
         *DEPARTURES.values(),
         *(words for *_, words in REASONS.values()),

@@ -1,8 +1,13 @@
 """Runs where nnU-Net and PyTorch are installed: see core/check.sh."""
 
+import json
+
+import numpy as np
 import pytest
+import SimpleITK as sitk
 import torch
-from nnunetv2.evaluation.evaluate_predictions import compute_tp_fp_fn_tn
+from nnunetv2.evaluation.evaluate_predictions import compute_metrics_on_folder, compute_tp_fp_fn_tn
+from nnunetv2.imageio.simpleitk_reader_writer import SimpleITKIO
 
 from lesionscore import api
 
@@ -21,3 +26,25 @@ def test_a_training_steps_tensors(dtype):
         tp, fp, fn, _ = compute_tp_fp_fn_tn(*sides)
         assert labels["2"].dice == pytest.approx(2 * tp / (2 * tp + fp + fn))
     assert len(scores) == 2
+
+
+def test_regions_and_an_ignore_label_equal_the_evaluator(tmp_path):
+    random, regions = np.random.default_rng(0), {"whole": (1, 2, 3), "core": (2, 3), "rim": 3}
+    for side, labels in (("reference", 5), ("prediction", 4)):
+        (tmp_path / side).mkdir()
+        for case in range(4):
+            array = random.integers(0, labels, (6, 7, 8)).astype(np.uint8)
+            array[array == 3] = 3 * (case > (side == "reference"))
+            sitk.WriteImage(sitk.GetImageFromArray(array), tmp_path / side / f"{case}.nii.gz")
+    dataset = tmp_path / "dataset.json"
+    dataset.write_text(json.dumps({"labels": {"background": 0, **regions, "ignore": 4}}))
+    folders = str(tmp_path / "reference"), str(tmp_path / "prediction")
+
+    theirs = compute_metrics_on_folder(
+        *folders, None, SimpleITKIO(), ".nii.gz", list(regions.values()), 4, 1
+    )
+    ours = api.quick_masks(*folders, dataset=dataset, workers=1).values
+
+    for name, labels in regions.items():
+        assert ours[f"label_{name}_dice"] == pytest.approx(theirs["mean"][labels]["Dice"])
+    assert ours["mean_dice"] == pytest.approx(theirs["foreground_mean"]["Dice"])

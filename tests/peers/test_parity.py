@@ -171,3 +171,22 @@ def test_core_reports_and_compares_but_has_no_pipeline(tmp_path):
     lesionscore("report", "of-prediction", "--lang", "zh", cwd=tmp_path)
     assert "f1" in lesionscore("compare", "of-prediction", "of-reference", cwd=tmp_path)
     assert "lesionscore-core leaves out" in lesionscore("init", "study", cwd=tmp_path, status=1)
+
+
+def test_picai_by_centre_equals_picai_eval_on_each_subset(tmp_path):
+    random, by_centre, rows = np.random.default_rng(5), {}, ["case_id,centre"]
+    for case in range(24):
+        truth, predicted = blobs(random)
+        parts, count = ndimage.label(predicted, np.ones((3, 3, 3)))
+        detections = np.append(0, random.uniform(0.1, 1, count)).astype(np.float32)[parts]
+        truth *= case % 4 > 0
+        write_image(tmp_path / "labels" / f"c{case}.nii.gz", truth)
+        write_image(tmp_path / "maps" / f"c{case}.nii.gz", detections)
+        rows.append(f"c{case},{'ABC'[case % 3]}")
+        by_centre.setdefault("ABC"[case % 3], []).append((detections, truth))
+    (tmp_path / "cases.csv").write_text("\n".join(rows))
+    result = api.quick_picai(tmp_path / "labels", tmp_path / "maps", cases=tmp_path / "cases.csv")
+    for centre, pairs in by_centre.items():
+        theirs = picai_eval.evaluate(*map(list, zip(*pairs, strict=True)), num_parallel_calls=1)
+        ours = result.summary.strata["centre"][centre].metrics
+        assert (ours["auroc"].value, ours["ap"].value) == pytest.approx((theirs.auroc, theirs.AP))

@@ -6,6 +6,16 @@ from support.commands import read_json
 
 from lesionscore import api
 
+DEEPMIND = {
+    "hd95": "surface_hd95_mm",
+    "assd_area_weighted": "surface_assd_mm",
+    "surface_dice": "surface_dice",
+}
+KITS_TOLERANCES = {
+    "kidney_and_mass": 1.0330772532390826,
+    "mass": 1.1328796488598762,
+    "tumor": 1.1498198361434828,
+}
 MEDPY = {
     "dice": "dice",
     "iou": "iou",
@@ -35,10 +45,15 @@ MEDPY = {
         ("thyroid_tn3k", {"all": [1]}),
     ],
 )
-def test_every_case_equals_medpy(public_data, name, groups):
+def test_every_case_equals_medpy_and_surface_distance(public_data, name, groups):
     folder = public_data / name
     result = api.quick_masks(
-        folder / "reference", folder / "prediction", groups=groups, bootstrap=0
+        folder / "reference",
+        folder / "prediction",
+        groups=groups,
+        bootstrap=0,
+        metrics=list(DEEPMIND.values()),
+        tolerances=KITS_TOLERANCES if name == "kits" else {},
     )
     assert result.tables["cases"]["action"].unique().to_list() == ["unchanged"]
     rows = result.tables["cases"].rows_by_key(["case_id", "label"], named=True, unique=True)
@@ -50,6 +65,8 @@ def test_every_case_equals_medpy(public_data, name, groups):
                 expected["hd95_directed_mm"] = values["from_medpy_distances"][
                     "hd95_max_of_directed"
                 ]
+                theirs = values["surface_distance"]
+                expected |= {ours: theirs[key] for key, ours in DEEPMIND.items()}
                 assert {key: rows[case, region][key] for key in expected} == pytest.approx(
                     expected, rel=1e-6
                 )

@@ -14,13 +14,15 @@ from lesionscore.errors import Failure, Frozen, Problem, Rejected, WrongUsage
 
 __all__ = [
     "Failure", "Frozen", "Problem", "Rejected", "Repository", "Result", "WrongUsage", "agreement",
-    "check", "compare", "declare_task", "fragile", "quick_coco", "quick_lesions", "quick_luna16",
-    "quick_masks", "quick_picai", "read_result", "report", "score", "score_arrays", "seal",
-    "threshold",
+    "check", "check_targets", "compare", "declare_task", "fragile", "paper", "plan",
+    "quick_challenge", "quick_coco", "quick_lesions", "quick_luna16", "quick_masks", "quick_picai",
+    "read_result", "report", "score", "score_arrays", "seal", "threshold",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
+    from lesionscore.api.publishing import check_targets, paper, plan
     from lesionscore.api.quick import (
+        quick_challenge,
         quick_coco,
         quick_lesions,
         quick_luna16,
@@ -34,7 +36,7 @@ else:
 
     def __getattr__(name: str) -> object:
         """The numerical libraries load on first use. Most of a repository's commands need none."""
-        for part in ("scoring", "quick", "studies") if name in __all__ else ():
+        for part in ("scoring", "quick", "studies", "publishing") if name in __all__ else ():
             if found := getattr(import_module(f"{__name__}.{part}"), name, None):
                 globals()[name] = found
                 return found

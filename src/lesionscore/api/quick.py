@@ -1,7 +1,8 @@
 """Loose files, with no package and no repository. Each result is marked unversioned.
 
 Every function takes `cases`, a table whose `patient_id` groups the resamples and whose other
-columns become strata.
+columns become strata. For folders, `reference_name` and `prediction_name` are patterns such as
+`{case}_seg`, and `predicted_only` leaves out the references that have no prediction.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,6 +11,7 @@ from pathlib import Path
 from lesionscore.api.places import Place, optional_path
 from lesionscore.errors import WrongUsage
 from lesionscore.execution import Runner
+from lesionscore.inputs.loose import FolderLayout
 from lesionscore.metrics.definition import RESAMPLES
 from lesionscore.scoring.result import Result
 
@@ -29,9 +31,15 @@ def quick_masks(
     threshold: float | None = None,
     ignore: int | None = None,
     tolerance: float = 1.0,
+    tolerances: Mapping[str, float] | None = None,
+    metrics: Sequence[str] = (),
+    dataset: Place | None = None,
     spacing: Sequence[float] = (),
     common_spacing: Sequence[float] = (),
     colours: Mapping[tuple[int, int, int], int] | None = None,
+    reference_name: str | None = None,
+    prediction_name: str | None = None,
+    predicted_only: bool = False,
     cases: Place | None = None,
     encoding: str | None = None,
     bootstrap: int = RESAMPLES,
@@ -40,7 +48,8 @@ def quick_masks(
 ) -> Result:
     """Score two folders of label maps, label by label. A reference without a prediction is a miss.
 
-    `spacing` is (x, y) for pictures, which have none of their own.
+    `spacing` is (x, y) for pictures, which have none of their own. `tolerances` gives some labels
+    their own, `metrics` names the costly ones to measure too, and `dataset` is nnU-Net's file.
     """
     from lesionscore.protocols.masks import MaskOptions, score_mask_folders
 
@@ -50,15 +59,47 @@ def quick_masks(
         threshold=threshold,
         ignore=ignore,
         tolerance=tolerance,
+        tolerances={str(label): mm for label, mm in (tolerances or {}).items()},
+        metrics=[metrics] if isinstance(metrics, str) else list(metrics),
+        dataset=optional_path(dataset),
         spacing=_steps(spacing),
         common_spacing=_steps(common_spacing),
         colours=colours,
+        layout=FolderLayout(reference_name, prediction_name, predicted_only),
         cases=optional_path(cases),
         encoding=encoding,
     )
     with Runner(workers, scheduler) as runner:
         return score_mask_folders(
             Path(reference).absolute(), Path(prediction).absolute(), options, runner, bootstrap
+        )
+
+
+def quick_challenge(
+    name: str,
+    reference: Place,
+    prediction: Place,
+    *,
+    reference_name: str | None = None,
+    prediction_name: str | None = None,
+    predicted_only: bool = False,
+    cases: Place | None = None,
+    encoding: str | None = None,
+    bootstrap: int = RESAMPLES,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Result:
+    """The official figures of kits23, brats23-gli, brats23-men, brats23-met, isles22 or autopet.
+
+    A reference without a prediction is scored against an empty one.
+    """
+    from lesionscore.protocols.challenges import score_challenge
+
+    folders = Path(reference).absolute(), Path(prediction).absolute()
+    layout = FolderLayout(reference_name, prediction_name, predicted_only)
+    with Runner(workers, scheduler) as runner:
+        return score_challenge(
+            name, *folders, layout, optional_path(cases), encoding, runner, bootstrap
         )
 
 
@@ -82,6 +123,9 @@ def quick_lesions(
     probabilities: Place | None = None,
     spacing: Sequence[float] = (),
     colours: Mapping[tuple[int, int, int], int] | None = None,
+    reference_name: str | None = None,
+    prediction_name: str | None = None,
+    predicted_only: bool = False,
     cases: Place | None = None,
     encoding: str | None = None,
     bootstrap: int = RESAMPLES,
@@ -116,6 +160,7 @@ def quick_lesions(
         probabilities=Path(probabilities).absolute() if probabilities else None,
         spacing=_steps(spacing),
         colours=colours,
+        layout=FolderLayout(reference_name, prediction_name, predicted_only),
     )
     with Runner(workers, scheduler) as runner:
         return score_lesions(

@@ -201,17 +201,18 @@ class Repository:
         guideline: str,
         test_freeze: date,
         threshold_rule: str = "max_f1",
+        targets: Sequence[str] = (),
         version: str = "v1",
         reason: str | None = None,
     ) -> "Registration":
-        """Preregister a track's rules, guideline, test freeze and threshold rule."""
+        """Preregister a track's rules, guideline, test freeze, threshold rule and targets."""
         from lesionscore.repository.intake.register import register
+        from lesionscore.study.targets import Target
         from lesionscore.study.threshold import ThresholdRule
 
         checkout, rule = self._checkout(), str(ThresholdRule.parse(threshold_rule))
-        return register(
-            checkout, checkout.rulebook.named(track), version, guideline, test_freeze, rule, reason
-        )
+        name, parsed = checkout.rulebook.named(track), list(map(Target.parse, targets))
+        return register(checkout, name, version, guideline, test_freeze, rule, parsed, reason)
 
     def threshold(
         self, package: Place, submission: Place, *, rule: str | None = None

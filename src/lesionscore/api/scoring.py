@@ -115,6 +115,7 @@ def score_arrays(
     groups: "Mapping[str, ArrayLike] | None" = None,
     threshold: float | None = None,
     tolerance: float = 1.0,
+    metrics: Sequence[str] = (),
     batch: bool | None = None,
     channels: bool | None = None,
 ) -> "ArrayScores":
@@ -125,7 +126,7 @@ def score_arrays(
     which it is, unless the values show it. Channel k is label k. A batch gives a list.
 
     A label that neither array has is left out. One that only one has scores Dice 0, and the
-    image's diagonal as its distances.
+    image's diagonal as its distances. `metrics` names the costly ones to measure too.
 
     >>> import numpy as np
     >>> reference = np.zeros((4, 6), int)
@@ -135,5 +136,5 @@ def score_arrays(
     """
     from lesionscore.scoring.arrays import ArrayOptions, score_array_pair
 
-    options = ArrayOptions.of(spacing, labels, groups or {}, threshold, tolerance)
+    options = ArrayOptions.of(spacing, labels, groups or {}, threshold, tolerance, metrics)
     return score_array_pair(reference, prediction, options, batch=batch, channels=channels)

@@ -1,5 +1,6 @@
 """Explaining results, and keeping a study honest. Inside a repository, these use its records."""
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from lesionscore.study.threshold import ThresholdChoice
 
 Language = Literal["en", "zh"]
+COMPARISON = "comparison.json"
+Results = Place | Sequence[Place | Result] | Mapping[str, Place | Result]
 
 
 def read_result(result: Place | Result) -> Result:
@@ -71,16 +74,13 @@ def write_report(
     if checkout:
         from lesionscore.repository.records.reports import context_of
 
-        context = context_of(checkout, result.summary)
+        context = context_of(checkout, result)
     write_atomically(out, Report(result, context, images=images, shareable=shareable).html(lang))
     return out
 
 
 def compare(
-    results: Sequence[Place | Result] | Mapping[str, Place | Result],
-    *,
-    metrics: Sequence[str] = (),
-    bootstrap: int = RESAMPLES,
+    results: Results, *, metrics: Sequence[str] = (), bootstrap: int = RESAMPLES
 ) -> "Comparison":
     """Paired differences between models on one reference; by default, of the headline metric.
 
@@ -88,25 +88,44 @@ def compare(
     """
     from lesionscore.study import compare as comparing
 
+    names = [metrics] if isinstance(metrics, str) else metrics
+    return comparing.compare(named_results(results), names, bootstrap)
+
+
+def named_results(results: Results | Result, *, by_folder: bool = False) -> dict[str, Result]:
+    """Each result by its model's name. The folder of a `quick` of several models gives them all.
+
+    `by_folder` prefers a folder's own name to its whole path.
+    """
+    from lesionscore.formats.documents import as_model, read_json
+    from lesionscore.study.compare import Comparison
+
     if isinstance(results, Mapping):
-        named = {name: read_result(result) for name, result in results.items()}
-    else:
-        named = _by_best_name(results)
-    return comparing.compare(named, [metrics] if isinstance(metrics, str) else metrics, bootstrap)
+        return {name: read_result(result) for name, result in results.items()}
+    places: list[Place | Result] = []
+    for place in [results] if isinstance(results, str | os.PathLike | Result) else results:
+        if isinstance(place, Result) or not (path := Path(place, COMPARISON)).is_file():
+            places.append(place)
+            continue
+        rows = as_model(read_json(path), Comparison, path).comparisons
+        names = dict.fromkeys(name for row in rows for name in (row.first, row.second))
+        places += [Path(place, name) for name in names]
+        by_folder = True
+    return _by_best_name(places, by_folder=by_folder)
 
 
-def _by_best_name(results: Sequence[Place | Result]) -> dict[str, Result]:
+def _by_best_name(results: Sequence[Place | Result], *, by_folder: bool) -> dict[str, Result]:
     by_place = {
         f"result {number}" if isinstance(result, Result) else str(result): read_result(result)
         for number, result in enumerate(results, 1)
     }
     sources = [result.summary.provenance for result in by_place.values()]
     titles = {f"{source.team}/{source.model}": None for source in sources if source.versioned}
-    return (
-        dict(zip(titles, by_place.values(), strict=True))
-        if len(titles) == len(by_place)
-        else by_place
-    )
+    folders = {Path(place).absolute().name: None for place in by_place}
+    for names in (titles, folders) if by_folder else (titles,):
+        if len(names) == len(by_place):
+            return dict(zip(names, by_place.values(), strict=True))
+    return by_place
 
 
 def fragile(

@@ -13,6 +13,7 @@ from lesionscore.scoring.words import interval_text, number
 
 if TYPE_CHECKING:
     from lesionscore.repository.records.diff import Account
+    from lesionscore.study.compare import Comparison
 
 PANEL = "Explain"
 RESULT_HELP = "A result's folder or, in a repository, the end of its path, such as team/model."
@@ -83,7 +84,12 @@ def compare(
     found = api.compare(results, metrics=metric or (), bootstrap=bootstrap)
     if as_json:
         print_json(found)
-        return
+    else:
+        print_comparison(found)
+
+
+def print_comparison(found: "Comparison") -> None:
+    """The paired differences, then the ranking."""
     print(
         f"{found.package or 'Unversioned'}: p-values from swaps within patients, "
         f"Holm's correction over {len(found.comparisons)} comparisons\n"

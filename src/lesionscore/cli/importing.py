@@ -135,7 +135,8 @@ def importer(
                 )
             if arguments.get("units") is Units.mm and target.track.units == "px":
                 raise WrongUsage("This task is in pixels, and mm cannot be turned into those.")
-            unread = passed_over(arguments.get("source") or arguments["folder"])
+            source = arguments.get("source") or arguments["folder"]
+            unread = [] if arguments.get("name") else passed_over(source)
             with (
                 Runner(common.workers) as runner,
                 drafting(target, runner, str(arguments.get("units") or units)) as draft,
@@ -178,9 +179,20 @@ def masks(
     probabilities: options.Probabilities = None,
     threshold: Threshold = None,
     colour: options.Colours = None,
+    dataset: options.DatasetFile = None,
+    name: Annotated[
+        str | None,
+        Option(metavar="{case}_seg", help="How the files are named, if not just by their case."),
+    ] = None,
+    cases: Annotated[
+        Path | None,
+        Option(exists=True, dir_okay=False, help="A table of case_id and what is known of each."),
+    ] = None,
+    encoding: options.Encoding = None,
 ) -> None:
-    """A folder of label maps, one a case."""
+    """A folder of label maps, one a case; or nnU-Net's folds; or a folder for each case."""
     from lesionscore.formats.masks import Reading
+    from lesionscore.importers.case_columns import add_case_columns
     from lesionscore.importers.label_maps import MapOptions, import_label_maps
     from lesionscore.inputs.reading import Splitting
 
@@ -190,7 +202,10 @@ def masks(
     )
     if by:
         splitting = replace(splitting, by_label=by is By.label)
-    import_label_maps(draft, folder, MapOptions(reading, splitting, probabilities, ignore), runner)
+    chosen = MapOptions(reading, splitting, probabilities, ignore, dataset=dataset, pattern=name)
+    import_label_maps(draft, folder, chosen, runner)
+    if cases:
+        add_case_columns(draft, cases, encoding)
 
 
 @importer("luna16", track="lung", needs=("point",))

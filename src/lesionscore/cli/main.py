@@ -12,6 +12,7 @@ from lesionscore.cli import (
     importing,
     keeping,
     operating,
+    publishing,
     quick,
     scoring,
     studying,
@@ -34,6 +35,7 @@ app.add_typer(operating.app)
 app.add_typer(keeping.app)
 app.add_typer(explaining.app)
 app.add_typer(studying.app)
+app.add_typer(publishing.app)
 
 
 def _print_version(asked: bool) -> None:

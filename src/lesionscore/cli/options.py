@@ -84,6 +84,14 @@ IgnoreLabel = Annotated[
     int | None,
     typer.Option(min=1, help="The reference's value for unannotated voxels, which are not scored."),
 ]
+DatasetFile = Annotated[
+    Path | None,
+    typer.Option(
+        exists=True,
+        dir_okay=False,
+        help="nnU-Net's dataset.json, for its names, regions and ignore label.",
+    ),
+]
 Probabilities = Annotated[
     Path | None,
     typer.Option(help="A folder of probability maps or nnU-Net .npz files, for confidences."),
@@ -94,7 +102,8 @@ Workbook = Annotated[bool, typer.Option("--workbook", help="Also write the resul
 Track = Annotated[
     str,
     typer.Argument(
-        help="masks, lung, kidney, aneurysm, prostate, breast, thyroid, chest_xray or your task."
+        help="masks, lung, kidney, aneurysm, prostate, breast, thyroid, chest_xray, "
+        "a challenge such as kits23, or your task."
     ),
 ]
 

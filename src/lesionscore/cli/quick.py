@@ -1,6 +1,8 @@
 """`quick`: loose files, with no package and no repository."""
 
+import math
 import re
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +10,8 @@ import typer
 from typer import Option
 
 from lesionscore.cli import options, task_options
-from lesionscore.cli.terminal import deliver
+from lesionscore.cli.several import deliver_each
+from lesionscore.rules.names import CHALLENGES
 
 app = options.new_app("Score loose files. The result is marked unversioned.")
 
@@ -21,11 +24,38 @@ Cases = Annotated[
     ),
 ]
 
+Predictions = Annotated[
+    list[Path],
+    typer.Argument(help="The model's output. Give several to compare them; NAME=PATH names one."),
+]
+ReferenceName, PredictionName = (
+    Option(metavar="{case}_seg", help=f"How the {side} are named, if not just by their case.")
+    for side in ("references", "predictions")
+)
+PredictedOnly = Annotated[
+    bool,
+    Option("--predicted-only", help="Leave out the cases without a prediction, as for one fold."),
+]
+
+
+def _tolerances(texts: list[str]) -> tuple[float, dict[str, float]]:
+    """The tolerance of all labels, and those of some."""
+    found = {"": 1.0}
+    for text in texts:
+        label, _, value = text.rpartition("=")
+        try:
+            found[label] = float(value)
+        except ValueError:
+            found[label] = math.nan
+        if not 0 <= found[label] < math.inf:
+            raise typer.BadParameter(f"{text!r} is no tolerance. Write it like 2, or liver=5.")
+    return found.pop(""), found
+
 
 @app.command()
 def masks(
     reference_dir: Path,
-    prediction_dir: Path,
+    prediction_dir: Predictions,
     out: options.Out,
     labels: Annotated[
         str | None, Option(metavar="1,2", help="The labels to score; by default all.")
@@ -39,10 +69,21 @@ def masks(
         Option(help="Binarise: predictions from this value up, against all reference labels."),
     ] = None,
     ignore: options.IgnoreLabel = None,
-    tolerance: Annotated[float, Option(min=0, help="The NSD tolerance in mm.")] = 1.0,
+    dataset: options.DatasetFile = None,
+    metric: Annotated[
+        list[str] | None,
+        Option(help="Also surface_dice, surface_hd95_mm, surface_assd_mm or cldice. Repeat it."),
+    ] = None,
+    tolerance: Annotated[
+        list[str] | None,
+        Option(metavar="MM|LABEL=MM", help="Of nsd and surface_dice; by default 1. Repeat it."),
+    ] = None,
     spacing: options.PictureSpacing = None,
     common_spacing: options.CommonSpacing = None,
     colour: options.Colours = None,
+    reference_name: Annotated[str | None, ReferenceName] = None,
+    prediction_name: Annotated[str | None, PredictionName] = None,
+    predicted_only: PredictedOnly = False,
     cases: Cases = None,
     encoding: options.Encoding = None,
     bootstrap: options.Bootstrap = 1000,
@@ -61,24 +102,31 @@ def masks(
         raise typer.BadParameter(
             "A group's name begins with a letter, and holds letters, digits, _ and -."
         )
-    result = api.quick_masks(
+    for_all, for_some = _tolerances(tolerance or [])
+    score = partial(
+        api.quick_masks,
         reference_dir,
-        prediction_dir,
         labels=options.labels_of(labels) if labels else (),
         groups=groups,
         threshold=threshold,
         ignore=ignore,
-        tolerance=tolerance,
+        tolerance=for_all,
+        tolerances=for_some,
+        metrics=metric or (),
+        dataset=dataset,
         spacing=options.spacing_of(spacing),
         common_spacing=options.spacing_of(common_spacing),
         colours=options.colours_of(colour),
+        reference_name=reference_name,
+        prediction_name=prediction_name,
+        predicted_only=predicted_only,
         cases=cases,
         encoding=encoding,
         bootstrap=bootstrap,
         workers=workers,
         scheduler=scheduler,
     )
-    deliver(result, out, workbook=workbook)
+    deliver_each(score, prediction_dir, out, workbook=workbook)
 
 
 @app.command(cls=task_options.WithOptionalClasses)
@@ -86,7 +134,7 @@ def lesions(
     reference: Annotated[
         Path, typer.Argument(help="A folder of label maps, or a table of lesions.")
     ],
-    prediction: Annotated[Path, typer.Argument(help="The same, from the model.")],
+    prediction: Predictions,
     hit: task_options.Hit,
     out: options.Out,
     geometry: Annotated[
@@ -113,6 +161,9 @@ def lesions(
     probabilities: options.Probabilities = None,
     spacing: options.PictureSpacing = None,
     colour: options.Colours = None,
+    reference_name: Annotated[str | None, ReferenceName] = None,
+    prediction_name: Annotated[str | None, PredictionName] = None,
+    predicted_only: PredictedOnly = False,
     cases: Cases = None,
     encoding: options.Encoding = None,
     bootstrap: options.Bootstrap = 1000,
@@ -123,9 +174,9 @@ def lesions(
     """Lesion by lesion: masks, boxes, points or polygons, under a hit rule of your choice."""
     from lesionscore import api
 
-    result = api.quick_lesions(
+    score = partial(
+        api.quick_lesions,
         reference,
-        prediction,
         hit=hit,
         geometry=geometry,
         dimensions=dimensions,
@@ -142,19 +193,22 @@ def lesions(
         probabilities=probabilities,
         spacing=options.spacing_of(spacing),
         colours=options.colours_of(colour),
+        reference_name=reference_name,
+        prediction_name=prediction_name,
+        predicted_only=predicted_only,
         cases=cases,
         encoding=encoding,
         bootstrap=bootstrap,
         workers=workers,
         scheduler=scheduler,
     )
-    deliver(result, out, workbook=workbook)
+    deliver_each(score, prediction, out, workbook=workbook)
 
 
 @app.command()
 def luna16(
     annotations: Path,
-    results: Path,
+    results: Predictions,
     series: Annotated[Path, Option(help="seriesuids.csv: every scan.")],
     out: options.Out,
     excluded: Annotated[Path | None, Option(help="annotations_excluded.csv.")] = None,
@@ -167,22 +221,22 @@ def luna16(
     """LUNA16's official FROC and CPM."""
     from lesionscore import api
 
-    result = api.quick_luna16(
+    score = partial(
+        api.quick_luna16,
         annotations,
-        results,
         excluded=excluded,
         series=series,
         cases=cases,
         bootstrap=bootstrap,
         encoding=encoding,
     )
-    deliver(result, out, workbook=workbook)
+    deliver_each(score, results, out, workbook=workbook)
 
 
 @app.command()
 def coco(
     reference: Path,
-    detections: Path,
+    detections: Predictions,
     out: options.Out,
     cases: Cases = None,
     bootstrap: options.Bootstrap = 1000,
@@ -193,16 +247,14 @@ def coco(
     """pycocotools' twelve box figures."""
     from lesionscore import api
 
-    result = api.quick_coco(
-        reference, detections, cases=cases, bootstrap=bootstrap, encoding=encoding
-    )
-    deliver(result, out, workbook=workbook)
+    score = partial(api.quick_coco, reference, cases=cases, bootstrap=bootstrap, encoding=encoding)
+    deliver_each(score, detections, out, workbook=workbook)
 
 
 @app.command()
 def picai(
     label_dir: Path,
-    detection_dir: Path,
+    detection_dir: Predictions,
     out: options.Out,
     cases: Cases = None,
     encoding: options.Encoding = None,
@@ -213,12 +265,50 @@ def picai(
     """picai_eval's AP, AUROC and score."""
     from lesionscore import api
 
-    result = api.quick_picai(
+    score = partial(
+        api.quick_picai,
         label_dir,
-        detection_dir,
         cases=cases,
         encoding=encoding,
         bootstrap=bootstrap,
         workers=workers,
     )
-    deliver(result, out, workbook=workbook)
+    deliver_each(score, detection_dir, out, workbook=workbook)
+
+
+def _add_challenge(name: str) -> None:
+    @app.command(name, help=f"The official figures of {name}, case by case.")
+    def challenge(
+        reference_dir: Path,
+        prediction_dir: Predictions,
+        out: options.Out,
+        reference_name: Annotated[str | None, ReferenceName] = None,
+        prediction_name: Annotated[str | None, PredictionName] = None,
+        predicted_only: PredictedOnly = False,
+        cases: Cases = None,
+        encoding: options.Encoding = None,
+        bootstrap: options.Bootstrap = 1000,
+        workers: options.Workers = None,
+        scheduler: options.Scheduler = None,
+        workbook: options.Workbook = False,
+    ) -> None:
+        from lesionscore import api
+
+        score = partial(
+            api.quick_challenge,
+            name,
+            reference_dir,
+            reference_name=reference_name,
+            prediction_name=prediction_name,
+            predicted_only=predicted_only,
+            cases=cases,
+            encoding=encoding,
+            bootstrap=bootstrap,
+            workers=workers,
+            scheduler=scheduler,
+        )
+        deliver_each(score, prediction_dir, out, workbook=workbook)
+
+
+for _name in CHALLENGES:
+    _add_challenge(_name)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 PANEL = "Study"
 THRESHOLD_RULES = "max_f1, max_clinical_score, fp_per_case=N or sensitivity=S"
+TARGET_HELP = "In quotes: 'sensitivity>=0.8', or 'mean_dice>=team/model-0.03' for a margin."
 REGISTERED = (
     "rules",
     "rules_sha256",
@@ -32,6 +33,7 @@ REGISTERED = (
     "guideline",
     "test_freeze",
     "threshold_rule",
+    "targets",
 )
 
 app = options.new_app()
@@ -137,10 +139,11 @@ def register(
         datetime, Option(formats=["%Y-%m-%d"], help="The last day on which test labels may change.")
     ],
     threshold_rule: Annotated[str, Option(help=f"{THRESHOLD_RULES}.")] = "max_f1",
+    target: Annotated[list[str] | None, Option(help=f"{TARGET_HELP} Repeat it.")] = None,
     version: Annotated[str, Option(help="The rule version.")] = "v1",
     reason: Annotated[str | None, Option(help="Why an earlier registration is amended.")] = None,
 ) -> None:
-    """Preregister a track's rules, guideline, test freeze and threshold rule."""
+    """Preregister a track's rules, guideline, test freeze, threshold rule and targets."""
     from lesionscore.rules.model import shown
 
     entry = options.repository().register(
@@ -148,6 +151,7 @@ def register(
         guideline=guideline,
         test_freeze=test_freeze.date(),
         threshold_rule=threshold_rule,
+        targets=target or (),
         version=version,
         reason=reason,
     )

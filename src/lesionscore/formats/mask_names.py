@@ -6,7 +6,9 @@ from pathlib import Path
 
 from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.formats.files import composed, is_litter
+from lesionscore.formats.nnunet import fold_folders
 
+STRUCTURES = "segmentations"
 PICTURES = (".png", ".tif", ".tiff", ".jpg", ".jpeg")
 SUFFIXES = (".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".mha", *PICTURES)
 # These formats are refused. If they were skipped, their cases would be scored as missing.
@@ -91,13 +93,15 @@ def masks_in(folder: Path, *, required: bool = True) -> dict[str, Path]:
 def structures_in(folder: Path) -> dict[str, dict[str, Path]]:
     """Where each case is a folder with one file a structure: the files by structure, then by case.
 
-    A folder that holds masks itself has none.
+    A folder that holds masks itself has none, and nor has one of folds. In TotalSegmentator's data
+    set, the files lie in each case's `segmentations`.
     """
-    if masks_in(folder, required=False):
+    if masks_in(folder, required=False) or fold_folders(folder):
         return {}
     structures: dict[str, dict[str, Path]] = {}
     for case in sorted(path for path in folder.iterdir() if path.is_dir()):
-        for name, path in {} if is_litter(case.name) else masks_in(case, required=False).items():
+        place = case / STRUCTURES if (case / STRUCTURES).is_dir() else case
+        for name, path in {} if is_litter(case.name) else masks_in(place, required=False).items():
             structures.setdefault(structure_name(name), {})[composed(case.name).strip()] = path
     return dict(sorted(structures.items()))
 
@@ -128,7 +132,8 @@ def passed_over(folder: Path) -> list[str]:
 
 def probability_files(folder: Path, cases: Iterable[str]) -> dict[str, Path]:
     """The probability map of each case: a mask's format, or nnU-Net's `.npz`."""
-    saved_by_nnunet = {composed(path.stem): path for path in folder.glob("*.npz")}
+    places = folder, *fold_folders(folder)
+    saved_by_nnunet = {composed(path.stem): path for each in places for path in each.glob("*.npz")}
     maps = by_case(
         path.name for path in folder.glob("*") if suffix_of(path.name) and not is_litter(path.name)
     )
@@ -141,5 +146,5 @@ def probability_files(folder: Path, cases: Iterable[str]) -> dict[str, Path]:
 
 def _has_only_cases(folder: Path) -> bool:
     return not any(suffix_of(path.name) for path in folder.iterdir()) and any(
-        suffix_of(path.name) for path in folder.glob("*/*")
+        suffix_of(path.name) for inner in ("*/*", "*/*/*") for path in folder.glob(inner)
     )

@@ -141,6 +141,24 @@ def shared_per_slice(first: Runs, second: Runs, slices: int) -> Ints:
     return shared
 
 
+@compiled
+def overlapping_runs(first: Runs, second: Runs) -> Ints:
+    """A row for each two runs that share a voxel: the index of each, in raster order."""
+    pairs = np.empty((len(first) + len(second), 2), np.int64)
+    i = j = count = 0
+    while i < len(first) and j < len(second):
+        gap = _row_key(first, i) - _row_key(second, j)
+        if gap == 0:
+            pairs[count, 0], pairs[count, 1] = i, j
+            count += min(first[i, 3], second[j, 3]) > max(first[i, 2], second[j, 2])
+            gap = first[i, 3] - second[j, 3]
+        if gap <= 0:
+            i += 1
+        else:
+            j += 1
+    return pairs[:count]
+
+
 @inlined
 def _root(parent: Ints, index: int) -> int:
     """The root of a run's tree in the union-find forest. Shortens the path on the way."""

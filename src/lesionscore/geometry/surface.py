@@ -1,17 +1,26 @@
 """Nearest distances between the boundaries of two masks (MET-2)."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
 
-from lesionscore.geometry.arrays import Floats, Ints, Runs
+from lesionscore.geometry.arrays import ROUNDING_SLACK, Floats, Ints, Runs
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import Mask
-from lesionscore.geometry.surface_loops import boundary, settle_far, settle_few, settle_near
+from lesionscore.geometry.surface_loops import (
+    SHORT_LOOK_PROBES,
+    boundary,
+    settle_far,
+    settle_few,
+    settle_near,
+)
+from lesionscore.geometry.sweep_loops import settle_many, unsettled_rows
 
 PROBES = 1200  # how many nearby voxels are tried before a full search
 MAX_SWEEPS = 150  # building one search tree costs about as much as this many sweeps
 RADIUS_GROWTH = 1.1
+CELLS_PER_SEARCH = 100  # of `settle_many`, that cost as much as one search of the tree
 
 
 def surface_distances(
@@ -32,8 +41,8 @@ def surface_distances(
     grid = reference.grid
     reference_boundary, prediction_boundary = _boundaries(reference, prediction, ignored)
     return (
-        _directed(reference_boundary, prediction_boundary, grid),
-        _directed(prediction_boundary, reference_boundary, grid),
+        directed_distances(reference_boundary, prediction_boundary, grid),
+        directed_distances(prediction_boundary, reference_boundary, grid),
     )
 
 
@@ -50,13 +59,38 @@ def _boundaries(reference: Mask, prediction: Mask, ignored: Mask | None) -> list
     return [boundary(mask.runs, grid.flat_axis) for mask in masks]
 
 
-def _directed(source: Runs, target: Runs, grid: Grid) -> Floats:
-    """The distance from each voxel of `source` to the nearest voxel of `target`."""
+def directed_distances(source: Runs, target: Runs, grid: Grid, within: float = math.inf) -> Floats:
+    """The distance from each voxel of `source` to the nearest voxel of `target`.
+
+    One beyond `within` may be given as infinite, which is much quicker.
+    """
     squared = np.empty(int((source[:, 3] - source[:, 2]).sum()))
-    if unsettled := settle_near(source, target, *_probes(grid.spacing, grid.flat_axis), squared):
-        settle = settle_few if unsettled <= MAX_SWEEPS else settle_far
-        settle(source, target, np.array(grid.spacing), squared)
+    offsets, reach, gaps = _probes(grid.spacing, grid.flat_axis)
+    needed = int(np.searchsorted(gaps, (within + 2 * ROUNDING_SLACK) ** 2, "right"))
+    if needed <= min(SHORT_LOOK_PROBES, len(gaps) - 1):
+        offsets = offsets[:needed]
+        settle_near(source, target, offsets, np.abs(offsets).max(axis=0), gaps, squared)
+        squared[squared < 0] = np.inf
+    elif unsettled := settle_near(source, target, offsets, reach, gaps, squared):
+        _settle(source, target, np.array(grid.spacing), squared, unsettled)
     return np.sqrt(squared, out=squared)
+
+
+def _settle(source: Runs, target: Runs, spacing: Floats, squared: Floats, unsettled: int) -> None:
+    """By whichever way costs least for so many voxels."""
+    if unsettled <= MAX_SWEEPS:
+        settle_few(source, target, spacing, squared)
+        return
+    x0, z0 = int(target[:, 2].min()), int(target[0, 0])
+    width, depth = int(target[:, 3].max()) - x0, int(target[-1, 0]) + 1 - z0
+    affordable = CELLS_PER_SEARCH * unsettled / width
+    if affordable > depth * int(np.ptp(source[:, 1])):
+        rows = unsettled_rows(source, squared)
+        if affordable > len(rows) + depth * len(np.unique(rows[:, 0])):
+            rows = rows[np.argsort(rows[:, 0], kind="stable")]
+            settle_many(source, target, spacing, squared, rows, np.array([x0, z0, width, depth]))
+            return
+    settle_far(source, target, spacing, squared)
 
 
 @lru_cache(maxsize=16)

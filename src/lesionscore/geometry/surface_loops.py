@@ -3,6 +3,7 @@
 A voxel is *settled* once its distance to the other boundary is known. Most lie within a few voxels
 of that boundary, and `settle_near` finds it by probing their neighbours. If few voxels are left,
 `settle_few` sweeps the slices around each. If many are, `settle_far` searches a tree of boxes.
+If very many are, `sweep_loops` takes over.
 
 No loop here accepts an empty mask. `surface_distances` calls them, and has the example.
 """
@@ -28,7 +29,7 @@ UNSETTLED = -1.0
 
 
 @compiled
-def _row_table(runs: Runs) -> tuple[Runs, int, int, int, int]:
+def row_table(runs: Runs) -> tuple[Runs, int, int, int, int]:
     """The first run of each row, within the mask's bounding box.
 
     Also returns the box's first z, first y, depth and height.
@@ -61,7 +62,7 @@ def boundary(runs: Runs, flat_axis: int) -> Runs:
     A voxel is interior if it is not an end of its run and the four neighbouring rows all cover its
     x. The boundary is what is left of each run. Neighbours along `flat_axis` do not count.
     """
-    starts, z0, y0, depth, height = _row_table(runs)
+    starts, z0, y0, depth, height = row_table(runs)
     out = np.empty((6 * len(runs) + 1, 4), np.int32)
     cursor, stop = np.empty(4, np.int64), np.empty(4, np.int64)
     step_x, step_y, step_z = int(flat_axis != 0), int(flat_axis != 1), int(flat_axis != 2)

@@ -230,7 +230,9 @@ class Draft:
         is_reference_map = not target.model and not target.track.has_lesions
         write_csv(
             self.folder / "cases.csv",
-            cases.with_columns(status=pl.lit(status)) if is_reference_map else cases,
+            cases.with_columns(status=pl.coalesce(pl.col("^status$"), pl.lit(status)))
+            if is_reference_map
+            else cases,
         )
         if not target.track.has_lesions:
             self.notes.append(f"{len(cases)} cases.")

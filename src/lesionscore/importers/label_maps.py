@@ -7,9 +7,11 @@ from pathlib import Path
 
 from lesionscore.errors import Problem, Problems, WrongUsage, blaming, refusal
 from lesionscore.execution import Runner
-from lesionscore.formats.mask_names import masks_in, probability_files, structures_in, suffix_of
+from lesionscore.formats.mask_folders import label_maps_in
+from lesionscore.formats.mask_names import probability_files, structures_in, suffix_of
 from lesionscore.formats.masks import Reading, read_labels
 from lesionscore.formats.nifti import copy_without_text
+from lesionscore.formats.nnunet import Dataset, ignore_label_beside
 from lesionscore.formats.probabilities import confidences_of
 from lesionscore.formats.segment_names import Numbering, segment_names
 from lesionscore.formats.shading import WHITE, is_white
@@ -36,6 +38,8 @@ class MapOptions:
     ignore: int | None = None
     renumbered: Mapping[int, int] = field(default_factory=dict)  # to 0 drops a label
     dropped: frozenset[int] = frozenset()  # labels whose class --map drops
+    dataset: Path | None = None
+    pattern: str | None = None  # of the files' names
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,8 @@ def import_label_maps(draft: Draft, folder: Path, options: MapOptions, runner: R
     has_classes = has_lesions and (splitting.by_label or splitting.has_classes)
     options = _with_map(draft, options, names_classes=has_classes)
     options = replace(options, reading=replace(options.reading, allows_shear=bool(target.model)))
-    structures = {} if has_lesions else structures_in(folder)
+    stated_ignore, options = options.ignore, _with_dataset(draft, options, folder)
+    structures = {} if has_lesions or options.pattern else structures_in(folder)
     tasks = _structure_tasks(draft, structures, options) or _map_tasks(draft, folder, options)
     if options.ignore is not None and not target.model:
         draft.entries["ignore_label"] = IGNORED_AMONG_LESIONS if has_lesions else options.ignore
@@ -87,7 +92,7 @@ def import_label_maps(draft: Draft, folder: Path, options: MapOptions, runner: R
             for lesion in case.lesions:
                 _add_lesion(draft, task.case, lesion, has_classes=has_classes)
     if not draft.problems:
-        _check_selection(draft, folder, options, found)
+        _check_selection(draft, folder, replace(options, ignore=stated_ignore), found)
 
     if has_lesions:
         only = ", ".join(map(str, splitting.only))
@@ -97,6 +102,20 @@ def import_label_maps(draft: Draft, folder: Path, options: MapOptions, runner: R
         )
     if has_lesions and any(task.probabilities for task in tasks):
         draft.notes.append("A confidence is the highest probability inside its lesion.")
+
+
+def _with_dataset(draft: Draft, options: MapOptions, folder: Path) -> MapOptions:
+    """A package of the masks track keeps the data set's regions. Any takes its ignore label."""
+    target = draft.target
+    if not options.dataset:
+        return replace(options, ignore=options.ignore or ignore_label_beside(folder))
+    dataset = Dataset.read(options.dataset)
+    if options.renumbered or (options.splitting.only and not target.track.has_lesions):
+        raise WrongUsage("--dataset names the labels as they are. Leave out --map and --only.")
+    if not (target.model or target.track.has_lesions) and target.track.takes_structures:
+        draft.entries["regions"] = dataset.regions
+        draft.notes.append(f"The regions are {', '.join(dataset.regions)}.")
+    return replace(options, ignore=options.ignore or dataset.ignore)
 
 
 def _task(draft: Draft, case: str, source: Path, folder: str, options: MapOptions) -> _Task:
@@ -120,7 +139,7 @@ def _structure_tasks(
 
 
 def _map_tasks(draft: Draft, folder: Path, options: MapOptions) -> list[_Task]:
-    maps = masks_in(folder)
+    maps = label_maps_in(folder, options.pattern)
     probabilities = maps if options.reading.threshold is not None and draft.target.model else {}
     if options.probabilities:
         if options.reading.threshold is not None:
@@ -198,7 +217,9 @@ def _convert(task: _Task) -> _Converted:
         stored = read_labels(task.source, options.reading)
         labels = stored.renumbered(task.by_name)
         converted.labels = {*labels.masks, *([1] if is_white(labels) else [])}
-        is_stated = options.splitting.only or options.renumbered or options.ignore is not None
+        is_stated = (
+            options.splitting.only or options.renumbered or options.ignore or options.dataset
+        )
         if task.is_reference and not is_stated:
             refuse_unstated_meanings(labels, "say what each is, as in --map 0=1 --map {label}=drop")
         labels = _selected(labels, options)

@@ -10,6 +10,7 @@ import polars as pl
 
 from lesionscore.execution import Runner
 from lesionscore.inputs.contents import Contents, StoredFile, Submission
+from lesionscore.inputs.manifests import PackageManifest
 from lesionscore.inputs.reading import LooseReading
 
 WHOLE = ""  # the label map itself, which a track without lesions scores as regions
@@ -85,16 +86,18 @@ class CaseSetting:
     in_pixels: bool = False  # the reference's boxes and polygons count from the picture's corner
     ignore_label: int | None = None
     padding: tuple[int, int, int] = (0, 0, 0)  # the voxels that were added before the first
+    regions: dict[str, list[int]] = field(default_factory=dict)  # as the package names them
 
 
 def case_settings(
-    cases: pl.DataFrame, *, in_pixels: bool = False, ignore_label: int | None = None
+    cases: pl.DataFrame, manifest: PackageManifest | None = None, *, in_pixels: bool = False
 ) -> Iterator[tuple[str, CaseSetting]]:
     """Each case's id and setting."""
+    ignore_label, regions = (manifest.ignore_label, manifest.regions) if manifest else (None, {})
     columns = cases.select("case_id", "spacing_x", "spacing_y", "spacing_z", "frames")
     for case, x, y, z, frames in columns.iter_rows():
         spacing = (x, y, z or 1.0) if x and y else None
-        yield case, CaseSetting(spacing, frames, in_pixels, ignore_label)
+        yield case, CaseSetting(spacing, frames, in_pixels, ignore_label, regions=regions)
 
 
 class MaskIndex:

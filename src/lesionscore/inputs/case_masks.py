@@ -96,6 +96,7 @@ class _CaseBuilder:
             if self._reference is None or truth:
                 with problems.gathering(), blaming(file, files.case_id):
                     labels = stored[file].renumbered(files.renumbered)
+                    self._check_labels(name, labels)
                     case.regions[name] = self._placed(labels, truth.grid if truth else None)
         if None in sources:
             cause = "its lesions have labels, but it has no label map"
@@ -108,6 +109,20 @@ class _CaseBuilder:
                 self._add_lesion(*placed[name], lesion.label or 1)
         problems.raise_any()
         return case
+
+    def _check_labels(self, structure: str, labels: LabelMap) -> None:
+        """A label that no region holds suggests another numbering."""
+        if structure and not self._track.takes_structures:
+            raise Unusable("this track scores label maps, and no structures", "give one map a case")
+        scored = self._track.scored_labels(self._setting.regions)
+        others = labels.masks.keys() - scored - {self._setting.ignore_label}
+        if structure or not scored or (is_white(labels) and 1 in scored):
+            return
+        if others and not self._is_prediction:
+            cause = f"it holds the label {min(others)}, which no region has"
+            fix = f"renumber it; the regions have {', '.join(map(str, sorted(scored)))}"
+            raise Unusable(cause, fix)
+        self._case.unlisted_labels += len(others)
 
     def _lesion_map(self, name: str, stored: LabelMap) -> tuple[LabelMap, LabelMap]:
         """A file of lesions as it is stored, and on the case's grid."""

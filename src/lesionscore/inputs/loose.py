@@ -7,9 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from lesionscore.errors import Problem, Problems, refusal
+from lesionscore.errors import Problem, Problems, WrongUsage, refusal
 from lesionscore.formats.files import composed
-from lesionscore.formats.mask_names import SUFFIXES, masks_in, passed_over, structures_in, suffix_of
+from lesionscore.formats.mask_folders import folds_of, label_maps_in
+from lesionscore.formats.mask_names import SUFFIXES, passed_over, structures_in, suffix_of
+from lesionscore.formats.nnunet import FOLDS
 from lesionscore.inputs.contents import Package, StoredFile, Submission
 from lesionscore.inputs.manifests import PackageManifest, SubmissionManifest
 from lesionscore.inputs.reading import IGNORED_AMONG_LESIONS, LooseReading
@@ -22,6 +24,15 @@ Structures = dict[str, dict[str, Path]]
 
 
 @dataclass(frozen=True)
+class FolderLayout:
+    """How the two folders name their files, as patterns with {case}; and which cases to take."""
+
+    reference_name: str | None = None
+    prediction_name: str | None = None
+    predicted_only: bool = False  # a reference without a prediction is left out, and not missed
+
+
+@dataclass(frozen=True)
 class LooseFolders:
     """Two folders of masks, paired by file name without extension."""
 
@@ -30,15 +41,30 @@ class LooseFolders:
     notes: list[str]
     # With one folder a case: the reference's files and the prediction's, by structure and case.
     structures: tuple[Structures, Structures] | None = None
+    left_out: int = 0
 
     @classmethod
     def read(
-        cls, reference: Path, prediction: Path, *, with_structures: bool = False
+        cls,
+        reference: Path,
+        prediction: Path,
+        layout: FolderLayout,
+        *,
+        with_structures: bool = False,
     ) -> "LooseFolders":
         """Having no pair at all is a mistake, and not a score of 0."""
-        if with_structures and (ours := structures_in(reference)):
+        if with_structures and not layout.reference_name and (ours := structures_in(reference)):
+            if layout != FolderLayout():
+                raise WrongUsage(
+                    "The reference has a file for each structure, so both sides must be laid out "
+                    "alike. For one label map a case, give --reference-name too."
+                )
             return cls._of_structures(ours, prediction)
-        references, predictions = masks_in(reference), masks_in(prediction, required=False)
+        if not layout.reference_name and (inner := structures_in(reference)):
+            fix = f"name the label map, as in --reference-name '{{case}}/{next(reversed(inner))}'"
+            raise refusal(reference, "it has a folder for each case", fix)
+        references = label_maps_in(reference, layout.reference_name)
+        predictions = label_maps_in(prediction, layout.prediction_name, required=False)
         if not predictions:
             inner = structures_in(prediction)
             cause = (
@@ -47,13 +73,25 @@ class LooseFolders:
                 else "it holds no mask"
             )
             raise refusal(
-                prediction, cause, "give each reference's prediction as a file of the same name"
+                prediction, cause, "give one file a case; --prediction-name can say where it lies"
             )
-        _refuse_unread(prediction, references.keys() - predictions.keys())
+        unpredicted, folds = references.keys() - predictions.keys(), len(folds_of(prediction))
+        _refuse_unread(prediction, unpredicted)
         notes = pairing_notes(references, predictions, prediction)
-        return cls(
-            references, predictions, notes + passed_over(reference) + passed_over(prediction)
-        )
+        left_out = len(unpredicted) if layout.predicted_only else 0
+        if left_out:
+            references = {case: path for case, path in references.items() if case in predictions}
+            notes = [f"{left_out} references have no prediction, and are left out."]
+            notes += pairing_notes(references, predictions, prediction)
+        elif unpredicted and 0 < folds < FOLDS:
+            cause = f"it has {folds} of {FOLDS} folds, and {len(unpredicted)} cases are in none"
+            raise refusal(prediction, cause, "to score only its cases, give --predicted-only")
+        for folder, pattern in (
+            (reference, layout.reference_name),
+            (prediction, layout.prediction_name),
+        ):
+            notes += [] if pattern else passed_over(folder)
+        return cls(references, predictions, notes, left_out=left_out)
 
     @classmethod
     def _of_structures(cls, ours: Structures, prediction: Path) -> "LooseFolders":
@@ -103,6 +141,12 @@ class LooseFolders:
         return {case: path for case, path in self.predictions.items() if case in self.references}
 
     @property
+    def counts(self) -> dict[str, int]:
+        """Of the files that are not scored."""
+        left_out = {"references_left_out": self.left_out} if self.left_out else {}
+        return {"predictions_without_reference": len(self.unpaired), **left_out}
+
+    @property
     def unpaired(self) -> list[str]:
         """The cases that have a prediction and no reference."""
         predicted = set(self.predictions).union(*(self.structures or [{}])[-1].values())
@@ -129,7 +173,7 @@ def pairing_notes(
             f"no file has a reference's name (it has {next(iter(predictions))!r}; "
             f"a reference is {next(iter(references))!r})"
         )
-        fix = "give each pair one name, apart from the extension"
+        fix = "give each pair one name; or state how they differ, as in --reference-name {case}_seg"
         raise refusal(folder, cause, fix, code="unknown_case")
     missed = (path for case, path in references.items() if case not in predictions)
     unscored = (path for case, path in predictions.items() if case not in references)
@@ -167,7 +211,7 @@ def loose_cases(
     if path:
         table = read_cases_file(path, encoding)
         spare = sorted(set(table["case_id"]) - set(ids))
-        _refuse_disagreement(path.name, table, ids, [case for case in spare if case in predicted])
+        refuse_disagreement(path.name, table, ids, [case for case in spare if case in predicted])
         cases = cases.join(table, "case_id", maintain_order="left")
         if spare:
             notes.append(f"{path.name}: {len(spare)} cases have no reference, such as {spare[0]}")
@@ -178,9 +222,10 @@ def loose_cases(
     return cases, notes
 
 
-def _refuse_disagreement(
+def refuse_disagreement(
     file: str, table: pl.DataFrame, ids: Sequence[str], without_reference: list[str]
 ) -> None:
+    """A cases table must have a row for each case, and none for a prediction alone."""
     from lesionscore.inputs.unknown_cases import loosely
 
     listed, problems = set(table["case_id"]), Problems()
@@ -210,6 +255,8 @@ def _files(
 ) -> tuple[dict[str, StoredFile], dict[str, str]]:
     """Loose files are never kept, so nothing needs their hashes."""
     names = {case: loose_name(path, depth) for case, path in paths.items()}
+    if len(set(names.values())) < len(names):
+        return _files(paths, depth + 1)
     return {names[case]: StoredFile(str(path), str(path)) for case, path in paths.items()}, names
 
 
@@ -219,6 +266,7 @@ def loose_package(
     lesions: pl.DataFrame | None = None,
     masks: Mapping[str, Path] | None = None,
     reading: LooseReading | None = None,
+    regions: dict[str, list[int]] | None = None,
 ) -> Package:
     """A package that no folder holds."""
     files, names = _files(masks or {})
@@ -232,6 +280,7 @@ def loose_package(
         guideline="",
         split="validation",
         ignore_label=ignore,
+        regions=regions or {},
     )
     flags = {"primary": pl.Boolean, "ignore": pl.Boolean}
     return Package(

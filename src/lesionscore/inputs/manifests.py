@@ -16,8 +16,8 @@ from lesionscore.rules.names import BUILT_IN, FIRST_TASK_NUMBER, TRACK_NAME, VER
 from lesionscore.rules.task import Units
 
 PACKAGE_FILE, SUBMISSION_FILE = "package.yaml", "submission.yaml"
-# Format 2 adds `ignore_label`, `label_names` and the masks track's structures. A folder without
-# them stays at format 1, which earlier releases read.
+# Format 2 adds `ignore_label`, `label_names`, and the masks track's `regions` and structures.
+# A folder without them stays at format 1, which earlier releases read.
 FORMAT = 2
 
 
@@ -42,6 +42,7 @@ class PackageManifest(msgspec.Struct, frozen=True, kw_only=True):
     synthetic: bool = False
     ignore_label: Annotated[int, msgspec.Meta(gt=0)] | None = None
     label_names: dict[int, str] = {}
+    regions: dict[str, list[int]] = {}  # the masks track scores these, in place of each label
     format: int = 1
 
 

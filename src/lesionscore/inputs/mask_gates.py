@@ -85,7 +85,7 @@ def with_measured_masks(
             fix = f"add masks/{case}.nii.gz"
             problems.append(Problem("schema", "masks", "the case has no label map", fix, case=case))
     cases = package.cases.filter(pl.col("case_id").is_in(list(index.cases - set(skipped))))
-    settings = case_settings(cases, ignore_label=package.manifest.ignore_label)
+    settings = case_settings(cases, package.manifest)
     jobs = [InspectJob(track, index.of(case), setting) for case, setting in settings]
     keys = [job.key for job in jobs]
 

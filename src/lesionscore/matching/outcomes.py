@@ -144,6 +144,13 @@ class Outcomes:
         """The unit of every length: mm, or px."""
         return "px" if (self.cases["unit"] == "px").any() else "mm"
 
+    @property
+    def units(self) -> tuple[str, str]:
+        """The unit of lengths, and that of volumes. In 2-D, those are areas."""
+        if self.cases["scored_spacing"].str.count_matches("x").max() == 1:
+            return self.unit, f"{self.unit}²"
+        return self.unit, "ml" if self.unit == "mm" else "px³"
+
     def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
         """Share work between figures. On a million predictions, repeating it costs minutes."""
         if key not in self._made:

@@ -124,23 +124,32 @@ def usable_resamples(asked: int) -> int:
     return max(asked, LEAST_RESAMPLES) if asked else 0
 
 
-def _interval(
-    metric: Metric, panel: Panel, patient: Ints, value: float, values: Floats
+def interval_of(
+    metric: Metric,
+    panel: Panel,
+    patient: Ints,
+    value: float,
+    values: Floats,
+    times: Ints | None = None,
 ) -> Interval:
-    items = np.bincount(patient[panel.sample(metric)])
-    if np.count_nonzero(items) < (1 if metric.definition.is_proportion else LEAST_PATIENTS):
+    """From a metric's resampled `values`. `times` is how often a study holds each patient."""
+    times = np.ones(int(patient.max()) + 1, np.int64) if times is None else times
+
+    def patients_of(cases: Ints) -> int:
+        inside = cases if panel.only is None else cases[panel.only[cases]]
+        return int(times[np.unique(patient[inside])].sum())
+
+    items = np.bincount(patient[panel.sample(metric)], minlength=len(times))
+    if times[items > 0].sum() < (1 if metric.definition.is_proportion else LEAST_PATIENTS):
         return Interval(reason=TOO_FEW)
     # Kish's effective number: a patient who holds most of the items is nearly the only one.
-    patients = float(items.sum() ** 2 / (items @ items))
+    patients = float((times @ items) ** 2 / (times @ items**2))
     if len(metric.parts) > 1:
-        inside = (part if panel.only is None else part[panel.only[part]] for part in metric.parts)
-        sizes = np.array([len(np.unique(patient[part])) for part in inside if len(part)])
+        sizes = np.array(list(filter(None, map(patients_of, metric.parts))))
         # As many patients would give a plain mean the same variance.
         patients = min(patients, float(len(sizes) ** 2 / (1 / sizes).sum()))
     if metric.rarer_class is not None:
-        rarer = metric.rarer_class
-        rarer = rarer if panel.only is None else rarer[panel.only[rarer]]
-        patients = min(patients, 2.0 * max(1, len(np.unique(patient[rarer]))))
+        patients = min(patients, 2.0 * max(1, patients_of(metric.rarer_class)))
     return covering_interval(metric.definition, value, values, patients)
 
 
@@ -180,16 +189,22 @@ def add_intervals(
                 interval = percentile_interval(values)
                 figure.caution = _cautions(figure, patient[panel.sample(metric)])
             else:
-                interval = _interval(metric, panel, patient, figure.value or 0.0, values)
+                interval = interval_of(metric, panel, patient, figure.value or 0.0, values)
             if interval.low is not None and interval.high is not None:
                 figure.ci_low, figure.ci_high = rounded(interval.low), rounded(interval.high)
             figure.method, figure.interval_reason = interval.method, interval.reason
             figure.undefined_resamples = int(np.isnan(values).sum())
 
 
-def evaluate(metrics: Sequence[Metric], patient: Ints, resamples: int, seed: int = SEED) -> Figures:
-    """Estimates with their intervals."""
-    panel = Panel(metrics)
+def evaluate(
+    metrics: Sequence[Metric],
+    patient: Ints,
+    resamples: int,
+    seed: int = SEED,
+    only: Bools | None = None,
+) -> Figures:
+    """Estimates with their intervals, over all cases or `only` some."""
+    panel = Panel(metrics, only)
     figures = estimate(panel, patient)
     add_intervals([figures], [panel], patient, resamples, seed)
     return figures

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
-Direction = Literal["higher", "lower"]
+Direction = Literal["higher", "lower", "neither"]
 # COCO's figures and the SAFE ones are shown apart from the rest (MET-6).
 Family = Literal["main", "coco", "safe"]
 
@@ -14,9 +14,12 @@ ERROR = "relative error"
 PER_CASE = "per case"
 POINTS = "points"
 LENGTH = "mm"  # a result in pixels says px in its place
+VOLUME = "ml"  # a result in 2-D has areas in its place
+CORRELATION = "correlation"
 RESAMPLES = 1000  # behind an interval (MET-11)
 NOT_TESTED = "not tested"
-LIMITS = {SHARE: (0.0, 1.0), KAPPA: (-1.0, 1.0), POINTS: (0.0, 100.0)}
+UNLIMITED = -math.inf, math.inf
+LIMITS = {SHARE: (0.0, 1.0), KAPPA: (-1.0, 1.0), CORRELATION: (-1.0, 1.0), POINTS: (0.0, 100.0)}
 
 
 @dataclass(frozen=True)
@@ -31,11 +34,12 @@ class Definition:
     family: Family = "main"
     # A count out of a count, unlike a mean or an area. It has an interval with any few patients.
     is_proportion: bool = False
+    is_signed: bool = False  # a difference, with no limit on either side
 
     @property
     def limits(self) -> tuple[float, float]:
         """The least and the greatest value that it can have."""
-        return LIMITS.get(self.unit, (0.0, math.inf))
+        return LIMITS.get(self.unit, UNLIMITED if self.is_signed else (0.0, math.inf))
 
     def prefixed(self, prefix: str) -> "Definition":
         """The same metric for one label or sub-task.
@@ -46,9 +50,9 @@ class Definition:
         partner = self.partner and prefix + self.partner
         return replace(self, name=prefix + self.name, partner=partner)
 
-    def in_unit(self, unit: str) -> "Definition":
-        """The same metric where lengths are in `unit`."""
-        return replace(self, unit=unit) if self.unit == LENGTH else self
+    def in_unit(self, unit: str, volume: str = VOLUME) -> "Definition":
+        """The same metric where lengths are in `unit`, and volumes in `volume`."""
+        return replace(self, unit={LENGTH: unit, VOLUME: volume}.get(self.unit, self.unit))
 
     @property
     def fits_a_score(self) -> bool:

@@ -66,6 +66,12 @@ def covering_interval(
     has_room = patients * room >= ENOUGH_ROOM or not (is_bounded or definition.unit == PER_CASE)
     if patients >= MANY_PATIENTS and has_room and plain.low < value < plain.high:
         return plain
+    if definition.is_signed:
+        reach = 1.96 * math.sqrt(variance) * widening(patients)
+        if reach < ROUNDING_SLACK:
+            return Interval(reason=NO_SPREAD)
+        # Errors are often skewed, which only the percentiles show.
+        return Interval(min(value - reach, plain.low), max(value + reach, plain.high), "student")
     if not is_bounded:
         return _gamma_interval(value, variance, patients, is_rate=definition.unit == PER_CASE)
     span = most - least
@@ -147,3 +153,40 @@ def widening(patients: float) -> float:
     freedom = max(patients - 1, 1)
     ratio = stdtrit(freedom, 1 - TAIL) / ndtri(1 - TAIL)
     return float(ratio) * math.sqrt((freedom + 1) / freedom)
+
+
+def difference_interval(
+    definition: Definition, difference: float, resampled: Floats, patients: int, unseen: float = 0.0
+) -> Interval:
+    """Of two models' paired difference: the percentiles, widened for few patients.
+
+    `unseen` is a further reach to either side. Without it, resamples that do not vary give none.
+    """
+    low, high, *_ = percentile_interval(resampled)
+    if patients < LEAST_PATIENTS or low is None or high is None or (low == high and not unseen):
+        return Interval(reason=TOO_FEW if patients < LEAST_PATIENTS else NO_SPREAD)
+    below, above = (
+        math.hypot(max(reach, 0) * widening(patients), unseen)
+        for reach in (difference - low, high - difference)
+    )
+    least, most = definition.limits
+    span = most - least
+    return Interval(max(difference - below, -span), min(difference + above, span), "percentile")
+
+
+def cautious_difference_interval(
+    definition: Definition, difference: float, resampled: Floats, patients: int
+) -> Interval:
+    """For non-inferiority. Two models that agree on every patient so far may yet differ on some.
+
+    That share is at most 3.7 / patients, as Clopper and Pearson give for no event.
+
+    >>> share = Definition("sensitivity", "MET-5", is_proportion=True)
+    >>> round(cautious_difference_interval(share, 0.0, np.zeros(1000), 100).low, 3)
+    -0.037
+    """
+    least, most = definition.limits
+    weight = 1.0 if definition.is_proportion else min(1.0, FEW_PATIENTS / max(patients, 1))
+    span = most - least if math.isfinite(most) else 0.0
+    unseen = span * weight * -math.log(TAIL) / max(patients, 1)
+    return difference_interval(definition, difference, resampled, patients, unseen)

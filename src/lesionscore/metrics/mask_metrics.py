@@ -1,4 +1,4 @@
-"""The metrics of one pair of masks (MET-1 to MET-4).
+"""The metrics of one pair of masks (MET-1 to MET-4, and MET-15 to MET-17).
 
 To add one, write a function of a `MaskPair` under `@mask_metric`. It then appears in `cases.csv`,
 in every mean and stratum, in the report, in `compare` and in `score_arrays`.
@@ -10,18 +10,22 @@ The examples below score one row of ten pixels against the same row with two mor
 (10, 12)
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from lesionscore.geometry.arrays import ROUNDING_SLACK, Floats
-from lesionscore.metrics.definition import LENGTH, SHARE, Definition, Direction
+from lesionscore.metrics.definition import LENGTH, SHARE, VOLUME, Definition, Direction
 
 if TYPE_CHECKING:
+    from lesionscore.geometry.elements import Elements, Surfaces
     from lesionscore.geometry.mask import Mask
+
+SHARE_SLACK = 1e-12  # for a sum of areas that is 95% but for its last bits
 
 
 @dataclass
@@ -48,6 +52,17 @@ class MaskPair:
             distances.sort()
         return directions
 
+    @cached_property
+    def surfaces(self) -> "Surfaces":
+        from lesionscore.geometry.elements import Surfaces
+
+        return Surfaces(self.reference, self.prediction, self.ignored)
+
+    @cached_property
+    def elements(self) -> "list[Elements]":
+        """Both surfaces' areas and distances (MET-15): the reference's first."""
+        return self.surfaces.elements()
+
     @property
     def boundary_voxels(self) -> int:
         return sum(map(len, self.distances))
@@ -64,6 +79,7 @@ class MaskMetric:
     definition: Definition
     measure: Measure
     needs: Side | None = None  # it is 0/0 where this side is empty
+    is_costly: bool = False  # it is measured only when asked for
 
 
 MASK_METRICS: dict[str, MaskMetric] = {}
@@ -75,16 +91,21 @@ def mask_metric(
     direction: Direction = "higher",
     partner: str | None = None,
     needs: Side | None = None,
+    *,
+    is_costly: bool = False,
+    is_signed: bool = False,
 ) -> Callable[[Measure], Measure]:
     """Declare a function as the metric of its name.
 
-    If one mask is empty, the function is not called: a length is then the image's diagonal, and
+    If one mask is empty, only a volume is measured. A length is then the image's diagonal, and
     anything else is 0. If the empty side is the one that it `needs`, it has no value (MET-4).
     """
 
     def declare(measure: Measure) -> Measure:
-        definition = Definition(measure.__name__, clause, unit, direction, partner)
-        MASK_METRICS[definition.name] = MaskMetric(definition, measure, needs)
+        definition = Definition(
+            measure.__name__, clause, unit, direction, partner, is_signed=is_signed
+        )
+        MASK_METRICS[definition.name] = MaskMetric(definition, measure, needs, is_costly)
         return measure
 
     return declare
@@ -185,6 +206,120 @@ def ppv(pair: MaskPair) -> float:
     return pair.shared / pair.prediction.voxels
 
 
+def _amount(mask: "Mask") -> float:
+    """In ml; in 2-D, the area. Without a spacing, it counts voxels."""
+    is_volume = mask.grid.flat_axis < 0 and mask.grid.unit == "mm"
+    return mask.extent / 1000 if is_volume else mask.extent
+
+
+@mask_metric("MET-16", VOLUME, "neither")
+def reference_ml(pair: MaskPair) -> float:
+    """The reference's volume or, in 2-D, its area.
+
+    >>> reference_ml(example_pair())
+    10.0
+    """
+    return _amount(pair.reference)
+
+
+@mask_metric("MET-16", VOLUME, "neither")
+def prediction_ml(pair: MaskPair) -> float:
+    """The prediction's volume or, in 2-D, its area.
+
+    >>> prediction_ml(example_pair())
+    12.0
+    """
+    return _amount(pair.prediction)
+
+
+@mask_metric("MET-16", VOLUME, "neither", is_signed=True)
+def volume_error_ml(pair: MaskPair) -> float:
+    """The prediction's volume minus the reference's. Its mean over cases is the bias.
+
+    >>> volume_error_ml(example_pair())
+    2.0
+    """
+    return prediction_ml(pair) - reference_ml(pair)
+
+
+@mask_metric("MET-15", is_costly=True)
+def surface_dice(pair: MaskPair) -> float:
+    """The share of both surfaces' area that lies within the tolerance of the other, as DeepMind's.
+
+    >>> round(surface_dice(example_pair(tolerance=0.5)), 4)
+    0.927
+    """
+    sides, limit = pair.surfaces.elements(pair.tolerance), pair.tolerance + ROUNDING_SLACK
+    within = sum(areas[distances <= limit].sum() for areas, distances in sides)
+    return float(within / sum(areas.sum() for areas, _ in sides))
+
+
+@mask_metric("MET-15", LENGTH, "lower", is_costly=True)
+def surface_hd95_mm(pair: MaskPair) -> float:
+    """The least distance within which 95% of each surface's area lies, as DeepMind's.
+
+    >>> surface_hd95_mm(example_pair())
+    1.0
+    """
+    largest = 0.0
+    for areas, distances in pair.elements:
+        order = np.argsort(distances)
+        shares = areas[order].cumsum() / areas.sum()
+        largest = max(largest, distances[order[np.searchsorted(shares, 0.95 - SHARE_SLACK)]])
+    return float(largest)
+
+
+@mask_metric("MET-15", LENGTH, "lower", is_costly=True)
+def surface_assd_mm(pair: MaskPair) -> float:
+    """The mean distance over both surfaces, weighted by area.
+
+    >>> round(surface_assd_mm(example_pair()), 4)
+    0.0907
+    """
+    weighted = sum((areas * distances).sum() for areas, distances in pair.elements)
+    return float(weighted / sum(areas.sum() for areas, _ in pair.elements))
+
+
+@mask_metric("MET-17", is_costly=True)
+def cldice(pair: MaskPair) -> float:
+    """The harmonic mean of the shares of each mask's centreline that lie in the other mask.
+
+    Thinning can take all of a small, even block away. Such a mask is its own centreline.
+
+    >>> round(cldice(example_pair()), 4)
+    0.9091
+    """
+    from lesionscore.geometry.skeletons import skeleton
+
+    shares = []
+    for own, other in ((pair.reference, pair.prediction), (pair.prediction, pair.reference)):
+        line = thinned if (thinned := skeleton(own)).voxels else own
+        shares.append(line.shared(other) / line.voxels)
+    return 2 * shares[0] * shares[1] / sum(shares) if sum(shares) else 0.0
+
+
+def with_usual(costly: Sequence[str] = ()) -> tuple[str, ...]:
+    """The names of the metrics that are always measured, and of these others.
+
+    >>> with_usual(["cldice"])[-2:]
+    ('volume_error_ml', 'cldice')
+    """
+    return tuple(name for name, own in MASK_METRICS.items() if not own.is_costly or name in costly)
+
+
+def metric_faults(names: Sequence[str]) -> list[str]:
+    """Why some of these metrics cannot be measured."""
+    costly = ", ".join(name for name, own in MASK_METRICS.items() if own.is_costly)
+    faults = [
+        f"there is no mask metric `{name}` (those that must be asked for are {costly})"
+        for name in names
+        if name not in MASK_METRICS
+    ]
+    if "cldice" in names and not find_spec("skimage"):
+        faults.append("`cldice` needs the library scikit-image, which is not installed")
+    return faults
+
+
 def measure_masks(
     reference: "Mask",
     prediction: "Mask",
@@ -192,7 +327,7 @@ def measure_masks(
     names: tuple[str, ...] = (),
     ignored: "Mask | None" = None,
 ) -> dict[str, float]:
-    """Every mask metric, or those named. One that would be 0/0 is left out.
+    """The usual mask metrics, or those named. One that would be 0/0 is left out.
 
     >>> pair = example_pair()
     >>> measure_masks(pair.reference, pair.reference.on_slices([]), names=("dice", "hd_mm"))
@@ -200,16 +335,19 @@ def measure_masks(
     """
     if not reference.voxels and not prediction.voxels:
         return {}
-    metrics = {name: MASK_METRICS[name] for name in names} if names else MASK_METRICS
-    if not reference.voxels or not prediction.voxels:
-        empty = "prediction" if reference.voxels else "reference"
-        return {
-            name: reference.grid.diagonal if metric.definition.unit == LENGTH else 0.0
-            for name, metric in metrics.items()
-            if metric.needs != empty
-        }
+    metrics = {name: MASK_METRICS[name] for name in names or with_usual()}
     pair = MaskPair(reference, prediction, tolerance, ignored)
-    return {name: metric.measure(pair) for name, metric in metrics.items()}
+    if reference.voxels and prediction.voxels:
+        return {name: metric.measure(pair) for name, metric in metrics.items()}
+    empty = "prediction" if reference.voxels else "reference"
+    worst = {LENGTH: reference.grid.diagonal}
+    return {
+        name: metric.measure(pair)
+        if metric.definition.unit == VOLUME
+        else worst.get(metric.definition.unit, 0.0)
+        for name, metric in metrics.items()
+        if metric.needs != empty
+    }
 
 
 def example_pair(tolerance: float = 1.0) -> MaskPair:

@@ -1,5 +1,6 @@
 """The scores of labels and structures in each case, and their means."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
@@ -10,7 +11,8 @@ import polars as pl
 
 from lesionscore.matching.columns import REGION
 from lesionscore.matching.outcomes import cases_of
-from lesionscore.metrics.definition import LENGTH, NOT_TESTED, Definition
+from lesionscore.metrics import agreement
+from lesionscore.metrics.definition import NOT_TESTED, VOLUME, Definition
 from lesionscore.metrics.mask_metrics import MASK_METRICS, measure_masks
 from lesionscore.metrics.metric import Compute, Metric
 from lesionscore.metrics.summaries import mean, mean_of_defined
@@ -21,10 +23,7 @@ if TYPE_CHECKING:
 # The labels that make up each region. None stands for all of them.
 Regions = Mapping[str, Sequence[int] | None]
 NONEMPTY, NEVER_BOTH = "_nonempty", "no case has it on both sides"
-MEANS_OF_LABELS = {
-    "dice": Definition("mean_dice", "MET-19", partner="mean_hd95_mm"),
-    "hd95_mm": Definition("mean_hd95_mm", "MET-19", LENGTH, "lower"),
-}
+Units = tuple[str, str]  # of lengths, and of volumes
 
 
 class RegionScores(msgspec.Struct, frozen=True):
@@ -32,41 +31,57 @@ class RegionScores(msgspec.Struct, frozen=True):
 
     label: str
     values: dict[str, float]
-    empty: Literal["reference", "prediction"] | None
-    size: float  # the reference's volume, or its area in 2-D
+    empty: Literal["reference", "prediction", "both"] | None
+    size: float | None  # the reference's volume, or its area in 2-D; None if both are empty
+
+    @classmethod
+    def of(
+        cls, label: str, values: dict[str, float], truth: "Mask", predicted: "Mask"
+    ) -> "RegionScores":
+        """The scores of two masks, with which of them is empty."""
+        if truth.voxels:
+            return cls(label, values, None if predicted.voxels else "prediction", truth.extent)
+        if predicted.voxels:
+            return cls(label, values, "reference", 0.0)
+        return cls(label, values, "both", None)
+
+
+def region_masks(
+    reference: "LabelMap",
+    prediction: "LabelMap | None",
+    labels: Sequence[int] | None,
+    ignored: "Mask | None",
+) -> "tuple[Mask, Mask]":
+    """Each side's union of some labels, without the ignored voxels."""
+    truth = reference.select(labels)
+    predicted = prediction.select(labels) if prediction else truth.on_slices([])
+    return (truth.without(ignored), predicted.without(ignored)) if ignored else (truth, predicted)
 
 
 def score_regions(
     reference: "LabelMap",
     prediction: "LabelMap | None",
     regions: Regions,
-    tolerance: float,
+    tolerances: Mapping[str, float],
     ignored: "Mask | None" = None,
+    columns: tuple[str, ...] = (),
 ) -> list[RegionScores]:
-    """Every mask metric, for each region that either side has."""
+    """The mask metrics, for each region that either side has."""
     rows = []
     for name, labels in regions.items():
-        truth = reference.select(labels)
-        predicted = prediction.select(labels) if prediction else truth.on_slices([])
-        if ignored:
-            truth, predicted = truth.without(ignored), predicted.without(ignored)
-        values = measure_masks(truth, predicted, tolerance, ignored=ignored)
-        if not values:
-            continue
-        empty: Literal["reference", "prediction"] | None = None
-        if not truth.voxels:
-            empty = "reference"
-        elif not predicted.voxels:
-            empty = "prediction"
-        rows.append(RegionScores(name, values, empty, truth.extent))
+        masks = region_masks(reference, prediction, labels, ignored)
+        if values := measure_masks(*masks, tolerances[name], columns, ignored):
+            rows.append(RegionScores.of(name, values, *masks))
     return rows
 
 
 def region_table(
-    rows_by_case: Mapping[int, Sequence[RegionScores]], labels: Sequence[str] = ()
+    rows_by_case: Mapping[int, Sequence[RegionScores]],
+    labels: Sequence[str],
+    columns: Sequence[str],
 ) -> pl.DataFrame:
     """A row for each case and label. Where neither side has the label, it has no values (MET-4)."""
-    schema = {"case": pl.Int64, "label": pl.String, **dict.fromkeys(MASK_METRICS, pl.Float64)}
+    schema = {"case": pl.Int64, "label": pl.String, **dict.fromkeys(columns, pl.Float64)}
     found = pl.DataFrame(
         [
             {"case": case, "label": row.label, "empty": row.empty, "size": row.size, **row.values}
@@ -75,10 +90,9 @@ def region_table(
         ],
         {**schema, **REGION},
     )
-    # Labels come in the order of their numbers, and named groups after them.
-    names = sorted(
-        {*found["label"], *labels}, key=lambda name: (not name.isdigit(), name.zfill(10))
-    )
+    # Labels come in the order of their numbers, and named ones after them, as they were listed.
+    names = list(dict.fromkeys([*labels, *sorted(set(found["label"]))]))
+    names.sort(key=lambda name: int(name) if name.isdecimal() else math.inf)
     cases = pl.DataFrame({"case": sorted(rows_by_case)}, {"case": pl.Int64})
     every = cases.join(
         pl.DataFrame({"label": names}, {"label": pl.String}),
@@ -99,8 +113,13 @@ def region_definitions(prefix: str, names: Sequence[str] = ()) -> dict[str, Defi
     return {name: MASK_METRICS[name].definition.prefixed(prefix) for name in names or MASK_METRICS}
 
 
+def volume_definitions(prefix: str) -> list[Definition]:
+    """Those of the agreement of one region's volumes."""
+    return [definition.prefixed(prefix) for definition in agreement.AGREEMENT]
+
+
 def region_metrics(
-    rows: pl.DataFrame, definitions: Mapping[str, Definition], unit: str
+    rows: pl.DataFrame, definitions: Mapping[str, Definition], units: Units
 ) -> list[Metric]:
     """Means over the cases where either side has the region. A total miss stays in (MET-4).
 
@@ -112,17 +131,35 @@ def region_metrics(
     for column, definition in definitions.items():
         if column not in rows.columns:
             continue
-        values, definition = rows[column].to_numpy(), definition.in_unit(unit)
+        values, definition = rows[column].to_numpy(), definition.in_unit(*units)
         needs = MASK_METRICS[column].needs
         counts = (empty != "both") & (empty != needs)
         reason = f"no {needs} has it" if needs and (empty != "both").any() else NOT_TESTED
         metrics.append(
             Metric(definition, mean(cases[counts], values[counts]), cases[counts], reason)
         )
-        if (counts & ~is_whole).any():
+        if (counts & ~is_whole).any() and MASK_METRICS[column].definition.unit != VOLUME:
             without = mean(cases[is_whole], values[is_whole])
             metrics.append(Metric(both_present(definition), without, cases[is_whole], NEVER_BOTH))
     return metrics
+
+
+def volume_agreement(rows: pl.DataFrame, prefix: str, units: Units) -> list[Metric]:
+    """MET-16, over the cases where either side has the region."""
+    if "volume_error_ml" not in rows.columns:
+        return []
+    rows = rows.drop_nulls("volume_error_ml")
+    cases, (truth, predicted) = cases_of(rows), rows["reference_ml", "prediction_ml"].to_numpy().T
+    computes = (
+        agreement.limit_of_agreement(cases, predicted - truth, -1),
+        agreement.limit_of_agreement(cases, predicted - truth, +1),
+        agreement.intraclass_correlation(cases, truth, predicted),
+    )
+    reason = "it needs two cases with different volumes" if len(rows) else NOT_TESTED
+    return [
+        Metric(definition.in_unit(*units), compute, cases, reason)
+        for definition, compute in zip(volume_definitions(prefix), computes, strict=True)
+    ]
 
 
 def both_present(definition: Definition) -> Definition:
@@ -135,7 +172,16 @@ def both_present(definition: Definition) -> Definition:
     return replace(definition, name=definition.name + NONEMPTY, partner=partner, clause="MET-4")
 
 
-def mean_over_labels(table: pl.DataFrame, unit: str) -> list[Metric]:
+def mean_definition(column: str) -> Definition:
+    """Of a mask metric's mean over labels.
+
+    >>> mean_definition("dice").partner
+    'mean_hd95_mm'
+    """
+    return replace(MASK_METRICS[column].definition.prefixed("mean_"), clause="MET-19")
+
+
+def mean_over_labels(table: pl.DataFrame, columns: Sequence[str], units: Units) -> list[Metric]:
     """MET-19: the mean, over the labels that the reference has, of each label's mean.
 
     A label that only predictions have is left out, so one stray voxel cannot halve it. It is
@@ -144,16 +190,17 @@ def mean_over_labels(table: pl.DataFrame, unit: str) -> list[Metric]:
     rows = table.filter(pl.col("empty").ne_missing("both"))
     in_reference = pl.col("empty").ne_missing("reference")
     rows = rows.filter(in_reference.any().over("label"))
+    definitions = {column: mean_definition(column).in_unit(*units) for column in columns}
     with_gaps = [
-        _mean_of_labels(rows, column, definition.in_unit(unit))
-        for column, definition in MEANS_OF_LABELS.items()
+        _mean_of_labels(rows.drop_nulls(column), column, definition)
+        for column, definition in definitions.items()
     ]
     whole = rows.filter(pl.col("empty").is_null())
     if len(whole) == len(rows):
         return with_gaps
     return with_gaps + [
-        _mean_of_labels(whole, column, both_present(definition.in_unit(unit)))
-        for column, definition in MEANS_OF_LABELS.items()
+        _mean_of_labels(whole, column, both_present(definition))
+        for column, definition in definitions.items()
     ]
 
 
@@ -171,13 +218,13 @@ def _mean_of_labels(rows: pl.DataFrame, column: str, definition: Definition) -> 
     )
 
 
-def label_metrics(table: pl.DataFrame, unit: str) -> list[Metric]:
-    """The means of every label, named `label_<value>_<metric>`."""
-    return [
-        metric
-        for (label,), rows in table.partition_by("label", as_dict=True).items()
-        for metric in region_metrics(rows, region_definitions(f"label_{label}_"), unit)
-    ]
+def label_metrics(table: pl.DataFrame, units: Units) -> list[Metric]:
+    """The means of every label, named `label_<value>_<metric>`, and its volumes' agreement."""
+    metrics = []
+    for (label,), rows in table.partition_by("label", as_dict=True).items():
+        metrics += region_metrics(rows, region_definitions(f"label_{label}_"), units)
+        metrics += volume_agreement(rows, f"label_{label}_", units)
+    return metrics
 
 
 def matched_definition(column: str) -> Definition:

@@ -1,16 +1,17 @@
 """`quick lesions`: two folders of label maps, or two tables, scored as a declared task."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from lesionscore.errors import WrongUsage, refusal
 from lesionscore.execution import Runner
 from lesionscore.formats.mask_names import PICTURES, suffix_of
+from lesionscore.formats.nnunet import ignore_label_beside
 from lesionscore.inputs import loose_label_maps, loose_tables
 from lesionscore.inputs.contents import Package, Submission
-from lesionscore.inputs.loose import LooseFolders, loose_cases
+from lesionscore.inputs.loose import FolderLayout, LooseFolders, loose_cases
 from lesionscore.inputs.reading import Colour, LooseReading, Splitting
 from lesionscore.rules.loading import completed, parse_rules
 from lesionscore.rules.model import Rules
@@ -36,6 +37,7 @@ class LesionFiles:
     probabilities: Path | None = None
     spacing: Sequence[float] = ()
     colours: Mapping[Colour, int] | None = None
+    layout: FolderLayout = field(default_factory=FolderLayout)
 
 
 def score_lesions(
@@ -56,11 +58,12 @@ def score_lesions(
         raise WrongUsage(
             "Give two folders of label maps, or two tables of lesions, not one of each."
         )
-    counts, flags = {}, []
+    counts, flags = dict[str, int](), []
     if reference.is_dir():
-        folders = LooseFolders.read(reference, prediction)
+        folders = LooseFolders.read(reference, prediction, files.layout)
+        files = replace(files, ignore=files.ignore or ignore_label_beside(reference))
         package, submission = _of_folders(folders, task, files, runner)
-        counts["predictions_without_reference"] = len(folders.unpaired)
+        counts = folders.counts
     else:
         package, submission = _of_tables(reference, prediction, task, files, runner)
         flags = [] if files.cases else ["cases_from_tables"]
@@ -118,6 +121,8 @@ def _of_tables(
         raise WrongUsage(
             "--only, --ignore, --probabilities, --spacing and --colour apply to label maps only."
         )
+    if files.layout != FolderLayout():
+        raise WrongUsage("Name patterns and --predicted-only apply to folders only.")
     if files.threshold is not None and not 0 <= files.threshold <= 1:
         raise WrongUsage("With tables, --threshold is a confidence from 0 to 1.")
     tables = loose_tables.LooseTables.read(reference, prediction, files.encoding)

@@ -9,7 +9,7 @@ import polars as pl
 
 from lesionscore.errors import Problem, Problems, Unusable, blaming, refusal
 from lesionscore.execution import Runner
-from lesionscore.formats.mask_names import masks_in
+from lesionscore.formats.mask_folders import label_maps_in
 from lesionscore.geometry.arrays import Floats
 from lesionscore.inputs.loose import pairing_notes
 from lesionscore.matching import columns
@@ -131,7 +131,7 @@ def _find_in_case(paths: tuple[Path, Path | None]) -> FoundInCase:
 
 def _by_case(folder: Path, ending: str, other_ending: str) -> dict[str, Path]:
     """Both sides may share a folder. picai_eval's endings then tell them apart."""
-    files = masks_in(folder, required=False)
+    files = label_maps_in(folder, required=False)
     files = {name: path for name, path in files.items() if not name.endswith(other_ending)}
     Problems(
         Problem("schema", path.name, f"the same case is there with {ending} too", "keep one")

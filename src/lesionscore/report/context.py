@@ -1,9 +1,12 @@
 """What a repository knows about a result, beyond the result itself."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from lesionscore.metrics.figure import Figures
+
+if TYPE_CHECKING:
+    from lesionscore.study.targets import Verdict
 
 SHAREABLE_FACTS = ("time", "used", "registered", "freeze", "chosen", "rule")
 
@@ -57,6 +60,7 @@ class Context:
     rejections: dict[str, int] = field(default_factory=dict)
     registration: Registered | None = None
     departures: list[Departure] = field(default_factory=list)
+    verdicts: "list[Verdict]" = field(default_factory=list)  # on the registered targets
     test_runs: list[TestRun] = field(default_factory=list)
 
     def shareable(self) -> "Context":
@@ -74,6 +78,7 @@ class Context:
             rejections=self.rejections,
             registration=self.registration,
             departures=departures,
+            verdicts=self.verdicts,
             test_runs=[
                 TestRun(run.time, run.set, run.team, run.model, run.look, None)
                 for run in self.test_runs

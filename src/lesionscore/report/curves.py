@@ -1,13 +1,16 @@
-"""FROC and PR curves with their bootstrap bands, on fixed grids."""
+"""The points of the FROC, PR, ROC and calibration curves, as `charts.curves` draws them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
+import polars as pl
 
 from lesionscore.geometry.arrays import Floats
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.metrics.bootstrap import SEED, draws
+from lesionscore.metrics.case_level import case_calls
 from lesionscore.metrics.detection import curve_of
+from lesionscore.metrics.figure import ReliabilityBin
 from lesionscore.metrics.metric import Weights
 from lesionscore.scoring.patients import patients
 from lesionscore.scoring.scores import Scores
@@ -15,55 +18,80 @@ from lesionscore.tracks.base import Track
 
 FP_LEVELS = 2 ** np.linspace(-4, 4, 65)
 RECALLS = np.linspace(0.005, 1, 200)
+POINTS = {**dict.fromkeys(("x", "y", "ci_low", "ci_high"), pl.Float64), "operating": pl.Boolean}
+AXIS_TITLES = {
+    "froc": ("False positives per case", "Sensitivity"),
+    "pr": ("Sensitivity", "Positive predictive value"),
+    "roc": ("1 − specificity, by case", "Sensitivity, by case"),
+    "calibration": ("Mean probability", "Share that is positive"),
+}
 
 
-@dataclass(frozen=True)
-class Line:
-    """One curve to draw, with its band and marked points."""
-
-    x: Floats
-    y: Floats
-    band: Floats | None  # low and high
-    point: tuple[float, float] | None  # the operating point
-    end: tuple[float, float] | None = None
+def _line(x: Floats, y: Floats, band: Floats | None = None) -> pl.DataFrame:
+    low, high = np.full((2, len(x)), np.nan) if band is None else band
+    return pl.DataFrame([x, y, low, high, np.zeros(len(x), bool)], POINTS).fill_nan(None)
 
 
-def detection_lines(
+def _with_point(line: pl.DataFrame, x: float | None, y: float | None) -> pl.DataFrame:
+    point = pl.DataFrame([(x, y, None, None, True)], POINTS, orient="row")
+    return pl.concat([line, point.drop_nulls(["x", "y"])])
+
+
+def detection_curves(
     track: Track, outcomes: Outcomes, scores: Scores, *, with_bands: bool = True
-) -> tuple[Line, Line] | None:
-    """The FROC and the PR curve, if there are lesions to find."""
+) -> dict[str, pl.DataFrame]:
+    """The FROC and the PR curve, on fixed grids, if there are lesions to find."""
     main, source, values = outcomes.main, scores.provenance, scores.values
-    if main.lesions.is_empty():
-        return None
-    curve, patient = (
-        curve_of(main.gains, main.lesions, outcomes.real_cases),
-        patients(track, outcomes),
-    )
+    if main.lesions.is_empty() or "sensitivity" not in values:
+        return {}
+    curve = curve_of(main.gains, main.lesions, outcomes.real_cases)
+    patient = patients(track, outcomes)
 
     def sampled(weights: Weights) -> Floats:
         sensitivity = curve.sensitivity_at(weights, FP_LEVELS.tolist())
         return np.vstack([sensitivity, curve.precision_at(weights, RECALLS.tolist())])
 
     everyone = Weights.once_each(len(patient))
-    estimate, band = sampled(everyone)[:, 0], None
+    estimate = sampled(everyone)[:, 0]
+    band = np.full((2, len(estimate)), np.nan)
     if source.resamples and with_bands:
         seed = SEED if source.seed is None else source.seed
         table = np.hstack(
-            [sampled(Weights(drawn)) for drawn in draws(patient, source.resamples, seed)]
+            [sampled(Weights(each)) for each in draws(patient, source.resamples, seed)]
         )
         band = np.quantile(table[:, ~np.isnan(table[0])], [0.025, 0.975], axis=1)
 
-    def line(
-        x: Floats, part: slice, across: str, up: str, end: tuple[float, float] | None = None
-    ) -> Line:
-        point_x, point_y = values.get(across), values.get(up)
-        point = None if point_x is None or point_y is None else (point_x, point_y)
-        return Line(x, estimate[part], None if band is None else band[:, part], point, end)
-
     split = len(FP_LEVELS)
-    reached = int((estimate[split:] > 0).sum())
-    true, false = (float(counts[-1, 0]) for counts in curve.points(everyone))
-    # Past the last lesion that is found, precision falls straight down.
-    end = (true / len(curve.lesions), true / (true + false)) if true else None
-    froc = line(FP_LEVELS, slice(split), "fp_per_case", "sensitivity")
-    return froc, line(RECALLS[:reached], slice(split, split + reached), "sensitivity", "ppv", end)
+    reached = slice(split, split + int((estimate[split:] > 0).sum()))
+    froc = _line(FP_LEVELS, estimate[:split], band[:, :split])
+    pr = _line(RECALLS[: reached.stop - split], estimate[reached], band[:, reached])
+    true, false = (counts[-1] for counts in curve.points(everyone))
+    if true[0]:
+        # Past the last lesion that is found, precision falls straight down.
+        pr = pl.concat([pr, _line(true / len(curve.lesions), true / (true + false))])
+    return {
+        "froc": _with_point(froc, values.get("fp_per_case"), values["sensitivity"]),
+        "pr": _with_point(pr, values["sensitivity"], values.get("ppv")),
+    }
+
+
+def roc_curve(outcomes: Outcomes, scores: Scores) -> pl.DataFrame | None:
+    """Of the cases (MET-20), if the result has the area under it."""
+    values = scores.values
+    if values.get("case_auc", values.get("auroc")) is None:
+        return None
+    calls = case_calls(outcomes)
+    cuts, place = np.unique(-calls.score, return_inverse=True)
+    x, y = (
+        np.append(0, np.bincount(place[among], minlength=len(cuts)).cumsum()) / among.sum()
+        for among in (~calls.is_positive, calls.is_positive)
+    )
+    specificity = values.get("case_specificity")
+    point = None if specificity is None else 1 - specificity, values.get("case_sensitivity")
+    return _with_point(_line(x, y), *point)
+
+
+def calibration_curve(bins: Sequence[ReliabilityBin]) -> pl.DataFrame:
+    """One point for each bin (MET-21)."""
+    x, y = np.array([(each.probability, each.observed) for each in bins]).T
+    return _line(x, y).with_columns(n=pl.Series([each.n for each in bins]))

@@ -2,6 +2,7 @@
 
 import copy
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,9 +12,10 @@ from lesionscore.errors import WrongUsage
 from lesionscore.protocols.registry import scorer_of
 from lesionscore.report.browser import browser_data
 from lesionscore.report.context import Context
-from lesionscore.report.curves import detection_lines
+from lesionscore.report.curves import calibration_curve, detection_curves
 from lesionscore.report.figures import Column, family_tables, pair_tables, tiles
 from lesionscore.report.graph import branches
+from lesionscore.report.inline_charts import curve_chart
 from lesionscore.report.rendering import Words, environment
 from lesionscore.rules.model import shown
 from lesionscore.scoring.result import Result
@@ -90,10 +92,10 @@ class Report:
         self.browser = (
             None if shareable or matches is None else browser_data(result, matches, images)
         )
-        self.lines, self.graph, self.size_unit = None, [], "mm"
+        self.lines, self.graph, self.size_unit = {}, [], "mm"
         if rules and outcomes:
             track = scorer_of(rules)
-            self.lines = detection_lines(track, outcomes, scores)
+            self.lines = detection_curves(track, outcomes, scores)
             self.graph = branches(rules, outcomes.main.reference)
             self.size_unit = track.size_bounds(outcomes)[1]
 
@@ -106,7 +108,7 @@ class Report:
         self.pairs = pair_tables(self.scores)
         self.families = family_tables(scores.metrics)
         self.reliability = {
-            name: figure.reliability
+            name: calibration_curve(figure.reliability)
             for name, figure in self.scores.metrics.items()
             if figure.reliability
         }
@@ -133,7 +135,6 @@ class Report:
     def html(self, language: str) -> str:
         """The whole page, in `en` or `zh`."""
         say, rules = Words(language), self.rules
-        translated_rule = rules.checklist.get(f"matching_{language}") if rules else None
         departures = [
             say(
                 DEPARTURES[kind],
@@ -162,9 +163,10 @@ class Report:
                 incomplete=say(FLAGS["incomplete"]),
                 departures=departures,
                 safe_counts=SAFE_COUNTS,
-                hit_rule=rules.filled(translated_rule)
-                if rules and translated_rule
+                hit_rule=say.checklist(rules, "matching")
+                if rules
                 else say(self.scores.hit_rule or ""),
+                curve=partial(curve_chart, say=say),
                 words=say.known | class_names,
             )
         )

@@ -1,12 +1,12 @@
 """Templates and their words, in English and Chinese."""
 
 import json
-import math
 from functools import cache
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from lesionscore.rules.model import Rules
 from lesionscore.scoring.scores import Scores
 from lesionscore.scoring.words import number, score_rows
 
@@ -17,6 +17,8 @@ class Words:
     """Text is written in English, and looked up by that."""
 
     def __init__(self, language: str) -> None:
+        self.language = language
+        self.space = "" if language == "zh" else " "  # between sentences
         self.known: dict[str, str] = (
             {} if language == "en" else json.loads((ASSETS / f"{language}.json").read_bytes())
         )
@@ -24,6 +26,13 @@ class Words:
     def __call__(self, text: str, **facts: object) -> str:
         said = self.known.get(text, text)
         return said.format(**facts) if facts else said
+
+    def checklist(self, rules: Rules, entry: str) -> str:
+        """An entry of a rule file's checklist, in the file's own translation if it has one."""
+        translated = rules.checklist.get(f"{entry}_{self.language}")
+        return (
+            rules.filled(translated) if translated else self(rules.filled(rules.checklist[entry]))
+        )
 
 
 @cache
@@ -36,7 +45,7 @@ def environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"number": number, "log2": math.log2}
+    templates.filters |= {"number": number}
     templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     return templates
 

@@ -23,8 +23,8 @@ def with_defaults(rules: Rules, released: Rules | None) -> Rules:
         cited = {entry.clause for name, entry in values.items() if name not in rules.values}
         clauses = {name: clause for name, clause in released.clauses.items() if name in cited}
         # A translation describes its own text, and no other.
-        if "matching" in rules.checklist:
-            checklist = {key: text for key, text in checklist.items() if key != "matching_zh"}
+        replaced = {f"{key}_zh" for key in rules.checklist}
+        checklist = {key: text for key, text in checklist.items() if key not in replaced}
     elif rules.matching:
         checklist, clauses = task_checklist(rules.matching), task_clauses(rules.matching)
         values = task_values(rules.matching)

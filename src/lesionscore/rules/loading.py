@@ -114,7 +114,11 @@ def _choices(annotation: object) -> list[str]:
 
 
 def loose_mask_rules(
-    labels: Sequence[int], groups: Mapping[str, Sequence[int]], tolerance: float
+    labels: Sequence[int],
+    groups: Mapping[str, Sequence[int]],
+    tolerance: float,
+    label_tolerances: Mapping[str, float] | None = None,
+    costly_metrics: Sequence[str] = (),
 ) -> Rules:
     """The rules of `quick masks`: those of the `masks` track, with its options as their values."""
     options: dict[str, Setting] = {
@@ -122,6 +126,10 @@ def loose_mask_rules(
         "label_groups": {name: [*map(int, members)] for name, members in groups.items()},
         "nsd_tolerance_mm": float(tolerance),
     }
+    if label_tolerances:
+        options["label_tolerances_mm"] = {name: float(mm) for name, mm in label_tolerances.items()}
+    if costly_metrics:
+        options["costly_metrics"] = [*sorted(set(costly_metrics))]
     return load_rules("masks", "v1").with_values(options)
 
 

@@ -19,7 +19,7 @@ Kind = Literal[
     "binary", "class", "grade", "multilabel", "measurement", "keypoint", "name", "overlap"
 ]
 Condition = dict[str, bool | str | list[str]]
-Setting = float | str | list[float | str] | dict[str, list[int]]
+Setting = float | str | list[float | str] | dict[str, list[int] | float]
 Typed = TypeVar("Typed", bound=Values)
 
 ROOT = "detection"

@@ -2,6 +2,8 @@
 
 import re
 
+# The public protocols that are rule files. They share one number.
+CHALLENGES = ("kits23", "brats23-gli", "brats23-men", "brats23-met", "isles22", "autopet")
 BUILT_IN = {
     "masks": 0,
     "lung": 1,
@@ -11,11 +13,9 @@ BUILT_IN = {
     "breast": 6,
     "thyroid": 7,
     "chest_xray": 8,
+    **dict.fromkeys(CHALLENGES, 9),
 }
-PROTOCOLS = (
-    *("luna16", "coco", "picai", "kits23", "isles22", "autopet"),
-    *("brats23-gli", "brats23-men", "brats23-met"),
-)
+PROTOCOLS = ("luna16", "coco", "picai", *CHALLENGES)
 FIRST_TASK_NUMBER = 10
 TRACK_NAME = r"[^\W\d_](?:(?!_rules-)[\w-]){0,39}"
 VERSION = r"v?\d[0-9A-Za-z.]*"

@@ -118,8 +118,8 @@ def align_jobs(
     has_masks = pl.col("case_id").is_in(list(reference.cases | predictions.cases))
     cases = package.cases.filter(is_real(track), has_masks).sort("case_id")
     common, jobs = tuple(track.common_spacing(spacing)), []
-    in_pixels, ignore = package.manifest.units == "px", package.manifest.ignore_label
-    for case, setting in case_settings(cases, in_pixels=in_pixels, ignore_label=ignore):
+    in_pixels = package.manifest.units == "px"
+    for case, setting in case_settings(cases, package.manifest, in_pixels=in_pixels):
         prediction = CaseFiles(case, submission.root) if case in invalid else predictions.of(case)
         jobs.append(AlignJob(track, reference.of(case), prediction, setting, common))
     return jobs
@@ -201,7 +201,11 @@ def align(
         cases,
         shape_table(rows, shapes),
         pl.DataFrame(overlaps, MASK_OVERLAP, orient="row"),
-        region_table(regions, package.track.named_regions()),
+        region_table(
+            regions,
+            package.track.named_regions(package.manifest.regions),
+            list(package.track.region_columns()),
+        ),
     )
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from lesionscore.metrics.mask_metrics import MASK_METRICS
+from lesionscore.metrics.mask_metrics import MASK_METRICS, with_usual
 from lesionscore.scoring.exports import as_pandas
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
         def __getattr__(self, metric: str) -> float | None: ...
 
 else:
-    # One field for each declared mask metric. One that would be 0/0 is None.
+    # One field for each declared mask metric. One that would be 0/0, or was not asked for, is None.
     MaskScores = make_dataclass(
         "MaskScores",
         [(name, float | None, field(default=None)) for name in MASK_METRICS],
@@ -52,10 +52,11 @@ class BatchScores(list[LabelScores]):
         rows = [
             {"sample": sample, "label": label, **values} for sample, label, values in self._rows()
         ]
+        measured = [name for name in MASK_METRICS if any(row[name] is not None for row in rows)]
         schema = {
             "sample": pl.Int64(),
             "label": pl.String(),
-            **dict.fromkeys(MASK_METRICS, pl.Float64()),
+            **dict.fromkeys(with_usual(measured), pl.Float64()),
         }
         return as_pandas(pl.DataFrame(rows, schema)).set_index(["sample", "label"])
 

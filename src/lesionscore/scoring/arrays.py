@@ -1,6 +1,6 @@
 """Mask metrics of arrays in memory: label maps or channels, one pair or a batch."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from lesionscore.formats.shading import white_as_one
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import LabelMap, Mask
-from lesionscore.metrics.mask_metrics import measure_masks
+from lesionscore.metrics.mask_metrics import measure_masks, metric_faults, with_usual
 from lesionscore.scoring.array_scores import ArrayScores, BatchScores, LabelScores, MaskScores
 
 Array = NDArray[Any]
@@ -29,6 +29,7 @@ class ArrayOptions:
     groups: dict[str, list[int]]
     threshold: float | None
     tolerance: float
+    metrics: tuple[str, ...]
 
     @classmethod
     def of(
@@ -38,6 +39,7 @@ class ArrayOptions:
         groups: Mapping[str, ArrayLike],
         threshold: float | None,
         tolerance: float,
+        metrics: Sequence[str],
     ) -> "ArrayOptions":
         """From lists, NumPy values or tensors alike."""
 
@@ -45,9 +47,13 @@ class ArrayOptions:
             return [int(value) for value in as_array(values).ravel()]
 
         with blaming("the arrays"):
+            if faults := metric_faults(metrics):
+                raise Unusable(faults[0], "correct `metrics`")
             steps = as_array(spacing).astype(float).ravel().tolist()
             members = {str(name): whole(values) for name, values in groups.items()}
-            return cls(steps, whole(labels), members, threshold, float(tolerance))
+            return cls(
+                steps, whole(labels), members, threshold, float(tolerance), with_usual(metrics)
+            )
 
 
 def as_array(values: Any) -> Array:
@@ -208,7 +214,10 @@ def _scored(reference: Masks, prediction: Masks, grid: Grid, options: ArrayOptio
     scores, labels = LabelScores(), options.labels or sorted({*reference, *prediction})
     for name, members in ({str(label): [label] for label in labels} | options.groups).items():
         if values := measure_masks(
-            union(reference, members), union(prediction, members), options.tolerance
+            union(reference, members),
+            union(prediction, members),
+            options.tolerance,
+            options.metrics,
         ):
             scores[name] = MaskScores(**values)
     return scores

@@ -123,7 +123,7 @@ def _on_one_spacing(
         predicted = [prediction.regions[name]] if name in prediction.regions else []
         truth, *predicted = on_common([truth, *predicted])
         scores, was_white = score_case_regions(
-            job.track, name, truth, next(iter(predicted), None), job.setting.ignore_label
+            job.track, name, truth, next(iter(predicted), None), job.setting
         )
         regions += scores
         white_as_one |= was_white

@@ -6,6 +6,7 @@ from lesionscore.matching.columns import ATTRIBUTE, GRID_NOTES, PENALTY
 from lesionscore.matching.outcomes import REASONS, Matched, Outcomes
 from lesionscore.matching.penalties import SCORED
 from lesionscore.rules.model import Rules
+from lesionscore.tracks.registry import track_for
 
 MATCH_COLUMNS = (
     *("case_id", "task", "side", "lesion_id", "outcome", "partner", "nearest", "class"),
@@ -77,12 +78,12 @@ def matches_table(rules: Rules, outcomes: Outcomes) -> pl.DataFrame:
     return rows if rules.matching and rules.matching.uses("dice") else rows.drop("dice_limit")
 
 
-def cases_table(outcomes: Outcomes) -> pl.DataFrame:
-    """Each case's delivery and grid. With regions, there is a row for each case and label."""
+def cases_table(rules: Rules, outcomes: Outcomes) -> pl.DataFrame:
+    """Each case's delivery and grid. With regions, it has their figures."""
     about = ("delivery", *GRID_NOTES, "problem")
     if outcomes.regions.is_empty():
         return outcomes.cases.select("case_id", *about)
-    scores = outcomes.regions.drop("size")
+    scores = track_for(rules).case_figures(outcomes.regions)
     cases = outcomes.cases.select("case", "case_id", *about)
     rows = cases.join(scores, "case", "left", maintain_order="left_right")
     return rows.select("case_id", *scores.drop("case").columns, *about)

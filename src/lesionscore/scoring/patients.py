@@ -46,7 +46,7 @@ def _by_content(outcomes: Outcomes) -> Ints:
         (main.reference, pl.col(*PLACE, "size")),
         (outcomes.regions, pl.col("size")),
         (main.predictions, pl.col(*PLACE, "confidence")),
-        (outcomes.regions, pl.col("dice", "assd_mm") if len(outcomes.regions) else pl.lit(0)),
+        (outcomes.regions, pl.selectors.by_name("dice", "assd_mm", require_all=False)),
         *((matched.reference, pl.col(PLACE)) for matched in outcomes.subtasks.values()),
         (main.reference, attributes),
     ]

@@ -63,7 +63,7 @@ class Result:
         """`cases` and, where there are lesions, `matches`."""
         if not (self.rules and self.outcomes):
             return {}
-        tables = {"cases": cases_table(self.outcomes)}
+        tables = {"cases": cases_table(self.rules, self.outcomes)}
         if self.summary.has_lesions:
             tables["matches"] = matches_table(self.rules, self.outcomes)
         return tables

@@ -98,12 +98,17 @@ def _observed(track: Track, examples: pl.DataFrame, result: Result) -> pl.DataFr
         matches = result.tables["matches"].filter(task=MAIN_TASK)
         rows = examples.join(matches.select(*keys, "outcome", "dice", "downstream"), keys, "left")
     else:
-        labels = (
-            cases.select("case_id", "dice", lesion_id="label") if "label" in cases.columns else None
+        assert result.outcomes
+        regions = result.outcomes.regions.join(
+            result.outcomes.cases.select("case", "case_id"), "case"
         )
-        rows = examples.with_columns(dice=pl.lit(None, pl.Float64))
-        if labels is not None:
+        # Where regions have names, a row stands for the first one.
+        labels = regions.select("case_id", "dice", lesion_id="label")
+        if track.takes_structures:
             rows = examples.join(labels, ["case_id", "lesion_id"], "left")
+        else:
+            first = labels.drop("lesion_id").unique("case_id", keep="first")
+            rows = examples.join(first, "case_id", "left")
         unmatched = pl.when(side="reference").then(pl.lit("fn")).otherwise(pl.lit("fp"))
         outcome = pl.when(pl.col("dice") > 0).then(pl.lit("tp")).otherwise(unmatched)
         rows = rows.with_columns(outcome=outcome, downstream=pl.lit(""))

@@ -38,6 +38,7 @@ class Provenance(msgspec.Struct, kw_only=True):
     # Of a `quick` result only.
     inputs: list[str] | UnsetType = UNSET
     groups: dict[str, list[int]] | UnsetType = UNSET
+    regions: dict[str, list[int]] | UnsetType = UNSET
     ignore_label: int | None = None
     nsd_tolerance: float | UnsetType = UNSET
     scorer: str | None = None

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec import UNSET
+
 from lesionscore.execution import Runner
 from lesionscore.inputs.contents import Package, Submission
 from lesionscore.inputs.loose import UNVERSIONED
@@ -50,6 +52,8 @@ def provenance_of(
         checkpoint_sha256=manifest.checkpoint_sha256,
         threshold=manifest.threshold,
         withdrawn_cases=len(submission.withdrawn),
+        regions=package.manifest.regions or UNSET,
+        ignore_label=None if package.track.has_lesions else package.manifest.ignore_label,
         requested_spacing=list(spacing),
         common_spacing=list(package.track.common_spacing(spacing)) or None,
     )

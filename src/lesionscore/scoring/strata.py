@@ -84,6 +84,14 @@ def _by_predicted_size(track: Track, outcomes: Outcomes) -> Iterator[Subgroup]:
             yield Subgroup(PREDICTED_SIZE, label, cases_of(rows), Panel([ppv_of(rows)]))
 
 
+def column_groups(cases: pl.DataFrame) -> dict[str, dict[str, Ints]]:
+    """The cases of each subgroup, by the column of the cases table and its value."""
+    groups: dict[str, dict[str, Ints]] = {}
+    for column, value, members in _by_column(cases):
+        groups.setdefault(column, {})[value] = np.flatnonzero(members)
+    return groups
+
+
 def _by_column(cases: pl.DataFrame) -> Iterator[tuple[str, str, Bools]]:
     for name in sorted(name for name in cases.columns if name.startswith(STRATUM)):
         column = name.removeprefix(STRATUM)

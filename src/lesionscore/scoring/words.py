@@ -31,7 +31,8 @@ FLAGS = {
     ),
     "mixed_spacings": "Distances were averaged over cases with different spacings.",
     "unlisted_labels": (
-        "Some labels in the submitted masks have no row in the lesions table, and were not scored."
+        "Some labels in the submitted masks belong to no listed lesion or region, "
+        "and were not scored."
     ),
     "attributes_at_high_fp_rate": "Attributes were scored amid very many false positives (SAFE-3).",
     "split_review": "Lesions were split in bulk, which calls for review (ANE-3).",

@@ -22,14 +22,22 @@ FIRST_COLUMN_WIDTH, COLUMN_WIDTH = 30, 16
 
 
 def write_workbook(path: Path, scores: Scores, tables: Mapping[str, pl.DataFrame]) -> None:
-    """One sheet for each table. A table that is too long for a sheet goes on in the next."""
+    """A result's figures, counts and provenance, and then its other tables."""
     book, figures = Workbook(write_only=True), figure_tables(scores)
     about = [*msgspec.to_builtins(scores.provenance).items(), ("hit_rule", scores.hit_rule)]
     about += [("flag", text) for text in flag_texts(scores)]
     _add_sheet(book, "metrics", figures["metrics"].columns, figures["metrics"].iter_rows())
     _add_sheet(book, "counts", ("count", "value"), scores.counts.items())
     _add_sheet(book, "provenance", ("entry", "value"), about)
-    for name, table in {"strata": figures["strata"], **tables}.items():
+    write_sheets(path, {"strata": figures["strata"], **tables}, book)
+
+
+def write_sheets(
+    path: Path, tables: Mapping[str, pl.DataFrame], book: Workbook | None = None
+) -> None:
+    """One sheet for each table. A table that is too long for a sheet goes on in the next."""
+    book = Workbook(write_only=True) if book is None else book
+    for name, table in tables.items():
         for page, start in enumerate(range(0, max(len(table), 1), SHEET_ROWS), 1):
             title = name if page == 1 else f"{name} {page}"
             _add_sheet(book, title, table.columns, table.slice(start, SHEET_ROWS).iter_rows())

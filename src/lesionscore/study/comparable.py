@@ -28,6 +28,7 @@ def comparable(results: Mapping[str, Result]) -> dict[str, tuple[Rules, Outcomes
             "rules": scored[name][0].sha256 == scored[first_name][0].sha256,
             "metric definitions": source.definitions == first.definitions,
             "common spacing": source.common_spacing == first.common_spacing,
+            "regions": source.regions == first.regions,
         }
         if source.versioned and first.versioned:
             agrees["package"] = source.package_sha256 == first.package_sha256

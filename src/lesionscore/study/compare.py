@@ -1,6 +1,6 @@
 """Whether one model really beats another: paired differences, their p-values and the ranking."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import combinations
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from lesionscore.errors import WrongUsage
 from lesionscore.geometry.arrays import Floats, Ints
+from lesionscore.matching.outcomes import Outcomes
 from lesionscore.metrics.bootstrap import (
     SEED,
     Panel,
@@ -18,7 +19,7 @@ from lesionscore.metrics.bootstrap import (
     usable_resamples,
 )
 from lesionscore.metrics.definition import RESAMPLES
-from lesionscore.metrics.intervals import LEAST_PATIENTS, percentile_interval, widening
+from lesionscore.metrics.intervals import difference_interval
 from lesionscore.metrics.metric import Metric
 from lesionscore.protocols.registry import scorer_of
 from lesionscore.scoring.estimate import all_metrics
@@ -56,6 +57,7 @@ class Place(msgspec.Struct):
     rank: int
     keeps_rank: float
     comes_first: float
+    rank_shares: list[float]  # of each rank, from the first
 
 
 class Comparison(msgspec.Struct, kw_only=True):
@@ -115,13 +117,14 @@ def compare_metrics(
         for number, (first, second) in enumerate(pairs):
             difference = round(values[first, at] - values[second, at], 12)
             patients = len(np.union1d(samples[first], samples[second]))
-            low, high = _interval(
-                metric, difference, draws[first, at] - draws[second, at], patients
-            )
+            drawn_differences = draws[first, at] - draws[second, at]
+            ends = difference_interval(metric.definition, difference, drawn_differences, patients)
+            low, high = (None if end is None else rounded(end) for end in ends[:2])
             is_clear = adjusted[at, number] <= ALPHA and difference * tested_signs[at, number] > 0
             if by_order and by_order[at] and low is not None and high is not None:
                 is_clear &= not low <= 0 <= high
             better = names[first if signs[at] * difference > 0 else second]
+            word = "higher" if metric.definition.direction == "neither" else "better"
             row = PairedDifference(
                 metric=metric.name,
                 first=names[first],
@@ -132,7 +135,7 @@ def compare_metrics(
                 patients=patients,
                 p=round(float(p_values[at, number]), 12),
                 p_adjusted=round(float(adjusted[at, number]), 12),
-                verdict=f"{better} is better" if is_clear else SAME,
+                verdict=f"{better} is {word}" if is_clear else SAME,
             )
             rows.append(row)
 
@@ -144,6 +147,7 @@ def compare_metrics(
             int(rank[at]),
             _share(drawn[at] == rank[at]),
             _share(drawn[at] == 1),
+            [_share(drawn[at] == place + 1) for place in range(len(names))],
         )
         for at in np.argsort(rank, kind="stable")
     ]
@@ -157,21 +161,6 @@ def compare_metrics(
     )
 
 
-def _interval(
-    metric: Metric, difference: float, draws: Floats, patients: int
-) -> tuple[float | None, float | None]:
-    """The percentiles, widened for few patients. There is none where the resamples do not vary."""
-    low, high, *_ = percentile_interval(draws)
-    if patients < LEAST_PATIENTS or low is None or high is None or low == high:
-        return None, None
-    below, above = (
-        max(reach, 0) * widening(patients) for reach in (difference - low, high - difference)
-    )
-    least, most = metric.definition.limits
-    span = most - least
-    return rounded(max(difference - below, -span)), rounded(min(difference + above, span))
-
-
 def _share(holds: np.ndarray) -> float:
     return round(float(holds.mean()), 12)
 
@@ -183,16 +172,22 @@ def _ranks(scores: Floats) -> Ints:
 
 
 def compare(
-    results: Mapping[str, Result], metrics: Sequence[str] = (), resamples: int = RESAMPLES
+    results: Mapping[str, Result],
+    metrics: Sequence[str] = (),
+    resamples: int = RESAMPLES,
+    metrics_of: Callable[[Outcomes], Mapping[str, Metric]] | None = None,
 ) -> Comparison:
-    """Results on one reference under one rule file, by the names to show."""
+    """Results on one reference under one rule file, by the names to show.
+
+    `metrics_of` gives the metrics of some outcomes; by default, those of the track.
+    """
     if len(results) < 2:
         raise WrongUsage("Give at least two different results to compare.")
     scored = comparable(results)
     summaries = [result.summary for result in results.values()]
-    available = {
-        name: all_metrics(scorer_of(rules), outcomes) for name, (rules, outcomes) in scored.items()
-    }
+    rules, outcomes = next(iter(scored.values()))
+    metrics_of = metrics_of or partial(all_metrics, scorer_of(rules))
+    available = {name: metrics_of(own) for name, (_, own) in scored.items()}
     shared = [
         name
         for name in shared_metrics(*summaries)
@@ -206,9 +201,8 @@ def compare(
             f"Not every result has a value for {', '.join(unknown)}. "
             f"Choose from {', '.join(shared)}."
         )
-    rules, outcomes = next(iter(scored.values()))
     every = [own for _, own in scored.values()]
-    pooled, by_order = pooled_metrics(every, partial(all_metrics, scorer_of(rules)), wanted)
+    pooled, by_order = pooled_metrics(every, metrics_of, wanted)
     models = {name: [own[metric] for metric in wanted] for name, own in available.items()}
     comparison = compare_metrics(
         models, pooled, patients_by_id(outcomes), resamples, by_order=by_order

@@ -10,23 +10,30 @@ import polars as pl
 
 from lesionscore.errors import WrongUsage
 from lesionscore.execution import Runner
+from lesionscore.geometry.arrays import Ints
 from lesionscore.geometry.boxes import POINT
 from lesionscore.inputs.contents import Package, Submission
 from lesionscore.matching.columns import PAIR
 from lesionscore.matching.engine import with_limits
 from lesionscore.matching.outcomes import Outcomes
+from lesionscore.metrics.bootstrap import rounded
+from lesionscore.metrics.metric import Weights
 from lesionscore.metrics.totals import CLINICAL_SCORE
 from lesionscore.progress import tracked
 from lesionscore.scoring.align import align_jobs
 from lesionscore.scoring.case_work import CaseLesions
-from lesionscore.scoring.estimate import all_metrics, estimate, value_of
+from lesionscore.scoring.estimate import all_metrics, estimate
 from lesionscore.scoring.explanation import downstream
 from lesionscore.scoring.scores import Provenance, shared_headline, shared_metrics
 from lesionscore.scoring.steps import outcomes_of
 from lesionscore.study import nudges
 from lesionscore.study.assumptions import VariedAssumption, vary_assumptions
 from lesionscore.study.nudges import STEP_MM, Nudge
+from lesionscore.study.stacking import copies, stacked
 from lesionscore.tracks.base import Track
+
+BATCH = 1000  # nudges that are matched at once
+SHOWN = ("case_id", "lesion_id", "outcome", "iou", "iou_limit", "distance", "distance_limit")
 
 
 class FragileLesion(msgspec.Struct, kw_only=True):
@@ -102,53 +109,73 @@ def fragility(package: Package, submissions: Mapping[str, Submission], runner: R
 
 
 def _flipping(
-    model: str, track: Track, outcomes: Outcomes, candidates: dict[int, list[_Nudged]], metric: str
+    model: str, track: Track, outcomes: Outcomes, nudged: list[_Nudged], metric: str
 ) -> Iterator[FragileLesion]:
     """Each listed lesion was nudged, matched again and seen to flip."""
-    main, before = outcomes.main, value_of(all_metrics(track, outcomes)[metric], outcomes) or 0.0
-    for index, variants in tracked(candidates.items(), len(candidates), "Matching again"):
-        lesion = main.reference.row(index, named=True)
-        for variant in variants:
-            after = track.matched_again(_with_nudge(outcomes, variant), outcomes.threshold)
-            becomes = after.main.reference["outcome"][index]
-            if becomes == lesion["outcome"]:
-                continue
-            missed = (after.main if becomes == "fn" else main).reference[index]
-            move_x, move_y, move_z = (variant.nudge.move.round(6) + 0.0).tolist()
-            shown = (
-                "case_id",
-                "lesion_id",
-                "outcome",
-                "iou",
-                "iou_limit",
-                "distance",
-                "distance_limit",
+    reference, seen = outcomes.main.reference, set[int]()
+    for start in tracked(batches := range(0, len(nudged), BATCH), len(batches), "Matching again"):
+        variants = nudged[start : start + BATCH]
+        before = reference.gather([each.lesion for each in variants])
+        changed, rows = _with_nudges(outcomes, variants, before["case"].to_list())
+        changed = track.matched_again(changed, outcomes.threshold)
+        after, flips = changed.main.reference.gather(rows), []
+        for at in (after["outcome"] != before["outcome"]).arg_true():
+            flips += [] if variants[at].lesion in seen else [at]
+            seen.add(variants[at].lesion)
+        stakes = _stakes(track, outcomes, changed, before["case"].to_numpy(), flips, metric)
+        for at, stake in zip(flips, stakes, strict=True):
+            lesion, becomes, nudge = (
+                before.row(at, named=True),
+                after["outcome"][at],
+                variants[at].nudge,
             )
+            missed = (after if becomes == "fn" else before)[at]
+            move_x, move_y, move_z = (nudge.move.round(6) + 0.0).tolist()
             yield FragileLesion(
                 model=model,
-                **{name: lesion[name] for name in shown},
+                **{name: lesion[name] for name in SHOWN},
                 becomes=becomes,
-                change=variant.nudge.change,
+                change=nudge.change,
                 move_x=move_x,
                 move_y=move_y,
                 move_z=move_z,
-                at_stake=(value_of(all_metrics(track, after)[metric], after) or 0.0) - before,
+                at_stake=stake,
                 downstream=missed.select(downstream(track.rules, missed)).item(),
             )
-            break
 
 
-def _with_nudge(outcomes: Outcomes, variant: _Nudged) -> Outcomes:
-    main, schema = outcomes.main, {"index": pl.Int64, "size": pl.Float64, "volume": pl.Float64}
-    sizes = pl.DataFrame(
-        [(variant.lesion, variant.nudge.size, variant.nudge.volume)], schema, orient="row"
+def _stakes(
+    track: Track, outcomes: Outcomes, changed: Outcomes, cases: Ints, flips: list[int], metric: str
+) -> list[float]:
+    """What the metric gains when one changed copy takes the place of its case."""
+    if not flips:
+        return []
+    count, columns = len(outcomes.cases), np.arange(len(flips)) + 1
+    weights = np.zeros((count + len(cases), len(flips) + 1))
+    weights[:count] = 1
+    weights[cases[flips], columns], weights[count + np.array(flips), columns] = 0, 1
+    values = all_metrics(track, stacked([outcomes, changed]))[metric](Weights(weights))
+    before, *after = (rounded(value) or 0.0 for value in values)
+    return [value - before for value in after]
+
+
+def _with_nudges(
+    outcomes: Outcomes, variants: list[_Nudged], cases: list[int]
+) -> tuple[Outcomes, pl.Series]:
+    """A copy of its case for each nudge, with that nudge made; and the rows of those lesions."""
+    copied = copies(outcomes, cases)
+    main, own = copied.main, pl.DataFrame({"source": [each.lesion for each in variants]})
+    own = own.with_columns(case=pl.int_range(pl.len()))
+    rows = own.join(main.reference, ["case", "source"], maintain_order="left")["index"]
+    table = _pair_table(variants).rename({"nudge": "case", "prediction": "source"})
+    marks = main.predictions.select("case", "source", prediction="index")
+    table = table.join(marks, ["case", "source"]).with_columns(
+        reference=pl.lit(rows).gather("case")
     )
-    pairs = pl.DataFrame(variant.pairs).select(*PAIR).fill_nan(None)
-    reference, pairs = (
-        main.reference.update(sizes, on="index"),
-        main.pairs.update(pairs, on=["reference", "prediction"]),
-    )
-    return replace(outcomes, main=replace(main, reference=reference, pairs=pairs))
+    sizes = table.select("size", "volume", index="reference").unique("index")
+    reference = main.reference.update(sizes, on="index")
+    pairs = main.pairs.update(table.select(*PAIR), on=["reference", "prediction"])
+    return replace(copied, main=replace(main, reference=reference, pairs=pairs)), rows
 
 
 def _nudged_pairs(
@@ -203,25 +230,24 @@ def _nudged_pairs(
             )
 
 
-def _crossing_a_limit(
-    track: Track, outcomes: Outcomes, nudged: list[_Nudged]
-) -> dict[int, list[_Nudged]]:
-    """The nudges that take a pair across its limit, by lesion. Only these can flip an outcome."""
-    if not nudged:
-        return {}
+def _pair_table(nudged: list[_Nudged]) -> pl.DataFrame:
+    """Every nudge's pairs, with the nudge's number and its lesion's new size."""
     number = np.repeat(np.arange(len(nudged)), [len(each.pairs["iou"]) for each in nudged])
-    size, volume = np.array([(each.nudge.size, each.nudge.volume) for each in nudged], float)[
-        number
-    ].T
+    sizes = np.array([(each.nudge.size, each.nudge.volume) for each in nudged], float)[number]
     pairs = {
         name: np.concatenate([each.pairs[name] for each in nudged]) for name in nudged[0].pairs
     }
-    table = pl.DataFrame({"nudge": number, "size": size, "volume": volume, **pairs}).fill_nan(None)
+    columns = {"nudge": number, "size": sizes[:, 0], "volume": sizes[:, 1], **pairs}
+    return pl.DataFrame(columns).fill_nan(None)
+
+
+def _crossing_a_limit(track: Track, outcomes: Outcomes, nudged: list[_Nudged]) -> list[_Nudged]:
+    """The nudges that take a pair across its limit. Only these can flip an outcome."""
+    if not nudged:
+        return []
+    table = _pair_table(nudged)
     table = table.hstack(
         outcomes.main.reference.select("dimensions", *track.compared).gather(table["reference"])
     )
     crossing = with_limits(track, table).filter(track.within_limit() != pl.col("within_limit"))
-    candidates: dict[int, list[_Nudged]] = {}
-    for at in crossing["nudge"].unique(maintain_order=True):
-        candidates.setdefault(nudged[at].lesion, []).append(nudged[at])
-    return candidates
+    return [nudged[at] for at in crossing["nudge"].unique(maintain_order=True)]

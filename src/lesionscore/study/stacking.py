@@ -18,7 +18,7 @@ NUMBERS = {
 
 def stacked(models: Sequence[Outcomes]) -> Outcomes:
     """With n cases, model m's case c becomes case m × n + c."""
-    starts = [number * len(models[0].cases) for number in range(len(models))]
+    starts = np.cumsum([0, *(len(own.cases) for own in models[:-1])]).tolist()
     cases = [
         own.cases.with_columns(
             original=pl.format("{} {}", pl.lit(number), pl.coalesce("original", "case_id")),
@@ -36,6 +36,42 @@ def stacked(models: Sequence[Outcomes]) -> Outcomes:
         subtasks,
         _joined([own.regions for own in models], {"case": starts}),
         _joined([own.duplicates for own in models], {"case": starts, "other": starts}),
+    )
+
+
+def copies(outcomes: Outcomes, cases: Sequence[int]) -> Outcomes:
+    """Outcomes whose case i is a copy of `cases[i]`. A copied row keeps its index as `source`."""
+    wanted = pl.DataFrame({"case": cases}, {"case": pl.Int64}).with_row_index("copy")
+
+    def copied(rows: pl.DataFrame) -> pl.DataFrame:
+        rows = wanted.join(rows, "case", maintain_order="left_right")
+        return rows.with_columns(case=pl.col("copy").cast(pl.Int64)).drop("copy")
+
+    def of_task(task: Matched) -> Matched:
+        tables = {table: copied(getattr(task, table)) for table in NUMBERS}
+        sides = {side: tables[side] for side in ("reference", "predictions")}
+        stride = max(len(task.reference), len(task.predictions))
+        for table, numbers in NUMBERS.items():
+            changes = {
+                name: (pl.col("case") * stride + pl.col(name)).replace_strict(
+                    sides[side]["case"] * stride + sides[side]["index"],
+                    pl.int_range(len(sides[side]), eager=True),
+                    default=None,
+                    return_dtype=pl.Int64,
+                )
+                for name, side in numbers.items()
+            }
+            source = {"source": pl.col("index")} if table in sides else {}
+            tables[table] = tables[table].with_columns(**changes, **source)
+        return Matched(**tables)
+
+    subtasks = {name: of_task(task) for name, task in outcomes.subtasks.items()}
+    return Outcomes(
+        copied(outcomes.cases),
+        of_task(outcomes.main),
+        subtasks,
+        copied(outcomes.regions),
+        threshold=outcomes.threshold,
     )
 
 

@@ -14,9 +14,9 @@ from lesionscore.metrics import detection, totals
 from lesionscore.metrics.attributes import attribute_figures, attribute_metrics
 from lesionscore.metrics.case_level import CASE_LEVEL, CaseCalls, case_calls
 from lesionscore.metrics.definition import Definition
-from lesionscore.metrics.mask_metrics import measure_masks
+from lesionscore.metrics.mask_metrics import MASK_METRICS, measure_masks, with_usual
 from lesionscore.metrics.metric import Metric
-from lesionscore.metrics.regions import RegionScores, matched_definition, score_regions
+from lesionscore.metrics.regions import Regions, RegionScores, matched_definition, score_regions
 from lesionscore.rules.model import Rules
 from lesionscore.rules.task import Fault
 from lesionscore.rules.values import Values
@@ -45,6 +45,7 @@ class Track(MatchingRule):
 
     values_type: type[Values] = Values  # its own values, beside the shared ones
     structures: tuple[str, ...] = ()  # a track without lesions takes any
+    takes_structures = True
     subtasks: Mapping[str, "Track"] = MappingProxyType({})  # by the name of each one's table
     matched_figures: tuple[str, ...] = ("dice", "iou", "hd95_mm", "assd_mm")
     headlines: tuple[str, ...] = ("clinical_score", "cpm")  # the first that has a value leads
@@ -138,15 +139,43 @@ class Track(MatchingRule):
         reference: "LabelMap",
         prediction: "LabelMap | None",
         ignored: "Mask | None",
+        named: Regions,
     ) -> list[RegionScores]:
-        """The scores of a structure, which do not depend on any match."""
-        return score_regions(reference, prediction, {name: None}, 1.0, ignored)
+        """The scores of a structure, which do not depend on any match.
+
+        `named` holds the regions that the package names.
+        """
+        return score_regions(reference, prediction, {name: None}, {name: 1.0}, ignored)
+
+    def region_columns(self) -> dict[str, Definition]:
+        """What is measured of each region in each case."""
+        return {name: MASK_METRICS[name].definition for name in with_usual()}
+
+    def region_prefix(self, label: str) -> str:
+        """What the names of a region's metrics begin with."""
+        return f"{label}_"
+
+    def limits_of_any_label(self, name: str) -> dict[str, tuple[float, float]]:
+        """The limits of a metric of this name, if it could be that of a label of a package."""
+        return {}
+
+    def means_over_labels(self, outcomes: Outcomes, columns: Sequence[str]) -> list[Metric]:
+        """Each column's mean over the regions, for a track that does not report them all."""
+        return []
+
+    def case_figures(self, regions: pl.DataFrame) -> pl.DataFrame:
+        """The regions' figures, as `cases.csv` shows them."""
+        return regions.drop("size")
+
+    def scored_labels(self, named: Regions) -> set[int]:
+        """The only labels that a label map should hold. If there are none, it may hold any."""
+        return set()
 
     def named_labels(self) -> set[int]:
         """The label values that the rules name."""
         return set()
 
-    def named_regions(self) -> list[str]:
+    def named_regions(self, named: Regions | None = None) -> list[str]:
         """The regions that are reported even if no case has them."""
         return []
 

@@ -8,20 +8,23 @@ import polars as pl
 
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.metrics.definition import Definition
+from lesionscore.metrics.mask_metrics import MASK_METRICS, metric_faults, with_usual
 from lesionscore.metrics.metric import Metric
 from lesionscore.metrics.regions import (
-    MEANS_OF_LABELS,
     Regions,
     RegionScores,
     empty_counts,
     label_metrics,
+    mean_definition,
     mean_over_labels,
     region_definitions,
     score_regions,
+    volume_definitions,
 )
 from lesionscore.rules.task import Fault
 from lesionscore.rules.values import Size, Values
-from lesionscore.tracks.base import Reported, Track
+from lesionscore.tracks.base import Reported
+from lesionscore.tracks.whole_maps import WholeMaps
 
 if TYPE_CHECKING:
     from lesionscore.geometry.mask import LabelMap, Mask
@@ -34,35 +37,39 @@ class MasksValues(Values, frozen=True, kw_only=True):
     label_groups: dict[str, list[int]]
     common_spacing_mm: list[Annotated[float, msgspec.Meta(gt=0, le=1e9)]]
     nsd_tolerance_mm: Size
+    # By a label's number or name.
+    label_tolerances_mm: dict[str, Size] = msgspec.field(default_factory=dict)
+    costly_metrics: list[str] = msgspec.field(default_factory=list)
 
     def faults(self) -> list[str]:
+        found = metric_faults(self.costly_metrics)
         if len(self.common_spacing_mm) not in (0, 3):
-            return ["`common_spacing_mm` is neither x, y and z, nor []"]
-        return []
+            found.append("`common_spacing_mm` is neither x, y and z, nor []")
+        return found
 
 
-class Masks(Track):
-    """The track that scores whole label maps and has no lesions, under the SEG clauses."""
+class Masks(WholeMaps):
+    """The track that scores label maps label by label, under the SEG clauses."""
 
-    limit_clause = pairing_clause = "SEG"
-    reference_geometry = predicted_geometry = ()
     values_type = MasksValues
     values: MasksValues
     headlines = ("clinical_score", "mean_dice")
     needs_mm = False
-    has_authenticity = False
 
     def faults(self) -> Iterator[Fault]:
         yield from super().faults()
-        if self.rules.attributes or self.rules.graph:
-            yield "this track has no lesions to carry attributes", "declare a task for those"
-        headline = self.rules.shared.headline
-        if headline and headline not in [each.name for each in self.definitions()]:
-            fix = "list its label under `labels`, and write it like label_2_dice"
-            yield f"the headline `{headline}` is not a metric of this track", fix
+        if not self.values.faults():
+            yield from self.headline_faults()
 
     def common_spacing(self, requested: Sequence[float]) -> Sequence[float]:
         return self.values.common_spacing_mm or requested
+
+    def region_columns(self) -> dict[str, Definition]:
+        names = with_usual(self.values.costly_metrics)
+        return {name: MASK_METRICS[name].definition for name in names}
+
+    def region_prefix(self, label: str) -> str:
+        return f"label_{label}_"
 
     def score_regions(
         self,
@@ -70,13 +77,22 @@ class Masks(Track):
         reference: "LabelMap",
         prediction: "LabelMap | None",
         ignored: "Mask | None",
+        named: Regions,
     ) -> list[RegionScores]:
-        """MET-1 to MET-4, for a structure, or for each label and group of a label map."""
+        """For a structure, or for each label and group of a label map."""
+        values = self.values
         regions: Regions = {name: None}
         if not name:
-            labels = self.values.labels or self._labels_found(reference, prediction)
-            regions = {str(label): [label] for label in labels} | self.values.label_groups
-        return score_regions(reference, prediction, regions, self.values.nsd_tolerance_mm, ignored)
+            if values.labels or not named:
+                labels = values.labels or self._labels_found(reference, prediction)
+                named = {str(label): [label] for label in labels}
+            regions = {**named, **values.label_groups}
+        tolerances = {
+            region: values.label_tolerances_mm.get(region, values.nsd_tolerance_mm)
+            for region in regions
+        }
+        columns = tuple(self.region_columns())
+        return score_regions(reference, prediction, regions, tolerances, ignored, columns)
 
     def _labels_found(self, reference: "LabelMap", prediction: "LabelMap | None") -> list[int]:
         from lesionscore.formats.shading import WHITE
@@ -88,35 +104,47 @@ class Masks(Track):
     def named_labels(self) -> set[int]:
         return set(self.values.labels).union(*self.values.label_groups.values())
 
-    def named_regions(self) -> list[str]:
-        return [*map(str, self.values.labels), *self.values.label_groups]
+    def scored_labels(self, named: Regions) -> set[int]:
+        if self.values.labels or not named:
+            return set()
+        return self.named_labels().union(*filter(None, named.values()))
+
+    def named_regions(self, named: Regions | None = None) -> list[str]:
+        return [*map(str, self.values.labels or named or ()), *self.values.label_groups]
+
+    def limits_of_any_label(self, name: str) -> dict[str, tuple[float, float]]:
+        of_a_label = [*self.region_columns().values(), *volume_definitions("")]
+        known = [each for each in of_a_label if name.endswith(f"_{each.name}")]
+        return {name: known[-1].limits} if known and name.startswith("label_") else {}
+
+    def _averaged(self) -> list[str]:
+        return list(dict.fromkeys(["dice", "hd95_mm", *self.values.costly_metrics]))
 
     def definitions(self) -> list[Definition]:
-        labels = self.named_regions()
+        labels, columns = self.named_regions(), list(self.region_columns())
         if not self.values.labels:
             # Every label that is found is scored, so a rule file may cite any.
             cited = [self.rules.shared.headline]
             cited += [name for group in self.rules.score for name in group.metrics]
             parts = (name.split("_", 2) for name in cited)
             labels += {part[1] for part in parts if len(part) == 3 and part[1].isdigit()}
-        definitions = [region_definitions(f"label_{label}_").values() for label in labels]
-        return [*MEANS_OF_LABELS.values(), *(each for part in definitions for each in part)]
+        found = list(map(mean_definition, self._averaged()))
+        for prefix in map(self.region_prefix, labels):
+            found += [*volume_definitions(prefix), *region_definitions(prefix, columns).values()]
+        return found
 
     def reported(self, outcomes: Outcomes) -> Reported:
-        return self._with_totals(self._means(outcomes), [], outcomes)
+        return self._with_totals(self.means(outcomes), [], outcomes)
 
-    def _means(self, outcomes: Outcomes) -> list[Metric]:
-        rows, groups = outcomes.regions, list(self.values.label_groups)
-        labels = rows.filter(~pl.col("label").is_in(groups))
+    def means(self, outcomes: Outcomes) -> list[Metric]:
+        overall = self.means_over_labels(outcomes, self._averaged())
+        return [*overall, *label_metrics(outcomes.regions, outcomes.units)]
+
+    def means_over_labels(self, outcomes: Outcomes, columns: Sequence[str]) -> list[Metric]:
+        rows = outcomes.regions
+        labels = rows.filter(~pl.col("label").is_in(list(self.values.label_groups)))
         has_labels = labels["size"].sum() > 0
-        overall = mean_over_labels(labels if has_labels else rows, outcomes.unit)
-        return [*overall, *label_metrics(rows, outcomes.unit)]
-
-    def of_size(self, outcomes: Outcomes, low: float, high: float) -> list[Metric]:
-        return self._means(outcomes.of_size(low, high))
+        return mean_over_labels(labels if has_labels else rows, columns, outcomes.units)
 
     def counts(self, outcomes: Outcomes) -> dict[str, int]:
         return empty_counts(outcomes.regions, "label_")
-
-    def size_bounds(self, outcomes: Outcomes) -> tuple[list[float], str]:
-        return self.rules.shared.size_bounds, f"{outcomes.unit}³"

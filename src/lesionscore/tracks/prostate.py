@@ -60,7 +60,7 @@ class Prostate(Track):
         for name in self.structures:
             definitions = region_definitions(f"{name}_", STRUCTURE_FIGURES)
             metrics += region_metrics(
-                outcomes.regions.filter(label=name), definitions, outcomes.unit
+                outcomes.regions.filter(label=name), definitions, outcomes.units
             )
         return metrics
 

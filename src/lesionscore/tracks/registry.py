@@ -11,12 +11,13 @@ from lesionscore.metrics.totals import AUTHENTICITY, CLINICAL_SCORE
 from lesionscore.rules.checks import suggestion
 from lesionscore.rules.loading import load_rules, track_names
 from lesionscore.rules.model import Rules
-from lesionscore.rules.names import BUILT_IN, folder_of
+from lesionscore.rules.names import BUILT_IN, CHALLENGES, folder_of
 from lesionscore.rules.task import Fault
 from lesionscore.rules.values import SharedValues
 from lesionscore.tracks.aneurysm import Aneurysm
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.breast import Breast
+from lesionscore.tracks.challenges import Challenge
 from lesionscore.tracks.chest_xray import ChestXray
 from lesionscore.tracks.declared import DeclaredTask
 from lesionscore.tracks.kidney import Kidney
@@ -34,6 +35,7 @@ TRACKS: dict[str, type[Track]] = {
     "breast": Breast,
     "thyroid": Thyroid,
     "chest_xray": ChestXray,
+    **dict.fromkeys(CHALLENGES, Challenge),
 }
 
 

@@ -1,7 +1,8 @@
 """Preregistration: what was fixed before the test set was seen, and every departure from it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -14,6 +15,9 @@ from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.git import Changes
 from lesionscore.scoring.scores import Scores
 
+if TYPE_CHECKING:
+    from lesionscore.study.targets import Target
+
 
 def register(
     checkout: Checkout,
@@ -22,13 +26,19 @@ def register(
     guideline: str,
     test_freeze: date,
     threshold_rule: str,
+    targets: "Sequence[Target]",
     reason: str | None,
 ) -> Registration:
     """Record a track's registration. A later one replaces it, and needs a `reason`."""
 
     def plan() -> tuple[Changes, str]:
         ledger = checkout.ledger
-        rules = checkout.rulebook.track(track, version).rules
+        scorer = checkout.rulebook.track(track, version)
+        rules, limits = scorer.rules, {each.name: each.limits for each in scorer.definitions()}
+        for target in targets:
+            target.refuse_unknown(limits | scorer.limits_of_any_label(target.metric))
+            if target.rival and target.rival.count("/") != 1:
+                raise WrongUsage(f"Name the other model with its team, as in team/{target.rival}.")
         entry = Registration(
             track=track,
             rules=version,
@@ -40,6 +50,7 @@ def register(
             test_freeze=test_freeze.isoformat(),
             threshold_rule=threshold_rule,
             reason=reason,
+            targets=tuple(map(str, targets)),
         )
         unstamped = {"id": "", "time": "", "actor": "", "format": entry.format}
         earlier = ledger.last(Registration, track=track)

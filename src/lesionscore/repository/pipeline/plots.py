@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lesionscore.formats.files import write_atomically
 from lesionscore.matching.outcomes import Outcomes
-from lesionscore.report.curves import detection_lines
+from lesionscore.report.curves import detection_curves
 from lesionscore.repository.records.attempts import Rates
 from lesionscore.repository.storage import layout
 from lesionscore.scoring.scores import Scores
@@ -22,11 +22,9 @@ def _table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
 
 def write_curves(folder: Path, track: Track, outcomes: Outcomes, scores: Scores) -> None:
     """A model's FROC and PR curves, if it has lesions to find."""
-    lines = (
-        detection_lines(track, outcomes, scores, with_bands=False) if scores.has_lesions else None
-    )
-    for (name, header), line in zip(CURVES.items(), lines or (), strict=False):
-        points = list(zip(line.x.round(4), line.y.round(4), strict=True))
+    for name, line in detection_curves(track, outcomes, scores, with_bands=False).items():
+        header = CURVES[name]
+        points = line.filter(~line["operating"])["x", "y"].to_numpy().round(4).tolist()
         if points:
             step = -(-len(points) // KEPT_POINTS)
             write_atomically(folder / f"{name}.csv", _table(header, points[::step]))

@@ -163,6 +163,7 @@ class Registration(TrackEntry, kw_only=True, tag="registration"):
     test_freeze: str
     threshold_rule: str
     reason: str | None
+    targets: tuple[str, ...] = ()
 
 
 class ThresholdChosen(TrackEntry, kw_only=True, tag="threshold"):

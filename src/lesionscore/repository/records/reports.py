@@ -29,6 +29,7 @@ INDEX, STAMPS = "index.html", f"{layout.STATE}/report-keys"
 
 if TYPE_CHECKING:
     from lesionscore.scoring.result import Result
+    from lesionscore.study.targets import Verdict
 
 
 def result_of(checkout: Checkout, unit: str) -> "Result":
@@ -55,10 +56,33 @@ def find_unit(checkout: Checkout, name: str) -> str:
     return units[0]
 
 
+def _rival_unit(checkout: Checkout, scores: Scores, model: str) -> str | None:
+    """Another model's current result on the same set. `model` is its team and name."""
+    wanted = scores.track, scores.provenance.set, model
+    for unit, other in current_scores(checkout.root).items():
+        source = other.provenance
+        if (other.track, source.set, f"{source.team}/{source.model}") == wanted:
+            return unit if source != scores.provenance else None
+    return None
+
+
+def verdicts_of(checkout: Checkout, result: "Result") -> "list[Verdict]":
+    """On the targets of the track's last registration."""
+    from lesionscore.study.targets import Target, check_targets
+
+    def rival(model: str) -> "Result | None":
+        unit = _rival_unit(checkout, result.summary, model)
+        return result_of(checkout, unit) if unit else None
+
+    entry = checkout.ledger.last(entries.Registration, track=result.summary.track)
+    return check_targets(result, list(map(Target.parse, entry.targets if entry else ())), rival)
+
+
 def context_of(
-    checkout: Checkout, scores: Scores, past: list[RecordedScore] | None = None
+    checkout: Checkout, result: "Result", past: list[RecordedScore] | None = None
 ) -> Context:
     """What the history and the ledger say of a result. `past` spares reading the history again."""
+    scores = result.summary
     source, track = scores.provenance, scores.track
     if not source.versioned:
         return Context()
@@ -82,6 +106,7 @@ def context_of(
         ),
         registration=registered,
         departures=departures(ledger, scores),
+        verdicts=verdicts_of(checkout, result) if entry and entry.targets else [],
         test_runs=[
             TestRun(run.time, run.set, run.team, run.model, run.look or 1, run.reason)
             for run in ledger.looks(track=track)
@@ -112,15 +137,21 @@ class _Pages:
             folders[layout.TEST_REPORTS] = False
         kinds = (entries.Rejection, entries.Registration, entries.ThresholdChosen)
         shown = [[entry.id for entry in ledger.find(kind, track=scores.track)] for kind in kinds]
-        key = content_key(scores, shown, ledger.looks(track=scores.track), has_details, self._code)
+        # A target may rest on another model's result.
+        registered = ledger.last(entries.Registration, track=scores.track)
+        others = current_scores(root).values() if registered and registered.targets else ()
+        rivals = [other.provenance for other in others if other.track == scores.track]
+        key = content_key(
+            scores, shown, rivals, ledger.looks(track=scores.track), has_details, self._code
+        )
         stamp = root / STAMPS / unit / "key"
         are_there = all((root / top / unit / FILES["en"]).is_file() for top in folders)
         if are_there and stamp.is_file() and stamp.read_text() == key:
             return
         from lesionscore.report.page import Report
 
-        context = context_of(self._checkout, scores, self._past)
-        report = Report(result_of(self._checkout, unit), context)
+        result = result_of(self._checkout, unit)
+        report = Report(result, context_of(self._checkout, result, self._past))
         forms = {False: report, True: report.shareable_copy()}
         pages = {
             (is_shareable, language): forms[is_shareable].html(language)

@@ -1,0 +1,76 @@
+"""Commands at the two ends of a study: plan, targets and paper."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from lesionscore.cli import options
+from lesionscore.cli.explaining import RESULT_HELP, Language
+from lesionscore.cli.studying import PANEL, TARGET_HELP
+from lesionscore.cli.terminal import print_json, print_paragraph, print_table
+from lesionscore.scoring.words import interval_text, number
+
+app = options.new_app()
+
+
+@app.command(rich_help_panel=PANEL)
+def paper(
+    results: Annotated[list[str], typer.Argument(metavar="RESULT...", help=RESULT_HELP)],
+    out: options.Out,
+    metric: Annotated[
+        list[str] | None,
+        Option(help="A metric for the table, such as dice. The first ranks the models. Repeat it."),
+    ] = None,
+    lang: Annotated[Language, Option(help="English or Chinese.")] = Language.en,
+) -> None:
+    """Write a manuscript's tables, figures and methods paragraph."""
+    from lesionscore import api
+
+    files = api.paper(results, out, metrics=metric or (), lang=lang.value)
+    print_paragraph(f"In {out}", ", ".join(path.name for path in files if path.parent == out))
+    if figures := [path.stem for path in files if path.suffix == ".png"]:
+        print_paragraph(f"In {Path(out, 'figures')}, as SVG, PDF, PNG and CSV", ", ".join(figures))
+        print("The figures' CSV files may name cases.")
+
+
+@app.command(rich_help_panel=PANEL)
+def targets(
+    result: Annotated[str, typer.Argument(help=RESULT_HELP)],
+    target: Annotated[
+        list[str] | None, Option(help=f"{TARGET_HELP} By default, the registered ones.")
+    ] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Say whether a result meets its targets, from its intervals."""
+    from lesionscore import api
+
+    verdicts = api.check_targets(result, target or ())
+    if as_json:
+        print_json(verdicts)
+        return
+    rows = ((v.target, number(v.value), interval_text(v), v.status, v.reason) for v in verdicts)
+    print_table(("target", "value or difference", "95% interval", "verdict", ""), rows)
+
+
+@app.command(rich_help_panel=PANEL)
+def plan(
+    pilot: Annotated[str, typer.Argument(help=RESULT_HELP)],
+    target: Annotated[str, Option(help=TARGET_HELP)],
+    power: Annotated[float, Option(help="The wanted chance of meeting the target.")] = 0.8,
+    as_json: options.AsJson = False,
+) -> None:
+    """Say how many cases a study needs to meet a target, by simulation from a pilot result."""
+    from lesionscore import api
+
+    found = api.plan(pilot, target, power=power)
+    if as_json:
+        print_json(found)
+        return
+    print(
+        f"{found.patients} patients (about {found.cases} cases): {found.power:.0%} of "
+        f"{found.studies} simulated studies of that size met {found.target}.\n"
+        f"This takes the pilot's {number(found.pilot_value)}, from {found.pilot_patients} "
+        "patients, to be the true value. If the truth is worse, more are needed."
+    )

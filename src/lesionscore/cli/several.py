@@ -1,0 +1,89 @@
+"""One `quick` command for several models: each one's result, and their comparison."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lesionscore.cli.explaining import print_comparison
+from lesionscore.cli.terminal import deliver, print_notes, print_paragraph, printable
+from lesionscore.errors import Rejected, WrongUsage
+from lesionscore.scoring.words import flag_texts, headline_cells
+
+if TYPE_CHECKING:
+    from lesionscore.scoring.result import Result
+
+
+def model_names(given: Sequence[Path]) -> dict[str, Path]:
+    """A model is named by NAME=PATH, or else by the parts of its path that tell it apart.
+
+    >>> list(model_names([Path("runs/unet/out"), Path("runs/swin/out"), Path("ours=x/y")]))
+    ['unet', 'swin', 'ours']
+    """
+    from lesionscore.inputs.manifests import FOLDER_NAME
+
+    stated = {path: str(path).partition("=") for path in given if not path.exists()}
+    stated = {path: parts for path, parts in stated.items() if parts[1]}
+    parts = {path: path.absolute().parts for path in given if path not in stated}
+    models = {}
+    for path in given:
+        if path in stated:
+            name, _, place = stated[path]
+            path = Path(place).expanduser()
+        else:
+            telling = [
+                part for part in parts[path] if any(part not in own for own in parts.values())
+            ]
+            name = (telling or [path.absolute().name])[-1]
+            if sum(name in own for own in parts.values()) > 1:
+                name = "-".join(telling)
+            name = Path(name).stem if path.is_file() and name == path.name else name
+        if name.casefold() in map(str.casefold, models) or not FOLDER_NAME.fullmatch(name):
+            raise WrongUsage(
+                f"{path} needs a short name of its own. Give it one, as in model_a={path}."
+            )
+        models[name] = path
+    return models
+
+
+def deliver_each(
+    score: Callable[[Path], "Result"], given: Sequence[Path], out: Path, *, workbook: bool
+) -> None:
+    """One model's result goes into `out`. Several get a folder each, and are compared."""
+    from lesionscore import api
+    from lesionscore.api.studies import COMPARISON
+    from lesionscore.formats.documents import write_json
+    from lesionscore.scoring.result import SCORES
+
+    is_several = len(given) > 1
+    if (out / (SCORES if is_several else COMPARISON)).exists():
+        held = "one model's result" if is_several else "several models' results"
+        raise WrongUsage(f"{out} holds {held}. Choose another --out.")
+    if not is_several:
+        is_named = not given[0].exists() and "=" in str(given[0])
+        (path,) = model_names(given).values() if is_named else given
+        deliver(score(path), out, workbook=workbook)
+        return
+    results = {name: _of_model(name, score, path) for name, path in model_names(given).items()}
+    for name, result in results.items():
+        result.write(out / name, workbook=workbook)
+        metric, value, interval = headline_cells(result.summary)
+        print(f"{printable(name)}: {metric} {value}" + (f" ({interval})" if interval else ""))
+        print_notes(result.notes)
+    for text in dict.fromkeys(text for own in results.values() for text in flag_texts(own.summary)):
+        print_paragraph("Note", text)
+    comparison = api.compare(results)
+    write_json(out / COMPARISON, comparison)
+    print()
+    print_comparison(comparison)
+    print(f"Written to {out}. For tables and figures, run: lesionscore paper {out} --out paper")
+
+
+def _of_model(name: str, score: Callable[[Path], "Result"], path: Path) -> "Result":
+    """Folders of several models often have one name, so each problem says whose it is."""
+    try:
+        return score(path)
+    except Rejected as rejected:
+        raise Rejected(
+            replace(each, cause=f"{each.cause} (when scoring {name})") for each in rejected.problems
+        ) from None

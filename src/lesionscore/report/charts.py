@@ -1,0 +1,147 @@
+"""Every chart, for the report and for a manuscript. Each is drawn from a table of its points."""
+
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from rich.cells import cell_len
+
+from lesionscore.report.canvas import look, new_axes
+
+ROW_INCHES, MARGIN_INCHES = 0.16, 0.65
+FP_TICKS = {0.125: "1/8", 0.25: "1/4", 0.5: "1/2", 1: "1", 2: "2", 4: "4", 8: "8"}
+GREY, OPERATING = "#777777", "#b4451f"
+NAME_WIDTH = 20
+
+
+def _wrapped(name: str) -> str:
+    # A Chinese character is as wide as two letters.
+    return textwrap.fill(name, NAME_WIDTH * len(name) // max(cell_len(name), 1) or 1)
+
+
+def _legend(axes: Axes, models: Sequence[str], *, has_lines: bool = True) -> None:
+    """Above the chart, which grows to make room. One model needs none."""
+    figure = axes.get_figure(root=True)
+    if len(models) < 2 or figure is None:
+        return
+    plain = {} if has_lines else {"linestyle": ""}
+    handles = [Line2D([], [], **(look(number) | plain)) for number in range(len(models))]
+    columns = min(len(models), max(1, 50 // (max(map(cell_len, models)) + 7)))
+    figure.set_figheight(figure.get_figheight() + ROW_INCHES * -(-len(models) // columns))
+    figure.legend(handles, models, loc="outside upper center", ncols=columns, columnspacing=1)
+
+
+def curves(points: pl.DataFrame, titles: tuple[str, str], kind: str, models: Sequence[str]) -> Axes:
+    """A `froc`, `pr`, `roc` or `calibration` curve for each model.
+
+    The columns are model, x, y, the band's ci_low and ci_high, and `operating` for that one point.
+    """
+    axes = new_axes()
+    if kind == "froc":
+        axes.set_xscale("log", base=2)
+        axes.minorticks_off()
+        axes.set_xticks(list(FP_TICKS), list(FP_TICKS.values()))
+    if kind in ("roc", "calibration"):
+        axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.5)
+    for number, model in enumerate(models):
+        style, own = look(number), points.filter(model=model)
+        line, point = own.filter(~pl.col("operating")), own.filter("operating")
+        band = line.drop_nulls("ci_low")
+        if len(band) and len(models) <= 3:
+            edges = band["x", "ci_low", "ci_high"].to_numpy().T
+            axes.fill_between(*edges, color=style["color"], alpha=0.12, linewidth=0)
+        every = None if kind == "calibration" else (0.04 * number, 0.2)
+        marks = {"markevery": every} if len(models) > 1 or not every else {"marker": ""}
+        axes.plot(line["x"], line["y"], **(style | marks))
+        face = OPERATING if len(models) == 1 else "white"
+        axes.plot(point["x"], point["y"], **style, markersize=6.5, markerfacecolor=face)
+    axes.set(xlim=(1 / 16, 16) if kind == "froc" else (-0.02, 1.02), ylim=(-0.02, 1.02))
+    axes.set(xlabel=titles[0], ylabel=titles[1])
+    axes.grid()
+    _legend(axes, models)
+    return axes
+
+
+def _rows(names: Sequence[str], models: Sequence[str]) -> tuple[Axes, list[float], float]:
+    """A chart with a row for each name: each model's offset within a row, and its height."""
+    lines = max(_wrapped(name).count("\n") + 1 for name in names)
+    inches = ROW_INCHES * (max(len(models), lines) + 0.5) * (0.7 if len(names) > 12 else 1.3)
+    axes = new_axes(MARGIN_INCHES + max(inches, 0.14 * lines + 0.04) * len(names))
+    axes.set_yticks(range(len(names)), list(map(_wrapped, names)))
+    axes.set_yticks(np.arange(len(names) - 1) + 0.5, minor=True)
+    axes.tick_params(axis="y", which="both", length=0)
+    axes.grid(axis="y", which="minor")
+    axes.grid(axis="x")
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    height = 0.85 / len(models)
+    _legend(axes, models, has_lines=False)
+    return axes, [(n - (len(models) - 1) / 2) * height for n in range(len(models))], height
+
+
+def distributions(points: pl.DataFrame, models: Sequence[str], title: str) -> Axes:
+    """Each case as a dot, over its class's median and quartiles. Columns: class, model, value."""
+    names, random = points["class"].unique(maintain_order=True).to_list(), np.random.default_rng(0)
+    axes, offsets, height = _rows(names, models)
+    for (name, model), own in points.partition_by("class", "model", as_dict=True).items():
+        number, values = models.index(model), own["value"].to_numpy()
+        middle, style = names.index(name) + offsets[number], look(number) | {"linestyle": ""}
+        jitter = random.uniform(-0.3, 0.3, len(values)) * height
+        axes.plot(values, middle + jitter, **style, markersize=2.2, markeredgewidth=0, alpha=0.6)
+        first, median, third = np.quantile(values, [0.25, 0.5, 0.75])
+        top, bottom = middle - 0.42 * height, middle + 0.42 * height
+        box = [first, third, third, first, first], [top, top, bottom, bottom, top]
+        axes.plot(*box, color="black", linewidth=0.5)
+        axes.plot([median, median], [top, bottom], color="black", solid_capstyle="butt")
+    axes.set_xlabel(title)
+    return axes
+
+
+def forest(points: pl.DataFrame, models: Sequence[str], title: str, heading: str) -> Axes:
+    """Each subgroup's value and interval. Columns: subgroup, model, value, ci_low, ci_high."""
+    names = points["subgroup"].unique(maintain_order=True).to_list()
+    axes, offsets, _ = _rows(names, models)
+    for row in points.drop_nulls("value").iter_rows(named=True):
+        number = models.index(row["model"])
+        y, style = names.index(row["subgroup"]) + offsets[number], look(number)
+        if row["ci_low"] is not None:
+            axes.plot([row["ci_low"], row["ci_high"]], [y, y], color=style["color"])
+        axes.plot(row["value"], y, **style)
+    axes.set(xlabel=title, title=heading)
+    return axes
+
+
+def bland_altman(
+    points: pl.DataFrame, models: Sequence[str], titles: tuple[str, str], heading: str
+) -> Axes:
+    """Columns: model, mean, difference, and that model's bias, lower_limit and upper_limit."""
+    axes = new_axes()
+    axes.axhline(0, color=GREY, linewidth=0.5)
+    for number, model in enumerate(models):
+        own, style = points.filter(model=model), look(number)
+        dots = style | {"linestyle": "", "markerfacecolor": "none", "markeredgewidth": 0.7}
+        axes.plot(own["mean"], own["difference"], **dots)
+        for column, width in (("bias", 1.3), ("lower_limit", 0.6), ("upper_limit", 0.6)):
+            if own[column].count():
+                axes.axhline(own[column][0], **(style | {"marker": ""}), linewidth=width)
+    axes.set(xlabel=titles[0], ylabel=titles[1], title=heading)
+    _legend(axes, models)
+    return axes
+
+
+def rank_stability(points: pl.DataFrame, title: str) -> Axes:
+    """How often each model has each rank. Columns: model, rank, share."""
+    models = points["model"].unique(maintain_order=True).to_list()
+    axes, _, _ = _rows(models, [""])
+    largest = min(20.0, 130 / len(models))
+    for model, rank, share in points.filter(pl.col("share") > 0).iter_rows():
+        y = models.index(model)
+        axes.plot(rank, y, "o", markersize=largest * share**0.5, color="#b9cfdd")
+        if len(models) <= 6:
+            text = f"{share:.0%}" if share >= 0.005 else "<1%"
+            axes.text(rank, y, text, fontsize=7, ha="center", va="center")
+    axes.set_xticks(range(1, len(models) + 1, -(-len(models) // 10)))
+    axes.set(xlim=(0.5, len(models) + 0.5), xlabel=title)
+    return axes

@@ -1,0 +1,1 @@
+"""What goes into a manuscript: tables, figures and a methods paragraph."""

@@ -1,0 +1,231 @@
+"""The numbers behind a manuscript: each model's figures by class, and the tests between models."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from lesionscore.errors import WrongUsage
+from lesionscore.geometry.arrays import Ints
+from lesionscore.matching.outcomes import Outcomes
+from lesionscore.metrics import bootstrap
+from lesionscore.metrics.definition import PER_CASE, RESAMPLES
+from lesionscore.metrics.figure import Figures
+from lesionscore.metrics.mask_metrics import with_usual
+from lesionscore.metrics.metric import Metric
+from lesionscore.protocols.registry import scorer_of
+from lesionscore.rules.checks import suggestion
+from lesionscore.scoring.estimate import all_metrics
+from lesionscore.scoring.patients import patients
+from lesionscore.scoring.result import Result
+from lesionscore.scoring.scores import shared_metrics
+from lesionscore.study.comparable import comparable
+from lesionscore.study.compare import Comparison, compare
+from lesionscore.tracks.base import Track
+
+MEAN = "mean over classes"
+USUAL_COLUMNS = ("dice", "hd95_mm")
+USUAL_METRICS = (
+    *("sensitivity", "ppv", "fp_per_case", "ap", "cpm", "map", "case_auc", "auroc"),
+    *("coco_map50", "coco_ar100"),
+)
+SPREAD = ("sd", "median", "q1", "q3")
+TABLE = {
+    **dict.fromkeys(("metric", "class", "model", "unit"), pl.String),
+    "n": pl.Int64,
+    **dict.fromkeys(("mean", *SPREAD, "ci_low", "ci_high"), pl.Float64),
+}
+
+
+class Entry(NamedTuple):
+    """One figure of the table. Where it is a mean over cases, `label` is its class."""
+
+    name: str  # in `scores.json`
+    metric: str
+    label: str | None = None
+    is_mean_of_labels: bool = False
+
+    @property
+    def class_name(self) -> str | None:
+        return MEAN if self.is_mean_of_labels else self.label
+
+
+@dataclass(frozen=True)
+class Manuscript:
+    """Results on one reference, by their models' names. Every entry has its interval."""
+
+    results: dict[str, Result]
+    outcomes: dict[str, Outcomes]
+    track: Track
+    entries: list[Entry]
+
+    @classmethod
+    def of(cls, results: Mapping[str, Result], metrics: Sequence[str] = ()) -> "Manuscript":
+        """`metrics` names columns of `cases.csv`, such as `dice`, or metrics of `scores.json`."""
+        scored = comparable(results)
+        outcomes = {model: own for model, (_, own) in scored.items()}
+        track = scorer_of(next(iter(scored.values()))[0])
+        draft = cls(dict(results), outcomes, track, _entries(track, results, outcomes, metrics))
+        return replace(draft, results={model: draft._completed(model) for model in results})
+
+    def metrics_of(self, outcomes: Outcomes) -> dict[str, Metric]:
+        """The track's metrics, and the means over classes that it does not report."""
+        columns = [entry.metric for entry in self.entries if entry.is_mean_of_labels]
+        means = self.track.means_over_labels(outcomes, columns)
+        return {metric.name: metric for metric in means} | all_metrics(self.track, outcomes)
+
+    def _completed(self, model: str) -> Result:
+        result, outcomes = self.results[model], self.outcomes[model]
+        scores, metrics = result.summary, self.metrics_of(outcomes)
+        source = scores.provenance
+        lacking = [
+            metrics[entry.name]
+            for entry in self.entries
+            if entry.name in metrics and not (entry.name in scores.metrics and source.resamples)
+        ]
+        source = msgspec.structs.replace(
+            source,
+            resamples=source.resamples or RESAMPLES,
+            seed=bootstrap.SEED if source.seed is None else source.seed,
+        )
+        assert source.resamples and source.seed is not None
+        patient = patients(self.track, outcomes)
+        added = (
+            bootstrap.evaluate(lacking, patient, source.resamples, source.seed) if lacking else {}
+        )
+        summary = msgspec.structs.replace(scores, provenance=source, metrics=scores.metrics | added)
+        return replace(result, summary=summary)
+
+    def by_subgroup(self, model: str, metric: Metric, groups: Mapping[str, Ints]) -> Figures:
+        """A model's metric over each group of cases, as the result's own strata are worked out."""
+        source = self.results[model].summary.provenance
+        patient = patients(self.track, self.outcomes[model])
+        drawing = source.resamples or RESAMPLES, source.seed or 0
+        return {
+            value: bootstrap.evaluate(
+                [metric], patient, *drawing, np.isin(np.arange(len(patient)), cases)
+            )[metric.name]
+            for value, cases in groups.items()
+        }
+
+    @cached_property
+    def case_values(self) -> pl.DataFrame:
+        """Each case's value, for each entry that is a mean over cases."""
+        parts = [
+            own.regions.filter(label=entry.label)
+            .drop_nulls(entry.metric)
+            .join(own.cases.select("case", "case_id"), "case", maintain_order="left")
+            .select(
+                metric=pl.lit(entry.metric),
+                **{"class": "label"},
+                model=pl.lit(model),
+                case_id="case_id",
+                value=entry.metric,
+            )
+            for entry in self.entries
+            for model, own in self.outcomes.items()
+            if entry.label
+        ]
+        schema = dict.fromkeys(("metric", "class", "model", "case_id"), pl.String)
+        return pl.concat(parts) if parts else pl.DataFrame(schema={**schema, "value": pl.Float64})
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        """A row for each entry and model. A figure that is no mean over cases has no spread."""
+        value = pl.col("value")
+        spreads = self.case_values.group_by("metric", "class", "model").agg(
+            sd=value.std(),
+            median=value.median(),
+            q1=value.quantile(0.25, "linear"),
+            q3=value.quantile(0.75, "linear"),
+        )
+        of_cases = spreads.rows_by_key(["metric", "class", "model"], named=True, unique=True)
+        rows = []
+        for entry in self.entries:
+            for model, result in self.results.items():
+                row: dict[str, object] = {"metric": entry.metric, "class": entry.class_name}
+                row |= {"model": model, "n": 0}
+                if figure := result.summary.metrics.get(entry.name):
+                    row |= {"unit": figure.unit, "n": figure.n, "mean": figure.value}
+                    row |= {"ci_low": figure.ci_low, "ci_high": figure.ci_high}
+                rows.append(row | of_cases.get((entry.metric, entry.label, model), {}))
+        return pl.DataFrame(rows, TABLE).with_columns(pl.col(pl.Float64).round(12))
+
+    @cached_property
+    def leading(self) -> Entry:
+        """The entry that models are ranked by, and that the subgroups are shown for."""
+        first = [entry for entry in self.entries if entry.metric == self.entries[0].metric]
+        return first[-1] if first[-1].is_mean_of_labels else first[0]
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        """Of every entry that all models have. One model has none."""
+        shared = shared_metrics(*(result.summary for result in self.results.values()))
+        names = [entry.name for entry in (self.leading, *self.entries) if entry.name in shared]
+        if len(self.results) < 2 or not names:
+            return None
+        return compare(self.results, names, metrics_of=self.metrics_of)
+
+    @cached_property
+    def tests(self) -> pl.DataFrame:
+        """The paired tests, in the table's order."""
+        rows = [
+            msgspec.structs.asdict(row) | {"metric": entry.metric, "class": entry.class_name}
+            for entry in self.entries
+            for row in (self.comparison.comparisons if self.comparison else ())
+            if row.metric == entry.name
+        ]
+        schema = {
+            **dict.fromkeys(("metric", "class", "first", "second"), pl.String),
+            **dict.fromkeys(("difference", "ci_low", "ci_high", "p", "p_adjusted"), pl.Float64),
+        }
+        return pl.DataFrame(rows, {**schema, "patients": pl.Int64, "verdict": pl.String})
+
+
+def _entries(
+    track: Track,
+    results: Mapping[str, Result],
+    outcomes: Mapping[str, Outcomes],
+    wanted: Sequence[str],
+) -> list[Entry]:
+    summaries = [result.summary for result in results.values()]
+    tested = [n for own in summaries for n, figure in own.metrics.items() if figure.is_tested]
+    regions = [] if track.has_lesions else [own.regions for own in outcomes.values()]
+    columns = [
+        name
+        for name in track.region_columns()
+        if regions and all(name in rows.columns for rows in regions)
+    ]
+    if not wanted and regions:
+        wanted = [name for name in columns if _is_usual(name)]
+    elif not wanted:
+        wanted = [
+            name for name in (summaries[0].headline, *USUAL_METRICS) if name and name in tested
+        ]
+    labels = dict.fromkeys(label for rows in regions for label in rows["label"])
+    entries = []
+    for name in dict.fromkeys(wanted):
+        if name in columns:
+            own = [Entry(track.region_prefix(label) + name, name, label) for label in labels]
+            own = [entry for entry in own if entry.name in tested]
+            has_mean = len(own) > 1 and track.region_columns()[name].unit != PER_CASE
+            entries += own + [Entry(f"mean_{name}", name, None, True)] * has_mean
+        elif name in tested:
+            entries.append(Entry(name, name))
+        else:
+            fix = suggestion(name, columns or list(dict.fromkeys(tested)))
+            costly = " A costly metric must be asked for when scoring." if regions else ""
+            raise WrongUsage(f"These results have no metric {name}: {fix}.{costly}")
+    if not entries:
+        raise WrongUsage("These results have no figure with a value, so there is no table.")
+    return list({entry.name: entry for entry in entries}.values())
+
+
+def _is_usual(column: str) -> bool:
+    """Dice, HD95 and what was asked for; of a challenge, all but its counts of lesions."""
+    is_asked_for = column not in with_usual() and column not in ("tp", "fp", "fn")
+    return column in USUAL_COLUMNS or is_asked_for

@@ -1,0 +1,83 @@
+"""How many patients a study needs to meet a target, by drawing studies from a pilot result."""
+
+import math
+
+import msgspec
+import numpy as np
+
+from lesionscore.errors import WrongUsage
+from lesionscore.metrics.bootstrap import SEED
+from lesionscore.metrics.intervals import LEAST_PATIENTS
+from lesionscore.progress import tracked
+from lesionscore.study.targets import Target, Tested
+
+MOST_PATIENTS = 100_000
+ROUGH_STUDIES, STUDIES, RESAMPLES_A_STUDY = 100, 1000, 200
+ROUGH_RATIO, STEP = 1.1, 1.04  # the search stops at the first, and then goes up by the second
+
+
+class Plan(msgspec.Struct, kw_only=True):
+    """`power` is the share of simulated studies of so many `patients` that met the target."""
+
+    format: int = 1
+    target: str
+    pilot_patients: int
+    pilot_value: float
+    patients: int
+    cases: int
+    power: float
+    studies: int = STUDIES
+
+
+def simulated_power(
+    tested: Tested, target: Target, patients: int, studies: int, seed: int = SEED
+) -> float:
+    """Each study draws its patients from the pilot's, and gets its own interval."""
+    random, pilot = np.random.default_rng([seed, studies]), int(tested.patient.max()) + 1
+    met = 0
+    for _ in tracked(range(studies), studies, f"Studies of {patients} patients"):
+        times = random.multinomial(patients, np.full(pilot, 1 / pilot))
+        drawn = random.multinomial(patients, times / patients, RESAMPLES_A_STUDY)
+        values = tested.values(np.vstack([times, drawn]).T.astype(np.float64)[tested.patient])
+        if not np.isnan(values[0]):
+            low, high, *_ = tested.interval(float(values[0]), values[1:], times)
+            met += low is not None and high is not None and target.is_cleared_by(low, high)
+    return met / studies
+
+
+def plan(tested: Tested, target: Target, power: float) -> Plan:
+    """The pilot's patients stand for all future ones, so its value is taken to be the true one."""
+    if not 0.5 <= power <= 0.99:
+        raise WrongUsage("Give the power as a share from 0.5 to 0.99, such as 0.8.")
+    value = float(tested.values(np.ones((len(tested.patient), 1)))[0])
+    pilot = int(tested.patient.max()) + 1
+    if pilot < LEAST_PATIENTS:
+        raise WrongUsage(f"A pilot needs at least {LEAST_PATIENTS} patients, and this has {pilot}.")
+    if not target.is_cleared_by(value, value) or value == target.bound:
+        raise WrongUsage(
+            f"The pilot gives {value:.4g}, which does not pass {target}. "
+            "No number of cases would help: improve the model, or change the target."
+        )
+
+    def is_enough(patients: float) -> bool:
+        if patients > MOST_PATIENTS:
+            raise WrongUsage(f"{target} would need over {MOST_PATIENTS:,} patients.")
+        return simulated_power(tested, target, round(patients), ROUGH_STUDIES) >= power
+
+    too_few, enough = float(LEAST_PATIENTS), 4.0 * LEAST_PATIENTS
+    while not is_enough(enough):
+        too_few, enough = enough, 4 * enough
+    while enough / too_few > ROUGH_RATIO:
+        middle = math.sqrt(too_few * enough)
+        too_few, enough = (too_few, middle) if is_enough(middle) else (middle, enough)
+    patients = round(too_few)
+    while (reached := simulated_power(tested, target, patients, STUDIES)) < power:
+        patients = math.ceil(patients * (STEP + power - reached))
+    return Plan(
+        target=str(target),
+        pilot_patients=pilot,
+        pilot_value=round(value, 12),
+        patients=patients,
+        cases=math.ceil(patients * len(tested.patient) / pilot),
+        power=reached,
+    )

@@ -1,0 +1,161 @@
+"""Public protocols that score case by case. Each is a rule file for this one track."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from lesionscore.matching.outcomes import Outcomes, cases_of
+from lesionscore.metrics.definition import PER_CASE, Definition
+from lesionscore.metrics.lesion_wise import CASE_FIGURES, CaseRegion
+from lesionscore.metrics.mask_metrics import MaskPair
+from lesionscore.metrics.metric import Metric
+from lesionscore.metrics.regions import Regions, RegionScores, empty_counts, region_masks
+from lesionscore.metrics.summaries import mean, mean_of_defined
+from lesionscore.rules.checks import suggestion
+from lesionscore.rules.task import Fault
+from lesionscore.rules.values import Size, Values
+from lesionscore.tracks.base import Reported
+from lesionscore.tracks.whole_maps import WholeMaps
+
+if TYPE_CHECKING:
+    from lesionscore.geometry.mask import LabelMap, Mask
+
+FOREGROUND = "foreground"  # the one region of a rule file that names none
+
+
+class ChallengeValues(Values, frozen=True, kw_only=True):
+    """What to measure in each case."""
+
+    figures: Annotated[list[str], msgspec.Meta(min_length=1)]
+    regions: dict[str, list[int]] = msgspec.field(default_factory=dict)
+    surface_tolerances_mm: dict[str, Size] = msgspec.field(default_factory=dict)
+    connectivity: Size = 26
+    dilations: Annotated[int, msgspec.Meta(ge=0, le=10)] = 0
+    least_lesion_mm3: Size = 0.0
+    missed_distance_mm: Size = 374.0
+    dice_if_both_empty: Literal["one", "null"] = "one"
+
+    def faults(self) -> list[str]:
+        found = [
+            f"`figures` names `{name}`, which is unknown ({suggestion(name, CASE_FIGURES)})"
+            for name in self.figures
+            if name not in CASE_FIGURES
+        ]
+        if "dice" not in self.figures:
+            found.append("`figures` lacks `dice`")
+        if self.connectivity not in (6, 18, 26):
+            found.append("`connectivity` is not 6, 18 or 26")
+        regions = self.regions.keys() or {FOREGROUND}
+        if "surface_dice" in self.figures and regions != self.surface_tolerances_mm.keys():
+            found.append("`surface_tolerances_mm` does not give one tolerance for each region")
+        return found
+
+
+class Challenge(WholeMaps):
+    """Every case has a value for every figure, and the metrics are their means."""
+
+    values_type = ChallengeValues
+    values: ChallengeValues
+    takes_structures = False
+
+    def faults(self) -> Iterator[Fault]:
+        yield from super().faults()
+        if not self.values.faults():
+            yield from self.headline_faults()
+
+    def scored_labels(self, named: Regions) -> set[int]:
+        return self.named_labels()
+
+    def named_labels(self) -> set[int]:
+        return set[int]().union(*self.values.regions.values())
+
+    def named_regions(self, named: Regions | None = None) -> list[str]:
+        return list(self.values.regions) or [FOREGROUND]
+
+    def region_prefix(self, label: str) -> str:
+        return f"{label}_" if self.values.regions else ""
+
+    def region_columns(self) -> dict[str, Definition]:
+        return {name: CASE_FIGURES[name][0] for name in self.values.figures if name in CASE_FIGURES}
+
+    def score_regions(
+        self,
+        name: str,
+        reference: "LabelMap",
+        prediction: "LabelMap | None",
+        ignored: "Mask | None",
+        named: Regions,
+    ) -> list[RegionScores]:
+        values, rows = self.values, []
+        for region, labels in (values.regions or {FOREGROUND: None}).items():
+            truth, predicted = region_masks(reference, prediction, labels, ignored)
+            case = CaseRegion(
+                MaskPair(truth, predicted, values.surface_tolerances_mm.get(region, 0.0), ignored),
+                int(values.connectivity),
+                values.dilations,
+                values.least_lesion_mm3,
+                values.missed_distance_mm,
+            )
+            figures = {name: float(CASE_FIGURES[name][1](case)) for name in values.figures}
+            if values.dice_if_both_empty == "null" and not truth.voxels + predicted.voxels:
+                figures.pop("dice", None)
+            rows.append(RegionScores.of(region, figures, truth, predicted))
+        return rows
+
+    def _averaged(self) -> dict[str, Definition]:
+        """The figures that have a mean over the regions too."""
+        return {
+            column: definition.prefixed("mean_")
+            for column, definition in self.region_columns().items()
+            if len(self.values.regions) > 1 and definition.unit != PER_CASE
+        }
+
+    def definitions(self) -> list[Definition]:
+        own = [
+            definition.prefixed(self.region_prefix(region))
+            for region in self.named_regions()
+            for definition in self.region_columns().values()
+        ]
+        return [*self._averaged().values(), *own]
+
+    def means(self, outcomes: Outcomes) -> list[Metric]:
+        by_column: dict[str, list[Metric]] = {column: [] for column in self.region_columns()}
+        own = []
+        for region in self.named_regions():
+            rows = outcomes.regions.filter(label=region)
+            for column, definition in self.region_columns().items():
+                known = rows.filter(pl.col(column).is_not_null())
+                cases, named = cases_of(known), definition.prefixed(self.region_prefix(region))
+                compute = mean(cases, known[column].to_numpy())
+                own.append(Metric(named, compute, cases, "both masks are empty in every case"))
+                by_column[column].append(own[-1])
+        overall = [
+            Metric(
+                definition,
+                mean_of_defined([part.compute for part in by_column[column]]),
+                np.unique(np.concatenate([part.sample for part in by_column[column]])),
+            )
+            for column, definition in self._averaged().items()
+        ]
+        return [*overall, *own]
+
+    def reported(self, outcomes: Outcomes) -> Reported:
+        return self._with_totals(self.means(outcomes), [], outcomes)
+
+    def counts(self, outcomes: Outcomes) -> dict[str, int]:
+        return empty_counts(outcomes.regions)
+
+    def case_figures(self, regions: pl.DataFrame) -> pl.DataFrame:
+        """One row a case, as the challenges' own scripts give it."""
+        columns = {
+            self.region_prefix(region) + column: pl.col(column)
+            .filter(pl.col("label") == region)
+            .first()
+            .cast(pl.Int64 if definition.unit == PER_CASE else pl.Float64)
+            for region in self.named_regions()
+            for column, definition in self.region_columns().items()
+        }
+        return regions.group_by("case", maintain_order=True).agg(**columns)

@@ -1,0 +1,38 @@
+"""What the tracks share that score whole label maps, and have no table of lesions."""
+
+from collections.abc import Iterator
+
+from lesionscore.matching.outcomes import Outcomes
+from lesionscore.metrics.metric import Metric
+from lesionscore.rules.task import Fault
+from lesionscore.tracks.base import Track
+
+
+class WholeMaps(Track):
+    """Each case gives figures for its regions, and the metrics are means over cases."""
+
+    limit_clause = pairing_clause = "SEG"
+    reference_geometry = predicted_geometry = ()
+    has_authenticity = False
+
+    def faults(self) -> Iterator[Fault]:
+        yield from super().faults()
+        if self.rules.attributes or self.rules.graph:
+            yield "this track has no lesions to carry attributes", "declare a task for those"
+
+    def headline_faults(self) -> Iterator[Fault]:
+        """A fault if the rule file's headline is none of the track's metrics."""
+        headline, names = self.rules.shared.headline, [each.name for each in self.definitions()]
+        if headline and headline not in names:
+            fix = f"name its label in the rule file, and write it like {names[-1]}"
+            yield f"the headline `{headline}` is not a metric of this track", fix
+
+    def means(self, outcomes: Outcomes) -> list[Metric]:
+        """The metrics that every stratum has."""
+        raise NotImplementedError
+
+    def of_size(self, outcomes: Outcomes, low: float, high: float) -> list[Metric]:
+        return self.means(outcomes.of_size(low, high))
+
+    def size_bounds(self, outcomes: Outcomes) -> tuple[list[float], str]:
+        return self.rules.shared.size_bounds, f"{outcomes.unit}³"
