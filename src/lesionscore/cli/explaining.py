@@ -9,7 +9,7 @@ from typer import Option
 
 from lesionscore.cli import options
 from lesionscore.cli.terminal import SHOWN_ALIKE, print_json, print_table, printable
-from lesionscore.scoring.words import interval_text, number
+from lesionscore.scoring.words import interval_text, number, p_text
 
 if TYPE_CHECKING:
     from lesionscore.repository.records.diff import Account
@@ -101,7 +101,7 @@ def print_comparison(found: "Comparison") -> None:
             number(row.difference, signed=True),
             interval_text(row),
             row.patients,
-            f"{row.p_adjusted:.3f}",
+            p_text(row.p_adjusted),
             row.verdict,
         )
         for row in found.comparisons

@@ -135,7 +135,7 @@ def rank_stability(points: pl.DataFrame, title: str) -> Axes:
     """How often each model has each rank. Columns: model, rank, share."""
     models = points["model"].unique(maintain_order=True).to_list()
     axes, _, _ = _rows(models, [""])
-    largest = min(20.0, 130 / len(models))
+    largest = min(17.0, 130 / len(models))
     for model, rank, share in points.filter(pl.col("share") > 0).iter_rows():
         y = models.index(model)
         axes.plot(rank, y, "o", markersize=largest * share**0.5, color="#b9cfdd")

@@ -67,6 +67,15 @@ def number(value: float | None, *, signed: bool = False) -> str:
     return f"{value:{sign}.{decimals}f}"
 
 
+def p_text(p: float) -> str:
+    """A p-value to three decimals.
+
+    >>> p_text(0.0004), p_text(0.05)
+    ('<0.001', '0.050')
+    """
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
 def interval_text(figure: HasInterval) -> str:
     """An interval, or nothing where there is none."""
     return "" if figure.ci_low is None else f"{number(figure.ci_low)} to {number(figure.ci_high)}"

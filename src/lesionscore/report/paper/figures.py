@@ -11,10 +11,11 @@ from matplotlib.axes import Axes
 from lesionscore.report import charts
 from lesionscore.report.curves import AXIS_TITLES, calibration_curve, detection_curves, roc_curve
 from lesionscore.report.metric_titles import title_of
-from lesionscore.report.paper.tables import class_title, p_text
+from lesionscore.report.paper.tables import class_title
 from lesionscore.report.rendering import Words
 from lesionscore.scoring.patients import patients_by_id
 from lesionscore.scoring.strata import column_groups
+from lesionscore.scoring.words import p_text
 from lesionscore.study.manuscript import Manuscript
 from lesionscore.study.subgroups import difference_p
 
@@ -53,7 +54,7 @@ def _leading_title(study: Manuscript, say: Words) -> str:
     entry = study.leading
     is_only_class = study.table["class"].n_unique() == 1
     of_class = "" if is_only_class else class_title(entry.class_name, say)
-    return "\n".join(filter(None, [_title(study, entry.metric, say), of_class]))
+    return " · ".join(filter(None, [_title(study, entry.metric, say), of_class]))
 
 
 def _distributions(study: Manuscript, say: Words) -> Iterator[Chart]:

@@ -20,9 +20,9 @@ MASK_DEFINITIONS = {
 }
 INTERVAL_METHODS = {
     "percentile": "percentiles",
-    "beta": "a beta distribution with the resamples' variance",
-    "gamma": "a gamma distribution with the resamples' variance",
-    "student": "Student's t with the resamples' variance",
+    "beta": "a fitted beta distribution",
+    "gamma": "a fitted gamma distribution",
+    "student": "Student's t",
 }
 CASE_COUNTS = {
     "missing_cases": "{model} delivered nothing for {count} cases, which were scored as empty.",

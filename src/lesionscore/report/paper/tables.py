@@ -8,6 +8,7 @@ import polars as pl
 
 from lesionscore.report.metric_titles import title_of
 from lesionscore.report.rendering import Words
+from lesionscore.scoring.words import p_text
 from lesionscore.study.compare import SAME
 from lesionscore.study.manuscript import MEAN, Manuscript
 
@@ -44,15 +45,6 @@ def class_title(label: str | None, say: Words) -> str:
     if label is None or label == MEAN:
         return say("Mean over classes") if label else ""
     return say("Label {label}", label=label) if label.isdecimal() else label.replace("_", " ")
-
-
-def p_text(p: float) -> str:
-    """A p-value to three decimals.
-
-    >>> p_text(0.0004), p_text(0.05)
-    ('<0.001', '0.050')
-    """
-    return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def _number(value: float | None, decimals: int) -> str:
