@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from support.commands import clone, lesionscore, new_repository, read_json, scores, shell
+from support.commands import clone, git, lesionscore, new_repository, read_json, scores, shell
 from support.competition import CHEST_XRAY
 from support.files import mark, nodule, write_package, write_submission
 from support.teams import files_holding, run, two_teams
@@ -126,3 +126,27 @@ def test_a_typed_reason_never_reaches_the_shareable_form(tmp_path):
     assert [path.name for path in files_holding("patient-77", root / "out")] == ["report.html"]
     assert "was amended" in (root / "out" / "report.shareable.html").read_text()
     assert read_json(root / "out" / "scores.json")["counts"]["tp"] == 1
+
+
+def test_a_file_committed_by_hand_never_leaves_and_nothing_is_uploaded(tmp_path):
+    site = two_teams(tmp_path)
+    (site.alpha / "rules" / "patients.csv").write_text("a-patients-name")
+    git("add", "--all", cwd=site.alpha)
+    git("commit", "-m", "work", cwd=site.alpha)
+    git("revert", "--no-edit", "HEAD", cwd=site.alpha)
+    package = write_package(tmp_path / "new", rows=[nodule("a-new-case", 9)], labels="v2")
+
+    said = lesionscore("push", package, "--reason", "new", cwd=site.alpha, status=2)
+    assert "rules/patients.csv" in said and "git reset" in said
+    assert not git("log", "--all", "-Sa-patients-name", cwd=tmp_path / "origin.git")
+    assert not files_holding("a-new-case", tmp_path / "teams")
+
+
+def test_pull_keeps_a_users_own_files(tmp_path):
+    site = two_teams(tmp_path)
+    run(site.manager)
+    lesionscore("pull", cwd=site.alpha)
+    for name in ("details/t1-lung/validation/alpha/model/notes.txt", "ledger/notes.json"):
+        (site.alpha / name).write_text('"my-notes"')
+    lesionscore("pull", cwd=site.alpha)
+    assert len(files_holding("my-notes", site.alpha / ".lesionscore" / "kept")) == 2

@@ -25,7 +25,7 @@ def model_names(given: Sequence[Path]) -> dict[str, Path]:
     stated = {path: str(path).partition("=") for path in given if not path.exists()}
     stated = {path: parts for path, parts in stated.items() if parts[1]}
     parts = {path: path.absolute().parts for path in given if path not in stated}
-    models = {}
+    models: dict[str, Path] = {}
     for path in given:
         if path in stated:
             name, _, place = stated[path]

@@ -23,7 +23,7 @@ def unknown_cases(
     """A problem for each (case, row). It names the case that a spreadsheet may have changed."""
     alike, problems = {loosely(case): case for case in known}, []
     for case, row in rows:
-        fix = "correct the id, or add the case to the cases table"
+        fix = "correct the id; or remove its rows; or add the case to the cases table"
         if meant := alike.get(loosely(case)):
             fix = f"ids are text; write {meant!r} if that is meant"
         problems.append(

@@ -44,12 +44,13 @@ SETTINGS: dict[Any, Any] = {
 _DRAWING = threading.RLock()
 
 
-def look(number: int) -> dict[str, Any]:
+def look(number: int, **changes: object) -> dict[str, Any]:
     """The colour, marker and dashes of the model with this number."""
     return {
         "color": COLOURS[number % len(COLOURS)],
         "marker": MARKERS[number % len(MARKERS)],
         "linestyle": DASHES[number % len(DASHES)],
+        **changes,
     }
 
 
@@ -58,7 +59,7 @@ def drawing(text: str = "") -> Iterator[None]:
     """The settings for figures that hold this `text`. A user's own settings do not apply."""
     fonts = ["DejaVu Sans", *([_chinese_font()] if re.search("[\u2e80-\uffef]", text) else [])]
     # Journals prefer TrueType, but Chinese fonts often have outlines of another kind.
-    chosen = {"font.family": fonts, "pdf.fonttype": 42 if len(fonts) == 1 else 3}
+    chosen: dict[Any, Any] = {"font.family": fonts, "pdf.fonttype": 42 if len(fonts) == 1 else 3}
     with _DRAWING, matplotlib.rc_context():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(SETTINGS | chosen)

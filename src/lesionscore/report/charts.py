@@ -28,7 +28,7 @@ def _legend(axes: Axes, models: Sequence[str], *, has_lines: bool = True) -> Non
     if len(models) < 2 or figure is None:
         return
     plain = {} if has_lines else {"linestyle": ""}
-    handles = [Line2D([], [], **(look(number) | plain)) for number in range(len(models))]
+    handles = [Line2D([], [], **look(number, **plain)) for number in range(len(models))]
     columns = min(len(models), max(1, 50 // (max(map(cell_len, models)) + 7)))
     figure.set_figheight(figure.get_figheight() + ROW_INCHES * -(-len(models) // columns))
     figure.legend(handles, models, loc="outside upper center", ncols=columns, columnspacing=1)
@@ -87,7 +87,7 @@ def distributions(points: pl.DataFrame, models: Sequence[str], title: str) -> Ax
     axes, offsets, height = _rows(names, models)
     for (name, model), own in points.partition_by("class", "model", as_dict=True).items():
         number, values = models.index(model), own["value"].to_numpy()
-        middle, style = names.index(name) + offsets[number], look(number) | {"linestyle": ""}
+        middle, style = names.index(name) + offsets[number], look(number, linestyle="")
         jitter = random.uniform(-0.3, 0.3, len(values)) * height
         axes.plot(values, middle + jitter, **style, markersize=2.2, markeredgewidth=0, alpha=0.6)
         first, median, third = np.quantile(values, [0.25, 0.5, 0.75])
@@ -120,12 +120,12 @@ def bland_altman(
     axes = new_axes()
     axes.axhline(0, color=GREY, linewidth=0.5)
     for number, model in enumerate(models):
-        own, style = points.filter(model=model), look(number)
-        dots = style | {"linestyle": "", "markerfacecolor": "none", "markeredgewidth": 0.7}
+        own = points.filter(model=model)
+        dots = look(number, linestyle="", markerfacecolor="none", markeredgewidth=0.7)
         axes.plot(own["mean"], own["difference"], **dots)
         for column, width in (("bias", 1.3), ("lower_limit", 0.6), ("upper_limit", 0.6)):
             if own[column].count():
-                axes.axhline(own[column][0], **(style | {"marker": ""}), linewidth=width)
+                axes.axhline(own[column][0], **look(number, marker="", linewidth=width))
     axes.set(xlabel=titles[0], ylabel=titles[1], title=heading)
     _legend(axes, models)
     return axes

@@ -90,7 +90,8 @@ class Challenge(WholeMaps):
         named: Regions,
     ) -> list[RegionScores]:
         values, rows = self.values, []
-        for region, labels in (values.regions or {FOREGROUND: None}).items():
+        for region in self.named_regions():
+            labels = values.regions.get(region)
             truth, predicted = region_masks(reference, prediction, labels, ignored)
             case = CaseRegion(
                 MaskPair(truth, predicted, values.surface_tolerances_mm.get(region, 0.0), ignored),

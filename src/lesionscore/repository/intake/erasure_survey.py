@@ -177,9 +177,12 @@ def survey_version(checkout: Checkout, typed: str, *, may_find_nothing: bool) ->
         if scores := parsed(record.read_bytes() if record.is_file() else None):
             sources = scores.provenance.package_sha256, scores.provenance.submission_sha256
             return {} if survey.contents.keys() & set(sources) else files
-        # A list of problems does not say what it came from, so each one of the track goes.
+        # A list of problems does not say what it came from, so each one that could goes.
+        parts = [each.split("/") for each in paths if layout.team_of(each)]
+        units = {layout.details_of(layout.unit_path(part[1], *part[3:6])) for part in parts}
         tracks = map(layout.track_folder_of, paths)
-        return {} if layout.track_folder_of(path) in tracks else files
+        is_touched = path in units if units else layout.track_folder_of(path) in tracks
+        return {} if is_touched else files
 
     survey.walk(checkout, judge)
     return survey

@@ -53,7 +53,7 @@ def _plan_package(staging: Staging, package: Package, entry: CurrentPackage) -> 
         causes |= overrides.of_removing(checkout, current)
         causes |= overrides.of_going_back(checkout, entry, current)
     problems = Problems(_immutability_problems(ledger, entry, package))
-    problems += split_problems(staging, package)
+    problems += split_problems(staging, package, causes)
     if not staging.reason:
         fix = "if you mean it, record why with --reason"
         problems += [Problem("policy", entry.name, cause, fix) for cause in causes.values()]

@@ -194,7 +194,7 @@ def _needing_a_reason(
             f"nothing shows that the checkpoint was trained after the unfreeze of {unfreeze.time} "
             f"(trained_at is {manifest.trained_at or 'missing'}, and must lie between then and now)"
         )
-        faults.append((cause, GIVE_A_REASON))
+        faults.append((cause, f"state `trained_at` of a newer checkpoint; or {GIVE_A_REASON}"))
     return (Problem("policy", SUBMISSION_FILE, cause, fix) for cause, fix in faults)
 
 

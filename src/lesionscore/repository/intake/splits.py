@@ -10,6 +10,7 @@ from lesionscore.errors import Problem
 from lesionscore.geometry.boxes import BOX_3D, POINT
 from lesionscore.inputs.contents import Package
 from lesionscore.inputs.manifests import is_test
+from lesionscore.repository.intake.overrides import Causes
 from lesionscore.repository.storage.layout import LEDGER
 from lesionscore.repository.storage.params import CurrentPackage
 
@@ -28,9 +29,15 @@ def shared_patients(package: Package, others: Sequence[Package]) -> list[Problem
         if other.rules.track == package.rules.track and is_test(other.set) != is_test(package.set):
             known = other.cases["patient_id"].drop_nulls().implode()
             rows = package.cases.filter(pl.col("patient_id").is_in(known))
-            cause = f"its patient is in the {other.set} set too"
+            cause, fix = (
+                f"its patient is in the {other.set} set too",
+                "keep each patient in one split",
+            )
+            if is_test(package.set):
+                cause += f", in {other.name}, which every team can read"
+                fix += "; if test labels were pushed there, `lesionscore erase` removes them"
             problems += [
-                Problem("policy", "cases", cause, "keep each patient in one split", row, case)
+                Problem("policy", "cases", cause, fix, row, case)
                 for row, case in rows.select("row", "case_id").iter_rows()
             ]
     return problems
@@ -101,13 +108,18 @@ def _other_split(staging: "Staging", package: Package) -> Iterator[Package | Non
             yield staging.read(folder)
 
 
-def split_problems(staging: "Staging", package: Package) -> Iterator[Problem]:
-    """Each case of a package that the track's other split has too."""
+def split_problems(staging: "Staging", package: Package, causes: Causes) -> Iterator[Problem]:
+    """Each case of a package that the track's other split has too.
+
+    A check that a reason has waived is added to `causes`.
+    """
     for other in _other_split(staging, package):
         if other:
             yield from shared_patients(package, [other])
             yield from shared_cases(package, other, is_vouched=bool(staging.reason))
-        elif not staging.reason:
+        elif staging.reason:
+            causes["unchecked_split"] = "it was not checked against the other split"
+        else:
             cause = (
                 "this clone cannot read the other split, so it cannot tell whether they share cases"
             )

@@ -1,5 +1,6 @@
 """What each alert says, in English and Chinese. No text holds a case id or a typed reason."""
 
+import re
 from typing import NamedTuple
 
 from lesionscore.repository.records import entries
@@ -42,6 +43,12 @@ CHINESE = {
     "It is under another team's name.": "使用了其他团队的名称。",
     "The labels are now older ones.": "标注退回到了较早的版本。",
     "The rules are now older ones.": "规则退回到了较早的版本。",
+    "It was not checked against the other split, so it may hold test labels.": (
+        "未与另一数据集核对，其中可能含有测试集标注。"
+    ),
+    "{unit} on {package}: {metric} is still {value}, but other figures changed.": (
+        "{unit}（{package}）：{metric} 仍为 {value}，但其他指标有变化。"
+    ),
     "the settings changed": "设置已更改",
     "{actor} published {files}.": "{actor} 发布了 {files}。",
     "{actor} published {files}. A clone with the test labels runs the new code after "
@@ -75,6 +82,13 @@ OVERRIDES: dict[entries.Override, str] = {
     "other_team": "It is under another team's name.",
     "older_labels": "The labels are now older ones.",
     "older_rules": "The rules are now older ones.",
+    "unchecked_split": "It was not checked against the other split, so it may hold test labels.",
+}
+# The ledger keeps an example's change as English text.
+CHANGE_IN_CHINESE = {
+    r"Files: (\d+) added, (\d+) removed, (\d+) changed\.": r"文件：新增 \1，删除 \2，修改 \3。",
+    "Fields added: ": "新增字段：",
+    "Fields removed: ": "删除字段：",
 }
 
 
@@ -108,7 +122,9 @@ class Speaker:
             case entries.ScoreRecorded(changed=True):
                 return self.words(
                     "a score changed",
-                    "{unit} on {package}: {metric} was {before} and is {value}.",
+                    "{unit} on {package}: {metric} is still {value}, but other figures changed."
+                    if number(entry.before) == number(entry.value)
+                    else "{unit} on {package}: {metric} was {before} and is {value}.",
                     unit=entry.unit,
                     package=entry.package,
                     metric=entry.metric,
@@ -147,7 +163,10 @@ class Speaker:
                 body = "{change} It passes our format check."
                 if not entry.passes:
                     body = "{change} It fails our format check: {codes}."
-                return self.words(title, body, change=entry.change, codes=", ".join(entry.codes))
+                change = entry.change
+                for english, chinese in CHANGE_IN_CHINESE.items() if self._is_chinese else ():
+                    change = re.sub(english, chinese, change)
+                return self.words(title, body, change=change, codes=", ".join(entry.codes))
             case entries.Unfreeze():
                 hours = f"{entry.downtime_seconds / 3600:.1f}"
                 return self.words("unfrozen", "It was frozen for {hours} hours.", hours=hours)

@@ -64,6 +64,9 @@ def run(root: Path) -> None:
                 msgspec.structs.replace(rejection, name=entry.name)
             )
             log.info("validate: %s is rejected (%s)", entry.name, ", ".join(rejection.codes))
+            # These name no case, and may point to another package.
+            for cause in {each.cause for each in verdict.problems if each.code == "policy"}:
+                log.info("validate: %s", cause)
     stage.close()
 
 

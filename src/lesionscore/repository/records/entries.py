@@ -8,7 +8,7 @@ from lesionscore.scoring.scores import InputKind
 
 FORMAT = 2  # format 1 had no `actor`, no erasures, no settings and no failed models
 # What an action did to other people's work or scores. Each is alerted.
-Override = Literal["someone_elses", "other_team", "older_labels", "older_rules"]
+Override = Literal["someone_elses", "other_team", "older_labels", "older_rules", "unchecked_split"]
 
 
 class Entry(msgspec.Struct, kw_only=True, tag_field="kind"):

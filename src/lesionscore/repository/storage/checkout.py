@@ -165,6 +165,9 @@ class Checkout:
         """Restore the generated files from HEAD. Plain DVC or a killed run may change them."""
         changed = self.git.uncommitted(*layout.GENERATED)
         if names := [name for name in changed if layout.IS_GENERATED.fullmatch(name)]:
+            for path in (self.root / name for name in names if name.startswith(layout.LEDGER)):
+                if not path.name[0].isdigit() and path.exists():  # an entry is named by its time
+                    journal.keep_aside(self.root, path)
             journal.restore(self.git, names)
             self.git("reset", "--quiet", "HEAD", "--", *layout.GENERATED)
 
@@ -265,6 +268,14 @@ class Checkout:
     def _refuse_what_may_not_leave(self, theirs: str | None, commit: str) -> None:
         if theirs is None or theirs == commit:
             return
+        listing = "log", "--format=", "--name-only", "--no-renames", "--diff-filter=AM"
+        written = set(self.git.names(*listing, f"{theirs}..{self.head}"))
+        if strays := sorted(name for name in written if not layout.belongs_in_git(name)):
+            raise WrongUsage(
+                f"Your commits hold {', '.join(strays)}, which lesionscore does not share: nothing "
+                f"can be erased from Git. Undo the commits with `git reset {theirs[:12]}`, which "
+                "keeps the files; or, if they hold no patient data, share them with `git push`."
+            )
         if self.git.changed(theirs, commit, layout.LEDGER, only="DM"):
             raise Failure(
                 "Your commits remove or change ledger entries that the team has. "
@@ -284,6 +295,9 @@ class Checkout:
         """
         for _ in range(ATTEMPTS):
             self.sync()
+            # A plan may upload data, which must not happen for a commit that will be refused.
+            if self.upstream:
+                self._refuse_what_may_not_leave(self.upstream.known_head, self.head)
             if self.try_publish(*plan()):
                 return
         raise Passing(f"Others published first {ATTEMPTS} times in a row. Run the command again.")

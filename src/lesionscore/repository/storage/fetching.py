@@ -103,6 +103,9 @@ def _refresh(checkout: Checkout, path: str) -> bool:
     if folder.exists() and layout.is_pushed(path):
         journal.keep_aside(checkout.root, folder)
     elif folder.exists():
+        if layout.area_of(path) in (layout.DETAILS, layout.TEST_DETAILS):
+            for stray in [each for each in folder.iterdir() if each.name not in layout.IN_DETAILS]:
+                journal.keep_aside(checkout.root, stray)
         shutil.rmtree(folder)  # a newer run or example has replaced it
     checkout.versions.fetch(path, folder)
     return True

@@ -24,6 +24,7 @@ TEAMS = "teams"  # the name of the shared remote, and of the folders that hold e
 DATA, DETAILS, SCORERS = "data", "details", "scorer"
 TEST_PACKAGES, TEST_DETAILS = f"{HIDDEN}/packages", f"{HIDDEN}/details"
 TEST_REPORTS, SHAREABLE = f"{HIDDEN}/reports", f"{REPORTS}/shareable"
+IN_DETAILS = ("scores.json", "cases.csv", "matches.csv", "outcomes", "problems.txt")
 TRACK_FOLDERS = "t[0-9]*-*"
 UNIT_DEPTH = 4  # a result's path, or "unit", is track/set/team/model
 
@@ -55,6 +56,16 @@ def is_setting(name: str) -> bool:
     """
     is_below = name.partition("/")[0] in SETTINGS
     return name in SETTINGS or (is_below and name.endswith(SETTING_SUFFIXES))
+
+
+def belongs_in_git(name: str) -> bool:
+    """Whether a file is a setting, or one that lesionscore writes.
+
+    >>> belongs_in_git("data.dvc"), belongs_in_git("rules/patients.csv")
+    (True, False)
+    """
+    is_laid_down = name in ("README.md", ".dvc/.gitignore")
+    return is_laid_down or is_setting(name) or bool(IS_GENERATED.fullmatch(name))
 
 
 def unit_path(track_folder: str, set_name: str, team: str, model: str) -> str:

@@ -1,0 +1,20 @@
+"""Targets that were registered in a repository."""
+
+import json
+
+from support.commands import lesionscore
+from support.teams import run, two_teams
+
+
+def test_registered_targets_are_judged_in_the_command_and_the_report(tmp_path):
+    site = two_teams(tmp_path)
+    registering = "register", "lung", "--guideline", "g", "--test-freeze", "2030-01-01"
+    lesionscore(*registering, "--target", "sensitivty>=0.1", cwd=site.manager, status=2)
+    targets = "sensitivity>=0.1", "sensitivity>=0.9", "ap>=beta/model-0.1"
+    lesionscore(*registering, *(f"--target={each}" for each in targets), cwd=site.manager)
+    run(site.manager)
+    verdicts = json.loads(lesionscore("targets", "alpha/model", "--json", cwd=site.manager))
+    assert [each["status"] for each in verdicts] == ["met", "not met", "not tested"]
+    assert verdicts[2]["value"] == 0
+    page = site.manager / "reports/t1-lung/validation/alpha/model/report.zh.html"
+    assert "<b>未达到</b>" in page.read_text("utf-8")
