@@ -74,32 +74,13 @@ def mikan_rs(folder):
     return found
 
 
-def surface_distance(folder):
-    """Its distances are weighted by area, so only its Dice has our definition."""
-    import SimpleITK as sitk
-    import surface_distance as peer
-
-    found = {}
-    for case, labels, *images in _pairs(folder):
-        for label in labels:
-            masks = [sitk.GetArrayViewFromImage(image) == label for image in images]
-            distances = peer.compute_surface_distances(*masks, images[0].GetSpacing()[::-1])
-            peer.compute_robust_hausdorff(distances, 95)
-            peer.compute_average_surface_distance(distances)
-            found[f"{case} {label}"] = [float(peer.compute_dice_coefficient(*masks))]
-    return found
-
-
 def inflating_alone(folder):
-    from isal import igzip
+    from zlib_ng import gzip_ng
 
     for path in folder.glob("*/*.nii.gz"):
-        with igzip.open(path) as file:
+        with gzip_ng.open(path) as file:
             while file.read(2**19):
                 pass
-
-
-PEERS = (exacta, mikan_rs, surface_distance)
 
 
 def write_labels(folder):

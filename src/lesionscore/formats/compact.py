@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import msgspec
 import numpy as np
-from isal import isal_zlib
+from zlib_ng import zlib_ng
 
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import LabelMap
@@ -18,7 +18,7 @@ def pack(maps: Mapping[str, LabelMap]) -> bytes:
     for name, labels in maps.items():
         columns = np.vstack([labels.runs.T, labels.values.astype(np.int32)])
         steps = np.diff(columns, prepend=np.int32(0))
-        parts[name] = labels.grid, isal_zlib.compress(steps.tobytes(), 1)
+        parts[name] = labels.grid, zlib_ng.compress(steps.tobytes(), 1)
     return msgspec.msgpack.encode(parts)
 
 
@@ -33,7 +33,7 @@ def unpack(data: bytes) -> dict[str, LabelMap]:
     maps = {}
     parts = msgspec.msgpack.decode(data, type=dict[str, tuple[Grid, bytes]])
     for name, (grid, compressed) in parts.items():
-        steps = np.frombuffer(isal_zlib.decompress(compressed), np.int32).reshape(COLUMNS, -1)
+        steps = np.frombuffer(zlib_ng.decompress(compressed), np.int32).reshape(COLUMNS, -1)
         columns = steps.cumsum(axis=1, dtype=np.int32)
         maps[name] = LabelMap(
             grid, np.ascontiguousarray(columns[:4].T), columns[4].astype(np.int64)

@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
-from isal import igzip, igzip_lib
+from zlib_ng import zlib_ng
+from zlib_ng.gzip_ng import GzipNGFile
 
 from lesionscore.errors import Unusable
-from lesionscore.formats.nifti import GZIP_SIGNATURE
 from lesionscore.formats.voxel_stream import pieces
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import Grid
@@ -24,6 +24,7 @@ from lesionscore.geometry.mask import LabelMap
 
 MAX_HEADER_BYTES = 2**22
 MAX_UNSTREAMED_BYTES = 2**29
+EITHER_HEADER = 32  # added to the window bits, it lets zlib tell its own header from gzip's
 COMPRESSED_READ_BYTES = 2**16
 # Header lines that overflow fixed buffers in ITK's parsers, which would crash the process.
 FATAL_IN_NRRD = re.compile(rb"(?!#|[^:\0]{1,200}:=).{512}")
@@ -35,7 +36,7 @@ FATAL_IN_METAIMAGE = re.compile(
 # ITK is built without bzip2.
 NRRD_STREAMS: dict[str, Callable[[Any], Any]] = {
     "raw": lambda file: file,
-    **dict.fromkeys(("gz", "gzip"), lambda file: igzip.IGzipFile(fileobj=file)),
+    **dict.fromkeys(("gz", "gzip"), lambda file: GzipNGFile(fileobj=file)),
     **dict.fromkeys(("bz2", "bzip2"), bz2.BZ2File),
 }
 DETACHED = Unusable(
@@ -165,9 +166,7 @@ class _Inflater(RawIOBase):
 
     def __init__(self, file: BufferedReader) -> None:
         self._file = file
-        is_gzip = file.peek(2).startswith(GZIP_SIGNATURE)
-        flag = igzip_lib.DECOMP_GZIP if is_gzip else igzip_lib.DECOMP_ZLIB
-        self._inflater = igzip_lib.IgzipDecompressor(flag=flag)
+        self._inflater = zlib_ng.decompressobj(zlib_ng.MAX_WBITS + EITHER_HEADER)
 
     def readable(self) -> bool:
         return True
@@ -175,10 +174,9 @@ class _Inflater(RawIOBase):
     def readinto(self, buffer: Any) -> int:
         data = b""
         while not data and not self._inflater.eof:
-            needs_input = self._inflater.needs_input
-            stored = self._file.read(COMPRESSED_READ_BYTES) if needs_input else b""
+            stored = self._inflater.unconsumed_tail or self._file.read(COMPRESSED_READ_BYTES)
             data = self._inflater.decompress(stored, len(buffer))
-            if needs_input and not stored and not data and not self._inflater.eof:
+            if not stored and not data and not self._inflater.eof:
                 raise EOFError("it ends before its last voxel")
         buffer[: len(data)] = data
         return len(data)

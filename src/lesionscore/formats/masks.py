@@ -8,10 +8,9 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from isal import igzip_lib
+from zlib_ng import zlib_ng
 
 from lesionscore.errors import Failure, Unusable
 from lesionscore.formats.mask_names import PICTURES, SUFFIXES, suffix_of
@@ -20,10 +19,10 @@ from lesionscore.formats.shading import is_shaded
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.mask import LabelMap
 
-# What the readers raise for a damaged file. `Any`, because isal's stubs mistype `IsalError`.
-DAMAGE: tuple[Any, ...] = (
+# What the readers raise for a damaged file.
+DAMAGE = (
     *(EOFError, OSError, ValueError, SyntaxError, TypeError, LookupError, ArithmeticError),
-    *(RuntimeError, struct.error, igzip_lib.IsalError),
+    *(RuntimeError, struct.error, zlib_ng.error),
 )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
-from isal import igzip
+from zlib_ng.gzip_ng import GzipNGFile
 
 from lesionscore.errors import Unusable
 from lesionscore.formats.voxel_stream import pieces
@@ -43,7 +43,7 @@ MIN_REAL_PART_SQUARED = 1e-7  # below this, a quaternion is a turn of 180 degree
 MAX_RANK = 7
 MAX_DATA_OFFSET = 2**28
 EXTENSION_FLAG_BYTES = 4  # these always follow the header
-COPY_BYTES = 2**20
+COPY_BYTES, COPY_LEVEL = 2**20, 2
 GZIP_SIGNATURE = b"\x1f\x8b"
 
 # Each field's offset and struct format, by header size: 348 in NIfTI-1, and 540 in NIfTI-2.
@@ -116,7 +116,7 @@ def _opened(path: Path) -> Iterator[BufferedIOBase]:
     """As for ITK, the file's first bytes say whether it is compressed, and not its name."""
     with path.open("rb") as stored:
         is_compressed = stored.peek(2).startswith(GZIP_SIGNATURE)
-        yield cast(BufferedIOBase, igzip.IGzipFile(fileobj=stored) if is_compressed else stored)
+        yield cast(BufferedIOBase, GzipNGFile(fileobj=stored) if is_compressed else stored)
 
 
 def copy_without_text(source: Path, target: Path, labels: LabelMap | None = None) -> None:
@@ -128,7 +128,7 @@ def copy_without_text(source: Path, target: Path, labels: LabelMap | None = None
     with (
         _opened(source) as file,
         target.open("wb") as stored,
-        igzip.IGzipFile("", "wb", fileobj=stored, mtime=0) as copy,
+        GzipNGFile("", "wb", COPY_LEVEL, fileobj=stored, mtime=0) as copy,
     ):
         header = _read_header(file)
         blanked = bytearray(header.data)
