@@ -12,8 +12,9 @@ from lesionscore.demo.walkthrough import stored_entries
 from lesionscore.formats.files import folder_sha256
 from lesionscore.matching.outcomes import REASONS
 from lesionscore.report.curves import AXIS_TITLES
+from lesionscore.report.metric_titles import TITLES
 from lesionscore.report.page import DEPARTURES
-from lesionscore.report.paper.methods import CASE_COUNTS, INTERVAL_METHODS, MASK_DEFINITIONS
+from lesionscore.report.paper import methods
 from lesionscore.report.rendering import ASSETS, Words
 from lesionscore.repository.storage.catalog import Catalog
 from lesionscore.repository.storage.params import load_params
@@ -68,7 +69,8 @@ def test_every_phrase_of_the_report_has_its_chinese():
         *(title for titles in AXIS_TITLES.values() for title in titles),
         *(
             text
-            for part in (CASE_COUNTS, INTERVAL_METHODS, MASK_DEFINITIONS)
+            for part in vars(methods).values()
+            if isinstance(part, dict) and part is not TITLES and "__name__" not in part
             for text in part.values()
         ),
         *FLAGS.values(),

@@ -53,7 +53,7 @@ def test_the_two_commands_of_the_manual(tmp_path):
         }
     methods = (out / "methods.md").read_text("utf-8")
     assert "on 20 cases of 20 patients" in methods and "over 18 comparisons" in methods
-    assert "threshold" not in methods and "tolerance" not in methods
+    assert "cut at" not in methods and "tolerance" not in methods
 
     (out / "figures" / "mine.png").write_text("kept")
     with warnings.catch_warnings():
@@ -83,7 +83,7 @@ def test_lesions_get_their_curves(tmp_path):
     roc = pl.read_csv(tmp_path / "p" / "figures" / "roc.csv").filter(model="b", operating=False)
     area = np.trapezoid(roc["y"], roc["x"])
     assert area == pytest.approx(api.read_result(tmp_path / "s" / "b").values["case_auc"])
-    assert "The reference held 25 lesions." in (tmp_path / "p" / "methods.md").read_text("utf-8")
+    assert "25 reference lesions were scored." in (tmp_path / "p" / "methods.md").read_text("utf-8")
 
 
 def test_subgroups_that_are_alike_seldom_differ_and_others_do():

@@ -3,6 +3,7 @@
 import json
 
 from support.commands import lesionscore
+from support.files import nodule, write_package
 from support.teams import run, two_teams
 
 
@@ -18,3 +19,18 @@ def test_registered_targets_are_judged_in_the_command_and_the_report(tmp_path):
     assert verdicts[2]["value"] == 0
     page = site.manager / "reports/t1-lung/validation/alpha/model/report.zh.html"
     assert "<b>未达到</b>" in page.read_text("utf-8")
+
+
+def test_a_target_that_was_lowered_after_the_test_run_is_marked(tmp_path):
+    site = two_teams(tmp_path)
+    test = write_package(tmp_path / "test", rows=[nodule("secret", 9)], split="test")
+    lesionscore("push", test, cwd=site.manager)
+    registering = "register", "lung", "--guideline", "g", "--test-freeze", "2030-01-01", "--target"
+    lesionscore(*registering, "sensitivity>=0.9", cwd=site.manager)
+    lesionscore("push", site.submission("beta", [], set="test"), "--reason", "r", cwd=site.manager)
+    run(site.manager)
+    lesionscore(*registering, "fp_per_case<=9", "--reason", "easier", cwd=site.manager)
+    lesionscore("paper", "test/beta/model", "--out", tmp_path / "paper", cwd=site.manager)
+    methods = (tmp_path / "paper" / "methods.md").read_text("utf-8")
+    assert "targets of beta/model: sensitivity>=0.9 not met" in methods
+    assert "only after the test run of beta/model: fp_per_case<=9 met" in methods

@@ -30,6 +30,9 @@ def read_result(result: Place | Result) -> Result:
     if isinstance(result, Result):
         return result
     folder, checkout = Path(result), checkout_near(result)
+    if (folder / COMPARISON).is_file():
+        models = ", ".join(str(path.parent) for path in sorted(folder.glob("*/scores.json")))
+        raise WrongUsage(f"{folder} holds several models. Give one of them: {models}.")
     if checkout and (
         not folder.is_dir() or folder.resolve().is_relative_to(checkout.root / "results")
     ):

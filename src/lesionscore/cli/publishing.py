@@ -45,26 +45,32 @@ def targets(
 ) -> None:
     """Say whether a result meets its targets, from its intervals."""
     from lesionscore import api
+    from lesionscore.study.targets import LATE
 
     verdicts = api.check_targets(result, target or ())
     if as_json:
         print_json(verdicts)
         return
-    rows = ((v.target, number(v.value), interval_text(v), v.status, v.reason) for v in verdicts)
+    rows = (
+        (v.target, number(v.value), interval_text(v), v.status, LATE if v.is_late else v.reason)
+        for v in verdicts
+    )
     print_table(("target", "value or difference", "95% interval", "verdict", ""), rows)
 
 
 @app.command(rich_help_panel=PANEL)
 def plan(
     pilot: Annotated[str, typer.Argument(help=RESULT_HELP)],
-    target: Annotated[str, Option(help=TARGET_HELP)],
+    target: Annotated[list[str], Option(help=TARGET_HELP)],
     power: Annotated[float, Option(help="The wanted chance of meeting the target.")] = 0.8,
     as_json: options.AsJson = False,
 ) -> None:
     """Say how many cases a study needs to meet a target, by simulation from a pilot result."""
     from lesionscore import api
 
-    found = api.plan(pilot, target, power=power)
+    if len(target) > 1:
+        raise typer.BadParameter("Plan for one target at a time, and take the largest size.")
+    found = api.plan(pilot, target[0], power=power)
     if as_json:
         print_json(found)
         return

@@ -158,7 +158,10 @@ def lesions(
     ] = None,
     only: options.OnlyLabels = None,
     ignore: options.IgnoreLabel = None,
-    probabilities: options.Probabilities = None,
+    probabilities: Annotated[
+        list[Path] | None,
+        Option(help="Probability maps or nnU-Net .npz files, for confidences: a folder a model."),
+    ] = None,
     spacing: options.PictureSpacing = None,
     colour: options.Colours = None,
     reference_name: Annotated[str | None, ReferenceName] = None,
@@ -190,7 +193,6 @@ def lesions(
         threshold=threshold,
         only=options.labels_of(only) if only else (),
         ignore=ignore,
-        probabilities=probabilities,
         spacing=options.spacing_of(spacing),
         colours=options.colours_of(colour),
         reference_name=reference_name,
@@ -202,7 +204,12 @@ def lesions(
         workers=workers,
         scheduler=scheduler,
     )
-    deliver_each(score, prediction, out, workbook=workbook)
+    if probabilities and len(probabilities) != len(prediction):
+        raise typer.BadParameter("Give one --probabilities for each model, in the models' order.")
+    maps = iter(probabilities or ())
+    deliver_each(
+        lambda path: score(path, probabilities=next(maps, None)), prediction, out, workbook=workbook
+    )
 
 
 @app.command()

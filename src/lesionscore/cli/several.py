@@ -65,6 +65,13 @@ def deliver_each(
         deliver(score(path), out, workbook=workbook)
         return
     results = {name: _of_model(name, score, path) for name, path in model_names(given).items()}
+    scored = (own.outcomes.cases["case_id"] for own in results.values() if own.outcomes)
+    if len(set(map(tuple, scored))) > 1:
+        counts = ", ".join(f"{name} has {own.counts['cases']}" for name, own in results.items())
+        raise WrongUsage(
+            f"The models were scored on different cases ({counts}), so they cannot be compared. "
+            "With --predicted-only, give each the same folds; with tables, give --cases."
+        )
     for name, result in results.items():
         result.write(out / name, workbook=workbook)
         metric, value, interval = headline_cells(result.summary)

@@ -72,6 +72,8 @@ def ignore_label_beside(folder: Path) -> int | None:
 def fold_folders(folder: Path) -> list[Path]:
     """The validation folders of a trained model, or of one fold. `fold_all` has seen its cases."""
     own = [folder / "validation"] if re.fullmatch(r"fold_(\d+|all)", folder.name) else []
-    folds = (fold for fold in sorted(folder.glob("fold_*")) if fold.name[5:].isdecimal())
+    # A data set's folder of results has one for each trainer, plans and configuration.
+    found = sorted(folder.glob("fold_*")) or sorted(folder.glob("*__*__*/fold_*"))
+    folds = (fold for fold in found if fold.name[5:].isdecimal())
     inner = (fold / "validation" if (fold / "validation").is_dir() else fold for fold in folds)
     return [path for path in (*own, *inner) if path.is_dir()]

@@ -215,6 +215,8 @@ class LabelMap:
         """Each label's mask, in rising order of label."""
         if not len(self.values):
             return {}
+        if self.values.min() == self.values.max():
+            return {int(self.values[0]): Mask(self.grid, self.runs)}
         # NumPy sorts 16-bit keys by radix, several times faster.
         keys = self.values.astype(np.uint16) if self.values.max() < 2**16 else self.values
         order = np.argsort(keys, kind="stable")

@@ -10,6 +10,7 @@ from lesionscore.geometry.arrays import Floats, Ints, Runs
 from lesionscore.geometry.compiled import compiled, inlined
 
 FEW_IN_A_ROW = 4  # up to so many voxels are each compared with the whole row
+ONE = np.uint64(1)  # keeps an unsigned index unsigned
 
 
 @inlined
@@ -21,7 +22,7 @@ def _lower_envelope(
     For each, `places` gets step × i, `lows` its height, and `begins` the t from which it is lowest.
     After the last, `begins` is infinite. Where every height is, one infinite parabola is left.
     """
-    top = 0
+    top = np.uint64(0)
     places[0], lows[0], begins[0] = 0.0, np.inf, -np.inf
     for index in range(len(heights)):
         height, place = heights[index], index * step
@@ -34,10 +35,10 @@ def _lower_envelope(
             meeting = ((height - lows[top]) / (place - places[top]) + place + places[top]) / 2
             if meeting > begins[top]:
                 break
-            top -= 1
-        top += 1
+            top -= ONE
+        top += ONE
         places[top], lows[top], begins[top] = place, height, meeting
-    begins[top + 1] = np.inf
+    begins[top + ONE] = np.inf
 
 
 @compiled
@@ -98,7 +99,7 @@ def settle_many(
         for x in range(width):
             for z in range(depth):
                 column = np.uint64(x * depth + z)
-                at, end = cursor[column], starts[column + np.uint64(1)]
+                at, end = cursor[column], starts[column + ONE]
                 while at + 1 < end and ys[at + 1] - y <= y - ys[at]:
                     at += 1
                 cursor[column] = at
@@ -106,8 +107,8 @@ def settle_many(
             _lower_envelope(along_y, spacing[2], places, lows, begins)
             piece = np.uint64(0)
             for row in range(np.uint64(count)):
-                while begins[piece + np.uint64(1)] < zs[row]:
-                    piece += np.uint64(1)
+                while begins[piece + ONE] < zs[row]:
+                    piece += ONE
                 across[row, np.uint64(x)] = (zs[row] - places[piece]) ** 2 + lows[piece]
         for row in range(count):
             _, first_run, end_run, position = rows[first_row + row]
@@ -133,16 +134,16 @@ def _settle_row(
         voxels += runs[index, 3] - runs[index, 2]
     if voxels > FEW_IN_A_ROW:
         _lower_envelope(heights, step, places, lows, begins)
-    position = piece = 0
+    position = piece = np.uint64(0)
     for index in range(len(runs)):
         for x in range(runs[index, 2] - x0, runs[index, 3] - x0):
             if voxels > FEW_IN_A_ROW:
-                while begins[piece + 1] < x * step:
-                    piece += 1
+                while begins[piece + ONE] < x * step:
+                    piece += ONE
                 squared[position] = (x * step - places[piece]) ** 2 + lows[piece]
             else:
                 squared[position] = _nearest_in_row(heights, x, step)
-            position += 1
+            position += ONE
 
 
 @inlined

@@ -104,7 +104,7 @@ class LooseFolders:
             f"no reference has {name}, so it is not scored" for name in theirs if name not in ours
         ]
         notes += [
-            f"{case}/{path.name} has no prediction, and counts as missed"
+            f"{case}/{path.name} has no prediction, and is scored against an empty one"
             for name, files in ours.items()
             for case, path in files.items()
             if case not in theirs.get(name, {})
@@ -173,7 +173,9 @@ def pairing_notes(
             f"no file has a reference's name (it has {next(iter(predictions))!r}; "
             f"a reference is {next(iter(references))!r})"
         )
-        fix = "give each pair one name; or state how they differ, as in --reference-name {case}_seg"
+        fix = (
+            f"give each pair one name; or say how they differ: {_patterns(references, predictions)}"
+        )
         raise refusal(folder, cause, fix, code="unknown_case")
     missed = (path for case, path in references.items() if case not in predictions)
     unscored = (path for case, path in predictions.items() if case not in references)
@@ -181,6 +183,20 @@ def pairing_notes(
         *(f"{path.name} has no prediction, and counts as missed" for path in missed),
         *(f"{path.name} has no reference, and is not scored" for path in unscored),
     ]
+
+
+def _patterns(references: Collection[str], predictions: Collection[str]) -> str:
+    """The option that would pair two sides, where one's names hold the other's.
+
+    >>> _patterns(["a1", "a2"], ["pred_a1", "pred_a2"])
+    "--prediction-name 'pred_{case}'"
+    """
+    sides = ("prediction", predictions, references), ("reference", references, predictions)
+    for side, longer, shorter in sides:
+        name = min(longer)
+        if case := max((each for each in shorter if each in name), key=len, default=None):
+            return f"--{side}-name '{name.replace(case, '{case}', 1)}'"
+    return "see --reference-name and --prediction-name"
 
 
 def read_cases_file(path: Path, encoding: str | None) -> pl.DataFrame:

@@ -20,6 +20,7 @@ LEAST_PATIENTS = 5
 MANY_PATIENTS, ENOUGH_ROOM = 150, 30
 # Up to so many patients, the unseen one always has the weight of a whole patient.
 FEW_PATIENTS = 20
+SKEW_ITEMS = 5  # an unbounded value over so many items has its reach doubled for a one-sided test
 TOO_FEW = f"under {LEAST_PATIENTS} patients"
 NO_SPREAD = "every patient has the same value"
 
@@ -190,3 +191,31 @@ def cautious_difference_interval(
     span = most - least if math.isfinite(most) else 0.0
     unseen = span * weight * -math.log(TAIL) / max(patients, 1)
     return difference_interval(definition, difference, resampled, patients, unseen)
+
+
+def acceptance_interval(
+    value: float, low: float, high: float, count: int, limits: tuple[float, float]
+) -> tuple[float, float]:
+    """A 95% interval over `count` items, made wide enough for a test of one side alone.
+
+    A skewed mean misses mostly on one side, as when a sample lacks the rare case that fails
+    whole. So a bounded value gets the room for it that its interval does not have yet, and any
+    other is widened. A share of coin tosses has that room already:
+
+    >>> [round(end, 3) for end in acceptance_interval(0.5, 0.398, 0.602, 100, (0, 1))]
+    [0.398, 0.602]
+    >>> [round(end, 3) for end in acceptance_interval(0.8, 0.78, 0.82, 100, (0, 1))]
+    [0.767, 0.821]
+    """
+    least, most = limits
+    if not math.isfinite(most):
+        factor = 1 + SKEW_ITEMS / count
+        return max(least, value - (value - low) * factor), value + (high - value) * factor
+    tosses = (value - least) * (most - value) / count
+    like_tosses = ((high - low) / 3.92) ** 2 / tosses if tosses else 1.0
+    unseen = max(0.0, 1 - max(like_tosses, (FEW_PATIENTS / count) ** 2)) * -math.log(TAIL) / count
+    below, above = (
+        math.hypot(end - value, (limit - value) * unseen)
+        for end, limit in ((low, least), (high, most))
+    )
+    return max(least, value - below), min(most, value + above)

@@ -38,6 +38,11 @@ TITLES = {
     "clinical_score": "Clinical score",
     "total_score": "Total score",
 }
+AREA_TITLES = {
+    "reference_ml": "Reference area",
+    "prediction_ml": "Predicted area",
+    "volume_error_ml": "Area error",
+}
 WITHOUT_UNIT = (None, SHARE, KAPPA, CORRELATION, PER_CASE, POINTS)
 
 
@@ -48,4 +53,6 @@ def title_of(metric: str, unit: str | None, say: Words) -> str:
     'HD95 (px)'
     """
     title = say(TITLES[metric]) if metric in TITLES else metric
+    if metric in AREA_TITLES and (unit or "").endswith("²"):
+        title = say(AREA_TITLES[metric])
     return title if unit in WITHOUT_UNIT else f"{title} ({say(unit or '')})"

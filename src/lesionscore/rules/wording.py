@@ -1,6 +1,7 @@
 """A rule file in words and as a drawing. The graph that is drawn is the graph that scores."""
 
 from lesionscore.rules.model import ROOT, Edge, Rules, shown
+from lesionscore.rules.names import CHALLENGES
 
 CHECKLIST_TITLES = {
     "matching": "Matching clause",
@@ -44,6 +45,8 @@ def checklist_lines(rules: Rules) -> list[str]:
     lines.append(f"- **Assumed, in whole or part:** {', '.join(rules.assumed) or 'nothing'}")
     if rules.matching and not rules.graph:
         return [*lines, "- **Miss penalties:** none beyond detection."]
+    if rules.track in CHALLENGES:
+        return [*lines, "- **Miss penalties:** as under nulls."]
     if not rules.graph:
         return [
             *lines,

@@ -139,7 +139,11 @@ def compare_metrics(
             )
             rows.append(row)
 
-    rank, drawn = _ranks(signs[0] * values[:, 0]), _ranks(signs[0] * draws[:, 0])
+    # Of a bias, the best is the one nearest to 0.
+    rank, drawn = (
+        _ranks(-np.abs(own) if metrics[0].definition.is_signed else signs[0] * own)
+        for own in (values[:, 0], draws[:, 0])
+    )
     ranking = [
         Place(
             names[at],

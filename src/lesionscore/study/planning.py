@@ -1,6 +1,8 @@
 """How many patients a study needs to meet a target, by drawing studies from a pilot result."""
 
 import math
+from collections.abc import Callable
+from functools import cache
 
 import msgspec
 import numpy as np
@@ -13,7 +15,7 @@ from lesionscore.study.targets import Target, Tested
 
 MOST_PATIENTS = 100_000
 ROUGH_STUDIES, STUDIES, RESAMPLES_A_STUDY = 100, 1000, 200
-ROUGH_RATIO, STEP = 1.1, 1.04  # the search stops at the first, and then goes up by the second
+ROUGH_RATIO, FINE_RATIO = 1.15, 1.04  # how near each search brings its two sizes
 
 
 class Plan(msgspec.Struct, kw_only=True):
@@ -59,25 +61,36 @@ def plan(tested: Tested, target: Target, power: float) -> Plan:
             "No number of cases would help: improve the model, or change the target."
         )
 
-    def is_enough(patients: float) -> bool:
+    @cache
+    def power_at(patients: int, studies: int) -> float:
         if patients > MOST_PATIENTS:
             raise WrongUsage(f"{target} would need over {MOST_PATIENTS:,} patients.")
-        return simulated_power(tested, target, round(patients), ROUGH_STUDIES) >= power
+        return simulated_power(tested, target, patients, studies)
 
-    too_few, enough = float(LEAST_PATIENTS), 4.0 * LEAST_PATIENTS
-    while not is_enough(enough):
-        too_few, enough = enough, 4 * enough
-    while enough / too_few > ROUGH_RATIO:
-        middle = math.sqrt(too_few * enough)
-        too_few, enough = (too_few, middle) if is_enough(middle) else (middle, enough)
-    patients = round(too_few)
-    while (reached := simulated_power(tested, target, patients, STUDIES)) < power:
-        patients = math.ceil(patients * (STEP + power - reached))
+    rough = _least(lambda size: power_at(size, ROUGH_STUDIES) >= power, pilot, 3, ROUGH_RATIO)
+    patients = _least(lambda size: power_at(size, STUDIES) >= power, rough, ROUGH_RATIO, FINE_RATIO)
     return Plan(
         target=str(target),
         pilot_patients=pilot,
         pilot_value=round(value, 12),
         patients=patients,
         cases=math.ceil(patients * len(tested.patient) / pilot),
-        power=reached,
+        power=power_at(patients, STUDIES),
     )
+
+
+def _least(is_enough: Callable[[int], bool], start: int, step: float, ratio: float) -> int:
+    """About the least size that is enough: found by steps from `start`, and then by halving.
+
+    >>> _least(lambda size: size >= 37, 10, 3, 1.0), _least(lambda size: True, 50, 3, 1.0)
+    (37, 5)
+    """
+    too_few = enough = start
+    while not is_enough(enough):
+        too_few, enough = enough, math.ceil(enough * step)
+    while too_few >= LEAST_PATIENTS and is_enough(too_few):
+        too_few, enough = max(int(too_few / step), LEAST_PATIENTS - 1), too_few
+    while enough > max(too_few + 1, too_few * ratio):
+        middle = (too_few + enough) // 2
+        too_few, enough = (too_few, middle) if is_enough(middle) else (middle, enough)
+    return enough

@@ -12,8 +12,12 @@ import numpy as np
 from lesionscore.errors import Rejected, WrongUsage
 from lesionscore.geometry.arrays import Floats, Ints
 from lesionscore.metrics.bootstrap import SEED, Panel, draws, interval_of, rounded
-from lesionscore.metrics.definition import RESAMPLES
-from lesionscore.metrics.intervals import Interval, cautious_difference_interval
+from lesionscore.metrics.definition import LIMITS, RESAMPLES, UNLIMITED
+from lesionscore.metrics.intervals import (
+    Interval,
+    acceptance_interval,
+    cautious_difference_interval,
+)
 from lesionscore.metrics.metric import Metric, Weights
 from lesionscore.protocols.registry import scorer_of
 from lesionscore.rules.checks import suggestion
@@ -28,6 +32,7 @@ TARGET = re.compile(
     rf"(?:(?P<bound>-?{NUMBER})|(?P<rival>.+?)\s*(?P<margin>[+-]\s*{NUMBER}))\s*"
 )
 NO_VALUE, NO_RIVAL = "the result has no value for it", "the other model cannot be compared with it"
+LATE = "registered after this model's test run"
 NO_INTERVAL = "the value has no interval"
 
 
@@ -50,8 +55,8 @@ class Target:
         found = TARGET.fullmatch(text.replace("≥", ">=").replace("≤", "<="))
         if not found:
             raise WrongUsage(
-                f"{text!r} is no target. Write it in quotes, like 'sensitivity>=0.8'; or, for "
-                "non-inferiority by a margin, like 'mean_dice>=team/model-0.03'."
+                f"{text!r} is no target. Write a metric, >= or <=, and a plain number, in quotes: "
+                "'sensitivity>=0.8'. For non-inferiority, write 'mean_dice>=team/model-0.03'."
             )
         bound = float((found["bound"] or found["margin"]).replace(" ", ""))
         return cls(found["metric"], found["sign"] == ">=", bound, found["rival"])
@@ -86,6 +91,7 @@ class Verdict(msgspec.Struct):
     ci_low: float | None = None
     ci_high: float | None = None
     reason: str | None = None
+    is_late: bool = False  # it was registered only after this model had run on the test set
 
 
 @dataclass(frozen=True)
@@ -111,7 +117,12 @@ class Tested:
     def interval(self, value: float, resampled: Floats, times: Ints | None = None) -> Interval:
         """`times` says how often each patient is in the sample; by default, once."""
         if self.rival is None:
-            return interval_of(self.own, Panel([]), self.patient, value, resampled, times)
+            plain = interval_of(self.own, Panel([]), self.patient, value, resampled, times)
+            if plain.low is None or plain.high is None:
+                return plain
+            sample, limits = self.patient[self.own.sample], self.own.definition.limits
+            count = len(sample) if times is None else int(times[sample].sum())
+            return Interval(*acceptance_interval(value, plain.low, plain.high, count, limits))
         informing = np.unique(self.patient[np.concatenate([self.own.sample, self.rival.sample])])
         patients = len(informing) if times is None else int(times[informing].sum())
         return cautious_difference_interval(self.own.definition, value, resampled, patients)
@@ -142,6 +153,9 @@ def _verdict(result: Result, target: Target, rival: Result | None) -> Verdict:
         value = float(tested.values(np.ones((len(tested.patient), 1)))[0])
         resampled = np.hstack([*map(tested.values, draws(tested.patient, RESAMPLES, SEED))])
         low, high, *_ = tested.interval(value, resampled)
+    elif low is not None and high is not None:
+        limits = LIMITS.get(figure.unit, UNLIMITED if low < 0 else (0.0, math.inf))
+        low, high = acceptance_interval(value, low, high, figure.n, limits)
     if low is None or high is None or math.isnan(value):
         return Verdict(str(target), "not tested", rounded(value), reason=NO_INTERVAL)
     is_met = target.is_cleared_by(low, high)

@@ -112,7 +112,15 @@ def _forests(study: Manuscript, say: Words) -> Iterator[Chart]:
         if points["value"].count():
             shown = points.with_columns(subgroup=pl.format("{} ({})", "subgroup", "patients"))
             lead = say("By {column} (patients)", column=column)
-            heading = "\n".join([lead, *(tests or [say("no test")])[:6]])
+            heading = "\n".join(
+                [
+                    lead,
+                    *(
+                        tests
+                        or [say("No test: the groups share patients,\nor only one has a value")]
+                    )[:6],
+                ]
+            )
             title = _leading_title(study, say)
             draw = partial(charts.forest, shown, list(study.results), title, heading)
             yield Chart(f"subgroups_{column}", points, draw)

@@ -1,8 +1,10 @@
 """The methods paragraph. Each sentence rests on something that the results hold."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
 
-from lesionscore.report.metric_titles import TITLES
+from lesionscore.report.metric_titles import TITLES, title_of
 from lesionscore.report.rendering import Words
 from lesionscore.rules.model import shown
 from lesionscore.scoring.patients import patients_by_id
@@ -18,11 +20,32 @@ MASK_DEFINITIONS = {
     "nsd": "The normalised surface distance counts boundary voxels within the tolerance.",
     "surface_dice": "Surface Dice weights each surface element by its area.",
 }
+CLAUSE_CODES = re.compile(r" ?[(（][A-Z]{3,4}(-\d+)?[)）]")
+LESIONS = {
+    "component": "A lesion was a {neighbours}-connected component.",
+    "label": "A lesion was one label of a label map.",
+}
+PAIRINGS = {
+    "hungarian": "Lesions and predictions were paired one to one, by the Hungarian method.",
+    "greedy": "In falling confidence, each prediction took its best free lesion.",
+    "any": "A lesion was found if any prediction hit it; a prediction was false if it hit none.",
+}
+EXTRA_HITS = {
+    "fp": "A further hit on a lesion was a false positive.",
+    "ignore": "A further hit on a lesion was ignored.",
+}
 INTERVAL_METHODS = {
-    "percentile": "percentiles",
-    "beta": "a fitted beta distribution",
-    "gamma": "a fitted gamma distribution",
-    "student": "Student's t",
+    "percentile": "For {metrics}, they are percentiles.",
+    "beta": "For {metrics}, they come from a beta distribution with the resamples' variance, with "
+    "room for one unseen patient at either limit (Gaffke's bound, by moments), "
+    "so they are wide in a small sample.",
+    "gamma": "For {metrics}, they come from a gamma distribution with the resamples' variance, "
+    "widened by Student's t.",
+    "student": "For {metrics}, they come from Student's t with the resamples' variance.",
+}
+TARGETS = {
+    False: "The registered targets of {model}: {verdicts}.",
+    True: "These targets were registered only after the test run of {model}: {verdicts}.",
 }
 CASE_COUNTS = {
     "missing_cases": "{model} delivered nothing for {count} cases, which were scored as empty.",
@@ -75,14 +98,16 @@ class _Writer:
         else:
             yield say("We evaluated {models} on {cases} cases.", **facts)
         if self.first.has_lesions:
-            yield say("The reference held {count} lesions.", count=counts["tp"] + counts["fn"])
+            yield say("{count} reference lesions were scored.", count=counts["tp"] + counts["fn"])
+            if ignored := len(self.outcomes.main.reference) - len(self.outcomes.main.lesions):
+                yield say("{count} further findings were neither hits nor misses.", count=ignored)
         if source.synthetic:
             yield say("The data are synthetic.")
         if source.versioned:
             yield say(
                 "The reference was the {set} set {package} "
                 "(guideline {guideline}, SHA-256 {hash}).",
-                set=source.set,
+                set=say(source.set or ""),
                 package=source.package,
                 guideline=source.guideline,
                 hash=(source.package_sha256 or "")[:12],
@@ -100,7 +125,19 @@ class _Writer:
 
     def rules(self) -> Iterator[str]:
         say, source, track = self.say, self.first.provenance, self.study.track
-        yield say.checklist(track.rules, "matching")
+        yield CLAUSE_CODES.sub("", say.checklist(track.rules, "matching"))
+        if matching := track.rules.matching:
+            if matching.geometry == "mask":
+                yield say(LESIONS[matching.lesions], neighbours=matching.connectivity)
+            yield say(PAIRINGS[matching.pairing])
+            if matching.pairing != "any":
+                yield say(EXTRA_HITS[matching.extra_hits])
+            if matching.min_size:
+                yield say(
+                    "Reference lesions under {size} were ignored, and so were unmatched "
+                    "predictions that small.",
+                    size=f"{matching.min_size:g} {track.size_bounds(self.outcomes)[1]}",
+                )
         groups = (source.regions or {}) | (source.groups or {})
         if unions := {name: labels for name, labels in groups.items() if len(labels) > 1}:
             joined = (f"{name} = {' + '.join(map(str, own))}" for name, own in unions.items())
@@ -109,11 +146,15 @@ class _Writer:
             )
         if source.ignore_label is not None:
             yield say("Voxels with the label {label} were not scored.", label=source.ignore_label)
+        thresholds: dict[float | None, list[str]] = {}
         for model, scores in self.scores.items():
-            if (threshold := scores.provenance.threshold) is not None:
-                yield say(
-                    "The threshold of {model} was {value}.", model=model, value=f"{threshold:g}"
-                )
+            thresholds.setdefault(scores.provenance.threshold, []).append(model)
+        for value, models in thresholds.items():
+            facts = {"models": self.listed(models), "value": shown(value)}
+            if self.study.outcomes[models[0]].threshold is not None:
+                yield say("Predictions of {models} counted from a confidence of {value}.", **facts)
+            elif value is not None:
+                yield say("The probability maps of {models} were cut at {value}.", **facts)
         if source.common_spacing:
             yield say(
                 "Both sides were resampled to {spacing} mm.", spacing=shown(source.common_spacing)
@@ -155,17 +196,19 @@ class _Writer:
 
     def statistics(self, tested_columns: Sequence[str]) -> Iterator[str]:
         say, study = self.say, self.study
-        figures = (own.metrics.get(e.name) for own in self.scores.values() for e in study.entries)
-        methods = [say(INTERVAL_METHODS[each.method]) for each in figures if each and each.method]
+        methods: dict[str, list[str]] = {}
+        for entry, scores in product(study.entries, self.scores.values()):
+            if (figure := scores.metrics.get(entry.name)) and figure.method:
+                methods.setdefault(figure.method, []).append(title_of(entry.metric, None, say))
         unit = say("patients" if self.has_patients else "cases")
         if methods:
             yield say(
-                "95% confidence intervals rest on {count} bootstrap resamples of {unit}, "
-                "and use {methods}.",
+                "95% confidence intervals rest on {count} bootstrap resamples of {unit}.",
                 count=self.listed(own.provenance.resamples for own in self.scores.values()),
                 unit=unit,
-                methods=say(" or ").join(dict.fromkeys(methods)),
             )
+            for method, metrics in methods.items():
+                yield say(INTERVAL_METHODS[method], metrics=self.listed(metrics))
         else:
             yield say("No figure has a confidence interval.")
         if study.comparison:
@@ -186,9 +229,14 @@ class _Writer:
 
     def targets(self, verdicts: Mapping[str, Sequence[Verdict]]) -> Iterator[str]:
         for model, own in verdicts.items():
-            if said := [f"{each.target} {self.say(each.status)}" for each in own]:
-                text = "The registered targets of {model}, judged by their intervals: {verdicts}."
-                yield self.say(text, model=model, verdicts=self.listed(said))
+            for is_late, text in TARGETS.items():
+                said = [f"{v.target} {self.say(v.status)}" for v in own if v.is_late == is_late]
+                if said:
+                    yield self.say(text, model=model, verdicts=self.listed(said))
+        if any(verdicts.values()):
+            yield self.say(
+                "A target was met if its interval, widened for a one-sided test, cleared it."
+            )
 
     def gaps(self) -> Iterator[str]:
         say, every = self.say, self.scores.values()

@@ -11,6 +11,7 @@ from lesionscore.report.rendering import Words
 from lesionscore.scoring.words import p_text
 from lesionscore.study.compare import SAME
 from lesionscore.study.manuscript import MEAN, Manuscript
+from lesionscore.tracks.challenges import FOREGROUND
 
 ABSENT = "–"
 ROWS_ON_A_PAGE = 45
@@ -44,6 +45,8 @@ def class_title(label: str | None, say: Words) -> str:
     """A class as a manuscript names it."""
     if label is None or label == MEAN:
         return say("Mean over classes") if label else ""
+    if label == FOREGROUND:
+        return say("Foreground")
     return say("Label {label}", label=label) if label.isdecimal() else label.replace("_", " ")
 
 

@@ -51,7 +51,7 @@ def write_paper(
     for chart in tracked(charts, len(charts), "Drawing"):
         frames[f"{FIGURES}/{chart.name}.csv"] = chart.points
         names = chart.points.select(pl.col(pl.String).exclude("case_id").unique().str.join()).row(0)
-        with canvas.drawing("".join([*names, chart.name, say("Model")])):
+        with canvas.drawing("".join([*names, chart.name, study.leading.name, say("Model")])):
             axes = chart.draw()
             for kind in canvas.FORMATS:
                 files[f"{FIGURES}/{chart.name}.{kind}"] = canvas.file_of(axes, kind)

@@ -47,6 +47,10 @@ def find_unit(checkout: Checkout, name: str) -> str:
     scored = [unit for unit, scores in current_scores(checkout.root).items() if scores.metrics]
     ending = "/" + (Path(name).resolve().as_posix() if Path(name).is_dir() else name).strip("/")
     units = [unit for unit in scored if f"/{unit}".endswith(ending) or ending.endswith(f"/{unit}")]
+    if not scored:
+        raise WrongUsage(
+            f"{name!r} is no folder, and nothing is scored yet. Run `lesionscore run`."
+        )
     if len(units) != 1:
         raise WrongUsage(
             "\n  ".join(
@@ -54,6 +58,10 @@ def find_unit(checkout: Checkout, name: str) -> str:
             )
         )
     return units[0]
+
+
+def _has_targets(checkout: Checkout, track: str) -> bool:
+    return any(entry.targets for entry in checkout.ledger.find(entries.Registration, track=track))
 
 
 def _rival_unit(checkout: Checkout, scores: Scores, model: str) -> str | None:
@@ -67,15 +75,22 @@ def _rival_unit(checkout: Checkout, scores: Scores, model: str) -> str | None:
 
 
 def verdicts_of(checkout: Checkout, result: "Result") -> "list[Verdict]":
-    """On the targets of the track's last registration."""
+    """On the registered targets. On a test set, those from before the model's first run stand."""
     from lesionscore.study.targets import Target, check_targets
 
     def rival(model: str) -> "Result | None":
         unit = _rival_unit(checkout, result.summary, model)
         return result_of(checkout, unit) if unit else None
 
-    entry = checkout.ledger.last(entries.Registration, track=result.summary.track)
-    return check_targets(result, list(map(Target.parse, entry.targets if entry else ())), rival)
+    ledger, track, source = checkout.ledger, result.summary.track, result.summary.provenance
+    registrations = ledger.find(entries.Registration, track=track)
+    runs = ledger.looks(track=track, set=source.set, team=source.team, model=source.model)
+    in_time = [entry for entry in registrations if not runs or entry.id < runs[0].id]
+    fixed, latest = (each[-1].targets if each else () for each in (in_time, registrations))
+    verdicts = check_targets(result, [*map(Target.parse, dict.fromkeys(fixed + latest))], rival)
+    for verdict in verdicts:
+        verdict.is_late = verdict.target not in fixed
+    return verdicts
 
 
 def context_of(
@@ -106,7 +121,7 @@ def context_of(
         ),
         registration=registered,
         departures=departures(ledger, scores),
-        verdicts=verdicts_of(checkout, result) if entry and entry.targets else [],
+        verdicts=verdicts_of(checkout, result) if _has_targets(checkout, track) else [],
         test_runs=[
             TestRun(run.time, run.set, run.team, run.model, run.look or 1, run.reason)
             for run in ledger.looks(track=track)
@@ -138,8 +153,7 @@ class _Pages:
         kinds = (entries.Rejection, entries.Registration, entries.ThresholdChosen)
         shown = [[entry.id for entry in ledger.find(kind, track=scores.track)] for kind in kinds]
         # A target may rest on another model's result.
-        registered = ledger.last(entries.Registration, track=scores.track)
-        others = current_scores(root).values() if registered and registered.targets else ()
+        others = current_scores(root).values() if _has_targets(self._checkout, scores.track) else ()
         rivals = [other.provenance for other in others if other.track == scores.track]
         key = content_key(
             scores, shown, rivals, ledger.looks(track=scores.track), has_details, self._code
