@@ -3,7 +3,10 @@ import tomllib
 from packaging.requirements import Requirement
 from support.commands import ROOT
 
-REPOSITORY_ONLY = {"apprise", "dvc", "dvc-data", "great-expectations", "httpx", "prefect"}
+NOT_IN_CORE = {
+    *("apprise", "cronsim", "dvc", "great-expectations", "httpx", "prefect", "pysocks"),
+    "scikit-image",
+}
 
 
 def needs(folder):
@@ -11,7 +14,7 @@ def needs(folder):
 
 
 def test_core_has_the_same_ranges():
-    shared = [text for text in needs(ROOT) if Requirement(text).name not in REPOSITORY_ONLY]
+    shared = [text for text in needs(ROOT) if Requirement(text).name not in NOT_IN_CORE]
     assert needs(ROOT / "core") == shared
 
 

@@ -50,3 +50,13 @@ cases:
     package: {cases: *one, maps: {masks/a: *two_labels}}
     submission: {maps: {masks/a: {2: [[10, 14, 10, 14, 10, 12]], 7: [[0, 1, 0, 1, 0, 1]]}}}
     expect: {mean_dice: 0.5, label_7_dice: 0}
+  - name: a rod that is predicted 2 mm too far along, by area, by volume and by centreline
+    # At a tolerance of 2 mm, the whole of both surfaces agrees.
+    clauses: [MET-15, MET-16, MET-17]
+    rules:
+      "  labels: {value: []": "  costly_metrics: {value: [surface_dice, surface_hd95_mm, cldice], clause: SEG}\n  label_tolerances_mm: {value: {'1': 2}, clause: SEG}\n  labels: {value: []"
+    package: {cases: *one, maps: {masks/a: {1: [[3, 13, 3, 4, 3, 4]]}}}
+    submission: {maps: {masks/a: {1: [[5, 15, 3, 4, 3, 4]]}}}
+    expect:
+      {label_1_surface_dice: 1, label_1_surface_hd95_mm: 1, label_1_cldice: 0.8, label_1_reference_ml: 0.01,
+       label_1_volume_error_ml: 0}

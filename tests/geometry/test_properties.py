@@ -55,6 +55,7 @@ def test_every_metric_equals_brute_force(random, shape):
     sides = faces(first, spacing), faces(second, spacing)
     there, back = cKDTree(sides[1]).query(sides[0])[0], cKDTree(sides[0]).query(sides[1])[0]
     pooled, shared = np.append(there, back), (first & second).sum()
+    amount = spacing.prod() / (1000 if len(shape) == 3 else 1)
     assert vars(api.score_arrays(first, second, spacing, tolerance=2)["1"]) == pytest.approx(
         {
             "dice": 2 * shared / (first.sum() + second.sum()),
@@ -66,6 +67,10 @@ def test_every_metric_equals_brute_force(random, shape):
             "nsd": (pooled <= 2).mean(),
             "sensitivity": shared / first.sum(),
             "ppv": shared / second.sum(),
+            "reference_ml": first.sum() * amount,
+            "prediction_ml": second.sum() * amount,
+            "volume_error_ml": (second.sum() - first.sum()) * amount,
+            **dict.fromkeys(("surface_dice", "surface_hd95_mm", "surface_assd_mm", "cldice")),
         },
         abs=1e-9,
     )

@@ -249,8 +249,10 @@ def test_a_template_filled_with_its_example_scores(tmp_path, track):
             write_image(folder / "masks" / "001.nii.gz", np.ones((2, 3, 4), np.uint8))
     api.seal(package)
     values = api.score(package, submission, bootstrap=0).values
-    assert values.get("sensitivity", values.get("label_1_dice")) == 1
-    if track != "masks":
+    assert (
+        next(values[name] for name in ("sensitivity", "mean_dice", "dice") if name in values) == 1
+    )
+    if Rulebook().track(track).has_lesions:
         schema = json.loads(lesionscore("template", track, "--schema"))
         jsonschema.validate([row], schema)
         with pytest.raises(jsonschema.ValidationError):
@@ -270,7 +272,7 @@ def test_labels_are_renumbered_or_dropped(tmp_path):
         ("b,p,0,0,0,8,pending", "row 5: its status is pending, against --reviewed"),
         ("b,p,,,,8,", "row 5, case b: it describes a lesion, but has no geometry"),
         ("a,q,9,9,9,8,", "disagree on patient_id"),
-        ("Total,,3,3,3,8,", "is a total, a header"),
+        ("Total,,3,3,3,8,\nb,p,0,0,0,8,", "is a total, a header"),
     ],
 )
 def test_a_spreadsheets_fault_is_named_in_its_own_terms(tmp_path, row, message):

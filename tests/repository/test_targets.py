@@ -29,8 +29,8 @@ def test_a_target_that_was_lowered_after_the_test_run_is_marked(tmp_path):
     lesionscore(*registering, "sensitivity>=0.9", cwd=site.manager)
     lesionscore("push", site.submission("beta", [], set="test"), "--reason", "r", cwd=site.manager)
     run(site.manager)
-    lesionscore(*registering, "fp_per_case<=9", "--reason", "easier", cwd=site.manager)
+    lesionscore(*registering, "sensitivity<=0.99", "--reason", "easier", cwd=site.manager)
     lesionscore("paper", "test/beta/model", "--out", tmp_path / "paper", cwd=site.manager)
     methods = (tmp_path / "paper" / "methods.md").read_text("utf-8")
     assert "targets of beta/model: sensitivity>=0.9 not met" in methods
-    assert "only after the test run of beta/model: fp_per_case<=9 met" in methods
+    assert "only after the test run of beta/model: sensitivity<=0.99 met" in methods

@@ -76,7 +76,7 @@ def test_every_clause_has_a_case():
             re.M,
         )
     )
-    assert len(shared) == 13 + 19 + 6 + 4 + 8
+    assert len(shared) == 13 + 22 + 6 + 4 + 8
     clauses = shared.union(*(load_rules(track, "v1").clauses for track in BUILT_IN))
     # MET-22 needs two results. Its cases are in study/test_swaps.py.
     clauses.remove("MET-22")

@@ -20,7 +20,7 @@ from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.mask import LabelMap
 
 # What the readers raise for a damaged file.
-DAMAGE = (
+DAMAGE: tuple[type[Exception], ...] = (
     *(EOFError, OSError, ValueError, SyntaxError, TypeError, LookupError, ArithmeticError),
     *(RuntimeError, struct.error, zlib_ng.error),
 )

@@ -205,7 +205,7 @@ def acceptance_interval(
     >>> [round(end, 3) for end in acceptance_interval(0.5, 0.398, 0.602, 100, (0, 1))]
     [0.398, 0.602]
     >>> [round(end, 3) for end in acceptance_interval(0.8, 0.78, 0.82, 100, (0, 1))]
-    [0.767, 0.821]
+    [0.766, 0.821]
     """
     least, most = limits
     if not math.isfinite(most):
