@@ -51,6 +51,7 @@ def test_the_manuals_seven_commands_and_the_stored_scorer(tmp_path):
     edit(source / "metrics" / "mask_metrics.py", "return 2 * pair.shared", "return 1 * pair.shared")
     shutil.rmtree(root / "scorer")
     assert "were reproduced" in shell(COMMAND, "reproduce", "HEAD", cwd=root, env=later)
+    (source / "repository" / "storage" / "dvc_command.py").unlink()  # as in 0.1.0
     said = shell(COMMAND, "reproduce", "HEAD", "--scorer", tmp_path / "later", cwd=root, status=1)
     assert "metrics.matched_dice.value" in said
 

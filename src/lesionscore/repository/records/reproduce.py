@@ -161,7 +161,9 @@ def _run_pipeline(root: Path, code: Path | None) -> None:
     if code:
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(code), os.environ.get("PYTHONPATH")]))
     with nullcontext(env) if code else stage_worker(root, env) as environment:
-        dvc_calls.repro(root, "--force", env=environment, quiet=True)
+        # Another scorer's code hides ours, and may not have our way to start DVC.
+        module = "dvc" if code else dvc_calls.DVC
+        dvc_calls.repro(root, "--force", env=environment, quiet=True, module=module)
 
 
 def _scorer_code(

@@ -86,13 +86,15 @@ def follow(process: "subprocess.Popen[str]", level: int = logging.INFO) -> list[
     return lines
 
 
-def repro(root: Path, *arguments: str, env: Mapping[str, str], quiet: bool = False) -> None:
-    """`dvc repro`. Raises `PipelineStopped` if a stage stops."""
+def repro(
+    root: Path, *arguments: str, env: Mapping[str, str], quiet: bool = False, module: str = DVC
+) -> None:
+    """`dvc repro`, through this `module`. Raises `PipelineStopped` if a stage stops."""
     # A full disk leaves DVC's lock empty, and DVC then refuses to start.
     lock = root / ".dvc" / "tmp" / "rwlock"
     if lock.is_file() and not lock.stat().st_size:
         lock.unlink()
-    command = DVC, "repro", "--quiet", "--no-run-cache", *arguments
+    command = module, "repro", "--quiet", "--no-run-cache", *arguments
     with start(root, *command, env=env, with_errors=quiet) as process:
         lines = follow(process, logging.DEBUG if quiet else logging.INFO)
     if process.returncode:
