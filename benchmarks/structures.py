@@ -11,6 +11,7 @@ from benchmarks.harness import cpu_of, verdict
 from benchmarks.mask_tools import lesionscore
 
 SHAPE, SPACING, STRUCTURES = (300, 512, 512), (0.8, 0.8, 1.5), 117
+PATIENCE = 60  # seconds, after which a peer is stopped. Values are compared on a smaller pair.
 
 
 def write_pair(folder, step=1):
@@ -69,13 +70,17 @@ def monai(folder):
 def main():
     with TemporaryDirectory() as scratch:
         folder, small = write_pair(Path(scratch, "full")), write_pair(Path(scratch, "small"), 8)
-        ours, values = cpu_of(lesionscore, [folder], [small], times=3)
+        ours, _ = cpu_of(lesionscore, [folder], [small], times=3)
+        _, values = cpu_of(lesionscore, [small])
         for peer in (nnunet, monai):
-            spent, theirs = cpu_of(peer, [folder], [small])
             agree = all(
                 math.isclose(mine, other, rel_tol=1e-4)
-                for key, own in theirs.items()
+                for key, own in cpu_of(peer, [small])[1].items()
                 for mine, other in zip(values[key], own, strict=False)
             )
-            text = f"{ours:.2f} s against {peer.__name__}'s {spent:.1f} s: {spent / ours:.0f} times"
-            verdict(text, agree and 5 * ours <= spent)
+            spent, why = cpu_of(peer, [folder], [small], patience=PATIENCE)
+            took = why if math.isinf(spent) else f"{spent:.1f} s"
+            verdict(
+                f"{ours:.2f} s; {peer.__name__} {took}",
+                agree and why != "fails" and 5 * ours <= spent,
+            )
