@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from zlib_ng import zlib_ng
@@ -19,8 +20,8 @@ from lesionscore.formats.shading import is_shaded
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.mask import LabelMap
 
-# What the readers raise for a damaged file.
-DAMAGE: tuple[type[Exception], ...] = (
+# What the readers raise for a damaged file. `Any`, because zlib-ng's stubs mistype its error.
+DAMAGE: tuple[Any, ...] = (
     *(EOFError, OSError, ValueError, SyntaxError, TypeError, LookupError, ArithmeticError),
     *(RuntimeError, struct.error, zlib_ng.error),
 )
