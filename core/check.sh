@@ -16,7 +16,7 @@ for resolution in highest lowest-direct; do
 done
 $uv pip install --python build/lowest --reinstall-package lesionscore-core ./core \
     -r build/lowest/lowest-direct.txt highdicom hypothesis jsonschema nibabel pytest pytest-xdist \
-    surface-distance
+    scikit-image surface-distance
 build/lowest/bin/pytest --numprocesses auto -m "not needs_whole_product" tests/api/test_arrays.py \
     tests/{formats,geometry,importers,inputs,matching,protocols,rules,scoring,study,tracks}
 

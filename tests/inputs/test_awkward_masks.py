@@ -33,6 +33,7 @@ def test_quick_and_import(tmp_path, name):
         )
 
 
+@pytest.mark.needs_whole_product
 def test_the_pipeline(tmp_path):
     pairs = []
     for number, (name, (write, options, *_)) in enumerate(PAIRS.items()):

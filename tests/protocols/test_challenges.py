@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 import surface_distance
 from scipy import ndimage
+from skimage.morphology import skeletonize
 from support.commands import lesionscore, read_json
 from support.files import write_image
 from support.official import SETTINGS, brats
@@ -114,7 +115,6 @@ def test_the_sweep_gives_the_distances_of_a_full_transform(seed, monkeypatch):
 
 
 def test_cldice_is_measured_only_when_asked_for():
-    skeletonize = pytest.importorskip("skimage.morphology").skeletonize
     random = np.random.default_rng(0)
     for shape in ((40, 50), (16, 20, 24)):
         first = blobs(random, shape, 0.2)

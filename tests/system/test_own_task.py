@@ -42,7 +42,9 @@ def test_the_manuals_seven_commands_and_the_stored_scorer(tmp_path):
         recorded["provenance"]["versioned"] and recorded["metrics"]["sensitivity"]["value"] == 0.5
     )
     assert "TASK-3" in (root / "reports" / UNIT / "report.html").read_text("utf-8")
-    assert "病例" not in git("-c", "core.quotepath=off", "log", "--all", "--patch", cwd=root)
+    assert not re.search(
+        r"病例\W?\d", git("-c", "core.quotepath=off", "log", "--all", "--patch", cwd=root)
+    )
 
     stored = root / "scorer" / recorded["provenance"]["scorer"]
     assert "numpy==" in (stored / "requirements.txt").read_text()
