@@ -18,7 +18,6 @@ from lesionscore.tracks.base import Track
 
 MAX_VERTICES = 100_000
 SLICES, TURNS = ("slice", "slice_index", "slice_number"), ("angle", "rotation")
-DEPTH_COLUMNS = ("z", "z_min", "z_max")
 GEOMETRY_COLUMNS = (*POINT, *BOX_3D, "polygon", "label", "mask")
 
 

@@ -10,9 +10,8 @@ import polars as pl
 
 from lesionscore.geometry.arrays import Floats
 from lesionscore.geometry.boxes import BOX_3D, POINT, extents, iou_and_dice, shared_extents
-from lesionscore.geometry.encoding import Voxels
-from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import Mask
+from lesionscore.geometry.windows import transformed
 from lesionscore.matching.overlaps import boxes_hold, outline_of
 from lesionscore.tracks.base import Track
 
@@ -142,7 +141,4 @@ def _reshaped(mask: Mask, axes: list[int], operation: Callable[..., np.ndarray])
     reach = np.where(np.isin(range(3), axes), (STEP_MM + 1e-6) // spacing, 0).astype(int)
     offsets = np.mgrid[tuple(slice(-side, side + 1) for side in reach[::-1])]
     ball = ((offsets.T * spacing[::-1]) ** 2).sum(axis=-1).T <= STEP_MM**2 + 1e-6
-    corner = (mask.bounds[0] - reach)[[2, 1, 0, 0]]
-    window = Grid(tuple((np.diff(mask.bounds, axis=0)[0] + 2 * reach + 1).tolist()))
-    changed = operation(Mask.from_runs(window, mask.runs - corner).labelled().to_array(), ball)
-    return Mask.from_runs(mask.grid, Voxels.of_array(changed, window).labels().runs + corner)
+    return transformed(mask, lambda box: operation(box, ball), reach)

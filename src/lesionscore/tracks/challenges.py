@@ -1,6 +1,5 @@
 """Public protocols that score case by case. Each is a rule file for this one track."""
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
@@ -15,9 +14,7 @@ from lesionscore.metrics.metric import Metric
 from lesionscore.metrics.regions import Regions, RegionScores, empty_counts, region_masks
 from lesionscore.metrics.summaries import mean, mean_of_defined
 from lesionscore.rules.checks import suggestion
-from lesionscore.rules.task import Fault
 from lesionscore.rules.values import Size, Values
-from lesionscore.tracks.base import Reported
 from lesionscore.tracks.whole_maps import WholeMaps
 
 if TYPE_CHECKING:
@@ -60,11 +57,6 @@ class Challenge(WholeMaps):
     values_type = ChallengeValues
     values: ChallengeValues
     takes_structures = False
-
-    def faults(self) -> Iterator[Fault]:
-        yield from super().faults()
-        if not self.values.faults():
-            yield from self.headline_faults()
 
     def scored_labels(self, named: Regions) -> set[int]:
         return self.named_labels()
@@ -142,9 +134,6 @@ class Challenge(WholeMaps):
             for column, definition in self._averaged().items()
         ]
         return [*overall, *own]
-
-    def reported(self, outcomes: Outcomes) -> Reported:
-        return self._with_totals(self.means(outcomes), [], outcomes)
 
     def counts(self, outcomes: Outcomes) -> dict[str, int]:
         return empty_counts(outcomes.regions)

@@ -1,6 +1,6 @@
 """Track 0: a site's own segmentation task (SEG). It has label maps and no lesions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
@@ -21,9 +21,7 @@ from lesionscore.metrics.regions import (
     score_regions,
     volume_definitions,
 )
-from lesionscore.rules.task import Fault
 from lesionscore.rules.values import Size, Values
-from lesionscore.tracks.base import Reported
 from lesionscore.tracks.whole_maps import WholeMaps
 
 if TYPE_CHECKING:
@@ -55,11 +53,6 @@ class Masks(WholeMaps):
     values: MasksValues
     headlines = ("clinical_score", "mean_dice")
     needs_mm = False
-
-    def faults(self) -> Iterator[Fault]:
-        yield from super().faults()
-        if not self.values.faults():
-            yield from self.headline_faults()
 
     def common_spacing(self, requested: Sequence[float]) -> Sequence[float]:
         return self.values.common_spacing_mm or requested
@@ -132,9 +125,6 @@ class Masks(WholeMaps):
         for prefix in map(self.region_prefix, labels):
             found += [*volume_definitions(prefix), *region_definitions(prefix, columns).values()]
         return found
-
-    def reported(self, outcomes: Outcomes) -> Reported:
-        return self._with_totals(self.means(outcomes), [], outcomes)
 
     def means(self, outcomes: Outcomes) -> list[Metric]:
         overall = self.means_over_labels(outcomes, self._averaged())

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.metrics.metric import Metric
 from lesionscore.rules.task import Fault
-from lesionscore.tracks.base import Track
+from lesionscore.tracks.base import Reported, Track
 
 
 class WholeMaps(Track):
@@ -19,9 +19,8 @@ class WholeMaps(Track):
         yield from super().faults()
         if self.rules.attributes or self.rules.graph:
             yield "this track has no lesions to carry attributes", "declare a task for those"
-
-    def headline_faults(self) -> Iterator[Fault]:
-        """A fault if the rule file's headline is none of the track's metrics."""
+        if self.values.faults():
+            return
         headline, names = self.rules.shared.headline, [each.name for each in self.definitions()]
         if headline and headline not in names:
             fix = f"name its label in the rule file, and write it like {names[-1]}"
@@ -30,6 +29,9 @@ class WholeMaps(Track):
     def means(self, outcomes: Outcomes) -> list[Metric]:
         """The metrics that every stratum has."""
         raise NotImplementedError
+
+    def reported(self, outcomes: Outcomes) -> Reported:
+        return self._with_totals(self.means(outcomes), [], outcomes)
 
     def of_size(self, outcomes: Outcomes, low: float, high: float) -> list[Metric]:
         return self.means(outcomes.of_size(low, high))

@@ -132,8 +132,8 @@ def context_of(
 class _Pages:
     """Writes the pages of one result after another."""
 
-    def __init__(self, checkout: Checkout) -> None:
-        self._checkout = checkout
+    def __init__(self, checkout: Checkout, results: dict[str, Scores]) -> None:
+        self._checkout, self._results = checkout, results
         self._ledger = checkout.ledger
         # The report is not in the scorer's fingerprint, so its own files show when it changed.
         paths = sorted((SOURCE / "report").rglob("*.*"))
@@ -153,7 +153,7 @@ class _Pages:
         kinds = (entries.Rejection, entries.Registration, entries.ThresholdChosen)
         shown = [[entry.id for entry in ledger.find(kind, track=scores.track)] for kind in kinds]
         # A target may rest on another model's result.
-        others = current_scores(root).values() if _has_targets(self._checkout, scores.track) else ()
+        others = self._results.values() if _has_targets(self._checkout, scores.track) else ()
         rivals = [other.provenance for other in others if other.track == scores.track]
         key = content_key(
             scores, shown, rivals, ledger.looks(track=scores.track), has_details, self._code
@@ -183,7 +183,8 @@ def refresh_reports(checkout: Checkout) -> Path | None:
     """Write again each report whose score or ledger has changed. Returns the index, if any."""
     from lesionscore.report.rendering import index_page, rejections_page
 
-    root, results, pages = checkout.root, current_scores(checkout.root), _Pages(checkout)
+    root, results = checkout.root, current_scores(checkout.root)
+    pages = _Pages(checkout, results)
     scored = {unit: scores for unit, scores in results.items() if scores.metrics}
     for top in (layout.REPORTS, layout.SHAREABLE, layout.TEST_REPORTS):
         prune(root / top, scored)
