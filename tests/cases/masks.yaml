@@ -60,3 +60,7 @@ cases:
     expect:
       {label_1_surface_dice: 1, label_1_surface_hd95_mm: 1, label_1_cldice: 0.8, label_1_reference_ml: 0.01,
        label_1_volume_error_ml: 0}
+  - name: a misspelt costly metric
+    rules: {"  labels: {value: []": "  costly_metrics: {value: [surface_dise], clause: SEG}\n  labels: {value: []"}
+    package: {cases: *one, maps: {masks/a: *two_labels}}
+    rejected: [rule_mismatch]

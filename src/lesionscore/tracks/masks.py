@@ -111,7 +111,9 @@ class Masks(WholeMaps):
         return {name: known[-1].limits} if known and name.startswith("label_") else {}
 
     def _averaged(self) -> list[str]:
-        return list(dict.fromkeys(["dice", "hd95_mm", *self.values.costly_metrics]))
+        names = dict.fromkeys(["dice", "hd95_mm", *self.values.costly_metrics])
+        # `faults` names an unknown one.
+        return [name for name in names if name in MASK_METRICS]
 
     def definitions(self) -> list[Definition]:
         labels, columns = self.named_regions(), list(self.region_columns())
