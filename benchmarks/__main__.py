@@ -12,6 +12,7 @@ NAMES = [
     "lesions",
     "coco",
     "chest_xray",
+    "reports",
     "repository",
     "rescoring",
     "coverage",

@@ -1,4 +1,4 @@
-"""LUNA16's 55,677 real marks: the whole process, and the report."""
+"""LUNA16's 55,677 real marks, as a whole process."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -38,8 +38,6 @@ def main():
             for name, out in (("score", "scored"), ("fragile", "fragile"))
         )
         verdict(f"fragile takes {fragile:.1f} CPU s, and score {score:.1f}", fragile <= 3 * score)
-        report = quickest(2, COMMAND, "report", "scored", cwd=scratch)
-        size = Path(scratch, "scored", "report.html").stat().st_size / 1e6
-        verdict(f"its report builds in {report.wall:.1f} s, and is {size:.1f} MB", report.wall < 10)
+
     helping = quickest(5, COMMAND, "--help").wall
     verdict(f"--help takes {helping:.2f} s", helping < 0.5)

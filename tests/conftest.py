@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,14 @@ for name in [
     name
     for name in os.environ
     if name.startswith(
-        ("LESIONSCORE_ALERTS", "LESIONSCORE_TEAM", "GIT_AUTHOR", "PREFECT_API_", "AWS_PROFILE")
+        (
+            "LESIONSCORE_ALERTS",
+            "LESIONSCORE_TEAM",
+            "LESIONSCORE_LANG",
+            "GIT_AUTHOR",
+            "PREFECT_API_",
+            "AWS_PROFILE",
+        )
     )
 ]:
     del os.environ[name]
@@ -58,3 +66,34 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"Skipped in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(
+            executable_path=chromium,
+            args=["--disable-background-networking", "--disable-component-update"],
+        )
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a file. Any request or console error fails the test."""
+    page, faults, own = browser.new_page(), [], ("file:", "data:", "blob:")
+    page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("pageerror", faults.append)
+
+    def opened(path, width=1200):
+        page.set_viewport_size({"width": width, "height": 900})
+        page.goto(path.as_uri())
+        return page
+
+    yield opened
+    page.close()
+    assert faults == []

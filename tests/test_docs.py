@@ -1,6 +1,5 @@
 """The manual, the report's words and the root's example stay true."""
 
-import ast
 import re
 import runpy
 
@@ -10,17 +9,10 @@ from support.commands import ROOT
 from lesionscore.demo.generator import generate
 from lesionscore.demo.walkthrough import stored_entries
 from lesionscore.formats.files import folder_sha256
-from lesionscore.matching.outcomes import REASONS
-from lesionscore.report.curves import AXIS_TITLES
-from lesionscore.report.metric_titles import TITLES
-from lesionscore.report.page import DEPARTURES
-from lesionscore.report.paper import methods
-from lesionscore.report.rendering import ASSETS, Words
 from lesionscore.repository.storage.catalog import Catalog
 from lesionscore.repository.storage.params import load_params
 from lesionscore.rules.loading import load_rules
 from lesionscore.rules.names import BUILT_IN
-from lesionscore.scoring.words import FLAGS
 
 PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
 
@@ -48,36 +40,6 @@ def test_the_python_example_runs():
     (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.S)
     exec(code, names := {})
     assert names["scores"]["1"].iou == pytest.approx(2 / 3)
-
-
-def test_every_phrase_of_the_report_has_its_chinese():
-    literals = {
-        text
-        for path in ASSETS.rglob("*.html")
-        for text in re.findall(r'_\("([^"]+)"', path.read_text("utf-8"))
-    }
-    for path in ASSETS.parent.rglob("*.py"):
-        calls = (
-            node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Call)
-        )
-        literals |= {
-            call.args[0].value
-            for call in calls
-            if ast.unparse(call.func).endswith("say") and isinstance(call.args[0], ast.Constant)
-        }
-    phrases = literals | {
-        *(title for titles in AXIS_TITLES.values() for title in titles),
-        *(
-            text
-            for part in vars(methods).values()
-            if isinstance(part, dict) and part is not TITLES and "__name__" not in part
-            for text in part.values()
-        ),
-        *FLAGS.values(),
-        *DEPARTURES.values(),
-        *(words for *_, words in REASONS.values()),
-    }
-    assert len(literals) > 50 and not phrases - Words("zh").known.keys()
 
 
 def test_the_root_describes_exactly_the_example(tmp_path):

@@ -11,7 +11,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from lesionscore.errors import Failure
-from lesionscore.progress import SHOWS_PROGRESS
+from lesionscore.language import requested_words
+from lesionscore.progress import PROGRESS_WORDS, SHOWS_PROGRESS
 
 SOURCE = Path(__file__).parent
 # A wheel carries a repository's files inside the package. A checkout has them at its root.
@@ -49,6 +50,7 @@ def tune_process() -> None:
     # No sum here goes through BLAS, and its idle threads would spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     SHOWS_PROGRESS.set(True)
+    PROGRESS_WORDS.set(requested_words().retold)
     # The default makes the collector walk the large libraries again and again while they load,
     # and once more at exit.
     gc.set_threshold(200_000)
@@ -84,7 +86,7 @@ def show_log() -> None:
 class _PrintingHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         stream = sys.stdout if record.levelno < logging.WARNING else sys.stderr
-        print(record.getMessage(), file=stream, flush=True)
+        print(requested_words().retold(record.getMessage()), file=stream, flush=True)
 
 
 def repository_around(place: Path) -> Path | None:

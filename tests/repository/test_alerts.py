@@ -1,13 +1,11 @@
 """The chat services' refusals, and each alert's Chinese."""
 
 import json
-import string
 
 import pytest
 from support.commands import lesionscore, new_repository, web_server
 from support.files import mark, write_package, write_submission
 
-from lesionscore.repository.operations.alert_words import CHINESE
 from lesionscore.repository.operations.channels import Channel
 
 
@@ -26,13 +24,6 @@ def test_a_refusal_with_status_200_is_no_delivery(url, plugin, monkeypatch):
         monkeypatch.setattr(f"apprise.plugins.{plugin}.notify_url", f"http://{address}/")
         channel = Channel(url)
         assert [channel.send("title", "body") for _ in range(3)] == [False, False, True]
-
-
-def test_a_translation_has_the_same_blanks():
-    def blanks(text):
-        return {name for _, name, _, _ in string.Formatter().parse(text) if name}
-
-    assert all(blanks(english) == blanks(chinese) for english, chinese in CHINESE.items())
 
 
 def test_push_tries_every_path_and_each_sender_hears_of_their_own(tmp_path, monkeypatch):

@@ -4,18 +4,16 @@ It runs from a wheel, outside the checkout, and every connection is watched.
 """
 
 import json
-import shutil
 import sys
 import zipfile
+from collections import Counter
 
-import numpy as np
 import polars as pl
 import pytest
-from PIL import Image
 from support.commands import ROOT, git, lesionscore, read_json, shell
-from support.files import mark, nodule, write_package, write_submission
+from support.drawings import agreements
+from support.pages import cut_off, english_in, open_first
 
-from lesionscore import api
 from lesionscore.matching.outcomes import REASONS
 
 pytestmark = pytest.mark.xdist_group("demo")
@@ -87,107 +85,52 @@ def test_no_case_id_ever_reaches_git(demo):
     assert git("status", "--porcelain", cwd=demo) == ""
 
 
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    with sync_playwright() as driver:
-        yield driver.chromium.launch(
-            executable_path=chromium,
-            args=["--disable-background-networking", "--disable-component-update"],
-        )
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a file. Any request or console error fails the test."""
-    page, faults = browser.new_page(), []
-    page.on(
-        "request",
-        lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url),
-    )
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("pageerror", faults.append)
-    yield lambda path: (page.goto(path.as_uri()), page)[1]
-    page.close()
-    assert faults == []
-
-
 def test_filtering_and_opening_a_lesion(visit, demo):
     unit = "t1-lung/validation/synthetic/improved"
     page = visit(demo / "reports" / "index.html")
+    assert "Behind the leader" in page.inner_text("body")
     page.click(f"a[href='{unit}/report.html']")
-    page.select_option("[name=outcome]", label="fn")
-    assert page.inner_text("#shown").endswith(
-        f"/ {read_json(demo / 'results' / unit / 'scores.json')['counts']['fn']}"
-    )
-    page.fill("[name=under]", "10")
-    page.select_option("[name=class]", label="Solid")
-    small = pl.read_csv(demo / "details" / unit / "matches.csv").filter(
-        pl.col("size") < 10, outcome="fn", **{"class": "Solid"}
-    )
-    assert page.locator("#rows tr").count() == len(small) > 0
-    page.locator("#rows tr").last.click()
-    assert all(text in page.inner_text("#facts") for text in ("LUNG-1", " > ", "malignant: zero"))
-    assert page.locator("#drawing path").count() == 3
-    assert page.locator("#history tr").count() == 3
+    page.select_option("[name=outcome]", label="Missed")
+    missed = read_json(demo / "results" / unit / "scores.json")["counts"]["fn"]
+    assert page.inner_text(".shown").endswith(f"/ {missed}")
+    page.fill("[name=case]", "057")
+    open_first(page)
+    facts = page.inner_text("#facts")
+    assert all(text in facts for text in ("LUNG-1", "5.87 mm apart, beyond", "Malignancy: counts"))
+    assert "The labels" in page.text_content("#history")
 
 
-def test_every_report_draws_and_fits_a_phone(visit, demo):
-    for path in demo.glob("reports/*/*/*/baseline/report*.html"):
-        page = visit(path)
-        page.set_viewport_size({"width": 380, "height": 700})
-        assert page.evaluate("document.documentElement.scrollWidth") <= 380
-        assert page.inner_text("#metrics h2") == ("指标" if ".zh." in path.name else "Metrics")
-        if "t0-" not in str(path):
-            page.select_option("[name=outcome]", label="真阳性" if ".zh." in path.name else "tp")
-            page.locator("#rows tr").first.click()
-            assert (
-                page.locator("#drawing path.reference[d^=M]").count()
-                and page.locator("#drawing path.prediction[d^=M]").count()
-            )
+def test_every_drawing_agrees_with_its_verdict(visit, demo):
+    checked = Counter()
+    for path in sorted(demo.glob("reports/t*/*/*/*/report.html")):
+        for row in visit(path).evaluate((ROOT / "tests/support/drawings.js").read_text()):
+            checked.update(agreements(row))
+    assert min(checked[kind] for kind in ("distance", "outlines", "masks", "hit")) > 150
 
 
-def test_html_in_an_id_stays_text_and_the_shareable_form_has_none(visit, tmp_path):
-    case = "</script><img src=x onerror=alert(1)>"
-    package = write_package(
-        tmp_path, rows=[nodule(case)], cases=[{"case_id": case, "name": "<b>张三"}]
-    )
-    api.score(package, write_submission(tmp_path / "s", rows=[mark(case)]), bootstrap=10).write(
-        tmp_path / "out"
-    )
-    lesionscore("report", tmp_path / "out")
-    page = visit(tmp_path / "out" / "report.html")
-    page.locator("#rows tr").first.click()
-    assert page.inner_text("#lesion-title").startswith(case) and "<b>张三" in page.inner_text(
-        "#metrics"
-    )
-    assert page.locator("img").count() == 0
-    lesionscore("report", tmp_path / "out", "--shareable")
-    text = (tmp_path / "out" / "report.shareable.html").read_text()
-    assert "onerror" not in text and "张三" not in text and "sensitivity" in text
+def test_the_miss_table_adds_up(visit, demo):
+    page = visit(demo / "reports/t6-breast/validation/synthetic/improved/report.html")
+    counts = read_json(demo / "results/t6-breast/validation/synthetic/improved/scores.json")[
+        "counts"
+    ]
+    rows = page.locator("#graph tbody tr").all()
+    for row in rows:
+        numbers = list(map(int, row.locator(".count").all_inner_texts()))
+        assert sum(numbers) == counts["tp"] + counts["fn"] and 0 <= numbers[1] <= counts["fn"]
+        assert min(numbers) >= 0
+    assert len(rows) > 4
 
 
-def test_outlines_over_the_users_image(visit, tmp_path):
-    box = {"finding": "Mass", "x_min": 20, "y_min": 10, "x_max": 30, "y_max": 20}
-    package = write_package(
-        tmp_path, "chest_xray", [box], cases=[{"case_id": "a", "spacing_x": 0.5, "spacing_y": 0.25}]
-    )
-    api.score(package, write_submission(tmp_path / "s", "chest_xray", [box]), bootstrap=0).write(
-        tmp_path / "out"
-    )
-    picture = np.zeros((160, 120), np.uint8)
-    picture[40:80, 40:60] = 200
-    (tmp_path / "images").mkdir()
-    Image.fromarray(picture).save(tmp_path / "images" / "a.png")
-    lesionscore("report", tmp_path / "out", "--images", tmp_path / "images")
-    page = visit(tmp_path / "out" / "report.html")
-    page.locator("#rows tr").first.click()
-    page.locator("#drawing").screenshot(path=tmp_path / "shot.png")
-    shot = np.array(Image.open(tmp_path / "shot.png").convert("L").resize((10, 10), Image.NEAREST))
-    assert (shot[3:7, 3:7] > 200).all() and (shot > 200).sum() == 16
+def test_every_page_fits_a_phone_and_the_chinese_is_chinese(visit, demo):
+    pages = [*demo.glob("reports/t*/*/*/baseline/report*.html"), *demo.glob("reports/*.html")]
+    for path in pages:
+        page = visit(path, width=390)
+        page.evaluate("dispatchEvent(new Event('beforeprint'))")
+        if "report" in path.name:
+            open_first(page)
+        assert cut_off(page) == [], path
+        if ".zh." in path.name:
+            assert english_in(page) == [], path
 
 
 def test_an_unversioned_report_is_not_for_release(tmp_path):

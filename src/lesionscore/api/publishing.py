@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING
 
 from lesionscore.api.places import Place, checkout_near
-from lesionscore.api.studies import Language, Results, named_results, read_result
+from lesionscore.api.studies import Results, named_results, read_result
 from lesionscore.errors import WrongUsage
+from lesionscore.language import Language, Words
 from lesionscore.scoring.result import Result
 
 if TYPE_CHECKING:
@@ -24,14 +25,13 @@ def paper(
     from lesionscore.report.paper.writing import write_paper
     from lesionscore.study.manuscript import Manuscript
 
-    if lang not in get_args(Language):
-        raise WrongUsage(f"There is no paper in {lang!r}. Choose en or zh.")
+    say = Words(lang)
     named = named_results(results, by_folder=True)
     study = Manuscript.of(named, [metrics] if isinstance(metrics, str) else metrics)
     first = results[0] if isinstance(results, list | tuple) else results
     near = first if isinstance(first, str | Path) else Path()
     verdicts = {model: _registered(result, near) for model, result in named.items()}
-    return write_paper(study, verdicts, Path(out), lang)
+    return write_paper(study, verdicts, Path(out), say)
 
 
 def check_targets(result: Place | Result, targets: Sequence[str] = ()) -> "list[Verdict]":

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from lesionscore.api.places import Place, optional_path
 from lesionscore.installation import require_whole_product
+from lesionscore.language import Language
 from lesionscore.metrics.definition import RESAMPLES
 from lesionscore.scoring.scores import Scores
 
 if TYPE_CHECKING:
-    from lesionscore.api.studies import Language
     from lesionscore.repository.intake.erase import Erased
     from lesionscore.repository.intake.retire import Retired
     from lesionscore.repository.intake.staging import Pushed
@@ -276,7 +276,7 @@ class Repository:
 
     def result(self, name: str) -> "Result":
         """A current result by the end of its path, such as team/model, with its case-level part."""
-        from lesionscore.repository.records.reports import find_unit, result_of
+        from lesionscore.repository.records.results import find_unit, result_of
 
         checkout = self._for_reading()
         return result_of(checkout, find_unit(checkout, name))
@@ -336,7 +336,7 @@ class Repository:
         name: str,
         out: Place,
         *,
-        lang: "Language" = "en",
+        lang: Language = "en",
         images: Place | None = None,
         shareable: bool = False,
     ) -> Path:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from lesionscore.api.places import Place, rulebook_near
 from lesionscore.errors import WrongUsage
 from lesionscore.execution import Runner
+from lesionscore.language import Language, Words
 from lesionscore.metrics.definition import RESAMPLES
 from lesionscore.scoring.result import Result
 
@@ -19,8 +20,10 @@ if TYPE_CHECKING:
     from lesionscore.scoring.array_scores import ArrayScores
 
 
-def seal(package: Place, *, rules: Place | None = None, workers: int | None = None) -> "Package":
-    """Check a package's folder, then write its checklist and hashes."""
+def seal(
+    package: Place, *, rules: Place | None = None, workers: int | None = None, lang: Language = "en"
+) -> "Package":
+    """Check a package's folder, then write its checklist, in `lang`, and its hashes."""
     from lesionscore.inputs.package import seal_package
 
     if not Path(package).is_dir():
@@ -28,7 +31,9 @@ def seal(package: Place, *, rules: Place | None = None, workers: int | None = No
             f"{package} is not a folder. Seal the folder first, and zip it afterwards."
         )
     with Runner(workers) as runner:
-        return seal_package(Path(package).resolve(), runner, rulebook_near(package, rules))
+        return seal_package(
+            Path(package).resolve(), runner, rulebook_near(package, rules), Words(lang)
+        )
 
 
 def check(

@@ -1,15 +1,17 @@
 """Explaining results, and keeping a study honest. Inside a repository, these use its records."""
 
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING
 
 from lesionscore.api.places import Place, checkout_near, optional_path, rulebook_near
-from lesionscore.errors import WrongUsage
+from lesionscore.errors import Rejected, WrongUsage, refusal
 from lesionscore.execution import Runner
 from lesionscore.formats.files import write_atomically
+from lesionscore.language import Language
 from lesionscore.metrics.definition import RESAMPLES
 from lesionscore.scoring.result import Result
 
@@ -20,7 +22,9 @@ if TYPE_CHECKING:
     from lesionscore.study.fragile import Fragility
     from lesionscore.study.threshold import ThresholdChoice
 
-Language = Literal["en", "zh"]
+log = logging.getLogger(__name__)
+
+SHOWN_PROBLEMS = 20
 COMPARISON = "comparison.json"
 Results = Place | Sequence[Place | Result] | Mapping[str, Place | Result]
 
@@ -36,7 +40,7 @@ def read_result(result: Place | Result) -> Result:
     if checkout and (
         not folder.is_dir() or folder.resolve().is_relative_to(checkout.root / "results")
     ):
-        from lesionscore.repository.records.reports import find_unit, result_of
+        from lesionscore.repository.records.results import find_unit, result_of
 
         checkout.heed_erasures()
         return result_of(checkout, find_unit(checkout, str(result)))
@@ -70,15 +74,23 @@ def write_report(
     from lesionscore.report.context import Context
     from lesionscore.report.page import Report
 
-    if lang not in get_args(Language):
-        raise WrongUsage(f"There is no report in {lang!r}. Choose en or zh.")
     context = Context()
 
     if checkout:
         from lesionscore.repository.records.reports import context_of
 
         context = context_of(checkout, result)
-    write_atomically(out, Report(result, context, images=images, shareable=shareable).html(lang))
+    page = Report(result, context, images=images, shareable=shareable)
+    if used := page.images:
+        if not used.named:
+            fix = "name each image, or each folder of a DICOM series, as its case"
+            raise refusal(images, "no image is named as a case", fix)
+        if used.problems and not used.blocks:
+            raise Rejected(page.image_problems)
+        log.info("Used %d of the %d images that are named as cases.", len(used.blocks), used.named)
+        for problem in page.image_problems[:SHOWN_PROBLEMS]:
+            log.warning("  %s", problem)
+    write_atomically(out, page.html(lang))
     return out
 
 

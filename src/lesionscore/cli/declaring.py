@@ -7,7 +7,8 @@ import typer
 from typer import Option
 
 from lesionscore.cli import options, task_options
-from lesionscore.cli.terminal import print_json, print_paragraph
+from lesionscore.cli.terminal import print_json, print_paragraph, show
+from lesionscore.language import requested_words
 
 PANEL = "Define"
 Version = Annotated[str, Option(help="The rule version.")]
@@ -53,12 +54,12 @@ def task(
         classes=task_options.classes_of(classes),
     )
     folder = (rules or Path("rules")) / name
-    print(f"Declared {declared.folder}. Its rules are {folder / 'v1.yaml'},")
-    print(f"and the cases that they must meet are {folder / 'v1.cases.csv'}.")
+    show(f"Declared {declared.folder}. Its rules are {folder / 'v1.yaml'},")
+    show(f"and the cases that they must meet are {folder / 'v1.cases.csv'}.")
     print_paragraph("Hit rule", declared.hit_rule)
-    print(f"Use it with --track {name}" + (f" --rules {rules}." if rules else "."))
+    show(f"Use it with --track {name}" + (f" --rules {rules}." if rules else "."))
     if not rules:
-        print("In a shared repository, run `lesionscore settings publish` before you push to it.")
+        show("In a shared repository, run `lesionscore settings publish` before you push to it.")
 
 
 @app.command("rules", rich_help_panel=PANEL)
@@ -80,7 +81,9 @@ def show_rules(
         if files
         else f"No {version}.cases.csv lies beside the rule file."
     )
-    page = f"# {loaded.rules.folder}, rules {version}\n\n{rules_page(loaded.rules)}\n{cases}\n"
+    say = requested_words()
+    title = f"# {loaded.rules.folder}, rules {version}"
+    page = f"{title}\n\n{rules_page(loaded.rules, say)}\n{say.retold(cases)}\n"
     console = Console()
     if console.is_terminal:
         console.print(Markdown(page))
@@ -108,4 +111,4 @@ def template(
         print_json(lesions_schema(loaded))
         return
     for folder in write_templates(loaded, out):
-        print(f"Wrote {folder}. Its README.md says how to fill it in.")
+        show(f"Wrote {folder}. Its README.md says how to fill it in.")

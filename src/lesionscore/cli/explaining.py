@@ -1,6 +1,5 @@
 """Commands that explain recorded results: report, compare and diff."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +7,7 @@ import typer
 from typer import Option
 
 from lesionscore.cli import options
-from lesionscore.cli.terminal import SHOWN_ALIKE, print_json, print_table, printable
+from lesionscore.cli.terminal import SHOWN_ALIKE, print_json, print_table, printable, show
 from lesionscore.scoring.words import interval_text, number, p_text
 
 if TYPE_CHECKING:
@@ -21,22 +20,15 @@ RESULT_HELP = "A result's folder or, in a repository, the end of its path, such 
 app = options.new_app()
 
 
-class Language(StrEnum):
-    """The languages that the output can be written in."""
-
-    en = "en"
-    zh = "zh"
-
-
 @app.command(rich_help_panel=PANEL)
 def report(
     result: Annotated[
         str | None, typer.Argument(help=f"{RESULT_HELP} By default, all of a repository's.")
     ] = None,
     out: Annotated[Path | None, Option(dir_okay=False, help="The HTML file to write.")] = None,
-    lang: Annotated[Language, Option(help="English or Chinese.")] = Language.en,
+    lang: options.Lang = None,
     images: Annotated[
-        Path | None, Option(help="A folder of the cases' images, to draw lesions over.")
+        Path | None, Option(help="A folder of the cases' images or DICOM series, to draw over.")
     ] = None,
     shareable: Annotated[
         bool, Option("--shareable", help="Leave out everything case-level.")
@@ -47,7 +39,7 @@ def report(
 
     if result is None and not (out or images or shareable):
         index = api.Repository().refresh_reports()
-        print(f"Open {index}" if index else "There is no score yet. Run `lesionscore run` first.")
+        show(f"Open {index}" if index else "There is no score yet. Run `lesionscore run` first.")
         return
     # Without a name, the error lists the results to choose from.
     result = result or "?"
@@ -55,12 +47,12 @@ def report(
         parts = ["report"]
         if shareable:
             parts.append("shareable")
-        if lang is Language.zh:
+        if options.language_of(lang) == "zh":
             parts.append("zh")
         is_own_folder = Path(result).is_dir() and not options.managed_folder(Path(result))
         out = Path(result if is_own_folder else "", ".".join([*parts, "html"]))
-    api.report(result, out, lang=lang.value, images=images, shareable=shareable)
-    print(
+    api.report(result, out, lang=options.language_of(lang), images=images, shareable=shareable)
+    show(
         f"Wrote {out}"
         if shareable
         else f"Wrote {out}. It may hold case-level data; --shareable leaves that out."
@@ -90,7 +82,7 @@ def compare(
 
 def print_comparison(found: "Comparison") -> None:
     """The paired differences, then the ranking."""
-    print(
+    show(
         f"{found.package or 'Unversioned'}: p-values from swaps within patients, "
         f"Holm's correction over {len(found.comparisons)} comparisons\n"
     )
@@ -110,13 +102,13 @@ def print_comparison(found: "Comparison") -> None:
         ("metric", "models", "difference", "95% interval", "patients", "adjusted p", "verdict"),
         rows,
     )
-    print()
+    show()
     ranks = (
         (row.rank, row.model, number(row.value), f"{row.keeps_rank:.0%}", f"{row.comes_first:.0%}")
         for row in found.ranking
     )
     print_table(("rank", "model", found.ranked_by, "keeps its rank", "comes first"), ranks)
-    print(f"The whole ranking holds in {found.same_ranking:.0%} of the resamples.")
+    show(f"The whole ranking holds in {found.same_ranking:.0%} of the resamples.")
 
 
 @app.command(rich_help_panel=PANEL)
@@ -135,13 +127,13 @@ def diff(
         return
     for account in accounts:
         _print_account(account)
-        print()
+        show()
     if not accounts:
-        print("No score moved.")
+        show("No score moved.")
 
 
 def _print_account(account: "Account") -> None:
-    print(f"{printable(account.result)}: changed {', '.join(account.changed) or 'scorer'}")
+    show(f"{printable(account.result)}: changed {', '.join(account.changed) or 'scorer'}")
     rows = []
     for name in sorted(account.metrics, key=lambda name: name != account.headline):
         moved = account.metrics[name]
@@ -150,11 +142,11 @@ def _print_account(account: "Account") -> None:
     header = ("metric", "before", "after", "change", "labels", "rules", "submission", "scorer")
     print_table(header, rows, right=range(1, len(header)))
     if not account.readable:
-        print("This clone cannot read those labels, so it cannot split the change.")
+        show("This clone cannot read those labels, so it cannot split the change.")
     if not account.lesions:
         return
 
-    print()
+    show()
     lesions = []
     for lesion in account.lesions[:SHOWN_ALIKE]:
         ids = " → ".join(dict.fromkeys(filter(None, (lesion.earlier_id, lesion.lesion_id))))
@@ -168,4 +160,4 @@ def _print_account(account: "Account") -> None:
         )
     print_table(("case", "side", "lesion", "before", "after", "due to"), lesions)
     if len(account.lesions) > SHOWN_ALIKE:
-        print(f"and {len(account.lesions) - SHOWN_ALIKE} more; --json lists them all.")
+        show(f"and {len(account.lesions) - SHOWN_ALIKE} more; --json lists them all.")

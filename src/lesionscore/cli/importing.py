@@ -11,7 +11,7 @@ import typer
 from typer import Option
 
 from lesionscore.cli import options
-from lesionscore.cli.terminal import print_notes
+from lesionscore.cli.terminal import print_notes, show
 from lesionscore.errors import WrongUsage
 
 if TYPE_CHECKING:
@@ -142,7 +142,7 @@ def importer(
                 drafting(target, runner, str(arguments.get("units") or units)) as draft,
             ):
                 fill(draft, runner, **arguments)
-            print(f"Wrote {draft.result}")
+            show(f"Wrote {draft.result}")
             print_notes(draft.notes)
             print_notes(unread)
 

@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from lesionscore.cli import options
-from lesionscore.cli.terminal import print_notes, printable
+from lesionscore.cli.terminal import print_notes, printable, show
 from lesionscore.errors import Failure, WrongUsage
 
 if TYPE_CHECKING:
@@ -34,13 +34,13 @@ def publish(
     repository, asks = options.repository(), not yes and sys.stdin.isatty()
     change = repository.publish_settings(reason=reason, dry_run=asks)
     if not change.files:
-        print("This clone has no edits to the settings.")
+        show("This clone has no edits to the settings.")
         return
     _print_change(change)
     if asks:
         typer.confirm("Publish this for everyone?", abort=True)
         change = repository.publish_settings(reason=reason)
-    print(f"Published {', '.join(change.files)}.")
+    show(f"Published {', '.join(change.files)}.")
 
 
 @settings.command()
@@ -49,20 +49,20 @@ def approve(yes: Yes = False) -> None:
     repository = options.repository()
     change = repository.approve_settings(dry_run=True)
     if not change.files:
-        print("No changed code is waiting in this clone.")
+        show("No changed code is waiting in this clone.")
         return
     _print_change(change)
     if not yes and sys.stdin.isatty():
         typer.confirm("Run this code with the test labels at hand?", abort=True)
     repository.approve_settings(change.commit)
-    print(f"Approved {', '.join(change.files)}.")
+    show(f"Approved {', '.join(change.files)}.")
 
 
 def _print_erasure(erased: "Erased", heading: str) -> None:
-    print(heading)
+    show(heading)
     print_notes(erased.folders)
     if erased.copies:
-        print(f"Its duplicates go with it: {printable(', '.join(erased.copies))}")
+        show(f"Its duplicates go with it: {printable(', '.join(erased.copies))}")
 
 
 @app.command(rich_help_panel=PANEL)
@@ -91,12 +91,12 @@ def erase(
     erased = repository.erase(name, case=case, reason=reason, track=track)
     _print_erasure(erased, "Erased from:" if erased.folders else "The erasure is now finished.")
     if erased.is_named_in_git:
-        print("Someone has typed that id into a reason or a setting. Git's history still holds it.")
-    print("Other clones follow at their next command. Backups and users' own copies do not.")
+        show("Someone has typed that id into a reason or a setting. Git's history still holds it.")
+    show("Other clones follow at their next command. Backups and users' own copies do not.")
     try:
         repository.run(direct=True)
     except Failure as failure:
-        print(f"The erasure is done, but scoring what remains failed: {failure}", file=sys.stderr)
+        show(f"The erasure is done, but scoring what remains failed: {failure}", file=sys.stderr)
 
 
 @app.command(rich_help_panel=PANEL)
@@ -109,7 +109,7 @@ def team(name: Annotated[str, typer.Argument(help="As in its submission.yaml.")]
 def verify() -> None:
     """Check every stored object by its hash, and repair those that this clone has a copy of."""
     found = options.repository().verify()
-    print(f"Checked {found.objects:,} objects, and repaired {found.repaired:,}.")
+    show(f"Checked {found.objects:,} objects, and repaired {found.repaired:,}.")
     if found.damaged:
         advice = "Run `lesionscore verify` in the clone that pushed them, or restore a backup."
         raise Failure("\n  ".join(["These are still damaged:", *found.damaged]) + f"\n{advice}")
@@ -118,4 +118,4 @@ def verify() -> None:
 @app.command(rich_help_panel=PANEL)
 def clean() -> None:
     """Free this clone's disk space. Only what a remote has whole, or a run makes again, goes."""
-    print(f"Freed {options.repository().clean() / 1e6:,.1f} MB.")
+    show(f"Freed {options.repository().clean() / 1e6:,.1f} MB.")

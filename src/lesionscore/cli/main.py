@@ -1,5 +1,6 @@
 """The `lesionscore` command."""
 
+import os
 import sys
 from typing import Annotated
 
@@ -18,9 +19,12 @@ from lesionscore.cli import (
     studying,
     versioning,
 )
-from lesionscore.cli.options import new_app
+from lesionscore.cli.help_texts import translate_help
+from lesionscore.cli.options import Language, new_app
+from lesionscore.cli.terminal import show
 from lesionscore.errors import Failure, describe
 from lesionscore.installation import check_processor, show_log, tune_process
+from lesionscore.language import VARIABLE, requested_words
 
 app = new_app(
     "Score medical-imaging AI under versioned rules.\n\n"
@@ -38,9 +42,16 @@ app.add_typer(studying.app)
 app.add_typer(publishing.app)
 
 
+def _choose_language(context: typer.Context, language: Language | None) -> None:
+    if language:
+        # Through the environment, the stages' own processes hear of it too.
+        os.environ[VARIABLE] = language
+        translate_help(context.command)
+
+
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"lesionscore {__version__}")
+        show(f"lesionscore {__version__}")
         raise typer.Exit
 
 
@@ -50,6 +61,14 @@ def options(
         bool,
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
+    lang: Annotated[
+        Language | None,
+        typer.Option(
+            callback=_choose_language,
+            is_eager=True,
+            help="The language of the output. LESIONSCORE_LANG=zh sets it for every command.",
+        ),
+    ] = None,
 ) -> None:
     """Prepare the process and the log, before any command runs."""
     tune_process()
@@ -62,11 +81,13 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app()
+        command = typer.main.get_command(app)
+        translate_help(command)
+        command()
     except Failure as failure:
         from lesionscore.cli.terminal import print_failure
 
         print_failure(failure)
         sys.exit(failure.exit_status)
     except (MemoryError, OSError) as error:
-        sys.exit(describe(error))
+        sys.exit(requested_words().retold(describe(error)))

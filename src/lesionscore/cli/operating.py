@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from lesionscore.cli import options
-from lesionscore.cli.terminal import print_json, print_notes, print_table, problem_lines
+from lesionscore.cli.terminal import print_json, print_notes, print_table, problem_lines, show
 from lesionscore.errors import Failure
 
 if TYPE_CHECKING:
@@ -30,23 +30,21 @@ def status(as_json: options.AsJson = False) -> None:
     for track in tracks:
         _print_track(track)
     if not tracks:
-        print("Nothing has been pushed yet.")
+        show("Nothing has been pushed yet.")
     if (rate := repository.rejection_rates().total).rejected:
-        print(
+        show(
             f"{rate.rejected} of {rate.attempts} pushes were rejected: see reports/rejections.html"
         )
     if waiting := repository.pending_alerts():
-        print(f"{waiting} alerts are waiting to be delivered.")
+        show(f"{waiting} alerts are waiting to be delivered.")
 
 
 def _print_track(track: "TrackStatus") -> None:
-    print(
-        f"{track.track}: FROZEN since {track.frozen_since}" if track.frozen_since else track.track
-    )
+    show(f"{track.track}: FROZEN since {track.frozen_since}" if track.frozen_since else track.track)
     if track.example_unreachable_since:
-        print(f"Its official example has been unreachable since {track.example_unreachable_since}.")
+        show(f"Its official example has been unreachable since {track.example_unreachable_since}.")
     for package in track.packages:
-        print(f"{package.set}: {package.package}, rules {package.rules}")
+        show(f"{package.set}: {package.package}, rules {package.rules}")
     rows = []
     for model in track.models:
         undelivered = model.delivery_failures.missing_cases + model.delivery_failures.invalid_cases
@@ -63,11 +61,11 @@ def _print_track(track: "TrackStatus") -> None:
                 "95% interval",
                 "undelivered cases",
                 "missed",
-                "false",
+                "false positives",
             ),
             rows,
         )
-    print("Rejected: {packages} packages, {submissions} submissions\n".format_map(track.rejections))
+    show("Rejected: {packages} packages, {submissions} submissions\n".format_map(track.rejections))
 
 
 @app.command(rich_help_panel=PANEL)
@@ -89,12 +87,12 @@ def watch() -> None:
     checks = options.repository().watch()
     for check in checks:
         frozen = " The track is frozen." if check.state == "changed" else ""
-        print(f"{check.track}: {check.state}.{frozen} {check.change}".rstrip())
+        show(f"{check.track}: {check.state}.{frozen} {check.change}".rstrip())
         print_notes(check.files)
         if check.problems:
-            print("It fails our format check:", *problem_lines(check.problems), sep="\n")
+            show("It fails our format check:", *problem_lines(check.problems), sep="\n")
     if not checks:
-        print("No track names its example files. Add them under `examples` in params.yaml.")
+        show("No track names its example files. Add them under `examples` in params.yaml.")
     if any(check.state == "unreachable" for check in checks):
         raise Failure("A source could not be reached. Check `examples` in params.yaml.")
 
@@ -105,7 +103,7 @@ def unfreeze(
 ) -> None:
     """Lift a freeze, once the new example passes the format check."""
     hours = options.repository().unfreeze(track, reason=reason).downtime_seconds / 3600
-    print(
+    show(
         f"Unfrozen after {hours:.1f} hours. Submissions now need a later `trained_at`, or --reason."
     )
 
@@ -114,7 +112,7 @@ def unfreeze(
 def upgrade() -> None:
     """Refresh the files that `init` laid down, keeping the site's own edits."""
     happened = options.repository().upgrade()
-    print(
+    show(
         "\n".join(f"{name}: {what}" for name, what in happened.items())
         or "Everything is up to date."
     )

@@ -2,13 +2,28 @@
 
 import math
 import re
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lesionscore import language
+
 if TYPE_CHECKING:
     from lesionscore.api import Repository
+
+
+class Language(StrEnum):
+    """The languages that the output can be written in."""
+
+    en = "en"
+    zh = "zh"
+
+
+def language_of(chosen: Language | None) -> language.Language:
+    """That of a command's own `--lang`, or else that of all output."""
+    return "zh" if (chosen or language.requested_words().language) == "zh" else "en"
 
 
 def managed_folder(path: Path) -> Path | None:
@@ -96,6 +111,7 @@ Probabilities = Annotated[
     Path | None,
     typer.Option(help="A folder of probability maps or nnU-Net .npz files, for confidences."),
 ]
+Lang = Annotated[Language | None, typer.Option(help="English or Chinese.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Only = Annotated[str, typer.Option(help="Only the results whose path holds this, such as t1-lung.")]
 Workbook = Annotated[bool, typer.Option("--workbook", help="Also write the result as scores.xlsx.")]

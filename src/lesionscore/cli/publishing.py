@@ -7,9 +7,9 @@ import typer
 from typer import Option
 
 from lesionscore.cli import options
-from lesionscore.cli.explaining import RESULT_HELP, Language
+from lesionscore.cli.explaining import RESULT_HELP
 from lesionscore.cli.studying import PANEL, TARGET_HELP
-from lesionscore.cli.terminal import print_json, print_paragraph, print_table
+from lesionscore.cli.terminal import print_json, print_paragraph, print_table, show
 from lesionscore.scoring.words import interval_text, number
 
 app = options.new_app()
@@ -23,16 +23,16 @@ def paper(
         list[str] | None,
         Option(help="A metric for the table, such as dice. The first ranks the models. Repeat it."),
     ] = None,
-    lang: Annotated[Language, Option(help="English or Chinese.")] = Language.en,
+    lang: options.Lang = None,
 ) -> None:
     """Write a manuscript's tables, figures and methods paragraph."""
     from lesionscore import api
 
-    files = api.paper(results, out, metrics=metric or (), lang=lang.value)
+    files = api.paper(results, out, metrics=metric or (), lang=options.language_of(lang))
     print_paragraph(f"In {out}", ", ".join(path.name for path in files if path.parent == out))
     if figures := [path.stem for path in files if path.suffix == ".png"]:
         print_paragraph(f"In {Path(out, 'figures')}, as SVG, PDF, PNG and CSV", ", ".join(figures))
-        print("The figures' CSV files may name cases.")
+        show("The figures' CSV files may name cases.")
 
 
 @app.command(rich_help_panel=PANEL)
@@ -74,7 +74,7 @@ def plan(
     if as_json:
         print_json(found)
         return
-    print(
+    show(
         f"{found.patients} patients (about {found.cases} cases): {found.power:.0%} of "
         f"{found.studies} simulated studies of that size met {found.target}.\n"
         f"This takes the pilot's {number(found.pilot_value)}, from {found.pilot_patients} "

@@ -48,7 +48,7 @@ def _tolerances(texts: list[str]) -> tuple[float, dict[str, float]]:
         except ValueError:
             found[label] = math.nan
         if not 0 <= found[label] < math.inf:
-            raise typer.BadParameter(f"{text!r} is no tolerance. Write it like 2, or liver=5.")
+            raise typer.BadParameter(f"{text!r} is not a tolerance. Write it like 2, or liver=5.")
     return found.pop(""), found
 
 

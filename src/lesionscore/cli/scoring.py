@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from lesionscore.cli import options
-from lesionscore.cli.terminal import deliver, print_notes, problem_lines
+from lesionscore.cli.terminal import deliver, print_notes, problem_lines, show
 from lesionscore.errors import WrongUsage
 
 PANEL = "Score"
@@ -18,9 +18,9 @@ def seal(package: Path, rules: options.RulesFolder = None, workers: options.Work
     """Check a package, then write its checklist and hashes."""
     from lesionscore import api
 
-    sealed = api.seal(package, rules=rules, workers=workers)
+    sealed = api.seal(package, rules=rules, workers=workers, lang=options.language_of(None))
     lesion_count = int((~sealed.lesions["ignore"]).sum())
-    print(f"Sealed {sealed.name}: {len(sealed.cases)} cases, {lesion_count} lesions.")
+    show(f"Sealed {sealed.name}: {len(sealed.cases)} cases, {lesion_count} lesions.")
     print_notes(sealed.notes)
 
 
@@ -43,7 +43,7 @@ def check(
     )
     if isinstance(checked, Package):
         lesion_count = int((~checked.lesions["ignore"]).sum())
-        print(f"{checked.name} passes: {len(checked.cases)} cases, {lesion_count} lesions.")
+        show(f"{checked.name} passes: {len(checked.cases)} cases, {lesion_count} lesions.")
     else:
         invalid = len({problem.case for problem in checked.voiding})
         verdict = (
@@ -51,7 +51,7 @@ def check(
             if invalid
             else "."
         )
-        print(
+        show(
             f"{checked.manifest.team}/{checked.manifest.model} can be scored{verdict}",
             *problem_lines(checked.voiding),
             sep="\n",

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lesionscore.cli.explaining import print_comparison
-from lesionscore.cli.terminal import deliver, print_notes, print_paragraph, printable
+from lesionscore.cli.terminal import deliver, print_notes, print_paragraph, printable, show
 from lesionscore.errors import Rejected, WrongUsage
 from lesionscore.scoring.words import flag_texts, headline_cells
 
@@ -75,15 +75,15 @@ def deliver_each(
     for name, result in results.items():
         result.write(out / name, workbook=workbook)
         metric, value, interval = headline_cells(result.summary)
-        print(f"{printable(name)}: {metric} {value}" + (f" ({interval})" if interval else ""))
+        show(f"{printable(name)}: {metric} {value}" + (f" ({interval})" if interval else ""))
         print_notes(result.notes)
     for text in dict.fromkeys(text for own in results.values() for text in flag_texts(own.summary)):
         print_paragraph("Note", text)
     comparison = api.compare(results)
     write_json(out / COMPARISON, comparison)
-    print()
+    show()
     print_comparison(comparison)
-    print(f"Written to {out}. For tables and figures, run: lesionscore paper {out} --out paper")
+    show(f"Written to {out}. For tables and figures, run: lesionscore paper {out} --out paper")
 
 
 def _of_model(name: str, score: Callable[[Path], "Result"], path: Path) -> "Result":

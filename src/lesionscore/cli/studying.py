@@ -15,6 +15,7 @@ from lesionscore.cli.terminal import (
     print_paragraph,
     print_table,
     printable,
+    show,
 )
 from lesionscore.scoring.words import interval_text, number
 
@@ -66,9 +67,9 @@ def fragile(
         return
     _print_fragile_lesions(found)
     if not found.assumptions:
-        print("\nThe rules assume no value that could be varied.")
+        show("\nThe rules assume no value that could be varied.")
         return
-    print(f"\nThe change in {found.metric} when one assumed value is varied:")
+    show(f"\nThe change in {found.metric} when one assumed value is varied:")
     rows = []
     for row in found.assumptions:
         changes = (number(change, signed=True) for change in row.changes.values())
@@ -85,7 +86,7 @@ def fragile(
 
 
 def _print_fragile_lesions(found: "Fragility") -> None:
-    print(
+    show(
         f"{len(found.lesions)} outcomes would flip with 1 mm (or 1 pixel) of centre or contour. "
         f"The stake is the change in {found.metric}."
     )
@@ -128,7 +129,7 @@ def agreement(
             if figure.value is not None
         )
         print_table(("metric", "value", "95% interval", "n"), rows)
-        print()
+        show()
 
 
 @app.command(rich_help_panel=PANEL)
@@ -155,7 +156,7 @@ def register(
         version=version,
         reason=reason,
     )
-    print(f"Registered {entry.track} at {entry.time}.")
+    show(f"Registered {entry.track} at {entry.time}.")
     for key in REGISTERED:
         print_paragraph(key, shown(getattr(entry, key)))
 
@@ -186,10 +187,10 @@ def threshold(
         for row in choice.rows
     )
     print_table((*choice.rows[0].__struct_fields__, ""), rows)
-    print(f"\nBy {choice.rule}, put this line in the test submission's submission.yaml:")
-    print(f"threshold: {choice.threshold!r}")
+    show(f"\nBy {choice.rule}, put this line in the test submission's submission.yaml:")
+    show(f"threshold: {choice.threshold!r}")
     if choice.after_a_test_run:
-        print(
+        show(
             "This model has had a test run. "
             "On that set, the report holds it to the choice made before that run."
         )

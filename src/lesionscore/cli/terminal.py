@@ -5,9 +5,10 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 from lesionscore.errors import Failure, Problem, Rejected
+from lesionscore.language import requested_words
 from lesionscore.metrics.definition import SHARE
 from lesionscore.scoring.words import flag_texts, interval_text, number
 
@@ -17,6 +18,14 @@ if TYPE_CHECKING:
 
 SHOWN_ALIKE = 50
 WIDTH = 100
+# These columns hold other people's names, which are never translated.
+NAME_COLUMNS = {"case", "lesion", "model", "models", "result", "set", "team", "reader", "readers"}
+
+
+def show(*lines: object, sep: str = " ", file: TextIO | None = None) -> None:
+    """Print messages in the language that was asked for."""
+    say = requested_words()
+    print(*(say.retold(say(str(line))) for line in lines), sep=sep, file=file)
 
 
 def printable(text: object) -> str:
@@ -46,7 +55,7 @@ def print_failure(failure: Failure) -> None:
         if isinstance(failure, Rejected)
         else [failure]
     )
-    print(*lines, sep="\n", file=sys.stderr)
+    show(*lines, sep="\n", file=sys.stderr)
 
 
 def print_table(
@@ -55,10 +64,13 @@ def print_table(
     """Print aligned columns. `right` holds the positions of the right-aligned ones."""
     from rich.cells import cell_len
 
-    lines = [
-        list(header),
-        *([printable("" if cell is None else cell) for cell in row] for row in rows),
-    ]
+    say = requested_words()
+
+    def worded(title: str, cell: object) -> str:
+        text = printable("" if cell is None else cell)
+        return text if title in NAME_COLUMNS else say.retold(say(text))
+
+    lines = [[say(title) for title in header], *(list(map(worded, header, row)) for row in rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         padded = (
@@ -79,19 +91,39 @@ def print_rows(rows: Sequence[dict[str, str]]) -> None:
 
 def print_paragraph(title: str, text: str) -> None:
     """Print a title and its text, wrapped over several lines."""
-    print(
-        textwrap.fill(
-            f"{title}: {printable(text)}", WIDTH, subsequent_indent="  ", break_on_hyphens=False
-        )
-    )
+    say = requested_words()
+    indent = title.removesuffix(title.lstrip())
+    line = f"{indent}{say.retold(say(title.strip()))}: {say.retold(printable(text))}"
+    # A Chinese character is as wide as two letters.
+    width = WIDTH if say.language == "en" else WIDTH * 2 // 3
+    print(textwrap.fill(line, width, subsequent_indent="  ", break_on_hyphens=False))
 
 
 def print_notes(notes: Sequence[str]) -> None:
     """Print the first few notes, and say how many more there are."""
     for note in notes[:SHOWN_ALIKE]:
-        print(f"  {printable(note)}")
+        show(f"  {printable(note)}")
     if len(notes) > SHOWN_ALIKE:
-        print(f"  and {len(notes) - SHOWN_ALIKE:,} more.")
+        show(f"  and {len(notes) - SHOWN_ALIKE:,} more.")
+
+
+def metric_name(name: str) -> str:
+    """The name that options take. In Chinese, its title stands before it."""
+    say = requested_words()
+    if say.language == "en":
+        return name
+    from lesionscore.report.metric_titles import meaning_of
+
+    return f"{meaning_of(name, say).title} [{name}]"
+
+
+def _count_name(name: str) -> str:
+    say = requested_words()
+    if say.language == "en":
+        return name
+    from lesionscore.report.vocabulary import count_title
+
+    return count_title(name, say)
 
 
 def _print_setting(scores: "Scores") -> None:
@@ -102,7 +134,7 @@ def _print_setting(scores: "Scores") -> None:
         if source.versioned
         else f"{scores.track}, unversioned"
     )
-    print(printable(subject) + (" (synthetic data)" if source.synthetic else ""))
+    show(printable(subject) + (" (synthetic data)" if source.synthetic else ""))
     print_paragraph("Hit rule", scores.hit_rule or "")
     if source.threshold is not None:
         print_paragraph("Threshold", f"{source.threshold:g}")
@@ -114,7 +146,8 @@ def _print_setting(scores: "Scores") -> None:
             f"distances in {unit}; spacing {scores.grid.spacing}; {resampled} cases resampled",
         )
     always = ("cases", "tp", "fp", "fn", "missing_cases", "invalid_cases")
-    counts = (f"{name} {count}" for name, count in scores.counts.items() if count or name in always)
+    shown = {name: count for name, count in scores.counts.items() if count or name in always}
+    counts = (f"{_count_name(name)} {count}" for name, count in shown.items())
     print_paragraph("Counts", ", ".join(counts))
 
 
@@ -128,20 +161,20 @@ def print_scores(scores: "Scores") -> None:
             unit = "" if figure.unit == SHARE else figure.unit
             rows.append(
                 (
-                    name,
+                    metric_name(name),
                     number(figure.value),
                     (interval_text(figure) or figure.interval_reason or "") + mark,
                     figure.n,
                     figure.reason or unit,
                 )
             )
-    print()
+    show()
     print_table(("metric", "value", "95% interval", "n", ""), rows, right=(1, 3))
     if any(row[2].endswith("*") for row in rows):
-        print("* Under 30 patients, or near 0 or 1: the interval covers less than 95%.")
-    print()
+        show("* Under 30 patients, or near 0 or 1: the interval covers less than 95%.")
+    show()
     if untested := [name for name, figure in scores.metrics.items() if not figure.is_tested]:
-        print_paragraph("Not tested", ", ".join(untested))
+        print_paragraph("Not tested", ", ".join(map(metric_name, untested)))
     if assumed := scores.provenance.assumed:
         print_paragraph("Assumed", f"{', '.join(assumed)} (see `lesionscore rules {scores.track}`)")
     for text in flag_texts(scores):
@@ -153,7 +186,7 @@ def deliver(result: "Result", out: Path, *, workbook: bool = False) -> None:
     result.write(out, workbook=workbook)
     print_scores(result.summary)
     print_notes(result.notes)
-    print(f"Written to {out}")
+    show(f"Written to {out}")
 
 
 def print_json(document: object) -> None:

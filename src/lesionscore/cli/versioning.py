@@ -18,6 +18,7 @@ from lesionscore.cli.terminal import (
     print_table,
     printable,
     problem_lines,
+    show,
 )
 from lesionscore.errors import Failure, Frozen, Rejected, WrongUsage
 from lesionscore.scoring.words import interval_text, number, score_rows
@@ -52,17 +53,17 @@ def init(
     from lesionscore.repository.storage.layout import STORAGE
 
     api.Repository.init(folder, remote=remote, hidden_remote=hidden_remote)
-    print(
+    show(
         f"Made a repository in {folder}. "
         "Go there, push a package and a submission, then run `lesionscore run`."
     )
     if not remote:
-        print(
+        show(
             f"Its data is stored in {folder / STORAGE}. "
             "Back that up, or give --remote for shared storage."
         )
     elif not hidden_remote:
-        print(
+        show(
             f"Test labels will be stored only in {folder / STORAGE}. "
             "Back that up, or give --hidden-remote."
         )
@@ -78,12 +79,12 @@ def demo(
 
     scores = api.Repository.demo(folder, direct=direct).scores()
     showcase = "t1-lung/validation/synthetic/improved"
-    print()
+    show()
     print_scores(scores[showcase])
-    print()
+    show()
     print_rows(score_rows(scores))
-    print(f"\nAll of this data is synthetic. Open {folder / 'reports' / showcase / 'report.html'}")
-    print(f"or, for every track, {folder / 'reports' / 'index.html'}")
+    show(f"\nAll of this data is synthetic. Open {folder / 'reports' / showcase / 'report.html'}")
+    show(f"or, for every track, {folder / 'reports' / 'index.html'}")
 
 
 @app.command(rich_help_panel=PANEL)
@@ -106,24 +107,24 @@ def push(
         except (Rejected, Frozen, WrongUsage) as refused:
             if len(paths) == 1:
                 raise
-            print(f"{printable(path)} was not pushed.", file=sys.stderr)
+            show(f"{printable(path)} was not pushed.", file=sys.stderr)
             print_failure(refused)
             statuses.append(refused.exit_status)
         else:
             _print_pushed(pushed)
     if statuses:
-        print(f"{len(statuses)} of {len(paths)} were not pushed.", file=sys.stderr)
+        show(f"{len(statuses)} of {len(paths)} were not pushed.", file=sys.stderr)
         raise typer.Exit(max(statuses))
 
 
 def _print_pushed(pushed: "Pushed") -> None:
-    print(f"Pushed {pushed.title}." if pushed.is_new else f"{pushed.title} is already current.")
+    show(f"Pushed {pushed.title}." if pushed.is_new else f"{pushed.title} is already current.")
     if pushed.left_out:
-        print("These files are not of the format, and were not stored:")
+        show("These files are not part of the format, and were not stored:")
         print_notes(pushed.left_out)
     if pushed.voiding:
-        print("These cases are invalid, and will count as missed (GEN-7):")
-        print(*problem_lines(pushed.voiding), sep="\n")
+        show("These cases are invalid, and will count as missed (GEN-7):")
+        show(*problem_lines(pushed.voiding), sep="\n")
     print_notes(pushed.notes)
 
 
@@ -136,7 +137,7 @@ def pull(
 ) -> None:
     """Take in what others have published, and download the packages and your team's own work."""
     brought = options.repository().pull(track, team=team)
-    print(*brought, f"Up to date; {len(brought)} versions downloaded.", sep="\n")
+    show(*brought, f"Up to date; {len(brought)} versions downloaded.", sep="\n")
 
 
 @app.command(rich_help_panel=PANEL)
@@ -153,7 +154,7 @@ def retire(
         sentences.append(f"{retired.current_again} is current again.")
     elif retired.is_package:
         sentences.append("Its set now has no package.")
-    print(*sentences, "The next run updates the results.")
+    show(*sentences, "The next run updates the results.")
 
 
 @app.command(rich_help_panel=PANEL)
@@ -164,9 +165,9 @@ def run(direct: Direct = False) -> None:
     print_rows(score_rows(scores))
     for result in scores:
         if problems := repository.problems(result):
-            print(f"\n{result} has no score:")
+            show(f"\n{result} has no score:")
             print_notes(problems)
-    print(
+    show(
         "Reports: reports/index.html"
         if scores
         else "Nothing to score yet. Push a package and a submission."
@@ -202,7 +203,7 @@ def history(as_json: options.AsJson = False) -> None:
             ("revision", "time", "package", "model", "metric", "value", "95% interval"), rows
         )
     else:
-        print("No score has been recorded yet.")
+        show("No score has been recorded yet.")
 
 
 @app.command(rich_help_panel=PANEL)
@@ -220,7 +221,7 @@ def reproduce(
     reproduction = options.repository().reproduce(revision, only=only, scorer=scorer)
     results, commit = reproduction.results, reproduction.revision[:10]
     for result in results:
-        print(f"{printable(result.unit)}: {_verdict(result)}")
+        show(f"{printable(result.unit)}: {_verdict(result)}")
         print_notes(result.differences)
         for line in _unverified_lines(result.unverified):
             print_paragraph("  Unverified", line)
@@ -230,9 +231,9 @@ def reproduce(
         if result.source
     )
     for source, recorded_by, recomputed_by in dict.fromkeys(scorers):
-        print(f"Recomputed with {SCORER_SOURCES[source]}, {recomputed_by}.")
+        show(f"Recomputed with {SCORER_SOURCES[source]}, {recomputed_by}.")
         if recorded_by != recomputed_by:
-            print(
+            show(
                 "The scorer differs, in its code or its libraries: "
                 f"{recorded_by} recorded the scores."
             )
@@ -240,13 +241,13 @@ def reproduce(
         failed = sum(bool(result.differences) for result in results)
         raise Failure(f"{failed} of the {len(results)} scores of {commit} were not reproduced.")
     if any(result.unverified for result in results):
-        print(
+        show(
             f"All {len(results)} scores of {commit} were reproduced, but for the unverified "
             "figures. Their definition has changed since. To verify them, give --scorer the "
             "release that recorded them."
         )
     else:
-        print(f"All {len(results)} scores of {commit} were reproduced.")
+        show(f"All {len(results)} scores of {commit} were reproduced.")
 
 
 def _unverified_lines(names: list[str]) -> list[str]:

@@ -107,6 +107,13 @@ class Cohort:
             **attributes,
         }
 
+    def blobs(self) -> dict[str, list[Blob]]:
+        """The reference lesions of each case."""
+        by_case: dict[str, list[Blob]] = {row["case_id"]: [] for row in self.truth.cases}
+        for lesion in self.truth.lesions:
+            by_case[lesion["case_id"]].append(lesion["_blob"])
+        return by_case
+
     def predictions(self, model: Model) -> Side:
         """What a model predicts for each case."""
         dice = Dice(f"{self.track.name} {model.name}")

@@ -30,10 +30,11 @@ class Example:
     later: list[Path]
     rejected: Path
     rules: Path  # the folder that holds the site's own task
+    lesions: dict[str, dict[str, list[Blob]]]  # by track and case, to draw the images from
 
 
-def _organs(out: Path) -> list[Path]:
-    """Track 0: an organ (1) that holds a tumour (2)."""
+def _organs(out: Path, blobs: dict[str, list[Blob]]) -> list[Path]:
+    """Track 0: an organ (1) that holds a tumour (2). Both are added to `blobs`."""
     rules = Rulebook().track("masks").rules
     dice = Dice("masks")
     cases = [f"synthetic-{number:03d}" for number in range(1, 21)]
@@ -44,6 +45,7 @@ def _organs(out: Path) -> list[Path]:
         tumour: Blob = ([dice.near(35, 5), dice.near(35, 5), 30], [dice.between(4, 10)] * 3)
         if dice.chance(0.8):
             truth.append(tumour)
+        blobs[case] = truth
         write_map(package / "masks", case, painted(ORGAN_GRID, truth))
         for model, folder in folders.items():
             detected = truth if model.finds(dice, 0.6) else truth[:1]
@@ -68,6 +70,8 @@ def generate(out: Path) -> Example:
     """Write all the example data into `out`."""
     cohorts = {name: Cohort(Rulebook().track(name), anatomy) for name, anatomy in ANATOMY.items()}
     cohorts["own"] = own_cohort(out / "rules")
+    lesions = {cohort.track.name: cohort.blobs() for cohort in cohorts.values()}
+    lesions["masks"] = {}
     lung = cohorts.pop("lung")
     # The first labels lack two lone nodules, and misplace another.
     lone = [
@@ -85,7 +89,7 @@ def generate(out: Path) -> Example:
         lung.package(out, "v1", replace(lung.truth, lesions=flawed)),
         *(lung.submission(out, model) for model in MODELS),
     ]
-    later = [lung.package(out, "v2", lung.truth), *_organs(out)]
+    later = [lung.package(out, "v2", lung.truth), *_organs(out, lesions["masks"])]
     for cohort in cohorts.values():
         later += [
             cohort.package(out, "v1", cohort.truth),
@@ -99,4 +103,5 @@ def generate(out: Path) -> Example:
         later,
         lung.package(out, "v3", replace(lung.truth, lesions=unreviewed)),
         out / "rules",
+        lesions,
     )

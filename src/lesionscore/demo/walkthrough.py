@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lesionscore.demo.generator import generate
+from lesionscore.demo.images import write_images
 from lesionscore.errors import Failure, Rejected, WrongUsage
 from lesionscore.formats.files import folder_sha256
 from lesionscore.inputs.manifests import parse_name
@@ -16,10 +17,11 @@ from lesionscore.inputs.submission import submission_manifest
 from lesionscore.repository.intake.push import push
 from lesionscore.repository.operations import scaffold
 from lesionscore.repository.operations.flows import flow_runner
+from lesionscore.repository.records.results import images_of
 from lesionscore.repository.run import run_direct
 from lesionscore.repository.storage.catalog import Stored
 from lesionscore.repository.storage.checkout import Checkout
-from lesionscore.repository.storage.layout import RULES, is_pushed
+from lesionscore.repository.storage.layout import IMAGES, RULES, is_pushed
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, load_params
 from lesionscore.repository.storage.store import entry_of, listing_of
 
@@ -81,9 +83,12 @@ def run_demo(root: Path, *, direct: bool = False) -> None:
 def _push_example(checkout: Checkout) -> None:
     root = checkout.root
     with TemporaryDirectory(prefix="lesionscore-") as scratch:
-        log.info("Making synthetic packages and submissions…")
+        log.info("Making synthetic packages, submissions and images…")
         example = generate(Path(scratch))
         shutil.copytree(example.rules, root / RULES, dirs_exist_ok=True)
+        for track, lesions in example.lesions.items():
+            write_images(root / IMAGES / track / "validation", track, lesions)
+            images_of(root, track, "validation")
         if list(checkout.versions.catalog()):
             _adopt(checkout, example.first + example.later)
         # In a repository that has had the demo, the first labels would be a step back.

@@ -44,7 +44,7 @@ DETACHED = Unusable(
 )
 
 
-def grid_of(image: sitk.ImageFileReader) -> Grid:
+def grid_of(image: sitk.ImageFileReader | sitk.Image) -> Grid:
     """The checked grid of a 2-D or 3-D image whose header has been read."""
     size = image.GetSize()
     rank = min(image.GetDimension(), 3)

@@ -48,7 +48,7 @@ def _matching(folder: Path, pattern: str) -> list[tuple[str, Path]]:
     pattern = composed(pattern).replace("\\", "/")
     pattern = pattern[: -len(suffix)] if (suffix := suffix_of(pattern)) else pattern
     if CASE not in pattern or pattern.startswith("/") or ".." in pattern.split("/"):
-        raise WrongUsage(f"{pattern!r} is no name pattern. Write it like {CASE}_seg.")
+        raise WrongUsage(f"{pattern!r} is not a name pattern. Write it like {CASE}_seg.")
     first, *others = map(re.escape, pattern.split(CASE))
     name = re.compile(f"{first}(?P<case>[^/]+)" + "(?P=case)".join(others))
     found = []

@@ -106,7 +106,7 @@ def import_table(
     if unknown := sorted(mapping.values.keys() - names.keys()):
         raise refusal(
             "the mapping",
-            f"`values` names {', '.join(unknown)}, which is no column",
+            f"`values` names {', '.join(unknown)}, which is not a column",
             "use our name for it",
         )
     rows, *listed = (_renamed(draft, table, names, mapping) for table in tables)

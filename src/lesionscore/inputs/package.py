@@ -23,14 +23,15 @@ from lesionscore.inputs.manifests import (
 )
 from lesionscore.inputs.package_tables import with_tables
 from lesionscore.inputs.sealing import seal_problems, write_seal
+from lesionscore.language import ENGLISH, Words
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.registry import Rulebook
 
 
-def seal_package(root: Path, runner: Runner, rulebook: Rulebook) -> Package:
+def seal_package(root: Path, runner: Runner, rulebook: Rulebook, say: Words = ENGLISH) -> Package:
     """Check a package, then write its checklist and hashes."""
     package = read_package(root, runner, rulebook, sealed=False)
-    write_seal(root, package.manifest, package.rules)
+    write_seal(root, package.manifest, package.rules, say)
     return package
 
 

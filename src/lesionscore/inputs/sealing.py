@@ -7,6 +7,7 @@ from pathlib import Path
 from lesionscore.errors import Problem
 from lesionscore.formats.files import composed, file_hashes, listing, write_atomically
 from lesionscore.inputs.manifests import PackageManifest
+from lesionscore.language import ENGLISH, Words
 from lesionscore.rules.model import Rules
 from lesionscore.rules.wording import checklist_lines
 
@@ -18,18 +19,23 @@ def _title(rules: Rules) -> str:
     return f"# {rules.folder}, rules {rules.version}"
 
 
-def write_seal(folder: Path, manifest: PackageManifest, rules: Rules) -> None:
+def write_seal(folder: Path, manifest: PackageManifest, rules: Rules, say: Words = ENGLISH) -> None:
     """Write the package's checklist, and then the hashes of all its files."""
     lines = [
         _title(rules),
         "",
-        *(["**Synthetic data. No patient is behind it.**", ""] if manifest.synthetic else []),
-        f"Labels {manifest.labels}, guideline {manifest.guideline}, "
-        f"{manifest.split} split, package format {manifest.format}.",
+        *([f"**{say('Synthetic data. No patient is behind it.')}**", ""] * manifest.synthetic),
+        say(
+            "Labels {labels}, guideline {guideline}, {split} split, package format {format}.",
+            labels=manifest.labels,
+            guideline=manifest.guideline,
+            split=say(manifest.split),
+            format=manifest.format,
+        ),
         "",
-        *checklist_lines(rules),
+        *checklist_lines(rules, say),
         "",
-        f"Rule file SHA-256: `{rules.sha256}`",
+        f"{say('Rule file')} SHA-256: `{rules.sha256}`",
     ]
     write_atomically(folder / CHECKLIST, "\n".join(lines) + "\n")
     write_sums(folder)

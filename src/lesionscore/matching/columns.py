@@ -74,7 +74,7 @@ _MATCHED: Schema = {
     "index": pl.Int64,
     "delivery": pl.String,
     **DECISION,
-    "sketch": pl.String,
+    "sketch": pl.String,  # see `geometry.sketch`
 }
 REFERENCE: Schema = {
     **_MATCHED,
@@ -117,7 +117,13 @@ CASE: Schema = {
     "threshold": pl.Float64,  # only where models with different ones are stacked
 }
 # One label or structure of one case. Each mask metric adds a column of its name.
-REGION: Schema = {"case": pl.Int64, "label": pl.String, "empty": pl.String, "size": pl.Float64}
+REGION: Schema = {
+    "case": pl.Int64,
+    "label": pl.String,
+    "empty": pl.String,
+    "size": pl.Float64,
+    "sketch": pl.String,
+}
 CLAIMED_DUPLICATE: Schema = {
     "case_id": pl.String,
     "duplicate_of": pl.String,

@@ -65,6 +65,15 @@ def with_penalties(
     return reference.with_columns(**penalties)
 
 
+def is_called_rightly(rules: Rules, partners: pl.DataFrame, node: str) -> pl.Series:
+    """Whether each prediction says what the edges down to a node ask of it."""
+    is_right = pl.repeat(True, len(partners), eager=True)
+    for edge in rules.path_to(node):
+        answers = {name: calls(rules, partners, name) for name in edge.called}
+        is_right = _meeting(is_right, edge.called, answers)
+    return is_right
+
+
 def _labels(rules: Rules, reference: pl.DataFrame, name: str) -> pl.Series | None:
     """What an edge's `only` tests: an attribute, or our own `primary` or `geometry`."""
     column = ATTRIBUTE + name if name in rules.attributes else name

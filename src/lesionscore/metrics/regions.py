@@ -33,17 +33,21 @@ class RegionScores(msgspec.Struct, frozen=True):
     values: dict[str, float]
     empty: Literal["reference", "prediction", "both"] | None
     size: float | None  # the reference's volume, or its area in 2-D; None if both are empty
+    sketch: str | None = None
 
     @classmethod
     def of(
         cls, label: str, values: dict[str, float], truth: "Mask", predicted: "Mask"
     ) -> "RegionScores":
         """The scores of two masks, with which of them is empty."""
-        if truth.voxels:
-            return cls(label, values, None if predicted.voxels else "prediction", truth.extent)
-        if predicted.voxels:
-            return cls(label, values, "reference", 0.0)
-        return cls(label, values, "both", None)
+        from lesionscore.geometry.sketch import sketch_of
+
+        if not truth.voxels + predicted.voxels:
+            return cls(label, values, "both", None)
+        sketch = sketch_of([truth, predicted])
+        if not truth.voxels:
+            return cls(label, values, "reference", 0.0, sketch)
+        return cls(label, values, None if predicted.voxels else "prediction", truth.extent, sketch)
 
 
 def region_masks(
@@ -84,7 +88,7 @@ def region_table(
     schema = {"case": pl.Int64, "label": pl.String, **dict.fromkeys(columns, pl.Float64)}
     found = pl.DataFrame(
         [
-            {"case": case, "label": row.label, "empty": row.empty, "size": row.size, **row.values}
+            {"case": case, **msgspec.structs.asdict(row), **row.values}
             for case, rows in rows_by_case.items()
             for row in rows
         ],

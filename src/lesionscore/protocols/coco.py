@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import numpy.typing as npt
 import polars as pl
@@ -11,6 +12,7 @@ import polars as pl
 from lesionscore.errors import refusal
 from lesionscore.formats.coco import Box, Dataset, Id, case_ids, read_dataset, read_detections
 from lesionscore.geometry.arrays import Floats, Ints
+from lesionscore.geometry.grid import Grid
 from lesionscore.matching.coco_greedy import FALSE, IGNORED, THRESHOLDS, TRUE
 from lesionscore.matching.columns import ATTRIBUTE
 from lesionscore.matching.outcomes import REASONS, Matched, Outcomes, cases_of
@@ -45,6 +47,7 @@ class Coco(Protocol):
     reference_geometry = predicted_geometry = ("box",)
     headlines = ("coco_map",)
     size_unit = "px²"
+    dimensions = 2
 
     def reported(self, outcomes: Outcomes) -> Reported:
         return Reported(outcomes.once("coco", lambda: _figures_of(outcomes.main)).metrics())
@@ -116,6 +119,7 @@ def score_coco(
     # An image without a detection was still looked at: COCO's results have no other way to say so.
     ids = _case_ids(dataset, images, cases_file, encoding)
     cases, notes = protocol_cases(ids, [True] * len(ids), cases_file, encoding, unit="px")
+    cases = cases.with_columns(grid=_grids(dataset, images))
     name_of = {category.id: category.name or str(category.id) for category in dataset.categories}
     classes = pl.Series([name_of[key] for key in categories], dtype=pl.String)
     outcomes = Outcomes(cases, _matched(figures, objects, detected, cases["case_id"], classes))
@@ -130,6 +134,17 @@ def score_coco(
     protocol = Coco(protocol_rules("coco", HIT_RULE))
     counts = {"unknown_category": unknown}
     return protocol_result(protocol, outcomes, [reference, detections], resamples, counts, notes)
+
+
+def _grids(dataset: Dataset, images: Iterable[Id]) -> pl.Series:
+    """Each image's size, where the file gives it. A report checks the pictures against that."""
+    sizes = {image.id: (image.width, image.height) for image in dataset.images}
+    texts = {
+        (width, height): msgspec.json.encode(Grid.of_picture((int(width), int(height), 1))).decode()
+        for width, height in set(sizes.values())
+        if width and height
+    }
+    return pl.Series([texts.get(sizes[key]) for key in images], dtype=pl.String)  # type: ignore[arg-type]
 
 
 def _case_ids(

@@ -44,6 +44,9 @@ class Picai(Protocol):
     limit_clause = pairing_clause = "picai"
     headlines = ("picai_score",)
 
+    def size_unit_of(self, outcomes: Outcomes) -> str:
+        return "mm³"
+
     def limits(self) -> dict[str, pl.Expr]:
         return {"iou_limit": pl.lit(MIN_IOU)}
 
@@ -85,6 +88,7 @@ class FoundInCase:
 
     volumes: list[float] = field(default_factory=list)
     confidences: list[float] = field(default_factory=list)
+    shapes: list[tuple[float, float, float, str]] = field(default_factory=list)  # of both, in turn
     overlaps: list[tuple[int, int, float]] = field(default_factory=list)
     problems: Problems = field(default_factory=Problems)
     headers_differ: bool = False
@@ -113,6 +117,7 @@ def _candidates(path: Path, truth: "Mask", found: FoundInCase) -> "list[Mask]":
 
 def _find_in_case(paths: tuple[Path, Path | None]) -> FoundInCase:
     from lesionscore.formats.masks import read_labels
+    from lesionscore.geometry.sketch import sketch_of
 
     (label_path, map_path), found = paths, FoundInCase()
     with found.problems.gathering():
@@ -120,7 +125,11 @@ def _find_in_case(paths: tuple[Path, Path | None]) -> FoundInCase:
             truth = read_labels(label_path).select()
         with blaming(map_path):
             marks = _candidates(map_path, truth, found) if map_path else []
-        for number, lesion in enumerate(truth.components().masks.values()):
+        lesions = truth.components().masks.values()
+        for mask in (*lesions, *marks):
+            x, y, z = mask.centre.tolist()
+            found.shapes.append((x, y, z, sketch_of([mask])))
+        for number, lesion in enumerate(lesions):
             found.volumes.append(lesion.volume)
             for other, mark in enumerate(marks):
                 shared = lesion.shared(mark)
@@ -151,15 +160,21 @@ def _scene(cases: pl.DataFrame, found: list[FoundInCase]) -> Scene:
         pairs += [
             (len(lesions) + lesion, len(marks) + mark, iou) for lesion, mark, iou in own.overlaps
         ]
+        shapes = iter(own.shapes)
         for rows, values in ((lesions, own.volumes), (marks, own.confidences)):
             for number, value in enumerate(values, 1):
-                rows.append((len(rows), case, case_id, delivery, str(number), value))
+                rows.append(
+                    (len(rows), case, case_id, delivery, str(number), "mask", *next(shapes), value)
+                )
     shared = {
         "index": pl.Int64,
         "case": pl.Int64,
         "case_id": pl.String,
         "delivery": pl.String,
         "lesion_id": pl.String,
+        "geometry": pl.String,
+        **dict.fromkeys("xyz", pl.Float64),
+        "sketch": pl.String,
     }
     reference = pl.DataFrame(lesions, shared | {"size": pl.Float64}, orient="row")
     predictions = pl.DataFrame(marks, shared | {"confidence": pl.Float64}, orient="row")

@@ -19,6 +19,7 @@ class PastScore(NamedTuple):
     package: str | None
     counts: dict[str, int]
     metrics: Figures
+    changed: list[str]  # since the revision before: labels, rules, submission or scorer
 
 
 class Registered(NamedTuple):
@@ -35,7 +36,14 @@ class Departure(NamedTuple):
     """A way in which a result departs from its registration, and the facts to word it with."""
 
     kind: Literal[
-        "amended", "amended_quietly", "rules", "guideline", "late_package", "early_run", "threshold"
+        "amended",
+        "amended_quietly",
+        "rules",
+        "guideline",
+        "late_package",
+        "changed_labels",
+        "early_run",
+        "threshold",
     ]
     facts: dict[str, str | float | None]
 
@@ -57,11 +65,16 @@ class Context:
 
     in_repository: bool = False
     versions: list[PastScore] = field(default_factory=list)  # of this model, oldest first
-    rejections: dict[str, int] = field(default_factory=dict)
+    rejections: dict[str, int] = field(default_factory=dict)  # on this track, by code
     registration: Registered | None = None
     departures: list[Departure] = field(default_factory=list)
     verdicts: "list[Verdict]" = field(default_factory=list)  # on the registered targets
     test_runs: list[TestRun] = field(default_factory=list)
+
+    @property
+    def is_unregistered(self) -> bool:
+        """Whether the result rests on other rules or another guideline than were registered."""
+        return any(departure.kind in ("rules", "guideline") for departure in self.departures)
 
     def shareable(self) -> "Context":
         """Only what is named here may be shared. A reason that someone typed may name a case."""

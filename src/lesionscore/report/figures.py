@@ -1,10 +1,12 @@
 """A result's metrics, arranged for reading: in pairs (MET-13), with the SAFE figures apart."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from lesionscore.metrics.definition import SHARE, Family
+from lesionscore.metrics.definition import Family
 from lesionscore.metrics.figure import Figure, Figures
+from lesionscore.report.context import Context
 from lesionscore.scoring.scores import Scores
 
 # Beside the headline, the first of these that a result has sums up its detection.
@@ -20,17 +22,18 @@ class Column:
 
     @property
     def axis(self) -> tuple[float, float]:
-        """The two ends of the axis: 0 to 1, or wider if a value or an interval needs it."""
-        defined = [figure for figure in self.figures if figure and figure.value is not None]
-        if not defined or defined[0].unit == SHARE:
-            return 0.0, 1.0
-        ends = [
-            end
-            for figure in defined
-            for end in (figure.value, figure.ci_low, figure.ci_high)
-            if end is not None
-        ]
-        return min(0.0, *ends), max(1.0, *ends)
+        return axis_of(self.figures)
+
+
+def axis_of(figures: Sequence[Figure | None]) -> tuple[float, float]:
+    """The two ends of an axis: 0 to 1, or wider if a value or an interval needs it."""
+    ends = [
+        end
+        for figure in filter(None, figures)
+        for end in (figure.value, figure.ci_low, figure.ci_high)
+        if end is not None
+    ]
+    return min([0.0, *ends]), max([1.0, *ends])
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,9 @@ def pair_tables(scores: Scores) -> list[PairTable]:
     paired = {name for group in groups for name in group}
     if strata and (summaries := [name for name in _summaries(scores) if name not in paired]):
         groups.append(summaries)
+    # What the top of the page shows comes first.
+    leading = tiles(scores)
+    groups.sort(key=lambda names: names[0] not in leading)
     tables = []
     for names in groups:
         rows = [
@@ -92,14 +98,35 @@ def pair_tables(scores: Scores) -> list[PairTable]:
             *(row for row in strata if any(name in row[2] for name in names)),
         ]
         columns = [Column(name, [figures.get(name) for *_, figures in rows]) for name in names]
-        tables.append(PairTable([(by, value) for by, value, _ in rows], columns))
+        if len(rows) > 1:
+            tables.append(PairTable([(by, value) for by, value, _ in rows], columns))
     return tables
 
 
-def family_tables(metrics: Figures) -> list[FamilyTable]:
+def family_tables(metrics: Figures, without: Collection[str] = ()) -> list[FamilyTable]:
     """Tables that each hold one unit. COCO's figures and the SAFE ones stand apart (MET-6)."""
     tables: dict[tuple[Family, str], Figures] = {}
     for name, figure in metrics.items():
-        tables.setdefault((figure.family, figure.unit), {})[name] = figure
+        if name not in without:
+            tables.setdefault((figure.family, figure.unit), {})[name] = figure
     ordered = sorted(tables.items(), key=lambda item: get_args(Family).index(item[0][0]))
     return [FamilyTable(family, unit, figures) for (family, unit), figures in ordered]
+
+
+def versions_column(scores: Scores, context: Context) -> Column:
+    """The headline metric at each revision of the model."""
+    name = scores.headline or ""
+    return Column(name, [entry.metrics.get(name) for entry in context.versions])
+
+
+def delivery_failures(scores: Scores, context: Context) -> list[tuple[str | None, str, int]]:
+    """The counts of missing and invalid cases that are not 0, each after its revision, if any."""
+    counted: list[tuple[str | None, dict[str, int]]] = [(None, scores.counts)]
+    if len(context.versions) > 1:
+        counted = [(entry.rev[:10], entry.counts) for entry in context.versions]
+    return [
+        (revision, name, counts[name])
+        for revision, counts in counted
+        for name in ("missing_cases", "invalid_cases")
+        if counts.get(name)
+    ]

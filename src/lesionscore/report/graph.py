@@ -1,41 +1,52 @@
-"""The penalty graph, laid out for drawing, with how many lesions took each edge."""
+"""The penalty graph as a table: what became of every reference lesion at each node."""
 
 from dataclasses import dataclass
 
 import polars as pl
 
 from lesionscore.matching.columns import PENALTY
+from lesionscore.matching.outcomes import Matched
+from lesionscore.matching.penalties import SCORED, is_called_rightly
 from lesionscore.rules.model import ROOT, Edge, Rules
-from lesionscore.rules.wording import conditions
+
+MISSED, MISCALLED, UNANSWERED = "missed", "miscalled", "unanswered"
 
 
 @dataclass(frozen=True)
 class Branch:
-    """One edge of the rules' graph, with its counts of lesions and the edges below it."""
+    """One edge of the graph. Its counts add up to the number of reference lesions."""
 
     edge: Edge
-    conditions: str
+    depth: int
     scored: int
-    penalised: int  # took the edge's label
-    unanswered: int  # matched, but given no value, where that is not the edge's label
-    below: list["Branch"]
+    missed: int
+    miscalled: int  # found, but the prediction's class keeps it from getting this far
+    unanswered: int  # found, but given no value
+    outside: int  # the edge does not apply to it, or it has no label here
 
 
-def branches(rules: Rules, reference: pl.DataFrame, node: str = ROOT) -> list[Branch]:
-    """The graph below `node`, with the counts of reference lesions on each edge."""
+def causes(rules: Rules, matched: Matched, node: str) -> pl.Series:
+    """For each reference row: `scored`, why it was not, or null outside the node's sample."""
+    penalty = pl.col(PENALTY + node)
+    partners = matched.predictions.gather(matched.reference["partner"])
+    cause = (
+        pl.when(penalty.is_null() | (penalty == SCORED))
+        .then(penalty)
+        .when(pl.col("partner").is_null())
+        .then(pl.lit(MISSED))
+        .when(is_called_rightly(rules, partners, node))
+        .then(pl.lit(UNANSWERED))
+        .otherwise(pl.lit(MISCALLED))
+    )
+    return matched.reference.select(cause).to_series()
+
+
+def branches(rules: Rules, matched: Matched, node: str = ROOT, depth: int = 0) -> list[Branch]:
+    """The edges below `node`, each followed by those below it."""
     found = []
-    for edge in rules.graph:
-        if edge.start == node:
-            fate = reference[PENALTY + edge.end]
-            scored, penalised = (int((fate == label).sum()) for label in ("scored", edge.miss))
-            found.append(
-                Branch(
-                    edge,
-                    conditions(edge),
-                    scored,
-                    penalised,
-                    fate.count() - scored - penalised,
-                    branches(rules, reference, edge.end),
-                )
-            )
+    for edge in (edge for edge in rules.graph if edge.start == node):
+        cause = causes(rules, matched, edge.end)
+        counts = [int((cause == each).sum()) for each in (SCORED, MISSED, MISCALLED, UNANSWERED)]
+        found.append(Branch(edge, depth, *counts, outside=len(matched.lesions) - sum(counts)))  # type: ignore[misc]
+        found += branches(rules, matched, edge.end, depth + 1)
     return found

@@ -5,8 +5,8 @@ from functools import lru_cache
 import polars as pl
 from markupsafe import Markup, escape
 
+from lesionscore.language import Words
 from lesionscore.report.curves import AXIS_TITLES, POINTS
-from lesionscore.report.rendering import Words
 
 # A chart is drawn once with these for titles, and then serves every language.
 STAND_INS = "@x@", "@y@"

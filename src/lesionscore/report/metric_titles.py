@@ -1,49 +1,191 @@
-"""The names that people use for the metrics."""
+"""The names that people use for the metrics, and what each one means."""
 
-from lesionscore.metrics.definition import CORRELATION, KAPPA, PER_CASE, POINTS, SHARE
-from lesionscore.report.rendering import Words
+import re
+from typing import NamedTuple
 
-TITLES = {
-    "dice": "Dice",
-    "iou": "IoU",
-    "hd_mm": "Hausdorff distance",
-    "hd95_mm": "HD95",
-    "hd95_directed_mm": "Directed HD95",
-    "assd_mm": "Mean surface distance",
-    "nsd": "Normalised surface distance",
-    "surface_dice": "Surface Dice",
-    "surface_hd95_mm": "Area-weighted HD95",
-    "surface_assd_mm": "Area-weighted mean surface distance",
-    "cldice": "clDice",
-    "reference_ml": "Reference volume",
-    "prediction_ml": "Predicted volume",
-    "volume_error_ml": "Volume error",
-    "volume_difference_ml": "Absolute volume difference",
-    "lesion_dice": "Lesion-wise Dice",
-    "lesion_hd95_mm": "Lesion-wise HD95",
-    "lesion_f1": "Lesion-wise F1",
-    "lesion_count_difference": "Difference in lesion count",
-    "false_positive_ml": "False-positive volume",
-    "false_negative_ml": "False-negative volume",
-    "sensitivity": "Sensitivity",
-    "ppv": "Positive predictive value",
-    "f1": "F1 score",
-    "fp_per_case": "False positives per case",
-    "ap": "Average precision",
-    "map": "Mean average precision",
-    "cpm": "CPM",
-    "case_auc": "AUC by case",
-    "auroc": "AUC by case",
-    "picai_score": "PI-CAI score",
-    "clinical_score": "Clinical score",
-    "total_score": "Total score",
+from lesionscore.language import Words
+from lesionscore.metrics.definition import CORRELATION, ERROR, KAPPA, PER_CASE, POINTS, SHARE
+from lesionscore.report.vocabulary import of_subject, subject_title
+
+# Of two masks. Each may be one label's, one structure's, or a mean.
+MASK_TITLES = {
+    "dice": ("Dice", "The overlap of two masks: twice the shared volume over the sum of both."),
+    "iou": ("IoU", "The overlap of two shapes: the shared part over their union."),
+    "hd_mm": ("Hausdorff distance", "The largest distance from either surface to the other."),
+    "hd95_mm": ("HD95", "The 95th percentile of the distances between the two surfaces."),
+    "hd95_directed_mm": ("Directed HD95", "The larger of the two directions' 95th percentiles."),
+    "assd_mm": ("Mean surface distance", "The mean distance between the two surfaces."),
+    "nsd": ("Normalised surface distance", "The share of both surfaces within the tolerance."),
+    "surface_dice": ("Surface Dice", "The share of both surfaces' area within the tolerance."),
+    "surface_hd95_mm": ("Area-weighted HD95", "HD95, with each piece weighed by its area."),
+    "surface_assd_mm": (
+        "Area-weighted mean surface distance",
+        "The mean surface distance, with each piece weighed by its area.",
+    ),
+    "cldice": ("clDice", "How far each side's centre line lies within the other side's mask."),
+    "sensitivity": ("Sensitivity", "The share of the reference's voxels that were predicted."),
+    "ppv": ("Positive predictive value", "The share of the predicted voxels that are right."),
+    "reference_ml": ("Reference volume", "The size of the reference's mask."),
+    "prediction_ml": ("Predicted volume", "The size of the predicted mask."),
+    "volume_error_ml": ("Volume error", "The predicted size minus the reference's."),
+    "volume_difference_ml": ("Absolute volume difference", "The volume error, without its sign."),
+    "volume_lower_limit_ml": ("Lower limit of agreement", "The mean volume error minus 1.96 SD."),
+    "volume_upper_limit_ml": ("Upper limit of agreement", "The mean volume error plus 1.96 SD."),
+    "volume_icc": ("ICC of the volumes", "How well the two sides' volumes agree. 1 is perfect."),
+    "lesion_dice": ("Lesion-wise Dice", "Dice, lesion by lesion. A miss or a false one scores 0."),
+    "lesion_hd95_mm": ("Lesion-wise HD95", "HD95, lesion by lesion, with a penalty for an error."),
+    "lesion_f1": ("Lesion-wise F1", "The F1 score of finding the lesions of a case."),
+    "lesion_count_difference": ("Difference in lesion count", "Between the two sides of a case."),
+    "false_positive_ml": ("False-positive volume", "Of the predictions that touch no lesion."),
+    "false_negative_ml": ("False-negative volume", "Of the lesions that no prediction touches."),
+    "tp": ("Lesions found", "How many a case has."),
+    "fp": ("False positives", "How many a case has."),
+    "fn": ("Lesions missed", "How many a case has."),
+}
+DETECTION_TITLES = {
+    "sensitivity": ("Sensitivity", "The share of the reference lesions that were found."),
+    "ppv": ("Positive predictive value", "The share of the counted predictions that are right."),
+    "f1": ("F1 score", "The harmonic mean of sensitivity and positive predictive value."),
+    "fp_per_case": ("False positives per case", "The predictions that found no lesion, per case."),
+    "ap": ("Average precision", "The area under the curve of precision against sensitivity."),
+}
+WHOLE_TITLES = {
+    **DETECTION_TITLES,
+    "map": ("Mean average precision", "Average precision, averaged over the classes."),
+    "cpm": ("CPM", "The mean sensitivity at fixed numbers of false positives per case (FROC)."),
+    "sq": ("Segmentation quality", "The mean IoU of the lesions that were found."),
+    "pq": ("Panoptic quality", "Segmentation quality times the F1 score."),
+    "polygon_dice": ("Dice of polygons", "The mean over the reference's polygons."),
+    "rectangle_iou": ("IoU of boxes", "The mean over the reference's boxes."),
+    "case_auc": ("AUC by case", "How well the model ranks positive cases above negative ones."),
+    "auroc": ("AUC by case", "How well the model ranks positive cases above negative ones."),
+    "case_sensitivity": ("Sensitivity by case", "The share of the positive cases called positive."),
+    "case_specificity": ("Specificity by case", "The share of the negative cases called negative."),
+    "case_ppv": ("PPV by case", "Of the cases called positive, the share that are."),
+    "case_npv": ("NPV by case", "Of the cases called negative, the share that are."),
+    "picai_score": ("PI-CAI score", "The mean of average precision and AUC by case."),
+    "clinical_score": ("Clinical score", "The rules' weighted mean of the track's metrics."),
+    "total_score": ("Total score", "The clinical and authenticity scores together, out of 100."),
+    "authenticity_score": ("Authenticity score", "How well all kinds of forged image are spotted."),
+    "not_human_score": ("Spotting images of no human", "One part of the authenticity score."),
+    "stitched_score": ("Spotting stitched images", "One part of the authenticity score."),
+    "duplicate_score": ("Spotting duplicates", "One part of the authenticity score."),
+    "localisation_iou_focal": ("Localisation of focal findings", "The mean IoU of their boxes."),
+    "localisation_iou_diffuse": (
+        "Localisation of diffuse findings",
+        "The mean IoU of their boxes.",
+    ),
+    "localisation_iou_any_class": (
+        "Localisation under any name",
+        "The mean IoU of the boxes, whatever finding the prediction names.",
+    ),
+}
+# Of one attribute of the lesions.
+STATISTIC_TITLES = {
+    "matched_auc": ("AUC on found lesions only", "It leaves out the misses, so it flatters."),
+    "auc_pr": ("area under the PR curve", "Average precision of the predicted probabilities."),
+    "auc": ("AUC", "The area under the ROC curve. 0.5 is chance, and 1 is perfect."),
+    "accuracy": ("accuracy", "The share of the lesions that were given the right class."),
+    "kappa": ("weighted kappa", "Agreement beyond chance. A larger error counts more."),
+    "f1": ("F1 score", "The F1 score of the predicted labels."),
+    "mean_error": ("mean relative error", "It shows the large errors that a median hides."),
+    "error": ("median relative error", "The error of a measurement, over its reference value."),
+    "success": ("success rate", "The share of the points that lie within the allowed distance."),
+    "spearman_score": ("rank correlation", "Spearman's correlation, scaled from 0 to 1."),
+    "coverage": ("coverage", "The share of the lesions that were found, and so were scored."),
+    "brier": ("Brier score", "The mean squared error of the probabilities. Lower is better."),
+    "ece": ("calibration error", "How far the probabilities are from the shares observed."),
 }
 AREA_TITLES = {
     "reference_ml": "Reference area",
     "prediction_ml": "Predicted area",
     "volume_error_ml": "Area error",
 }
-WITHOUT_UNIT = (None, SHARE, KAPPA, CORRELATION, PER_CASE, POINTS)
+SIZE_TITLES = {"small": "Small objects", "medium": "Medium objects", "large": "Large objects"}
+WITHOUT_UNIT = (None, SHARE, KAPPA, CORRELATION, PER_CASE, POINTS, ERROR)
+
+
+class Meaning(NamedTuple):
+    """A metric for a reader. A metric that is not known here goes by its name."""
+
+    title: str
+    definition: str = ""
+
+
+def mask_meaning(column: str, say: Words, unit: str | None = None) -> Meaning:
+    """Of a column of `cases.csv`."""
+    title, definition = MASK_TITLES.get(column, (column, ""))
+    if (unit or "").endswith("²"):
+        title = AREA_TITLES.get(column, title)
+    return Meaning(_with_unit(say(title), unit, say), say(definition))
+
+
+def _with_unit(title: str, unit: str | None, say: Words) -> str:
+    return title if unit in WITHOUT_UNIT else f"{title} ({unit})"
+
+
+def meaning_of(name: str, say: Words, unit: str | None = None) -> Meaning:
+    """Of a metric of `scores.json`. Results keep only its name, so that is what it goes by.
+
+    >>> meaning_of("label_2_hd95_mm", Words("en"), "px").title
+    'Label 2: HD95 (px)'
+    """
+    if name in WHOLE_TITLES:
+        return Meaning(*map(say, WHOLE_TITLES[name]))
+    if name in MASK_TITLES:
+        return mask_meaning(name, say, unit)
+    if name.endswith("_nonempty"):
+        title, definition = meaning_of(name.removesuffix("_nonempty"), say, unit)
+        without = say("Cases where one side is empty are left out.")
+        return Meaning(
+            say("{title}, where both have it", title=title), _joined(say, definition, without)
+        )
+    return _of_pattern(name, say) or _of_subject(name, say, unit) or Meaning(name)
+
+
+def _joined(say: Words, *sentences: str) -> str:
+    return say.space.join(sentences)
+
+
+def _of_pattern(name: str, say: Words) -> Meaning | None:
+    if found := re.fullmatch(r"sensitivity_at_(.+)_fp", name):
+        title = say("Sensitivity at {rate} FP per case", rate=found[1])
+        return Meaning(title, say("One point of the FROC curve. FP stands for false positives."))
+    if found := re.fullmatch(r"cpm_under_(.+)mm", name):
+        return Meaning(say("CPM under {size} mm", size=found[1]), say(WHOLE_TITLES["cpm"][1]))
+    if found := re.fullmatch(r"(.*(?:map|ar))_(small|medium|large)", name):
+        title, definition = meaning_of(found[1], say)
+        return Meaning(of_subject(say(SIZE_TITLES[found[2]]), title, say), definition)
+    if found := re.fullmatch(r"coco_map(\d*)", name):
+        limit = f"0.{found[1]}" if found[1] else "0.50–0.95"
+        title = say("COCO mAP at IoU {limit}", limit=limit)
+        return Meaning(title, say("Mean average precision, by COCO's own protocol."))
+    if found := re.fullmatch(r"coco_ar(\d*)", name):
+        title = say("COCO recall, {count} per image", count=found[1] or 100)
+        return Meaning(title, say("Mean sensitivity, with at most so many boxes of each class."))
+    if name.startswith("ap_"):
+        title, definition = map(say, DETECTION_TITLES["ap"])
+        return Meaning(of_subject(name.removeprefix("ap_"), title, say), definition)
+    return None
+
+
+def _of_subject(name: str, say: Words, unit: str | None) -> Meaning | None:
+    """A name that ends in a known metric, after the label, subtask or attribute that it is of."""
+    tables = [DETECTION_TITLES] if name.startswith("bone_") else [MASK_TITLES, STATISTIC_TITLES]
+    endings = [(end, table) for table in tables for end in table if name.endswith(f"_{end}")]
+    if not endings:
+        return None
+    ending, table = max(endings, key=lambda found: len(found[0]))
+    subject = name.removesuffix(f"_{ending}")
+    title, definition = map(say, table[ending])
+    if table is MASK_TITLES:
+        title = mask_meaning(ending, say, unit).title
+    if subject == "mean":
+        of_all = say("It is the mean over cases, and then over labels.")
+        return Meaning(say("Mean {title}", title=title), _joined(say, definition, of_all))
+    if subject == "matched":
+        return Meaning(say("{title} of found lesions", title=title), definition)
+    return Meaning(of_subject(subject_title(subject, say), title, say), definition)
 
 
 def title_of(metric: str, unit: str | None, say: Words) -> str:
@@ -52,7 +194,4 @@ def title_of(metric: str, unit: str | None, say: Words) -> str:
     >>> title_of("hd95_mm", "px", Words("en"))
     'HD95 (px)'
     """
-    title = say(TITLES[metric]) if metric in TITLES else metric
-    if metric in AREA_TITLES and (unit or "").endswith("²"):
-        title = say(AREA_TITLES[metric])
-    return title if unit in WITHOUT_UNIT else f"{title} ({say(unit or '')})"
+    return meaning_of(metric, say, unit).title

@@ -2,48 +2,52 @@
 
 import copy
 from collections import Counter
+from dataclasses import dataclass, field, fields
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
-from lesionscore.errors import WrongUsage
+from lesionscore.errors import Problem, WrongUsage
+from lesionscore.language import Words
+from lesionscore.matching.outcomes import Outcomes
+from lesionscore.metrics.regions import NONEMPTY
 from lesionscore.protocols.registry import scorer_of
-from lesionscore.report.browser import browser_data
+from lesionscore.report import figures, summary
+from lesionscore.report.cases import sentences
+from lesionscore.report.cases.images import Images, images_for
+from lesionscore.report.cases.lesions import WITHIN_THE_LIMIT, lesion_listing
+from lesionscore.report.cases.listing import Listing
+from lesionscore.report.cases.regions import region_listing
 from lesionscore.report.context import Context
 from lesionscore.report.curves import calibration_curve, detection_curves
-from lesionscore.report.figures import Column, family_tables, pair_tables, tiles
-from lesionscore.report.graph import branches
+from lesionscore.report.graph import Branch, branches
 from lesionscore.report.inline_charts import curve_chart
-from lesionscore.report.rendering import Words, environment
-from lesionscore.rules.model import shown
+from lesionscore.report.labels import Distribution, distributions
+from lesionscore.report.metric_titles import mask_meaning
+from lesionscore.report.rendering import rendered
+from lesionscore.rules import wording
+from lesionscore.rules.model import Rules, shown
 from lesionscore.scoring.result import Result
 from lesionscore.scoring.scores import Scores
 from lesionscore.scoring.sharing import without_small_groups
-from lesionscore.scoring.words import FLAGS, flag_texts
+from lesionscore.scoring.words import flag_texts
 
-DEPARTURES = {
-    "amended": "The registration was amended on {time}: {reason}",
-    "amended_quietly": "The registration was amended on {time}.",
-    "rules": "The rules are {used}, which differ from the registered {registered}.",
-    "guideline": "The guideline is {used}, not the registered {registered}.",
-    "late_package": "The test labels were pushed on {time}, after the freeze of {freeze}.",
-    "early_run": "The model first ran on the test set on {time}, before the registration.",
-    "threshold": "The threshold is {used}, but {rule} chose {chosen}.",
-}
-SECTIONS = {
-    "versions": "Versions and assumptions",
-    "matching": "Matching checks",
+SECTION_TITLES = {
+    "lesions": "Lesions",
+    "regions": "Masks, case by case",
+    "outcomes": "What became of each lesion",
+    "labels": "Each label",
+    "subgroups": "Subgroups",
     "curves": "Curves",
-    "metrics": "Metrics",
     "graph": "What a miss costs",
-    "history": "Scores across versions",
-    "failures": "Rejections and delivery failures",
-    "study": "Test-set runs and departures",
-    "browser": "Lesion browser",
+    "metrics": "All metrics",
+    "history": "History",
+    "failures": "Delivery and rejections",
+    "study": "Registration and test runs",
+    "rules": "Rules and versions",
 }
-SAFE_COUNTS = {"distance_only_hits": "SAFE-5", "displaced_matches": "SAFE-6"}
 
 
 class ReasonCount(NamedTuple):
@@ -57,6 +61,83 @@ class ReasonCount(NamedTuple):
     rows: int
 
 
+@dataclass(frozen=True)
+class Parts:
+    """All that a page can show. A part that `shareable` does not name is private."""
+
+    scores: Scores
+    context: Context
+    rules: Rules | None = None
+    reasons: list[ReasonCount] = field(default_factory=list)
+    lines: dict[str, pl.DataFrame] = field(default_factory=dict)
+    graph: list[Branch] = field(default_factory=list)
+    distributions: list[Distribution] = field(default_factory=list)
+    listings: dict[str, Listing] = field(default_factory=dict)
+    undelivered: list[tuple[str, str | None]] = field(default_factory=list)  # a case, and its fault
+    images: Images | None = None
+    is_shareable: bool = False
+
+    def shareable(self) -> "Parts":
+        """Only aggregates, and nothing that someone typed about a case."""
+        return Parts(
+            scores=without_small_groups(self.scores),
+            context=self.context.shareable(),
+            rules=self.rules,
+            reasons=self.reasons,
+            lines=self.lines,
+            graph=self.graph,
+            distributions=[each.shareable() for each in self.distributions],
+            is_shareable=True,
+        )
+
+
+def _parts(result: Result, context: Context, images: Path | None) -> Parts:
+    scores, rules, outcomes = result.summary, result.rules, result.outcomes
+    if not (rules and outcomes):
+        return Parts(scores, context)
+    track, listings = scorer_of(rules), {}
+    if scores.has_lesions:
+        listings["lesions"] = lesion_listing(track, outcomes)
+    if len(outcomes.regions):
+        listings["regions"] = region_listing(track, outcomes)
+    undelivered = outcomes.cases.filter(pl.col("delivery").is_in(["missing", "invalid"]), "real")
+    return Parts(
+        scores,
+        context,
+        rules,
+        reasons=_reason_counts(outcomes),
+        lines=detection_curves(track, outcomes, scores),
+        graph=branches(rules, outcomes.main),
+        distributions=distributions(track, outcomes),
+        listings=listings,
+        undelivered=undelivered.select("case_id", "problem").rows(),
+        images=images_for(images, track, outcomes.cases, [*listings.values()]) if images else None,
+    )
+
+
+def _reason_counts(outcomes: Outcomes) -> list[ReasonCount]:
+    """A match is counted once, by its reference lesion."""
+    counts = Counter(
+        (task, side, *row)
+        for task, matched in outcomes.tasks.items()
+        for side, rows in (("reference", matched.reference), ("prediction", matched.predictions))
+        for row in rows.select("outcome", "reason", "clause").iter_rows()
+        if side == "reference" or row[0] != "tp"
+    )
+    tasks = list(outcomes.tasks)
+    return sorted(
+        (ReasonCount._make([*key, count]) for key, count in counts.items()),
+        key=lambda row: (
+            tasks.index(row.task),
+            row.side != "reference",
+            row.outcome not in ("tp", "fp"),
+            row.outcome != "fn",
+            -row.rows,
+            row.reason,
+        ),
+    )
+
+
 class Report:
     """Everything is worked out once, and can then be written in either language."""
 
@@ -68,112 +149,100 @@ class Report:
         images: Path | None = None,
         shareable: bool = False,
     ) -> None:
-        scores, rules, outcomes = result.summary, result.rules, result.outcomes
-        if not scores.metrics:
-            raise WrongUsage(f"This result has no score to report: it is {scores.status}.")
-        matches = result.tables.get("matches")
-        if images and (shareable or matches is None):
-            raise WrongUsage(
-                "--images draws lesions, so it needs a lesion track's full result, "
-                "and not --shareable."
-            )
-        self.rules, self.context = rules, context
-        self._show(scores, shareable=shareable)
-        is_unregistered = any(
-            departure.kind in ("rules", "guideline") for departure in context.departures
-        )
-        self.is_withheld = not scores.provenance.versioned or is_unregistered
-        self.versions = Column(
-            scores.headline or "",
-            [entry.metrics.get(scores.headline or "") for entry in context.versions],
-        )
-        self.runs_by_team = Counter(run.team for run in context.test_runs)
-        self.reasons = [] if matches is None else _reason_counts(matches)
-        self.browser = (
-            None if shareable or matches is None else browser_data(result, matches, images)
-        )
-        self.lines, self.graph, self.size_unit = {}, [], "mm"
-        if rules and outcomes:
-            track = scorer_of(rules)
-            self.lines = detection_curves(track, outcomes, scores)
-            self.graph = branches(rules, outcomes.main.reference)
-            self.size_unit = track.size_bounds(outcomes)[1]
+        if not result.summary.metrics:
+            raise WrongUsage(f"This result has no score to report: it is {result.summary.status}.")
+        if images and (shareable or result.outcomes is None):
+            raise WrongUsage("--images needs a result's case-level part, and not --shareable.")
+        parts = _parts(result, context, images)
+        self._parts = parts.shareable() if shareable else parts
 
-    def _show(self, scores: Scores, *, shareable: bool) -> None:
-        self.shareable = shareable
-        self.scores = without_small_groups(scores) if shareable else scores
-        if shareable:
-            self.context = self.context.shareable()
-        self.tiles = tiles(self.scores)
-        self.pairs = pair_tables(self.scores)
-        self.families = family_tables(scores.metrics)
-        self.reliability = {
-            name: calibration_curve(figure.reliability)
-            for name, figure in self.scores.metrics.items()
-            if figure.reliability
-        }
+    @property
+    def images(self) -> Images | None:
+        return self._parts.images
+
+    @property
+    def image_problems(self) -> list[Problem]:
+        return sorted(self.images.problems.values()) if self.images else []
 
     def shareable_copy(self) -> "Report":
         """The same report without anything case-level. The curves are not worked out again."""
         report = copy.copy(self)
-        report._show(self.scores, shareable=True)
-        report.browser = None
+        report._parts = self._parts.shareable()
         return report
-
-    def _sections(self) -> dict[str, str]:
-        """Only those that apply. Without the case-level part, two of them say what is absent."""
-        is_partial = self.rules is None and self.scores.has_lesions
-        applies = {
-            "curves": self.lines or self.reliability or is_partial,
-            "graph": self.graph or (is_partial and self.scores.provenance.versioned),
-            "history": self.context.in_repository,
-            "study": self.context.in_repository,
-            "browser": self.browser,
-        }
-        return {name: title for name, title in SECTIONS.items() if applies.get(name, True)}
 
     def html(self, language: str) -> str:
         """The whole page, in `en` or `zh`."""
-        say, rules = Words(language), self.rules
-        departures = [
-            say(
-                DEPARTURES[kind],
-                **{key: say("none") if fact is None else fact for key, fact in facts.items()},
-            )
-            for kind, facts in self.context.departures
-        ]
-        class_names: dict[str, str] = {}
-        for attribute in rules.attributes.values() if rules and language == "zh" else ():
-            class_names |= {
-                name: text
-                for name, text in attribute.classes.items()
-                if text and not name.isdigit()
-            }
-        return (
-            environment()
-            .get_template("report.html")
-            .render(
-                **vars(self),
-                source=self.scores.provenance,
-                sections=self._sections(),
-                language=language,
-                _=say,
-                shown=shown,
-                flags=flag_texts(self.scores, say),
-                incomplete=say(FLAGS["incomplete"]),
-                departures=departures,
-                safe_counts=SAFE_COUNTS,
-                hit_rule=say.checklist(rules, "matching")
-                if rules
-                else say(self.scores.hit_rule or ""),
-                curve=partial(curve_chart, say=say),
-                words=say.known | class_names,
-            )
+        say, parts = Words(language), self._parts
+        scores, context, rules = parts.scores, parts.context, parts.rules
+        dice = next((each.spreads for each in parts.distributions if each.column == "dice"), [])
+        spreads = (spread for each in parts.distributions for spread in each.spreads)
+        of_labels = {spread.metric + ending for spread in spreads for ending in ("", NONEMPTY)}
+        worked_out = {
+            "opening": summary.opening(scores, {each.label: each.metric for each in dice}, say),
+            "tiles": figures.tiles(scores),
+            "pairs": figures.pair_tables(scores),
+            "families": figures.family_tables(scores.metrics, without=of_labels),
+            "reliability": {
+                name: calibration_curve(figure.reliability)
+                for name, figure in scores.metrics.items()
+                if figure.reliability
+            },
+            "departures": [summary.departure_text(each, say) for each in context.departures],
+            "operating_point": parts.lines and summary.operating_point(parts.lines["froc"], say),
+            "flags": flag_texts(scores, say, without=("unversioned", "missing_cases")),
+            "hit_rule": wording.checklist_entry(rules, "matching", say)
+            if rules
+            else say.retold(scores.hit_rule or ""),
+        }
+        applies = {
+            **{name: name in parts.listings for name in ("lesions", "regions")},
+            "outcomes": parts.reasons,
+            "labels": parts.distributions,
+            "subgroups": worked_out["pairs"],
+            "curves": parts.lines or worked_out["reliability"],
+            "graph": parts.graph,
+            "history": len(context.versions) > 1,
+            "failures": context.rejections or figures.delivery_failures(scores, context),
+            "study": context.registration or context.test_runs or context.departures,
+        }
+        return rendered(
+            "report.html",
+            say,
+            **{part.name: getattr(parts, part.name) for part in fields(parts)},
+            **worked_out,
+            sections={
+                name: say(t) for name, t in SECTION_TITLES.items() if applies.get(name, True)
+            },
+            source=scores.provenance,
+            image_problems=self.image_problems,
+            page_data=self._page_data(say),
+            delivery=figures.delivery_failures(scores, context),
+            versions=figures.versions_column(scores, context),
+            happened=sentences.WHAT_HAPPENED,
+            wording=wording,
+            shown=shown,
+            curve=partial(curve_chart, say=say),
         )
 
-
-def _reason_counts(matches: pl.DataFrame) -> list[ReasonCount]:
-    """How many rows each reason decided."""
-    counts = matches.group_by(ReasonCount._fields[:-1]).len()
-    counts = counts.sort("task", "side", "len", "reason", descending=[True, True, True, False])
-    return [ReasonCount(*row) for row in counts.iter_rows()]
+    def _page_data(self, say: Words) -> dict[str, object]:
+        parts = self._parts
+        if not (parts.rules and parts.listings):
+            return {}
+        codes = sentences.wording(parts.rules, say)
+        measures = [
+            {
+                "name": each.column,
+                "title": mask_meaning(each.column, say, each.definition.unit).title,
+                "direction": each.definition.direction,
+                "isDistance": each.definition.unit in ("mm", "px"),
+            }
+            for each in parts.distributions
+        ]
+        return {
+            "lists": {name: listing.for_page(codes) for name, listing in parts.listings.items()},
+            "images": list(parts.images.blocks.items()) if parts.images else [],
+            "measures": measures,
+            "withinTheLimit": WITHIN_THE_LIMIT,
+            "matchesByClass": bool(scorer_of(parts.rules).class_attribute),
+            "threshold": parts.scores.provenance.threshold,
+        }

@@ -1,70 +1,59 @@
-"""Templates and their words, in English and Chinese."""
+"""The templates of the pages, and what every one of them may use."""
 
-import json
-from functools import cache
+import re
+from functools import cache, partial
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from lesionscore.rules.model import Rules
-from lesionscore.scoring.scores import Scores
-from lesionscore.scoring.words import number, score_rows
+from lesionscore.language import Words
+from lesionscore.report import leaderboard, vocabulary
+from lesionscore.report.figures import axis_of
+from lesionscore.report.metric_titles import mask_meaning, meaning_of
 
 ASSETS = Path(__file__).with_name("assets")
 
 
-class Words:
-    """Text is written in English, and looked up by that."""
-
-    def __init__(self, language: str) -> None:
-        self.language = language
-        self.space = "" if language == "zh" else " "  # between sentences
-        self.known: dict[str, str] = (
-            {} if language == "en" else json.loads((ASSETS / f"{language}.json").read_bytes())
-        )
-
-    def __call__(self, text: str, **facts: object) -> str:
-        said = self.known.get(text, text)
-        return said.format(**facts) if facts else said
-
-    def checklist(self, rules: Rules, entry: str) -> str:
-        """An entry of a rule file's checklist, in the file's own translation if it has one."""
-        translated = rules.checklist.get(f"{entry}_{self.language}")
-        return (
-            rules.filled(translated) if translated else self(rules.filled(rules.checklist[entry]))
-        )
-
-
 @cache
-def environment() -> Environment:
-    """The shared Jinja environment. It escapes HTML, and an undefined name is an error."""
+def environment(*more_folders: Path) -> Environment:
+    """A Jinja environment. It escapes HTML, and an undefined name is an error."""
     templates = Environment(
-        loader=FileSystemLoader(ASSETS),
+        loader=FileSystemLoader([*more_folders, ASSETS]),
+        extensions=["jinja2.ext.do"],
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"number": number}
+    templates.filters |= {"number": vocabulary.rounded}
     templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     return templates
 
 
-def index_page(
-    results: dict[str, Scores], files: dict[str, str], rejections: dict[str, str]
-) -> str:
-    """The page that lists every current result. The other two name each language's page."""
-    tracks: dict[str, list[dict[str, str]]] = {}
-    for row in score_rows(results):
-        tracks.setdefault(row["result"].partition("/")[0], []).append(row)
-    return (
-        environment()
-        .get_template("index.html")
-        .render(tracks=tracks, files=files, rejections=rejections)
+@cache
+def _script_texts() -> list[str]:
+    scripts = (path.read_text("utf-8") for path in sorted(ASSETS.glob("scripts/*.js")))
+    return [text for script in scripts for text in re.findall(r'\bsay\(\s*"([^"]+)"', script)]
+
+
+def page_words(say: Words) -> dict[str, object]:
+    """What templates put things into words with."""
+    titles = (
+        *(vocabulary.track_title, vocabulary.subject_title, vocabulary.count_title),
+        *(vocabulary.code_title, vocabulary.stratum_title, meaning_of, mask_meaning),
     )
+    return {
+        "_": say,
+        "language": say.language,
+        "outcome_titles": vocabulary.OUTCOME_TITLES,
+        "mark_titles": leaderboard.MARK_TITLES,
+        "standing_titles": leaderboard.STANDING_TITLES,
+        "axis_of": axis_of,
+        "script_words": lambda: {text: say(text) for text in _script_texts()},
+        **{title.__name__: partial(title, say=say) for title in titles},
+    }
 
 
-def rejections_page(rates: object, language: str) -> str:
-    """The charts of how often pushes were rejected."""
-    template = environment().get_template("rejections.html")
-    return template.render(rates=rates, language=language, _=Words(language))
+def rendered(template: str, say: Words, /, **parts: object) -> str:
+    """A page, in one language."""
+    return environment().get_template(template).render(page_words(say) | parts)

@@ -115,7 +115,7 @@ def _attribute_faults(rules: Rules, name: str, attribute: Attribute) -> Iterator
         yield f"`{name}` has no metric", f"add `metrics`, from {', '.join(allowed)}"
     takes_any_class = bool(rules.matching) and attribute.kind == "name"
     if attribute.kind in WITH_CLASSES and len(attribute.classes) < 2 and not takes_any_class:
-        yield f"`{name}` has under two classes", "list them"
+        yield f"`{name}` has fewer than two classes", "list them"
     if len(set(map(folded, attribute.classes))) < len(attribute.classes):
         yield f"two classes of `{name}` differ only in case or spaces", "rename one"
     if attribute.kind != "name" and all(edge.end != name for edge in rules.graph):

@@ -1,5 +1,8 @@
 """A rule file in words and as a drawing. The graph that is drawn is the graph that scores."""
 
+from collections.abc import Iterable, Sequence
+
+from lesionscore.language import ENGLISH, Words
 from lesionscore.rules.model import ROOT, Edge, Rules, shown
 from lesionscore.rules.names import CHALLENGES
 
@@ -13,102 +16,106 @@ CHECKLIST_TITLES = {
 }
 
 
-def conditions(edge: Edge) -> str:
+STATUS_WORDS = ("given", "assumed", "partly assumed", "zero", "chance", "excluded", "detection")
+
+
+def rule_text(rules: Rules, text: str, say: Words) -> str:
+    """A text of a rule file, with its values written out. A task's own is made from a template."""
+    translated = say(text)
+    return rules.filled(translated if translated != text else say.retold(text))
+
+
+def checklist_entry(rules: Rules, key: str, say: Words) -> str:
+    """An entry of the checklist, in the rule file's own translation if it has one."""
+    own = rules.checklist.get(f"{key}_{say.language}")
+    return rules.filled(own) if own else rule_text(rules, rules.checklist[key], say)
+
+
+def conditions(edge: Edge, say: Words = ENGLISH) -> str:
     """The conditions under which an edge applies, as text. It is empty if there are none."""
     parts = [f"{name}: {shown(value)}" for name, value in edge.only.items()]
-    return "; ".join(
-        [*parts, *(f"called {name}: {shown(value)}" for name, value in edge.called.items())]
-    )
+    for name, value in edge.called.items():
+        parts.append(say("called {name}: {value}", name=name, value=shown(value)))
+    return "; ".join(parts)
 
 
-def graph_lines(rules: Rules, node: str = ROOT, indent: str = "") -> list[str]:
+def graph_lines(rules: Rules, say: Words, node: str = ROOT, indent: str = "") -> list[str]:
     """The graph below `node`, drawn as a tree of text lines."""
-    lines = [] if node != ROOT or not rules.graph else [ROOT]
+    lines = [] if node != ROOT or not rules.graph else [say(ROOT)]
     edges = [edge for edge in rules.graph if edge.start == node]
     for edge in edges:
         branch, below = ("└─", "   ") if edge is edges[-1] else ("├─", "│  ")
-        notes = ", ".join(filter(None, [conditions(edge), edge.clause, edge.status]))
+        notes = ", ".join(filter(None, [conditions(edge, say), edge.clause, say(edge.status)]))
         lines += [
-            f"{indent}{branch} {edge.miss} → {edge.end}  ({notes})",
-            *graph_lines(rules, edge.end, indent + below),
+            f"{indent}{branch} {say(edge.miss)} → {edge.end}  ({notes})",
+            *graph_lines(rules, say, edge.end, indent + below),
         ]
     return lines
 
 
-def checklist_lines(rules: Rules) -> list[str]:
+def checklist_lines(rules: Rules, say: Words = ENGLISH) -> list[str]:
     """The checklist of the rules, as lines of Markdown."""
-    lines = [
-        f"- **{title}:** {rules.filled(rules.checklist[key])}"
-        for key, title in CHECKLIST_TITLES.items()
+    entries = [
+        (say(title), checklist_entry(rules, key, say)) for key, title in CHECKLIST_TITLES.items()
     ]
-    lines.insert(1, f"- **Source:** {rules.source}")
-    lines.append(f"- **Assumed, in whole or part:** {', '.join(rules.assumed) or 'nothing'}")
-    if rules.matching and not rules.graph:
-        return [*lines, "- **Miss penalties:** none beyond detection."]
-    if rules.track in CHALLENGES:
-        return [*lines, "- **Miss penalties:** as under nulls."]
-    if not rules.graph:
-        return [
-            *lines,
-            "- **Miss penalties:** an empty prediction scores Dice 0 and the image's diagonal.",
-        ]
-    return [*lines, "- **Miss penalties:**", "", "```text", *graph_lines(rules), "```"]
+    entries.insert(1, (say("Source"), say(rules.source)))
+    entries.append((say("Assumed, in whole or part"), ", ".join(rules.assumed) or say("nothing")))
+    drawing = []
+    if rules.graph:
+        penalties, drawing = "", ["", "```text", *graph_lines(rules, say), "```"]
+    elif rules.matching:
+        penalties = say("none beyond detection.")
+    elif rules.track in CHALLENGES:
+        penalties = say("as under nulls.")
+    else:
+        penalties = say("an empty prediction scores Dice 0 and the image's diagonal.")
+    entries.append((say("Miss penalties"), penalties))
+    return [*(f"- **{title}:** {text}".rstrip() for title, text in entries), *drawing]
 
 
-def vocabulary_lines(rules: Rules) -> list[str]:
-    """A Markdown table of the delivered attributes. Without any, there are no lines."""
-    lines = [
-        "",
-        "## Vocabulary",
-        "",
-        "| Column | Kind | Metrics | Status | Classes |",
-        "|---|---|---|---|---|",
-    ]
-    for name, attribute in rules.delivered.items():
-        classes = ", ".join(
-            f"{english} {chinese}".strip() for english, chinese in attribute.classes.items()
-        )
-        metrics = ", ".join(attribute.metrics)
-        lines.append(
-            f"| `{name}` | {attribute.kind} | {metrics} | {attribute.status} | {classes} |"
-        )
-    return lines if rules.delivered else []
+def _section(title: str, header: str, rows: Iterable[Sequence[str]]) -> list[str]:
+    """A heading and its Markdown table. Without rows, there are no lines."""
+    lines = [f"| {' | '.join(row)} |" for row in rows]
+    rule = "|---" * (header.count("|") + 1) + "|"
+    return ["", f"## {title}", "", f"| {header} |", rule, *lines] if lines else []
 
 
-def rules_page(rules: Rules) -> str:
+def vocabulary_lines(rules: Rules, say: Words = ENGLISH) -> list[str]:
+    """A Markdown table of the delivered attributes."""
+    rows = []
+    for name, field in rules.delivered.items():
+        classes = ", ".join(" ".join(names).strip() for names in field.classes.items())
+        rows.append((f"`{name}`", field.kind, ", ".join(field.metrics), say(field.status), classes))
+    return _section(say("Vocabulary"), say("Column | Kind | Metrics | Status | Classes"), rows)
+
+
+def clause_status(rules: Rules, name: str) -> str:
+    """Whether a clause is given, assumed or partly assumed."""
+    status = rules.clauses[name].status
+    return "partly assumed" if status == "given" and name in rules.assumed else status
+
+
+def rules_page(rules: Rules, say: Words = ENGLISH) -> str:
     """Clauses, values, vocabulary, checklist and graph, as Markdown."""
+    clauses = (
+        (name, say(clause_status(rules, name)), rule_text(rules, clause.text, say))
+        for name, clause in rules.clauses.items()
+    )
+    values = (
+        (f"`{name}`", shown(entry.value), entry.clause, say(entry.status))
+        for name, entry in rules.values.items()
+    )
+    groups = (
+        (say(group.name), f"{group.weight:g}", say(group.status), ", ".join(group.metrics))
+        for group in rules.score
+    )
     lines = [
-        "## Checklist",
+        f"## {say('Checklist')}",
         "",
-        *checklist_lines(rules),
-        "",
-        "## Clauses",
-        "",
-        "| Clause | Status | Rule |",
-    ]
-    lines.append("|---|---|---|")
-    for name, clause in rules.clauses.items():
-        status = (
-            "partly assumed"
-            if clause.status == "given" and name in rules.assumed
-            else clause.status
-        )
-        lines.append(f"| {name} | {status} | {rules.filled(clause.text)} |")
-    lines += ["", "## Values", "", "| Name | Value | Clause | Status |", "|---|---|---|---|"]
-    lines += [
-        f"| `{name}` | {shown(v.value)} | {v.clause} | {v.status} |"
-        for name, v in rules.values.items()
-    ]
-    lines += vocabulary_lines(rules)
-    if rules.score:
-        lines += [
-            "",
-            "## Clinical score",
-            "",
-            "| Group | Weight | Status | Metrics |",
-            "|---|---|---|---|",
-        ]
-    lines += [
-        f"| {g.name} | {g.weight:g} | {g.status} | {', '.join(g.metrics)} |" for g in rules.score
+        *checklist_lines(rules, say),
+        *_section(say("Clauses"), say("Clause | Status | Rule"), clauses),
+        *_section(say("Values"), say("Name | Value | Clause | Status"), values),
+        *vocabulary_lines(rules, say),
+        *_section(say("Clinical score"), say("Group | Weight | Status | Metrics"), groups),
     ]
     return "\n".join(lines) + "\n"

@@ -1,21 +1,24 @@
 """The work on one case's masks, as it runs in a worker."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from lesionscore.errors import Problems, Rejected, blaming
 from lesionscore.formats.compact import pack, unpack
 from lesionscore.geometry.mask import LabelMap, Mask
 from lesionscore.geometry.resampling import REORIENTED, RESAMPLED, UNCHANGED, on_common_spacing
+from lesionscore.geometry.sketch import fair_length, shrunk, sketch_of
 from lesionscore.inputs.case_masks import CaseMasks, case_masks, read_files
 from lesionscore.inputs.case_pair import widened, with_real_grids, with_settled_headers
 from lesionscore.scoring.align import AlignedCase, AlignJob, Overlap
 from lesionscore.scoring.case_regions import score_case_regions
 from lesionscore.scoring.measure import MeasuredCase, MeasureJob
 from lesionscore.tracks.base import Track
+
+SKETCH_CHARACTERS = 250_000  # for one case
 
 
 @dataclass(frozen=True)
@@ -130,6 +133,8 @@ def _on_one_spacing(
         if truth.grid.size != (1, 1, 1):
             grids.append(truth.grid)
 
+    sketches = _fitted([row.sketch for row in regions])
+    regions = [replace(row, sketch=sketch) for row, sketch in zip(regions, sketches, strict=True)]
     case = AlignedCase(
         shapes=prediction.shapes,
         overlaps=_overlaps(job.track, reference.lesions, prediction.lesions),
@@ -165,32 +170,18 @@ def _overlaps(
 
 
 def measure_case(job: MeasureJob) -> tuple[MeasuredCase, bytes]:
-    """The surface distances of the matched pairs, and a slice of each lesion to draw."""
+    """The surface distances of the matched pairs, and a sketch of each lesion."""
     case, track = CaseLesions.of(job.source, job.packed), job.source.track
     surfaces = [
         track.surface(case.reference[lesion], case.predictions[mark], *case.ignored)
         for lesion, mark in job.matches
     ]
-    lesion_sketches = _sketches(case.reference, job.nearest_marks, case.predictions)
-    mark_sketches = _sketches(case.predictions, job.nearest_lesions, case.reference)
-    return MeasuredCase(surfaces, lesion_sketches, mark_sketches), b""
+    sketches = _fitted([sketch_of([mask]) for mask in (*case.reference, *case.predictions)])
+    lesions = len(case.reference)
+    return MeasuredCase(surfaces, sketches[:lesions], sketches[lesions:]), b""
 
 
-def _sketches(masks: list[Mask], nearest: list[int | None], others: list[Mask]) -> list[str]:
-    """Each mask's runs on its largest slice, with those of its nearest on the same slice."""
-
-    def runs_on(mask: Mask, z: int) -> list[int]:
-        return [*mask.runs[mask.runs[:, 0] == z, 1:].ravel().tolist()]
-
-    sketches = []
-    for mask, other in zip(masks, nearest, strict=True):
-        z = int(mask.per_slice().argmax())
-        beside = [] if other is None else runs_on(others[other], z)
-        sketch = {
-            "z": z,
-            "spacing": mask.grid.spacing[:2],
-            "own": runs_on(mask, z),
-            "other": beside,
-        }
-        sketches.append(json.dumps(sketch, separators=(",", ":")))
-    return sketches
+def _fitted(sketches: Sequence[str | None]) -> list[str | None]:
+    """A case's sketches within their limit, so that memory stays small on any number of cases."""
+    length = fair_length([len(sketch or "") for sketch in sketches], SKETCH_CHARACTERS)
+    return [sketch and shrunk(sketch, length) for sketch in sketches]

@@ -22,8 +22,8 @@ class MeasuredCase(msgspec.Struct):
     """One case's surface distances, and the sketches of its lesions and predictions."""
 
     surfaces: list[tuple[float, float]]  # HD95 and ASSD of each match
-    lesion_sketches: list[str]
-    mark_sketches: list[str]
+    lesion_sketches: list[str | None]
+    mark_sketches: list[str | None]
 
 
 @dataclass(frozen=True)
@@ -32,15 +32,12 @@ class MeasureJob:
 
     source: AlignJob
     matches: list[tuple[int, int]]
-    nearest_marks: list[int | None]  # of each reference lesion
-    nearest_lesions: list[int | None]  # of each prediction
     packed: bytes | None = None
 
     @property
     def key(self) -> str:
         """The cache key: a hash of the source's key and the pairs to measure."""
-        pairs = self.matches, self.nearest_marks, self.nearest_lesions
-        return content_key("measure", self.source.key, *pairs)
+        return content_key("measure", self.source.key, self.matches)
 
     def run(self) -> tuple[MeasuredCase, bytes]:
         """Measure this case's pairs."""
@@ -73,7 +70,7 @@ def _with_surfaces(main: Matched, sources: list[AlignJob], runner: Runner) -> Ma
     keys = [job.key for job in jobs]
     cases = runner.cached(MeasureJob.run, MeasuredCase, keys, job_at, "Measuring surfaces")
     surfaces = list[tuple[int, float, float]]()
-    lesion_sketches, mark_sketches = list[tuple[int, str]](), list[tuple[int, str]]()
+    lesion_sketches, mark_sketches = list[tuple[int, str | None]](), list[tuple[int, str | None]]()
     for job, case in zip(jobs, cases, strict=True):
         lesion_rows, mark_rows = job.source.reference.rows, job.source.prediction.rows
         for (lesion, _), distances in zip(job.matches, case.surfaces, strict=True):
@@ -88,22 +85,20 @@ def _with_surfaces(main: Matched, sources: list[AlignJob], runner: Runner) -> Ma
 
 def _jobs(main: Matched, sources: list[AlignJob]) -> list[MeasureJob]:
     mark_near = _nearest_rows(main.reference, main.predictions)
-    lesion_near = _nearest_rows(main.predictions, main.reference)
+    drawn = set(main.predictions.filter(geometry="mask")["row"])
     found, jobs = set(main.found["row"]), []
     for source in sources:
         lesions: dict[int | None, int] = {row: at for at, row in enumerate(source.reference.rows)}
         marks: dict[int | None, int] = {
-            row: at for at, row in enumerate(source.prediction.rows) if row in lesion_near
+            row: at for at, row in enumerate(source.prediction.rows) if row in drawn
         }
         matches = [
             (at, marks[mark_near[row]])
             for row, at in lesions.items()
             if row in found and mark_near[row] in marks
         ]
-        nearest_marks = [marks.get(mark_near[row]) for row in lesions]
-        nearest_lesions = [lesions.get(lesion_near[row]) for row in marks]
         if lesions or marks:
-            jobs.append(MeasureJob(source, matches, nearest_marks, nearest_lesions))
+            jobs.append(MeasureJob(source, matches))
     return jobs
 
 

@@ -58,6 +58,8 @@ def _from_format_1(
     stored: object, tables: dict[str, pl.DataFrame], threshold: float | None
 ) -> tuple[Note, dict[str, pl.DataFrame]]:
     """In format 1, attributes had no prefix, and every track had tables for prostate's bone."""
+    from lesionscore.scoring.stored_sketches import with_current_sketches
+
     rules = with_defaults(msgspec.convert(stored, Rules), None)
     tables = {name.replace("main_", f"{MAIN_TASK}_"): table for name, table in tables.items()}
     for side, schema in (("reference", columns.REFERENCE), ("predictions", columns.PREDICTION)):
@@ -67,6 +69,7 @@ def _from_format_1(
             pl.col(name).alias(columns.ATTRIBUTE + name) for name in attributes
         )
         rows = rows.drop(name for name in attributes if name not in schema)
+        rows = with_current_sketches(rows, tables["cases"])
         tables[f"{MAIN_TASK}_{side}"] = rows.rename(
             lambda name: name.replace("fate.", columns.PENALTY)
         )

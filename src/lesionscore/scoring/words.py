@@ -1,6 +1,6 @@
 """A result's figures and flags in words. This module is light, so that `--help` is instant."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
@@ -49,9 +49,11 @@ class HasInterval(Protocol):
     def ci_high(self) -> float | None: ...
 
 
-def flag_texts(scores: "Scores", translate: Callable[[str], str] = str) -> list[str]:
+def flag_texts(
+    scores: "Scores", translate: Callable[[str], str] = str, without: Collection[str] = ()
+) -> list[str]:
     """A sentence for each flag."""
-    texts = [translate(FLAGS[flag]) for flag in scores.flags if flag in FLAGS]
+    texts = [translate(FLAGS[flag]) for flag in scores.flags if flag in FLAGS.keys() - without]
     return texts + [translate(UNDELIVERED).format(name=name) for name in scores.undelivered]
 
 
@@ -101,3 +103,11 @@ def score_rows(results: Mapping[str, "Scores"]) -> list[dict[str, str]]:
         )
         for unit, scores in results.items()
     ]
+
+
+# Single words that tables show as they are stored. They are listed so that the catalogue has them.
+STORED_WORDS = (
+    *("scored", "rejected", "failed", "pending", "validation", "test", "train", "package"),
+    *("submission", "reference", "prediction", "points", "kappa", "correlation", "share"),
+    *("met", "mixed", "px", "unchanged", "changed", "unreachable", "patients", "cases"),
+)

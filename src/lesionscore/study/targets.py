@@ -55,7 +55,8 @@ class Target:
         found = TARGET.fullmatch(text.replace("≥", ">=").replace("≤", "<="))
         if not found:
             raise WrongUsage(
-                f"{text!r} is no target. Write a metric, >= or <=, and a plain number, in quotes: "
+                f"{text!r} is not a target. "
+                "Write a metric, >= or <=, and a plain number, in quotes: "
                 "'sensitivity>=0.8'. For non-inferiority, write 'mean_dice>=team/model-0.03'."
             )
         bound = float((found["bound"] or found["margin"]).replace(" ", ""))

@@ -165,7 +165,7 @@ class Track(MatchingRule):
 
     def case_figures(self, regions: pl.DataFrame) -> pl.DataFrame:
         """The regions' figures, as `cases.csv` shows them."""
-        return regions.drop("size")
+        return regions.drop("size", "sketch", strict=False)
 
     def scored_labels(self, named: Regions) -> set[int]:
         """The only labels that a label map should hold. If there are none, it may hold any."""
@@ -208,6 +208,10 @@ class Track(MatchingRule):
     def size_bounds(self, outcomes: Outcomes) -> tuple[list[float], str]:
         """Where the size strata are cut, and in what unit."""
         return self.rules.shared.size_bounds, self.size_unit
+
+    def size_unit_of(self, outcomes: Outcomes) -> str:
+        """The unit of a lesion's `size`."""
+        return self.size_bounds(outcomes)[1]
 
     def cited_as(self, name: str) -> str:
         """The metric that a rule file means by a name."""

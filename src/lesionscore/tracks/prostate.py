@@ -29,6 +29,7 @@ class Bone(Track):
     values: ProstateValues
     dimensions = 2
     has_frames = True
+    size_unit = "mm²"
 
     def limits(self) -> dict[str, pl.Expr]:
         return {"iou_limit": pl.lit(self.values.bone_iou)}

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import polars as pl
 from matplotlib.axes import Axes
 
+from lesionscore.language import Words
 from lesionscore.report import charts
 from lesionscore.report.curves import AXIS_TITLES, calibration_curve, detection_curves, roc_curve
 from lesionscore.report.metric_titles import title_of
 from lesionscore.report.paper.tables import class_title
-from lesionscore.report.rendering import Words
 from lesionscore.scoring.patients import patients_by_id
 from lesionscore.scoring.strata import column_groups
 from lesionscore.scoring.words import p_text

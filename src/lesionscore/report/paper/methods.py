@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 
-from lesionscore.report.metric_titles import TITLES, title_of
-from lesionscore.report.rendering import Words
+from lesionscore.language import Words
+from lesionscore.report.metric_titles import title_of
 from lesionscore.rules.model import shown
+from lesionscore.rules.wording import checklist_entry
 from lesionscore.scoring.patients import patients_by_id
 from lesionscore.scoring.scores import Scores
 from lesionscore.study.manuscript import Manuscript
@@ -48,10 +49,10 @@ TARGETS = {
     True: "These targets were registered only after the test run of {model}: {verdicts}.",
 }
 CASE_COUNTS = {
-    "missing_cases": "{model} delivered nothing for {count} cases, which were scored as empty.",
-    "invalid_cases": "{count} cases of {model} were invalid, and were scored as empty.",
-    "resampled_cases": "{count} cases of {model} were resampled by nearest neighbour.",
-    "references_left_out": "{count} cases without a prediction of {model} were left out.",
+    "missing_cases": "{model} delivered nothing for {cases}. Such a case was scored as empty.",
+    "invalid_cases": "The output of {model} was invalid for {cases}, and was scored as empty.",
+    "resampled_cases": "The output of {model} was resampled by nearest neighbour for {cases}.",
+    "references_left_out": "We left out {cases} without a prediction of {model}.",
 }
 
 
@@ -83,7 +84,7 @@ class _Writer:
         self.has_patients = bool(self.outcomes.cases["patient_id"].count())
 
     def listed(self, parts: Iterable[object]) -> str:
-        return self.say(", ").join(dict.fromkeys(map(str, parts)))
+        return self.say.listed(dict.fromkeys(map(str, parts)))
 
     def data(self) -> Iterator[str]:
         say, source, counts = self.say, self.first.provenance, self.first.counts
@@ -125,7 +126,7 @@ class _Writer:
 
     def rules(self) -> Iterator[str]:
         say, source, track = self.say, self.first.provenance, self.study.track
-        yield CLAUSE_CODES.sub("", say.checklist(track.rules, "matching"))
+        yield CLAUSE_CODES.sub("", checklist_entry(track.rules, "matching", say))
         if matching := track.rules.matching:
             if matching.geometry == "mask":
                 yield say(LESIONS[matching.lesions], neighbours=matching.connectivity)
@@ -184,7 +185,7 @@ class _Writer:
                 "as its distances; one that neither side had was left out."
             )
         elif not track.has_lesions:
-            yield say.checklist(track.rules, "nulls")
+            yield checklist_entry(track.rules, "nulls", say)
         if any(entry.is_mean_of_labels for entry in self.study.entries):
             yield say("The mean over classes gives each class of the reference the same weight.")
             if isinstance(track, Masks) and track.values.label_groups:
@@ -192,7 +193,8 @@ class _Writer:
         for model, scores in self.scores.items():
             for name, text in CASE_COUNTS.items():
                 if count := scores.counts.get(name):
-                    yield say(text, model=model, count=count)
+                    cases = say.counted(count, "{count} case", "{count} cases")
+                    yield say(text, model=model, cases=cases)
 
     def statistics(self, tested_columns: Sequence[str]) -> Iterator[str]:
         say, study = self.say, self.study
@@ -241,7 +243,7 @@ class _Writer:
     def gaps(self) -> Iterator[str]:
         say, every = self.say, self.scores.values()
         untested = [
-            say(TITLES.get(name, name))
+            title_of(name, None, say)
             for name in self.first.metrics
             if not any(name in own.metrics and own.metrics[name].is_tested for own in every)
         ]

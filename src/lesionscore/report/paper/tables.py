@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from lesionscore.language import Words
 from lesionscore.report.metric_titles import title_of
-from lesionscore.report.rendering import Words
 from lesionscore.scoring.words import p_text
 from lesionscore.study.compare import SAME
 from lesionscore.study.manuscript import MEAN, Manuscript

@@ -10,12 +10,12 @@ from lesionscore.errors import WrongUsage
 from lesionscore.formats.documents import as_model, read_json, write_json
 from lesionscore.formats.files import write_atomically
 from lesionscore.formats.tables import write_csv
+from lesionscore.language import Words
 from lesionscore.progress import tracked
 from lesionscore.report import canvas
 from lesionscore.report.paper import tables
 from lesionscore.report.paper.figures import figures
 from lesionscore.report.paper.methods import methods_paragraph
-from lesionscore.report.rendering import Words
 from lesionscore.scoring.workbook import write_sheets
 from lesionscore.study.manuscript import Manuscript
 from lesionscore.study.targets import Verdict
@@ -31,10 +31,9 @@ class Listing(msgspec.Struct):
 
 
 def write_paper(
-    study: Manuscript, verdicts: Mapping[str, Sequence[Verdict]], out: Path, language: str
+    study: Manuscript, verdicts: Mapping[str, Sequence[Verdict]], out: Path, say: Words
 ) -> list[Path]:
     """Everything is drawn first, so a failure leaves the folder as it was."""
-    say = Words(language)
     charts, worded = figures(study, say), list(tables.worded(study, say))
     tested = [
         chart.points["column"][0]

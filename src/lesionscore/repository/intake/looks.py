@@ -50,7 +50,9 @@ def threshold_fault(ledger: Ledger, submission: Submission) -> tuple[str, str] |
     model = {"track": manifest.track, "team": manifest.team, "model": manifest.model}
     chosen = ledger.last(ThresholdChosen, **model, rule=registered.threshold_rule)
     if chosen is None:
-        cause = f"the registered rule {registered.threshold_rule} has chosen it no threshold yet"
+        cause = (
+            f"the registered rule {registered.threshold_rule} has not yet chosen a threshold for it"
+        )
         return cause, "run `lesionscore threshold` on the validation set, and write what it gives"
     if chosen.threshold != manifest.threshold:
         stated = "missing" if manifest.threshold is None else manifest.threshold

@@ -28,7 +28,7 @@ class Pushed:
     is_new: bool = True
     voiding: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    left_out: list[str] = field(default_factory=list)  # files that are not of the format
+    left_out: list[str] = field(default_factory=list)  # files that are not part of the format
 
 
 class Staging:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from lesionscore.errors import Failure
 from lesionscore.repository.operations import health
-from lesionscore.repository.operations.alert_words import Speaker, Words
+from lesionscore.repository.operations.alert_words import AlertText, Speaker
 from lesionscore.repository.operations.channels import Channel, channels_for, has_channels
 from lesionscore.repository.records import entries
 from lesionscore.repository.storage.checkout import Checkout
@@ -32,7 +32,7 @@ class Alert(NamedTuple):
     body: str
 
 
-def _addressed(name: str, words: Words, track: str | None) -> Iterator[Alert]:
+def _addressed(name: str, words: AlertText, track: str | None) -> Iterator[Alert]:
     title = f"lesionscore {track}: {words.title}" if track else f"lesionscore: {words.title}"
     for channel, url in channels_for(track, words.team):
         yield Alert(f"{name}@{channel}", channel, url, title, words.body)

@@ -1,5 +1,6 @@
 """Recorded scores: those that stand now, and every earlier one."""
 
+import re
 from pathlib import Path
 
 import msgspec
@@ -25,9 +26,27 @@ class RecordedScore(msgspec.Struct, kw_only=True):
     team: str | None
     model: str | None
     scorer: str | None
+    package_sha256: str | None
+    rules_sha256: str | None
+    submission_sha256: str | None
     headline: str | None
     counts: dict[str, int]
     metrics: Figures
+
+    def changes_since(self, earlier: "RecordedScore") -> list[str]:
+        """What differs from an earlier score of the same model."""
+        same_rules = self.rules_sha256 == earlier.rules_sha256
+        labels = [re.search("_labels-(.*)", each.package or "") for each in (self, earlier)]
+        same_version = len({found and found[1] for found in labels}) == 1
+        differs = {
+            # A package is sealed again for other rules, which changes its hash and not its labels.
+            "labels": self.package_sha256 != earlier.package_sha256
+            and (same_rules or not same_version),
+            "rules": not same_rules,
+            "submission": self.submission_sha256 != earlier.submission_sha256,
+            "scorer": self.scorer != earlier.scorer,
+        }
+        return [name for name, is_changed in differs.items() if is_changed]
 
 
 def current_scores(root: Path) -> dict[str, Scores]:
@@ -80,7 +99,8 @@ def history(git: Git) -> list[RecordedScore]:
     for (revision, time, unit), data in zip(changes, files, strict=True):
         scores = parsed(data)
         if scores and scores.metrics:
-            keys = ("set", "package", "rules", "team", "model", "scorer")
+            keys = ["set", "package", "rules", "team", "model", "scorer"]
+            keys += ["package_sha256", "rules_sha256", "submission_sha256"]
             entry = RecordedScore(
                 rev=revision,
                 time=time,

@@ -8,56 +8,31 @@ from collections import Counter
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
-from lesionscore.errors import WrongUsage
 from lesionscore.execution import content_key
 from lesionscore.formats.files import file_sha256, write_atomically
 from lesionscore.installation import SOURCE
+from lesionscore.language import CATALOGUES, Words, requested_words
 from lesionscore.report.context import Context, PastScore, Registered, TestRun
 from lesionscore.repository.intake.register import departures
 from lesionscore.repository.pipeline.stage_folder import prune
 from lesionscore.repository.records import entries
 from lesionscore.repository.records.attempts import rates_in
 from lesionscore.repository.records.history import RecordedScore, current_scores, history
+from lesionscore.repository.records.results import images_of, result_of
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.scoring.scores import Scores
 
 FILES = {"en": "report.html", "zh": "report.zh.html"}
 REJECTIONS = {"en": "rejections.html", "zh": "rejections.zh.html"}
-INDEX, STAMPS = "index.html", f"{layout.STATE}/report-keys"
+INDEXES = {"en": "index.html", "zh": "index.zh.html"}
+STAMPS = f"{layout.STATE}/report-keys"
 
 if TYPE_CHECKING:
     from lesionscore.scoring.result import Result
     from lesionscore.study.targets import Verdict
-
-
-def result_of(checkout: Checkout, unit: str) -> "Result":
-    """With its case-level part, if this clone has the one that belongs to the recorded score."""
-    from lesionscore.scoring.result import SCORES, Result
-
-    recorded = Result.read(checkout.root / layout.RESULTS / unit)
-    details = checkout.root / layout.details_of(unit)
-    full = Result.read(details) if (details / SCORES).is_file() else None
-    return full if full and full.summary.provenance == recorded.summary.provenance else recorded
-
-
-def find_unit(checkout: Checkout, name: str) -> str:
-    """A scored result, from its folder or from the end of its path, such as team/model."""
-    scored = [unit for unit, scores in current_scores(checkout.root).items() if scores.metrics]
-    ending = "/" + (Path(name).resolve().as_posix() if Path(name).is_dir() else name).strip("/")
-    units = [unit for unit in scored if f"/{unit}".endswith(ending) or ending.endswith(f"/{unit}")]
-    if not scored:
-        raise WrongUsage(
-            f"{name!r} is no folder, and nothing is scored yet. Run `lesionscore run`."
-        )
-    if len(units) != 1:
-        raise WrongUsage(
-            "\n  ".join(
-                [f"{name!r} does not name one scored result. Choose from:", *(units or scored)]
-            )
-        )
-    return units[0]
 
 
 def _has_targets(checkout: Checkout, track: str) -> bool:
@@ -102,10 +77,16 @@ def context_of(
     if not source.versioned:
         return Context()
     ledger, model = checkout.ledger, (track, source.set, source.team, source.model)
-    versions = [
-        PastScore(entry.rev, entry.time, entry.package, entry.counts, entry.metrics)
+    own = [
+        entry
         for entry in reversed(history(checkout.git) if past is None else past)
         if (entry.track, entry.set, entry.team, entry.model) == model
+    ]
+    versions = [
+        PastScore(
+            now.rev, now.time, now.package, now.counts, now.metrics, now.changes_since(before)
+        )
+        for before, now in zip([*own[:1], *own], own, strict=False)
     ]
     refused = [entry for entry in ledger.rejections() if entry.track == track]
     registered = None
@@ -116,9 +97,7 @@ def context_of(
     return Context(
         in_repository=True,
         versions=versions,
-        rejections=dict(
-            Counter(f"{entry.of}: {code}" for entry in refused for code in entry.codes)
-        ),
+        rejections=dict(Counter(code for entry in refused for code in entry.codes)),
         registration=registered,
         departures=departures(ledger, scores),
         verdicts=verdicts_of(checkout, result) if _has_targets(checkout, track) else [],
@@ -136,7 +115,7 @@ class _Pages:
         self._checkout, self._results = checkout, results
         self._ledger = checkout.ledger
         # The report is not in the scorer's fingerprint, so its own files show when it changed.
-        paths = sorted((SOURCE / "report").rglob("*.*"))
+        paths = [*sorted((SOURCE / "report").rglob("*.*")), CATALOGUES / "zh.mo"]
         self._code = [file_sha256(path) for path in paths if "__pycache__" not in path.parts]
 
     @cached_property
@@ -155,9 +134,14 @@ class _Pages:
         # A target may rest on another model's result.
         others = self._results.values() if _has_targets(self._checkout, scores.track) else ()
         rivals = [other.provenance for other in others if other.track == scores.track]
-        key = content_key(
-            scores, shown, rivals, ledger.looks(track=scores.track), has_details, self._code
+        images = images_of(root, scores.track, unit.split("/")[1]) if has_details else None
+        pictures = (
+            [(path.name, path.stat().st_mtime_ns) for path in sorted(images.iterdir())]
+            if images
+            else []
         )
+        looks = ledger.looks(track=scores.track)
+        key = content_key(scores, shown, rivals, looks, has_details, pictures, self._code)
         stamp = root / STAMPS / unit / "key"
         are_there = all((root / top / unit / FILES["en"]).is_file() for top in folders)
         if are_there and stamp.is_file() and stamp.read_text() == key:
@@ -165,7 +149,8 @@ class _Pages:
         from lesionscore.report.page import Report
 
         result = result_of(self._checkout, unit)
-        report = Report(result, context_of(self._checkout, result, self._past))
+        context = context_of(self._checkout, result, self._past)
+        report = Report(result, context, images=images if result.outcomes else None)
         forms = {False: report, True: report.shareable_copy()}
         pages = {
             (is_shareable, language): forms[is_shareable].html(language)
@@ -181,7 +166,8 @@ class _Pages:
 
 def refresh_reports(checkout: Checkout) -> Path | None:
     """Write again each report whose score or ledger has changed. Returns the index, if any."""
-    from lesionscore.report.rendering import index_page, rejections_page
+    from lesionscore.report.rendering import rendered
+    from lesionscore.repository.records.boards import boards_of
 
     root, results = checkout.root, current_scores(checkout.root)
     pages = _Pages(checkout, results)
@@ -194,13 +180,21 @@ def refresh_reports(checkout: Checkout) -> Path | None:
     rates = rates_in(checkout.ledger)
     if not (results or rates.total.attempts):
         return None
-    hidden = {
-        unit: results[unit] for unit in scored if (root / layout.TEST_REPORTS / unit).is_dir()
-    }
-    for language, name in REJECTIONS.items():
-        write_atomically(root / layout.REPORTS / name, rejections_page(rates, language))
-    write_atomically(root / layout.REPORTS / INDEX, index_page(results, FILES, REJECTIONS))
-    write_atomically(root / layout.SHAREABLE / INDEX, index_page(results, FILES, {}))
-    if hidden:
-        write_atomically(root / layout.TEST_REPORTS / INDEX, index_page(hidden, FILES, {}))
-    return root / layout.REPORTS / INDEX if results else None
+    tracks = boards_of(checkout, results)
+    for language, index in INDEXES.items():
+        say = Words(language)
+        page = rendered("rejections.html", say, rates=rates)
+        write_atomically(root / layout.REPORTS / REJECTIONS[language], page)
+        for top in (layout.REPORTS, layout.SHAREABLE, layout.TEST_REPORTS):
+            present = {unit for unit in scored if (root / top / unit).is_dir()}
+            if present or top != layout.TEST_REPORTS:
+                page = rendered(
+                    "index.html",
+                    say,
+                    tracks=tracks,
+                    links={unit: f"{quote(unit)}/{FILES[language]}" for unit in present},
+                    indexes=INDEXES,
+                    rejections=REJECTIONS[language] if top == layout.REPORTS else None,
+                )
+                write_atomically(root / top / index, page)
+    return root / layout.REPORTS / INDEXES[requested_words().language] if results else None

@@ -1,0 +1,96 @@
+"""The images that lesions were drawn on. They are only ever shown, and never scored."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from lesionscore.errors import Unusable
+from lesionscore.formats.mask_names import PICTURES, suffix_of
+from lesionscore.geometry.grid import Grid
+
+BY_ITK = (".mhd", ".dcm")
+NNUNET_ENDING = "_0000"
+UNEVEN_SLICES = "ITK_non_uniform_sampling_deviation"
+UNEVEN_MM = 0.1
+
+
+class Scan(NamedTuple):
+    """Grey values in (z, y, x) order, and where they lie."""
+
+    values: np.ndarray
+    grid: Grid
+
+
+def scans_in(folder: Path) -> dict[str, Path]:
+    """By case: an image file, or a folder that holds a DICOM series."""
+    found = {}
+    for path in sorted(folder.iterdir()):
+        suffix = suffix_of(path.name) or (path.suffix if path.suffix.lower() in BY_ITK else None)
+        if path.is_dir():
+            found[path.name] = path
+        elif suffix and not path.name.startswith("."):
+            found[path.name[: -len(suffix)]] = path
+    return {name.removesuffix(NNUNET_ENDING): path for name, path in found.items()} | found
+
+
+def read_scan(path: Path) -> Scan:
+    """Raises `Unusable` if the image is damaged or ambiguous."""
+    from lesionscore.formats.masks import naming_damage, open_voxels
+
+    suffix = suffix_of(path.name)
+    if path.is_dir() or suffix in (None, ".mha", ".nrrd"):
+        return _through_itk(path)
+    if suffix in PICTURES:
+        with naming_damage(path):
+            return _picture(path)
+    with open_voxels(path) as voxels:
+        values = np.concatenate([piece.astype(np.float32).ravel() for piece in voxels.pieces])
+    return Scan(values.reshape(voxels.grid.size[::-1]), voxels.grid)
+
+
+def _picture(path: Path) -> Scan:
+    from PIL import Image, ImageSequence
+
+    try:
+        with Image.open(path) as picture:
+            frames = [
+                np.array(page.convert("F" if page.mode[0] in "IF" else "L"))
+                for page in ImageSequence.Iterator(picture)
+            ]
+    except Image.DecompressionBombError:
+        raise Unusable("it has too many pixels to show", "leave it out") from None
+    values = np.array(frames)
+    return Scan(values, Grid.of_picture(values.shape[::-1]))
+
+
+def _through_itk(path: Path) -> Scan:
+    import SimpleITK as sitk
+
+    from lesionscore.formats.itk_volumes import grid_of
+
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)
+    try:
+        image = sitk.ReadImage(_series_files(path) if path.is_dir() else str(path))
+    except RuntimeError:
+        raise Unusable("it is not a readable image", "export it again") from None
+    if image.HasMetaDataKey(UNEVEN_SLICES) and float(image.GetMetaData(UNEVEN_SLICES)) > UNEVEN_MM:
+        raise Unusable("its slices are not evenly spaced", "add the slices that are missing")
+    values, grid = sitk.GetArrayFromImage(image), grid_of(image)
+    if image.GetNumberOfComponentsPerPixel() > 1:
+        values = values[..., :3].mean(axis=-1)
+    return Scan(values.reshape(grid.size[::-1]), grid)
+
+
+def _series_files(folder: Path) -> list[str] | str:
+    import SimpleITK as sitk
+
+    reader = sitk.ImageSeriesReader
+    places = [folder, *(path for path in folder.rglob("*") if path.is_dir())]
+    series = [(place, uid) for place in places for uid in reader.GetGDCMSeriesIDs(str(place))]
+    series = [each for each in series if each[1] == folder.name] or series
+    if len(series) != 1:
+        cause = f"the folder holds {len(series)} DICOM series"
+        raise Unusable(cause, "keep only the series that was annotated")
+    files = list(reader.GetGDCMSeriesFileNames(str(series[0][0]), series[0][1]))
+    return files if len(files) > 1 else str(files[0])

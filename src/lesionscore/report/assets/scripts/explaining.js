@@ -1,0 +1,95 @@
+// A row in sentences.
+
+// A value and its limit, with as many digits as it takes to tell them apart.
+function besideLimit(value, limit, digits) {
+  while (digits < 6 && value !== limit && value.toFixed(digits) === limit.toFixed(digits)) digits++;
+  return { value: value.toFixed(digits), limit: String(Number(limit.toFixed(digits))) };
+}
+
+// Each test that a hit could pass, in short and as a sentence.
+function limitTests(list, row) {
+  const [tests, { unit }] = [[], list.task(row)];
+  for (const [column, name] of [["iou", "IoU"], ["dice", "Dice"]]) {
+    const [value, limit] = [list.get(column, row), list.get(`${column}_limit`, row)];
+    if (value === null || limit === null) continue;
+    const facts = { name, ...besideLimit(value, limit, 3) };
+    tests.push(value >= limit
+      ? [`${name} ${facts.value} ≥ ${facts.limit}`, say("{name} is {value}, which reaches the limit of {limit}.", facts)]
+      : [`${name} ${facts.value} < ${facts.limit}`, say("{name} is {value}, which is under the limit of {limit}.", facts)]);
+  }
+  const [distance, limit] = [list.get("distance", row), list.get("distance_limit", row)];
+  if (distance !== null && limit !== null) {
+    const facts = { unit, ...besideLimit(distance, limit, 2) };
+    tests.push(distance <= limit
+      ? [`${facts.value} ≤ ${facts.limit} ${unit}`, say("The centres are {value} {unit} apart, within the limit of {limit} {unit}.", facts)]
+      : [`${facts.value} > ${facts.limit} ${unit}`, say("The centres are {value} {unit} apart, beyond the limit of {limit} {unit}.", facts)]);
+  } else if (distance !== null) {
+    tests.push(["", say("The centres are {value} {unit} apart.", { value: rounded(distance), unit })]);
+  }
+  return tests;
+}
+
+const sizeText = (list, row) => (list.get("size", row) === null ? "" : `${rounded(list.get("size", row))} ${list.task(row).sizeUnit}`);
+
+function lesionName(list, row) {
+  const name = `${list.shown("side", row)} ${list.get("lesion_id", row)}`;
+  return list.get("task", row) === "lesion" ? name : `${name} (${list.shown("task", row)})`;
+}
+
+function placeText(list, row) {
+  const [get, task] = [(column) => list.get(column, row), list.task(row)];
+  const span = (axis) => `${axis} ${get(`${axis}_min`).toFixed(1)} … ${get(`${axis}_max`).toFixed(1)}`;
+  const axes = task.frames || task.dimensions === 2 ? ["x", "y"] : ["x", "y", "z"];
+  const parts = get("x_min") !== null && get("geometry") === "box"
+    ? ["x", "y", "z"].filter((axis) => get(`${axis}_min`) !== null).map(span)
+    : axes.filter((axis) => get(axis) !== null).map((axis) => `${axis} ${get(axis).toFixed(1)}`);
+  const frame = get("frame") === null ? "" : `, ${say("frame {number}", { number: get("frame") })}`;
+  return parts.length ? `${parts.join(", ")} ${task.unit}${frame}` : "";
+}
+
+// Pairs of a heading and its sentences.
+function explainLesion(list, row) {
+  const [get, other] = [(column) => list.get(column, row), list.get("other", row)];
+  const happened = [list.shown("reason", row)];
+  if (get("problem")) happened.push(...list.shown("problem", row).split("\n"));
+  if (other !== null && get("class") && list.get("class", other) && PAGE_DATA.matchesByClass && get("class") !== list.get("class", other)) {
+    const [reference, mark] = get("side") === "reference" ? [row, other] : [other, row];
+    happened.push(say("The reference calls it “{reference}”, and the prediction “{prediction}”.", { reference: list.shown("class", reference), prediction: list.shown("class", mark) }));
+  }
+  if (get("reason").endsWith("below_threshold")) {
+    happened.push(say("Its confidence is {value}, and the threshold is {limit}.", besideLimit(get("confidence"), PAGE_DATA.threshold, 3)));
+  }
+  const limit = limitTests(list, row).map(([, sentence]) => sentence);
+  if (other !== null) {
+    const facts = { name: lesionName(list, other), outcome: list.shown("outcome", other) };
+    limit.unshift(get("outcome") === "tp" ? say("It is matched to {name}.", facts) : say("The nearest is {name} ({outcome}).", facts));
+  }
+  const costs = { fn: [say("It lowers the sensitivity.")], fp: [say("It adds a false positive, and lowers the positive predictive value.")] };
+  return [
+    [say("What happened"), happened],
+    [say("Against the limit"), limit],
+    [say("What it cost"), [...(costs[get("outcome")] ?? []), ...(list.shown("costs", row) || [])]],
+    [say("Clause {name}", { name: get("clause") }), [list.shown("clause", row)]],
+    [say("Where"), [placeText(list, row)]],
+    [say("Size"), [sizeText(list, row)]],
+    [say("Class"), [list.shown("class", row)]],
+    [say("Confidence"), [rounded(get("confidence"))]],
+  ];
+}
+
+function regionState(list, row) {
+  if (list.get("delivery", row) === "missing") return say("Nothing was delivered for the case, so it is scored as empty.");
+  if (list.get("delivery", row) === "invalid") return say("What was delivered is invalid, so it is scored as empty.");
+  if (list.get("empty", row) === "prediction") return say("The prediction lacks this label altogether.");
+  if (list.get("empty", row) === "reference") return say("The reference lacks this label, so all of the prediction is extra.");
+  return list.get("dice", row) === 1 ? say("The two masks are the same.") : "";
+}
+
+function explainRegion(list, row, byDistance) {
+  const opening = byDistance ? say("The viewer opens at a wrong voxel that lies far from the other mask.") : say("The viewer opens on the slice with the most wrong voxels.");
+  const problems = list.get("problem", row) ? list.shown("problem", row).split("\n") : [];
+  return [
+    [say("What happened"), [regionState(list, row) || `${say("The masks differ.")} ${opening}`, ...problems]],
+    ...PAGE_DATA.measures.map(({ name, title }) => [title, [rounded(list.get(name, row))]]),
+  ];
+}

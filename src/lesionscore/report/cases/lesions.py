@@ -1,0 +1,110 @@
+"""A row for each reference lesion and prediction, with all that explains its outcome."""
+
+import polars as pl
+
+from lesionscore.geometry.boxes import BOX_3D, POINT
+from lesionscore.geometry.grid import Grid
+from lesionscore.matching.columns import LIMITS, PENALTY, with_declared
+from lesionscore.matching.outcomes import MAIN_TASK, REASONS, Matched, Outcomes
+from lesionscore.matching.penalties import SCORED
+from lesionscore.report.cases.listing import Listing
+from lesionscore.report.graph import causes
+from lesionscore.scoring.explanation import class_of
+from lesionscore.tracks.base import Track
+
+MAX_ROWS = 200_000
+URGENCY = {"fn": 0, "fp": 1, "tp": 2}
+COLUMNS = (
+    *("case_id", "task", "side", "lesion_id", "outcome", "reason", "clause", "class", "costs"),
+    *("confidence", "size", "iou", "dice", "distance", *LIMITS, "geometry", *POINT, *BOX_3D),
+    *("frame", "outline", "sketch", "index", "nearest"),
+)
+# For these reasons, a row's nearest is within the limit. Any other nearest lends it nothing.
+WITHIN_THE_LIMIT = (
+    *("matched", "taken", "hit_below_threshold", "hit_suppressed", "misnamed", "spare"),
+    *("wrong_name", "further_hit", "on_ignored"),
+)
+
+
+def _costs(track: Track, matched: Matched) -> pl.Expr:
+    """A line for each attribute that a lesion lost: its name, penalty, cause and clause."""
+    lines = []
+    for edge in track.rules.graph:
+        if edge.end in track.rules.attributes and PENALTY + edge.end in matched.reference.columns:
+            penalty, cause = pl.col(PENALTY + edge.end), causes(track.rules, matched, edge.end)
+            parts = pl.lit(edge.end), penalty, pl.lit(cause), pl.lit(edge.clause)
+            lines.append(pl.when(penalty != SCORED).then(pl.concat_str(parts, separator="\t")))
+    return pl.concat_str(pl.lit(None, pl.String), *lines, separator="\n", ignore_nulls=True)
+
+
+def _side_rows(track: Track, task: str, matched: Matched, side: str) -> pl.DataFrame:
+    is_close = pl.col("reason").is_in(WITHIN_THE_LIMIT)
+    if side == "reference":
+        rows = matched.reference
+        of_nearest = matched.predictions["confidence"].gather(rows["nearest"])
+        own = {"confidence": pl.when(is_close).then(of_nearest), "costs": _costs(track, matched)}
+    else:
+        rows = matched.predictions
+        # A point has no size of its own.
+        of_lesion = pl.when(is_close).then(matched.reference["size"].gather(rows["nearest"]))
+        area = (pl.col("x_max") - pl.col("x_min")) * (pl.col("y_max") - pl.col("y_min"))
+        own = {"size": pl.coalesce("size", area, of_lesion), "costs": pl.lit(None, pl.String)}
+    rows = with_declared(rows, {"frame": pl.Int64}).with_columns(
+        class_of(track.rules, rows).alias("class"), task=pl.lit(task), side=pl.lit(side), **own
+    )
+    return rows.select(COLUMNS)
+
+
+def task_facts(track: Track, outcomes: Outcomes) -> dict[str, dict[str, object]]:
+    """For each task: its units, and whether its shapes lie in a plane or on frames."""
+    facts: dict[str, dict[str, object]] = {}
+    for name, task in {MAIN_TASK: track, **track.subtasks}.items():
+        facts[name] = {
+            "unit": outcomes.unit,
+            "dimensions": task.dimensions,
+            "sizeUnit": task.size_unit_of(outcomes),
+            "frames": task.has_frames or len(task.spatial_axes(Grid((2, 2, 2)))) == 2,
+        }
+    return facts
+
+
+def lesion_listing(track: Track, outcomes: Outcomes) -> Listing:
+    """Misses come first, and then false positives by falling confidence."""
+    tracks = {MAIN_TASK: track, **track.subtasks}
+    parts = [
+        _side_rows(tracks[task], task, matched, side)
+        for task, matched in outcomes.tasks.items()
+        for side in ("reference", "prediction")
+    ]
+    unscored = {
+        field: pl.col("reason").replace_strict(
+            {name: getattr(reason, field) for name, reason in REASONS.items()},
+            return_dtype=pl.String,
+        )
+        for field in ("outcome", "clause")
+    }
+    every = pl.concat([*parts, outcomes.unscored.with_columns(**unscored)], how="diagonal_relaxed")
+    rows = every.sort(pl.col("side") != "reference", -pl.col("confidence"), maintain_order=True)
+    urgency = pl.col("outcome").replace_strict(URGENCY, default=len(URGENCY))
+    rows = rows.head(MAX_ROWS).sort(urgency, maintain_order=True)
+
+    opposite = pl.when(side="reference").then(pl.lit("prediction")).otherwise(pl.lit("reference"))
+    places = rows.select("task", side=opposite, nearest="index", other=pl.int_range(pl.len()))
+    rows = rows.join(places, ["task", "side", "nearest"], "left", maintain_order="left")
+    problems = outcomes.cases.select("case_id", "problem")
+    rows = rows.join(problems, "case_id", "left", maintain_order="left")
+    # An outline is exact in the plane, so a mask that has one is drawn by it.
+    rows = rows.with_columns(
+        pl.col(*POINT, *BOX_3D).round(4), sketch=pl.when(pl.col("outline").is_null()).then("sketch")
+    )
+    listing = Listing(
+        rows.drop("outline", "index", "nearest"), len(every), task_facts(track, outcomes)
+    )
+    outlines = rows.select("outline").with_row_index().drop_nulls()
+    if len(outlines):
+        import shapely
+
+        from lesionscore.geometry.polygons import rings
+
+        listing.rings = {row: rings(shapely.from_wkb(wkb)) for row, wkb in outlines.iter_rows()}
+    return listing

@@ -1,0 +1,73 @@
+"""Each label's figures over the cases: its means, and how its values are spread."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lesionscore.matching.outcomes import Outcomes
+from lesionscore.metrics.definition import SHARE, Definition
+from lesionscore.report.cases.regions import measured_columns
+from lesionscore.scoring.sharing import LEAST_SHARED
+from lesionscore.tracks.base import Track
+
+BINS = 24
+
+
+@dataclass(frozen=True)
+class Spread:
+    """One label's values of one metric."""
+
+    label: str
+    metric: str  # the name of its mean in `scores.json`
+    quartiles: list[float]
+    bins: list[int]  # how many cases fall in each equal part of the axis
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """One metric, for every label, on one axis."""
+
+    column: str
+    definition: Definition
+    axis: tuple[float, float]
+    spreads: list[Spread]
+
+    def shareable(self) -> "Distribution":
+        """A bin or an end of the axis may be one case's value, so only quartiles stay."""
+        spreads = [
+            replace(
+                spread, bins=[], quartiles=spread.quartiles * (sum(spread.bins) >= LEAST_SHARED)
+            )
+            for spread in self.spreads
+        ]
+        values = [value for spread in spreads for value in spread.quartiles]
+        return replace(self, spreads=spreads, axis=_axis(self.definition, values))
+
+
+def _axis(definition: Definition, values: list[float]) -> tuple[float, float]:
+    if definition.unit == SHARE:
+        return 0.0, 1.0
+    low, high = min(0.0, *values, 0.0), max(0.0, *values, 0.0)
+    return low, high if high > low else 1.0
+
+
+def distributions(track: Track, outcomes: Outcomes) -> list[Distribution]:
+    """Of every metric that was measured on regions."""
+    labels, found = outcomes.regions.partition_by("label", as_dict=True), []
+    for column, definition in measured_columns(track, outcomes).items():
+        values = {
+            str(label): rows[column].drop_nulls().drop_nans() for (label,), rows in labels.items()
+        }
+        axis = _axis(definition, [value for each in values.values() for value in each])
+        spreads = [
+            Spread(
+                label,
+                track.region_prefix(label) + column,
+                np.quantile(each.to_numpy(), [0.25, 0.5, 0.75]).tolist(),
+                np.histogram(each.to_numpy(), BINS, axis)[0].tolist(),
+            )
+            for label, each in values.items()
+            if len(each)
+        ]
+        found.append(Distribution(column, definition, axis, spreads))
+    return found

@@ -1,0 +1,92 @@
+"""The current results of each track and set, from the best down, with every mark against them."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Literal
+
+import msgspec
+
+from lesionscore.metrics.figure import Figure
+
+if TYPE_CHECKING:
+    from lesionscore.scoring.result import Result
+
+MOST_COMPARED = 50
+MARK_TITLES = {
+    "pending": "Waiting to be scored",
+    "rejected": "Rejected",
+    "failed": "Scoring failed",
+    "stale": "Stale: the labels, rules or submission have changed since",
+    "incomplete": "Incomplete: some cases are invalid",
+    "missing_cases": "Some cases were not delivered",
+    "synthetic": "Synthetic data",
+    "not_for_release": "Not for release",
+    "departs": "Departs from the registration",
+}
+STANDING_TITLES = {
+    "leader": "Leader",
+    "level": "Cannot be told from the leader",
+    "behind": "Behind the leader",
+    "unknown": "Not compared",
+}
+Standing = Literal["leader", "level", "behind", "unknown"]
+
+
+class Entry(msgspec.Struct):
+    """One model on one set. Only a current score has a `rank`."""
+
+    unit: str
+    team: str
+    model: str
+    figure: Figure | None = None
+    marks: list[str] = []
+    codes: list[str] = []  # of its rejection
+    has_report: bool = False
+    rank: int | None = None
+    standing: Standing | None = None
+
+
+class Board(msgspec.Struct):
+    """The models of one set. Scores of two boards are never comparable."""
+
+    set: str
+    package: str | None
+    metric: str | None
+    entries: list[Entry]
+
+
+class TrackBoards(msgspec.Struct):
+    """One track's boards, and what holds for all of them."""
+
+    track: str
+    boards: list[Board]
+    frozen_since: str | None
+    rejections: dict[str, int]  # by code
+
+
+def ranked(entries: Sequence[Entry]) -> list[Entry]:
+    """The entries in order, with their ranks. Equal scores share one."""
+
+    def merit(entry: Entry) -> float | None:
+        if entry.figure is None or entry.figure.value is None or "stale" in entry.marks:
+            return None
+        value = entry.figure.value
+        return {"higher": value, "lower": -value, "neither": -abs(value)}[entry.figure.direction]
+
+    merits = [each for each in map(merit, entries) if each is not None]
+    for entry in entries:
+        own = merit(entry)
+        entry.rank = None if own is None else 1 + sum(other > own for other in merits)
+    return sorted(entries, key=lambda entry: (entry.rank is None, entry.rank or 0, entry.unit))
+
+
+def standings(results: Mapping[str, "Result"], metric: str) -> dict[str, Standing]:
+    """Each result against the first, as `compare` judges when it is given them all."""
+    from lesionscore.study.compare import SAME, compare
+
+    leader = next(iter(results))
+    rows = compare(results, [metric]).comparisons
+    return {
+        row.second: "level" if row.verdict == SAME else "behind"
+        for row in rows
+        if row.first == leader
+    }

@@ -1,0 +1,183 @@
+"""A report's plain sentences: what was scored, how well, where it fails, what was not tested."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import polars as pl
+
+from lesionscore.language import Words
+from lesionscore.metrics.figure import Figure
+from lesionscore.report.context import Departure
+from lesionscore.report.curves import FP_LEVELS
+from lesionscore.report.metric_titles import title_of
+from lesionscore.report.vocabulary import rounded, stratum_title, subject_title, track_title
+from lesionscore.scoring.scores import Scores
+from lesionscore.scoring.sharing import LEAST_SHARED
+
+MOST_NAMED = 6
+OFF_THE_CURVE = 0.02  # of sensitivity; a smaller gap is hidden by the dot itself
+DEPARTURES = {
+    "amended": "The registration was amended on {time}: {reason}",
+    "amended_quietly": "The registration was amended on {time}.",
+    "rules": "The rules are {used}, which differ from the registered {registered}.",
+    "guideline": "The guideline is {used}, not the registered {registered}.",
+    "late_package": "The test labels were pushed on {time}, after the freeze of {freeze}.",
+    "changed_labels": "The test labels were changed on {time}, after this model was scored.",
+    "early_run": "The model first ran on the test set on {time}, before the registration.",
+    "threshold": "The threshold is {used}, but {rule} chose {chosen}.",
+}
+
+
+def _with_interval(figure: Figure, say: Words) -> str:
+    if figure.ci_low is None:
+        return rounded(figure.value)
+    ends = {"low": rounded(figure.ci_low), "high": rounded(figure.ci_high)}
+    return say("{value} (95% interval {low} to {high})", value=rounded(figure.value), **ends)
+
+
+def opening(scores: Scores, dice_by_label: Mapping[str, str], say: Words) -> list[tuple[str, str]]:
+    """Each question that has an answer. `dice_by_label` names each label's mean Dice."""
+    parts = (
+        (say("What was scored"), _what(scores, say)),
+        (say("How well"), _how_well(scores, say)),
+        (say("Where it fails"), _where_it_fails(scores, dice_by_label, say)),
+        (say("What was not tested"), _not_tested(scores, say)),
+    )
+    answers = ((question, say.space.join(sentences)) for question, sentences in parts)
+    return [(question, answer) for question, answer in answers if answer]
+
+
+def _what(scores: Scores, say: Words) -> Iterator[str]:
+    source, counts = scores.provenance, scores.counts
+    cases = say.counted(counts["cases"], "{count} case", "{count} cases")
+    if source.versioned:
+        yield say(
+            "The model {model} of the team {team}, on {cases} with the labels {labels}.",
+            model=source.model,
+            team=source.team,
+            cases=cases,
+            labels=source.labels,
+        )
+    else:
+        task = track_title(scores.track, say)
+        yield say("Predictions for {cases} ({task}).", cases=cases, task=task)
+    if scores.has_lesions:
+        lesions = say.counted(counts["tp"] + counts["fn"], "{count} lesion", "{count} lesions")
+        yield say("The reference holds {lesions}.", lesions=lesions)
+
+
+def _how_well(scores: Scores, say: Words) -> Iterator[str]:
+    counts = scores.counts
+    if scores.has_lesions:
+        yield say(
+            "It found {found} of {lesions}, and made {false}.",
+            found=f"{counts['tp']:,}",
+            lesions=say.counted(counts["tp"] + counts["fn"], "{count} lesion", "{count} lesions"),
+            false=say.counted(counts["fp"], "{count} false positive", "{count} false positives"),
+        )
+    figure = scores.headline_figure
+    if scores.headline and figure and figure.value is not None:
+        title = title_of(scores.headline, figure.unit, say)
+        yield say("{metric} is {value}.", metric=title, value=_with_interval(figure, say))
+
+
+def _where_it_fails(scores: Scores, dice_by_label: Mapping[str, str], say: Words) -> Iterator[str]:
+    counts, values = scores.counts, scores.values
+    labels = {
+        label: value
+        for label, name in dice_by_label.items()
+        if (value := values.get(name)) is not None
+    }
+    if len(set(labels.values())) > 1:
+        label = min(labels, key=labels.__getitem__)
+        facts = {"label": subject_title(label, say), "value": rounded(labels[label])}
+        yield say("{label} has the lowest Dice, {value}.", **facts)
+    if missed := counts.get("empty_prediction"):
+        times = say.counted(missed, "{count} time", "{count} times")
+        yield say("A label of the reference was missed altogether {times}.", times=times)
+    yield from _weakest_subgroup(scores, say)
+    if undelivered := counts.get("missing_cases", 0) + counts.get("invalid_cases", 0):
+        cases = say.counted(undelivered, "{count} case", "{count} cases")
+        yield say("For {cases}, nothing valid was delivered. That counts as a miss.", cases=cases)
+
+
+def _weakest_subgroup(scores: Scores, say: Words) -> Iterator[str]:
+    name = "sensitivity" if scores.has_lesions else scores.headline
+    overall = scores.metrics.get(name or "")
+    if not name or overall is None or overall.value is None or overall.direction != "higher":
+        return
+    weaker = [
+        (figure.value, column, value, figure)
+        for column, parts in scores.strata.items()
+        for value, part in parts.items()
+        if part.patients >= LEAST_SHARED and (figure := part.metrics.get(name))
+        if figure.value is not None and figure.value < overall.value
+    ]
+    if weaker:
+        _, column, value, figure = min(weaker, key=lambda each: each[0])
+        yield say(
+            "{metric} is lowest in the subgroup “{subgroup}”: {value}, against {overall} overall.",
+            metric=title_of(name, overall.unit, say),
+            subgroup=stratum_title(column, value, say),
+            value=_with_interval(figure, say),
+            overall=rounded(overall.value),
+        )
+
+
+def _not_tested(scores: Scores, say: Words) -> Iterator[str]:
+    titles = [
+        title_of(name, None, say)
+        for name, figure in scores.metrics.items()
+        if not figure.is_tested and figure.family == "main"
+    ]
+    if titles:
+        named = ("；" if say.language == "zh" else "; ").join(titles[:MOST_NAMED])
+        if len(titles) > MOST_NAMED:
+            named = say("{names}; and {count} more", names=named, count=len(titles) - MOST_NAMED)
+        yield say("The reference gives nothing to test these on: {metrics}.", metrics=named)
+    else:
+        yield say("Every metric of the rules was tested.")
+    if scores.provenance.set == "validation":
+        yield say("This is the validation set, which teams can see. It is no independent test.")
+
+
+def departure_text(departure: Departure, say: Words) -> str:
+    """One departure from the registration, as a sentence."""
+    kind, facts = departure
+    if kind == "threshold" and facts["chosen"] is None:
+        text = say("The registered rule, {rule}, chose no threshold before the model's test run.")
+    elif kind == "threshold" and facts["used"] is None:
+        text = say("The submission sets no threshold, but {rule} chose {chosen}.")
+    elif kind == "amended" and not facts["reason"]:
+        text = DEPARTURES["amended_quietly"]
+    else:
+        text = DEPARTURES[kind]
+    return say(text, **facts)
+
+
+def operating_point(froc: pl.DataFrame, say: Words) -> str:
+    """What the dot on the FROC chart is, and why it is absent or off its curve, if it is."""
+    line, point = froc.filter(~pl.col("operating")), froc.filter("operating")
+    if point.is_empty():
+        return ""
+    rate, sensitivity = point["x"][0], point["y"][0]
+    sentences = [
+        say(
+            "At the operating point, sensitivity is {value} with {rate} false positives per case.",
+            value=rounded(sensitivity),
+            rate=rounded(rate),
+        )
+    ]
+    if not FP_LEVELS[0] <= rate <= FP_LEVELS[-1]:
+        sentences.append(say("That is beyond the FROC chart, which runs from 1/16 to 16."))
+    else:
+        sentences.append(say("The red dot marks it."))
+        if abs(np.interp(rate, line["x"], line["y"]) - sensitivity) > OFF_THE_CURVE:
+            sentences.append(
+                say(
+                    "The dot is off the curve. The curve is read at fixed rates, from all the "
+                    "predictions in order of confidence. For the dot, those at or above the "
+                    "threshold are matched by themselves."
+                )
+            )
+    return say.space.join(sentences)

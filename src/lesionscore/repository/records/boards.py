@@ -1,0 +1,111 @@
+"""The leaderboards of a repository: its current models, and no retired one."""
+
+from collections import Counter
+from contextlib import suppress
+
+import msgspec
+
+from lesionscore.errors import Failure
+from lesionscore.execution import content_key
+from lesionscore.formats.files import write_atomically
+from lesionscore.report import leaderboard
+from lesionscore.report.leaderboard import Board, Entry, Standing, TrackBoards
+from lesionscore.repository.intake.register import departures
+from lesionscore.repository.pipeline.quality import is_current
+from lesionscore.repository.records.ledger import Ledger
+from lesionscore.repository.records.results import result_of
+from lesionscore.repository.storage import layout
+from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.params import CurrentSubmission, Params
+from lesionscore.scoring.scores import Scores
+
+
+def boards_of(checkout: Checkout, results: dict[str, Scores]) -> list[TrackBoards]:
+    """Of every track that has a package, a model, a freeze or a rejection."""
+    params, ledger, found = checkout.params, checkout.ledger, []
+    rejections = ledger.rejections()
+    for track in dict.fromkeys([*checkout.rulebook.names(), *(each.track for each in rejections)]):
+        sets = {each.set for each in params.packages if each.track == track}
+        sets |= {each.set for each in params.submissions if each.track == track}
+        boards = [_board(checkout, params, ledger, results, track, name) for name in sorted(sets)]
+        codes = Counter(code for each in rejections if each.track == track for code in each.codes)
+        freeze = ledger.freeze(track)
+        if boards or codes or freeze:
+            found.append(TrackBoards(track, boards, freeze.time if freeze else None, dict(codes)))
+    return found
+
+
+def _entry(
+    model: CurrentSubmission, scores: Scores | None, params: Params, ledger: Ledger
+) -> Entry:
+    entry = Entry(model.unit, model.team, model.model)
+    is_fresh = scores is not None and is_current(scores, model, params)
+    if scores is None or not scores.metrics:
+        entry.marks = [scores.status if scores and is_fresh else "pending"]
+        entry.codes = list(scores.codes or ()) if scores and is_fresh else []
+        return entry
+    kinds = {departure.kind for departure in departures(ledger, scores)}
+    marks = {
+        "stale": not is_fresh,
+        "incomplete": "incomplete" in scores.flags,
+        "missing_cases": "missing_cases" in scores.flags,
+        "synthetic": scores.provenance.synthetic,
+        "not_for_release": bool(kinds & {"rules", "guideline"}),
+        "departs": bool(kinds - {"rules", "guideline"}),
+    }
+    entry.marks = [mark for mark, applies in marks.items() if applies]
+    entry.has_report = True
+    return entry
+
+
+def _board(
+    checkout: Checkout,
+    params: Params,
+    ledger: Ledger,
+    results: dict[str, Scores],
+    track: str,
+    set_name: str,
+) -> Board:
+    entries = [
+        _entry(model, results.get(model.unit), params, ledger)
+        for model in params.submissions
+        if (model.track, model.set) == (track, set_name)
+    ]
+    scored = [entry for entry in entries if entry.has_report]
+    fresh = [entry for entry in scored if "stale" not in entry.marks]
+    headlines = Counter(results[entry.unit].headline for entry in fresh or scored)
+    metric = max(headlines, key=headlines.__getitem__, default=None)
+    for entry in scored:
+        entry.figure = results[entry.unit].metrics.get(metric or "")
+    entries = leaderboard.ranked(entries)
+    contenders = [entry for entry in entries if entry.rank]
+    if metric and len(contenders) > 1:
+        compared = {
+            each.unit: results[each.unit] for each in contenders[: leaderboard.MOST_COMPARED]
+        }
+        standings = _standings(checkout, compared, metric)
+        for entry in contenders:
+            entry.standing = "leader" if entry.rank == 1 else standings.get(entry.unit, "unknown")
+    package = params.package(track, set_name)
+    return Board(set_name, package.name if package else None, metric, entries)
+
+
+def _standings(checkout: Checkout, scores: dict[str, Scores], metric: str) -> dict[str, Standing]:
+    """The test needs case-level results, which a team's clone has only for its own models."""
+    units = [unit for unit in scores if (checkout.root / layout.details_of(unit)).is_dir()]
+    if len(units) < 2 or units[0] != next(iter(scores)):
+        return {}
+    key = content_key([scores[unit].provenance for unit in units], metric)
+    kept = checkout.root / layout.STANDINGS / "-".join(units[0].split("/")[:2])
+    with suppress(OSError, msgspec.DecodeError):
+        known_key, known = msgspec.json.decode(
+            kept.read_bytes(), type=tuple[str, dict[str, Standing]]
+        )
+        if known_key == key:
+            return known
+    try:
+        found = leaderboard.standings({unit: result_of(checkout, unit) for unit in units}, metric)
+    except Failure:
+        return {}
+    write_atomically(kept, msgspec.json.encode([key, found]))
+    return found
