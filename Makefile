@@ -20,7 +20,7 @@ test-product: .venv/made-test
 	$(BIN)/pytest --numprocesses auto --dist loadgroup $(or $(TESTS),-m "not slow")
 
 test-slow: .venv/made-test
-	$(BIN)/pytest --numprocesses auto -m slow
+	$(BIN)/pytest --numprocesses auto --dist loadgroup -m slow
 
 # The other scorers need older libraries than our pins, so they get an environment of their own.
 build/peers/made: tests/peers/requirements.txt core/pyproject.toml | .venv/made-test

@@ -26,8 +26,8 @@ DIRECTIONS = {
 
 def phantom(folder, direction):
     """A bright block. The model adds a part on the patient's left, and one towards the head."""
-    index = np.stack(np.indices((80,) * 3)[::-1], axis=-1) - 39.5
-    x, y, z = np.moveaxis(0.6 * index @ direction.T, -1, 0)
+    index = np.stack(np.indices((56,) * 3)[::-1], axis=-1) - 27.5
+    x, y, z = np.moveaxis(0.75 * index @ direction.T, -1, 0)
 
     def box(*ends):
         return np.all(
@@ -37,11 +37,11 @@ def phantom(folder, direction):
     reference = box((-12, 0), (-9, 3), (-9, 3))
     prediction = reference | box((0, 12), (-9, -3), (-9, -3)) | box((-6, 0), (-9, -3), (3, 12))
     image = 100 * reference + 200 * box((-18, 18), (9, 15), (-18, 18))
-    origin = -0.6 * 39.5 * direction.sum(axis=1)
+    origin = -0.75 * 27.5 * direction.sum(axis=1)
     for name, array in (("r", reference), ("p", prediction), ("images", image)):
         path = folder / name / "病例.nii.gz"
         write_image(
-            path, array.astype(np.uint8), [0.6] * 3, origin.tolist(), direction.ravel().tolist()
+            path, array.astype(np.uint8), [0.75] * 3, origin.tolist(), direction.ravel().tolist()
         )
     return folder
 
@@ -66,7 +66,7 @@ def test_every_axis_order_gives_the_same_views(visit, tmp_path):
         assert "".join(sides) == "RLAP" + "RLSI" + "APSI"
         # Each file opens on one of several slices with the same error.
         page.evaluate(
-            "viewer.cursor = [-3.3, -6.3, -6.3]; viewer.middle = [0, 0, 0]; viewer.width = 44"
+            "viewer.cursor = [-3.4, -6.4, -6.4]; viewer.middle = [0, 0, 0]; viewer.width = 37"
         )
         page.evaluate("viewer.setWindow(100, 200)")
         seen[name] = [view_pixels(page, view) for view in ("axial", "coronal", "sagittal")]

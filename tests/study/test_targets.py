@@ -45,7 +45,7 @@ def test_a_verdict_comes_from_the_interval(scored, model, target, status):
     [
         ("sensitivity>=80", "between 0 and 1"),
         ("sensitivty>=0.8", "write `sensitivity`"),
-        ("ap", "no target"),
+        ("ap", "not a target"),
     ],
 )
 def test_a_wrong_target_is_named(scored, target, said):

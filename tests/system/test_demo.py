@@ -16,7 +16,7 @@ from support.pages import cut_off, english_in, open_first
 
 from lesionscore.matching.outcomes import REASONS
 
-pytestmark = pytest.mark.xdist_group("demo")
+pytestmark = [pytest.mark.xdist_group("demo"), pytest.mark.slow]
 WATCHER = """
 import sys
 def watch(event, arguments):

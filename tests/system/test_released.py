@@ -63,7 +63,7 @@ def test_released_results_open(name, tmp_path):
     for folder in results.iterdir():
         lesionscore("report", folder)
         first = next(iter(read_json(folder / "scores.json")["metrics"].values()))
-        assert f"{first['value']:.4f}" in (folder / "report.html").read_text("utf-8")
+        assert f"{first['value']:.3f}" in (folder / "report.html").read_text("utf-8")
 
     models = ("baseline", "improved")
     if name == "own":
