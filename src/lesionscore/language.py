@@ -28,9 +28,20 @@ JOINTS = (
 MOST_CUTS, LEAST_LETTERS = 4, 5
 # As `errors.Problem` prints itself. Its file and its case are the user's own words.
 PROBLEM = re.compile(r"\[(\w+)\] (.*?)(?:, row (\d+))?(?:, case (.*?))?: (.*)\. Fix: (.*)\.")
+HAN = "[\u4e00-\u9fff]"
 LATIN = re.compile("[A-Za-z]")
 # The single words that messages put into their blanks.
-FILLING_WORDS = ("added", "appeared", "changed", "ignored", "pixels", "removed", "vanished")
+FILLING_WORDS = (
+    "added",
+    "appeared",
+    "changed",
+    "ignored",
+    "pixels",
+    "predictions",
+    "references",
+    "removed",
+    "vanished",
+)
 
 
 class _Template(NamedTuple):
@@ -46,9 +57,11 @@ class _Template(NamedTuple):
         found = re.fullmatch("(.*?)".join(map(re.escape, self.fixed_parts)), text, re.DOTALL)
         if not found:
             return None
-        # One such as "{low} to {high}" would match half of all sentences, so it takes only numbers.
+        # One such as "{low} to {high}" would match half of all sentences, so it takes only names.
         is_vague = self.letters < LEAST_LETTERS
-        if is_vague and not all(re.fullmatch(r"\S*\d\S*", fact) for fact in found.groups()):
+        if is_vague and not all(
+            re.fullmatch(r"\S+(, \S+)*( \*)?", fact) for fact in found.groups()
+        ):
             return None
         return dict(zip(self.blanks, found.groups(), strict=True))
 
@@ -134,7 +147,10 @@ def filled(template: str, facts: dict[str, str]) -> str:
     >>> filled("{count} of {a: 1}", {"count": "3"})
     '3 of {a: 1}'
     """
-    return BLANK.sub(lambda blank: facts.get(blank[1], blank[0]), template)
+    text = BLANK.sub(lambda blank: f"\0{facts.get(blank[1], blank[0])}\0", template)
+    # At a blank's edge, Chinese has a space beside letters and digits, and none within itself.
+    text = re.sub(f"(?<={HAN})\0(?=[A-Za-z0-9])|(?<=[A-Za-z0-9])\0(?={HAN})", " ", text)
+    return re.sub(f"(?<={HAN})( \0|\0 )(?={HAN})|\0", "", text)
 
 
 class Words:

@@ -138,7 +138,7 @@ def test_the_address_holds_the_filters_and_the_open_row(visit, lung):
     for _ in range(3):
         page.go_back()
     assert page.input_value("[name=outcome]") == "" and page.input_value("[name=under]") == "8"
-    assert page.inner_text(".shown") == "1–3 / 3"
+    assert page.inner_text(".shown") == "1–4 / 4"
 
 
 def test_sorting_downloading_and_an_invalid_case(visit, lung):
@@ -245,3 +245,27 @@ def test_dicom_and_mhd_and_errors_get_their_images_first(visit, tmp_path, monkey
     open_first(page)
     for view in ("axial", "coronal", "sagittal"):
         assert np.allclose(middle(view_pixels(page, view)[..., 0] > 190), 191.5, atol=2)
+
+
+def test_unfitting_images_are_named_beside_the_others(visit, tmp_path):
+    mask = np.ones((30, 8, 8), np.uint8)
+    for case in ("fits", "gap", "half"):
+        for side in "rp":
+            write_image(tmp_path / side / f"{case}.nii.gz", mask)
+    write_image(tmp_path / "images" / "fits.nrrd", mask)
+    write_image(tmp_path / "images" / "half.nii.gz", mask[::2, ::2, ::2])
+    write_series(tmp_path / "images" / "gap", sitk.GetImageFromArray(mask.astype(np.int16)))
+    (tmp_path / "images" / "gap" / "7.dcm").unlink()
+    text = visit(reported(tmp_path, "--images", "images")).text_content("#regions")
+    assert "1 of 3" in text and "not evenly spaced" in text and "does not cover" in text
+
+
+def test_a_box_of_another_class_is_not_called_too_far(visit, tmp_path):
+    head = "case_id,class,x_min,y_min,x_max,y_max"
+    (tmp_path / "r.csv").write_text(f"{head}\na,cyst,0,0,9,9\nb,mass,0,0,9,9\n")
+    (tmp_path / "p.csv").write_text(f"{head}\na,mass,0,0,9,9\n")
+    options = "--hit", "iou=0.3", "--classes", "--out", "out", "--bootstrap", 0
+    lesionscore("quick", "lesions", "r.csv", "p.csv", *options, cwd=tmp_path)
+    page = visit(api.report(tmp_path / "out", tmp_path / "report.html"))
+    assert "under another name" in page.inner_text("#outcomes")
+    assert "could not be tested" in page.inner_text(".opening")

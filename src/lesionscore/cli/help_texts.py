@@ -20,6 +20,8 @@ USAGE_ERRORS = (
     *("No such command {name}.", "Invalid value for {name}: {cause}", "Invalid value: {cause}"),
     *("Option {name} requires an argument.", "{value} is not one of {choices}."),
     *("{value} is not in the range {limits}.", "{value} is not a valid {kind}."),
+    *("(Possible options: {names})", "file {path} is a directory."),
+    "Input should be a valid integer, unable to parse string as an integer",
     *("Did you mean {name}?", "Path {path} does not exist.", "File {path} does not exist."),
     *("Directory {path} does not exist.",),
 )
@@ -30,10 +32,21 @@ def translate_help(command: Any) -> None:
     say = requested_words()
     if say.language == "en":
         return
+    from rich.table import Table
     from typer import rich_utils
 
     for name, text in TYPER_WORDS.items():
         setattr(rich_utils, name, say(text))
+
+    class FoldingTable(Table):
+        """Chinese has no spaces to wrap at, so a long text would be cut off."""
+
+        def add_row(self, *cells: Any, **options: Any) -> None:
+            super().add_row(*cells, **options)
+            for column in self.columns:
+                column.overflow = "fold"
+
+    vars(rich_utils)["Table"] = FoldingTable
     print_error = rich_utils.rich_format_error
 
     def print_translated(self: Any) -> None:

@@ -19,7 +19,19 @@ if TYPE_CHECKING:
 SHOWN_ALIKE = 50
 WIDTH = 100
 # These columns hold other people's names, which are never translated.
-NAME_COLUMNS = {"case", "lesion", "model", "models", "result", "set", "team", "reader", "readers"}
+NAME_COLUMNS = {
+    "case",
+    "lesion",
+    "model",
+    "models",
+    "result",
+    "set",
+    "team",
+    "account",
+    "password",
+    "reader",
+    "readers",
+}
 
 
 def show(*lines: object, sep: str = " ", file: TextIO | None = None) -> None:
@@ -51,7 +63,7 @@ def problem_lines(problems: Sequence[Problem]) -> list[str]:
 def print_failure(failure: Failure) -> None:
     """Print why a command failed, or every problem of a rejection, to standard error."""
     lines = (
-        ["Rejected:", *problem_lines(failure.problems)]
+        [requested_words()("Rejected") + ":", *problem_lines(failure.problems)]
         if isinstance(failure, Rejected)
         else [failure]
     )

@@ -44,8 +44,8 @@ DETACHED = Unusable(
 )
 
 
-def grid_of(image: sitk.ImageFileReader | sitk.Image) -> Grid:
-    """The checked grid of a 2-D or 3-D image whose header has been read."""
+def grid_of(image: Any) -> Grid:
+    """The checked grid of a 2-D or 3-D image, or of a reader that has read its header."""
     size = image.GetSize()
     rank = min(image.GetDimension(), 3)
     if rank < 2 or any(side != 1 for side in size[3:]):

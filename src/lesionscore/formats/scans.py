@@ -44,8 +44,12 @@ def read_scan(path: Path) -> Scan:
     if suffix in PICTURES:
         with naming_damage(path):
             return _picture(path)
-    with open_voxels(path) as voxels:
-        values = np.concatenate([piece.astype(np.float32).ravel() for piece in voxels.pieces])
+    try:
+        with open_voxels(path) as voxels:
+            values = np.concatenate([piece.astype(np.float32).ravel() for piece in voxels.pieces])
+    except Unusable as error:
+        # That reader's advice is for masks.
+        raise Unusable(error.cause, "export it again, as one grey image or volume") from None
     return Scan(values.reshape(voxels.grid.size[::-1]), voxels.grid)
 
 
@@ -71,18 +75,30 @@ def _through_itk(path: Path) -> Scan:
 
     sitk.ProcessObject.SetGlobalWarningDisplay(False)
     try:
-        image = sitk.ReadImage(_series_files(path) if path.is_dir() else str(path))
+        files = _series_files(path) if path.is_dir() else [str(path)]
+        image = sitk.ReadImage(files if len(files) > 1 else files[0])
+        if len(files) > 1 and image.HasMetaDataKey(UNEVEN_SLICES):
+            _refuse_gaps(files)
     except RuntimeError:
-        raise Unusable("it is not a readable image", "export it again") from None
-    if image.HasMetaDataKey(UNEVEN_SLICES) and float(image.GetMetaData(UNEVEN_SLICES)) > UNEVEN_MM:
-        raise Unusable("its slices are not evenly spaced", "add the slices that are missing")
+        fix = "export it again; a .mhd needs its data file beside it"
+        raise Unusable("it is not a readable image", fix) from None
     values, grid = sitk.GetArrayFromImage(image), grid_of(image)
     if image.GetNumberOfComponentsPerPixel() > 1:
         values = values[..., :3].mean(axis=-1)
     return Scan(values.reshape(grid.size[::-1]), grid)
 
 
-def _series_files(folder: Path) -> list[str] | str:
+def _refuse_gaps(files: list[str]) -> None:
+    """ITK would spread the slices evenly, and so put them in the wrong places."""
+    from lesionscore.formats.itk_volumes import grid_of, read_information
+
+    origins = [grid_of(read_information(Path(file), "GDCMImageIO")[0]).origin for file in files]
+    steps = np.linalg.norm(np.diff(origins, axis=0), axis=1)
+    if np.ptp(steps) > UNEVEN_MM:
+        raise Unusable("its slices are not evenly spaced", "add the slices that are missing")
+
+
+def _series_files(folder: Path) -> list[str]:
     import SimpleITK as sitk
 
     reader = sitk.ImageSeriesReader
@@ -92,5 +108,4 @@ def _series_files(folder: Path) -> list[str] | str:
     if len(series) != 1:
         cause = f"the folder holds {len(series)} DICOM series"
         raise Unusable(cause, "keep only the series that was annotated")
-    files = list(reader.GetGDCMSeriesFileNames(str(series[0][0]), series[0][1]))
-    return files if len(files) > 1 else str(files[0])
+    return list(reader.GetGDCMSeriesFileNames(str(series[0][0]), series[0][1]))

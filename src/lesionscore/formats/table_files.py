@@ -1,5 +1,6 @@
 """Reading a CSV, TSV, Excel, Parquet or JSON table: whole, or in parts."""
 
+import json
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -34,6 +35,24 @@ def read_parts(path: Path, keys: Collection[str], encoding: str | None = None) -
             pieces, size, is_first = [], 0, False
     if is_first or size:
         yield joined(pieces)
+
+
+def rewrite_table(
+    path: Path, rows: pl.DataFrame, encoding: str | None, commas_are_decimal: bool
+) -> None:
+    """Put other rows in a table's place. A workbook becomes a CSV, without its other sheets."""
+    path.unlink()
+    if path.suffix.lower() == ".json":
+        records = [
+            {key: cell for key, cell in row.items() if cell is not None}
+            for row in rows.iter_rows(named=True)
+        ]
+        path.write_text(json.dumps(records, ensure_ascii=False), "utf-8")
+    elif path.suffix.lower() == ".parquet":
+        rows.write_parquet(path)
+    else:
+        text = rows.write_csv(separator=";" if commas_are_decimal else ",")
+        path.with_suffix(".csv").write_bytes(text.encode(encoding or "utf-8"))
 
 
 def memory_of(frame: pl.DataFrame) -> int:

@@ -119,7 +119,9 @@ def score_coco(
     # An image without a detection was still looked at: COCO's results have no other way to say so.
     ids = _case_ids(dataset, images, cases_file, encoding)
     cases, notes = protocol_cases(ids, [True] * len(ids), cases_file, encoding, unit="px")
-    cases = cases.with_columns(grid=_grids(dataset, images))
+    file_of = {image.id: image.file_name for image in dataset.images}
+    files = pl.Series([file_of[key] for key in images], dtype=pl.String)
+    cases = cases.with_columns(grid=_grids(dataset, images), image_file=files)
     name_of = {category.id: category.name or str(category.id) for category in dataset.categories}
     classes = pl.Series([name_of[key] for key in categories], dtype=pl.String)
     outcomes = Outcomes(cases, _matched(figures, objects, detected, cases["case_id"], classes))

@@ -88,7 +88,9 @@ class FoundInCase:
 
     volumes: list[float] = field(default_factory=list)
     confidences: list[float] = field(default_factory=list)
-    shapes: list[tuple[float, float, float, str]] = field(default_factory=list)  # of both, in turn
+    shapes: list[tuple[float, float, float, float, str]] = field(
+        default_factory=list
+    )  # of both, in turn
     overlaps: list[tuple[int, int, float]] = field(default_factory=list)
     problems: Problems = field(default_factory=Problems)
     headers_differ: bool = False
@@ -128,7 +130,7 @@ def _find_in_case(paths: tuple[Path, Path | None]) -> FoundInCase:
         lesions = truth.components().masks.values()
         for mask in (*lesions, *marks):
             x, y, z = mask.centre.tolist()
-            found.shapes.append((x, y, z, sketch_of([mask])))
+            found.shapes.append((x, y, z, mask.volume, sketch_of([mask])))
         for number, lesion in enumerate(lesions):
             found.volumes.append(lesion.volume)
             for other, mark in enumerate(marks):
@@ -173,7 +175,7 @@ def _scene(cases: pl.DataFrame, found: list[FoundInCase]) -> Scene:
         "delivery": pl.String,
         "lesion_id": pl.String,
         "geometry": pl.String,
-        **dict.fromkeys("xyz", pl.Float64),
+        **dict.fromkeys((*"xyz", "volume"), pl.Float64),
         "sketch": pl.String,
     }
     reference = pl.DataFrame(lesions, shared | {"size": pl.Float64}, orient="row")

@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from lesionscore.protocols.registry import scorer_of
 from lesionscore.report import figures, summary
 from lesionscore.report.cases import sentences
 from lesionscore.report.cases.images import Images, images_for
-from lesionscore.report.cases.lesions import WITHIN_THE_LIMIT, lesion_listing
+from lesionscore.report.cases.lesions import WITHIN_THE_LIMIT, lesion_listing, side_rows
 from lesionscore.report.cases.listing import Listing
 from lesionscore.report.cases.regions import region_listing
 from lesionscore.report.context import Context
@@ -33,6 +33,7 @@ from lesionscore.scoring.result import Result
 from lesionscore.scoring.scores import Scores
 from lesionscore.scoring.sharing import without_small_groups
 from lesionscore.scoring.words import flag_texts
+from lesionscore.tracks.base import Track
 
 SECTION_TITLES = {
     "lesions": "Lesions",
@@ -105,7 +106,7 @@ def _parts(result: Result, context: Context, images: Path | None) -> Parts:
         scores,
         context,
         rules,
-        reasons=_reason_counts(outcomes),
+        reasons=_reason_counts(track, outcomes),
         lines=detection_curves(track, outcomes, scores),
         graph=branches(rules, outcomes.main),
         distributions=distributions(track, outcomes),
@@ -115,13 +116,15 @@ def _parts(result: Result, context: Context, images: Path | None) -> Parts:
     )
 
 
-def _reason_counts(outcomes: Outcomes) -> list[ReasonCount]:
+def _reason_counts(track: Track, outcomes: Outcomes) -> list[ReasonCount]:
     """A match is counted once, by its reference lesion."""
     counts = Counter(
         (task, side, *row)
         for task, matched in outcomes.tasks.items()
-        for side, rows in (("reference", matched.reference), ("prediction", matched.predictions))
-        for row in rows.select("outcome", "reason", "clause").iter_rows()
+        for side in ("reference", "prediction")
+        for row in side_rows(track.subtasks.get(task, track), matched, side)
+        .select("outcome", "reason", "clause")
+        .iter_rows()
         if side == "reference" or row[0] != "tp"
     )
     tasks = list(outcomes.tasks)
@@ -168,6 +171,12 @@ class Report:
         """The same report without anything case-level. The curves are not worked out again."""
         report = copy.copy(self)
         report._parts = self._parts.shareable()
+        return report
+
+    def team_copy(self) -> "Report":
+        """For the model's own team: its cases, without images or anything that others typed."""
+        report = copy.copy(self)
+        report._parts = replace(self._parts, context=self._parts.context.shareable(), images=None)
         return report
 
     def html(self, language: str) -> str:

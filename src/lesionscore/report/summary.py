@@ -15,6 +15,7 @@ from lesionscore.scoring.scores import Scores
 from lesionscore.scoring.sharing import LEAST_SHARED
 
 MOST_NAMED = 6
+NOTABLE_GAP = 0.03  # between a subgroup and all cases
 OFF_THE_CURVE = 0.02  # of sensitivity; a smaller gap is hidden by the dot itself
 DEPARTURES = {
     "amended": "The registration was amended on {time}: {reason}",
@@ -22,7 +23,7 @@ DEPARTURES = {
     "rules": "The rules are {used}, which differ from the registered {registered}.",
     "guideline": "The guideline is {used}, not the registered {registered}.",
     "late_package": "The test labels were pushed on {time}, after the freeze of {freeze}.",
-    "changed_labels": "The test labels were changed on {time}, after this model was scored.",
+    "changed_labels": "The test labels were changed on {time}, after a model was scored on them.",
     "early_run": "The model first ran on the test set on {time}, before the registration.",
     "threshold": "The threshold is {used}, but {rule} chose {chosen}.",
 }
@@ -111,7 +112,7 @@ def _weakest_subgroup(scores: Scores, say: Words) -> Iterator[str]:
         for column, parts in scores.strata.items()
         for value, part in parts.items()
         if part.patients >= LEAST_SHARED and (figure := part.metrics.get(name))
-        if figure.value is not None and figure.value < overall.value
+        if figure.value is not None and figure.value < overall.value - NOTABLE_GAP
     ]
     if weaker:
         _, column, value, figure = min(weaker, key=lambda each: each[0])
@@ -128,13 +129,13 @@ def _not_tested(scores: Scores, say: Words) -> Iterator[str]:
     titles = [
         title_of(name, None, say)
         for name, figure in scores.metrics.items()
-        if not figure.is_tested and figure.family == "main"
+        if figure.value is None and figure.family != "safe"
     ]
     if titles:
         named = ("；" if say.language == "zh" else "; ").join(titles[:MOST_NAMED])
         if len(titles) > MOST_NAMED:
             named = say("{names}; and {count} more", names=named, count=len(titles) - MOST_NAMED)
-        yield say("The reference gives nothing to test these on: {metrics}.", metrics=named)
+        yield say("These metrics could not be tested on this data: {metrics}.", metrics=named)
     else:
         yield say("Every metric of the rules was tested.")
     if scores.provenance.set == "validation":

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,13 @@ def images_for(
         raise refusal(folder, "it is not a folder", "give the folder that holds the images")
     by_id = {row["case_id"]: row for row in cases.iter_rows(named=True)}
     files = {composed(name): path for name, path in scans_in(folder).items()}
-    files = {case: path for case, path in files.items() if case in by_id}
+    by_name = {composed(path.name): path for path in files.values()}
+    # A COCO file names each image's file.
+    stated = {
+        case: PureWindowsPath(row.get("image_file") or "").name for case, row in by_id.items()
+    }
+    found = {case: by_name.get(stated[case]) or files.get(case) for case in by_id}
+    files = {case: path for case, path in found.items() if path}
     images, too_small = Images(named=len(files), cases=len(by_id)), []
     wanted = sorted(
         (row for listing in listings for row in _wanted(listing, list(files))),

@@ -37,18 +37,38 @@ def _costs(track: Track, matched: Matched) -> pl.Expr:
     return pl.concat_str(pl.lit(None, pl.String), *lines, separator="\n", ignore_nulls=True)
 
 
-def _side_rows(track: Track, task: str, matched: Matched, side: str) -> pl.DataFrame:
+def side_rows(track: Track, matched: Matched, side: str) -> pl.DataFrame:
+    """One side's rows. A pair that is within the limit, but of two classes, is called misnamed."""
+    rows, other_side, too_far, misnamed = matched.reference, "prediction", "too_far", "misnamed"
+    if side == "prediction":
+        rows, other_side, too_far, misnamed = (
+            matched.predictions,
+            "reference",
+            "off_target",
+            "wrong_name",
+        )
+    if not track.class_attribute:
+        return rows
+    pairs = matched.pairs.filter("within_limit", ~pl.col("hit"))
+    pairs = pairs.select(index=side, nearest=other_side, is_misnamed=True)
+    rows = rows.join(pairs, ["index", "nearest"], "left", maintain_order="left")
+    is_misnamed = pl.col("is_misnamed") & (pl.col("reason") == too_far)
+    return rows.with_columns(reason=pl.when(is_misnamed).then(pl.lit(misnamed)).otherwise("reason"))
+
+
+def _listed_rows(track: Track, task: str, matched: Matched, side: str) -> pl.DataFrame:
     is_close = pl.col("reason").is_in(WITHIN_THE_LIMIT)
     if side == "reference":
-        rows = matched.reference
+        rows = side_rows(track, matched, side)
         of_nearest = matched.predictions["confidence"].gather(rows["nearest"])
         own = {"confidence": pl.when(is_close).then(of_nearest), "costs": _costs(track, matched)}
     else:
-        rows = matched.predictions
-        # A point has no size of its own.
-        of_lesion = pl.when(is_close).then(matched.reference["size"].gather(rows["nearest"]))
+        rows = side_rows(track, matched, side)
         area = (pl.col("x_max") - pl.col("x_min")) * (pl.col("y_max") - pl.col("y_min"))
-        own = {"size": pl.coalesce("size", area, of_lesion), "costs": pl.lit(None, pl.String)}
+        own = {
+            "size": pl.coalesce("size", area, pl.when(geometry="mask").then("volume")),
+            "costs": pl.lit(None, pl.String),
+        }
     rows = with_declared(rows, {"frame": pl.Int64}).with_columns(
         class_of(track.rules, rows).alias("class"), task=pl.lit(task), side=pl.lit(side), **own
     )
@@ -72,7 +92,7 @@ def lesion_listing(track: Track, outcomes: Outcomes) -> Listing:
     """Misses come first, and then false positives by falling confidence."""
     tracks = {MAIN_TASK: track, **track.subtasks}
     parts = [
-        _side_rows(tracks[task], task, matched, side)
+        _listed_rows(tracks[task], task, matched, side)
         for task, matched in outcomes.tasks.items()
         for side in ("reference", "prediction")
     ]
@@ -97,14 +117,17 @@ def lesion_listing(track: Track, outcomes: Outcomes) -> Listing:
     rows = rows.with_columns(
         pl.col(*POINT, *BOX_3D).round(4), sketch=pl.when(pl.col("outline").is_null()).then("sketch")
     )
-    listing = Listing(
-        rows.drop("outline", "index", "nearest"), len(every), task_facts(track, outcomes)
-    )
+    drawn = rows.drop("outline", "index", "nearest")
+    return Listing(drawn, len(every), task_facts(track, outcomes), rings=rings_of(rows))
+
+
+def rings_of(rows: pl.DataFrame) -> dict[int, object]:
+    """The vertices of each row that has an outline, by its place."""
     outlines = rows.select("outline").with_row_index().drop_nulls()
-    if len(outlines):
-        import shapely
+    if outlines.is_empty():
+        return {}
+    import shapely
 
-        from lesionscore.geometry.polygons import rings
+    from lesionscore.geometry.polygons import rings
 
-        listing.rings = {row: rings(shapely.from_wkb(wkb)) for row, wkb in outlines.iter_rows()}
-    return listing
+    return {row: rings(shapely.from_wkb(wkb)) for row, wkb in outlines.iter_rows()}

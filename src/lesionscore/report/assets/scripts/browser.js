@@ -1,5 +1,6 @@
 // The lists. The address holds their filters, their order and the open row, and the page follows it.
 const ROWS_ON_A_PAGE = 15;
+const ROWS_IN_PRINT = 200;
 const address = () => new URLSearchParams(location.hash.slice(1));
 const byText = new Intl.Collator(document.documentElement.lang, { numeric: true }).compare;
 
@@ -125,9 +126,9 @@ class Browser {
     return valued.sort((a, b) => (sign ? -1 : 1) * (valueOf(a) - valueOf(b))).concat(empty);
   }
 
-  showPage(page) {
+  showPage(page, count = ROWS_ON_A_PAGE) {
     const { list, root, rows } = this;
-    const onPage = rows.slice(page * ROWS_ON_A_PAGE, (page + 1) * ROWS_ON_A_PAGE);
+    const onPage = rows.slice(page * ROWS_ON_A_PAGE, page * ROWS_ON_A_PAGE + count);
     const body = root.querySelector("tbody");
     this.page = page;
     body.replaceChildren();
@@ -222,6 +223,8 @@ for (const link of document.querySelectorAll("nav a[href^='#']")) {
     byId(link.hash.slice(1)).scrollIntoView();
   };
 }
+addEventListener("beforeprint", () => browsers.forEach((each) => each.showPage(each.page, ROWS_IN_PRINT)));
+addEventListener("afterprint", () => browsers.forEach((each) => each.showPage(each.page)));
 addEventListener("popstate", follow);
 addEventListener("pageshow", follow);
 follow();

@@ -26,6 +26,7 @@ function limitTests(list, row) {
   } else if (distance !== null) {
     tests.push(["", say("The centres are {value} {unit} apart.", { value: rounded(distance), unit })]);
   }
+  if (["misnamed", "wrong_name"].includes(list.get("reason", row))) tests.push([say("another class"), ""]);
   return tests;
 }
 
@@ -86,7 +87,7 @@ function regionState(list, row) {
 }
 
 function explainRegion(list, row, byDistance) {
-  const opening = byDistance ? say("The viewer opens at a wrong voxel that lies far from the other mask.") : say("The viewer opens on the slice with the most wrong voxels.");
+  const opening = byDistance ? say("The viewer opens at a wrong voxel that lies far from the other mask.") : say("The viewer opens where the most is wrong.");
   const problems = list.get("problem", row) ? list.shown("problem", row).split("\n") : [];
   return [
     [say("What happened"), [regionState(list, row) || `${say("The masks differ.")} ${opening}`, ...problems]],

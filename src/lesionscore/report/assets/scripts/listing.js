@@ -58,7 +58,7 @@ async function sceneOf(list, row, byDistance = false) {
   if (!own?.centre) return null;
   const away = (at) => length(minus(["x", "y", "z"].map((axis) => list.get(axis, at) ?? 0), own.centre));
   const around = list.ofSameCase(row)
-    .filter((at) => at !== row && at !== nearest && ["tp", "fp", "fn", "ignored"].includes(list.get("outcome", at)))
+    .filter((at) => at !== row && at !== nearest && [null, "tp", "fp", "fn", "ignored"].includes(list.get("outcome", at)))
     .sort((a, b) => away(a) - away(b)).slice(0, MOST_CONTEXT);
   const context = (await Promise.all(around.map(shapeAt))).filter(Boolean);
   const overlaps = list.get("iou", row) > 0;

@@ -60,8 +60,8 @@ function paintCanvas(canvas, scene, cut, { level, window, showsShapes }) {
     else if (reference[at] && !scene.blocks.length) blend(at, COLOURS.both, 0.2);
     if (isEdge(reference, at, 2)) blend(at, COLOURS.reference, 1);
     // The prediction's edge is dashed, so that the reference's shows where the two coincide.
-    const isDash = (((at % PIXELS) >> 2) + (Math.floor(at / PIXELS) >> 2)) % 2 === 0;
-    if (isEdge(prediction, at, 2) && (isDash || !isEdge(reference, at, 2))) blend(at, COLOURS.prediction, 1);
+    const isDash = (((at % PIXELS) >> 2) + (Math.floor(at / PIXELS) >> 2)) % 3 > 0;
+    if (isEdge(prediction, at, 2) && isDash) blend(at, COLOURS.prediction, 1);
   }
   if (scene.kept && showsShapes) {
     const [low, high] = scene.kept;

@@ -95,7 +95,7 @@ function sharedPoint(reference, mark) {
 function settled(scene, task, grid, blocks) {
   const { shapes } = scene;
   grid ??= blocks[0]?.grid;
-  const hasDepth = shapes.some((shape) => (shape.box ? shape.box[1][2] > shape.box[0][2] : !shape.rings)) && task.dimensions !== 2;
+  const hasDepth = task.dimensions !== 2 && grid?.flatAxis !== 2;
   const isFlat = task.frames || (shapes.some((shape) => shape.mask) ? grid.flatAxis >= 0 : !hasDepth);
   const isOfMasks = shapes.some((shape) => shape.mask);
   const planes = planesOf(isOfMasks || !isFlat ? grid : null, task, isFlat);

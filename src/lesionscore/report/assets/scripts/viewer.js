@@ -105,9 +105,12 @@ class Viewer {
     };
     frame.onpointerup = frame.onpointercancel = (release) => {
       frame.onpointermove = null;
-      if (last !== press || this.scene.isFlat || release.type !== "pointerup") return;
+      if (last !== press || release.type !== "pointerup") return;
       const [u, v] = [press.offsetX, press.offsetY].map((offset) => offset * perPixel - this.width / 2);
-      const wanted = minus(add(this.cutOf(plane).centre, add(times(plane.across, u), times(plane.down, v))), this.scene.start);
+      const point = add(this.cutOf(plane).centre, add(times(plane.across, u), times(plane.down, v)));
+      this.onPoint?.(point);
+      if (this.scene.isFlat) return;
+      const wanted = minus(point, this.scene.start);
       const whole = (each) => times(each.normal, Math.round(dot(wanted, each.normal) / each.step) * each.step);
       this.cursor = this.scene.planes.slice(0, 3).map(whole).reduce(add, this.scene.start);
       this.paint();
