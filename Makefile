@@ -8,11 +8,15 @@ unexport PYTHONDONTWRITEBYTECODE
 
 UV := $(BIN)/uv --quiet
 
-.PHONY: demo test test-product test-slow peers test-peers test-core lint benchmarks example
+.PHONY: demo site test test-product test-slow peers test-peers test-core lint benchmarks example
 
 demo: .venv/made-run
 	rm -rf build/demo
 	$(BIN)/lesionscore demo build/demo
+
+site: .venv/made-run
+	rm -rf build/demo
+	$(BIN)/lesionscore demo build/demo --direct --serve
 
 test: test-product $(if $(TESTS),,test-peers)
 

@@ -15,6 +15,7 @@ NAMES = [
     "reports",
     "repository",
     "rescoring",
+    "site",
     "coverage",
     "comparisons",
     "acceptance",

@@ -24,6 +24,9 @@ MAIN, COMPILED = CATALOGUES / "zh.po", CATALOGUES / "zh.mo"
 EPOCH = datetime(2027, 1, 1, tzinfo=UTC)  # a fixed date keeps the files the same from run to run
 SAYING = re.compile(r"""\b(?:_|say)\(\s*"((?:[^"\\]|\\.)+)\"""")
 PROSE = re.compile(r"[A-Za-z]{2}[,.:;?)'`]* | [(`']?[A-Za-z]{2}")
+FOR_PROGRAMS = re.compile(
+    r"[\u4e00-\u9fff]|^--\S+$|\b(SELECT|INSERT|UPDATE|DELETE|PRAGMA|WHERE|CREATE|BEGIN)\b|-src '"
+)
 # Every word that these calls are given is shown, even one that stands alone.
 SHOWING_CALLS = ("say", "counted", "print_table", "print_paragraph", "show", "Option", "Argument")
 SHOWN_NAMES = re.compile(
@@ -48,7 +51,7 @@ def _texts(node: ast.AST, is_shown: bool = False) -> Iterator[str]:
         return
     if (text := _template(node)) is not None:
         is_word = is_shown and re.fullmatch(r"\W*[A-Za-z][\w'-]*\W*", text.strip())
-        if (PROSE.search(text) or is_word) and not re.search("[\u4e00-\u9fff]|^--\\S+$", text):
+        if (PROSE.search(text) or is_word) and not FOR_PROGRAMS.search(text):
             yield text.strip()
         for part in getattr(node, "values", ()):
             if isinstance(part, ast.FormattedValue):

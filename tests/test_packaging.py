@@ -5,7 +5,8 @@ from support.commands import ROOT
 
 NOT_IN_CORE = {
     *("apprise", "cronsim", "dvc", "great-expectations", "httpx", "prefect", "pysocks"),
-    "scikit-image",
+    *("argon2-cffi", "fastapi", "fastapi-swagger", "itsdangerous", "limits", "python-multipart"),
+    *("scikit-image", "uvicorn"),
 }
 
 

@@ -16,10 +16,11 @@ __all__ = [
     "Failure", "Frozen", "Problem", "Rejected", "Repository", "Result", "WrongUsage", "agreement",
     "check", "check_targets", "compare", "declare_task", "fragile", "paper", "plan",
     "quick_challenge", "quick_coco", "quick_lesions", "quick_luna16", "quick_masks", "quick_picai",
-    "read_result", "report", "score", "score_arrays", "seal", "threshold",
+    "read_result", "report", "score", "score_arrays", "seal", "submit", "threshold",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
+    from lesionscore.api.client import submit
     from lesionscore.api.publishing import check_targets, paper, plan
     from lesionscore.api.quick import (
         quick_challenge,
@@ -36,7 +37,9 @@ else:
 
     def __getattr__(name: str) -> object:
         """The numerical libraries load on first use. Most of a repository's commands need none."""
-        for part in ("scoring", "quick", "studies", "publishing") if name in __all__ else ():
+        for part in (
+            ("client", "scoring", "quick", "studies", "publishing") if name in __all__ else ()
+        ):
             if found := getattr(import_module(f"{__name__}.{part}"), name, None):
                 globals()[name] = found
                 return found

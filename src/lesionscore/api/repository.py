@@ -12,6 +12,8 @@ from lesionscore.metrics.definition import RESAMPLES
 from lesionscore.scoring.scores import Scores
 
 if TYPE_CHECKING:
+    from lesionscore.api.reviews import Reviews
+    from lesionscore.repository.hosting.accounts import Accounts, Login
     from lesionscore.repository.intake.erase import Erased
     from lesionscore.repository.intake.retire import Retired
     from lesionscore.repository.intake.staging import Pushed
@@ -221,6 +223,30 @@ class Repository:
         from lesionscore.api import studies
 
         return studies.chosen_threshold(self._checkout(), package, submission, rule, None, None)
+
+    # The site's records, which stay in this clone.
+
+    @property
+    def accounts(self) -> "Accounts":
+        """Who may use the site."""
+        require_whole_product()
+        from lesionscore.repository.hosting.accounts import Accounts
+
+        return Accounts(self.root)
+
+    @property
+    def reviews(self) -> "Reviews":
+        """The queues of label review."""
+        require_whole_product()
+        from lesionscore.api.reviews import Reviews
+
+        return Reviews(self._for_reading().root)
+
+    def demo_logins(self) -> "list[Login]":
+        """In the demo's repository: a fresh login for each role, and a queue to review."""
+        from lesionscore.demo.logins import fresh_logins
+
+        return fresh_logins(self.root)
 
     # Running.
 

@@ -10,11 +10,13 @@ from lesionscore import __version__
 from lesionscore.cli import (
     declaring,
     explaining,
+    hosting,
     importing,
     keeping,
     operating,
     publishing,
     quick,
+    reviewing,
     scoring,
     studying,
     versioning,
@@ -36,6 +38,8 @@ app.add_typer(importing.app, name="import", rich_help_panel=scoring.PANEL)
 app.add_typer(declaring.app)
 app.add_typer(versioning.app)
 app.add_typer(operating.app)
+app.add_typer(hosting.app)
+app.add_typer(reviewing.app, name="review", rich_help_panel=hosting.PANEL)
 app.add_typer(keeping.app)
 app.add_typer(explaining.app)
 app.add_typer(studying.app)

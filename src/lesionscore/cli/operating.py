@@ -3,13 +3,15 @@
 import os
 import signal
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from lesionscore.cli import options
+from lesionscore.cli import hosting, options
 from lesionscore.cli.terminal import print_json, print_notes, print_table, problem_lines, show
 from lesionscore.errors import Failure
+from lesionscore.installation import require_whole_product
 
 if TYPE_CHECKING:
     from lesionscore.repository.records.status import TrackStatus
@@ -70,15 +72,36 @@ def _print_track(track: "TrackStatus") -> None:
 
 @app.command(rich_help_panel=PANEL)
 def serve(
-    port: Annotated[int, Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 4200,
+    port: Annotated[int, Option(min=1, max=65535, help="Prefect's port on 127.0.0.1.")] = 4200,
     api_url: Annotated[
-        str | None, Option(help="Attach to the site's own server; by default PREFECT_API_URL.")
+        str | None, Option(help="Attach to your own Prefect server; by default PREFECT_API_URL.")
     ] = None,
+    site_port: hosting.SitePort = 8400,
+    host: Annotated[
+        str, Option(help="The site's address. Any but loopback needs TLS.")
+    ] = "127.0.0.1",
+    certificate: Annotated[Path | None, Option(help="The site's TLS certificate, as PEM.")] = None,
+    key: Annotated[Path | None, Option(help="The certificate's private key, as PEM.")] = None,
+    proxy: Annotated[str | None, Option(help="The IP address of a proxy that gives TLS.")] = None,
+    max_upload_gb: Annotated[float, Option(min=0, help="The largest upload.")] = 10,
+    schedules: Annotated[bool, Option(help="Run Prefect and the two schedules too.")] = True,
 ) -> None:
-    """Start a Prefect server and the two schedules, and run until stopped."""
+    """Run the two schedules and, once there is an account, the site, until stopped."""
+    repository = options.repository()
+    require_whole_product()
+    from lesionscore.api.hosting import Hosting
+    from lesionscore.site.server import Address, serving
+
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
-        options.repository().serve(port=port, api_url=api_url or os.environ.get("PREFECT_API_URL"))
+    address = Address(host, site_port, certificate, key, proxy)
+    with (
+        suppress(KeyboardInterrupt),
+        serving(Hosting(repository, int(max_upload_gb * 1e9)), address),
+    ):
+        if schedules:
+            repository.serve(port=port, api_url=api_url or os.environ.get("PREFECT_API_URL"))
+        else:
+            hosting.until_stopped()
 
 
 @app.command(rich_help_panel=PANEL)

@@ -112,6 +112,8 @@ Probabilities = Annotated[
     typer.Option(help="A folder of probability maps or nnU-Net .npz files, for confidences."),
 ]
 Lang = Annotated[Language | None, typer.Option(help="English or Chinese.")]
+WITHOUT_MANIFEST = "For a folder without submission.yaml."
+WithoutManifest = Annotated[str | None, typer.Option(help=WITHOUT_MANIFEST)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Only = Annotated[str, typer.Option(help="Only the results whose path holds this, such as t1-lung.")]
 Workbook = Annotated[bool, typer.Option("--workbook", help="Also write the result as scores.xlsx.")]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from lesionscore.cli import options
+from lesionscore.cli import hosting, options
 from lesionscore.cli.terminal import (
     print_failure,
     print_json,
@@ -35,7 +35,6 @@ SCORER_SOURCES = {
     "installed": "the installed scorer",
 }
 Direct = Annotated[bool, Option("--direct", help="Run the same steps without Prefect.")]
-WITHOUT_MANIFEST = "For a folder without submission.yaml."
 
 app = options.new_app()
 
@@ -73,11 +72,17 @@ def init(
 def demo(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("lesionscore-demo"),
     direct: Direct = False,
+    serve: Annotated[bool, Option("--serve", help="Then open it in the site.")] = False,
+    site_port: hosting.SitePort = 8400,
 ) -> None:
     """Make synthetic data, score it through the whole pipeline and write the reports."""
     from lesionscore import api
 
-    scores = api.Repository.demo(folder, direct=direct).scores()
+    repository = api.Repository.demo(folder, direct=direct)
+    if serve:
+        hosting.serve_demo(repository, site_port)
+        return
+    scores = repository.scores()
     showcase = "t1-lung/validation/synthetic/improved"
     show()
     print_scores(scores[showcase])
@@ -93,9 +98,9 @@ def push(
     reason: Annotated[
         str | None, Option(help="Why a push that needs a reason is allowed. It goes to Git.")
     ] = None,
-    team: Annotated[str | None, Option(help=WITHOUT_MANIFEST)] = None,
-    model: Annotated[str | None, Option(help=WITHOUT_MANIFEST)] = None,
-    set_name: Annotated[str | None, Option("--set", help=WITHOUT_MANIFEST)] = None,
+    team: options.WithoutManifest = None,
+    model: options.WithoutManifest = None,
+    set_name: Annotated[str | None, Option("--set", help=options.WITHOUT_MANIFEST)] = None,
     zip_encoding: options.ZipEncoding = None,
 ) -> None:
     """Gate packages or submissions, version them, make them current and upload them."""
@@ -162,13 +167,14 @@ def run(direct: Direct = False) -> None:
     """Score what changed, and record a revision if a result did."""
     repository = options.repository()
     scores = repository.run(direct=direct)
+    index = "index.zh.html" if options.language_of(None) == "zh" else "index.html"
     print_rows(score_rows(scores))
     for result in scores:
         if problems := repository.problems(result):
             show(f"\n{result} has no score:")
             print_notes(problems)
     show(
-        "Reports: reports/index.html"
+        f"Reports: reports/{index}"
         if scores
         else "Nothing to score yet. Push a package and a submission."
     )

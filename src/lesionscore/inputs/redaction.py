@@ -14,7 +14,7 @@ from lesionscore.formats.archives import inner_path
 from lesionscore.formats.documents import read_json
 from lesionscore.formats.files import listing
 from lesionscore.formats.mask_names import suffix_of
-from lesionscore.formats.table_files import read_table
+from lesionscore.formats.table_files import read_table, rewrite_table
 from lesionscore.formats.tables import ROW, SUFFIXES, Table
 from lesionscore.inputs import competition
 from lesionscore.inputs.format_files import READERS
@@ -160,24 +160,8 @@ class Redaction:
         if "duplicate_of" in rows.columns:
             blanked = pl.when(is_copy).then(pl.lit("")).otherwise("duplicate_of")
             rows = rows.with_columns(duplicate_of=blanked)
-        self._write(name, rows, table.commas_are_decimal)
+        rewrite_table(self._files[name], rows, self._encoding, table.commas_are_decimal)
         return True
-
-    def _write(self, name: str, rows: pl.DataFrame, commas_are_decimal: bool) -> None:
-        """A workbook becomes a CSV, since its other sheets and its history could hold the id."""
-        path = self._files[name]
-        path.unlink()
-        if path.suffix.lower() == ".json":
-            records = [
-                {key: cell for key, cell in row.items() if cell is not None}
-                for row in rows.iter_rows(named=True)
-            ]
-            path.write_text(json.dumps(records, ensure_ascii=False), "utf-8")
-        elif path.suffix.lower() == ".parquet":
-            rows.write_parquet(path)
-        else:
-            text = rows.write_csv(separator=";" if commas_are_decimal else ",")
-            path.with_suffix(".csv").write_bytes(text.encode(self._encoding or "utf-8"))
 
     def _without_pairs(self, cases: Collection[str]) -> bool:
         path = self._files.get(competition.PAIRS_FILE)

@@ -44,18 +44,12 @@ class ReaderPair(msgspec.Struct):
 
 def agreement(package: Package, runner: Runner, resamples: int = RESAMPLES) -> list[ReaderPair]:
     """Each two readers both ways round, since the first one's sizes set the limits."""
-    paths = (name.split("/") for name in package.files)
-    names = sorted({parts[1] for parts in paths if parts[0] == "readers" and len(parts) > 2})
-    if len(names) < 2:
-        fix = "put each reader's lesions and masks in readers/<name>/"
-        raise refusal(package.name, f"it has {len(names)} readers", fix)
-    readers = {name: _cases_read(read_reader(package, name, runner)) for name in names}
-    pairs = []
+    readers, pairs = _readers(package, runner), []
     for (first_name, first), (second_name, second) in permutations(readers.items(), 2):
         both = first.cases.filter(pl.col("case_id").is_in(second.cases["case_id"].implode()))
         if both.is_empty():
             continue
-        reference, submission = replace(first, cases=both), _as_submission(second)
+        reference, submission = replace(first, cases=both), as_submission(second)
         for problem in mask_problems(reference, submission, runner):
             file = f"readers/{second_name}/{problem.file}"
             raise refusal(file, problem.cause, "correct that reader's mask")
@@ -69,6 +63,24 @@ def agreement(package: Package, runner: Runner, resamples: int = RESAMPLES) -> l
     return pairs
 
 
+def _readers(package: Package, runner: Runner) -> dict[str, Package]:
+    paths = (name.split("/") for name in package.files)
+    names = sorted({parts[1] for parts in paths if parts[0] == "readers" and len(parts) > 2})
+    if len(names) < 2:
+        fix = "put each reader's lesions and masks in readers/<name>/"
+        raise refusal(package.name, f"it has {len(names)} readers", fix)
+    return {name: _cases_read(read_reader(package, name, runner)) for name in names}
+
+
+def readers_against_reference(
+    package: Package, runner: Runner
+) -> Iterator[tuple[Package, Outcomes]]:
+    """Each reader, scored as a model on the cases that they read."""
+    for reader in _readers(package, runner).values():
+        reference = replace(package, cases=reader.cases)
+        yield reader, outcomes_of(reference, as_submission(reader), runner)
+
+
 def _cases_read(reader: Package) -> Package:
     """A reader with a cases table read only those cases."""
     paths = {name: reader.root / file.path for name, file in reader.files.items()}
@@ -80,7 +92,9 @@ def _cases_read(reader: Package) -> Package:
     )
 
 
-def _as_submission(reader: Package) -> Submission:
+def as_submission(reader: Package) -> Submission:
+    """Labels in the place of a model's predictions."""
+
     def marks(rows: pl.DataFrame, task: Track) -> pl.DataFrame:
         plain = (
             columns.ATTRIBUTE + name

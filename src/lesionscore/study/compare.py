@@ -124,7 +124,8 @@ def compare_metrics(
             if by_order and by_order[at] and low is not None and high is not None:
                 is_clear &= not low <= 0 <= high
             better = names[first if signs[at] * difference > 0 else second]
-            word = "higher" if metric.definition.direction == "neither" else "better"
+            is_neutral = metric.definition.direction == "neither"
+            verdict = f"{better} is higher" if is_neutral else f"{better} is better"
             row = PairedDifference(
                 metric=metric.name,
                 first=names[first],
@@ -135,7 +136,7 @@ def compare_metrics(
                 patients=patients,
                 p=round(float(p_values[at, number]), 12),
                 p_adjusted=round(float(adjusted[at, number]), 12),
-                verdict=f"{better} is {word}" if is_clear else SAME,
+                verdict=verdict if is_clear else SAME,
             )
             rows.append(row)
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from lesionscore.errors import Failure, Rejected, WrongUsage
+from lesionscore.errors import Failure, Rejected, WrongUsage, refusal
 from lesionscore.execution import Runner
 from lesionscore.formats.files import copy_files, file_sha256, folder_sha256, listing
 from lesionscore.inputs.manifests import NAME, PACKAGE_FILE, parse_name, read_fields
@@ -15,7 +15,7 @@ from lesionscore.inputs.opening import is_package, opened
 from lesionscore.inputs.submission import submission_manifest
 from lesionscore.repository.intake.push_package import push_package
 from lesionscore.repository.intake.push_submission import push_submission
-from lesionscore.repository.intake.staging import Pushed, Staging
+from lesionscore.repository.intake.staging import Pushed, Sender, Staging
 from lesionscore.repository.operations.alerts import deliver_alerts
 from lesionscore.repository.records.entries import Rejection
 from lesionscore.repository.records.ledger import BY_PUSH
@@ -34,6 +34,7 @@ def push(
     reason: str | None = None,
     defaults: dict[str, str] | None = None,
     zip_encoding: str | None = None,
+    sender: Sender | None = None,
 ) -> Pushed:
     """Check a package or a submission, store it, and make it current.
 
@@ -60,14 +61,17 @@ def push(
                 copy.mkdir()
                 copy_files(files, copy)
             with Runner(checkout.params.execution.workers, cache=checkout.root / CACHE) as runner:
-                staging = Staging(checkout, copy, runner, reason)
+                staging = Staging(checkout, copy, runner, reason, sender)
+                if is_a_package and staging.team:
+                    cause, fix = "a team may send only submissions", "ask a manager to push it"
+                    raise refusal(copy.name, cause, fix, code="policy")
                 if is_a_package:
                     push_package(staging)
                 else:
                     push_submission(staging, defaults or {})
         except Rejected as rejected:
             kind: InputKind = "package" if is_a_package else "submission"
-            _record_rejection(checkout, source, copy, rejected, kind, defaults or {})
+            _record_rejection(checkout, source, copy, rejected, kind, defaults or {}, sender)
             raise _with_unpublished_named(checkout, rejected) from None
         finally:
             deliver_alerts(checkout)
@@ -95,6 +99,7 @@ def _record_rejection(
     rejected: Rejected,
     of: InputKind,
     defaults: dict[str, str],
+    sender: Sender | None,
 ) -> None:
     """By its hash, and by the parts of its name that are ours. The rest may be a patient's."""
     entry = Rejection(
@@ -115,6 +120,8 @@ def _record_rejection(
         entry.sha256 = file_sha256(source)
     else:
         entry.sha256 = hashlib.sha256(str(rejected).encode()).hexdigest()
+    if sender and sender.team and entry.team != sender.team:
+        entry.team, entry.name = sender.team, ""
     if track in checkout.rulebook.names():
         entry.track = str(track)
     try:

@@ -2,17 +2,18 @@
 
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import TypedDict
 
 import msgspec
 
-from lesionscore.errors import Frozen, Problem, Problems, refusal
+from lesionscore.errors import Frozen, Problem, Problems, Rejected, refusal
 from lesionscore.formats.documents import yaml_text
 from lesionscore.formats.files import folder_sha256, listing
 from lesionscore.inputs import competition, format_files
 from lesionscore.inputs.admission import admit, rule_problems
-from lesionscore.inputs.contents import Submission
+from lesionscore.inputs.contents import Package, Submission
 from lesionscore.inputs.layout_file import OWN_FILE, layout_files, layout_for
 from lesionscore.inputs.manifests import (
     SUBMISSION_FILE,
@@ -24,7 +25,7 @@ from lesionscore.inputs.manifests import (
 from lesionscore.inputs.submission import read_submission, submission_manifest
 from lesionscore.repository.intake import looks, overrides
 from lesionscore.repository.intake.portable_names import name_problems
-from lesionscore.repository.intake.staging import Staging
+from lesionscore.repository.intake.staging import Staging, UsesALook
 from lesionscore.repository.pipeline.admitted import remember
 from lesionscore.repository.records.entries import SubmissionPushed, Unfreeze
 from lesionscore.repository.records.ledger import Ledger
@@ -51,6 +52,9 @@ def push_submission(staging: Staging, defaults: dict[str, str]) -> None:
     """Check and publish the staged submission. The outcome is left in `staging.pushed`."""
     checkout = staging.checkout
     manifest = submission_manifest(staging.copy, defaults, checkout.rulebook.site)
+    if staging.team and manifest.team != staging.team:
+        cause = f"it says team {manifest.team}, but your account's team is {staging.team}"
+        raise refusal(SUBMISSION_FILE, cause, f"write `team: {staging.team}`", code="policy")
     _refuse_if_frozen(checkout.ledger, manifest.track)
     source_sha256 = folder_sha256(staging.copy)
     current = _package_for(staging, manifest)
@@ -66,7 +70,7 @@ def push_submission(staging: Staging, defaults: dict[str, str]) -> None:
     if not checkout.ledger.find(SubmissionPushed, sha256=submission.sha256):
         package = staging.current_package(current) if submission.voiding else None
         submission = staging.with_only(submission, format_files.of_submission(submission, package))
-    is_own_team = not overrides.of_team(checkout, manifest.team)
+    is_own_team = not staging.sender and not overrides.of_team(checkout, manifest.team)
     checkout.publish(lambda: _plan_submission(staging, submission, source_sha256))
     if is_own_team:
         membership.join(checkout, manifest.team)
@@ -110,7 +114,8 @@ def _plan_submission(
     entry = CurrentSubmission(
         **identity, sha256=submission.sha256, pushed_for=current.sha256, number=name.number
     )
-    staging.pushed.path = entry.path
+    staging.pushed.path, staging.pushed.unit = entry.path, entry.unit
+    staging.pushed.sha256 = entry.sha256
     staging.pushed.title = f"{entry.team}/{entry.model} for {current.name}"
     staging.pushed.voiding, staging.pushed.notes = submission.voiding, submission.notes
     replaced = next((other for other in params.submissions if other.unit == entry.unit), None)
@@ -121,6 +126,8 @@ def _plan_submission(
         return staging.stored(entry.path, []), f"Store {entry.unit} again"
 
     causes = overrides.of_team(checkout, entry.team) | overrides.of_removing(checkout, replaced)
+    if staging.team:
+        causes = {}  # a team's accounts share its models
     predictions = looks.predictions_sha256(submission) if is_test(entry.set) else None
     look = looks.look_of(ledger, submission, predictions) if predictions and not is_known else None
     problems = Problems(rule_problems(manifest, current.track, name.rules))
@@ -130,13 +137,10 @@ def _plan_submission(
         problems += _needing_a_reason(staging, submission, look, causes)
     if package and package.sha256 == current.sha256:
         with problems.gathering():
-            admitted = admit(submission, package)
-            in_masks = mask_problems(package, admitted, staging.runner)
-            staging.pushed.voiding = admitted.voiding + in_masks
-            # Without some of its files, the stored copy could be read another way.
-            if not staging.pushed.left_out:
-                remember(checkout.root, current.sha256, admitted, checkout.scratch())
+            _check_against(staging, submission, package)
     problems.raise_any()
+    if look and staging.sender and not staging.sender.agrees_to_a_look:
+        raise UsesALook(look, staging.pushed.title, staging.pushed.voiding)
 
     pushed = SubmissionPushed(
         **identity,
@@ -159,6 +163,25 @@ def _plan_submission(
     return changes, f"Push {entry.unit}"
 
 
+def _check_against(staging: Staging, submission: Submission, package: Package) -> None:
+    """A message may quote the reference. So of test labels, a team learns only the row at fault."""
+    is_secret = bool(staging.team) and is_test(package.set)
+    try:
+        admitted = admit(submission, package)
+    except Rejected as rejected:
+        if not is_secret:
+            raise
+        cause = "it does not fit the test set, whose details are hidden"
+        fix = "check the case ids and the units, or ask a manager"
+        raise Rejected(replace(each, cause=cause, fix=fix) for each in rejected.problems) from None
+    in_masks = mask_problems(package, admitted, staging.runner)
+    if not is_secret:
+        staging.pushed.voiding = admitted.voiding + in_masks
+    # Without some of its files, the stored copy could be read another way.
+    if not staging.pushed.left_out:
+        remember(staging.checkout.root, package.sha256, admitted, staging.checkout.scratch())
+
+
 def _refuse_if_frozen(ledger: Ledger, track: str) -> None:
     if freeze := ledger.freeze(track):
         raise Frozen(
@@ -178,12 +201,13 @@ def _needing_a_reason(
     staging: Staging, submission: Submission, look: int | None, causes: overrides.Causes
 ) -> Iterator[Problem]:
     ledger, manifest = staging.checkout.ledger, submission.manifest
+    with_a_reason = "ask a manager to send it with a reason" if staging.team else GIVE_A_REASON
     faults = [
         (cause, f"correct `team` and `model`, or {GIVE_A_REASON}") for cause in causes.values()
     ]
     if look and look > 1:
         faults.append(
-            (f"this would be run {look} of the model on the {manifest.set} set", GIVE_A_REASON)
+            (f"this would be run {look} of the model on the {manifest.set} set", with_a_reason)
         )
     has_lesions = staging.checkout.rulebook.track(manifest.track, manifest.rules).has_lesions
     if look and has_lesions and (fault := looks.threshold_fault(ledger, submission)):
@@ -194,7 +218,7 @@ def _needing_a_reason(
             f"nothing shows that the checkpoint was trained after the unfreeze of {unfreeze.time} "
             f"(trained_at is {manifest.trained_at or 'missing'}, and must lie between then and now)"
         )
-        faults.append((cause, f"state `trained_at` of a newer checkpoint; or {GIVE_A_REASON}"))
+        faults.append((cause, f"state `trained_at` of a newer checkpoint; or {with_a_reason}"))
     return (Problem("policy", SUBMISSION_FILE, cause, fix) for cause, fix in faults)
 
 

@@ -7,9 +7,14 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from lesionscore.errors import WrongUsage
-from lesionscore.inputs.manifests import is_test
+from lesionscore.inputs.manifests import is_test, parse_name
 from lesionscore.report.context import Departure
-from lesionscore.repository.records.entries import PackagePushed, Registration, ThresholdChosen
+from lesionscore.repository.records.entries import (
+    PackagePushed,
+    Registration,
+    ScoreRecorded,
+    ThresholdChosen,
+)
 from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.git import Changes
@@ -72,8 +77,11 @@ def departures(ledger: Ledger, scores: Scores) -> list[Departure]:
     """Each way in which a result departs from its track's registration."""
     source = scores.provenance
     registrations = ledger.find(Registration, track=scores.track)
-    if not (registrations and source.versioned):
+    if not source.versioned:
         return []
+    changed = list(_changed_test_labels(ledger, scores))
+    if not registrations:
+        return changed
     registered = registrations[-1]
     differences = [
         Departure("amended", {"time": entry.time[:10], "reason": entry.reason})
@@ -89,7 +97,24 @@ def departures(ledger: Ledger, scores: Scores) -> list[Departure]:
         )
     if is_test(source.set or ""):
         differences += _on_a_test_set(ledger, scores, registrations)
-    return differences
+    return differences + changed
+
+
+def _changed_test_labels(ledger: Ledger, scores: Scores) -> Iterator[Departure]:
+    """Labels that follow a look at the models' errors favour those models, registered or not."""
+    source = scores.provenance
+    pushed = ledger.find(PackagePushed, set=source.set, name=source.package)
+    if (
+        pushed
+        and is_test(source.set or "")
+        and any(
+            entry.id < pushed[0].id
+            and entry.unit.split("/")[1] == source.set
+            and parse_name(entry.package or pushed[0].name).labels != source.labels
+            for entry in ledger.find(ScoreRecorded, track=scores.track)
+        )
+    ):
+        yield Departure("changed_labels", {"time": pushed[0].time[:10]})
 
 
 def _on_a_test_set(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
-from lesionscore.errors import Problem, Rejected, WrongUsage, refusal
+from lesionscore.errors import Failure, Problem, Rejected, WrongUsage, refusal
 from lesionscore.execution import Runner
 from lesionscore.formats.files import file_sha256
 from lesionscore.inputs.contents import Contents, Package, StoredFile
@@ -25,17 +25,44 @@ class Pushed:
 
     path: str = ""  # where the repository keeps it
     title: str = ""
+    unit: str | None = None  # of a submission's result
+    sha256: str = ""
     is_new: bool = True
     voiding: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)  # files that are not part of the format
 
 
+@dataclass(frozen=True)
+class Sender:
+    """Someone who pushes through a site. A `team` may send only its own submissions."""
+
+    team: str | None
+    agrees_to_a_look: bool
+
+
+class UsesALook(Failure):
+    """A test submission has passed its gates. Its sender has still to agree to use up a look."""
+
+    def __init__(self, look: int, title: str, voiding: list[Problem]) -> None:
+        super().__init__(look, title, voiding)
+        self.look, self.title, self.voiding = look, title, voiding
+
+
 class Staging:
     """One push in progress, which works on a copy of the input."""
 
-    def __init__(self, checkout: Checkout, copy: Path, runner: Runner, reason: str | None) -> None:
+    def __init__(
+        self,
+        checkout: Checkout,
+        copy: Path,
+        runner: Runner,
+        reason: str | None,
+        sender: Sender | None = None,
+    ) -> None:
         self.checkout = checkout
+        self.sender = sender
+        self.team = sender.team if sender else None
         self.copy = copy
         self.runner = runner
         self.reason = (reason or "").strip() or None

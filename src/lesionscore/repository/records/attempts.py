@@ -39,7 +39,8 @@ class Rates(msgspec.Struct):
     by_sender: dict[str, Rate]
 
 
-def _week_of(time: str) -> str:
+def week_of(time: str) -> str:
+    """Such as 2026-W07."""
     year, week, _ = date.fromisoformat(time[:10]).isocalendar()
     return f"{year}-W{week:02d}"
 
@@ -55,7 +56,7 @@ def attempts_of(ledger: Ledger) -> list[Attempt]:
         else:
             continue
         sender = entry.actor or UNKNOWN_SENDER
-        attempts.append(Attempt(_week_of(entry.time), entry.track, sender, entry.sha256, codes))
+        attempts.append(Attempt(week_of(entry.time), entry.track, sender, entry.sha256, codes))
     return attempts
 
 

@@ -20,14 +20,21 @@ from lesionscore.repository.storage.params import CurrentSubmission, Params
 from lesionscore.scoring.scores import Scores
 
 
-def boards_of(checkout: Checkout, results: dict[str, Scores]) -> list[TrackBoards]:
-    """Of every track that has a package, a model, a freeze or a rejection."""
+def boards_of(
+    checkout: Checkout, results: dict[str, Scores], *, may_compare: bool = True
+) -> list[TrackBoards]:
+    """Of every track that has a package, a model, a freeze or a rejection.
+
+    Unless it `may_compare`, only what an earlier call found is said of who is level with a leader.
+    """
     params, ledger, found = checkout.params, checkout.ledger, []
     rejections = ledger.rejections()
     for track in dict.fromkeys([*checkout.rulebook.names(), *(each.track for each in rejections)]):
         sets = {each.set for each in params.packages if each.track == track}
         sets |= {each.set for each in params.submissions if each.track == track}
-        boards = [_board(checkout, params, ledger, results, track, name) for name in sorted(sets)]
+        boards = [_board(params, ledger, results, track, name) for name in sorted(sets)]
+        for board in boards:
+            _add_standings(checkout, board, results, may_compare)
         codes = Counter(code for each in rejections if each.track == track for code in each.codes)
         freeze = ledger.freeze(track)
         if boards or codes or freeze:
@@ -59,12 +66,7 @@ def _entry(
 
 
 def _board(
-    checkout: Checkout,
-    params: Params,
-    ledger: Ledger,
-    results: dict[str, Scores],
-    track: str,
-    set_name: str,
+    params: Params, ledger: Ledger, results: dict[str, Scores], track: str, set_name: str
 ) -> Board:
     entries = [
         _entry(model, results.get(model.unit), params, ledger)
@@ -77,20 +79,24 @@ def _board(
     metric = max(headlines, key=headlines.__getitem__, default=None)
     for entry in scored:
         entry.figure = results[entry.unit].metrics.get(metric or "")
-    entries = leaderboard.ranked(entries)
-    contenders = [entry for entry in entries if entry.rank]
-    if metric and len(contenders) > 1:
-        compared = {
-            each.unit: results[each.unit] for each in contenders[: leaderboard.MOST_COMPARED]
-        }
-        standings = _standings(checkout, compared, metric)
+    package = params.package(track, set_name)
+    return Board(set_name, package.name if package else None, metric, leaderboard.ranked(entries))
+
+
+def _add_standings(
+    checkout: Checkout, board: Board, results: dict[str, Scores], may_compare: bool
+) -> None:
+    contenders = [entry for entry in board.entries if entry.rank]
+    if board.metric and len(contenders) > 1:
+        best = {each.unit: results[each.unit] for each in contenders[: leaderboard.MOST_COMPARED]}
+        standings = _standings(checkout, best, board.metric, may_compare)
         for entry in contenders:
             entry.standing = "leader" if entry.rank == 1 else standings.get(entry.unit, "unknown")
-    package = params.package(track, set_name)
-    return Board(set_name, package.name if package else None, metric, entries)
 
 
-def _standings(checkout: Checkout, scores: dict[str, Scores], metric: str) -> dict[str, Standing]:
+def _standings(
+    checkout: Checkout, scores: dict[str, Scores], metric: str, may_compare: bool
+) -> dict[str, Standing]:
     """The test needs case-level results, which a team's clone has only for its own models."""
     units = [unit for unit in scores if (checkout.root / layout.details_of(unit)).is_dir()]
     if len(units) < 2 or units[0] != next(iter(scores)):
@@ -103,6 +109,8 @@ def _standings(checkout: Checkout, scores: dict[str, Scores], metric: str) -> di
         )
         if known_key == key:
             return known
+    if not may_compare:
+        return {}
     try:
         found = leaderboard.standings({unit: result_of(checkout, unit) for unit in units}, metric)
     except Failure:

@@ -3,7 +3,6 @@
 Pages that hold test labels lie under `hidden/`. Those under `reports/shareable/` hold no case.
 """
 
-import shutil
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +14,7 @@ from lesionscore.formats.files import file_sha256, write_atomically
 from lesionscore.installation import SOURCE
 from lesionscore.language import CATALOGUES, Words, requested_words
 from lesionscore.report.context import Context, PastScore, Registered, TestRun
+from lesionscore.repository.hosting.database import has_site
 from lesionscore.repository.intake.register import departures
 from lesionscore.repository.pipeline.stage_folder import prune
 from lesionscore.repository.records import entries
@@ -125,10 +125,16 @@ class _Pages:
     def refresh(self, unit: str, scores: Scores) -> None:
         root, ledger = self._checkout.root, self._ledger
         has_details = (root / layout.details_of(unit)).is_dir()
-        # Whether each folder gets the shareable form.
-        folders = {layout.SHAREABLE: True, layout.REPORTS: layout.is_test_unit(unit)}
-        if layout.is_test_unit(unit) and has_details:
-            folders[layout.TEST_REPORTS] = False
+        is_test = layout.is_test_unit(unit)
+        # The form that each folder gets.
+        folders = {
+            layout.SHAREABLE: "shareable",
+            layout.REPORTS: "shareable" if is_test else "whole",
+        }
+        if is_test and has_details:
+            folders[layout.TEST_REPORTS] = "whole"
+        if not is_test and has_site(root):
+            folders[layout.TEAM_REPORTS] = "team"
         kinds = (entries.Rejection, entries.Registration, entries.ThresholdChosen)
         shown = [[entry.id for entry in ledger.find(kind, track=scores.track)] for kind in kinds]
         # A target may rest on another model's result.
@@ -151,16 +157,15 @@ class _Pages:
         result = result_of(self._checkout, unit)
         context = context_of(self._checkout, result, self._past)
         report = Report(result, context, images=images if result.outcomes else None)
-        forms = {False: report, True: report.shareable_copy()}
+        forms = {"whole": report, "shareable": report.shareable_copy(), "team": report.team_copy()}
         pages = {
-            (is_shareable, language): forms[is_shareable].html(language)
-            for is_shareable in set(folders.values())
+            (form, language): forms[form].html(language)
+            for form in set(folders.values())
             for language in FILES
         }
-        for top, is_shareable in folders.items():
-            shutil.rmtree(root / top / unit, ignore_errors=True)
+        for top, form in folders.items():
             for language, name in FILES.items():
-                write_atomically(root / top / unit / name, pages[is_shareable, language])
+                write_atomically(root / top / unit / name, pages[form, language])
         write_atomically(stamp, key)
 
 
@@ -172,7 +177,7 @@ def refresh_reports(checkout: Checkout) -> Path | None:
     root, results = checkout.root, current_scores(checkout.root)
     pages = _Pages(checkout, results)
     scored = {unit: scores for unit, scores in results.items() if scores.metrics}
-    for top in (layout.REPORTS, layout.SHAREABLE, layout.TEST_REPORTS):
+    for top in (layout.REPORTS, layout.SHAREABLE, layout.TEST_REPORTS, layout.TEAM_REPORTS):
         prune(root / top, scored)
     for unit, scores in scored.items():
         pages.refresh(unit, scores)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lesionscore.formats.files import write_atomically
+from lesionscore.repository.hosting.database import has_site
 from lesionscore.repository.records.entries import Erasure, PackagePushed, SubmissionPushed
 from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage import journal, layout, membership
@@ -54,6 +55,10 @@ def purge_erased(checkout: "Checkout") -> None:
     kept = (path for path in (root / journal.KEPT).glob("*/*") if path.name in names)
     for copy in (*kept, *root.glob("report*.html"), *checkout.state.glob("past-*")):
         _remove(copy)
+    if has_site(root):
+        from lesionscore.repository.review.erasure import forget_erased
+
+        forget_erased(checkout, folders)
     if (root / ".dvc" / "tmp").is_dir() or (root / ".dvc" / "cache").is_dir():
         _purge_dvc(checkout, {name for entry in erasures for name in entry.listings})
     write_atomically(root / HEEDED, "\n".join(entry.id for entry in erasures))

@@ -158,6 +158,17 @@ class Store:
             raise Damaged(f"The listing of {entry.path} names a path outside it. Push it again.")
         return files
 
+    def cached(self, entry: Stored, name: str) -> Path:
+        """One of an entry's objects in this clone's cache. It is fetched if it is not there."""
+        if not self.cache.has_sound(name):
+            with (
+                TemporaryDirectory(prefix="lesionscore-") as scratch,
+                self.remote(entry.remote) as remote,
+            ):
+                self._download(remote, name, Path(scratch, "object"), entry.path)
+                self._keep(Path(scratch, "object"), name)
+        return self.cache.path(name)
+
     def fetch(
         self,
         entry: Stored,

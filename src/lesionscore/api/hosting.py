@@ -1,0 +1,120 @@
+"""All that a site does with its repository. The site decides only who may ask."""
+
+import shutil
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lesionscore.api.repository import Repository
+from lesionscore.errors import WrongUsage
+from lesionscore.repository.hosting import sharing, worker
+from lesionscore.repository.hosting.accounts import Account, Accounts
+from lesionscore.repository.hosting.database import NotFound
+from lesionscore.repository.hosting.overview import Overview, Overviews
+from lesionscore.repository.hosting.uploads import MOST_BYTES, Options, Upload, Uploads
+from lesionscore.repository.operations import alerts, health
+from lesionscore.repository.records.reports import FILES
+from lesionscore.repository.records.results import result_of
+from lesionscore.repository.storage import layout
+from lesionscore.repository.storage.checkout import Checkout
+
+if TYPE_CHECKING:
+    from lesionscore.study.compare import Comparison
+    from lesionscore.study.threshold import ThresholdChoice
+
+MOST_COMPARED = 10
+
+
+class Hosting:
+    """One for each running site. Threads may share it."""
+
+    def __init__(self, repository: Repository, most_upload_bytes: int = MOST_BYTES) -> None:
+        self.root = repository.root
+        self.accounts = Accounts(self.root)
+        self.uploads = Uploads(self.root, most_upload_bytes)
+        self.reviews = repository.reviews
+        self._overviews = Overviews(self.root)
+        self._compared = lru_cache(maxsize=64)(self._compare)
+
+    def acting_as(self, account: Account) -> Repository:
+        """The repository, with the ledger naming the account."""
+        return Repository(self.root, actor=account.actor)
+
+    def working(self) -> AbstractContextManager[None]:
+        """While the block lasts, uploads are pushed and scored."""
+        return worker.working(self.root)
+
+    def ask_for_a_run(self) -> None:
+        """The worker starts one when it is free."""
+        (self.root / layout.RUN_REQUEST).touch()
+
+    @property
+    def overview(self) -> Overview:
+        return self._overviews.current()
+
+    def last_run(self) -> health.Health | None:
+        """When a run last ended well in this clone, and whether a later one failed."""
+        return health.read_health(Checkout(self.root))
+
+    def undelivered_alerts(self) -> list[str]:
+        """Their titles. An alert's address is a secret."""
+        return [alert.title for alert in alerts.pending(Checkout(self.root))]
+
+    def report(self, unit: str, folder: str, language: str) -> Path:
+        """A current result's page in one of the folders of reports."""
+        path = self.root / folder / unit / FILES[language]
+        if unit not in self.overview.scores:
+            raise NotFound("There is no such result. It may have been retired.")
+        if not path.is_file():
+            raise NotFound("This report is not written yet. Try again after the run.")
+        return path
+
+    def compare(self, units: Sequence[str]) -> "Comparison":
+        """Current results of one set, by their headline metric."""
+        scores = self.overview.scores
+        boards = {tuple(unit.split("/")[:2]) for unit in units}
+        if not (
+            2 <= len(set(units)) <= MOST_COMPARED
+            and len(boards) == 1
+            and scores.keys() >= set(units)
+        ):
+            raise WrongUsage(f"Choose from 2 to {MOST_COMPARED} scored models of one set.")
+        return self._compared(tuple(sorted(set(units))), Checkout(self.root).head)
+
+    def _compare(self, units: tuple[str, ...], _commit: str) -> "Comparison":
+        from lesionscore.study.compare import compare
+
+        checkout = Checkout(self.root)
+        return compare({unit.split("/", 2)[2]: result_of(checkout, unit) for unit in units})
+
+    def choose_threshold(self, account: Account, unit: str) -> "ThresholdChoice":
+        """By the registered rule, for a current model on a validation set."""
+        params = Checkout(self.root).params
+        model = next((each for each in params.submissions if each.unit == unit), None)
+        package = model and params.package(model.track, model.set)
+        if not (model and package):
+            raise NotFound("There is no such result. It may have been retired.")
+        return self.acting_as(account).threshold(self.root / package.path, self.root / model.path)
+
+    def push_draft(self, account: Account, queue: int) -> Upload:
+        """Seal and push a queue's next label version, as an upload of this account's."""
+        with Checkout(self.root).scratch_beside() as scratch:
+            folder, changes = self.reviews.draft(queue, scratch)
+            if all(change.action == "to_draw" for change in changes):
+                raise WrongUsage("Every change has to be drawn. Download the draft, and draw them.")
+            options = Options(reason=f"Label review, queue {queue}", seal=True)
+            upload = self.uploads.begin(account, folder.name, options)
+            shutil.move(folder, self.uploads.folder(upload))
+        self.reviews.note_upload(queue, upload.id)
+        return self.uploads.send(upload.id)
+
+    def git_answer(self, request: bytes | None = None) -> bytes:
+        """For a read-only clone: see `sharing.upload_pack`."""
+        return sharing.upload_pack(self.root, request)
+
+    @cached_property
+    def objects(self) -> sharing.SharedObjects:
+        """DVC's objects, by the team that may have them."""
+        return sharing.SharedObjects(self.root)

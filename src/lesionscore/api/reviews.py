@@ -1,0 +1,125 @@
+"""Label review, for the commands and the site alike."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lesionscore.api.places import Place
+from lesionscore.errors import WrongUsage
+from lesionscore.formats.files import composed
+from lesionscore.inputs.manifests import parse_name
+from lesionscore.language import Language, Words
+from lesionscore.repository.review import answers, choosing, draft, picture, workbook
+from lesionscore.repository.review.queues import Item, Queues, Review, Source
+from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.params import CurrentPackage
+from lesionscore.tracks.base import Track
+
+if TYPE_CHECKING:
+    from lesionscore.report.cases.images import Images
+    from lesionscore.report.cases.listing import Listing
+
+
+class Reviews:
+    """The review queues of one clone. `Repository.reviews` gives it."""
+
+    def __init__(self, root: Path) -> None:
+        self._root, self._queues = root, Queues(root)
+        self._tracks: dict[str, Track] = {}
+
+    def all(self) -> list[Review]:
+        """Every queue with its items and answers, newest first."""
+        return self._queues.all()
+
+    def get(self, queue: int) -> Review:
+        """One queue, by its number."""
+        return self._queues.get(queue)
+
+    def sets(self) -> list[CurrentPackage]:
+        """The current packages that have lesions to review."""
+        packages = Checkout(self._root).params.packages
+        return [each for each in packages if self._track_of(each.name).has_lesions]
+
+    def new(
+        self,
+        track: str,
+        *,
+        source: Source,
+        reviewers: Sequence[str],
+        set_name: str = "validation",
+        most: int = 50,
+        random_share: float = 1.0,
+    ) -> Review:
+        """At `most` so many doubtful places, and `random_share` times as many random ones."""
+        names = [composed(name).strip() for name in reviewers]
+        checkout = Checkout(self._root)
+        return choosing.new_queue(checkout, track, set_name, source, names, most, random_share)
+
+    def assign(self, queue: int, reviewers: Sequence[str]) -> None:
+        """Say who reviews a queue from now on. Answers that were given stay."""
+        if not reviewers:
+            raise WrongUsage("A queue needs at least one reviewer.")
+        with self._queues.changing(queue) as own:
+            own.reviewers = list(dict.fromkeys(composed(name).strip() for name in reviewers))
+
+    def note_upload(self, queue: int, upload: str) -> None:
+        """Remember the upload that carries a queue's draft."""
+        with self._queues.changing(queue) as own:
+            own.upload = upload
+
+    def track(self, review: Review) -> Track:
+        """The rules of a queue's labels."""
+        return self._track_of(review.queue.package.name)
+
+    def _track_of(self, name: str) -> Track:
+        if name not in self._tracks:
+            parts = parse_name(name)
+            self._tracks[name] = Checkout(self._root).rulebook.track(parts.track, parts.rules)
+        return self._tracks[name]
+
+    def is_open(self, review: Review) -> bool:
+        """A queue closes when its labels are no longer the current ones."""
+        own = review.queue.package
+        current = Checkout(self._root).params.package(own.track, own.set)
+        return current is not None and current.name == own.name
+
+    def _open(self, queue: int) -> Review:
+        review = self.get(queue)
+        if not self.is_open(review):
+            raise WrongUsage("This queue is closed, since its labels have been replaced.")
+        return review
+
+    def answer(self, queue: int, item: int, reviewer: str, typed: Mapping[str, str]) -> None:
+        """Keep an answer. The fields are answer, attribute, value, diameter, x, y, z, comment."""
+        review = self._open(queue)
+        answer = answers.answer_from(self.track(review), review.item(item), reviewer, typed)
+        self._queues.record(review, [answer])
+
+    def workbook(self, queue: int, reviewer: str, *, lang: Language = "en") -> bytes:
+        """The items that still need a reviewer, as an .xlsx file."""
+        review = self._open(queue)
+        if reviewer not in review.queue.reviewers:
+            raise WrongUsage(f"{reviewer!r} is not a reviewer of this queue.")
+        return workbook.workbook_of(review, self.track(review).rules, reviewer, Words(lang))
+
+    def read_workbook(self, queue: int, reviewer: str, path: Place) -> int:
+        """Keep a workbook's answers, all or none. Returns how many were new."""
+        review = self._open(queue)
+        found = workbook.answers_in(Path(path), review, self.track(review), reviewer)
+        return self._queues.record(review, found)
+
+    def changes(self, review: Review) -> list[draft.Change]:
+        """What the decided answers would do to the labels."""
+        track = self.track(review)
+        in_pixels = draft.is_in_pixels(Checkout(self._root), review, track)
+        return draft.changes_of(review, track, in_pixels=in_pixels)
+
+    def draft(self, queue: int, out: Place) -> tuple[Path, list[draft.Change]]:
+        """Write the next label version into a new folder in `out`. Seal it, and push it."""
+        return draft.write_draft(Checkout(self._root), self.get(queue), Path(out))
+
+    def picture(self, review: Review, item: Item) -> "tuple[Listing, Images | None]":
+        """What the viewer shows for an item."""
+        shapes = self._queues.shapes(review.queue.id, item)
+        image = picture.image_of(self._root, review.queue, shapes, self.track(review))
+        return picture.listing_of(shapes), image

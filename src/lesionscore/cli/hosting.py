@@ -1,0 +1,150 @@
+"""Commands for the site: its accounts, and sending to it."""
+
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from lesionscore.cli import options
+from lesionscore.cli.terminal import print_notes, print_table, problem_lines, show
+from lesionscore.errors import Failure
+from lesionscore.language import requested_words
+
+if TYPE_CHECKING:
+    from lesionscore.api import Repository
+    from lesionscore.repository.hosting.accounts import Login
+
+PANEL = "Site"
+Name = Annotated[str, typer.Argument(help="The account's name.")]
+SitePort = Annotated[int, Option(min=1, max=65535, help="The site's port.")]
+
+app = options.new_app()
+user = options.new_app("Look after the site's accounts.")
+app.add_typer(user, name="user", rich_help_panel=PANEL)
+
+
+class Role(StrEnum):
+    """What an account may do."""
+
+    team = "team"
+    reviewer = "reviewer"
+    lead = "lead"
+    manager = "manager"
+
+
+def _print_login(login: "Login") -> None:
+    show(f"The password of {login.name} is: {login.password}")
+    show("Neither it nor the token can be shown again. The token is:")
+    print(login.token)
+
+
+@user.command()
+def add(
+    name: Name,
+    role: Annotated[Role, Option(help="What the account may do.")],
+    team: Annotated[str | None, Option(help="For the role team; by default, the name.")] = None,
+) -> None:
+    """Make an account. Its token is the last line that is printed."""
+    _print_login(options.repository().accounts.add(name, role.value, team))
+
+
+@user.command("list")
+def list_accounts() -> None:
+    """List the accounts."""
+    rows = [
+        (each.name, each.role, each.team, "" if each.is_open else "Closed")
+        for each in options.repository().accounts.all()
+    ]
+    print_table(("account", "role", "team", ""), rows)
+
+
+@user.command()
+def reset(name: Name) -> None:
+    """Give an account a new password and token. It opens a closed account again."""
+    _print_login(options.repository().accounts.reset(name))
+
+
+@user.command()
+def revoke(name: Name) -> None:
+    """End an account's token."""
+    options.repository().accounts.revoke(name)
+    show("The token is revoked.")
+
+
+@user.command()
+def close(name: Name) -> None:
+    """End an account's password, token and sessions."""
+    options.repository().accounts.close(name)
+    show("The account is closed.")
+
+
+@app.command(rich_help_panel=PANEL)
+def submit(
+    path: Path,
+    site: Annotated[str, Option(help="The site's address. The token is in LESIONSCORE_TOKEN.")],
+    reason: Annotated[str | None, Option(help="As for push. Only a manager may give one.")] = None,
+    team: options.WithoutManifest = None,
+    model: options.WithoutManifest = None,
+    set_name: Annotated[str | None, Option("--set", help=options.WITHOUT_MANIFEST)] = None,
+    zip_encoding: options.ZipEncoding = None,
+    wait: Annotated[bool, Option("--wait", help="Wait until it is scored.")] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
+) -> None:
+    """Send a package or a submission to a site. It needs no clone, and exits as push does."""
+    from lesionscore.api import client
+
+    def confirm_look(news: str) -> bool:
+        show(news)
+        return yes or not sys.stdin.isatty() or typer.confirm(requested_words()("Use the look"))
+
+    sent = client.submit(
+        path,
+        site=site,
+        token=os.environ.get("LESIONSCORE_TOKEN", ""),
+        confirm_look=confirm_look,
+        wait=wait,
+        reason=reason,
+        team=team,
+        model=model,
+        set=set_name,
+        zip_encoding=zip_encoding,
+    )
+    show(sent.message or f"Pushed {sent.title}.")
+    if sent.voiding:
+        show("These cases are invalid, and will count as missed (GEN-7):")
+        show(*problem_lines(sent.voiding), sep="\n")
+    print_notes(sent.notes)
+    if wait and sent.state != "scored":
+        raise Failure(f"It was pushed, but has no score. See {sent.page}")
+    show(f"Its score is at {sent.page}" if wait else f"Its score will be at {sent.page}")
+
+
+def until_stopped() -> None:
+    """Wait for Ctrl-C, or for the service manager."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        threading.Event().wait()
+
+
+def serve_demo(repository: "Repository", port: int) -> None:
+    """Open the demo in the site, with a fresh login for each role."""
+    import webbrowser
+
+    from lesionscore.api.hosting import Hosting
+    from lesionscore.site.server import Address, serving
+
+    logins, address = repository.demo_logins(), Address(port=port)
+    with serving(Hosting(repository), address):
+        print_table(("account", "password"), [(each.name, each.password) for each in logins])
+        show(f"Sign in at {address.url} with one of these. Ctrl-C stops the site.")
+        sys.stdout.flush()
+        if sys.stdout.isatty() and (sys.platform != "linux" or os.environ.get("DISPLAY")):
+            webbrowser.open(address.url)
+        until_stopped()

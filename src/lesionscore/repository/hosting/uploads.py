@@ -1,0 +1,220 @@
+"""Packages and submissions on their way from a browser or a script into the repository."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from lesionscore.errors import Failure, Problem, WrongUsage, refusal
+from lesionscore.formats.archives import inner_path
+from lesionscore.formats.files import is_litter
+from lesionscore.repository.hosting.accounts import Account
+from lesionscore.repository.hosting.database import NotFound, now, transaction
+from lesionscore.repository.storage.layout import UPLOADS
+
+State = Literal[
+    "receiving",  # its files are still arriving
+    "waiting",  # all of it is on the disk, and waits for the gates
+    "checking",
+    "confirm",  # it passed, and would use up a look at a test set
+    "rejected",
+    "queued",  # it is pushed
+    "scoring",
+    "scored",
+    "failed",
+    "replaced",  # by a later push, before it was scored
+]
+WITH_FILES: tuple[State, ...] = ("receiving", "waiting", "checking", "confirm")
+MOST_BYTES, MOST_FILES, MOST_UNFINISHED = 10 * 10**9, 100_000, 5
+LONGEST_NAME, DEEPEST = 250, 12  # in bytes for one part of a path, and in parts
+SPARE_DISK = 4  # a push needs room for so many copies
+ABANDONED_AFTER = timedelta(days=1)
+
+
+class TooLarge(Failure):
+    """An upload is past a limit of the site."""
+
+    exit_status = 3
+
+
+class Options(msgspec.Struct, frozen=True, kw_only=True):
+    """As those of `push`. Only a manager may give a `reason` or a `team`, or have it sealed."""
+
+    reason: str | None = None
+    team: str | None = None
+    model: str | None = None
+    set: str | None = None
+    zip_encoding: str | None = None
+    seal: bool = False
+
+
+class Upload(msgspec.Struct, kw_only=True):
+    """One upload. `exit_status` is what `push` would have ended with."""
+
+    id: str
+    time: str
+    sender: Account
+    name: str  # of its zip or folder
+    options: Options
+    state: State = "receiving"
+    bytes: int = 0
+    files: int = 0
+    attempts: int = 0
+    look: int | None = None
+    is_confirmed: bool = False
+    exit_status: int | None = None
+    message: str = ""
+    problems: list[Problem] = []  # why it was rejected, or which of its cases are invalid
+    notes: list[str] = []
+    title: str = ""
+    unit: str | None = None  # of a submission
+    sha256: str = ""
+
+
+def _parts(name: str) -> list[str]:
+    parts = (inner_path(name) or "").split("/")
+    is_plain = all(part.isprintable() and 0 < len(part.encode()) <= LONGEST_NAME for part in parts)
+    if not is_plain or len(parts) > DEEPEST or parts == ["."]:
+        raise refusal(ascii(name[:80]), "it cannot be the name of a file", "rename the file")
+    return parts
+
+
+class Uploads:
+    """The uploads of one clone's site."""
+
+    def __init__(self, root: Path, most_bytes: int = MOST_BYTES) -> None:
+        self._root, self.most_bytes = root, most_bytes
+
+    def folder(self, upload: Upload) -> Path:
+        """It holds the zip or the folder, and is deleted once that has met the gates."""
+        return self._root / UPLOADS / upload.id
+
+    def find(self, *states: State) -> list[Upload]:
+        """Those in some states, or all; oldest first."""
+        where = f"WHERE state IN ({', '.join('?' * len(states))})" if states else ""
+        with transaction(self._root) as database:
+            rows = database.execute(f"SELECT record FROM uploads {where} ORDER BY rowid", states)
+            return [msgspec.json.decode(record, type=Upload) for (record,) in rows]
+
+    def get(self, upload_id: str) -> Upload:
+        """Raises `NotFound` if there is none."""
+        with transaction(self._root) as database:
+            row = database.execute(
+                "SELECT record FROM uploads WHERE id = ?", [upload_id]
+            ).fetchone()
+        if row is None:
+            raise NotFound("There is no such upload.")
+        return msgspec.json.decode(row[0], type=Upload)
+
+    @contextmanager
+    def changing(self, upload_id: str, *states: State) -> Iterator[Upload]:
+        """An upload that is saved when the block ends. It must be in one of any `states` given."""
+        with transaction(self._root, writes=True) as database:
+            row = database.execute(
+                "SELECT record FROM uploads WHERE id = ?", [upload_id]
+            ).fetchone()
+            upload = msgspec.json.decode(row[0], type=Upload) if row else None
+            if upload is None or (states and upload.state not in states):
+                raise WrongUsage("This upload has moved on, and can no longer be changed.")
+            yield upload
+            values = upload.state, msgspec.json.encode(upload), upload_id
+            database.execute("UPDATE uploads SET state = ?, record = ? WHERE id = ?", values)
+        if upload.state not in WITH_FILES:
+            shutil.rmtree(self.folder(upload), ignore_errors=True)
+
+    def begin(self, sender: Account, name: str, options: Options) -> Upload:
+        """A new upload, without files."""
+        parts = _parts(name)
+        if len(parts) > 1 or is_litter(parts[0]):
+            raise refusal(name, "it cannot be the name of a file", "rename the file")
+        own = [each for each in self.find(*WITH_FILES) if each.sender.name == sender.name]
+        receiving = [each for each in own if each.state == "receiving"]
+        for broken_off in receiving[: max(len(own) + 1 - MOST_UNFINISHED, 0)]:
+            own.remove(broken_off)
+            self.cancel(broken_off.id)
+        if len(own) >= MOST_UNFINISHED:
+            raise Failure(f"You have {len(own)} uploads that are not finished. Wait for them.")
+        upload = Upload(
+            id=secrets.token_hex(8), time=now(), sender=sender, name=parts[0], options=options
+        )
+        with transaction(self._root, writes=True) as database:
+            values = upload.id, upload.state, msgspec.json.encode(upload)
+            database.execute("INSERT INTO uploads VALUES (?, ?, ?)", values)
+            self.folder(upload).mkdir(parents=True)
+        return upload
+
+    def check_size(self, size: int, files: int = 1) -> None:
+        """Refuse an upload that is past the limits, or that the disk has no room for."""
+        if size > self.most_bytes or files > MOST_FILES:
+            raise TooLarge(
+                f"An upload may have {self.most_bytes / 1e9:g} GB in {MOST_FILES:,} files. "
+                "Compress the masks, or leave out what is not part of the format."
+            )
+        if shutil.disk_usage(self._root).free < SPARE_DISK * size:
+            raise Failure("The server has too little disk space. Tell a manager.")
+
+    def make_room(self, upload_id: str, size: int) -> Path:
+        """Count a file against the limits before any of it arrives. Returns where to write it."""
+        with self.changing(upload_id, "receiving") as upload:
+            upload.bytes, upload.files = upload.bytes + size, upload.files + 1
+            self.check_size(upload.bytes, upload.files)
+        return self.folder(upload) / f".{secrets.token_hex(8)}.partial"
+
+    def keep(self, upload_id: str, name: str, partial: Path) -> None:
+        """Give a file that has arrived whole its name, which begins with the upload's own."""
+        parts = _parts(name)
+        with partial.open("rb") as file:
+            os.fsync(file.fileno())
+        with self.changing(upload_id, "receiving") as upload:
+            if parts[0] != upload.name:
+                raise refusal(name, f"it is not part of {upload.name}", "send one zip or folder")
+            if not any(map(is_litter, parts)):
+                target = self.folder(upload).joinpath(*parts)
+                try:
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    partial.replace(target)
+                except (FileExistsError, NotADirectoryError, IsADirectoryError):
+                    raise refusal(
+                        name, "a file and a folder share this name", "rename one"
+                    ) from None
+
+    def send(self, upload_id: str, *, uses_look: bool = False) -> Upload:
+        """Hand it to the gates. From here on it is never lost. `uses_look` answers the question."""
+        with self.changing(upload_id, "receiving", "confirm") as upload:
+            if not (self.folder(upload) / upload.name).exists():
+                raise refusal(upload.name, "no file has arrived", "choose a zip or a folder")
+            upload.state, upload.is_confirmed, upload.attempts = "waiting", uses_look, 0
+        return upload
+
+    def cancel(self, upload_id: str) -> None:
+        """Forget one that has not been sent, or that waits for its sender's answer."""
+        with transaction(self._root, writes=True) as database:
+            delete = "DELETE FROM uploads WHERE id = ? AND state IN ('receiving', 'confirm')"
+            if not database.execute(delete, [upload_id]).rowcount:
+                raise WrongUsage("This upload has moved on, and can no longer be changed.")
+        shutil.rmtree(self._root / UPLOADS / upload_id, ignore_errors=True)
+
+    def tidy(self) -> None:
+        """Remove what was broken off long ago, and what a killed server left."""
+        for upload in self.find("receiving", "confirm"):
+            if datetime.fromisoformat(upload.time) < datetime.now(UTC) - ABANDONED_AFTER:
+                self.cancel(upload.id)
+        folders = list((self._root / UPLOADS).glob("*"))
+        needed = {upload.id for upload in self.find(*WITH_FILES)}
+        for folder in folders:
+            if folder.name not in needed:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def forget_cases(self) -> None:
+        """After an erasure, drop every text that may name a case."""
+        for upload in self.find():
+            with self.changing(upload.id) as own:
+                own.problems, own.notes, own.message = [], [], ""
+                if own.state not in WITH_FILES:
+                    own.name = ""

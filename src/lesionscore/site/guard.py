@@ -1,0 +1,71 @@
+"""What holds for every request and answer: TLS, a limit on size, the headers, and the log."""
+
+import logging
+import traceback
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from lesionscore.site.limits import LARGEST_FORM
+
+log = logging.getLogger(__name__)
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; "
+        "connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+}
+
+
+class Guard:
+    """The outermost layer of the site."""
+
+    def __init__(self, app: ASGIApp, needs_tls: bool) -> None:
+        self._app, self._needs_tls = app, needs_tls
+
+    def _refusal(self, scope: Scope) -> tuple[int, str] | None:
+        headers = Headers(scope=scope)
+        if self._needs_tls and scope["scheme"] != "https":
+            return 403, "This site is served only over TLS, through its proxy."
+        # Only an upload's files are put, and they have limits of their own.
+        if scope["method"] != "PUT" and int(headers.get("content-length", 0)) > LARGEST_FORM:
+            return 413, "The request is too large."
+        if "transfer-encoding" in headers and not scope["path"].startswith("/git/"):
+            return 411, "The request must state its length."
+        return None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Answer one request."""
+        status = 0
+
+        async def with_headers(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status, headers = message["status"], MutableHeaders(scope=message)
+                for name, value in HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        refusal = self._refusal(scope)
+        try:
+            if refusal is None:
+                await self._app(scope, receive, with_headers)
+        except Exception as error:
+            # Its message may quote a case, so the log gets only where it happened.
+            frames = "".join(traceback.format_tb(error.__traceback__)[-3:])
+            log.error("%s\n%s", type(error).__name__, frames)
+            refusal = 500, "Something went wrong on the server. Its log says where."
+        if refusal and not status:
+            await JSONResponse({"message": refusal[1]}, refusal[0])(scope, receive, with_headers)
+        if scope["method"] == "POST" or status >= 400:
+            account = scope.get("state", {}).get("account")
+            # A path is the caller's own text, so the route's name stands for it.
+            route = getattr(scope.get("route"), "name", "-")
+            log.info(
+                "%s %s %d %s", scope["method"], route, status, account.name if account else "-"
+            )

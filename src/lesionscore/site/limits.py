@@ -1,0 +1,45 @@
+"""How often, and how much."""
+
+from limits import RateLimitItem, RateLimitItemPerHour, RateLimitItemPerMinute
+from limits.storage import MemoryStorage
+from limits.strategies import MovingWindowRateLimiter
+
+from lesionscore.errors import Failure
+
+LARGEST_FORM = 16 * 2**20  # bytes of any request that is not a file of an upload
+SIGN_INS_BY_NAME = RateLimitItemPerMinute(5, 5)  # from one address
+SIGN_INS_BY_ADDRESS = RateLimitItemPerMinute(60, 5)
+SIGN_INS_FROM_ANYWHERE = RateLimitItemPerHour(100)  # for one name
+UPLOADS = RateLimitItemPerHour(30)
+
+
+class TooOften(Failure):
+    """A limit on the rate was reached."""
+
+
+class Limiter:
+    """The counts of one running site."""
+
+    def __init__(self) -> None:
+        self._windows = MovingWindowRateLimiter(MemoryStorage())
+
+    def _hit(self, limit: RateLimitItem, message: str, *key: str) -> None:
+        if not self._windows.hit(limit, *key):
+            raise TooOften(message)
+
+    def sign_in(self, address: str, name: str) -> None:
+        """Count an attempt before the password is looked at, so that a burst gains nothing."""
+        message, name = "Too many attempts to sign in. Wait five minutes.", name.strip().casefold()
+        self._hit(SIGN_INS_BY_ADDRESS, message, "address", address)
+        self._hit(SIGN_INS_BY_NAME, message, "name", address, name)
+        self._hit(SIGN_INS_FROM_ANYWHERE, "Too many attempts to sign in. Wait an hour.", name)
+
+    def signed_in(self, address: str, name: str) -> None:
+        """A right password clears the name's counts."""
+        self._windows.clear(SIGN_INS_BY_NAME, "name", address, name.strip().casefold())
+        self._windows.clear(SIGN_INS_FROM_ANYWHERE, name.strip().casefold())
+
+    def upload(self, account: str) -> None:
+        """Count an upload."""
+        message = f"An account may upload {UPLOADS.amount} times an hour. Try again later."
+        self._hit(UPLOADS, message, "upload", account)

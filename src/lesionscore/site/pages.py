@@ -1,0 +1,78 @@
+"""A page of the site, in the reader's language."""
+
+from functools import partial
+from pathlib import Path
+from urllib.parse import quote
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from lesionscore.language import Language, Words
+from lesionscore.report.rendering import environment, page_words
+from lesionscore.site.access import csrf_token, may
+
+TEMPLATES = Path(__file__).with_name("templates")
+ROLE_TITLES = {"team": "Team", "reviewer": "Reviewer", "lead": "Lead", "manager": "Manager"}
+# Each route's name, its address and its title.
+MENU_TITLES = {
+    ("leaderboard", "/leaderboard"): "Leaderboard",
+    ("comparison", "/compare"): "Compare",
+    ("history_page", "/history"): "History",
+    ("meeting", "/meeting"): "Weekly meeting",
+    ("uploads_page", "/uploads"): "Upload",
+    ("queues_page", "/queues"): "Label review",
+    ("accounts_page", "/accounts"): "Accounts",
+}
+
+
+def language_of(request: Request) -> Language:
+    """As the reader chose, or else as their browser asks."""
+    wanted = request.cookies.get("language") or request.headers.get("accept-language", "")
+    return "zh" if wanted.lower().startswith("zh") else "en"
+
+
+def report_address(unit: str) -> str:
+    """Where a result's report is."""
+    return f"/results/{quote(unit)}"
+
+
+def page(request: Request, template: str, status: int = 200, /, **parts: object) -> HTMLResponse:
+    """It shows, once, what the last `back_to` had to say."""
+    say, account = Words(language_of(request)), getattr(request.state, "account", None)
+    shared = {
+        "account": account,
+        "csrf": csrf_token(request),
+        "may": partial(may, account),
+        "menu": [
+            (path, say(title))
+            for (route, path), title in MENU_TITLES.items()
+            if may(account, route)
+        ],
+        "here": request.url.path,
+        "news": say.retold(request.session.pop("news", "")),
+        "role_titles": ROLE_TITLES,
+        "report_address": report_address,
+    }
+    text = (
+        environment(TEMPLATES)
+        .get_template(f"site/{template}")
+        .render(page_words(say) | shared | parts)
+    )
+    return HTMLResponse(text, status)
+
+
+def back_to(request: Request, address: str, news: str = "") -> RedirectResponse:
+    """After a form. `news` lies in the cookie for a moment, so it must not name a case."""
+    if news:
+        request.session["news"] = news
+    return RedirectResponse(address, 303)
+
+
+def own_address(wanted: str) -> str:
+    """An address on this site, whatever was asked for.
+
+    >>> own_address("/queues/1"), own_address("//example.org"), own_address("/\\\\example.org")
+    ('/queues/1', '/', '/')
+    """
+    is_own = wanted.startswith("/") and wanted[1:2] not in ("/", "\\") and wanted.isprintable()
+    return wanted if is_own else "/"

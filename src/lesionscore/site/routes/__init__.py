@@ -1,0 +1,1 @@
+"""The routes. `access.RULES` says who may use each."""

@@ -1,0 +1,226 @@
+"""The API for scripts, and the page that describes it."""
+
+from typing import Annotated, Any
+from urllib.parse import unquote
+
+import anyio
+import msgspec
+from fastapi import APIRouter, Depends, Header, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse, Response
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel, Field
+from starlette.requests import ClientDisconnect
+
+from lesionscore.errors import Problem, WrongUsage
+from lesionscore.repository.hosting.accounts import Role
+from lesionscore.repository.hosting.uploads import Options, State, Upload
+from lesionscore.site import access
+from lesionscore.site.access import Caller, Host, OwnUpload
+from lesionscore.site.pages import page
+
+# `access.authorise` checks the token. This only tells the OpenAPI page to ask for it.
+router = APIRouter(prefix="/api", dependencies=[Depends(HTTPBearer(auto_error=False))])
+Name = Annotated[str | None, Field(max_length=500)]
+
+
+class Identity(BaseModel):
+    """The caller's account."""
+
+    name: str
+    role: Role
+    team: str | None
+
+
+class Value(BaseModel):
+    """A metric's value, with its 95% interval and the size of its sample."""
+
+    value: float | None
+    ci_low: float | None
+    ci_high: float | None
+    n: int
+
+
+class Score(BaseModel):
+    """One model's aggregates. `headline` names the metric that ranks it."""
+
+    result: str
+    track: str
+    set: str
+    team: str
+    model: str
+    package: str | None
+    status: str
+    headline: str | None
+    counts: dict[str, int]
+    metrics: dict[str, Value]
+
+
+class PastScore(BaseModel):
+    """A recorded score's headline. `changed` is null for a model's first."""
+
+    rev: str
+    time: str
+    result: str
+    package: str | None
+    metric: str | None
+    value: float | None
+    changed: list[str] | None
+
+
+class NewUpload(BaseModel):
+    """The name of a zip or a folder, with the options of `push`."""
+
+    name: Annotated[str, Field(max_length=500)]
+    bytes: Annotated[int, Field(ge=0)] = 0
+    reason: Name = None
+    team: Name = None
+    model: Name = None
+    set: Name = None
+    zip_encoding: Name = None
+    seal: bool = False
+
+
+class Sending(BaseModel):
+    """A test submission waits in the state `confirm`, until it is sent with `uses_look`."""
+
+    uses_look: bool = False
+
+
+class UploadStatus(BaseModel):
+    """What has become of an upload. Once the gates answer, it has the `exit_status` of `push`."""
+
+    id: str
+    time: str
+    name: str
+    state: State
+    title: str
+    look: int | None
+    exit_status: int | None
+    message: str
+    problems: list[Problem]
+    notes: list[str]
+
+
+def _status(upload: Upload) -> UploadStatus:
+    return UploadStatus.model_validate(upload, from_attributes=True)
+
+
+@router.get("/me")
+def who_am_i(account: Caller) -> Identity:
+    """The account that holds the token."""
+    return Identity(name=account.name, role=account.role, team=account.team)
+
+
+@router.get("/results", response_model=list[Score])
+def list_results(hosting: Host) -> Response:
+    """The current scores. They hold no case and no subgroup."""
+    rows = []
+    for unit, scores in hosting.overview.scores.items():
+        names = dict(zip(("set", "team", "model"), unit.split("/")[1:], strict=True))
+        metrics = {
+            name: {key: getattr(figure, key) for key in Value.model_fields}
+            for name, figure in scores.metrics.items()
+        }
+        own: dict[str, Any] = {
+            key: getattr(scores, key) for key in ("track", "status", "headline", "counts")
+        }
+        rows.append(
+            {
+                "result": unit,
+                **names,
+                "package": scores.provenance.package,
+                **own,
+                "metrics": metrics,
+            }
+        )
+    return Response(msgspec.json.encode(rows), media_type="application/json")
+
+
+@router.get("/history")
+def list_history(hosting: Host) -> list[PastScore]:
+    """Every recorded score, newest first. `rev` is the revision to check out and reproduce."""
+    return [
+        PastScore(
+            rev=entry.rev,
+            time=entry.time,
+            result=entry.unit,
+            package=entry.package,
+            metric=entry.headline,
+            value=entry.metrics[entry.headline].value if entry.headline else None,
+            changed=changed,
+        )
+        for entry, changed in hosting.overview.history
+    ]
+
+
+@router.get("/uploads")
+def list_uploads(account: Caller, hosting: Host) -> list[UploadStatus]:
+    """Your team's uploads, oldest first."""
+    return [_status(each) for each in hosting.uploads.find() if access.sees_upload(account, each)]
+
+
+@router.post("/uploads")
+def begin_upload(request: Request, new: NewUpload, account: Caller, hosting: Host) -> UploadStatus:
+    """Begin an upload. Then put its files, and send it."""
+    given = {
+        key: value for key, value in new.model_dump(exclude={"name", "bytes"}).items() if value
+    }
+    options = Options(**given)
+    access.check_options(account, options)
+    hosting.uploads.check_size(new.bytes)
+    request.app.state.limiter.upload(account.name)
+    return _status(hosting.uploads.begin(account, new.name, options))
+
+
+@router.put("/uploads/{upload_id}/file")
+async def add_file(
+    request: Request,
+    upload: OwnUpload,
+    hosting: Host,
+    x_file_name: Annotated[str, Header()],
+    content_length: Annotated[int, Header(ge=0, include_in_schema=False)],
+) -> dict[str, int]:
+    """The body is one file. `X-File-Name` is the zip's name or FOLDER/path, percent-encoded."""
+    partial = await run_in_threadpool(hosting.uploads.make_room, upload.id, content_length)
+    try:
+        async with await anyio.open_file(partial, "wb") as file:
+            async for chunk in request.stream():
+                await file.write(chunk)
+        await run_in_threadpool(hosting.uploads.keep, upload.id, unquote(x_file_name), partial)
+    except ClientDisconnect:
+        raise WrongUsage("The file did not arrive whole.") from None
+    finally:
+        partial.unlink(missing_ok=True)
+    return {"bytes": content_length}
+
+
+@router.post("/uploads/{upload_id}/send")
+def send_upload(upload: OwnUpload, sending: Sending, hosting: Host) -> UploadStatus:
+    """Hand an upload to the gates. Once this has answered, the upload is never lost."""
+    return _status(hosting.uploads.send(upload.id, uses_look=sending.uses_look))
+
+
+@router.get("/uploads/{upload_id}")
+def read_upload(upload: OwnUpload) -> UploadStatus:
+    """The gates' answer, and how far the scoring is."""
+    return _status(upload)
+
+
+@router.delete("/uploads/{upload_id}")
+def cancel_upload(upload: OwnUpload, hosting: Host) -> dict[str, str]:
+    """Drop an upload that was not sent, or that waits in the state `confirm`."""
+    hosting.uploads.cancel(upload.id)
+    return {"id": upload.id}
+
+
+@router.get("/openapi.json", include_in_schema=False)
+def api_schema(request: Request) -> Response:
+    """This API, as OpenAPI."""
+    return JSONResponse(request.app.openapi())
+
+
+@router.get("/docs", include_in_schema=False)
+def api_page(request: Request) -> Response:
+    """Swagger UI, from this server's own files."""
+    return page(request, "api.html")

@@ -1,0 +1,244 @@
+"""Label review: the queues, one item over its image, workbooks, and the draft."""
+
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, UploadFile
+from fastapi.responses import FileResponse, JSONResponse, Response
+from pydantic import BaseModel
+from starlette.background import BackgroundTask
+
+from lesionscore.errors import Unusable, WrongUsage
+from lesionscore.language import Words
+from lesionscore.repository.review import answers
+from lesionscore.repository.review.draft import ACTION_TITLES
+from lesionscore.repository.review.queues import SOURCE_TITLES, VERDICT_TITLES, Review, Source
+from lesionscore.repository.review.workbook import value_title
+from lesionscore.site import access
+from lesionscore.site.access import Caller, Host, OwnQueue
+from lesionscore.site.pages import back_to, language_of, page
+
+router = APIRouter(prefix="/queues", include_in_schema=False)
+Names = Annotated[list[str], Form(alias="reviewer")]
+TITLES = {
+    "verdict_titles": VERDICT_TITLES,
+    "source_titles": SOURCE_TITLES,
+    "action_titles": ACTION_TITLES,
+}
+XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+
+
+class Typed(BaseModel):
+    """The fields of an answer, as the reviewer left them."""
+
+    answer: str = ""
+    attribute: str = ""
+    value: str = ""
+    diameter: str = ""
+    x: str = ""
+    y: str = ""
+    z: str = ""
+    comment: str = ""
+
+
+def _reviewers(hosting: Host) -> list[str]:
+    return [
+        each.name for each in hosting.accounts.all() if each.role == "reviewer" and each.is_open
+    ]
+
+
+def _queue_page(
+    request: Request,
+    template: str,
+    hosting: Host,
+    review: Review,
+    status: int = 200,
+    **parts: object,
+) -> Response:
+    rules, say = hosting.reviews.track(review).rules, Words(language_of(request))
+    return page(
+        request,
+        template,
+        status,
+        review=review,
+        queue=review.queue,
+        is_open=hosting.reviews.is_open(review),
+        value_title=lambda value: value_title(rules, value, say),
+        **TITLES,
+        **parts,
+    )
+
+
+@router.get("")
+def queues_page(request: Request, account: Caller, hosting: Host) -> Response:
+    """A reviewer's own queues, or all of them."""
+    own = [each for each in hosting.reviews.all() if access.sees_queue(account, each)]
+    is_manager = access.may(account, "new_queue")
+    return page(
+        request,
+        "queues.html",
+        reviews=[(review, hosting.reviews.is_open(review)) for review in own],
+        sets=hosting.reviews.sets() if is_manager else [],
+        reviewers=_reviewers(hosting) if is_manager else [],
+        **TITLES,
+    )
+
+
+@router.post("")
+def new_queue(
+    request: Request,
+    hosting: Host,
+    board: Annotated[str, Form()],
+    source: Annotated[Source, Form()],
+    reviewers: Names,
+    most: Annotated[int, Form(ge=1, le=2000)] = 50,
+) -> Response:
+    """Make a queue on a set's current labels."""
+    track, _, set_name = board.partition("/")
+    review = hosting.reviews.new(
+        track, set_name=set_name, source=source, reviewers=reviewers, most=most
+    )
+    return back_to(request, f"/queues/{review.queue.id}")
+
+
+@router.get("/{queue}")
+def queue_page(request: Request, review: OwnQueue, account: Caller, hosting: Host) -> Response:
+    """A reviewer gets their own answers. A manager gets all, and the changes that they make."""
+    if not access.may(account, "push_draft"):
+        return _queue_page(request, "own_queue.html", hosting, review)
+    names = dict.fromkeys([*review.queue.reviewers, *_reviewers(hosting)])
+    changes = hosting.reviews.changes(review)
+    return _queue_page(request, "queue.html", hosting, review, changes=changes, reviewers=names)
+
+
+@router.post("/{queue}/reviewers")
+def assign_reviewers(
+    request: Request, review: OwnQueue, hosting: Host, reviewers: Names
+) -> Response:
+    """Say who reviews the queue."""
+    hosting.reviews.assign(review.queue.id, reviewers)
+    return back_to(request, f"/queues/{review.queue.id}", "The reviewers are saved.")
+
+
+def _item_page(
+    request: Request, hosting: Host, review: Review, number: int, typed: Typed, fault: str = ""
+) -> Response:
+    track, item = hosting.reviews.track(review), review.item(number)
+    attributes = answers.changeable(track.rules)
+    return _queue_page(
+        request,
+        "item.html",
+        hosting,
+        review,
+        400 if fault else 200,
+        item=item,
+        typed=typed,
+        fault=fault,
+        verdicts=answers.verdicts_for(item),
+        attributes=attributes,
+        class_attribute=track.class_attribute,
+        needs_diameter=answers.needs_diameter(track, item),
+        unit=track.units,
+    )
+
+
+@router.get("/{queue}/items/{number}")
+def item_page(
+    request: Request, review: OwnQueue, number: int, account: Caller, hosting: Host
+) -> Response:
+    """One item, with the caller's own earlier answer."""
+    typed = Typed()
+    if own := review.answer_of(account.name, review.item(number)):
+        cells = dict(zip("xyz", own.place or (), strict=False)) | {"diameter": own.diameter}
+        typed = Typed(
+            answer=own.verdict,
+            attribute=own.attribute or "",
+            value=own.value or "",
+            comment=own.comment,
+            **{name: f"{value:g}" for name, value in cells.items() if value is not None},
+        )
+    return _item_page(request, hosting, review, number, typed)
+
+
+@router.get("/{queue}/items/{number}/picture")
+def item_picture(request: Request, review: OwnQueue, number: int, hosting: Host) -> Response:
+    """What the viewer draws. It is fetched apart, since an image takes a moment to read."""
+    listing, images = hosting.reviews.picture(review, review.item(number))
+    problems = images.problems.values() if images else ()
+    return JSONResponse(
+        {
+            "list": listing.for_page({}),
+            "images": list(images.blocks.items()) if images else [],
+            "problems": list(map(Words(language_of(request)).retold, problems)),
+        }
+    )
+
+
+@router.post("/{queue}/items/{number}")
+def answer_item(
+    request: Request,
+    review: OwnQueue,
+    number: int,
+    account: Caller,
+    hosting: Host,
+    typed: Annotated[Typed, Form()],
+) -> Response:
+    """Keep the answer, and go on to the next item."""
+    try:
+        hosting.reviews.answer(review.queue.id, number, account.name, typed.model_dump())
+    except Unusable as fault:
+        return _item_page(request, hosting, review, number, typed, str(fault))
+    waiting = [item.number for item in review.open_for(account.name) if item.number != number]
+    following = next((each for each in waiting if each > number), next(iter(waiting), None))
+    address = f"/queues/{review.queue.id}" + (f"/items/{following}" if following else "")
+    return back_to(request, address, f"Your answer to item {number} is saved.")
+
+
+@router.get("/{queue}/workbook")
+def export_workbook(
+    request: Request, review: OwnQueue, account: Caller, hosting: Host, reviewer: str = ""
+) -> Response:
+    """The items that still need a reviewer."""
+    queue, name = review.queue.id, access.reviewer_for(account, reviewer)
+    return Response(
+        hosting.reviews.workbook(queue, name, lang=language_of(request)),
+        media_type=XLSX,
+        headers={"Content-Disposition": f'attachment; filename="queue-{queue}.xlsx"'},
+    )
+
+
+@router.post("/{queue}/workbook")
+def import_workbook(
+    request: Request,
+    review: OwnQueue,
+    account: Caller,
+    hosting: Host,
+    file: UploadFile,
+    reviewer: Annotated[str, Form()] = "",
+) -> Response:
+    """Keep the answers of a workbook that came back."""
+    queue, name = review.queue.id, access.reviewer_for(account, reviewer)
+    if not (file.filename or "").lower().endswith(".xlsx"):
+        raise WrongUsage("Choose the workbook, saved as .xlsx.")
+    with TemporaryDirectory(prefix="lesionscore-") as scratch:
+        path = Path(scratch, f"queue-{queue}.xlsx")
+        path.write_bytes(file.file.read())
+        count = hosting.reviews.read_workbook(queue, name, path)
+    return back_to(request, f"/queues/{queue}", f"New answers in the workbook: {count}.")
+
+
+@router.get("/{queue}/draft")
+def download_draft(review: OwnQueue, hosting: Host) -> Response:
+    """The next label version as a zip, for what has to be drawn in another tool."""
+    scratch = TemporaryDirectory(prefix="lesionscore-")
+    folder, _ = hosting.reviews.draft(review.queue.id, scratch.name)
+    archive = Path(shutil.make_archive(str(folder), "zip", folder.parent, folder.name))
+    return FileResponse(archive, filename=archive.name, background=BackgroundTask(scratch.cleanup))
+
+
+@router.post("/{queue}/draft")
+def push_draft(request: Request, review: OwnQueue, account: Caller, hosting: Host) -> Response:
+    """Seal the next label version, and push it."""
+    return back_to(request, f"/uploads/{hosting.push_draft(account, review.queue.id).id}")

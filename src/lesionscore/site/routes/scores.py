@@ -1,0 +1,103 @@
+"""The leaderboard, reports, comparison, history and the weekly meeting."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Query, Request
+from fastapi.responses import FileResponse, Response
+
+from lesionscore.site import access
+from lesionscore.site.access import Caller, Host
+from lesionscore.site.pages import back_to, language_of, page, report_address
+
+router = APIRouter(include_in_schema=False)
+Text = Annotated[str, Form(max_length=500)]
+ROWS_ON_A_PAGE, WEEKS_SHOWN = 100, 12
+# A report carries its own script, and may call nothing.
+REPORT_POLICY = (
+    "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:; "
+    "form-action 'none'; frame-ancestors 'none'; base-uri 'none'"
+)
+
+
+@router.get("/leaderboard")
+def leaderboard(request: Request, hosting: Host) -> Response:
+    """Every track's current models."""
+    overview = hosting.overview
+    links = {
+        unit: report_address(unit) for unit, scores in overview.scores.items() if scores.metrics
+    }
+    return page(request, "leaderboard.html", tracks=overview.tracks, links=links)
+
+
+@router.get("/results/{unit:path}")
+def report(request: Request, unit: str, account: Caller, hosting: Host) -> Response:
+    """The form of a report that the caller may see."""
+    path = hosting.report(unit, access.report_folder(account, unit), language_of(request))
+    return FileResponse(path, headers={"Content-Security-Policy": REPORT_POLICY})
+
+
+@router.get("/compare")
+def comparison(
+    request: Request,
+    hosting: Host,
+    models: Annotated[list[str] | None, Query(alias="model")] = None,
+) -> Response:
+    """Paired differences between the chosen models."""
+    found = hosting.compare(models) if models else None
+    return page(
+        request, "compare.html", tracks=hosting.overview.tracks, chosen=models or [], found=found
+    )
+
+
+@router.get("/history")
+def history_page(
+    request: Request, hosting: Host, track: str = "", start: Annotated[int, Query(ge=0)] = 0
+) -> Response:
+    """Every recorded score, with what changed."""
+    history = hosting.overview.history
+    rows = [row for row in history if track in ("", row[0].track)]
+    return page(
+        request,
+        "history.html",
+        rows=rows[start : start + ROWS_ON_A_PAGE],
+        later=start + ROWS_ON_A_PAGE if len(rows) > start + ROWS_ON_A_PAGE else None,
+        tracks=sorted({entry.track for entry, _ in history}),
+        chosen=track,
+    )
+
+
+@router.get("/meeting")
+def meeting(request: Request, hosting: Host) -> Response:
+    """What a weekly meeting goes through."""
+    return page(
+        request,
+        "meeting.html",
+        overview=hosting.overview,
+        last_run=hosting.last_run(),
+        alerts=hosting.undelivered_alerts(),
+        weeks=WEEKS_SHOWN,
+    )
+
+
+@router.post("/unfreeze")
+def unfreeze(
+    request: Request, account: Caller, hosting: Host, track: Text, reason: Text = ""
+) -> Response:
+    """Lift a freeze."""
+    hosting.acting_as(account).unfreeze(track, reason=reason or None)
+    return back_to(request, "/meeting", "The track is unfrozen.")
+
+
+@router.post("/run")
+def run_now(request: Request, hosting: Host) -> Response:
+    """Start a run without waiting for the schedule."""
+    hosting.ask_for_a_run()
+    return back_to(request, "/meeting", "A run is starting.")
+
+
+@router.post("/retire")
+def retire(request: Request, account: Caller, hosting: Host, name: Text, reason: Text) -> Response:
+    """Stop scoring a model."""
+    hosting.acting_as(account).retire(name, reason=reason)
+    hosting.ask_for_a_run()
+    return back_to(request, "/leaderboard", "The model is retired.")
