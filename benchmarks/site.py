@@ -97,7 +97,7 @@ def crowd_and_pages(scratch):
             f"{scored} of {TEAMS} uploads are scored after {seconds:.0f} s; {listed} models",
             (scored, listed) == (TEAMS, MODELS),
         )
-        for page in (*PAGES, "/results/lung/validation/team0/model0"):
+        for page in (*PAGES, "/results/t1-lung/validation/team0/model0"):
             times = [client.get(page).raise_for_status().elapsed.total_seconds() for _ in range(40)]
             slow = np.percentile(times, 95) * 1000
             verdict(f"{page}: {slow:.0f} ms; the first took {times[0] * 1000:.0f} ms", slow <= 300)
