@@ -27,7 +27,7 @@ def served(root):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = COMMAND, "serve", "--no-schedules", "--site-port", str(port)
-    server = subprocess.Popen(command, cwd=root, stderr=subprocess.DEVNULL)
+    server = subprocess.Popen(command, cwd=root, stdout=subprocess.DEVNULL)
     try:
         while True:
             with suppress(httpx.TransportError):
@@ -132,6 +132,8 @@ def large_upload(scratch):
             return np.array([used[0], sum(used)]) / 1e6
 
         time.sleep(10)  # until the worker has started
+        fresh = megabytes()
+        api.submit(write_package(scratch), site=url, token=token, wait=True)
         idle = peak = megabytes()
         sending = pool.submit(api.submit, package, site=url, token=token)
         while not sending.done():
@@ -142,7 +144,8 @@ def large_upload(scratch):
     verdict(
         f"an upload of {size / 1e9:.1f} GB adds {receiving:.0f} MB to the site", receiving < 200
     )
-    verdict(f"with the gates and the push, it adds {checking:.0f} MB", checking < 200)
+    print(f"a small first upload loads the gates' libraries: {(idle - fresh)[1]:.0f} MB")
+    verdict(f"with the gates and the push, the large one adds {checking:.0f} MB", checking < 200)
 
 
 def main():

@@ -1,5 +1,7 @@
 """Label review by workbook, with no server."""
 
+from io import BytesIO
+
 import openpyxl
 import polars as pl
 from hypothesis import given
@@ -67,7 +69,13 @@ def test_test_labels_go_out_come_back_and_leave_a_departure(tmp_path):
     }
     answered(root, "甲", chinese | {"extra": ["漏标的病灶", None, None, 7]}, "zh")
     english = {"gone-1": ["Not a lesion"], "=kind": ["other_attribute", "Density", "calcified"]}
-    answered(root, "b", english | {"extra": ["A missed lesion", None, None, 7]})
+    answered(
+        root, "b", english | {"extra": ["A missed lesion", None, None, 8, *[None] * 3, "as gone-1"]}
+    )
+    said = lesionscore(
+        "review", "import", 1, tmp_path / "b-0.xlsx", "--reviewer", "甲", cwd=root, status=3
+    )
+    assert "another reviewer" in said
     lesionscore("review", "assign", 1, *(f"--reviewer={name}" for name in "甲bc"), cwd=root)
     assert "workbook: 1." in answered(root, "c", {"drawn": ["To be redrawn"]})
 
@@ -81,7 +89,7 @@ def test_test_labels_go_out_come_back_and_leave_a_departure(tmp_path):
         ("=kind", 0, 10, "Calcified", True),
         ("drawn", 0, 10, "Solid", True),
         ("extra", 0, 10, "Solid", True),
-        ("extra", 60, 7, None, False),
+        ("extra", 60, 7.5, None, False),
         ("fine", 0, 10, "Solid", True),
     ]
     lesionscore("push", draft, cwd=root)
@@ -120,3 +128,35 @@ def test_readers_who_disagree_on_a_mask(tmp_path):
     draft, _ = repository.reviews.draft(1, tmp_path / "next")
     assert api.seal(draft).lesions.select(pl.col("lesion_id")).item() == "1"
     assert list(read_labels(draft / "masks" / "a.nii.gz").masks) == [1]
+
+
+def test_sizes_that_differ_go_to_a_third():
+    answers = [
+        Answer(item=1, reviewer=name, verdict="missed_lesion", place=[0, 0, 0], diameter=size)
+        for name, size in (("a", 6), ("b", 30), ("c", 8))
+    ]
+    assert decision(answers[:2], 3) is None
+    assert decision(answers, 3).diameter == 8
+
+
+def test_two_queues_share_no_item_and_one_draft(tmp_path):
+    repository = api.Repository(new_repository(tmp_path / "study"))
+    repository.push(write_package(tmp_path, rows=[nodule(case) for case in "abc"]))
+    cases = [{"case_id": case} for case in "abc"]
+    repository.push(write_submission(tmp_path / "s", rows=[mark("c")], cases=cases))
+    for queue in (1, 2):
+        repository.reviews.new("lung", source="models", reviewers=["r"], most=1, random_share=0)
+        repository.reviews.answer(queue, 1, "r", {"answer": "not_a_lesion"})
+    draft, _ = repository.reviews.draft(1, tmp_path / "next")
+    assert api.seal(draft).lesions["case_id"].to_list() == ["c"]
+
+
+def test_a_workbook_gives_the_pixel_of_a_picture(tmp_path):
+    repository = api.Repository(new_repository(tmp_path / "study"))
+    box = {"x_min": 130, "x_max": 150, "y_min": 150, "y_max": 170, "finding": "Nodule"}
+    cases = [{"case_id": "a", "spacing_x": 0.5, "spacing_y": 0.5}]
+    repository.push(write_package(tmp_path, "chest_xray", [box], cases=cases, units="px"))
+    repository.push(write_submission(tmp_path / "s", "chest_xray", cases=[{"case_id": "a"}]))
+    repository.reviews.new("chest_xray", source="models", reviewers=["r"])
+    sheet = openpyxl.load_workbook(BytesIO(repository.reviews.workbook(1, "r"))).worksheets[0]
+    assert sheet["D2"].value == "x 70.0, y 80.0 mm (x 140.0, y 160.0 px)"

@@ -102,8 +102,8 @@ class Hosting:
         """Seal and push a queue's next label version, as an upload of this account's."""
         with Checkout(self.root).scratch_beside() as scratch:
             folder, changes = self.reviews.draft(queue, scratch)
-            if all(change.action == "to_draw" for change in changes):
-                raise WrongUsage("Every change has to be drawn. Download the draft, and draw them.")
+            if any(change.action == "to_draw" for change in changes):
+                raise WrongUsage("Something has to be drawn. Download the draft, and draw it.")
             options = Options(reason=f"Label review, queue {queue}", seal=True)
             upload = self.uploads.begin(account, folder.name, options)
             shutil.move(folder, self.uploads.folder(upload))

@@ -100,7 +100,7 @@ class Reviews:
         review = self._open(queue)
         if reviewer not in review.queue.reviewers:
             raise WrongUsage(f"{reviewer!r} is not a reviewer of this queue.")
-        return workbook.workbook_of(review, self.track(review).rules, reviewer, Words(lang))
+        return workbook.workbook_of(review, self.track(review), reviewer, Words(lang))
 
     def read_workbook(self, queue: int, reviewer: str, path: Place) -> int:
         """Keep a workbook's answers, all or none. Returns how many were new."""
@@ -109,10 +109,14 @@ class Reviews:
         return self._queues.record(review, found)
 
     def changes(self, review: Review) -> list[draft.Change]:
-        """What the decided answers would do to the labels."""
+        """What the decided answers of every queue on the same labels would do to them."""
         track = self.track(review)
         in_pixels = draft.is_in_pixels(Checkout(self._root), review, track)
-        return draft.changes_of(review, track, in_pixels=in_pixels)
+        return draft.changes_of(self._queues.on(review.queue.package), track, in_pixels=in_pixels)
+
+    def undecided(self, review: Review) -> int:
+        """How many items a push of the draft would close without a decision."""
+        return sum(len(each.undecided) for each in self._queues.on(review.queue.package))
 
     def draft(self, queue: int, out: Place) -> tuple[Path, list[draft.Change]]:
         """Write the next label version into a new folder in `out`. Seal it, and push it."""

@@ -109,18 +109,18 @@ def draft(queue: Number, out: options.Out) -> None:
     rows = [
         (
             item.case_id,
-            item.lesion_id,
+            None if answer.place else item.lesion_id,
             ACTION_TITLES[action],
             VERDICT_TITLES[answer.verdict],
             answer.attribute and f"{answer.attribute} = {answer.value}",
             ", ".join(f"{value:.1f}" for value in answer.place or ()),
         )
-        for action, item, answer in changes
+        for action, item, answer, _ in changes
     ]
     print_table(("case", "lesion", "change", "Answer", "Attribute", "Where"), rows)
-    if undecided := reviews.get(queue).undecided:
+    if undecided := reviews.undecided(reviews.get(queue)):
         show(
-            f"Items that are not decided stay as they are: {len(undecided)}. "
-            "Pushing closes the queue."
+            f"Items that are not decided stay as they are: {undecided}. "
+            "Pushing closes every queue on these labels."
         )
     show(f"Wrote {folder}. Check it, then run `lesionscore seal` and `lesionscore push` on it.")

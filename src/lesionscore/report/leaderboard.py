@@ -20,7 +20,7 @@ MARK_TITLES = {
     "missing_cases": "Some cases were not delivered",
     "synthetic": "Synthetic data",
     "not_for_release": "Not for release",
-    "departs": "Departs from the registration",
+    "departs": "The study has a departure",
 }
 STANDING_TITLES = {
     "leader": "Leader",

@@ -63,10 +63,10 @@ def agreement(package: Package, runner: Runner, resamples: int = RESAMPLES) -> l
     return pairs
 
 
-def _readers(package: Package, runner: Runner) -> dict[str, Package]:
+def _readers(package: Package, runner: Runner, fewest: int = 2) -> dict[str, Package]:
     paths = (name.split("/") for name in package.files)
     names = sorted({parts[1] for parts in paths if parts[0] == "readers" and len(parts) > 2})
-    if len(names) < 2:
+    if len(names) < fewest:
         fix = "put each reader's lesions and masks in readers/<name>/"
         raise refusal(package.name, f"it has {len(names)} readers", fix)
     return {name: _cases_read(read_reader(package, name, runner)) for name in names}
@@ -76,7 +76,7 @@ def readers_against_reference(
     package: Package, runner: Runner
 ) -> Iterator[tuple[Package, Outcomes]]:
     """Each reader, scored as a model on the cases that they read."""
-    for reader in _readers(package, runner).values():
+    for reader in _readers(package, runner, fewest=1).values():
         reference = replace(package, cases=reader.cases)
         yield reader, outcomes_of(reference, as_submission(reader), runner)
 

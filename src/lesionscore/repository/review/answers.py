@@ -103,6 +103,7 @@ def _place(track: Track, item: Item, cell: Mapping[str, str]) -> list[float]:
     place = [_number(cell[axis] or "0", axis) for axis in "xyz"]
     if not (cell["x"] and cell["y"]) or math.dist(place, item.place) < 1:
         raise Unusable(
-            "the missed lesion has no place of its own", "point at it, or give its x, y and z"
+            "the missed lesion needs a place apart from the outlined one",
+            "point at it, or give its x, y and z",
         )
     return place

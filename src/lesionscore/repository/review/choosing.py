@@ -2,7 +2,7 @@
 
 import random
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, get_args
 
 import polars as pl
@@ -69,15 +69,37 @@ def _disputes(
     return [Dispute(*key) for key in dict.fromkeys(keys)], outcomes
 
 
+def _not_queued(found: Iterable[Dispute], queued: Sequence[Item]) -> list[Dispute]:
+    """The queues of one label version share a draft, so no two may decide the same thing."""
+    lesions = {(item.case_id, item.lesion_id) for item in queued if item.lesion_id}
+    places = [
+        {"case_id": item.case_id, **dict(zip(POINT, item.place, strict=True))}
+        for item in queued
+        if not item.lesion_id
+    ]
+    return [
+        each
+        for each in found
+        if (each.case_id, each.lesion_id) not in lesions
+        and not (each.mark and any(disputes.is_same_place(each.mark, own) for own in places))
+    ]
+
+
 def _random_ones(
-    chosen: Sequence[Dispute], lesions: pl.DataFrame, models: Sequence[Outcomes], share: float
+    chosen: Sequence[Dispute],
+    lesions: pl.DataFrame,
+    models: Sequence[Outcomes],
+    share: float,
+    queued: Sequence[Item],
 ) -> list[Dispute]:
     """Lesions for lesions and unlabelled places for such places, since the two look different."""
     dice, marked = random.SystemRandom(), [each.mark for each in chosen if each.mark]
     taken = {(each.case_id, each.lesion_id) for each in chosen}
-    others = [Dispute(*key) for key in lesions["case_id", "lesion_id"].rows() if key not in taken]
+    keys = lesions["case_id", "lesion_id"].rows()
+    others = _not_queued((Dispute(*key) for key in keys if key not in taken), queued)
     marks = [mark for own in models for mark in disputes.unlabelled_marks(own)] if marked else []
     places = list(disputes.distinct([*marked, *dice.sample(marks, len(marks))]))[len(marked) :]
+    places = _not_queued(places[: round(share * len(marked)) + len(queued)], queued)
     places = places[: round(share * len(marked))]
     wanted = round(share * len(chosen)) - len(places)
     return [*places, *dice.sample(others, min(wanted, len(others)))]
@@ -120,6 +142,8 @@ def _item(
             0, dict.fromkeys(DRAWN) | dict(zip(POINT, item.place, strict=True)) | item.box | spot
         )
     case = reference.cases.filter(case_id=dispute.case_id).select(OF_THE_CASE).row(0, named=True)
+    if package.track.dimensions == 2 and package.track.units == "mm" and case["spacing_x"]:
+        item.pixel = [item.place[0] / case["spacing_x"], item.place[1] / case["spacing_y"]]
     return item, Shapes(drawn, case, task_facts(package.track, reference)[MAIN_TASK])
 
 
@@ -145,15 +169,17 @@ def new_queue(
         doubtful, models = _disputes(checkout, package, source, runner)
         # Scored against itself, the package gives each lesion's shape.
         reference = models[0] if models else outcomes_of(package, as_submission(package), runner)
-    if not doubtful:
-        raise WrongUsage("This source finds nothing to review. Try another.")
+    queued = [item for other in Queues(checkout.root).on(entry) for item in other.items]
+    if not (doubtful := _not_queued(doubtful, queued)):
+        raise WrongUsage("This source finds nothing to review that is not in a queue. Try another.")
     # Lesions and unlabelled places take turns, so that neither kind crowds the other out.
     kinds = [[each for each in doubtful if bool(each.mark) == is_mark] for is_mark in (False, True)]
     turns = sorted((turn, at) for at, kind in enumerate(kinds) for turn in range(len(kind)))
     chosen = [kinds[at][turn] for turn, at in turns[:most]]
     mixed = [(each, False) for each in chosen]
     mixed += [
-        (each, True) for each in _random_ones(chosen, reference.main.lesions, models, random_share)
+        (each, True)
+        for each in _random_ones(chosen, reference.main.lesions, models, random_share, queued)
     ]
     random.SystemRandom().shuffle(mixed)
     items = [

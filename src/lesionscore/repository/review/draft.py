@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -26,7 +27,7 @@ from lesionscore.inputs.sealing import CHECKLIST, SUMS
 from lesionscore.inputs.units import needs_scaling
 from lesionscore.repository.records.entries import PackagePushed
 from lesionscore.repository.review.choosing import current_package
-from lesionscore.repository.review.queues import SAME_PLACE, Answer, Item, Review
+from lesionscore.repository.review.queues import SAME_PLACE, Answer, Item, Queues, Review
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.fetching import fetch_absent
 from lesionscore.repository.storage.layout import CACHE
@@ -50,6 +51,7 @@ class Change(NamedTuple):
     action: Action
     item: Item
     answer: Answer
+    queue: int
 
 
 def next_name(checkout: Checkout, review: Review) -> PackageName:
@@ -63,7 +65,7 @@ def next_name(checkout: Checkout, review: Review) -> PackageName:
     return PackageName(name.track, name.rules, labels, name.suffix, name.number)
 
 
-def changes_of(review: Review, track: Track, *, in_pixels: bool) -> list[Change]:
+def changes_of(reviews: Sequence[Review], track: Track, *, in_pixels: bool) -> list[Change]:
     """A mask cannot be drawn from an answer, and neither can a place be put back into pixels."""
     can_add = bool({"point", "box"} & set(track.reference_geometry)) and not in_pixels
     actions: dict[str, Action] = {
@@ -73,7 +75,7 @@ def changes_of(review: Review, track: Track, *, in_pixels: bool) -> list[Change]
         "redraw": "to_draw",
     }
     changes: list[Change] = []
-    for item in review.items:
+    for review, item in ((each, item) for each in reviews for item in each.items):
         answer = review.decision(item)
         if answer is None or answer.verdict == "correct":
             continue
@@ -83,7 +85,7 @@ def changes_of(review: Review, track: Track, *, in_pixels: bool) -> list[Change]
             for other in changes
         )
         if not is_repeated:
-            changes.append(Change(actions[answer.verdict], item, answer))
+            changes.append(Change(actions[answer.verdict], item, answer, review.queue.id))
     return changes
 
 
@@ -100,7 +102,7 @@ def is_in_pixels(checkout: Checkout, review: Review, track: Track) -> bool:
 
 
 def write_draft(checkout: Checkout, review: Review, parent: Path) -> tuple[Path, list[Change]]:
-    """A folder in `parent` with the changed labels. It is not sealed."""
+    """A folder in `parent`, changed by every queue on these labels. It is not sealed."""
     entry = checkout.params.package(review.queue.package.track, review.queue.package.set)
     if entry is None or entry.name != review.queue.package.name:
         raise WrongUsage("The queue's labels are no longer the current ones. Make a new queue.")
@@ -108,7 +110,9 @@ def write_draft(checkout: Checkout, review: Review, parent: Path) -> tuple[Path,
         package = current_package(checkout, entry, runner)
     in_pixels = needs_scaling(package.manifest, package.track)
     changes, name = (
-        changes_of(review, package.track, in_pixels=in_pixels),
+        changes_of(
+            Queues(checkout.root).on(review.queue.package), package.track, in_pixels=in_pixels
+        ),
         next_name(checkout, review),
     )
     folder = parent / str(name)
@@ -140,17 +144,17 @@ def _change_table(folder: Path, package: Package, changes: list[Change]) -> None
             for k, v in cells.items()
         }
 
-    for action, item, answer in changes:
+    for number, (action, item, answer, _) in enumerate(changes, 1):
         lesion = lesions.get((item.case_id, item.lesion_id))
         if action == "added":
             of_case = [row for (case, _), row in lesions.items() if case == item.case_id]
             # A case's only lesion is its primary without saying so. It must say so beside another.
             for primary in (row for row in of_case if row["primary"] and row["row"] in rows):
                 rows[primary["row"]]["primary"] = "true"
-            lesion_id = f"review-{parse_name(folder.name).labels}-{item.number}"
+            lesion_id = f"review-{parse_name(folder.name).labels}-{number}"
             own = {"case_id": item.case_id, "lesion_id": lesion_id, "status": "reviewed"}
             geometry = written(_geometry(package.track, item, answer))
-            rows[-item.number] = _labelled(own | geometry, answer)
+            rows[-number] = _labelled(own | geometry, answer)
         elif lesion and action == "relabelled":
             rows[lesion["row"]] = _labelled(rows[lesion["row"]], answer)
         elif lesion and action == "removed":

@@ -20,6 +20,7 @@ def forget_erased(checkout: Checkout, folders: Collection[str]) -> None:
             remaining = _remaining_cases(checkout, review.queue.package.path)
             gone = [item.number for item in review.items if item.case_id not in remaining]
             queues.remove(review.queue.id, gone if remaining else None)
+            queues.drop_comments(review.queue.id)  # one on another case may name the erased one
 
 
 def _remaining_cases(checkout: Checkout, path: str) -> set[str]:

@@ -29,6 +29,7 @@ SOURCE_TITLES = {
     "random": "Random",
 }
 SAME_PLACE = 10.0  # two reviewers who point this close, in the track's unit, mean one lesion
+SAME_SIZE = 0.75  # the least ratio of two diameters that agree
 READERS_NEEDED = 2
 
 
@@ -51,6 +52,7 @@ class Item(msgspec.Struct, kw_only=True):
     case_id: str
     lesion_id: str | None
     place: list[float]
+    pixel: list[float] = []  # the same place in a picture, where the labels are in mm
     box: dict[str, float] = {}  # of a place that was marked with one
     labels: dict[str, str] = {}  # a lesion's attributes
     is_random: bool = False  # no reviewer ever sees this
@@ -84,8 +86,18 @@ class Answer(msgspec.Struct, kw_only=True):
             if self.place and other.place
             else True
         )
+        smaller, larger = sorted(each.diameter or 0 for each in (self, other))
         own, others = ((each.verdict, each.attribute, each.value) for each in (self, other))
-        return own == others and is_near
+        return own == others and is_near and smaller >= SAME_SIZE * larger
+
+    def mean_with(self, other: "Answer") -> "Answer":
+        """Of two answers that agree, so that it does not matter who was first."""
+        pairs = zip(self.place or (), other.place or (), strict=True)
+        return msgspec.structs.replace(
+            self,
+            place=[(own + theirs) / 2 for own, theirs in pairs] or None,
+            diameter=((self.diameter or 0) + (other.diameter or 0)) / 2 or None,
+        )
 
 
 def standing_answers(answers: Iterable[Answer]) -> list[Answer]:
@@ -99,7 +111,7 @@ def decision(answers: Iterable[Answer], reviewer_count: int) -> Answer | None:
     if len(standing) < READERS_NEEDED:
         return standing[0] if standing and reviewer_count == 1 else None
     if standing[0].agrees_with(standing[1]):
-        return standing[0]
+        return standing[0].mean_with(standing[1])
     return standing[2] if len(standing) > READERS_NEEDED else None
 
 
@@ -152,6 +164,10 @@ class Queues:
         with transaction(self._root) as database:
             ids = database.execute("SELECT id FROM queues ORDER BY id DESC").fetchall()
         return [self.get(queue_id) for (queue_id,) in ids]
+
+    def on(self, package: CurrentPackage) -> list[Review]:
+        """The queues of one label version, oldest first. They share one draft."""
+        return [each for each in self.all()[::-1] if each.queue.package.path == package.path]
 
     def get(self, queue_id: int) -> Review:
         """Raises `NotFound` if there is none."""
@@ -218,6 +234,14 @@ class Queues:
             rows = ((review.queue.id, each.item, msgspec.json.encode(each)) for each in news)
             database.executemany("INSERT INTO answers VALUES (NULL, ?, ?, ?)", rows)
         return len(news)
+
+    def drop_comments(self, queue_id: int) -> None:
+        """The answers stay."""
+        with transaction(self._root, writes=True) as database:
+            select = "SELECT id, record FROM answers WHERE queue = ?"
+            for key, record in database.execute(select, [queue_id]).fetchall():
+                bare = msgspec.json.encode(msgspec.json.decode(record) | {"comment": ""})
+                database.execute("UPDATE answers SET record = ? WHERE id = ?", (bare, key))
 
     def remove(self, queue_id: int, numbers: Iterable[int] | None = None) -> None:
         """Some items with their answers, or the whole queue."""

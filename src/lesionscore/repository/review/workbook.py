@@ -1,5 +1,6 @@
 """A queue as a workbook, for a reviewer who has no site."""
 
+import hashlib
 from io import BytesIO
 from pathlib import Path
 
@@ -36,7 +37,7 @@ ASKED_TITLES = {
 WIDTHS = {
     "case": 24,
     "lesion": 16,
-    "where": 26,
+    "where": 44,
     "labels": 60,
     "answer": 20,
     "attribute": 20,
@@ -56,13 +57,24 @@ def value_title(rules: Rules, value: str, say: Words) -> str:
     return ";".join(titles.get(part, part) for part in value.split(";"))
 
 
-def _key(review: Review, item: Item) -> str:
-    return f"q{review.queue.key}-{item.number}"
+def _key_start(review: Review, reviewer: str) -> str:
+    """It ties a workbook to its reviewer, so that one person's answers cannot count twice."""
+    return f"q{hashlib.sha256(f'{review.queue.key}{reviewer}'.encode()).hexdigest()[:6]}-"
 
 
-def workbook_of(review: Review, rules: Rules, reviewer: str, say: Words) -> bytes:
+def _where(item: Item, track: Track) -> str:
+    def listed(values: list[float], unit: str) -> str:
+        pairs = zip("xyz"[: track.dimensions], values, strict=False)
+        return f"{', '.join(f'{axis} {value:.1f}' for axis, value in pairs)} {unit}"
+
+    return listed(item.place, track.units) + (
+        f" ({listed(item.pixel, 'px')})" if item.pixel else ""
+    )
+
+
+def workbook_of(review: Review, track: Track, reviewer: str, say: Words) -> bytes:
     """The items that still need a reviewer. It holds no model, score or other reviewer's answer."""
-    book = Workbook()
+    book, rules = Workbook(), track.rules
     sheet, titles = book.worksheets[0], GIVEN_TITLES | ASKED_TITLES
     sheet.title, sheet.freeze_panes = say("Review"), "C2"
     sheet.append([say(title) for title in titles.values()])
@@ -71,15 +83,12 @@ def workbook_of(review: Review, rules: Rules, reviewer: str, say: Words) -> byte
             f"{subject_title(name, say)}: {value_title(rules, value, say)}"
             for name, value in item.labels.items()
         )
-        where = ", ".join(
-            f"{axis} {value:.1f}" for axis, value in zip("xyz", item.place, strict=True)
-        )
         sheet.append(
             [
-                _key(review, item),
+                f"{_key_start(review, reviewer)}{item.number}",
                 item.case_id,
                 item.lesion_id or say("No label here"),
-                where,
+                _where(item, track),
                 " | ".join(labels),
             ]
         )
@@ -124,17 +133,21 @@ def answers_in(path: Path, review: Review, track: Track, reviewer: str) -> list[
     rows = table.frame.rename(lambda column: names.get(column, column))
     if not {"item", "answer"} <= set(rows.columns):
         raise refusal(path.name, "it is not a queue's workbook", "give the file that was exported")
-    items = {_key(review, item): item for item in review.items}
+    start = _key_start(review, reviewer)
+    if not rows["item"].drop_nulls().str.starts_with(start).all():
+        cause = "it was exported for another queue or another reviewer"
+        raise refusal(path.name, cause, "check the queue and the reviewer's name")
+    items = {f"{start}{item.number}": item for item in review.items}
     answers, problems = dict[str, Answer](), Problems()
     for row in rows.iter_rows(named=True):
         key = row["item"] or ""
         # An item whose case was erased since is no longer in the queue.
-        is_gone = key not in items and key.startswith(f"q{review.queue.key}-")
+        is_gone = key not in items and key.startswith(start)
         if not (row["answer"] or "").strip() or is_gone:
             continue
         try:
             if key not in items or key in answers:
-                raise Unusable("the item is not of this queue, or is there twice", "check the file")
+                raise Unusable("its item is empty, or is there twice", "keep one row for each item")
             answers[key] = answer_from(track, items[key], reviewer, row)
         except Unusable as error:
             problems.append(Problem("schema", path.name, error.cause, error.fix, row[ROW]))

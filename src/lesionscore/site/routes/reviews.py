@@ -109,8 +109,16 @@ def queue_page(request: Request, review: OwnQueue, account: Caller, hosting: Hos
     if not access.may(account, "push_draft"):
         return _queue_page(request, "own_queue.html", hosting, review)
     names = dict.fromkeys([*review.queue.reviewers, *_reviewers(hosting)])
-    changes = hosting.reviews.changes(review)
-    return _queue_page(request, "queue.html", hosting, review, changes=changes, reviewers=names)
+    return _queue_page(
+        request,
+        "queue.html",
+        hosting,
+        review,
+        changes=hosting.reviews.changes(review),
+        undecided=hosting.reviews.undecided(review),
+        reviewers=names,
+        with_accounts=_reviewers(hosting),
+    )
 
 
 @router.post("/{queue}/reviewers")
