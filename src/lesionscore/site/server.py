@@ -69,12 +69,15 @@ class Address:
 def _bound(address: Address) -> socket.socket:
     family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
     try:
-        return socket.create_server((address.host, address.port), family=family, backlog=1024)
+        listener = socket.create_server((address.host, address.port), family=family, backlog=1024)
     except OSError as error:
         raise Failure(
             f"The site cannot listen at {address.url}: {error.strerror}. "
             "Choose another --site-port or --host."
         ) from None
+    # Without this, each answer's body waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 @contextmanager
