@@ -1,13 +1,14 @@
 """Masks in a small form that a result keeps, so that its report can draw them without the files."""
 
 import base64
+from bisect import bisect_left
 from collections.abc import Sequence
 
 import msgspec
 import numpy as np
 from zlib_ng import zlib_ng
 
-from lesionscore.geometry.arrays import Floats, Ints
+from lesionscore.geometry.arrays import Floats, Ints, Runs
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import Mask
 
@@ -107,21 +108,37 @@ def _cut_down(masks: Sequence[Mask], most_runs: int) -> tuple[Sequence[Mask], In
     grid = masks[0].grid
     # On noise, a search of every run would cost as much as the scoring.
     stride = 1 + sum(len(mask.runs) for mask in masks) // (4 * MOST_RUNS)
-    thinned = [Mask(grid, m.runs[m.runs[:, 0] % stride == m.runs[:1, 0] % stride]) for m in masks]
-    centre = largest_difference(thinned if stride > 1 else masks)
+    thinned = [_every_nth_slice(mask, stride) for mask in masks]
+    centre = largest_difference(thinned)
     reach = float(np.multiply(grid.size, grid.spacing).max()) / 2
     while True:
         reach *= SHRINKING
         ends = centre + np.outer([-reach, reach], np.reciprocal(grid.spacing))
         cube = np.rint(ends).astype(np.int64).clip(0, np.subtract(grid.size, 1))
+        thinned = [_within(mask, cube) for mask in thinned]
+        if stride * sum(len(mask.runs) for mask in thinned) > most_runs:
+            continue
         masks = [_within(mask, cube) for mask in masks]
         if sum(len(mask.runs) for mask in masks) <= most_runs:
             return masks, cube
 
 
+def _every_nth_slice(mask: Mask, stride: int) -> Mask:
+    if stride == 1 or not len(mask.runs):
+        return mask
+    chosen = range(mask.runs[0, 0], mask.runs[-1, 0] + 1, stride)
+    return Mask(mask.grid, np.concatenate([_on_slices(mask, z, z) for z in chosen]))
+
+
+def _on_slices(mask: Mask, first: int, last: int) -> Runs:
+    # NumPy's own search would first copy the whole column.
+    slices = mask.runs[:, 0]
+    return mask.runs[bisect_left(slices, first) : bisect_left(slices, last + 1)]
+
+
 def _within(mask: Mask, cube: Ints) -> Mask:
     (left, top, first_slice), (right, bottom, last_slice) = cube
-    runs = mask.runs[slice(*np.searchsorted(mask.runs[:, 0], [first_slice, last_slice + 1]))]
+    runs = _on_slices(mask, first_slice, last_slice)
     _, y, start, end = runs.T
     runs = runs[(y >= top) & (y <= bottom) & (end > left) & (start <= right)]
     runs[:, 2:] = runs[:, 2:].clip(left, right + 1)
