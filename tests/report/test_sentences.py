@@ -61,5 +61,7 @@ def test_a_lower_distance_ranks_higher_and_a_stale_score_has_no_rank():
 @pytest.mark.parametrize(("sizes", "shown"), [((1, 5, 9), [9]), ((2, 3, 9), [9]), ((5, 9), [5, 9])])
 def test_no_small_subgroup_can_be_worked_out_from_the_shared_ones(sizes, shown):
     strata = {"site": {str(size): Stratum(size, {}) for size in sizes}}
-    shared = without_small_groups(Scores(track="lung", provenance=Provenance(), strata=strata))
+    shared = without_small_groups(
+        Scores(track="lung", provenance=Provenance(), strata=strata), for_outsiders=True
+    )
     assert [part.patients for part in shared.strata["site"].values()] == shown

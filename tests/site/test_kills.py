@@ -13,8 +13,15 @@ from lesionscore.repository.storage.checkout import Checkout
 pytestmark = pytest.mark.slow
 
 
-def test_killed_during_an_upload_a_run_and_a_review(tmp_path):
+@pytest.fixture
+def site(tmp_path):
     site = Site(new_repository(tmp_path / "study"))
+    yield site
+    if site.process.poll() is None:
+        site.kill()
+
+
+def test_killed_during_an_upload_a_run_and_a_review(site, tmp_path):
     site.add("lab", "team")
     site.add("doctor", "reviewer")
     site.repository.push(write_package(tmp_path, rows=[nodule("a"), nodule("b")]))

@@ -81,7 +81,7 @@ class Parts:
     def shareable(self) -> "Parts":
         """Only aggregates, and nothing that someone typed about a case."""
         return Parts(
-            scores=without_small_groups(self.scores),
+            scores=without_small_groups(self.scores, for_outsiders=True),
             context=self.context.shareable(),
             rules=self.rules,
             reasons=self.reasons,
