@@ -56,13 +56,13 @@ def test_killed_during_an_upload_a_run_and_a_review(site, tmp_path):
     assert site.client("lab").get(broken).json()["state"] == "receiving"
 
     review = site.repository.reviews.new("lung", source="models", reviewers=["doctor"])
-    answer = site.client("doctor").post("/queues/1/items/1", data={"answer": "redraw"})
+    answer = site.client("doctor").post("/queues/1/items/1", data={"answer": "correct"})
     assert answer.status_code == 303
     site.kill()
     with site:
-        site.client("doctor").post("/queues/1/items/1", data={"answer": "redraw"})
+        site.client("doctor").post("/queues/1/items/1", data={"answer": "correct"})
         assert site.submit("lab", first, wait=True).message.endswith("already current.")
     kept = site.repository.reviews.get(review.queue.id).answers
-    assert [each.verdict for each in kept[1]] == ["redraw"]
+    assert [each.verdict for each in kept[1]] == ["correct"]
     ledger = Checkout(site.root).ledger
     assert len(ledger.find(SubmissionPushed)) == len(ledger.find(ScoreRecorded)) == 1
