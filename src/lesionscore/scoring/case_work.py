@@ -182,6 +182,6 @@ def measure_case(job: MeasureJob) -> tuple[MeasuredCase, bytes]:
 
 
 def _fitted(sketches: Sequence[str | None]) -> list[str | None]:
-    """A case's sketches within their limit, so that memory stays small on any number of cases."""
+    """A case's sketches within their limit, since a result keeps those of every case."""
     length = fair_length([len(sketch or "") for sketch in sketches], SKETCH_CHARACTERS)
     return [sketch and shrunk(sketch, length) for sketch in sketches]
