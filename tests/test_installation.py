@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from support.commands import ROOT, shell, web_server
+from support.commands import ROOT, broken_proxy, shell, web_server
 
 from lesionscore.errors import Failure
 from lesionscore.installation import check_processor
@@ -11,12 +11,12 @@ from lesionscore.installation import check_processor
 
 @pytest.mark.needs_whole_product
 def test_a_hospitals_proxy_settings(tmp_path):
-    env = {"ALL_PROXY": "socks://127.0.0.1:9", "NO_PROXY": "fe80::/10, [::1],10.0.0.0/8"}
     program = (
         "from lesionscore.installation import tune_process; tune_process(); "
         "import httpx, sys; print(httpx.get(sys.argv[1]).text)"
     )
-    with web_server(lambda _: (200, b"reached")) as address:
+    with web_server(lambda _: (200, b"reached")) as address, broken_proxy() as proxy:
+        env = {"ALL_PROXY": f"socks://{proxy}", "NO_PROXY": "fe80::/10, [::1],10.0.0.0/8"}
         assert "reached" in shell(
             sys.executable, "-c", program, f"http://{address}", cwd=tmp_path, env=env
         )

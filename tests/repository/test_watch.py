@@ -7,7 +7,15 @@ from io import BytesIO
 from zipfile import ZipFile, ZipInfo
 
 import pytest
-from support.commands import COMMAND, edit, lesionscore, new_repository, shell, web_server
+from support.commands import (
+    COMMAND,
+    broken_proxy,
+    edit,
+    lesionscore,
+    new_repository,
+    shell,
+    web_server,
+)
 from support.competition import LUNG
 from support.files import write_package, write_submission
 
@@ -28,8 +36,8 @@ def webhook(monkeypatch):
 
     answer.statuses, answer.delivered = [], []
     monkeypatch.setattr("lesionscore.repository.operations.channels.RETRY_AFTER_SECONDS", (0,))
-    monkeypatch.setenv("HTTP_PROXY", "http://127.0.0.1:9")
-    with web_server(answer) as address:
+    with web_server(answer) as address, broken_proxy() as proxy:
+        monkeypatch.setenv("HTTP_PROXY", f"http://{proxy}")
         monkeypatch.setenv("LESIONSCORE_ALERTS_LUNG", f"json://{address}/secret-token")
         yield answer
 

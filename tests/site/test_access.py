@@ -283,10 +283,14 @@ def test_the_rules_bind_a_team(site, tmp_path, monkeypatch):
     monkeypatch.setenv("LESIONSCORE_TOKEN", site.logins["beta"].token)
     assert "uses up look 1" in lesionscore("submit", fresh, "--site", site.url, "--yes")
     assert "row 1" in lesionscore("submit", guess, "--site", site.url, status=3)
-    assert "https" in lesionscore("submit", fresh, "--site", "http://192.0.2.1", status=2)
+    # 127.1 is this same server, under a name that `submit` does not know as loopback.
+    plain = site.url.replace("127.0.0.1", "127.1")
+    assert "https" in lesionscore("submit", fresh, "--site", plain, status=2)
     with pytest.raises(Rejected):
         site.submit("manager", again)
-    assert site.submit("manager", again, reason="a broken export", wait=True).state == "scored"
+    monkeypatch.setenv("LESIONSCORE_TOKEN", site.logins["manager"].token)
+    said = lesionscore("submit", again, "--site", site.url, "--reason", "broken", "--wait", "-y")
+    assert re.search(r"cpm +[01]\.\d{4}", said)
 
 
 def test_sessions_forms_and_the_log(site):

@@ -7,12 +7,16 @@ import pytest
 from support.commands import lesionscore, new_repository, shell
 from support.site import Site
 
+from lesionscore.errors import WrongUsage
+from lesionscore.site.server import Address
+
 pytestmark = pytest.mark.needs_whole_product
 
 
 def test_tls_is_the_sites_own_or_a_named_proxys(tmp_path):
     root = new_repository(tmp_path / "study")
-    assert "needs TLS" in lesionscore("serve", "--host", "0.0.0.0", cwd=root, status=2)
+    with pytest.raises(WrongUsage, match="needs TLS"):
+        Address("0.0.0.0").check()
     assert "do not load" in lesionscore("serve", "--certificate", "params.yaml", cwd=root, status=2)
 
     site = Site(root, "--proxy", "127.0.0.2")

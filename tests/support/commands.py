@@ -131,3 +131,7 @@ def web_server(answer):
         Thread(target=server.serve_forever, daemon=True).start()
         yield f"127.0.0.1:{server.server_port}"
         server.shutdown()
+
+
+def broken_proxy():
+    return web_server(lambda _: (502, b""))

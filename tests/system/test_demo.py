@@ -59,6 +59,13 @@ def test_the_demo_stays_on_loopback(demo):
     assert "127.0.0.1" in hosts and hosts <= {"127.0.0.1", "localhost", "b'127.0.0.1'"}
 
 
+def test_status_counts_missed_lesions_only_where_there_are_lesions(demo):
+    rows = [line.split() for line in lesionscore("status", cwd=demo).splitlines()]
+    after_interval = {row[2]: row[7:] for row in rows if row[5:6] == ["to"]}
+    assert len(after_interval["mean_dice"]) == 1
+    assert len(after_interval["cpm"]) == 3
+
+
 def test_every_track_is_scored_and_every_outcome_appears(demo):
     results = [read_json(path) for path in demo.glob("results/*/*/*/*/scores.json")]
     assert len(results) == 18 and all(scores["provenance"]["synthetic"] for scores in results)

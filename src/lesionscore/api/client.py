@@ -26,7 +26,10 @@ CHUNK_BYTES = 2**20
 
 @dataclass(frozen=True)
 class Submitted:
-    """What the site made of an upload. `voiding` lists its invalid cases."""
+    """What the site made of an upload. `voiding` lists its invalid cases.
+
+    Once a submission is scored, `score` is its entry in the site's `/api/results`.
+    """
 
     title: str
     state: str
@@ -34,6 +37,7 @@ class Submitted:
     voiding: list[Problem]
     notes: list[str]
     page: str  # where to follow it in a browser
+    score: dict[str, Any] | None
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
@@ -160,7 +164,14 @@ def submit(
     if wait:
         upload = server.after(upload, "queued", "scoring")
     voiding = [Problem(**problem) for problem in upload["problems"]]
-    page = f"{server.address}/{own}"
+    scores = server.call("GET", "results") if upload["state"] == "scored" else []
+    score = next((each for each in scores if each["result"] == upload["result"]), None)
     return Submitted(
-        upload["title"], upload["state"], upload["message"], voiding, upload["notes"], page
+        upload["title"],
+        upload["state"],
+        upload["message"],
+        voiding,
+        upload["notes"],
+        f"{server.address}/{own}",
+        score,
     )

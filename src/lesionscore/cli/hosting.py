@@ -7,6 +7,7 @@ import threading
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -99,6 +100,7 @@ def submit(
 ) -> None:
     """Send a package or a submission to a site. It needs no clone, and exits as push does."""
     from lesionscore.api import client
+    from lesionscore.scoring.words import interval_text, number
 
     def confirm_look(news: str) -> bool:
         show(news)
@@ -123,6 +125,10 @@ def submit(
     print_notes(sent.notes)
     if wait and sent.state != "scored":
         raise Failure(f"It was pushed, but has no score. See {sent.page}")
+    if sent.score and (metric := sent.score["headline"]):
+        figure = SimpleNamespace(**sent.score["metrics"][metric])
+        cells = metric, number(figure.value), interval_text(figure)
+        print_table(("metric", "value", "95% interval"), [cells])
     show(f"Its score is at {sent.page}" if wait else f"Its score will be at {sent.page}")
 
 

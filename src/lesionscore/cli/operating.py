@@ -50,8 +50,11 @@ def _print_track(track: "TrackStatus") -> None:
     rows = []
     for model in track.models:
         undelivered = model.delivery_failures.missing_cases + model.delivery_failures.invalid_cases
-        failures = (undelivered, model.model_failures.missed, model.model_failures.false_positives)
-        shown = failures if model.value else ("", "", "")
+        errors = (model.model_failures.missed, model.model_failures.false_positives)
+        shown = (
+            undelivered if model.value else "",
+            *(errors if model.counts_lesions else ("", "")),
+        )
         rows.append((model.set, model.model, model.metric, model.value, model.interval, *shown))
     if rows:
         print_table(

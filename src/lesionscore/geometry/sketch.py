@@ -14,7 +14,7 @@ from lesionscore.geometry.mask import Mask
 
 MOST_RUNS = 150_000
 LEAST_RUNS = 100
-SHRINKING = 0.7  # of a cube's side, at each try
+SHRINKING = 0.9  # of a cube's side, at each try
 
 
 class Sketch(msgspec.Struct, omit_defaults=True):
@@ -86,11 +86,13 @@ def largest_difference(masks: Sequence[Mask]) -> Floats:
     For one mask, or two equal ones, it is on the largest slice. Some mask must have a voxel.
     """
     first, last = masks[0], masks[-1]
+    axis = int(np.abs(first.grid.axes[2]).argmax())
+    if axis == 2:
+        first, last = _on_worst_slice(first, last)
     runs = np.concatenate([first.without(last).runs, last.without(first).runs])
     if not len(runs):
         runs = first.runs
     z, y, start, end = runs.T.astype(np.int64)
-    axis = int(np.abs(first.grid.axes[2]).argmax())
     if axis == 0:
         width = first.grid.size[0] + 1
         changes = np.bincount(start, minlength=width) - np.bincount(end, minlength=width)
@@ -104,23 +106,38 @@ def largest_difference(masks: Sequence[Mask]) -> Floats:
     return np.array([(start[chosen] + end[chosen] - 1) // 2, y[chosen], z[chosen]], float)
 
 
+def _on_worst_slice(first: Mask, last: Mask) -> tuple[Mask, Mask]:
+    """Counting the wrong voxels of each slice is far quicker than finding them all."""
+    own, other = first.shared_per_slice(first), last.shared_per_slice(last)
+    wrong = own + other - 2 * first.shared_per_slice(last)
+    z = int((wrong if wrong.any() else own).argmax())
+    return Mask(first.grid, _on_slices(first, z, z)), Mask(last.grid, _on_slices(last, z, z))
+
+
 def _cut_down(masks: Sequence[Mask], most_runs: int) -> tuple[Sequence[Mask], Ints]:
     grid = masks[0].grid
     # On noise, a search of every run would cost as much as the scoring.
     stride = 1 + sum(len(mask.runs) for mask in masks) // (4 * MOST_RUNS)
     thinned = [_every_nth_slice(mask, stride) for mask in masks]
     centre = largest_difference(thinned)
-    reach = float(np.multiply(grid.size, grid.spacing).max()) / 2
+    reach = _reach_of(thinned, centre, most_runs // stride)
     while True:
-        reach *= SHRINKING
-        ends = centre + np.outer([-reach, reach], np.reciprocal(grid.spacing))
-        cube = np.rint(ends).astype(np.int64).clip(0, np.subtract(grid.size, 1))
-        thinned = [_within(mask, cube) for mask in thinned]
-        if stride * sum(len(mask.runs) for mask in thinned) > most_runs:
-            continue
+        steps = (np.ceil(reach / np.array(grid.spacing)) - 1).clip(0)
+        cube = (centre + np.outer([-1, 1], steps)).clip(0, np.subtract(grid.size, 1)).astype(int)
         masks = [_within(mask, cube) for mask in masks]
         if sum(len(mask.runs) for mask in masks) <= most_runs:
             return masks, cube
+        reach *= SHRINKING
+
+
+def _reach_of(masks: Sequence[Mask], centre: Floats, runs: int) -> float:
+    """Half the side of the cube round a voxel that so many runs reach into."""
+    z, y, start, end = np.concatenate([mask.runs for mask in masks]).T
+    (at_x, at_y, at_z), (wide, high, deep) = centre, masks[0].grid.spacing
+    across = np.maximum(start - at_x, at_x + 1 - end) * wide
+    away = np.maximum(across, np.maximum(abs(y - at_y) * high, abs(z - at_z) * deep))
+    place = min(runs, len(away) - 1)
+    return float(np.partition(away, place)[place])
 
 
 def _every_nth_slice(mask: Mask, stride: int) -> Mask:

@@ -22,6 +22,7 @@ from lesionscore.inputs.label_names import paired_by_name
 from lesionscore.inputs.mask_gates import mixed_unit_problems, shape_table
 from lesionscore.matching.columns import GRID_NOTES, MASK_OVERLAP
 from lesionscore.metrics.regions import RegionScores, region_table
+from lesionscore.scoring.sketch_budget import CASE_CHARACTERS, case_share, worst_cases
 from lesionscore.tracks.base import Track
 
 SHOWN_PROBLEMS = 20  # of one case
@@ -47,6 +48,7 @@ class AlignedCase(msgspec.Struct):
     regions: list[RegionScores] | None = None
     white_as_one: bool = False  # both sides had only 255, which was read as label 1
     unlisted_labels: int = 0
+    sketches_cut: bool = False
 
     spacing: str | None = None
     prediction_spacing: str | None = None
@@ -65,12 +67,14 @@ class AlignJob:
     prediction: CaseFiles
     setting: CaseSetting
     spacing: tuple[float, ...]
+    sketch_characters: int
 
     @cached_property
     def key(self) -> str:
         """The cache key: a hash of the rules, both sides' masks and the settings."""
         sides = self.reference.content, self.prediction.content
-        return content_key("align", self.track.rules.sha256, *sides, self.setting, self.spacing)
+        settings = self.setting, self.spacing, self.sketch_characters
+        return content_key("align", self.track.rules.sha256, *sides, *settings)
 
     def run(self) -> tuple[AlignedCase, bytes]:
         """Align this case's masks."""
@@ -119,9 +123,10 @@ def align_jobs(
     cases = package.cases.filter(is_real(track), has_masks).sort("case_id")
     common, jobs = tuple(track.common_spacing(spacing)), []
     in_pixels = package.manifest.units == "px"
+    share = case_share(len(cases))
     for case, setting in case_settings(cases, package.manifest, in_pixels=in_pixels):
         prediction = CaseFiles(case, submission.root) if case in invalid else predictions.of(case)
-        jobs.append(AlignJob(track, reference.of(case), prediction, setting, common))
+        jobs.append(AlignJob(track, reference.of(case), prediction, setting, common, share))
     return jobs
 
 
@@ -166,6 +171,17 @@ def _run(jobs: list[AlignJob], runner: Runner) -> list[AlignedCase]:
     )
 
 
+def _run_with_worst_whole(jobs: list[AlignJob], runner: Runner) -> list[AlignedCase]:
+    """In a large set each case keeps a part of its shapes. The worst are done again, with more."""
+    cases = _run(jobs, runner)
+    worst = worst_cases([case.regions or () for case in cases])
+    cut = [at for at in worst if cases[at].sketches_cut]
+    again = _run([replace(jobs[at], sketch_characters=CASE_CHARACTERS) for at in cut], runner)
+    for at, case in zip(cut, again, strict=True):
+        cases[at] = case
+    return cases
+
+
 def mask_problems(package: Package, submission: Submission, runner: Runner) -> list[Problem]:
     """What in a submission's masks makes a case invalid against a package's."""
     cases = _run(align_jobs(package, submission, ()), runner)
@@ -177,7 +193,7 @@ def align(
 ) -> Aligned:
     """Put every case on one grid. Raises `Rejected` if a loose file cannot be read."""
     jobs = align_jobs(package, submission, spacing)
-    done = list(zip(jobs, _run(jobs, runner), strict=True))
+    done = list(zip(jobs, _run_with_worst_whole(jobs, runner), strict=True))
     by_case = {job.reference.case_id: case for job, case in done}
     Problems(problem for case in by_case.values() for problem in case.fatal).raise_any()
     units = {name: case.unit for name, case in by_case.items() if case.unit}

@@ -16,9 +16,8 @@ from lesionscore.inputs.case_pair import widened, with_real_grids, with_settled_
 from lesionscore.scoring.align import AlignedCase, AlignJob, Overlap
 from lesionscore.scoring.case_regions import score_case_regions
 from lesionscore.scoring.measure import MeasuredCase, MeasureJob
+from lesionscore.scoring.sketch_budget import CASE_CHARACTERS
 from lesionscore.tracks.base import Track
-
-SKETCH_CHARACTERS = 250_000  # for one case
 
 
 @dataclass(frozen=True)
@@ -133,7 +132,8 @@ def _on_one_spacing(
         if truth.grid.size != (1, 1, 1):
             grids.append(truth.grid)
 
-    sketches = _fitted([row.sketch for row in regions])
+    whole = [row.sketch for row in regions]
+    sketches = _fitted(whole, job.sketch_characters)
     regions = [replace(row, sketch=sketch) for row, sketch in zip(regions, sketches, strict=True)]
     case = AlignedCase(
         shapes=prediction.shapes,
@@ -145,6 +145,7 @@ def _on_one_spacing(
         action=min(actions, key=[RESAMPLED, REORIENTED, UNCHANGED].index, default=None),
         beyond_grid=prediction.beyond_grid,
         white_as_one=white_as_one,
+        sketches_cut=sketches != whole and job.sketch_characters < CASE_CHARACTERS,
     )
     if grids:
         case.scored_spacing, case.unit = grids[0].spacing_text, grids[0].unit
@@ -176,12 +177,12 @@ def measure_case(job: MeasureJob) -> tuple[MeasuredCase, bytes]:
         track.surface(case.reference[lesion], case.predictions[mark], *case.ignored)
         for lesion, mark in job.matches
     ]
-    sketches = _fitted([sketch_of([mask]) for mask in (*case.reference, *case.predictions)])
-    lesions = len(case.reference)
+    whole = [sketch_of([mask]) for mask in (*case.reference, *case.predictions)]
+    sketches, lesions = _fitted(whole, CASE_CHARACTERS), len(case.reference)
     return MeasuredCase(surfaces, sketches[:lesions], sketches[lesions:]), b""
 
 
-def _fitted(sketches: Sequence[str | None]) -> list[str | None]:
+def _fitted(sketches: Sequence[str | None], characters: int) -> list[str | None]:
     """A case's sketches within their limit, since a result keeps those of every case."""
-    length = fair_length([len(sketch or "") for sketch in sketches], SKETCH_CHARACTERS)
+    length = fair_length([len(sketch or "") for sketch in sketches], characters)
     return [sketch and shrunk(sketch, length) for sketch in sketches]

@@ -30,6 +30,7 @@ class ModelStatus(msgspec.Struct, rename={"interval": "95% interval"}):
     interval: str
     delivery_failures: DeliveryFailures
     model_failures: ModelFailures
+    counts_lesions: bool  # a mask track has no missed lesions or false positives
 
 
 class TrackStatus(msgspec.Struct):
@@ -73,7 +74,8 @@ def status(checkout: Checkout) -> list[TrackStatus]:
 
 
 def _model(entry: CurrentSubmission, scores: Scores | None, params: Params) -> ModelStatus:
-    cells, counts = ("awaiting a run", "", ""), {}
+    cells, counts, has_lesions = ("awaiting a run", "", ""), {}, False
     if scores and is_current(scores, entry, params):
-        cells, counts = headline_cells(scores), scores.counts
-    return ModelStatus(entry.set, f"{entry.team}/{entry.model}", *cells, *failures_of(counts))
+        cells, counts, has_lesions = headline_cells(scores), scores.counts, scores.has_lesions
+    name = f"{entry.team}/{entry.model}"
+    return ModelStatus(entry.set, name, *cells, *failures_of(counts), has_lesions)

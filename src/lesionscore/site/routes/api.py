@@ -88,13 +88,17 @@ class Sending(BaseModel):
 
 
 class UploadStatus(BaseModel):
-    """What has become of an upload. Once the gates answer, it has the `exit_status` of `push`."""
+    """What has become of an upload. Once the gates answer, it has the `exit_status` of `push`.
+
+    `result` is a submission's name in the list of results.
+    """
 
     id: str
     time: str
     name: str
     state: State
     title: str
+    result: Annotated[str | None, Field(validation_alias="unit")]
     look: int | None
     exit_status: int | None
     message: str
