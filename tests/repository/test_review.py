@@ -4,13 +4,15 @@ from io import BytesIO
 
 import openpyxl
 import polars as pl
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.commands import lesionscore, new_repository
-from support.files import mark, nodule, write_package, write_submission
+from support.files import mark, nodule, painted, write_image, write_package, write_submission
 from support.teams import files_holding
 
 from lesionscore import api
+from lesionscore.errors import Unusable
 from lesionscore.formats.masks import read_labels
 from lesionscore.repository.review.queues import Answer, decision
 
@@ -36,7 +38,7 @@ def answered(root, reviewer, answers, lang="en", status=0):
 )
 def test_two_who_agree_always_prevail_and_one_never_decides(given_answers):
     answers = [Answer(item=1, reviewer=name, verdict=verdict) for name, verdict in given_answers]
-    last, decided = list(dict(given_answers).values()), decision(answers, 3)
+    last, decided = list(dict(given_answers).values()), decision(answers, "abc")
     agreed = [verdict for verdict in last if last.count(verdict) > 1]
     if agreed:
         assert decided.verdict == agreed[0]
@@ -135,8 +137,13 @@ def test_sizes_that_differ_go_to_a_third():
         Answer(item=1, reviewer=name, verdict="missed_lesion", place=[0, 0, 0], diameter=size)
         for name, size in (("a", 6), ("b", 30), ("c", 8))
     ]
-    assert decision(answers[:2], 3) is None
-    assert decision(answers, 3).diameter == 8
+    assert decision(answers[:2], "abc") is None
+    assert decision(answers, "abc").diameter == 8
+
+
+def test_a_reviewer_who_was_taken_off_does_not_decide_alone():
+    answers = [Answer(item=1, reviewer="li", verdict="not_a_lesion")]
+    assert decision(answers, ["li"]) and not decision(answers, ["wang"])
 
 
 def test_two_queues_share_no_item_and_one_draft(tmp_path):
@@ -160,3 +167,75 @@ def test_a_workbook_gives_the_pixel_of_a_picture(tmp_path):
     repository.reviews.new("chest_xray", source="models", reviewers=["r"])
     sheet = openpyxl.load_workbook(BytesIO(repository.reviews.workbook(1, "r"))).worksheets[0]
     assert sheet["D2"].value == "x 70.0, y 80.0 mm (x 140.0, y 160.0 px)"
+
+
+def queued(tmp_path, track, rows, marks=(), cases=({"case_id": "a"},), split="validation"):
+    """A queue of what one model misses or marks, for one reviewer."""
+    repository = api.Repository(new_repository(tmp_path / "study"))
+    repository.push(write_package(tmp_path, track, rows, cases=list(cases), split=split))
+    named = [{"case_id": case["case_id"]} for case in cases]
+    repository.push(write_submission(tmp_path / "s", track, list(marks), cases=named, set=split))
+    reviews = repository.reviews
+    reviews.new(track, set_name=split, source="models", reviewers=["r"], random_share=0)
+    return reviews, {(item.case_id, item.lesion_id): item.number for item in reviews.get(1).items}
+
+
+def test_a_missed_lesion_needs_a_whole_place_outside_the_labelled_ones(tmp_path):
+    cases = [{"case_id": "a", "positive": "true"}, {"case_id": "b", "positive": "true"}]
+    reviews, items = queued(tmp_path, "lung", [nodule("a"), nodule("b")], cases=cases)
+    missed = {"answer": "missed_lesion", "diameter": "6", "y": "0"}
+    with pytest.raises(Unusable, match="x, y and z"):
+        reviews.answer(1, items["a", "1"], "r", missed | {"x": "40"})
+    with pytest.raises(Unusable, match="labelled already"):
+        reviews.answer(1, items["a", "1"], "r", missed | {"x": "4", "z": "0"})
+
+    book = openpyxl.load_workbook(BytesIO(reviews.workbook(1, "r")))
+    book.worksheets[0].append([None, "a note below the rows"])
+    book.save(tmp_path / "noted.xlsx")
+    assert reviews.read_workbook(1, "r", tmp_path / "noted.xlsx") == 0
+
+    reviews.answer(1, items["a", "1"], "r", missed | {"x": "6", "z": "0"})
+    reviews.answer(1, items["b", "2"], "r", {"answer": "not_a_lesion"})
+    _, changes = reviews.draft(1, tmp_path / "next")
+    actions = {(change.item.case_id, change.action) for change in changes}
+    assert actions == {("a", "added"), ("b", "removed"), ("b", "to_check")}
+
+
+def test_a_small_finding_in_a_large_one_is_kept_and_a_models_box_is_no_test_label(tmp_path):
+    def box(x, **more):
+        return {"x_min": x, "x_max": x + 20, "y_min": 0, "y_max": 20, "finding": "Nodule", **more}
+
+    rows, marks = [box(0), box(30)], [box(300, confidence=0.9)]
+    reviews, items = queued(tmp_path, "chest_xray", rows, marks, split="test")
+    for lesion, value, size in (
+        ("1", "Consolidation", "100"),
+        ("2", "Nodule", "8"),
+        (None, "Nodule", ""),
+    ):
+        typed = {"answer": "missed_lesion", "x": "150", "y": "150", "diameter": size}
+        reviews.answer(1, items["a", lesion], "r", typed | {"value": value})
+    actions = {change.item.lesion_id: change.action for change in reviews.changes(reviews.get(1))}
+    assert actions == {"1": "added", "2": "added", None: "to_draw"}
+
+
+def test_a_package_of_masks_gets_no_point_and_loses_a_removed_lesions_file(tmp_path):
+    package = write_package(tmp_path, "lung", [{"case_id": "a"}], sealed=False)
+    lines = ["case_id,lesion_id,status,mask"]
+    for number, x in ((1, 2), (2, 20)):
+        voxels = painted((32, 32, 16), [(1, [[x, x + 6, 2, 8, 2, 8]])])
+        write_image(package / "masks" / f"own-{number}.nii.gz", voxels)
+        lines.append(f"a,{number},reviewed,masks/own-{number}.nii.gz")
+    (package / "lesions.json").unlink()
+    (package / "lesions.csv").write_text("\n".join(lines))
+    api.seal(package)
+    repository = api.Repository(new_repository(tmp_path / "study"))
+    repository.push(package)
+    repository.push(write_submission(tmp_path / "s", cases=[{"case_id": "a"}]))
+    review = repository.reviews.new("lung", source="models", reviewers=["r"])
+    missed = {"answer": "missed_lesion", "x": "50", "y": "0", "z": "0", "diameter": "6"}
+    for item in review.items:
+        typed = missed if item.lesion_id == "1" else {"answer": "not_a_lesion"}
+        repository.reviews.answer(1, item.number, "r", typed)
+    draft, changes = repository.reviews.draft(1, tmp_path / "next")
+    assert {change.action for change in changes} == {"to_draw", "removed"}
+    assert api.seal(draft).lesions["lesion_id"].to_list() == ["1"]

@@ -279,6 +279,7 @@ def test_the_rules_bind_a_team(site, tmp_path, monkeypatch):
             .status_code
             == 400
         )
+        site.client("beta").delete(own)
 
     monkeypatch.setenv("LESIONSCORE_TOKEN", site.logins["beta"].token)
     assert "uses up look 1" in lesionscore("submit", fresh, "--site", site.url, "--yes")

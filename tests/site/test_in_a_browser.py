@@ -92,7 +92,7 @@ def test_from_upload_to_leaderboard_to_review_to_a_moved_score(people, tmp_path)
     check_pages(team)
     before = shown_score(team)
     team.click(".board a")
-    assert CASES[0] in team.inner_text("#lesions")
+    team.wait_for_selector(f"#lesions tbody :text('{CASES[0]}')")
 
     image = np.zeros((21, 21, 21), np.int16)
     image[8:13, 8:13, 8:13] = 100
@@ -103,7 +103,8 @@ def test_from_upload_to_leaderboard_to_review_to_a_moved_score(people, tmp_path)
     boss.goto("/queues")
     for box in boss.locator("[name=reviewer]").all():
         box.check()
-    boss.click("#new button")
+    with boss.expect_navigation():
+        boss.click("#new button")
     assert boss.locator("#answers tr").count() == 2
 
     for name, verdict, waiting in (

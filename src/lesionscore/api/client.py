@@ -97,6 +97,8 @@ class _Site:
         """The upload, once it is in none of these states. A restart of the site loses nothing."""
         answered = time.monotonic()
         while upload["state"] in states:
+            if upload["state"] == "waiting" and upload["message"]:
+                raise Failure(upload["message"])
             time.sleep(POLL_SECONDS)
             try:
                 upload, answered = self.call("GET", f"uploads/{upload['id']}"), time.monotonic()

@@ -17,6 +17,7 @@ from lesionscore.repository.hosting.uploads import MOST_BYTES, Options, Upload, 
 from lesionscore.repository.operations import alerts, health
 from lesionscore.repository.records.reports import FILES
 from lesionscore.repository.records.results import result_of
+from lesionscore.repository.review.draft import refuse_hand_work
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.checkout import Checkout
 
@@ -91,6 +92,8 @@ class Hosting:
 
     def choose_threshold(self, account: Account, unit: str) -> "ThresholdChoice":
         """By the registered rule, for a current model on a validation set."""
+        if layout.is_test_unit(unit):
+            raise WrongUsage("A threshold is chosen on a validation set.")
         params = Checkout(self.root).params
         model = next((each for each in params.submissions if each.unit == unit), None)
         package = model and params.package(model.track, model.set)
@@ -100,14 +103,20 @@ class Hosting:
 
     def push_draft(self, account: Account, queue: int) -> Upload:
         """Seal and push a queue's next label version, as an upload of this account's."""
-        with Checkout(self.root).scratch_beside() as scratch:
+        checkout, own = Checkout(self.root), self.reviews.open(queue).queue.package
+        # An erasure changes a package's hash, and so refuses a draft from before it.
+        current = checkout.params.package(own.track, own.set) or own
+        with checkout.scratch_beside() as scratch:
             folder, changes = self.reviews.draft(queue, scratch)
-            if any(change.action == "to_draw" for change in changes):
-                raise WrongUsage("Something has to be drawn. Download the draft, and draw it.")
-            options = Options(reason=f"Label review, queue {queue}", seal=True)
+            refuse_hand_work(changes)
+            reason = f"Label review, queue {queue}"
+            options = Options(reason=reason, seal=True, drafted_from=current.sha256)
             upload = self.uploads.begin(account, folder.name, options)
             shutil.move(folder, self.uploads.folder(upload))
         self.reviews.note_upload(queue, upload.id)
+        if changes != self.reviews.changes(self.reviews.get(queue)):
+            self.uploads.cancel(upload.id)
+            raise WrongUsage("An answer has just come in. Look at the changes again.")
         return self.uploads.send(upload.id)
 
     def git_answer(self, request: bytes | None = None) -> bytes:

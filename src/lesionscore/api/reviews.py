@@ -9,6 +9,7 @@ from lesionscore.errors import WrongUsage
 from lesionscore.formats.files import composed
 from lesionscore.inputs.manifests import parse_name
 from lesionscore.language import Language, Words
+from lesionscore.repository.hosting.uploads import WITH_FILES, Uploads
 from lesionscore.repository.review import answers, choosing, draft, picture, workbook
 from lesionscore.repository.review.queues import Item, Queues, Review, Source
 from lesionscore.repository.storage.checkout import Checkout
@@ -83,36 +84,38 @@ class Reviews:
         current = Checkout(self._root).params.package(own.track, own.set)
         return current is not None and current.name == own.name
 
-    def _open(self, queue: int) -> Review:
+    def open(self, queue: int) -> Review:
+        """A queue that still takes answers. Raises `WrongUsage` if it does not."""
         review = self.get(queue)
         if not self.is_open(review):
             raise WrongUsage("This queue is closed, since its labels have been replaced.")
+        on_their_way = {each.id for each in Uploads(self._root).find(*WITH_FILES)}
+        if any(each.queue.upload in on_their_way for each in self._queues.on(review.queue.package)):
+            raise WrongUsage("This queue is closed, since its draft is being pushed.")
         return review
 
     def answer(self, queue: int, item: int, reviewer: str, typed: Mapping[str, str]) -> None:
         """Keep an answer. The fields are answer, attribute, value, diameter, x, y, z, comment."""
-        review = self._open(queue)
+        review = self.open(queue)
         answer = answers.answer_from(self.track(review), review.item(item), reviewer, typed)
         self._queues.record(review, [answer])
 
     def workbook(self, queue: int, reviewer: str, *, lang: Language = "en") -> bytes:
         """The items that still need a reviewer, as an .xlsx file."""
-        review = self._open(queue)
+        review = self.open(queue)
         if reviewer not in review.queue.reviewers:
             raise WrongUsage(f"{reviewer!r} is not a reviewer of this queue.")
         return workbook.workbook_of(review, self.track(review), reviewer, Words(lang))
 
     def read_workbook(self, queue: int, reviewer: str, path: Place) -> int:
         """Keep a workbook's answers, all or none. Returns how many were new."""
-        review = self._open(queue)
+        review = self.open(queue)
         found = workbook.answers_in(Path(path), review, self.track(review), reviewer)
         return self._queues.record(review, found)
 
     def changes(self, review: Review) -> list[draft.Change]:
         """What the decided answers of every queue on the same labels would do to them."""
-        track = self.track(review)
-        in_pixels = draft.is_in_pixels(Checkout(self._root), review, track)
-        return draft.changes_of(self._queues.on(review.queue.package), track, in_pixels=in_pixels)
+        return draft.changes_of(self._queues.on(review.queue.package))
 
     def undecided(self, review: Review) -> int:
         """How many items a push of the draft would close without a decision."""

@@ -113,7 +113,7 @@ def draft(queue: Number, out: options.Out) -> None:
             ACTION_TITLES[action],
             VERDICT_TITLES[answer.verdict],
             answer.attribute and f"{answer.attribute} = {answer.value}",
-            ", ".join(f"{value:.1f}" for value in answer.place or ()),
+            ", ".join(f"{value:.1f}" for value in answer.place or item.place),
         )
         for action, item, answer, _ in changes
     ]

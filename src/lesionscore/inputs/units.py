@@ -1,13 +1,14 @@
 """Pixel coordinates to mm (`units: px`)."""
 
 import json
+import re
 from collections.abc import Sequence
 
 import msgspec
 import numpy as np
 import polars as pl
 
-from lesionscore.errors import Problem, Problems
+from lesionscore.errors import Problem, Problems, Rejected
 from lesionscore.geometry.arrays import Floats
 from lesionscore.geometry.boxes import BOX, BOX_3D, POINT
 from lesionscore.geometry.grid import Grid
@@ -105,3 +106,16 @@ def in_mm(rows: pl.DataFrame, cases: pl.DataFrame, reference: pl.DataFrame) -> p
     unscaled = rows["case_id"].filter(scaler.unscaled).unique().sort()
     Problems(Problem("schema", "cases", cause, fix, case=case) for case in unscaled).raise_any()
     return rows
+
+
+def is_scalable_on_every_lesion(
+    rows: pl.DataFrame, cases: pl.DataFrame, reference: pl.DataFrame
+) -> bool:
+    """Whether `in_mm` would take such rows, on whichever cases they lie."""
+    axes = pl.col("z", "z_min", rf"^{re.escape(ATTRIBUTE)}.*\.x$").is_null()
+    kinds = rows.filter(pl.struct("geometry", axes).is_first_distinct()).drop("case_id")
+    try:
+        in_mm(kinds.join(reference.select("case_id").unique(), how="cross"), cases, reference)
+    except Rejected:
+        return False
+    return True

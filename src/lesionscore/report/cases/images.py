@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lesionscore.errors import Problem, Unusable, refusal
+from lesionscore.errors import Failure, Problem, Unusable, refusal
 from lesionscore.formats.files import composed
 from lesionscore.formats.scans import Scan, read_scan, scans_in
 from lesionscore.geometry.arrays import Floats
@@ -24,6 +24,7 @@ from lesionscore.tracks.base import Track
 
 IMAGE_CHARACTERS = 12_000_000  # for all of one report's blocks
 ROWS_IN_A_ROUND, MOST_ROWS = 200, 2000
+UNREADABLE = Unusable("the image cannot be opened", "check its link and its permissions")
 Row = dict[str, Any]
 
 
@@ -72,7 +73,8 @@ def images_for(
                 continue
             try:
                 _add_blocks(images, files[case], track, by_id[case], rows)
-            except Unusable as error:
+            except (Unusable, Failure, OSError) as raised:
+                error = raised if isinstance(raised, Unusable) else UNREADABLE
                 images.blocks.pop(case, None)
                 name = files[case].name
                 images.problems[case] = Problem("schema", name, error.cause, error.fix, case=case)

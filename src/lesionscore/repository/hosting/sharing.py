@@ -11,7 +11,9 @@ from lesionscore.repository.storage.catalog import Stored
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.git import Git
 from lesionscore.repository.storage.params import CurrentPackage
-from lesionscore.repository.storage.store import Damaged, by_version
+from lesionscore.repository.storage.store import Damaged, Listing, by_version
+from lesionscore.scoring.result import SCORES
+from lesionscore.scoring.stored_scores import parse_scores
 
 ANSWER_SECONDS = 300
 
@@ -76,10 +78,26 @@ class SharedObjects:
                 continue
             try:
                 versions = by_version(entry.path, checkout.store.listing(entry))
+                if taken_back:
+                    versions = {
+                        path: files
+                        for path, files in versions.items()
+                        if is_allowed(path)
+                        and self._labels_in(entry, path, files) not in taken_back
+                    }
             except Damaged:
                 continue
             for path, files in versions.items():
                 objects |= dict.fromkeys(files.values() if is_allowed(path) else (), entry)
-            if not is_whole_area:
+            if versions and not is_whole_area:
                 objects[entry.listing] = entry
         return objects
+
+    def _labels_in(self, entry: Stored, path: str, files: Listing) -> str | None:
+        """A result's details hold every label of their package. This gives that package's path."""
+        if not path.startswith(f"{layout.DETAILS}/") or SCORES not in files:
+            return None
+        text = self._checkout.store.cached(entry, files[SCORES]).read_bytes()
+        name = parse_scores(text, SCORES).provenance.package
+        _, track_folder, set_name, *_ = path.split("/")
+        return name and layout.package_path(track_folder, set_name, name)

@@ -3,8 +3,9 @@
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Literal
@@ -34,6 +35,7 @@ WITH_FILES: tuple[State, ...] = ("receiving", "waiting", "checking", "confirm")
 MOST_BYTES, MOST_FILES, MOST_UNFINISHED = 10 * 10**9, 100_000, 5
 LONGEST_NAME, DEEPEST = 250, 12  # in bytes for one part of a path, and in parts
 SPARE_DISK = 4  # a push needs room for so many copies
+IDLE_SECONDS = 120  # after so long, an upload gives way to a new one
 ABANDONED_AFTER = timedelta(days=1)
 
 
@@ -52,6 +54,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     set: str | None = None
     zip_encoding: str | None = None
     seal: bool = False
+    drafted_from: str | None = None  # the hash of the package that a review's draft changes
 
 
 class Upload(msgspec.Struct, kw_only=True):
@@ -134,8 +137,8 @@ class Uploads:
         if len(parts) > 1 or is_litter(parts[0]):
             raise refusal(name, "it cannot be the name of a file", "rename the file")
         own = [each for each in self.find(*WITH_FILES) if each.sender.name == sender.name]
-        receiving = [each for each in own if each.state == "receiving"]
-        for broken_off in receiving[: max(len(own) + 1 - MOST_UNFINISHED, 0)]:
+        idle = [each for each in own if each.state == "receiving" and self._is_idle(each)]
+        for broken_off in idle[: max(len(own) + 1 - MOST_UNFINISHED, 0)]:
             own.remove(broken_off)
             self.cancel(broken_off.id)
         if len(own) >= MOST_UNFINISHED:
@@ -148,6 +151,14 @@ class Uploads:
             database.execute("INSERT INTO uploads VALUES (?, ?, ?)", values)
             self.folder(upload).mkdir(parents=True)
         return upload
+
+    def _is_idle(self, upload: Upload) -> bool:
+        # Every file is written at the top of the folder before it gets its name.
+        folder = self.folder(upload)
+        with suppress(FileNotFoundError):
+            written = max(path.stat().st_mtime for path in (folder, *folder.glob(".*.partial")))
+            return time.time() - written > IDLE_SECONDS
+        return False
 
     def check_size(self, size: int, files: int = 1) -> None:
         """Refuse an upload that is past the limits, or that the disk has no room for."""
@@ -191,6 +202,12 @@ class Uploads:
                 raise refusal(upload.name, "no file has arrived", "choose a zip or a folder")
             upload.state, upload.is_confirmed, upload.attempts = "waiting", uses_look, 0
         return upload
+
+    def unfinish_checks(self) -> None:
+        """A check that was stopped on purpose does not count against its upload."""
+        for upload in self.find("checking"):
+            with self.changing(upload.id) as own:
+                own.state, own.attempts = "waiting", own.attempts - 1
 
     def cancel(self, upload_id: str) -> None:
         """Forget one that has not been sent, or that waits for its sender's answer."""

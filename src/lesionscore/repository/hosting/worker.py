@@ -6,10 +6,10 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-from lesionscore.errors import Failure, Frozen, Rejected, WrongUsage, describe
+from lesionscore.errors import Failure, Frozen, Passing, Rejected, WrongUsage, describe
 from lesionscore.execution import Runner, end_with
 from lesionscore.installation import show_log, tune_process
 from lesionscore.repository.hosting.uploads import State, Upload, Uploads
@@ -17,12 +17,23 @@ from lesionscore.repository.intake.staging import Pushed, Sender, UsesALook
 from lesionscore.repository.records.history import parsed
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.scoring.scores import Scores
 
 log = logging.getLogger(__name__)
 
 POLL_SECONDS, TIDY_SECONDS = 0.2, 30
 MOST_ATTEMPTS, MOST_PROBLEMS = 3, 500
+PUT_OFF = "The server cannot reach its storage now. It keeps the upload, and tries again."
 SERVER_FAULT = "The server could not take it. Nothing was pushed. Tell a manager, or try again."
+
+
+@contextmanager
+def _surviving() -> Iterator[None]:
+    """An error's message may name a case, so only its kind is logged."""
+    try:
+        yield
+    except Exception as error:
+        log.warning("The run failed with %s. `lesionscore run` shows why.", type(error).__name__)
 
 
 def _push(root: Path, upload: Upload, source: Path) -> Pushed:
@@ -40,7 +51,7 @@ def _push(root: Path, upload: Upload, source: Path) -> Pushed:
             reason=options.reason,
             defaults={key: value for key, value in given.items() if value},
             zip_encoding=options.zip_encoding,
-            sender=Sender(upload.sender.team, upload.is_confirmed),
+            sender=Sender(upload.sender.team, upload.is_confirmed, options.drafted_from),
         )
 
     if not options.seal:
@@ -50,7 +61,7 @@ def _push(root: Path, upload: Upload, source: Path) -> Pushed:
         return pushed(folder)
 
 
-def check(root: Path, uploads: Uploads, upload_id: str) -> None:
+def check(root: Path, uploads: Uploads, upload_id: str) -> State:
     """Put one upload through the gates. It is safe to do again after a kill."""
     with uploads.changing(upload_id) as upload:
         upload.state, upload.attempts = "checking", upload.attempts + 1
@@ -64,15 +75,18 @@ def check(root: Path, uploads: Uploads, upload_id: str) -> None:
     except Exception as raised:  # whatever it is, the next upload must get its turn
         error = raised
     with uploads.changing(upload_id) as upload:
-        upload.problems = []
+        upload.problems, upload.message = [], ""
         if pushed:
             _note_push(upload, pushed)
+        elif isinstance(error, Passing):
+            upload.state, upload.attempts, upload.message = "waiting", 0, PUT_OFF
         elif isinstance(error, UsesALook):
             upload.state, upload.look = "confirm", error.look
             upload.title, upload.problems = error.title, error.voiding[:MOST_PROBLEMS]
         elif error:
             _note_refusal(upload, error, uploads.folder(upload))
     log.info("The upload %s of %s: %s.", upload.id, upload.sender.name, upload.state)
+    return upload.state
 
 
 def _note_push(upload: Upload, pushed: Pushed) -> None:
@@ -100,16 +114,25 @@ def _note_refusal(upload: Upload, error: Exception, folder: Path) -> None:
 
 
 def _state_after_a_run(checkout: Checkout, upload: Upload) -> State:
-    if upload.unit is None:
-        return "scored"
-    if not any(
-        (each.unit, each.sha256) == (upload.unit, upload.sha256)
-        for each in checkout.params.submissions
-    ):
-        return "replaced"
-    scores = parsed(checkout.git.read([f"HEAD:{layout.scores_path(upload.unit)}"])[0])
-    is_scored = scores and scores.metrics and scores.provenance.submission_sha256 == upload.sha256
-    return "scored" if is_scored else "failed"
+    """A package is scored once every model of its set has met it."""
+    params = checkout.params
+    if upload.unit:
+        models = [each for each in params.submissions if each.unit == upload.unit]
+        if not any(each.sha256 == upload.sha256 for each in models):
+            return "replaced"
+    else:
+        sets = [(each.track, each.set) for each in params.packages if each.sha256 == upload.sha256]
+        models = [each for each in params.submissions if (each.track, each.set) in sets]
+        if not sets:
+            return "replaced"
+
+    def is_scored(scores: Scores | None) -> bool:
+        if scores and upload.unit:
+            return bool(scores.metrics) and scores.provenance.submission_sha256 == upload.sha256
+        return bool(scores and scores.provenance.package_sha256 == upload.sha256)
+
+    texts = checkout.git.read([f"HEAD:{layout.scores_path(each.unit)}" for each in models])
+    return "scored" if all(is_scored(parsed(text)) for text in texts) else "failed"
 
 
 def _settle(root: Path, uploads: Uploads, *states: State) -> None:
@@ -130,17 +153,15 @@ def score(root: Path, uploads: Uploads) -> None:
     for upload in uploads.find("queued"):
         with uploads.changing(upload.id) as own:
             own.state = "scoring"
-    try:
+    with _surviving():
         run_direct(Checkout(root))
-    except Exception as error:  # its message may name a case, so only its kind is logged
-        log.warning("The run failed with %s. `lesionscore run` shows why.", type(error).__name__)
     _settle(root, uploads, "scoring", "failed")
 
 
 def _refresh_reports(root: Path) -> None:
     from lesionscore.repository.records.reports import refresh_reports
 
-    with suppress(Failure), (checkout := Checkout(root)).locked():
+    with _surviving(), (checkout := Checkout(root)).locked():
         checkout.discard_generated()
         refresh_reports(checkout)
 
@@ -152,16 +173,24 @@ def work(root: Path, parent: int) -> None:
     # A run's own log may quote a file, so only this module's lines are kept.
     logging.getLogger("lesionscore").handlers[0].addFilter(logging.Filter(__name__))
     end_with(parent)
-    uploads, tidied, asked = Uploads(root), -float(TIDY_SECONDS), root / layout.RUN_REQUEST
     _refresh_reports(root)
     while True:
+        with _surviving():
+            _take_turns(root, Uploads(root))
+        time.sleep(TIDY_SECONDS)
+
+
+def _take_turns(root: Path, uploads: Uploads) -> None:
+    tidied, asked, put_off = -float(TIDY_SECONDS), root / layout.RUN_REQUEST, set[str]()
+    while True:
         for upload in uploads.find("waiting", "checking"):
-            check(root, uploads, upload.id)
+            if upload.id not in put_off and check(root, uploads, upload.id) == "waiting":
+                put_off.add(upload.id)
         if asked.exists() or uploads.find("queued", "scoring"):
             asked.unlink(missing_ok=True)
             score(root, uploads)
         if time.monotonic() > tidied + TIDY_SECONDS:
-            tidied = time.monotonic()
+            tidied, put_off = time.monotonic(), set()
             uploads.tidy()
             _settle(root, uploads, "failed")  # a scheduled run may have scored it since
         time.sleep(POLL_SECONDS)
@@ -191,3 +220,4 @@ def working(root: Path) -> Iterator[None]:
     finally:
         stopping.set()
         supervisor.join()
+        Uploads(root).unfinish_checks()

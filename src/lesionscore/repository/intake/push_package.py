@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from lesionscore.errors import Problem, Problems, Rejected
+from lesionscore.errors import Problem, Problems, Rejected, refusal
 from lesionscore.inputs import format_files
 from lesionscore.inputs.contents import Package
 from lesionscore.inputs.package import read_package
@@ -34,7 +34,7 @@ def push_package(staging: Staging) -> None:
     if not checkout.ledger.find(PackagePushed, sha256=package.sha256):
         package = staging.with_only(package, format_files.of_package(package))
     entry = CurrentPackage(package.rules.track, package.set, package.name, package.sha256)
-    staging.pushed.path = entry.path
+    staging.pushed.path, staging.pushed.sha256 = entry.path, entry.sha256
     staging.pushed.title = f"{entry.name} for the {entry.set} set"
     staging.pushed.notes = package.notes
     checkout.publish(lambda: _plan_package(staging, package, entry))
@@ -49,6 +49,10 @@ def _plan_package(staging: Staging, package: Package, entry: CurrentPackage) -> 
         return staging.stored(entry.path, []), f"Store {entry.name} again"
 
     current, causes = params.package(entry.track, entry.set), overrides.Causes()
+    base = staging.sender and staging.sender.drafted_from
+    if base and not (current and current.sha256 == base):
+        cause = "the labels have changed since this draft was made"
+        raise refusal(entry.name, cause, "make the draft again, or a new queue", code="policy")
     if current and current != entry:
         causes |= overrides.of_removing(checkout, current)
         causes |= overrides.of_going_back(checkout, entry, current)

@@ -23,6 +23,7 @@ from lesionscore.inputs.manifests import (
     trained_at,
 )
 from lesionscore.inputs.submission import read_submission, submission_manifest
+from lesionscore.inputs.units import is_scalable_on_every_lesion, needs_scaling
 from lesionscore.repository.intake import looks, overrides
 from lesionscore.repository.intake.portable_names import name_problems
 from lesionscore.repository.intake.staging import Staging, UsesALook
@@ -166,20 +167,30 @@ def _plan_submission(
 def _check_against(staging: Staging, submission: Submission, package: Package) -> None:
     """A message may quote the reference. So of test labels, a team learns only the row at fault."""
     is_secret = bool(staging.team) and is_test(package.set)
+    if is_secret and needs_scaling(submission.manifest, package.track):
+        _refuse_unscalable(submission, package)
     try:
         admitted = admit(submission, package)
+        in_masks = mask_problems(package, admitted, staging.runner)
     except Rejected as rejected:
         if not is_secret:
             raise
         cause = "it does not fit the test set, whose details are hidden"
         fix = "check the case ids and the units, or ask a manager"
         raise Rejected(replace(each, cause=cause, fix=fix) for each in rejected.problems) from None
-    in_masks = mask_problems(package, admitted, staging.runner)
     if not is_secret:
         staging.pushed.voiding = admitted.voiding + in_masks
     # Without some of its files, the stored copy could be read another way.
     if not staging.pushed.left_out:
         remember(staging.checkout.root, package.sha256, admitted, staging.checkout.scratch())
+
+
+def _refuse_unscalable(submission: Submission, package: Package) -> None:
+    """Only a case with a lesion needs a spacing. So the answer must not depend on the cases."""
+    for task, rows in submission.tasks.items():
+        if not is_scalable_on_every_lesion(rows, package.cases, package.tasks[task]):
+            cause = "its coordinates are in pixels, but the test set lacks a spacing"
+            raise refusal(SUBMISSION_FILE, cause, "give the coordinates in mm, or ask a manager")
 
 
 def _refuse_if_frozen(ledger: Ledger, track: str) -> None:

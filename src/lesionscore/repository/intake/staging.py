@@ -39,6 +39,7 @@ class Sender:
 
     team: str | None
     agrees_to_a_look: bool
+    drafted_from: str | None = None  # the hash of the only package that this one may replace
 
 
 class UsesALook(Failure):

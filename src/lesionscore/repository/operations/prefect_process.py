@@ -119,6 +119,8 @@ def _own_server(home: Path, port: int, kind: str) -> "Iterator[subprocess.Popen[
 def _serve(checkout: Checkout, port: int, url: str) -> None:
     home = checkout.state / "prefect"
     _configure(home, None)
+    # A run's log may name a case. So it stays behind Prefect's login, and out of the server's log.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     if url:
         os.environ["PREFECT_API_URL"] = url
         _wait_for(url)

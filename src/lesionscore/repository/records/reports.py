@@ -142,7 +142,11 @@ class _Pages:
         rivals = [other.provenance for other in others if other.track == scores.track]
         images = images_of(root, scores.track, unit.split("/")[1]) if has_details else None
         pictures = (
-            [(path.name, path.stat().st_mtime_ns) for path in sorted(images.iterdir())]
+            [
+                (path.name, path.stat().st_mtime_ns)
+                for path in sorted(images.iterdir())
+                if path.exists()
+            ]
             if images
             else []
         )

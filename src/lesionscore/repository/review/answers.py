@@ -19,8 +19,10 @@ WITH_AN_ATTRIBUTE = ("other_attribute", "missed_lesion")
 
 
 def verdicts_for(item: Item) -> tuple[Verdict, ...]:
-    """At a place without a label, the labels are either correct or have missed a lesion."""
-    return VERDICTS if item.lesion_id else ("correct", "missed_lesion")
+    """A place without a label has no lesion, or a missed one. Its box may need redrawing."""
+    if item.lesion_id:
+        return VERDICTS
+    return ("correct", "missed_lesion", "redraw") if item.box else ("correct", "missed_lesion")
 
 
 def changeable(rules: Rules) -> dict[str, Attribute]:
@@ -91,19 +93,27 @@ def answer_from(track: Track, item: Item, reviewer: str, typed: Mapping[str, str
             raise Unusable("the answer needs an attribute and its value", f"choose from {names}")
         answer.value = _value(answer.attribute, attributes[answer.attribute], cell["value"])
     if verdict == "missed_lesion":
-        answer.place = _place(track, item, cell)
+        answer.place = _place(track, item, cell, answer.value if required else None)
         if needs_diameter(track, item):
             answer.diameter = _number(cell["diameter"], "diameter", 0)
     return answer
 
 
-def _place(track: Track, item: Item, cell: Mapping[str, str]) -> list[float]:
+def _place(track: Track, item: Item, cell: Mapping[str, str], kind: str | None) -> list[float]:
     if item.lesion_id is None:
         return item.place
     place = [_number(cell[axis] or "0", axis) for axis in "xyz"]
-    if not (cell["x"] and cell["y"]) or math.dist(place, item.place) < 1:
+    if (
+        not all(cell[axis] for axis in "xyz"[: track.dimensions])
+        or math.dist(place, item.place) < 1
+    ):
         raise Unusable(
             "the missed lesion needs a place apart from the outlined one",
             "point at it, or give its x, y and z",
+        )
+    if any(math.dist(place, own.centre) < own.radius for own in item.labelled if own.kind == kind):
+        raise Unusable(
+            "that place lies in a lesion that is labelled already",
+            "point at the missed lesion, or choose another answer",
         )
     return place

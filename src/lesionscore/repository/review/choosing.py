@@ -3,7 +3,7 @@
 import random
 import secrets
 from collections.abc import Iterable, Sequence
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import polars as pl
 
@@ -14,11 +14,12 @@ from lesionscore.inputs.admission import admit
 from lesionscore.inputs.contents import Package, Submission
 from lesionscore.inputs.opening import submission_alone
 from lesionscore.inputs.package import read_package
+from lesionscore.inputs.units import needs_scaling
 from lesionscore.matching.columns import attribute_columns
 from lesionscore.matching.outcomes import MAIN_TASK, Outcomes
 from lesionscore.report.cases.lesions import task_facts
 from lesionscore.repository.hosting.database import now
-from lesionscore.repository.review.queues import Item, Queue, Queues, Review, Shapes, Source
+from lesionscore.repository.review.queues import Item, Queue, Queues, Review, Shapes, Source, Spot
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.fetching import fetch_absent
 from lesionscore.repository.storage.layout import CACHE
@@ -118,6 +119,23 @@ def _labels(rules: Rules, lesion: dict[str, Any]) -> dict[str, str]:
     return labels
 
 
+def _spot(package: Package, lesion: dict[str, Any]) -> Spot:
+    sides = [
+        lesion[f"{a}_max"] - lesion[f"{a}_min"] for a in POINT if lesion[f"{a}_max"] is not None
+    ]
+    kind = _labels(package.rules, lesion).get(package.track.class_attribute or "")
+    diameter = min(sides) if lesion["geometry"] == "box" else lesion["size"]
+    return Spot([lesion[axis] or 0 for axis in POINT], (diameter or 0) / 2, kind)
+
+
+def _added_shape(package: Package) -> Literal["point", "box"] | None:
+    """A shape of the package's own kind. A place in mm cannot be put back into pixels."""
+    if needs_scaling(package.manifest, package.track):
+        return None
+    used = set(package.lesions["geometry"]) or set(package.track.reference_geometry)
+    return "point" if "point" in used else "box" if "box" in used else None
+
+
 def _item(
     number: int, dispute: Dispute, package: Package, reference: Outcomes, *, is_random: bool
 ) -> tuple[Item, Shapes]:
@@ -130,6 +148,7 @@ def _item(
         case_id=dispute.case_id,
         lesion_id=dispute.lesion_id,
         place=[round(own[axis] or 0, 3) for axis in POINT],
+        labelled=[_spot(package, row) for row in rows if row["geometry"] in ("point", "box")],
         is_random=is_random,
     )
     if dispute.mark is None:
@@ -192,5 +211,6 @@ def new_queue(
         package=entry,
         source=source,
         reviewers=list(dict.fromkeys(reviewers)),
+        adds=_added_shape(package),
     )
     return Queues(checkout.root).add(queue, items)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -15,30 +16,22 @@ from lesionscore.formats.files import copy_files, listing, write_atomically
 from lesionscore.formats.table_files import read_table, rewrite_table
 from lesionscore.formats.tables import ROW, find_table
 from lesionscore.inputs.contents import Package
-from lesionscore.inputs.manifests import (
-    PACKAGE_FILE,
-    PackageManifest,
-    PackageName,
-    as_manifest,
-    parse_name,
-    read_fields,
-)
+from lesionscore.inputs.manifests import PACKAGE_FILE, PackageName, is_test, parse_name, read_fields
 from lesionscore.inputs.sealing import CHECKLIST, SUMS
-from lesionscore.inputs.units import needs_scaling
 from lesionscore.repository.records.entries import PackagePushed
 from lesionscore.repository.review.choosing import current_package
-from lesionscore.repository.review.queues import SAME_PLACE, Answer, Item, Queues, Review
+from lesionscore.repository.review.queues import SAME_PLACE, Answer, Item, Queue, Queues, Review
 from lesionscore.repository.storage.checkout import Checkout
-from lesionscore.repository.storage.fetching import fetch_absent
 from lesionscore.repository.storage.layout import CACHE
 from lesionscore.tracks.base import Track
 
-Action = Literal["removed", "added", "relabelled", "to_draw"]
+Action = Literal["removed", "added", "relabelled", "to_draw", "to_check"]
 ACTION_TITLES: dict[Action, str] = {
     "removed": "Removed",
     "added": "Added",
     "relabelled": "Attribute changed",
     "to_draw": "Not changed: it has to be drawn",
+    "to_check": "Check the case's `positive`",
 }
 # Written again, these keep all that they said.
 REWRITABLE_MASKS = (".nii", ".nii.gz", ".mha", ".png")
@@ -65,15 +58,20 @@ def next_name(checkout: Checkout, review: Review) -> PackageName:
     return PackageName(name.track, name.rules, labels, name.suffix, name.number)
 
 
-def changes_of(reviews: Sequence[Review], track: Track, *, in_pixels: bool) -> list[Change]:
-    """A mask cannot be drawn from an answer, and neither can a place be put back into pixels."""
-    can_add = bool({"point", "box"} & set(track.reference_geometry)) and not in_pixels
+def _action(queue: Queue, item: Item, answer: Answer) -> Action:
+    # A box in a queue may be a model's. As a test label, it would favour that model.
+    can_add = queue.adds and not (item.box and is_test(queue.package.set))
     actions: dict[str, Action] = {
         "not_a_lesion": "removed",
         "missed_lesion": "added" if can_add else "to_draw",
         "other_attribute": "relabelled",
         "redraw": "to_draw",
     }
+    return actions[answer.verdict]
+
+
+def changes_of(reviews: Sequence[Review]) -> list[Change]:
+    """What the decided answers of some queues on one label version do."""
     changes: list[Change] = []
     for review, item in ((each, item) for each in reviews for item in each.items):
         answer = review.decision(item)
@@ -85,20 +83,43 @@ def changes_of(reviews: Sequence[Review], track: Track, *, in_pixels: bool) -> l
             for other in changes
         )
         if not is_repeated:
-            changes.append(Change(actions[answer.verdict], item, answer, review.queue.id))
+            changes.append(
+                Change(_action(review.queue, item, answer), item, answer, review.queue.id)
+            )
     return changes
 
 
 def _is_one_lesion(first: Answer, second: Answer) -> bool:
-    reach = max(first.diameter or SAME_PLACE, second.diameter or SAME_PLACE) / 2
-    return bool(first.place and second.place and math.dist(first.place, second.place) <= reach)
+    reach = min(first.diameter or SAME_PLACE, second.diameter or SAME_PLACE) / 2
+    is_near = first.place and second.place and math.dist(first.place, second.place) <= reach
+    return bool(is_near) and first.value == second.value
 
 
-def is_in_pixels(checkout: Checkout, review: Review, track: Track) -> bool:
-    """Whether the package's table has pixels, where the viewer has mm."""
-    fetch_absent(checkout, review.queue.package.path)
-    file = checkout.root / review.queue.package.path / PACKAGE_FILE
-    return needs_scaling(as_manifest(read_fields(file), PackageManifest, PACKAGE_FILE), track)
+def _against_positive(package: Package, changes: list[Change]) -> list[Change]:
+    """`positive` may come from pathology, so only a person can say if it follows the lesions."""
+    before = Counter(package.lesions.filter(~pl.col("ignore"))["case_id"])
+    after, last = before.copy(), dict[str, Change]()
+    for change in changes:
+        if step := {"added": 1, "removed": -1}.get(change.action):
+            after[change.item.case_id] += step
+            last[change.item.case_id] = change
+    stated = dict(package.cases["case_id", "positive"].rows())
+    return [
+        change._replace(action="to_check")
+        for case, change in last.items()
+        if stated[case] == (before[case] > 0) != (after[case] > 0)
+    ]
+
+
+def refuse_hand_work(changes: Sequence[Change]) -> None:
+    """A draft that a person has to finish cannot be pushed as it is."""
+    if any(change.action == "to_draw" for change in changes):
+        raise WrongUsage("Something has to be drawn. Download the draft, and draw it.")
+    if cases := [change.item.case_id for change in changes if change.action == "to_check"]:
+        raise WrongUsage(
+            f"These cases lose their last lesion or gain their first: {', '.join(cases)}. "
+            "Download the draft, check `positive` in its cases table, and upload it."
+        )
 
 
 def write_draft(checkout: Checkout, review: Review, parent: Path) -> tuple[Path, list[Change]]:
@@ -108,13 +129,8 @@ def write_draft(checkout: Checkout, review: Review, parent: Path) -> tuple[Path,
         raise WrongUsage("The queue's labels are no longer the current ones. Make a new queue.")
     with Runner(checkout.params.execution.workers, cache=checkout.root / CACHE) as runner:
         package = current_package(checkout, entry, runner)
-    in_pixels = needs_scaling(package.manifest, package.track)
-    changes, name = (
-        changes_of(
-            Queues(checkout.root).on(review.queue.package), package.track, in_pixels=in_pixels
-        ),
-        next_name(checkout, review),
-    )
+    changes = changes_of(Queues(checkout.root).on(review.queue.package))
+    name = next_name(checkout, review)
     folder = parent / str(name)
     if not changes:
         raise WrongUsage("No decided answer changes a label, so there is nothing to draft.")
@@ -126,11 +142,11 @@ def write_draft(checkout: Checkout, review: Review, parent: Path) -> tuple[Path,
     copy_files(files, folder)
     manifest = read_fields(files[PACKAGE_FILE]) | {"labels": name.labels}
     write_atomically(folder / PACKAGE_FILE, yaml_text(manifest))
-    _change_table(folder, package, changes)
-    return folder, changes
+    _change_table(folder, package, changes, review.queue)
+    return folder, changes + _against_positive(package, changes)
 
 
-def _change_table(folder: Path, package: Package, changes: list[Change]) -> None:
+def _change_table(folder: Path, package: Package, changes: list[Change], queue: Queue) -> None:
     path = find_table(listing(folder), "lesions")
     assert path, "a track with lesions has passed its gates"
     table = read_table(path, ["case_id"], package.manifest.encoding)
@@ -153,13 +169,17 @@ def _change_table(folder: Path, package: Package, changes: list[Change]) -> None
                 rows[primary["row"]]["primary"] = "true"
             lesion_id = f"review-{parse_name(folder.name).labels}-{number}"
             own = {"case_id": item.case_id, "lesion_id": lesion_id, "status": "reviewed"}
-            geometry = written(_geometry(package.track, item, answer))
+            geometry = written(_geometry(package.track, queue, item, answer))
             rows[-number] = _labelled(own | geometry, answer)
         elif lesion and action == "relabelled":
             rows[lesion["row"]] = _labelled(rows[lesion["row"]], answer)
         elif lesion and action == "removed":
             del rows[lesion["row"]]
             _clear_label(folder, package, lesion)
+    # A lesion's own mask that no row names would be read as the label map of a case.
+    kept = {row["mask"] for row in lesions.values() if row["row"] in rows}
+    for name in {row["mask"] for row in lesions.values()} - kept - {None}:
+        (folder / name).unlink(missing_ok=True)
     names = dict.fromkeys(
         [*table.frame.drop(ROW).columns, *(name for row in rows.values() for name in row)]
     )
@@ -175,12 +195,12 @@ def _labelled(row: Row, answer: Answer) -> Row:
     return row | emptied | {answer.attribute: answer.value}
 
 
-def _geometry(track: Track, item: Item, answer: Answer) -> Row:
+def _geometry(track: Track, queue: Queue, item: Item, answer: Answer) -> Row:
     if item.box:
         return dict(item.box)
     place = dict(zip("xyz"[: track.dimensions], answer.place or (), strict=False))
     diameter = answer.diameter or 0.0
-    if "point" in track.reference_geometry:
+    if queue.adds == "point":
         return place | {f"diameter_{track.units}": diameter}
     ends = (("min", -diameter / 2), ("max", diameter / 2))
     return {f"{axis}_{end}": value + step for axis, value in place.items() for end, step in ends}

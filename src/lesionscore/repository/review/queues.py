@@ -42,7 +42,16 @@ class Queue(msgspec.Struct, kw_only=True):
     package: CurrentPackage
     source: Source
     reviewers: list[str]
+    adds: Literal["point", "box"] | None  # what a missed lesion becomes, unless it must be drawn
     upload: str | None = None  # of its draft
+
+
+class Spot(msgspec.Struct):
+    """The largest ball in a labelled point or box. `kind` is its class, where classes matter."""
+
+    centre: list[float]
+    radius: float
+    kind: str | None
 
 
 class Item(msgspec.Struct, kw_only=True):
@@ -55,6 +64,7 @@ class Item(msgspec.Struct, kw_only=True):
     pixel: list[float] = []  # the same place in a picture, where the labels are in mm
     box: dict[str, float] = {}  # of a place that was marked with one
     labels: dict[str, str] = {}  # a lesion's attributes
+    labelled: list[Spot] = []  # the lesions of its case
     is_random: bool = False  # no reviewer ever sees this
 
 
@@ -105,11 +115,11 @@ def standing_answers(answers: Iterable[Answer]) -> list[Answer]:
     return list({answer.reviewer: answer for answer in answers}.values())
 
 
-def decision(answers: Iterable[Answer], reviewer_count: int) -> Answer | None:
+def decision(answers: Iterable[Answer], reviewers: Sequence[str]) -> Answer | None:
     """Two who agree decide. If they differ, the third does. A lone reviewer decides alone."""
     standing = standing_answers(answers)
     if len(standing) < READERS_NEEDED:
-        return standing[0] if standing and reviewer_count == 1 else None
+        return standing[0] if standing and [standing[0].reviewer] == list(reviewers) else None
     if standing[0].agrees_with(standing[1]):
         return standing[0].mean_with(standing[1])
     return standing[2] if len(standing) > READERS_NEEDED else None
@@ -131,7 +141,7 @@ class Review(msgspec.Struct):
 
     def decision(self, item: Item) -> Answer | None:
         """None while it waits for an answer."""
-        return decision(self.answers.get(item.number, ()), len(self.queue.reviewers))
+        return decision(self.answers.get(item.number, ()), self.queue.reviewers)
 
     def answer_of(self, reviewer: str, item: Item) -> Answer | None:
         """A reviewer's last."""

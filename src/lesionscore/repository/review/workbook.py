@@ -134,7 +134,7 @@ def answers_in(path: Path, review: Review, track: Track, reviewer: str) -> list[
     if not {"item", "answer"} <= set(rows.columns):
         raise refusal(path.name, "it is not a queue's workbook", "give the file that was exported")
     start = _key_start(review, reviewer)
-    if not rows["item"].drop_nulls().str.starts_with(start).all():
+    if not all(key.startswith(start) for key in rows["item"] if key):
         cause = "it was exported for another queue or another reviewer"
         raise refusal(path.name, cause, "check the queue and the reviewer's name")
     items = {f"{start}{item.number}": item for item in review.items}

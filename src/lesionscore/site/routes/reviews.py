@@ -1,5 +1,6 @@
 """Label review: the queues, one item over its image, workbooks, and the draft."""
 
+import re
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -231,7 +232,8 @@ def import_workbook(
     if not (file.filename or "").lower().endswith(".xlsx"):
         raise WrongUsage("Choose the workbook, saved as .xlsx.")
     with TemporaryDirectory(prefix="lesionscore-") as scratch:
-        path = Path(scratch, f"queue-{queue}.xlsx")
+        # Its own name, so that a message says which file to mend.
+        path = Path(scratch, re.sub(r"[^\w.-]", "_", file.filename or "")[-60:])
         path.write_bytes(file.file.read())
         count = hosting.reviews.read_workbook(queue, name, path)
     return back_to(request, f"/queues/{queue}", f"New answers in the workbook: {count}.")
