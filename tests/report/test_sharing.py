@@ -72,6 +72,7 @@ def test_the_shared_folder_and_its_print_hold_no_marker(visit, tmp_path):
     lesionscore("push", newer, cwd=root)
     lesionscore("report", cwd=root)
     assert "Stale" in (root / "reports" / "index.html").read_text()
+    assert "Stale" in (root / "reports" / "shareable" / unit / "report.html").read_text()
 
 
 def test_a_quick_result_shares_no_file_name(tmp_path):
@@ -86,3 +87,20 @@ def test_a_quick_result_shares_no_file_name(tmp_path):
         if not getattr(Report(result, Context(), shareable=True)._parts, part.name)
     }
     assert {"listings", "undelivered", "images"} <= private
+
+
+def test_no_patient_number_and_no_rare_labels_volume_is_shared(tmp_path):
+    numbers = [70_123_401 + 1_234_567 * case for case in range(24)]
+    for case in range(24):
+        labels = np.ones((7, 7, 9), np.uint8)
+        labels[..., 2:] += case == 0
+        for side in "rp":
+            write_image(tmp_path / side / f"{case}.nii.gz", labels)
+    rows = (f"{case},{number}" for case, number in enumerate(numbers))
+    (tmp_path / "cases.csv").write_text("\n".join(["case_id,住院号", *rows]), "utf-8")
+    result = api.quick_masks(
+        tmp_path / "r", tmp_path / "p", cases=tmp_path / "cases.csv", bootstrap=0
+    )
+    assert "0.343" in api.report(result, tmp_path / "all.html").read_text()
+    shared = api.report(result, tmp_path / "shared.html", shareable=True).read_text()
+    assert not [secret for secret in (*map(str, numbers), "0.343") if secret in shared]

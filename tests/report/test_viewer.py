@@ -13,6 +13,8 @@ from support.files import mark, nodule, write_image, write_package, write_submis
 from support.pages import open_first, tinted, view_pixels
 
 from lesionscore import api
+from lesionscore.errors import Unusable
+from lesionscore.formats.scans import read_scan
 
 pytestmark = pytest.mark.needs_whole_product
 DIRECTIONS = {
@@ -212,13 +214,15 @@ def test_half_size_pictures_are_refused(tmp_path):
     assert "it is 60x80x1, but the case is 120x160x1" in said
 
 
-def write_series(folder, image):
+def write_series(folder, image, tilt=0):
     folder.mkdir(parents=True)
     own_locale, writer = locale.setlocale(locale.LC_ALL), sitk.ImageFileWriter()
     writer.KeepOriginalImageUIDOn()
     for z in range(image.GetDepth()):
         one = image[:, :, z]
-        position = "\\".join(map(str, image.TransformIndexToPhysicalPoint((0, 0, z))))
+        position = "\\".join(
+            map(str, image.TransformContinuousIndexToPhysicalPoint((0, tilt * z, z)))
+        )
         tags = {"0008|0060": "CT", "0020|000e": "1.2.3.4", "0020|0032": position}
         for tag, value in (tags | {"0020|0037": "1\\0\\0\\0\\1\\0"}).items():
             one.SetMetaData(tag, value)
@@ -268,4 +272,10 @@ def test_a_box_of_another_class_is_not_called_too_far(visit, tmp_path):
     lesionscore("quick", "lesions", "r.csv", "p.csv", *options, cwd=tmp_path)
     page = visit(api.report(tmp_path / "out", tmp_path / "report.html"))
     assert "under another name" in page.inner_text("#outcomes")
-    assert "could not be tested" in page.inner_text(".opening")
+    assert "have no value" in page.inner_text(".opening")
+
+
+def test_a_series_with_a_tilted_gantry_is_not_drawn(tmp_path):
+    write_series(tmp_path / "head", sitk.Image(8, 8, 30, sitk.sitkInt16), tilt=0.3)
+    with pytest.raises(Unusable, match="tilted gantry"):
+        read_scan(tmp_path / "head")

@@ -68,7 +68,7 @@ def strata_of(tmp_path, **columns):
 def test_age_is_cut_at_its_quartiles_and_a_centres_code_is_not(tmp_path, form):
     ages = [form.format(age) for age in range(50, 70)]
     strata = strata_of(tmp_path, age=[*ages, ""], centre=list(range(21)), thickness=[1, 2.5, 5] * 7)
-    assert strata["age"] == {"50 to 54": 5, "55 to 59": 5, "60 to 64": 5, "65 to 69": 5}
+    assert strata["age"] == {"up to 54": 5, "over 54 to 59": 5, "over 59 to 64": 5, "over 64": 5}
     assert (len(strata["centre"]), len(strata["thickness"])) == (21, 3)
 
 

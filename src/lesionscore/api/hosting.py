@@ -65,9 +65,14 @@ class Hosting:
 
     def report(self, unit: str, folder: str, language: str) -> Path:
         """A current result's page in one of the folders of reports."""
-        path = self.root / folder / unit / FILES[language]
-        if unit not in self.overview.scores:
+        if (scores := self.overview.scores.get(unit)) is None:
             raise NotFound("There is no such result. It may have been retired.")
+        if folder == layout.TEAM_REPORTS:
+            # The labels may have been taken back, and the report stays until the next run.
+            current = Checkout(self.root).params.package(scores.track, unit.split("/")[1])
+            if not current or current.sha256 != scores.provenance.package_sha256:
+                folder = layout.SHAREABLE
+        path = self.root / folder / unit / FILES[language]
         if not path.is_file():
             raise NotFound("This report is not written yet. Try again after the run.")
         return path

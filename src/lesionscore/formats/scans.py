@@ -7,12 +7,14 @@ import numpy as np
 
 from lesionscore.errors import Unusable
 from lesionscore.formats.mask_names import PICTURES, suffix_of
+from lesionscore.geometry.arrays import Floats
 from lesionscore.geometry.grid import Grid
 
 BY_ITK = (".mhd", ".dcm")
 NNUNET_ENDING = "_0000"
 UNEVEN_SLICES = "ITK_non_uniform_sampling_deviation"
 UNEVEN_MM = 0.1
+SIDEWAYS_MM = 1.0  # between the first slice and the last
 
 
 class Scan(NamedTuple):
@@ -79,6 +81,8 @@ def _through_itk(path: Path) -> Scan:
         image = sitk.ReadImage(files if len(files) > 1 else files[0])
         if len(files) > 1 and image.HasMetaDataKey(UNEVEN_SLICES):
             _refuse_gaps(files)
+        if len(files) > 1:
+            _refuse_tilt(files, np.array(grid_of(image).axes)[:, 2])
     except RuntimeError:
         fix = "export it again; a .mhd needs its data file beside it"
         raise Unusable("it is not a readable image", fix) from None
@@ -88,12 +92,22 @@ def _through_itk(path: Path) -> Scan:
     return Scan(values.reshape(grid.size[::-1]), grid)
 
 
-def _refuse_gaps(files: list[str]) -> None:
-    """ITK would spread the slices evenly, and so put them in the wrong places."""
+def _origins(files: list[str]) -> Floats:
     from lesionscore.formats.itk_volumes import grid_of, read_information
 
-    origins = [grid_of(read_information(Path(file), "GDCMImageIO")[0]).origin for file in files]
-    steps = np.linalg.norm(np.diff(origins, axis=0), axis=1)
+    return np.array([grid_of(read_information(Path(f), "GDCMImageIO")[0]).origin for f in files])
+
+
+def _refuse_tilt(files: list[str], normal: Floats) -> None:
+    """With a tilted gantry, each slice lies a little to the side. ITK would stack them straight."""
+    first, last = _origins([files[0], files[-1]])
+    if np.linalg.norm(np.cross(last - first, normal)) > SIDEWAYS_MM:
+        raise Unusable("it was scanned with a tilted gantry", "give the volume that was annotated")
+
+
+def _refuse_gaps(files: list[str]) -> None:
+    """ITK would spread the slices evenly, and so put them in the wrong places."""
+    steps = np.linalg.norm(np.diff(_origins(files), axis=0), axis=1)
     if np.ptp(steps) > UNEVEN_MM:
         raise Unusable("its slices are not evenly spaced", "add the slices that are missing")
 

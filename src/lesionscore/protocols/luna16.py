@@ -159,28 +159,30 @@ def score_luna16(
 
 
 def _scene(findings: pl.DataFrame, marks: pl.DataFrame) -> Scene:
-    """Only the hits are paired, and only the excluded findings that a mark hits are kept."""
+    """The excluded findings are many. So they are kept and paired only where a mark hits them."""
     finding_centres, mark_centres = (rows.select(POINT).to_numpy().T for rows in (findings, marks))
     radius, batches = findings["diameter_mm"].to_numpy() / 2, []
+    is_nodule = ~findings["ignore"].to_numpy()
     for finding, mark in same_case_pairs(cases_of(findings), cases_of(marks)):
         # One axis rules out nearly every pair.
         is_near = np.abs(finding_centres[2][finding] - mark_centres[2][mark]) < radius[finding]
+        is_near |= is_nodule[finding]
         finding, mark = finding[is_near], mark[is_near]
         squared = ((finding_centres[:, finding] - mark_centres[:, mark]) ** 2).sum(axis=0)
-        pairs = pl.DataFrame(
-            {"reference": finding, "prediction": mark, "distance": np.sqrt(squared)}
+        inside = squared < radius[finding] ** 2
+        columns = {"reference": finding, "prediction": mark, "distance": np.sqrt(squared)}
+        batches.append(
+            pl.DataFrame(columns | {"inside": inside}).filter(inside | is_nodule[finding])
         )
-        batches.append(pairs.filter(squared < radius[finding] ** 2))
-    hits = pl.concat(batches)
+    pairs = pl.concat(batches)
 
-    is_kept = ~findings["ignore"].to_numpy()
-    is_kept[hits["reference"].to_numpy()] = True
+    is_kept = is_nodule.copy()
+    is_kept[pairs["reference"].to_numpy()] = True
     no_overlap = pl.lit(None, pl.Float64)
-    hits = hits.with_columns(
-        reference=pl.Series(is_kept.cumsum() - 1).gather(hits["reference"]),
+    pairs = pairs.with_columns(
+        reference=pl.Series(is_kept.cumsum() - 1).gather(pairs["reference"]),
         iou=no_overlap,
         dice=no_overlap,
-        inside=True,
     )
     named = {
         "index": pl.int_range(pl.len()),
@@ -194,4 +196,4 @@ def _scene(findings: pl.DataFrame, marks: pl.DataFrame) -> Scene:
         .with_columns(**named, size="diameter_mm")
         .with_columns(lesion_id=excluded_id)
     )
-    return Scene(findings, marks.with_columns(**named), hits)
+    return Scene(findings, marks.with_columns(**named), pairs)

@@ -63,7 +63,7 @@ class TestRun(NamedTuple):
 class Context:
     """What a repository adds to a report: past scores, rejections, registration and test runs."""
 
-    in_repository: bool = False
+    is_stale: bool = False  # the labels, the submission or the settings have changed since
     versions: list[PastScore] = field(default_factory=list)  # of this model, oldest first
     rejections: dict[str, int] = field(default_factory=dict)  # on this track, by code
     registration: Registered | None = None
@@ -86,7 +86,7 @@ class Context:
             for kind, facts in self.departures
         ]
         return Context(
-            in_repository=self.in_repository,
+            is_stale=self.is_stale,
             versions=self.versions,
             rejections=self.rejections,
             registration=self.registration,

@@ -173,6 +173,8 @@ def _of_subject(name: str, say: Words, unit: str | None) -> Meaning | None:
     """A name that ends in a known metric, after the label, subtask or attribute that it is of."""
     tables = [DETECTION_TITLES] if name.startswith("bone_") else [MASK_TITLES, STATISTIC_TITLES]
     endings = [(end, table) for table in tables for end in table if name.endswith(f"_{end}")]
+    if name.startswith("label_"):  # its `lesion` belongs to a name such as liver_lesion
+        endings = [found for found in endings if not found[0].startswith("lesion_")]
     if not endings:
         return None
     ending, table = max(endings, key=lambda found: len(found[0]))

@@ -11,7 +11,7 @@ import polars as pl
 
 from lesionscore.errors import Problem, WrongUsage
 from lesionscore.language import Words
-from lesionscore.matching.outcomes import Outcomes
+from lesionscore.matching.outcomes import MAIN_TASK, Outcomes
 from lesionscore.metrics.regions import NONEMPTY
 from lesionscore.protocols.registry import scorer_of
 from lesionscore.report import figures, summary
@@ -186,8 +186,14 @@ class Report:
         dice = next((each.spreads for each in parts.distributions if each.column == "dice"), [])
         spreads = (spread for each in parts.distributions for spread in each.spreads)
         of_labels = {spread.metric + ending for spread in spreads for ending in ("", NONEMPTY)}
+        misses = Counter[str]()
+        for row in parts.reasons:
+            if (row.task, row.outcome) == (MAIN_TASK, "fn"):
+                misses[row.reason] += row.rows
         worked_out = {
-            "opening": summary.opening(scores, {each.label: each.metric for each in dice}, say),
+            "opening": summary.opening(
+                scores, {each.label: each.metric for each in dice}, misses, say
+            ),
             "tiles": figures.tiles(scores),
             "pairs": figures.pair_tables(scores),
             "families": figures.family_tables(scores.metrics, without=of_labels),
@@ -209,7 +215,7 @@ class Report:
             "labels": parts.distributions,
             "subgroups": worked_out["pairs"],
             "curves": parts.lines or worked_out["reliability"],
-            "graph": parts.graph,
+            "graph": parts.graph and scores.counts["tp"] + scores.counts["fn"],
             "history": len(context.versions) > 1,
             "failures": context.rejections or figures.delivery_failures(scores, context),
             "study": context.registration or context.test_runs or context.departures,
@@ -243,6 +249,7 @@ class Report:
                 "name": each.column,
                 "title": mask_meaning(each.column, say, each.definition.unit).title,
                 "direction": each.definition.direction,
+                "isCount": each.column in ("tp", "fp", "fn", "lesion_count_difference"),
                 "isDistance": each.definition.unit in ("mm", "px"),
             }
             for each in parts.distributions
@@ -252,6 +259,7 @@ class Report:
             "images": list(parts.images.blocks.items()) if parts.images else [],
             "measures": measures,
             "withinTheLimit": WITHIN_THE_LIMIT,
-            "matchesByClass": bool(scorer_of(parts.rules).class_attribute),
+            "matchesByClass": parts.rules.track == "coco"
+            or bool(scorer_of(parts.rules).class_attribute),
             "threshold": parts.scores.provenance.threshold,
         }

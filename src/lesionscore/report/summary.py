@@ -7,10 +7,11 @@ import polars as pl
 
 from lesionscore.language import Words
 from lesionscore.metrics.figure import Figure
+from lesionscore.report.cases.sentences import WHAT_HAPPENED
 from lesionscore.report.context import Departure
 from lesionscore.report.curves import FP_LEVELS
 from lesionscore.report.metric_titles import title_of
-from lesionscore.report.vocabulary import rounded, stratum_title, subject_title, track_title
+from lesionscore.report.vocabulary import label_title, rounded, stratum_title, track_title
 from lesionscore.scoring.scores import Scores
 from lesionscore.scoring.sharing import LEAST_SHARED
 
@@ -36,12 +37,20 @@ def _with_interval(figure: Figure, say: Words) -> str:
     return say("{value} (95% interval {low} to {high})", value=rounded(figure.value), **ends)
 
 
-def opening(scores: Scores, dice_by_label: Mapping[str, str], say: Words) -> list[tuple[str, str]]:
-    """Each question that has an answer. `dice_by_label` names each label's mean Dice."""
+def opening(
+    scores: Scores, dice_by_label: Mapping[str, str], misses: Mapping[str, int], say: Words
+) -> list[tuple[str, str]]:
+    """Each question that has an answer.
+
+    `dice_by_label` names each label's mean Dice, and `misses` counts the misses by their reason.
+    """
     parts = (
         (say("What was scored"), _what(scores, say)),
         (say("How well"), _how_well(scores, say)),
-        (say("Where it fails"), _where_it_fails(scores, dice_by_label, say)),
+        (
+            say("Where it fails"),
+            [*_where_it_fails(scores, dice_by_label, say)] or _commonest_miss(misses, say),
+        ),
         (say("What was not tested"), _not_tested(scores, say)),
     )
     answers = ((question, say.space.join(sentences)) for question, sentences in parts)
@@ -91,7 +100,7 @@ def _where_it_fails(scores: Scores, dice_by_label: Mapping[str, str], say: Words
     }
     if len(set(labels.values())) > 1:
         label = min(labels, key=labels.__getitem__)
-        facts = {"label": subject_title(label, say), "value": rounded(labels[label])}
+        facts = {"label": label_title(label, say), "value": rounded(labels[label])}
         yield say("{label} has the lowest Dice, {value}.", **facts)
     if missed := counts.get("empty_prediction"):
         times = say.counted(missed, "{count} time", "{count} times")
@@ -100,6 +109,14 @@ def _where_it_fails(scores: Scores, dice_by_label: Mapping[str, str], say: Words
     if undelivered := counts.get("missing_cases", 0) + counts.get("invalid_cases", 0):
         cases = say.counted(undelivered, "{count} case", "{count} cases")
         yield say("For {cases}, nothing valid was delivered. That counts as a miss.", cases=cases)
+
+
+def _commonest_miss(misses: Mapping[str, int], say: Words) -> Iterator[str]:
+    if misses:
+        reason = max(misses, key=misses.__getitem__)
+        facts = {"count": misses[reason], "all": sum(misses.values())}
+        yield say("Misses of the commonest kind: {count} of {all}.", **facts)
+        yield say(WHAT_HAPPENED[reason])
 
 
 def _weakest_subgroup(scores: Scores, say: Words) -> Iterator[str]:
@@ -125,18 +142,27 @@ def _weakest_subgroup(scores: Scores, say: Words) -> Iterator[str]:
         )
 
 
+def _named(metrics: list[str], say: Words) -> str:
+    titles = [title_of(name, None, say) for name in metrics[:MOST_NAMED]]
+    named = ("；" if say.language == "zh" else "; ").join(titles)
+    if len(metrics) > MOST_NAMED:
+        return say("{names}; and {count} more", names=named, count=len(metrics) - MOST_NAMED)
+    return named
+
+
 def _not_tested(scores: Scores, say: Words) -> Iterator[str]:
-    titles = [
-        title_of(name, None, say)
+    undefined = {
+        name: figure
         for name, figure in scores.metrics.items()
         if figure.value is None and figure.family != "safe"
-    ]
-    if titles:
-        named = ("；" if say.language == "zh" else "; ").join(titles[:MOST_NAMED])
-        if len(titles) > MOST_NAMED:
-            named = say("{names}; and {count} more", names=named, count=len(titles) - MOST_NAMED)
+    }
+    if untested := [name for name, figure in undefined.items() if not figure.is_tested]:
+        named = _named(untested, say)
         yield say("These metrics could not be tested on this data: {metrics}.", metrics=named)
-    else:
+    if others := [name for name, figure in undefined.items() if figure.is_tested]:
+        named = _named(others, say)
+        yield say("These have no value, and their rows say why: {metrics}.", metrics=named)
+    if not undefined:
         yield say("Every metric of the rules was tested.")
     if scores.provenance.set == "validation":
         yield say("This is the validation set, which teams can see. It is no independent test.")

@@ -40,7 +40,20 @@ OUTCOME_TITLES = {
 }
 SIDE_TITLES = {"reference": "Reference", "prediction": "Prediction"}
 # The attributes, structures and subtasks of the built-in tracks.
-SUBJECT_TITLES = {
+LABEL_TITLES = {
+    "mass": "Mass",
+    "kidney_and_mass": "Kidney and mass",
+    "tumor": "Tumour",
+    "wt": "Whole tumour",
+    "tc": "Tumour core",
+    "et": "Enhancing tumour",
+    "peripheral_zone": "Peripheral zone",
+    "foreground": "Foreground",
+    "calcification": "Calcification",
+    "thrombus": "Thrombus",
+    "gland": "Gland",
+}
+SUBJECT_TITLES = LABEL_TITLES | {
     "malignant": "Malignancy",
     "malignant_primary": "Malignant primary lesions",
     "called_malignant": "Called malignant",
@@ -54,8 +67,6 @@ SUBJECT_TITLES = {
     "subtype": "Subtype",
     "features": "Imaging features",
     "shape": "Shape",
-    "thrombus": "Thrombus",
-    "calcification": "Calcification",
     "segment": "Vessel segment",
     "ruptured": "Rupture",
     "saccular": "Saccular aneurysms",
@@ -65,12 +76,6 @@ SUBJECT_TITLES = {
     "dome": "Dome point",
     "isup": "ISUP grade",
     "kind": "Kind of finding",
-    "mass": "Mass",
-    "kidney_and_mass": "Kidney and mass",
-    "tumor": "Tumour",
-    "wt": "Whole tumour",
-    "tc": "Tumour core",
-    "et": "Enhancing tumour",
     "margin": "Margin",
     "calcification_morphology": "Calcification morphology",
     "calcification_distribution": "Calcification distribution",
@@ -83,10 +88,8 @@ SUBJECT_TITLES = {
     "polygon_dice": "Dice of polygons",
     "rectangle_iou": "IoU of boxes",
     "gland": "Whole gland",
-    "peripheral_zone": "Peripheral zone",
     "bone": "Bone lesions",
     "case": "By case",
-    "foreground": "Foreground",
     "size": "Size",
     "predicted_size": "Predicted size",
     "centre": "Centre",
@@ -152,10 +155,20 @@ def subject_title(name: str, say: Words) -> str:
     >>> subject_title("t_stage", Words("en")), subject_title("label_2", Words("en"))
     ('T stage', 'Label 2')
     """
-    name = name.removeprefix("label_")
+    if name.startswith("label_"):
+        return label_title(name.removeprefix("label_"), say)
+    return _titled(SUBJECT_TITLES, name, say)
+
+
+def label_title(name: str, say: Words) -> str:
+    """Users name their own labels, so a name must not take a meaning from one of our tracks.
+
+    >>> label_title("bone", Words("en")), subject_title("bone", Words("en"))
+    ('bone', 'Bone lesions')
+    """
     if name.isdecimal():
         return say("Label {label}", label=name)
-    return _titled(SUBJECT_TITLES, name, say)
+    return _titled(LABEL_TITLES, name, say)
 
 
 def count_title(name: str, say: Words) -> str:
@@ -184,9 +197,13 @@ def stratum_title(column: str, value: str, say: Words) -> str:
 
     >>> stratum_title("size", "under 6 mm", Words("en"))
     'Size < 6 mm'
+    >>> stratum_title("age", "over 54 to 59", Words("en"))
+    'age > 54, ≤ 59'
     """
     if column in ("size", "predicted_size"):
         value = re.sub("^from", "≥", re.sub("^under", "<", value)).replace(" to ", "–")
+    elif re.fullmatch(r"(up|over [-+.e\d]+)( to [-+.e\d]+)?", value):
+        value = value.replace("up to", "≤").replace("over", ">").replace(" to ", ", ≤ ")
     return f"{subject_title(column, say)} {value}"
 
 

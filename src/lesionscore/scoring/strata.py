@@ -20,6 +20,7 @@ MAX_STRATA = 50
 LEAST_CASES_AMONG_MANY = 5
 # A column of numbers is a quantity if it has many values, or several with few cases each.
 MOST_VALUES, FEW_VALUES, LEAST_CASES_A_VALUE = 8, 4, 3
+CUT_DIGITS = 4
 NAMES_A_CODE = re.compile(
     r"(^|_)(id|code|no|number|cent(re|er)|site|hospital|scanner|vendor|reader|fold)$"
     r"|编号|代码|中心|医院|设备"
@@ -114,18 +115,24 @@ def _quantity(values: pl.Series) -> pl.Series | None:
 
 
 def _quartiles(numbers: pl.Series) -> Iterator[tuple[str, Bools]]:
-    """Up to four groups of about equal size, each named by its least and greatest value.
+    """Up to four groups of about equal size.
+
+    The names are shared, and a column may hold patient numbers or dates. So the cuts are rounded,
+    and neither end is named.
 
     >>> [name for name, _ in _quartiles(pl.Series([40.0, 41, 52, 55, 60, 61, 70, 88]))]
-    ['40 to 41', '52 to 55', '60 to 61', '70 to 88']
+    ['up to 41', 'over 41 to 55', 'over 55 to 61', 'over 61']
+    >>> list(_quartiles(pl.Series([70123400.0, 70123437, 70123474, 70123511])))
+    []
     """
     values = numbers.to_numpy()
-    quartile = np.searchsorted(np.nanquantile(values, [0.25, 0.5, 0.75]), values)
-    for number in range(4):
-        members = (quartile == number) & ~np.isnan(values)
-        if members.any():
-            ends = (f"{end:.10g}" for end in (values[members].min(), values[members].max()))
-            yield " to ".join(dict.fromkeys(ends)), members
+    exact = np.nanquantile(values, [0.25, 0.5, 0.75], method="lower")
+    rounded = {float(f"{cut:.{CUT_DIGITS}g}") for cut in exact}
+    cuts = sorted(cut for cut in rounded if np.nanmin(values) <= cut < np.nanmax(values))
+    for low, high in pairwise([-math.inf, *cuts, math.inf] if cuts else []):
+        start = "up" if low == -math.inf else f"over {low:.10g}"
+        if (members := (low < values) & (values <= high)).any():
+            yield start if high == math.inf else f"{start} to {high:.10g}", members
 
 
 def _commonest(values: pl.Series) -> Iterator[tuple[str, Bools]]:

@@ -8,6 +8,7 @@ from lesionscore.matching.columns import LIMITS, PENALTY, with_declared
 from lesionscore.matching.outcomes import MAIN_TASK, REASONS, Matched, Outcomes
 from lesionscore.matching.penalties import SCORED
 from lesionscore.report.cases.listing import Listing
+from lesionscore.report.cases.nearest_boxes import with_nearest_boxes
 from lesionscore.report.graph import causes
 from lesionscore.scoring.explanation import class_of
 from lesionscore.tracks.base import Track
@@ -17,7 +18,7 @@ URGENCY = {"fn": 0, "fp": 1, "tp": 2}
 COLUMNS = (
     *("case_id", "task", "side", "lesion_id", "outcome", "reason", "clause", "class", "costs"),
     *("confidence", "size", "iou", "dice", "distance", *LIMITS, "geometry", *POINT, *BOX_3D),
-    *("frame", "outline", "sketch", "index", "nearest"),
+    *("frame", "outline", "sketch", "index", "nearest", "inside"),
 )
 # For these reasons, a row's nearest is within the limit. Any other nearest lends it nothing.
 WITHIN_THE_LIMIT = (
@@ -56,7 +57,20 @@ def side_rows(track: Track, matched: Matched, side: str) -> pl.DataFrame:
     return rows.with_columns(reason=pl.when(is_misnamed).then(pl.lit(misnamed)).otherwise("reason"))
 
 
-def _listed_rows(track: Track, task: str, matched: Matched, side: str) -> pl.DataFrame:
+def _with_inside(track: Track, matched: Matched, rows: pl.DataFrame, side: str) -> pl.DataFrame:
+    """Where the rule asks it: whether the predicted centre lies in the reference, as 0 or 1."""
+    if not track.tests_inside:
+        return rows.with_columns(inside=pl.lit(None, pl.Float64))
+    other_side = "prediction" if side == "reference" else "reference"
+    pairs = matched.pairs.select("inside", index=side, nearest=other_side)
+    rows = rows.join(pairs, ["index", "nearest"], "left", maintain_order="left")
+    inside = pl.col("inside").fill_null(False).cast(pl.Float64)
+    return rows.with_columns(inside=pl.when(pl.col("nearest").is_not_null()).then(inside))
+
+
+def _listed_rows(
+    track: Track, task: str, matched: Matched, side: str, size_unit: str
+) -> pl.DataFrame:
     is_close = pl.col("reason").is_in(WITHIN_THE_LIMIT)
     if side == "reference":
         rows = side_rows(track, matched, side)
@@ -65,14 +79,15 @@ def _listed_rows(track: Track, task: str, matched: Matched, side: str) -> pl.Dat
     else:
         rows = side_rows(track, matched, side)
         area = (pl.col("x_max") - pl.col("x_min")) * (pl.col("y_max") - pl.col("y_min"))
+        extent = pl.coalesce(area, pl.when(geometry="mask").then("volume"))
         own = {
-            "size": pl.coalesce("size", area, pl.when(geometry="mask").then("volume")),
+            "size": pl.col("size") if size_unit in ("mm", "px") else pl.coalesce("size", extent),
             "costs": pl.lit(None, pl.String),
         }
     rows = with_declared(rows, {"frame": pl.Int64}).with_columns(
         class_of(track.rules, rows).alias("class"), task=pl.lit(task), side=pl.lit(side), **own
     )
-    return rows.select(COLUMNS)
+    return _with_inside(track, matched, rows, side).select(COLUMNS)
 
 
 def task_facts(track: Track, outcomes: Outcomes) -> dict[str, dict[str, object]]:
@@ -83,6 +98,7 @@ def task_facts(track: Track, outcomes: Outcomes) -> dict[str, dict[str, object]]
             "unit": outcomes.unit,
             "dimensions": task.dimensions,
             "sizeUnit": task.size_unit_of(outcomes),
+            "testsInside": task.tests_inside,
             "frames": task.has_frames or len(task.spatial_axes(Grid((2, 2, 2)))) == 2,
         }
     return facts
@@ -91,9 +107,10 @@ def task_facts(track: Track, outcomes: Outcomes) -> dict[str, dict[str, object]]
 def lesion_listing(track: Track, outcomes: Outcomes) -> Listing:
     """Misses come first, and then false positives by falling confidence."""
     tracks = {MAIN_TASK: track, **track.subtasks}
+    tasks = {task: with_nearest_boxes(matched) for task, matched in outcomes.tasks.items()}
     parts = [
-        _listed_rows(tracks[task], task, matched, side)
-        for task, matched in outcomes.tasks.items()
+        _listed_rows(tracks[task], task, matched, side, tracks[task].size_unit_of(outcomes))
+        for task, matched in tasks.items()
         for side in ("reference", "prediction")
     ]
     unscored = {

@@ -98,6 +98,6 @@ def wording(rules: Rules, say: Words) -> dict[str, Callable[[str], object]]:
         "class": lambda name: classes.get(name, name.replace("_", " ")),
         "costs": costs,
         "problem": say.retold,
-        "label": lambda label: vocabulary.subject_title(label, say),
+        "label": lambda label: vocabulary.label_title(label, say),
         "task": lambda task: vocabulary.subject_title(task, say),
     }

@@ -16,6 +16,7 @@ from lesionscore.language import CATALOGUES, Words, requested_words
 from lesionscore.report.context import Context, PastScore, Registered, TestRun
 from lesionscore.repository.hosting.database import has_site
 from lesionscore.repository.intake.register import departures
+from lesionscore.repository.pipeline.quality import is_current
 from lesionscore.repository.pipeline.stage_folder import prune
 from lesionscore.repository.records import entries
 from lesionscore.repository.records.attempts import rates_in
@@ -68,6 +69,16 @@ def verdicts_of(checkout: Checkout, result: "Result") -> "list[Verdict]":
     return verdicts
 
 
+def _is_stale(checkout: Checkout, scores: Scores) -> bool:
+    params, source = checkout.params, scores.provenance
+    model = scores.track, source.set, source.team, source.model
+    return not any(
+        is_current(scores, each, params)
+        for each in params.submissions
+        if (each.track, each.set, each.team, each.model) == model
+    )
+
+
 def context_of(
     checkout: Checkout, result: "Result", past: list[RecordedScore] | None = None
 ) -> Context:
@@ -95,7 +106,7 @@ def context_of(
             entry.time, entry.rules, entry.guideline, entry.test_freeze, entry.threshold_rule
         )
     return Context(
-        in_repository=True,
+        is_stale=_is_stale(checkout, scores),
         versions=versions,
         rejections=dict(Counter(code for entry in refused for code in entry.codes)),
         registration=registered,
@@ -151,7 +162,10 @@ class _Pages:
             else []
         )
         looks = ledger.looks(track=scores.track)
-        key = content_key(scores, shown, rivals, looks, has_details, pictures, self._code)
+        # The details in this clone may be those of an earlier score, until the next pull.
+        own = root / layout.details_of(unit) / "scores.json"
+        details, is_stale = own.is_file() and file_sha256(own), _is_stale(self._checkout, scores)
+        key = content_key(scores, shown, rivals, looks, details, is_stale, pictures, self._code)
         stamp = root / STAMPS / unit / "key"
         are_there = all((root / top / unit / FILES["en"]).is_file() for top in folders)
         if are_there and stamp.is_file() and stamp.read_text() == key:

@@ -21,7 +21,7 @@ function lesionColumns(list) {
     text("outcome", say("Outcome")),
     ...(list.texts.class.values.some(Boolean) ? [text("class", say("Class"))] : []),
     text("size", say("Size"), (row) => sizeText(list, row)),
-    text("confidence", say("Confidence"), (row) => rounded(list.get("confidence", row))),
+    text("confidence", say("Confidence"), (row) => confidenceText(list.get("confidence", row))),
     text(measure, say("Against the limit"), (row) => limitTests(list, row).map(([short]) => short).filter(Boolean).join("; ")),
   ];
 }
@@ -32,8 +32,8 @@ function regionColumns(list) {
   return [
     { column: "case_id", title: say("Case"), cell: (row) => list.shown("case_id", row) },
     { column: "label", title: say("Label"), cell: (row) => list.shown("label", row) },
-    ...(measures.length > 8 ? usual : measures).map(({ name, title, direction }) => (
-      { column: name, title, isWorseHigh: direction !== "higher", cell: (row) => rounded(list.get(name, row)) })),
+    ...(measures.length > 8 ? usual : measures).map((measure) => (
+      { column: measure.name, title: measure.title, isWorseHigh: measure.direction !== "higher", cell: (row) => measureText(measure, list, row) })),
   ];
 }
 

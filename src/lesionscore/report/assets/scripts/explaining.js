@@ -17,18 +17,28 @@ function limitTests(list, row) {
       ? [`${name} ${facts.value} ≥ ${facts.limit}`, say("{name} is {value}, which reaches the limit of {limit}.", facts)]
       : [`${name} ${facts.value} < ${facts.limit}`, say("{name} is {value}, which is under the limit of {limit}.", facts)]);
   }
+  const inside = list.get("inside", row);
+  if (inside !== null) {
+    tests.push(inside
+      ? [say("centre inside"), say("The prediction's centre, marked with a cross, lies in the reference.")]
+      : [say("centre outside"), say("The prediction's centre, marked with a cross, lies outside the reference.")]);
+  }
   const [distance, limit] = [list.get("distance", row), list.get("distance_limit", row)];
   if (distance !== null && limit !== null) {
     const facts = { unit, ...besideLimit(distance, limit, 2) };
     tests.push(distance <= limit
       ? [`${facts.value} ≤ ${facts.limit} ${unit}`, say("The centres are {value} {unit} apart, within the limit of {limit} {unit}.", facts)]
       : [`${facts.value} > ${facts.limit} ${unit}`, say("The centres are {value} {unit} apart, beyond the limit of {limit} {unit}.", facts)]);
-  } else if (distance !== null) {
+  } else if (distance !== null && inside === null) {
     tests.push(["", say("The centres are {value} {unit} apart.", { value: rounded(distance), unit })]);
   }
   if (["misnamed", "wrong_name"].includes(list.get("reason", row))) tests.push([say("another class"), ""]);
   return tests;
 }
+
+// Near 0 and 1, three digits would make different confidences look the same.
+const confidenceText = (value) => (value !== null && value !== Math.round(value) && Math.abs(value - Math.round(value)) < 0.0005 ? value.toFixed(6) : rounded(value));
+const measureText = ({ name, isCount }, list, row) => (isCount ? String(list.get(name, row) ?? "") : rounded(list.get(name, row)));
 
 const sizeText = (list, row) => (list.get("size", row) === null ? "" : `${rounded(list.get("size", row))} ${list.task(row).sizeUnit}`);
 
@@ -40,7 +50,7 @@ function lesionName(list, row) {
 function placeText(list, row) {
   const [get, task] = [(column) => list.get(column, row), list.task(row)];
   const span = (axis) => `${axis} ${get(`${axis}_min`).toFixed(1)} … ${get(`${axis}_max`).toFixed(1)}`;
-  const axes = task.frames || task.dimensions === 2 ? ["x", "y"] : ["x", "y", "z"];
+  const axes = task.frames || task.dimensions === 2 || (task.unit === "px" && !get("z")) ? ["x", "y"] : ["x", "y", "z"];
   const parts = get("x_min") !== null && get("geometry") === "box"
     ? ["x", "y", "z"].filter((axis) => get(`${axis}_min`) !== null).map(span)
     : axes.filter((axis) => get(axis) !== null).map((axis) => `${axis} ${get(axis).toFixed(1)}`);
@@ -74,7 +84,7 @@ function explainLesion(list, row) {
     [say("Where"), [placeText(list, row)]],
     [say("Size"), [sizeText(list, row)]],
     [say("Class"), [list.shown("class", row)]],
-    [say("Confidence"), [rounded(get("confidence"))]],
+    [say("Confidence"), [confidenceText(get("confidence"))]],
   ];
 }
 
@@ -90,7 +100,7 @@ function explainRegion(list, row, byDistance) {
   const opening = byDistance ? say("The viewer opens at a wrong voxel that lies far from the other mask.") : say("The viewer opens where the most is wrong.");
   const problems = list.get("problem", row) ? list.shown("problem", row).split("\n") : [];
   return [
-    [say("What happened"), [regionState(list, row) || `${say("The masks differ.")} ${opening}`, ...problems]],
-    ...PAGE_DATA.measures.map(({ name, title }) => [title, [rounded(list.get(name, row))]]),
+    [say("What happened"), [regionState(list, row) || `${say("The masks differ.")} ${list.sketches[row] ? opening : ""}`, ...problems]],
+    ...PAGE_DATA.measures.map((measure) => [measure.title, [measureText(measure, list, row)]]),
   ];
 }

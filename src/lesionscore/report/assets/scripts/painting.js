@@ -133,7 +133,7 @@ function paintLines(svg, scene, cut, { showsShapes, cursor }) {
       const [[left, top], [right, bottom]] = shape.box.map(inPlane);
       path(className, [[[left, top], [right, top], [right, bottom], [left, bottom]]]);
     } else if (shape.radius) ball(className, shape);
-    const hasMark = shape.radius === 0 || (scene.limit && shape.role !== "context");
+    const hasMark = shape.radius === 0 || (shape.role !== "context" && (scene.limit || (scene.showsCentre && shape.side === "prediction")));
     if (hasMark && shape.centre && isShown(shape.centre)) mark(className, shape.centre);
   }
 }

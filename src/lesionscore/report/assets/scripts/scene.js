@@ -63,7 +63,10 @@ function planesOf(grid, task, isFlat) {
   }
   const [across, down, normal] = grid?.axes ?? WORLD;
   const asStored = { name: "image", title: say("Image"), across, down, normal };
-  const hasDirection = grid?.placed && (grid.flatAxis !== 2 || grid.axes.some((along, axis) => along[axis] < 0.999));
+  // A picture that a script saved has the identity of ITK, or that of NIfTI with no origin.
+  const isDiagonal = (...signs) => grid.axes.every((along, axis) => along[axis] * signs[axis] > 0.999);
+  const isPicture = () => grid.flatAxis === 2 && (isDiagonal(1, 1, 1) || (isDiagonal(-1, -1, 1) && !length(grid.origin)));
+  const hasDirection = grid?.placed && !isPicture();
   if (task.frames || !hasDirection) return [asStored];
   // One slice of a volume: its own plane, turned as the nearest anatomical one.
   const flat = grid.axes[grid.flatAxis];
@@ -110,7 +113,7 @@ function lesionScene({ own, other, context, limit, isClose, task, blocks }) {
   const apart = other?.centre && own.centre ? length(minus(own.centre, other.centre)) : Infinity;
   // A far one would shrink the lesion to a dot. The text says how far it is.
   const isNear = other && (isClose || apart <= Math.max(3 * (limit ?? 0), 1.5 * widthOf(own), (widthOf(own) + widthOf(other)) / 2));
-  const partner = isNear && other.frame === own.frame ? Object.assign(other, { role: "partner" }) : null;
+  const partner = isNear && (other.frame ?? null) === (own.frame ?? null) ? Object.assign(other, { role: "partner" }) : null;
   const others = [...context, ...(other && !partner ? [other] : [])].map((shape) => ({ ...shape, role: "context" }));
   const pair = partner ? [own, partner] : [own];
   const [reference, mark] = ["reference", "prediction"].map((side) => pair.find((shape) => shape.side === side));
@@ -119,7 +122,8 @@ function lesionScene({ own, other, context, limit, isClose, task, blocks }) {
 
   const inOwn = own.mask?.runs.length ? own.mask.nearest(own.centre) : own.centre;
   const byDistance = partner && scene.limit && !own.kept && !task.frames ? mark.centre : null;
-  scene.start = (partner && !own.kept && sharedPoint(reference, mark)) || byDistance || inOwn;
+  scene.showsCentre = Boolean(partner && task.testsInside && !own.kept);
+  scene.start = (scene.showsCentre && mark.centre) || (partner && !own.kept && sharedPoint(reference, mark)) || byDistance || inOwn;
   if (partner && !scene.isFlat && !own.kept && apart > 1e-3) scene.planes.push(planeThrough(reference.centre, mark.centre));
   const extent = [scene.start, ...pair.flatMap(cornersOf), ...(scene.limit ? cornersOf(scene.limit) : [])];
   return framed(scene, extent, blocks.length ? 2.4 : 1.5);
