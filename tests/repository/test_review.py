@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from support.commands import lesionscore, new_repository
 from support.files import mark, nodule, painted, write_image, write_package, write_submission
 from support.teams import files_holding
@@ -158,17 +159,6 @@ def test_two_queues_share_no_item_and_one_draft(tmp_path):
     assert api.seal(draft).lesions["case_id"].to_list() == ["c"]
 
 
-def test_a_workbook_gives_the_pixel_of_a_picture(tmp_path):
-    repository = api.Repository(new_repository(tmp_path / "study"))
-    box = {"x_min": 130, "x_max": 150, "y_min": 150, "y_max": 170, "finding": "Nodule"}
-    cases = [{"case_id": "a", "spacing_x": 0.5, "spacing_y": 0.5}]
-    repository.push(write_package(tmp_path, "chest_xray", [box], cases=cases, units="px"))
-    repository.push(write_submission(tmp_path / "s", "chest_xray", cases=[{"case_id": "a"}]))
-    repository.reviews.new("chest_xray", source="models", reviewers=["r"])
-    sheet = openpyxl.load_workbook(BytesIO(repository.reviews.workbook(1, "r"))).worksheets[0]
-    assert sheet["D2"].value == "x 70.0, y 80.0 mm (x 140.0, y 160.0 px)"
-
-
 def queued(tmp_path, track, rows, marks=(), cases=({"case_id": "a"},), split="validation"):
     """A queue of what one model misses or marks, for one reviewer."""
     repository = api.Repository(new_repository(tmp_path / "study"))
@@ -239,3 +229,26 @@ def test_a_package_of_masks_gets_no_point_and_loses_a_removed_lesions_file(tmp_p
     draft, changes = repository.reviews.draft(1, tmp_path / "next")
     assert {change.action for change in changes} == {"to_draw", "removed"}
     assert api.seal(draft).lesions["lesion_id"].to_list() == ["1"]
+
+
+def test_a_missed_lesion_goes_back_into_pixels_and_must_lie_in_the_image(tmp_path):
+    repository = api.Repository(new_repository(tmp_path / "study"))
+    box = {"x_min": 130, "x_max": 150, "y_min": 150, "y_max": 170, "finding": "Nodule"}
+    cases = [{"case_id": "a", "spacing_x": 0.5, "spacing_y": 0.25}]
+    repository.push(write_package(tmp_path, "chest_xray", [box], cases=cases, units="px"))
+    repository.push(write_submission(tmp_path / "s", "chest_xray", cases=[{"case_id": "a"}]))
+    images = repository.root / "images" / "chest_xray" / "validation"
+    images.mkdir(parents=True)
+    Image.new("L", (200, 200)).save(images / "a.png")
+    reviews = repository.reviews
+    reviews.new("chest_xray", source="models", reviewers=["r"])
+    sheet = openpyxl.load_workbook(BytesIO(reviews.workbook(1, "r"))).worksheets[0]
+    assert sheet["D2"].value == "x 70.0, y 40.0 mm (x 140.0, y 160.0 px)"
+
+    missed = {"answer": "missed_lesion", "y": "20", "diameter": "10", "value": "Mass"}
+    with pytest.raises(Unusable, match="outside the case's image"):
+        reviews.answer(1, 1, "r", missed | {"x": "110"})
+    reviews.answer(1, 1, "r", missed | {"x": "30"})
+    draft, _ = reviews.draft(1, tmp_path / "next")
+    in_mm = api.seal(draft).lesions.sort("x_min").select("x_min", "x_max", "y_min", "y_max")
+    assert in_mm.row(0) == (25, 35, 15, 25)

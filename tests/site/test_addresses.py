@@ -7,7 +7,8 @@ import pytest
 from support.commands import lesionscore, new_repository, shell
 from support.site import Site
 
-from lesionscore.errors import WrongUsage
+from lesionscore import api
+from lesionscore.errors import Failure, WrongUsage
 from lesionscore.site.server import Address
 
 pytestmark = pytest.mark.needs_whole_product
@@ -35,3 +36,5 @@ def test_tls_is_the_sites_own_or_a_named_proxys(tmp_path):
     with site:
         trusting = ssl.create_default_context(cafile=tmp_path / "site.pem")
         assert httpx.get(f"{site.url}/sign-in", verify=trusting).is_success
+        with pytest.raises(Failure, match="SSL_CERT_FILE"):
+            api.submit(root / "params.yaml", site=site.url, token="any")

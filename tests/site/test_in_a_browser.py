@@ -120,6 +120,10 @@ def test_from_upload_to_leaderboard_to_review_to_a_moved_score(people, tmp_path)
             is_disputed = CASES[0] in page.inner_text("h1")
             assert (view_pixels(page, "axial")[192, 192, 0] > 150) == is_disputed
             check_pages(page)
+            page.check("[value=missed_lesion]")
+            page.click(".view.axial .frame", position={"x": 30, "y": 30})
+            assert float(page.input_value("[name=x]")) < 0
+            assert page.locator(".view.axial .mark.prediction").count() == 1
             page.check(f"[value={verdict if is_disputed else 'correct'}]")
             with page.expect_navigation():
                 page.click("#answer button")

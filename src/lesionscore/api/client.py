@@ -1,6 +1,7 @@
 """`submit`: sending a package or a submission to a site. It needs only the standard library."""
 
 import json
+import ssl
 import time
 import urllib.error
 import urllib.request
@@ -60,7 +61,7 @@ def _failure(answer: Mapping[str, Any]) -> Failure:
 
 
 class _Site:
-    def __init__(self, address: str, token: str) -> None:
+    def __init__(self, address: str, token: str, *, is_patient: bool) -> None:
         parts = urlsplit(address)
         if not (parts.scheme == "https" or (parts.scheme == "http" and parts.hostname in LOOPBACK)):
             raise WrongUsage(
@@ -69,6 +70,7 @@ class _Site:
         if not (token.isascii() and token.strip().isprintable() and token.strip()):
             raise WrongUsage("Set LESIONSCORE_TOKEN to the token of your account on the site.")
         self.address, self._token = address.rstrip("/"), token.strip()
+        self._is_patient = is_patient
 
     def call(
         self, method: str, path: str, body: Any = None, headers: Mapping[str, str] | None = None
@@ -89,6 +91,11 @@ class _Site:
                 return json.load(answer)
         except (OSError, HTTPException) as error:
             cause = getattr(error, "reason", error)
+            if isinstance(cause, ssl.SSLCertVerificationError):
+                raise Failure(
+                    f"The site's certificate is not trusted: {cause.verify_message}. "
+                    "Set SSL_CERT_FILE to the PEM file of the authority that signed it."
+                ) from None
             raise _Unreachable(f"The site at {self.address} does not answer: {cause}") from None
         except (ValueError, KeyError, AttributeError):
             raise Failure(f"{self.address} is not a lesionscore site. Check the address.") from None
@@ -97,8 +104,9 @@ class _Site:
         """The upload, once it is in none of these states. A restart of the site loses nothing."""
         answered = time.monotonic()
         while upload["state"] in states:
-            if upload["state"] == "waiting" and upload["message"]:
-                raise Failure(upload["message"])
+            if upload["state"] == "waiting" and upload["message"] and not self._is_patient:
+                page = f"{self.address}/uploads/{upload['id']}"
+                raise Failure("\n".join([upload["message"], f"Its score will be at {page}"]))
             time.sleep(POLL_SECONDS)
             try:
                 upload, answered = self.call("GET", f"uploads/{upload['id']}"), time.monotonic()
@@ -147,7 +155,7 @@ def submit(
     returns once the score is there. The `options` are reason, team, model, set, zip_encoding
     and seal.
     """
-    server = _Site(site, token)
+    server = _Site(site, token, is_patient=wait)
     with _zipped(Path(path)) as archive, archive.open("rb") as file:
         size = archive.stat().st_size
         upload = server.call("POST", "uploads", {"name": archive.name, "bytes": size, **options})

@@ -67,6 +67,8 @@ class Hosting:
         """A current result's page in one of the folders of reports."""
         if (scores := self.overview.scores.get(unit)) is None:
             raise NotFound("There is no such result. It may have been retired.")
+        if not scores.metrics:
+            raise NotFound("This model has no score, and so no report.")
         if folder == layout.TEAM_REPORTS:
             # The labels may have been taken back, and the report stays until the next run.
             current = Checkout(self.root).params.package(scores.track, unit.split("/")[1])

@@ -1,6 +1,7 @@
 """Label review, for the commands and the site alike."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ from lesionscore.inputs.manifests import parse_name
 from lesionscore.language import Language, Words
 from lesionscore.repository.hosting.uploads import WITH_FILES, Uploads
 from lesionscore.repository.review import answers, choosing, draft, picture, workbook
-from lesionscore.repository.review.queues import Item, Queues, Review, Source
+from lesionscore.repository.review.queues import Answer, Item, Queues, Review, Source
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.params import CurrentPackage
 from lesionscore.tracks.base import Track
@@ -97,8 +98,17 @@ class Reviews:
     def answer(self, queue: int, item: int, reviewer: str, typed: Mapping[str, str]) -> None:
         """Keep an answer. The fields are answer, attribute, value, diameter, x, y, z, comment."""
         review = self.open(queue)
-        answer = answers.answer_from(self.track(review), review.item(item), reviewer, typed)
-        self._queues.record(review, [answer])
+        self._queues.record(review, [self._answer(review, reviewer, review.item(item), typed)])
+
+    def _answer(
+        self, review: Review, reviewer: str, item: Item, typed: Mapping[str, str]
+    ) -> Answer:
+        track = self.track(review)
+        answer = answers.answer_from(track, item, reviewer, typed)
+        if answer.place and item.lesion_id:
+            shapes = self._queues.shapes(review.queue.id, item)
+            picture.refuse_beyond_image(self._root, review.queue, shapes, track, answer.place)
+        return answer
 
     def workbook(self, queue: int, reviewer: str, *, lang: Language = "en") -> bytes:
         """The items that still need a reviewer, as an .xlsx file."""
@@ -110,7 +120,9 @@ class Reviews:
     def read_workbook(self, queue: int, reviewer: str, path: Place) -> int:
         """Keep a workbook's answers, all or none. Returns how many were new."""
         review = self.open(queue)
-        found = workbook.answers_in(Path(path), review, self.track(review), reviewer)
+        found = workbook.answers_in(
+            Path(path), review, reviewer, partial(self._answer, review, reviewer)
+        )
         return self._queues.record(review, found)
 
     def changes(self, review: Review) -> list[draft.Change]:

@@ -114,10 +114,11 @@ def draft(queue: Number, out: options.Out) -> None:
             VERDICT_TITLES[answer.verdict],
             answer.attribute and f"{answer.attribute} = {answer.value}",
             ", ".join(f"{value:.1f}" for value in answer.place or item.place),
+            answer.diameter and f"{answer.diameter:g}",
         )
         for action, item, answer, _ in changes
     ]
-    print_table(("case", "lesion", "change", "Answer", "Attribute", "Where"), rows)
+    print_table(("case", "lesion", "change", "Answer", "Attribute", "Where", "Diameter"), rows)
     if undecided := reviews.undecided(reviews.get(queue)):
         show(
             f"Items that are not decided stay as they are: {undecided}. "

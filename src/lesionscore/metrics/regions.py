@@ -34,6 +34,7 @@ class RegionScores(msgspec.Struct, frozen=True):
     empty: Literal["reference", "prediction", "both"] | None
     size: float | None  # the reference's volume, or its area in 2-D; None if both are empty
     sketch: str | None = None
+    is_cut: bool = False  # its sketch was made smaller, to fit into its case's share
 
     @classmethod
     def of(

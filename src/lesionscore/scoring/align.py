@@ -48,7 +48,6 @@ class AlignedCase(msgspec.Struct):
     regions: list[RegionScores] | None = None
     white_as_one: bool = False  # both sides had only 255, which was read as label 1
     unlisted_labels: int = 0
-    sketches_cut: bool = False
 
     spacing: str | None = None
     prediction_spacing: str | None = None
@@ -175,7 +174,7 @@ def _run_with_worst_whole(jobs: list[AlignJob], runner: Runner) -> list[AlignedC
     """In a large set each case keeps a part of its shapes. The worst are done again, with more."""
     cases = _run(jobs, runner)
     worst = worst_cases([case.regions or () for case in cases])
-    cut = [at for at in worst if cases[at].sketches_cut]
+    cut = [at for at in worst if jobs[at].sketch_characters < CASE_CHARACTERS]
     again = _run([replace(jobs[at], sketch_characters=CASE_CHARACTERS) for at in cut], runner)
     for at, case in zip(cut, again, strict=True):
         cases[at] = case

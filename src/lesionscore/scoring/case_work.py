@@ -132,9 +132,11 @@ def _on_one_spacing(
         if truth.grid.size != (1, 1, 1):
             grids.append(truth.grid)
 
-    whole = [row.sketch for row in regions]
-    sketches = _fitted(whole, job.sketch_characters)
-    regions = [replace(row, sketch=sketch) for row, sketch in zip(regions, sketches, strict=True)]
+    sketches = _fitted([row.sketch for row in regions], job.sketch_characters)
+    regions = [
+        replace(row, sketch=sketch, is_cut=sketch != row.sketch)
+        for row, sketch in zip(regions, sketches, strict=True)
+    ]
     case = AlignedCase(
         shapes=prediction.shapes,
         overlaps=_overlaps(job.track, reference.lesions, prediction.lesions),
@@ -145,7 +147,6 @@ def _on_one_spacing(
         action=min(actions, key=[RESAMPLED, REORIENTED, UNCHANGED].index, default=None),
         beyond_grid=prediction.beyond_grid,
         white_as_one=white_as_one,
-        sketches_cut=sketches != whole and job.sketch_characters < CASE_CHARACTERS,
     )
     if grids:
         case.scored_spacing, case.unit = grids[0].spacing_text, grids[0].unit

@@ -7,9 +7,9 @@ from itertools import chain, zip_longest
 from lesionscore.metrics.regions import RegionScores
 
 CASE_CHARACTERS = 250_000
-ALL_CHARACTERS = 16_000_000  # a little more than a report holds
+ALL_CHARACTERS = 16_000_000  # with the whole cases, a report stays under 30 MB
 WHOLE_CASES = 40
-SIGN_OF_BETTER = {"dice": 1, "hd95_mm": -1}
+SIGN_OF_BETTER = {"dice": 1, "hd95_mm": -1, "hd_mm": -1}
 
 
 def case_share(cases: int) -> int:
@@ -22,10 +22,10 @@ def case_share(cases: int) -> int:
 
 
 def worst_cases(cases: Sequence[Sequence[RegionScores]]) -> list[int]:
-    """The places of the cases that readers open first: each label's worst by Dice and distance."""
+    """The places of the cut cases that readers open first: each label's worst, by each measure."""
     rankings = defaultdict[tuple[str, str], list[tuple[float, int]]](list)
     for place, rows in enumerate(cases):
-        for row in rows:
+        for row in (row for row in rows if row.is_cut):
             for name in SIGN_OF_BETTER.keys() & row.values.keys():
                 rankings[name, row.label].append((SIGN_OF_BETTER[name] * row.values[name], place))
     in_turn = chain(*zip_longest(*(sorted(rankings[key]) for key in sorted(rankings))))

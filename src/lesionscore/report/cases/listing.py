@@ -19,12 +19,14 @@ class Listing:
     total: int  # before any were left out
     # What the page's script needs to know of each task: its units, and how its shapes lie.
     tasks: dict[str, dict[str, object]]
+    is_fitted: bool = False  # the result has kept its sketches within a limit already
     sketches: dict[int, str] = field(init=False)
     rings: dict[int, object] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         texts = self.rows.select("sketch").with_row_index().drop_nulls()
         is_whole = pl.col("sketch").str.len_bytes().cast(pl.Int64).cum_sum() <= WHOLE_SKETCHES
+        is_whole |= self.is_fitted
         self.sketches = dict(texts.filter(is_whole).iter_rows())
         others = texts.filter(~is_whole)
         length = fair_length(others["sketch"].str.len_bytes().to_list(), OTHER_SKETCHES)

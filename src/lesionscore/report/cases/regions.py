@@ -40,4 +40,5 @@ def region_listing(track: Track, outcomes: Outcomes) -> Listing:
         *columns,
         task=pl.lit(MAIN_TASK),
     )
-    return Listing(rows, len(rows), {MAIN_TASK: {"unit": outcomes.unit, "frames": False}})
+    tasks: dict[str, dict[str, object]] = {MAIN_TASK: {"unit": outcomes.unit, "frames": False}}
+    return Listing(rows, len(rows), tasks, is_fitted=True)

@@ -177,9 +177,14 @@ def _serve_schedules(checkout: Checkout) -> None:
 
 
 def _watch_the_runs(root: Path) -> None:
+    was_failing = False
     while True:
         time.sleep(WATCH_SECONDS)
-        alert_on_runs(Checkout(root))
+        alert_on_runs(checkout := Checkout(root))
+        is_failing = bool((state := health.read_health(checkout)) and state.failure)
+        if is_failing and not was_failing:
+            log.warning("A run has failed. Prefect's page and `lesionscore run` show why.")
+        was_failing = is_failing
 
 
 def main(parent: str, failure_file: str, job: str, port: str = "", url: str = "") -> None:

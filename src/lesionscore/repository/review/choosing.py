@@ -129,11 +129,19 @@ def _spot(package: Package, lesion: dict[str, Any]) -> Spot:
 
 
 def _added_shape(package: Package) -> Literal["point", "box"] | None:
-    """A shape of the package's own kind. A place in mm cannot be put back into pixels."""
-    if needs_scaling(package.manifest, package.track):
-        return None
+    """A shape of the package's own kind."""
     used = set(package.lesions["geometry"]) or set(package.track.reference_geometry)
     return "point" if "point" in used else "box" if "box" in used else None
+
+
+def _table_steps(package: Package, case_id: str) -> list[float] | None:
+    """The length of one unit of the lesions table, along each axis. A mask's header is no scale."""
+    axes = POINT[: package.track.dimensions]
+    if not needs_scaling(package.manifest, package.track):
+        return [1.0] * len(axes)
+    case = package.cases.filter(case_id=case_id).row(0, named=True)
+    steps = [case[f"spacing_{axis}"] for axis in axes]
+    return steps if all(steps) and not case["grid"] else None
 
 
 def _item(
@@ -149,6 +157,7 @@ def _item(
         lesion_id=dispute.lesion_id,
         place=[round(own[axis] or 0, 3) for axis in POINT],
         labelled=[_spot(package, row) for row in rows if row["geometry"] in ("point", "box")],
+        table_steps=_table_steps(package, dispute.case_id),
         is_random=is_random,
     )
     if dispute.mark is None:

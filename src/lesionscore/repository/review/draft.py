@@ -60,7 +60,7 @@ def next_name(checkout: Checkout, review: Review) -> PackageName:
 
 def _action(queue: Queue, item: Item, answer: Answer) -> Action:
     # A box in a queue may be a model's. As a test label, it would favour that model.
-    can_add = queue.adds and not (item.box and is_test(queue.package.set))
+    can_add = queue.adds and item.table_steps and not (item.box and is_test(queue.package.set))
     actions: dict[str, Action] = {
         "not_a_lesion": "removed",
         "missed_lesion": "added" if can_add else "to_draw",
@@ -169,7 +169,7 @@ def _change_table(folder: Path, package: Package, changes: list[Change], queue: 
                 rows[primary["row"]]["primary"] = "true"
             lesion_id = f"review-{parse_name(folder.name).labels}-{number}"
             own = {"case_id": item.case_id, "lesion_id": lesion_id, "status": "reviewed"}
-            geometry = written(_geometry(package.track, queue, item, answer))
+            geometry = written(_in_table_units(_geometry(package.track, queue, item, answer), item))
             rows[-number] = _labelled(own | geometry, answer)
         elif lesion and action == "relabelled":
             rows[lesion["row"]] = _labelled(rows[lesion["row"]], answer)
@@ -204,6 +204,12 @@ def _geometry(track: Track, queue: Queue, item: Item, answer: Answer) -> Row:
         return place | {f"diameter_{track.units}": diameter}
     ends = (("min", -diameter / 2), ("max", diameter / 2))
     return {f"{axis}_{end}": value + step for axis, value in place.items() for end, step in ends}
+
+
+def _in_table_units(geometry: Row, item: Item) -> Row:
+    """The table may have pixels, where the viewer has mm. A diameter stays as it is."""
+    steps = dict(zip("xyz", item.table_steps or (), strict=False))
+    return {name: value / steps.get(name.partition("_")[0], 1) for name, value in geometry.items()}
 
 
 def _clear_label(folder: Path, package: Package, lesion: Row) -> None:

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import polars as pl
 
+from lesionscore.errors import Unusable
+from lesionscore.geometry.boxes import POINT
 from lesionscore.matching.columns import LIMITS, REFERENCE, with_declared
 from lesionscore.matching.outcomes import MAIN_TASK
 from lesionscore.report.cases.images import Images, images_for
@@ -31,3 +33,18 @@ def image_of(root: Path, queue: Queue, shapes: Shapes, track: Track) -> Images |
     folder = images_of(root, queue.package.track, queue.package.set)
     cases = pl.DataFrame([shapes.case])
     return images_for(folder, track, cases, [listing_of(shapes)]) if folder else None
+
+
+def refuse_beyond_image(
+    root: Path, queue: Queue, shapes: Shapes, track: Track, place: list[float]
+) -> None:
+    """Raise `Unusable` if this clone has an image that fits the case, but does not hold a place."""
+
+    def fits(own: Shapes) -> bool:
+        images = image_of(root, queue, own, track)
+        return not (images and images.problems)
+
+    point = dict(zip(POINT, place, strict=True)) | {"side": "reference", "geometry": "point"}
+    rows = [*shapes.rows, dict.fromkeys(shapes.rows[0]) | point]
+    if not fits(Shapes(rows, shapes.case, shapes.task)) and fits(shapes):
+        raise Unusable("that place lies outside the case's image", "check its x, y and z")

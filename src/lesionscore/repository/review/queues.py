@@ -65,6 +65,7 @@ class Item(msgspec.Struct, kw_only=True):
     box: dict[str, float] = {}  # of a place that was marked with one
     labels: dict[str, str] = {}  # a lesion's attributes
     labelled: list[Spot] = []  # the lesions of its case
+    table_steps: list[float] | None = None  # without them, a place cannot go into the table
     is_random: bool = False  # no reviewer ever sees this
 
 

@@ -1,6 +1,7 @@
 """A queue as a workbook, for a reviewer who has no site."""
 
 import hashlib
+from collections.abc import Callable
 from io import BytesIO
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from lesionscore.formats.table_files import read_table
 from lesionscore.formats.tables import ROW
 from lesionscore.language import LANGUAGES, Words
 from lesionscore.report.vocabulary import class_titles, subject_title
-from lesionscore.repository.review.answers import answer_from, changeable
+from lesionscore.repository.review.answers import changeable
 from lesionscore.repository.review.queues import VERDICT_TITLES, Answer, Item, Review
 from lesionscore.rules.model import Rules
 from lesionscore.tracks.base import Track
@@ -122,7 +123,9 @@ def workbook_of(review: Review, track: Track, reviewer: str, say: Words) -> byte
     return file.getvalue()
 
 
-def answers_in(path: Path, review: Review, track: Track, reviewer: str) -> list[Answer]:
+def answers_in(
+    path: Path, review: Review, reviewer: str, answer_of: Callable[[Item, dict[str, str]], Answer]
+) -> list[Answer]:
     """Of a workbook that came back, in any order of rows. Raises `Rejected` with every fault."""
     names = {
         Words(language)(title).lower(): name
@@ -148,7 +151,7 @@ def answers_in(path: Path, review: Review, track: Track, reviewer: str) -> list[
         try:
             if key not in items or key in answers:
                 raise Unusable("its item is empty, or is there twice", "keep one row for each item")
-            answers[key] = answer_from(track, items[key], reviewer, row)
+            answers[key] = answer_of(items[key], row)
         except Unusable as error:
             problems.append(Problem("schema", path.name, error.cause, error.fix, row[ROW]))
     problems.raise_any()

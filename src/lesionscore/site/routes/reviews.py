@@ -150,6 +150,7 @@ def _item_page(
         class_attribute=track.class_attribute,
         needs_diameter=answers.needs_diameter(track, item),
         unit=track.units,
+        axes="xyz"[: track.dimensions],
     )
 
 

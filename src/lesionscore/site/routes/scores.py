@@ -74,6 +74,7 @@ def meeting(request: Request, hosting: Host) -> Response:
         "meeting.html",
         overview=hosting.overview,
         last_run=hosting.last_run(),
+        failed=[unit for unit, each in hosting.overview.scores.items() if each.status == "failed"],
         alerts=hosting.undelivered_alerts(),
         weeks=WEEKS_SHOWN,
     )

@@ -28,6 +28,12 @@ if (form) {
     const own = valueField();
     form.elements.value.value = !own?.checkVisibility() ? "" : own.options ? [...own.selectedOptions].map((option) => option.value).join(";") : own.value;
   };
-  viewer.onPoint = (point) => ["x", "y", "z"].forEach((axis, at) => form.elements[axis] && (form.elements[axis].value = point[at].toFixed(1)));
+  viewer.onPoint = (point) => {
+    if (!form.elements.x?.checkVisibility()) return;
+    ["x", "y", "z"].forEach((axis, at) => form.elements[axis] && (form.elements[axis].value = point[at].toFixed(1)));
+    const clicked = { side: "prediction", role: "own", centre: point, radius: 0, isClicked: true };
+    viewer.scene.shapes = [...viewer.scene.shapes.filter((shape) => !shape.isClicked), clicked];
+    viewer.paint();
+  };
 }
 showPicture().catch(() => (byId("picture-state").textContent = PAGE_DATA.failed));

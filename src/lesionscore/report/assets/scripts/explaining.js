@@ -97,10 +97,13 @@ function regionState(list, row) {
 }
 
 function explainRegion(list, row, byDistance) {
-  const opening = byDistance ? say("The viewer opens at a wrong voxel that lies far from the other mask.") : say("The viewer opens where the most is wrong.");
+  const sketch = list.sketches[row];
+  let opening = byDistance ? say("The viewer opens at a wrong voxel that lies far from the other mask.") : say("The viewer opens where the most is wrong.");
+  if (!sketch) opening = "";
+  else if (JSON.parse(sketch).kept) opening = say("Only the part round the largest error was kept. The farthest error may lie outside it.");
   const problems = list.get("problem", row) ? list.shown("problem", row).split("\n") : [];
   return [
-    [say("What happened"), [regionState(list, row) || `${say("The masks differ.")} ${list.sketches[row] ? opening : ""}`, ...problems]],
+    [say("What happened"), [regionState(list, row) || `${say("The masks differ.")} ${opening}`, ...problems]],
     ...PAGE_DATA.measures.map((measure) => [measure.title, [measureText(measure, list, row)]]),
   ];
 }

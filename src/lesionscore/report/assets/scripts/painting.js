@@ -37,6 +37,14 @@ function isEdge(inside, at, thickness) {
     || lacks(at - thickness * PIXELS) || lacks(at + thickness * PIXELS));
 }
 
+function keptPixels(scene, cut) {
+  const isKept = new Uint8Array(PIXELS * PIXELS).fill(1);
+  if (!scene.kept) return isKept;
+  const [low, high] = scene.kept;
+  eachPixel(cut, scene.grid, (at, ...index) => (isKept[at] = index.every((value, axis) => value >= low[axis] - 0.5 && value <= high[axis] + 0.5)));
+  return isKept;
+}
+
 function paintCanvas(canvas, scene, cut, { level, window, showsShapes }) {
   const picture = new ImageData(PIXELS, PIXELS);
   const { data } = picture;
@@ -55,20 +63,20 @@ function paintCanvas(canvas, scene, cut, { level, window, showsShapes }) {
     return shape ? maskPixels(cut, shape.mask) : new Uint8Array(PIXELS * PIXELS);
   });
   const fill = scene.blocks.length ? 0.28 : 0.45;
+  const isKept = keptPixels(scene, cut);
+  // A mask that was cut off does not end there, so it gets no outline there.
+  const [wholeReference, wholePrediction] = [reference, prediction].map((inside) => inside.map((value, at) => (isKept[at] ? value : 1)));
   for (let at = 0; at < reference.length; at++) {
+    if (!isKept[at]) {
+      if (showsShapes && (at + Math.floor(at / PIXELS)) % 12 < 2) blend(at, at % 2 ? [30, 30, 30] : [190, 190, 190], 0.8);
+      continue;
+    }
     if (reference[at] !== prediction[at]) blend(at, reference[at] ? COLOURS.reference : COLOURS.prediction, fill);
     else if (reference[at] && !scene.blocks.length) blend(at, COLOURS.both, 0.2);
-    if (isEdge(reference, at, 2)) blend(at, COLOURS.reference, 1);
+    if (isEdge(wholeReference, at, 2)) blend(at, COLOURS.reference, 1);
     // The prediction's edge is dashed, so that the reference's shows where the two coincide.
     const isDash = (((at % PIXELS) >> 2) + (Math.floor(at / PIXELS) >> 2)) % 3 > 0;
-    if (isEdge(prediction, at, 2) && isDash) blend(at, COLOURS.prediction, 1);
-  }
-  if (scene.kept && showsShapes) {
-    const [low, high] = scene.kept;
-    eachPixel(cut, scene.grid, (at, ...index) => {
-      const isKept = index.every((value, axis) => value >= low[axis] - 0.5 && value <= high[axis] + 0.5);
-      if (!isKept && (at + Math.floor(at / PIXELS)) % 12 === 0) blend(at, [140, 140, 140], 0.8);
-    });
+    if (isEdge(wholePrediction, at, 2) && isDash) blend(at, COLOURS.prediction, 1);
   }
   canvas.getContext("2d").putImageData(picture, 0, 0);
 }
