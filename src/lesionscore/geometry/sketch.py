@@ -86,13 +86,11 @@ def largest_difference(masks: Sequence[Mask]) -> Floats:
     For one mask, or two equal ones, it is on the largest slice. Some mask must have a voxel.
     """
     first, last = masks[0], masks[-1]
-    axis = int(np.abs(first.grid.axes[2]).argmax())
-    if axis == 2:
-        first, last = _on_worst_slice(first, last)
     runs = np.concatenate([first.without(last).runs, last.without(first).runs])
     if not len(runs):
         runs = first.runs
     z, y, start, end = runs.T.astype(np.int64)
+    axis = int(np.abs(first.grid.axes[2]).argmax())
     if axis == 0:
         width = first.grid.size[0] + 1
         changes = np.bincount(start, minlength=width) - np.bincount(end, minlength=width)
@@ -119,7 +117,7 @@ def _cut_down(masks: Sequence[Mask], most_runs: int) -> tuple[Sequence[Mask], In
     # On noise, a search of every run would cost as much as the scoring.
     stride = 1 + sum(len(mask.runs) for mask in masks) // (4 * MOST_RUNS)
     thinned = [_every_nth_slice(mask, stride) for mask in masks]
-    centre = largest_difference(thinned)
+    centre = largest_difference(_on_worst_slice(thinned[0], thinned[-1]))
     reach = _reach_of(thinned, centre, most_runs // stride)
     while True:
         steps = (np.ceil(reach / np.array(grid.spacing)) - 1).clip(0)
