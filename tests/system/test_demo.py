@@ -63,7 +63,7 @@ def test_status_counts_missed_lesions_only_where_there_are_lesions(demo):
     rows = [line.split() for line in lesionscore("status", cwd=demo).splitlines()]
     after_interval = {row[2]: row[7:] for row in rows if row[5:6] == ["to"]}
     assert len(after_interval["mean_dice"]) == 1
-    assert len(after_interval["cpm"]) == 3
+    assert len(after_interval["clinical_score"]) == 3
 
 
 def test_every_track_is_scored_and_every_outcome_appears(demo):
