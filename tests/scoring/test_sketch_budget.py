@@ -1,10 +1,10 @@
 import numpy as np
 import polars as pl
+from support.files import write_image
 
 from lesionscore import api
 from lesionscore.geometry.sketch import masks_of
 from lesionscore.scoring import sketch_budget
-from tests.support.files import write_image
 
 
 def test_a_large_set_keeps_its_worst_cases_whole_and_a_part_of_the_others(tmp_path, monkeypatch):

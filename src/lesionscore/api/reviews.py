@@ -90,8 +90,11 @@ class Reviews:
         review = self.get(queue)
         if not self.is_open(review):
             raise WrongUsage("This queue is closed, since its labels have been replaced.")
-        on_their_way = {each.id for each in Uploads(self._root).find(*WITH_FILES)}
-        if any(each.queue.upload in on_their_way for each in self._queues.on(review.queue.package)):
+        uploads = Uploads(self._root).find(*WITH_FILES)
+        drafts = {each.id for each in uploads if each.options.drafted_from}
+        if drafts and any(
+            each.queue.upload in drafts for each in self._queues.on(review.queue.package)
+        ):
             raise WrongUsage("This queue is closed, since its draft is being pushed.")
         return review
 

@@ -79,14 +79,15 @@ def _through_itk(path: Path) -> Scan:
     try:
         files = _series_files(path) if path.is_dir() else [str(path)]
         image = sitk.ReadImage(files if len(files) > 1 else files[0])
-        if len(files) > 1 and image.HasMetaDataKey(UNEVEN_SLICES):
-            _refuse_gaps(files)
+        grid = grid_of(image)
         if len(files) > 1:
-            _refuse_tilt(files, np.array(grid_of(image).axes)[:, 2])
+            if image.HasMetaDataKey(UNEVEN_SLICES):
+                _refuse_gaps(files)
+            _refuse_tilt(files, grid.axes[:, 2])
     except RuntimeError:
         fix = "export it again; a .mhd needs its data file beside it"
         raise Unusable("it is not a readable image", fix) from None
-    values, grid = sitk.GetArrayFromImage(image), grid_of(image)
+    values = sitk.GetArrayFromImage(image)
     if image.GetNumberOfComponentsPerPixel() > 1:
         values = values[..., :3].mean(axis=-1)
     return Scan(values.reshape(grid.size[::-1]), grid)

@@ -106,7 +106,7 @@ def largest_difference(masks: Sequence[Mask]) -> Floats:
 
 def _on_worst_slice(first: Mask, last: Mask) -> tuple[Mask, Mask]:
     """Counting the wrong voxels of each slice is far quicker than finding them all."""
-    own, other = first.shared_per_slice(first), last.shared_per_slice(last)
+    own, other = first.per_slice(), last.per_slice()
     wrong = own + other - 2 * first.shared_per_slice(last)
     z = int((wrong if wrong.any() else own).argmax())
     return Mask(first.grid, _on_slices(first, z, z)), Mask(last.grid, _on_slices(last, z, z))

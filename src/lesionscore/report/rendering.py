@@ -40,6 +40,7 @@ def page_words(say: Words) -> dict[str, object]:
     """What templates put things into words with."""
     titles = (
         *(vocabulary.track_title, vocabulary.subject_title, vocabulary.count_title),
+        vocabulary.label_title,
         *(vocabulary.code_title, vocabulary.stratum_title, meaning_of, mask_meaning),
     )
     return {

@@ -39,7 +39,7 @@ OUTCOME_TITLES = {
     "not_scored": "Not scored",
 }
 SIDE_TITLES = {"reference": "Reference", "prediction": "Prediction"}
-# The attributes, structures and subtasks of the built-in tracks.
+# Names that mean the same in a built-in track and among a user's own labels.
 LABEL_TITLES = {
     "mass": "Mass",
     "kidney_and_mass": "Kidney and mass",
@@ -53,6 +53,7 @@ LABEL_TITLES = {
     "thrombus": "Thrombus",
     "gland": "Gland",
 }
+# The attributes, structures and subtasks of the built-in tracks.
 SUBJECT_TITLES = LABEL_TITLES | {
     "malignant": "Malignancy",
     "malignant_primary": "Malignant primary lesions",

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from lesionscore.geometry.boxes import BOX
+from lesionscore.geometry.boxes import BOX, extents, iou_and_dice, shared_extents
 from lesionscore.matching.outcomes import Matched
 
 ERRORS = ["no_free_detection", "no_free_object"]
@@ -24,14 +24,12 @@ def _with_nearest(rows: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
     if errors.is_empty():
         return rows
 
-    def shared(axis: str) -> pl.Expr:
-        low = pl.max_horizontal(f"{axis}_min", f"{axis}_min_right")
-        return (pl.min_horizontal(f"{axis}_max", f"{axis}_max_right") - low).clip(0)
-
-    area = (pl.col("x_max") - pl.col("x_min")) * (pl.col("y_max") - pl.col("y_min"))
-    own, other = (side.lazy().select("case", "index", *BOX, area=area) for side in (errors, others))
-    both = shared("x") * shared("y")
-    iou = both / (pl.col("area") + pl.col("area_right") - both)
-    pairs = own.join(other, "case").filter(both > 0).select("index", nearest="index_right", iou=iou)
-    best = pairs.sort(-pl.col("iou"), "nearest").unique("index", keep="first").collect()
+    pairs = errors.select("case", "index").join(others.select("case", nearest="index"), "case")
+    own = rows.select(BOX).to_numpy()[pairs["index"]]
+    other = others.select(BOX).to_numpy()[pairs["nearest"]]
+    shared = shared_extents(own, other)
+    meet = shared > 0
+    iou, _ = iou_and_dice(shared[meet], extents(own[meet]), extents(other[meet]))
+    pairs = pairs.filter(meet).select("index", "nearest", iou=iou)
+    best = pairs.sort(-pl.col("iou"), "nearest").unique("index", keep="first")
     return rows.update(best, on="index")

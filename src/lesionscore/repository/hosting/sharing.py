@@ -71,24 +71,25 @@ class SharedObjects:
             is_secret = path.startswith(f"{layout.HIDDEN}/") or path in taken_back
             return not is_secret and (team is None or layout.team_of(path) in (None, team))
 
+        def shared_versions(entry: Stored) -> list[Listing]:
+            return [
+                files
+                for path, files in by_version(entry.path, checkout.store.listing(entry)).items()
+                if is_allowed(path)
+                and not (taken_back and self._labels_in(entry, path, files) in taken_back)
+            ]
+
         for entry in checkout.versions.still_stored():
             # Release 0.1.0 listed every team's files together, so that listing is never given out.
             is_whole_area = entry.path in layout.STORED
             if entry.remote == layout.HIDDEN or not (is_whole_area or is_allowed(entry.path)):
                 continue
             try:
-                versions = by_version(entry.path, checkout.store.listing(entry))
-                if taken_back:
-                    versions = {
-                        path: files
-                        for path, files in versions.items()
-                        if is_allowed(path)
-                        and self._labels_in(entry, path, files) not in taken_back
-                    }
+                versions = shared_versions(entry)
             except Damaged:
                 continue
-            for path, files in versions.items():
-                objects |= dict.fromkeys(files.values() if is_allowed(path) else (), entry)
+            for files in versions:
+                objects |= dict.fromkeys(files.values(), entry)
             if versions and not is_whole_area:
                 objects[entry.listing] = entry
         return objects

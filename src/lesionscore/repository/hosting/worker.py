@@ -113,26 +113,35 @@ def _note_refusal(upload: Upload, error: Exception, folder: Path) -> None:
         log.warning("The upload %s failed with %s.", upload.id, type(error).__name__)
 
 
-def _state_after_a_run(checkout: Checkout, upload: Upload) -> State:
+def _recorded(checkout: Checkout, units: list[str]) -> list[Scores | None]:
+    texts = checkout.git.read([f"HEAD:{layout.scores_path(unit)}" for unit in units])
+    return [parsed(text) for text in texts]
+
+
+def _submission_state(checkout: Checkout, unit: str, sha256: str) -> State:
+    if not any((each.unit, each.sha256) == (unit, sha256) for each in checkout.params.submissions):
+        return "replaced"
+    (scores,) = _recorded(checkout, [unit])
+    is_scored = scores and scores.metrics and scores.provenance.submission_sha256 == sha256
+    return "scored" if is_scored else "failed"
+
+
+def _package_state(checkout: Checkout, sha256: str) -> State:
     """A package is scored once every model of its set has met it."""
     params = checkout.params
+    sets = [(each.track, each.set) for each in params.packages if each.sha256 == sha256]
+    if not sets:
+        return "replaced"
+    units = [each.unit for each in params.submissions if (each.track, each.set) in sets]
+    results = _recorded(checkout, units)
+    is_scored = all(each and each.provenance.package_sha256 == sha256 for each in results)
+    return "scored" if is_scored else "failed"
+
+
+def _state_after_a_run(checkout: Checkout, upload: Upload) -> State:
     if upload.unit:
-        models = [each for each in params.submissions if each.unit == upload.unit]
-        if not any(each.sha256 == upload.sha256 for each in models):
-            return "replaced"
-    else:
-        sets = [(each.track, each.set) for each in params.packages if each.sha256 == upload.sha256]
-        models = [each for each in params.submissions if (each.track, each.set) in sets]
-        if not sets:
-            return "replaced"
-
-    def is_scored(scores: Scores | None) -> bool:
-        if scores and upload.unit:
-            return bool(scores.metrics) and scores.provenance.submission_sha256 == upload.sha256
-        return bool(scores and scores.provenance.package_sha256 == upload.sha256)
-
-    texts = checkout.git.read([f"HEAD:{layout.scores_path(each.unit)}" for each in models])
-    return "scored" if all(is_scored(parsed(text)) for text in texts) else "failed"
+        return _submission_state(checkout, upload.unit, upload.sha256)
+    return _package_state(checkout, upload.sha256)
 
 
 def _settle(root: Path, uploads: Uploads, *states: State) -> None:
