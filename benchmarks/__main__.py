@@ -17,6 +17,7 @@ NAMES = [
     "rescoring",
     "site",
     "coverage",
+    "coverage_by_family",
     "comparisons",
     "acceptance",
     "memory",

@@ -1,3 +1,3 @@
 """Score medical-imaging AI under versioned rules. The Python interface is `lesionscore.api`."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

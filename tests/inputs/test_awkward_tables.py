@@ -12,7 +12,6 @@ from support.files import nodule, write_package
 from lesionscore import api
 from lesionscore.formats.table_files import read_table
 from lesionscore.formats.tables import write_csv
-from lesionscore.inputs.called_probabilities import Call, probabilities_of
 from lesionscore.inputs.loose import read_cases_file
 
 
@@ -93,14 +92,6 @@ def test_columns_that_the_geometry_would_drop_are_refused(tmp_path, extra):
     box = {"x_min": 0, "y_min": 0, "x_max": 9, "y_max": 9, "finding": "Mass"}
     with pytest.raises(api.Rejected, match=r"these lesions are 2-D|scored upright"):
         write_package(tmp_path, "chest_xray", [box | extra])
-
-
-@pytest.mark.parametrize("cut", [0.3, 0.5, 0.7])
-@pytest.mark.parametrize("is_in_the_call", [False, True])
-def test_thyroids_confidences_keep_their_order_whatever_the_cut(cut, is_in_the_call):
-    truth = np.random.default_rng(0).random(12)
-    calls = [Call(p >= cut, 1 - p if is_in_the_call and p < cut else p) for p in truth]
-    assert probabilities_of(calls) == pytest.approx(truth)
 
 
 def test_messages_name_the_cause(tmp_path):

@@ -59,7 +59,7 @@ def test_thyroid_masks_must_pair_with_nodules(tmp_path, files, tp):
     if tp:
         assert result.outcomes.main.predictions.select(
             "attribute.malignant", "attribute.location.7"
-        ).row(0) == pytest.approx((0.1, 0.9))
+        ).row(0) == pytest.approx((0.9, 0.9))
 
 
 def test_chest_xray_with_duplicate_pairs(tmp_path):
@@ -95,3 +95,20 @@ def test_a_misnamed_manifest_is_not_passed_over(tmp_path, name):
     write(tmp_path / name, "track: lung\nrules: v1\nteam: a\nmodel: b\nthreshold: 0.99\n")
     with pytest.raises(api.Rejected, match=r"rename it to submission\.yaml"):
         api.check(tmp_path)
+
+
+@pytest.mark.parametrize(("of_benign", "auc_pr"), [(0.12, 1.0), (0.95, 0.5)])
+def test_thyroids_confidence_is_of_malignancy_whatever_the_call(tmp_path, of_benign, auc_pr):
+    """A model that gives its confidence in the call is ranked backwards, as the organiser would."""
+    blocks, said = [[2, 9, 2, 9, 0, 30]], {"bad": (True, 0.8), "good": (False, of_benign)}
+    rows = [
+        {"case_id": case, "blocks": blocks, "malignant": call} for case, (call, _) in said.items()
+    ]
+    package = write_package(tmp_path, "thyroid", rows)
+    for case, (call, confidence) in said.items():
+        (nodule,) = THYROID["Prediction"]["Nodules"]
+        nodules = [nodule | {"Malignancy": {"predicted": call, "confidence": confidence}}]
+        document = {"StudyUID": case, "Prediction": THYROID["Prediction"] | {"Nodules": nodules}}
+        write(tmp_path / "out" / case / "prediction.json", document)
+        write_image(tmp_path / "out" / case / "n1.nii.gz", painted(GRID["size"], [(1, blocks)]))
+    assert api.score(package, tmp_path / "out", bootstrap=0).values["malignant_auc_pr"] == auc_pr

@@ -8,7 +8,10 @@ from scipy.stats import binomtest
 from support.files import mark, nodule, write_package, write_submission
 
 from lesionscore import api
+from lesionscore.metrics.agreement import AGREEMENT, agreement_metrics
 from lesionscore.metrics.bootstrap import evaluate
+from lesionscore.metrics.calibration import calibration_metrics
+from lesionscore.metrics.case_means import CaseValues
 from lesionscore.metrics.definition import KAPPA, LENGTH, PER_CASE, SHARE, Definition
 from lesionscore.metrics.metric import Metric
 from lesionscore.metrics.summaries import mean
@@ -77,3 +80,41 @@ def test_a_further_column_of_the_submission_moves_no_other_interval(tmp_path):
     assert all(
         plain[name] == more[name] for name in ("sensitivity", "ppv", "cpm", "ap", "case_auc")
     )
+
+
+@pytest.mark.parametrize("misses", [0, 0.03])
+def test_a_mean_distance_is_covered_despite_skew_and_rare_total_misses(misses):
+    random, cases, diagonal, holds = np.random.default_rng(5), np.arange(20), 560.0, []
+    truth = (1 - misses) * np.exp(1 + 1 / 2) + misses * diagonal
+    for _ in range(300):
+        is_missed = random.random(20) < misses
+        values = np.where(is_missed, diagonal, random.lognormal(1, 1, 20))
+        rows = CaseValues(cases, values, ~is_missed, np.full(20, diagonal))
+        definition = Definition("m", "MET-2", LENGTH, "lower")
+        metric = (
+            rows.mean(definition, ("mm", "ml"), "")
+            if misses
+            else rows.nonempty_mean(definition, ("mm", "ml"))
+        )
+        (figure,) = evaluate([metric], cases, 200).values()
+        holds.append(figure.ci_low <= truth <= figure.ci_high)
+    assert np.mean(holds) >= 0.93
+
+
+def calibration_error(random, cases):
+    chance = random.random(len(cases))
+    return calibration_metrics("", cases, random.random(len(cases)) < chance, chance**1.2)[1]
+
+
+def lower_limit_of_agreement(random, cases):
+    volume = random.lognormal(3, 1, len(cases))
+    predicted = volume * random.lognormal(0, 0.2, len(cases))
+    return agreement_metrics(AGREEMENT, cases, volume, predicted)[0]
+
+
+@pytest.mark.parametrize("drawn", [calibration_error, lower_limit_of_agreement])
+def test_an_error_that_no_resample_shows_is_covered(drawn):
+    random, many, few = np.random.default_rng(6), np.arange(10**5), np.arange(40)
+    (truth,) = evaluate([drawn(random, many)], many, 0).values()
+    runs = [each for _ in range(200) for each in evaluate([drawn(random, few)], few, 200).values()]
+    assert np.mean([each.ci_low <= truth.value <= each.ci_high for each in runs]) >= 0.9

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+import SimpleITK as sitk
 import surface_distance
 from scipy import ndimage
 from skimage.morphology import skeletonize
@@ -28,6 +29,23 @@ def write_pairs(folder, pairs, spacing=(1, 1, 1)):
     return folder / "reference", folder / "prediction"
 
 
+def has_lesion(folder, case):
+    (path,) = (folder / "reference").glob(f"{case}.*")
+    return bool(sitk.GetArrayFromImage(sitk.ReadImage(path)).any())
+
+
+def test_autopets_means_leave_out_the_cases_without_a_lesion(tmp_path):
+    lesion, nothing = np.ones((3, 4, 5)), np.zeros((3, 4, 5))
+    result = api.quick_challenge(
+        "autopet",
+        *write_pairs(tmp_path, [(lesion, lesion), (nothing, lesion), (lesion, nothing)]),
+        workers=1,
+    )
+    assert result.values == {"dice": 0.5, "false_positive_ml": 0.02, "false_negative_ml": 0.03}
+    assert result.tables["cases"]["dice"].to_list() == [1, 0, 0]
+    assert "clean_cases_left_out" in result.summary.flags
+
+
 @pytest.mark.parametrize("data", ["kits", "multi_lesion", "prostate_lesions"])
 def test_every_official_value(public_data, data, tmp_path):
     official, folder = read_json(public_data / data / "official.json"), public_data / data
@@ -45,7 +63,10 @@ def test_every_official_value(public_data, data, tmp_path):
                 assert ours[case][key] == (value and pytest.approx(value, 1e-6)), (case, key)
         metrics = read_json(out / "scores.json")["metrics"]
         for key in figures:
-            assert metrics[key]["value"] == pytest.approx(rows[key].mean())
+            values = pl.Series([case[key] for case in official[name].values()], dtype=pl.Float64)
+            if name == "autopet" and key != "false_positive_ml":
+                values = values.filter([has_lesion(folder, case) for case in official[name]])
+            assert metrics[key]["value"] == pytest.approx(values.mean()), (name, key)
 
 
 @pytest.mark.parametrize("name", SETTINGS)

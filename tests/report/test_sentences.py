@@ -11,8 +11,6 @@ from lesionscore.report.leaderboard import Entry, ranked
 from lesionscore.report.metric_titles import meaning_of
 from lesionscore.report.summary import departure_text, operating_point
 from lesionscore.rules.names import BUILT_IN
-from lesionscore.scoring.scores import Provenance, Scores, Stratum
-from lesionscore.scoring.sharing import without_small_groups
 from lesionscore.tracks.registry import Rulebook
 
 
@@ -56,12 +54,3 @@ def test_a_lower_distance_ranks_higher_and_a_stale_score_has_no_rank():
         ("a", 3),
         ("b", None),
     ]
-
-
-@pytest.mark.parametrize(("sizes", "shown"), [((1, 5, 9), [9]), ((2, 3, 9), [9]), ((5, 9), [5, 9])])
-def test_no_small_subgroup_can_be_worked_out_from_the_shared_ones(sizes, shown):
-    strata = {"site": {str(size): Stratum(size, {}) for size in sizes}}
-    shared = without_small_groups(
-        Scores(track="lung", provenance=Provenance(), strata=strata), for_outsiders=True
-    )
-    assert [part.patients for part in shared.strata["site"].values()] == shown

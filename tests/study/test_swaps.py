@@ -12,8 +12,12 @@ from lesionscore import api
 from lesionscore.demo.anatomy import ANATOMY
 from lesionscore.demo.authors import MODELS
 from lesionscore.demo.cohort import Cohort
-from lesionscore.metrics.metric import Weights
+from lesionscore.metrics.definition import Definition
+from lesionscore.metrics.metric import Metric, Weights
+from lesionscore.metrics.summaries import mean
+from lesionscore.report.leaderboard import standings
 from lesionscore.scoring.estimate import all_metrics
+from lesionscore.study.compare import SAME, compare_metrics
 from lesionscore.study.stacking import stacked
 from lesionscore.tracks.registry import Rulebook
 
@@ -106,3 +110,44 @@ def test_a_bolder_scale_of_confidence_wins_nothing(tmp_path):
     )
     assert [row.p for row in bold] == [row.p for row in shy]
     assert all(row.verdict == "not distinguishable" and row.ci_low >= -1 for row in bold)
+
+
+def mask_results(folder, patients, slips):
+    """Each model is the reference moved by its slip. A slip of 9 shares no voxel with it."""
+    truth = np.zeros((3, 24, 24), np.uint8)
+    truth[1, 2:10, 2:10] = 1
+    for case in range(patients):
+        write_image(folder / "reference" / f"{case}.nii.gz", truth)
+        for number, slip in enumerate(slips):
+            write_image(folder / str(number) / f"{case}.nii.gz", np.roll(truth, slip, axis=1))
+    return {
+        str(number): api.quick_masks(
+            folder / "reference", folder / str(number), bootstrap=0, workers=1
+        )
+        for number in range(len(slips))
+    }
+
+
+@pytest.mark.parametrize(("patients", "standing"), [(9, "behind"), (6, "too_few")])
+def test_a_leaderboard_corrects_only_for_the_comparisons_with_its_leader(
+    tmp_path, patients, standing
+):
+    results = mask_results(tmp_path, patients, [0, 0, 1, 2, 3, 4, 9])
+    found = standings(results, "mean_dice")
+    assert found["6"] == standing and found["1"] == ("level" if patients == 9 else "too_few")
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_no_verdict_has_an_interval_that_holds_0(seed):
+    """One large difference among small ones passes the swaps, and leaves the interval wide."""
+    random, cases = np.random.default_rng(seed), np.arange(8)
+    values = np.array([random.lognormal(0, 2.5, 8), np.zeros(8)])
+    definition = Definition("distance", "MET-2", "mm", "lower")
+    models = {
+        str(at): [Metric(definition, mean(cases, each), cases)] for at, each in enumerate(values)
+    }
+    both = np.arange(16)
+    (row,) = compare_metrics(
+        models, [Metric(definition, mean(both, values.ravel()), both)], cases
+    ).comparisons
+    assert row.p < 0.01 and (row.verdict == SAME) == (row.ci_low <= 0)

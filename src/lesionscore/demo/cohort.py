@@ -67,8 +67,7 @@ class Cohort:
             self.truth.lesions.append(fields | lesion)
         if "bone" in self.track.subtasks and number % 3 == 0:
             box = flat_geometry(
-                ([dice.between(20, 200), dice.between(20, 200), 0], [dice.between(4, 12)] * 3),
-                "box",
+                ([dice.between(14, 50), dice.between(14, 50), 0], [dice.between(4, 12)] * 3), "box"
             )
             self.truth.bone.append(
                 {

@@ -1,9 +1,11 @@
 """Zips of packages and submissions."""
 
+import errno
+import os
 import shutil
 import stat
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
@@ -58,18 +60,19 @@ def inner_path(name: str) -> str | None:
 
 
 @contextmanager
-def unpacked(path: Path, encoding: str | None = None) -> Iterator[Path]:
+def unpacked(path: Path, encoding: str | None = None, parent: Path | None = None) -> Iterator[Path]:
     """A folder with the content of `path`, which is a folder or a zip.
 
     A zip is unpacked into a temporary folder of the same name, which is deleted afterwards. If the
     zip holds one folder and nothing else, that folder is given. `encoding` is for member names.
+    The temporary folder lies in `parent`, or else in the system's.
     """
     if path.is_dir():
         yield path.resolve()
         return
     if not path.is_file():
         raise refusal(path, "there is no such folder or zip", "check the path")
-    with TemporaryDirectory(prefix="lesionscore-") as scratch:
+    with TemporaryDirectory(prefix="lesionscore-", dir=parent) as scratch:
         root = Path(scratch, path.stem.lstrip(".") or "zip")
         root.mkdir()
         try:
@@ -94,7 +97,10 @@ def unpacked(path: Path, encoding: str | None = None) -> Iterator[Path]:
 
 
 def _extract(path: Path, archive: ZipFile, root: Path) -> None:
-    _check_sizes(path, archive.infolist(), min(MAX_ZIP_BYTES, shutil.disk_usage(root).free))
+    _check_sizes(path, archive.infolist(), MAX_ZIP_BYTES)
+    if sum(member.file_size for member in archive.infolist()) > shutil.disk_usage(root).free:
+        # It is no fault of the zip's, so it is no rejection.
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(root.parent))
     problems = Problems()
     wanted: dict[str, ZipInfo] = {}
     for member in archive.infolist():
@@ -115,3 +121,10 @@ def _extract(path: Path, archive: ZipFile, root: Path) -> None:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         with archive.open(member) as source, (root / name).open("wb") as target:
             shutil.copyfileobj(source, target)
+
+
+def write_zip(path: Path, folder_name: str, files: Mapping[str, Path]) -> None:
+    """A zip that holds one folder with these files."""
+    with ZipFile(path, "w", strict_timestamps=False) as archive:
+        for member, file in files.items():
+            archive.write(file, f"{folder_name}/{member}")

@@ -11,7 +11,7 @@ from lesionscore.errors import refusal
 from lesionscore.formats.documents import read_json, write_json
 from lesionscore.formats.files import write_atomically
 
-FORMAT = 2
+FORMAT = 3
 INDEX = "bundle.json"
 
 

@@ -19,7 +19,7 @@ PLACEHOLDERS = (
         "unk",
     ),
     *("-", "--", "---", "—", "——", "/", "\\", "\\n", "?", "??", ".", "*", "-1", "tbd", "(null)"),
-    *("anonymous", "anonymized", "anonymised", "anon", "not available"),
+    *("anonymous", "anonymized", "anonymised", "anon", r"not available"),
     *("无", "暂无", "未知", "不详", "缺失", "缺", "空", "匿名", "未填", "未提供", "待补"),
 )
 # In a column that sorts cases into groups, these may be groups.

@@ -12,7 +12,6 @@ from lesionscore.formats.archives import inner_path
 from lesionscore.formats.documents import MAX_JSON_BYTES, parse_json, read_json
 from lesionscore.formats.files import read_text
 from lesionscore.formats.tables import Table, table_of_records
-from lesionscore.inputs.called_probabilities import Call, probabilities_of
 from lesionscore.inputs.layout_coverage import Coverage, Keys, fields_of
 from lesionscore.inputs.layout_file import Layout, Sources, layout_files, layout_for, sources_of
 from lesionscore.inputs.layout_values import at, list_at, read_values
@@ -127,11 +126,6 @@ def read_layout(layout: Layout, files: Mapping[str, Path]) -> Delivery:
             raise refusal(name, f"{delivery.file_of[case]} is the same case", "keep one")
         delivery.lesions += [{"case_id": case, **row} for row in lesions]
         delivery.cases.append(answers)
-    for column in layout.finding:
-        called = [row for row in delivery.lesions if isinstance(row.get(column), Call)]
-        probabilities = probabilities_of([row[column] for row in called])
-        for row, probability in zip(called, probabilities, strict=True):
-            row[column] = probability
     coverage = Coverage(layout)
     delivery.given = {name for keys in fields for name in coverage.read_from(keys)}
     delivery.unknown_fields = sorted(".".join(keys) for keys in fields if not coverage.knows(keys))

@@ -109,6 +109,8 @@ class Submission(Contents):
     unused_columns: list[str] = field(default_factory=list)
     case_files: list[str] = field(default_factory=list)  # in the competition's layout
     withdrawn: list[str] = field(default_factory=list)  # its cases that the package does not have
+    # GEN-6: whether it says which cases were processed. If it does not, it delivers every case.
+    lists_its_cases: bool = True
     by_reader: bool = False  # a reader stands in for the model, so no rule of delivery binds it
 
 

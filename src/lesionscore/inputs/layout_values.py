@@ -4,7 +4,6 @@ from typing import Any
 
 from lesionscore.errors import Unusable
 from lesionscore.formats.cells import NO, YES, as_number
-from lesionscore.inputs.called_probabilities import Call
 from lesionscore.inputs.layout_file import STEP, Source, Sources, sources_of
 
 LAYOUT_FIX = "follow the track's file in layouts/"
@@ -115,16 +114,13 @@ def _without_prefix(value: Any, prefix: str) -> Any:
 
 
 def _positive(value: Any, call: str, confidence: str) -> Any:
-    """A probability or, where it takes the whole submission to tell, a `Call`."""
-    stated = _inside(value, call) if isinstance(value, dict) else value
-    said = str(stated).lower()
-    is_call = said in (*MALIGNANT, *BENIGN)
-    if not isinstance(value, dict) or _inside(value, confidence) is None:
-        if is_call:
-            return int(said in MALIGNANT)
-        return None if isinstance(value, dict) else value
-    share = as_number(_inside(value, confidence))
-    if stated is not None and not is_call:
-        cause = f"{call} is {said!r}, so its {confidence} could mean either class"
-        raise Unusable(cause, "write 1 or 0")
-    return Call(said in MALIGNANT, share) if is_call and 0 <= share <= 1 else share
+    """The probability of the positive class, whatever the call says (THY-9).
+
+    A call without a probability is 1 or 0.
+    """
+    if isinstance(value, dict) and (probability := _inside(value, confidence)) is not None:
+        return as_number(probability)
+    stated = str(_inside(value, call) if isinstance(value, dict) else value).lower()
+    if stated in (*MALIGNANT, *BENIGN):
+        return int(stated in MALIGNANT)
+    return None if isinstance(value, dict) else value

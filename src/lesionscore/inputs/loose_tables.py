@@ -30,7 +30,10 @@ OTHER_CONFIDENCES = ("score", "probability", "prob", "conf", "置信度")
 
 @dataclass(frozen=True)
 class LooseTables:
-    """A row that has a case and no geometry only lists that case."""
+    """A row that has a case and no geometry only lists that case.
+
+    A prediction with such rows lists the cases that it processed. One without delivers them all.
+    """
 
     reference: Cells
     prediction: Cells
@@ -88,6 +91,7 @@ class LooseTables:
             loose_submission(track.rules, marks.with_columns(file=file), threshold=threshold),
             cases=answers.with_columns(file=file),
             voiding=list(cells.problems),
+            lists_its_cases=len(cells.frame) < len(self.prediction.frame),
             notes=unused_columns(cells),
         )
         return package, admit(submission, package)

@@ -18,9 +18,11 @@ from lesionscore.tracks.registry import Rulebook
 
 
 @contextmanager
-def opened(path: Path, zip_encoding: str | None = None) -> Iterator[Path]:
+def opened(
+    path: Path, zip_encoding: str | None = None, scratch: Path | None = None
+) -> Iterator[Path]:
     """A folder to read. A zip's versioned name stands in for a wrapping folder without one."""
-    with unpacked(path, zip_encoding) as root:
+    with unpacked(path, zip_encoding, scratch) as root:
         if path.is_file() and NAME.fullmatch(path.stem) and not NAME.fullmatch(root.name):
             root = root.rename(root.with_name(path.stem))
         yield root

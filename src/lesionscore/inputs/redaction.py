@@ -54,7 +54,9 @@ class Redaction:
         self._files = listing(folder)
         self._is_package = PACKAGE_FILE in self._files
         manifest = self._files.get(PACKAGE_FILE) or self._files.get(SUBMISSION_FILE)
-        encoding = read_fields(manifest).get("encoding") if manifest else None
+        encoding = None
+        with suppress(Rejected):
+            encoding = read_fields(manifest).get("encoding") if manifest else None
         self._encoding = str(encoding) if encoding else None
         self._layout: Layout | None = layout_for(track, self._files, rules_folder)
         self._tables: dict[str, Table] = {}
@@ -82,6 +84,28 @@ class Redaction:
             if "duplicate_of" in table.frame.columns
             for copy in table.frame.filter(duplicate_of=case)["case_id"]
         }
+
+    def case_ids(self) -> set[str]:
+        """Every name in the folder that could be a case's id."""
+        tables = [table.frame for table in self._tables.values()]
+        if path := self._files.get(competition.PAIRS_FILE):
+            with suppress(Rejected):
+                tables.append(competition.read_pairs(path).frame)
+        ids = set(self._case_files.values())
+        for rows in tables:
+            for column in {"case_id", "duplicate_of"} & set(rows.columns):
+                ids.update(rows[column].drop_nulls().unique())
+        for name in self._files:
+            if suffix := suffix_of(name):
+                ids.update(part.strip() for part in name[: -len(suffix)].split("/")[-2:])
+        return ids
+
+    def place_of(self, case: str) -> tuple[str, int]:
+        """The first table that has a case, and its row there. Without one, the masks."""
+        for name, table in sorted(self._tables.items(), key=lambda item: item[0].count("/")):
+            if "case_id" in table.frame.columns and len(rows := table.frame.filter(case_id=case)):
+                return name, rows[ROW][0]
+        return "masks", 0
 
     def apply(self, cases: Collection[str]) -> bool:
         """Remove the cases, and whether there was anything of them to remove."""

@@ -16,7 +16,7 @@ from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.formats.cells import Cells
 from lesionscore.formats.files import file_hashes, listing
 from lesionscore.formats.mask_names import suffix_of
-from lesionscore.formats.tables import MAX_PROBLEMS, Table, table_of_records
+from lesionscore.formats.tables import MAX_PROBLEMS, Table, find_table, table_of_records
 from lesionscore.inputs import competition
 from lesionscore.inputs.case_table import read_delivered_cases, read_duplicate_pairs
 from lesionscore.inputs.contents import Submission, file_table
@@ -159,6 +159,9 @@ def read_submission(
     copies = cases.drop_nulls("duplicate_of").with_columns(
         probability=pl.col("duplicate").fill_null(1.0)
     )
+    has_a_file_for_each_case = (
+        tables.is_layout or bool(masks) or any(structures.values()) or not track.has_lesions
+    )
     return Submission(
         root=root,
         files=file_table(root, files, file_hashes(files)),
@@ -173,6 +176,7 @@ def read_submission(
         unused_columns=tables.unused,
         case_files=list(tables.layout.file_of.values()),
         notes=tables.notes,
+        lists_its_cases=has_a_file_for_each_case or find_table(files, "cases") is not None,
     )
 
 

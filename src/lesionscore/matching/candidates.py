@@ -41,6 +41,8 @@ def build_scene(
     mark_centres = predictions.select(POINT).to_numpy()
     is_lesion = ~reference["ignore"].to_numpy()
 
+    lesion_kind, mark_kind = _kinds(rule, reference, predictions)
+
     batches = []
     for lesion, mark in same_case_pairs(cases_of(reference), cases_of(predictions)):
         squares = (
@@ -48,8 +50,9 @@ def build_scene(
         )
         distance = np.sqrt(sum(squares))
         iou, dice, inside = overlaps.of(lesion, mark)
-        # Each row keeps its nearest pair too, to show how far off it was.
-        to_lesion = np.where(is_lesion[lesion], distance, np.nan)
+        # Each row keeps its nearest pair of its own class too, to show how far off it was.
+        could_match = is_lesion[lesion] & (lesion_kind[lesion] == mark_kind[mark])
+        to_lesion = np.where(could_match, distance, np.nan)
         is_nearest = _is_least(to_lesion, lesion) | _is_least(to_lesion, mark)
         pairs = {"reference": lesion, "prediction": mark, "iou": iou, "dice": dice}
         table = pl.DataFrame({**pairs, "distance": distance, "inside": inside})
@@ -61,6 +64,15 @@ def geometry_keys(rows: pl.DataFrame) -> list[pl.Expr]:
     """What tells lesions apart by place and size."""
     names = (*POINT, *BOX, "z_min", "volume", "diameter_mm")
     return [pl.col(name).round(6) for name in names if name in rows.columns]
+
+
+def _kinds(rule: MatchingRule, *sides: pl.DataFrame) -> list[Ints]:
+    """A number for each row of both sides. Rows of one class and frame get the same."""
+    if not rule.compared:
+        return [np.zeros(len(rows), np.int64) for rows in sides]
+    both = pl.concat([rows.select(rule.compared) for rows in sides], how="vertical_relaxed")
+    kinds = both.select(pl.struct(pl.all()).rank("dense").cast(pl.Int64)).to_series().to_numpy()
+    return np.split(kinds, [len(sides[0])])
 
 
 def _prepared(rule: MatchingRule, cases: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:

@@ -58,7 +58,7 @@ JUDGED_PAIR: Schema = {
     **LIMITS,
     "case": pl.Int64,
     "confidence": pl.Float64,
-    **dict.fromkeys(("ignore", "active", "within_limit", "hit"), pl.Boolean),
+    **dict.fromkeys(("ignore", "active", "agrees", "within_limit", "hit"), pl.Boolean),
 }
 # What matching decides for a row. The figures are those of its partner, or else of its nearest.
 DECISION: Schema = {
@@ -114,6 +114,9 @@ CASE: Schema = {
     "real": pl.Boolean,
     **dict.fromkeys(("original", "delivery", "problem"), pl.String),
     "unlisted_labels": pl.Int64,
+    "without_rows": pl.Boolean,  # it is taken as delivered, though nothing names it (GEN-6)
+    "counts_as_wrong": pl.Boolean,  # it was not delivered (MET-20). Null before format 3
+    "diagonal": pl.Float64,  # of its masks' grid: the distance that an empty mask gets (MET-4)
     "threshold": pl.Float64,  # only where models with different ones are stacked
 }
 # One label or structure of one case. Each mask metric adds a column of its name.

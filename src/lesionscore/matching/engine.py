@@ -9,7 +9,7 @@ from lesionscore.matching import columns
 from lesionscore.matching.links import gains_of, gains_per_threshold, links_of
 from lesionscore.matching.outcomes import Matched, Outcomes, Scene
 from lesionscore.matching.penalties import with_penalties
-from lesionscore.matching.reasons import decided_predictions, decided_reference
+from lesionscore.matching.reasons import decided_predictions, decided_reference, telling_pairs
 from lesionscore.matching.rule import MatchingRule
 
 
@@ -44,8 +44,9 @@ def match_scene(rule: MatchingRule, scene: Scene, threshold: float | None) -> Ma
         reason = pl.when(keeps_reason).then("reason").otherwise(pl.lit("below_threshold"))
         predictions = predictions.with_columns(reason=reason)
 
-    predictions = decided_predictions(rule, predictions, pairs, links)
-    reference = decided_reference(rule, reference, predictions, pairs, links)
+    telling = telling_pairs(rule, predictions, pairs, links)
+    predictions = decided_predictions(rule, predictions, telling, links)
+    reference = decided_reference(rule, reference, predictions, telling, links)
     reference = with_penalties(rule.rules, reference, predictions)
     return Matched.declared(reference=reference, predictions=predictions, pairs=pairs, gains=gains)
 
@@ -89,6 +90,6 @@ def _judged(
         pairs.select(*columns.PAIR)
         .hstack(lesion.drop(rule.compared))
         .with_columns(mark["confidence"], active=mark["reason"].is_null())
-        .with_columns(within_limit=rule.within_limit())
-        .with_columns(hit=pl.all_horizontal("within_limit", *agree))
+        .with_columns(within_limit=rule.within_limit(), agrees=pl.all_horizontal(True, *agree))
+        .with_columns(hit=pl.col("within_limit") & pl.col("agrees"))
     )

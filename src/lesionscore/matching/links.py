@@ -15,7 +15,8 @@ def is_too_small(rule: MatchingRule) -> pl.Expr:
 
 def closest(pairs: pl.DataFrame, side: str) -> pl.DataFrame:
     """For each row of one side, the pair that best explains it: a hit before a near miss."""
-    order = "hit", "active", pl.col("iou").round(9), -pl.col("distance").round(9), "confidence"
+    closeness = pl.col("iou").round(9), -pl.col("distance").round(9)
+    order = "hit", "within_limit", "active", *closeness, "confidence"
     ranked = pairs.sort(*order, descending=True, nulls_last=True, maintain_order=True)
     return ranked.unique(side, keep="first", maintain_order=True)
 

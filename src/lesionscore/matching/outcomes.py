@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar, cast
 
 import polars as pl
 
-from lesionscore.geometry.arrays import ROUNDING_SLACK, Ints
+from lesionscore.geometry.arrays import ROUNDING_SLACK, Bools, Ints
 from lesionscore.matching import columns
 
 Made = TypeVar("Made")
@@ -35,17 +35,18 @@ class Reason(NamedTuple):
 
 REASONS = {
     "matched": Reason("tp", None, "within the limit, and chosen by the one-to-one method"),
-    "no_prediction": Reason("fn", None, "the case has no prediction"),
+    "no_prediction": Reason("fn", None, "the case has no prediction that could match it"),
     "too_far": Reason("fn", None, "no prediction is within the limit"),
     "taken": Reason("fn", None, "the prediction within the limit serves another lesion"),
     "hit_below_threshold": Reason(
         "fn", "GEN-10", "the prediction within the limit is below the operating threshold"
     ),
     "hit_suppressed": Reason("fn", None, "the prediction within the limit was suppressed"),
+    "hit_dropped": Reason("fn", None, "the prediction within the limit is past the cap"),
     "misnamed": Reason("fn", None, "found in the right place under another name"),
     "missing_case": Reason("fn", "GEN-6", "nothing was delivered for the case"),
     "invalid_case": Reason("fn", "GEN-7", "the case is invalid"),
-    "no_lesion": Reason("fp", None, "the case has no lesion"),
+    "no_lesion": Reason("fp", None, "the case has no lesion that it could match"),
     "off_target": Reason("fp", None, "within no lesion's limit"),
     "spare": Reason("fp", None, "the lesion it hits has another match"),
     "wrong_name": Reason("fp", None, "the right place with the wrong name"),
@@ -138,6 +139,11 @@ class Outcomes:
     def real_cases(self) -> Ints:
         """The cases that are scored clinically (TOT-2)."""
         return cases_of(self.cases.filter("real"))
+
+    @property
+    def is_undelivered(self) -> Bools:
+        """For each case, whether it is missing (GEN-6) or invalid (GEN-7)."""
+        return self.cases["delivery"].is_in(["missing", "invalid"]).fill_null(False).to_numpy()
 
     @property
     def unit(self) -> str:

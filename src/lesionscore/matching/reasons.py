@@ -10,6 +10,27 @@ from lesionscore.matching.rule import MatchingRule
 DECIDED_BY_PAIRING = ("taken", "spare", "further_hit")
 
 
+def telling_pairs(
+    rule: MatchingRule, predictions: pl.DataFrame, pairs: pl.DataFrame, links: pl.DataFrame
+) -> pl.DataFrame:
+    """The pairs that can explain an outcome.
+
+    One of two classes can only if it is within the limit, and neither side has anything better:
+    a rightly found effusion says nothing of a missed consolidation at the same place.
+    """
+    if not rule.class_attribute:
+        return pairs.filter("agrees")
+    taken = links.filter(pl.col("reason") != "wrong_name")
+    counted = predictions.filter(pl.col("reason").is_null())["index"].implode()
+    is_misnamed = (
+        pl.col("within_limit")
+        & pl.col("prediction").is_in(counted)
+        & ~pl.col("prediction").is_in(taken["prediction"].implode())
+        & ~pl.col("reference").is_in(taken.filter(reason="matched")["reference"].implode())
+    )
+    return pairs.filter(pl.col("agrees") | is_misnamed)
+
+
 def decided_predictions(
     rule: MatchingRule, predictions: pl.DataFrame, pairs: pl.DataFrame, links: pl.DataFrame
 ) -> pl.DataFrame:
@@ -46,6 +67,7 @@ def decided_reference(
         (pl.col("nearest").is_null(), "no_prediction"),
         (is_hit & (reason_of_nearest == "below_threshold"), "hit_below_threshold"),
         (is_hit & (reason_of_nearest == "suppressed"), "hit_suppressed"),
+        (is_hit & (reason_of_nearest == "over_the_cap"), "hit_dropped"),
         (is_hit, "taken"),
         otherwise="too_far",
     )

@@ -29,6 +29,7 @@ class MatchingRule:
     class_attribute: str | None = None  # a pair must agree on it
     has_frames = False  # each lesion lies on one slice, and a pair must share it
     tests_inside = False  # the hit rule asks whether a predicted centre lies in the reference
+    is_strict = False  # a distance that equals its limit is no hit
     least_size = 0.0  # of `volume` (TASK-6)
 
     def __init__(self, rules: Rules) -> None:

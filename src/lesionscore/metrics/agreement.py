@@ -1,10 +1,12 @@
 """How well predicted volumes agree with the reference's, over cases (MET-16)."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from lesionscore.geometry.arrays import Floats, Ints
-from lesionscore.metrics.definition import CORRELATION, VOLUME, Definition
-from lesionscore.metrics.metric import Compute, Weights, ratio
+from lesionscore.metrics.definition import CORRELATION, NOT_TESTED, VOLUME, Definition
+from lesionscore.metrics.metric import Compute, Metric, Weights, ratio
 
 LOWER_LIMIT, UPPER_LIMIT = (
     Definition(f"volume_{end}_limit_ml", "MET-16", VOLUME, "neither", is_signed=True)
@@ -13,6 +15,7 @@ LOWER_LIMIT, UPPER_LIMIT = (
 ICC = Definition("volume_icc", "MET-16", CORRELATION)
 AGREEMENT = (LOWER_LIMIT, UPPER_LIMIT, ICC)
 DEVIATIONS = 1.96
+UNSEEN_FACTOR = 4.0  # a case that the sample lacks may deviate so many times as far as any in it
 
 
 def _mean_and_variance(weights: Weights, case: Ints, values: Floats) -> tuple[Floats, Floats]:
@@ -37,6 +40,45 @@ def limit_of_agreement(case: Ints, errors: Floats, sign: int) -> Compute:
         return np.asarray(bias + sign * DEVIATIONS * np.sqrt(variance))
 
     return compute
+
+
+def unseen_in_limit(case: Ints, errors: Floats, sign: int) -> Compute:
+    """How far a limit would move with one more case, whose error is larger than any so far.
+
+    Errors grow with the volume, so a few large cases decide their spread.
+    """
+
+    def compute(weights: Weights) -> Floats:
+        bias, variance = _mean_and_variance(weights, case, errors)
+        deviations = np.abs(errors[:, None] - bias) * (weights.cases[case] > 0)
+        unseen, count = UNSEEN_FACTOR * deviations.max(axis=0), weights.total(case)
+        wider = ratio(variance * (count - 1) + unseen**2, count)
+        return np.asarray(sign * DEVIATIONS * (np.sqrt(wider) - np.sqrt(variance)))
+
+    return compute
+
+
+def agreement_metrics(
+    definitions: Sequence[Definition], case: Ints, reference: Floats, prediction: Floats
+) -> list[Metric]:
+    """The metrics of `AGREEMENT`, under the given names and units."""
+    *limits, icc = definitions
+    errors = prediction - reference
+    reason = "it needs two cases with different volumes" if len(case) else NOT_TESTED
+    metrics = [
+        Metric(
+            limit,
+            limit_of_agreement(case, errors, sign),
+            case,
+            reason,
+            unshown=unseen_in_limit(case, errors, sign),
+        )
+        for limit, sign in zip(limits, (-1, +1), strict=True)
+    ]
+    return [
+        *metrics,
+        Metric(icc, intraclass_correlation(case, reference, prediction), case, reason),
+    ]
 
 
 def intraclass_correlation(case: Ints, reference: Floats, prediction: Floats) -> Compute:

@@ -15,6 +15,7 @@ from lesionscore.metrics.intervals import (
     Interval,
     covering_interval,
     percentile_interval,
+    skewed_interval,
 )
 from lesionscore.metrics.metric import Metric, Weights
 from lesionscore.progress import tracked
@@ -39,9 +40,13 @@ class Panel:
         """The drawn weights, with 0 for each case outside the panel."""
         return Weights(drawn if self.only is None else drawn * self.only[:, None])
 
+    def inside(self, cases: Ints) -> Ints:
+        """Those of some cases that are inside the panel."""
+        return cases if self.only is None else cases[self.only[cases]]
+
     def sample(self, metric: Metric) -> Ints:
         """The part of a metric's sample that is inside the panel."""
-        return metric.sample if self.only is None else metric.sample[self.only[metric.sample]]
+        return self.inside(metric.sample)
 
 
 def rounded(value: float) -> float | None:
@@ -90,10 +95,15 @@ def resampled(
 def estimate(panel: Panel, patient: Ints) -> Figures:
     """Each metric's value and n, with the reason for a null."""
     weights = panel.weights(np.ones((len(patient), 1)))
-    return {metric.name: _figure(metric, panel, weights) for metric in panel.metrics}
+    return {metric.name: _figure(metric, panel, weights, patient) for metric in panel.metrics}
 
 
-def _figure(metric: Metric, panel: Panel, weights: Weights) -> Figure:
+def _fewest_patients(metric: Metric, panel: Panel, patient: Ints) -> int:
+    samples = [metric.sample] if metric.rarer_class is None else [metric.sample, metric.rarer_class]
+    return min(int(np.count_nonzero(np.bincount(patient[panel.inside(each)]))) for each in samples)
+
+
+def _figure(metric: Metric, panel: Panel, weights: Weights, patient: Ints) -> Figure:
     definition, sample = metric.definition, panel.sample(metric)
     figure = Figure(
         value=rounded(metric(weights)[0]),
@@ -110,6 +120,9 @@ def _figure(metric: Metric, panel: Panel, weights: Weights) -> Figure:
         is_tested = metric.testable is None or metric.testable(weights)[0] or len(sample) > 0
         figure.reason = metric.undefined if is_tested else NOT_TESTED
         return figure
+    figure.patients = _fewest_patients(metric, panel, patient)
+    if panel.only is None:
+        figure.mean_of = list(metric.mean_of)
     if metric.annotate and panel.only is None:
         metric.annotate(figure)
     return figure
@@ -136,8 +149,7 @@ def interval_of(
     times = np.ones(int(patient.max()) + 1, np.int64) if times is None else times
 
     def patients_of(cases: Ints) -> int:
-        inside = cases if panel.only is None else cases[panel.only[cases]]
-        return int(times[np.unique(patient[inside])].sum())
+        return int(times[np.unique(patient[panel.inside(cases)])].sum())
 
     items = np.bincount(patient[panel.sample(metric)], minlength=len(times))
     if times[items > 0].sum() < (1 if metric.definition.is_proportion else LEAST_PATIENTS):
@@ -150,7 +162,17 @@ def interval_of(
         patients = min(patients, float(len(sizes) ** 2 / (1 / sizes).sum()))
     if metric.rarer_class is not None:
         patients = min(patients, 2.0 * max(1, patients_of(metric.rarer_class)))
-    return covering_interval(metric.definition, value, values, patients)
+    if metric.worst is not None:
+        cases, worst = metric.worst
+        ceiling = float((worst if panel.only is None else worst[panel.only[cases]]).max(initial=0))
+        if ceiling > value:
+            return skewed_interval(value, values, patients, ceiling)
+    interval = covering_interval(metric.definition, value, values, patients)
+    if metric.unshown is None or interval.low is None or interval.high is None:
+        return interval
+    shift = float(metric.unshown(panel.weights(times[patient, None].astype(np.float64)))[0])
+    low = max(metric.definition.limits[0], interval.low + min(shift, 0))
+    return interval._replace(low=low, high=interval.high + max(shift, 0))
 
 
 def _cautions(figure: Figure, patients: Ints) -> list[Caution]:

@@ -30,21 +30,37 @@ def brier_score(case: Ints, truth: Bools, probability: Floats) -> Compute:
     >>> score(Weights.once_each(2)).tolist()
     [0.125]
     """
-    return mean(case, (probability - truth) ** 2)
+    return mean(case, (probability.clip(0, 1) - truth) ** 2)
 
 
 def calibration_error(case: Ints, truth: Bools, probability: Floats) -> Compute:
     """The mean over bins of |mean probability − share of positives|, weighted by each bin's size.
 
-    It is undefined for an empty sample.
+    It is undefined for an empty sample. An infinite probability stands for an answer that was not
+    delivered. Each is wholly wrong, and has a bin of its own, where it cannot cancel another gap.
 
     >>> from lesionscore.metrics.metric import Weights
     >>> error = calibration_error(np.arange(2), np.array([True, False]), np.array([0.75, 0.75]))
     >>> error(Weights.once_each(2)).tolist()
     [0.25]
     """
-    gaps = Tally(bins_of(probability), BINS, case, probability - truth)
+    is_given = np.isfinite(probability)
+    bins = np.where(is_given, bins_of(probability.clip(0, 1)), BINS)
+    gaps = Tally(bins, BINS + 1, case, np.where(is_given, probability - truth, 1.0))
     return lambda weights: ratio(np.abs(gaps(weights)).sum(axis=0), weights.total(case))
+
+
+def chance_in_error(case: Ints, truth: Bools, probability: Floats) -> Compute:
+    """Minus the calibration error that chance alone would give to right probabilities.
+
+    Gaps count without their sign, so chance never cancels, and every resample has it too.
+    """
+    is_given = np.isfinite(probability)
+    squared_gaps = np.where(is_given, probability - truth, 0.0) ** 2
+    squares = Tally(bins_of(probability.clip(0, 1)), BINS, case, squared_gaps)
+    return lambda weights: (
+        -ratio(np.sqrt(2 / np.pi * squares(weights)).sum(axis=0), weights.total(case))
+    )
 
 
 def reliability_curve(truth: Bools, probability: Floats) -> list[ReliabilityBin]:
@@ -65,10 +81,12 @@ def calibration_metrics(prefix: str, case: Ints, truth: Bools, probability: Floa
     """The Brier score, and the calibration error with its reliability curve."""
 
     def add_curve(figure: Figure) -> None:
-        figure.reliability = reliability_curve(truth, probability)
+        is_given = np.isfinite(probability)
+        figure.reliability = reliability_curve(truth[is_given], probability[is_given])
 
     error = calibration_error(case, truth, probability)
+    chance = chance_in_error(case, truth, probability)
     return [
         Metric(BRIER.prefixed(prefix), brier_score(case, truth, probability), case),
-        Metric(ECE.prefixed(prefix), error, case, annotate=add_curve),
+        Metric(ECE.prefixed(prefix), error, case, annotate=add_curve, unshown=chance),
     ]

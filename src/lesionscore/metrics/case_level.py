@@ -43,7 +43,7 @@ class CaseCalls:
 
     case: Ints
     is_positive: Bools
-    score: Floats
+    score: Floats  # infinite for a case that was not delivered
     is_called: Bools
 
     def _auc(self, among: Bools) -> Metric:
@@ -84,6 +84,12 @@ class CaseCalls:
         ]
 
 
+def with_failures_ranked(outcomes: Outcomes, is_positive: Bools, score: Floats) -> Floats:
+    """A case that was not delivered ranks last if it is positive, and first if it is negative."""
+    is_wrong = outcomes.cases["counts_as_wrong"].fill_null(False).to_numpy()
+    return np.where(is_wrong, np.where(is_positive, -np.inf, np.inf), score)
+
+
 def case_calls(outcomes: Outcomes) -> CaseCalls:
     """MET-20, over the cases that are scored clinically."""
     main, cases = outcomes.main, outcomes.cases
@@ -102,5 +108,7 @@ def case_calls(outcomes: Outcomes) -> CaseCalls:
 
     has_lesion = pl.Series(np.isin(cases_of(cases), cases_of(main.lesions)))
     is_positive = cases["positive"].fill_null(has_lesion).to_numpy()
+    score = with_failures_ranked(outcomes, is_positive, score)
+    is_called = np.where(np.isinf(score), ~is_positive, is_called)
     real = outcomes.real_cases
     return CaseCalls(real, is_positive[real], score[real], is_called[real])

@@ -1,6 +1,7 @@
 """Detection and overlap over lesions (MET-5 to MET-7, TASK-8), and the SAFE counts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -8,12 +9,13 @@ import polars as pl
 from lesionscore.geometry.arrays import Floats, Ints
 from lesionscore.matching.outcomes import Matched, cases_of
 from lesionscore.matching.rule import ENOUGH_DICE, ENOUGH_IOU
+from lesionscore.metrics.case_means import median_beside, worst_of
 from lesionscore.metrics.curves import Curve
 from lesionscore.metrics.definition import LENGTH, PER_CASE, Definition
 from lesionscore.metrics.figure import Figure
 from lesionscore.metrics.metric import Compute, Metric, Weights, ratio
 from lesionscore.metrics.regions import matched_definition
-from lesionscore.metrics.summaries import mean, mean_of_defined
+from lesionscore.metrics.summaries import mean, mean_of_defined, median
 
 SENSITIVITY = Definition("sensitivity", "MET-5", partner="ppv", is_proportion=True)
 PPV = Definition("ppv", "MET-5", is_proportion=True)
@@ -135,7 +137,8 @@ def mean_average_precision(
             curve = curve_of(gains.filter(is_of_class), lesions.filter(is_of_class), cases)
             parts.append(average_precision(curve, class_definition(name)))
     compute = mean_of_defined([part.compute for part in parts])
-    return Metric(definition, compute, cases_of(lesions)), parts
+    names = [part.name for part in parts]
+    return Metric(definition, compute, cases_of(lesions), mean_of=names), parts
 
 
 def false_positives_outside_map(
@@ -167,9 +170,12 @@ def matched_metrics(matched: Matched, columns: Sequence[str], unit: str) -> list
             pl.col("geometry") == "mask" if needs_mask else pl.col("geometry") != "point"
         )
         possible = cases_of(lesions.filter(could_have_it))
-        metrics.append(
-            over_matches(definition.in_unit(unit), rows, rows[column].to_numpy(), possible)
-        )
+        cases, values = cases_of(rows), rows[column].to_numpy()
+        metric = over_matches(definition.in_unit(unit), rows, values, possible)
+        metrics.append(replace(metric, worst=worst_of(definition, cases, values)))
+        if definition.unit == LENGTH:
+            middle = median_beside(metric.definition)
+            metrics.append(replace(metric, definition=middle, compute=median(cases, values)))
     return metrics
 
 

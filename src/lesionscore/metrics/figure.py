@@ -7,7 +7,7 @@ import msgspec
 from lesionscore.metrics.definition import NOT_TESTED, Direction, Family
 
 Caution = Literal["small_sample", "near_limit"]
-Method = Literal["percentile", "beta", "gamma", "student"]
+Method = Literal["percentile", "beta", "gamma", "student", "skewed"]
 
 
 class ReliabilityBin(msgspec.Struct, frozen=True):
@@ -24,7 +24,7 @@ class Figure(msgspec.Struct, kw_only=True, omit_defaults=True):
     value: float | None
     ci_low: float | None
     ci_high: float | None
-    n: int
+    n: int | None  # the size of its sample. A release has none (HID-1)
     unit: str
     clause: str
     direction: Direction
@@ -39,6 +39,8 @@ class Figure(msgspec.Struct, kw_only=True, omit_defaults=True):
     # Where a percentile interval covers too little. Only a public protocol keeps such a one.
     caution: list[Caution] = []
     undefined_resamples: int | None = None
+    patients: int | None = None  # the fewest that it rests on; for an AUC, those of the rarer class
+    mean_of: list[str] = []  # the figures of labels or classes that it is the plain mean of
 
     @property
     def is_tested(self) -> bool:

@@ -81,6 +81,21 @@ def covering_interval(
     return Interval(least + span * low, least + span * high, "beta")
 
 
+def skewed_interval(value: float, resampled: Floats, patients: float, ceiling: float) -> Interval:
+    """Of a mean distance or volume, which a few large values decide.
+
+    However many patients there are, it makes room for one more who scores 0, and for one who scores
+    the `ceiling`. Twenty patients at 4 mm do not rule out that one in six is missed altogether:
+
+    >>> [round(end) for end in skewed_interval(4.0, np.full(1000, 4.0), 20, 500.0)[:2]]
+    [3, 86]
+    """
+    share, variance = value / ceiling, float(np.nanvar(resampled)) / ceiling**2
+    low = _beta_lower_bound(share, variance, patients, unseen=1.0)
+    high = 1 - _beta_lower_bound(1 - share, variance, patients, unseen=1.0)
+    return Interval(ceiling * low, ceiling * high, "skewed")
+
+
 def _beta_bounds(share: float, variance: float, patients: float) -> tuple[float, float]:
     """For a value from 0 to 1. With one outcome a patient, they are Clopper and Pearson's."""
     unseen = _weight_of_unseen(share, variance, patients)

@@ -79,6 +79,11 @@ class Metric:
     rarer_class: Ints | None = None
     # A mean of means is no surer than its smallest parts allow: the cases of each.
     parts: Sequence[Ints] = ()
+    mean_of: Sequence[str] = ()  # the names of those parts
+    # Of a mean with no upper limit: some cases, and the most that a case like each could score.
+    worst: tuple[Ints, Floats] | None = None
+    # An error that no resample shows. The interval reaches so much further: down, if negative.
+    unshown: Compute | None = None
 
     @property
     def name(self) -> str:

@@ -10,20 +10,28 @@ import numpy as np
 import polars as pl
 
 from lesionscore.matching.columns import REGION
-from lesionscore.matching.outcomes import cases_of
+from lesionscore.matching.outcomes import Outcomes, cases_of
 from lesionscore.metrics import agreement
-from lesionscore.metrics.definition import NOT_TESTED, VOLUME, Definition
+from lesionscore.metrics.case_means import (
+    MEDIAN,
+    NEVER_BOTH,
+    NONEMPTY,
+    CaseValues,
+    Units,
+    both_present,
+    median_beside,
+    worst_of,
+)
+from lesionscore.metrics.definition import LENGTH, NOT_TESTED, VOLUME, Definition
 from lesionscore.metrics.mask_metrics import MASK_METRICS, measure_masks
 from lesionscore.metrics.metric import Compute, Metric
-from lesionscore.metrics.summaries import mean, mean_of_defined
+from lesionscore.metrics.summaries import mean, mean_of_defined, median
 
 if TYPE_CHECKING:
     from lesionscore.geometry.mask import LabelMap, Mask
 
 # The labels that make up each region. None stands for all of them.
 Regions = Mapping[str, Sequence[int] | None]
-NONEMPTY, NEVER_BOTH = "_nonempty", "no case has it on both sides"
-Units = tuple[str, str]  # of lengths, and of volumes
 
 
 class RegionScores(msgspec.Struct, frozen=True):
@@ -123,29 +131,34 @@ def volume_definitions(prefix: str) -> list[Definition]:
     return [definition.prefixed(prefix) for definition in agreement.AGREEMENT]
 
 
+def region_rows(outcomes: Outcomes) -> pl.DataFrame:
+    """The regions, each with the `missed_distance` that an empty mask gets in its case."""
+    rows = outcomes.regions
+    return rows.with_columns(missed_distance=outcomes.cases["diagonal"].gather(rows["case"]))
+
+
 def region_metrics(
     rows: pl.DataFrame, definitions: Mapping[str, Definition], units: Units
 ) -> list[Metric]:
     """Means over the cases where either side has the region. A total miss stays in (MET-4).
 
-    Where a mean holds such rows, the mean without them follows it. A result from before a metric
-    existed has no column for it, and so no mean.
+    Where a mean holds such rows, the mean without them follows it. A distance also has its median.
+    A result from before a metric existed has no column for it, and so no mean.
     """
-    empty, cases = rows["empty"].fill_null("").to_numpy(), cases_of(rows)
-    is_whole, metrics = empty == "", []
+    rows = rows.filter(pl.col("empty").ne_missing("both"))
+    metrics = []
     for column, definition in definitions.items():
         if column not in rows.columns:
             continue
-        values, definition = rows[column].to_numpy(), definition.in_unit(*units)
         needs = MASK_METRICS[column].needs
-        counts = (empty != "both") & (empty != needs)
-        reason = f"no {needs} has it" if needs and (empty != "both").any() else NOT_TESTED
-        metrics.append(
-            Metric(definition, mean(cases[counts], values[counts]), cases[counts], reason)
-        )
-        if (counts & ~is_whole).any() and MASK_METRICS[column].definition.unit != VOLUME:
-            without = mean(cases[is_whole], values[is_whole])
-            metrics.append(Metric(both_present(definition), without, cases[is_whole], NEVER_BOTH))
+        counted = rows.filter(pl.col("empty").ne_missing(needs)) if needs else rows
+        values = CaseValues.of(counted, column)
+        reason = f"no {needs} has it" if needs and len(rows) else NOT_TESTED
+        metrics.append(values.mean(definition, units, reason))
+        if not values.is_whole.all() and definition.unit != VOLUME:
+            metrics.append(values.nonempty_mean(definition, units))
+        if definition.unit == LENGTH:
+            metrics.append(values.median(definition, units, reason))
     return metrics
 
 
@@ -155,26 +168,8 @@ def volume_agreement(rows: pl.DataFrame, prefix: str, units: Units) -> list[Metr
         return []
     rows = rows.drop_nulls("volume_error_ml")
     cases, (truth, predicted) = cases_of(rows), rows["reference_ml", "prediction_ml"].to_numpy().T
-    computes = (
-        agreement.limit_of_agreement(cases, predicted - truth, -1),
-        agreement.limit_of_agreement(cases, predicted - truth, +1),
-        agreement.intraclass_correlation(cases, truth, predicted),
-    )
-    reason = "it needs two cases with different volumes" if len(rows) else NOT_TESTED
-    return [
-        Metric(definition.in_unit(*units), compute, cases, reason)
-        for definition, compute in zip(volume_definitions(prefix), computes, strict=True)
-    ]
-
-
-def both_present(definition: Definition) -> Definition:
-    """A mean without the cases where one side is empty.
-
-    >>> both_present(region_definitions("label_2_")["dice"]).name
-    'label_2_dice_nonempty'
-    """
-    partner = definition.partner and definition.partner + NONEMPTY
-    return replace(definition, name=definition.name + NONEMPTY, partner=partner, clause="MET-4")
+    definitions = [each.in_unit(*units) for each in volume_definitions(prefix)]
+    return agreement.agreement_metrics(definitions, cases, truth, predicted)
 
 
 def mean_definition(column: str) -> Definition:
@@ -195,31 +190,39 @@ def mean_over_labels(table: pl.DataFrame, columns: Sequence[str], units: Units) 
     rows = table.filter(pl.col("empty").ne_missing("both"))
     in_reference = pl.col("empty").ne_missing("reference")
     rows = rows.filter(in_reference.any().over("label"))
-    definitions = {column: mean_definition(column).in_unit(*units) for column in columns}
-    with_gaps = [
-        _mean_of_labels(rows.drop_nulls(column), column, definition)
-        for column, definition in definitions.items()
-    ]
-    whole = rows.filter(pl.col("empty").is_null())
-    if len(whole) == len(rows):
-        return with_gaps
-    return with_gaps + [
-        _mean_of_labels(whole, column, both_present(definition))
-        for column, definition in definitions.items()
-    ]
+    whole = rows.filter(pl.col("empty").is_null()).with_columns(missed_distance=None)
+    metrics = [_over_labels(rows, column, "", units) for column in columns]
+    if len(whole) < len(rows):
+        metrics += [_over_labels(whole, column, NONEMPTY, units) for column in columns]
+    distances = [column for column in columns if mean_definition(column).unit == LENGTH]
+    return metrics + [_over_labels(rows, column, MEDIAN, units) for column in distances]
 
 
-def _mean_of_labels(rows: pl.DataFrame, column: str, definition: Definition) -> Metric:
-    def of_label(own: pl.DataFrame) -> Compute:
-        own_mean = mean(cases_of(own), own[column].to_numpy())
-        labelled = cases_of(own.filter(pl.col("empty").ne_missing("reference")))
-        return lambda weights: np.where(weights.total(labelled) > 0, own_mean(weights), np.nan)
+def _over_labels(rows: pl.DataFrame, column: str, ending: str, units: Units) -> Metric:
+    """The mean of one figure of each label: its mean, or what the `ending` of its name says."""
+    rows, definition = rows.drop_nulls(column), mean_definition(column)
+    summary = median if ending == MEDIAN else mean
 
+    def of_label(label_rows: pl.DataFrame) -> Compute:
+        compute = summary(cases_of(label_rows), label_rows[column].to_numpy())
+        labelled = cases_of(label_rows.filter(pl.col("empty").ne_missing("reference")))
+        return lambda weights: np.where(weights.total(labelled) > 0, compute(weights), np.nan)
+
+    values = CaseValues.of(rows, column)
+    worst = worst_of(definition, values.cases, values.values, values.missed)
+    if ending == NONEMPTY:
+        definition = both_present(definition)
+    elif ending == MEDIAN:
+        definition, worst = median_beside(definition), None
     labels = rows.partition_by("label")
-    compute = mean_of_defined(list(map(of_label, labels)))
-    reason = NEVER_BOTH if definition.name.endswith(NONEMPTY) else "the reference has no label"
     return Metric(
-        definition, compute, np.unique(cases_of(rows)), reason, parts=list(map(cases_of, labels))
+        definition.in_unit(*units),
+        mean_of_defined(list(map(of_label, labels))),
+        np.unique(cases_of(rows)),
+        NEVER_BOTH if ending == NONEMPTY else "the reference has no label",
+        parts=list(map(cases_of, labels)),
+        mean_of=[f"label_{label['label'][0]}_{column}{ending}" for label in labels],
+        worst=worst,
     )
 
 

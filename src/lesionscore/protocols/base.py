@@ -35,6 +35,7 @@ def protocol_cases(
         "real": [True] * len(ids),
         "unit": [unit] * len(ids),
         "delivery": ["delivered" if is_there else "missing" for is_there in delivered],
+        "counts_as_wrong": [not is_there for is_there in delivered],
     }
     return columns.with_declared(cases.hstack(pl.DataFrame(own)), columns.CASE), notes
 

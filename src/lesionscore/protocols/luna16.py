@@ -37,6 +37,13 @@ class Luna16(Protocol):
     limit_clause = pairing_clause = "luna16"
     reference_geometry = predicted_geometry = ("point",)
     headlines = ("cpm",)
+    is_strict = True
+
+    def screen(self, predictions: pl.DataFrame) -> pl.DataFrame:
+        """Of over 100 marks in a scan, only those strictly above the 101st stay."""
+        first_cut = pl.col("confidence").top_k(MAX_MARKS + 1).min().over("case")
+        is_cut = (pl.len().over("case") > MAX_MARKS) & (pl.col("confidence") <= first_cut)
+        return predictions.with_columns(reason=pl.when(is_cut).then(pl.lit("over_the_cap")))
 
     def limits(self) -> dict[str, pl.Expr]:
         return {"distance_limit": pl.col("size") / 2}
@@ -68,11 +75,12 @@ class Luna16(Protocol):
         main = outcomes.main
         counts = detection.outcome_counts(main)
         on_excluded = int((main.predictions["reason"] == "on_ignored").sum())
-        doubles = len(main.pairs.filter("hit", ~pl.col("ignore"))) - counts["tp"]
+        doubles = len(main.pairs.filter("hit", "active", ~pl.col("ignore"))) - counts["tp"]
         return counts | {
             "ignored": on_excluded + doubles,
             "ignored_on_excluded": on_excluded,
             "ignored_double_detections": doubles,
+            "over_the_cap": int((main.predictions["reason"] == "over_the_cap").sum()),
         }
 
 
@@ -137,7 +145,9 @@ def score_luna16(
     problems.raise_any()
 
     has_marks = pl.Series(series).is_in(delivered["case_id"].unique().implode())
-    cases, notes = protocol_cases(series, has_marks.to_list(), cases_file, encoding)
+    # GEN-6: the results list no scans, so one without a mark had no finding.
+    cases, notes = protocol_cases(series, [True] * len(series), cases_file, encoding)
+    cases = cases.with_columns(without_rows=~has_marks)
     numbers = cases.select("case_id", "case", "delivery")
     findings, listed = (
         rows.join(numbers, "case_id").sort("case", *POINT, "row") for rows in (findings, delivered)
@@ -145,15 +155,9 @@ def score_luna16(
     if len(delivered) and listed.is_empty():
         cause = f"none of its scans is in the list (its first is {delivered['case_id'][0]!r})"
         raise refusal(results.name, cause, "use the full series UIDs", code="unknown_case")
-    first_cut = pl.col("confidence").top_k(MAX_MARKS + 1).min().over("case")
-    marks = listed.filter((pl.len().over("case") <= MAX_MARKS) | (pl.col("confidence") > first_cut))
-
     protocol = Luna16(protocol_rules("luna16", HIT_RULE))
-    outcomes = Outcomes(cases, match_scene(protocol, _scene(findings, marks), None))
-    counts = {
-        "over_the_cap": len(listed) - len(marks),
-        "outside_the_list": len(delivered) - len(listed),
-    }
+    outcomes = Outcomes(cases, match_scene(protocol, _scene(findings, listed), None))
+    counts = {"outside_the_list": len(delivered) - len(listed)}
     inputs = [annotations, results, excluded, series_file]
     return protocol_result(protocol, outcomes, inputs, resamples, counts, notes)
 

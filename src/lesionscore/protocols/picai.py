@@ -17,6 +17,7 @@ from lesionscore.matching.engine import match_scene
 from lesionscore.matching.outcomes import Outcomes, Scene, cases_of
 from lesionscore.matching.rule import further_hits, hungarian, linked
 from lesionscore.metrics import detection
+from lesionscore.metrics.case_level import with_failures_ranked
 from lesionscore.metrics.classification import roc_area
 from lesionscore.metrics.definition import Definition
 from lesionscore.metrics.metric import Metric, Weights
@@ -66,11 +67,12 @@ class Picai(Protocol):
         np.maximum.at(
             highest, cases_of(main.predictions), main.predictions["confidence"].to_numpy()
         )
+        is_positive = np.isin(cases, curve.lesions)
+        # picai_eval has no missing map, so MET-20 says how one ranks.
+        highest = with_failures_ranked(outcomes, is_positive, highest)
         one_class = "the cases are all positive or all negative"
         ap = detection.average_precision(curve, AP)
-        auroc = Metric(
-            AUROC, roc_area(cases, np.isin(cases, curve.lesions), highest), cases, one_class
-        )
+        auroc = Metric(AUROC, roc_area(cases, is_positive, highest), cases, one_class)
 
         def mean_of_both(weights: Weights) -> Floats:
             return (ap(weights) + auroc(weights)) / 2

@@ -82,14 +82,20 @@ def _rows(names: Sequence[str], models: Sequence[str]) -> tuple[Axes, list[float
 
 
 def distributions(points: pl.DataFrame, models: Sequence[str], title: str) -> Axes:
-    """Each case as a dot, over its class's median and quartiles. Columns: class, model, value."""
+    """Each case as a dot, over its class's median and quartiles. A penalty is a cross.
+
+    Columns: class, model, value, is_penalty.
+    """
     names, random = points["class"].unique(maintain_order=True).to_list(), np.random.default_rng(0)
     axes, offsets, height = _rows(names, models)
     for (name, model), own in points.partition_by("class", "model", as_dict=True).items():
         number, values = models.index(model), own["value"].to_numpy()
         middle, style = names.index(name) + offsets[number], look(number, linestyle="")
         jitter = random.uniform(-0.3, 0.3, len(values)) * height
-        axes.plot(values, middle + jitter, **style, markersize=2.2, markeredgewidth=0, alpha=0.6)
+        is_penalty, y = own["is_penalty"].to_numpy(), middle + jitter
+        dots = values[~is_penalty], y[~is_penalty]
+        axes.plot(*dots, **style, markersize=2.2, markeredgewidth=0, alpha=0.6)
+        axes.plot(values[is_penalty], y[is_penalty], "x", color=style["color"], markersize=4)
         first, median, third = np.quantile(values, [0.25, 0.5, 0.75])
         top, bottom = middle - 0.42 * height, middle + 0.42 * height
         box = [first, third, third, first, first], [top, top, bottom, bottom, top]

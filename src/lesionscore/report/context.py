@@ -1,12 +1,10 @@
 """What a repository knows about a result, beyond the result itself."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
 from lesionscore.metrics.figure import Figures
-
-if TYPE_CHECKING:
-    from lesionscore.study.targets import Verdict
+from lesionscore.scoring.scores import Scores, Verdict
 
 SHAREABLE_FACTS = ("time", "used", "registered", "freeze", "chosen", "rule")
 
@@ -49,7 +47,7 @@ class Departure(NamedTuple):
 
 
 class TestRun(NamedTuple):
-    """One run of a model on a test set. `look` says which of the model's runs it is."""
+    """One run of a model on a test set. `look` says which of its team's looks it is."""
 
     time: str
     set: str
@@ -68,7 +66,7 @@ class Context:
     rejections: dict[str, int] = field(default_factory=dict)  # on this track, by code
     registration: Registered | None = None
     departures: list[Departure] = field(default_factory=list)
-    verdicts: "list[Verdict]" = field(default_factory=list)  # on the registered targets
+    verdicts: list[Verdict] = field(default_factory=list)  # on the registered targets
     test_runs: list[TestRun] = field(default_factory=list)
 
     @property
@@ -97,3 +95,8 @@ class Context:
                 for run in self.test_runs
             ],
         )
+
+    def of_release(self, release: Scores) -> "Context":
+        """For a test result's release. Its verdicts and its past are those that were released."""
+        assert release.release
+        return replace(self.shareable(), verdicts=release.release.verdicts)

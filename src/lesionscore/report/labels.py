@@ -7,6 +7,7 @@ import numpy as np
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.metrics.definition import SHARE, Definition
 from lesionscore.report.cases.regions import measured_columns
+from lesionscore.scoring.scores import Scores
 from lesionscore.scoring.sharing import LEAST_SHARED
 from lesionscore.tracks.base import Track
 
@@ -31,15 +32,18 @@ class Distribution:
     definition: Definition
     axis: tuple[float, float]
     spreads: list[Spread]
+    has_penalties: bool  # it is a distance, and some masks are empty
 
-    def shareable(self) -> "Distribution":
-        """A bin or an end of the axis may be one case's value, so only quartiles stay."""
-        spreads = [
-            replace(
-                spread, bins=[], quartiles=spread.quartiles * (sum(spread.bins) >= LEAST_SHARED)
-            )
-            for spread in self.spreads
-        ]
+    def shareable(self, shared: Scores) -> "Distribution":
+        """A bin or an end of the axis may be one case's value, so only quartiles stay.
+
+        They go too where the `shared` scores hide the label's mean.
+        """
+        means = shared.values
+        spreads = []
+        for spread in self.spreads:
+            is_shown = sum(spread.bins) >= LEAST_SHARED and means.get(spread.metric) is not None
+            spreads.append(replace(spread, bins=[], quartiles=spread.quartiles if is_shown else []))
         values = [value for spread in spreads for value in spread.quartiles]
         return replace(self, spreads=spreads, axis=_axis(self.definition, values))
 
@@ -54,6 +58,7 @@ def _axis(definition: Definition, values: list[float]) -> tuple[float, float]:
 def distributions(track: Track, outcomes: Outcomes) -> list[Distribution]:
     """Of every metric that was measured on regions."""
     labels, found = outcomes.regions.partition_by("label", as_dict=True), []
+    has_empty_side = bool(outcomes.regions["empty"].is_in(["reference", "prediction"]).any())
     for column, definition in measured_columns(track, outcomes).items():
         values = {
             str(label): rows[column].drop_nulls().drop_nans() for (label,), rows in labels.items()
@@ -69,5 +74,6 @@ def distributions(track: Track, outcomes: Outcomes) -> list[Distribution]:
             for label, each in values.items()
             if len(each)
         ]
-        found.append(Distribution(column, definition, axis, spreads))
+        has_penalties = definition.unit in ("mm", "px") and has_empty_side
+        found.append(Distribution(column, definition, axis, spreads, has_penalties))
     return found

@@ -25,10 +25,11 @@ MARK_TITLES = {
 STANDING_TITLES = {
     "leader": "Leader",
     "level": "Cannot be told from the leader",
+    "too_few": "Too few cases to tell",
     "behind": "Behind the leader",
     "unknown": "Not compared",
 }
-Standing = Literal["leader", "level", "behind", "unknown"]
+Standing = Literal["leader", "level", "too_few", "behind", "unknown"]
 
 
 class Entry(msgspec.Struct):
@@ -80,13 +81,14 @@ def ranked(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def standings(results: Mapping[str, "Result"], metric: str) -> dict[str, Standing]:
-    """Each result against the first, as `compare` judges when it is given them all."""
-    from lesionscore.study.compare import SAME, compare
+    """Each result against the first. Only those comparisons are corrected for (MET-22)."""
+    from lesionscore.study.compare import SAME, compare, could_tell
 
-    leader = next(iter(results))
-    rows = compare(results, [metric]).comparisons
-    return {
-        row.second: "level" if row.verdict == SAME else "behind"
-        for row in rows
-        if row.first == leader
-    }
+    rows = compare(results, [metric], against_first=True).comparisons
+    found: dict[str, Standing] = {}
+    for row in rows:
+        if row.verdict != SAME:
+            found[row.second] = "behind"
+        else:
+            found[row.second] = "level" if could_tell(row.patients, len(rows)) else "too_few"
+    return found

@@ -140,6 +140,13 @@ def meaning_of(name: str, say: Words, unit: str | None = None) -> Meaning:
         return Meaning(
             say("{title}, where both have it", title=title), _joined(say, definition, without)
         )
+    if name.endswith("_median"):
+        mean = name.removesuffix("_median")
+        definition = say("Half of the values are smaller. A few total misses do not move it.")
+        if mean.startswith("mean_"):
+            title = meaning_of(mean.removeprefix("mean_"), say, unit).title
+            return Meaning(say("{title}, mean of the labels' medians", title=title), definition)
+        return Meaning(say("{title}, median", title=meaning_of(mean, say, unit).title), definition)
     return _of_pattern(name, say) or _of_subject(name, say, unit) or Meaning(name)
 
 

@@ -12,13 +12,14 @@ import polars as pl
 from lesionscore.errors import Problem, WrongUsage
 from lesionscore.language import Words
 from lesionscore.matching.outcomes import MAIN_TASK, Outcomes
-from lesionscore.metrics.regions import NONEMPTY
+from lesionscore.metrics.case_means import MEDIAN, NONEMPTY
 from lesionscore.protocols.registry import scorer_of
 from lesionscore.report import figures, summary
 from lesionscore.report.cases import sentences
 from lesionscore.report.cases.images import Images, images_for
 from lesionscore.report.cases.lesions import WITHIN_THE_LIMIT, lesion_listing, side_rows
 from lesionscore.report.cases.listing import Listing
+from lesionscore.report.cases.nearest_boxes import with_nearest_boxes
 from lesionscore.report.cases.regions import region_listing
 from lesionscore.report.context import Context
 from lesionscore.report.curves import calibration_curve, detection_curves
@@ -29,9 +30,10 @@ from lesionscore.report.metric_titles import mask_meaning
 from lesionscore.report.rendering import rendered
 from lesionscore.rules import wording
 from lesionscore.rules.model import Rules, shown
+from lesionscore.scoring.release import is_hidden, release_of
 from lesionscore.scoring.result import Result
 from lesionscore.scoring.scores import Scores
-from lesionscore.scoring.sharing import without_small_groups
+from lesionscore.scoring.sharing import for_outsiders
 from lesionscore.scoring.words import flag_texts
 from lesionscore.tracks.base import Track
 
@@ -80,14 +82,18 @@ class Parts:
 
     def shareable(self) -> "Parts":
         """Only aggregates, and nothing that someone typed about a case."""
+        if is_hidden(self.scores):
+            release = release_of(self.scores, self.context.verdicts)
+            return Parts(release, self.context.of_release(release), self.rules, is_shareable=True)
+        scores = for_outsiders(self.scores)
         return Parts(
-            scores=without_small_groups(self.scores, for_outsiders=True),
+            scores=scores,
             context=self.context.shareable(),
             rules=self.rules,
             reasons=self.reasons,
             lines=self.lines,
             graph=self.graph,
-            distributions=[each.shareable() for each in self.distributions],
+            distributions=[each.shareable(scores) for each in self.distributions],
             is_shareable=True,
         )
 
@@ -95,7 +101,7 @@ class Parts:
 def _parts(result: Result, context: Context, images: Path | None) -> Parts:
     scores, rules, outcomes = result.summary, result.rules, result.outcomes
     if not (rules and outcomes):
-        return Parts(scores, context)
+        return Parts(scores, context, rules)
     track, listings = scorer_of(rules), {}
     if scores.has_lesions:
         listings["lesions"] = lesion_listing(track, outcomes)
@@ -120,7 +126,7 @@ def _reason_counts(track: Track, outcomes: Outcomes) -> list[ReasonCount]:
     """A match is counted once, by its reference lesion."""
     counts = Counter(
         (task, side, *row)
-        for task, matched in outcomes.tasks.items()
+        for task, matched in with_nearest_boxes(outcomes).items()
         for side in ("reference", "prediction")
         for row in side_rows(track.subtasks.get(task, track), matched, side)
         .select("outcome", "reason", "clause")
@@ -152,7 +158,7 @@ class Report:
         images: Path | None = None,
         shareable: bool = False,
     ) -> None:
-        if not result.summary.metrics:
+        if not result.summary.is_scored:
             raise WrongUsage(f"This result has no score to report: it is {result.summary.status}.")
         if images and (shareable or result.outcomes is None):
             raise WrongUsage("--images needs a result's case-level part, and not --shareable.")
@@ -185,7 +191,9 @@ class Report:
         scores, context, rules = parts.scores, parts.context, parts.rules
         dice = next((each.spreads for each in parts.distributions if each.column == "dice"), [])
         spreads = (spread for each in parts.distributions for spread in each.spreads)
-        of_labels = {spread.metric + ending for spread in spreads for ending in ("", NONEMPTY)}
+        of_labels = {
+            spread.metric + ending for spread in spreads for ending in ("", NONEMPTY, MEDIAN)
+        }
         misses = Counter[str]()
         for row in parts.reasons:
             if (row.task, row.outcome) == (MAIN_TASK, "fn"):
@@ -195,6 +203,7 @@ class Report:
                 scores, {each.label: each.metric for each in dice}, misses, say
             ),
             "tiles": figures.tiles(scores),
+            "not_in_subgroups": summary.not_in_subgroups(scores, say),
             "pairs": figures.pair_tables(scores),
             "families": figures.family_tables(scores.metrics, without=of_labels),
             "reliability": {
@@ -213,7 +222,7 @@ class Report:
             **{name: name in parts.listings for name in ("lesions", "regions")},
             "outcomes": parts.reasons,
             "labels": parts.distributions,
-            "subgroups": worked_out["pairs"],
+            "subgroups": worked_out["pairs"] or worked_out["not_in_subgroups"],
             "curves": parts.lines or worked_out["reliability"],
             "graph": parts.graph and scores.counts["tp"] + scores.counts["fn"],
             "history": len(context.versions) > 1,
@@ -259,7 +268,5 @@ class Report:
             "images": list(parts.images.blocks.items()) if parts.images else [],
             "measures": measures,
             "withinTheLimit": WITHIN_THE_LIMIT,
-            "matchesByClass": parts.rules.track == "coco"
-            or bool(scorer_of(parts.rules).class_attribute),
             "threshold": parts.scores.provenance.threshold,
         }

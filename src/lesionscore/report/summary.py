@@ -11,7 +11,14 @@ from lesionscore.report.cases.sentences import WHAT_HAPPENED
 from lesionscore.report.context import Departure
 from lesionscore.report.curves import FP_LEVELS
 from lesionscore.report.metric_titles import title_of
-from lesionscore.report.vocabulary import label_title, rounded, stratum_title, track_title
+from lesionscore.report.vocabulary import (
+    label_title,
+    rounded,
+    stratum_title,
+    subject_title,
+    track_title,
+)
+from lesionscore.scoring.release import LEAST_PATIENTS
 from lesionscore.scoring.scores import Scores
 from lesionscore.scoring.sharing import LEAST_SHARED
 
@@ -44,13 +51,11 @@ def opening(
 
     `dice_by_label` names each label's mean Dice, and `misses` counts the misses by their reason.
     """
+    weak_points = [*_weak_points(scores, dice_by_label, say)] or _commonest_miss(misses, say)
     parts = (
         (say("What was scored"), _what(scores, say)),
         (say("How well"), _how_well(scores, say)),
-        (
-            say("Where it fails"),
-            [*_where_it_fails(scores, dice_by_label, say)] or _commonest_miss(misses, say),
-        ),
+        (say("Where it fails"), [*weak_points, *_undelivered(scores, say)]),
         (say("What was not tested"), _not_tested(scores, say)),
     )
     answers = ((question, say.space.join(sentences)) for question, sentences in parts)
@@ -71,14 +76,20 @@ def _what(scores: Scores, say: Words) -> Iterator[str]:
     else:
         task = track_title(scores.track, say)
         yield say("Predictions for {cases} ({task}).", cases=cases, task=task)
-    if scores.has_lesions:
+    if scores.release:
+        yield say(
+            "This is a hidden test set. Only overall figures that rest on at least {count} "
+            "patients are shown, to three decimals. A manager has the whole result.",
+            count=LEAST_PATIENTS,
+        )
+    elif scores.has_lesions:
         lesions = say.counted(counts["tp"] + counts["fn"], "{count} lesion", "{count} lesions")
         yield say("The reference holds {lesions}.", lesions=lesions)
 
 
 def _how_well(scores: Scores, say: Words) -> Iterator[str]:
     counts = scores.counts
-    if scores.has_lesions:
+    if scores.has_lesions and not scores.release:
         yield say(
             "It found {found} of {lesions}, and made {false}.",
             found=f"{counts['tp']:,}",
@@ -91,8 +102,8 @@ def _how_well(scores: Scores, say: Words) -> Iterator[str]:
         yield say("{metric} is {value}.", metric=title, value=_with_interval(figure, say))
 
 
-def _where_it_fails(scores: Scores, dice_by_label: Mapping[str, str], say: Words) -> Iterator[str]:
-    counts, values = scores.counts, scores.values
+def _weak_points(scores: Scores, dice_by_label: Mapping[str, str], say: Words) -> Iterator[str]:
+    values = scores.values
     labels = {
         label: value
         for label, name in dice_by_label.items()
@@ -101,14 +112,43 @@ def _where_it_fails(scores: Scores, dice_by_label: Mapping[str, str], say: Words
     if len(set(labels.values())) > 1:
         label = min(labels, key=labels.__getitem__)
         facts = {"label": label_title(label, say), "value": rounded(labels[label])}
-        yield say("{label} has the lowest Dice, {value}.", **facts)
-    if missed := counts.get("empty_prediction"):
+        if len(labels) < len(dice_by_label):
+            yield say(
+                "Of the labels that are shown, {label} has the lowest Dice, {value}.", **facts
+            )
+        else:
+            yield say("{label} has the lowest Dice, {value}.", **facts)
+    if missed := scores.counts.get("empty_prediction"):
         times = say.counted(missed, "{count} time", "{count} times")
         yield say("A label of the reference was missed altogether {times}.", times=times)
     yield from _weakest_subgroup(scores, say)
-    if undelivered := counts.get("missing_cases", 0) + counts.get("invalid_cases", 0):
-        cases = say.counted(undelivered, "{count} case", "{count} cases")
-        yield say("For {cases}, nothing valid was delivered. That counts as a miss.", cases=cases)
+
+
+def _undelivered(scores: Scores, say: Words) -> Iterator[str]:
+    if not scores.undelivered_cases:
+        return
+    cases = say.counted(scores.undelivered_cases, "{count} case", "{count} cases")
+    yield say("For {cases}, nothing valid was delivered.", cases=cases)
+    if scores.counts.get("fn"):
+        facts = {"count": scores.counts.get("fn_undelivered"), "all": scores.counts["fn"]}
+        if facts["count"] is not None:
+            yield say("Misses that this explains: {count} of {all}.", **facts)
+
+
+def not_in_subgroups(scores: Scores, say: Words) -> list[str]:
+    """For each column, the cases that are in no subgroup, and the subgroups that are hidden."""
+    sentences = []
+    for column, left_out in scores.left_out.items():
+        title = subject_title(column, say)
+        if left_out.cases:
+            text = say(
+                "{column}: cases in no subgroup, for want of a value that others share: {count}."
+            )
+            sentences.append(say(text, column=title, count=left_out.cases))
+        if left_out.hidden_groups:
+            text = say("{column}: subgroups hidden so that no patient can be singled out: {count}.")
+            sentences.append(say(text, column=title, count=left_out.hidden_groups))
+    return sentences
 
 
 def _commonest_miss(misses: Mapping[str, int], say: Words) -> Iterator[str]:
@@ -124,22 +164,43 @@ def _weakest_subgroup(scores: Scores, say: Words) -> Iterator[str]:
     overall = scores.metrics.get(name or "")
     if not name or overall is None or overall.value is None or overall.direction != "higher":
         return
-    weaker = [
-        (figure.value, column, value, figure)
+    subgroups = [
+        (figure.value, column, value, figure, part.patients)
         for column, parts in scores.strata.items()
         for value, part in parts.items()
-        if part.patients >= LEAST_SHARED and (figure := part.metrics.get(name))
-        if figure.value is not None and figure.value < overall.value - NOTABLE_GAP
+        if (figure := part.metrics.get(name)) and figure.value is not None
     ]
-    if weaker:
-        _, column, value, figure = min(weaker, key=lambda each: each[0])
-        yield say(
-            "{metric} is lowest in the subgroup “{subgroup}”: {value}, against {overall} overall.",
-            metric=title_of(name, overall.unit, say),
-            subgroup=stratum_title(column, value, say),
-            value=_with_interval(figure, say),
-            overall=rounded(overall.value),
+    large = [each for each in subgroups if each[-1] >= LEAST_SHARED]
+    if not large:
+        return
+    lowest, column, value, figure, _ = min(large, key=lambda each: each[0])
+    if lowest >= overall.value - NOTABLE_GAP:
+        return
+    yield say(
+        _lowest_among(scores, has_lower=any(each[0] < lowest for each in subgroups), say=say),
+        metric=title_of(name, overall.unit, say),
+        subgroup=stratum_title(column, value, say),
+        value=_with_interval(figure, say),
+        overall=rounded(overall.value),
+        least=LEAST_SHARED,
+    )
+
+
+def _lowest_among(scores: Scores, *, has_lower: bool, say: Words) -> str:
+    """A subgroup is the lowest only among those that were looked at."""
+    if any(left_out.hidden_groups for left_out in scores.left_out.values()):
+        return say(
+            "Of the subgroups that are shown, {metric} is lowest in “{subgroup}”: {value}, "
+            "against {overall} overall."
         )
+    if has_lower:
+        return say(
+            "Of the subgroups with at least {least} patients, {metric} is lowest in “{subgroup}”: "
+            "{value}, against {overall} overall."
+        )
+    return say(
+        "{metric} is lowest in the subgroup “{subgroup}”: {value}, against {overall} overall."
+    )
 
 
 def _named(metrics: list[str], say: Words) -> str:
@@ -151,6 +212,8 @@ def _named(metrics: list[str], say: Words) -> str:
 
 
 def _not_tested(scores: Scores, say: Words) -> Iterator[str]:
+    if scores.release:
+        return
     undefined = {
         name: figure
         for name, figure in scores.metrics.items()

@@ -105,6 +105,7 @@ COUNT_TITLES = {
     "below_threshold": "Predictions below the threshold",
     "missing_cases": "Missing cases",
     "invalid_cases": "Invalid cases",
+    "cases_without_rows": "Cases with no row, taken as having no finding",
     "forged_cases": "Forged cases",
     "resampled_cases": "Resampled cases",
     "reoriented_cases": "Reoriented cases",
@@ -205,6 +206,8 @@ def stratum_title(column: str, value: str, say: Words) -> str:
         value = re.sub("^from", "≥", re.sub("^under", "<", value)).replace(" to ", "–")
     elif re.fullmatch(r"(up|over [-+.e\d]+)( to [-+.e\d]+)?", value):
         value = value.replace("up to", "≤").replace("over", ">").replace(" to ", ", ≤ ")
+    elif value == "(other values)":
+        value = say("(other values)")
     return f"{subject_title(column, say)} {value}"
 
 

@@ -99,7 +99,7 @@ def parse_rules(data: bytes, name: str) -> Rules:
 
 def _fix_of(cause: str) -> str:
     """msgspec names the entry at fault, but not what it may hold."""
-    if cause.startswith("Invalid enum value") or "`miss`" in cause:
+    if cause.startswith(r"Invalid enum value") or "`miss`" in cause:
         for entry in (Hit if "matching.hit" in cause else Attribute, Edge, Matching):
             for field in msgspec.structs.fields(entry):
                 if re.search(rf"[.`]{field.encode_name}`", cause):

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import polars as pl
@@ -48,7 +49,7 @@ class AlignedCase(msgspec.Struct):
     regions: list[RegionScores] | None = None
     white_as_one: bool = False  # both sides had only 255, which was read as label 1
     unlisted_labels: int = 0
-
+    diagonal: float | None = None
     spacing: str | None = None
     prediction_spacing: str | None = None
     scored_spacing: str | None = None
@@ -181,10 +182,29 @@ def _run_with_worst_whole(jobs: list[AlignJob], runner: Runner) -> list[AlignedC
     return cases
 
 
-def mask_problems(package: Package, submission: Submission, runner: Runner) -> list[Problem]:
-    """What in a submission's masks makes a case invalid against a package's."""
-    cases = _run(align_jobs(package, submission, ()), runner)
-    return [problem for case in cases for problem in case.problems]
+class DeliveryCheck(NamedTuple):
+    """What a submission delivers of a package's cases, before anything is scored."""
+
+    cases: int
+    missing: int
+    invalid: int
+    mask_problems: list[Problem]  # they may quote the reference
+
+
+def check_delivery(package: Package, submission: Submission, runner: Runner) -> DeliveryCheck:
+    """The numbers are those that the result will have."""
+    jobs = align_jobs(package, submission, ())
+    by_case = {
+        job.reference.case_id: case for job, case in zip(jobs, _run(jobs, runner), strict=True)
+    }
+    real = package.cases.select("case_id", real=is_real(package.track))
+    cases = _deliveries(package, submission, by_case).join(real, "case_id")
+    return DeliveryCheck(
+        cases=len(cases),
+        missing=len(cases.filter("real", delivery="missing")),
+        invalid=len(cases.filter(delivery="invalid")),
+        mask_problems=[problem for case in by_case.values() for problem in case.problems],
+    )
 
 
 def align(
@@ -209,8 +229,13 @@ def align(
             overlaps.append((lesion, mark, pair.iou, pair.dice, pair.inside))
     cases = _deliveries(package, submission, by_case)
     number_of = {name: number for number, name in enumerate(cases["case_id"])} if by_case else {}
+    undelivered = set(cases.filter(pl.col("delivery") != "delivered")["case_id"])
     regions = {
-        number_of[name]: case.regions for name, case in by_case.items() if case.regions is not None
+        number_of[name]: package.track.as_undelivered(case.regions)
+        if name in undelivered
+        else case.regions
+        for name, case in by_case.items()
+        if case.regions is not None
     }
     return Aligned(
         cases,
@@ -235,21 +260,26 @@ def _deliveries(
         orient="row",
     )
     causes = causes.group_by("case_id").agg(pl.col("problem").head(SHOWN_PROBLEMS).str.join("\n"))
-    noted = {**GRID_NOTES, "unlisted_labels": pl.Int64}
+    noted = {**GRID_NOTES, "unlisted_labels": pl.Int64, "diagonal": pl.Float64}
     grids = pl.DataFrame(
         [(name, *(getattr(case, note) for note in noted)) for name, case in by_case.items()],
         {"case_id": pl.String, **noted},
         orient="row",
     )
+    is_named = pl.col("case_id").is_in(list(named_cases(submission)))
+    without_rows = ~is_named & pl.col("problem").is_null() & pl.lit(not submission.lists_its_cases)
     delivery = (
         pl.when(pl.col("problem").is_not_null())
         .then(pl.lit("invalid"))
-        .when(pl.col("case_id").is_in(list(named_cases(submission))))
+        .when(is_named | without_rows)
         .then(pl.lit("delivered"))
         .otherwise(pl.lit("missing"))
     )
     cases = package.cases.select("case_id").join(causes, "case_id", "left")
-    cases = cases.join(grids, "case_id", "left").with_columns(delivery=delivery)
+    cases = cases.join(grids, "case_id", "left")
+    cases = cases.with_columns(
+        delivery=delivery, without_rows=without_rows, counts_as_wrong=delivery != "delivered"
+    )
     if package.track.units == "px":
         cases = cases.with_columns(unit=pl.lit("px"))
     return cases.sort("case_id")

@@ -150,6 +150,7 @@ def _on_one_spacing(
     )
     if grids:
         case.scored_spacing, case.unit = grids[0].spacing_text, grids[0].unit
+        case.diagonal = grids[0].diagonal
     return case, lesions
 
 

@@ -14,8 +14,15 @@ from lesionscore.metrics.attributes import undelivered
 from lesionscore.metrics.bootstrap import Panel
 from lesionscore.metrics.metric import Metric, Weights
 from lesionscore.scoring.patients import patients
-from lesionscore.scoring.scores import DEFINITIONS, GridSummary, Provenance, Scores, Stratum
-from lesionscore.scoring.strata import Subgroup, subgroups
+from lesionscore.scoring.scores import (
+    DEFINITIONS,
+    GridSummary,
+    LeftOut,
+    Provenance,
+    Scores,
+    Stratum,
+)
+from lesionscore.scoring.strata import Subgroup, cases_in_no_group, subgroups
 from lesionscore.tracks.base import Track
 
 FLAG_OF_COUNT = {"invalid_cases": "incomplete", "missing_cases": "missing_cases"}
@@ -57,6 +64,11 @@ def estimate(track: Track, outcomes: Outcomes, provenance: Provenance) -> Scores
         undelivered=undelivered(track.rules, outcomes.main),
         counts=_counts(track, outcomes),
         metrics=bootstrap.estimate(panels.overall, patient),
+        patients=len(np.unique(patient[outcomes.real_cases])),
+        left_out={
+            column: LeftOut(len(cases), len(np.unique(patient[cases])))
+            for column, cases in cases_in_no_group(outcomes.cases).items()
+        },
     )
     for group in panels.subgroups:
         figures = bootstrap.estimate(group.panel, patient)
@@ -65,7 +77,8 @@ def estimate(track: Track, outcomes: Outcomes, provenance: Provenance) -> Scores
             for name, figure in figures.items()
             if name in scores.metrics and scores.metrics[name].is_tested
         }
-        stratum = Stratum(len(np.unique(patient[group.cases])), tested)
+        real_cases = np.intersect1d(group.cases, outcomes.real_cases)
+        stratum = Stratum(len(np.unique(patient[real_cases])), tested)
         scores.strata.setdefault(group.column, {})[group.value] = stratum
     values = scores.values
     candidates = (track.rules.shared.headline, *track.headlines, *values)
@@ -105,6 +118,8 @@ def _counts(track: Track, outcomes: Outcomes) -> dict[str, int]:
     counts["missing_cases"] = int((is_real & (cases["delivery"] == "missing")).sum())
     # A forged case counts here too, since its answers on authenticity are discarded.
     counts["invalid_cases"] = int((cases["delivery"] == "invalid").sum())
+    if track.has_lesions:
+        counts["cases_without_rows"] = len(cases.filter("real", "without_rows"))
     if track.has_authenticity:
         counts["forged_cases"] = len(cases) - counts["cases"]
     if cases["spacing"].null_count() < len(cases):

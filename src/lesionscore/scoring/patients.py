@@ -12,6 +12,8 @@ PATIENT = pl.coalesce(
     "p" + pl.col("patient_id"), "c" + pl.col("case_id"), "n" + pl.col("case").cast(pl.String)
 )
 PLACE = (*POINT, *BOX_3D)
+# Scores count by their rank, so that another scale draws the same resamples.
+PLACE_AND_CONFIDENCE = pl.sum_horizontal(*PLACE, pl.col("confidence").rank("dense"))
 
 
 def patients(track: Track, outcomes: Outcomes) -> Ints:
@@ -45,15 +47,15 @@ def _by_content(outcomes: Outcomes) -> Ints:
         (cases, pl.col("real", "not_human", "stitched", "positive")),
         (main.reference, pl.col(*PLACE, "size")),
         (outcomes.regions, pl.col("size")),
-        (main.predictions, pl.col(*PLACE, "confidence")),
+        (main.predictions, PLACE_AND_CONFIDENCE),
         (outcomes.regions, pl.selectors.by_name("dice", "assd_mm", require_all=False)),
         *((matched.reference, pl.col(PLACE)) for matched in outcomes.subtasks.values()),
         (main.reference, attributes),
     ]
     optional = [
-        *((cases, pl.col(answer)) for answer in CASE_ANSWERS),
-        *((own.predictions, pl.col(*PLACE, "confidence")) for own in outcomes.subtasks.values()),
-        (main.predictions, attributes),
+        *((cases, pl.col(answer).rank("dense")) for answer in CASE_ANSWERS),
+        *((task.predictions, PLACE_AND_CONFIDENCE) for task in outcomes.subtasks.values()),
+        (main.predictions, attributes.as_expr().rank("dense")),
     ]
     strata = pl.concat_str(
         pl.col("patient").str.head(0), pl.selectors.starts_with(STRATUM), ignore_nulls=True

@@ -1,14 +1,16 @@
 """`scores.json`, as a type. It never holds a case id, a clock time or a path."""
 
+import re
 from typing import Literal
 
 import msgspec
 from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
 
 from lesionscore.metrics.figure import Figure, Figures
 
-FORMAT = 2
-DEFINITIONS = 2  # rises when a metric's meaning changes, so that `compare` can refuse
+FORMAT = 3
+DEFINITIONS = 3  # rises when a metric's meaning changes, so that `compare` can refuse
 Status = Literal["scored", "rejected", "failed", "pending"]
 InputKind = Literal["package", "submission"]
 
@@ -32,7 +34,7 @@ class Provenance(msgspec.Struct, kw_only=True):
     submission_rules: str | None = None
     checkpoint_sha256: str | None = None
     threshold: float | None = None
-    withdrawn_cases: int = 0
+    withdrawn_cases: int | UnsetType = 0  # a release has no such count
     requested_spacing: list[float] = []
     common_spacing: list[float] | None = None
     # Of a `quick` result only.
@@ -45,6 +47,10 @@ class Provenance(msgspec.Struct, kw_only=True):
     definitions: int | None = None
     resamples: int | None = None
     seed: int | None = None
+
+    def is_same_scoring(self, other: "Provenance") -> bool:
+        """Whether both are of one result, though one of them may be of its release."""
+        return replace(self, withdrawn_cases=0) == replace(other, withdrawn_cases=0)
 
 
 class GridSummary(msgspec.Struct):
@@ -59,6 +65,39 @@ class Stratum(msgspec.Struct):
 
     patients: int
     metrics: Figures
+
+
+class LeftOut(msgspec.Struct):
+    """What the subgroups of one column do not show (MET-12)."""
+
+    cases: int = 0  # in no subgroup: they have no value, or one that too few cases share
+    patients: int = 0  # of those cases
+    hidden_groups: int = 0  # too small to share, or hidden so that the total gives no other away
+
+
+class Verdict(msgspec.Struct):
+    """On one target (MET-23). With a rival, the value is the difference from that model's."""
+
+    target: str
+    status: Literal["met", "not met", "not tested"]
+    value: float | None = None
+    ci_low: float | None = None
+    ci_high: float | None = None
+    reason: str | None = None
+    is_late: bool = False  # it was registered only after this model had run on the test set
+    undelivered: float = 0.0  # the share of the cases that is missing or invalid
+
+    @property
+    def metric(self) -> str:
+        """The name that the target begins with."""
+        return re.split("[<>]=", self.target)[0]
+
+
+class Release(msgspec.Struct):
+    """Marks scores as the part of a test result that everyone may see (HID-1)."""
+
+    has_lesions: bool
+    verdicts: list[Verdict] = []  # on the registered targets
 
 
 class Scores(msgspec.Struct, kw_only=True):
@@ -77,7 +116,10 @@ class Scores(msgspec.Struct, kw_only=True):
     undelivered: list[str] = []  # the labelled attributes that no prediction carries (GEN-11)
     counts: dict[str, int] = {}
     metrics: Figures = {}
+    patients: int | UnsetType = UNSET
     strata: dict[str, dict[str, Stratum]] = {}
+    left_out: dict[str, LeftOut] = {}  # by column
+    release: Release | UnsetType = UNSET
 
     @property
     def values(self) -> dict[str, float | None]:
@@ -88,8 +130,18 @@ class Scores(msgspec.Struct, kw_only=True):
         return self.metrics[self.headline] if self.headline else None
 
     @property
+    def is_scored(self) -> bool:
+        """The release of a very small test set is scored, and has no metrics."""
+        return self.status == "scored"
+
+    @property
     def has_lesions(self) -> bool:
-        return "tp" in self.counts
+        return self.release.has_lesions if self.release else "tp" in self.counts
+
+    @property
+    def undelivered_cases(self) -> int:
+        """How many cases are missing or invalid."""
+        return self.counts.get("missing_cases", 0) + self.counts.get("invalid_cases", 0)
 
 
 def shared_metrics(*results: Scores) -> list[str]:

@@ -1,55 +1,96 @@
-"""What may be shared of a result."""
+"""Hiding the groups that are so small that their figures are case-level data.
+
+A total less the parts that are shown gives the hidden parts. So where those are too small even
+together, the next smallest part is hidden with them.
+"""
 
 from msgspec.structs import replace
 
 from lesionscore.metrics.figure import Figure, Figures
-from lesionscore.scoring.scores import Scores, Stratum
+from lesionscore.scoring.scores import LeftOut, Scores, Stratum
+from lesionscore.scoring.strata import PREDICTED_SIZE, SIZE
 
 LEAST_SHARED = 5
+TOO_FEW = "too few cases to share"
 
 
-def without_small_groups(scores: Scores, *, for_outsiders: bool = False) -> Scores:
-    """A stratum of a few patients is case-level data. So is a reliability bin of a few cases.
-
-    The total less the shown strata gives the hidden ones. So `for_outsiders`, more are hidden,
-    until those too are enough.
-    """
-    strata = {
-        column: _large_enough(values, for_outsiders) for column, values in scores.strata.items()
-    }
+def without_small_groups(scores: Scores) -> Scores:
+    """Without the small subgroups and reliability bins. `left_out` counts the hidden subgroups."""
+    strata, left_out = {}, dict(scores.left_out)
+    for column, groups in scores.strata.items():
+        before = left_out.get(column, LeftOut())
+        shown = groups if before.hidden_groups else _shown_groups(scores, column, before.patients)
+        if shown:
+            strata[column] = shown
+        if len(shown) < len(groups):
+            left_out[column] = replace(before, hidden_groups=len(groups) - len(shown))
     metrics = {name: _without_small_bins(figure) for name, figure in scores.metrics.items()}
-    if for_outsiders and not scores.has_lesions:
-        headline = {name: each for name, each in metrics.items() if name == scores.headline}
-        metrics = _without_rare_labels(metrics) | headline
-        for values in strata.values():
-            for value, part in values.items():
-                values[value] = replace(part, metrics=_without_rare_labels(part.metrics))
-    return replace(
-        scores,
-        metrics=metrics,
-        strata={column: values for column, values in strata.items() if values},
-    )
+    return replace(scores, metrics=metrics, strata=strata, left_out=left_out)
 
 
-def _large_enough(strata: dict[str, Stratum], for_outsiders: bool) -> dict[str, Stratum]:
-    hidden, patients = set(), 0
-    for value, part in sorted(strata.items(), key=lambda item: item[1].patients):
-        if part.patients < LEAST_SHARED or (for_outsiders and 0 < patients < LEAST_SHARED):
-            hidden.add(value)
-            patients += part.patients
-    return {value: part for value, part in strata.items() if value not in hidden}
+def _shown_groups(scores: Scores, column: str, without_group: int) -> dict[str, Stratum]:
+    groups = scores.strata[column]
+    shown = {value: group for value, group in groups.items() if group.patients >= LEAST_SHARED}
+    # One patient may be in several groups, so the hidden groups' patients cannot be added up.
+    hidden = max([without_group, *(groups[value].patients for value in groups.keys() - shown)])
+    if hidden and scores.patients and column not in (SIZE, PREDICTED_SIZE):
+        hidden = max(hidden, scores.patients - sum(group.patients for group in shown.values()))
+    if shown and 0 < hidden < LEAST_SHARED:
+        del shown[min(shown, key=lambda value: shown[value].patients)]
+    return shown
 
 
 def _without_small_bins(figure: Figure) -> Figure:
-    return replace(
-        figure, reliability=[part for part in figure.reliability if part.n >= LEAST_SHARED]
-    )
+    shown = [part for part in figure.reliability if part.n >= LEAST_SHARED]
+    hidden = sum(part.n for part in figure.reliability if part.n < LEAST_SHARED)
+    if shown and 0 < hidden < LEAST_SHARED:
+        shown.remove(min(shown, key=lambda part: part.n))
+    return replace(figure, reliability=shown)
 
 
-def _without_rare_labels(figures: Figures) -> Figures:
-    """The mean volume of a label that one patient has is that patient's own."""
-    hidden = {"value": None, "ci_low": None, "ci_high": None, "reason": "too few cases to share"}
-    return {
-        name: replace(figure, **hidden) if 0 < figure.n < LEAST_SHARED else figure
-        for name, figure in figures.items()
+def _patients(figure: Figure) -> int:
+    """Before format 3, a figure had only its n."""
+    return (figure.n or 0) if figure.patients is None else figure.patients
+
+
+def large_enough_figures(figures: Figures, least_patients: int) -> Figures:
+    """Those that have a value, rest on enough patients, and give away no figure that does not."""
+    defined = {name: figure for name, figure in figures.items() if figure.value is not None}
+    shown = {name: each for name, each in defined.items() if _patients(each) >= least_patients}
+    for name, mean in defined.items():
+        parts = [part for part in mean.mean_of if part in defined]
+        hidden = [_patients(defined[part]) for part in parts if part not in shown]
+        others = [part for part in parts if part in shown]
+        if name in shown and hidden and max(hidden) < least_patients:
+            del shown[min(others, key=lambda part: _patients(defined[part]), default=name)]
+    return shown
+
+
+def for_outsiders(scores: Scores) -> Scores:
+    """Also without rare labels. The mean volume of one that a single patient has is their own."""
+    scores = without_small_groups(scores)
+    if scores.has_lesions:
+        return scores
+
+    def without_rare_labels(figures: Figures) -> Figures:
+        with_parts = {
+            name: replace(figure, mean_of=scores.metrics.get(name, figure).mean_of)
+            for name, figure in figures.items()
+        }
+        shown = large_enough_figures(with_parts, LEAST_SHARED)
+        return {
+            name: figure
+            if name in shown or figure.value is None
+            else replace(figure, value=None, ci_low=None, ci_high=None, reason=TOO_FEW)
+            for name, figure in figures.items()
+        }
+
+    headline = {name: each for name, each in scores.metrics.items() if name == scores.headline}
+    strata = {
+        column: {
+            value: replace(group, metrics=without_rare_labels(group.metrics))
+            for value, group in groups.items()
+        }
+        for column, groups in scores.strata.items()
     }
+    return replace(scores, metrics=without_rare_labels(scores.metrics) | headline, strata=strata)

@@ -57,7 +57,7 @@ def _lesion_outcomes(rows: pl.DataFrame, count: int) -> Outcomes:
 
     reason = pl.col("outcome").replace_strict(REASON_OF_OUTCOME, return_dtype=pl.String)
     if "reason" in rows.columns:
-        is_on_excluded = pl.col("reason") == "on an excluded finding"
+        is_on_excluded = pl.col("reason") == r"on an excluded finding"
         reason = pl.when(is_on_excluded).then(pl.lit("on_ignored")).otherwise(reason)
     rows = rows.with_columns(reason=reason, index=pl.int_range(pl.len()).over("side"), ignore=False)
     sides = {}

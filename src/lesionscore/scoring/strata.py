@@ -14,6 +14,7 @@ from lesionscore.matching.columns import STRATUM
 from lesionscore.matching.outcomes import Outcomes, cases_of
 from lesionscore.metrics.bootstrap import Panel
 from lesionscore.metrics.detection import ppv_of
+from lesionscore.scoring.periods import periods
 from lesionscore.tracks.base import Reported, Track
 
 MAX_STRATA = 50
@@ -26,6 +27,7 @@ NAMES_A_CODE = re.compile(
     r"|编号|代码|中心|医院|设备"
 )
 SIZE, PREDICTED_SIZE = "size", "predicted_size"
+OTHER_VALUES = "(other values)"
 
 
 @dataclass(frozen=True)
@@ -93,13 +95,29 @@ def column_groups(cases: pl.DataFrame) -> dict[str, dict[str, Ints]]:
     return groups
 
 
-def _by_column(cases: pl.DataFrame) -> Iterator[tuple[str, str, Bools]]:
+def cases_in_no_group(cases: pl.DataFrame) -> dict[str, Ints]:
+    """For each column of the cases table, the real cases that none of its subgroups holds."""
+    is_left_out = {title: cases["real"].to_numpy() for title, _ in _columns(cases)}
+    for title, _, members in _by_column(cases):
+        is_left_out[title] = is_left_out[title] & ~members
+    return {title: np.flatnonzero(each) for title, each in is_left_out.items() if each.any()}
+
+
+def _columns(cases: pl.DataFrame) -> Iterator[tuple[str, pl.Series]]:
     for name in sorted(name for name in cases.columns if name.startswith(STRATUM)):
         column = name.removeprefix(STRATUM)
         # A column of the user's that is named `size` must not be taken for our size strata.
-        title = f"case_{column}" if column in (SIZE, PREDICTED_SIZE) else column
-        numbers = None if NAMES_A_CODE.search(column) else _quantity(cases[name])
-        groups = _commonest(cases[name]) if numbers is None else _quartiles(numbers)
+        yield f"case_{column}" if column in (SIZE, PREDICTED_SIZE) else column, cases[name]
+
+
+def _by_column(cases: pl.DataFrame) -> Iterator[tuple[str, str, Bools]]:
+    for title, values in _columns(cases):
+        if (dates := periods(values)) is not None:
+            groups = _commonest(dates)
+        elif not NAMES_A_CODE.search(title) and (numbers := _quantity(values)) is not None:
+            groups = _quartiles(numbers)
+        else:
+            groups = _commonest(values)
         yield from ((title, value, members) for value, members in groups)
 
 
@@ -117,7 +135,7 @@ def _quantity(values: pl.Series) -> pl.Series | None:
 def _quartiles(numbers: pl.Series) -> Iterator[tuple[str, Bools]]:
     """Up to four groups of about equal size.
 
-    The names are shared, and a column may hold patient numbers or dates. So the cuts are rounded,
+    The names are shared, and a column may hold patient numbers. So the cuts are rounded,
     and neither end is named.
 
     >>> [name for name, _ in _quartiles(pl.Series([40.0, 41, 52, 55, 60, 61, 70, 88]))]
@@ -136,9 +154,13 @@ def _quartiles(numbers: pl.Series) -> Iterator[tuple[str, Bools]]:
 
 
 def _commonest(values: pl.Series) -> Iterator[tuple[str, Bools]]:
+    """Among very many values, the rare ones form one group."""
     counts = values.drop_nulls().alias("value").value_counts()
     counts = counts.sort("count", "value", descending=[True, False])
     if len(counts) > MAX_STRATA:
-        counts = counts.filter(pl.col("count") >= LEAST_CASES_AMONG_MANY).head(MAX_STRATA)
+        counts = counts.filter(pl.col("count") >= LEAST_CASES_AMONG_MANY).head(MAX_STRATA - 1)
     for value in counts["value"].sort():
         yield value, values.eq_missing(value).to_numpy()
+    is_rare = (~values.is_in(counts["value"].implode())).fill_null(False)
+    if len(counts) and is_rare.any():
+        yield OTHER_VALUES, is_rare.to_numpy()

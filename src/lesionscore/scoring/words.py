@@ -13,7 +13,8 @@ FLAGS = {
         "so their predictions are discarded and their lesions count as missed (GEN-7)."
     ),
     "missing_cases": (
-        "Nothing was delivered for some cases, so any lesions in them count as missed (GEN-6)."
+        "Nothing was delivered for some cases. Any lesions in them count as missed (GEN-6), "
+        "and no such case counts as a correct negative (MET-20)."
     ),
     "cases_from_tables": (
         "The cases are those that the two tables name. "
@@ -28,6 +29,10 @@ FLAGS = {
     "no_shared_label": (
         "No label of the reference is in any prediction. "
         "Check that both sides number their labels alike."
+    ),
+    "clean_cases_left_out": (
+        "As in the challenge, the means of Dice and of the false negative volume "
+        "leave out the cases whose reference is empty."
     ),
     "mixed_spacings": "Distances were averaged over cases with different spacings.",
     "unlisted_labels": (

@@ -24,7 +24,7 @@ from lesionscore.metrics.figure import Figures
 from lesionscore.metrics.metric import Metric
 from lesionscore.metrics.regions import matched_definition, region_definitions
 from lesionscore.metrics.summaries import mean
-from lesionscore.scoring.align import mask_problems
+from lesionscore.scoring.align import check_delivery
 from lesionscore.scoring.estimate import all_metrics
 from lesionscore.scoring.patients import patients
 from lesionscore.scoring.steps import outcomes_of
@@ -50,7 +50,7 @@ def agreement(package: Package, runner: Runner, resamples: int = RESAMPLES) -> l
         if both.is_empty():
             continue
         reference, submission = replace(first, cases=both), as_submission(second)
-        for problem in mask_problems(reference, submission, runner):
+        for problem in check_delivery(reference, submission, runner).mask_problems:
             file = f"readers/{second_name}/{problem.file}"
             raise refusal(file, problem.cause, "correct that reader's mask")
         outcomes = outcomes_of(reference, submission, runner)

@@ -87,21 +87,34 @@ def holm(p_values: Floats) -> Floats:
     return adjusted
 
 
+def could_tell(patients: int, comparisons: int) -> bool:
+    """Whether the least p-value that so many patients allow would pass Holm's correction.
+
+    >>> could_tell(6, 1), could_tell(6, 2), could_tell(5, 1)
+    (True, False, False)
+    """
+    return 2.0 ** (1 - patients) * comparisons <= ALPHA
+
+
 def compare_metrics(
     models: Mapping[str, Sequence[Metric]],
     pooled: Sequence[Metric],
     patient: Ints,
     resamples: int = RESAMPLES,
     seed: int = SEED,
-    by_order: Sequence[bool] = (),
+    *,
+    against_first: bool = False,
 ) -> Comparison:
     """Each model gives the same metrics, and `pooled` has them over all the models' stacked cases.
 
-    The ranking is by the first metric. In one that goes `by_order` of confidence, one patient's
-    mark moves the ranks of all the others. So its verdict also needs an interval without 0.
+    The ranking is by the first metric. A verdict needs both the adjusted p-value and an interval
+    without 0 (MET-22). With `against_first`, only the first model is paired with the others.
     """
     names, panels = list(models), [Panel(metrics) for metrics in models.values()]
-    pairs, metrics = list(combinations(range(len(names)), 2)), panels[0].metrics
+    metrics = panels[0].metrics
+    pairs = list(combinations(range(len(names)), 2))
+    if against_first:
+        pairs = [pair for pair in pairs if pair[0] == 0]
     resamples = usable_resamples(resamples or RESAMPLES)
     values = np.array(
         [[figure.value for figure in estimate(panel, patient).values()] for panel in panels], float
@@ -121,7 +134,8 @@ def compare_metrics(
             ends = difference_interval(metric.definition, difference, drawn_differences, patients)
             low, high = (None if end is None else rounded(end) for end in ends[:2])
             is_clear = adjusted[at, number] <= ALPHA and difference * tested_signs[at, number] > 0
-            if by_order and by_order[at] and low is not None and high is not None:
+            # There is no interval where every patient shows the same difference.
+            if low is not None and high is not None:
                 is_clear &= not low <= 0 <= high
             better = names[first if signs[at] * difference > 0 else second]
             is_neutral = metric.definition.direction == "neither"
@@ -181,6 +195,8 @@ def compare(
     metrics: Sequence[str] = (),
     resamples: int = RESAMPLES,
     metrics_of: Callable[[Outcomes], Mapping[str, Metric]] | None = None,
+    *,
+    against_first: bool = False,
 ) -> Comparison:
     """Results on one reference under one rule file, by the names to show.
 
@@ -207,10 +223,10 @@ def compare(
             f"Choose from {', '.join(shared)}."
         )
     every = [own for _, own in scored.values()]
-    pooled, by_order = pooled_metrics(every, metrics_of, wanted)
+    pooled = pooled_metrics(every, metrics_of, wanted)
     models = {name: [own[metric] for metric in wanted] for name, own in available.items()}
     comparison = compare_metrics(
-        models, pooled, patients_by_id(outcomes), resamples, by_order=by_order
+        models, pooled, patients_by_id(outcomes), resamples, against_first=against_first
     )
     comparison.package = summaries[0].provenance.package
     return comparison

@@ -13,7 +13,8 @@ from lesionscore.errors import WrongUsage
 from lesionscore.geometry.arrays import Ints
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.metrics import bootstrap
-from lesionscore.metrics.definition import PER_CASE, RESAMPLES
+from lesionscore.metrics.case_means import NONEMPTY
+from lesionscore.metrics.definition import LENGTH, PER_CASE, RESAMPLES
 from lesionscore.metrics.figure import Figures
 from lesionscore.metrics.mask_metrics import with_usual
 from lesionscore.metrics.metric import Metric
@@ -34,10 +35,13 @@ USUAL_METRICS = (
     *("coco_map50", "coco_ar100"),
 )
 SPREAD = ("sd", "median", "q1", "q3")
+IS_ONE_SIDED = pl.col("empty").is_in(["reference", "prediction"]).fill_null(False)
 TABLE = {
     **dict.fromkeys(("metric", "class", "model", "unit"), pl.String),
     "n": pl.Int64,
     **dict.fromkeys(("mean", *SPREAD, "ci_low", "ci_high"), pl.Float64),
+    "penalties": pl.Int64,  # how many of a distance's values stand in for an empty mask
+    "mean_without_penalties": pl.Float64,
 }
 
 
@@ -112,6 +116,23 @@ class Manuscript:
             for value, cases in groups.items()
         }
 
+    def _is_distance(self, entry: Entry) -> bool:
+        definition = self.track.region_columns().get(entry.metric)
+        return definition is not None and definition.unit == LENGTH
+
+    def _penalties(self, entry: Entry, model: str) -> dict[str, object]:
+        """Of a mean distance that holds any: how many, and the mean without them."""
+        values = self.case_values.filter(metric=entry.metric, model=model)
+        if entry.label:
+            values = values.filter(pl.col("class") == entry.label)
+        if not (count := values["is_penalty"].sum()):
+            return {}
+        without = self.results[model].values.get(entry.name + NONEMPTY)
+        if without is None:
+            measured = values.filter(~pl.col("is_penalty")).group_by("class").agg(pl.mean("value"))
+            without = measured.select(pl.mean("value")).item()
+        return {"penalties": count, "mean_without_penalties": without}
+
     @cached_property
     def case_values(self) -> pl.DataFrame:
         """Each case's value, for each entry that is a mean over cases."""
@@ -125,13 +146,15 @@ class Manuscript:
                 model=pl.lit(model),
                 case_id="case_id",
                 value=entry.metric,
+                is_penalty=IS_ONE_SIDED & self._is_distance(entry),
             )
             for entry in self.entries
             for model, own in self.outcomes.items()
             if entry.label
         ]
         schema = dict.fromkeys(("metric", "class", "model", "case_id"), pl.String)
-        return pl.concat(parts) if parts else pl.DataFrame(schema={**schema, "value": pl.Float64})
+        numbers = {"value": pl.Float64, "is_penalty": pl.Boolean}
+        return pl.concat(parts) if parts else pl.DataFrame(schema={**schema, **numbers})
 
     @cached_property
     def table(self) -> pl.DataFrame:
@@ -152,6 +175,7 @@ class Manuscript:
                 if figure := result.summary.metrics.get(entry.name):
                     row |= {"unit": figure.unit, "n": figure.n, "mean": figure.value}
                     row |= {"ci_low": figure.ci_low, "ci_high": figure.ci_high}
+                row |= self._penalties(entry, model)
                 rows.append(row | of_cases.get((entry.metric, entry.label, model), {}))
         return pl.DataFrame(rows, TABLE).with_columns(pl.col(pl.Float64).round(12))
 

@@ -6,6 +6,7 @@ of a bold model would outrank those of a shy one on every patient, though both o
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -20,57 +21,80 @@ TRIALS = 6
 CASE_SCORES = ("not_human_probability", "stitched_probability")
 
 
-def _by_rank(known: Floats) -> Callable[[Floats], Floats]:
-    """1 for the highest of some values, 1/2 for the next, and so on. 0 stays 0.
+Ranking = Callable[[Floats], Floats]
 
-    >>> _by_rank(np.array([0.6, 0.9, 0.0]))(np.array([0.9, 0.6, 0.0])).tolist()
-    [1.0, 0.5, 0.0]
+
+def _by_rank(known: Floats, *, keeps_zero: bool) -> Ranking:
+    """1 for the highest of some values, 1/2 for the next, and so on.
+
+    >>> scores = np.array([0.9, 0.6, 0.0, 0.0])
+    >>> [_by_rank(scores, keeps_zero=each)(scores).tolist() for each in (False, True)]
+    [[1.0, 0.5, 0.25, 0.25], [1.0, 0.5, 0.0, 0.0]]
     """
     ordered = np.sort(known[~np.isnan(known)])
 
     def ranked(values: Floats) -> Floats:
         at_or_above = len(ordered) - np.searchsorted(ordered, values)
-        return np.where(values > 0, 1 / np.maximum(at_or_above, 0.5), values)
+        is_ranked = values > 0 if keeps_zero else values >= 0
+        return np.where(is_ranked, 1 / np.maximum(at_or_above, 0.5), values)
 
     return ranked
 
 
-def _with(rows: pl.DataFrame, name: str, rank: Callable[[Floats], Floats] | None) -> pl.DataFrame:
-    """Without `rank`, the column is ranked among itself."""
-    values = rows[name].to_numpy()
-    return rows.with_columns(pl.Series(name, (rank or _by_rank(values))(values), nan_to_null=True))
+def _with(rows: pl.DataFrame, name: str, rank: Ranking) -> pl.DataFrame:
+    return rows.with_columns(pl.Series(name, rank(rows[name].to_numpy()), nan_to_null=True))
 
 
-def _ranked(outcomes: Outcomes, *, with_attributes: bool) -> Outcomes:
+def _ranked(outcomes: Outcomes, *, with_attributes: bool, keeps_zero: bool) -> Outcomes:
+    def among_itself(rows: pl.DataFrame, name: str) -> pl.DataFrame:
+        return _with(rows, name, _by_rank(rows[name].to_numpy(), keeps_zero=keeps_zero))
+
     cases = outcomes.cases
     sources = [task.predictions["confidence"] for task in outcomes.tasks.values()]
-    rank = _by_rank(pl.concat([*sources, cases["case_probability"]]).to_numpy())
+    # Where only some cases have a probability, it is weighed against the others' confidences.
+    shares_a_scale = cases.filter("real", delivery="delivered")["case_probability"].has_nulls()
+    if shares_a_scale:
+        sources.append(cases["case_probability"])
+    rank = _by_rank(pl.concat(sources).to_numpy(), keeps_zero=keeps_zero)
 
     def of_task(task: Matched) -> Matched:
         predictions = _with(task.predictions, "confidence", rank)
         for name, kind in predictions.schema.items():
             if with_attributes and name.startswith(ATTRIBUTE) and kind == pl.Float64:
-                predictions = _with(predictions, name, None)
+                predictions = among_itself(predictions, name)
         pairs, gains = (_with(rows, "confidence", rank) for rows in (task.pairs, task.gains))
         return replace(task, predictions=predictions, pairs=pairs, gains=gains)
 
-    cases = _with(cases, "case_probability", rank)
-    for name in CASE_SCORES if with_attributes else ():
-        cases = _with(cases, name, None)
+    if shares_a_scale:
+        cases = _with(cases, "case_probability", rank)
+    else:
+        cases = among_itself(cases, "case_probability")
+    duplicates = outcomes.duplicates
+    if with_attributes:
+        for name in CASE_SCORES:
+            cases = among_itself(cases, name)
+        duplicates = among_itself(duplicates, "probability")
     subtasks = {name: of_task(task) for name, task in outcomes.subtasks.items()}
     threshold = outcomes.threshold and float(rank(np.array([outcomes.threshold]))[0])
-    tables = outcomes.regions, outcomes.duplicates
+    tables = outcomes.regions, duplicates
     return Outcomes(cases, of_task(outcomes.main), subtasks, *tables, threshold=threshold)
+
+
+def _has_scores(outcomes: Outcomes) -> bool:
+    answers = outcomes.cases.select("case_probability", *CASE_SCORES)
+    tables = (outcomes.duplicates, *(task.predictions for task in outcomes.tasks.values()))
+    return any(map(len, tables)) or any(column.count() for column in answers)
 
 
 def pooled_metrics(
     models: Sequence[Outcomes],
     metrics_of: Callable[[Outcomes], Mapping[str, Metric]],
     names: Sequence[str],
-) -> tuple[list[Metric], list[bool]]:
-    """Each metric over all models' cases, and whether mixing their own scales would move it.
+) -> list[Metric]:
+    """Each metric over all models' cases.
 
     A metric gets ranks in place of confidences only if that leaves every model's value as it was.
+    A score of 0 must stay 0 where it ties with a miss, or with a case that has no prediction.
     """
     as_given = metrics_of(stacked(models))
     chosen = {name: as_given[name] for name in names}
@@ -78,21 +102,18 @@ def pooled_metrics(
     drawn = np.random.default_rng(0).integers(1, 4, (count * cases, TRIALS)).astype(float)
     is_own = np.repeat(np.eye(count), cases, axis=0)
     apart = Weights((drawn[:, :, None] * is_own[:, None, :]).reshape(count * cases, -1))
-    mixed, by_order = Weights(drawn), set[str]()
 
-    def is_same(first: Metric, second: Metric, weights: Weights) -> bool:
-        return bool(np.allclose(first(weights), second(weights), 0, 1e-12, equal_nan=True))
-
-    waiting = list(names) if any(len(own.main.predictions) for own in models) else []
-    for with_attributes in (True, False):
+    waiting = list(names) if any(map(_has_scores, models)) else []
+    for with_attributes, keeps_zero in product((True, False), (False, True)):
         if not waiting:
             break
         ranked = metrics_of(
-            stacked([_ranked(own, with_attributes=with_attributes) for own in models])
+            stacked(
+                [_ranked(m, with_attributes=with_attributes, keeps_zero=keeps_zero) for m in models]
+            )
         )
-        for name in [name for name in waiting if is_same(as_given[name], ranked[name], apart)]:
-            waiting.remove(name)
-            if not is_same(as_given[name], ranked[name], mixed):
+        for name in list(waiting):
+            if np.allclose(as_given[name](apart), ranked[name](apart), 0, 1e-12, equal_nan=True):
+                waiting.remove(name)
                 chosen[name] = ranked[name]
-                by_order.add(name)
-    return list(chosen.values()), [name in by_order for name in names]
+    return list(chosen.values())

@@ -4,13 +4,12 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from lesionscore.errors import Rejected, WrongUsage
-from lesionscore.geometry.arrays import Floats, Ints
+from lesionscore.geometry.arrays import Bools, Floats, Ints
 from lesionscore.metrics.bootstrap import SEED, Panel, draws, interval_of, rounded
 from lesionscore.metrics.definition import LIMITS, RESAMPLES, UNLIMITED
 from lesionscore.metrics.intervals import (
@@ -18,13 +17,15 @@ from lesionscore.metrics.intervals import (
     acceptance_interval,
     cautious_difference_interval,
 )
-from lesionscore.metrics.metric import Metric, Weights
+from lesionscore.metrics.metric import Metric
 from lesionscore.protocols.registry import scorer_of
 from lesionscore.rules.checks import suggestion
 from lesionscore.scoring.estimate import all_metrics
 from lesionscore.scoring.patients import patients_by_id
 from lesionscore.scoring.result import Result
+from lesionscore.scoring.scores import Verdict
 from lesionscore.study.comparable import comparable
+from lesionscore.study.failures import with_failures_charged, worst_case
 
 NUMBER = r"(?:\d+\.?\d*|\.\d+)"
 TARGET = re.compile(
@@ -34,6 +35,10 @@ TARGET = re.compile(
 NO_VALUE, NO_RIVAL = "the result has no value for it", "the other model cannot be compared with it"
 LATE = "registered after this model's test run"
 NO_INTERVAL = "the value has no interval"
+NO_CASES = "it needs the case-level results, which only a manager or the model's team has"
+NOT_IF_DELIVERED = "it is not met on the delivered cases alone"
+NOT_IF_CHARGED = "it is not met if each undelivered case holds a false alarm"
+NOT_IF_WORST = "it is not met if each undelivered case is as bad as the worst delivered one"
 
 
 @dataclass(frozen=True)
@@ -83,18 +88,6 @@ class Target:
             raise WrongUsage(f"The bound of {self} must lie between {least:g} and {most:g}.")
 
 
-class Verdict(msgspec.Struct):
-    """For a target with a rival, the value is the difference from that model's."""
-
-    target: str
-    status: Literal["met", "not met", "not tested"]
-    value: float | None = None
-    ci_low: float | None = None
-    ci_high: float | None = None
-    reason: str | None = None
-    is_late: bool = False  # it was registered only after this model had run on the test set
-
-
 @dataclass(frozen=True)
 class Tested:
     """What a target is tested on: one model's metric, or two models' on the same patients."""
@@ -102,6 +95,8 @@ class Tested:
     own: Metric
     rival: Metric | None
     patient: Ints
+    only: Bools | None = None  # the cases that count, if not all do
+    stand_in: int | None = None  # the case that takes the weight of those that do not
 
     @classmethod
     def of(cls, name: str, result: Result, rival: Result | None) -> "Tested":
@@ -112,21 +107,33 @@ class Tested:
 
     def values(self, drawn: Floats) -> Floats:
         """One for each column of case weights."""
-        weights = Weights(drawn)
+        weights = Panel([], self.only).weights(drawn)
+        if self.only is not None and self.stand_in is not None:
+            weights.cases[self.stand_in] += drawn[~self.only].sum(axis=0)
         return self.own(weights) - self.rival(weights) if self.rival else self.own(weights)
 
     def interval(self, value: float, resampled: Floats, times: Ints | None = None) -> Interval:
         """`times` says how often each patient is in the sample; by default, once."""
+        panel = Panel([], self.only)
         if self.rival is None:
-            plain = interval_of(self.own, Panel([]), self.patient, value, resampled, times)
+            plain = interval_of(self.own, panel, self.patient, value, resampled, times)
             if plain.low is None or plain.high is None:
                 return plain
-            sample, limits = self.patient[self.own.sample], self.own.definition.limits
+            sample, limits = self.patient[panel.sample(self.own)], self.own.definition.limits
             count = len(sample) if times is None else int(times[sample].sum())
             return Interval(*acceptance_interval(value, plain.low, plain.high, count, limits))
-        informing = np.unique(self.patient[np.concatenate([self.own.sample, self.rival.sample])])
+        samples = np.concatenate([panel.sample(self.own), panel.sample(self.rival)])
+        informing = np.unique(self.patient[samples])
         patients = len(informing) if times is None else int(times[informing].sum())
         return cautious_difference_interval(self.own.definition, value, resampled, patients)
+
+    def verdict(self, target: Target) -> Verdict:
+        """From resamples of its own."""
+        value = float(self.values(np.ones((len(self.patient), 1)))[0])
+        if math.isnan(value):
+            return Verdict(str(target), "not tested", reason=NO_VALUE)
+        resampled = np.hstack([*map(self.values, draws(self.patient, RESAMPLES, SEED))])
+        return _judged(target, value, *self.interval(value, resampled)[:2])
 
 
 def check_targets(
@@ -139,25 +146,63 @@ def check_targets(
 
 
 def _verdict(result: Result, target: Target, rival: Result | None) -> Verdict:
+    """MET-23: it must hold on all cases, and must not hang on those that were not delivered."""
+    scores = result.summary
+    verdict = _on_all_cases(result, target, rival)
+    cases = scores.counts.get("cases", 0) + scores.counts.get("forged_cases", 0)
+    verdict.undelivered = round(scores.undelivered_cases / max(cases, 1), 12)
+    has_failures = any(each.summary.undelivered_cases for each in (result, rival) if each)
+    if verdict.status != "met" or not has_failures:
+        return verdict
+    if not (result.rules and result.outcomes):
+        return replace(verdict, status="not tested", reason=NO_CASES)
+
+    tested = Tested.of(target.metric, result, rival)
+    is_delivered = ~result.outcomes.is_undelivered
+    if rival and rival.outcomes:
+        is_delivered &= ~rival.outcomes.is_undelivered
+    track = scorer_of(result.rules)
+    charged = all_metrics(track, with_failures_charged(track, result.outcomes))
+    sign = -1 if target.is_lower_bound else 1
+    worst = (
+        worst_case(lambda weights: sign * tested.values(weights), is_delivered)
+        if is_delivered.any()
+        else None
+    )
+    further_tests = {
+        NOT_IF_DELIVERED: Tested(tested.own, tested.rival, tested.patient, is_delivered),
+        NOT_IF_CHARGED: Tested(charged[target.metric], tested.rival, tested.patient),
+        NOT_IF_WORST: Tested(tested.own, tested.rival, tested.patient, is_delivered, worst),
+    }
+    for reason, further in further_tests.items():
+        if further.verdict(target).status != "met":
+            return replace(verdict, status="not met", reason=reason)
+    return verdict
+
+
+def _on_all_cases(result: Result, target: Target, rival: Result | None) -> Verdict:
+    if result.summary.release:
+        return Verdict(str(target), "not tested", reason=NO_CASES)
     figure = result.summary.metrics.get(target.metric)
     if figure is None or figure.value is None:
         return Verdict(str(target), "not tested", reason=NO_VALUE)
-    value, low, high = figure.value, figure.ci_low, figure.ci_high
     if target.rival and (rival is None or rival.values.get(target.metric) is None):
         return Verdict(str(target), "not tested", reason=NO_RIVAL)
     # A public protocol's own interval covers too little where it is marked so.
     if rival or figure.caution:
         try:
-            tested = Tested.of(target.metric, result, rival)
+            return Tested.of(target.metric, result, rival).verdict(target)
         except Rejected:
             return Verdict(str(target), "not tested", reason=NO_RIVAL if rival else NO_INTERVAL)
-        value = float(tested.values(np.ones((len(tested.patient), 1)))[0])
-        resampled = np.hstack([*map(tested.values, draws(tested.patient, RESAMPLES, SEED))])
-        low, high, *_ = tested.interval(value, resampled)
-    elif low is not None and high is not None:
+    low, high = figure.ci_low, figure.ci_high
+    if low is not None and high is not None and figure.n:
         limits = LIMITS.get(figure.unit, UNLIMITED if low < 0 else (0.0, math.inf))
-        low, high = acceptance_interval(value, low, high, figure.n, limits)
-    if low is None or high is None or math.isnan(value):
+        low, high = acceptance_interval(figure.value, low, high, figure.n, limits)
+    return _judged(target, figure.value, low, high)
+
+
+def _judged(target: Target, value: float, low: float | None, high: float | None) -> Verdict:
+    if low is None or high is None:
         return Verdict(str(target), "not tested", rounded(value), reason=NO_INTERVAL)
     is_met = target.is_cleared_by(low, high)
     ends = rounded(low), rounded(high)

@@ -147,6 +147,10 @@ class Track(MatchingRule):
         """
         return score_regions(reference, prediction, {name: None}, {name: 1.0}, ignored)
 
+    def as_undelivered(self, regions: list[RegionScores]) -> list[RegionScores]:
+        """The scores of a missing or invalid case, from those of an empty prediction."""
+        return regions
+
     def region_columns(self) -> dict[str, Definition]:
         """What is measured of each region in each case."""
         return {name: MASK_METRICS[name].definition for name in with_usual()}

@@ -6,13 +6,14 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from lesionscore.matching.outcomes import Outcomes, cases_of
-from lesionscore.metrics.definition import PER_CASE, Definition
+from lesionscore.matching.outcomes import Outcomes
+from lesionscore.metrics.case_means import CaseValues
+from lesionscore.metrics.definition import LENGTH, PER_CASE, SHARE, VOLUME, Definition
 from lesionscore.metrics.lesion_wise import CASE_FIGURES, CaseRegion
 from lesionscore.metrics.mask_metrics import MaskPair
 from lesionscore.metrics.metric import Metric
 from lesionscore.metrics.regions import Regions, RegionScores, empty_counts, region_masks
-from lesionscore.metrics.summaries import mean, mean_of_defined
+from lesionscore.metrics.summaries import mean_of_defined
 from lesionscore.rules.checks import suggestion
 from lesionscore.rules.values import Size, Values
 from lesionscore.tracks.whole_maps import WholeMaps
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
     from lesionscore.geometry.mask import LabelMap, Mask
 
 FOREGROUND = "foreground"  # the one region of a rule file that names none
+NEED_A_LESION = ("dice", "false_negative_ml")
+NO_LESION = "no reference has a lesion"
+UNITS = LENGTH, VOLUME
 
 
 class ChallengeValues(Values, frozen=True, kw_only=True):
@@ -33,6 +37,7 @@ class ChallengeValues(Values, frozen=True, kw_only=True):
     dilations: Annotated[int, msgspec.Meta(ge=0, le=10)] = 0
     least_lesion_mm3: Size = 0.0
     missed_distance_mm: Size = 374.0
+    # With "null", as in autoPET, the means of `NEED_A_LESION` leave out an empty reference.
     dice_if_both_empty: Literal["one", "null"] = "one"
 
     def faults(self) -> list[str]:
@@ -98,6 +103,18 @@ class Challenge(WholeMaps):
             rows.append(RegionScores.of(region, figures, truth, predicted))
         return rows
 
+    def as_undelivered(self, regions: list[RegionScores]) -> list[RegionScores]:
+        """An empty mask is right for an empty reference. A case that was not delivered is not."""
+        worst = {SHARE: 0.0, LENGTH: self.values.missed_distance_mm}
+        units = {name: definition.unit for name, definition in self.region_columns().items()}
+        return [
+            msgspec.structs.replace(
+                row,
+                values={name: worst.get(units[name], value) for name, value in row.values.items()},
+            )
+            for row in regions
+        ]
+
     def _averaged(self) -> dict[str, Definition]:
         """The figures that have a mean over the regions too."""
         return {
@@ -114,26 +131,42 @@ class Challenge(WholeMaps):
         ]
         return [*self._averaged().values(), *own]
 
+    def _case_values(self, outcomes: Outcomes, region: str, column: str) -> CaseValues:
+        rows = outcomes.regions.filter(label=region).drop_nulls(column)
+        if self.values.dice_if_both_empty == "null" and column in NEED_A_LESION:
+            rows = rows.filter(pl.col("size") > 0)
+        return CaseValues.of(
+            rows.with_columns(missed_distance=self.values.missed_distance_mm), column
+        )
+
     def means(self, outcomes: Outcomes) -> list[Metric]:
         by_column: dict[str, list[Metric]] = {column: [] for column in self.region_columns()}
-        own = []
+        of_regions = []
         for region in self.named_regions():
-            rows = outcomes.regions.filter(label=region)
             for column, definition in self.region_columns().items():
-                known = rows.filter(pl.col(column).is_not_null())
-                cases, named = cases_of(known), definition.prefixed(self.region_prefix(region))
-                compute = mean(cases, known[column].to_numpy())
-                own.append(Metric(named, compute, cases, "both masks are empty in every case"))
-                by_column[column].append(own[-1])
+                values = self._case_values(outcomes, region, column)
+                named = definition.prefixed(self.region_prefix(region))
+                by_column[column].append(values.mean(named, UNITS, NO_LESION))
+                of_regions.append(by_column[column][-1])
+                if definition.unit == LENGTH:
+                    if not values.is_whole.all():
+                        of_regions.append(values.nonempty_mean(named, UNITS))
+                    of_regions.append(values.median(named, UNITS, NO_LESION))
         overall = [
             Metric(
                 definition,
                 mean_of_defined([part.compute for part in by_column[column]]),
                 np.unique(np.concatenate([part.sample for part in by_column[column]])),
+                worst=by_column[column][0].worst,
             )
             for column, definition in self._averaged().items()
         ]
-        return [*overall, *own]
+        return [*overall, *of_regions]
+
+    def flags(self, outcomes: Outcomes) -> list[str]:
+        has_clean_cases = outcomes.regions["size"].fill_null(0).eq(0).any()
+        is_left_out = self.values.dice_if_both_empty == "null" and has_clean_cases
+        return ["clean_cases_left_out"] if is_left_out else []
 
     def counts(self, outcomes: Outcomes) -> dict[str, int]:
         return empty_counts(outcomes.regions)

@@ -18,6 +18,7 @@ from lesionscore.metrics.regions import (
     mean_definition,
     mean_over_labels,
     region_definitions,
+    region_rows,
     score_regions,
     volume_definitions,
 )
@@ -130,10 +131,10 @@ class Masks(WholeMaps):
 
     def means(self, outcomes: Outcomes) -> list[Metric]:
         overall = self.means_over_labels(outcomes, self._averaged())
-        return [*overall, *label_metrics(outcomes.regions, outcomes.units)]
+        return [*overall, *label_metrics(region_rows(outcomes), outcomes.units)]
 
     def means_over_labels(self, outcomes: Outcomes, columns: Sequence[str]) -> list[Metric]:
-        rows = outcomes.regions
+        rows = region_rows(outcomes)
         labels = rows.filter(~pl.col("label").is_in(list(self.values.label_groups)))
         has_labels = labels["size"].sum() > 0
         return mean_over_labels(labels if has_labels else rows, columns, outcomes.units)

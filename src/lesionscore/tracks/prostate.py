@@ -5,7 +5,12 @@ import polars as pl
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.metrics.definition import Definition
 from lesionscore.metrics.metric import Metric
-from lesionscore.metrics.regions import empty_counts, region_definitions, region_metrics
+from lesionscore.metrics.regions import (
+    empty_counts,
+    region_definitions,
+    region_metrics,
+    region_rows,
+)
 from lesionscore.rules.model import Rules
 from lesionscore.rules.values import Overlap, Values
 from lesionscore.tracks.base import Track
@@ -61,7 +66,7 @@ class Prostate(Track):
         for name in self.structures:
             definitions = region_definitions(f"{name}_", STRUCTURE_FIGURES)
             metrics += region_metrics(
-                outcomes.regions.filter(label=name), definitions, outcomes.units
+                region_rows(outcomes).filter(label=name), definitions, outcomes.units
             )
         return metrics
 

@@ -28,6 +28,7 @@ class CaseSpace:
     unit: str
     is_planar: bool  # its shapes count from the corner of a picture, or of each frame
     landmarks: Floats  # points of its reference lesions
+    is_on_slices: bool = False  # each landmark's third value is the number of a slice
 
 
 def placed_grid(image: Grid, case: CaseSpace) -> tuple[Grid, bool]:
@@ -52,7 +53,10 @@ def placed_grid(image: Grid, case: CaseSpace) -> tuple[Grid, bool]:
         cause = "it has no place in the patient, and the lesions are given in world coordinates"
         raise Unusable(cause, "give the volume as DICOM, NIfTI, NRRD or MetaImage")
     grid = image if is_in_world else _from_the_corner(image, case)
-    if not _is_inside(grid, case.landmarks, SLACK_VOXELS, 2 if case.is_planar else 3).all():
+    is_inside = _is_inside(grid, case.landmarks, SLACK_VOXELS, 2 if case.is_planar else 3)
+    if case.is_on_slices:
+        is_inside &= case.landmarks.reshape(-1, 3)[:, 2] < grid.size[2]
+    if not is_inside.all():
         fault = Unusable if is_in_world else TooSmall
         raise fault(f"it is {image.size_text}, and a reference lesion lies beyond it", ORIGINAL)
     return grid, is_in_world or (case.unit == "mm" and _has_spacing(image))

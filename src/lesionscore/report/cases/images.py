@@ -16,6 +16,7 @@ from lesionscore.geometry.boxes import BOX, POINT
 from lesionscore.geometry.sketch import largest_difference, masks_of
 from lesionscore.inputs.case_masks import in_task_units
 from lesionscore.inputs.units import grid_of
+from lesionscore.matching.outcomes import MAIN_TASK
 from lesionscore.progress import tracked
 from lesionscore.report.cases.blocks import Block, blocks_of
 from lesionscore.report.cases.fitting import ORIGINAL, CaseSpace, TooSmall, placed_grid
@@ -60,6 +61,7 @@ def images_for(
     found = {case: by_name.get(stated[case]) or files.get(case) for case in by_id}
     files = {case: path for case, path in found.items() if path}
     images, too_small = Images(named=len(files), cases=len(by_id)), []
+    unfit: set[str | tuple[str, str]] = set()  # a case, or one task of a case
     wanted = sorted(
         (row for listing in listings for row in _wanted(listing, list(files))),
         key=lambda row: row["turn"],
@@ -68,15 +70,22 @@ def images_for(
         groups: dict[tuple[str, str], list[Row]] = {}
         for row in wanted[start : start + ROWS_IN_A_ROUND]:
             groups.setdefault((row["case_id"], row["task"]), []).append(row)
-        for (case, _), rows in tracked(groups.items(), len(groups), "Reading images"):
-            if case in images.problems or images.characters > IMAGE_CHARACTERS:
+        for (case, task), rows in tracked(groups.items(), len(groups), "Reading images"):
+            if case in unfit or (case, task) in unfit or images.characters > IMAGE_CHARACTERS:
                 continue
             try:
                 _add_blocks(images, files[case], track, by_id[case], rows)
             except (Unusable, Failure, OSError) as raised:
                 error = raised if isinstance(raised, Unusable) else UNREADABLE
-                images.blocks.pop(case, None)
                 name = files[case].name
+                if task != MAIN_TASK and isinstance(error, TooSmall):
+                    # They may lie on another series. The main task's lesions keep their image.
+                    unfit.add((case, task))
+                    cause = f"its {task} boxes are shown without it: {error.cause}"
+                    images.problems[case] = Problem("schema", name, cause, error.fix, case=case)
+                    continue
+                unfit.add(case)
+                images.blocks.pop(case, None)
                 images.problems[case] = Problem("schema", name, error.cause, error.fix, case=case)
                 too_small += [case] * isinstance(error, TooSmall)
     # A folder is resized as a whole, and only the lesions near an edge give that away.
@@ -130,29 +139,29 @@ def _space(track: Track, case: Row, row: Row) -> CaseSpace:
     listing: Listing = row["listing"]
     facts = listing.tasks[row["task"]]
     own = listing.rows.filter(case_id=case["case_id"], task=row["task"])
-    grid = grid_of(case["grid"])
+    # Boxes on the slices of a volume count from each slice's corner, whatever grid its masks have.
+    is_on_slices = row.get("frame") is not None
+    grid = None if is_on_slices else grid_of(case["grid"])
     if grid is None and own["sketch"].count():
         grid = masks_of(own["sketch"].drop_nulls()[0])[0][0].grid
     spacing = (case["spacing_x"], case["spacing_y"]) if case["spacing_x"] else None
     lesions = own.filter(side="reference").drop_nulls("geometry") if "side" in own.columns else None
     landmarks = [] if lesions is None or grid else list(map(_corners, lesions.to_dicts()))
     is_planar = bool(facts["frames"]) or (not row["sketch"] and track.dimensions == 2)
-    if row.get("frame") is not None:
-        # Boxes on the slices of a volume count from each slice's corner.
-        grid, is_planar = None, True
     return CaseSpace(
         grid and in_task_units(track, grid),
         spacing,
         str(facts["unit"]),
-        is_planar,
+        is_planar or is_on_slices,
         np.array(landmarks),
+        is_on_slices,
     )
 
 
 def _add_blocks(images: Images, path: Path, track: Track, case: Row, rows: list[Row]) -> None:
     scan, first = read_scan(path), rows[0]
     grid, is_confirmed = placed_grid(scan.grid, _space(track, case, first))
-    if not is_confirmed and not case["grid"]:
+    if not is_confirmed and (not case["grid"] or first.get("frame") is not None):
         images.unconfirmed.add(case["case_id"])
     has_frames = bool(first["listing"].tasks[first["task"]]["frames"])
     blocks = blocks_of(Scan(scan.values, grid), list(map(_place, rows)), has_frames=has_frames)

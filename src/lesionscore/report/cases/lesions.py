@@ -4,9 +4,10 @@ import polars as pl
 
 from lesionscore.geometry.boxes import BOX_3D, POINT
 from lesionscore.geometry.grid import Grid
-from lesionscore.matching.columns import LIMITS, PENALTY, with_declared
+from lesionscore.matching.columns import ATTRIBUTE, LIMITS, PENALTY, with_declared
 from lesionscore.matching.outcomes import MAIN_TASK, REASONS, Matched, Outcomes
 from lesionscore.matching.penalties import SCORED
+from lesionscore.matching.rule import ENOUGH_DICE, ENOUGH_IOU, NEAR_ENOUGH
 from lesionscore.report.cases.listing import Listing
 from lesionscore.report.cases.nearest_boxes import with_nearest_boxes
 from lesionscore.report.graph import causes
@@ -15,15 +16,16 @@ from lesionscore.tracks.base import Track
 
 MAX_ROWS = 200_000
 URGENCY = {"fn": 0, "fp": 1, "tp": 2}
+PASSES = ("iou_passes", "dice_passes", "distance_passes")
 COLUMNS = (
     *("case_id", "task", "side", "lesion_id", "outcome", "reason", "clause", "class", "costs"),
     *("confidence", "size", "iou", "dice", "distance", *LIMITS, "geometry", *POINT, *BOX_3D),
-    *("frame", "outline", "sketch", "index", "nearest", "inside"),
+    *("frame", "outline", "sketch", "index", "nearest", "inside", *PASSES),
 )
 # For these reasons, a row's nearest is within the limit. Any other nearest lends it nothing.
 WITHIN_THE_LIMIT = (
     *("matched", "taken", "hit_below_threshold", "hit_suppressed", "misnamed", "spare"),
-    *("wrong_name", "further_hit", "on_ignored"),
+    *("wrong_name", "further_hit", "on_ignored", "hit_dropped"),
 )
 
 
@@ -54,7 +56,15 @@ def side_rows(track: Track, matched: Matched, side: str) -> pl.DataFrame:
     pairs = pairs.select(index=side, nearest=other_side, is_misnamed=True)
     rows = rows.join(pairs, ["index", "nearest"], "left", maintain_order="left")
     is_misnamed = pl.col("is_misnamed") & (pl.col("reason") == too_far)
-    return rows.with_columns(reason=pl.when(is_misnamed).then(pl.lit(misnamed)).otherwise("reason"))
+    rows = rows.with_columns(reason=pl.when(is_misnamed).then(pl.lit(misnamed)).otherwise("reason"))
+    # Before format 3, a row's nearest could be an unrelated one of another class.
+    others = matched.predictions if side == "reference" else matched.reference
+    column = ATTRIBUTE + track.class_attribute
+    differs = (pl.col(column) != others[column].gather(rows["nearest"])).fill_null(False)
+    is_unrelated = differs & (pl.col("reason") == too_far)
+    return rows.with_columns(
+        pl.when(~is_unrelated).then(pl.col("nearest", "iou", "dice", "distance"))
+    )
 
 
 def _with_inside(track: Track, matched: Matched, rows: pl.DataFrame, side: str) -> pl.DataFrame:
@@ -87,6 +97,12 @@ def _listed_rows(
     rows = with_declared(rows, {"frame": pl.Int64}).with_columns(
         class_of(track.rules, rows).alias("class"), task=pl.lit(task), side=pl.lit(side), **own
     )
+    # The page's numbers are rounded, so it is told which limits a pair passes.
+    is_near = pl.col("distance") < pl.col("distance_limit") if track.is_strict else NEAR_ENOUGH
+    rows = rows.with_columns(
+        passes.cast(pl.Float64).alias(name)
+        for name, passes in zip(PASSES, (ENOUGH_IOU, ENOUGH_DICE, is_near), strict=True)
+    )
     return _with_inside(track, matched, rows, side).select(COLUMNS)
 
 
@@ -107,7 +123,7 @@ def task_facts(track: Track, outcomes: Outcomes) -> dict[str, dict[str, object]]
 def lesion_listing(track: Track, outcomes: Outcomes) -> Listing:
     """Misses come first, and then false positives by falling confidence."""
     tracks = {MAIN_TASK: track, **track.subtasks}
-    tasks = {task: with_nearest_boxes(matched) for task, matched in outcomes.tasks.items()}
+    tasks = with_nearest_boxes(outcomes)
     parts = [
         _listed_rows(tracks[task], task, matched, side, tracks[task].size_unit_of(outcomes))
         for task, matched in tasks.items()

@@ -17,6 +17,10 @@ WHAT_HAPPENED = {
         "The lesion was missed: the prediction within the limit is below the threshold."
     ),
     "hit_suppressed": "The lesion was missed: the prediction within the limit was suppressed.",
+    "hit_dropped": (
+        "The lesion was missed: the prediction within the limit was dropped, "
+        "since it is past the most that are scored for a case."
+    ),
     "misnamed": "The lesion was missed: it was marked in the right place, under another name.",
     "missing_case": "The lesion counts as missed, because nothing was delivered for the case.",
     "invalid_case": "The lesion counts as missed, because what was delivered is invalid.",

@@ -64,9 +64,10 @@ def _distributions(study: Manuscript, say: Words) -> Iterator[Chart]:
             titles = {each: class_title(each, say) for each in labels[start:][:CLASSES_IN_A_FIGURE]}
             own = points.filter(pl.col("class").is_in(list(titles)))
             shown = own.with_columns(pl.col("class").replace(titles))
-            draw = partial(
-                charts.distributions, shown, [*study.results], _title(study, metric, say)
-            )
+            title = _title(study, metric, say)
+            if own["is_penalty"].any():
+                title += "\n" + say("× is a penalty for an empty mask, and no measurement")
+            draw = partial(charts.distributions, shown, [*study.results], title)
             yield Chart(f"distribution_{metric}" + (f"_{page}" if page > 1 else ""), own, draw)
 
 

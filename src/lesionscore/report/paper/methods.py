@@ -9,10 +9,10 @@ from lesionscore.report.metric_titles import title_of
 from lesionscore.rules.model import shown
 from lesionscore.rules.wording import checklist_entry
 from lesionscore.scoring.patients import patients_by_id
-from lesionscore.scoring.scores import Scores
+from lesionscore.scoring.scores import Scores, Verdict
+from lesionscore.scoring.words import FLAGS
 from lesionscore.study.manuscript import Manuscript
 from lesionscore.study.subgroups import SHUFFLES
-from lesionscore.study.targets import Verdict
 from lesionscore.tracks.masks import Masks
 
 MASK_DEFINITIONS = {
@@ -42,6 +42,9 @@ INTERVAL_METHODS = {
     "so they are wide in a small sample.",
     "gamma": "For {metrics}, they come from a gamma distribution with the resamples' variance, "
     "widened by Student's t.",
+    "skewed": "For {metrics}, they come from a beta distribution with the resamples' variance, "
+    "with room for one unseen patient with a total miss or a very large value (Gaffke's bound, "
+    "by moments), so they reach far upwards in a small sample.",
     "student": "For {metrics}, they come from Student's t with the resamples' variance.",
 }
 TARGETS = {
@@ -186,6 +189,8 @@ class _Writer:
             )
         elif not track.has_lesions:
             yield checklist_entry(track.rules, "nulls", say)
+        if "clean_cases_left_out" in self.first.flags:
+            yield say(FLAGS["clean_cases_left_out"])
         if any(entry.is_mean_of_labels for entry in self.study.entries):
             yield say("The mean over classes gives each class of the reference the same weight.")
             if isinstance(track, Masks) and track.values.label_groups:
@@ -235,9 +240,16 @@ class _Writer:
                 said = [f"{v.target} {self.say(v.status)}" for v in own if v.is_late == is_late]
                 if said:
                     yield self.say(text, model=model, verdicts=self.listed(said))
+            if own:
+                share = f"{own[0].undelivered:.1%}"
+                yield self.say(
+                    "{model} did not deliver {share} of the cases.", model=model, share=share
+                )
         if any(verdicts.values()):
             yield self.say(
-                "A target was met if its interval, widened for a one-sided test, cleared it."
+                "A target was met if its interval, widened for a one-sided test, cleared it on all "
+                "cases, on the delivered cases alone, and with each undelivered case taken as a "
+                "false alarm, or as the worst delivered case."
             )
 
     def gaps(self) -> Iterator[str]:

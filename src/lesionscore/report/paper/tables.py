@@ -77,6 +77,7 @@ def worded(study: Manuscript, say: Words) -> Iterator[Table]:
     overall = []
     for (metric,), part in by_metric.items():
         lines, digits = [], decimals[metric]
+        has_penalties = part["penalties"].count() > 0
         for row in part.iter_rows(named=True):
             own = [row["model"], str(row["n"]), _number(row["mean"], digits)]
             interval = _range(row, "ci_low", "ci_high", digits, say)
@@ -86,9 +87,20 @@ def worded(study: Manuscript, say: Words) -> Iterator[Table]:
             spread = [_number(row[name], digits) for name in ("sd", "median")]
             quartiles = _range(row, "q1", "q3", digits, say)
             lines.append([class_title(row["class"], say), *own, interval, *spread, quartiles])
+            if has_penalties:
+                measured = row["mean_without_penalties"] if row["penalties"] else row["mean"]
+                lines[-1] += [str(row["penalties"] or 0), _number(measured, digits)]
         if lines:
-            header = ("Class", "Model", "n", "Mean", "95% CI", "SD", "Median", "IQR")
-            yield Table(titles[metric], list(map(say, header)), lines, 2)
+            header = ["Class", "Model", "n", "Mean", "95% CI", "SD", "Median", "IQR"]
+            caption = titles[metric]
+            if has_penalties:
+                header += ["Penalties", "Mean without them"]
+                caption = say(
+                    "{title}. An empty mask has no distance, so it gets a penalty, "
+                    "which the mean includes.",
+                    title=caption,
+                )
+            yield Table(caption, list(map(say, header)), lines, 2)
     if overall:
         header_of_all = ("Metric", "Model", "n", "Value", "95% CI")
         yield Table(say("Results"), list(map(say, header_of_all)), overall, 2)
@@ -105,7 +117,10 @@ def worded(study: Manuscript, say: Words) -> Iterator[Table]:
             for row in study.tests.iter_rows(named=True)
         ]
         header_of_tests = ("Metric", "Models", "Difference", "95% CI", "p", "Adjusted p")
-        caption = say("Paired tests. A star marks a difference that holds after Holm's correction.")
+        caption = say(
+            "Paired tests. A star marks a difference that holds after Holm's correction, "
+            "and whose interval does not hold 0."
+        )
         yield Table(caption, list(map(say, header_of_tests)), lines, 2)
 
 

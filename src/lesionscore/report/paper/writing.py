@@ -16,9 +16,9 @@ from lesionscore.report import canvas
 from lesionscore.report.paper import tables
 from lesionscore.report.paper.figures import figures
 from lesionscore.report.paper.methods import methods_paragraph
+from lesionscore.scoring.scores import Verdict
 from lesionscore.scoring.workbook import write_sheets
 from lesionscore.study.manuscript import Manuscript
-from lesionscore.study.targets import Verdict
 
 LISTING, FIGURES = "contents.json", "figures"
 

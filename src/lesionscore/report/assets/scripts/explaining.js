@@ -6,6 +6,8 @@ function besideLimit(value, limit, digits) {
   return { value: value.toFixed(digits), limit: String(Number(limit.toFixed(digits))) };
 }
 
+const isMisnamed = (list, row) => ["misnamed", "wrong_name"].includes(list.get("reason", row));
+
 // Each test that a hit could pass, in short and as a sentence.
 function limitTests(list, row) {
   const [tests, { unit }] = [[], list.task(row)];
@@ -13,7 +15,7 @@ function limitTests(list, row) {
     const [value, limit] = [list.get(column, row), list.get(`${column}_limit`, row)];
     if (value === null || limit === null) continue;
     const facts = { name, ...besideLimit(value, limit, 3) };
-    tests.push(value >= limit
+    tests.push(list.get(`${column}_passes`, row)
       ? [`${name} ${facts.value} ≥ ${facts.limit}`, say("{name} is {value}, which reaches the limit of {limit}.", facts)]
       : [`${name} ${facts.value} < ${facts.limit}`, say("{name} is {value}, which is under the limit of {limit}.", facts)]);
   }
@@ -26,19 +28,30 @@ function limitTests(list, row) {
   const [distance, limit] = [list.get("distance", row), list.get("distance_limit", row)];
   if (distance !== null && limit !== null) {
     const facts = { unit, ...besideLimit(distance, limit, 2) };
-    tests.push(distance <= limit
-      ? [`${facts.value} ≤ ${facts.limit} ${unit}`, say("The centres are {value} {unit} apart, within the limit of {limit} {unit}.", facts)]
-      : [`${facts.value} > ${facts.limit} ${unit}`, say("The centres are {value} {unit} apart, beyond the limit of {limit} {unit}.", facts)]);
+    if (list.get("distance_passes", row)) {
+      tests.push([`${facts.value} ≤ ${facts.limit} ${unit}`, say("The centres are {value} {unit} apart, within the limit of {limit} {unit}.", facts)]);
+    } else if (distance === limit) {
+      tests.push([`${facts.value} = ${facts.limit} ${unit}`, say("The centres are {value} {unit} apart, which is the limit itself. A hit must lie inside it.", facts)]);
+    } else {
+      tests.push([`${facts.value} > ${facts.limit} ${unit}`, say("The centres are {value} {unit} apart, beyond the limit of {limit} {unit}.", facts)]);
+    }
   } else if (distance !== null && inside === null) {
     tests.push(["", say("The centres are {value} {unit} apart.", { value: rounded(distance), unit })]);
   }
-  if (["misnamed", "wrong_name"].includes(list.get("reason", row))) tests.push([say("another class"), ""]);
+  if (isMisnamed(list, row)) tests.push([say("another class"), ""]);
   return tests;
 }
 
 // Near 0 and 1, three digits would make different confidences look the same.
 const confidenceText = (value) => (value !== null && value !== Math.round(value) && Math.abs(value - Math.round(value)) < 0.0005 ? value.toFixed(6) : rounded(value));
-const measureText = ({ name, isCount }, list, row) => (isCount ? String(list.get(name, row) ?? "") : rounded(list.get(name, row)));
+
+// Where one side is empty there is no distance to measure, and the row has a penalty in its place.
+function measureText({ name, isCount, isDistance }, list, row) {
+  const value = list.get(name, row);
+  if (isCount) return String(value ?? "");
+  return isDistance && value !== null && list.get("empty", row) ? say("{value} (penalty)", { value: rounded(value) }) : rounded(value);
+}
+
 
 const sizeText = (list, row) => (list.get("size", row) === null ? "" : `${rounded(list.get("size", row))} ${list.task(row).sizeUnit}`);
 
@@ -63,7 +76,7 @@ function explainLesion(list, row) {
   const [get, other] = [(column) => list.get(column, row), list.get("other", row)];
   const happened = [list.shown("reason", row)];
   if (get("problem")) happened.push(...list.shown("problem", row).split("\n"));
-  if (other !== null && get("class") && list.get("class", other) && PAGE_DATA.matchesByClass && get("class") !== list.get("class", other)) {
+  if (other !== null && isMisnamed(list, row)) {
     const [reference, mark] = get("side") === "reference" ? [row, other] : [other, row];
     happened.push(say("The reference calls it “{reference}”, and the prediction “{prediction}”.", { reference: list.shown("class", reference), prediction: list.shown("class", mark) }));
   }
@@ -73,7 +86,9 @@ function explainLesion(list, row) {
   const limit = limitTests(list, row).map(([, sentence]) => sentence);
   if (other !== null) {
     const facts = { name: lesionName(list, other), outcome: list.shown("outcome", other) };
-    limit.unshift(get("outcome") === "tp" ? say("It is matched to {name}.", facts) : say("The nearest is {name} ({outcome}).", facts));
+    if (get("outcome") === "tp") limit.unshift(say("It is matched to {name}.", facts));
+    else if (isMisnamed(list, row)) limit.unshift(say("In the same place lies {name} ({outcome}).", facts));
+    else limit.unshift(say("Of those that it could match, the closest is {name} ({outcome}).", facts));
   }
   const costs = { fn: [say("It lowers the sensitivity.")], fp: [say("It adds a false positive, and lowers the positive predictive value.")] };
   return [
@@ -104,6 +119,7 @@ function explainRegion(list, row, byDistance) {
   const problems = list.get("problem", row) ? list.shown("problem", row).split("\n") : [];
   return [
     [say("What happened"), [regionState(list, row) || `${say("The masks differ.")} ${opening}`, ...problems]],
+    [say("Distances"), [list.get("empty", row) && PAGE_DATA.measures.some((measure) => measure.isDistance) ? say("No distance can be measured to an empty mask. The rules give a fixed penalty in its place.") : ""]],
     ...PAGE_DATA.measures.map((measure) => [measure.title, [measureText(measure, list, row)]]),
   ];
 }

@@ -1,0 +1,88 @@
+"""What goes to Git gives no small group away, and no case is left out without a count."""
+
+from datetime import date, timedelta
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.files import mark, nodule, write_package, write_submission
+
+from lesionscore import api
+from lesionscore.metrics.figure import Figure
+from lesionscore.scoring.periods import periods
+from lesionscore.scoring.scores import LeftOut, Provenance, Scores, Stratum
+from lesionscore.scoring.sharing import LEAST_SHARED, large_enough_figures, without_small_groups
+
+
+@given(st.lists(st.integers(1, 12), min_size=1, max_size=6), st.integers(0, 6))
+def test_the_total_less_the_shown_groups_is_nobody_or_many(sizes, without_value):
+    total = sum(sizes) + without_value
+    scores = Scores(
+        track="lung",
+        provenance=Provenance(),
+        patients=total,
+        strata={"site": {str(at): Stratum(size, {}) for at, size in enumerate(sizes)}},
+        left_out={"site": LeftOut(without_value, without_value)},
+    )
+    shared = without_small_groups(scores)
+    shown = [group.patients for group in shared.strata.get("site", {}).values()]
+    rest = total - sum(shown)
+    assert min(shown, default=LEAST_SHARED) >= LEAST_SHARED
+    assert not shown or rest == 0 or rest >= LEAST_SHARED
+    assert len(shown) >= sum(size >= LEAST_SHARED for size in sizes) - 1
+    assert shared.left_out["site"].hidden_groups == len(sizes) - len(shown)
+    assert without_small_groups(shared) == shared
+
+
+@given(st.lists(st.integers(1, 30), min_size=1, max_size=5))
+def test_a_mean_over_labels_gives_no_rare_label_away(sizes):
+    def figure(patients, parts=()):
+        ends = {"value": 0.5, "ci_low": None, "ci_high": None, "n": patients}
+        return Figure(
+            **ends, unit="", clause="", direction="higher", patients=patients, mean_of=parts
+        )
+
+    labels = {str(at): figure(size) for at, size in enumerate(sizes)}
+    shown = large_enough_figures({"mean": figure(30, list(labels)), **labels}, 10)
+    hidden = [each.patients for name, each in labels.items() if name not in shown]
+    assert all(each.patients >= 10 for each in shown.values())
+    assert "mean" not in shown or not hidden or max(hidden) >= 10
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["%Y-%m-%d", "%Y/%m/%d %H:%M", "%Y%m%d", "%Y年%m月%d日", "%d/%m/%Y", "%m/%d/%Y", "%d-%b-%Y"],
+)
+@pytest.mark.parametrize(("days", "first"), [(200, "2023-02"), (700, "2023-Q1"), (2000, "2023")])
+def test_dates_go_by_month_quarter_or_year(form, days, first):
+    dates = [date(2023, 2, 1) + timedelta(day) for day in range(0, days, 3)]
+    found = periods(pl.Series([each.strftime(form) for each in dates]))
+    assert found[0] == first and found.n_unique() <= 12 and not found.has_nulls()
+
+
+def test_a_date_that_could_be_in_two_months_goes_by_its_year():
+    assert periods(pl.Series(["05/03/2024", "01/02/2023"])).to_list() == ["2024", "2023"]
+    assert periods(pl.Series(["20231399", "19990000", "2024"])) is None
+
+
+def test_every_case_is_in_a_subgroup_or_is_counted(tmp_path):
+    cases = [
+        {
+            "case_id": f"c{number}",
+            "scanned": str(date(2024, 1, 1) + timedelta(number // 2)) if number % 50 else "",
+            "scanner": f"s{number % 4 if number < 100 else number}",
+            "accession": f"A{number}",
+        }
+        for number in range(200)
+    ]
+    package = write_package(tmp_path, rows=[nodule("c1")], cases=cases)
+    result = api.score(package, write_submission(tmp_path / "s", rows=[mark("c1")]), bootstrap=0)
+    scores = result.summary
+    assert list(scores.strata["scanned"]) == ["2024-01", "2024-02", "2024-03", "2024-04"]
+    for column in ("scanned", "scanner", "accession"):
+        inside = sum(group.patients for group in scores.strata.get(column, {}).values())
+        assert inside + scores.left_out.get(column, LeftOut()).cases == 200
+    assert "for want of a value that others share: 4." in api.report(
+        result, tmp_path / "r.html"
+    ).read_text("utf-8")
