@@ -55,7 +55,7 @@ benchmarks: .venv/made-benchmarks
 example: demo
 	cp build/demo/data.dvc data.dvc
 	awk '/^- path/ { skip = /"details/ } !skip' build/demo/teams/synthetic.dvc > teams/synthetic.dvc
-	sed 's/^git_push: true/git_push: false/' build/demo/params.yaml > params.yaml
+	sed 's/^git_push: true/git_push: false/; s/^scorer: .*/scorer: null/' build/demo/params.yaml > params.yaml
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "lesionscore needs Python 3.11 or newer. Name one: make PYTHON=python3.11")'

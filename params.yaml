@@ -1,5 +1,8 @@
-format: 2
-
+format: 3
+# Only this scorer records results. `lesionscore upgrade` sets it to the installed one.
+scorer: null
+# How often each team may submit to each test set.
+looks: 3
 scoring:
   resamples: 1000
   seed: 2026
@@ -62,7 +65,7 @@ packages:
   - track: "prostate"
     set: "validation"
     name: "t5-prostate_rules-v1_labels-v1"
-    sha256: "6da206b849255f355e1a704ff6cf4a250dccbbaf9e8be145c8074060bb6a5ac7"
+    sha256: "4a3aa8fce900ae61af82da4735d2f14c9a5ed09dfd718a24eaf3373a50849a42"
   - track: "thyroid"
     set: "validation"
     name: "t7-thyroid_rules-v1_labels-v1"
@@ -158,14 +161,14 @@ submissions:
     set: "validation"
     team: "synthetic"
     model: "baseline"
-    sha256: "c5f13120de62bcc72331fe18336eb8e9d3ac35310d256e398b0fe70df358f799"
-    pushed_for: "6da206b849255f355e1a704ff6cf4a250dccbbaf9e8be145c8074060bb6a5ac7"
+    sha256: "b917ed86d24a4f3ee3e40d722bedb49a6b02a1956091cfbf67e81536aefb8833"
+    pushed_for: "4a3aa8fce900ae61af82da4735d2f14c9a5ed09dfd718a24eaf3373a50849a42"
   - track: "prostate"
     set: "validation"
     team: "synthetic"
     model: "improved"
-    sha256: "632457e3305ea6cbc1ddce95f197c1dd13eecfb7f2fb96d2032e60e789b2f463"
-    pushed_for: "6da206b849255f355e1a704ff6cf4a250dccbbaf9e8be145c8074060bb6a5ac7"
+    sha256: "d2389a08c3205fd018c036cf4a80c6d951672c516180b4433fb55cc5b0f78fce"
+    pushed_for: "4a3aa8fce900ae61af82da4735d2f14c9a5ed09dfd718a24eaf3373a50849a42"
   - track: "thyroid"
     set: "validation"
     team: "synthetic"

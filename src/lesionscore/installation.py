@@ -28,6 +28,15 @@ NO_USAGE_REPORTS = {
 }
 
 
+def _system_proxies() -> dict[str, str]:
+    """On Windows and macOS, our `NO_PROXY` would hide the system's proxy, so we state that too."""
+    if sys.platform == "linux" or any(name.lower().endswith("_proxy") for name in os.environ):
+        return {}
+    from urllib.request import getproxies
+
+    return {f"{scheme}_proxy": address for scheme, address in getproxies().items()}
+
+
 def own_environment() -> Mapping[str, str]:
     """What every process of ours adds to its environment: no reports, and no proxy for loopback."""
     known = os.environ.get("NO_PROXY") or os.environ.get("no_proxy") or ""
@@ -41,7 +50,13 @@ def own_environment() -> Mapping[str, str]:
         for name, address in os.environ.items()
         if name.lower().endswith("_proxy") and address.startswith("socks://")
     }
-    return {**NO_USAGE_REPORTS, **proxies, "NO_PROXY": hosts, "no_proxy": hosts}
+    return {
+        **NO_USAGE_REPORTS,
+        **_system_proxies(),
+        **proxies,
+        "NO_PROXY": hosts,
+        "no_proxy": hosts,
+    }
 
 
 def tune_process() -> None:

@@ -237,7 +237,7 @@ def test_a_typo_in_a_rule_file_is_not_published(root):
     assert "v2.yaml" not in git("ls-files", cwd=root)
 
 
-def test_test_looks_and_threshold_choices_cannot_be_redone(root, tmp_path):
+def test_a_threshold_choice_cannot_be_redone_after_a_look(root, tmp_path):
     lesionscore("register", "lung", "--guideline", "1.0", "--test-freeze", "2999-01-01", cwd=root)
     validation, test = (
         write_package(tmp_path, rows=[nodule(case, x)], labels=labels, split=split)
@@ -257,9 +257,6 @@ def test_test_looks_and_threshold_choices_cannot_be_redone(root, tmp_path):
     assert departures(Ledger.read(root), api.score(test, submission, bootstrap=0).summary) == [
         ("threshold", {"used": 0.6, "chosen": 0.5, "rule": "max_f1"})
     ]
-    assert "run 2" in lesionscore(
-        "push", write_submission(tmp_path / "renamed", team="other", **own), cwd=root, status=3
-    )
 
 
 @pytest.mark.parametrize(

@@ -40,15 +40,6 @@ def root(tmp_path):
     return root
 
 
-def test_the_same_predictions_under_a_new_name_are_a_further_look(root, tmp_path):
-    rows = [mark("t", 7), mark("u", 8)]
-    lesionscore("push", write_submission(tmp_path / "1", rows=rows, set="test"), cwd=root)
-    again = write_submission(tmp_path / "2", rows=rows[::-1], set="test", model="new")
-    assert "run 2" in lesionscore("push", again, cwd=root, status=3)
-    other = write_submission(tmp_path / "3", rows=rows[:1], set="test", model="new")
-    lesionscore("push", other, cwd=root)
-
-
 def test_a_test_push_without_the_registered_threshold_uses_no_look(root, tmp_path):
     def pushed(name, status, **threshold):
         folder = write_submission(tmp_path / name, rows=[mark("t")], set="test", **threshold)

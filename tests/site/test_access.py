@@ -77,6 +77,8 @@ WHO_MAY = {
     "POST /accounts/change": "manager",
     "POST /run": "manager",
     "POST /retire": "manager",
+    "POST /grant": "manager",
+    "POST /uploads/{upload_id}/again": "manager",
 }
 
 

@@ -2,40 +2,21 @@
 
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.commands import new_repository, shared_repository
+from support.commands import edit, new_repository, shared_repository
 from support.files import mark, nodule, write_package, write_submission
+from support.server import Server
 
-from lesionscore import api
-from lesionscore.api.hosting import Hosting
 from lesionscore.errors import Failure, WrongUsage
-from lesionscore.repository.hosting import worker
+from lesionscore.repository.hosting import accounts, worker
 from lesionscore.repository.hosting.database import NotFound
 from lesionscore.repository.hosting.uploads import Options
 from lesionscore.repository.storage.checkout import Checkout
 
 pytestmark = pytest.mark.needs_whole_product
 CASES = [{"case_id": "a"}, {"case_id": "b"}]
-
-
-class Server:
-    def __init__(self, root):
-        self.root, self.repository = root, api.Repository(root)
-        self.hosting = Hosting(self.repository)
-        self.uploads = self.hosting.uploads
-        for name, role in (("team", "team"), ("boss", "manager")):
-            self.hosting.accounts.add(name, role)
-        self.accounts = {each.name: each for each in self.hosting.accounts.all()}
-
-    def sent(self, name, folder):
-        upload = self.uploads.begin(self.accounts[name], folder.name, Options())
-        shutil.copytree(folder, self.uploads.folder(upload) / folder.name)
-        return self.checked(self.uploads.send(upload.id))
-
-    def checked(self, upload):
-        worker.check(self.root, self.uploads, upload.id)
-        return self.uploads.get(upload.id)
 
 
 @pytest.fixture
@@ -68,8 +49,8 @@ def test_an_upload_outlasts_an_outage_and_restarts(tmp_path):
     away.rename(remote)
     for _ in range(worker.MOST_ATTEMPTS):
         with server.uploads.changing(upload.id) as own:
-            own.state, own.attempts = "checking", own.attempts + 1
-        server.uploads.unfinish_checks()
+            own.state = "checking"
+        server.uploads.unfinish_checks(was_killed=False)
     upload = server.checked(upload)
     assert (upload.state, upload.message) == ("queued", "")
 
@@ -110,7 +91,7 @@ def test_new_labels_are_scored_only_by_a_run_and_retired_ones_leave_no_details(
     with monkeypatch.context() as patch:
         patch.setattr("lesionscore.repository.run.run_direct", lambda _: 1 / 0)
         worker.score(server.root, server.uploads)
-    assert server.uploads.get(upload.id).state == "failed"
+    assert server.uploads.get(upload.id).is_put_off
     assert server.uploads.get(replaced.id).state == "replaced"
 
     images = server.root / "images" / "lung" / "validation"
@@ -130,3 +111,73 @@ def test_new_labels_are_scored_only_by_a_run_and_retired_ones_leave_no_details(
     for name in names:
         with pytest.raises(NotFound):
             server.hosting.objects.path("team", name)
+
+
+def test_an_upload_that_kills_the_worker_is_kept_for_a_manager(server, tmp_path):
+    upload = server.uploads.begin(server.accounts["boss"], write_package(tmp_path).name, Options())
+    shutil.copytree(tmp_path / upload.name, server.uploads.folder(upload) / upload.name)
+    for _ in range(worker.MOST_ATTEMPTS):
+        with server.uploads.changing(upload.id) as own:
+            own.state = "checking"
+        server.uploads.unfinish_checks(was_killed=True)
+    upload = server.checked(upload)
+    assert upload.state == "failed" and "memory" in upload.server_fault
+    server.uploads.tidy()
+    server.uploads.try_again(upload.id)
+    assert server.checked(upload).state == "queued"
+
+
+@pytest.fixture
+def with_test_masks(server, tmp_path):
+    """Twenty cases, of which the first ten have a lesion and a mask."""
+    rows = [{"case_id": f"c{number}", "blocks": [[1, 9, 1, 9, 1, 9]]} for number in range(10)]
+    cases = [f"c{number}" for number in range(20)]
+    server.repository.push(write_package(tmp_path, "kidney", rows, cases=cases, split="test"))
+
+    def submission(name, listed=20, **more):
+        listed = [{"case_id": case} for case in cases[:listed]]
+        return write_submission(
+            tmp_path / name, "kidney", rows, cases=listed, set="test", model=name, **more
+        )
+
+    return submission
+
+
+def test_a_team_is_told_what_it_delivers_before_a_look_is_used(server, with_test_masks):
+    upload = server.sent("team", with_test_masks("most", listed=18))
+    assert upload.state == "confirm" and "2 are missing and 0 are invalid" in upload.about_look[1]
+    far_away = server.sent("team", with_test_masks("far", grid={"origin": [900, 0, 0]}))
+    (problem,) = far_away.problems
+    assert far_away.state == "rejected" and "10 are invalid" in problem.cause and not problem.case
+    assert server.agreed(upload).look == 1
+
+
+def test_the_number_of_invalid_cases_cannot_be_had_without_end(server, with_test_masks):
+    edit(server.root / "params.yaml", "looks: 3", "looks: 1")
+    states = []
+    for number in range(5):
+        upload = server.sent("team", with_test_masks(f"try{number}"))
+        states.append(upload.state)
+        if upload.state == "confirm":
+            server.uploads.cancel(upload.id)
+    assert states == ["confirm"] * 4 + ["rejected"]
+
+
+def test_only_two_passwords_are_hashed_at_once(server, monkeypatch):
+    running, most, real = [], [], accounts.HASHER
+
+    class Counting:
+        hash = real.hash
+
+        def verify(self, *given):
+            running.append(1)
+            most.append(len(running))
+            try:
+                return real.verify(*given)
+            finally:
+                running.pop()
+
+    monkeypatch.setattr(accounts, "HASHER", Counting())
+    with ThreadPoolExecutor(12) as pool:
+        list(pool.map(server.hosting.accounts.with_password, ["team"] * 12, ["wrong"] * 12))
+    assert (len(most), max(most)) == (12, 2)

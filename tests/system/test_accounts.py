@@ -81,7 +81,10 @@ def test_neither_team_reads_the_others_work_and_each_reproduces_its_own(share):
         origin = share / "origin.git"
         steps = f"git config --global safe.directory {origin}; git clone -q {origin} study"
         as_team(team, share, f"{steps}; cd study; {COMMAND} push ../model")
+    # A team's run comes first, while no scorer is stored and the other team has no score.
+    assert "Recorded revision" in as_team("alpha", share, f"cd study; {COMMAND} run --direct")
     run(manager)
+    assert "No result changed" in as_team("beta", share, f"cd study; {COMMAND} run --direct")
     revision = git("rev-parse", "HEAD", cwd=manager)
 
     for team, other in (("alpha", "beta"), ("beta", "alpha")):

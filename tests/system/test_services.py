@@ -137,3 +137,31 @@ def test_s3_as_the_teams_remote(tmp_path):
             )
     finally:
         server.stop()
+
+
+def test_s3_gets_no_checksum_that_it_did_not_ask_for_and_keeps_the_notes(tmp_path, monkeypatch):
+    port, sent = free_port(), set()
+    server = ThreadedMotoServer("127.0.0.1", port, verbose=False)
+    server.start()
+    try:
+        endpoint = f"http://127.0.0.1:{port}"
+        monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
+        boto3.client("s3", region_name="us-east-1").create_bucket(Bucket="hidden")
+        application = server._server.app
+
+        def watched(request, respond):
+            sent.update(name for name in request if "CHECKSUM" in name or "TRAILER" in name)
+            return application(request, respond)
+
+        server._server.app = watched
+        repository = api.Repository(
+            new_repository(tmp_path / "study", "--hidden-remote", "s3://hidden/a")
+        )
+        rows = [nodule("kept"), nodule("erased")]
+        repository.push(write_package(tmp_path, rows=rows, split="test"))
+        repository.erase(case="erased", reason="asked")
+        with pytest.raises(api.Rejected, match="it was erased"):
+            repository.push(write_package(tmp_path, rows=rows, split="test", labels="v2"))
+    finally:
+        server.stop()
+    assert sent == set()

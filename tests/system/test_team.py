@@ -19,6 +19,7 @@ from support.commands import (
 )
 from support.files import mark, nodule, write_package, write_submission
 
+from lesionscore import api
 from lesionscore.repository.records.ledger import Ledger
 
 BOX = {"finding": "Mass", "x_min": 0, "y_min": 0, "x_max": 9, "y_max": 9}
@@ -124,12 +125,12 @@ def test_a_team_gets_its_test_score_and_no_test_label(tmp_path):
     assert "unknown_case" in shell(COMMAND, "run", "--direct", cwd=manager)
     lesionscore("push", write_submission(tmp_path / "one", set="test"), *unchosen, cwd=team)
     second = write_submission(tmp_path / "two", rows=[mark("found")], set="test")
-    assert "run 2 of the model" in lesionscore("push", second, cwd=team, status=3)
-    lesionscore("push", second, "--reason", "the first upload was empty", cwd=team)
+    assert "look 2 of the 3" in lesionscore("push", second, *unchosen, cwd=team)
     shell(COMMAND, "run", "--direct", cwd=manager)
     lesionscore("pull", cwd=team)
     shell(COMMAND, "run", "--direct", cwd=team)
-    assert scores(team, unit)["metrics"]["sensitivity"]["value"] == 0.5
+    assert (scores(team, unit)["status"], scores(team, unit)["metrics"]) == ("scored", {})
+    assert api.Repository(manager).result(unit).values["sensitivity"] == 0.5
     assert [entry.look for entry in Ledger.read(team).looks(track="lung")] == [1, 2]
 
     readable = [

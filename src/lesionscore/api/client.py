@@ -8,21 +8,23 @@ import urllib.request
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from http import HTTPStatus
 from http.client import HTTPException
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 from urllib.parse import quote, urlsplit
-from zipfile import ZipFile
 
 from lesionscore.api.places import Place
 from lesionscore.errors import Failure, Problem, Rejected, WrongUsage
+from lesionscore.formats.archives import write_zip
 from lesionscore.formats.files import listing
 from lesionscore.progress import tracked
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 ANSWER_SECONDS, POLL_SECONDS, PATIENCE_SECONDS = 120, 0.3, 60
 CHUNK_BYTES = 2**20
+GATEWAY_FAULTS, RETRY_AFTER_SECONDS = (502, 503, 504), (1, 3, 10)
 
 
 @dataclass(frozen=True)
@@ -52,10 +54,14 @@ class _Unreachable(Failure):
     """The site gave no answer."""
 
 
+class _BadGateway(_Unreachable):
+    """A proxy answered in the site's place."""
+
+
 def _failure(answer: Mapping[str, Any]) -> Failure:
     if answer.get("problems"):
         return Rejected(Problem(**problem) for problem in answer["problems"])
-    failure = Failure(answer["message"])
+    failure = Failure("\n".join(filter(None, [answer["message"], answer.get("server_fault")])))
     failure.exit_status = answer.get("exit_status") or 1
     return failure
 
@@ -71,6 +77,9 @@ class _Site:
             raise WrongUsage("Set LESIONSCORE_TOKEN to the token of your account on the site.")
         self.address, self._token = address.rstrip("/"), token.strip()
         self._is_patient = is_patient
+        # A proxy would read the token of a plain request. With https, it only carries the TLS.
+        proxies = urllib.request.ProxyHandler({} if parts.hostname in LOOPBACK else None)
+        self._opener = urllib.request.build_opener(_NoRedirects, proxies)
 
     def call(
         self, method: str, path: str, body: Any = None, headers: Mapping[str, str] | None = None
@@ -82,11 +91,9 @@ class _Site:
         request = urllib.request.Request(f"{self.address}/api/{path}", body, own, method=method)
         try:
             try:
-                answer = urllib.request.build_opener(_NoRedirects).open(
-                    request, timeout=ANSWER_SECONDS
-                )
+                answer = self._opener.open(request, timeout=ANSWER_SECONDS)
             except urllib.error.HTTPError as refused:
-                raise _failure(json.load(refused)) from None
+                raise self._refusal(refused) from None
             with answer:
                 return json.load(answer)
         except (OSError, HTTPException) as error:
@@ -100,13 +107,53 @@ class _Site:
         except (ValueError, KeyError, AttributeError):
             raise Failure(f"{self.address} is not a lesionscore site. Check the address.") from None
 
+    def _refusal(self, refused: urllib.error.HTTPError) -> Failure:
+        """The site answers in JSON. A proxy in front of it answers with a page of its own."""
+        if refused.headers.get_content_type() == "application/json":
+            return _failure(json.load(refused))
+        if refused.code in GATEWAY_FAULTS:
+            return _BadGateway(
+                f"A proxy cannot reach the site at {self.address} (status {refused.code})."
+            )
+        if refused.code == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+            return Failure(
+                "A proxy in front of the site refuses a file of this size (status 413). "
+                "Ask whoever runs the site to raise the proxy's limit."
+            )
+        return Failure(
+            f"{self.address} answers with status {refused.code}, and not as a lesionscore site "
+            "does. Check the address, and any proxy."
+        )
+
+    def retried(self, call: Callable[[], Any]) -> Any:
+        """A call's answer. It is tried again while a proxy cannot reach the site."""
+        for seconds in RETRY_AFTER_SECONDS:
+            try:
+                return call()
+            except _BadGateway:
+                time.sleep(seconds)
+        return call()
+
+    def send(self, upload: Any, *, uses_look: bool) -> Any:
+        """Hand an upload to the gates. A proxy may lose the answer to a request that arrived."""
+        address = f"uploads/{upload['id']}"
+
+        def once() -> Any:
+            now = self.call("GET", address)
+            if now["state"] != upload["state"]:
+                return now
+            return self.call("POST", f"{address}/send", {"uses_look": uses_look})
+
+        return self.after(self.retried(once), "waiting", "checking")
+
     def after(self, upload: Any, *states: str) -> Any:
         """The upload, once it is in none of these states. A restart of the site loses nothing."""
         answered = time.monotonic()
         while upload["state"] in states:
             if upload["state"] == "waiting" and upload["message"] and not self._is_patient:
                 page = f"{self.address}/uploads/{upload['id']}"
-                raise Failure("\n".join([upload["message"], f"Its score will be at {page}"]))
+                lines = upload["message"], upload["server_fault"], f"Its score will be at {page}"
+                raise Failure("\n".join(filter(None, lines)))
             time.sleep(POLL_SECONDS)
             try:
                 upload, answered = self.call("GET", f"uploads/{upload['id']}"), time.monotonic()
@@ -129,13 +176,12 @@ def _zipped(path: Path) -> Iterator[Path]:
         return
     name = path.resolve().name.lstrip(".")
     with TemporaryDirectory(prefix="lesionscore-") as scratch:
-        with ZipFile(Path(scratch, f"{name}.zip"), "w", strict_timestamps=False) as archive:
-            for member, file in listing(path).items():
-                archive.write(file, f"{name}/{member}")
+        write_zip(Path(scratch, f"{name}.zip"), name, listing(path))
         yield Path(scratch, f"{name}.zip")
 
 
 def _chunks(file: BinaryIO, size: int) -> Iterator[bytes]:
+    file.seek(0)
     count = -(-size // CHUNK_BYTES)
     return (file.read(CHUNK_BYTES) for _ in tracked(range(count), count, "Uploading"))
 
@@ -158,17 +204,17 @@ def submit(
     server = _Site(site, token, is_patient=wait)
     with _zipped(Path(path)) as archive, archive.open("rb") as file:
         size = archive.stat().st_size
-        upload = server.call("POST", "uploads", {"name": archive.name, "bytes": size, **options})
+        new = {"name": archive.name, "bytes": size, **options}
+        upload = server.retried(lambda: server.call("POST", "uploads", new))
         own = f"uploads/{upload['id']}"
         headers = {"Content-Length": str(size), "X-File-Name": quote(archive.name)}
-        server.call("PUT", f"{own}/file", _chunks(file, size), headers)
-    upload = server.after(server.call("POST", f"{own}/send", {}), "waiting", "checking")
+        server.retried(lambda: server.call("PUT", f"{own}/file", _chunks(file, size), headers))
+    upload = server.send(upload, uses_look=False)
     if upload["state"] == "confirm":
-        if not confirm_look(f"This uses up look {upload['look']} of {upload['title']}."):
+        if not confirm_look("\n".join([f"This is {upload['title']}.", *upload["about_look"]])):
             server.call("DELETE", own)
             raise WrongUsage("Nothing was pushed, and no look at the test set has been used.")
-        sent = server.call("POST", f"{own}/send", {"uses_look": True})
-        upload = server.after(sent, "waiting", "checking")
+        upload = server.send(upload, uses_look=True)
     if upload["exit_status"]:
         raise _failure(upload)
     if wait:

@@ -51,6 +51,15 @@ class Hosting:
         """The worker starts one when it is free."""
         (self.root / layout.RUN_REQUEST).touch()
 
+    def scratch(self) -> AbstractContextManager[Path]:
+        """A folder for the block, where an erasure finds it if the server is killed."""
+        return Checkout(self.root).scratch_beside()
+
+    def held_up(self) -> list[Upload]:
+        """The uploads that a fault of the server's keeps from their score."""
+        unfinished = self.uploads.find("waiting", "checking", "queued", "scoring", "failed")
+        return [upload for upload in unfinished if upload.server_fault]
+
     @property
     def overview(self) -> Overview:
         return self._overviews.current()
@@ -67,7 +76,7 @@ class Hosting:
         """A current result's page in one of the folders of reports."""
         if (scores := self.overview.scores.get(unit)) is None:
             raise NotFound("There is no such result. It may have been retired.")
-        if not scores.metrics:
+        if not scores.is_scored:
             raise NotFound("This model has no score, and so no report.")
         if folder == layout.TEAM_REPORTS:
             # The labels may have been taken back, and the report stays until the next run.
@@ -79,8 +88,11 @@ class Hosting:
             raise NotFound("This report is not written yet. Try again after the run.")
         return path
 
-    def compare(self, units: Sequence[str]) -> "Comparison":
-        """Current results of one set, by their headline metric."""
+    def compare(self, units: Sequence[str], *, sees_test_cases: bool) -> "Comparison | None":
+        """Current results of one set, by their headline metric.
+
+        The paired test needs the cases, so on a test set others get none (HID-1).
+        """
         scores = self.overview.scores
         boards = {tuple(unit.split("/")[:2]) for unit in units}
         if not (
@@ -89,6 +101,8 @@ class Hosting:
             and scores.keys() >= set(units)
         ):
             raise WrongUsage(f"Choose from 2 to {MOST_COMPARED} scored models of one set.")
+        if layout.is_test_unit(units[0]) and not sees_test_cases:
+            return None
         return self._compared(tuple(sorted(set(units))), Checkout(self.root).head)
 
     def _compare(self, units: tuple[str, ...], _commit: str) -> "Comparison":

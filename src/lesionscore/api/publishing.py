@@ -11,8 +11,9 @@ from lesionscore.language import Language, Words
 from lesionscore.scoring.result import Result
 
 if TYPE_CHECKING:
+    from lesionscore.scoring.scores import Verdict
     from lesionscore.study.planning import Plan
-    from lesionscore.study.targets import Target, Verdict
+    from lesionscore.study.targets import Target
 
 
 def paper(

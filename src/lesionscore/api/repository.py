@@ -1,11 +1,13 @@
 """One object for all that the commands do in an evaluation repository."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lesionscore.api.places import Place, optional_path
+from lesionscore.errors import WrongUsage
 from lesionscore.installation import require_whole_product
 from lesionscore.language import Language
 from lesionscore.metrics.definition import RESAMPLES
@@ -77,7 +79,10 @@ class Repository:
         return cls(path)
 
     def upgrade(self) -> dict[str, str]:
-        """Refresh the files that `init` laid down. Returns what happened to each that changed."""
+        """Refresh the files that `init` laid down, and make the installed scorer the repository's.
+
+        Returns what happened to each file that changed, and the test sets that are exposed.
+        """
         from lesionscore.repository.operations.upgrade import upgrade
 
         return upgrade(self._checkout())
@@ -92,13 +97,16 @@ class Repository:
         return publish_settings(self._checkout(), reason, dry_run=dry_run)
 
     def approve_settings(
-        self, commit: str | None = None, *, dry_run: bool = False
+        self, commit: str | None = None, *, scorer: str | None = None, dry_run: bool = False
     ) -> "SettingsChange":
-        """Let this clone run a commit's code beside the test labels. A `dry_run` only shows it."""
+        """Let this clone run a commit's code, or a stored `scorer`, beside the test labels.
+
+        A `dry_run` only shows it.
+        """
         require_whole_product()
         from lesionscore.repository.operations.settings import approve_settings
 
-        return approve_settings(self._checkout(), commit, dry_run=dry_run)
+        return approve_settings(self._checkout(), commit, scorer, dry_run=dry_run)
 
     # What enters and leaves.
 
@@ -126,23 +134,38 @@ class Repository:
         model: str | None = None,
         set_name: str | None = None,
         zip_encoding: str | None = None,
+        confirm_look: Callable[[str], bool] | None = None,
     ) -> "Pushed":
         """Gate a package or a submission, version it, make it current and upload it.
 
         `team`, `model` and `set_name` are for a folder that has no `submission.yaml`.
+        `confirm_look` is told what a test submission delivers, and agrees to use a look or not.
         """
         from lesionscore.repository.intake.push import push
+        from lesionscore.repository.intake.staging import UsesALook
 
         require_whole_product()
         given = {"team": team, "model": model, "set": set_name}
         defaults = {key: value for key, value in given.items() if value}
-        return push(
-            self._checkout(),
-            Path(path),
-            reason=reason,
-            defaults=defaults,
-            zip_encoding=zip_encoding,
+        send = partial(
+            push, source=Path(path), reason=reason, defaults=defaults, zip_encoding=zip_encoding
         )
+        try:
+            return send(self._checkout(), agrees_to_a_look=confirm_look is None)
+        except UsesALook as question:
+            if not (confirm_look and confirm_look("\n".join(question.look.sentences))):
+                raise WrongUsage(
+                    "Nothing was pushed, and no look at the test set has been used."
+                ) from None
+        return send(self._checkout())
+
+    def grant_look(self, team: str, *, track: str, set_name: str = "test", reason: str) -> int:
+        """Give a team one more look at a test set. Returns how many it has left."""
+        require_whole_product()
+        from lesionscore.repository.intake.looks import grant_look
+
+        checkout = self._checkout()
+        return grant_look(checkout, checkout.rulebook.named(track), set_name, team, reason)
 
     def pull(self, track: str | None = None, *, team: str | None = None) -> list[str]:
         """Take in what was published, and download this clone's data. Returns what it brought.
@@ -253,6 +276,7 @@ class Repository:
     def run(self, *, direct: bool = False) -> dict[str, Scores]:
         """Score what changed, and return the current scores. `direct` leaves Prefect out."""
         from lesionscore.repository.operations.flows import flow_runner
+        from lesionscore.repository.records.history import scores_of_last_run
         from lesionscore.repository.run import run_direct
 
         require_whole_product()
@@ -261,7 +285,7 @@ class Repository:
         else:
             with flow_runner(self._checkout()) as run_flow:
                 run_flow()
-        return self.scores()
+        return scores_of_last_run(self.root)
 
     def serve(self, *, port: int = 4200, api_url: str | None = None) -> None:
         """Run the two schedules until interrupted: on a new Prefect server, or on `api_url`."""

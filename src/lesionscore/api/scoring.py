@@ -52,7 +52,7 @@ def check(
     from lesionscore.inputs import opening
     from lesionscore.inputs.mask_gates import submitted_mask_problems
     from lesionscore.inputs.package import read_package
-    from lesionscore.scoring.align import mask_problems
+    from lesionscore.scoring.align import check_delivery
 
     rulebook = rulebook_near(package or path, rules)
     with Runner(workers) as runner:
@@ -60,7 +60,8 @@ def check(
             with opening.opened_pair(
                 Path(package), Path(path), runner, rulebook, zip_encoding
             ) as pair:
-                return replace(pair[1], voiding=pair[1].voiding + mask_problems(*pair, runner))
+                in_masks = check_delivery(*pair, runner).mask_problems
+                return replace(pair[1], voiding=pair[1].voiding + in_masks)
         with opening.opened(Path(path), zip_encoding) as root:
             if opening.is_package(root):
                 return read_package(root, runner, rulebook)

@@ -103,8 +103,10 @@ def submit(
     from lesionscore.scoring.words import interval_text, number
 
     def confirm_look(news: str) -> bool:
+        if sys.stdin.isatty() and not yes:
+            return ask_for_the_look(news)
         show(news)
-        return yes or not sys.stdin.isatty() or typer.confirm(requested_words()("Use the look"))
+        return True
 
     sent = client.submit(
         path,
@@ -130,6 +132,12 @@ def submit(
         cells = metric, number(figure.value), interval_text(figure)
         print_table(("metric", "value", "95% interval"), [cells])
     show(f"Its score is at {sent.page}" if wait else f"Its score will be at {sent.page}")
+
+
+def ask_for_the_look(news: str) -> bool:
+    """Show what a test submission would use up, and ask in the terminal."""
+    show(news)
+    return typer.confirm(requested_words()("Use the look"))
 
 
 def until_stopped() -> None:

@@ -1,4 +1,4 @@
-"""Commands that keep a shared repository safe: settings, erase, team, verify and clean."""
+"""Commands that keep a shared repository safe: settings, grant, erase, team, verify and clean."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated
@@ -44,18 +44,33 @@ def publish(
 
 
 @settings.command()
-def approve(yes: Yes = False) -> None:
+def approve(
+    scorer: Annotated[str | None, Option(help="Only this stored scorer, for `reproduce`.")] = None,
+    yes: Yes = False,
+) -> None:
     """Show the changed code, and let this clone run it beside the test labels."""
     repository = options.repository()
-    change = repository.approve_settings(dry_run=True)
+    change = repository.approve_settings(scorer=scorer, dry_run=True)
     if not change.files:
         show("No changed code is waiting in this clone.")
         return
     _print_change(change)
     if not yes and sys.stdin.isatty():
         typer.confirm("Run this code with the test labels at hand?", abort=True)
-    repository.approve_settings(change.commit)
+    repository.approve_settings(change.commit, scorer=scorer)
     show(f"Approved {', '.join(change.files)}.")
+
+
+@app.command(rich_help_panel=PANEL)
+def grant(
+    team: Annotated[str, typer.Argument(help="As in its submission.yaml.")],
+    track: Annotated[str, Option(help="The track of the test set.")],
+    reason: Annotated[str, Option(help="For the ledger.")],
+    set_name: Annotated[str, Option("--set", help="The test set, such as test-nanning.")] = "test",
+) -> None:
+    """Give a team one more look at a test set."""
+    left = options.repository().grant_look(team, track=track, set_name=set_name, reason=reason)
+    show(f"Granted. Looks that {printable(team)} has left: {left}.")
 
 
 def _print_erasure(erased: "Erased", heading: str) -> None:

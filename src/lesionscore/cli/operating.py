@@ -50,10 +50,10 @@ def _print_track(track: "TrackStatus") -> None:
     rows = []
     for model in track.models:
         undelivered = model.delivery_failures.missing_cases + model.delivery_failures.invalid_cases
-        errors = (model.model_failures.missed, model.model_failures.false_positives)
+        failures = model.model_failures if model.counts_lesions else None
         shown = (
             undelivered if model.value else "",
-            *(errors if model.counts_lesions else ("", "")),
+            *((failures.missed, failures.false_positives) if failures else ("", "")),
         )
         rows.append((model.set, model.model, model.metric, model.value, model.interval, *shown))
     if rows:
@@ -136,7 +136,7 @@ def unfreeze(
 
 @app.command(rich_help_panel=PANEL)
 def upgrade() -> None:
-    """Refresh the files that `init` laid down, keeping the site's own edits."""
+    """Refresh the files that `init` laid down, and make the installed scorer the repository's."""
     happened = options.repository().upgrade()
     show(
         "\n".join(f"{name}: {what}" for name, what in happened.items())

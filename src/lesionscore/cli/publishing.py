@@ -52,10 +52,19 @@ def targets(
         print_json(verdicts)
         return
     rows = (
-        (v.target, number(v.value), interval_text(v), v.status, LATE if v.is_late else v.reason)
-        for v in verdicts
+        (
+            each.target,
+            number(each.value),
+            interval_text(each),
+            each.status,
+            f"{each.undelivered:.1%}",
+        )
+        for each in verdicts
     )
-    print_table(("target", "value or difference", "95% interval", "verdict", ""), rows)
+    print_table(("target", "value or difference", "95% interval", "verdict", "not delivered"), rows)
+    for verdict in verdicts:
+        for remark in filter(None, [verdict.reason, verdict.is_late and LATE]):
+            show(f"{verdict.target}: {remark}.")
 
 
 @app.command(rich_help_panel=PANEL)

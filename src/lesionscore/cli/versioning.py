@@ -102,13 +102,17 @@ def push(
     model: options.WithoutManifest = None,
     set_name: Annotated[str | None, Option("--set", help=options.WITHOUT_MANIFEST)] = None,
     zip_encoding: options.ZipEncoding = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
 ) -> None:
     """Gate packages or submissions, version them, make them current and upload them."""
     repository, statuses = options.repository(), []
     names = {"team": team, "model": model, "set_name": set_name}
+    asks = hosting.ask_for_the_look if sys.stdin.isatty() and not yes else None
     for path in paths:
         try:
-            pushed = repository.push(path, reason=reason, zip_encoding=zip_encoding, **names)
+            pushed = repository.push(
+                path, reason=reason, zip_encoding=zip_encoding, confirm_look=asks, **names
+            )
         except (Rejected, Frozen, WrongUsage) as refused:
             if len(paths) == 1:
                 raise
@@ -124,6 +128,8 @@ def push(
 
 def _print_pushed(pushed: "Pushed") -> None:
     show(f"Pushed {pushed.title}." if pushed.is_new else f"{pushed.title} is already current.")
+    if pushed.look:
+        show(*pushed.look.sentences, sep="\n")
     if pushed.left_out:
         show("These files are not part of the format, and were not stored:")
         print_notes(pushed.left_out)
@@ -231,6 +237,9 @@ def reproduce(
         print_notes(result.differences)
         for line in _unverified_lines(result.unverified):
             print_paragraph("  Unverified", line)
+    if libraries := list(dict.fromkeys(line for result in results for line in result.libraries)):
+        show("These libraries differ from those that were recorded:")
+        print_notes(libraries)
     scorers = (
         (result.source, result.recorded_by, result.recomputed_by)
         for result in results

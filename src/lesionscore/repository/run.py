@@ -16,9 +16,12 @@ from lesionscore.formats.documents import write_json
 from lesionscore.formats.files import folder_sha256, write_atomically
 from lesionscore.repository.operations import health
 from lesionscore.repository.operations.alerts import deliver_alerts
+from lesionscore.repository.operations.enforcement import terms_of
 from lesionscore.repository.operations.stage_worker import REPORTS_JOB, stage_worker
 from lesionscore.repository.pipeline.stage_folder import LAST_INPUTS, read_index
-from lesionscore.repository.records.history import current_scores
+from lesionscore.repository.records.entries import Erasure
+from lesionscore.repository.records.history import current_scores, scores_of_last_run
+from lesionscore.repository.records.scorers import approve_own_scorer, may_record, other_scorer_text
 from lesionscore.repository.stages import WORKER_ADDRESS, run_in_worker
 from lesionscore.repository.storage import approval, dvc_calls, journal, layout, own_edits
 from lesionscore.repository.storage.checkout import ATTEMPTS, Checkout
@@ -54,6 +57,7 @@ class Run:
         self._open.callback(deliver_alerts, checkout)
         self._open.callback(checkout.discard_generated)
         self._open.callback((self._root / layout.SETBACKS).unlink, missing_ok=True)
+        self._open.callback((self._root / layout.TERMS).unlink, missing_ok=True)
         self._open.push(self._worker)
         return self
 
@@ -84,6 +88,12 @@ class Run:
                 "approved, until you run `lesionscore settings approve` here.",
                 ", ".join(names),
             )
+        if approval.has_unapproved_looks(checkout):
+            log.warning(
+                "Someone has raised `looks`. This clone keeps to the number that was last "
+                "approved, until you run `lesionscore settings approve` here."
+            )
+        write_json(self._root / layout.TERMS, terms_of(checkout))
         self._setbacks = fetch_current(checkout)
         write_json(self._root / layout.SETBACKS, self._setbacks)
         self._notice_changed_details()
@@ -92,13 +102,14 @@ class Run:
             write_atomically(self._root / layout.PIPELINE_LOCK, own_lock)
 
     def _finish_erasures(self) -> None:
-        if self._checkout.holds_test_labels and self._checkout.ledger.unfinished_erasures():
-            from lesionscore.repository.intake.erase import finish_erasures
+        if self._checkout.holds_test_labels and self._checkout.ledger.find(Erasure):
+            from lesionscore.repository.intake.erase import erase_what_came_back, finish_erasures
 
             try:
                 finish_erasures(self._checkout)
             except Failure as failure:
                 log.warning("%s", failure)
+            erase_what_came_back(self._checkout)
 
     def _notice_changed_details(self) -> None:
         """They are no stage's output, so DVC would not see that they were deleted or replaced."""
@@ -150,6 +161,12 @@ class Run:
         write_atomically(checkout.state / layout.PIPELINE_LOCK, lock)
         if own_edits.edited_settings(checkout.git):
             return  # they were edited during the run, which may have used them
+        (self._root / layout.OWN_SCORES).unlink(missing_ok=True)
+        if not may_record(checkout):
+            self._keep_to_itself()
+            return
+        if checkout.holds_test_labels:
+            approve_own_scorer(checkout)
         revision = Revision(checkout, lock)
         for _ in range(ATTEMPTS):
             checkout.sync()
@@ -165,9 +182,16 @@ class Run:
                 return
         raise Passing(f"Others published first {ATTEMPTS} times in a row. Run again.")
 
+    def _keep_to_itself(self) -> None:
+        """Another scorer's figures may differ, so they stay in this clone."""
+        write_json(self._root / layout.OWN_SCORES, current_scores(self._root))
+        self._checkout.discard_generated()
+        log.warning("%s", other_scorer_text(self._checkout))
+        self.published = True
+
     def score_table(self) -> list[dict[str, str]]:
         """One row of text for each current result."""
-        return score_rows(current_scores(self._root))
+        return score_rows(scores_of_last_run(self._root))
 
     def faults(self) -> dict[str, str]:
         """Each rejected package and each model without a score, with its codes."""

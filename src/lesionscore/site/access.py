@@ -48,6 +48,7 @@ RULES = {
     **_each(REVIEWER, "answer_item"),
     **_each(MANAGER, "new_queue", "assign_reviewers", "download_draft", "push_draft"),
     **_each(MANAGER, "accounts_page", "add_account", "change_account", "run_now", "retire"),
+    **_each(MANAGER, "try_upload_again", "grant_look"),
 }
 # Git and DVC send the token as a password. Nothing else takes one, since a browser would repeat it.
 BY_PASSWORD = ("git_refs", "git_pack", "dvc_object")
@@ -137,6 +138,11 @@ def report_folder(account: Account, unit: str) -> str:
     return layout.TEAM_REPORTS if is_own_model(account, unit) and not is_test else layout.SHAREABLE
 
 
+def sees_test_cases(account: Account) -> bool:
+    """Everyone else gets a test result's release, and nothing that is worked out from more."""
+    return account.role == "manager"
+
+
 def sees_upload(account: Account, upload: Upload) -> bool:
     """A team sees what its own accounts sent."""
     return account.role == "manager" or upload.sender.team == account.team
@@ -151,7 +157,7 @@ def own_upload(upload_id: str, account: Caller, hosting: Host) -> Upload:
 
 
 def check_options(account: Account, options: Options) -> None:
-    """A reason lifts a rule, such as the one look at a test set. So a team cannot give one."""
+    """A reason lifts a rule, such as the number of looks. So a team cannot give one."""
     is_other_team = options.team not in (None, account.team)
     if account.role != "manager" and (options.reason or options.seal or is_other_team):
         raise Forbidden("Only a manager may give a reason, seal, or send for another team.")

@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+import threading
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
@@ -21,6 +22,8 @@ SESSION_LASTS = timedelta(hours=8)
 SHORTEST_PASSWORD = 12
 # OWASP's advice for Argon2id. The default would take 64 MB for each attempt to sign in.
 HASHER = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
+# Each hash holds that memory while it runs, and anyone may try to sign in.
+HASHING = threading.BoundedSemaphore(2)
 SELECT = "SELECT name, role, team, password_hash IS NOT NULL FROM accounts"
 
 
@@ -115,7 +118,8 @@ class Accounts:
         """It ends the account's sessions. Without a password, the account is closed."""
         if password is not None and len(password) < SHORTEST_PASSWORD:
             raise WrongUsage(f"A password needs at least {SHORTEST_PASSWORD} characters.")
-        hashed = password and HASHER.hash(composed(password))
+        with HASHING:
+            hashed = password and HASHER.hash(composed(password))
         with transaction(self._root, writes=True) as database:
             database.execute("UPDATE accounts SET password_hash = ? WHERE name = ?", (hashed, name))
             database.execute("DELETE FROM sessions WHERE account = ?", [name])
@@ -146,7 +150,8 @@ class Accounts:
             select = "SELECT password_hash FROM accounts WHERE name = ?"
             (hashed,) = database.execute(select, [name]).fetchone() or [None]
         try:
-            HASHER.verify(hashed or _hash_of_nothing(), composed(password))
+            with HASHING:
+                HASHER.verify(hashed or _hash_of_nothing(), composed(password))
         except (VerificationError, InvalidHashError):
             return None
         return self.named(name)

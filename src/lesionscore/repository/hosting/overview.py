@@ -10,7 +10,13 @@ from lesionscore.report.leaderboard import TrackBoards
 from lesionscore.repository.records.attempts import Rates, rates_in, week_of
 from lesionscore.repository.records.boards import boards_of
 from lesionscore.repository.records.entries import Registration, ScoreRecorded
-from lesionscore.repository.records.history import RecordedScore, history, parsed, scores_at
+from lesionscore.repository.records.history import (
+    RecordedScore,
+    as_released,
+    history,
+    parsed,
+    scores_at,
+)
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.scoring.scores import Scores
@@ -27,11 +33,20 @@ class Overview:
         """Of each current model, by the path of its result."""
         current = {entry.unit for entry in self._checkout.params.submissions}
         stored = scores_at(self._checkout.git, self._commit).items()
-        return {unit: found for unit, data in stored if unit in current and (found := parsed(data))}
+        return {
+            unit: as_released(found)
+            for unit, data in stored
+            if unit in current and (found := parsed(data))
+        }
 
     @cached_property
     def tracks(self) -> list[TrackBoards]:
         return boards_of(self._checkout, self.scores, may_compare=False)
+
+    @cached_property
+    def tracks_for_managers(self) -> list[TrackBoards]:
+        """With who is level with the leader on a test set too."""
+        return boards_of(self._checkout, self.scores, may_compare=False, for_managers=True)
 
     @cached_property
     def registered(self) -> set[str]:
@@ -47,7 +62,7 @@ class Overview:
         """Newest first, each with what changed. A model's first score has None."""
         last: dict[str, RecordedScore] = {}
         found = []
-        for entry in reversed(history(self._checkout.git)):
+        for entry in reversed(history(self._checkout.git, released=True)):
             before, last[entry.unit] = last.get(entry.unit), entry
             found.append((entry, entry.changes_since(before) if before else None))
         return found[::-1]

@@ -1,18 +1,20 @@
 """Packages and submissions on their way from a browser or a script into the repository."""
 
 import os
+import re
 import secrets
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
-from lesionscore.errors import Failure, Problem, WrongUsage, refusal
+from lesionscore.errors import Failure, Problem, Rejected, WrongUsage, refusal
 from lesionscore.formats.archives import inner_path
 from lesionscore.formats.files import is_litter
 from lesionscore.repository.hosting.accounts import Account
@@ -68,8 +70,9 @@ class Upload(msgspec.Struct, kw_only=True):
     state: State = "receiving"
     bytes: int = 0
     files: int = 0
-    attempts: int = 0
+    attempts: int = 0  # the checks that its worker did not outlive
     look: int | None = None
+    about_look: list[str] = []  # what its sender is told before that look is used
     is_confirmed: bool = False
     exit_status: int | None = None
     message: str = ""
@@ -78,6 +81,42 @@ class Upload(msgspec.Struct, kw_only=True):
     title: str = ""
     unit: str | None = None  # of a submission
     sha256: str = ""
+    server_fault: str = ""  # for managers only, since it may speak of the server's own files
+
+    @property
+    def has_files(self) -> bool:
+        """One that failed before it was stored keeps them, so that it can be tried again."""
+        return self.state in WITH_FILES or (self.state == "failed" and bool(self.exit_status))
+
+    @property
+    def is_put_off(self) -> bool:
+        """Whether a fault of the server's holds it up."""
+        return bool(self.server_fault) and self.state in (
+            "waiting",
+            "checking",
+            "queued",
+            "scoring",
+        )
+
+
+def without_ids(problems: Iterable[Problem], erased: Collection[str]) -> list[Problem]:
+    """The site keeps a refusal, so it must not hold the id of an erased case."""
+
+    def cleared(text: str) -> str:
+        for case in erased:
+            text = re.sub(rf"(?<![0-9A-Za-z]){re.escape(case)}(?![0-9A-Za-z])", "…", text)
+        return text
+
+    return [
+        replace(
+            each,
+            file=cleared(each.file),
+            cause=cleared(each.cause),
+            fix=cleared(each.fix),
+            case=cleared(each.case),
+        )
+        for each in problems
+    ]
 
 
 def _parts(name: str) -> list[str]:
@@ -105,6 +144,10 @@ class Uploads:
             rows = database.execute(f"SELECT record FROM uploads {where} ORDER BY rowid", states)
             return [msgspec.json.decode(record, type=Upload) for (record,) in rows]
 
+    def with_files(self) -> list[Upload]:
+        """Those whose files the site still holds."""
+        return [upload for upload in self.find(*WITH_FILES, "failed") if upload.has_files]
+
     def get(self, upload_id: str) -> Upload:
         """Raises `NotFound` if there is none."""
         with transaction(self._root) as database:
@@ -128,7 +171,7 @@ class Uploads:
             yield upload
             values = upload.state, msgspec.json.encode(upload), upload_id
             database.execute("UPDATE uploads SET state = ?, record = ? WHERE id = ?", values)
-        if upload.state not in WITH_FILES:
+        if not upload.has_files:
             shutil.rmtree(self.folder(upload), ignore_errors=True)
 
     def begin(self, sender: Account, name: str, options: Options) -> Upload:
@@ -137,7 +180,7 @@ class Uploads:
         if len(parts) > 1 or is_litter(parts[0]):
             raise refusal(name, "it cannot be the name of a file", "rename the file")
         own = [each for each in self.find(*WITH_FILES) if each.sender.name == sender.name]
-        idle = [each for each in own if each.state == "receiving" and self._is_idle(each)]
+        idle = [each for each in own if each.state == "receiving" and self.is_idle(each)]
         for broken_off in idle[: max(len(own) + 1 - MOST_UNFINISHED, 0)]:
             own.remove(broken_off)
             self.cancel(broken_off.id)
@@ -152,7 +195,8 @@ class Uploads:
             self.folder(upload).mkdir(parents=True)
         return upload
 
-    def _is_idle(self, upload: Upload) -> bool:
+    def is_idle(self, upload: Upload) -> bool:
+        """Whether none of its files has arrived for some time."""
         # Every file is written at the top of the folder before it gets its name.
         folder = self.folder(upload)
         with suppress(FileNotFoundError):
@@ -203,18 +247,40 @@ class Uploads:
             upload.state, upload.is_confirmed, upload.attempts = "waiting", uses_look, 0
         return upload
 
-    def unfinish_checks(self) -> None:
+    def try_again(self, upload_id: str) -> None:
+        """Hand one that failed before it was stored to the gates once more."""
+        with self.changing(upload_id, "failed") as upload:
+            if not (self.folder(upload) / upload.name).exists():
+                raise WrongUsage("This upload has moved on, and can no longer be changed.")
+            upload.state, upload.exit_status, upload.attempts = "waiting", None, 0
+            upload.message = upload.server_fault = ""
+
+    def refuse(self, upload_id: str, problems: list[Problem], erased: Collection[str]) -> None:
+        """Reject one that waits, and delete its files."""
+        with self.changing(upload_id) as upload:
+            upload.state, upload.exit_status = "rejected", Rejected.exit_status
+            upload.problems = without_ids(problems, erased)
+
+    def unfinish_checks(self, *, was_killed: bool) -> None:
         """A check that was stopped on purpose does not count against its upload."""
         for upload in self.find("checking"):
-            with self.changing(upload.id) as own:
-                own.state, own.attempts = "waiting", own.attempts - 1
+            with self.changing(upload.id) as stopped:
+                stopped.state = "waiting"
+                stopped.attempts += was_killed
 
     def cancel(self, upload_id: str) -> None:
-        """Forget one that has not been sent, or that waits for its sender's answer."""
+        """Forget one that is not stored: it waits for its files, its sender or a mended server."""
         with transaction(self._root, writes=True) as database:
-            delete = "DELETE FROM uploads WHERE id = ? AND state IN ('receiving', 'confirm')"
-            if not database.execute(delete, [upload_id]).rowcount:
+            row = database.execute(
+                "SELECT record FROM uploads WHERE id = ?", [upload_id]
+            ).fetchone()
+            upload = msgspec.json.decode(row[0], type=Upload) if row else None
+            is_on_its_way = upload and (
+                upload.state == "checking" or (upload.state == "waiting" and not upload.is_put_off)
+            )
+            if upload is None or not upload.has_files or is_on_its_way:
                 raise WrongUsage("This upload has moved on, and can no longer be changed.")
+            database.execute("DELETE FROM uploads WHERE id = ?", [upload_id])
         shutil.rmtree(self._root / UPLOADS / upload_id, ignore_errors=True)
 
     def tidy(self) -> None:
@@ -223,7 +289,7 @@ class Uploads:
             if datetime.fromisoformat(upload.time) < datetime.now(UTC) - ABANDONED_AFTER:
                 self.cancel(upload.id)
         folders = list((self._root / UPLOADS).glob("*"))
-        needed = {upload.id for upload in self.find(*WITH_FILES)}
+        needed = {upload.id for upload in self.with_files()}
         for folder in folders:
             if folder.name not in needed:
                 shutil.rmtree(folder, ignore_errors=True)
@@ -233,5 +299,6 @@ class Uploads:
         for upload in self.find():
             with self.changing(upload.id) as own:
                 own.problems, own.notes, own.message = [], [], ""
-                if own.state not in WITH_FILES:
+                own.server_fault = own.server_fault and "Its cause was cleared by an erasure."
+                if not own.has_files:
                     own.name = ""

@@ -3,28 +3,30 @@
 import logging
 import multiprocessing
 import os
+import re
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from lesionscore.errors import Failure, Frozen, Passing, Rejected, WrongUsage, describe
+from lesionscore.errors import Failure, Frozen, Rejected, describe
 from lesionscore.execution import Runner, end_with
 from lesionscore.installation import show_log, tune_process
-from lesionscore.repository.hosting.uploads import State, Upload, Uploads
+from lesionscore.repository.hosting.uploads import State, Upload, Uploads, without_ids
 from lesionscore.repository.intake.staging import Pushed, Sender, UsesALook
 from lesionscore.repository.records.history import parsed
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.erased_cases import ErasedCases
 from lesionscore.scoring.scores import Scores
 
 log = logging.getLogger(__name__)
 
 POLL_SECONDS, TIDY_SECONDS = 0.2, 30
 MOST_ATTEMPTS, MOST_PROBLEMS = 3, 500
-PUT_OFF = "The server cannot reach its storage now. It keeps the upload, and tries again."
-SERVER_FAULT = "The server could not take it. Nothing was pushed. Tell a manager, or try again."
+PUT_OFF = "The server has a fault, perhaps with its storage. It keeps the upload, and tries again."
+SERVER_FAULT = "The server could not check it. It keeps the upload, and a manager can try again."
 
 
 @contextmanager
@@ -51,40 +53,64 @@ def _push(root: Path, upload: Upload, source: Path) -> Pushed:
             reason=options.reason,
             defaults={key: value for key, value in given.items() if value},
             zip_encoding=options.zip_encoding,
-            sender=Sender(upload.sender.team, upload.is_confirmed, options.drafted_from),
+            sender=Sender(upload.sender.team, options.drafted_from),
+            agrees_to_a_look=upload.is_confirmed,
         )
 
-    if not options.seal:
-        return pushed(source)
-    with opened(source, options.zip_encoding) as folder, Runner() as runner:
-        seal_package(folder, runner, checkout.rulebook)
-        return pushed(folder)
+    try:
+        if not options.seal:
+            return pushed(source)
+        with (
+            checkout.scratch_beside() as scratch,
+            opened(source, options.zip_encoding, scratch) as folder,
+            Runner(cache=scratch / "cache") as runner,
+        ):
+            seal_package(folder, runner, checkout.rulebook)
+            return pushed(folder)
+    except Rejected as rejected:
+        texts = (text for each in rejected.problems for text in (each.file, each.cause))
+        words = {word for text in texts for word in re.findall(r"[\w-]+", text)}
+        words.update(each.case for each in rejected.problems)
+        raise Rejected(
+            without_ids(rejected.problems, ErasedCases(checkout).among(words, None))
+        ) from None
 
 
 def check(root: Path, uploads: Uploads, upload_id: str) -> State:
-    """Put one upload through the gates. It is safe to do again after a kill."""
+    """Put one upload through the gates. It is safe to do again after a kill.
+
+    Only a verdict of the gates deletes its files. After any fault of the server's, they are kept.
+    """
     with uploads.changing(upload_id) as upload:
-        upload.state, upload.attempts = "checking", upload.attempts + 1
+        upload.state = "checking"
     pushed, error = None, None
     try:
-        if upload.attempts > MOST_ATTEMPTS:
-            raise Failure(
-                "Checking it stopped the server's worker, most likely for want of memory."
-            )
+        if upload.attempts >= MOST_ATTEMPTS:
+            raise MemoryError
         pushed = _push(root, upload, uploads.folder(upload) / upload.name)
     except Exception as raised:  # whatever it is, the next upload must get its turn
         error = raised
     with uploads.changing(upload_id) as upload:
-        upload.problems, upload.message = [], ""
+        if upload.state == "rejected":  # an erasure has refused it meanwhile
+            return upload.state
+        upload.problems, upload.message, upload.server_fault = [], "", ""
         if pushed:
             _note_push(upload, pushed)
-        elif isinstance(error, Passing):
-            upload.state, upload.attempts, upload.message = "waiting", 0, PUT_OFF
         elif isinstance(error, UsesALook):
-            upload.state, upload.look = "confirm", error.look
-            upload.title, upload.problems = error.title, error.voiding[:MOST_PROBLEMS]
+            upload.state, upload.look = "confirm", error.look.number
+            upload.about_look, upload.title = error.look.sentences, error.pushed.title
+            upload.problems = error.pushed.voiding[:MOST_PROBLEMS]
+        elif isinstance(error, Rejected):
+            upload.state, upload.exit_status = "rejected", error.exit_status
+            upload.problems = error.problems[:MOST_PROBLEMS]
+        elif isinstance(error, Frozen):
+            upload.state, upload.exit_status, upload.message = (
+                "rejected",
+                error.exit_status,
+                str(error),
+            )
         elif error:
-            _note_refusal(upload, error, uploads.folder(upload))
+            _note_server_fault(upload, error)
     log.info("The upload %s of %s: %s.", upload.id, upload.sender.name, upload.state)
     return upload.state
 
@@ -96,21 +122,24 @@ def _note_push(upload: Upload, pushed: Pushed) -> None:
     if pushed.left_out:
         names = ", ".join(pushed.left_out[:20])
         upload.notes.append(f"These files are not part of the format, and were not stored: {names}")
+    if pushed.look:
+        upload.look, upload.about_look = pushed.look.number, pushed.look.sentences
     if not pushed.is_new:
         upload.message = f"{pushed.title} is already current."
 
 
-def _note_refusal(upload: Upload, error: Exception, folder: Path) -> None:
-    upload.state, upload.exit_status = "rejected", getattr(error, "exit_status", 1)
-    if isinstance(error, Rejected):
-        upload.problems = error.problems[:MOST_PROBLEMS]
+def _note_server_fault(upload: Upload, error: Exception) -> None:
+    """What a manager can mend is tried again by itself. What the file may have caused is not."""
+    upload.server_fault = describe(error) or type(error).__name__
+    if isinstance(error, Failure | OSError):
+        upload.state, upload.message = "waiting", PUT_OFF
         return
-    # Any other message may speak of the server's own files, test labels among them.
-    is_for_sender = isinstance(error, Frozen) or upload.sender.role == "manager"
-    upload.message = describe(error).replace(f"{folder}/", "") if is_for_sender else SERVER_FAULT
-    if not isinstance(error, Frozen | WrongUsage):
-        upload.state = "failed"
-        log.warning("The upload %s failed with %s.", upload.id, type(error).__name__)
+    upload.state, upload.exit_status, upload.message = "failed", 1, SERVER_FAULT
+    if isinstance(error, MemoryError):
+        upload.server_fault = (
+            "Checking it stopped the server's worker, most likely for want of memory."
+        )
+    log.warning("The upload %s failed with %s.", upload.id, type(error).__name__)
 
 
 def _recorded(checkout: Checkout, units: list[str]) -> list[Scores | None]:
@@ -122,7 +151,7 @@ def _submission_state(checkout: Checkout, unit: str, sha256: str) -> State:
     if not any((each.unit, each.sha256) == (unit, sha256) for each in checkout.params.submissions):
         return "replaced"
     (scores,) = _recorded(checkout, [unit])
-    is_scored = scores and scores.metrics and scores.provenance.submission_sha256 == sha256
+    is_scored = scores and scores.is_scored and scores.provenance.submission_sha256 == sha256
     return "scored" if is_scored else "failed"
 
 
@@ -139,9 +168,10 @@ def _package_state(checkout: Checkout, sha256: str) -> State:
 
 
 def _state_after_a_run(checkout: Checkout, upload: Upload) -> State:
+    sha256 = checkout.ledger.last_hash_of(upload.sha256)
     if upload.unit:
-        return _submission_state(checkout, upload.unit, upload.sha256)
-    return _package_state(checkout, upload.sha256)
+        return _submission_state(checkout, upload.unit, sha256)
+    return _package_state(checkout, sha256)
 
 
 def _settle(root: Path, uploads: Uploads, *states: State) -> None:
@@ -155,16 +185,34 @@ def _settle(root: Path, uploads: Uploads, *states: State) -> None:
                 own.state = state
 
 
-def score(root: Path, uploads: Uploads) -> None:
-    """One run for all that was pushed. What a run has already scored, it does not score again."""
-    from lesionscore.repository.run import run_direct
+def score(root: Path, uploads: Uploads) -> bool:
+    """One run for all that was pushed. False if it recorded nothing, and must be tried again."""
+    from lesionscore.repository.records.scorers import may_record, other_scorer_text
+    from lesionscore.repository.run import ModelsFailed, run_direct
 
     for upload in uploads.find("queued"):
-        with uploads.changing(upload.id) as own:
-            own.state = "scoring"
-    with _surviving():
-        run_direct(Checkout(root))
-    _settle(root, uploads, "scoring", "failed")
+        with uploads.changing(upload.id) as started:
+            started.state = "scoring"
+    fault = ""
+    try:
+        run_direct(checkout := Checkout(root))
+        fault = "" if may_record(checkout) else other_scorer_text(checkout)
+    except ModelsFailed:
+        pass
+    except Exception as error:
+        log.warning("The run failed with %s. `lesionscore run` shows why.", type(error).__name__)
+        fault = describe(error) or type(error).__name__
+
+    checkout = Checkout(root)
+    for upload in uploads.find("scoring"):
+        state = _state_after_a_run(checkout, upload)
+        with uploads.changing(upload.id) as ended:
+            is_put_off = bool(fault) and state == "failed"
+            ended.state, ended.server_fault = ("queued", fault) if is_put_off else (state, "")
+            if is_put_off or ended.message == PUT_OFF:
+                ended.message = PUT_OFF if is_put_off else ""
+    _settle(root, uploads, "failed")
+    return not fault
 
 
 def _refresh_reports(root: Path) -> None:
@@ -183,6 +231,8 @@ def work(root: Path, parent: int) -> None:
     logging.getLogger("lesionscore").handlers[0].addFilter(logging.Filter(__name__))
     end_with(parent)
     _refresh_reports(root)
+    with _surviving():
+        Uploads(root).unfinish_checks(was_killed=True)
     while True:
         with _surviving():
             _take_turns(root, Uploads(root))
@@ -191,15 +241,17 @@ def work(root: Path, parent: int) -> None:
 
 def _take_turns(root: Path, uploads: Uploads) -> None:
     tidied, asked, put_off = -float(TIDY_SECONDS), root / layout.RUN_REQUEST, set[str]()
+    put_off_runs = set[str]()
     while True:
         for upload in uploads.find("waiting", "checking"):
             if upload.id not in put_off and check(root, uploads, upload.id) == "waiting":
                 put_off.add(upload.id)
-        if asked.exists() or uploads.find("queued", "scoring"):
+        stored = {upload.id for upload in uploads.find("queued", "scoring")}
+        if asked.exists() or stored - put_off_runs:
             asked.unlink(missing_ok=True)
-            score(root, uploads)
+            put_off_runs = set() if score(root, uploads) else stored
         if time.monotonic() > tidied + TIDY_SECONDS:
-            tidied, put_off = time.monotonic(), set()
+            tidied, put_off, put_off_runs = time.monotonic(), set(), set()
             uploads.tidy()
             _settle(root, uploads, "failed")  # a scheduled run may have scored it since
         time.sleep(POLL_SECONDS)
@@ -229,4 +281,4 @@ def working(root: Path) -> Iterator[None]:
     finally:
         stopping.set()
         supervisor.join()
-        Uploads(root).unfinish_checks()
+        Uploads(root).unfinish_checks(was_killed=False)

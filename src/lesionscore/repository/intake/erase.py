@@ -4,27 +4,33 @@ What remains of each folder is uploaded first. One commit then records the erasu
 that is anything deleted. If the command is killed in between, the next `erase` or `run` finishes.
 """
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import msgspec
 
 from lesionscore.errors import Failure, WrongUsage
-from lesionscore.formats.files import composed
-from lesionscore.inputs.redaction import mentions
+from lesionscore.formats.files import composed, write_atomically
+from lesionscore.inputs.redaction import Redaction, mentions
 from lesionscore.repository.intake.erasure_survey import Survey, survey_case, survey_version
 from lesionscore.repository.intake.retire import successor
 from lesionscore.repository.operations.alerts import deliver_alerts
 from lesionscore.repository.records.entries import Erasure, ErasureFinished
-from lesionscore.repository.storage import layout
+from lesionscore.repository.storage import journal, layout
 from lesionscore.repository.storage.catalog import Catalog, Stored
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.cleaning import purge_erased
+from lesionscore.repository.storage.erased_cases import ErasedCases
 from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.objects import LISTING_SUFFIX
 from lesionscore.repository.storage.params import CurrentPackage, with_current
 from lesionscore.repository.storage.store import Damaged, by_version, entry_of
 
 SHORTEST_TELLING_ID = 4  # a shorter one is found by chance in any text
+SEARCHED = f"{layout.STATE}/searched"  # the listings that hold no erased case
+CAME_BACK = "An erased case came back with a push"
 
 
 @dataclass
@@ -55,6 +61,7 @@ def erase(
         raise WrongUsage("The reason goes to Git for ever, so it must not hold the case's id.")
     with checkout.locked():
         checkout.sync()
+        checkout.git.require_whole_history()
         _require_every_remote(checkout)
         was_unfinished = bool(checkout.ledger.unfinished_erasures())
         erased = Erased()
@@ -66,10 +73,13 @@ def erase(
             else:
                 survey = survey_version(checkout, name or "", may_find_nothing=was_unfinished)
             erased.folders, erased.copies = survey.folders, survey.copies
-            if not (survey.remaining or survey.loose_objects or was_unfinished):
+            tracks = _tracks_of(survey.folders) or _erased_without_a_hash(checkout, track)
+            if not (tracks or survey.loose_objects or was_unfinished):
                 raise WrongUsage("No stored version has that case. Check the id.")
             if dry_run:
                 return {}, ""
+            if case and tracks:
+                ErasedCases(checkout).remember([case, *survey.copies], tracks)
             survey.delete_loose_objects(checkout)
             return _changes(checkout, survey, reason.strip()) if survey.remaining else ({}, "")
 
@@ -79,12 +89,58 @@ def erase(
         finish_erasures(checkout)
         checkout.publish(plan)
         finish_erasures(checkout)
-        purge_erased(checkout)
+        purge_erased(checkout, is_forced=True)
         deliver_alerts(checkout)
         if case and len(case) >= SHORTEST_TELLING_ID:
             typed = checkout.git.output("log", "--patch", "--", layout.LEDGER, *layout.SETTINGS)
             erased.is_named_in_git = mentions(typed, case)
     return erased
+
+
+def _tracks_of(folders: Iterable[str]) -> set[str]:
+    return {layout.track_folder_of(folder).partition("-")[2] for folder in folders}
+
+
+def _erased_without_a_hash(checkout: Checkout, track: str | None) -> set[str]:
+    """Format 2 of the ledger kept no hash of an erased id. Erasing that id again adds it."""
+    erasures = checkout.ledger.find(Erasure, name=None, format=2)
+    tracks = _tracks_of(folder for erasure in erasures for folder in erasure.folders)
+    return tracks & {checkout.rulebook.named(track)} if track else tracks
+
+
+def erase_what_came_back(checkout: Checkout) -> None:
+    """A clone without the hidden remote cannot know every erased id, and may have pushed one."""
+    erased, record = ErasedCases(checkout), checkout.root / SEARCHED
+    if not (checkout.holds_test_labels and erased):
+        return
+    searched = set((journal.content_of(record) or b"").decode().split())
+    returned: set[tuple[str, str]] = set()
+    for entry in checkout.versions.still_stored():
+        if (
+            entry.listing in searched
+            or entry.path in layout.STORED
+            or not layout.is_pushed(entry.path)
+        ):
+            continue
+        (track,) = _tracks_of([entry.path])
+        # A damaged version fails alone, and is searched once it is mended.
+        with suppress(Damaged), checkout.scratch_beside() as scratch:
+            folder = scratch / "copy"
+            checkout.store.fetch(entry, checkout.store.listing(entry), folder, scratch / "partial")
+            cases = erased.among(Redaction(folder, track).case_ids(), track)
+            returned |= {(track, case) for case in cases}
+            if not cases:
+                searched.add(entry.listing)
+    write_atomically(record, "\n".join(sorted(searched)))
+
+    def plan(track: str, case: str) -> tuple[Changes, str]:
+        survey = survey_case(checkout, case, checkout.rulebook.folder_of(track))
+        return _changes(checkout, survey, CAME_BACK) if survey.remaining else ({}, "")
+
+    for track, case in sorted(returned):
+        checkout.publish(partial(plan, track, case))
+        finish_erasures(checkout)
+        purge_erased(checkout)
 
 
 def _require_every_remote(checkout: Checkout) -> None:

@@ -1,7 +1,7 @@
 """The facts about a package that the acceptance suite judges, as one row."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import get_args
@@ -13,10 +13,12 @@ from lesionscore.errors import Code, Problem, Rejected
 from lesionscore.formats.files import composed, content_sha256, file_hashes, listing
 from lesionscore.inputs import sealing
 from lesionscore.inputs.contents import Package
-from lesionscore.inputs.manifests import NAME, PACKAGE_FILE, read_fields, set_of
+from lesionscore.inputs.manifests import NAME, PACKAGE_FILE, is_test, read_fields, set_of
 from lesionscore.matching.columns import STRATUM
 from lesionscore.repository.records.entries import PackageFigures, PackagePushed
 from lesionscore.repository.records.ledger import Ledger
+from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.notes import HiddenNotes
 from lesionscore.repository.storage.params import CurrentPackage
 from lesionscore.tracks.registry import Rulebook
 
@@ -74,6 +76,11 @@ def facts_of(folder: Path, rulebook: Rulebook) -> Facts:
     return facts
 
 
+def cases_sha256(cases: Iterable[str]) -> str:
+    """The hash of a list of cases, in any order."""
+    return hashlib.sha256("\n".join(sorted(cases)).encode()).hexdigest()
+
+
 def figures_of(package: Package) -> PackageFigures:
     """What the ledger keeps of a package, to compare its next version with."""
     lesions = package.lesions.filter(~pl.col("ignore"))
@@ -92,7 +99,7 @@ def figures_of(package: Package) -> PackageFigures:
         median_size=round(size or 0.0, 3),
         centres=centre.n_unique(),
         smallest_centre=min(centre.unique_counts()),
-        cases_sha256=hashlib.sha256("\n".join(cases["case_id"].sort()).encode()).hexdigest(),
+        cases_sha256=cases_sha256(cases["case_id"]),
     )
 
 
@@ -106,6 +113,22 @@ def previous_version(ledger: Ledger, entry: CurrentPackage) -> PackagePushed | N
         if pushed.name in standing:
             before = pushed
     return before
+
+
+def keep_hidden_figures(checkout: Checkout, sha256: str, figures: PackageFigures) -> None:
+    """Those of test labels stay out of the ledger, which every team reads."""
+    HiddenNotes(checkout).write(f"figures-{sha256}", msgspec.json.encode(figures))
+
+
+def with_hidden_figures(checkout: Checkout, pushed: PackagePushed | None) -> PackagePushed | None:
+    """A push, with all that `keep_hidden_figures` kept of it."""
+    if not (pushed and is_test(pushed.set) and checkout.holds_test_labels):
+        return pushed
+    if kept := HiddenNotes(checkout).read(f"figures-{pushed.sha256}"):
+        return msgspec.structs.replace(
+            pushed, figures=msgspec.json.decode(kept, type=PackageFigures)
+        )
+    return pushed
 
 
 def row_of(

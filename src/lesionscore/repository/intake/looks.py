@@ -1,44 +1,119 @@
-"""Runs on a test set: which count as a further look, and what must be settled before the first."""
+"""Looks at a test set: how many a team has, and what must be settled before one is used."""
 
-import hashlib
+import secrets
 
-import polars as pl
+from msgspec.structs import replace
 
-from lesionscore.inputs.contents import Submission
-from lesionscore.repository.records.entries import Registration, ThresholdChosen
+from lesionscore.errors import Problem, WrongUsage, refusal
+from lesionscore.formats.files import composed
+from lesionscore.inputs.contents import Package, Submission
+from lesionscore.inputs.manifests import SUBMISSION_FILE, is_test
+from lesionscore.repository.operations.alerts import deliver_alerts
+from lesionscore.repository.records.entries import (
+    LookGranted,
+    Registration,
+    SubmissionPushed,
+    ThresholdChosen,
+)
 from lesionscore.repository.records.ledger import Ledger
+from lesionscore.repository.storage import approval
+from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.notes import HiddenNotes
+from lesionscore.repository.storage.params import CurrentSubmission
 
-# These say where a row came from, and nothing of what it predicts.
-NOT_PREDICTED = ("row", "file", "lesion_id", "mask")
-
-
-def predictions_sha256(submission: Submission) -> str:
-    """A hash of what is predicted, whatever the names, the kind of table or the order of rows."""
-    digest = hashlib.sha256()
-    for rows in (*submission.tasks.values(), submission.cases, submission.duplicates):
-        values = rows.drop(NOT_PREDICTED, strict=False).select(pl.exclude(pl.List(pl.Int64)))
-        values = values.select(column.name for column in values if column.count())
-        if values.width:
-            digest.update(values.sort(values.columns).write_csv().encode())
-    masks = {*submission.masks.values(), *submission.lesions["mask"].drop_nulls()}
-    masks.update(name for files in submission.structures.values() for name in files.values())
-    hashes = sorted(submission.files[name].sha256 for name in masks & submission.files.keys())
-    digest.update("".join(hashes).encode())
-    return digest.hexdigest()
+CHECKS_A_LOOK = 4
 
 
-def look_of(ledger: Ledger, submission: Submission, predictions: str) -> int:
-    """The number of this run of the model on this test set, from 1.
+def grants(checkout: Checkout, ledger: Ledger, **wanted: object) -> list[LookGranted]:
+    """A clone with the test labels believes only those that a manager has signed, each once."""
+    listed = ledger.find(LookGranted, **wanted)
+    if not (listed and checkout.holds_test_labels):
+        return listed
+    notes = HiddenNotes(checkout)
+    signed = (each for each in listed if each.signature == notes.keyed_hash(*each.signed_parts))
+    return list({each.signature: each for each in signed}.values())
 
-    The same checkpoint, or the same predictions, under a new name are the same model.
-    """
-    manifest = submission.manifest
-    return 1 + sum(
-        (other.team, other.model) == (manifest.team, manifest.model)
-        or other.checkpoint_sha256 == (manifest.checkpoint_sha256 or "")
-        or other.predictions_sha256 == predictions
-        for other in ledger.looks(track=manifest.track, set=manifest.set)
+
+def looks_allowed(checkout: Checkout, ledger: Ledger, track: str, set_name: str, team: str) -> int:
+    """HID-2: the setting, and one more for each grant."""
+    granted = grants(checkout, ledger, track=track, set=set_name, team=team)
+    return approval.approved_looks(checkout) + sum(grant.looks for grant in granted)
+
+
+def signed_grant(
+    checkout: Checkout, track: str, set_name: str, team: str, reason: str, restores: str = ""
+) -> LookGranted:
+    """An entry for the ledger. Only a clone with the test labels can make it."""
+    ledger = checkout.ledger
+    used = len(ledger.looks(track=track, set=set_name, team=team))
+    past_the_limit = max(used - looks_allowed(checkout, ledger, track, set_name, team), 0)
+    grant = LookGranted(
+        looks=0 if restores else past_the_limit + 1,
+        track=track,
+        set=set_name,
+        team=team,
+        reason=reason,
+        restores=restores,
+        nonce=secrets.token_hex(8),
     )
+    return replace(grant, signature=HiddenNotes(checkout).keyed_hash(*grant.signed_parts))
+
+
+def grant_look(checkout: Checkout, track: str, set_name: str, team: str, reason: str) -> int:
+    """Give a team one more look. Returns how many it has left."""
+    team = composed(team)
+    if not reason.strip():
+        raise WrongUsage("Say why with --reason. It goes to the ledger.")
+    if not checkout.holds_test_labels:
+        raise WrongUsage("Only a clone with the hidden remote can grant a look. Ask a manager.")
+    with checkout.locked():
+        checkout.sync()
+        if not (is_test(set_name) and checkout.params.package(track, set_name)):
+            raise WrongUsage(f"{track} has no test set {set_name!r}. Check --track and --set.")
+        teams = sorted({each.team for each in checkout.ledger.find(SubmissionPushed)})
+        if team not in teams:
+            raise WrongUsage(
+                f"No team {team!r} has pushed. Choose from: {', '.join(teams) or 'none'}."
+            )
+        grant = signed_grant(checkout, track, set_name, team, reason.strip())
+        checkout.record(f"Grant {team} a look", grant)
+        deliver_alerts(checkout)
+        ledger = checkout.ledger
+        used = len(ledger.looks(track=track, set=set_name, team=team))
+        return max(looks_allowed(checkout, ledger, track, set_name, team) - used, 0)
+
+
+def count_check(
+    checkout: Checkout, entry: CurrentSubmission, package: Package, allowed: int
+) -> None:
+    """Raise `Rejected` once a team has had many test uploads checked, whether it used them or not.
+
+    Only a case with a reference mask can have the wrong grid. Where not every case has one, the
+    number of invalid cases tells which do, and so it cannot be had for nothing without end.
+    """
+    with_masks = set(package.masks).union(package.lesions.drop_nulls("mask")["case_id"])
+    if len(with_masks) in (0, len(package.cases)):
+        return
+    notes = HiddenNotes(checkout)
+    name = f"checks-{notes.keyed_hash(entry.track, entry.set, entry.team)}"
+    checked = {*(notes.read(name) or b"").decode().split(), entry.sha256}
+    if len(checked) > CHECKS_A_LOOK * allowed:
+        cause = f"the team has had {len(checked) - 1} uploads checked against the {entry.set} set"
+        fix = "try the files on the validation set, and ask a manager to grant one more look"
+        raise refusal(SUBMISSION_FILE, cause, fix, code="policy")
+    notes.write(name, "\n".join(sorted(checked)).encode())
+
+
+def no_look_left(team: str, set_name: str, allowed: int) -> Problem:
+    """HID-2."""
+    cause = f"the team {team} has used all its {allowed} looks at the {set_name} set"
+    return Problem("policy", SUBMISSION_FILE, cause, "ask a manager to grant one more")
+
+
+def earlier_look() -> Problem:
+    """HID-4."""
+    cause = "it is an earlier look of this model at the test set, and the latest look stands"
+    return Problem("policy", SUBMISSION_FILE, cause, "ask a manager to send it with a reason")
 
 
 def threshold_fault(ledger: Ledger, submission: Submission) -> tuple[str, str] | None:

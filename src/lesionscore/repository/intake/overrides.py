@@ -3,7 +3,14 @@
 import re
 
 from lesionscore.inputs.manifests import parse_name
-from lesionscore.repository.records.entries import Entry, Override, PackagePushed, SubmissionPushed
+from lesionscore.repository.records.entries import (
+    Entry,
+    Override,
+    PackagePushed,
+    Retirement,
+    SubmissionPushed,
+)
+from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage import membership
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.git import STAND_IN
@@ -44,6 +51,25 @@ def of_team(checkout: Checkout, team: str) -> Causes:
     if is_taken and own and team not in own and not checkout.holds_test_labels:
         return {"other_team": f"the team is {team}, but this clone works for {', '.join(own)}"}
     return {}
+
+
+def is_by_manager(entry: SubmissionPushed | Retirement) -> bool:
+    """Before format 3, the ledger said only that the work was someone else's."""
+    return entry.by_manager or (entry.format < 3 and "someone_elses" in entry.overrides)
+
+
+def undone_decision(ledger: Ledger, model: CurrentSubmission) -> str | None:
+    """HID-4: the decision of a manager that this push would undo, if there is one."""
+    pushes = ledger.find(
+        SubmissionPushed, track=model.track, set=model.set, team=model.team, model=model.model
+    )
+    retired = ledger.last(Retirement, name=model.unit)
+    if retired and is_by_manager(retired) and not (pushes and pushes[-1].id > retired.id):
+        return "a manager has retired this model"
+    same = [each for each in pushes if ledger.content_now(each) == model.sha256]
+    if same and any(is_by_manager(each) for each in pushes if each.id > same[-1].id):
+        return "a manager has replaced this submission"
+    return None
 
 
 def _order(version: str) -> list[int]:

@@ -15,6 +15,7 @@ from lesionscore.inputs.opening import is_package, opened
 from lesionscore.inputs.submission import submission_manifest
 from lesionscore.repository.intake.push_package import push_package
 from lesionscore.repository.intake.push_submission import push_submission
+from lesionscore.repository.intake.returning import keep_erased_out
 from lesionscore.repository.intake.staging import Pushed, Sender, Staging
 from lesionscore.repository.operations.alerts import deliver_alerts
 from lesionscore.repository.records.entries import Rejection
@@ -35,10 +36,12 @@ def push(
     defaults: dict[str, str] | None = None,
     zip_encoding: str | None = None,
     sender: Sender | None = None,
+    agrees_to_a_look: bool = True,
 ) -> Pushed:
     """Check a package or a submission, store it, and make it current.
 
-    `defaults` stand in for the `submission.yaml` that the competition's layout lacks.
+    `defaults` stand in for the `submission.yaml` that the competition's layout lacks. Unless
+    the sender `agrees_to_a_look`, a test submission that passes its gates raises `UsesALook`.
     """
     if not source.exists():
         raise WrongUsage(
@@ -50,7 +53,7 @@ def push(
         is_a_package = bool(NAME.fullmatch(source.name.removesuffix(".zip")))
         try:
             # What is gated is a private copy, so that it is exactly what gets stored.
-            with opened(source, zip_encoding) as root:
+            with opened(source, zip_encoding, checkout.scratch()) as root:
                 is_a_package = is_package(root)
                 if checkout.root.is_relative_to(root):
                     raise WrongUsage(
@@ -61,10 +64,13 @@ def push(
                 copy.mkdir()
                 copy_files(files, copy)
             with Runner(checkout.params.execution.workers, cache=checkout.root / CACHE) as runner:
-                staging = Staging(checkout, copy, runner, reason, sender)
+                staging = Staging(
+                    checkout, copy, runner, reason, sender, agrees_to_a_look=agrees_to_a_look
+                )
                 if is_a_package and staging.team:
                     cause, fix = "a team may send only submissions", "ask a manager to push it"
                     raise refusal(copy.name, cause, fix, code="policy")
+                keep_erased_out(staging)
                 if is_a_package:
                     push_package(staging)
                 else:

@@ -7,12 +7,13 @@ import msgspec
 from lesionscore.errors import Problem, Problems, Rejected, refusal
 from lesionscore.inputs import format_files
 from lesionscore.inputs.contents import Package
+from lesionscore.inputs.manifests import is_test
 from lesionscore.inputs.package import read_package
 from lesionscore.repository.intake import inventory, overrides, policy
 from lesionscore.repository.intake.portable_names import name_problems
 from lesionscore.repository.intake.splits import split_problems
 from lesionscore.repository.intake.staging import Staging
-from lesionscore.repository.records.entries import PackagePushed
+from lesionscore.repository.records.entries import PackagePushed, Retirement
 from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.layout import PARAMS
@@ -57,13 +58,19 @@ def _plan_package(staging: Staging, package: Package, entry: CurrentPackage) -> 
         causes |= overrides.of_removing(checkout, current)
         causes |= overrides.of_going_back(checkout, entry, current)
     problems = Problems(_immutability_problems(ledger, entry, package))
+    retired = ledger.last(Retirement, sha256=entry.sha256)
+    if retired and overrides.is_by_manager(retired) and not staging.is_by_manager:
+        problems.append(
+            Problem("policy", entry.name, "a manager has retired it", "ask a manager to send it")
+        )
     problems += split_problems(staging, package, causes)
     if not staging.reason:
         fix = "if you mean it, record why with --reason"
         problems += [Problem("policy", entry.name, cause, fix) for cause in causes.values()]
     figures = inventory.figures_of(package)
     facts = inventory.facts_of(staging.copy, checkout.rulebook)
-    row = inventory.row_of(facts, figures, problems, inventory.previous_version(ledger, entry))
+    previous = inventory.with_hidden_figures(checkout, inventory.previous_version(ledger, entry))
+    row = inventory.row_of(facts, figures, problems, previous)
     problems += policy.judge(checkout.root, [row])[0]
     problems.raise_any()
 
@@ -73,7 +80,7 @@ def _plan_package(staging: Staging, package: Package, entry: CurrentPackage) -> 
         rules=package.rules.version,
         rules_sha256=package.rules.sha256,
         guideline=package.manifest.guideline,
-        figures=figures,
+        figures=figures.of_hidden_set() if is_test(entry.set) else figures,
         reason=staging.reason,
         overrides=list(causes),
     )
@@ -82,6 +89,8 @@ def _plan_package(staging: Staging, package: Package, entry: CurrentPackage) -> 
         PARAMS: with_current(checkout.root, packages=[*kept, entry]),
         **ledger.appended(pushed),
     }
+    if is_test(entry.set):
+        inventory.keep_hidden_figures(checkout, entry.sha256, figures)
     return changes, f"Push {entry.name}"
 
 

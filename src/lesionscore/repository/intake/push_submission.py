@@ -12,7 +12,7 @@ from lesionscore.errors import Frozen, Problem, Problems, Rejected, refusal
 from lesionscore.formats.documents import yaml_text
 from lesionscore.formats.files import folder_sha256, listing
 from lesionscore.inputs import competition, format_files
-from lesionscore.inputs.admission import admit, rule_problems
+from lesionscore.inputs.admission import admit, named_cases, rule_problems
 from lesionscore.inputs.contents import Package, Submission
 from lesionscore.inputs.layout_file import OWN_FILE, layout_files, layout_for
 from lesionscore.inputs.manifests import (
@@ -25,16 +25,23 @@ from lesionscore.inputs.manifests import (
 from lesionscore.inputs.submission import read_submission, submission_manifest
 from lesionscore.inputs.units import is_scalable_on_every_lesion, needs_scaling
 from lesionscore.repository.intake import looks, overrides
+from lesionscore.repository.intake.delivery import Delivered
 from lesionscore.repository.intake.portable_names import name_problems
-from lesionscore.repository.intake.staging import Staging, UsesALook
+from lesionscore.repository.intake.returning import drop_withdrawn_cases
+from lesionscore.repository.intake.staging import Look, Staging, UsesALook
 from lesionscore.repository.pipeline.admitted import remember
-from lesionscore.repository.records.entries import SubmissionPushed, Unfreeze
+from lesionscore.repository.records.entries import (
+    LookGranted,
+    PackagePushed,
+    SubmissionPushed,
+    Unfreeze,
+)
 from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage import membership
 from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.layout import PARAMS
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, with_current
-from lesionscore.scoring.align import mask_problems
+from lesionscore.scoring.align import check_delivery
 
 CLOCK_ERROR = timedelta(minutes=10)
 GIVE_A_REASON = "record why with --reason"
@@ -66,11 +73,14 @@ def push_submission(staging: Staging, defaults: dict[str, str]) -> None:
     _add_layout(staging, manifest.track)
     track = checkout.rulebook.track(manifest.track, manifest.rules)
     submission = read_submission(staging.copy, manifest, track)
+    if drop_withdrawn_cases(staging, submission, current):
+        submission = read_submission(staging.copy, manifest, track)
     staging.refuse_if_erased(submission.sha256)
     # A version that 0.1.0 stored with other files in it keeps its hash.
     if not checkout.ledger.find(SubmissionPushed, sha256=submission.sha256):
         package = staging.current_package(current) if submission.voiding else None
         submission = staging.with_only(submission, format_files.of_submission(submission, package))
+    staging.pushed.notes += submission.notes
     is_own_team = not staging.sender and not overrides.of_team(checkout, manifest.team)
     checkout.publish(lambda: _plan_submission(staging, submission, source_sha256))
     if is_own_team:
@@ -118,7 +128,7 @@ def _plan_submission(
     staging.pushed.path, staging.pushed.unit = entry.path, entry.unit
     staging.pushed.sha256 = entry.sha256
     staging.pushed.title = f"{entry.team}/{entry.model} for {current.name}"
-    staging.pushed.voiding, staging.pushed.notes = submission.voiding, submission.notes
+    staging.pushed.voiding = submission.voiding
     replaced = next((other for other in params.submissions if other.unit == entry.unit), None)
     pushes = ledger.find(SubmissionPushed, **identity)
     is_known = any(ledger.content_now(pushed) == entry.sha256 for pushed in pushes)
@@ -129,19 +139,38 @@ def _plan_submission(
     causes = overrides.of_team(checkout, entry.team) | overrides.of_removing(checkout, replaced)
     if staging.team:
         causes = {}  # a team's accounts share its models
-    predictions = looks.predictions_sha256(submission) if is_test(entry.set) else None
-    look = looks.look_of(ledger, submission, predictions) if predictions and not is_known else None
+    was_looked_at = any(
+        ledger.content_now(each) == entry.sha256 for each in ledger.looks(**identity)
+    )
+    uses_a_look = is_test(entry.set) and not was_looked_at
     problems = Problems(rule_problems(manifest, current.track, name.rules))
     package = None if problems else staging.current_package(current)
     problems += _name_problems(ledger, entry)
     if not staging.reason:
-        problems += _needing_a_reason(staging, submission, look, causes)
-    if package and package.sha256 == current.sha256:
+        problems += _needing_a_reason(staging, submission, causes, uses_a_look=uses_a_look)
+    if (decision := overrides.undone_decision(ledger, entry)) and not staging.is_by_manager:
+        problems.append(Problem("policy", SUBMISSION_FILE, decision, "ask a manager to send it"))
+    look, grant = None, None
+    if uses_a_look:
         with problems.gathering():
-            _check_against(staging, submission, package)
+            look, grant = _next_look(staging, ledger, entry)
+    elif was_looked_at:
+        with problems.gathering():
+            grant = _restoring(staging, ledger, entry, identity)
+    delivered = _delivered_by_its_list(ledger, submission, current)
+    # The answer tells of the hidden labels, so a submission that cannot be taken gets none.
+    if package and package.sha256 == current.sha256 and not (problems and is_test(entry.set)):
+        with problems.gathering():
+            if look and staging.team:
+                looks.count_check(checkout, entry, package, look.allowed)
+            delivered = _check_against(staging, submission, package)
+    if uses_a_look and delivered and not problems:
+        problems += delivered.problems()
     problems.raise_any()
-    if look and staging.sender and not staging.sender.agrees_to_a_look:
-        raise UsesALook(look, staging.pushed.title, staging.pushed.voiding)
+    if look:
+        staging.pushed.look = replace(look, delivered=delivered)
+        if not staging.agrees_to_a_look:
+            raise UsesALook(staging.pushed.look, staging.pushed)
 
     pushed = SubmissionPushed(
         **identity,
@@ -149,29 +178,79 @@ def _plan_submission(
         pushed_for=entry.pushed_for,
         checkpoint_sha256=manifest.checkpoint_sha256,
         trained_at=manifest.trained_at,
-        look=look,
+        look=look.number if look else None,
         reason=staging.reason,
         overrides=list(causes),
-        predictions_sha256=predictions,
+        by_manager=staging.is_by_manager,
         source_sha256=source_sha256,
     )
     others = [other for other in params.submissions if other != replaced]
     changes = {
         **staging.stored(entry.path, [replaced.path] if replaced else []),
         PARAMS: with_current(checkout.root, submissions=[*others, entry]),
+        **(ledger.appended(grant) if grant else {}),
         **ledger.appended(pushed),
     }
     return changes, f"Push {entry.unit}"
 
 
-def _check_against(staging: Staging, submission: Submission, package: Package) -> None:
+def _may_grant(staging: Staging) -> bool:
+    return bool(staging.reason and not staging.team and staging.checkout.holds_test_labels)
+
+
+def _next_look(
+    staging: Staging, ledger: Ledger, entry: CurrentSubmission
+) -> tuple[Look, LookGranted | None]:
+    """HID-2. A manager's push with a reason brings the grant that it needs."""
+    teams = membership.joined_teams(staging.checkout)
+    if teams and entry.team not in teams and not (staging.sender or staging.is_by_manager):
+        cause = f"the team is {entry.team}, but this clone works for {', '.join(teams)}"
+        raise refusal(
+            SUBMISSION_FILE, cause, "correct `team`: looks belong to the team", code="policy"
+        )
+    place = entry.track, entry.set, entry.team
+    number = len(ledger.looks(track=entry.track, set=entry.set, team=entry.team)) + 1
+    allowed = looks.looks_allowed(staging.checkout, ledger, *place)
+    if number <= allowed:
+        return Look(number, allowed, None), None
+    if not _may_grant(staging):
+        raise Rejected([looks.no_look_left(entry.team, entry.set, allowed)])
+    grant = looks.signed_grant(staging.checkout, *place, staging.reason or "")
+    return Look(number, number, None), grant
+
+
+def _restoring(
+    staging: Staging, ledger: Ledger, entry: CurrentSubmission, identity: Identity
+) -> LookGranted | None:
+    """HID-4: only a manager goes back to an earlier look of a model."""
+    if ledger.content_now(ledger.looks(**identity)[-1]) == entry.sha256:
+        return None
+    if not _may_grant(staging):
+        raise Rejected([looks.earlier_look()])
+    place = entry.track, entry.set, entry.team
+    return looks.signed_grant(staging.checkout, *place, staging.reason or "", entry.sha256)
+
+
+def _delivered_by_its_list(
+    ledger: Ledger, submission: Submission, current: CurrentPackage
+) -> Delivered | None:
+    """Without the test labels, only the number of their cases is known. The run counts again."""
+    pushed = ledger.last(PackagePushed, set=current.set, name=current.name)
+    if not (pushed and pushed.sha256 == current.sha256 and pushed.figures.cases):
+        return None
+    cases, invalid = pushed.figures.cases, {each.case for each in submission.voiding}
+    named = len(named_cases(submission) | invalid) if submission.lists_its_cases else cases
+    return Delivered(cases, max(cases - named, 0), min(len(invalid), cases))
+
+
+def _check_against(staging: Staging, submission: Submission, package: Package) -> Delivered:
     """A message may quote the reference. So of test labels, a team learns only the row at fault."""
     is_secret = bool(staging.team) and is_test(package.set)
     if is_secret and needs_scaling(submission.manifest, package.track):
         _refuse_unscalable(submission, package)
     try:
         admitted = admit(submission, package)
-        in_masks = mask_problems(package, admitted, staging.runner)
+        found = check_delivery(package, admitted, staging.runner)
     except Rejected as rejected:
         if not is_secret:
             raise
@@ -179,10 +258,11 @@ def _check_against(staging: Staging, submission: Submission, package: Package) -
         fix = "check the case ids and the units, or ask a manager"
         raise Rejected(replace(each, cause=cause, fix=fix) for each in rejected.problems) from None
     if not is_secret:
-        staging.pushed.voiding = admitted.voiding + in_masks
+        staging.pushed.voiding = admitted.voiding + found.mask_problems
     # Without some of its files, the stored copy could be read another way.
     if not staging.pushed.left_out:
         remember(staging.checkout.root, package.sha256, admitted, staging.checkout.scratch())
+    return Delivered(found.cases, found.missing, found.invalid)
 
 
 def _refuse_unscalable(submission: Submission, package: Package) -> None:
@@ -209,19 +289,15 @@ def _name_problems(ledger: Ledger, entry: CurrentSubmission) -> Iterator[Problem
 
 
 def _needing_a_reason(
-    staging: Staging, submission: Submission, look: int | None, causes: overrides.Causes
+    staging: Staging, submission: Submission, causes: overrides.Causes, *, uses_a_look: bool
 ) -> Iterator[Problem]:
     ledger, manifest = staging.checkout.ledger, submission.manifest
     with_a_reason = "ask a manager to send it with a reason" if staging.team else GIVE_A_REASON
     faults = [
         (cause, f"correct `team` and `model`, or {GIVE_A_REASON}") for cause in causes.values()
     ]
-    if look and look > 1:
-        faults.append(
-            (f"this would be run {look} of the model on the {manifest.set} set", with_a_reason)
-        )
     has_lesions = staging.checkout.rulebook.track(manifest.track, manifest.rules).has_lesions
-    if look and has_lesions and (fault := looks.threshold_fault(ledger, submission)):
+    if uses_a_look and has_lesions and (fault := looks.threshold_fault(ledger, submission)):
         faults.append((fault[0], f"{fault[1]}; no look at the test set has been used"))
     unfreeze = ledger.last(Unfreeze, track=manifest.track)
     if unfreeze and not _is_trained_after(ledger, manifest, unfreeze):

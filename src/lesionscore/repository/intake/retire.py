@@ -86,6 +86,7 @@ def _plan(
         reason=reason,
         overrides=list(causes),
         team=entry.team if isinstance(entry, CurrentSubmission) else "",
+        by_manager=checkout.is_managers,
     )
     unlisted = checkout.versions.changes(checkout.versions.editable().without(entry.path))
     return {PARAMS: text, **unlisted, **ledger.appended(record)}, f"Retire {retired.name}"

@@ -11,12 +11,30 @@ from lesionscore.formats.files import file_sha256
 from lesionscore.inputs.contents import Contents, Package, StoredFile
 from lesionscore.inputs.package import read_package
 from lesionscore.inputs.sealing import SUMS, write_sums
+from lesionscore.repository.intake.delivery import Delivered
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.fetching import fetch_absent
 from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.params import CurrentPackage
 
 Either = TypeVar("Either", bound=Contents)
+
+
+@dataclass(frozen=True)
+class Look:
+    """The look at a test set that a submission uses, and what it delivers."""
+
+    number: int
+    allowed: int
+    delivered: Delivered | None  # None where this clone cannot tell
+
+    @property
+    def sentences(self) -> list[str]:
+        """What the sender is told before the look is used (HID-3)."""
+        use = (
+            f"It uses look {self.number} of the {self.allowed} that the team has at this test set."
+        )
+        return [use, str(self.delivered or "Its cases are counted when it is scored.")]
 
 
 @dataclass
@@ -30,6 +48,7 @@ class Pushed:
     is_new: bool = True
     voiding: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    look: Look | None = None  # of a test submission
     left_out: list[str] = field(default_factory=list)  # files that are not part of the format
 
 
@@ -38,16 +57,15 @@ class Sender:
     """Someone who pushes through a site. A `team` may send only its own submissions."""
 
     team: str | None
-    agrees_to_a_look: bool
     drafted_from: str | None = None  # the hash of the only package that this one may replace
 
 
 class UsesALook(Failure):
     """A test submission has passed its gates. Its sender has still to agree to use up a look."""
 
-    def __init__(self, look: int, title: str, voiding: list[Problem]) -> None:
-        super().__init__(look, title, voiding)
-        self.look, self.title, self.voiding = look, title, voiding
+    def __init__(self, look: Look, pushed: Pushed) -> None:
+        super().__init__(look, pushed)
+        self.look, self.pushed = look, pushed
 
 
 class Staging:
@@ -60,7 +78,10 @@ class Staging:
         runner: Runner,
         reason: str | None,
         sender: Sender | None = None,
+        *,
+        agrees_to_a_look: bool = True,
     ) -> None:
+        self.agrees_to_a_look = agrees_to_a_look
         self.checkout = checkout
         self.sender = sender
         self.team = sender.team if sender else None
@@ -68,6 +89,11 @@ class Staging:
         self.runner = runner
         self.reason = (reason or "").strip() or None
         self.pushed = Pushed()
+
+    @property
+    def is_by_manager(self) -> bool:
+        """A team's account on a site is no manager, though the site's clone is one's."""
+        return not self.team and self.checkout.is_managers
 
     def with_only(self, contents: Either, kept: set[str]) -> Either:
         """Delete every other file from the copy. A package's hashes must not name them either."""

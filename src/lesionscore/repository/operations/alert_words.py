@@ -59,6 +59,14 @@ class Speaker:
                 return self.words("a model could not be scored", body, entry.team, unit=entry.unit)
             case entries.PackagePushed() | entries.SubmissionPushed() | entries.Retirement():
                 return self._of_override(entry) if entry.overrides else None
+            case entries.LookGranted():
+                body = (
+                    "{actor} gave {name} one more look at the {set} set. The ledger has the reason."
+                )
+                if entry.restores:
+                    body = "{actor} brought back an earlier look of {name} at the {set} set."
+                facts = {"actor": entry.actor, "name": entry.team, "set": entry.set}
+                return self.words("a look was granted", body, entry.team, **facts)
             case entries.SettingsPublished():
                 body = self.say("{actor} published {files}.")
                 if any(name.partition("/")[0] in CODE for name in entry.files):

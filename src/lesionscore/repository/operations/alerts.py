@@ -76,6 +76,12 @@ def _of_the_runs(checkout: Checkout, speaker: Speaker) -> Iterator[Alert]:
             "The server runs the code that was last approved. "
             "Run `lesionscore settings approve` there.",
         )
+    if state.other_scorer:
+        news[f"scorer-{state.other_scorer}"] = speaker.words(
+            "no score is being recorded",
+            "This clone's scorer is not the repository's. Install that one, "
+            "or run `lesionscore upgrade` here.",
+        )
     for name, words in news.items():
         yield from (each for each in _addressed(name, words, None) if not _was_sent(checkout, each))
 

@@ -7,7 +7,9 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from lesionscore.errors import Passing
+from lesionscore.fingerprint import scorer_version
 from lesionscore.formats.documents import write_json
+from lesionscore.repository.records.scorers import may_record
 from lesionscore.repository.storage import approval, journal
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.params import Schedules
@@ -22,6 +24,7 @@ class Health(msgspec.Struct):
     since: datetime  # when one last ended well; or, before that, when the first was expected
     failure: Cause | None = None  # of the last one
     waiting_code: str | None = None  # the last commit of code that is not approved
+    other_scorer: str | None = None  # this clone's, if it is not the repository's
 
 
 def read_health(checkout: Checkout) -> Health | None:
@@ -43,7 +46,8 @@ def note_success(checkout: Checkout) -> None:
     """A run has ended well."""
     names = approval.unapproved(checkout)
     waiting = checkout.git("log", "-1", "--format=%H", "--", *names) if names else None
-    write_json(checkout.state / FILE, Health(datetime.now(UTC), waiting_code=waiting))
+    other = scorer_version() if checkout.is_managers and not may_record(checkout) else None
+    write_json(checkout.state / FILE, Health(datetime.now(UTC), None, waiting, other))
 
 
 def note_failure(checkout: Checkout, error: BaseException) -> None:

@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 from lesionscore.errors import WrongUsage
+from lesionscore.fingerprint import scorer_version
 from lesionscore.formats.documents import json_text
 from lesionscore.formats.files import write_atomically
 from lesionscore.installation import template_paths
@@ -64,8 +65,18 @@ IGNORED = """\
 !/hidden/*.dvc
 /teams/*
 !/teams/*.dvc
-__pycache__/
-*.partial
+/flows/__pycache__/
+/stages/__pycache__/
+.*.partial
+"""
+
+
+IGNORED_BY_DVC = """\
+/flows/__pycache__/
+/stages/__pycache__/
+.*.partial
+/.lesionscore/
+/.storage/
 """
 
 
@@ -75,7 +86,7 @@ def template_files() -> dict[str, str]:
     return files | {
         ".gitignore": IGNORED,
         ".gitattributes": "* -text\n",
-        ".dvcignore": "__pycache__/\n*.partial\n/.lesionscore/\n/.storage/\n",
+        ".dvcignore": IGNORED_BY_DVC,
     }
 
 
@@ -143,7 +154,8 @@ def init(root: Path, remote: str | None = None, hidden_remote: str | None = None
             # An unmounted share has no such folder, so a push can tell it from the real one.
             make_like_parent(folder / OBJECTS)
             marks += f"{address_mark(address)}\n"
-    initial_files = files | {PARAMS: DEFAULTS, TEMPLATE_LOCK: lock_text(files), MARKED: marks}
+    params = DEFAULTS.replace("scorer: null", f'scorer: "{scorer_version()}"')
+    initial_files = files | {PARAMS: params, TEMPLATE_LOCK: lock_text(files), MARKED: marks}
     for name, text in initial_files.items():
         write_atomically(root / name, text)
     content = {

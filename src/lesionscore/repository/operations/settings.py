@@ -4,16 +4,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lesionscore.errors import Failure, WrongUsage, refusal
+from lesionscore.fingerprint import scorer_version
 from lesionscore.repository.operations import flow_loading
 from lesionscore.repository.operations.alerts import deliver_alerts
 from lesionscore.repository.operations.setting_checks import check_loadable, check_shareable
 from lesionscore.repository.operations.stage_worker import stage_worker
 from lesionscore.repository.records.entries import SettingsPublished
 from lesionscore.repository.records.reproduce import scratch_clone
+from lesionscore.repository.records.scorers import (
+    approve_scorer,
+    fetch_scorer,
+    files_of_wheel,
+    is_approved,
+    package_files,
+    store_scorer,
+)
 from lesionscore.repository.storage import approval, dvc_calls, journal, layout, own_edits
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.git import Changes
-from lesionscore.repository.storage.params import parse_params
+from lesionscore.repository.storage.params import load_params, parse_params, with_scorer
 from lesionscore.repository.storage.remotes import read_config
 
 
@@ -24,6 +33,7 @@ class SettingsChange:
     files: list[str] = field(default_factory=list)
     difference: str = ""  # as `git diff` shows it
     commit: str = ""
+    scorer: str | None = None  # a stored scorer that is to be approved
 
 
 def _change(checkout: Checkout, base: str, commit: str, *paths: str) -> SettingsChange:
@@ -42,12 +52,20 @@ def publish_settings(checkout: Checkout, reason: str | None, *, dry_run: bool) -
         nonlocal change, edits
         edits = _edits_on_head(checkout)
         base = (checkout.upstream and checkout.upstream.known_head) or checkout.head
+        # The scorer is never changed along with another edit, where it could go unseen.
+        if not edits and checkout.is_managers and checkout.params.scorer != scorer_version():
+            params = (checkout.root / layout.PARAMS).read_bytes()
+            edits = {layout.PARAMS: with_scorer(params, scorer_version())}
         change = _change(checkout, base, checkout.git.commit([checkout.head], edits, "Try"))
         if not change.files:
             return {}, ""
-        _check(checkout, base, change)
+        sets_own_scorer = _check(checkout, base, change)
         record = SettingsPublished(files=change.files, reason=reason)
-        return {**edits, **checkout.ledger.appended(record)}, "Publish settings"
+        changes = {**edits, **checkout.ledger.appended(record)}
+        if sets_own_scorer and not dry_run:
+            versions = checkout.versions
+            changes |= versions.changes(versions.editable().plus(store_scorer(checkout)))
+        return changes, "Publish settings"
 
     with checkout.locked():
         checkout.sync()
@@ -72,7 +90,8 @@ def _edits_on_head(checkout: Checkout) -> dict[str, bytes | None]:
     return edits
 
 
-def _check(checkout: Checkout, base: str, change: SettingsChange) -> None:
+def _check(checkout: Checkout, base: str, change: SettingsChange) -> bool:
+    """Returns whether the change makes the running scorer the repository's."""
     before = parse_params(checkout.git.output("show", f"{base}:{layout.PARAMS}"))
     with scratch_clone(checkout, change.commit) as root:
         contents = {name: journal.content_of(root / name) for name in change.files}
@@ -86,6 +105,14 @@ def _check(checkout: Checkout, base: str, change: SettingsChange) -> None:
                     "Run `lesionscore settings approve` first."
                 )
             _try_code(root, code)
+        after = load_params(root)
+    if (after.scorer, after.looks) != (before.scorer, before.looks) and not checkout.is_managers:
+        cause = "`scorer` and `looks` bind every team, and this is a team's clone"
+        raise refusal(layout.PARAMS, cause, "undo that, and ask a manager", code="policy")
+    if after.scorer not in (before.scorer, scorer_version()):
+        cause = f"it names the scorer {after.scorer}, but {scorer_version()} is installed"
+        raise refusal(layout.PARAMS, cause, "install that scorer first", code="policy")
+    return after.scorer != before.scorer
 
 
 def _try_code(root: Path, names: list[str]) -> None:
@@ -102,14 +129,56 @@ def _try_code(root: Path, names: list[str]) -> None:
         raise refusal(", ".join(names), cause, "correct it", code="policy") from None
 
 
-def approve_settings(checkout: Checkout, commit: str | None, *, dry_run: bool) -> SettingsChange:
-    """Let this clone run the code of a commit; by default, of the latest."""
+def approve_settings(
+    checkout: Checkout, commit: str | None, scorer: str | None = None, *, dry_run: bool
+) -> SettingsChange:
+    """Let this clone use the code, looks and scorer of a commit; by default, of the latest.
+
+    With `scorer`, only that stored scorer is approved.
+    """
     with checkout.locked():
         checkout.sync()
         approved = approval.approved_commit(checkout)
         if approved is None:
             return SettingsChange()
-        change = _change(checkout, approved, checkout.git.resolve(commit or "HEAD"), *layout.CODE)
-        if not dry_run:
-            approval.approve(checkout.git, change.commit)
+        target, change = checkout.git.resolve(commit or "HEAD"), SettingsChange()
+        if not scorer:
+            change = _change(checkout, approved, target, *layout.CODE)
+            before, after = (
+                parse_params(checkout.git.output("show", f"{each}:{layout.PARAMS}"))
+                for each in (approved, target)
+            )
+            if after.looks > before.looks:
+                change.files.append(layout.PARAMS)
+                change.difference += f"\n-looks: {before.looks}\n+looks: {after.looks}"
+            if not dry_run:
+                approval.approve(checkout.git, target)
+        _approve_scorer(
+            checkout, scorer or after.scorer, change, is_named=bool(scorer), dry_run=dry_run
+        )
         return change
+
+
+def _approve_scorer(
+    checkout: Checkout, scorer: str | None, change: SettingsChange, *, is_named: bool, dry_run: bool
+) -> None:
+    folder = checkout.scratch() / "scorer"
+    if not (scorer and fetch_scorer(checkout, scorer, folder)):
+        if is_named:
+            raise WrongUsage(
+                f"No scorer {scorer!r} is stored. `lesionscore history --json` names them."
+            )
+        return
+    files = files_of_wheel(next(folder.glob("*.whl")))
+    if is_approved(checkout, files):
+        return
+    installed = package_files()
+    differing = sorted(
+        name for name in files.keys() | installed if files.get(name) != installed.get(name)
+    )
+    change.scorer = scorer
+    change.files.append(f"{layout.SCORERS}/{scorer}")
+    heading = f"The scorer {scorer} differs from the installed one in these files:"
+    change.difference += "\n".join(["", heading, *differing])
+    if not dry_run:
+        approve_scorer(checkout, files)

@@ -2,43 +2,76 @@
 
 import json
 
+from lesionscore.errors import WrongUsage
+from lesionscore.fingerprint import scorer_version
 from lesionscore.formats.files import write_atomically
 from lesionscore.repository.operations.alerts import deliver_alerts
 from lesionscore.repository.operations.scaffold import lock_text, template_files
 from lesionscore.repository.records.entries import SettingsPublished
+from lesionscore.repository.records.history import history
+from lesionscore.repository.records.scorers import store_scorer
 from lesionscore.repository.storage import approval, layout
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.journal import content_of
-from lesionscore.repository.storage.params import with_current
+from lesionscore.repository.storage.params import with_scorer
 
 
 def upgrade(checkout: Checkout) -> dict[str, str]:
     """Refresh the template's files, and keep the site's edits.
 
-    Returns what happened to each file that changed: an empty dict if none did.
+    The installed scorer becomes the repository's. Returns what happened to each file that changed,
+    and names each test set that an earlier release has exposed.
     """
     outcomes: dict[str, str] = {}
 
     def plan() -> tuple[Changes, str]:
         outcomes.clear()
         changes, versions = _refreshed(checkout, outcomes), checkout.versions
+        catalog = versions.in_their_places(versions.editable())
+        if versions.changes(catalog):
+            outcomes["storage"] = "each team's data now lies under its own prefix"
+        if checkout.params.scorer is None:
+            outcomes.update(_exposed_sets(checkout))
+        if checkout.params.scorer != scorer_version():
+            params = (checkout.root / layout.PARAMS).read_bytes()
+            changes[layout.PARAMS] = with_scorer(params, scorer_version())
+            outcomes[layout.PARAMS] = f"the scorer is now {scorer_version()}"
+            catalog = catalog.plus(store_scorer(checkout))
         if changes:
             record = SettingsPublished(files=sorted(changes), reason="upgrade")
             changes |= checkout.ledger.appended(record)
-        if moved := versions.changes(versions.in_their_places(versions.editable())):
-            outcomes["storage"] = "each team's data now lies under its own prefix"
-            changes |= {**moved, layout.PARAMS: with_current(checkout.root)}
+        changes |= versions.changes(catalog)
         return changes, "Upgrade the repository's files"
 
     with checkout.locked():
         # This takes in the team's changes, and refuses any of our own that are not published.
         checkout.publish(lambda: ({}, ""))
+        if not checkout.is_managers and checkout.params.scorer != scorer_version():
+            raise WrongUsage(
+                "This would change the scorer of every team's results, and this is a team's clone. "
+                "Ask a manager to run it, in a clone with the hidden remote."
+            )
         checkout.publishes_settings = True
         with approval.approving_own_change(checkout, outcomes.keys):
             checkout.publish(plan)
         deliver_alerts(checkout)
     return outcomes
+
+
+def _exposed_sets(checkout: Checkout) -> dict[str, str]:
+    """Releases before 0.3.0 put whole test results into Git, whose history cannot be cleaned."""
+    teams: dict[str, set[str]] = {}
+    for score in history(checkout.git):
+        if layout.is_test_unit(score.unit) and any(
+            each.n is not None for each in score.metrics.values()
+        ):
+            teams.setdefault(score.unit.rsplit("/", 2)[0], set()).add(score.team or "")
+    return {
+        name: f"exposed to {', '.join(sorted(exposed))} by an earlier release; "
+        "for a hidden test, use new cases"
+        for name, exposed in sorted(teams.items())
+    }
 
 
 def _refreshed(checkout: Checkout, outcomes: dict[str, str]) -> dict[str, bytes | None]:

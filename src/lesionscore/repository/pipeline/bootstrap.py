@@ -10,6 +10,7 @@ from lesionscore.repository.pipeline.plots import write_curves
 from lesionscore.repository.pipeline.stage_folder import prune
 from lesionscore.repository.storage.layout import DETAILS, TEST_DETAILS, details_of, problems_path
 from lesionscore.repository.storage.params import load_params
+from lesionscore.scoring.release import is_hidden
 from lesionscore.scoring.result import SCORES
 from lesionscore.scoring.steps import finished
 from lesionscore.scoring.stored_outcomes import load_outcomes
@@ -38,7 +39,8 @@ def _finish(model: Model, folder: Path) -> None:
     scores = parse_scores((estimated / SCORES).read_bytes(), SCORES)
     finished(model.package.track, outcomes, scores, settings.resamples, settings.seed).write(folder)
     shutil.rmtree(model.output_of("bootstrap"), ignore_errors=True)
-    write_curves(model.output_of("bootstrap"), model.package.track, outcomes, scores)
+    if not is_hidden(scores):
+        write_curves(model.output_of("bootstrap"), model.package.track, outcomes, scores)
     if model.submission.withdrawn:
         write_atomically(
             folder / "withdrawn_cases.txt", "\n".join(model.submission.withdrawn) + "\n"

@@ -11,8 +11,9 @@ from lesionscore.fingerprint import scorer_version
 from lesionscore.formats.documents import read_json, write_json
 from lesionscore.formats.files import file_hashes, folder_sha256, listing
 from lesionscore.repository.pipeline.stage_folder import read_index
+from lesionscore.repository.pipeline.terms import Terms, read_terms
 from lesionscore.repository.records.attempts import Attempt, attempts_of
-from lesionscore.repository.records.entries import Rejection
+from lesionscore.repository.records.entries import Registration, Rejection
 from lesionscore.repository.records.ledger import BY_PIPELINE, Ledger
 from lesionscore.repository.storage.layout import RULES, SETBACKS, WORK
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, load_params
@@ -31,6 +32,7 @@ class Inputs(msgspec.Struct):
     setbacks: dict[str, str]  # why a folder cannot be scored in this run
     # DVC never starts a stage whose inputs are unchanged, so after a failure this is new.
     retry: str
+    terms: Terms | None
 
 
 class Pushes(msgspec.Struct):
@@ -39,6 +41,7 @@ class Pushes(msgspec.Struct):
     rejections: list[Rejection]  # one for each distinct content
     by_pipeline: list[Rejection]
     attempts: list[Attempt]
+    registrations: list[str]  # a new one may change the verdicts in a release
 
 
 def run(root: Path) -> None:
@@ -53,10 +56,15 @@ def run(root: Path) -> None:
         found={path: _sha256_of(root / path) for path in params.current_paths},
         setbacks=read_json(root / SETBACKS) if (root / SETBACKS).is_file() else {},
         retry=secrets.token_hex(8) if has_failed else last.retry,
+        terms=read_terms(root),
     )
     write_json(root / INPUTS, inputs)
     by_pipeline = ledger.find(Rejection, by=BY_PIPELINE)
-    write_json(root / REJECTIONS, Pushes(ledger.rejections(), by_pipeline, attempts_of(ledger)))
+    registrations = [entry.id for entry in ledger.find(Registration)]
+    write_json(
+        root / REJECTIONS,
+        Pushes(ledger.rejections(), by_pipeline, attempts_of(ledger), registrations),
+    )
 
 
 def read_inputs(root: Path) -> Inputs:

@@ -20,12 +20,14 @@ from lesionscore.repository.pipeline.stage_folder import (
 )
 from lesionscore.repository.records.attempts import Rates, rates_of
 from lesionscore.repository.records.entries import DeliveryFailures, ModelFailures, failures_of
-from lesionscore.repository.records.history import parsed
-from lesionscore.repository.records.ledger import merged_rejections
+from lesionscore.repository.records.history import as_released, parsed
+from lesionscore.repository.records.ledger import Ledger, merged_rejections
+from lesionscore.repository.records.verdicts import has_targets, registered_verdicts
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.params import CurrentSubmission, Params, load_params
-from lesionscore.scoring.scores import Provenance, Scores
-from lesionscore.scoring.sharing import without_small_groups
+from lesionscore.scoring.release import for_everyone
+from lesionscore.scoring.result import Result
+from lesionscore.scoring.scores import Provenance, Scores, Verdict
 from lesionscore.scoring.stored_scores import parse_scores
 
 log = logging.getLogger(__name__)
@@ -37,13 +39,13 @@ class Failures(msgspec.Struct):
     """One model's failures. Those of the delivery are kept apart from those of the model."""
 
     delivery_failures: DeliveryFailures
-    model_failures: ModelFailures
+    model_failures: ModelFailures | None  # None on a test set
 
 
 class Quality(msgspec.Struct, kw_only=True):
     """`results/quality.json`. All but `attempts` counts distinct contents."""
 
-    format: int = 2  # format 1 had no `attempts`
+    format: int = 3  # format 2 added `attempts`; in 3, a test set has no `model_failures`
     rejected_packages: int
     rejected_submissions: int
     by_code: dict[str, int]
@@ -62,21 +64,23 @@ def is_current(scores: Scores, entry: CurrentSubmission, params: Params) -> bool
         return False
     settings = usable_resamples(params.scoring.resamples), params.scoring.seed, list(params.spacing)
     return (
-        not scores.metrics or (source.resamples, source.seed, source.requested_spacing) == settings
+        not scores.is_scored
+        or (source.resamples, source.seed, source.requested_spacing) == settings
     )
 
 
 def run(root: Path) -> None:
     """Write each model's aggregate scores, and the summary of rejections and failures."""
     params, items = load_params(root), read_index(root, "bootstrap").items
+    ledger = Ledger.read(root)
     results = {
-        entry.unit: _published(root, entry, items[entry.unit], params)
-        for entry in params.submissions
+        entry.unit: _published(root, entry, items, params, ledger) for entry in params.submissions
     }
     scored = {unit: scores for unit, scores in results.items() if scores.status == "scored"}
     prune(root / layout.RESULTS, results)
-    made = [unit for unit in scored if items[unit].status == "ready"]
-    publish_curves(root, made, scored.keys() - set(made))
+    with_curves = {unit for unit in scored if not layout.is_test_unit(unit)}
+    made = [unit for unit in with_curves if items[unit].status == "ready"]
+    publish_curves(root, made, with_curves - set(made))
 
     pushes, rejected_now = read_pushes(root), pipeline_rejections(root)
     rejections = merged_rejections(pushes.rejections + rejected_now)
@@ -86,7 +90,7 @@ def run(root: Path) -> None:
         rejected_submissions=sum(entry.of == "submission" for entry in rejections),
         by_code=dict(sorted(codes.items())),
         by_track=dict(sorted(Counter(entry.track for entry in rejections).items())),
-        by_model={unit: Failures(*failures_of(scores.counts)) for unit, scores in scored.items()},
+        by_model={unit: Failures(*failures_of(scores)) for unit, scores in scored.items()},
         attempts=rates_of(pushes.attempts, merged_rejections(pushes.by_pipeline + rejected_now)),
     )
     write_json(root / layout.QUALITY, quality)
@@ -107,22 +111,43 @@ def _summary(scored: dict[str, Scores], quality: Quality) -> dict[str, object]:
     return summary
 
 
-def _published(root: Path, entry: CurrentSubmission, item: Item, params: Params) -> Scores:
+def _verdicts(
+    root: Path, entry: CurrentSubmission, items: dict[str, Item], ledger: Ledger
+) -> list[Verdict]:
+    """Those that a test result's release holds."""
+    if not (layout.is_test_unit(entry.unit) and has_targets(ledger, entry.track)):
+        return []
+    board = entry.unit.rsplit("/", 2)[0]
+
+    def on_same_set(model: str) -> Result | None:
+        unit = f"{board}/{model}"
+        is_ready = unit in items and items[unit].status == "ready"
+        return Result.read(root / layout.details_of(unit)) if is_ready else None
+
+    return registered_verdicts(
+        ledger, Result.read(root / layout.details_of(entry.unit)), on_same_set
+    )
+
+
+def _published(
+    root: Path, entry: CurrentSubmission, items: dict[str, Item], params: Params, ledger: Ledger
+) -> Scores:
     """Write a model's file for Git. If it has no score, a file that says so replaces the old."""
-    path = root / layout.scores_path(entry.unit)
+    path, item = root / layout.scores_path(entry.unit), items[entry.unit]
     if item.status == "absent":
         log.info(
             "quality: %s was not scored here, since this checkout lacks its inputs", entry.unit
         )
         standing = parsed(path.read_bytes()) if path.is_file() else None
         if standing and is_current(standing, entry, params):
-            return standing
+            return as_released(standing)
     if item.status == "ready":
         details = root / layout.details_of(entry.unit)
         # They are no stage's output, so DVC does not know if they were changed since.
         if not details.is_dir() or folder_sha256(details) != item.files:
             raise Failure(f"The details of {entry.unit} have changed. Run `dvc repro -f`.")
-        scores = without_small_groups(parse_scores((details / path.name).read_bytes(), path.name))
+        whole = parse_scores((details / path.name).read_bytes(), path.name)
+        scores = for_everyone(whole, _verdicts(root, entry, items, ledger))
     else:
         source = Provenance(
             set=entry.set, team=entry.team, model=entry.model, submission_sha256=entry.sha256

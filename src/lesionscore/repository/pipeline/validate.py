@@ -12,16 +12,20 @@ import msgspec
 from lesionscore.errors import Problem, Problems
 from lesionscore.execution import Runner, content_key
 from lesionscore.formats.documents import write_json
+from lesionscore.inputs.contents import Submission
 from lesionscore.inputs.manifests import is_test, parse_name
 from lesionscore.repository.intake import inventory, policy
+from lesionscore.repository.intake.delivery import Delivered
 from lesionscore.repository.intake.splits import shared_patients
 from lesionscore.repository.pipeline import admitted
 from lesionscore.repository.pipeline.each_model import ValidatedPackages, package_item, runner_for
 from lesionscore.repository.pipeline.fingerprint import Inputs, read_inputs
 from lesionscore.repository.pipeline.stage_folder import Item, StageFolder
+from lesionscore.repository.pipeline.terms import Terms
 from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage.layout import RULES
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, load_params
+from lesionscore.scoring.align import check_delivery
 
 log = logging.getLogger(__name__)
 FACTS = "facts.json"
@@ -44,20 +48,47 @@ def run(root: Path) -> None:
                 (verdicts if item.status == "failed" else gated)[entry] = item
     verdicts |= _apply_policy(root, stage, gated, inputs, packages)
 
-    for submission in params.submissions:
-        package = params.package(submission.track, submission.set)
-        delivered = inputs.found[submission.path]
-        if package and submission.path in inputs.setbacks:
-            item = Item(status="failed", error=inputs.setbacks[submission.path])
-        elif not (package in verdicts and delivered):
-            item = Item(status="absent")
-        elif verdicts[package].status != "ready":
-            item = verdicts[package]
-        else:
-            key = content_key(_key_of(package, inputs), submission, delivered)
-            gate_model = partial(_gate_submission, root, submission, delivered, package, packages)
-            item = stage.make(submission.unit, submission.path, key, gate_model)
-        stage.index.items[submission.unit] = item
+    terms = inputs.terms or Terms()
+    first_looks, looks_left = (
+        {each.unit: each for each in terms.first_looks},
+        dict(terms.looks_left),
+    )
+    by_unit = {submission.unit: submission for submission in params.submissions}
+    items = {}
+    with runner_for(root, params) as runner:
+        for unit in dict.fromkeys([*first_looks, *by_unit]):
+            submission, look = by_unit[unit], first_looks.get(unit)
+            package = params.package(submission.track, submission.set)
+            delivered = inputs.found[submission.path]
+            refusal = terms.refused.get(unit)
+            if look and looks_left[look.team] <= 0:
+                refusal = look.refusal
+            if package and submission.path in inputs.setbacks:
+                item = Item(status="failed", error=inputs.setbacks[submission.path])
+            elif not (package in verdicts and delivered):
+                item = Item(status="absent")
+            elif verdicts[package].status != "ready":
+                item = verdicts[package]
+            elif refusal:
+                item = Item.verdict([refusal], "submission", submission.track, delivered)
+            else:
+                has_terms = is_test(submission.set) and inputs.terms is not None
+                key = content_key(_key_of(package, inputs), submission, delivered, has_terms)
+                gate_model = partial(
+                    _gate_submission,
+                    root,
+                    submission,
+                    delivered,
+                    package,
+                    packages,
+                    runner if look else None,
+                )
+                item = stage.make(unit, submission.path, key, gate_model)
+                if look and item.status == "ready":
+                    looks_left[look.team] -= 1
+            items[unit] = item
+    stage.index.items |= items
+
     for entry, verdict in verdicts.items():
         if rejection := verdict.rejection:
             stage.index.rejected_packages.append(
@@ -122,6 +153,10 @@ def _apply_policy(
         stated = (stage.folder / package_item(entry) / FACTS).read_bytes()
         facts = msgspec.json.decode(stated, type=inventory.Facts)
         previous = inventory.previous_version(ledger, entry)
+        if previous and inputs.terms and previous.sha256 in inputs.terms.figures:
+            previous = msgspec.structs.replace(
+                previous, figures=inputs.terms.figures[previous.sha256]
+            )
         rows.append(inventory.row_of(facts, item.figures, problems[entry], previous))
     write_json(stage.folder / "inventory.json", rows)
     verdicts = {}
@@ -143,15 +178,22 @@ def _gate_submission(
     found: str,
     current: CurrentPackage,
     packages: ValidatedPackages,
+    first_look_runner: Runner | None,
     folder: Path,
 ) -> Item:
-    if found == entry.sha256 and admitted.recall(root, current.sha256, found, folder):
-        return Item(status="ready")
-    from lesionscore.inputs.admission import admit
-    from lesionscore.inputs.submission import read_submission, submission_manifest
+    """With a runner, it is a first look at a test set, and must deliver enough (HID-3)."""
+    problems, source = _changed(entry, found), root / entry.path
+    if problems or not admitted.recall(root, current.sha256, found, folder):
+        from lesionscore.inputs.admission import admit
+        from lesionscore.inputs.submission import read_submission, submission_manifest
 
-    problems, package, source = _changed(entry, found), packages.load(current), root / entry.path
-    with problems.gathering():
-        submission = read_submission(source, submission_manifest(source), package.track)
-        admit(submission, package, first_time=entry.pushed_for == current.sha256).save(folder)
+        package = packages.load(current)
+        with problems.gathering():
+            submission = read_submission(source, submission_manifest(source), package.track)
+            admit(submission, package, first_time=entry.pushed_for == current.sha256).save(folder)
+    if first_look_runner and not problems:
+        with problems.gathering():
+            pair = packages.load(current), Submission.load(folder, source)
+            counted = check_delivery(*pair, first_look_runner)
+            problems += Delivered(counted.cases, counted.missing, counted.invalid).problems()
     return Item.verdict(problems, "submission", entry.track, found)

@@ -5,9 +5,11 @@ from contextlib import suppress
 
 import msgspec
 
+from lesionscore import __version__
 from lesionscore.errors import Failure
 from lesionscore.execution import content_key
 from lesionscore.formats.files import write_atomically
+from lesionscore.inputs.manifests import is_test
 from lesionscore.report import leaderboard
 from lesionscore.report.leaderboard import Board, Entry, Standing, TrackBoards
 from lesionscore.repository.intake.register import departures
@@ -21,11 +23,16 @@ from lesionscore.scoring.scores import Scores
 
 
 def boards_of(
-    checkout: Checkout, results: dict[str, Scores], *, may_compare: bool = True
+    checkout: Checkout,
+    results: dict[str, Scores],
+    *,
+    may_compare: bool = True,
+    for_managers: bool = False,
 ) -> list[TrackBoards]:
     """Of every track that has a package, a model, a freeze or a rejection.
 
     Unless it `may_compare`, only what an earlier call found is said of who is level with a leader.
+    On a test set that is no part of the release (HID-1), and so it is only `for_managers`.
     """
     params, ledger, found = checkout.params, checkout.ledger, []
     rejections = ledger.rejections()
@@ -34,7 +41,8 @@ def boards_of(
         sets |= {each.set for each in params.submissions if each.track == track}
         boards = [_board(params, ledger, results, track, name) for name in sorted(sets)]
         for board in boards:
-            _add_standings(checkout, board, results, may_compare)
+            if for_managers or not is_test(board.set):
+                _add_standings(checkout, board, results, may_compare)
         codes = Counter(code for each in rejections if each.track == track for code in each.codes)
         freeze = ledger.freeze(track)
         if boards or codes or freeze:
@@ -47,7 +55,7 @@ def _entry(
 ) -> Entry:
     entry = Entry(model.unit, model.team, model.model)
     is_fresh = scores is not None and is_current(scores, model, params)
-    if scores is None or not scores.metrics:
+    if scores is None or not scores.is_scored:
         entry.marks = [scores.status if scores and is_fresh else "pending"]
         entry.codes = list(scores.codes or ()) if scores and is_fresh else []
         return entry
@@ -76,6 +84,7 @@ def _board(
     scored = [entry for entry in entries if entry.has_report]
     fresh = [entry for entry in scored if "stale" not in entry.marks]
     headlines = Counter(results[entry.unit].headline for entry in fresh or scored)
+    del headlines[None]  # a release may hide its headline
     metric = max(headlines, key=headlines.__getitem__, default=None)
     for entry in scored:
         entry.figure = results[entry.unit].metrics.get(metric or "")
@@ -101,7 +110,7 @@ def _standings(
     units = [unit for unit in scores if (checkout.root / layout.details_of(unit)).is_dir()]
     if len(units) < 2 or units[0] != next(iter(scores)):
         return {}
-    key = content_key([scores[unit].provenance for unit in units], metric)
+    key = content_key([scores[unit].provenance for unit in units], metric, __version__)
     kept = checkout.root / layout.STANDINGS / "-".join(units[0].split("/")[:2])
     with suppress(OSError, msgspec.DecodeError):
         known_key, known = msgspec.json.decode(

@@ -15,6 +15,7 @@ from lesionscore.inputs.submission import read_submission, submission_manifest
 from lesionscore.metrics.bootstrap import rounded
 from lesionscore.repository.records.history import parsed, scores_at, scoring_revision
 from lesionscore.repository.records.reproduce import fetch_inputs, scratch_clone
+from lesionscore.repository.records.results import whole_scores_at
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.membership import Scope
@@ -91,7 +92,11 @@ def diff(checkout: Checkout, revisions: tuple[str, str], only: str = "") -> list
 
 def _scored_at(checkout: Checkout, commit: str) -> dict[str, Scores]:
     results = {unit: parsed(data) for unit, data in scores_at(checkout.git, commit).items()}
-    return {unit: scores for unit, scores in results.items() if scores and scores.metrics}
+    return {
+        unit: (whole_scores_at(checkout, commit, unit) if scores.release else None) or scores
+        for unit, scores in results.items()
+        if scores and scores.is_scored
+    }
 
 
 def _has_moved(old: Scores, new: Scores) -> bool:

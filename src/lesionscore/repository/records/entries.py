@@ -4,9 +4,10 @@ from typing import Literal
 
 import msgspec
 
-from lesionscore.scoring.scores import InputKind
+from lesionscore.scoring.scores import InputKind, Scores
 
-FORMAT = 2  # format 1 had no `actor`, no erasures, no settings and no failed models
+# Format 2 added `actor`, erasures, settings and failed models; 3, granted looks and `by_manager`.
+FORMAT = 3
 # What an action did to other people's work or scores. Each is alerted.
 Override = Literal["someone_elses", "other_team", "older_labels", "older_rules", "unchecked_split"]
 
@@ -37,6 +38,10 @@ class PackageFigures(msgspec.Struct, frozen=True):
     smallest_centre: int = 0
     cases_sha256: str = ""
 
+    def of_hidden_set(self) -> "PackageFigures":
+        """The part that may go to Git, if these are of test labels (HID-1)."""
+        return PackageFigures(cases=self.cases, cases_sha256=self.cases_sha256)
+
 
 class PackagePushed(TrackEntry, kw_only=True, tag="package"):
     """A package was pushed."""
@@ -62,10 +67,10 @@ class SubmissionPushed(TrackEntry, kw_only=True, tag="submission"):
     pushed_for: str
     checkpoint_sha256: str | None
     trained_at: str | None
-    look: int | None  # which run of the model on a test set it is
+    look: int | None  # which of its team's looks at a test set it is
     reason: str | None
     overrides: list[Override] = []
-    predictions_sha256: str | None = None  # the same under any name, and in any order of rows
+    by_manager: bool = False
     source_sha256: str | None = None  # of the folder as it was given, with all its files
 
 
@@ -89,6 +94,23 @@ class Retirement(TrackEntry, kw_only=True, tag="retirement"):
     reason: str | None
     overrides: list[Override] = []
     team: str = ""
+    by_manager: bool = False
+
+
+class LookGranted(TrackEntry, kw_only=True, tag="grant"):
+    """A manager gave a team one more look at a test set, or brought an earlier one back."""
+
+    set: str
+    team: str
+    reason: str
+    looks: int = 1  # more, for a team that was past the limit before there was one
+    restores: str = ""  # the hash of that earlier look's submission
+    nonce: str
+    signature: str = ""  # anyone can write to the ledger, but only a manager can sign
+
+    @property
+    def signed_parts(self) -> tuple[str, ...]:
+        return "grant", self.track, self.set, self.team, str(self.looks), self.restores, self.nonce
 
 
 class Erasure(Entry, kw_only=True, tag="erasure"):
@@ -148,7 +170,7 @@ class ScoreRecorded(TrackEntry, kw_only=True, tag="score"):
     value: float | None
     before: float | None
     delivery_failures: DeliveryFailures
-    model_failures: ModelFailures
+    model_failures: ModelFailures | None  # None on a test set
 
 
 class Registration(TrackEntry, kw_only=True, tag="registration"):
@@ -236,11 +258,15 @@ AnyEntry = (
     | ErasureFinished
     | SettingsPublished
     | ModelFailed
+    | LookGranted
 )
 
 
-def failures_of(counts: dict[str, int]) -> tuple[DeliveryFailures, ModelFailures]:
-    """What was not delivered, apart from what the model got wrong."""
+def failures_of(scores: Scores) -> tuple[DeliveryFailures, ModelFailures | None]:
+    """What was not delivered, apart from what the model got wrong. A release has only the first."""
+    counts = scores.counts
     delivery = DeliveryFailures(counts.get("missing_cases", 0), counts.get("invalid_cases", 0))
+    if scores.release:
+        return delivery, None
     missed = counts.get("fn", 0) - counts.get("fn_undelivered", 0)
     return delivery, ModelFailures(missed, counts.get("fp", 0))

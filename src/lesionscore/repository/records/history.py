@@ -1,6 +1,7 @@
 """Recorded scores: those that stand now, and every earlier one."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -8,7 +9,14 @@ import msgspec
 from lesionscore.errors import Rejected
 from lesionscore.metrics.figure import Figures
 from lesionscore.repository.storage.git import Git
-from lesionscore.repository.storage.layout import RESULTS, UNIT_DEPTH, scores_path, unit_of
+from lesionscore.repository.storage.layout import (
+    OWN_SCORES,
+    RESULTS,
+    UNIT_DEPTH,
+    scores_path,
+    unit_of,
+)
+from lesionscore.scoring.release import is_hidden, release_of
 from lesionscore.scoring.scores import Scores
 from lesionscore.scoring.stored_scores import parse_scores
 
@@ -58,6 +66,13 @@ def current_scores(root: Path) -> dict[str, Scores]:
     return found
 
 
+def scores_of_last_run(root: Path) -> dict[str, Scores]:
+    """The current scores or, if the last run could not record its own, those."""
+    if (root / OWN_SCORES).is_file():
+        return msgspec.json.decode((root / OWN_SCORES).read_bytes(), type=dict[str, Scores])
+    return current_scores(root)
+
+
 def scores_at(git: Git, revision: str) -> dict[str, bytes]:
     """The bytes of each result's scores at a revision."""
     return {
@@ -67,6 +82,7 @@ def scores_at(git: Git, revision: str) -> dict[str, bytes]:
 
 def scoring_revision(git: Git, revision: str) -> str:
     """The commit that recorded the scores which stand at a revision."""
+    git.require_whole_history()
     commit = git.resolve(revision)
     return git("log", "-1", "--format=%H", commit, "--", RESULTS) or commit
 
@@ -79,8 +95,16 @@ def parsed(data: bytes | None) -> Scores | None:
         return None
 
 
-def history(git: Git) -> list[RecordedScore]:
-    """Every recorded score, newest first."""
+def as_released(scores: Scores) -> Scores:
+    """Before 0.3.0, whole test results went to Git. No page repeats more than HID-1 allows."""
+    return release_of(scores) if is_hidden(scores) else scores
+
+
+def history(
+    git: Git, *, paths: Sequence[str] = (RESULTS,), released: bool = False
+) -> list[RecordedScore]:
+    """Every recorded score under some `paths`, newest first. See `as_released` for `released`."""
+    git.require_whole_history()
     options = (
         "--topo-order",
         "--no-renames",
@@ -89,16 +113,17 @@ def history(git: Git) -> list[RecordedScore]:
         "--format=%x00%H %cI",
     )
     commits = (
-        block.split("\n") for block in git("log", *options, "HEAD", "--", RESULTS).split("\0")[1:]
+        block.split("\n") for block in git("log", *options, "HEAD", "--", *paths).split("\0")[1:]
     )
     changes = [
-        (*title.split(), unit) for title, *paths in commits for unit in map(unit_of, paths) if unit
+        (*title.split(), unit) for title, *names in commits for unit in map(unit_of, names) if unit
     ]
     files = git.read([f"{revision}:{scores_path(unit)}" for revision, _, unit in changes])
     recorded = []
     for (revision, time, unit), data in zip(changes, files, strict=True):
         scores = parsed(data)
-        if scores and scores.metrics:
+        if scores and scores.is_scored:
+            scores = as_released(scores) if released else scores
             keys = ["set", "package", "rules", "team", "model", "scorer"]
             keys += ["package_sha256", "rules_sha256", "submission_sha256"]
             entry = RecordedScore(

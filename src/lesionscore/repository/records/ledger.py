@@ -73,9 +73,11 @@ class Ledger:
     def looks(self, **wanted: object) -> list[SubmissionPushed]:
         """Each run on a test set. A push that the server refused showed nothing, and is none."""
         refused = {entry.sha256 for entry in self.find(Rejection, of="submission", by=BY_PIPELINE)}
-        refused -= {entry.submission_sha256 for entry in self.find(entries.ScoreRecorded)}
-        pushes = self.find(SubmissionPushed, **wanted)
-        return [entry for entry in pushes if entry.look and entry.sha256 not in refused]
+        scored = {entry.submission_sha256 for entry in self.find(entries.ScoreRecorded)}
+        pushes = [entry for entry in self.find(SubmissionPushed, **wanted) if entry.look]
+        # What was refused may be pushed again later, and is then one look.
+        distinct = {(entry.track, entry.set, entry.sha256): entry for entry in pushes}
+        return [entry for entry in distinct.values() if entry.sha256 not in refused - scored]
 
     def stored_submissions(self) -> set[tuple[str, str, str]]:
         """The track, set and hash of each."""
@@ -92,6 +94,12 @@ class Ledger:
         for erasure in self.find(entries.Erasure):
             if sha256 and erasure.id > pushed.id:
                 sha256 = erasure.contents.get(sha256, sha256)
+        return sha256
+
+    def last_hash_of(self, sha256: str) -> str:
+        """The hash that stands for some content, however many cases were erased from it."""
+        for erasure in self.find(entries.Erasure):
+            sha256 = erasure.contents.get(sha256) or sha256
         return sha256
 
     def listing_now(self, listing: str) -> str | None:

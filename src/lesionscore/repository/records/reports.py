@@ -20,11 +20,17 @@ from lesionscore.repository.pipeline.quality import is_current
 from lesionscore.repository.pipeline.stage_folder import prune
 from lesionscore.repository.records import entries
 from lesionscore.repository.records.attempts import rates_in
-from lesionscore.repository.records.history import RecordedScore, current_scores, history
+from lesionscore.repository.records.history import (
+    RecordedScore,
+    as_released,
+    current_scores,
+    history,
+)
 from lesionscore.repository.records.results import images_of, result_of
+from lesionscore.repository.records.verdicts import has_targets, registered_verdicts
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.checkout import Checkout
-from lesionscore.scoring.scores import Scores
+from lesionscore.scoring.scores import Scores, Verdict
 
 FILES = {"en": "report.html", "zh": "report.zh.html"}
 REJECTIONS = {"en": "rejections.html", "zh": "rejections.zh.html"}
@@ -33,40 +39,21 @@ STAMPS = f"{layout.STATE}/report-keys"
 
 if TYPE_CHECKING:
     from lesionscore.scoring.result import Result
-    from lesionscore.study.targets import Verdict
 
 
-def _has_targets(checkout: Checkout, track: str) -> bool:
-    return any(entry.targets for entry in checkout.ledger.find(entries.Registration, track=track))
+def verdicts_of(checkout: Checkout, result: "Result") -> list[Verdict]:
+    """On the registered targets, with the current results as rivals."""
+    scores = result.summary
 
+    def on_same_set(model: str) -> "Result | None":
+        for unit, other in current_scores(checkout.root).items():
+            source = other.provenance
+            place = other.track, source.set, f"{source.team}/{source.model}"
+            if place == (scores.track, scores.provenance.set, model):
+                return result_of(checkout, unit)
+        return None
 
-def _rival_unit(checkout: Checkout, scores: Scores, model: str) -> str | None:
-    """Another model's current result on the same set. `model` is its team and name."""
-    wanted = scores.track, scores.provenance.set, model
-    for unit, other in current_scores(checkout.root).items():
-        source = other.provenance
-        if (other.track, source.set, f"{source.team}/{source.model}") == wanted:
-            return unit if source != scores.provenance else None
-    return None
-
-
-def verdicts_of(checkout: Checkout, result: "Result") -> "list[Verdict]":
-    """On the registered targets. On a test set, those from before the model's first run stand."""
-    from lesionscore.study.targets import Target, check_targets
-
-    def rival(model: str) -> "Result | None":
-        unit = _rival_unit(checkout, result.summary, model)
-        return result_of(checkout, unit) if unit else None
-
-    ledger, track, source = checkout.ledger, result.summary.track, result.summary.provenance
-    registrations = ledger.find(entries.Registration, track=track)
-    runs = ledger.looks(track=track, set=source.set, team=source.team, model=source.model)
-    in_time = [entry for entry in registrations if not runs or entry.id < runs[0].id]
-    fixed, latest = (each[-1].targets if each else () for each in (in_time, registrations))
-    verdicts = check_targets(result, [*map(Target.parse, dict.fromkeys(fixed + latest))], rival)
-    for verdict in verdicts:
-        verdict.is_late = verdict.target not in fixed
-    return verdicts
+    return registered_verdicts(checkout.ledger, result, on_same_set)
 
 
 def _is_stale(checkout: Checkout, scores: Scores) -> bool:
@@ -90,7 +77,7 @@ def context_of(
     ledger, model = checkout.ledger, (track, source.set, source.team, source.model)
     own = [
         entry
-        for entry in reversed(history(checkout.git) if past is None else past)
+        for entry in reversed(history(checkout.git, released=True) if past is None else past)
         if (entry.track, entry.set, entry.team, entry.model) == model
     ]
     versions = [
@@ -111,7 +98,7 @@ def context_of(
         rejections=dict(Counter(code for entry in refused for code in entry.codes)),
         registration=registered,
         departures=departures(ledger, scores),
-        verdicts=verdicts_of(checkout, result) if _has_targets(checkout, track) else [],
+        verdicts=verdicts_of(checkout, result) if has_targets(ledger, track) else [],
         test_runs=[
             TestRun(run.time, run.set, run.team, run.model, run.look or 1, run.reason)
             for run in ledger.looks(track=track)
@@ -131,7 +118,7 @@ class _Pages:
 
     @cached_property
     def _past(self) -> list[RecordedScore]:
-        return history(self._checkout.git)
+        return history(self._checkout.git, released=True)
 
     def refresh(self, unit: str, scores: Scores) -> None:
         root, ledger = self._checkout.root, self._ledger
@@ -149,7 +136,7 @@ class _Pages:
         kinds = (entries.Rejection, entries.Registration, entries.ThresholdChosen)
         shown = [[entry.id for entry in ledger.find(kind, track=scores.track)] for kind in kinds]
         # A target may rest on another model's result.
-        others = self._results.values() if _has_targets(self._checkout, scores.track) else ()
+        others = self._results.values() if has_targets(ledger, scores.track) else ()
         rivals = [other.provenance for other in others if other.track == scores.track]
         images = images_of(root, scores.track, unit.split("/")[1]) if has_details else None
         pictures = (
@@ -171,11 +158,17 @@ class _Pages:
         if are_there and stamp.is_file() and stamp.read_text() == key:
             return
         from lesionscore.report.page import Report
+        from lesionscore.scoring.result import Result
 
         result = result_of(self._checkout, unit)
         context = context_of(self._checkout, result, self._past)
         report = Report(result, context, images=images if result.outcomes else None)
         forms = {"whole": report, "shareable": report.shareable_copy(), "team": report.team_copy()}
+        if is_test:
+            # What others see is made from the recorded release alone, as in a team's own clone.
+            release = Result(as_released(scores), result.rules)
+            of_release = context_of(self._checkout, release, self._past)
+            forms["shareable"] = Report(release, of_release, shareable=True)
         pages = {
             (form, language): forms[form].html(language)
             for form in set(folders.values())
@@ -194,7 +187,7 @@ def refresh_reports(checkout: Checkout) -> Path | None:
 
     root, results = checkout.root, current_scores(checkout.root)
     pages = _Pages(checkout, results)
-    scored = {unit: scores for unit, scores in results.items() if scores.metrics}
+    scored = {unit: scores for unit, scores in results.items() if scores.is_scored}
     for top in (layout.REPORTS, layout.SHAREABLE, layout.TEST_REPORTS, layout.TEAM_REPORTS):
         prune(root / top, scored)
     for unit, scores in scored.items():
@@ -203,7 +196,9 @@ def refresh_reports(checkout: Checkout) -> Path | None:
     rates = rates_in(checkout.ledger)
     if not (results or rates.total.attempts):
         return None
-    tracks = boards_of(checkout, results)
+    released = {unit: as_released(scores) for unit, scores in results.items()}
+    tracks = dict.fromkeys((layout.REPORTS, layout.SHAREABLE), boards_of(checkout, released))
+    tracks[layout.TEST_REPORTS] = boards_of(checkout, released, for_managers=True)
     for language, index in INDEXES.items():
         say = Words(language)
         page = rendered("rejections.html", say, rates=rates)
@@ -214,7 +209,7 @@ def refresh_reports(checkout: Checkout) -> Path | None:
                 page = rendered(
                     "index.html",
                     say,
-                    tracks=tracks,
+                    tracks=tracks[top],
                     links={unit: f"{quote(unit)}/{FILES[language]}" for unit in present},
                     indexes=INDEXES,
                     rejections=REJECTIONS[language] if top == layout.REPORTS else None,

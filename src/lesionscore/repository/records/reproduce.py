@@ -9,17 +9,20 @@ from pathlib import Path
 from typing import Literal
 
 from lesionscore.errors import Failure
+from lesionscore.fingerprint import scorer_version
 from lesionscore.metrics.figure import Figures
 from lesionscore.repository.operations.stage_worker import stage_worker
 from lesionscore.repository.records import scorers
 from lesionscore.repository.records.definitions import INTERVAL, has_changed
 from lesionscore.repository.records.history import parsed, scores_at, scoring_revision
+from lesionscore.repository.records.results import whole_scores_at
 from lesionscore.repository.records.revision import CODE_TRAILER
 from lesionscore.repository.storage import approval, dvc_calls, journal, layout
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.git import Git
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, load_params
 from lesionscore.repository.storage.store import Damaged, NoAccess
+from lesionscore.scoring.release import release_of
 from lesionscore.scoring.scores import Scores
 
 log = logging.getLogger(__name__)
@@ -43,6 +46,7 @@ class Reproduced:
     source: ScorerSource | None = None
     recorded_by: str | None = None
     recomputed_by: str | None = None
+    libraries: list[str] = field(default_factory=list)  # each that differs from the recorded one
 
 
 @dataclass
@@ -75,9 +79,9 @@ def reproduce(
     by_scorer: dict[str | None, dict[str, bytes]] = {}
     for unit, data in scores_at(checkout.git, commit).items():
         scores = parsed(data)
-        if only in unit and (scores is None or scores.metrics):
+        if only in unit and (scores is None or scores.is_scored):
             # A test set's score may come from another machine than the others of its revision.
-            recorded_by = scores.provenance.scorer if scores and not scorer else None
+            recorded_by = scores.provenance.scorer if scores else None
             by_scorer.setdefault(recorded_by, {})[unit] = data
     if not by_scorer:
         raise Failure(
@@ -87,16 +91,25 @@ def reproduce(
     results = [
         result
         for recorded_by, recorded in by_scorer.items()
-        for result in _recomputed(checkout, commit, recorded, scorer or recorded_by)
+        for result in _recomputed(checkout, commit, recorded, recorded_by, scorer)
     ]
     return Reproduction(commit, sorted(results, key=lambda result: result.unit))
 
 
 def _recomputed(
-    checkout: Checkout, commit: str, recorded: dict[str, bytes], scorer: Path | str | None
+    checkout: Checkout,
+    commit: str,
+    recorded: dict[str, bytes],
+    recorded_by: str | None,
+    scorer: Path | None,
 ) -> list[Reproduced]:
     with scratch_clone(checkout, commit) as root:
-        source, code = _scorer_code(checkout, commit, scorer, root)
+        stored = root.parent / "stored"
+        is_stored = bool(recorded_by) and _fetch_scorer(checkout, commit, recorded_by or "", stored)
+        source, code = _scorer_code(
+            checkout, scorer, recorded_by, stored if is_stored else None, root
+        )
+        libraries = scorers.differing_libraries(stored) if is_stored else []
         params, obstacles = load_params(root), dict[str, str]()
         for entry in params.submissions:
             package = params.package(entry.track, entry.set)
@@ -113,8 +126,10 @@ def _recomputed(
             if unit in obstacles:
                 results.append(Reproduced(unit, [obstacles[unit]]))
             else:
-                again = journal.content_of(root / layout.scores_path(unit))
-                results.append(_compared(unit, data, again, source))
+                results.append(
+                    _compared(unit, *_both_sides(checkout, commit, unit, data, root), source)
+                )
+                results[-1].libraries = libraries
         return results
 
 
@@ -166,28 +181,56 @@ def _run_pipeline(root: Path, code: Path | None) -> None:
         dvc_calls.repro(root, "--force", env=environment, quiet=True, module=module)
 
 
+def _fetch_scorer(checkout: Checkout, commit: str, scorer: str, target: Path) -> bool:
+    try:
+        return scorers.fetch_scorer(checkout, scorer, target, commit)
+    except Failure as failure:
+        log.warning("The scorer %s is not at hand: %s", scorer, failure)
+        return False
+
+
 def _scorer_code(
-    checkout: Checkout, commit: str, scorer: Path | str | None, root: Path
+    checkout: Checkout, given: Path | None, recorded_by: str | None, stored: Path | None, root: Path
 ) -> tuple[ScorerSource, Path | None]:
     """Which scorer is used, and the folder to import it from unless it is the installed one."""
     unpacked = root.parent / "scorer"
-    if isinstance(scorer, Path):
-        return "given", scorers.importable(scorer, unpacked)
-    path = f"{layout.SCORERS}/{scorer}"
-    if scorer and checkout.versions.catalog(commit).holding(path):
-        try:
-            checkout.versions.fetch(path, root / path, commit, use_cache=False)
-        except Failure as failure:
-            log.warning(
-                "The scorer %s is not at hand, so the installed one is used: %s", scorer, failure
-            )
-        else:
-            return "stored", scorers.importable(next((root / path).glob("*.whl")), unpacked)
+    if given:
+        return "given", scorers.importable(given, unpacked)
+    wheel = next(stored.glob("*.whl"), None) if stored else None
+    if wheel and scorers.is_approved(checkout, scorers.files_of_wheel(wheel)):
+        return "stored", scorers.importable(wheel, unpacked)
+    if wheel and recorded_by != scorer_version():
+        log.warning(
+            "This clone has the test labels, and has not approved the scorer %s. So the installed "
+            "one is used. To approve it, run `lesionscore settings approve --scorer %s`.",
+            recorded_by,
+            recorded_by,
+        )
     return "installed", None
 
 
-def _compared(unit: str, recorded: bytes, again: bytes | None, source: ScorerSource) -> Reproduced:
+def _both_sides(
+    checkout: Checkout, commit: str, unit: str, recorded: bytes, root: Path
+) -> tuple[Scores | None, Scores | None, bool]:
+    """The recorded and the new scores, and whether their files are the same.
+
+    Git has only a part of a result. So where the two parts agree, or were cut by different rules,
+    the whole results are compared.
+    """
+    again = journal.content_of(root / layout.scores_path(unit))
     old, new = parsed(recorded), parsed(again)
+    whole = parsed(journal.content_of(root / layout.details_of(unit) / "scores.json"))
+    if old and new and whole and old.provenance.definitions != new.provenance.definitions:
+        new = whole
+    if old and new and whole and old.release and (new is whole or _figures(old) == _figures(new)):
+        recorded_whole = whole_scores_at(checkout, commit, unit)
+        old, new = (recorded_whole, whole) if recorded_whole else (old, release_of(new))
+    return old, new, recorded == again
+
+
+def _compared(
+    unit: str, old: Scores | None, new: Scores | None, same_bytes: bool, source: ScorerSource
+) -> Reproduced:
     if old is None:
         return Reproduced(unit, ["the recorded file is not a result"])
     if new is None or new.status != "scored":
@@ -202,13 +245,13 @@ def _compared(unit: str, recorded: bytes, again: bytes | None, source: ScorerSou
         was, now = before.get(name, "nothing"), after.get(name, "nothing")
         if was == now:
             continue
-        if old.provenance.definitions != new.provenance.definitions and has_changed(name, old, new):
+        if has_changed(name, old, new):
             is_interval = name[-1] in INTERVAL
             what = ".".join(name[:-1] if name[-1] in NUMBERS else name)
             unverified[f"the interval of {what}" if is_interval else what] = None
         else:
             differences.append(f"{'.'.join(name)}: recorded {was}, recomputed {now}")
-    return Reproduced(unit, differences, list(unverified), recorded == again, source, *scored_by)
+    return Reproduced(unit, differences, list(unverified), same_bytes, source, *scored_by)
 
 
 def _figures(scores: Scores) -> dict[tuple[str, ...], object]:

@@ -3,14 +3,15 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lesionscore.errors import WrongUsage
+from lesionscore.errors import Failure, WrongUsage
 from lesionscore.formats.files import write_atomically
-from lesionscore.repository.records.history import current_scores
+from lesionscore.repository.records.history import current_scores, parsed
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.checkout import Checkout
 
 if TYPE_CHECKING:
     from lesionscore.scoring.result import Result
+    from lesionscore.scoring.scores import Scores
 
 
 def result_of(checkout: Checkout, unit: str) -> "Result":
@@ -20,12 +21,28 @@ def result_of(checkout: Checkout, unit: str) -> "Result":
     recorded = Result.read(checkout.root / layout.RESULTS / unit)
     details = checkout.root / layout.details_of(unit)
     full = Result.read(details) if (details / SCORES).is_file() else None
-    return full if full and full.summary.provenance == recorded.summary.provenance else recorded
+    if full and full.summary.provenance.is_same_scoring(recorded.summary.provenance):
+        return full
+    return recorded
+
+
+def whole_scores_at(checkout: Checkout, commit: str, unit: str) -> "Scores | None":
+    """A past test result as a whole, if this clone can read the hidden details."""
+    from lesionscore.scoring.result import SCORES
+
+    path = layout.details_of(unit)
+    if not checkout.versions.reaches(path):
+        return None
+    try:
+        entry, files = checkout.versions.files_of(path, commit)
+        return parsed(checkout.store.cached(entry, files[SCORES]).read_bytes())
+    except (Failure, KeyError):
+        return None
 
 
 def find_unit(checkout: Checkout, name: str) -> str:
     """A scored result, from its folder or from the end of its path, such as team/model."""
-    scored = [unit for unit, scores in current_scores(checkout.root).items() if scores.metrics]
+    scored = [unit for unit, scores in current_scores(checkout.root).items() if scores.is_scored]
     ending = "/" + (Path(name).resolve().as_posix() if Path(name).is_dir() else name).strip("/")
     units = [unit for unit in scored if f"/{unit}".endswith(ending) or ending.endswith(f"/{unit}")]
     if not scored:

@@ -2,21 +2,24 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
 from msgspec.structs import replace
 
+from lesionscore.fingerprint import scorer_version
 from lesionscore.repository.pipeline.stage_folder import pipeline_rejections, read_index
 from lesionscore.repository.records import entries
 from lesionscore.repository.records.history import current_scores, parsed
 from lesionscore.repository.records.ledger import BY_PIPELINE, Ledger
-from lesionscore.repository.records.scorers import stored_scorer
+from lesionscore.repository.records.scorers import store_scorer
 from lesionscore.repository.storage import approval, layout
 from lesionscore.repository.storage.catalog import Stored
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.store import entry_of, listing_of
+from lesionscore.scoring.release import release_of
 from lesionscore.scoring.scores import Scores
 
 CODE_TRAILER = "Pipeline"  # in a commit's message: whose code ran, if not the commit's own
@@ -31,13 +34,17 @@ class Revision:
     def __init__(self, checkout: Checkout, lock: bytes) -> None:
         self._checkout = checkout
         self._base = checkout.head
-        self._lock = lock
-        edited = checkout.git.uncommitted(layout.RESULTS)
+        # The sizes of the stages' outputs would tell of test results. DVC needs only the hashes.
+        self._lock = re.sub(rb"(?m)^ +(size|nfiles): \d+\r?\n", b"", lock)
+        edited = checkout.git.uncommitted(layout.RESULTS, with_ignored=True)
         self.results = {
             name: edited[name] for name in filter(layout.IS_GENERATED.fullmatch, edited)
         }
         standing = current_scores(checkout.root).values()
         self._scorers = {scores.provenance.scorer or "" for scores in standing}
+        self._scorers.add(checkout.params.scorer or "")
+        is_stored = checkout.versions.catalog().holding(f"{layout.SCORERS}/{scorer_version()}")
+        self._stores_scorer = bool(standing) and not is_stored and checkout.is_managers
         self._items = read_index(checkout.root, "bootstrap").items
         self._rejections = pipeline_rejections(checkout.root)
         scored = sum(layout.unit_of(name) is not None for name in self.results)
@@ -53,7 +60,7 @@ class Revision:
     def try_publish(self) -> str | None:
         """The commit that holds the results, or None if someone else got there first."""
         checkout = self._checkout
-        if not self.results:
+        if not (self.results or self._stores_scorer):
             return checkout.head if checkout.try_publish({}, "") else None
         on_top = {**self._files_on(checkout.head), **self._ledger_files()}
         if checkout.head == self._base:
@@ -65,7 +72,8 @@ class Revision:
     @cached_property
     def _uploaded(self) -> list[Stored]:
         """Data is uploaded before Git points at it."""
-        checkout, stored = self._checkout, list(stored_scorer(self._checkout, self._scorers))
+        checkout = self._checkout
+        stored = [store_scorer(checkout)] if self._stores_scorer else []
         catalog = checkout.versions.catalog(self._base)
         for unit, item in self._items.items():
             path = layout.details_of(unit)
@@ -129,10 +137,15 @@ def _score_entry(
     unit: str, scores: Scores, last: entries.ScoreRecorded | None, earlier: Scores | None
 ) -> entries.ScoreRecorded:
     values = scores.values
-    delivery_failures, model_failures = entries.failures_of(scores.counts)
+    delivery_failures, model_failures = entries.failures_of(scores)
     digest = _values_sha256(values, values)
     # A metric that a later scorer adds is no change, and must raise no alert.
     unchanged = {digest, _values_sha256(values, earlier.metrics if earlier else values)}
+    if last and earlier and scores.release and not earlier.release:
+        # Nor is it a change that an earlier release recorded more decimals.
+        rounded = release_of(earlier).values
+        if all(rounded[name] == values[name] for name in rounded.keys() & values.keys()):
+            unchanged.add(last.values_sha256)
     return entries.ScoreRecorded(
         track=scores.track,
         unit=unit,

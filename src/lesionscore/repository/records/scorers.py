@@ -1,8 +1,9 @@
-"""The scorer that a revision stores: a wheel of the running code, and its libraries' versions."""
+"""The repository's scorer as it is stored: a wheel of its code, and its libraries' versions."""
 
 import base64
 import hashlib
 import re
+from collections.abc import Mapping
 from importlib import metadata
 from io import BytesIO
 from pathlib import Path
@@ -13,17 +14,22 @@ from packaging.utils import canonicalize_name
 
 from lesionscore import __version__
 from lesionscore.errors import WrongUsage
-from lesionscore.fingerprint import scorer_version
+from lesionscore.fingerprint import imported_version, scorer_version
+from lesionscore.formats.archives import inner_path
 from lesionscore.formats.files import write_atomically
 from lesionscore.installation import SOURCE, template_paths
 from lesionscore.repository.storage.catalog import Stored
 from lesionscore.repository.storage.checkout import Checkout
-from lesionscore.repository.storage.layout import SCORERS
+from lesionscore.repository.storage.journal import content_of
+from lesionscore.repository.storage.layout import SCORERS, STATE
 from lesionscore.rules.names import BUILT_IN
 
 WHEEL = f"lesionscore-{__version__}-py3-none-any.whl"
 REQUIREMENTS = "requirements.txt"
 PACKAGE = "lesionscore"
+APPROVED = f"{STATE}/approved-scorers"
+# The `code_sha256` of each published release that stored its scorer. They need no approval.
+RELEASES = {"0.2.0": "c308dd93e4bab30f4e3f6348ba3b3378f29ed9aae3401295092f97489de997ab"}
 
 
 def package_files() -> dict[str, bytes]:
@@ -77,7 +83,6 @@ def _requirements_of(name: str, extra: str = "") -> list[Requirement]:
 
 def library_versions() -> dict[str, str]:
     """The installed version of each library that lesionscore needs, directly or not."""
-    installed = {canonicalize_name(each.name): each.version for each in metadata.distributions()}
     seen, waiting = set[tuple[str, str]](), [(PACKAGE, "")]
     while waiting:
         for requirement in _requirements_of(*waiting.pop()):
@@ -87,20 +92,102 @@ def library_versions() -> dict[str, str]:
             waiting += wanted - seen
             seen |= wanted
     names = {canonicalize_name(name) for name, _ in seen}
-    return {name: installed[name] for name in sorted(names & installed.keys())}
+    return {name: version for name in sorted(names) if (version := imported_version(name))}
 
 
-def stored_scorer(checkout: Checkout, in_use: set[str]) -> list[Stored]:
-    """Upload this scorer, if a result names it and it is not stored yet."""
-    catalog = checkout.versions.catalog()
-    lacking = {scorer for scorer in in_use if not catalog.holding(f"{SCORERS}/{scorer}")}
-    if not lacking - {""} or scorer_version() not in lacking:
-        return []
+def differing_libraries(folder: Path) -> list[str]:
+    """Each library of a stored scorer that is installed in another version, with both versions."""
+    pins = (line.split("==") for line in (folder / REQUIREMENTS).read_text("utf-8").split())
+    return [
+        f"{name}: recorded {recorded}, installed {imported_version(name) or 'nothing'}"
+        for name, recorded in pins
+        if imported_version(name) != recorded
+    ]
+
+
+def code_sha256(files: Mapping[str, bytes]) -> str:
+    """Of all that a wheel could run. Unlike the fingerprint, no wheel can merely claim it."""
+    digest = hashlib.sha256()
+    for name in sorted(files):
+        digest.update(name.encode() + b"\0" + hashlib.sha256(files[name]).digest())
+    return digest.hexdigest()
+
+
+def files_of_wheel(wheel: Path) -> dict[str, bytes]:
+    """Only those of the package. Nothing else of a wheel is ever unpacked."""
+    try:
+        with ZipFile(wheel) as archive:
+            names = [name for name in archive.namelist() if name.startswith(f"{PACKAGE}/")]
+            return {name: archive.read(name) for name in names if inner_path(name) == name}
+    except BadZipFile:
+        raise WrongUsage(f"{wheel} is not a wheel. Give a .whl file, or a checkout.") from None
+
+
+def _approved(checkout: Checkout) -> set[str]:
+    return set((content_of(checkout.root / APPROVED) or b"").decode().split())
+
+
+def is_approved(checkout: Checkout, files: Mapping[str, bytes]) -> bool:
+    """Whether this clone may run some code. One without the test labels may run any."""
+    known = {*RELEASES.values(), *_approved(checkout)}
+    return not checkout.holds_test_labels or code_sha256(files) in known or files == package_files()
+
+
+def approve_scorer(checkout: Checkout, files: Mapping[str, bytes]) -> None:
+    """Let this clone run some code beside the test labels."""
+    hashes = sorted({*_approved(checkout), code_sha256(files)})
+    write_atomically(checkout.root / APPROVED, "\n".join(hashes))
+
+
+def approve_own_scorer(checkout: Checkout) -> None:
+    """What has scored beside the test labels may do so again, after an upgrade too."""
+    mark = checkout.state / "own-scorer"
+    if content_of(mark) != scorer_version().encode():
+        approve_scorer(checkout, package_files())
+        write_atomically(mark, scorer_version())
+
+
+def fetch_scorer(checkout: Checkout, scorer: str, target: Path, commit: str | None = None) -> bool:
+    """Make the folder `target` from a stored scorer. False if no revision has stored it."""
+    path, versions = f"{SCORERS}/{scorer}", checkout.versions
+    entry = versions.catalog(commit).holding(path)
+    entry = entry or next((each for each in versions.still_stored() if each.path == path), None)
+    if entry:
+        with checkout.scratch_beside() as scratch:
+            files = checkout.store.listing(entry, use_cache=False)
+            checkout.store.fetch(entry, files, target, scratch, use_cache=False)
+    return entry is not None
+
+
+def may_record(checkout: Checkout) -> bool:
+    """Whether this clone runs the repository's scorer. Until one is set, a manager's counts."""
+    scorer = checkout.params.scorer
+    return scorer == scorer_version() if scorer else checkout.is_managers
+
+
+def other_scorer_text(checkout: Checkout) -> str:
+    """Why a run has recorded nothing, and what to do about it."""
+    own, scorer = scorer_version(), checkout.params.scorer
+    if scorer is None:
+        return (
+            "Nothing was recorded: this repository names no scorer yet. These scores stay in this "
+            "clone. A manager names one with `lesionscore upgrade`."
+        )
+    return (
+        f"Nothing was recorded: this clone's scorer is {own}, and the repository's is {scorer}. "
+        "Their code or libraries differ, so these scores stay in this clone. "
+        "Install that scorer, or have a manager run `lesionscore upgrade` with this one."
+    )
+
+
+def store_scorer(checkout: Checkout) -> Stored:
+    """Upload the running scorer. Git does not name it yet."""
     path = f"{SCORERS}/{scorer_version()}"
     pins = (f"{name}=={version}\n" for name, version in library_versions().items())
     write_atomically(checkout.root / path / WHEEL, wheel_bytes())
     write_atomically(checkout.root / path / REQUIREMENTS, "".join(pins))
-    return [checkout.versions.upload(path, checkout.root / path)]
+    approve_scorer(checkout, package_files())
+    return checkout.versions.upload(path, checkout.root / path)
 
 
 def importable(source: Path, scratch: Path) -> Path | None:
@@ -110,14 +197,12 @@ def importable(source: Path, scratch: Path) -> Path | None:
     """
     folder = source.resolve()
     if source.is_file():
-        try:
-            with ZipFile(source) as archive:
-                names = (name for name in archive.namelist() if name.startswith(f"{PACKAGE}/"))
-                if {name: archive.read(name) for name in names} == package_files():
-                    return None
-                archive.extractall(folder := scratch)
-        except BadZipFile:
-            raise WrongUsage(f"{source} is not a wheel. Give a .whl file, or a checkout.") from None
+        files, folder = files_of_wheel(source), scratch
+        if files == package_files():
+            return None
+        for name, data in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(data)
     for candidate in (folder / "src", folder):
         if (candidate / PACKAGE / "__init__.py").is_file():
             return candidate

@@ -29,7 +29,7 @@ class ModelStatus(msgspec.Struct, rename={"interval": "95% interval"}):
     value: str
     interval: str
     delivery_failures: DeliveryFailures
-    model_failures: ModelFailures
+    model_failures: ModelFailures | None  # None on a test set
     counts_lesions: bool  # a mask track has no missed lesions or false positives
 
 
@@ -74,8 +74,11 @@ def status(checkout: Checkout) -> list[TrackStatus]:
 
 
 def _model(entry: CurrentSubmission, scores: Scores | None, params: Params) -> ModelStatus:
-    cells, counts, has_lesions = ("awaiting a run", "", ""), {}, False
-    if scores and is_current(scores, entry, params):
-        cells, counts, has_lesions = headline_cells(scores), scores.counts, scores.has_lesions
     name = f"{entry.team}/{entry.model}"
-    return ModelStatus(entry.set, name, *cells, *failures_of(counts), has_lesions)
+    if not (scores and is_current(scores, entry, params)):
+        none = DeliveryFailures(0, 0), ModelFailures(0, 0)
+        return ModelStatus(entry.set, name, "awaiting a run", "", "", *none, counts_lesions=False)
+    counts_lesions = scores.has_lesions and not scores.release
+    return ModelStatus(
+        entry.set, name, *headline_cells(scores), *failures_of(scores), counts_lesions
+    )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from lesionscore.formats.files import write_atomically
 from lesionscore.repository.storage import journal, layout
 from lesionscore.repository.storage.git import Git
+from lesionscore.repository.storage.params import parse_params
 
 if TYPE_CHECKING:
     from lesionscore.repository.storage.checkout import Checkout
@@ -36,6 +37,26 @@ def unapproved(checkout: "Checkout", commit: str = "HEAD") -> list[str]:
     return checkout.git.changed(approved, commit, *layout.CODE) if approved else []
 
 
+def approved_looks(checkout: "Checkout") -> int:
+    """Anyone who can push to Git can raise `looks`, so a higher number needs approval too."""
+    looks, approved = checkout.params.looks, approved_commit(checkout)
+    if approved is None:
+        return looks
+    return min(
+        looks, parse_params(checkout.git.output("show", f"{approved}:{layout.PARAMS}")).looks
+    )
+
+
+def has_unapproved_looks(checkout: "Checkout") -> bool:
+    """Whether the latest commit allows more looks than this clone has approved."""
+    approved = approved_commit(checkout)
+    texts = checkout.git.read(
+        [f"{commit}:{layout.PARAMS}" for commit in (approved or "HEAD", "HEAD")]
+    )
+    before, now = (parse_params(text or b"").looks for text in texts)
+    return now > before
+
+
 def code_in_force(checkout: "Checkout") -> str:
     """The commit whose code this clone runs."""
     return checkout.git.resolve(APPROVED if unapproved(checkout) else "HEAD")
@@ -44,9 +65,12 @@ def code_in_force(checkout: "Checkout") -> str:
 @contextmanager
 def approving_own_change(checkout: "Checkout", own: Callable[[], Iterable[str]]) -> Iterator[None]:
     """A change to the `own` files needs no approval here, unless another's is still waiting."""
-    was_approved = not unapproved(checkout)
+    was_approved = not (unapproved(checkout) or has_unapproved_looks(checkout))
     yield
-    if was_approved and checkout.holds_test_labels and set(unapproved(checkout)) <= set(own()):
+    waiting = set(unapproved(checkout))
+    if has_unapproved_looks(checkout):
+        waiting.add(layout.PARAMS)
+    if was_approved and checkout.holds_test_labels and waiting <= set(own()):
         approve(checkout.git, checkout.head)
 
 

@@ -4,17 +4,18 @@ import logging
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import mkdtemp
 from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
 from lesionscore.errors import Failure, Passing, WrongUsage
+from lesionscore.inputs.manifests import is_test
 from lesionscore.installation import repository_around, require_whole_product
-from lesionscore.repository.records.entries import Entry
+from lesionscore.repository.records.entries import Entry, PackagePushed
 from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage import approval, journal, layout, membership, own_edits
 from lesionscore.repository.storage.git import Changes, Git
@@ -99,6 +100,14 @@ class Checkout:
 
         return names_hidden_remote(self.root)
 
+    @property
+    def is_managers(self) -> bool:
+        """Whether it is a manager's: it has the test labels, or nothing says it is a team's."""
+        if self.holds_test_labels or not self.upstream:
+            return True
+        has_test_sets = any(is_test(entry.set) for entry in self.ledger.find(PackagePushed))
+        return not (has_test_sets or membership.own_teams(self))
+
     @cached_property
     def upstream(self) -> Upstream | None:
         """The Git remote and branch that everyone shares, if there is one."""
@@ -113,12 +122,9 @@ class Checkout:
         (self.state / "scratch").mkdir(parents=True, exist_ok=True)
         return Path(mkdtemp(dir=self.state / "scratch"))
 
-    @contextmanager
-    def scratch_beside(self) -> Iterator[Path]:
+    def scratch_beside(self) -> AbstractContextManager[Path]:
         """A folder on this disk that lasts for the block. It needs no lock."""
-        self.state.mkdir(exist_ok=True)
-        with TemporaryDirectory(prefix="past-", dir=self.state) as scratch:
-            yield Path(scratch)
+        return journal.scratch_in(self.root)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -163,7 +169,7 @@ class Checkout:
 
     def discard_generated(self) -> None:
         """Restore the generated files from HEAD. Plain DVC or a killed run may change them."""
-        changed = self.git.uncommitted(*layout.GENERATED)
+        changed = self.git.uncommitted(*layout.GENERATED, with_ignored=True)
         if names := [name for name in changed if layout.IS_GENERATED.fullmatch(name)]:
             for path in (self.root / name for name in names if name.startswith(layout.LEDGER)):
                 if not path.name[0].isdigit() and path.exists():  # an entry is named by its time

@@ -20,7 +20,12 @@ log = logging.getLogger(__name__)
 
 HEEDED = f"{layout.STATE}/erasures"
 # A run makes these again.
-WORKED_OUT = (layout.WORK, layout.CACHE, f"{layout.STATE}/{layout.PIPELINE_LOCK}")
+WORKED_OUT = (
+    layout.WORK,
+    layout.CACHE,
+    f"{layout.STATE}/{layout.PIPELINE_LOCK}",
+    layout.OWN_SCORES,
+)
 
 
 def _remove(path: Path) -> None:
@@ -41,24 +46,30 @@ def has_unheeded_erasure(root: Path) -> bool:
     return any(Ledger.is_erasure_file(path.name) and path.stem not in heeded for path in files)
 
 
-def purge_erased(checkout: "Checkout") -> None:
+def purge_erased(checkout: "Checkout", *, is_forced: bool = False) -> None:
     """Remove every copy of what was erased, and all that was worked out from it."""
     root = checkout.root
-    if not has_unheeded_erasure(root):
+    if not (is_forced or has_unheeded_erasure(root)):
         return
+    from lesionscore.repository.operations import traces
+
     erasures, heeded = checkout.ledger.find(Erasure), _heeded(root)
     folders = {path for entry in erasures if entry.id not in heeded for path in entry.folders}
+    traces.remove_images(checkout, folders)
+    traces.clear_prefect_logs(checkout.state)
     derived = (layout.DETAILS, layout.TEST_DETAILS, layout.REPORTS, layout.TEST_REPORTS)
     for path in (*folders, *derived, *WORKED_OUT):
         _remove(root / path)
     names = {Path(path).name for path in folders}
     kept = (path for path in (root / journal.KEPT).glob("*/*") if path.name in names)
-    for copy in (*kept, *root.glob("report*.html"), *checkout.state.glob("past-*")):
+    left_by_killed = checkout.state.glob(f"{journal.SCRATCH_PREFIX}*")
+    for copy in (*kept, *root.glob("report*.html"), *left_by_killed):
         _remove(copy)
     if has_site(root):
         from lesionscore.repository.review.erasure import forget_erased
 
         forget_erased(checkout, folders)
+        traces.clear_uploads(checkout)
     if (root / ".dvc" / "tmp").is_dir() or (root / ".dvc" / "cache").is_dir():
         _purge_dvc(checkout, {name for entry in erasures for name in entry.listings})
     write_atomically(root / HEEDED, "\n".join(entry.id for entry in erasures))

@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from lesionscore.errors import Failure, WrongUsage
 
 Changes = Mapping[str, bytes | None]  # None deletes
+UNSHALLOW_SECONDS = 600
 STAND_IN = {"NAME": "lesionscore", "EMAIL": "lesionscore@localhost"}
 SETTINGS = ("core.quotepath=false", "core.autocrlf=false", "gc.auto=0", "maintenance.auto=false")
 
@@ -116,9 +117,14 @@ class Git:
         options = "--name-only", "--no-renames", f"--diff-filter={only}"
         return self.names("diff", *options, first, second, "--", *paths)
 
-    def uncommitted(self, *paths: str) -> dict[str, bytes | None]:
-        """What differs from HEAD under some paths, ignored files apart."""
-        options = "--porcelain", "--no-renames", "--untracked-files=all"
+    def uncommitted(self, *paths: str, with_ignored: bool = False) -> dict[str, bytes | None]:
+        """What differs from HEAD under some paths.
+
+        A pattern of ignored files may match a team's or a model's name, so results need those too.
+        """
+        options = ["--porcelain", "--no-renames", "--untracked-files=all"]
+        if with_ignored:
+            options.append("--ignored")
         contents: dict[str, bytes | None] = {}
         for line in self.names("status", *options, "--", *paths):
             name = line[3:]  # after two status letters and a space
@@ -176,6 +182,17 @@ class Git:
     def contains(self, commit: str, ancestor: str) -> bool:
         """Whether `ancestor` is `commit` or is in its history."""
         return self.answer("merge-base", "--is-ancestor", ancestor, commit) is not None
+
+    def require_whole_history(self) -> None:
+        """A shallow clone shows one revision, as if there had been no other. Fetch the rest."""
+        if self("rev-parse", "--is-shallow-repository") != "true":
+            return
+        done = self.call("fetch", "--quiet", "--unshallow", seconds=UNSHALLOW_SECONDS)
+        if self("rev-parse", "--is-shallow-repository") == "true":
+            raise Failure(
+                "This is a shallow clone, and this command needs every past revision. "
+                f"Run `git fetch --unshallow`, or use a whole clone. Git says: {words_of(done)}"
+            )
 
     @cached_property
     def configured_user(self) -> str | None:

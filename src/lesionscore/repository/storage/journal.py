@@ -3,8 +3,10 @@
 import json
 import logging
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from tempfile import mkdtemp
+from tempfile import TemporaryDirectory, mkdtemp
 
 from lesionscore.formats.files import write_atomically
 from lesionscore.repository.storage.git import Git
@@ -13,11 +15,23 @@ from lesionscore.repository.storage.layout import STATE
 log = logging.getLogger(__name__)
 
 KEPT, MOVING = f"{STATE}/kept", f"{STATE}/moving"
+SCRATCH_PREFIX = "past-"
 
 
 def content_of(path: Path) -> bytes | None:
     """A file's bytes, or None if it is absent."""
     return path.read_bytes() if path.is_file() else None
+
+
+@contextmanager
+def scratch_in(root: Path) -> Iterator[Path]:
+    """A folder that lasts for the block.
+
+    It is inside the clone, so that an erasure finds what a killed process has left in it.
+    """
+    (root / STATE).mkdir(exist_ok=True)
+    with TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=root / STATE) as scratch:
+        yield Path(scratch)
 
 
 def write_or_delete(path: Path, data: bytes | None) -> None:

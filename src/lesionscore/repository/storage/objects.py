@@ -5,11 +5,13 @@ import os
 import secrets
 import shutil
 import stat
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
 OBJECTS = "files"  # the first folder of DVC's layout
+NOTES = "notes"  # beside it: small files that go by a name, and that DVC does not know
 LISTING_SUFFIX = ".dir"
 READ_BITS = 0o444
 
@@ -40,6 +42,9 @@ class Objects(Protocol):
     def put(self, source: Path, name: str) -> None: ...
     def remove(self, name: str) -> None: ...
     def names(self) -> list[str]: ...
+    def note(self, name: str) -> bytes | None: ...
+    def put_note(self, name: str, data: bytes) -> None: ...
+    def note_names(self) -> list[str]: ...
 
 
 def make_like_parent(folder: Path) -> None:
@@ -52,6 +57,20 @@ def make_like_parent(folder: Path) -> None:
         folder.mkdir()
         with suppress(PermissionError):
             folder.chmod(stat.S_IMODE(folder.parent.stat().st_mode) & ~stat.S_ISVTX)
+
+
+@contextmanager
+def _appearing_whole(path: Path) -> Iterator[Path]:
+    """A file to write. It gets its name, and its folder's permissions, when the block ends."""
+    make_like_parent(path.parent)
+    partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        yield partial
+        with suppress(PermissionError):
+            partial.chmod(path.parent.stat().st_mode & READ_BITS)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 class FolderObjects:
@@ -76,16 +95,19 @@ class FolderObjects:
         shutil.copyfile(self.path(name), target)
 
     def put(self, source: Path, name: str) -> None:
-        path = self.path(name)
-        make_like_parent(path.parent)
-        partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.tmp")
-        try:
+        with _appearing_whole(self.path(name)) as partial:
             shutil.copyfile(source, partial)
-            with suppress(PermissionError):
-                partial.chmod(path.parent.stat().st_mode & READ_BITS)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+
+    def note(self, name: str) -> bytes | None:
+        path = self.folder / NOTES / name
+        return path.read_bytes() if path.is_file() else None
+
+    def put_note(self, name: str, data: bytes) -> None:
+        with _appearing_whole(self.folder / NOTES / name) as partial:
+            partial.write_bytes(data)
+
+    def note_names(self) -> list[str]:
+        return [path.name for path in (self.folder / NOTES).glob("*") if path.suffix != ".tmp"]
 
     def remove(self, name: str) -> None:
         self.path(name).unlink(missing_ok=True)
@@ -108,6 +130,7 @@ class CloudObjects:
         self.address = address
         self._files = file_system
         self._top = f"{top.rstrip('/')}/{OBJECTS}/md5"
+        self._notes = f"{top.rstrip('/')}/{NOTES}"
 
     def _path(self, name: str) -> str:
         return f"{self._top}/{name[:2]}/{name[2:]}"
@@ -137,3 +160,15 @@ class CloudObjects:
 
     def names(self) -> list[str]:
         return ["".join(path.split("/")[-2:]) for path in self._files.find(self._top)]
+
+    def note(self, name: str) -> bytes | None:
+        path = f"{self._notes}/{name}"
+        return bytes(self._files.cat_file(path)) if self._files.exists(path) else None
+
+    def put_note(self, name: str, data: bytes) -> None:
+        self._files.makedirs(self._notes, exist_ok=True)
+        with self._files.open(f"{self._notes}/{name}", "wb") as file:
+            file.write(data)
+
+    def note_names(self) -> list[str]:
+        return [path.rpartition("/")[2] for path in self._files.find(self._notes)]

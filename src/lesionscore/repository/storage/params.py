@@ -1,5 +1,6 @@
 """`params.yaml`: the site's settings, and what is current."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from io import StringIO
 from pathlib import Path
@@ -16,11 +17,15 @@ from lesionscore.repository.records.entries import PackagePushed
 from lesionscore.repository.storage import layout
 from lesionscore.rules.names import BUILT_IN, folder_of, is_task_name
 
-FORMAT = 2  # format 1 had no declared task, `overdue_hours` or `alert_language`
+# Format 2 added declared tasks, `overdue_hours` and `alert_language`; 3, `scorer` and `looks`.
+FORMAT = 3
 Sha256 = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
 DEFAULTS = """\
-format: 2
-
+format: 3
+# Only this scorer records results. `lesionscore upgrade` sets it to the installed one.
+scorer: null
+# How often each team may submit to each test set.
+looks: 3
 scoring:
   resamples: 1000
   seed: 2026
@@ -131,6 +136,8 @@ class Params(Strict, frozen=True):
     format: Annotated[int, msgspec.Meta(le=FORMAT)]
     scoring: Scoring
     schedules: Schedules
+    scorer: Annotated[str, msgspec.Meta(pattern=r"^\w[\w.+-]*$")] | None = None
+    looks: Annotated[int, msgspec.Meta(ge=0)] = 3
     execution: Execution = Execution()
     git_push: bool = True
     alert_language: Literal["en", "zh"] = "en"
@@ -213,24 +220,43 @@ def _quoted(value: str | int) -> DoubleQuotedScalarString | int:
     return DoubleQuotedScalarString(value) if isinstance(value, str) else value
 
 
-def with_current(root: Path, **lists: list[CurrentPackage] | list[CurrentSubmission]) -> bytes:
-    """The file with new lists, and the site's comments kept.
-
-    Text is quoted, so that 1.10 stays 1.10.
-    """
+def _edited(data: bytes, edit: Callable[[Any], None]) -> bytes:
+    """The file after an edit of its content, in today's format, with the site's comments kept."""
     yaml = YAML()
     yaml.preserve_quotes, yaml.width = True, 200
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.representer.add_representer(
         type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
     )
-    document: Any = yaml.load((root / layout.PARAMS).read_bytes())
-    for name, entries in lists.items():
-        rows = sorted(map(msgspec.structs.asdict, entries), key=lambda row: list(row.values()))
-        document[name] = [
-            {key: _quoted(value) for key, value in row.items() if value is not None} for row in rows
-        ]
+    document: Any = yaml.load(data)
+    edit(document)
     document["format"] = FORMAT
     text = StringIO()
     yaml.dump(document, text)
     return text.getvalue().encode()
+
+
+def with_current(root: Path, **lists: list[CurrentPackage] | list[CurrentSubmission]) -> bytes:
+    """The file with new lists. Text is quoted, so that 1.10 stays 1.10."""
+
+    def edit(document: Any) -> None:
+        for name, entries in lists.items():
+            rows = sorted(map(msgspec.structs.asdict, entries), key=lambda row: list(row.values()))
+            document[name] = [
+                {key: _quoted(value) for key, value in row.items() if value is not None}
+                for row in rows
+            ]
+
+    return _edited((root / layout.PARAMS).read_bytes(), edit)
+
+
+def with_scorer(data: bytes, scorer: str) -> bytes:
+    """The file with another scorer."""
+
+    def edit(document: Any) -> None:
+        if "scorer" in document:
+            document["scorer"] = _quoted(scorer)
+        else:
+            document.insert(1, "scorer", _quoted(scorer))
+
+    return _edited(data, edit)

@@ -9,11 +9,15 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from lesionscore.errors import Failure, WrongUsage
+from lesionscore.errors import Failure, Passing, WrongUsage
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.objects import OBJECTS, CloudObjects, FolderObjects, Objects
 
 TEAM_REMOTE = f"{layout.TEAMS}."  # followed by a team's key
+# Some providers' S3 refuses the checksum that botocore adds by default. We check hashes ourselves.
+FEW_CHECKSUMS = dict.fromkeys(
+    ("request_checksum_calculation", "response_checksum_validation"), "when_required"
+)
 
 
 def folder_at(address: str) -> Path | None:
@@ -125,7 +129,10 @@ class Remotes:
                 from dvc.fs import get_cloud_fs
 
                 kind, options, top = get_cloud_fs(self._config, **self._settings(name))
-                self._opened[name] = CloudObjects(kind(**options), top, address)
+                file_system = kind(**options)
+                if file_system.protocol == "s3":
+                    file_system.fs_args.setdefault("config_kwargs", {}).update(FEW_CHECKSUMS)
+                self._opened[name] = CloudObjects(file_system, top, address)
         return self._opened[name]
 
     def check_mounted(self, name: str | None, known_listings: Iterable[str]) -> None:
@@ -143,7 +150,7 @@ class Remotes:
         else:
             is_right = True
         if not is_right:
-            raise Failure(
+            raise Passing(
                 f"The DVC remote at {remote.address} is absent, or lacks what was put there "
                 "before. Check that it is mounted. If it has moved, correct its url in .dvc/."
             )

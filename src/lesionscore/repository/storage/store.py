@@ -9,7 +9,6 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from lesionscore.errors import Failure, Passing
 from lesionscore.formats.archives import inner_path
@@ -17,6 +16,7 @@ from lesionscore.formats.files import listing
 from lesionscore.progress import tracked
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.catalog import Stored
+from lesionscore.repository.storage.journal import scratch_in
 from lesionscore.repository.storage.objects import LISTING_SUFFIX, Objects, is_sound, md5_of
 from lesionscore.repository.storage.remotes import Remotes
 
@@ -78,6 +78,7 @@ class Store:
     """A repository's DVC cache and remotes."""
 
     def __init__(self, root: Path) -> None:
+        self._root = root
         self.remotes = Remotes(root)
         self.cache = self.remotes.cache
 
@@ -114,7 +115,7 @@ class Store:
 
     def upload(self, entry: Stored, files: Listing, *, only_listing: bool = False) -> None:
         """Put a folder's objects on its remote, and then its listing. Damaged ones are replaced."""
-        with TemporaryDirectory(prefix="lesionscore-") as scratch:
+        with scratch_in(self._root) as scratch:
             Path(scratch, "listing").write_bytes(_listing_bytes(files))
             self._keep(Path(scratch, "listing"), entry.listing)
         with self.remote(entry.remote) as remote:
@@ -145,7 +146,7 @@ class Store:
 
     def listing(self, entry: Stored, *, use_cache: bool = True) -> Listing:
         """The files of a stored folder."""
-        with TemporaryDirectory(prefix="lesionscore-") as scratch:
+        with scratch_in(self._root) as scratch:
             path = self.cache.path(entry.listing)
             if not (use_cache and is_sound(path, entry.listing)):
                 path = Path(scratch, "listing")
@@ -161,10 +162,7 @@ class Store:
     def cached(self, entry: Stored, name: str) -> Path:
         """One of an entry's objects in this clone's cache. It is fetched if it is not there."""
         if not self.cache.has_sound(name):
-            with (
-                TemporaryDirectory(prefix="lesionscore-") as scratch,
-                self.remote(entry.remote) as remote,
-            ):
+            with scratch_in(self._root) as scratch, self.remote(entry.remote) as remote:
                 self._download(remote, name, Path(scratch, "object"), entry.path)
                 self._keep(Path(scratch, "object"), name)
         return self.cache.path(name)

@@ -38,6 +38,7 @@ class Versions:
 
     def ever_stored(self) -> set[Stored]:
         """The entries of every revision."""
+        self._checkout.git.require_whole_history()
         log = ("log", "--full-history", "--format=%H", "HEAD", "--", *layout.POINTERS)
         commits = self._checkout.git(*log).split()
         return {entry for commit in commits for entry in self.catalog(commit)}

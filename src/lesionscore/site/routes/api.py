@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from starlette.requests import ClientDisconnect
 
 from lesionscore.errors import Problem, WrongUsage
-from lesionscore.repository.hosting.accounts import Role
+from lesionscore.repository.hosting.accounts import Account, Role
 from lesionscore.repository.hosting.uploads import Options, State, Upload
 from lesionscore.site import access
 from lesionscore.site.access import Caller, Host, OwnUpload
@@ -33,12 +33,12 @@ class Identity(BaseModel):
 
 
 class Value(BaseModel):
-    """A metric's value, with its 95% interval and the size of its sample."""
+    """A metric's value, with its 95% interval and, but for a test set, the size of its sample."""
 
     value: float | None
     ci_low: float | None
     ci_high: float | None
-    n: int
+    n: int | None
 
 
 class Score(BaseModel):
@@ -90,7 +90,8 @@ class Sending(BaseModel):
 class UploadStatus(BaseModel):
     """What has become of an upload. Once the gates answer, it has the `exit_status` of `push`.
 
-    `result` is a submission's name in the list of results.
+    `result` is a submission's name in the list of results. `about_look` says which look it uses,
+    and how many cases are missing or invalid. Only a manager is told of a `server_fault`.
     """
 
     id: str
@@ -100,14 +101,19 @@ class UploadStatus(BaseModel):
     title: str
     result: Annotated[str | None, Field(validation_alias="unit")]
     look: int | None
+    about_look: list[str]
     exit_status: int | None
     message: str
     problems: list[Problem]
     notes: list[str]
+    server_fault: str
 
 
-def _status(upload: Upload) -> UploadStatus:
-    return UploadStatus.model_validate(upload, from_attributes=True)
+def _status(upload: Upload, account: Account) -> UploadStatus:
+    status = UploadStatus.model_validate(upload, from_attributes=True)
+    if account.role != "manager":
+        status.server_fault = ""
+    return status
 
 
 @router.get("/me")
@@ -161,7 +167,11 @@ def list_history(hosting: Host) -> list[PastScore]:
 @router.get("/uploads")
 def list_uploads(account: Caller, hosting: Host) -> list[UploadStatus]:
     """Your team's uploads, oldest first."""
-    return [_status(each) for each in hosting.uploads.find() if access.sees_upload(account, each)]
+    return [
+        _status(each, account)
+        for each in hosting.uploads.find()
+        if access.sees_upload(account, each)
+    ]
 
 
 @router.post("/uploads")
@@ -174,7 +184,7 @@ def begin_upload(request: Request, new: NewUpload, account: Caller, hosting: Hos
     access.check_options(account, options)
     hosting.uploads.check_size(new.bytes)
     request.app.state.limiter.upload(account.name)
-    return _status(hosting.uploads.begin(account, new.name, options))
+    return _status(hosting.uploads.begin(account, new.name, options), account)
 
 
 @router.put("/uploads/{upload_id}/file")
@@ -200,20 +210,22 @@ async def add_file(
 
 
 @router.post("/uploads/{upload_id}/send")
-def send_upload(upload: OwnUpload, sending: Sending, hosting: Host) -> UploadStatus:
+def send_upload(
+    upload: OwnUpload, sending: Sending, account: Caller, hosting: Host
+) -> UploadStatus:
     """Hand an upload to the gates. Once this has answered, the upload is never lost."""
-    return _status(hosting.uploads.send(upload.id, uses_look=sending.uses_look))
+    return _status(hosting.uploads.send(upload.id, uses_look=sending.uses_look), account)
 
 
 @router.get("/uploads/{upload_id}")
-def read_upload(upload: OwnUpload) -> UploadStatus:
+def read_upload(upload: OwnUpload, account: Caller) -> UploadStatus:
     """The gates' answer, and how far the scoring is."""
-    return _status(upload)
+    return _status(upload, account)
 
 
 @router.delete("/uploads/{upload_id}")
 def cancel_upload(upload: OwnUpload, hosting: Host) -> dict[str, str]:
-    """Drop an upload that was not sent, or that waits in the state `confirm`."""
+    """Drop an upload that was not sent, that waits in `confirm`, or that a fault holds up."""
     hosting.uploads.cancel(upload.id)
     return {"id": upload.id}
 

@@ -2,8 +2,8 @@
 
 import re
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, UploadFile
@@ -232,7 +232,7 @@ def import_workbook(
     queue, name = review.queue.id, access.reviewer_for(account, reviewer)
     if not (file.filename or "").lower().endswith(".xlsx"):
         raise WrongUsage("Choose the workbook, saved as .xlsx.")
-    with TemporaryDirectory(prefix="lesionscore-") as scratch:
+    with hosting.scratch() as scratch:
         # Its own name, so that a message says which file to mend.
         path = Path(scratch, re.sub(r"[^\w.-]", "_", file.filename or "")[-60:])
         path.write_bytes(file.file.read())
@@ -243,10 +243,11 @@ def import_workbook(
 @router.get("/{queue}/draft")
 def download_draft(review: OwnQueue, hosting: Host) -> Response:
     """The next label version as a zip, for what has to be drawn in another tool."""
-    scratch = TemporaryDirectory(prefix="lesionscore-")
-    folder, _ = hosting.reviews.draft(review.queue.id, scratch.name)
-    archive = Path(shutil.make_archive(str(folder), "zip", folder.parent, folder.name))
-    return FileResponse(archive, filename=archive.name, background=BackgroundTask(scratch.cleanup))
+    with ExitStack() as scratch:
+        folder, _ = hosting.reviews.draft(review.queue.id, scratch.enter_context(hosting.scratch()))
+        archive = Path(shutil.make_archive(str(folder), "zip", folder.parent, folder.name))
+        afterwards = BackgroundTask(scratch.pop_all().close)
+    return FileResponse(archive, filename=archive.name, background=afterwards)
 
 
 @router.post("/{queue}/draft")

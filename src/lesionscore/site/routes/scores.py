@@ -5,6 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Query, Request
 from fastapi.responses import FileResponse, Response
 
+from lesionscore.errors import WrongUsage
+from lesionscore.repository.storage.layout import is_test_unit
 from lesionscore.site import access
 from lesionscore.site.access import Caller, Host
 from lesionscore.site.pages import back_to, language_of, page, report_address
@@ -20,13 +22,14 @@ REPORT_POLICY = (
 
 
 @router.get("/leaderboard")
-def leaderboard(request: Request, hosting: Host) -> Response:
+def leaderboard(request: Request, account: Caller, hosting: Host) -> Response:
     """Every track's current models."""
     overview = hosting.overview
     links = {
-        unit: report_address(unit) for unit, scores in overview.scores.items() if scores.metrics
+        unit: report_address(unit) for unit, scores in overview.scores.items() if scores.is_scored
     }
-    return page(request, "leaderboard.html", tracks=overview.tracks, links=links)
+    tracks = overview.tracks_for_managers if access.sees_test_cases(account) else overview.tracks
+    return page(request, "leaderboard.html", tracks=tracks, links=links)
 
 
 @router.get("/results/{unit:path}")
@@ -39,11 +42,14 @@ def report(request: Request, unit: str, account: Caller, hosting: Host) -> Respo
 @router.get("/compare")
 def comparison(
     request: Request,
+    account: Caller,
     hosting: Host,
     models: Annotated[list[str] | None, Query(alias="model")] = None,
 ) -> Response:
     """Paired differences between the chosen models."""
-    found = hosting.compare(models) if models else None
+    found = (
+        hosting.compare(models, sees_test_cases=access.sees_test_cases(account)) if models else None
+    )
     return page(
         request, "compare.html", tracks=hosting.overview.tracks, chosen=models or [], found=found
     )
@@ -67,7 +73,7 @@ def history_page(
 
 
 @router.get("/meeting")
-def meeting(request: Request, hosting: Host) -> Response:
+def meeting(request: Request, account: Caller, hosting: Host) -> Response:
     """What a weekly meeting goes through."""
     return page(
         request,
@@ -77,6 +83,10 @@ def meeting(request: Request, hosting: Host) -> Response:
         failed=[unit for unit, each in hosting.overview.scores.items() if each.status == "failed"],
         alerts=hosting.undelivered_alerts(),
         weeks=WEEKS_SHOWN,
+        held_up=[each for each in hosting.held_up() if account.role == "manager"],
+        test_teams=sorted(
+            {unit.rpartition("/")[0] for unit in hosting.overview.scores if is_test_unit(unit)}
+        ),
     )
 
 
@@ -102,3 +112,22 @@ def retire(request: Request, account: Caller, hosting: Host, name: Text, reason:
     hosting.acting_as(account).retire(name, reason=reason)
     hosting.ask_for_a_run()
     return back_to(request, "/leaderboard", "The model is retired.")
+
+
+@router.post("/grant")
+def grant_look(
+    request: Request, account: Caller, hosting: Host, team: Text, reason: Text
+) -> Response:
+    """Give a team one more look. `team` is the start of its results' paths."""
+    scores = hosting.overview.scores
+    source = next((each for unit, each in scores.items() if unit.startswith(f"{team}/")), None)
+    if source is None:
+        raise WrongUsage("Choose a team from the list.")
+    hosting.acting_as(account).grant_look(
+        source.provenance.team or "",
+        track=source.track,
+        set_name=source.provenance.set or "",
+        reason=reason,
+    )
+    hosting.ask_for_a_run()
+    return back_to(request, "/meeting", "The team has one more look.")

@@ -80,6 +80,13 @@ def confirm_upload(
     return back_to(request, f"/uploads/{upload.id}")
 
 
+@router.post("/uploads/{upload_id}/again")
+def try_upload_again(request: Request, upload: OwnUpload, hosting: Host) -> Response:
+    """Check again an upload that the server failed on."""
+    hosting.uploads.try_again(upload.id)
+    return back_to(request, f"/uploads/{upload.id}")
+
+
 @router.post("/uploads/{upload_id}/threshold")
 def choose_threshold(
     request: Request, upload: OwnUpload, account: Caller, hosting: Host

@@ -1,0 +1,32 @@
+"""What a run tells its stages of the test sets. Only a clone with the test labels knows it."""
+
+from pathlib import Path
+
+import msgspec
+
+from lesionscore.errors import Problem
+from lesionscore.repository.records.entries import PackageFigures
+from lesionscore.repository.storage import journal, layout
+
+
+class FirstLook(msgspec.Struct):
+    """A test submission of which no score has been released yet."""
+
+    unit: str
+    team: str  # with its track and set, since that is what looks are counted by
+    refusal: Problem  # for when its team has no look left
+
+
+class Terms(msgspec.Struct):
+    """`reproduce` and plain DVC have none, and then score whatever is current."""
+
+    first_looks: list[FirstLook] = []  # in the order of their pushes
+    looks_left: dict[str, int] = {}  # by `FirstLook.team`
+    refused: dict[str, Problem] = {}  # by unit
+    figures: dict[str, PackageFigures] = {}  # of earlier test packages, by their hash
+
+
+def read_terms(root: Path) -> Terms | None:
+    """Those of the run that is going on."""
+    data = journal.content_of(root / layout.TERMS)
+    return msgspec.json.decode(data, type=Terms) if data else None

@@ -1,0 +1,42 @@
+"""The verdicts on a track's registered targets."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from lesionscore.repository.records.entries import Registration
+from lesionscore.repository.records.ledger import Ledger
+from lesionscore.scoring.scores import Verdict
+
+if TYPE_CHECKING:
+    from lesionscore.scoring.result import Result
+
+
+def has_targets(ledger: Ledger, track: str) -> bool:
+    """Whether any registration of a track has named a target."""
+    return any(entry.targets for entry in ledger.find(Registration, track=track))
+
+
+def registered_verdicts(
+    ledger: Ledger, result: "Result", result_on_same_set: "Callable[[str], Result | None]"
+) -> list[Verdict]:
+    """On a test set, the targets from before the model's first run stand.
+
+    `result_on_same_set` finds a rival by its team and model.
+    """
+    from lesionscore.study.targets import Target, check_targets
+
+    scores, source = result.summary, result.summary.provenance
+    if scores.release:
+        return scores.release.verdicts
+
+    def rival(model: str) -> "Result | None":
+        return None if model == f"{source.team}/{source.model}" else result_on_same_set(model)
+
+    registrations = ledger.find(Registration, track=scores.track)
+    runs = ledger.looks(track=scores.track, set=source.set, team=source.team, model=source.model)
+    in_time = [entry for entry in registrations if not runs or entry.id < runs[0].id]
+    fixed, latest = (each[-1].targets if each else () for each in (in_time, registrations))
+    verdicts = check_targets(result, [*map(Target.parse, dict.fromkeys(fixed + latest))], rival)
+    for verdict in verdicts:
+        verdict.is_late = verdict.target not in fixed
+    return verdicts

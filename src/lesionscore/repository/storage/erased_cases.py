@@ -1,0 +1,51 @@
+"""The cases that were erased, each known only by a keyed hash of its id."""
+
+import json
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from lesionscore.repository.records.entries import Erasure
+from lesionscore.repository.storage.notes import HiddenNotes
+
+if TYPE_CHECKING:
+    from lesionscore.repository.storage.checkout import Checkout
+
+PREFIX = "erased-"
+
+
+class ErasedCases:
+    """It is false if this clone knows of none."""
+
+    def __init__(self, checkout: "Checkout") -> None:
+        self._checkout = checkout
+
+    @cached_property
+    def _notes(self) -> HiddenNotes:
+        return HiddenNotes(self._checkout)
+
+    @cached_property
+    def _names(self) -> set[str]:
+        if not self._checkout.ledger.find(Erasure, name=None):
+            return set()
+        return {name for name in self._notes.names() if name.startswith(PREFIX)}
+
+    def __bool__(self) -> bool:
+        return bool(self._names)
+
+    def _name_of(self, case: str) -> str:
+        return PREFIX + self._notes.keyed_hash("case", case)
+
+    def _tracks_of(self, case: str) -> set[str]:
+        return set(json.loads(self._notes.read(self._name_of(case)) or b'{"tracks": []}')["tracks"])
+
+    def remember(self, cases: Iterable[str], tracks: Collection[str]) -> None:
+        """Another track may use the same id for another patient, so the tracks are kept too."""
+        for case in cases:
+            note = {"format": 1, "tracks": sorted({*self._tracks_of(case), *tracks})}
+            self._notes.write(self._name_of(case), json.dumps(note).encode())
+
+    def among(self, cases: Iterable[str], track: str | None) -> set[str]:
+        """Those that were erased from a track or, without one, from any."""
+        erased = {case for case in cases if self._names and self._name_of(case) in self._names}
+        return {case for case in erased if track is None or track in self._tracks_of(case)}
