@@ -1,18 +1,21 @@
 """Stores a small synthetic study, to keep as the sample of a release.
 
-Run it with that release installed: `python make_sample.py COMMAND 0.1.0.tar.xz`, where COMMAND is
-the release's `lesionscore`. It uses the command alone, so it works with every release.
+Run it with that release installed: `python make_sample.py COMMAND 0.2.0.tar.xz`, where COMMAND is
+the release's `lesionscore`. It uses the command alone, so it works with later releases too.
 """
 
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import tarfile
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import openpyxl
 import SimpleITK as sitk
 
 COMMAND, TARGET = Path(sys.argv[1]).absolute(), Path(sys.argv[2]).absolute()
@@ -37,6 +40,10 @@ def replace_in(path, old, new):
     Path(path).write_text(text.replace(old, new), "utf-8")
 
 
+def case_ids(split):
+    return [f"t{case}" for case in CASES] if split == "test" else CASES
+
+
 def write_blocks(folder, slip):
     Path(folder).mkdir()
     for number, case in enumerate(CASES):
@@ -55,11 +62,12 @@ def write_lung_package(rules, labels, split):
     name = f"t1-lung_rules-{rules}_labels-{labels}"
     manifest = ["track: lung", f"rules: {rules}", f"labels: {labels}", "guideline: '1.0'"]
     write(f"{name}/package.yaml", *manifest, f"split: {split}", "synthetic: true")
-    cases = [f"{case},{split}{n // 2},{'北南'[n % 2]}" for n, case in enumerate(CASES)]
+    ids, z = case_ids(split), int(split == "test")
+    cases = [f"{case},{split}{n // 2},{'北南'[n % 2]}" for n, case in enumerate(ids)]
     write(f"{name}/cases.csv", "case_id,patient_id,centre", *cases)
     rows = [
-        f"{case},1,reviewed,0,0,0,{4 + 2 * n},{n % 2},{('Solid', '磨玻璃')[n % 3 == 0]}"
-        for n, case in enumerate(CASES[:9])
+        f"{case},1,reviewed,0,0,{z},{4 + 2 * n},{n % 2},{('Solid', '磨玻璃')[n % 3 == 0]}"
+        for n, case in enumerate(ids[:9])
     ]
     header = "case_id,lesion_id,status,x,y,z,diameter_mm,malignant,density"
     write(f"{name}/lesions.csv", header, *rows)
@@ -70,11 +78,12 @@ def write_lung_package(rules, labels, split):
 def write_lung_submission(model, set_name):
     name = f"{model}-{set_name}"
     manifest = ["track: lung", "rules: v1", "team: 甲组", f"model: {model}", f"set: {set_name}"]
-    write(f"{name}/submission.yaml", *manifest, "threshold: 0.2")
+    threshold = 0.59 if set_name == "test" else 0.2  # the registered rule chooses 0.59
+    write(f"{name}/submission.yaml", *manifest, f"threshold: {threshold}")
     rows = [
         f"{case},{n},{RANDOM.random():.2f},{RANDOM.normal(0, 4):.1f},0,0,"
         f"{RANDOM.random():.2f},Solid"
-        for case in CASES[1:]
+        for case in case_ids(set_name)[1:]
         for n in (1, 2)
     ]
     write(f"{name}/lesions.csv", "case_id,lesion_id,confidence,x,y,z,malignant,density", *rows)
@@ -94,6 +103,47 @@ def store_loose_results():
     write("marks.csv", "seriesuid,coordX,coordY,coordZ,probability", *marks)
     series = ("--series", "series.csv")
     run("quick", "luna16", "nodules.csv", "marks.csv", *series, "--out", "results/luna16")
+
+
+def store_review():
+    """One item is decided and one is disputed. `first.xlsx` holds those that are left."""
+    names = ("first", "second", "third")
+    reviewers = [f"--reviewer={name}" for name in names]
+    run("review", "new", "lung", "--from", "models", "--random", 6, *reviewers, cwd="study")
+    for name, own_answer in (("first", "correct"), ("second", "not_a_lesion")):
+        run("review", "export", 1, "--reviewer", name, "--out", f"../{name}-done.xlsx", cwd="study")
+        book = openpyxl.load_workbook(f"{name}-done.xlsx")
+        lesions = [row for row in list(book.worksheets[0].rows)[1:] if row[4].value]
+        lesions[0][5].value, lesions[1][5].value = own_answer, "not_a_lesion"
+        book.save(f"{name}-done.xlsx")
+        run("review", "import", 1, f"../{name}-done.xlsx", "--reviewer", name, cwd="study")
+    run("review", "export", 1, "--reviewer", "first", "--out", "../first.xlsx", cwd="study")
+
+
+def store_site():
+    roles = {"manager": ["manager"], "beta": ["team", "--team", "beta"]}
+    roles |= {name: ["reviewer"] for name in ("first", "second", "third")}
+    logins = [
+        subprocess.check_output([COMMAND, "user", "add", name, "--role", *role], cwd="study")
+        for name, role in roles.items()
+    ]
+    Path("logins.txt").write_bytes(b"".join(logins))
+    upload = write_lung_submission("uploaded", "validation")
+    replace_in(f"{upload}/submission.yaml", "甲组", "beta")
+    replace_in(f"{upload}/submission.yaml", "rules: v1", "rules: v2")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    serve = [COMMAND, "serve", "--no-schedules", "--site-port", str(port)]
+    with subprocess.Popen(serve, cwd="study") as server:
+        while server.poll() is None and socket.socket().connect_ex(("127.0.0.1", port)):
+            time.sleep(0.2)
+        os.environ["LESIONSCORE_TOKEN"] = logins[1].split()[-1].decode()
+        try:
+            run("submit", upload, "--site", f"http://127.0.0.1:{port}", "--wait")
+        finally:
+            server.terminate()
+    store_review()
+    shutil.copytree("study/site", "site")
 
 
 def store_study():
@@ -137,6 +187,7 @@ def store_study():
     run("push", "../reference", cwd="study", status=3)
     run("retire", "甲组/second", "--reason", "replaced", cwd="study")
 
+    store_site()
     shutil.copytree(models[0], "example")
     replace_in("study/params.yaml", "examples: {}", "examples: {lung: ../example}")
     run("watch", cwd="study")
@@ -163,5 +214,5 @@ if __name__ == "__main__":
         os.chdir(scratch)
         store_loose_results()
         store_study()
-        for kept in ("study.git", "teams", "hidden", "results"):
+        for kept in ("study.git", "teams", "hidden", "results", "site", "logins.txt", "first.xlsx"):
             archive.add(kept, f"{TARGET.name.removesuffix('.tar.xz')}/{kept}", filter=without_owner)

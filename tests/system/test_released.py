@@ -1,65 +1,114 @@
-"""What release 0.1.0 stored opens whole, and gives the figures that it recorded."""
+"""What an earlier release stored opens whole, and gives the figures that it recorded."""
 
 import json
+import re
 
+import openpyxl
 import pytest
 from support.commands import lesionscore, read_json
-from support.released import cloned, unpacked
+from support.released import cloned, logins, unpacked
+from support.site import Site
 from support.teams import files_holding
 
 from lesionscore import api
+from lesionscore.api.hosting import Hosting
 
 SAMPLES = ["own", pytest.param("larger", marks=[pytest.mark.released_sample, pytest.mark.slow])]
+RELEASES = ["0.1.0", "0.2.0"]
 KEPT = ("value", "n", "threshold")  # MET-11 has changed every interval
 
 
 def figures(root):
-    """Every count, value and interval of a repository's results, by a path of names."""
+    """Every count and value of a repository's whole results, by a path of names."""
     found = {}
-    for path in root.glob("results/*/*/*/*/scores.json"):
-        scores, result = read_json(path), path.parent.relative_to(root).as_posix()
-        found |= {(result, "counts", name): count for name, count in scores["counts"].items()}
-        panels = {"all": scores["metrics"]}
-        for column, strata in scores["strata"].items():
-            panels |= {f"{column} {value}": part["metrics"] for value, part in strata.items()}
-        for panel, metrics in panels.items():
-            for name, figure in metrics.items():
-                found |= {(result, panel, name, key): figure[key] for key in KEPT if key in figure}
+    for folder in ("results", "details", "hidden/details"):  # Git's may leave groups out
+        for path in (root / folder).glob("*/*/*/*/scores.json"):
+            scores, result = read_json(path), path.parent.relative_to(root / folder).as_posix()
+            found |= {(result, "counts", name): n for name, n in scores["counts"].items()}
+            panels = {"all": scores["metrics"]}
+            for column, strata in scores["strata"].items():
+                panels |= {f"{column} {value}": part["metrics"] for value, part in strata.items()}
+            for panel, metrics in panels.items():
+                for name, each in metrics.items():
+                    found |= {(result, panel, name, key): each[key] for key in KEPT if key in each}
     return found
 
 
-def is_redefined(result, panel, name, *_):
+def is_redefined_in_2(result, panel, name, *_):
     """The lines of the changelog that the samples meet."""
     is_voxel_share = "t0-masks" in result and name.endswith(("_sensitivity", "_ppv"))
     is_by_size = panel.startswith("size") and (name in ("ppv", "f1") or "t0-masks" in result)
     return is_voxel_share or is_by_size or name == "clipped_cases"
 
 
+def is_redefined_in_3(result, panel, name, *_):
+    is_autopet_mean = "autopet" in result and name in ("dice", "false_negative_ml")
+    return is_autopet_mean or name in ("missing_cases", "fn_undelivered")
+
+
+@pytest.mark.parametrize("release", RELEASES)
 @pytest.mark.parametrize("name", SAMPLES)
-def test_a_released_repository_keeps_its_figures(name, tmp_path):
-    root = cloned(name, tmp_path)
+def test_a_released_repository_keeps_its_figures(name, release, tmp_path):
+    root = cloned(name, tmp_path, release)
     recorded, entries = figures(root), set(root.glob("ledger/*.json"))
     past = {entry["rev"] for entry in json.loads(lesionscore("history", "--json", cwd=root))}
     lesionscore("pull", cwd=root)
     lesionscore("report", cwd=root)
     assert "awaiting" not in lesionscore("status", cwd=root)
 
-    lesionscore("upgrade", cwd=root)
+    said = lesionscore("upgrade", cwd=root)
+    tested = {f"{path.parent.name}/{path.name}" for path in root.glob("results/*/test*")}
+    assert tested and set(re.findall(r"(\S+): exposed to", said)) == tested
     assert "remote: teams." in next(root.glob("teams/*.dvc")).read_text("utf-8")
     lesionscore("run", "--direct", cwd=root)
     again = figures(root)
-    recorded = {key: value for key, value in recorded.items() if not is_redefined(*key)}
+    recorded = {
+        key: value
+        for key, value in recorded.items()
+        if not is_redefined_in_3(*key) and not (release == "0.1.0" and is_redefined_in_2(*key))
+    }
     assert len(recorded) > 400 and {key: again.get(key, "absent") for key in recorded} == recorded
     added = [read_json(path) for path in set(root.glob("ledger/*.json")) - entries]
     assert not any(entry.get("changed") for entry in added if entry.get("track") != "masks")
-    assert len(past) == 2
+    assert len(past) >= 2
     for revision in past:
         assert "were reproduced" in lesionscore("reproduce", revision, cwd=root)
 
 
 @pytest.mark.parametrize("name", SAMPLES)
-def test_released_results_open(name, tmp_path):
-    results = unpacked(name, tmp_path) / "results"
+def test_the_accounts_upload_and_review_of_a_released_site_go_on(name, tmp_path):
+    root = cloned(name, tmp_path, "0.2.0")
+    lesionscore("upgrade", cwd=root)
+    lesionscore("run", "--direct", cwd=root)
+    site = Site(root)
+    site.logins = logins(root.parent)
+    (upload,) = Hosting(site.repository).uploads.find("scored")
+    with site:
+        for person in site.logins:
+            assert site.signed_in(person).answer.status_code == 303
+        seen = site.client("beta").get(f"/api/uploads/{upload.id}").json()
+        assert seen["state"] == "scored"
+        assert site.signed_in("beta").get(f"/uploads/{upload.id}").status_code == 200
+        assert site.signed_in("third").get("/queues/1", follow_redirects=True).status_code == 200
+
+    reviews = site.repository.reviews
+    book = openpyxl.load_workbook(root.parent / "first.xlsx")
+    book.worksheets[0]["F2"] = "Correct"
+    book.save(tmp_path / "answered.xlsx")
+    assert reviews.read_workbook(1, "first", tmp_path / "answered.xlsx") == 1
+    review = reviews.get(1)
+    (disputed,) = [n for n, given in review.answers.items() if len({a.verdict for a in given}) > 1]
+    reviews.answer(1, disputed, "third", {"verdict": "not_a_lesion"})
+    draft, changes = reviews.draft(1, tmp_path / "next")
+    assert len(changes) >= 2
+    api.seal(draft)
+    assert "Pushed" in lesionscore("push", draft, "--reason", "reviewed", cwd=root)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("name", SAMPLES)
+def test_released_results_open(name, release, tmp_path):
+    results = unpacked(name, tmp_path, release) / "results"
     for folder in results.iterdir():
         lesionscore("report", folder)
         first = next(iter(read_json(folder / "scores.json")["metrics"].values()))
@@ -76,8 +125,9 @@ def test_released_results_open(name, tmp_path):
     assert difference == pytest.approx(values[0]["value"] - values[1]["value"])
 
 
-def test_a_case_is_erased_from_what_the_release_stored(tmp_path):
-    root = cloned("own", tmp_path)
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_case_is_erased_from_what_the_release_stored(release, tmp_path):
+    root = cloned("own", tmp_path, release)
     repository, first = api.Repository(root), api.Repository(root).history()[0].rev
     repository.pull()
     case = api.check(next(root.glob("data/t5-*/packages/*"))).cases["case_id"][0]
