@@ -133,3 +133,14 @@ def test_an_upload_outlasts_a_full_disk(tmp_path):
         assert server.scored(server.checked(upload)).state == "scored"
     finally:
         subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_an_upload_that_was_put_off_does_not_replace_a_later_one(tmp_path):
+    root = shared_repository(tmp_path, "--remote", tmp_path / "teams")
+    server = Server(root)
+    server.sent("boss", write_package(tmp_path, rows=[nodule("a")]))
+    with moved_away(tmp_path / "teams", leaving_a_folder=True):
+        earlier = server.sent("team", write_submission(tmp_path / "earlier", rows=[mark("a", 90)]))
+    later = server.sent("team", write_submission(tmp_path / "later", rows=[mark("a")]))
+    assert (earlier.state, server.checked(earlier).state) == ("waiting", "replaced")
+    assert [each.sha256 for each in Checkout(root).params.submissions] == [later.sha256]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from support.commands import lesionscore
 from support.files import mark, nodule, write_image, write_package, write_submission
 
 from lesionscore import api
@@ -133,3 +134,46 @@ def test_a_clean_case_needs_no_row(tmp_path):
         result = api.quick_lesions(*files, hit="distance=1", cases=tmp_path / "cases.csv")
         assert result.counts["missing_cases"] == missing
         assert result.values["case_specificity"] == specificity
+
+
+def test_an_imported_table_delivers_its_clean_cases_too(tmp_path):
+    package = write_package(tmp_path, rows=[nodule("a")], cases=["a", "b"])
+    (tmp_path / "marks.csv").write_text("case_id,x,y,z\na,0,0,0\n")
+    lesionscore("import", "table", "marks.csv", "--track", "lung", "--model", "m", cwd=tmp_path)
+    result = api.score(package, tmp_path / "lung_unnamed_m")
+    assert (result.counts["missing_cases"], result.values["case_specificity"]) == (0, 1)
+
+
+def test_failing_wins_no_comparison_and_a_better_model_still_does(tmp_path):
+    cases = [f"c{number}" for number in range(60)]
+    package = write_package(tmp_path, rows=list(map(nodule, cases)))
+    hits = list(map(mark, cases))
+    alarms = [mark(case, 90) for case in cases[:30]]
+    models = {
+        "honest": {"rows": hits + alarms},
+        "failing": {"rows": hits[30:], "cases": [{"case_id": case} for case in cases[30:]]},
+        "better": {"rows": hits[:-1], "cases": [{"case_id": case} for case in cases[:-1]]},
+    }
+    results = {
+        name: api.score(package, write_submission(tmp_path / name, **files), bootstrap=0)
+        for name, files in models.items()
+    }
+    found = api.compare(results, metrics=["fp_per_case", "ppv"])
+    against_honest = [row for row in found.comparisons if row.first == "honest"]
+    assert {(row.second, row.verdict, row.rests_on_failures) for row in against_honest} == {
+        ("failing", "not distinguishable", True),
+        ("better", "better is better", False),
+    }
+    assert found.undelivered == {"failing": 30, "better": 1}
+
+
+def test_a_target_that_every_delivered_case_clears_alike_is_met(tmp_path):
+    cases = [f"c{number}" for number in range(30)]
+    for number, case in enumerate(cases):
+        lesion = np.zeros((4, 8, 8), np.uint8)
+        lesion[1:3, 2:6, 2:6] = 1
+        write_image(tmp_path / "reference" / f"{case}.nii.gz", lesion)
+        if number > 1:
+            write_image(tmp_path / "prediction" / f"{case}.nii.gz", lesion)
+    result = api.quick_challenge("autopet", tmp_path / "reference", tmp_path / "prediction")
+    assert api.check_targets(result, ["false_negative_ml<=1000"])[0].status == "met"

@@ -23,6 +23,7 @@ from support.teams import CASES, files_holding, run, two_teams
 
 from lesionscore import api
 from lesionscore.formats import archives
+from lesionscore.repository.hosting.uploads import Options
 
 KEPT, GONE = CASES
 LISTED = [{"case_id": case} for case in CASES]
@@ -182,3 +183,39 @@ def test_prefects_logs_are_cleared_while_it_runs(tmp_path):
         finally:
             serving.terminate()
     assert not files_holding(GONE, root)
+
+
+def test_a_case_that_only_waits_in_an_upload_is_erased(tmp_path):
+    server = Server(new_repository(tmp_path / "study"))
+    upload = server.uploads.begin(server.accounts["boss"], "labels", Options())
+    package = write_package(tmp_path, rows=list(map(nodule, CASES)))
+    shutil.copytree(package, server.uploads.folder(upload) / "labels")
+    server.uploads.send(upload.id)
+    server.repository.erase(case=GONE, reason="asked")
+    assert server.uploads.get(upload.id).state == "rejected"
+    assert not files_holding(GONE, server.root)
+    assert "it was erased" in lesionscore("push", package, cwd=server.root, status=3)
+
+
+def test_every_channel_of_an_image_goes_and_a_users_own_file_stays(tmp_path):
+    root = new_repository(tmp_path / "study")
+    lesionscore("push", write_package(tmp_path, rows=list(map(nodule, CASES))), cwd=root)
+    images = root / "images" / "lung" / "validation"
+    for path in (
+        *(images / f"{c}_000{n}.nii.gz" for c in CASES for n in (0, 1)),
+        root / "reports/a",
+    ):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    api.Repository(root).erase(case=GONE, reason="asked")
+    assert {path.name.rpartition("_")[0] for path in images.iterdir()} == {KEPT}
+    assert (root / "reports" / "a").exists()
+
+
+def test_a_teams_old_list_is_taken_after_later_labels(tmp_path):
+    site = two_teams(tmp_path)
+    lesionscore(*ERASE, cwd=site.manager)
+    later = write_package(tmp_path, rows=[nodule(KEPT), nodule("new")], labels="v2")
+    lesionscore("push", later, cwd=site.manager)
+    said = lesionscore("push", site.submission("alpha", model="next"), cwd=site.alpha)
+    assert "taken for erased ones" in said and not files_holding(GONE, site.folder / "teams")

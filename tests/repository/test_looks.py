@@ -158,3 +158,41 @@ def test_a_team_gets_the_verdicts_and_nothing_else_of_the_labels(study):
 def test_the_policy_still_compares_test_labels_with_their_last_version(study, tmp_path):
     fewer = write_package(tmp_path, rows=[nodule("c0")], cases=CASES, split="test", labels="v2")
     assert "lesions_ratio" in lesionscore("push", fewer, cwd=study.manager, status=3)
+
+
+def test_a_manager_goes_back_and_forth_between_looks(study):
+    for found in (10, 15):
+        study.push("m", found)
+        study.statuses()
+    for found in (10, 15):
+        study.push("m", found, "--reason", "as agreed", by=study.manager)
+        (result,) = api.Repository(study.manager).run(direct=True).values()
+        assert result.values["sensitivity"] == found / 20
+
+
+def test_a_teams_clone_states_no_count_that_it_cannot_know(study):
+    said = study.push("m")
+    assert "cannot see the test set" in said and "0 are missing" not in said
+
+
+def test_predictions_for_one_patient_release_no_figure(study):
+    said = study.push("m", by=study.manager, rows=[mark("c0")])
+    assert "19 of the cases have no row" in said and "It will get no figure" in said
+    (result,) = api.Repository(study.manager).run(direct=True).values()
+    assert result.is_scored and not result.metrics
+    assert "nfiles" not in (study.manager / "hidden" / "packages.dvc").read_text()
+
+
+def test_an_erasure_does_not_give_the_patients_labels_away(study):
+    study.push("m")
+    manager = api.Repository(study.manager)
+    (before,) = manager.run(direct=True).values()
+    for case in ("c0", "c19"):
+        manager.erase(case=case, reason="asked")
+        for _ in range(2):
+            (after,) = manager.run(direct=True).values()
+            assert (after.metrics, after.counts) == (before.metrics, before.counts)
+    assert "before_erasure" in after.flags
+    assert manager.result("alpha/m").values["sensitivity"] == pytest.approx(14 / 18)
+    assert manager.reproduce("HEAD").holds
+    assert "already current" in study.push("m")

@@ -4,12 +4,13 @@ import shutil
 import sys
 
 import pytest
-from support.commands import ROOT, edit, git, lesionscore, scores, shell
+from support.commands import ROOT, clone, edit, git, lesionscore, scores, shell
 from support.teams import run, two_teams
 
 from lesionscore import api
 from lesionscore.fingerprint import scorer_version
 from lesionscore.installation import SOURCE
+from lesionscore.repository.storage.checkout import Checkout
 
 ALPHA = "t1-lung/validation/alpha/model"
 
@@ -91,3 +92,13 @@ def test_reproduce_names_each_library_that_differs(site, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(about.parent)
     (line,) = api.Repository(site.manager).reproduce("HEAD", only="/alpha/").results[0].libraries
     assert line.startswith("rich: recorded ") and line.endswith("installed 99.0")
+
+
+def test_a_newcomers_clone_is_no_managers_even_without_a_test_set(tmp_path):
+    site = two_teams(tmp_path)
+    newcomer = Checkout(clone(tmp_path, "newcomer"))
+    assert Checkout(site.manager).is_managers and not newcomer.is_managers
+    edit(newcomer.root / "params.yaml", "looks: 3", "looks: 30")
+    assert "ask a manager" in lesionscore(
+        "settings", "publish", "--yes", cwd=newcomer.root, status=3
+    )

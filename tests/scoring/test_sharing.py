@@ -83,6 +83,16 @@ def test_every_case_is_in_a_subgroup_or_is_counted(tmp_path):
     for column in ("scanned", "scanner", "accession"):
         inside = sum(group.patients for group in scores.strata.get(column, {}).values())
         assert inside + scores.left_out.get(column, LeftOut()).cases == 200
-    assert "for want of a value that others share: 4." in api.report(
+    assert "since their value is empty or rare: 4." in api.report(
         result, tmp_path / "r.html"
     ).read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "form", ["%m/%d/%y", "%d-%b-%y", "%Y%m%d%H%M", "%d/%m/%y %H:%M", "%Y-%m-%d"]
+)
+def test_dates_without_a_century_or_among_notes_never_go_by_day(form):
+    days = [(date(2024, 1, 1) + timedelta(day)).strftime(form) for day in range(0, 90, 2)]
+    found = periods(pl.Series(days + ["不详"] * 60))
+    assert set(found.drop_nulls()) == {"2024-01", "2024-02", "2024-03"}
+    assert periods(pl.Series(["1.2.30", "2.1.10"])) is None

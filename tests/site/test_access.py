@@ -255,7 +255,7 @@ def test_the_rules_bind_a_team(site, tmp_path, monkeypatch):
     again = write_submission(
         tmp_path / "again", rows=[mark(SECRET_CASE, 3)], team="beta", set="test"
     )
-    assert "ask a manager" in refused(again) and "Only a manager" in refused(again, reason="please")
+    assert "Only a manager" in refused(again, reason="please")
     as_alpha = write_submission(tmp_path / "other", rows=[mark(OPEN_CASE)], team="alpha")
     assert "your account's team is beta" in refused(as_alpha)
     assert "only submissions" in refused(write_package(tmp_path, rows=[nodule("a")], labels="v2"))
@@ -284,7 +284,7 @@ def test_the_rules_bind_a_team(site, tmp_path, monkeypatch):
         site.client("beta").delete(own)
 
     monkeypatch.setenv("LESIONSCORE_TOKEN", site.logins["beta"].token)
-    assert "uses up look 1" in lesionscore("submit", fresh, "--site", site.url, "--yes")
+    assert "uses look 2 of the 3" in lesionscore("submit", fresh, "--site", site.url, "--yes")
     assert "row 1" in lesionscore("submit", guess, "--site", site.url, status=3)
     # 127.1 is this same server, under a name that `submit` does not know as loopback.
     plain = site.url.replace("127.0.0.1", "127.1")

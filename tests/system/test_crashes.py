@@ -85,7 +85,7 @@ def assert_the_remote_is_whole(folder):
     for entry in witness.ledger.find(ScoreRecorded):
         assert entry.model_failures.false_positives == 0
         delivered = 1 + pushed.index(entry.submission_sha256)
-        assert entry.delivery_failures.missing_cases == len(CASES) - delivered
+        assert entry.model_failures.missed == len(CASES) - delivered
     return pushed, history(witness.git)
 
 

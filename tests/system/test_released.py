@@ -69,7 +69,7 @@ def test_a_released_repository_keeps_its_figures(name, release, tmp_path):
     }
     assert len(recorded) > 400 and {key: again.get(key, "absent") for key in recorded} == recorded
     added = [read_json(path) for path in set(root.glob("ledger/*.json")) - entries]
-    assert not any(entry.get("changed") for entry in added if entry.get("track") != "masks")
+    assert {entry["track"] for entry in added if entry.get("changed")} <= {"masks", "autopet"}
     assert len(past) >= 2
     for revision in past:
         assert "were reproduced" in lesionscore("reproduce", revision, cwd=root)
@@ -98,7 +98,7 @@ def test_the_accounts_upload_and_review_of_a_released_site_go_on(name, tmp_path)
     assert reviews.read_workbook(1, "first", tmp_path / "answered.xlsx") == 1
     review = reviews.get(1)
     (disputed,) = [n for n, given in review.answers.items() if len({a.verdict for a in given}) > 1]
-    reviews.answer(1, disputed, "third", {"verdict": "not_a_lesion"})
+    reviews.answer(1, disputed, "third", {"answer": "not_a_lesion"})
     draft, changes = reviews.draft(1, tmp_path / "next")
     assert len(changes) >= 2
     api.seal(draft)

@@ -76,10 +76,11 @@ def test_every_clause_has_a_case():
             re.M,
         )
     )
-    assert len(shared) == 13 + 22 + 6 + 4 + 8
+    assert len(shared) == 13 + 23 + 6 + 4 + 8
     clauses = shared.union(*(load_rules(track, "v1").clauses for track in BUILT_IN))
     # MET-22 needs two results. Its cases are in study/test_swaps.py.
-    clauses.remove("MET-22")
+    # MET-23 needs a target. Its cases are in laws/test_failing_never_pays.py.
+    clauses -= {"MET-22", "MET-23"}
     assert {clause for case in CASES for clause in case.get("clauses", [])} == clauses
 
 

@@ -392,10 +392,14 @@ class Repository:
     ) -> Path:
         """Write one current result's report."""
         from lesionscore.api import studies
+        from lesionscore.repository.records.results import images_of
 
-        return studies.write_report(
-            self.result(name), self._checkout(), Path(out), lang, optional_path(images), shareable
-        )
+        result, pictures = self.result(name), optional_path(images)
+        if pictures is None and result.outcomes and not shareable:
+            pictures = images_of(
+                self.root, result.summary.track, result.summary.provenance.set or ""
+            )
+        return studies.write_report(result, self._checkout(), Path(out), lang, pictures, shareable)
 
     def refresh_reports(self) -> Path | None:
         """Bring `reports/` up to date. Returns its index, or None before the first run."""

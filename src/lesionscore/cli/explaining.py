@@ -7,7 +7,14 @@ import typer
 from typer import Option
 
 from lesionscore.cli import options
-from lesionscore.cli.terminal import SHOWN_ALIKE, print_json, print_table, printable, show
+from lesionscore.cli.terminal import (
+    SHOWN_ALIKE,
+    print_json,
+    print_paragraph,
+    print_table,
+    printable,
+    show,
+)
 from lesionscore.scoring.words import interval_text, number, p_text
 
 if TYPE_CHECKING:
@@ -109,6 +116,13 @@ def print_comparison(found: "Comparison") -> None:
     )
     print_table(("rank", "model", found.ranked_by, "keeps its rank", "comes first"), ranks)
     show(f"The whole ranking holds in {found.same_ranking:.0%} of the resamples.")
+    for model, count in found.undelivered.items():
+        print_paragraph(
+            "Note",
+            f"{printable(model)} has {count} missing or invalid cases, which hold no false "
+            "positive. That may lift its rank. It is called better only where it wins without "
+            "that help.",
+        )
 
 
 @app.command(rich_help_panel=PANEL)

@@ -104,6 +104,9 @@ def erase(
                 "Nothing was erased. To go on without the question, add --yes."
             ) from None
     erased = repository.erase(name, case=case, reason=reason, track=track)
+    if erased.is_only_remembered:
+        show("No stored version has that case, so nothing was erased. It is refused from now on.")
+        return
     _print_erasure(erased, "Erased from:" if erased.folders else "The erasure is now finished.")
     if erased.is_named_in_git:
         show("Someone has typed that id into a reason or a setting. Git's history still holds it.")

@@ -114,6 +114,7 @@ class Draft:
         self.folder = folder
         self.cases: dict[str, Row] = {}
         self.lesions: list[Row] | pl.DataFrame = []
+        self.lists_its_cases = True  # otherwise it names only those that have a row (GEN-6)
         self.notes: list[str] = []
         self.entries: dict[str, object] = {}  # for the manifest; each needs its format 2
         self.problems = Problems()
@@ -228,12 +229,10 @@ class Draft:
             raise refusal("the source", "it holds no case", "check the path")
         cases = pl.DataFrame(list(self.cases.values()), infer_schema_length=None)
         is_reference_map = not target.model and not target.track.has_lesions
-        write_csv(
-            self.folder / "cases.csv",
-            cases.with_columns(status=pl.coalesce(pl.col("^status$"), pl.lit(status)))
-            if is_reference_map
-            else cases,
-        )
+        if is_reference_map:
+            cases = cases.with_columns(status=pl.coalesce(pl.col("^status$"), pl.lit(status)))
+        if self.lists_its_cases or not target.model:
+            write_csv(self.folder / "cases.csv", cases)
         if not target.track.has_lesions:
             self.notes.append(f"{len(cases)} cases.")
             return

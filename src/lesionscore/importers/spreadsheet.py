@@ -119,7 +119,9 @@ def import_table(
     ]
     _add_cases(draft, files, case_tables)
     _check_review(draft, tables[0], names)
-    _add_lesions(draft, source, rows.select(ROW, *of_lesion))
+    listed_alone = _add_lesions(draft, source, rows.select(ROW, *of_lesion))
+    has_answers = "case_probability" in rows.columns and rows["case_probability"].count() > 0
+    draft.lists_its_cases = bool(cases or listed_alone or has_answers)
     draft.notes.append(
         "Columns: "
         + ", ".join(
@@ -130,7 +132,7 @@ def import_table(
         name for name in dict.fromkeys(present) if name not in names.values() and name != "case_id"
     ]:
         draft.notes.append(f"Left out: {', '.join(left_out)}")
-    if cases is None:
+    if cases is None and not draft.target.model:
         draft.notes.append(
             "Only cases in this table are listed. Give the lesion-free ones with --cases."
         )
@@ -228,7 +230,8 @@ def _check_review(draft: Draft, table: Table, names: dict[str, str]) -> None:
             )
 
 
-def _add_lesions(draft: Draft, source: Path, rows: pl.DataFrame) -> None:
+def _add_lesions(draft: Draft, source: Path, rows: pl.DataFrame) -> int:
+    """Returns how many rows only list their case."""
     if not set(rows.columns) & set(GEOMETRY):
         raise refusal(
             source.name, "no column gives a geometry", "map one, such as --column x=SOURCE"
@@ -281,3 +284,4 @@ def _add_lesions(draft: Draft, source: Path, rows: pl.DataFrame) -> None:
         f"{len(rows) - len(kept)} rows are dropped, "
         f"and {len(kept) - len(lesions)} only list their case."
     )
+    return len(kept) - len(lesions)

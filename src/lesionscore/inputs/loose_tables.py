@@ -91,7 +91,8 @@ class LooseTables:
             loose_submission(track.rules, marks.with_columns(file=file), threshold=threshold),
             cases=answers.with_columns(file=file),
             voiding=list(cells.problems),
-            lists_its_cases=len(cells.frame) < len(self.prediction.frame),
+            lists_its_cases=len(cells.frame) < len(self.prediction.frame)
+            or answers["case_probability"].count() > 0,
             notes=unused_columns(cells),
         )
         return package, admit(submission, package)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
+from lesionscore.metrics.case_means import MEDIAN, NONEMPTY
 from lesionscore.metrics.definition import Family
 from lesionscore.metrics.figure import Figure, Figures
 from lesionscore.report.context import Context
@@ -19,6 +20,7 @@ class Column:
 
     name: str
     figures: list[Figure | None]
+    penalties: Collection[int] = ()  # the rows whose mean distance holds any
 
     @property
     def axis(self) -> tuple[float, float]:
@@ -72,6 +74,22 @@ def tiles(scores: Scores) -> list[str]:
     return list(dict.fromkeys(name for name in names if name and values.get(name) is not None))
 
 
+def _column(name: str, overall: Figures, rows: Sequence[Figures]) -> Column:
+    """A mean distance holds penalties where it rests on more than its `_nonempty` mean does."""
+    figures = [row.get(name) for row in rows]
+    if not {name + MEDIAN, name + NONEMPTY} <= overall.keys():
+        return Column(name, figures)
+    measured = [row.get(name + NONEMPTY) for row in rows]
+    penalties = [
+        at
+        for at, (figure, without) in enumerate(zip(figures, measured, strict=True))
+        if figure
+        and figure.value is not None
+        and (without is None or without.value != figure.value)
+    ]
+    return Column(name, figures, penalties)
+
+
 def pair_tables(scores: Scores) -> list[PairTable]:
     """Each metric that has a partner, beside it, over all cases and in each stratum."""
     metrics = scores.metrics
@@ -97,7 +115,7 @@ def pair_tables(scores: Scores) -> list[PairTable]:
             (None, None, metrics),
             *(row for row in strata if any(name in row[2] for name in names)),
         ]
-        columns = [Column(name, [figures.get(name) for *_, figures in rows]) for name in names]
+        columns = [_column(name, metrics, [figures for *_, figures in rows]) for name in names]
         if len(rows) > 1:
             tables.append(PairTable([(by, value) for by, value, _ in rows], columns))
     return tables

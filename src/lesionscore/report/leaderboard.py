@@ -18,6 +18,8 @@ MARK_TITLES = {
     "stale": "Stale: the labels, rules or submission have changed since",
     "incomplete": "Incomplete: some cases are invalid",
     "missing_cases": "Some cases were not delivered",
+    "withheld": "No figure is shown: it would rest on too few patients",
+    "before_erasure": "From before a case was erased",
     "synthetic": "Synthetic data",
     "not_for_release": "Not for release",
     "departs": "The study has a departure",

@@ -20,7 +20,7 @@ from lesionscore.report.vocabulary import (
 )
 from lesionscore.scoring.release import LEAST_PATIENTS
 from lesionscore.scoring.scores import Scores
-from lesionscore.scoring.sharing import LEAST_SHARED
+from lesionscore.scoring.sharing import LEAST_SHARED, TOO_FEW
 
 MOST_NAMED = 6
 NOTABLE_GAP = 0.03  # between a subgroup and all cases
@@ -142,7 +142,7 @@ def not_in_subgroups(scores: Scores, say: Words) -> list[str]:
         title = subject_title(column, say)
         if left_out.cases:
             text = say(
-                "{column}: cases in no subgroup, for want of a value that others share: {count}."
+                "{column}: cases in no subgroup, since their value is empty or rare: {count}."
             )
             sentences.append(say(text, column=title, count=left_out.cases))
         if left_out.hidden_groups:
@@ -217,7 +217,7 @@ def _not_tested(scores: Scores, say: Words) -> Iterator[str]:
     undefined = {
         name: figure
         for name, figure in scores.metrics.items()
-        if figure.value is None and figure.family != "safe"
+        if figure.value is None and figure.family != "safe" and figure.reason != TOO_FEW
     }
     if untested := [name for name, figure in undefined.items() if not figure.is_tested]:
         named = _named(untested, say)

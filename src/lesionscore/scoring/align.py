@@ -188,6 +188,7 @@ class DeliveryCheck(NamedTuple):
     cases: int
     missing: int
     invalid: int
+    without_rows: int
     mask_problems: list[Problem]  # they may quote the reference
 
 
@@ -203,6 +204,7 @@ def check_delivery(package: Package, submission: Submission, runner: Runner) -> 
         cases=len(cases),
         missing=len(cases.filter("real", delivery="missing")),
         invalid=len(cases.filter(delivery="invalid")),
+        without_rows=int(cases["without_rows"].sum()),
         mask_problems=[problem for case in by_case.values() for problem in case.problems],
     )
 

@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 from lesionscore.fingerprint import scorer_version
+from lesionscore.geometry.arrays import Ints
 from lesionscore.matching.columns import PENALTY
-from lesionscore.matching.outcomes import Outcomes
+from lesionscore.matching.outcomes import Outcomes, cases_of
 from lesionscore.matching.penalties import SCORED
 from lesionscore.metrics import bootstrap
 from lesionscore.metrics.attributes import undelivered
@@ -65,6 +66,7 @@ def estimate(track: Track, outcomes: Outcomes, provenance: Provenance) -> Scores
         counts=_counts(track, outcomes),
         metrics=bootstrap.estimate(panels.overall, patient),
         patients=len(np.unique(patient[outcomes.real_cases])),
+        predicted_patients=len(np.unique(patient[_cases_with_predictions(outcomes)])),
         left_out={
             column: LeftOut(len(cases), len(np.unique(patient[cases])))
             for column, cases in cases_in_no_group(outcomes.cases).items()
@@ -85,6 +87,15 @@ def estimate(track: Track, outcomes: Outcomes, provenance: Provenance) -> Scores
     scores.headline = next((name for name in candidates if values.get(name) is not None), None)
     scores.flags = _flags(track, outcomes, scores)
     return scores
+
+
+def _cases_with_predictions(outcomes: Outcomes) -> Ints:
+    regions = outcomes.regions
+    if len(regions):
+        regions = regions.filter(~pl.col("empty").is_in(["both", "prediction"]).fill_null(False))
+    parts = [task.predictions for task in outcomes.tasks.values()]
+    parts += [regions, outcomes.cases.drop_nulls("case_probability")]
+    return np.concatenate([np.empty(0, np.int64), *(cases_of(rows) for rows in parts if len(rows))])
 
 
 def add_intervals(

@@ -3,18 +3,31 @@
 import polars as pl
 
 MOST_PERIODS = 12
-LEAST_SHARE_OF_DATES = 0.8  # the rest are slips, or notes such as "unknown"
+CENTURY_TURNS_AT = 30  # as in Excel
+LEAST_SHARE_OF_DATES = 0.5  # of the cells that hold a digit; the rest are slips
 YEAR = r"(?<year>(?:19|20)\d\d)"
 TIME = r"(?:[ T].*)?$"
 YEAR_FIRST = rf"^{YEAR}(?:[-/.]|年)(?<month>\d\d?)(?:[-/.]|月)(?<day>\d\d?)日?{TIME}"
-DICOM = rf"^{YEAR}(?<month>\d\d)(?<day>\d\d)(?:\d{{6}})?(?:\.\d+)?{TIME}"
+DICOM = rf"^{YEAR}(?<month>\d\d)(?<day>\d\d)(?:\d{{4}}|\d{{6}})?(?:\.\d+)?{TIME}"
 YEAR_LAST = rf"^(?<first>\d\d?)[-/.](?<second>\d\d?)[-/.]{YEAR}{TIME}"
 NAMED_MONTH = rf"^(?:\d\d?[-/ ])?(?<month>[A-Za-z]{{3}})[a-z]*[-/ ](?:\d\d?,? )?{YEAR}{TIME}"
+# Excel may leave out the century: 3/5/24, or 05-Mar-24.
+SHORT_YEAR = rf"^(\d\d?[-/.](?:\d\d?|[A-Za-z]{{3}})[-/.])(\d\d)({TIME})"
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 
 def _parts(text: pl.Series, pattern: str) -> pl.DataFrame:
     return text.str.extract_groups(pattern).struct.unnest()
+
+
+def _with_centuries(text: pl.Series) -> pl.Series:
+    """Only where the column has a slash, a dash or a month's name: 1.2.30 is a version."""
+    if not (text.str.contains(SHORT_YEAR) & text.str.contains("[-/]")).any():
+        return text
+    this_century = text.str.replace(SHORT_YEAR, "${1}20${2}${3}")
+    last_century = text.str.replace(SHORT_YEAR, "${1}19${2}${3}")
+    year = text.str.extract(SHORT_YEAR, 2).cast(pl.Int64).fill_null(0)
+    return this_century.zip_with(year < CENTURY_TURNS_AT, last_century)
 
 
 def _years_and_months(text: pl.Series) -> pl.DataFrame:
@@ -48,10 +61,11 @@ def periods(text: pl.Series) -> pl.Series | None:
     >>> periods(pl.Series(two_years))[0]
     '2023-Q1'
     """
+    text = _with_centuries(text)
     if not text.str.contains(YEAR).any():
         return None
     dates = _years_and_months(text)
-    if dates["year"].count() < LEAST_SHARE_OF_DATES * text.count():
+    if dates["year"].count() < LEAST_SHARE_OF_DATES * len(text.filter(text.str.contains(r"\d"))):
         return None
     month = pl.col("month")
     kinds = dates.select(

@@ -12,12 +12,13 @@ from msgspec.structs import replace
 from lesionscore.inputs.manifests import is_test
 from lesionscore.metrics.figure import Figure
 from lesionscore.scoring.scores import Provenance, Release, Scores, Verdict
-from lesionscore.scoring.sharing import large_enough_figures, without_small_groups
+from lesionscore.scoring.sharing import LEAST_SHARED, large_enough_figures, without_small_groups
 
 LEAST_PATIENTS = 10
 DECIMALS = 3
 COUNTS = ("cases", "missing_cases", "invalid_cases")
 FLAGS = ("incomplete", "missing_cases")  # they only repeat the counts
+BEFORE_ERASURE = "before_erasure"
 # What was scored, and how. None of it is worked out from the labels, but for the package's hash.
 SOURCES = (
     *("versioned", "synthetic", "package", "package_sha256", "set", "labels", "guideline", "rules"),
@@ -30,6 +31,15 @@ SOURCES = (
 def is_hidden(scores: Scores) -> bool:
     """Whether a result is on a test set."""
     return is_test(scores.provenance.set or "")
+
+
+def would_release(patients: int, predicted_patients: int) -> bool:
+    """Whether any figure can be shown. With predictions for a few patients, all are about those.
+
+    >>> would_release(100, 1), would_release(100, 0), would_release(9, 9), would_release(10, 5)
+    (False, True, False, True)
+    """
+    return patients >= LEAST_PATIENTS and not 0 < predicted_patients < LEAST_SHARED
 
 
 def for_everyone(scores: Scores, verdicts: Sequence[Verdict] = ()) -> Scores:
@@ -46,6 +56,8 @@ def release_of(scores: Scores, verdicts: Sequence[Verdict] = ()) -> Scores:
     if scores.release:
         return scores
     shown = large_enough_figures(scores.metrics, LEAST_PATIENTS)
+    if not would_release(LEAST_PATIENTS, scores.predicted_patients or 0):
+        shown = {}
     source = {name: getattr(scores.provenance, name) for name in SOURCES}
     return Scores(
         track=scores.track,
@@ -60,6 +72,12 @@ def release_of(scores: Scores, verdicts: Sequence[Verdict] = ()) -> Scores:
         metrics={name: _released_figure(figure) for name, figure in shown.items()},
         release=Release(scores.has_lesions, [_released_verdict(v, shown) for v in verdicts]),
     )
+
+
+def kept_over_erasure(standing: Scores, fresh: Scores) -> Scores:
+    """The earlier release, for the inputs that are left. Two would give the erased patient away."""
+    flags = list(dict.fromkeys([*standing.flags, BEFORE_ERASURE]))
+    return replace(standing, provenance=fresh.provenance, flags=flags)
 
 
 def _rounded(value: float | None) -> float | None:

@@ -117,6 +117,7 @@ class Scores(msgspec.Struct, kw_only=True):
     counts: dict[str, int] = {}
     metrics: Figures = {}
     patients: int | UnsetType = UNSET
+    predicted_patients: int | UnsetType = UNSET  # those of them who have any prediction
     strata: dict[str, dict[str, Stratum]] = {}
     left_out: dict[str, LeftOut] = {}  # by column
     release: Release | UnsetType = UNSET

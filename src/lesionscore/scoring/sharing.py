@@ -93,4 +93,11 @@ def for_outsiders(scores: Scores) -> Scores:
         }
         for column, groups in scores.strata.items()
     }
-    return replace(scores, metrics=without_rare_labels(scores.metrics) | headline, strata=strata)
+    metrics = without_rare_labels(scores.metrics) | headline
+    hidden = {name.removesuffix("dice") for name, each in metrics.items() if each.reason == TOO_FEW}
+    counts = {
+        name: count
+        for name, count in scores.counts.items()
+        if "_empty_" not in name or name.rpartition("empty_")[0] not in hidden
+    }
+    return replace(scores, metrics=metrics, counts=counts, strata=strata)

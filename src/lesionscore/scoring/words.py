@@ -34,6 +34,10 @@ FLAGS = {
         "As in the challenge, the means of Dice and of the false negative volume "
         "leave out the cases whose reference is empty."
     ),
+    "before_erasure": (
+        "These figures are from before a case was erased. "
+        "New ones, beside them, would give that patient's labels away."
+    ),
     "mixed_spacings": "Distances were averaged over cases with different spacings.",
     "unlisted_labels": (
         "Some labels in the submitted masks belong to no listed lesion or region, "

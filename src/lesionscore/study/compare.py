@@ -29,6 +29,7 @@ from lesionscore.scoring.scores import shared_headline, shared_metrics
 from lesionscore.study.comparable import comparable
 from lesionscore.study.scales import pooled_metrics
 from lesionscore.study.swaps import SwapTest
+from lesionscore.study.targets import Tested, charged_outcomes
 
 ALPHA = 0.05
 SAME = "not distinguishable"
@@ -47,6 +48,8 @@ class PairedDifference(msgspec.Struct, kw_only=True):
     p: float
     verdict: str
     p_adjusted: float
+    # The test favours one model, but that may come from the cases which it did not deliver.
+    rests_on_failures: bool = False
 
 
 class Place(msgspec.Struct):
@@ -71,6 +74,7 @@ class Comparison(msgspec.Struct, kw_only=True):
     ranking: list[Place]
     same_ranking: float
     comparisons: list[PairedDifference]
+    undelivered: dict[str, int] = {}  # the missing and invalid cases of each model that has any
 
 
 def holm(p_values: Floats) -> Floats:
@@ -229,4 +233,31 @@ def compare(
         models, pooled, patients_by_id(outcomes), resamples, against_first=against_first
     )
     comparison.package = summaries[0].provenance.package
+    failures = {name: result.summary.undelivered_cases for name, result in results.items()}
+    comparison.undelivered = {name: count for name, count in failures.items() if count}
+    charged = {name: metrics_of(charged_outcomes(results[name])) for name in comparison.undelivered}
+    for row in (row for row in comparison.comparisons if row.verdict != SAME):
+        if _rests_on_failures(row, results, available, charged):
+            row.verdict, row.rests_on_failures = SAME, True
     return comparison
+
+
+def _rests_on_failures(
+    row: PairedDifference,
+    results: Mapping[str, Result],
+    metrics: Mapping[str, Mapping[str, Metric]],
+    charged: Mapping[str, Mapping[str, Metric]],
+) -> bool:
+    """A winner with undelivered cases must also win in each way that MET-23 asks of a target."""
+    is_higher = metrics[row.first][row.metric].definition.direction != "lower"
+    winner, loser = row.first, row.second
+    if ((row.difference or 0) > 0) != is_higher:
+        winner, loser = loser, winner
+    outcomes = results[winner].outcomes
+    if winner not in charged or outcomes is None:
+        return False
+    own, rival = metrics[winner][row.metric], metrics[loser][row.metric]
+    further_tests = Tested(own, rival, patients_by_id(outcomes)).without_help(
+        charged[winner].get(row.metric, own), ~outcomes.is_undelivered, is_higher=is_higher
+    )
+    return not all(each.stays_clear_of_zero(is_higher=is_higher) for each in further_tests.values())

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,12 +10,15 @@ from msgspec.structs import replace
 
 from lesionscore.errors import Rejected, WrongUsage
 from lesionscore.geometry.arrays import Bools, Floats, Ints
+from lesionscore.matching.outcomes import Outcomes
 from lesionscore.metrics.bootstrap import SEED, Panel, draws, interval_of, rounded
 from lesionscore.metrics.definition import LIMITS, RESAMPLES, UNLIMITED
 from lesionscore.metrics.intervals import (
+    LEAST_PATIENTS,
     Interval,
     acceptance_interval,
     cautious_difference_interval,
+    difference_interval,
 )
 from lesionscore.metrics.metric import Metric
 from lesionscore.protocols.registry import scorer_of
@@ -36,6 +39,7 @@ NO_VALUE, NO_RIVAL = "the result has no value for it", "the other model cannot b
 LATE = "registered after this model's test run"
 NO_INTERVAL = "the value has no interval"
 NO_CASES = "it needs the case-level results, which only a manager or the model's team has"
+NOT_AMONG_DELIVERED = "the delivered cases alone are too few to test it"
 NOT_IF_DELIVERED = "it is not met on the delivered cases alone"
 NOT_IF_CHARGED = "it is not met if each undelivered case holds a false alarm"
 NOT_IF_WORST = "it is not met if each undelivered case is as bad as the worst delivered one"
@@ -135,6 +139,33 @@ class Tested:
         resampled = np.hstack([*map(self.values, draws(self.patient, RESAMPLES, SEED))])
         return _judged(target, value, *self.interval(value, resampled)[:2])
 
+    def without_help(
+        self, charged: Metric, is_delivered: Bools, *, is_higher: bool
+    ) -> dict[str, "Tested"]:
+        """The same test in each way that keeps failed cases from helping, by what its failure says.
+
+        `charged` is the own metric with a false alarm in each such case.
+        """
+        worst = None
+        if is_delivered.any():
+            sign = -1 if is_higher else 1
+            worst = worst_case(lambda weights: sign * self.values(weights), is_delivered)
+        return {
+            NOT_IF_DELIVERED: Tested(self.own, self.rival, self.patient, is_delivered),
+            NOT_IF_CHARGED: Tested(charged, self.rival, self.patient),
+            NOT_IF_WORST: Tested(self.own, self.rival, self.patient, is_delivered, worst),
+        }
+
+    def stays_clear_of_zero(self, *, is_higher: bool) -> bool:
+        """Whether the paired difference keeps its sign, in its value and in its whole interval."""
+        value = float(self.values(np.ones((len(self.patient), 1)))[0])
+        resampled = np.hstack([*map(self.values, draws(self.patient, RESAMPLES, SEED))])
+        patients = len(np.unique(self.patient if self.only is None else self.patient[self.only]))
+        low, high, *_ = difference_interval(self.own.definition, value, resampled, patients)
+        ends = [end for end in (value, low, high) if end is not None]
+        has_its_sign = all(end > 0 if is_higher else end < 0 for end in ends)
+        return has_its_sign and patients >= LEAST_PATIENTS
+
 
 def check_targets(
     result: Result, targets: Sequence[Target], find_rival: Callable[[str], Result | None]
@@ -158,26 +189,33 @@ def _verdict(result: Result, target: Target, rival: Result | None) -> Verdict:
         return replace(verdict, status="not tested", reason=NO_CASES)
 
     tested = Tested.of(target.metric, result, rival)
-    is_delivered = ~result.outcomes.is_undelivered
-    if rival and rival.outcomes:
-        is_delivered &= ~rival.outcomes.is_undelivered
-    track = scorer_of(result.rules)
-    charged = all_metrics(track, with_failures_charged(track, result.outcomes))
-    sign = -1 if target.is_lower_bound else 1
-    worst = (
-        worst_case(lambda weights: sign * tested.values(weights), is_delivered)
-        if is_delivered.any()
-        else None
-    )
-    further_tests = {
-        NOT_IF_DELIVERED: Tested(tested.own, tested.rival, tested.patient, is_delivered),
-        NOT_IF_CHARGED: Tested(charged[target.metric], tested.rival, tested.patient),
-        NOT_IF_WORST: Tested(tested.own, tested.rival, tested.patient, is_delivered, worst),
-    }
+    charged = all_metrics(scorer_of(result.rules), charged_outcomes(result))[target.metric]
+    is_delivered = delivered_by_all([result, rival])
+    further_tests = tested.without_help(charged, is_delivered, is_higher=target.is_lower_bound)
     for reason, further in further_tests.items():
-        if further.verdict(target).status != "met":
+        found = further.verdict(target)
+        if found.status == "met":
+            continue
+        if found.value is None:
+            return replace(verdict, status="not tested", reason=NOT_AMONG_DELIVERED)
+        # Where every patient has the same value, there is no interval, and the value decides.
+        if found.ci_low is not None or not target.is_cleared_by(found.value, found.value):
             return replace(verdict, status="not met", reason=reason)
+        if len(np.unique(tested.patient[is_delivered])) < LEAST_PATIENTS:
+            return replace(verdict, status="not tested", reason=NOT_AMONG_DELIVERED)
     return verdict
+
+
+def charged_outcomes(result: Result) -> Outcomes:
+    """A result's outcomes if each undelivered case had raised a false alarm."""
+    assert result.rules and result.outcomes
+    return with_failures_charged(scorer_of(result.rules), result.outcomes)
+
+
+def delivered_by_all(results: Iterable[Result | None]) -> Bools:
+    """For each case, whether every one of some results has it delivered."""
+    failed = [each.outcomes.is_undelivered for each in results if each and each.outcomes]
+    return np.asarray(~np.any(failed, axis=0))
 
 
 def _on_all_cases(result: Result, target: Target, rival: Result | None) -> Verdict:

@@ -106,7 +106,7 @@ def _forests(study: Manuscript, say: Words) -> Iterator[Chart]:
                 sign = "" if p < 0.001 else "="
                 tests.append(f"{model}: " * (len(metrics) > 1) + f"p{sign}{p_text(p)}")
             for value, figure in study.by_subgroup(model, metric, members).items():
-                count = len(set(patient[members[value]]))
+                count = figure.patients or 0
                 ends = figure.ci_low, figure.ci_high
                 rows.append((column, value, model, count, figure.value, *ends, p))
         points = pl.DataFrame(rows, FOREST, orient="row")

@@ -233,6 +233,10 @@ class _Writer:
                 count=SHUFFLES,
                 unit=unit,
             )
+        for column, left_out in self.first.left_out.items():
+            if left_out.cases:
+                text = say("{count} cases are in no subgroup by {column}.")
+                yield say(text, count=left_out.cases, column=column)
 
     def targets(self, verdicts: Mapping[str, Sequence[Verdict]]) -> Iterator[str]:
         for model, own in verdicts.items():

@@ -121,6 +121,12 @@ def worded(study: Manuscript, say: Words) -> Iterator[Table]:
             "Paired tests. A star marks a difference that holds after Holm's correction, "
             "and whose interval does not hold 0."
         )
+        if study.comparison and study.comparison.undelivered:
+            counts = (f"{model} {count}" for model, count in study.comparison.undelivered.items())
+            caption += say.space + say(
+                "Missing or invalid cases: {counts}. No star comes from those.",
+                counts=say.listed(counts),
+            )
         yield Table(caption, list(map(say, header_of_tests)), lines, 2)
 
 

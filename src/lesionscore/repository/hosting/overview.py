@@ -53,6 +53,10 @@ class Overview:
         """The tracks that are registered."""
         return {entry.track for entry in self._checkout.ledger.find(Registration)}
 
+    def hash_now(self, sha256: str) -> str:
+        """Of what erasures have left of some content."""
+        return self._checkout.ledger.last_hash_of(sha256)
+
     @cached_property
     def rates(self) -> Rates:
         return rates_in(self._checkout.ledger)

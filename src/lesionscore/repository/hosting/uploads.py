@@ -81,6 +81,8 @@ class Upload(msgspec.Struct, kw_only=True):
     title: str = ""
     unit: str | None = None  # of a submission
     sha256: str = ""
+    place: str = ""  # what it replaces: its model, or the package of its set
+    sent_ns: int = 0  # when its sender last decided on it
     server_fault: str = ""  # for managers only, since it may speak of the server's own files
 
     @property
@@ -147,6 +149,11 @@ class Uploads:
     def with_files(self) -> list[Upload]:
         """Those whose files the site still holds."""
         return [upload for upload in self.find(*WITH_FILES, "failed") if upload.has_files]
+
+    def places_taken_since(self, upload: Upload) -> frozenset[str]:
+        """The places of the uploads that were sent after this one, and are stored already."""
+        later = (each for each in self.find() if each.sent_ns > upload.sent_ns)
+        return frozenset(each.place for each in later if each.place)
 
     def get(self, upload_id: str) -> Upload:
         """Raises `NotFound` if there is none."""
@@ -245,6 +252,7 @@ class Uploads:
             if not (self.folder(upload) / upload.name).exists():
                 raise refusal(upload.name, "no file has arrived", "choose a zip or a folder")
             upload.state, upload.is_confirmed, upload.attempts = "waiting", uses_look, 0
+            upload.sent_ns = time.time_ns()
         return upload
 
     def try_again(self, upload_id: str) -> None:

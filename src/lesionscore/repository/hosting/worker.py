@@ -14,7 +14,7 @@ from lesionscore.errors import Failure, Frozen, Rejected, describe
 from lesionscore.execution import Runner, end_with
 from lesionscore.installation import show_log, tune_process
 from lesionscore.repository.hosting.uploads import State, Upload, Uploads, without_ids
-from lesionscore.repository.intake.staging import Pushed, Sender, UsesALook
+from lesionscore.repository.intake.staging import Overtaken, Pushed, Sender, UsesALook
 from lesionscore.repository.records.history import parsed
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.checkout import Checkout
@@ -38,7 +38,7 @@ def _surviving() -> Iterator[None]:
         log.warning("The run failed with %s. `lesionscore run` shows why.", type(error).__name__)
 
 
-def _push(root: Path, upload: Upload, source: Path) -> Pushed:
+def _push(root: Path, upload: Upload, source: Path, taken_places: frozenset[str]) -> Pushed:
     from lesionscore.inputs.opening import opened
     from lesionscore.inputs.package import seal_package
     from lesionscore.repository.intake.push import push
@@ -53,7 +53,7 @@ def _push(root: Path, upload: Upload, source: Path) -> Pushed:
             reason=options.reason,
             defaults={key: value for key, value in given.items() if value},
             zip_encoding=options.zip_encoding,
-            sender=Sender(upload.sender.team, options.drafted_from),
+            sender=Sender(upload.sender.team, options.drafted_from, taken_places),
             agrees_to_a_look=upload.is_confirmed,
         )
 
@@ -87,7 +87,8 @@ def check(root: Path, uploads: Uploads, upload_id: str) -> State:
     try:
         if upload.attempts >= MOST_ATTEMPTS:
             raise MemoryError
-        pushed = _push(root, upload, uploads.folder(upload) / upload.name)
+        source = uploads.folder(upload) / upload.name
+        pushed = _push(root, upload, source, uploads.places_taken_since(upload))
     except Exception as raised:  # whatever it is, the next upload must get its turn
         error = raised
     with uploads.changing(upload_id) as upload:
@@ -103,6 +104,8 @@ def check(root: Path, uploads: Uploads, upload_id: str) -> State:
         elif isinstance(error, Rejected):
             upload.state, upload.exit_status = "rejected", error.exit_status
             upload.problems = error.problems[:MOST_PROBLEMS]
+        elif isinstance(error, Overtaken):
+            upload.state, upload.exit_status, upload.message = "replaced", 1, str(error)
         elif isinstance(error, Frozen):
             upload.state, upload.exit_status, upload.message = (
                 "rejected",
@@ -118,6 +121,7 @@ def check(root: Path, uploads: Uploads, upload_id: str) -> State:
 def _note_push(upload: Upload, pushed: Pushed) -> None:
     upload.state, upload.exit_status = "queued", 0
     upload.title, upload.unit, upload.sha256 = pushed.title, pushed.unit, pushed.sha256
+    upload.place = pushed.place
     upload.problems, upload.notes = pushed.voiding[:MOST_PROBLEMS], pushed.notes[:MOST_PROBLEMS]
     if pushed.left_out:
         names = ", ".join(pushed.left_out[:20])

@@ -6,6 +6,10 @@ from lesionscore.errors import Problem
 from lesionscore.inputs.manifests import SUBMISSION_FILE
 
 LEAST_PERCENT = 90
+NOT_COUNTED = (
+    "This clone cannot see the test set. Its missing and invalid cases are counted when it is "
+    "scored, and no look is used if too many are."
+)
 
 
 class Delivered(NamedTuple):
@@ -14,12 +18,30 @@ class Delivered(NamedTuple):
     cases: int
     missing: int
     invalid: int
+    without_rows: int = 0  # in a submission that lists no cases (GEN-6)
+    is_counted: bool = True  # otherwise only the length of its list is known
+    releases_figures: bool = True
 
-    def __str__(self) -> str:
-        return (
+    @property
+    def sentences(self) -> list[str]:
+        """For the team, before it decides."""
+        if not self.is_counted:
+            return [NOT_COUNTED]
+        sentences = [
             f"Of the {self.cases} cases of the test set, {self.missing} are missing "
             f"and {self.invalid} are invalid."
-        )
+        ]
+        if self.without_rows:
+            sentences.append(
+                f"{self.without_rows} of the cases have no row, and count as having no finding. "
+                "If your model has not processed them all, stop here, and add a cases table."
+            )
+        if not self.releases_figures:
+            sentences.append(
+                "It will get no figure that the team may see: the test set has too few patients, "
+                "or too few of them have a prediction."
+            )
+        return sentences
 
     def problems(self) -> list[Problem]:
         """One, if too little is delivered.

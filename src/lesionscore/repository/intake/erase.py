@@ -14,6 +14,7 @@ import msgspec
 from lesionscore.errors import Failure, WrongUsage
 from lesionscore.formats.files import composed, write_atomically
 from lesionscore.inputs.redaction import Redaction, mentions
+from lesionscore.repository.hosting.database import has_site
 from lesionscore.repository.intake.erasure_survey import Survey, survey_case, survey_version
 from lesionscore.repository.intake.retire import successor
 from lesionscore.repository.operations.alerts import deliver_alerts
@@ -40,6 +41,9 @@ class Erased:
     folders: list[str] = field(default_factory=list)
     copies: list[str] = field(default_factory=list)  # duplicates of the case, which go with it
     is_named_in_git: bool = False
+    is_only_remembered: bool = (
+        False  # nothing holds it now, so an earlier release may have erased it
+    )
 
 
 def erase(
@@ -73,15 +77,18 @@ def erase(
             else:
                 survey = survey_version(checkout, name or "", may_find_nothing=was_unfinished)
             erased.folders, erased.copies = survey.folders, survey.copies
-            tracks = _tracks_of(survey.folders) or _erased_without_a_hash(checkout, track)
+            waiting = _tracks_of_waiting_uploads(checkout, case, track)
+            tracks = _tracks_of(survey.folders) | waiting
             if not (tracks or survey.loose_objects or was_unfinished):
-                raise WrongUsage("No stored version has that case. Check the id.")
+                tracks = _erased_without_a_hash(checkout, track)
+                erased.is_only_remembered = True
             if dry_run:
                 return {}, ""
             if case and tracks:
                 ErasedCases(checkout).remember([case, *survey.copies], tracks)
             survey.delete_loose_objects(checkout)
-            return _changes(checkout, survey, reason.strip()) if survey.remaining else ({}, "")
+            is_news = survey.remaining or waiting
+            return _changes(checkout, survey, reason.strip()) if is_news else ({}, "")
 
         if dry_run:
             plan()
@@ -101,11 +108,27 @@ def _tracks_of(folders: Iterable[str]) -> set[str]:
     return {layout.track_folder_of(folder).partition("-")[2] for folder in folders}
 
 
+def _tracks_of_waiting_uploads(checkout: Checkout, case: str | None, track: str | None) -> set[str]:
+    if not (case and has_site(checkout.root)):
+        return set()
+    from lesionscore.repository.operations.traces import tracks_in_uploads
+
+    tracks = tracks_in_uploads(checkout, case)
+    return tracks & {checkout.rulebook.named(track)} if track else tracks
+
+
 def _erased_without_a_hash(checkout: Checkout, track: str | None) -> set[str]:
-    """Format 2 of the ledger kept no hash of an erased id. Erasing that id again adds it."""
+    """Format 2 of the ledger kept no hash of an erased id. Erasing it again by track adds that."""
     erasures = checkout.ledger.find(Erasure, name=None, format=2)
     tracks = _tracks_of(folder for erasure in erasures for folder in erasure.folders)
-    return tracks & {checkout.rulebook.named(track)} if track else tracks
+    if track and checkout.rulebook.named(track) in tracks:
+        return {checkout.rulebook.named(track)}
+    if tracks and not track:
+        raise WrongUsage(
+            "No stored version has that case. Check the id. "
+            "If release 0.2.0 has erased it, add --track, and it will be refused from now on."
+        )
+    raise WrongUsage("No stored version has that case. Check the id.")
 
 
 def erase_what_came_back(checkout: Checkout) -> None:
@@ -167,6 +190,7 @@ def _changes(checkout: Checkout, survey: Survey, reason: str) -> tuple[Changes, 
         folders=survey.folders,
         contents=survey.contents,
         listings=listings,
+        cases=1 + len(survey.copies),
     )
     changes: dict[str, bytes | None] = {**ledger.appended(record)}
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from lesionscore.formats.files import folder_sha256
 from lesionscore.inputs.redaction import Redaction, mentions
+from lesionscore.inputs.unknown_cases import loosely
 from lesionscore.repository.intake.retire import names, not_one
 from lesionscore.repository.records.entries import SubmissionPushed
 from lesionscore.repository.records.history import parsed
@@ -94,11 +95,13 @@ def survey_case(checkout: Checkout, case: str, track_folder: str | None) -> Surv
         return track_folder in (None, layout.track_folder_of(path))
 
     copies: dict[str, set[str]] = {}
+    labelled: dict[str, set[str]] = {}  # the cases of each track's packages
     for entry, path, files in _versions(checkout):
         if is_searched(path) and layout.is_pushed(path) and not layout.team_of(path):
             tables = [name for name in files if name.lower().startswith(("cases.", "package."))]
-            found = redaction_of(_copy(checkout, entry, files, *tables), path).copies_of(case)
-            copies.setdefault(layout.track_folder_of(path), set()).update(found)
+            listed = redaction_of(_copy(checkout, entry, files, *tables), path)
+            copies.setdefault(layout.track_folder_of(path), set()).update(listed.copies_of(case))
+            labelled.setdefault(layout.track_folder_of(path), set()).update(listed.case_ids())
     survey.copies = sorted(set[str]().union(*copies.values()))
 
     def judge(entry: Stored, path: str, files: Listing) -> Listing:
@@ -110,6 +113,11 @@ def survey_case(checkout: Checkout, case: str, track_folder: str | None) -> Surv
             return {} if _details_name(texts, cases) else files
         folder = _copy(checkout, entry, files)
         before, redaction = folder_sha256(folder), redaction_of(folder, path)
+        # A refused submission may spell the id as a spreadsheet left it.
+        of_track = labelled.get(layout.track_folder_of(path), set())
+        if case in of_track:
+            unknown = redaction.case_ids() - of_track
+            cases |= {other for other in unknown if loosely(other) == loosely(case)}
         if redaction.apply(cases):
             files = {} if redaction.is_empty(cases) else checkout.store.add(folder)
             survey.contents[before] = folder_sha256(folder) if files else None

@@ -81,7 +81,7 @@ def push(
             raise _with_unpublished_named(checkout, rejected) from None
         finally:
             deliver_alerts(checkout)
-        if not (checkout.root / staging.pushed.path).exists():
+        if copy.exists() and not (checkout.root / staging.pushed.path).exists():
             (checkout.root / staging.pushed.path).parent.mkdir(parents=True, exist_ok=True)
             shutil.move(copy, checkout.root / staging.pushed.path)
         return staging.pushed

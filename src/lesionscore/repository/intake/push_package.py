@@ -38,6 +38,7 @@ def push_package(staging: Staging) -> None:
     staging.pushed.path, staging.pushed.sha256 = entry.path, entry.sha256
     staging.pushed.title = f"{entry.name} for the {entry.set} set"
     staging.pushed.notes = package.notes
+    staging.take_place(f"{entry.track}/{entry.set}")
     checkout.publish(lambda: _plan_package(staging, package, entry))
 
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import TypedDict
 
 import msgspec
+import polars as pl
 
 from lesionscore.errors import Frozen, Problem, Problems, Rejected, refusal
 from lesionscore.formats.documents import yaml_text
@@ -42,6 +43,7 @@ from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.layout import PARAMS
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, with_current
 from lesionscore.scoring.align import check_delivery
+from lesionscore.scoring.release import would_release
 
 CLOCK_ERROR = timedelta(minutes=10)
 GIVE_A_REASON = "record why with --reason"
@@ -75,6 +77,8 @@ def push_submission(staging: Staging, defaults: dict[str, str]) -> None:
     submission = read_submission(staging.copy, manifest, track)
     if drop_withdrawn_cases(staging, submission, current):
         submission = read_submission(staging.copy, manifest, track)
+    if _is_current_but_for_erasures(staging, submission):
+        return
     staging.refuse_if_erased(submission.sha256)
     # A version that 0.1.0 stored with other files in it keeps its hash.
     if not checkout.ledger.find(SubmissionPushed, sha256=submission.sha256):
@@ -86,6 +90,21 @@ def push_submission(staging: Staging, defaults: dict[str, str]) -> None:
     if is_own_team:
         membership.join(checkout, manifest.team)
         membership.guide_plain_dvc(checkout)
+
+
+def _is_current_but_for_erasures(staging: Staging, submission: Submission) -> bool:
+    """The same files were pushed before, and what erasures have left of them is current."""
+    ledger, manifest = staging.checkout.ledger, submission.manifest
+    remains = ledger.last_hash_of(submission.sha256)
+    for entry in staging.checkout.params.submissions if remains != submission.sha256 else ():
+        if entry.sha256 == remains:
+            shutil.rmtree(staging.copy)
+            staging.pushed.path, staging.pushed.unit = entry.path, entry.unit
+            staging.pushed.sha256, staging.pushed.is_new = entry.sha256, False
+            staging.pushed.title = f"{manifest.team}/{manifest.model}"
+            staging.pushed.notes.append("A case was erased from it since, and stays left out.")
+            return True
+    return False
 
 
 def _add_layout(staging: Staging, track: str) -> None:
@@ -129,6 +148,7 @@ def _plan_submission(
     staging.pushed.sha256 = entry.sha256
     staging.pushed.title = f"{entry.team}/{entry.model} for {current.name}"
     staging.pushed.voiding = submission.voiding
+    staging.take_place(entry.unit)
     replaced = next((other for other in params.submissions if other.unit == entry.unit), None)
     pushes = ledger.find(SubmissionPushed, **identity)
     is_known = any(ledger.content_now(pushed) == entry.sha256 for pushed in pushes)
@@ -223,7 +243,10 @@ def _restoring(
     staging: Staging, ledger: Ledger, entry: CurrentSubmission, identity: Identity
 ) -> LookGranted | None:
     """HID-4: only a manager goes back to an earlier look of a model."""
-    if ledger.content_now(ledger.looks(**identity)[-1]) == entry.sha256:
+    looked_at = {ledger.content_now(look) for look in ledger.looks(**identity)}
+    pushed = map(ledger.content_now, ledger.find(SubmissionPushed, **identity))
+    standing = [content for content in pushed if content in looked_at][-1]
+    if standing == entry.sha256:
         return None
     if not _may_grant(staging):
         raise Rejected([looks.earlier_look()])
@@ -240,7 +263,7 @@ def _delivered_by_its_list(
         return None
     cases, invalid = pushed.figures.cases, {each.case for each in submission.voiding}
     named = len(named_cases(submission) | invalid) if submission.lists_its_cases else cases
-    return Delivered(cases, max(cases - named, 0), min(len(invalid), cases))
+    return Delivered(cases, max(cases - named, 0), min(len(invalid), cases), is_counted=False)
 
 
 def _check_against(staging: Staging, submission: Submission, package: Package) -> Delivered:
@@ -262,7 +285,23 @@ def _check_against(staging: Staging, submission: Submission, package: Package) -
     # Without some of its files, the stored copy could be read another way.
     if not staging.pushed.left_out:
         remember(staging.checkout.root, package.sha256, admitted, staging.checkout.scratch())
-    return Delivered(found.cases, found.missing, found.invalid)
+    releases_figures = would_release(*_patients(package, admitted))
+    return Delivered(
+        found.cases, found.missing, found.invalid, found.without_rows, True, releases_figures
+    )
+
+
+def _patients(package: Package, submission: Submission) -> tuple[int, int]:
+    """How many patients there are, and how many of them may have a prediction."""
+    predicted = named_cases(submission)
+    if package.track.has_lesions:
+        answered = submission.cases.drop_nulls("case_probability")
+        predicted = set(answered["case_id"]).union(
+            *(t["case_id"] for t in submission.tasks.values())
+        )
+    patients = package.cases.select("case_id", patient=pl.coalesce("patient_id", "case_id"))
+    with_predictions = patients.filter(pl.col("case_id").is_in(list(predicted)))
+    return patients["patient"].n_unique(), with_predictions["patient"].n_unique()
 
 
 def _refuse_unscalable(submission: Submission, package: Package) -> None:

@@ -10,22 +10,28 @@ from lesionscore.inputs.manifests import PACKAGE_FILE, read_fields
 from lesionscore.inputs.opening import is_package
 from lesionscore.inputs.redaction import Redaction
 from lesionscore.inputs.submission import submission_manifest
-from lesionscore.repository.intake.inventory import cases_sha256
+from lesionscore.inputs.unknown_cases import loosely
 from lesionscore.repository.intake.staging import Staging
-from lesionscore.repository.records.entries import PackagePushed
+from lesionscore.repository.records.entries import Erasure
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.erased_cases import ErasedCases
 from lesionscore.repository.storage.params import CurrentPackage
 
+FIRST_WITH_HASHES = 3  # of the ledger's formats
 
-def erased_in(checkout: Checkout, folder: Path, erased: ErasedCases) -> tuple[Redaction, set[str]]:
-    """The erased cases that a package or a submission names. It need not pass its gates."""
-    track = None
+
+def track_of(checkout: Checkout, folder: Path) -> str | None:
+    """Of a package or a submission, if it says. It need not pass its gates."""
     with suppress(Rejected):
         if is_package(folder):
-            track = str(read_fields(folder / PACKAGE_FILE).get("track"))
-        else:
-            track = submission_manifest(folder, None, checkout.rulebook.site).track
+            return str(read_fields(folder / PACKAGE_FILE).get("track"))
+        return submission_manifest(folder, None, checkout.rulebook.site).track
+    return None
+
+
+def erased_in(checkout: Checkout, folder: Path, erased: ErasedCases) -> tuple[Redaction, set[str]]:
+    """The erased cases that a package or a submission names."""
+    track = track_of(checkout, folder)
     redaction = Redaction(folder, track or "", checkout.rulebook.site)
     return redaction, erased.among(redaction.case_ids(), track)
 
@@ -48,31 +54,40 @@ def keep_erased_out(staging: Staging) -> None:
     if cases and is_package(staging.copy):
         raise refusal_of(redaction, cases)
     if cases:
-        _drop(staging, redaction, cases)
+        redaction.apply(cases)
+        staging.pushed.notes.append(
+            f"Cases that were erased, and so are left out of it: {len(cases)}"
+        )
 
 
 def drop_withdrawn_cases(staging: Staging, submission: Submission, current: CurrentPackage) -> bool:
     """For a clone that cannot know the erased ids. Returns whether it changed the copy.
 
-    The cases that the package lacks are the erased ones, if they complete its earlier list.
+    The cases that the package lacks are taken for erased ones, if the set has lost as many.
     """
-    pushes = staging.checkout.ledger.find(PackagePushed, track=current.track, set=current.set)
-    earlier_lists = {
-        pushed.figures.cases_sha256
-        for pushed in pushes
-        if staging.checkout.ledger.erasure_of(pushed.sha256)
-    }
-    package = staging.current_package(current) if earlier_lists else None
+    erased = _erased_unknowably(staging.checkout, current)
+    package = staging.current_package(current) if erased else None
     if package is None:
         return False
     known = set(package.cases["case_id"])
     unknown = named_cases(submission) - known
-    if not unknown or cases_sha256(known | unknown) not in earlier_lists:
+    is_misspelt = {*map(loosely, unknown)} & {*map(loosely, known)}
+    if not 0 < len(unknown) <= erased or is_misspelt:
         return False
-    _drop(staging, Redaction(staging.copy, current.track), unknown)
+    Redaction(staging.copy, current.track).apply(unknown)
+    staging.pushed.notes.append(
+        "The package lacks these cases. They are taken for erased ones, and left out: "
+        + ", ".join(sorted(unknown))
+    )
     return True
 
 
-def _drop(staging: Staging, redaction: Redaction, cases: set[str]) -> None:
-    redaction.apply(cases)
-    staging.pushed.notes.append(f"Cases that were erased, and so are left out of it: {len(cases)}")
+def _erased_unknowably(checkout: Checkout, current: CurrentPackage) -> int:
+    """How many cases were erased from a set's labels, of which this clone has no keyed hash."""
+    room = current.path.rpartition("/")[0]
+    return sum(
+        erasure.cases
+        for erasure in checkout.ledger.find(Erasure, name=None)
+        if (erasure.format < FIRST_WITH_HASHES or not checkout.holds_test_labels)
+        and any(folder.startswith(room) for folder in erasure.folders)
+    )

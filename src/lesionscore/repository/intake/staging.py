@@ -11,7 +11,7 @@ from lesionscore.formats.files import file_sha256
 from lesionscore.inputs.contents import Contents, Package, StoredFile
 from lesionscore.inputs.package import read_package
 from lesionscore.inputs.sealing import SUMS, write_sums
-from lesionscore.repository.intake.delivery import Delivered
+from lesionscore.repository.intake.delivery import NOT_COUNTED, Delivered
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.fetching import fetch_absent
 from lesionscore.repository.storage.git import Changes
@@ -34,7 +34,7 @@ class Look:
         use = (
             f"It uses look {self.number} of the {self.allowed} that the team has at this test set."
         )
-        return [use, str(self.delivered or "Its cases are counted when it is scored.")]
+        return [use, *(self.delivered.sentences if self.delivered else [NOT_COUNTED])]
 
 
 @dataclass
@@ -44,6 +44,7 @@ class Pushed:
     path: str = ""  # where the repository keeps it
     title: str = ""
     unit: str | None = None  # of a submission's result
+    place: str = ""  # the same for every push that would replace it
     sha256: str = ""
     is_new: bool = True
     voiding: list[Problem] = field(default_factory=list)
@@ -58,6 +59,11 @@ class Sender:
 
     team: str | None
     drafted_from: str | None = None  # the hash of the only package that this one may replace
+    taken_places: frozenset[str] = frozenset()  # by what was sent later, and overtook this
+
+
+class Overtaken(Failure):
+    """What was sent later has been stored for the same model or set. The newest decision stands."""
 
 
 class UsesALook(Failure):
@@ -94,6 +100,12 @@ class Staging:
     def is_by_manager(self) -> bool:
         """A team's account on a site is no manager, though the site's clone is one's."""
         return not self.team and self.checkout.is_managers
+
+    def take_place(self, place: str) -> None:
+        """Raises `Overtaken` if a later upload has it."""
+        self.pushed.place = place
+        if self.sender and place in self.sender.taken_places:
+            raise Overtaken("A later upload has taken its place, so it was not stored.")
 
     def with_only(self, contents: Either, kept: set[str]) -> Either:
         """Delete every other file from the copy. A package's hashes must not name them either."""

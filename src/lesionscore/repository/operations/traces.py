@@ -1,6 +1,7 @@
 """Where an erased case may stay behind in a clone, outside the stored data."""
 
 import logging
+import re
 import shutil
 import sqlite3
 from collections.abc import Collection
@@ -9,11 +10,11 @@ from pathlib import Path
 
 from lesionscore.errors import Failure, Rejected
 from lesionscore.formats.archives import write_zip
-from lesionscore.formats.files import listing
+from lesionscore.formats.files import composed, listing
 from lesionscore.inputs.opening import is_package, opened
 from lesionscore.inputs.redaction import Redaction
 from lesionscore.repository.hosting.uploads import Upload, Uploads
-from lesionscore.repository.intake.returning import erased_in, refusal_of
+from lesionscore.repository.intake.returning import erased_in, refusal_of, track_of
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.erased_cases import ErasedCases
@@ -33,8 +34,14 @@ PATIENCE_SECONDS = 60
 
 
 def _ids_in_name(name: str) -> set[str]:
-    """An image is named as its case, with one ending, two, or none."""
-    return {name, name.rpartition(".")[0], name.rsplit(".", 2)[0]} - {""}
+    """An image is named as its case, with one ending, two, or none. nnU-Net adds its channel.
+
+    >>> sorted(_ids_in_name("7_0001.nii"))
+    ['7', '7_0001', '7_0001.nii']
+    """
+    stems = {name, name.rpartition(".")[0], name.rsplit(".", 2)[0]}
+    stems |= {re.sub(r"_000\d$", "", stem) for stem in stems}
+    return {composed(stem).strip() for stem in stems} - {""}
 
 
 def _vanished_cases(checkout: Checkout, folders: Collection[str], track: str) -> set[str]:
@@ -93,6 +100,22 @@ def clear_prefect_logs(state: Path) -> None:
                 ) from None
     for server_log in state.glob("prefect*/server.log"):
         server_log.write_bytes(b"")
+
+
+def tracks_in_uploads(checkout: Checkout, case: str) -> set[str]:
+    """The tracks of the uploads that still wait, and name a case."""
+    uploads, tracks = Uploads(checkout.root), set()
+    for upload in (each for each in uploads.with_files() if each.state != "receiving"):
+        source = uploads.folder(upload) / upload.name
+        with (
+            suppress(Rejected),
+            checkout.scratch_beside() as scratch,
+            opened(source, upload.options.zip_encoding, scratch) as folder,
+        ):
+            track = track_of(checkout, folder)
+            if track and case in Redaction(folder, track, checkout.rulebook.site).case_ids():
+                tracks.add(track)
+    return tracks
 
 
 def clear_uploads(checkout: Checkout) -> None:

@@ -49,8 +49,8 @@ def upgrade(checkout: Checkout) -> dict[str, str]:
         checkout.publish(lambda: ({}, ""))
         if not checkout.is_managers and checkout.params.scorer != scorer_version():
             raise WrongUsage(
-                "This would change the scorer of every team's results, and this is a team's clone. "
-                "Ask a manager to run it, in a clone with the hidden remote."
+                "This would change the scorer of every team's results, and this clone lacks the "
+                "hidden remote. Ask a manager to run it."
             )
         checkout.publishes_settings = True
         with approval.approving_own_change(checkout, outcomes.keys):

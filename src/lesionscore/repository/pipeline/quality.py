@@ -25,7 +25,7 @@ from lesionscore.repository.records.ledger import Ledger, merged_rejections
 from lesionscore.repository.records.verdicts import has_targets, registered_verdicts
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.params import CurrentSubmission, Params, load_params
-from lesionscore.scoring.release import for_everyone
+from lesionscore.scoring.release import BEFORE_ERASURE, for_everyone, kept_over_erasure
 from lesionscore.scoring.result import Result
 from lesionscore.scoring.scores import Provenance, Scores, Verdict
 from lesionscore.scoring.stored_scores import parse_scores
@@ -129,16 +129,28 @@ def _verdicts(
     )
 
 
+def _differ_by_erasure(standing: Scores, fresh: Scores, ledger: Ledger) -> bool:
+    """Whether two releases are of one look on the same labels, but for cases that were erased."""
+    old, new = standing.provenance, fresh.provenance
+    if not standing.release or old.definitions != new.definitions:
+        return False
+    remains = [
+        ledger.last_hash_of(each or "") for each in (old.package_sha256, old.submission_sha256)
+    ]
+    has_lost_cases = old.package_sha256 != new.package_sha256 or BEFORE_ERASURE in standing.flags
+    return has_lost_cases and remains == [new.package_sha256, new.submission_sha256]
+
+
 def _published(
     root: Path, entry: CurrentSubmission, items: dict[str, Item], params: Params, ledger: Ledger
 ) -> Scores:
     """Write a model's file for Git. If it has no score, a file that says so replaces the old."""
     path, item = root / layout.scores_path(entry.unit), items[entry.unit]
+    standing = parsed(path.read_bytes()) if path.is_file() else None
     if item.status == "absent":
         log.info(
             "quality: %s was not scored here, since this checkout lacks its inputs", entry.unit
         )
-        standing = parsed(path.read_bytes()) if path.is_file() else None
         if standing and is_current(standing, entry, params):
             return as_released(standing)
     if item.status == "ready":
@@ -148,6 +160,8 @@ def _published(
             raise Failure(f"The details of {entry.unit} have changed. Run `dvc repro -f`.")
         whole = parse_scores((details / path.name).read_bytes(), path.name)
         scores = for_everyone(whole, _verdicts(root, entry, items, ledger))
+        if standing and _differ_by_erasure(standing, scores, ledger):
+            scores = kept_over_erasure(standing, scores)
     else:
         source = Provenance(
             set=entry.set, team=entry.team, model=entry.model, submission_sha256=entry.sha256

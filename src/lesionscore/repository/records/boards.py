@@ -64,6 +64,8 @@ def _entry(
         "stale": not is_fresh,
         "incomplete": "incomplete" in scores.flags,
         "missing_cases": "missing_cases" in scores.flags,
+        "withheld": bool(scores.release) and scores.headline is None,
+        "before_erasure": "before_erasure" in scores.flags,
         "synthetic": scores.provenance.synthetic,
         "not_for_release": bool(kinds & {"rules", "guideline"}),
         "departs": bool(kinds - {"rules", "guideline"}),

@@ -122,6 +122,7 @@ class Erasure(Entry, kw_only=True, tag="erasure"):
     # By the hash of each such package or submission, and of each listing: what remains, if any.
     contents: dict[str, str | None]
     listings: dict[str, str | None]
+    cases: int = 1  # of an erased case: it, and its duplicates
 
 
 class ErasureFinished(Entry, kw_only=True, tag="swept"):

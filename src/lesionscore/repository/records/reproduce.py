@@ -22,14 +22,15 @@ from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.git import Git
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, load_params
 from lesionscore.repository.storage.store import Damaged, NoAccess
-from lesionscore.scoring.release import release_of
+from lesionscore.scoring.release import BEFORE_ERASURE, release_of
 from lesionscore.scoring.scores import Scores
 
 log = logging.getLogger(__name__)
 
 ScorerSource = Literal["given", "stored", "installed"]
 NO_ACCESS = (
-    "its test labels are on the hidden remote, which this clone lacks; use --only /validation"
+    "its test labels are on the hidden remote, which this clone lacks; "
+    "use --only /validation/YOUR_TEAM/"
 )
 INPUTS = ("package", "package_sha256", "submission_sha256", "rules_sha256")
 NUMBERS = ("value", "ci_low", "ci_high", "n", "threshold", "undefined_resamples")
@@ -222,7 +223,9 @@ def _both_sides(
     whole = parsed(journal.content_of(root / layout.details_of(unit) / "scores.json"))
     if old and new and whole and old.provenance.definitions != new.provenance.definitions:
         new = whole
-    if old and new and whole and old.release and (new is whole or _figures(old) == _figures(new)):
+    if not (old and new and whole and old.release):
+        return old, new, recorded == again
+    if new is whole or BEFORE_ERASURE in old.flags or _figures(old) == _figures(new):
         recorded_whole = whole_scores_at(checkout, commit, unit)
         old, new = (recorded_whole, whole) if recorded_whole else (old, release_of(new))
     return old, new, recorded == again

@@ -7,7 +7,7 @@ not used, since it would rewrite a `.dvc` file from whatever this clone happens 
 import json
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from ruamel.yaml import YAML
@@ -23,7 +23,7 @@ class Stored:
 
     path: str
     listing: str  # the name of the object that lists its files
-    files: int
+    files: int = field(compare=False)
     remote: str | None
 
 
@@ -37,7 +37,7 @@ def _entries_of(pointer: str, text: bytes) -> tuple[Stored, ...]:
         is_inside = any(f"{path}/".startswith(f"{area}/") for area in layout.STORED)
         if not (is_inside and inner_path(path) and out["md5"].removesuffix(".dir").isalnum()):
             raise Failure(f"{pointer} names a path outside the stored data. Restore it from Git.")
-        entries.append(Stored(path, out["md5"], int(out["nfiles"]), out.get("remote")))
+        entries.append(Stored(path, out["md5"], int(out.get("nfiles", 0)), out.get("remote")))
     return tuple(entries)
 
 
@@ -47,9 +47,11 @@ def _pointer_text(pointer: str, entries: Iterable[Stored]) -> bytes:
         lines += [
             f"- path: {json.dumps(entry.path, ensure_ascii=False)}",
             f"  md5: {entry.listing}",
-            f"  nfiles: {entry.files}",
-            "  hash: md5",
         ]
+        # The number of a test package's masks would tell how many of its cases have a lesion.
+        if entry.remote != layout.HIDDEN:
+            lines.append(f"  nfiles: {entry.files}")
+        lines.append("  hash: md5")
         if entry.remote:
             lines.append(f"  remote: {entry.remote}")
     return "".join(f"{line}\n" for line in lines).encode()

@@ -13,9 +13,8 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 
 from lesionscore.errors import Failure, Passing, WrongUsage
-from lesionscore.inputs.manifests import is_test
 from lesionscore.installation import repository_around, require_whole_product
-from lesionscore.repository.records.entries import Entry, PackagePushed
+from lesionscore.repository.records.entries import Entry
 from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage import approval, journal, layout, membership, own_edits
 from lesionscore.repository.storage.git import Changes, Git
@@ -102,11 +101,8 @@ class Checkout:
 
     @property
     def is_managers(self) -> bool:
-        """Whether it is a manager's: it has the test labels, or nothing says it is a team's."""
-        if self.holds_test_labels or not self.upstream:
-            return True
-        has_test_sets = any(is_test(entry.set) for entry in self.ledger.find(PackagePushed))
-        return not (has_test_sets or membership.own_teams(self))
+        """Whether it is a manager's: it has the hidden remote, or is shared with no one."""
+        return self.holds_test_labels or not self.upstream
 
     @cached_property
     def upstream(self) -> Upstream | None:

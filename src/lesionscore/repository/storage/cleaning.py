@@ -57,9 +57,11 @@ def purge_erased(checkout: "Checkout", *, is_forced: bool = False) -> None:
     folders = {path for entry in erasures if entry.id not in heeded for path in entry.folders}
     traces.remove_images(checkout, folders)
     traces.clear_prefect_logs(checkout.state)
-    derived = (layout.DETAILS, layout.TEST_DETAILS, layout.REPORTS, layout.TEST_REPORTS)
-    for path in (*folders, *derived, *WORKED_OUT):
+    for path in (*folders, layout.DETAILS, layout.TEST_DETAILS, *WORKED_OUT):
         _remove(root / path)
+    for reports in (layout.REPORTS, layout.TEST_REPORTS):
+        for page in list((root / reports).rglob("*.html")):
+            _remove(page)
     names = {Path(path).name for path in folders}
     kept = (path for path in (root / journal.KEPT).glob("*/*") if path.name in names)
     left_by_killed = checkout.state.glob(f"{journal.SCRATCH_PREFIX}*")

@@ -258,5 +258,7 @@ def with_scorer(data: bytes, scorer: str) -> bytes:
             document["scorer"] = _quoted(scorer)
         else:
             document.insert(1, "scorer", _quoted(scorer))
+        if "looks" not in document:
+            document.insert(2, "looks", parse_params(data).looks)
 
     return _edited(data, edit)

@@ -50,7 +50,10 @@ def upload_page(request: Request, upload: OwnUpload, hosting: Host) -> Response:
     """The gates' answer, and then the score."""
     unit = upload.unit or ""
     scores = hosting.overview.scores.get(unit) if upload.state == "scored" else None
-    is_own = scores is not None and scores.provenance.submission_sha256 == upload.sha256
+    is_own = (
+        scores is not None
+        and scores.provenance.submission_sha256 == hosting.overview.hash_now(upload.sha256)
+    )
     return page(
         request,
         "upload.html",
