@@ -164,6 +164,8 @@ def test_failing_wins_no_comparison_and_a_better_model_still_does(tmp_path):
         ("failing", "not distinguishable", True),
         ("better", "better is better", False),
     }
+    (of_two_flawless,) = [r for r in found.comparisons if (r.first, r.metric) == ("failing", "ppv")]
+    assert (of_two_flawless.difference, of_two_flawless.p) == (0, 1)
     assert found.undelivered == {"failing": 30, "better": 1}
 
 

@@ -218,4 +218,13 @@ def test_a_teams_old_list_is_taken_after_later_labels(tmp_path):
     later = write_package(tmp_path, rows=[nodule(KEPT), nodule("new")], labels="v2")
     lesionscore("push", later, cwd=site.manager)
     said = lesionscore("push", site.submission("alpha", model="next"), cwd=site.alpha)
-    assert "taken for erased ones" in said and not files_holding(GONE, site.folder / "teams")
+    assert "taken for erased" in said and not files_holding(GONE, site.folder / "teams")
+
+
+def test_an_id_that_only_a_refusal_holds_is_erased(tmp_path):
+    server = Server(new_repository(tmp_path / "study"))
+    server.sent("boss", write_package(tmp_path, rows=[nodule(KEPT)]))
+    refused = server.sent("team", write_submission(tmp_path / "s", rows=[mark(GONE)]))
+    assert GONE in str(refused.problems)
+    server.repository.erase(case=GONE, reason="asked")
+    assert not files_holding(GONE, server.root)

@@ -52,7 +52,7 @@ def test_an_edited_copy_scores_for_itself_and_records_nothing(site, edited):
     head = git("rev-parse", "main", cwd=site.folder / "origin.git")
     said = edited("run", "--direct", cwd=site.alpha)
     assert "Nothing was recorded" in said and scorer_version() in said and "0.5000" in said
-    assert "a team's clone" in edited("upgrade", cwd=site.alpha, status=2)
+    assert "lacks the hidden remote" in edited("upgrade", cwd=site.alpha, status=2)
     assert "no edits" in edited("settings", "publish", "--yes", cwd=site.alpha)
     edit(site.alpha / "params.yaml", scorer_version(), "0.3.0+other")
     assert "bind every team" in edited("settings", "publish", "--yes", cwd=site.alpha, status=3)

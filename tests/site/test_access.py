@@ -293,7 +293,7 @@ def test_the_rules_bind_a_team(site, tmp_path, monkeypatch):
         site.submit("manager", again)
     monkeypatch.setenv("LESIONSCORE_TOKEN", site.logins["manager"].token)
     said = lesionscore("submit", again, "--site", site.url, "--reason", "broken", "--wait", "-y")
-    assert re.search(r"cpm +[01]\.\d{4}", said)
+    assert "It will get no figure" in said and "Its score is at" in said
 
 
 def test_sessions_forms_and_the_log(site):

@@ -101,7 +101,7 @@ def test_the_accounts_upload_and_review_of_a_released_site_go_on(name, tmp_path)
     reviews.answer(1, disputed, "third", {"answer": "not_a_lesion"})
     draft, changes = reviews.draft(1, tmp_path / "next")
     assert len(changes) >= 2
-    api.seal(draft)
+    api.seal(draft, rules=root / "rules")
     assert "Pushed" in lesionscore("push", draft, "--reason", "reviewed", cwd=root)
 
 

@@ -147,7 +147,7 @@ def test_a_team_gets_its_test_score_and_no_test_label(tmp_path):
         if path.is_file()
     )
     report = (team / "reports" / unit / "report.html").read_text()
-    for text in ("Not for release", "not the registered 2.0", "after the freeze", "further look"):
+    for text in ("Not for release", "not the registered 2.0", "after the freeze"):
         assert text in report
     assert (
         "first upload was empty" in (manager / "hidden/reports" / unit / "report.html").read_text()

@@ -4,6 +4,8 @@ A total less the parts that are shown gives the hidden parts. So where those are
 together, the next smallest part is hidden with them.
 """
 
+import re
+
 from msgspec.structs import replace
 
 from lesionscore.metrics.figure import Figure, Figures
@@ -95,9 +97,16 @@ def for_outsiders(scores: Scores) -> Scores:
     }
     metrics = without_rare_labels(scores.metrics) | headline
     hidden = {name.removesuffix("dice") for name, each in metrics.items() if each.reason == TOO_FEW}
+    if any(prefix.startswith("label_") for prefix in hidden):
+        # The totals, less the counts of the labels that are shown, would give the hidden ones.
+        hidden.add("")
     counts = {
         name: count
         for name, count in scores.counts.items()
-        if "_empty_" not in name or name.rpartition("empty_")[0] not in hidden
+        if "empty_" not in name or name.rpartition("empty_")[0] not in hidden
     }
+    of_hidden_labels = tuple(prefix for prefix in hidden if re.fullmatch(r"label_[^_]+_", prefix))
+    for name, figure in metrics.items():
+        if figure.value is None and name.startswith(of_hidden_labels):
+            metrics[name] = replace(figure, reason=TOO_FEW)
     return replace(scores, metrics=metrics, counts=counts, strata=strata)

@@ -126,6 +126,9 @@ def compare_metrics(
     draws = np.array(resampled(panels, patient, resamples, seed))
     signs = [-1 if metric.definition.direction == "lower" else 1 for metric in metrics]
     p_values, tested_signs = SwapTest(pooled, len(names), patient, seed).p_values(pairs)
+    # A test that points the other way, or at no difference, says nothing for the one that is seen.
+    seen = np.array([values[first] - values[second] for first, second in pairs]).T.round(12)
+    p_values[~(seen * tested_signs > 0)] = 1.0
     adjusted = holm(p_values.ravel()).reshape(p_values.shape)
 
     rows = []
@@ -137,7 +140,7 @@ def compare_metrics(
             drawn_differences = draws[first, at] - draws[second, at]
             ends = difference_interval(metric.definition, difference, drawn_differences, patients)
             low, high = (None if end is None else rounded(end) for end in ends[:2])
-            is_clear = adjusted[at, number] <= ALPHA and difference * tested_signs[at, number] > 0
+            is_clear = adjusted[at, number] <= ALPHA
             # There is no interval where every patient shows the same difference.
             if low is not None and high is not None:
                 is_clear &= not low <= 0 <= high

@@ -23,7 +23,7 @@ MOST_CELLS, LEAST_GROUPS = 2**26, 200
 # Enough random swaps that the smallest p-value can still pass Holm's correction.
 LEAST_SWAPS, SWAPS_PER_COMPARISON, MOST_SWAPS = 9999, 60, 400_000
 TIE = 1e-9
-
+MOST_PAIRS_A_MODEL = 3
 Pair = tuple[int, int]
 
 
@@ -36,28 +36,35 @@ class SwapTest:
         patients = int(patient.max()) + 1
         self._groups = min(patients, max(LEAST_GROUPS, MOST_CELLS // (models**2 * len(patient))))
         self._group = self._random.permutation(patients)[patient] % self._groups
-        self._standing = self._standings()
 
-    def _standings(self) -> Floats:
-        """For each metric, model and patient: the pool's value if that patient were the model's.
+    def _standings(self, pool: Sequence[int]) -> Floats:
+        """For each metric, pooled model and patient: the pool's value with that model's result.
 
         No swap changes the pool. So a swap only turns the sign of one patient's difference, and
         for a mean or a sensitivity those differences add up to the metric's own.
         """
-        cases, columns = len(self._group), self._models * self._groups
+        cases, columns = len(self._group), len(pool) * self._groups
+        models = np.arange(self._models)[:, None, None]
         values = np.empty((len(self._metrics), columns))
         for batch in _batches(columns, self._models * cases):
-            model, group = np.divmod(np.arange(columns)[batch], self._groups)
-            is_chosen = np.arange(self._models)[:, None, None] == model
-            replaced = np.where(self._group[:, None] == group, is_chosen * float(self._models), 1.0)
+            place, group = np.divmod(np.arange(columns)[batch], self._groups)
+            chosen = (models == np.array(pool)[place]) * float(len(pool))
+            replaced = np.where(self._group[:, None] == group, chosen, np.isin(models, pool))
             weights = Weights(replaced.reshape(self._models * cases, -1))
             values[:, batch] = [metric(weights) for metric in self._metrics]
-        return values.reshape(len(self._metrics), self._models, self._groups)
+        return values.reshape(len(self._metrics), len(pool), self._groups)
+
+    def _differences(self, pairs: Sequence[Pair]) -> Floats:
+        """By metric, pair and patient. Each pair is a pool of its own, unless there are many."""
+        if len(pairs) <= MOST_PAIRS_A_MODEL * self._models:
+            return np.stack([-np.diff(self._standings(pair), axis=1)[:, 0] for pair in pairs], 1)
+        standing = self._standings(range(self._models))
+        first, second = np.array(pairs).T
+        return np.asarray(standing[:, first] - standing[:, second])
 
     def p_values(self, pairs: Sequence[Pair]) -> tuple[Floats, Floats]:
         """Two-sided p-values, and the sign of each tested difference. Each row is a metric."""
-        first, second = np.array(pairs).T
-        differences = np.nan_to_num(self._standing[:, first] - self._standing[:, second]).round(13)
+        differences = np.nan_to_num(self._differences(pairs)).round(13)
         rows = differences.reshape(-1, self._groups)
         is_few = np.count_nonzero(rows, axis=1) <= MOST_ENUMERATED
         p: Floats = np.empty(len(rows))

@@ -15,6 +15,7 @@ from lesionscore.errors import Failure, WrongUsage
 from lesionscore.formats.files import composed, write_atomically
 from lesionscore.inputs.redaction import Redaction, mentions
 from lesionscore.repository.hosting.database import has_site
+from lesionscore.repository.hosting.uploads import Uploads
 from lesionscore.repository.intake.erasure_survey import Survey, survey_case, survey_version
 from lesionscore.repository.intake.retire import successor
 from lesionscore.repository.operations.alerts import deliver_alerts
@@ -79,7 +80,8 @@ def erase(
             erased.folders, erased.copies = survey.folders, survey.copies
             waiting = _tracks_of_waiting_uploads(checkout, case, track)
             tracks = _tracks_of(survey.folders) | waiting
-            if not (tracks or survey.loose_objects or was_unfinished):
+            is_in_messages = bool(case) and _is_in_messages_of_site(checkout, case or "")
+            if not (tracks or survey.loose_objects or was_unfinished or is_in_messages):
                 tracks = _erased_without_a_hash(checkout, track)
                 erased.is_only_remembered = True
             if dry_run:
@@ -87,7 +89,7 @@ def erase(
             if case and tracks:
                 ErasedCases(checkout).remember([case, *survey.copies], tracks)
             survey.delete_loose_objects(checkout)
-            is_news = survey.remaining or waiting
+            is_news = survey.remaining or waiting or is_in_messages
             return _changes(checkout, survey, reason.strip()) if is_news else ({}, "")
 
         if dry_run:
@@ -115,6 +117,13 @@ def _tracks_of_waiting_uploads(checkout: Checkout, case: str | None, track: str 
 
     tracks = tracks_in_uploads(checkout, case)
     return tracks & {checkout.rulebook.named(track)} if track else tracks
+
+
+def _is_in_messages_of_site(checkout: Checkout, case: str) -> bool:
+    """A refused upload has no files left, but the gates' answer may name the case."""
+    uploads = Uploads(checkout.root).find() if has_site(checkout.root) else []
+    texts = (str(text) for each in uploads for text in (*each.problems, *each.notes))
+    return any(mentions(text.encode(), case) for text in texts)
 
 
 def _erased_without_a_hash(checkout: Checkout, track: str | None) -> set[str]:

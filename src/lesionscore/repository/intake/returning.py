@@ -75,10 +75,14 @@ def drop_withdrawn_cases(staging: Staging, submission: Submission, current: Curr
     if not 0 < len(unknown) <= erased or is_misspelt:
         return False
     Redaction(staging.copy, current.track).apply(unknown)
-    staging.pushed.notes.append(
-        "The package lacks these cases. They are taken for erased ones, and left out: "
-        + ", ".join(sorted(unknown))
-    )
+    note = f"Cases that were erased, and so are left out of it: {len(unknown)}"
+    staging.pushed.notes.append(note)
+    # A site keeps its notes, so only a sender in a terminal is told the ids.
+    if not staging.sender:
+        listed = ", ".join(sorted(unknown))
+        staging.pushed.notes.append(
+            f"The package lacks these, so they are taken for erased: {listed}"
+        )
     return True
 
 
