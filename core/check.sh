@@ -18,7 +18,7 @@ $uv pip install --python build/lowest --reinstall-package lesionscore-core ./cor
     -r build/lowest/lowest-direct.txt highdicom hypothesis jsonschema nibabel pytest pytest-xdist \
     scikit-image surface-distance
 build/lowest/bin/pytest --numprocesses auto -m "not needs_whole_product" tests/api/test_arrays.py \
-    tests/{formats,geometry,importers,inputs,matching,protocols,rules,scoring,study,tracks}
+    tests/{formats,geometry,inputs,matching,protocols,rules,scoring,sources,study,tracks}
 
 .venv/bin/python -m venv --clear build/nnunet
 # pip, unlike uv, takes the CPU build of PyTorch where a machine is set up with one.

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lesionscore.importers.templates import example_lines
+from lesionscore.authoring.templates import example_lines
 from lesionscore.rules.names import BUILT_IN
 from lesionscore.rules.wording import rules_page
 from lesionscore.tracks.registry import Rulebook

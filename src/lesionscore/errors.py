@@ -62,6 +62,10 @@ class WrongUsage(Failure):
     exit_status = 2
 
 
+class Unreadable(WrongUsage):
+    """The options do not fit the files. Unlike other wrong usage, only their sender can mend it."""
+
+
 class Rejected(Failure):
     """Input that cannot be accepted, with every problem found in it."""
 

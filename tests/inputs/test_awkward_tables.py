@@ -12,7 +12,7 @@ from support.files import nodule, write_package
 from lesionscore import api
 from lesionscore.formats.table_files import read_table
 from lesionscore.formats.tables import write_csv
-from lesionscore.inputs.loose import read_cases_file
+from lesionscore.inputs.drafts.cases import read_cases_file
 
 
 @pytest.mark.parametrize("header", ["case_id", "case_id,centre"])

@@ -1,13 +1,13 @@
 """The example's data for every track, gated and in memory, so that a test can change it."""
 
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 import numpy as np
 
 from lesionscore import api
 from lesionscore.demo.generator import generate
 from lesionscore.execution import Runner
-from lesionscore.inputs.opening import is_package, opened_pair
+from lesionscore.inputs.opening import is_package, read_pair
 from lesionscore.inputs.submission import submission_manifest
 from lesionscore.rules.names import CHALLENGES
 from lesionscore.scoring import steps
@@ -51,9 +51,9 @@ def examples(folder):
         for each in filter(is_package, folders)
     }
     rulebook, pairs = Rulebook(example.rules), {}
-    with ExitStack() as stack, Runner(1, cache=folder / "cache") as runner:
+    with Runner(1, cache=folder / "cache") as runner:
         for path in (each for each in folders if not is_package(each)):
             track = submission_manifest(path).track
-            pair = stack.enter_context(opened_pair(packages[track], path, runner, rulebook))
+            pair = read_pair(packages[track], path, runner, rulebook)
             pairs.setdefault(track, []).append(pair)
         yield Examples(pairs, runner)

@@ -13,11 +13,17 @@ from lesionscore.api.repository import Repository
 from lesionscore.errors import Failure, Frozen, Problem, Rejected, WrongUsage
 
 __all__ = [
-    "Failure", "Frozen", "Problem", "Rejected", "Repository", "Result", "WrongUsage", "agreement",
-    "check", "check_targets", "compare", "declare_task", "fragile", "paper", "plan",
-    "quick_challenge", "quick_coco", "quick_lesions", "quick_luna16", "quick_masks", "quick_picai",
-    "read_result", "report", "score", "score_arrays", "seal", "submit", "threshold",
+    "Accumulator", "Failure", "Frozen", "Problem", "Rejected", "Repository", "Result", "WrongUsage",
+    "agreement", "check", "check_targets", "compare", "declare_task", "fragile", "import_files",
+    "paper", "plan", "quick_challenge", "quick_coco", "quick_lesions", "quick_luna16",
+    "quick_masks", "quick_picai", "read_result", "report", "score", "score_arrays", "seal",
+    "submit", "threshold",
 ]  # fmt: skip
+
+_LAZY_MODULES = (
+    *("api.client", "api.scoring", "api.quick", "api.studies", "api.publishing"),
+    "scoring.plain_files.accumulator",
+)
 
 if TYPE_CHECKING:
     from lesionscore.api.client import submit
@@ -30,17 +36,16 @@ if TYPE_CHECKING:
         quick_masks,
         quick_picai,
     )
-    from lesionscore.api.scoring import check, declare_task, score, score_arrays, seal
+    from lesionscore.api.scoring import check, declare_task, import_files, score, score_arrays, seal
     from lesionscore.api.studies import agreement, compare, fragile, read_result, report, threshold
+    from lesionscore.scoring.plain_files.accumulator import Accumulator
     from lesionscore.scoring.result import Result
 else:
 
     def __getattr__(name: str) -> object:
         """The numerical libraries load on first use. Most of a repository's commands need none."""
-        for part in (
-            ("client", "scoring", "quick", "studies", "publishing") if name in __all__ else ()
-        ):
-            if found := getattr(import_module(f"{__name__}.{part}"), name, None):
+        for module in _LAZY_MODULES if name in __all__ else ():
+            if found := getattr(import_module(f"lesionscore.{module}"), name, None):
                 globals()[name] = found
                 return found
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,4 +1,4 @@
-"""`submit`: sending a package or a submission to a site. It needs only the standard library."""
+"""`submit`: sending a package or a submission to a site."""
 
 import json
 import ssl
@@ -12,18 +12,21 @@ from http import HTTPStatus
 from http.client import HTTPException
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Unpack
 from urllib.parse import quote, urlsplit
 
 from lesionscore.api.places import Place
 from lesionscore.errors import Failure, Problem, Rejected, WrongUsage
 from lesionscore.formats.archives import write_zip
 from lesionscore.formats.files import listing
+from lesionscore.formats.nnunet import ignore_label_beside
+from lesionscore.inputs.drafts.options import PLACES, PlainFiles, as_json, place, stated
 from lesionscore.progress import tracked
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 ANSWER_SECONDS, POLL_SECONDS, PATIENCE_SECONDS = 120, 0.3, 60
 CHUNK_BYTES = 2**20
+SOURCE = "source"
 GATEWAY_FAULTS, RETRY_AFTER_SECONDS = (502, 503, 504), (1, 3, 10)
 
 
@@ -165,19 +168,41 @@ class _Site:
         return upload
 
 
+def _files_at(path: Path, room: str) -> dict[str, Path]:
+    if path.is_dir():
+        return {f"{room}/{path.name}/{name}": file for name, file in listing(path).items()}
+    if not path.is_file():
+        raise WrongUsage(f"There is no {path}. Check the path.")
+    return {f"{room}/{path.name}": path}
+
+
 @contextmanager
-def _zipped(path: Path) -> Iterator[Path]:
+def _packed(path: Path, options: PlainFiles) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """One file to send, and what the site needs to know of it.
+
+    Where options name further files, each goes into the zip too, in a folder of its own.
+    """
     if not path.exists():
         raise WrongUsage(
             f"There is no {path}. Give a package or a submission, as a folder or a zip."
         )
-    if path.is_file():
-        yield path
+    path = path.resolve()
+    if path.is_dir() and "ignore" not in options and (ignore := ignore_label_beside(path)):
+        options = options | PlainFiles(ignore=ignore)
+    further = {name: file for name in PLACES if (file := place(options, name))}
+    inside = {name: f"{name}/{file.name}" for name, file in further.items()}
+    about: dict[str, Any] = {"plain": as_json({**options, **inside})}
+    if path.is_file() and not further:
+        yield path, about
         return
-    name = path.resolve().name.lstrip(".")
+    files = _files_at(path, SOURCE) if further else listing(path)
+    for option, file in further.items():
+        files |= _files_at(file, option)
+        about["source"] = f"{SOURCE}/{path.name}"
+    name = path.name.lstrip(".")
     with TemporaryDirectory(prefix="lesionscore-") as scratch:
-        write_zip(Path(scratch, f"{name}.zip"), name, listing(path))
-        yield Path(scratch, f"{name}.zip")
+        write_zip(Path(scratch, f"{name}.zip"), name, files)
+        yield Path(scratch, f"{name}.zip"), about
 
 
 def _chunks(file: BinaryIO, size: int) -> Iterator[bytes]:
@@ -193,18 +218,21 @@ def submit(
     token: str,
     confirm_look: Callable[[str], bool] = lambda question: False,
     wait: bool = False,
-    **options: str | bool | None,
+    reason: str | None = None,
+    seal: bool = False,
+    set: str | None = None,
+    **options: Unpack[PlainFiles],
 ) -> Submitted:
-    """Send a folder or a zip through a site's gates, and raise what `push` would raise.
+    """Send a folder, a file or a zip through a site's gates, and raise what `push` would raise.
 
     A test submission is pushed only if `confirm_look` agrees to use up a look. With `wait`, it
-    returns once the score is there. The `options` are reason, team, model, set, zip_encoding
-    and seal.
+    returns once the score is there. The `options` are those of `push`, and `set` is `set_name`.
     """
     server = _Site(site, token, is_patient=wait)
-    with _zipped(Path(path)) as archive, archive.open("rb") as file:
+    with _packed(Path(path), stated(options)) as (archive, about), archive.open("rb") as file:
         size = archive.stat().st_size
-        new = {"name": archive.name, "bytes": size, **options}
+        new = {"name": archive.name, "bytes": size, "reason": reason, "seal": seal, "set": set}
+        new |= about
         upload = server.retried(lambda: server.call("POST", "uploads", new))
         own = f"uploads/{upload['id']}"
         headers = {"Content-Length": str(size), "X-File-Name": quote(archive.name)}

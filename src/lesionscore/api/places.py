@@ -3,13 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lesionscore.inputs.drafts.options import Place as Place
 from lesionscore.installation import repository_around
 
 if TYPE_CHECKING:
     from lesionscore.repository.storage.checkout import Checkout
     from lesionscore.scoring.rule_cases import CheckedRulebook
-
-Place = Path | str
 
 
 def optional_path(place: Place | None) -> Path | None:

@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
+from lesionscore.api.options import PlainFiles, TaskChoices
 from lesionscore.api.places import Place, optional_path
 from lesionscore.errors import WrongUsage
+from lesionscore.inputs.drafts.options import stated
 from lesionscore.installation import require_whole_product
 from lesionscore.language import Language
 from lesionscore.metrics.definition import RESAMPLES
@@ -110,10 +112,8 @@ class Repository:
 
     # What enters and leaves.
 
-    def task(
-        self, name: str, *, geometry: str, hit: str | Sequence[str], **options: Any
-    ) -> "Rules":
-        """Declare a lesion task. The `options` are those of `declare_task`."""
+    def task(self, name: str, **choices: Unpack[TaskChoices]) -> "Rules":
+        """Declare a lesion task. The `choices` are those of `declare_task`."""
         from lesionscore.api import scoring
 
         checkout = self._checkout()
@@ -121,35 +121,26 @@ class Repository:
             # The team's own tasks have taken some numbers.
             checkout.sync()
         with checkout.locked():
-            return scoring.declare_task(
-                name, rules=self.root / "rules", geometry=geometry, hit=hit, **options
-            )
+            return scoring.declare_task(name, rules=self.root / "rules", **choices)
 
     def push(
         self,
         path: Place,
         *,
         reason: str | None = None,
-        team: str | None = None,
-        model: str | None = None,
-        set_name: str | None = None,
-        zip_encoding: str | None = None,
         confirm_look: Callable[[str], bool] | None = None,
+        **options: Unpack[PlainFiles],
     ) -> "Pushed":
         """Gate a package or a submission, version it, make it current and upload it.
 
-        `team`, `model` and `set_name` are for a folder that has no `submission.yaml`.
+        The `options` are for files without a manifest: plain ones, or those in a track's layout.
         `confirm_look` is told what a test submission delivers, and agrees to use a look or not.
         """
         from lesionscore.repository.intake.push import push
         from lesionscore.repository.intake.staging import UsesALook
 
         require_whole_product()
-        given = {"team": team, "model": model, "set": set_name}
-        defaults = {key: value for key, value in given.items() if value}
-        send = partial(
-            push, source=Path(path), reason=reason, defaults=defaults, zip_encoding=zip_encoding
-        )
+        send = partial(push, source=Path(path), reason=reason, options=stated(options))
         try:
             return send(self._checkout(), agrees_to_a_look=confirm_look is None)
         except UsesALook as question:
@@ -158,6 +149,13 @@ class Repository:
                     "Nothing was pushed, and no look at the test set has been used."
                 ) from None
         return send(self._checkout())
+
+    @staticmethod
+    def packages_first(paths: Sequence[Path]) -> list[Path]:
+        """The order in which to push: a submission needs its package to be there."""
+        from lesionscore.inputs.manifests import NAME
+
+        return sorted(paths, key=lambda path: not NAME.fullmatch(path.name.removesuffix(".zip")))
 
     def grant_look(self, team: str, *, track: str, set_name: str = "test", reason: str) -> int:
         """Give a team one more look at a test set. Returns how many it has left."""

@@ -3,11 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
+from lesionscore.api.options import PlainFiles, TaskChoices
 from lesionscore.api.places import Place, rulebook_near
 from lesionscore.errors import WrongUsage
 from lesionscore.execution import Runner
+from lesionscore.inputs.drafts.options import stated
+from lesionscore.inputs.manifests import UNVERSIONED
 from lesionscore.language import Language, Words
 from lesionscore.metrics.definition import RESAMPLES
 from lesionscore.scoring.result import Result
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
     from lesionscore.inputs.contents import Package, Submission
     from lesionscore.rules.model import Rules
     from lesionscore.scoring.array_scores import ArrayScores
+    from lesionscore.sources.importing import Imported
 
 
 def seal(
@@ -36,39 +40,60 @@ def seal(
         )
 
 
+def import_files(
+    source: Any,
+    *,
+    out: Place = ".",
+    rules: Place | None = None,
+    workers: int | None = None,
+    **options: Unpack[PlainFiles],
+) -> "Imported":
+    """Make a package of plain files or a data frame, in `out`. With a `model`, a submission.
+
+    The package is sealed if it is `reviewed`. Nothing that is there already is replaced.
+    """
+    from lesionscore.sources.drafting import opened_source
+    from lesionscore.sources.importing import import_into
+
+    chosen = stated(options)
+    with Runner(workers) as runner, opened_source(source, chosen) as given:
+        return import_into(Path(out), given, chosen, rulebook_near(out, rules), runner)
+
+
 def check(
     path: Place,
     *,
     package: Place | None = None,
     rules: Place | None = None,
     workers: int | None = None,
-    zip_encoding: str | None = None,
+    **options: Unpack[PlainFiles],
 ) -> "Package | Submission":
-    """Run the gates on a package or a submission.
+    """Run the gates on a package or a submission, or on plain files that the `options` describe.
 
     A submission's `voiding` lists what makes single cases invalid. With `package`, its cases and
     masks are checked against that too.
     """
-    from lesionscore.inputs import opening
     from lesionscore.inputs.mask_gates import submitted_mask_problems
+    from lesionscore.inputs.opening import is_package, submission_alone
     from lesionscore.inputs.package import read_package
     from lesionscore.scoring.align import check_delivery
+    from lesionscore.sources.opening import in_our_format, opened_any_pair
 
-    rulebook = rulebook_near(package or path, rules)
+    rulebook, chosen = rulebook_near(package or path, rules), stated(options)
     with Runner(workers) as runner:
         if package:
-            with opening.opened_pair(
-                Path(package), Path(path), runner, rulebook, zip_encoding
-            ) as pair:
+            with opened_any_pair(Path(package), Path(path), chosen, rulebook, runner) as pair:
                 in_masks = check_delivery(*pair, runner).mask_problems
                 return replace(pair[1], voiding=pair[1].voiding + in_masks)
-        with opening.opened(Path(path), zip_encoding) as root:
-            if opening.is_package(root):
-                return read_package(root, runner, rulebook)
-            submission = opening.submission_alone(root, rulebook)
+        with in_our_format(Path(path), chosen, rulebook) as folder:
+            if is_package(folder.path):
+                checked = read_package(folder.path, runner, rulebook)
+                return replace(checked, notes=folder.notes + checked.notes)
+            submission = submission_alone(folder.path, rulebook)
             track = rulebook.track(submission.manifest.track, submission.manifest.rules)
-            in_masks = submitted_mask_problems(submission, track, runner)
-            return replace(submission, voiding=submission.voiding + in_masks)
+            invalid_cases = folder.in_source(submission.voiding)
+            invalid_cases += submitted_mask_problems(submission, track, runner)
+            return replace(submission, voiding=invalid_cases, notes=folder.notes + submission.notes)
 
 
 def score(
@@ -80,36 +105,42 @@ def score(
     common_spacing: Sequence[float] = (),
     rules: Place | None = None,
     scheduler: str | None = None,
-    zip_encoding: str | None = None,
+    **options: Unpack[PlainFiles],
 ) -> Result:
     """Gate both, then score. A case with nothing delivered has all its lesions missed (GEN-6).
 
-    `scheduler` is the address of a Dask cluster.
+    Either may be plain files, which the `options` describe. With plain labels, the result is
+    unversioned. `scheduler` is the address of a Dask cluster.
     """
-    from lesionscore.inputs.opening import opened_pair
     from lesionscore.scoring import steps
+    from lesionscore.sources.opening import opened_any_pair
 
-    rulebook = rulebook_near(package, rules)
+    paths, rulebook = (Path(package), Path(submission)), rulebook_near(package, rules)
     with (
         Runner(workers, scheduler) as runner,
-        opened_pair(Path(package), Path(submission), runner, rulebook, zip_encoding) as pair,
+        opened_any_pair(*paths, stated(options), rulebook, runner) as (labels, predictions),
     ):
-        return steps.score(*pair, runner, resamples=bootstrap, spacing=common_spacing)
+        provenance = steps.provenance_of(labels, predictions, common_spacing)
+        if labels.name == UNVERSIONED:
+            provenance.versioned, provenance.inputs = False, [path.name for path in paths]
+        return steps.score(
+            labels,
+            predictions,
+            runner,
+            resamples=bootstrap,
+            spacing=common_spacing,
+            provenance=provenance,
+        )
 
 
-def declare_task(
-    name: str, *, rules: Place, geometry: str, hit: str | Sequence[str], **options: Any
-) -> "Rules":
-    """Write a new task's rule file and first cases into the folder `rules`.
-
-    The other `options` are those of `quick_lesions` from `dimensions` to `classes`.
-    """
-    from lesionscore.importers import new_task
+def declare_task(name: str, *, rules: Place, **choices: Unpack[TaskChoices]) -> "Rules":
+    """Write a new task's rule file and first cases into the folder `rules`."""
+    from lesionscore.authoring import new_task
     from lesionscore.rules.task_options import TaskOptions
 
-    return new_task.declare_task(
-        Path(rules), name, TaskOptions(geometry=geometry, hit=hit, **options)
-    ).rules
+    if not choices.get("geometry"):
+        raise WrongUsage("Say what a lesion is with --geometry: mask, box, point or polygon.")
+    return new_task.declare_task(Path(rules), name, TaskOptions(**choices)).rules
 
 
 def score_arrays(
@@ -120,6 +151,7 @@ def score_arrays(
     labels: "ArrayLike" = (),
     groups: "Mapping[str, ArrayLike] | None" = None,
     threshold: float | None = None,
+    ignore: int | None = None,
     tolerance: float = 1.0,
     metrics: Sequence[str] = (),
     batch: bool | None = None,
@@ -132,7 +164,8 @@ def score_arrays(
     which it is, unless the values show it. Channel k is label k. A batch gives a list.
 
     A label that neither array has is left out. One that only one has scores Dice 0, and the
-    image's diagonal as its distances. `metrics` names the costly ones to measure too.
+    image's diagonal as its distances. `metrics` names the costly ones to measure too. `ignore` is
+    the reference's value for unannotated voxels.
 
     >>> import numpy as np
     >>> reference = np.zeros((4, 6), int)
@@ -143,4 +176,6 @@ def score_arrays(
     from lesionscore.scoring.arrays import ArrayOptions, score_array_pair
 
     options = ArrayOptions.of(spacing, labels, groups or {}, threshold, tolerance, metrics)
-    return score_array_pair(reference, prediction, options, batch=batch, channels=channels)
+    return score_array_pair(
+        reference, prediction, replace(options, ignore=ignore), batch=batch, channels=channels
+    )

@@ -151,7 +151,7 @@ def fragile(
     workers: int | None = None,
 ) -> "Fragility":
     """The lesions that 1 mm would flip, and what the assumed values do to score and ranking."""
-    from lesionscore.inputs.opening import opened_pair
+    from lesionscore.sources.opening import opened_any_pair
     from lesionscore.study.fragile import fragility
 
     paths = [submissions] if isinstance(submissions, str | Path) else list(submissions)
@@ -160,7 +160,7 @@ def fragile(
     with Runner(workers) as runner, ExitStack() as folders:
         pairs = [
             folders.enter_context(
-                opened_pair(Path(package), Path(path), runner, rulebook, stored=stored)
+                opened_any_pair(Path(package), Path(path), {}, rulebook, runner, stored)
             )
             for path in paths
         ]
@@ -212,9 +212,9 @@ def chosen_threshold(
     workers: int | None,
 ) -> "ThresholdChoice":
     """The choice, with a given repository's registration and ledger."""
-    from lesionscore.inputs.opening import opened_pair
     from lesionscore.repository.records.entries import Registration, ThresholdChosen
     from lesionscore.scoring.steps import outcomes_of
+    from lesionscore.sources.opening import opened_any_pair
     from lesionscore.study.threshold import RULES, ThresholdRule, choose_threshold, refuse_test
 
     if checkout and checkout.params.git_push:
@@ -224,7 +224,7 @@ def chosen_threshold(
     rulebook = checkout.rulebook if checkout and not rules else rulebook_near(package, rules)
     with (
         Runner(workers) as runner,
-        opened_pair(Path(package), Path(submission), runner, rulebook, stored=stored) as (
+        opened_any_pair(Path(package), Path(submission), {}, rulebook, runner, stored) as (
             reference,
             model,
         ),

@@ -6,7 +6,9 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from lesionscore.cli import options, task_options
+from lesionscore.api.options import TaskChoices
+from lesionscore.cli import options
+from lesionscore.cli.shared_options import WithOptionalClasses, taking
 from lesionscore.cli.terminal import print_json, print_paragraph, show
 from lesionscore.language import requested_words
 
@@ -16,43 +18,24 @@ Version = Annotated[str, Option(help="The rule version.")]
 app = options.new_app()
 
 
-@app.command(rich_help_panel=PANEL, cls=task_options.WithOptionalClasses)
+@app.command(rich_help_panel=PANEL, cls=WithOptionalClasses)
+@taking(TaskChoices, "choices", panel=None)
 def task(
     name: Annotated[str, typer.Argument(help="Lower-case letters of any script, digits, _ and -.")],
-    geometry: Annotated[str, Option(metavar="mask|box|point|polygon", help="What a lesion is.")],
-    hit: task_options.Hit,
-    dimensions: task_options.Dimensions = None,
-    units: task_options.Units = None,
-    lesions: task_options.Lesions = "component",
-    connectivity: task_options.Connectivity = 26,
-    pairing: task_options.Pairing = "hungarian",
-    extra_hits: task_options.ExtraHits = "fp",
-    min_size: task_options.MinSize = 0.0,
-    classes: task_options.Classes = None,
     rules: Annotated[
         Path | None,
         Option(file_okay=False, help="Outside a repository, the rules folder to write into."),
     ] = None,
+    *,
+    choices: TaskChoices,
 ) -> None:
     """Declare a lesion task of your own: write its rule file, and its first cases."""
-    from functools import partial
-
     from lesionscore import api
 
-    declare = partial(api.declare_task, rules=rules) if rules else api.Repository().task
-    declared = declare(
-        name,
-        geometry=geometry,
-        hit=hit,
-        dimensions=dimensions,
-        units=units,
-        lesions=lesions,
-        connectivity=connectivity,
-        pairing=pairing,
-        extra_hits=extra_hits,
-        min_size=min_size,
-        classes=task_options.classes_of(classes),
-    )
+    if rules:
+        declared = api.declare_task(name, rules=rules, **choices)
+    else:
+        declared = api.Repository().task(name, **choices)
     folder = (rules or Path("rules")) / name
     show(f"Declared {declared.folder}. Its rules are {folder / 'v1.yaml'},")
     show(f"and the cases that they must meet are {folder / 'v1.cases.csv'}.")
@@ -103,7 +86,7 @@ def template(
 ) -> None:
     """Write a package and a submission to fill in, with the track's vocabularies."""
     from lesionscore.api.places import rulebook_near
-    from lesionscore.importers.templates import lesions_schema, write_templates
+    from lesionscore.authoring.templates import lesions_schema, write_templates
 
     rulebook = rulebook_near(out, rules)
     loaded = rulebook.track(rulebook.named(track), version)

@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
+from lesionscore.api.options import PlainFiles
 from lesionscore.cli import options
+from lesionscore.cli.shared_options import taking
 from lesionscore.cli.terminal import print_notes, print_table, problem_lines, show
 from lesionscore.errors import Failure
 from lesionscore.language import requested_words
@@ -87,18 +89,17 @@ def close(name: Name) -> None:
 
 
 @app.command(rich_help_panel=PANEL)
+@taking(PlainFiles, "plain")
 def submit(
     path: Path,
     site: Annotated[str, Option(help="The site's address. The token is in LESIONSCORE_TOKEN.")],
     reason: Annotated[str | None, Option(help="As for push. Only a manager may give one.")] = None,
-    team: options.WithoutManifest = None,
-    model: options.WithoutManifest = None,
-    set_name: Annotated[str | None, Option("--set", help=options.WITHOUT_MANIFEST)] = None,
-    zip_encoding: options.ZipEncoding = None,
     wait: Annotated[bool, Option("--wait", help="Wait until it is scored.")] = False,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
+    *,
+    plain: PlainFiles,
 ) -> None:
-    """Send a package or a submission to a site. It needs no clone, and exits as push does."""
+    """Send what push takes to a site. It needs no clone, and exits as push does."""
     from lesionscore.api import client
     from lesionscore.scoring.words import interval_text, number
 
@@ -115,10 +116,7 @@ def submit(
         confirm_look=confirm_look,
         wait=wait,
         reason=reason,
-        team=team,
-        model=model,
-        set=set_name,
-        zip_encoding=zip_encoding,
+        **plain,
     )
     show(sent.message or f"Pushed {sent.title}.")
     if sent.voiding:

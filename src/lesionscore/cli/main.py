@@ -34,7 +34,7 @@ app = new_app(
 )
 app.add_typer(scoring.app)
 app.add_typer(quick.app, name="quick", rich_help_panel=scoring.PANEL)
-app.add_typer(importing.app, name="import", rich_help_panel=scoring.PANEL)
+app.add_typer(importing.app)
 app.add_typer(declaring.app)
 app.add_typer(versioning.app)
 app.add_typer(operating.app)

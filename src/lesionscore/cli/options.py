@@ -76,44 +76,10 @@ RulesFolder = Annotated[
 Encoding = Annotated[
     str | None, typer.Option(help="The text files' encoding, such as gbk; by default UTF-8.")
 ]
-ZipEncoding = Annotated[
-    str | None, typer.Option(help="The encoding of a zip's member names, such as gbk.")
-]
 CommonSpacing = Annotated[
     str | None, typer.Option(metavar="X,Y,Z", help="Resample both sides to this spacing in mm.")
 ]
-PictureSpacing = Annotated[
-    str | None,
-    typer.Option(
-        "--spacing", metavar="X,Y", help="The pixel size in mm of pictures, which have none."
-    ),
-]
-Colours = Annotated[
-    list[str] | None,
-    typer.Option("--colour", metavar="#RRGGBB=LABEL", help="A colour's label. Repeat it."),
-]
-OnlyLabels = Annotated[
-    str | None, typer.Option("--only", metavar="2,3", help="Take only these labels.")
-]
-IgnoreLabel = Annotated[
-    int | None,
-    typer.Option(min=1, help="The reference's value for unannotated voxels, which are not scored."),
-]
-DatasetFile = Annotated[
-    Path | None,
-    typer.Option(
-        exists=True,
-        dir_okay=False,
-        help="nnU-Net's dataset.json, for its names, regions and ignore label.",
-    ),
-]
-Probabilities = Annotated[
-    Path | None,
-    typer.Option(help="A folder of probability maps or nnU-Net .npz files, for confidences."),
-]
 Lang = Annotated[Language | None, typer.Option(help="English or Chinese.")]
-WITHOUT_MANIFEST = "For a folder without submission.yaml."
-WithoutManifest = Annotated[str | None, typer.Option(help=WITHOUT_MANIFEST)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Only = Annotated[str, typer.Option(help="Only the results whose path holds this, such as t1-lung.")]
 Workbook = Annotated[bool, typer.Option("--workbook", help="Also write the result as scores.xlsx.")]

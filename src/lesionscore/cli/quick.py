@@ -1,19 +1,21 @@
-"""`quick`: loose files, with no package and no repository."""
+"""`quick`: plain files, with no package and no repository."""
 
 import math
 import re
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
-from lesionscore.cli import options, task_options
+from lesionscore.api.options import Reading, TaskChoices
+from lesionscore.cli import options
 from lesionscore.cli.several import deliver_each
+from lesionscore.cli.shared_options import WithOptionalClasses, taking
 from lesionscore.rules.names import CHALLENGES
 
-app = options.new_app("Score loose files. The result is marked unversioned.")
+app = options.new_app("Score plain files. The result is marked unversioned.")
 
 Cases = Annotated[
     Path | None,
@@ -36,6 +38,12 @@ PredictedOnly = Annotated[
     bool,
     Option("--predicted-only", help="Leave out the cases without a prediction, as for one fold."),
 ]
+Reference = Annotated[Path, typer.Argument(help="The labels: a folder, a file or a zip.")]
+# Each side has a pattern of its own. The others say something of lesions alone.
+NOT_FOR_WHOLE_MAPS = (
+    *("name", "probabilities", "by", "into", "constants", "units", "columns", "mapping"),
+    *("series", "excluded", "section", "box_mode", "ras"),
+)
 
 
 def _tolerances(texts: list[str]) -> tuple[float, dict[str, float]]:
@@ -53,9 +61,10 @@ def _tolerances(texts: list[str]) -> tuple[float, dict[str, float]]:
 
 
 @app.command()
+@taking(Reading, "reading", without=NOT_FOR_WHOLE_MAPS)
 def masks(
-    reference_dir: Path,
-    prediction_dir: Predictions,
+    reference: Reference,
+    prediction: Predictions,
     out: options.Out,
     labels: Annotated[
         str | None, Option(metavar="1,2", help="The labels to score; by default all.")
@@ -64,12 +73,6 @@ def masks(
         list[str] | None,
         Option(metavar="tumour=2+3", help="Also score a union of labels. Repeat it."),
     ] = None,
-    threshold: Annotated[
-        float | None,
-        Option(help="Binarise: predictions from this value up, against all reference labels."),
-    ] = None,
-    ignore: options.IgnoreLabel = None,
-    dataset: options.DatasetFile = None,
     metric: Annotated[
         list[str] | None,
         Option(help="Also surface_dice, surface_hd95_mm, surface_assd_mm or cldice. Repeat it."),
@@ -78,18 +81,16 @@ def masks(
         list[str] | None,
         Option(metavar="MM|LABEL=MM", help="Of nsd and surface_dice; by default 1. Repeat it."),
     ] = None,
-    spacing: options.PictureSpacing = None,
     common_spacing: options.CommonSpacing = None,
-    colour: options.Colours = None,
     reference_name: Annotated[str | None, ReferenceName] = None,
     prediction_name: Annotated[str | None, PredictionName] = None,
     predicted_only: PredictedOnly = False,
-    cases: Cases = None,
-    encoding: options.Encoding = None,
     bootstrap: options.Bootstrap = 1000,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     workbook: options.Workbook = False,
+    *,
+    reading: Reading,
 ) -> None:
     """Dice, IoU and surface distances of two folders of label maps, paired by name."""
     from lesionscore import api
@@ -105,111 +106,67 @@ def masks(
     for_all, for_some = _tolerances(tolerance or [])
     score = partial(
         api.quick_masks,
-        reference_dir,
+        reference,
         labels=options.labels_of(labels) if labels else (),
         groups=groups,
-        threshold=threshold,
-        ignore=ignore,
         tolerance=for_all,
         tolerances=for_some,
         metrics=metric or (),
-        dataset=dataset,
-        spacing=options.spacing_of(spacing),
         common_spacing=options.spacing_of(common_spacing),
-        colours=options.colours_of(colour),
         reference_name=reference_name,
         prediction_name=prediction_name,
         predicted_only=predicted_only,
-        cases=cases,
-        encoding=encoding,
         bootstrap=bootstrap,
         workers=workers,
         scheduler=scheduler,
+        **reading,
     )
-    deliver_each(score, prediction_dir, out, workbook=workbook)
+    deliver_each(score, prediction, out, workbook=workbook)
 
 
-@app.command(cls=task_options.WithOptionalClasses)
+@app.command(cls=WithOptionalClasses)
+@taking(Reading, "reading", without=("name", "probabilities", "by", "units"))
+@taking(TaskChoices, "task", panel=None)
 def lesions(
-    reference: Annotated[
-        Path, typer.Argument(help="A folder of label maps, or a table of lesions.")
-    ],
+    reference: Reference,
     prediction: Predictions,
-    hit: task_options.Hit,
     out: options.Out,
-    geometry: Annotated[
-        str | None,
-        Option(metavar="mask|box|point|polygon", help="By default, it follows from the input."),
-    ] = None,
-    dimensions: task_options.Dimensions = None,
-    units: task_options.Units = None,
-    lesions: task_options.Lesions = "component",
-    connectivity: task_options.Connectivity = 26,
-    pairing: task_options.Pairing = "hungarian",
-    extra_hits: task_options.ExtraHits = "fp",
-    min_size: task_options.MinSize = 0.0,
-    classes: task_options.Classes = None,
-    threshold: Annotated[
-        float | None,
-        Option(
-            help="Count predictions from this value up: "
-            "a table's rows, or a probability map's voxels."
-        ),
-    ] = None,
-    only: options.OnlyLabels = None,
-    ignore: options.IgnoreLabel = None,
     probabilities: Annotated[
         list[Path] | None,
         Option(help="Probability maps or nnU-Net .npz files, for confidences: a folder a model."),
     ] = None,
-    spacing: options.PictureSpacing = None,
-    colour: options.Colours = None,
     reference_name: Annotated[str | None, ReferenceName] = None,
     prediction_name: Annotated[str | None, PredictionName] = None,
     predicted_only: PredictedOnly = False,
-    cases: Cases = None,
-    encoding: options.Encoding = None,
     bootstrap: options.Bootstrap = 1000,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     workbook: options.Workbook = False,
+    *,
+    task: dict[str, Any],
+    reading: dict[str, Any],
 ) -> None:
     """Lesion by lesion: masks, boxes, points or polygons, under a hit rule of your choice."""
     from lesionscore import api
 
-    score = partial(
-        api.quick_lesions,
-        reference,
-        hit=hit,
-        geometry=geometry,
-        dimensions=dimensions,
-        units=units,
-        lesions=lesions,
-        connectivity=connectivity,
-        pairing=pairing,
-        extra_hits=extra_hits,
-        min_size=min_size,
-        classes=task_options.classes_of(classes),
-        threshold=threshold,
-        only=options.labels_of(only) if only else (),
-        ignore=ignore,
-        spacing=options.spacing_of(spacing),
-        colours=options.colours_of(colour),
-        reference_name=reference_name,
-        prediction_name=prediction_name,
-        predicted_only=predicted_only,
-        cases=cases,
-        encoding=encoding,
-        bootstrap=bootstrap,
-        workers=workers,
-        scheduler=scheduler,
-    )
     if probabilities and len(probabilities) != len(prediction):
         raise typer.BadParameter("Give one --probabilities for each model, in the models' order.")
     maps = iter(probabilities or ())
-    deliver_each(
-        lambda path: score(path, probabilities=next(maps, None)), prediction, out, workbook=workbook
-    )
+
+    def score(path: Path) -> api.Result:
+        return api.quick_lesions(
+            reference,
+            path,
+            reference_name=reference_name,
+            prediction_name=prediction_name,
+            predicted_only=predicted_only,
+            bootstrap=bootstrap,
+            workers=workers,
+            scheduler=scheduler,
+            **{**task, **reading, "probabilities": next(maps, None)},
+        )
+
+    deliver_each(score, prediction, out, workbook=workbook)
 
 
 @app.command()
@@ -285,36 +242,36 @@ def picai(
 
 def _add_challenge(name: str) -> None:
     @app.command(name, help=f"The official figures of {name}, case by case.")
+    @taking(Reading, "reading", without=(*NOT_FOR_WHOLE_MAPS, "dataset"))
     def challenge(
-        reference_dir: Path,
-        prediction_dir: Predictions,
+        reference: Reference,
+        prediction: Predictions,
         out: options.Out,
         reference_name: Annotated[str | None, ReferenceName] = None,
         prediction_name: Annotated[str | None, PredictionName] = None,
         predicted_only: PredictedOnly = False,
-        cases: Cases = None,
-        encoding: options.Encoding = None,
         bootstrap: options.Bootstrap = 1000,
         workers: options.Workers = None,
         scheduler: options.Scheduler = None,
         workbook: options.Workbook = False,
+        *,
+        reading: dict[str, Any],
     ) -> None:
         from lesionscore import api
 
         score = partial(
             api.quick_challenge,
             name,
-            reference_dir,
+            reference,
             reference_name=reference_name,
             prediction_name=prediction_name,
             predicted_only=predicted_only,
-            cases=cases,
-            encoding=encoding,
             bootstrap=bootstrap,
             workers=workers,
             scheduler=scheduler,
+            **reading,
         )
-        deliver_each(score, prediction_dir, out, workbook=workbook)
+        deliver_each(score, prediction, out, workbook=workbook)
 
 
 for _name in CHALLENGES:

@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
+from lesionscore.api.options import PlainFiles
 from lesionscore.cli import options
+from lesionscore.cli.shared_options import taking
 from lesionscore.cli.terminal import deliver, print_notes, problem_lines, show
 from lesionscore.errors import WrongUsage
 
@@ -25,6 +27,7 @@ def seal(package: Path, rules: options.RulesFolder = None, workers: options.Work
 
 
 @app.command(rich_help_panel=PANEL)
+@taking(PlainFiles, "plain")
 def check(
     path: Path,
     package: Annotated[
@@ -32,15 +35,14 @@ def check(
     ] = None,
     rules: options.RulesFolder = None,
     workers: options.Workers = None,
-    zip_encoding: options.ZipEncoding = None,
+    *,
+    plain: PlainFiles,
 ) -> None:
-    """Run the gates on a package or a submission."""
+    """Run the gates on a package, a submission, or plain files with --track."""
     from lesionscore import api
     from lesionscore.inputs.contents import Package
 
-    checked = api.check(
-        path, package=package, rules=rules, workers=workers, zip_encoding=zip_encoding
-    )
+    checked = api.check(path, package=package, rules=rules, workers=workers, **plain)
     if isinstance(checked, Package):
         lesion_count = int((~checked.lesions["ignore"]).sum())
         show(f"{checked.name} passes: {len(checked.cases)} cases, {lesion_count} lesions.")
@@ -60,6 +62,7 @@ def check(
 
 
 @app.command(rich_help_panel=PANEL)
+@taking(PlainFiles, "plain", without=("reviewed", "labels", "guideline", "set_name"))
 def score(
     package: Path,
     submission: Path,
@@ -70,7 +73,8 @@ def score(
     workbook: options.Workbook = False,
     rules: options.RulesFolder = None,
     scheduler: options.Scheduler = None,
-    zip_encoding: options.ZipEncoding = None,
+    *,
+    plain: PlainFiles,
 ) -> None:
     """Gate a package and a submission, then score them."""
     from lesionscore import api
@@ -88,6 +92,6 @@ def score(
         common_spacing=spacing,
         rules=rules,
         scheduler=scheduler,
-        zip_encoding=zip_encoding,
+        **plain,
     )
     deliver(result, out, workbook=workbook)

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
+from lesionscore.api.options import PlainFiles
 from lesionscore.cli import hosting, options
+from lesionscore.cli.shared_options import taking
 from lesionscore.cli.terminal import (
     print_failure,
     print_json,
@@ -93,26 +95,22 @@ def demo(
 
 
 @app.command(rich_help_panel=PANEL)
+@taking(PlainFiles, "plain")
 def push(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...")],
     reason: Annotated[
         str | None, Option(help="Why a push that needs a reason is allowed. It goes to Git.")
     ] = None,
-    team: options.WithoutManifest = None,
-    model: options.WithoutManifest = None,
-    set_name: Annotated[str | None, Option("--set", help=options.WITHOUT_MANIFEST)] = None,
-    zip_encoding: options.ZipEncoding = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
+    *,
+    plain: PlainFiles,
 ) -> None:
-    """Gate packages or submissions, version them, make them current and upload them."""
+    """Gate packages, submissions or plain files, version them, and make them current."""
     repository, statuses = options.repository(), []
-    names = {"team": team, "model": model, "set_name": set_name}
     asks = hosting.ask_for_the_look if sys.stdin.isatty() and not yes else None
-    for path in paths:
+    for path in repository.packages_first(paths):
         try:
-            pushed = repository.push(
-                path, reason=reason, zip_encoding=zip_encoding, confirm_look=asks, **names
-            )
+            pushed = repository.push(path, reason=reason, confirm_look=asks, **plain)
         except (Rejected, Frozen, WrongUsage) as refused:
             if len(paths) == 1:
                 raise

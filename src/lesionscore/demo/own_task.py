@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from lesionscore.authoring.new_task import declare_task
 from lesionscore.demo.anatomy import Anatomy
 from lesionscore.demo.cohort import Cohort
 from lesionscore.geometry.grid import Grid
-from lesionscore.importers.new_task import declare_task
 from lesionscore.rules.task_options import TaskOptions
 
 NAME = "liver_metastases"

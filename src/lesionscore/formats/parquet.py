@@ -7,16 +7,8 @@ import polars as pl
 
 from lesionscore.errors import refusal
 from lesionscore.formats.files import check_file_size
-from lesionscore.formats.tables import (
-    CELL_BYTES,
-    MAX_TABLE_BYTES,
-    ROW,
-    Table,
-    cell_text,
-    check_size,
-    column_names,
-    tidied,
-)
+from lesionscore.formats.frames import table_of_frame
+from lesionscore.formats.tables import CELL_BYTES, MAX_TABLE_BYTES, Table, check_size
 
 PIECE_BYTES = 2**26
 
@@ -28,22 +20,13 @@ def read_parquet(path: Path) -> Iterator[Table]:
         stored = pl.scan_parquet(path, glob=False)
         rows, schema = stored.select(pl.len()).collect().item(), stored.collect_schema()
         check_size(path.name, rows, len(schema))
-        names = column_names(path.name, schema.names())
         size = _text_bytes(path.name, stored) + rows * len(schema) * CELL_BYTES
         step = max(1, rows * PIECE_BYTES // max(size, 1))
         for start in range(0, max(rows, 1), step):
             frame = stored.slice(start, step).collect()
-            named = {name: _as_text(own) for name, own in zip(names, frame, strict=True) if name}
-            numbers = pl.int_range(len(frame), eager=True) + start + 1
-            yield Table(path.name, tidied(pl.DataFrame({ROW: numbers, **named})))
+            yield table_of_frame(path.name, frame, first_row=start + 1)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
         raise refusal(path.name, "it is truncated or is not Parquet", "write it again") from None
-
-
-def _as_text(column: pl.Series) -> pl.Series:
-    if column.dtype.is_nested():
-        return pl.Series(map(cell_text, column.to_list()), dtype=pl.String)
-    return column.cast(pl.String).fill_null("")
 
 
 def _text_bytes(name: str, stored: pl.LazyFrame) -> int:

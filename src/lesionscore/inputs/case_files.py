@@ -11,7 +11,7 @@ import polars as pl
 from lesionscore.execution import Runner
 from lesionscore.inputs.contents import Contents, StoredFile, Submission
 from lesionscore.inputs.manifests import PackageManifest
-from lesionscore.inputs.reading import LooseReading
+from lesionscore.inputs.mask_reading import MaskReading
 
 WHOLE = ""  # the label map itself, which a track without lesions scores as regions
 
@@ -51,7 +51,7 @@ class CaseFiles:
     renumbered: dict[int, int] = field(default_factory=dict)
     is_delivery: bool = False
 
-    loose: LooseReading | None = None
+    loose: MaskReading | None = None
     decoded_key: str | None = None
     decoded: bytes | None = None
 

@@ -35,7 +35,11 @@ class CaseMasks:
 def read_files(files: CaseFiles, setting: CaseSetting) -> dict[str, LabelMap]:
     """Each file of one side, as it is stored. Raises `Rejected` with all that cannot be read."""
     if files.decoded:
-        return unpack(files.decoded)
+        # A draft's masks are read before the cases' spacings are known.
+        return {
+            name: labels.on_grid(labels.grid.with_spacing(setting.spacing))
+            for name, labels in unpack(files.decoded).items()
+        }
     stored, problems = {}, Problems()
     for name in files.files:
         with problems.gathering(), blaming(name, files.case_id):
@@ -44,10 +48,8 @@ def read_files(files: CaseFiles, setting: CaseSetting) -> dict[str, LabelMap]:
                 stored[name] = read_labels(
                     path, Reading(spacing=setting.spacing, allows_shear=files.is_delivery)
                 )
-            elif files.loose.splitting:
-                stored[name] = files.loose.lesions(path, setting.spacing, files.renumbered).numbered
             else:
-                stored[name] = files.loose.labels(path, setting.spacing)
+                stored[name] = files.loose.chosen(files.loose.stored(path, setting.spacing))
         if sum(len(labels.runs) for labels in stored.values()) > MAX_RUNS:
             cause = f"the case's masks have over {MAX_RUNS:,} separate stretches of foreground"
             raise Rejected([Problem("schema", name, cause, "check them", case=files.case_id)])

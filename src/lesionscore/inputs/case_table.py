@@ -11,9 +11,8 @@ from lesionscore.formats.tables import ROW
 from lesionscore.inputs import schemas
 from lesionscore.inputs.case_columns import as_strata, without_placeholders
 from lesionscore.inputs.lesion_table import STATUSES, read_status
-from lesionscore.matching.columns import STRATUM
+from lesionscore.matching.columns import SPACINGS, STRATUM
 
-SPACINGS = ("spacing_x", "spacing_y", "spacing_z")
 FORGERIES = ("not_human", "stitched")
 
 # A repeated header, a total, or a long number or a date as a spreadsheet shows it.

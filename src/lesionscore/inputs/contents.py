@@ -14,7 +14,7 @@ from lesionscore.formats.bundles import load_bundle, save_bundle
 from lesionscore.formats.files import content_sha256
 from lesionscore.geometry.boxes import POINT
 from lesionscore.inputs.manifests import PackageManifest, SubmissionManifest, set_of
-from lesionscore.inputs.reading import LooseReading
+from lesionscore.inputs.mask_reading import MaskReading
 from lesionscore.matching.outcomes import MAIN_TASK
 from lesionscore.rules.model import Rules
 from lesionscore.tracks.base import Track
@@ -46,8 +46,8 @@ class Contents:
     decoded: dict[str, str] = field(default_factory=dict)
     # For each case, the labels to change so that each name has one number on both sides.
     renumbered: dict[str, dict[int, int]] = field(default_factory=dict)
-    # Only for the loose files of `quick`: the options that say how to read them.
-    loose: LooseReading | None = None
+    # Only for plain files that are scored from a draft: the options that say how to read them.
+    loose: MaskReading | None = None
 
     @property
     def sha256(self) -> str:

@@ -9,8 +9,13 @@ from lesionscore.inputs.contents import Package, Submission
 
 def _names_by_case(side: Package | Submission) -> dict[str, Names]:
     """A file's own names, or else those of the manifest."""
+
+    def own_names(case: str, name: str) -> Names:
+        is_numbered_by_its_draft = side.loose is not None and case in side.decoded
+        return {} if is_numbered_by_its_draft else segment_names(side.root / side.files[name].path)
+
     return {
-        case: segment_names(side.root / side.files[name].path) or side.manifest.label_names
+        case: own_names(case, name) or side.manifest.label_names
         for case, name in sorted(side.masks.items())
     }
 

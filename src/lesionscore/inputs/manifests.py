@@ -19,8 +19,7 @@ PACKAGE_FILE, SUBMISSION_FILE = "package.yaml", "submission.yaml"
 # Format 2 adds `ignore_label`, `label_names`, and the masks track's `regions` and structures.
 # A folder without them stays at format 1, which earlier releases read.
 FORMAT = 2
-
-
+UNVERSIONED = "unversioned"  # in place of a package's name, for plain files
 NAME = re.compile(
     rf"t(?P<number>\d+)-(?P<track>{TRACK_NAME})_rules-(?P<rules>{VERSION})"
     r"_labels-(?P<labels>v?\d(?:[0-9A-Za-z.-]*[0-9A-Za-z])?)(?:_(?P<suffix>\w(?:[\w.-]{0,38}\w)?))?"

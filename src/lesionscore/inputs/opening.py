@@ -1,7 +1,7 @@
 """From the paths that a user gives, folders or zips, to gated packages and submissions."""
 
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from lesionscore.errors import Problems, Rejected, WrongUsage
@@ -46,48 +46,36 @@ def submission_alone(
     return read_submission(root, manifest, track, rulebook.site)
 
 
-@contextmanager
-def opened_pair(
-    package_path: Path,
-    submission_path: Path,
+def read_pair(
+    package_root: Path,
+    root: Path,
     runner: Runner,
     rulebook: Rulebook,
-    zip_encoding: str | None = None,
     stored: Collection[tuple[str, str, str]] = (),
-) -> Iterator[tuple[Package, Submission]]:
-    """Both, gated and fit for each other, or every problem of both.
+) -> tuple[Package, Submission]:
+    """Both folders, gated and fit for each other, or every problem of both.
 
     A submission whose track, set and hash are among `stored` is scored under later labels and
     rules, as in the pipeline.
     """
-    if (package_path / SUBMISSION_FILE).is_file() and (submission_path / PACKAGE_FILE).is_file():
+    if (package_root / SUBMISSION_FILE).is_file() and (root / PACKAGE_FILE).is_file():
         raise WrongUsage("Give the package first, then the submission.")
-    problems, package, submission, first_time = Problems(), None, None, True
-    with ExitStack() as folders:
-        with problems.gathering():
-            package = read_package(
-                folders.enter_context(opened(package_path, zip_encoding)), runner, rulebook
-            )
-        with problems.gathering():
-            root = folders.enter_context(opened(submission_path, zip_encoding))
-            manifest = submission_manifest(
-                root, {"rules": package.rules.version} if package else None, rulebook.site
-            )
-            if package:
-                first_time = (
-                    not stored
-                    or (package.rules.track, package.set, folder_sha256(root)) not in stored
-                )
-            if package and first_time:
-                Problems(
-                    rule_problems(manifest, package.rules.track, package.rules.version)
-                ).raise_any()
-            version = package.rules.version if package else manifest.rules
-            track = rulebook.track(manifest.track, version)
-            # A stored submission is read as in the pipeline, whatever the site's layout is now.
-            site = rulebook.site if first_time else None
-            submission = read_submission(root, manifest, track, site)
-
-        if not (package and submission):
-            raise Rejected(problems)
-        yield package, admit(submission, package, first_time=first_time)
+    problems = Problems()
+    package = submission = None
+    first_time = True
+    with problems.gathering():
+        package = read_package(package_root, runner, rulebook)
+    with problems.gathering():
+        defaults = {"rules": package.rules.version} if package else None
+        manifest = submission_manifest(root, defaults, rulebook.site)
+        if package and stored:
+            first_time = (package.rules.track, package.set, folder_sha256(root)) not in stored
+        if package and first_time:
+            rules = package.rules
+            Problems(rule_problems(manifest, rules.track, rules.version)).raise_any()
+        track = rulebook.track(manifest.track, package.rules.version if package else manifest.rules)
+        # A stored submission is read as in the pipeline, whatever the site's layout is now.
+        submission = read_submission(root, manifest, track, rulebook.site if first_time else None)
+    if not (package and submission):
+        raise Rejected(problems)
+    return package, admit(submission, package, first_time=first_time)

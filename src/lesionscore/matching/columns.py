@@ -171,3 +171,6 @@ def file_columns(name: str, attribute: Attribute, *, predicted: bool) -> list[st
 def attribute_columns(name: str, attribute: Attribute, *, predicted: bool) -> list[str]:
     """The same columns in our tables."""
     return [ATTRIBUTE + column for column in file_columns(name, attribute, predicted=predicted)]
+
+
+SPACINGS = ("spacing_x", "spacing_y", "spacing_z")

@@ -1,11 +1,10 @@
 """What the public protocols share. Each is a track whose rules are another scorer's."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import polars as pl
 
-from lesionscore.inputs.loose import loose_cases
+from lesionscore.inputs.drafts.cases import reference_cases
 from lesionscore.matching import columns
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.scoring.estimate import estimate
@@ -22,28 +21,24 @@ class Protocol(Track):
 
 
 def protocol_cases(
-    ids: Sequence[str],
-    delivered: Sequence[bool],
-    table: Path | None,
-    encoding: str | None = None,
-    unit: str = "mm",
-) -> tuple[pl.DataFrame, list[str]]:
-    """The cases in the protocol's order, with their columns from a cases table, and any notes."""
-    cases, notes = loose_cases(ids, table, encoding)
-    own = {
+    ids: Sequence[str], delivered: Sequence[bool], checked: pl.DataFrame | None, unit: str = "mm"
+) -> pl.DataFrame:
+    """The cases in the protocol's order, with their columns from a checked cases table."""
+    facts = {
         "case": pl.int_range(len(ids), eager=True),
         "real": [True] * len(ids),
         "unit": [unit] * len(ids),
         "delivery": ["delivered" if is_there else "missing" for is_there in delivered],
         "counts_as_wrong": [not is_there for is_there in delivered],
     }
-    return columns.with_declared(cases.hstack(pl.DataFrame(own)), columns.CASE), notes
+    cases = reference_cases(ids, checked).hstack(pl.DataFrame(facts))
+    return columns.with_declared(cases, columns.CASE)
 
 
 def protocol_result(
     protocol: Protocol,
     outcomes: Outcomes,
-    inputs: Sequence[Path | None],
+    inputs: Sequence[str],
     resamples: int,
     counts: dict[str, int],
     notes: Sequence[str] = (),

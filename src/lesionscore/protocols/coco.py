@@ -1,18 +1,12 @@
-"""pycocotools' box evaluation, on COCO's own files."""
+"""pycocotools' box evaluation."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
-from pathlib import Path
+from collections.abc import Sequence
 
-import msgspec
 import numpy as np
 import numpy.typing as npt
 import polars as pl
 
-from lesionscore.errors import refusal
-from lesionscore.formats.coco import Box, Dataset, Id, case_ids, read_dataset, read_detections
 from lesionscore.geometry.arrays import Floats, Ints
-from lesionscore.geometry.grid import Grid
 from lesionscore.matching.coco_greedy import FALSE, IGNORED, THRESHOLDS, TRUE
 from lesionscore.matching.columns import ATTRIBUTE
 from lesionscore.matching.outcomes import REASONS, Matched, Outcomes, cases_of
@@ -22,6 +16,7 @@ from lesionscore.protocols.base import Protocol, protocol_cases, protocol_result
 from lesionscore.rules.loading import protocol_rules
 from lesionscore.rules.task import CLASS
 from lesionscore.scoring.result import Result
+from lesionscore.sources.coco_boxes import CocoBoxes
 from lesionscore.tracks.base import Reported
 
 HIT_RULE = (
@@ -72,99 +67,24 @@ def _figures_of(main: Matched) -> CocoFigures:
     return CocoFigures(objects, detections, int(categories))
 
 
-def _numbers(ids: Iterable[Id]) -> dict[Id, int]:
-    """In rising order, which is how pycocotools breaks ties between images."""
-    ordered = sorted(ids, key=lambda key: (isinstance(key, str), key))
-    return {key: number for number, key in enumerate(ordered)}
-
-
-def _columns(
-    boxes: Sequence[Box], images: Mapping[Id, int], categories: Mapping[Id, int]
-) -> tuple[Ints, Ints, Floats]:
-    return (
-        np.array([images[box.image_id] for box in boxes], np.int64),
-        np.array([categories[box.category_id] for box in boxes], np.int64),
-        np.fromiter(
-            chain.from_iterable([box.bbox or () for box in boxes]), np.float64, 4 * len(boxes)
-        ).reshape(-1, 4),
-    )
-
-
-def score_coco(
-    reference: Path,
-    detections: Path,
-    resamples: int,
-    encoding: str | None = None,
-    cases_file: Path | None = None,
-) -> Result:
-    """As pycocotools, it leaves out the boxes of a category that the reference does not list."""
-    dataset = read_dataset(reference, encoding)
-    delivered = read_detections(detections, dataset, encoding)
-    images = _numbers(image.id for image in dataset.images)
-    categories = _numbers(category.id for category in dataset.categories)
-    truth = [box for box in dataset.annotations if box.category_id in categories]
-    marks = [box for box in delivered if box.category_id in categories]
-    marks.sort(key=lambda box: images[box.image_id])
-    if delivered and not marks:
-        cause = "none of its category ids is the reference's"
-        raise refusal(detections.name, cause, "use the reference's ids, and their type")
-
-    areas = [box.extent[2] * box.extent[3] if box.area is None else box.area for box in truth]
-    crowds = np.array([bool(box.iscrowd) for box in truth], bool)
-    objects = Objects(*_columns(truth, images, categories), np.array(areas, np.float64), crowds)
-    scores = np.array([box.score for box in marks], np.float64)
-    detected = Detections(*_columns(marks, images, categories), scores)
-    figures = CocoFigures(objects, detected, len(categories))
-
-    # An image without a detection was still looked at: COCO's results have no other way to say so.
-    ids = _case_ids(dataset, images, cases_file, encoding)
-    cases, notes = protocol_cases(ids, [True] * len(ids), cases_file, encoding, unit="px")
-    file_of = {image.id: image.file_name for image in dataset.images}
-    files = pl.Series([file_of[key] for key in images], dtype=pl.String)
-    cases = cases.with_columns(grid=_grids(dataset, images), image_file=files)
-    name_of = {category.id: category.name or str(category.id) for category in dataset.categories}
-    classes = pl.Series([name_of[key] for key in categories], dtype=pl.String)
-    outcomes = Outcomes(cases, _matched(figures, objects, detected, cases["case_id"], classes))
+def score_coco(boxes: CocoBoxes, inputs: Sequence[str], resamples: int) -> Result:
+    """An image without a detection was still looked at: COCO has no other way to say so."""
+    figures = CocoFigures(boxes.objects, boxes.detections, len(boxes.classes))
+    cases = protocol_cases(boxes.cases, [True] * len(boxes.cases), boxes.checked_cases, unit="px")
+    cases = cases.with_columns(grid=boxes.grids, image_file=boxes.image_files)
+    matched = _matched(figures, boxes.objects, boxes.detections, cases["case_id"], boxes.classes)
+    outcomes = Outcomes(cases, matched)
     outcomes.once("coco", lambda: figures)
 
-    unknown = len(delivered) - len(marks) + len(dataset.annotations) - len(truth)
-    if unknown:
+    notes = list(boxes.notes)
+    if boxes.unknown_category:
         notes.append(
-            f"{unknown} boxes have a category that the reference does not list; "
+            f"{boxes.unknown_category} boxes have a category that the reference does not list; "
             "like pycocotools, we leave them out"
         )
     protocol = Coco(protocol_rules("coco", HIT_RULE))
-    counts = {"unknown_category": unknown}
-    return protocol_result(protocol, outcomes, [reference, detections], resamples, counts, notes)
-
-
-def _grids(dataset: Dataset, images: Iterable[Id]) -> pl.Series:
-    """Each image's size, where the file gives it. A report checks the pictures against that."""
-    sizes = {image.id: (image.width, image.height) for image in dataset.images}
-    texts = {
-        (width, height): msgspec.json.encode(Grid.of_picture((int(width), int(height), 1))).decode()
-        for width, height in set(sizes.values())
-        if width and height
-    }
-    return pl.Series([texts.get(sizes[key]) for key in images], dtype=pl.String)  # type: ignore[arg-type]
-
-
-def _case_ids(
-    dataset: Dataset, images: Iterable[Id], cases_file: Path | None, encoding: str | None
-) -> list[str]:
-    """The images' ids or, if the cases table goes by those, their file names."""
-    ids = [str(key) for key in images]
-    if cases_file is None:
-        return ids
-    from lesionscore.inputs.loose import read_cases_file
-
-    listed = set(read_cases_file(cases_file, encoding)["case_id"])
-    stems = case_ids(dataset)
-    for name_of in (stems, {image.id: image.file_name for image in dataset.images}):
-        names = [name_of[key] or "" for key in images]
-        if len(set(names)) == len(names) and len(listed & set(names)) > len(listed & set(ids)):
-            ids = names
-    return ids
+    counts = {"unknown_category": boxes.unknown_category}
+    return protocol_result(protocol, outcomes, inputs, resamples, counts, notes)
 
 
 def _matched(

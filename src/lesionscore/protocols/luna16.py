@@ -1,17 +1,13 @@
-"""LUNA16's official evaluation, quirks included, on its own files."""
+"""LUNA16's official evaluation, quirks included."""
 
-import re
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from lesionscore.errors import Problems, refusal
-from lesionscore.formats.cells import Cells
-from lesionscore.formats.files import read_text
-from lesionscore.formats.table_files import read_table
-from lesionscore.formats.tables import MAX_TABLE_BYTES, ROW
+from lesionscore.formats.tables import ROW
 from lesionscore.geometry.boxes import POINT
+from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.matching.engine import match_scene
 from lesionscore.matching.outcomes import Outcomes, Scene, cases_of
 from lesionscore.matching.pairing import same_case_pairs
@@ -24,7 +20,6 @@ from lesionscore.scoring.result import Result
 from lesionscore.tracks.base import Reported
 
 MAX_MARKS = 100
-UNKNOWN_DIAMETER_MM = 10.0
 HIT_RULE = (
     "A hit lies strictly inside the nodule's radius; "
     "further hits and marks on excluded findings are ignored."
@@ -84,82 +79,24 @@ class Luna16(Protocol):
         }
 
 
-def read_points(path: Path, value: str, encoding: str | None = None) -> pl.DataFrame:
-    """One of LUNA16's tables, as row, case_id, x, y, z and the column `value`."""
-    cells = Cells(read_table(path, ["seriesuid"], encoding), "seriesuid")
-    names = {"coordx": "x", "coordy": "y", "coordz": "z", value: value}
-    cells.require("seriesuid", *names)
-    columns = [cells.ids("seriesuid"), *map(cells.numbers, names)]
-    for column in columns:
-        cells.report(column.is_null(), column.name, "is empty", "fill it in")
-    cells.problems.raise_any()
-    rows = pl.DataFrame([cells.frame[ROW].alias("row"), *columns])
-    return rows.rename({"seriesuid": "case_id", **names})
+PROTOCOL = Luna16(protocol_rules("luna16", HIT_RULE))
 
 
-def read_findings(
-    annotations: Path, excluded: Path | None, encoding: str | None = None
-) -> pl.DataFrame:
-    """The nodules, and the excluded findings with `ignore` true."""
-    parts = [read_points(annotations, "diameter_mm", encoding).with_columns(ignore=False)]
-    if excluded:
-        parts.append(read_points(excluded, "diameter_mm", encoding).with_columns(ignore=True))
-    diameter = pl.col("diameter_mm")
-    return pl.concat(parts).with_columns(
-        pl.when(diameter >= 0).then(diameter).otherwise(UNKNOWN_DIAMETER_MM)
-    )
-
-
-def read_series(path: Path, encoding: str | None = None) -> list[str]:
-    """The list of scans, which has no header."""
-    lines = (
-        line.strip(' \t",;') for line in read_text(path, MAX_TABLE_BYTES, encoding).splitlines()
-    )
-    series = sorted({line for line in lines if line and line.lower() != "seriesuid"})
-    strays = [line for line in series if re.search(r"[\s,;=:：]", line) or not line.isascii()]
-    if strays or not series:
-        cause = f"{next(iter(strays), '')!r} is not a series UID"
-        raise refusal(path.name, cause, "give one on each line, and nothing else")
-    return series
-
-
-def score_luna16(
-    annotations: Path,
-    results: Path,
-    excluded: Path | None,
-    series_file: Path,
-    resamples: int,
-    encoding: str | None = None,
-    cases_file: Path | None = None,
-) -> Result:
+def score_luna16(reference: Draft, results: Draft, inputs: Sequence[str], resamples: int) -> Result:
     """Marks in scans outside the list are dropped and counted, and so are those past the cap."""
-    problems = Problems()
-    with problems.gathering():
-        findings = read_findings(annotations, excluded, encoding)
-    with problems.gathering():
-        delivered = read_points(results, "probability", encoding).rename(
-            {"probability": "confidence"}
-        )
-    with problems.gathering():
-        series = read_series(series_file, encoding)
-    problems.raise_any()
-
-    has_marks = pl.Series(series).is_in(delivered["case_id"].unique().implode())
+    findings, marks = (pl.DataFrame(draft.lesions) for draft in (reference, results))
+    series = list(reference.cases)
     # GEN-6: the results list no scans, so one without a mark had no finding.
-    cases, notes = protocol_cases(series, [True] * len(series), cases_file, encoding)
+    cases = protocol_cases(series, [True] * len(series), reference.checked_cases)
+    has_marks = pl.Series(series).is_in(marks["case_id"].unique().implode())
     cases = cases.with_columns(without_rows=~has_marks)
     numbers = cases.select("case_id", "case", "delivery")
-    findings, listed = (
-        rows.join(numbers, "case_id").sort("case", *POINT, "row") for rows in (findings, delivered)
+    findings, marks = (
+        rows.rename({ROW: "row"}).join(numbers, "case_id").sort("case", *POINT, "row")
+        for rows in (findings, marks)
     )
-    if len(delivered) and listed.is_empty():
-        cause = f"none of its scans is in the list (its first is {delivered['case_id'][0]!r})"
-        raise refusal(results.name, cause, "use the full series UIDs", code="unknown_case")
-    protocol = Luna16(protocol_rules("luna16", HIT_RULE))
-    outcomes = Outcomes(cases, match_scene(protocol, _scene(findings, listed), None))
-    counts = {"outside_the_list": len(delivered) - len(listed)}
-    inputs = [annotations, results, excluded, series_file]
-    return protocol_result(protocol, outcomes, inputs, resamples, counts, notes)
+    outcomes = Outcomes(cases, match_scene(PROTOCOL, _scene(findings, marks), None))
+    return protocol_result(PROTOCOL, outcomes, inputs, resamples, results.counts, reference.notes)
 
 
 def _scene(findings: pl.DataFrame, marks: pl.DataFrame) -> Scene:

@@ -1,9 +1,9 @@
 """From TASK's options, as a command or a program gives them, to a task's rule file."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, Self
 
 import msgspec
 
@@ -60,6 +60,15 @@ class TaskOptions:
             return None, self.dimensions
         geometry, dimensions = geometry_of(self.geometry)
         return geometry, self.dimensions or dimensions
+
+    @classmethod
+    def among(cls, options: Mapping[str, Any]) -> tuple[Self, dict[str, Any]]:
+        """The task that some keywords describe, and the keywords that are no part of it."""
+        names = cls.__dataclass_fields__
+        if "hit" not in options:
+            raise WrongUsage("Say when a prediction finds a lesion, as in hit='iou=0.1'.")
+        task = cls(**{name: value for name, value in options.items() if name in names})
+        return task, {name: value for name, value in options.items() if name not in names}
 
     def class_labels(self) -> dict[str, int]:
         """Each named class, with its value in a label map.

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lesionscore.errors import Unusable, blaming
-from lesionscore.formats.shading import white_as_one
+from lesionscore.formats.shading import WHITE, looks_like_ignore, white_as_one
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import LabelMap, Mask
 from lesionscore.metrics.mask_metrics import measure_masks, metric_faults, with_usual
 from lesionscore.scoring.array_scores import ArrayScores, BatchScores, LabelScores, MaskScores
+from lesionscore.sources.arrays import as_array
 
 Array = NDArray[Any]
 # Each label's mask. Those of channels may overlap.
@@ -30,6 +31,7 @@ class ArrayOptions:
     threshold: float | None
     tolerance: float
     metrics: tuple[str, ...]
+    ignore: int | None = None
 
     @classmethod
     def of(
@@ -54,26 +56,6 @@ class ArrayOptions:
             return cls(
                 steps, whole(labels), members, threshold, float(tolerance), with_usual(metrics)
             )
-
-
-def as_array(values: Any) -> Array:
-    """An array, a list or a CPU tensor as a NumPy array, without a copy where it can be helped."""
-    if hasattr(values, "detach"):
-        if values.device.type != "cpu":
-            raise Unusable(f"a tensor is on {values.device}", "move it with .cpu()")
-        values = values.detach()
-        # NumPy has no bfloat16.
-        if values.is_floating_point() and values.element_size() < 4:
-            values = values.float()
-    if isinstance(values, list | tuple) and any(hasattr(part, "detach") for part in values):
-        values = [as_array(part) for part in values]
-    try:
-        array = np.asarray(list(values) if isinstance(values, set | range) else values)
-    except ValueError:
-        raise Unusable("the samples differ in shape", "score each one on its own") from None
-    if array.dtype.kind not in "biuf":
-        raise Unusable(f"an array holds {array.dtype}, and not numbers", "give arrays of labels")
-    return array
 
 
 def score_array_pair(
@@ -107,7 +89,7 @@ def score_array_pair(
             min(truth.shape[1], predicted.shape[1]) > 1 and truth.shape[1] != predicted.shape[1]
         ):
             raise Unusable(shapes, "give both the same number of samples, and of channels")
-        _refuse_other_layouts(truth, predicted)
+        _refuse_other_layouts(truth, predicted, options.ignore)
         has_background = _has_background(truth, predicted)
         scores = BatchScores(
             _score_sample(*sample, options, has_background)
@@ -121,14 +103,16 @@ def _is_one_hot(channels: Array, axis: int) -> bool:
     return is_binary and channels.shape[axis] > 1 and bool((channels.sum(axis=axis) == 1).all())
 
 
-def _refuse_other_layouts(truth: Array, predicted: Array) -> None:
+def _refuse_other_layouts(truth: Array, predicted: Array, ignore: int | None) -> None:
     """Channels are where they are expected, and there is one for each label of the other side."""
     if truth.shape[1] > 1 and not _is_one_hot(truth, 1) and _is_one_hot(truth, -1):
         raise Unusable("the channels are the last axis", "move them before the spatial axes")
     for labels, channels in ((truth, predicted), (predicted, truth)):
         count = channels.shape[1]
-        if labels.shape[1] == 1 < count and labels.max(initial=0) >= count:
-            cause = f"one side has the label {labels.max():g}, and the other only {count} channels"
+        if labels.shape[1] > 1 or count == 1:
+            continue
+        if (highest := labels.max(initial=0, where=labels != ignore)) >= count:
+            cause = f"one side has the label {highest:g}, and the other only {count} channels"
             raise Unusable(cause, "give channel k for label k, with the background as channel 0")
 
 
@@ -194,22 +178,42 @@ def _score_sample(
 
     if len(truth) == len(predicted) == 1:
         first, second = labels_of(truth[0]), labels_of(predicted[0], options.threshold)
+        first, ignored = _without_ignored(first, second.masks, options)
         if options.threshold is not None:
             first = first.select().labelled()
-        return _scored(
-            white_as_one(first, second).masks, white_as_one(second, first).masks, grid, options
-        )
-    return _scored(masks_of(truth, None), masks_of(predicted, options.threshold), grid, options)
+        sides = white_as_one(first, second).masks, white_as_one(second, first).masks
+        return _scored(*sides, grid, options, ignored)
+    prediction = masks_of(predicted, options.threshold)
+    if len(truth) > 1:
+        if options.ignore is not None:
+            raise Unusable("channels have no ignore value", "give the reference as a label map")
+        return _scored(masks_of(truth, None), prediction, grid, options, None)
+    reference, ignored = _without_ignored(labels_of(truth[0]), prediction, options)
+    return _scored(reference.masks, prediction, grid, options, ignored)
 
 
-def _scored(reference: Masks, prediction: Masks, grid: Grid, options: ArrayOptions) -> LabelScores:
+def _without_ignored(
+    reference: LabelMap, prediction: Masks, options: ArrayOptions
+) -> tuple[LabelMap, Mask | None]:
+    """The reference without its unannotated voxels, and those voxels (MET-18)."""
+    if options.ignore is not None and options.ignore in reference.masks:
+        return reference.renumbered({options.ignore: 0}), reference.select([options.ignore])
+    is_stated = options.labels or options.ignore is not None or WHITE in prediction
+    if looks_like_ignore(reference) and not is_stated:
+        cause = "the reference holds 255 beside small labels, and the prediction does not"
+        raise Unusable(cause, "give ignore=255; or, if it is anatomy, name it in labels=")
+    return reference, None
+
+
+def _scored(
+    reference: Masks, prediction: Masks, grid: Grid, options: ArrayOptions, ignored: Mask | None
+) -> LabelScores:
     def union(masks: Masks, labels: list[int]) -> Mask:
         parts = [masks[label] for label in labels if label in masks] or [Mask.empty(grid)]
-        return (
-            parts[0]
-            if len(parts) == 1
-            else Mask.from_runs(grid, np.vstack([part.runs for part in parts]))
-        )
+        whole = parts[0]
+        if len(parts) > 1:
+            whole = Mask.from_runs(grid, np.vstack([part.runs for part in parts]))
+        return whole.without(ignored) if ignored else whole
 
     scores, labels = LabelScores(), options.labels or sorted({*reference, *prediction})
     for name, members in ({str(label): [label] for label in labels} | options.groups).items():
@@ -218,6 +222,7 @@ def _scored(reference: Masks, prediction: Masks, grid: Grid, options: ArrayOptio
             union(prediction, members),
             options.tolerance,
             options.metrics,
+            ignored=ignored,
         ):
             scores[name] = MaskScores(**values)
     return scores

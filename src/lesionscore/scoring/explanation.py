@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from lesionscore.geometry.boxes import POINT
 from lesionscore.matching.columns import ATTRIBUTE, GRID_NOTES, PENALTY
 from lesionscore.matching.outcomes import REASONS, Matched, Outcomes
 from lesionscore.matching.penalties import SCORED
@@ -11,7 +12,7 @@ from lesionscore.tracks.registry import track_for
 MATCH_COLUMNS = (
     *("case_id", "task", "side", "lesion_id", "outcome", "partner", "nearest", "class"),
     *("confidence", "size", "iou", "iou_limit", "distance", "distance_limit", "dice", "dice_limit"),
-    *("hd95_mm", "clause", "reason", "downstream"),
+    *("hd95_mm", "clause", "reason", "downstream", *POINT),
 )
 
 
@@ -37,6 +38,19 @@ def class_of(rules: Rules, rows: pl.DataFrame) -> pl.Expr:
     return pl.lit(None, pl.String)
 
 
+def _centres(rows: pl.DataFrame) -> list[pl.Expr]:
+    """Each row's centre. That of a box is worked out from its corners."""
+    known = {name: pl.col(name) for name in rows.columns}
+    absent = pl.lit(None, pl.Float64)
+    return [
+        pl.coalesce(
+            known.get(axis, absent),
+            (known.get(f"{axis}_min", absent) + known.get(f"{axis}_max", absent)) / 2,
+        ).alias(axis)
+        for axis in POINT
+    ]
+
+
 def _side_rows(rules: Rules, matched: Matched, side: str) -> pl.DataFrame:
     is_reference = side == "reference"
     rows, others = matched.reference, matched.predictions
@@ -47,6 +61,7 @@ def _side_rows(rules: Rules, matched: Matched, side: str) -> pl.DataFrame:
     )
     lesion, mark = (rows, nearest) if is_reference else (nearest, rows)
     rows = rows.with_columns(
+        *_centres(rows),
         class_of(rules, rows).alias("class"),
         side=pl.lit(side),
         partner=pl.when(pl.col("partner").is_not_null()).then(nearest["lesion_id"]),

@@ -1,13 +1,12 @@
 """The steps in order. `score`, `quick`, the stages and the API all take this way."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from msgspec import UNSET
 
 from lesionscore.execution import Runner
 from lesionscore.inputs.contents import Package, Submission
-from lesionscore.inputs.loose import UNVERSIONED
+from lesionscore.inputs.manifests import UNVERSIONED
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.metrics.bootstrap import SEED
 from lesionscore.metrics.definition import RESAMPLES
@@ -60,13 +59,13 @@ def provenance_of(
 
 
 def loose_provenance(
-    track: Track, inputs: Sequence[Path | None], spacing: Sequence[float] = ()
+    track: Track, inputs: Sequence[str], spacing: Sequence[float] = ()
 ) -> Provenance:
     """Of a `quick` result, which never enters a history."""
     return Provenance(
         versioned=False,
         package=UNVERSIONED,
-        inputs=[path.name for path in inputs if path],
+        inputs=list(inputs),
         rules=track.name,
         rules_sha256=track.rules.sha256,
         requested_spacing=list(spacing),

@@ -158,7 +158,7 @@ def own_upload(upload_id: str, account: Caller, hosting: Host) -> Upload:
 
 def check_options(account: Account, options: Options) -> None:
     """A reason lifts a rule, such as the number of looks. So a team cannot give one."""
-    is_other_team = options.team not in (None, account.team)
+    is_other_team = bool({options.team, options.plain.get("team")} - {None, account.team})
     if account.role != "manager" and (options.reason or options.seal or is_other_team):
         raise Forbidden("Only a manager may give a reason, seal, or send for another team.")
 

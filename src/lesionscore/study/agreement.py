@@ -11,8 +11,8 @@ import polars as pl
 from lesionscore.errors import refusal
 from lesionscore.execution import Runner
 from lesionscore.inputs.contents import Package, Submission
+from lesionscore.inputs.drafts.contents import blank_submission
 from lesionscore.inputs.folders import Folder
-from lesionscore.inputs.loose import loose_submission
 from lesionscore.inputs.package import read_reader
 from lesionscore.matching import columns
 from lesionscore.matching.outcomes import Outcomes, cases_of
@@ -108,9 +108,8 @@ def as_submission(reader: Package) -> Submission:
 
     track = reader.track
     return replace(
-        loose_submission(
-            reader.rules, marks(reader.lesions, track), delivered=reader.cases["case_id"].to_list()
-        ),
+        blank_submission(reader.rules, reader.cases["case_id"].to_list()),
+        lesions=marks(reader.lesions, track),
         root=reader.root,
         files=reader.files,
         subtasks={
@@ -119,7 +118,6 @@ def as_submission(reader: Package) -> Submission:
         masks=reader.masks,
         structures=reader.structures,
         decoded=reader.decoded,
-        loose=None,
         by_reader=True,
     )
 

@@ -53,6 +53,13 @@ class Overview:
         """The tracks that are registered."""
         return {entry.track for entry in self._checkout.ledger.find(Registration)}
 
+    def track_names(self, *, with_labels: bool) -> list[str]:
+        """Every track, or only those that have a package."""
+        labelled = {package.track for package in self._checkout.params.packages}
+        return [
+            name for name in self._checkout.rulebook.names() if name in labelled or not with_labels
+        ]
+
     def hash_now(self, sha256: str) -> str:
         """Of what erasures have left of some content."""
         return self._checkout.ledger.last_hash_of(sha256)

@@ -10,13 +10,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
 from lesionscore.errors import Failure, Problem, Rejected, WrongUsage, refusal
-from lesionscore.formats.archives import inner_path
-from lesionscore.formats.files import is_litter
+from lesionscore.formats.archives import inner_path, write_zip
+from lesionscore.formats.files import is_litter, listing
 from lesionscore.repository.hosting.accounts import Account
 from lesionscore.repository.hosting.database import NotFound, now, transaction
 from lesionscore.repository.storage.layout import UPLOADS
@@ -56,6 +56,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     set: str | None = None
     zip_encoding: str | None = None
     seal: bool = False
+    plain: dict[str, Any] = {}  # the options for plain files, as JSON
+    source: str | None = None  # where those lie in the upload, if options name further files
     drafted_from: str | None = None  # the hash of the package that a review's draft changes
 
 
@@ -268,6 +270,18 @@ class Uploads:
         with self.changing(upload_id) as upload:
             upload.state, upload.exit_status = "rejected", Rejected.exit_status
             upload.problems = without_ids(problems, erased)
+
+    def replace_files(self, upload_id: str, folder: Path) -> None:
+        """Put a folder in our format in place of the plain files that it was made of."""
+        with self.changing(upload_id) as upload:
+            old, name = self.folder(upload) / upload.name, f"{secrets.token_hex(4)}.zip"
+            write_zip(self.folder(upload) / name, folder.name, listing(folder))
+            upload.name = name
+            upload.options = Options(reason=upload.options.reason)
+        if old.is_dir():
+            shutil.rmtree(old)
+        else:
+            old.unlink()
 
     def unfinish_checks(self, *, was_killed: bool) -> None:
         """A check that was stopped on purpose does not count against its upload."""

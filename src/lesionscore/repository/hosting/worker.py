@@ -7,10 +7,10 @@ import re
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from lesionscore.errors import Failure, Frozen, Rejected, describe
+from lesionscore.errors import Failure, Frozen, Rejected, Unreadable, describe
 from lesionscore.execution import Runner, end_with
 from lesionscore.installation import show_log, tune_process
 from lesionscore.repository.hosting.uploads import State, Upload, Uploads, without_ids
@@ -38,35 +38,32 @@ def _surviving() -> Iterator[None]:
         log.warning("The run failed with %s. `lesionscore run` shows why.", type(error).__name__)
 
 
-def _push(root: Path, upload: Upload, source: Path, taken_places: frozenset[str]) -> Pushed:
-    from lesionscore.inputs.opening import opened
+def _push(root: Path, uploads: Uploads, upload: Upload) -> Pushed:
+    from lesionscore.inputs.opening import is_package
     from lesionscore.inputs.package import seal_package
+    from lesionscore.repository.hosting.upload_files import files_of
     from lesionscore.repository.intake.push import push
+    from lesionscore.sources.opening import opened_anyhow
 
-    checkout, options = Checkout(root, actor=upload.sender.actor), upload.options
-    given = {"team": upload.sender.team or options.team, "model": options.model, "set": options.set}
-
-    def pushed(path: Path) -> Pushed:
-        return push(
-            checkout,
-            path,
-            reason=options.reason,
-            defaults={key: value for key, value in given.items() if value},
-            zip_encoding=options.zip_encoding,
-            sender=Sender(upload.sender.team, options.drafted_from, taken_places),
-            agrees_to_a_look=upload.is_confirmed,
-        )
-
+    checkout, sent = Checkout(root, actor=upload.sender.actor), upload.options
+    sender = Sender(upload.sender.team, sent.drafted_from, uploads.places_taken_since(upload))
     try:
-        if not options.seal:
-            return pushed(source)
-        with (
-            checkout.scratch_beside() as scratch,
-            opened(source, options.zip_encoding, scratch) as folder,
-            Runner(cache=scratch / "cache") as runner,
-        ):
-            seal_package(folder, runner, checkout.rulebook)
-            return pushed(folder)
+        with ExitStack() as files:
+            scratch = files.enter_context(checkout.scratch_beside())
+            source, options = files.enter_context(files_of(uploads, upload, scratch))
+            if sent.seal:
+                source = files.enter_context(opened_anyhow(source, options, scratch))
+                if is_package(source):
+                    runner = files.enter_context(Runner(cache=scratch / "cache"))
+                    seal_package(source, runner, checkout.rulebook)
+            return push(
+                checkout,
+                source,
+                reason=sent.reason,
+                options=options,
+                sender=sender,
+                agrees_to_a_look=upload.is_confirmed,
+            )
     except Rejected as rejected:
         texts = (text for each in rejected.problems for text in (each.file, each.cause))
         words = {word for text in texts for word in re.findall(r"[\w-]+", text)}
@@ -87,8 +84,7 @@ def check(root: Path, uploads: Uploads, upload_id: str) -> State:
     try:
         if upload.attempts >= MOST_ATTEMPTS:
             raise MemoryError
-        source = uploads.folder(upload) / upload.name
-        pushed = _push(root, upload, source, uploads.places_taken_since(upload))
+        pushed = _push(root, uploads, upload)
     except Exception as raised:  # whatever it is, the next upload must get its turn
         error = raised
     with uploads.changing(upload_id) as upload:
@@ -101,12 +97,13 @@ def check(root: Path, uploads: Uploads, upload_id: str) -> State:
             upload.state, upload.look = "confirm", error.look.number
             upload.about_look, upload.title = error.look.sentences, error.pushed.title
             upload.problems = error.pushed.voiding[:MOST_PROBLEMS]
+            upload.notes = error.pushed.notes[:MOST_PROBLEMS]
         elif isinstance(error, Rejected):
             upload.state, upload.exit_status = "rejected", error.exit_status
             upload.problems = error.problems[:MOST_PROBLEMS]
         elif isinstance(error, Overtaken):
             upload.state, upload.exit_status, upload.message = "replaced", 1, str(error)
-        elif isinstance(error, Frozen):
+        elif isinstance(error, Frozen | Unreadable):
             upload.state, upload.exit_status, upload.message = (
                 "rejected",
                 error.exit_status,

@@ -10,9 +10,11 @@ from pathlib import Path
 from lesionscore.errors import Failure, Rejected, WrongUsage, refusal
 from lesionscore.execution import Runner
 from lesionscore.formats.files import copy_files, file_sha256, folder_sha256, listing
+from lesionscore.inputs.drafts.options import PlainFiles
 from lesionscore.inputs.manifests import NAME, PACKAGE_FILE, parse_name, read_fields
-from lesionscore.inputs.opening import is_package, opened
+from lesionscore.inputs.opening import is_package
 from lesionscore.inputs.submission import submission_manifest
+from lesionscore.repository.intake.plain_files import in_our_format, manifest_defaults
 from lesionscore.repository.intake.push_package import push_package
 from lesionscore.repository.intake.push_submission import push_submission
 from lesionscore.repository.intake.returning import keep_erased_out
@@ -24,6 +26,8 @@ from lesionscore.repository.storage import own_edits
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.layout import CACHE
 from lesionscore.scoring.scores import InputKind
+from lesionscore.sources.importing import Imported
+from lesionscore.sources.opening import opened_anyhow
 
 log = logging.getLogger(__name__)
 
@@ -33,51 +37,39 @@ def push(
     source: Path,
     *,
     reason: str | None = None,
-    defaults: dict[str, str] | None = None,
-    zip_encoding: str | None = None,
+    options: PlainFiles | None = None,
     sender: Sender | None = None,
     agrees_to_a_look: bool = True,
 ) -> Pushed:
     """Check a package or a submission, store it, and make it current.
 
-    `defaults` stand in for the `submission.yaml` that the competition's layout lacks. Unless
-    the sender `agrees_to_a_look`, a test submission that passes its gates raises `UsesALook`.
+    The `options` describe files that have no manifest. Unless the sender `agrees_to_a_look`, a
+    test submission that passes its gates raises `UsesALook`.
     """
     if not source.exists():
         raise WrongUsage(
             f"There is no {source}. Give a package or a submission, as a folder or a zip."
         )
+    options = options or PlainFiles()
     with checkout.locked():
         checkout.sync()
-        copy = None
-        is_a_package = bool(NAME.fullmatch(source.name.removesuffix(".zip")))
+        copy, defaults = None, manifest_defaults(options)
+        has_versioned_name = bool(NAME.fullmatch(source.name.removesuffix(".zip")))
+        is_a_package = has_versioned_name or options.get("reviewed", False)
         try:
-            # What is gated is a private copy, so that it is exactly what gets stored.
-            with opened(source, zip_encoding, checkout.scratch()) as root:
-                is_a_package = is_package(root)
-                if checkout.root.is_relative_to(root):
-                    raise WrongUsage(
-                        "That is the repository itself. Give a package or a submission."
-                    )
-                files = listing(root)
-                copy = checkout.scratch() / root.name
-                copy.mkdir()
-                copy_files(files, copy)
-            with Runner(checkout.params.execution.workers, cache=checkout.root / CACHE) as runner:
+            copied = _private_copy(checkout, source, options)
+            copy, is_a_package = copied.path, is_package(copied.path)
+            with (
+                Runner(checkout.params.execution.workers, cache=checkout.root / CACHE) as runner,
+                copied.pointing_to_source(),
+            ):
                 staging = Staging(
                     checkout, copy, runner, reason, sender, agrees_to_a_look=agrees_to_a_look
                 )
-                if is_a_package and staging.team:
-                    cause, fix = "a team may send only submissions", "ask a manager to push it"
-                    raise refusal(copy.name, cause, fix, code="policy")
-                keep_erased_out(staging)
-                if is_a_package:
-                    push_package(staging)
-                else:
-                    push_submission(staging, defaults or {})
+                _push_staged(staging, copied, defaults)
         except Rejected as rejected:
             kind: InputKind = "package" if is_a_package else "submission"
-            _record_rejection(checkout, source, copy, rejected, kind, defaults or {}, sender)
+            _record_rejection(checkout, source, copy, rejected, kind, defaults, sender)
             raise _with_unpublished_named(checkout, rejected) from None
         finally:
             deliver_alerts(checkout)
@@ -85,6 +77,36 @@ def push(
             (checkout.root / staging.pushed.path).parent.mkdir(parents=True, exist_ok=True)
             shutil.move(copy, checkout.root / staging.pushed.path)
         return staging.pushed
+
+
+def _private_copy(checkout: Checkout, source: Path, options: PlainFiles) -> Imported:
+    """What is gated is a copy in our format, so that it is exactly what gets stored."""
+    with opened_anyhow(source, options, checkout.scratch()) as root:
+        if checkout.root.is_relative_to(root):
+            raise WrongUsage("That is the repository itself. Give a package or a submission.")
+        imported = in_our_format(checkout, root, options, checkout.scratch())
+        if imported.path != root:
+            return imported
+        copy = checkout.scratch() / root.name
+        copy.mkdir()
+        copy_files(listing(root), copy)
+        return Imported(copy)
+
+
+def _push_staged(staging: Staging, copied: Imported, defaults: dict[str, str]) -> None:
+    """Also a sender who has still to agree to a look hears how the files were read."""
+    try:
+        if is_package(staging.copy) and staging.team:
+            cause, fix = "a team may send only submissions", "ask a manager to push it"
+            raise refusal(staging.copy.name, cause, fix, code="policy")
+        keep_erased_out(staging)
+        if is_package(staging.copy):
+            push_package(staging)
+        else:
+            push_submission(staging, defaults)
+    finally:
+        staging.pushed.notes = [*copied.notes, *staging.pushed.notes]
+        staging.pushed.voiding = copied.in_source(staging.pushed.voiding)
 
 
 def _with_unpublished_named(checkout: Checkout, rejected: Rejected) -> Rejected:
@@ -111,7 +133,7 @@ def _record_rejection(
     entry = Rejection(
         track="unknown", of=of, sha256="", codes=rejected.codes, by=BY_PUSH, sender=checkout.actor
     )
-    track: object = None
+    track: object = defaults.get("track")
     if copy:
         entry.sha256 = folder_sha256(copy)
         with suppress(Rejected):

@@ -4,21 +4,24 @@ import logging
 import re
 import shutil
 import sqlite3
-from collections.abc import Collection
-from contextlib import closing, suppress
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from lesionscore.errors import Failure, Rejected
+from lesionscore.errors import Failure, Rejected, WrongUsage
 from lesionscore.formats.archives import write_zip
 from lesionscore.formats.files import composed, listing
-from lesionscore.inputs.opening import is_package, opened
+from lesionscore.inputs.opening import is_package
 from lesionscore.inputs.redaction import Redaction
+from lesionscore.repository.hosting.upload_files import files_of
 from lesionscore.repository.hosting.uploads import Upload, Uploads
+from lesionscore.repository.intake.plain_files import in_our_format
 from lesionscore.repository.intake.returning import erased_in, refusal_of, track_of
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.erased_cases import ErasedCases
 from lesionscore.repository.storage.versions import Erased
+from lesionscore.sources.opening import opened_anyhow
 
 log = logging.getLogger(__name__)
 
@@ -102,16 +105,23 @@ def clear_prefect_logs(state: Path) -> None:
         server_log.write_bytes(b"")
 
 
+@contextmanager
+def _folder_of(checkout: Checkout, uploads: Uploads, upload: Upload) -> Iterator[tuple[Path, bool]]:
+    """An upload as a folder in our format, and whether that had to be made of plain files."""
+    with (
+        checkout.scratch_beside() as scratch,
+        files_of(uploads, upload, scratch) as (source, options),
+        opened_anyhow(source, options, scratch) as root,
+    ):
+        folder = in_our_format(checkout, root, options, scratch / "converted").path
+        yield folder, folder != root
+
+
 def tracks_in_uploads(checkout: Checkout, case: str) -> set[str]:
     """The tracks of the uploads that still wait, and name a case."""
     uploads, tracks = Uploads(checkout.root), set()
     for upload in (each for each in uploads.with_files() if each.state != "receiving"):
-        source = uploads.folder(upload) / upload.name
-        with (
-            suppress(Rejected),
-            checkout.scratch_beside() as scratch,
-            opened(source, upload.options.zip_encoding, scratch) as folder,
-        ):
+        with suppress(Rejected, WrongUsage), _folder_of(checkout, uploads, upload) as (folder, _):
             track = track_of(checkout, folder)
             if track and case in Redaction(folder, track, checkout.rulebook.site).case_ids():
                 tracks.add(track)
@@ -127,20 +137,24 @@ def clear_uploads(checkout: Checkout) -> None:
                 uploads.cancel(upload.id)
             continue
         # One that cannot be read is refused by its gates, and then deleted.
-        with suppress(Rejected), checkout.scratch_beside() as scratch:
-            _clear_upload(checkout, uploads, upload, erased, scratch)
+        with suppress(Rejected, WrongUsage):
+            _clear_upload(checkout, uploads, upload, erased)
 
 
 def _clear_upload(
-    checkout: Checkout, uploads: Uploads, upload: Upload, erased: ErasedCases, scratch: Path
+    checkout: Checkout, uploads: Uploads, upload: Upload, erased: ErasedCases
 ) -> None:
-    source = uploads.folder(upload) / upload.name
-    with opened(source, upload.options.zip_encoding, scratch) as folder:
+    """Plain files always give way to what was made of them, since their other parts are unread."""
+    with _folder_of(checkout, uploads, upload) as (folder, was_plain):
         redaction, cases = erased_in(checkout, folder, erased)
         if cases and is_package(folder):
             uploads.refuse(upload.id, refusal_of(redaction, cases).problems, cases)
-        elif cases:
-            redaction.apply(cases)
-            if source.is_file():
+            return
+        redaction.apply(cases)
+        source = uploads.folder(upload) / upload.name
+        if was_plain:
+            uploads.replace_files(upload.id, folder)
+        elif cases and source.is_file():
+            with checkout.scratch_beside() as scratch:
                 write_zip(scratch / "again.zip", folder.name, listing(folder))
                 shutil.move(scratch / "again.zip", source)

@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 from starlette.requests import ClientDisconnect
 
 from lesionscore.errors import Problem, WrongUsage
+from lesionscore.inputs.drafts.options import from_json, stated
 from lesionscore.repository.hosting.accounts import Account, Role
 from lesionscore.repository.hosting.uploads import Options, State, Upload
 from lesionscore.site import access
@@ -69,7 +70,11 @@ class PastScore(BaseModel):
 
 
 class NewUpload(BaseModel):
-    """The name of a zip or a folder, with the options of `push`."""
+    """The name of a zip, a folder or a file, with the options of `push`.
+
+    `plain` holds the options for plain files by their names in Python, such as `track`. One that
+    names a further file gives its path inside the upload, and `source` then gives the main one's.
+    """
 
     name: Annotated[str, Field(max_length=500)]
     bytes: Annotated[int, Field(ge=0)] = 0
@@ -79,6 +84,8 @@ class NewUpload(BaseModel):
     set: Name = None
     zip_encoding: Name = None
     seal: bool = False
+    plain: dict[str, Any] = {}
+    source: Name = None
 
 
 class Sending(BaseModel):
@@ -181,6 +188,7 @@ def begin_upload(request: Request, new: NewUpload, account: Caller, hosting: Hos
         key: value for key, value in new.model_dump(exclude={"name", "bytes"}).items() if value
     }
     options = Options(**given)
+    stated(from_json(options.plain))
     access.check_options(account, options)
     hosting.uploads.check_size(new.bytes)
     request.app.state.limiter.upload(account.name)

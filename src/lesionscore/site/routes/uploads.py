@@ -37,6 +37,7 @@ def uploads_page(request: Request, account: Caller, hosting: Host) -> Response:
         "uploads.html",
         uploads=own[::-1][:ROWS_SHOWN],
         state_titles=STATE_TITLES,
+        tracks=hosting.overview.track_names(with_labels=bool(account.team)),
         most={
             "size": f"{hosting.uploads.most_bytes / 1e9:g}",
             "files": f"{MOST_FILES:,}",

@@ -21,19 +21,45 @@ function call(method, path, body, headers = {}, onProgress = () => {}) {
   });
 }
 
+// The files to send, each with its path in the upload, and the options that go with them.
+function chosen() {
+  const paths = new Map();
+  for (const file of [...zip.files, ...folder.files]) {
+    const path = file.webkitRelativePath || file.name;
+    if (!path.includes("/.")) paths.set(file, path);
+  }
+  if (!paths.size) throw new Error(words.choose);
+  const options = { name: [...paths.values()][0].split("/")[0], plain: {} };
+  const further = new Map();
+  for (const field of form.elements) {
+    const value = field.type === "checkbox" ? field.checked : field.value;
+    if (!field.name || !value || field === zip || field === folder) continue;
+    if (field.type === "file") {
+      options.plain[field.name] = `${field.name}/${field.files[0].name}`;
+      further.set(field.files[0], options.plain[field.name]);
+    } else {
+      ("plain" in field.dataset ? options.plain : options)[field.name] = value;
+    }
+  }
+  if (further.size) {
+    options.source = `source/${options.name}`;
+    for (const [file, path] of paths) paths.set(file, `${options.name}/source/${path}`);
+    for (const [file, path] of further) paths.set(file, `${options.name}/${path}`);
+  }
+  return { paths, options };
+}
+
 async function upload() {
-  const pathOf = (file) => file.webkitRelativePath || file.name;
-  const files = [...zip.files, ...folder.files].filter((file) => !pathOf(file).includes("/."));
-  if (!files.length) throw new Error(words.choose);
+  const { paths, options } = chosen();
+  const files = [...paths.keys()];
   const bytes = files.reduce((sum, file) => sum + file.size, 0);
-  const options = Object.fromEntries([...new FormData(form)].filter(([, value]) => typeof value === "string" && value));
-  const { id } = await call("POST", "uploads", { ...options, name: pathOf(files[0]).split("/")[0], bytes });
+  const { id } = await call("POST", "uploads", { ...options, bytes });
   let sent = 0;
   Object.assign(bar, { hidden: false, max: bytes || 1, value: 0 });
   const sendFiles = async () => {
     for (let file = files.pop(); file; file = files.pop()) {
       let counted = 0;
-      await call("PUT", `uploads/${id}/file`, file, { "X-File-Name": encodeURIComponent(pathOf(file)) }, (loaded) => {
+      await call("PUT", `uploads/${id}/file`, file, { "X-File-Name": encodeURIComponent(paths.get(file)) }, (loaded) => {
         [sent, counted] = [sent + loaded - counted, loaded];
         [bar.value, counter.value] = [sent, `${(sent / 1e6).toFixed(1)} / ${(bytes / 1e6).toFixed(1)} MB`];
       });

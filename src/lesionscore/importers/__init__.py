@@ -1,1 +1,0 @@
-"""Other tools' files, turned into packages and submissions."""

@@ -1,0 +1,83 @@
+"""A user's table of cases, joined to the cases that a source has found."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from lesionscore.errors import Problem, Problems
+from lesionscore.formats.tables import ROW
+from lesionscore.inputs.drafts.draft import Draft
+from lesionscore.inputs.unknown_cases import loosely
+from lesionscore.matching import columns
+from lesionscore.matching.columns import SPACINGS
+
+
+def read_cases_file(path: Path, encoding: str | None) -> pl.DataFrame:
+    """The table that `--cases` names. It is read as a package's is."""
+    from lesionscore.formats.cells import Cells
+    from lesionscore.formats.table_files import read_table
+    from lesionscore.inputs.case_table import read_package_cases, unclear_positives
+
+    cells = Cells(read_table(path, ["case_id"], encoding))
+    cases, fatal = read_package_cases(cells, needs_status=False)
+    Problems([*fatal, *cells.problems, *unclear_positives(cells)]).raise_any()
+    return cases
+
+
+def refuse_unlisted(file: str, table: pl.DataFrame, cases: Collection[str]) -> None:
+    """A cases table must have a row for each case."""
+    listed, problems = set(table["case_id"]), Problems()
+    alike = {loosely(case): case for case in listed}
+    for case in (case for case in cases if case not in listed):
+        fix = "add its row; the id of a file is its name without the extension"
+        if loosely(case) in alike:
+            fix = f"ids are text, and the table has {alike[loosely(case)]!r}"
+        cause = "it has no row for this case"
+        problems.append(Problem("unknown_case", file, cause, fix, case=case))
+    problems.raise_any()
+
+
+def spare_note(file: str, table: pl.DataFrame, cases: Collection[str]) -> list[str]:
+    """Rows of other cases are left out, so one table can serve all sets."""
+    spare = sorted(set(table["case_id"]).difference(cases))
+    return [f"{file}: {len(spare)} cases have no reference, such as {spare[0]}"] if spare else []
+
+
+def add_cases_file(draft: Draft, path: Path) -> None:
+    """Give each case of a reference all the columns of its row."""
+    from lesionscore.formats.table_files import read_table
+
+    encoding = draft.reading.get("encoding")
+    checked = draft.checked_cases = read_cases_file(path, encoding)
+    if not draft.lists_its_cases:
+        for case in (case for case in checked["case_id"] if case not in draft.cases):
+            draft.add_case(case)
+        draft.lists_its_cases = True
+    refuse_unlisted(path.name, checked, draft.cases)
+    draft.notes += spare_note(path.name, checked, draft.cases)
+    if not draft.is_stored:
+        return
+
+    cells = read_table(path, ["case_id"], encoding).frame.drop("case_id")
+    # These were parsed with the table's own decimal sign.
+    rows = checked.select("case_id", *SPACINGS, **{ROW: "row"})
+    rows = rows.join(cells.drop(SPACINGS, strict=False), ROW).drop(ROW)
+    for row in rows.filter(pl.col("case_id").is_in(list(draft.cases))).iter_rows(named=True):
+        draft.cases[row["case_id"]] |= {k: v for k, v in row.items() if v not in (None, "")}
+    draft.describe(f"From {path.name}: {', '.join(cells.drop(ROW).columns)}.")
+
+
+def reference_cases(
+    ids: Sequence[str], checked: pl.DataFrame | None, spacing: Sequence[float] = ()
+) -> pl.DataFrame:
+    """Some cases in their order, with what a checked table says of each.
+
+    `spacing` stands for the cases that the table gives none.
+    """
+    cases = pl.DataFrame({"case_id": ids}, {"case_id": pl.String})
+    if checked is not None:
+        cases = cases.join(checked, "case_id", maintain_order="left")
+    cases = columns.with_declared(cases, columns.REFERENCE_CASE)
+    steps = zip(SPACINGS, spacing, strict=False)
+    return cases.with_columns(pl.col(name).fill_null(float(step)) for name, step in steps)

@@ -1,0 +1,262 @@
+"""A package or a submission in the making. Every source fills one."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from lesionscore.errors import Problem, Problems, Rejected, refusal
+from lesionscore.inputs.drafts.options import Reading
+from lesionscore.inputs.mask_reading import MaskReading
+from lesionscore.matching.columns import SPACINGS
+from lesionscore.spelling import folded, spelt
+from lesionscore.tracks.base import Track
+
+if TYPE_CHECKING:
+    from lesionscore.geometry.mask import LabelMap
+
+# A row of a table in the making. A source may fill in any column.
+Row = dict[str, object]
+DROP, IGNORE, ANY = "drop", "ignore", "*"
+
+
+@dataclass(frozen=True)
+class DraftMask:
+    """A label map that is read only when it is needed."""
+
+    case: str
+    name: str  # for messages, and unique in its draft
+    content: Path | bytes  # a file, or an array in its compact form
+    structure: str | None = None
+    # A map of probabilities, or each lesion's confidence by its number.
+    confidences: Path | Mapping[int, float] | None = None
+
+
+class Draft:
+    """The cases, lesions, masks, notes and problems that a source has collected.
+
+    A draft that `is_stored` becomes a folder in our format. Any other is scored from memory.
+    """
+
+    def __init__(
+        self,
+        track: Track,
+        reading: Reading,
+        folder: Path,
+        *,
+        is_reference: bool,
+        is_stored: bool,
+        is_reviewed: bool = True,
+    ) -> None:
+        self.track = track
+        self.reading = reading
+        self.folder = folder  # for the masks that the source has to make
+        self.is_reference = is_reference
+        self.is_stored = is_stored
+        self.is_reviewed = is_reviewed
+        self.name = "the source"  # for messages
+        self.units = "mm"
+        self.threshold: float | None = None  # a submission's operating point
+        self.entries: dict[str, object] = {}  # for the manifest; each needs its format 2
+
+        self.cases: dict[str, Row] = {}
+        self.lists_its_cases = True  # otherwise it names only those that have a row (GEN-6)
+        self.case_files: dict[str, str] = {}  # where each case has a file of its own
+        self.checked_cases: pl.DataFrame | None = None  # the table that `cases` names
+        self.lesions: list[Row] | pl.DataFrame = []
+        # The user's tables that the two hold rows of. Each row then has its number there as `ROW`.
+        self.cases_file: str | None = None
+        self.lesions_file: str | None = None
+
+        self.masks: list[DraftMask] = []
+        self.mask_reading = MaskReading(is_reference, states_labels=True)
+        self.has_own_masks = False  # the masks were made here, and need no further reading
+
+        self.notes: list[str] = []
+        self.counts: dict[str, int] = {}  # of what was left out
+        self.problems = Problems()
+        self._classes = Counter[tuple[str, str]]()
+        self._lesions_in_case = Counter[str]()
+
+    @property
+    def names(self) -> Mapping[str, str]:
+        """The source's class names to ours, `drop` or `ignore`."""
+        return self.reading.get("names") or {}
+
+    @property
+    def class_column(self) -> str:
+        """The column that the source's class names go to."""
+        attributes = self.track.rules.attributes
+        named = (name for name, attribute in attributes.items() if attribute.kind == "name")
+        return self.reading.get("into") or next(named, "source_class")
+
+    def describe(self, text: str) -> None:
+        """Say what was inferred, to whoever keeps the result. What is left out goes to `notes`."""
+        if self.is_stored:
+            self.notes.append(text)
+
+    def add_case(self, case: str, file: object = "") -> None:
+        """List a case. Raises `Rejected` if it is already listed."""
+        if case in self.cases:
+            cause = "another file or image has the same name"
+            raise Rejected([Problem("schema", str(file), cause, "rename one", case=case)])
+        self.cases[case] = {"case_id": case}
+        if self.is_reference:
+            steps = map(float, self.reading.get("spacing", ()))
+            self.cases[case].update(zip(SPACINGS, steps, strict=False))
+
+    def add_case_file(self, case: str, file: str) -> None:
+        """List a case that has a file of its own."""
+        self.add_case(case, file)
+        self.case_files[case] = file
+
+    def keep_cases(self, kept: set[str]) -> None:
+        """Forget the other cases, and all that belongs to them."""
+        self.cases = {case: row for case, row in self.cases.items() if case in kept}
+        self.case_files = {case: file for case, file in self.case_files.items() if case in kept}
+        self.masks = [mask for mask in self.masks if mask.case in kept]
+        if isinstance(self.lesions, list):
+            self.lesions = [row for row in self.lesions if row["case_id"] in kept]
+        else:
+            self.lesions = self.lesions.filter(pl.col("case_id").is_in(list(kept)))
+
+    def meaning(self, name: str) -> str:
+        """What a source's class or segment name becomes."""
+        unmapped = IGNORE if name == "__ignore__" else self.names.get(ANY, name)
+        meant = self.names.get(name, unmapped)
+        if meant == IGNORE and not (self.is_reference and self.track.has_lesions):
+            meant = DROP
+        self._classes[name, meant] += 1
+        return meant
+
+    def add_lesion(self, case: str, meaning: str | None = None, **columns: object) -> None:
+        """Add a lesion, numbered from 1 within its case. `meaning` is its class or `ignore`."""
+        assert isinstance(self.lesions, list)
+        self._lesions_in_case[case] += 1
+        if meaning == IGNORE:
+            columns["ignore"] = True
+        elif meaning is not None:
+            columns[self.class_column] = meaning
+        self.lesions.append({"case_id": case, "lesion_id": self._lesions_in_case[case], **columns})
+
+    def add_own_mask(self, case: str, labels: "LabelMap") -> str:
+        """Write the next lesion's own mask, and give its path."""
+        number = self._lesions_in_case[case] + 1
+        return write_mask(self.folder, f"lesion_masks/{file_stem(case)}/{number}", labels)
+
+    def add_label_map(self, case: str, labels: "LabelMap") -> None:
+        """Write a label map that the source has made."""
+        name = write_mask(self.folder, f"masks/{file_stem(case)}", labels)
+        self.masks.append(DraftMask(case, name, self.folder / name))
+        self.has_own_masks = True
+
+    def check_classes(self) -> None:
+        """Note what each class name became, and add a problem if the track lacks it."""
+        attribute = self.track.rules.attributes.get(self.class_column)
+        for (name, meant), count in sorted(self._classes.items()):
+            if self.is_stored or meant == DROP:
+                self.notes.append(f"{name} → {meant}: {count}")
+            if (
+                attribute
+                and attribute.classes
+                and meant not in (DROP, IGNORE)
+                and not spelt(meant, attribute.spellings())
+            ):
+                fix = (
+                    f"add --map '{name}=CLASS' with {DROP}, {IGNORE} "
+                    f"or one of {', '.join(attribute.classes)}"
+                )
+                self.problems.append(
+                    Problem("schema", "the source", f"{meant!r} is not a {self.class_column}", fix)
+                )
+
+    def check_names(self) -> None:
+        """Note each --map name that the source lacks.
+
+        Only a near match is a problem, since a model may never have predicted that class.
+        """
+        seen = {name for name, _ in self._classes}
+        for name in sorted(self.names.keys() - seen - {ANY}):
+            if meant := next(
+                (other for other in sorted(seen) if folded(other) == folded(name)), None
+            ):
+                self.problems.append(
+                    Problem("schema", "--map", f"the source has no {name!r}", f"write {meant!r}")
+                )
+            self.notes.append(f"--map names {name!r}, which the source does not have.")
+
+    def raise_problems(self) -> None:
+        """Raise `Rejected` with all that the source has found."""
+        self.check_classes()
+        self.check_names()
+        self.problems.raise_any()
+
+    def cases_table(self) -> pl.DataFrame:
+        """The rows of `cases`."""
+        if not self.cases and (self.is_reference or self.lists_its_cases):
+            raise refusal(self.name, "it holds no case", "check the path")
+        rows = pl.DataFrame(list(self.cases.values()), infer_schema_length=None)
+        if self.is_reference and not self.track.has_lesions:
+            return rows.with_columns(status=pl.coalesce(pl.col("^status$"), pl.lit(self._status)))
+        return rows
+
+    def lesions_table(self) -> pl.DataFrame:
+        """The rows of `lesions`, with the status or the confidence that each must have."""
+        rows = self.lesions
+        if isinstance(rows, list):
+            rows = pl.DataFrame(rows, infer_schema_length=None)
+        if "case_id" not in rows.columns:
+            return pl.DataFrame(schema={"case_id": pl.String, "lesion_id": pl.String})
+        constants = self.reading.get("constants") or {}
+        rows = rows.with_columns(**{name: pl.lit(value) for name, value in constants.items()})
+        if self.is_reference:
+            rows = rows.drop("confidence", strict=False)
+            if "status" not in rows.columns:
+                rows = rows.with_columns(status=pl.lit(self._status))
+        elif "confidence" not in rows.columns or (len(rows) and rows["confidence"].is_null().all()):
+            rows = rows.with_columns(confidence=1.0)
+            self.describe("The source has no confidences, so each is 1.")
+        return rows
+
+    @property
+    def _status(self) -> str:
+        return "reviewed" if self.is_reviewed else "annotated"
+
+
+def file_stem(case: str) -> str:
+    """The case's id, if it is safe as a file name. Raises `Rejected` if not.
+
+    >>> file_stem("case-001")
+    'case-001'
+    """
+    if not case or re.search(r'[/\\:*?"<>|\x00-\x1f]|^\.|^~\$', case) or len(case.encode()) > 200:
+        raise Rejected(
+            [
+                Problem(
+                    "schema",
+                    "masks",
+                    "the case's id cannot be a file name",
+                    "rename the case",
+                    case=case,
+                )
+            ]
+        )
+    return case
+
+
+def write_mask(folder: Path, stem: str, labels: "LabelMap") -> str:
+    """Write a label map in a format that suits its grid. Returns its path within `folder`."""
+    from lesionscore.formats.itk_volumes import write_labels
+
+    if labels.grid.placed:
+        name = f"{stem}.nii.gz"
+    elif labels.grid.size[2] == 1:
+        name = f"{stem}.png"
+    else:
+        name = f"{stem}.tif"
+    write_labels(folder / name, labels)
+    return name

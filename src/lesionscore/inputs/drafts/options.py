@@ -1,0 +1,204 @@
+"""The options that say how to read plain files. Every command and function takes them from here.
+
+This module is light, since the commands load it to list their options.
+"""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypedDict, cast, get_type_hints
+
+from lesionscore.errors import WrongUsage
+from lesionscore.offered import Offered
+from lesionscore.rules.task_choices import WithUnits
+
+Colour = tuple[int, int, int]
+Place = Path | str
+
+
+class Reading(WithUnits, total=False):
+    """How to read plain files, where they do not say it themselves."""
+
+    kind: Annotated[
+        str | None,
+        Offered("The kind of files; by default, it is found from their content.", flag="--from"),
+    ]
+    cases: Annotated[
+        Place | None,
+        Offered("A table of every case_id, with patient_id and any columns to stratify by."),
+    ]
+    names: Annotated[
+        Mapping[str, str] | None,
+        Offered(
+            "A class, segment or label to a class, a label, drop or ignore; * is any other.",
+            "THEIRS=OURS",
+            "--map",
+        ),
+    ]
+    into: Annotated[
+        str | None, Offered("The attribute that those classes fill; by default finding or kind.")
+    ]
+    constants: Annotated[
+        Mapping[str, str] | None, Offered("A value for every lesion.", "COLUMN=VALUE", "--constant")
+    ]
+    threshold: Annotated[
+        float | None,
+        Offered("Count predictions from this value up: a map's voxels, or else whole lesions."),
+    ]
+    spacing: Annotated[
+        Sequence[float], Offered("The pixel size in mm of pictures, which have none.", "X,Y")
+    ]
+    encoding: Annotated[
+        str | None, Offered("The text files' encoding, such as gbk; by default UTF-8.")
+    ]
+    zip_encoding: Annotated[
+        str | None, Offered("The encoding of a zip's member names, such as gbk.")
+    ]
+
+    by: Annotated[
+        Literal["component", "label"] | None,
+        Offered("What one lesion is; by default, as the task says, or a component."),
+    ]
+    only: Annotated[Sequence[int], Offered("Take only these labels.", "2,3")]
+    ignore: Annotated[
+        int | None, Offered("The reference's value for unannotated voxels, which are not scored.")
+    ]
+    probabilities: Annotated[
+        Place | None,
+        Offered("A folder of probability maps or nnU-Net .npz files, for confidences."),
+    ]
+    colours: Annotated[
+        Mapping[Colour, int] | None,
+        Offered("A colour's label. Repeat it.", "#RRGGBB=LABEL", "--colour"),
+    ]
+    dataset: Annotated[
+        Place | None, Offered("nnU-Net's dataset.json, for its names, regions and ignore label.")
+    ]
+    name: Annotated[
+        str | None, Offered("How the files are named, if not just by their case.", "{case}_seg")
+    ]
+    like: Annotated[
+        Place | None, Offered("A folder of the cases' images, whose grids the masks take.")
+    ]
+
+    columns: Annotated[
+        Mapping[str, str] | None,
+        Offered("Where one of our columns is. Repeat it.", "OURS=THEIRS", "--column"),
+    ]
+    mapping: Annotated[
+        Place | None, Offered("A YAML file of `columns`, `case_columns` and `values`.")
+    ]
+    annotations: Annotated[
+        Place | None,
+        Offered(
+            "For COCO results, the annotations that name their images and classes.",
+            flag="--reference",
+        ),
+    ]
+    series: Annotated[Place | None, Offered("LUNA16's seriesuids.csv: every scan.")]
+    excluded: Annotated[Place | None, Offered("LUNA16's annotations_excluded.csv.")]
+    section: Annotated[
+        str | None, Offered("Which of a MONAI file's lists to take; by default validation.")
+    ]
+    box_mode: Annotated[str | None, Offered("MONAI's name for it, such as cccwhd or xyzxyz.")]
+    ras: Annotated[bool, Offered("MONAI's world coordinates are RAS, and not LPS.")]
+
+
+class Naming(TypedDict, total=False):
+    """What plain files are, since they have no manifest. With a `model`, they are a submission."""
+
+    track: Annotated[str | None, Offered("The track that they are for.")]
+    model: Annotated[str | None, Offered("They are the predictions of this model.")]
+    team: Annotated[str | None, Offered("That model's team.")]
+    set_name: Annotated[str | None, Offered("validation or test, with any -suffix.", flag="--set")]
+    reviewed: Annotated[bool, Offered("They are labels, and every lesion was reviewed.")]
+    labels: Annotated[str | None, Offered("The version of those labels; by default v1.")]
+    guideline: Annotated[str | None, Offered("The version of their annotation guideline.")]
+    version: Annotated[str | None, Offered("The rule version; by default, the current one or v1.")]
+
+
+class PlainFiles(Reading, Naming, total=False):
+    """All that makes a package or a submission of plain files."""
+
+
+# Every source takes these. Each names the others that it takes.
+OF_EVERY_SOURCE = (
+    *("kind", "cases", "names", "into", "constants", "threshold", "spacing", "encoding"),
+    "zip_encoding",
+)
+# Where one set of options serves both sides, these apply to one alone.
+OF_THE_REFERENCE = ("cases", "excluded")
+OF_THE_PREDICTION = ("probabilities", "annotations")
+_HINTS = get_type_hints(PlainFiles, include_extras=True)
+# The options that name a further file or folder.
+PLACES = tuple(name for name, hint in _HINTS.items() if hint.__origin__ == Place | None)
+
+
+def flag_of(option: str) -> str:
+    """An option as the command line writes it.
+
+    >>> flag_of("names"), flag_of("box_mode")
+    ('--map', '--box-mode')
+    """
+    return str(_HINTS[option].__metadata__[0].flag or f"--{option.replace('_', '-')}")
+
+
+def stated(options: Mapping[str, Any]) -> PlainFiles:
+    """The options that have a value, with each place as a path. Raises `WrongUsage` for a slip."""
+    if unknown := sorted(options.keys() - _HINTS.keys()):
+        raise WrongUsage(f"There is no option {unknown[0]!r}. Choose from {', '.join(_HINTS)}.")
+    if isinstance(spacing := options.get("spacing"), str):
+        raise WrongUsage(f"Give a spacing as numbers, such as (0.5, 0.5), and not as {spacing!r}.")
+    if options.get("units") not in (None, "mm", "px"):
+        raise WrongUsage("--units is mm or px.")
+    if options.get("ignore") is not None and options["ignore"] < 1:
+        raise WrongUsage(f"The value {options['ignore']} cannot be ignored: it is scored, or is 0.")
+    kept = {
+        name: Path(value).absolute() if name in PLACES else value
+        for name, value in options.items()
+        if value is not None and value is not False and not _is_empty(value)
+    }
+    return cast(PlainFiles, kept)
+
+
+def _is_empty(value: object) -> bool:
+    return hasattr(value, "__len__") and len(value) == 0
+
+
+def reading_in(options: Mapping[str, Any]) -> Reading:
+    """The options that say how to read."""
+    return cast(Reading, {k: v for k, v in options.items() if k in Reading.__optional_keys__})
+
+
+def place(reading: Reading, option: str) -> Path | None:
+    """The file or folder that an option names, if it is given."""
+    value = reading.get(option)
+    return Path(cast(Place, value)) if value else None
+
+
+def as_json(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Some options as they travel to a site.
+
+    >>> from_json(as_json({"colours": {(255, 0, 0): 1}, "only": (2,)}))
+    {'colours': {(255, 0, 0): 1}, 'only': [2]}
+    """
+    import msgspec
+
+    with_pairs = dict(options)
+    if colours := options.get("colours"):
+        with_pairs["colours"] = list(colours.items())
+    return dict(msgspec.json.decode(msgspec.json.encode(with_pairs, enc_hook=str)))
+
+
+def from_json(sent: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that `as_json` was given, with each place as text. Raises `WrongUsage`."""
+    import msgspec
+
+    kinds = {name: hint.__origin__ for name, hint in _HINTS.items()}
+    kinds |= dict.fromkeys(PLACES, str) | {"colours": list[tuple[Colour, int]]}
+    try:
+        options = {name: msgspec.convert(value, kinds[name]) for name, value in sent.items()}
+    except (KeyError, msgspec.ValidationError) as error:
+        raise WrongUsage(f"An option is wrong: {error}.") from None
+    if "colours" in options:
+        options["colours"] = dict(options["colours"])
+    return options

@@ -1,0 +1,49 @@
+"""Plain files on their way into a repository, which knows some of what they do not say."""
+
+from pathlib import Path
+
+from lesionscore.errors import Unreadable, Unusable, WrongUsage, refusal
+from lesionscore.inputs.drafts.options import PlainFiles
+from lesionscore.inputs.manifests import parse_name
+from lesionscore.repository.storage import membership
+from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.sources.importing import Imported
+from lesionscore.sources.opening import converted, is_plain, refuse_reading_options
+
+
+def in_our_format(checkout: Checkout, root: Path, options: PlainFiles, scratch: Path) -> Imported:
+    """A package or a submission as it is, or one that is made of plain files under `scratch`."""
+    try:
+        return _in_our_format(checkout, root, options, scratch)
+    except (WrongUsage, Unusable) as error:
+        raise Unreadable(str(error)) from None
+
+
+def _in_our_format(checkout: Checkout, root: Path, options: PlainFiles, scratch: Path) -> Imported:
+    rulebook = checkout.rulebook
+    if not is_plain(root, options, rulebook):
+        refuse_reading_options(root, options)
+        return Imported(root)
+    if options.get("reviewed") and not (options.get("model") or options.get("set_name")):
+        cause = "nothing says whether these are test labels, which teams must not see"
+        raise refusal(root.name, cause, "give --set validation or --set test", code="policy")
+
+    known = PlainFiles()
+    if track := options.get("track"):
+        set_name = options.get("set_name") or "validation"
+        if current := checkout.params.package(rulebook.named(track), set_name):
+            known["version"] = parse_name(current.name).rules
+    if options.get("model") and len(teams := membership.own_teams(checkout)) == 1:
+        known["team"] = teams[0]
+    return converted(root, known | options, rulebook, scratch)
+
+
+def manifest_defaults(options: PlainFiles) -> dict[str, str]:
+    """What stands in for the `submission.yaml` that a track's layout lacks."""
+    entries = {
+        "track": options.get("track"),
+        "team": options.get("team"),
+        "model": options.get("model"),
+        "set": options.get("set_name"),
+    }
+    return {key: value for key, value in entries.items() if value}

@@ -1,0 +1,1 @@
+"""Scoring plain files, with no package. Each result is marked unversioned."""

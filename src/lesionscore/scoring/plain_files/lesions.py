@@ -1,0 +1,50 @@
+"""Plain files scored lesion by lesion, under TASK's options."""
+
+from lesionscore.errors import WrongUsage
+from lesionscore.execution import Runner
+from lesionscore.rules.loading import completed, parse_rules
+from lesionscore.rules.names import FIRST_TASK_NUMBER
+from lesionscore.rules.task import Geometry, Units
+from lesionscore.rules.task_options import TaskOptions, task_file
+from lesionscore.scoring.plain_files.pair import PlainPair, score_drafts
+from lesionscore.scoring.result import Result
+from lesionscore.tracks.base import Track
+from lesionscore.tracks.registry import track_for
+
+NAME = "lesions"
+
+
+def quick_track(task: TaskOptions, geometry: Geometry, units: Units) -> Track:
+    """The rules are those that `lesionscore task` would write from the same options."""
+    stated, dimensions = task.stated_geometry()
+    if (stated or geometry) == "mask" and dimensions:
+        raise WrongUsage("A mask's own file says whether it is 2-D or 3-D. Leave out --dimensions.")
+    matching = task.matching(stated or geometry, dimensions, units)
+    text = task_file(NAME, FIRST_TASK_NUMBER, matching, list(task.class_labels()))
+    return track_for(completed(parse_rules(text.encode(), "the options")))
+
+
+def score_lesions(pair: PlainPair, task: TaskOptions, runner: Runner, resamples: int) -> Result:
+    """Unless the options state the geometry, it is the reference's own."""
+    stated = task.stated_geometry()[0]
+    geometry, units = pair.reference.outline(pair.of_reference)
+    for side in (pair.reference, pair.prediction):
+        if (stated or geometry) not in side.source.geometries:
+            raise WrongUsage(
+                f"A lesion here is a {stated or geometry}, which {side.source.title} cannot give. "
+                "Give both sides in one geometry."
+            )
+    if pair.prediction.source.binarises and "threshold" in pair.of_prediction and task.classes:
+        raise WrongUsage(
+            "--threshold cuts probability maps, which have no classes. "
+            "Leave out --classes, or give label maps without --threshold."
+        )
+    track = quick_track(task, geometry, units)
+    reference, prediction = pair.drafts(track)
+    result = score_drafts(reference, prediction, runner, resamples)
+    if not reference.lists_its_cases:
+        result.summary.flags.append("cases_from_tables")
+    if track.rules.matching and (labels := track.rules.matching.class_labels) and reference.masks:
+        listed = ", ".join(f"{label} is {name}" for name, label in labels.items())
+        result.notes.append(f"In the label maps, {listed}.")
+    return result

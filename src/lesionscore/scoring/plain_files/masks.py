@@ -1,0 +1,124 @@
+"""Plain files scored label by label: as the `masks` track, or by a challenge's rule file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from lesionscore.errors import WrongUsage, refusal
+from lesionscore.execution import Runner
+from lesionscore.formats.nnunet import Dataset, region_name
+from lesionscore.inputs.drafts.options import Reading, place
+from lesionscore.metrics.mask_metrics import MASK_METRICS, metric_faults
+from lesionscore.rules.loading import load_rules, loose_mask_rules
+from lesionscore.rules.names import CHALLENGES
+from lesionscore.scoring.plain_files.pair import PlainPair, score_drafts
+from lesionscore.scoring.result import Result
+from lesionscore.tracks.registry import track_for
+
+USUAL_IGNORE_LABEL = "255"
+# Over so many cases, two sides that never share a label have numbered them differently.
+LEAST_CASES_TO_TELL = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaskOptions:
+    """What `quick masks` scores."""
+
+    labels: Sequence[int] = ()  # empty for every label found
+    groups: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    tolerance: float = 1.0
+    tolerances: Mapping[str, float] = field(default_factory=dict)  # by a label's number or name
+    metrics: Sequence[str] = ()  # the costly ones to measure too
+    common_spacing: Sequence[float] = ()
+
+    @property
+    def named(self) -> set[int]:
+        """Every label that the user has named."""
+        return set(self.labels).union(*self.groups.values())
+
+
+def score_masks(pair: PlainPair, options: MaskOptions, runner: Runner, resamples: int) -> Result:
+    """Cases are paired by name. A reference without a prediction is a miss."""
+    reading = pair.of_reference
+    options = _with_dataset(options, reading)
+    if faults := metric_faults(options.metrics):
+        raise refusal("the options", faults[0], "correct --metric")
+    if "threshold" in reading and options.named - {1}:
+        raise WrongUsage(
+            "A threshold joins all labels into label 1. Leave it out, or the labels and groups."
+        )
+    costly = [name for name in options.metrics if MASK_METRICS[name].is_costly]
+    rules = loose_mask_rules(
+        options.labels, options.groups, options.tolerance, options.tolerances, costly
+    )
+    reference, prediction = pair.drafts(track_for(rules))
+    if (ignore := reference.mask_reading.ignore) in options.named:
+        raise WrongUsage(f"The value {ignore} cannot be ignored: it is scored, or is 0.")
+    if options.named:
+        if any(mask.structure for mask in reference.masks):
+            raise WrongUsage("Each file here is one structure. Leave out all that names labels.")
+        reference.mask_reading = replace(reference.mask_reading, states_labels=True)
+
+    result = score_drafts(reference, prediction, runner, resamples, options.common_spacing)
+    provenance = result.summary.provenance
+    provenance.groups = {name: [*map(int, labels)] for name, labels in options.groups.items()}
+    provenance.nsd_tolerance = float(options.tolerance)
+    assert result.outcomes
+    if not result.counts["invalid_cases"]:
+        _refuse_misread_labels(result.outcomes.regions, options, reading)
+    return result
+
+
+def score_challenge(name: str, pair: PlainPair, runner: Runner, resamples: int) -> Result:
+    """A reference without a prediction is scored against an empty one."""
+    if name not in CHALLENGES:
+        raise WrongUsage(f"There is no challenge {name!r}. Choose from {', '.join(CHALLENGES)}.")
+    return score_drafts(*pair.drafts(track_for(load_rules(name, "v1"))), runner, resamples)
+
+
+def _with_dataset(options: MaskOptions, reading: Reading) -> MaskOptions:
+    """A data set names its labels, and a tolerance may still be given by a label's number."""
+    if not (path := place(reading, "dataset")):
+        return options
+    regions = Dataset.read(path).regions
+    if options.labels or "threshold" in reading:
+        raise WrongUsage("--dataset names the labels. Leave out --labels and --threshold.")
+    if shared := regions.keys() & options.groups.keys():
+        raise WrongUsage(f"The data set has a label {min(shared)} too. Rename that group.")
+    names = {str(labels[0]): name for name, labels in regions.items() if len(labels) == 1}
+    tolerances = {
+        names.get(label, region_name(label)): mm for label, mm in options.tolerances.items()
+    }
+    return replace(options, tolerances=tolerances)
+
+
+def _refuse_misread_labels(regions: pl.DataFrame, options: MaskOptions, reading: Reading) -> None:
+    """What only the whole set can show: that the options, or their absence, do not fit it."""
+
+    def labels_unless_empty(side: str) -> set[str]:
+        return set(regions.filter(~pl.col("empty").is_in(["both", side]).fill_null(False))["label"])
+
+    annotated, predicted = labels_unless_empty("reference"), labels_unless_empty("prediction")
+    for name in (*map(str, options.labels), *options.groups):
+        if name not in annotated | predicted:
+            cause = f"no mask of either side has the label {name}"
+            raise refusal("the options", cause, "correct --labels or --group")
+    if unknown := options.tolerances.keys() - set(regions["label"]):
+        cause = f"--tolerance names {min(unknown)}, which is no label"
+        raise refusal("the options", cause, f"choose from {', '.join(sorted(annotated))}")
+    if (threshold := reading.get("threshold")) is not None and not predicted:
+        cause = f"no predicted voxel of any case reaches {threshold:g}"
+        raise refusal("the options", cause, "give a threshold within the maps' values")
+    if options.named or reading.keys() & {"dataset", "only"}:
+        return
+    if USUAL_IGNORE_LABEL in annotated - predicted and min(map(len, annotated)) == 1:
+        cause = "it holds 255 beside small labels, and no prediction does"
+        fix = "if 255 marks unannotated voxels, give --ignore 255; if not, name it with --labels"
+        raise refusal("the reference", cause, fix)
+    is_telling = regions["case"].n_unique() >= LEAST_CASES_TO_TELL
+    if is_telling and annotated and predicted and not annotated & predicted:
+        ours, theirs = (", ".join(sorted(side)) for side in (annotated, predicted))
+        cause = f"it has the labels {theirs}, and the reference has only {ours}"
+        fix = "if they mean the same, join them with --group; if not, name them with --labels"
+        raise refusal("the prediction", cause, fix)

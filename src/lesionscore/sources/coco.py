@@ -1,0 +1,136 @@
+"""COCO annotations as a package, and COCO results as a submission."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from shapely.geometry.base import BaseGeometry
+
+from lesionscore.errors import Unusable, blaming
+from lesionscore.formats.coco import Box, Id, case_ids, read_dataset, read_detections
+from lesionscore.inputs.drafts.draft import Draft
+from lesionscore.inputs.drafts.options import place
+from lesionscore.sources.base import WHOLE_MAPS, Source, json_keys
+from lesionscore.sources.drawings import Drawing, DrawingWriter, polygon_of
+
+
+def recognises(path: Path) -> bool:
+    """Annotations, or a list of results."""
+    keys = json_keys(path)
+    return bool(keys & {"image_id", "category_id", "categories"}) and "case_id" not in keys
+
+
+def fill(draft: Draft, source: Path) -> None:
+    """Fill the draft from COCO annotations or results.
+
+    A results file names neither images nor classes, so it needs the `annotations`.
+    """
+    reference, encoding = place(draft.reading, "annotations"), draft.reading.get("encoding")
+    dataset = read_dataset(reference or source, encoding, boxed=False)
+    writer = DrawingWriter(draft)
+    names = {category.id: category.name or str(category.id) for category in dataset.categories}
+    boxes: dict[Id, list[Box]] = defaultdict(list)
+    boxes_only = draft.track.reference_geometry == ("box",)
+    if reference:
+        source_boxes = read_detections(source, dataset, encoding, boxed=False)
+    else:
+        source_boxes = dataset.annotations
+    for box in source_boxes:
+        boxes[box.image_id].append(box)
+    stems = list(case_ids(dataset).values())
+    by_name = all(stems) and len(set(stems)) == len(stems)
+    draft.describe(f"A case's id is its image's {'file name' if by_name else 'id'}.")
+    for image, stem in zip(dataset.images, stems, strict=True):
+        case = stem if by_name else str(image.id)
+        with draft.problems.gathering(), blaming(source.name, case):
+            draft.add_case(case, source.name)
+            drawings = [
+                _drawing(
+                    box, names.get(box.category_id, str(box.category_id)), boxes_only=boxes_only
+                )
+                for box in boxes[image.id]
+            ]
+            writer.add(case, (int(image.width or 0), int(image.height or 0)), drawings)
+    writer.close()
+
+
+def _drawing(box: Box, name: str, *, boxes_only: bool) -> Drawing:
+    outline = None if boxes_only and box.bbox else json.loads(bytes(box.segmentation))
+    shape: BaseGeometry = shapely.Polygon()
+    if isinstance(outline, dict):
+        shape = _from_run_lengths(outline)
+    elif isinstance(outline, list) and outline:
+        rings = outline if isinstance(outline[0], list) else [outline]
+        shape = shapely.union_all([polygon_of(ring) for ring in rings])
+    # Exporters write an outline with no points where there is only a box.
+    is_box = shape.area == 0
+    if is_box:
+        if not box.bbox:
+            raise Unusable("an annotation has neither a bbox nor a segmentation", "add one")
+        x, y, width, height = box.bbox
+        shape = shapely.box(x, y, x + width, y + height)
+    return Drawing(name, shape, is_box, box.score, bool(box.iscrowd))
+
+
+def _from_run_lengths(encoded: dict[str, Any]) -> BaseGeometry:
+    """COCO's runs alternate background and foreground down the columns."""
+    try:
+        height, width = map(int, encoded["size"])
+        counts = encoded["counts"]
+        lengths = np.array(_unpacked(counts) if isinstance(counts, str) else counts, np.int64)
+        if (
+            lengths.sum() != height * width
+            or lengths.min() < 0
+            or not 0 < max(height, width) <= 2**16
+        ):
+            raise ValueError
+    except (KeyError, TypeError, ValueError, OverflowError):
+        raise Unusable(
+            "a segmentation's run lengths do not fill its size", "export it again"
+        ) from None
+    ends = lengths.cumsum().tolist()
+    strips = [
+        shapely.box(
+            column, max(start - column * height, 0), column + 1, min(end - column * height, height)
+        )
+        for start, end in zip(ends[::2], ends[1::2], strict=False)
+        for column in range(start // height, -(-end // height))
+        if end > start
+    ]
+    return shapely.union_all(strips).simplify(0)
+
+
+def _unpacked(text: str) -> list[int]:
+    """Decode COCO's compressed run lengths.
+
+    Each length is a signed number in 5-bit digits, lowest first. From the fourth on, it is
+    the difference from the length two places before.
+
+    >>> _unpacked("231O")
+    [2, 3, 1, 2]
+    """
+    lengths: list[int] = []
+    digits: list[int] = []
+    for code in (ord(character) - 48 for character in text):
+        digits.append(code & 31)
+        has_more_digits = code & 32
+        if not has_more_digits:
+            value = sum(digit << (5 * place) for place, digit in enumerate(digits))
+            sign = code >> 4
+            value -= sign << (5 * len(digits))
+            lengths.append(value + (lengths[-2] if len(lengths) > 2 else 0))
+            digits = []
+    return lengths
+
+
+SOURCE = Source(
+    title="COCO's files",
+    recognises=recognises,
+    fill=fill,
+    geometries=("box", "polygon", "mask", WHOLE_MAPS),
+    options=("annotations",),
+    units="px",
+)

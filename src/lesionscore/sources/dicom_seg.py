@@ -1,0 +1,134 @@
+"""DICOM SEG, through highdicom. Only pixels, geometry and segment labels are taken from a file."""
+
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lesionscore.errors import Failure, Unusable, blaming
+from lesionscore.formats.files import composed
+from lesionscore.geometry.arrays import Ints
+from lesionscore.geometry.encoding import Voxels
+from lesionscore.geometry.grid import Grid
+from lesionscore.geometry.mask import Mask
+from lesionscore.inputs.drafts.draft import Draft
+from lesionscore.sources.base import WHOLE_MAPS, Source, files_in, source_files
+from lesionscore.sources.dicom_frames import frame_grid, group_of
+from lesionscore.sources.segments import Segment, SegmentWriter
+
+MAX_VOXELS = 2**30
+BACKGROUND_CODE, BACKGROUND_NAMES = "125040", ("background", "背景")
+
+
+def fill(draft: Draft, source: Path) -> None:
+    """Fill the draft from a DICOM SEG file, or a folder of them. Each file is a case."""
+    try:
+        import highdicom
+    except ImportError:
+        raise Failure("DICOM SEG needs the `dicom` extra: pip install '.[dicom]'.") from None
+    writer = SegmentWriter(draft)
+    threshold = draft.reading.get("threshold")
+    for path in source_files(source, ".dcm"):
+        case = composed(path.stem).strip()
+        with draft.problems.gathering(), blaming(path.name, case):
+            draft.add_case_file(case, path.name)
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    grid, segments = _segments(
+                        highdicom.seg.segread(path), case, threshold, writer.image_grid(case)
+                    )
+            except Failure:
+                raise
+            except Exception as error:  # pydicom and highdicom raise many kinds on a damaged file
+                raise Unusable(
+                    f"it is not a whole DICOM SEG ({error})", "export it again"
+                ) from None
+            writer.add(case, grid, segments)
+    writer.close()
+    draft.describe(
+        "A case's id is its file's name. No patient, study or series attribute was copied."
+    )
+
+
+def _names_of(dataset: Any) -> list[str]:
+    """The patient's name, whole and in parts. One with digits is a pseudonym."""
+    name = str(dataset.get("PatientName", "")).casefold()
+    parts = [re.sub(r"[\^ ]", "", group) for group in name.split("=")] + re.split(r"[\^= ]", name)
+    return [] if re.search(r"\d", name) else [part for part in parts if len(part.encode()) > 3]
+
+
+def _segments(
+    dataset: Any, case: str, threshold: float | None, image: Grid | None
+) -> tuple[Grid, list[Segment]]:
+    names = _names_of(dataset)
+    if any(name in case.casefold() for name in names):
+        raise Unusable(
+            "its file name holds the patient's name, and would become the case's id",
+            "rename the file",
+        )
+    frames = int(dataset.get("NumberOfFrames", 1))
+    if frames * dataset.Rows * dataset.Columns > MAX_VOXELS:
+        raise Unusable(f"it claims over {MAX_VOXELS:,} voxels", "export fewer segments at a time")
+    pixels = dataset.pixel_array.reshape(frames, dataset.Rows, dataset.Columns)
+    if "FrameOfReferenceUID" in dataset:
+        grid, slices = frame_grid(dataset, frames, image)
+    elif len(dataset.get_source_image_uids()) == 1:
+        # One projection image, which has no place in the patient.
+        grid = Grid.of_picture((dataset.Columns, dataset.Rows, 1))
+        slices = np.zeros(frames, np.int64)
+    else:
+        raise ValueError("it has neither a frame of reference nor a single source image")
+
+    segments = []
+    for description in dataset.SegmentSequence:
+        if _is_background(dataset, description):
+            continue
+        number, label = int(description.SegmentNumber), str(description.SegmentLabel)
+        own, values = _values_of(dataset, pixels, number)
+        stack = Grid((*grid.size[:2], len(own)))
+        runs = Voxels.of_array(values, stack).labels(threshold).runs.copy()
+        runs[:, 0] = slices[own][runs[:, 0]]
+        is_identity = any(name in label.casefold() for name in names)
+        is_fractional = dataset.SegmentationType == "FRACTIONAL"
+        confidence = float(values.max(initial=0)) if is_fractional else None
+        name = f"segment {number}" if is_identity else label
+        segments.append(Segment(name, number, Mask.from_runs(grid, runs), confidence))
+    return grid, segments
+
+
+def _is_background(dataset: Any, description: Any) -> bool:
+    """A label map describes its background as a segment, and need not say which one it is."""
+    if dataset.SegmentationType != "LABELMAP":
+        return False
+    kinds = description.get("SegmentedPropertyTypeCodeSequence", [])
+    return (
+        description.SegmentNumber == dataset.get("PixelPaddingValue")
+        or any(kind.get("CodeValue") == BACKGROUND_CODE for kind in kinds)
+        or str(description.SegmentLabel).strip(" _").casefold() in BACKGROUND_NAMES
+        or (description.SegmentNumber == 0 and "PixelPaddingValue" not in dataset)
+    )
+
+
+def _values_of(dataset: Any, pixels: NDArray[Any], number: int) -> tuple[Ints, NDArray[Any]]:
+    """The frames that may hold a segment, and its values on them, from 0 to 1."""
+    if dataset.SegmentationType == "LABELMAP":
+        return np.arange(len(pixels)), pixels == number
+    owners = (group_of(dataset, n, "SegmentIdentificationSequence") for n in range(len(pixels)))
+    own = np.flatnonzero([owner.ReferencedSegmentNumber == number for owner in owners])
+    if dataset.SegmentationType == "FRACTIONAL":
+        return own, pixels[own] / np.float32(dataset.MaximumFractionalValue)
+    return own, pixels[own]
+
+
+SOURCE = Source(
+    title="DICOM SEG",
+    recognises=lambda path: bool(files_in(path, ".dcm")),
+    fill=fill,
+    geometries=("mask", WHOLE_MAPS),
+    options=("like",),
+    track="masks",
+    binarises=True,
+)

@@ -1,0 +1,116 @@
+"""The one road in: plain files, through their source, to a draft."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from lesionscore.errors import WrongUsage
+from lesionscore.formats.archives import unpacked
+from lesionscore.formats.files import is_litter
+from lesionscore.formats.tables import SUFFIXES
+from lesionscore.inputs.drafts.cases import add_cases_file
+from lesionscore.inputs.drafts.draft import Draft
+from lesionscore.inputs.drafts.options import OF_EVERY_SOURCE, Reading, flag_of, place
+from lesionscore.rules.task import Geometry, Units
+from lesionscore.sources.base import WHOLE_MAPS, Source
+from lesionscore.sources.registry import source_named, source_of
+from lesionscore.tracks.base import Track
+
+
+@dataclass(frozen=True)
+class Given:
+    """What a user has given, with the source that reads it."""
+
+    source: Source
+    content: Any  # a path, a table or arrays
+    name: str
+
+    def takes(self, option: str) -> bool:
+        """Whether an option means anything to this source."""
+        return option in (*OF_EVERY_SOURCE, *self.source.options)
+
+    def outline(self, reading: Reading) -> tuple[Geometry, Units]:
+        """The geometry and the unit that it has by itself."""
+        if self.source.outline:
+            return self.source.outline(self.content, reading)
+        is_scaled = bool(reading.get("spacing"))
+        return cast(Geometry, self.source.geometries[0]), "mm" if is_scaled else self.source.units
+
+    def units(self, track: Track, reading: Reading) -> str:
+        """Those of its coordinates, for the manifest."""
+        stated = reading.get("units") if self.takes("units") else None
+        if stated == "mm" and track.units == "px":
+            raise WrongUsage("This task is in pixels, and mm cannot be turned into those.")
+        return "px" if track.units == "px" else stated or self.source.units
+
+
+@contextmanager
+def opened_source(
+    files: object, reading: Reading, name: str = "the table", scratch: Path | None = None
+) -> Iterator[Given]:
+    """A folder, a file, a zip of those, or a data frame, which gets the `name`."""
+    if isinstance(files, Given):
+        yield files
+    elif not isinstance(files, Path | str):
+        from lesionscore.formats.frames import table_of_frame
+
+        if not hasattr(files, "columns"):
+            raise WrongUsage("Give a path or a data frame. For arrays, use `api.Accumulator`.")
+        yield Given(source_named("table"), table_of_frame(name, files), name)
+    elif (path := Path(files).absolute()).suffix.lower() == ".zip" and path.is_file():
+        with unpacked(path, reading.get("zip_encoding"), scratch) as folder:
+            yield given_at(folder, reading)
+    else:
+        yield given_at(path, reading)
+
+
+def given_at(path: Path, reading: Reading) -> Given:
+    """A folder that holds one table or JSON file, as a zip of it does, stands for that file."""
+    if path.is_dir():
+        entries = [entry for entry in path.iterdir() if not is_litter(entry.name)]
+        if len(entries) == 1 and entries[0].suffix.lower() in SUFFIXES:
+            path = entries[0]
+    return Given(source_of(path, reading.get("kind")), path, path.name)
+
+
+def refuse_unused(reading: Mapping[str, object], *sides: Given) -> None:
+    """An option that does nothing is a slip, and may hide a wrong reading."""
+    for option in reading:
+        if not any(side.takes(option) for side in sides):
+            titles = " or ".join(dict.fromkeys(side.source.title for side in sides))
+            raise WrongUsage(f"{flag_of(option)} does not apply to {titles}. Leave it out.")
+
+
+def filled(draft: Draft, given: Given) -> Draft:
+    """The draft with all that its source reads. Its masks are listed, and not read yet."""
+    source, track, reading = given.source, draft.track, draft.reading
+    if not set(source.geometries) & set(track.reference_geometry or [WHOLE_MAPS]):
+        raise WrongUsage(
+            f"The {track.name} track does not take the geometry of {source.title}. "
+            "Choose another --track."
+        )
+    draft.name, draft.units = given.name, given.units(track, reading)
+    if not source.binarises:
+        _take_threshold(draft)
+    source.fill(draft, given.content)
+    if (cases := place(reading, "cases")) and not draft.cases_file:
+        if not draft.is_reference:
+            raise WrongUsage(
+                "What is known of the cases belongs to the package. Leave out --cases."
+            )
+        add_cases_file(draft, cases)
+    return draft
+
+
+def _take_threshold(draft: Draft) -> None:
+    threshold = draft.reading.get("threshold")
+    if threshold is None:
+        return
+    if not 0 <= threshold <= 1:
+        raise WrongUsage("For lesions with confidences, --threshold is one from 0 to 1.")
+    if draft.is_reference and draft.is_stored:
+        raise WrongUsage("Labels have no confidences. Leave out --threshold, or give --model.")
+    if not draft.is_reference:
+        draft.threshold = threshold

@@ -1,0 +1,129 @@
+"""Shapes drawn on a picture, in pixels, as whatever geometry the track takes."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import shapely
+from shapely.geometry.base import BaseGeometry
+
+from lesionscore.errors import Unusable, WrongUsage
+from lesionscore.geometry import polygons
+from lesionscore.geometry.boxes import BOX
+from lesionscore.geometry.grid import Grid
+from lesionscore.geometry.mask import Mask
+from lesionscore.inputs.drafts.draft import DROP, IGNORE, Draft
+from lesionscore.sources.segments import Segment, SegmentWriter
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """One named shape on a picture."""
+
+    name: str
+    shape: BaseGeometry
+    is_box: bool = False
+    confidence: Any = None
+    ignored: bool = False
+
+
+def polygon_of(points: Any) -> BaseGeometry:
+    """The polygon through some points. Fewer than three give an empty polygon.
+
+    >>> polygon_of([0, 0, 4, 0, 4, 3]).area
+    6.0
+    """
+    try:
+        vertices = np.array(points, float).reshape(-1, 2)
+    except (TypeError, ValueError, OverflowError):
+        vertices = np.array([[np.nan, np.nan]])
+    if not (np.abs(vertices) < 1e7).all():
+        raise Unusable("a shape's points are not usable numbers", "export it again")
+    if len(vertices) > 2 and polygons.crosses_itself_often(vertices):
+        cause = f"a shape crosses itself over {polygons.MAX_CROSSINGS} times"
+        raise Unusable(cause, "list its points in their order")
+    return polygons.of_vertices(vertices) if len(vertices) > 2 else shapely.Polygon()
+
+
+class DrawingWriter:
+    """Adds the shapes of 2-D pictures to a draft."""
+
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._kinds = draft.track.reference_geometry
+        self._segments = SegmentWriter(draft)
+        self._flat = 0  # how many shapes have no area
+        if draft.track.needs_mm and draft.is_reference and not draft.reading.get("spacing"):
+            raise WrongUsage(
+                "This track's limits are in mm, and the source is in pixels. Give the pixel size "
+                "with --spacing, or declare a task with --units px."
+            )
+
+    def add(
+        self, case: str, size: tuple[int | None, int | None], drawings: Sequence[Drawing]
+    ) -> None:
+        """Add one picture's shapes. `size` is its width and height."""
+        solid = [drawing for drawing in drawings if drawing.shape.area > 0]
+        self._flat += len(drawings) - len(solid)
+
+        def grid() -> Grid:
+            if not (size[0] and size[1]):
+                raise Unusable("the image's width and height are not given", "export them too")
+            return Grid.of_picture((size[0], size[1], 1)).checked()
+
+        if not {"box", "polygon"} & set(self._kinds):
+            segments = [
+                Segment(d.name, None, rasterised(d.shape, grid()), d.confidence, d.ignored)
+                for d in solid
+            ]
+            self._segments.add(case, grid(), segments)
+            return
+        for drawing in solid:
+            meaning = self._draft.meaning(drawing.name)
+            shape = drawing.shape
+            if meaning == DROP:
+                continue
+            geometry: dict[str, object] = dict(zip(BOX, shape.bounds, strict=True))
+            if "polygon" in self._kinds and not (drawing.is_box and "box" in self._kinds):
+                if isinstance(shape, shapely.Polygon) and not shape.interiors:
+                    geometry = {"polygon": json.dumps(shapely.get_coordinates(shape)[:-1].tolist())}
+                else:
+                    geometry = {
+                        "mask": self._draft.add_own_mask(case, rasterised(shape, grid()).labelled())
+                    }
+            extra = {"ignore": True} if drawing.ignored and meaning != IGNORE else {}
+            self._draft.add_lesion(
+                case, meaning, confidence=drawing.confidence, **geometry, **extra
+            )
+
+    def close(self) -> None:
+        """Add the notes for the user, after the last picture."""
+        self._segments.close()
+        self._draft.describe(
+            "Coordinates are in pixels"
+            + (", and each shape is its bounding box." if self._kinds == ("box",) else ".")
+        )
+        if self._flat:
+            self._draft.notes.append(
+                f"{self._flat} points and lines enclose no area, and are left out."
+            )
+
+
+def rasterised(shape: BaseGeometry, grid: Grid) -> Mask:
+    """The pixels whose centres the shape covers. If there are none, the pixel it lies in."""
+    left, top, right, bottom = np.clip(shape.bounds, 0, grid.size[:2] * 2)
+    columns = np.arange(int(left), int(np.ceil(right)))
+    shapely.prepare(shape)
+    runs = [np.empty((0, 4))]
+    for row in range(int(top), int(np.ceil(bottom))):
+        inside = shapely.intersects_xy(shape, columns + 0.5, row + 0.5)
+        changes = np.flatnonzero(np.diff(inside, prepend=False, append=False))
+        ends = changes.reshape(-1, 2) + int(left)
+        runs.append(np.column_stack([np.zeros(len(ends)), np.full(len(ends), row), ends]))
+    mask = Mask.from_runs(grid, np.vstack(runs))
+    if mask.voxels:
+        return mask
+    x, y = np.floor(shapely.get_coordinates(shape.representative_point())[0])
+    return Mask.from_runs(grid, np.array([[0, y, x, x + 1]]))

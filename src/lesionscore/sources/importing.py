@@ -1,0 +1,75 @@
+"""`import`: plain files as a folder in our format."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from lesionscore.errors import Problem, Rejected, WrongUsage
+from lesionscore.execution import Runner
+from lesionscore.inputs.drafts.draft import Draft
+from lesionscore.inputs.drafts.options import PlainFiles, reading_in
+from lesionscore.inputs.drafts.writing import Heading, Origins, in_source, write_draft
+from lesionscore.sources.drafting import Given, filled, refuse_unused
+from lesionscore.tracks.registry import Rulebook
+
+
+@dataclass(frozen=True)
+class Imported:
+    """A package or a submission that was made of plain files. `notes` say how they were read."""
+
+    path: Path
+    notes: list[str] = field(default_factory=list)
+    unsettled: list[Problem] = field(default_factory=list)  # why a package is not sealed yet
+    invalid_cases: list[Problem] = field(default_factory=list)  # of a submission (GEN-7)
+    origins: Origins = field(default_factory=dict, repr=False)
+
+    def in_source(self, problems: Iterable[Problem]) -> list[Problem]:
+        """Some problems of the written tables, each at its row in the user's own table."""
+        return [in_source(problem, self.origins) for problem in problems]
+
+    @contextmanager
+    def pointing_to_source(self) -> Iterator[None]:
+        """A rejection in the block names the user's own table."""
+        try:
+            yield
+        except Rejected as rejected:
+            raise Rejected(self.in_source(rejected.problems)) from None
+
+
+def import_into(
+    out: Path, given: Given, options: PlainFiles, rulebook: Rulebook, runner: Runner
+) -> Imported:
+    """Write a new folder in `out`. It appears whole or not at all, and never replaces another."""
+    reading = reading_in(options)
+    refuse_unused(reading, given)
+    if options.get("team") and not options.get("model"):
+        raise WrongUsage("A submission needs --model too.")
+    name = options.get("track") or given.source.track
+    if name is None:
+        raise WrongUsage(
+            f"Say what {given.name} is for with --track: {', '.join(rulebook.names())}."
+        )
+    track = rulebook.track(rulebook.named(name), options.get("version") or "v1")
+    heading = Heading.of(track, options, given.units(track, reading))
+    if (target := out / heading.folder).exists():
+        raise WrongUsage(f"{target} already exists. Choose another version, model or --out.")
+
+    out.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".importing-", dir=out) as scratch:
+        folder = Path(scratch, heading.folder).resolve()
+        folder.mkdir()
+        draft = Draft(
+            track,
+            reading,
+            folder,
+            is_reference=not options.get("model"),
+            is_stored=True,
+            is_reviewed=options.get("reviewed", False),
+        )
+        origins = write_draft(filled(draft, given), heading, rulebook, runner)
+        folder.rename(target)
+    if draft.is_reference:
+        return Imported(target, draft.notes, unsettled=draft.problems, origins=origins)
+    return Imported(target, draft.notes, invalid_cases=draft.problems, origins=origins)

@@ -1,0 +1,220 @@
+"""A folder of label maps, as nnU-Net writes them; or one folder a case, with a file a structure."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from lesionscore.errors import Problem, Problems, WrongUsage, refusal
+from lesionscore.formats.files import composed
+from lesionscore.formats.mask_folders import folds_of, label_maps_in
+from lesionscore.formats.mask_names import (
+    PICTURES,
+    SUFFIXES,
+    UNREAD,
+    UNREAD_IF_ALONE,
+    passed_over,
+    probability_files,
+    structures_in,
+    suffix_of,
+)
+from lesionscore.formats.nnunet import FOLDS, Dataset, ignore_label_beside
+from lesionscore.inputs.drafts.cases import read_cases_file
+from lesionscore.inputs.drafts.draft import DROP, Draft, DraftMask
+from lesionscore.inputs.drafts.options import Reading, place
+from lesionscore.inputs.mask_reading import IGNORED_AMONG_LESIONS, MaskReading, Splitting
+from lesionscore.rules.task import Geometry, Units
+from lesionscore.sources.base import WHOLE_MAPS, Source, files_in, json_keys
+
+LOGS = (".log", ".txt")
+LABEL_TO_LABEL = re.compile(f"[0-9]{{1,9}}=([0-9]{{1,4}}|{DROP})")
+DEPTHS = ("*", "*/*", "*/*/*", "*/*/*/*")
+
+
+def recognises(path: Path) -> bool:
+    """Masks in a format that is not read count too, so that they are refused by name."""
+    if path.is_file():
+        return suffix_of(path.name) is not None
+    # LabelMe keeps its files beside the pictures, and DICOM SEG is a kind of its own.
+    if any("shapes" in json_keys(file) for file in files_in(path, ".json")[:3]):
+        return False
+    others = tuple(ending for ending in (*UNREAD, *UNREAD_IF_ALONE) if ending != ".dcm")
+    names = (file.name.lower() for depth in DEPTHS for file in path.glob(depth))
+    return any(name.endswith((*SUFFIXES, *others)) for name in names)
+
+
+def outline(folder: Path, reading: Reading) -> tuple[Geometry, Units]:
+    """Pictures are in pixels, unless a spacing is given."""
+    maps = _label_maps(folder, reading, is_reference=True).values()
+    if reading.get("spacing") or not all(suffix_of(path.name) in PICTURES for path in maps):
+        return "mask", "mm"
+    if cases := place(reading, "cases"):
+        spacings = read_cases_file(cases, reading.get("encoding"))["spacing_x"]
+        return "mask", "px" if spacings.is_null().all() else "mm"
+    return "mask", "px"
+
+
+def fill(draft: Draft, folder: Path) -> None:
+    """Each file is a case, or else each folder."""
+    _refuse_one_file(folder)
+    choose_labels(draft, _ignore_label(draft, folder))
+    pattern = draft.reading.get("name")
+    takes_structures = not (draft.track.has_lesions or pattern) and draft.track.takes_structures
+    if takes_structures and (structures := structures_in(folder)):
+        _add_structures(draft, structures)
+    else:
+        _add_label_maps(draft, _label_maps(folder, draft.reading, is_reference=draft.is_reference))
+    if not pattern:
+        draft.notes += passed_over(folder)
+
+
+def _refuse_one_file(folder: Path) -> None:
+    if folder.is_file():
+        raise WrongUsage(f"{folder.name} is one mask. Give the folder that holds it.")
+
+
+def _label_maps(folder: Path, reading: Reading, *, is_reference: bool) -> dict[str, Path]:
+    _refuse_one_file(folder)
+    pattern = reading.get("name")
+    if not pattern and (structures := structures_in(folder)):
+        option = "--reference-name" if is_reference else "--prediction-name"
+        example = f"'{{case}}/{next(reversed(structures))}'"
+        fix = f"name the label map, as in {option} {example}; outside `quick`, the option is --name"
+        raise refusal(folder, "it has a folder for each case", fix)
+    return label_maps_in(folder, pattern)
+
+
+def _ignore_label(draft: Draft, folder: Path) -> int | None:
+    """Any draft takes a data set's ignore label. A reference of whole maps keeps its regions."""
+    ignore, path = draft.reading.get("ignore"), place(draft.reading, "dataset")
+    if path is None:
+        return ignore or ignore_label_beside(folder)
+    dataset, has_lesions = Dataset.read(path), draft.track.has_lesions
+    if not has_lesions and (draft.names or draft.reading.get("only")):
+        raise WrongUsage("--dataset names the labels as they are. Leave out --map and --only.")
+    if ignore is not None and dataset.ignore not in (None, ignore):
+        raise WrongUsage(f"The data set's ignore label is {dataset.ignore}. Leave out --ignore.")
+    if draft.is_reference and not has_lesions and draft.track.takes_structures:
+        draft.entries["regions"] = dataset.regions
+        draft.describe(f"The regions are {', '.join(dataset.regions)}.")
+    return ignore or dataset.ignore
+
+
+def choose_labels(draft: Draft, ignore: int | None) -> None:
+    """Settle what the values of the draft's label maps mean, from its track and its options."""
+    options, has_lesions = draft.reading, draft.track.has_lesions
+    threshold = options.get("threshold")
+    is_cut = threshold is not None and not draft.is_reference
+    only = () if is_cut else tuple(map(int, options.get("only", ())))
+    reading = MaskReading(
+        draft.is_reference,
+        threshold,
+        prefers_labels=draft.is_reference and not draft.is_stored,
+        colours=tuple((options.get("colours") or {}).items()),
+        only=only,
+        ignore=ignore,
+        states_labels=bool(only or draft.names or ignore or options.get("dataset")),
+        doubts_255=has_lesions or draft.is_stored,
+        splitting=_splitting(draft, is_cut=is_cut) if has_lesions else None,
+    )
+    draft.mask_reading = _with_map(draft, reading)
+    if ignore is not None and draft.is_reference:
+        draft.entries["ignore_label"] = IGNORED_AMONG_LESIONS if has_lesions else ignore
+    if splitting := reading.splitting:
+        part = "label" if splitting.by_label else f"{splitting.connectivity}-connected component"
+        labels = f"labels {', '.join(map(str, only))}" if only else "all labels"
+        draft.describe(f"A lesion is each {part} of {labels}.")
+
+
+def _splitting(draft: Draft, *, is_cut: bool) -> Splitting:
+    """A map that is cut at a threshold has one label, so only its components can be lesions."""
+    splitting, by = Splitting.of(draft.track.rules.matching), draft.reading.get("by")
+    by_label = splitting.by_label if by is None else by == "label"
+    return replace(splitting, by_label=by_label and not is_cut)
+
+
+def _with_map(draft: Draft, reading: MaskReading) -> MaskReading:
+    """What --map does to label values. Where it names lesions' classes, it changes none."""
+    names, splitting = draft.names, reading.splitting
+    if splitting and (splitting.by_label or splitting.has_classes):
+        dropped = (int(name) for name in names if name.isdecimal() and names[name] == DROP)
+        states_labels = bool(reading.only or reading.ignore or draft.reading.get("dataset"))
+        return replace(reading, dropped_classes=tuple(dropped), states_labels=states_labels)
+    if not all(LABEL_TO_LABEL.fullmatch(f"{name}={meant}") for name, meant in names.items()):
+        hint = "To name lesions' classes, add --by label."
+        if not draft.track.has_lesions:
+            hint = "The masks track has no classes; for unannotated voxels, give --ignore."
+        raise WrongUsage(f"Here --map takes a label to a label, or to {DROP}. {hint}")
+    changes = {int(name): 0 if draft.meaning(name) == DROP else int(names[name]) for name in names}
+    return replace(reading, renumbered=tuple(changes.items()))
+
+
+def _names_of(paths: Sequence[Path], depth: int) -> list[str]:
+    """Each file's name, with its folder to tell the two sides apart, and more if it must."""
+    names = ["/".join(path.parts[-depth:]) for path in paths]
+    return names if len(set(names)) == len(names) else _names_of(paths, depth + 1)
+
+
+def _add_structures(draft: Draft, structures: Mapping[str, Mapping[str, Path]]) -> None:
+    if not draft.is_stored and (
+        draft.mask_reading.only or draft.names or "regions" in draft.entries
+    ):
+        raise WrongUsage("Each file here is one structure. Leave out all that names labels.")
+    draft.entries["format"] = 2
+    draft.describe(f"Each folder is a case, with the structures {', '.join(structures)}.")
+    files = [(name, *file) for name, by_case in structures.items() for file in by_case.items()]
+    names = _names_of([path for _, _, path in files], 3)
+    draft.masks = [
+        DraftMask(case, name, path, structure)
+        for (structure, case, path), name in zip(files, names, strict=True)
+    ]
+    cases = [case for _, case, _ in files]
+    for case in dict.fromkeys(cases if draft.is_stored else sorted(cases)):
+        draft.add_case_file(case, case)
+
+
+def _add_label_maps(draft: Draft, maps: Mapping[str, Path]) -> None:
+    is_cut = draft.mask_reading.threshold is not None and not draft.is_reference
+    confidences = dict(maps) if is_cut else {}
+    if folder := place(draft.reading, "probabilities"):
+        if draft.mask_reading.threshold is not None:
+            raise WrongUsage(
+                "--threshold binarises the masks' folder. "
+                "To cut probability maps, give them as that folder."
+            )
+        confidences = probability_files(folder, maps)
+    for (case, path), name in zip(maps.items(), _names_of(list(maps.values()), 2), strict=True):
+        draft.add_case_file(case, path.name)
+        draft.masks.append(DraftMask(case, name, path, confidences=confidences.get(case)))
+    if draft.track.has_lesions and confidences:
+        draft.describe("A confidence is the highest probability inside its lesion.")
+
+
+def refuse_overlooked(folder: Path, unpredicted: Collection[str], *, predicted_only: bool) -> None:
+    """Cases must not count as missed if their predictions are unreadable, or in another fold."""
+    if not unpredicted:
+        return
+    cause, fix = "masks are not read in this format", f"save it as {', '.join(SUFFIXES)}"
+    Problems(
+        Problem("schema", f"{folder.name}/{path.name}", cause, fix, case=case)
+        for path in sorted(folder.iterdir())
+        for case in {composed(name) for name in (path.name, path.stem, Path(path.stem).stem)}
+        if case in unpredicted and not suffix_of(path.name) and path.suffix not in LOGS
+        if path.is_file()
+    ).raise_any()
+    folds = len(folds_of(folder))
+    if 0 < folds < FOLDS and not predicted_only:
+        cause = f"it has {folds} of {FOLDS} folds, and {len(unpredicted)} cases are in none"
+        raise refusal(folder, cause, "to score only its cases, give --predicted-only")
+
+
+SOURCE = Source(
+    title="label maps",
+    recognises=recognises,
+    fill=fill,
+    geometries=("mask", WHOLE_MAPS),
+    options=("by", "only", "ignore", "probabilities", "colours", "dataset", "name"),
+    track="masks",
+    binarises=True,
+    outline=outline,
+)

@@ -1,0 +1,147 @@
+"""Named masks, which may overlap: each a lesion, or on the `masks` track a label."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lesionscore.errors import Problem, Unusable
+from lesionscore.formats.mask_names import masks_in
+from lesionscore.formats.masks import open_voxels
+from lesionscore.formats.segment_names import Numbering, telling
+from lesionscore.geometry.grid import Grid
+from lesionscore.geometry.mask import LabelMap, Mask
+from lesionscore.geometry.resampling import align
+from lesionscore.inputs.drafts.draft import DROP, Draft
+from lesionscore.inputs.drafts.options import place
+
+
+@dataclass(frozen=True)
+class Segment:
+    """One named mask of a case."""
+
+    name: str
+    number: int | None  # the source's own label value, if it has one
+    mask: Mask
+    confidence: Any = None
+    ignored: bool = False
+
+
+class SegmentWriter:
+    """Adds segments to a draft.
+
+    The option `like` gives each case the grid of its image, since tools crop a segmentation.
+    """
+
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._images = _images(place(draft.reading, "like"))
+        self._labels: set[tuple[str, int]] = set()
+        self._voxels: dict[str, int] = {}
+        self._numbering = Numbering()
+
+    def image_grid(self, case: str) -> Grid | None:
+        """The grid of a case's image, if images were given."""
+        if self._images is None:
+            return None
+        if case not in self._images:
+            raise Unusable("the --like folder has no image of its name", "add it")
+        with open_voxels(self._images[case]) as image:
+            return image.grid
+
+    def add(self, case: str, grid: Grid, segments: Sequence[Segment]) -> None:
+        """Add one case's segments. An empty segment is left out, with a note."""
+        if image := self.image_grid(case):
+            grid = image
+            segments = [
+                replace(segment, mask=_on_image(segment.mask, grid)) for segment in segments
+            ]
+        named = [(self._draft.meaning(segment.name), segment) for segment in segments]
+        self._draft.notes += [
+            f"{case}: {segment.name!r} is empty, and is left out."
+            for _, segment in named
+            if not segment.mask.voxels
+        ]
+        named = [
+            (meaning, segment)
+            for meaning, segment in named
+            if meaning != DROP and segment.mask.voxels
+        ]
+        for _, segment in named:
+            self._voxels[segment.name] = self._voxels.get(segment.name, 0) + segment.mask.voxels
+        if not self._draft.track.has_lesions:
+            self._add_label_map(case, grid, named)
+            return
+        for meaning, segment in named:
+            mask = self._draft.add_own_mask(case, segment.mask.labelled())
+            self._draft.add_lesion(
+                case,
+                meaning,
+                mask=mask,
+                confidence=segment.confidence,
+                ignore=segment.ignored or None,
+            )
+
+    def _add_label_map(self, case: str, grid: Grid, named: Sequence[tuple[str, Segment]]) -> None:
+        masks: dict[int, Mask] = {}
+        for meaning, segment in named:
+            is_number = meaning.isascii() and meaning.isdigit() and len(meaning) <= 5
+            is_mapped = is_number and 0 < int(meaning) < 2**16
+            label = int(meaning) if is_mapped else segment.number
+            if label is None:
+                raise Unusable(
+                    f"{segment.name!r} has no label value",
+                    f"add --map '{segment.name}=1', or =drop",
+                )
+            if not is_mapped:
+                # Tools number segments in the order of drawing, so the name decides.
+                self._numbering.add([telling({label: segment.name})])
+                label = self._numbering.changes({label: segment.name}).get(label, label)
+                self._labels.add((self._numbering.names.get(label, segment.name), label))
+            for other, mask in masks.items():
+                if other != label and mask.shared(segment.mask):
+                    raise Unusable(
+                        f"{segment.name!r} overlaps label {other}, "
+                        "and a label map holds one label a voxel",
+                        f"leave one out with --map '{segment.name}=drop', "
+                        "or import to a track with lesions",
+                    )
+            masks[label] = Mask.from_runs(
+                grid, np.vstack([masks.get(label, segment.mask).runs, segment.mask.runs])
+            )
+        self._draft.add_label_map(case, LabelMap.of_masks(grid, masks.items()))
+
+    def close(self) -> None:
+        """After the last case, check that names and labels pair one to one, and add notes."""
+        labels = sorted(self._labels)
+        values = {value for _, value in labels}
+        if len({name for name, _ in labels}) < len(labels) or len(values) < len(labels):
+            pairs = ", ".join(f"{name} = {label}" for name, label in labels)
+            self._draft.problems.append(
+                Problem(
+                    "schema",
+                    "the source",
+                    f"names and label values do not pair one to one: {pairs}",
+                    "number them with --map NAME=LABEL",
+                )
+            )
+        label_of = dict(labels)
+        if names := telling({label: name for name, label in labels}):
+            self._draft.entries["label_names"] = names
+        for name, count in self._voxels.items():
+            as_label = f", as label {label_of[name]}" if name in label_of else ""
+            self._draft.describe(f"{name}: {count} voxels{as_label}")
+
+
+def _on_image(mask: Mask, grid: Grid) -> Mask:
+    return align(mask.labelled(), grid)[0].select() if mask.voxels else Mask.empty(grid)
+
+
+def _images(folder: Path | None) -> dict[str, Path] | None:
+    if folder is None:
+        return None
+    images = masks_in(folder)
+    # nnU-Net ends an image's name with its channel number.
+    return {case.removesuffix("_0000"): path for case, path in images.items()} | images

@@ -1,0 +1,307 @@
+"""Any table, through a mapping of its columns and values."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+import polars as pl
+
+from lesionscore.errors import Problem, Problems, refusal
+from lesionscore.formats.archives import inner_path
+from lesionscore.formats.cells import DECIMAL_COMMA, Cells
+from lesionscore.formats.documents import as_model, read_yaml
+from lesionscore.formats.files import copy_files
+from lesionscore.formats.table_files import read_table
+from lesionscore.formats.tables import ROW, Table, column_name
+from lesionscore.geometry.boxes import BOX_3D
+from lesionscore.inputs.case_table import FORGERIES
+from lesionscore.inputs.drafts.draft import DROP, IGNORE, Draft
+from lesionscore.inputs.drafts.options import Reading, place
+from lesionscore.inputs.lesion_geometry import SLICES, TURNS, has_values
+from lesionscore.inputs.lesion_table import STATUSES
+from lesionscore.matching.columns import SPACINGS
+from lesionscore.rules.task import Geometry, Units
+from lesionscore.sources.base import Source
+from lesionscore.spelling import folded
+
+GEOMETRY = ("x", "y", "z", *BOX_3D, "polygon", "mask")
+# `status` is not among them: only a mapping or --reviewed says that a lesion was reviewed.
+LESION_COLUMNS = (
+    "case_id",
+    "lesion_id",
+    "confidence",
+    "primary",
+    "ignore",
+    "diameter_mm",
+    "diameter_px",
+    "label",
+    *GEOMETRY,
+)
+CASE_COLUMNS = (
+    "patient_id",
+    "frames",
+    "duplicate_of",
+    "centre",
+    "center",
+    "positive",
+    "case_probability",
+    *SPACINGS,
+    *FORGERIES,
+)
+
+
+COLUMN_OF_GEOMETRY: dict[Geometry, str] = {"polygon": "polygon", "box": "x_min", "point": "x"}
+# Detectors name the confidence in these ways too. To take each row for certain would be wrong.
+OTHER_CONFIDENCES = ("score", "probability", "prob", "conf", "置信度")
+# The gates must see these, since each shows that the shapes are not what the track takes.
+TELLING_COLUMNS = (*SLICES, *TURNS, "frame")
+SHOWN_VALUES = 20
+
+
+class TableMapping(msgspec.Struct, forbid_unknown_fields=True):
+    """Each maps our name to the source's, but `values`, which maps the source's values to ours."""
+
+    columns: dict[str, str] = {}
+    case_columns: dict[str, str] = {}
+    values: dict[str, dict[str, str]] = {}
+
+    @classmethod
+    def of(cls, reading: Reading) -> "TableMapping":
+        """From the options `mapping`, which names a YAML file, and `columns`."""
+        mapping = cls()
+        if path := place(reading, "mapping"):
+            fix = "give `columns`, `case_columns` and `values`"
+            mapping = as_model(read_yaml(path, as_typed=True), cls, path.name, fix)
+        mapping.columns |= reading.get("columns") or {}
+        return mapping
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """The source's header for each of our columns that it names."""
+        named = self.case_columns | self.columns
+        return {ours: column_name(theirs) for ours, theirs in named.items()}
+
+    def read(self, source: Path | Table, encoding: str | None) -> Table:
+        """A table whose ids may have their own header."""
+        if isinstance(source, Table):
+            return source
+        return read_table(source, [self.headers.get("case_id", "case_id"), "case_id"], encoding)
+
+
+def outline(source: Path | Table, reading: Reading) -> tuple[Geometry, Units]:
+    """What the columns give."""
+    mapping = TableMapping.of(reading)
+    cells = Cells(mapping.read(source, reading.get("encoding")))
+    for geometry, column in COLUMN_OF_GEOMETRY.items():
+        if has_values(cells, mapping.headers.get(column, column)):
+            return geometry, "mm"
+    fix = "give x, y (and z); or x_min, y_min, x_max, y_max (and z_min, z_max); or polygon"
+    raise refusal(cells.table.name, "no column gives a geometry", fix)
+
+
+def fill(draft: Draft, source: Path | Table) -> None:
+    """From a table with one row a lesion. The option `cases` lists every case."""
+    mapping, encoding = TableMapping.of(draft.reading), draft.reading.get("encoding")
+    table, cases_file = mapping.read(source, encoding), place(draft.reading, "cases")
+    listing = [mapping.read(cases_file, encoding)] if cases_file else []
+    names = _our_names(draft, mapping, table, listing)
+    rows = _renamed(draft, table, names, mapping)
+    of_lesion = [name for name in rows.columns if _is_of_lesion(draft, name) or name == "status"]
+    of_case = [name for name in names if not _is_of_lesion(draft, name) and name != "status"]
+
+    case_tables = [(each.name, _renamed(draft, each, names, mapping)) for each in listing]
+    case_tables.append((table.name, rows))
+    _add_cases(draft, case_tables, of_case)
+    _check_review(draft, table, names)
+    listed_alone = _add_lesions(draft, source, rows.select(ROW, *of_lesion))
+    # A case that has a row and no lesion, or an answer of its own, shows that cases are listed.
+    has_answers = "case_probability" in rows.columns and rows["case_probability"].count() > 0
+    lists_processed_cases = not draft.is_reference and (listed_alone > 0 or has_answers)
+    draft.lists_its_cases = bool(listing) or lists_processed_cases
+
+    renamings = (ours if ours == theirs else f"{theirs} → {ours}" for ours, theirs in names.items())
+    draft.describe(f"Columns: {', '.join(renamings)}")
+    read = {ROW, "case_id", "status", *names.values()}
+    for each in (table, *listing):
+        if unread := [name for name in each.frame.columns if name not in read]:
+            draft.notes.append(f"{each.name}: not used: {', '.join(unread)}")
+    if draft.is_reference and not listing:
+        draft.describe(
+            "Only cases in this table are listed. Give the lesion-free ones with --cases."
+        )
+
+
+def _is_of_lesion(draft: Draft, name: str) -> bool:
+    is_attribute = name.partition(".")[0] in draft.track.rules.delivered
+    return is_attribute or name in (*LESION_COLUMNS, *TELLING_COLUMNS)
+
+
+def _our_names(
+    draft: Draft, mapping: TableMapping, table: Table, listing: list[Table]
+) -> dict[str, str]:
+    """The source's header for each column that is read."""
+    present = [name for each in (table, *listing) for name in each.frame.columns[1:]]
+    problems, choice = Problems(), f"choose from {', '.join(present)}"
+    for theirs in mapping.headers.values():
+        if theirs not in present:
+            problems.append(Problem("schema", table.name, f"it has no column {theirs!r}", choice))
+    for ours in mapping.columns:
+        if not _is_of_lesion(draft, ours) and ours not in ("status", *CASE_COLUMNS):
+            fix = f"choose from {', '.join([*LESION_COLUMNS, *draft.track.rules.delivered])}"
+            cause = f"{ours!r} is not one of our columns"
+            problems.append(Problem("schema", "the mapping", cause, fix))
+    problems.raise_any()
+    Cells(table).require(mapping.headers.get("case_id", "case_id"))
+
+    known = [name for name in present if _is_of_lesion(draft, name) or name in CASE_COLUMNS]
+    if not draft.is_stored:
+        # Any other column might name a patient, so it is a stratum only where nothing is kept.
+        unmapped = (name for each in listing for name in each.frame.columns[1:])
+        known += [name for name in unmapped if name not in ("status", *mapping.headers.values())]
+    names = {name: name for name in known} | mapping.headers
+    if unknown := sorted(mapping.values.keys() - names.keys()):
+        cause = f"`values` names {', '.join(unknown)}, which is not a column"
+        raise refusal("the mapping", cause, "use our name for it")
+    others = [name for name in OTHER_CONFIDENCES if name in present and name not in names.values()]
+    if others and "confidence" not in names and not draft.is_reference:
+        cause = f"it has no column confidence, but it has {others[0]}"
+        fix = f"rename {others[0]} to confidence, or give --column confidence={others[0]}"
+        raise refusal(table.name, cause, fix)
+    return names
+
+
+def _renamed(
+    draft: Draft, table: Table, names: dict[str, str], mapping: TableMapping
+) -> pl.DataFrame:
+    """The table under our names, with its values mapped."""
+    present = {ours: theirs for ours, theirs in names.items() if theirs in table.frame.columns}
+    if table.frame.is_empty() and "case_id" not in present:
+        return pl.DataFrame(schema={ROW: pl.Int64, "case_id": pl.String})
+    headers = {"case_id": "case_id"} | present
+    rows = table.frame.select(
+        ROW, **{ours: pl.col(theirs).replace("", None) for ours, theirs in headers.items()}
+    )
+    if table.commas_are_decimal:
+        cells = pl.exclude(ROW, "case_id")
+        rows = rows.with_columns(
+            pl.when(cells.str.contains(DECIMAL_COMMA))
+            .then(cells.str.replace(",", "."))
+            .otherwise(cells)
+        )
+    Problems(
+        Problem("schema", table.name, "it names no case", "fill it in; unmerge merged cells", row)
+        for row in rows.filter(pl.col("case_id").is_null())[ROW]
+    ).raise_any()
+    for name in mapping.values.keys() & set(rows.columns):
+        meanings = {folded(theirs): ours for theirs, ours in mapping.values[name].items()}
+        cells_seen = rows[name].drop_nulls().unique().sort()
+        rows = rows.with_columns(
+            pl.col(name).replace({cell: meanings.get(folded(cell), cell) for cell in cells_seen})
+        )
+        if unmapped := [cell for cell in cells_seen if folded(cell) not in meanings]:
+            draft.notes.append(f"{name}: kept as they are: {', '.join(unmapped[:SHOWN_VALUES])}")
+    return rows
+
+
+def _add_cases(draft: Draft, tables: list[tuple[str, pl.DataFrame]], columns: list[str]) -> None:
+    """The first table lists every case. Any may add what it knows of one."""
+    draft.cases_file, listing = tables[0]
+    first_rows = listing.unique("case_id", keep="first", maintain_order=True)
+    for number, case in first_rows.select(ROW, "case_id").iter_rows():
+        draft.add_case(case)
+        draft.cases[case][ROW] = number
+    stated: dict[tuple[str, str], str] = {}
+    for file, table in tables:
+        facts = ["case_id", *(name for name in columns if name in table.columns)]
+        distinct = table.select(ROW, *facts).unique(facts, keep="first", maintain_order=True)
+        for row in distinct.iter_rows(named=True):
+            number, case = row.pop(ROW), row["case_id"]
+            if case not in draft.cases:
+                cause, fix = "--cases does not list it", "correct the id"
+                draft.problems.append(Problem("unknown_case", file, cause, fix, number, case))
+                continue
+            known = {name: value for name, value in row.items() if value is not None}
+            for name, value in known.items():
+                if stated.setdefault((case, name), value) != value:
+                    cause = f"its rows disagree on {name}"
+                    draft.problems.append(
+                        Problem("schema", file, cause, "correct one", number, case)
+                    )
+            draft.cases[case].update(known)
+
+
+def _check_review(draft: Draft, table: Table, names: dict[str, str]) -> None:
+    """A column `status` is not read unless it is mapped, but it must not say the opposite."""
+    is_claimed = draft.is_reference and draft.is_reviewed
+    if not is_claimed or "status" not in table.frame.columns or "status" in names:
+        return
+    unfinished = [text for pair in list(STATUSES.items())[:-1] for text in pair]
+    waiting = table.frame.filter(pl.col("status").str.to_lowercase().is_in(unfinished))
+    for row, status in waiting.select(ROW, "status").iter_rows():
+        cause = f"its status is {status}"
+        if draft.is_stored:
+            cause = f"its status is {status}, against --reviewed"
+        draft.problems.append(
+            Problem("unreviewed_lesion", table.name, cause, "have it reviewed", row)
+        )
+
+
+def _add_lesions(draft: Draft, source: Path | Table, rows: pl.DataFrame) -> int:
+    """Returns how many rows only list their case."""
+    if not set(rows.columns) & set(GEOMETRY) and (draft.is_reference or len(rows)):
+        fix = "map one, such as --column x=SOURCE"
+        raise refusal(source.name, "no column gives a geometry", fix)
+    rows = _with_mapped_classes(draft, rows)
+    cells = [name for name in rows.columns if name not in (ROW, "case_id")]
+    kept = rows.filter(
+        ~pl.any_horizontal(False, *(pl.col(name).eq_missing(DROP) for name in cells))
+    )
+
+    def has_any(names: Iterable[str]) -> pl.Expr:
+        return pl.any_horizontal(False, *(pl.col(name).is_not_null() for name in names))
+
+    has_geometry = has_any(name for name in GEOMETRY if name in cells)
+    is_lesion = has_any(name for name in cells if name not in ("status", *TELLING_COLUMNS))
+    # In a submission, the gates make such a row's case invalid (GEN-7).
+    if draft.is_reference:
+        cause = "it describes a lesion, but has no geometry"
+        fix = "give it, or leave all but the case's own cells empty"
+        draft.problems += [
+            Problem("schema", source.name, cause, fix, row, case)
+            for row, case in kept.filter(is_lesion, ~has_geometry).select(ROW, "case_id").rows()
+        ]
+    lesions = kept.filter(is_lesion)
+    if "lesion_id" not in cells:
+        lesions = lesions.with_columns(lesion_id=pl.int_range(1, pl.len() + 1).over("case_id"))
+    draft.lesions, draft.lesions_file = lesions, source.name
+
+    if "mask" in cells and isinstance(source, Path):
+        names = filter(None, map(inner_path, lesions["mask"].drop_nulls()))
+        files = {name: source.parent / name for name in names}
+        copy_files({name: path for name, path in files.items() if path.is_file()}, draft.folder)
+    dropped, listed_alone = len(rows) - len(kept), len(kept) - len(lesions)
+    if dropped or draft.is_stored:
+        draft.notes.append(f"{dropped} rows are dropped, and {listed_alone} only list their case.")
+    return listed_alone
+
+
+def _with_mapped_classes(draft: Draft, rows: pl.DataFrame) -> pl.DataFrame:
+    column = draft.class_column
+    if column not in rows.columns or not draft.names:
+        return rows
+    meant = pl.Series([cell and draft.meaning(cell) for cell in rows[column]], dtype=pl.String)
+    marked = pl.col("ignore") if "ignore" in rows.columns else None
+    return rows.with_columns(
+        meant.replace(IGNORE, None).alias(column),
+        ignore=pl.when(meant == IGNORE).then(pl.lit("true")).otherwise(marked),
+    )
+
+
+SOURCE = Source(
+    title="a table",
+    recognises=lambda path: path.is_file(),
+    fill=fill,
+    geometries=("point", "box", "polygon", "mask"),
+    options=("columns", "mapping", "units"),
+    outline=outline,
+)
