@@ -90,6 +90,10 @@ class Frozen(Failure):
     exit_status = 4
 
 
+class ModelsFailed(Failure):
+    """The run published its results, but some models have none."""
+
+
 class Unusable(Failure):
     """Content that cannot be used, raised by code that does not know which file it came from."""
 

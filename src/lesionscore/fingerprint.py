@@ -15,7 +15,14 @@ from lesionscore.installation import SOURCE, TEMPLATE
 
 NUMERICAL_CODE = (
     *("geometry", "formats", "rules", "matching", "metrics", "tracks", "inputs", "scoring"),
-    *("sources", "protocols", "repository/pipeline", "execution.py", "spelling.py"),
+    *(
+        "sources",
+        "protocols",
+        "repository/pipeline",
+        "repository/intake/admitted.py",
+        "execution.py",
+        "spelling.py",
+    ),
     # The verdicts on targets are part of a test result's release.
     *("study/targets.py", "study/failures.py", "repository/records/verdicts.py"),
 )

@@ -11,7 +11,7 @@ from support.files import mark, nodule, write_package, write_submission
 from support.server import Server
 
 from lesionscore.repository.hosting import worker
-from lesionscore.repository.hosting.uploads import Options
+from lesionscore.repository.site_records.uploads import Options
 from lesionscore.repository.storage.checkout import Checkout
 
 pytestmark = pytest.mark.needs_whole_product

@@ -14,7 +14,7 @@ from support.site import Site
 
 from lesionscore.report.context import Context
 from lesionscore.report.page import Report
-from lesionscore.repository.hosting.uploads import Uploads
+from lesionscore.repository.site_records.uploads import Uploads
 from lesionscore.repository.storage.git import Git
 from lesionscore.rules.names import BUILT_IN
 from lesionscore.scoring.release import release_of

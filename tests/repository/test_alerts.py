@@ -6,7 +6,7 @@ import pytest
 from support.commands import lesionscore, new_repository, web_server
 from support.files import mark, write_package, write_submission
 
-from lesionscore.repository.operations.channels import Channel
+from lesionscore.repository.alerts.channels import Channel
 
 
 @pytest.mark.parametrize(
@@ -17,8 +17,8 @@ from lesionscore.repository.operations.channels import Channel
     ],
 )
 def test_a_refusal_with_status_200_is_no_delivery(url, plugin, monkeypatch):
-    monkeypatch.setattr("lesionscore.repository.operations.channels.RETRY_AFTER_SECONDS", ())
-    monkeypatch.setattr("lesionscore.repository.operations.channels.SECONDS_BETWEEN", 0.01)
+    monkeypatch.setattr("lesionscore.repository.alerts.channels.RETRY_AFTER_SECONDS", ())
+    monkeypatch.setattr("lesionscore.repository.alerts.channels.SECONDS_BETWEEN", 0.01)
     replies = [b'{"errcode": 45009}', b"<html>login</html>", b'{"errcode": 0}']
     with web_server(lambda _: (200, replies.pop(0))) as address:
         monkeypatch.setattr(f"apprise.plugins.{plugin}.notify_url", f"http://{address}/")

@@ -11,7 +11,7 @@ from support.teams import alerts, run, stored_object, two_teams  # noqa: F401 (a
 
 from lesionscore import api
 from lesionscore.execution import Runner
-from lesionscore.repository.operations import health
+from lesionscore.repository.alerts import health
 from lesionscore.repository.run import Run
 from lesionscore.repository.storage.checkout import Checkout
 

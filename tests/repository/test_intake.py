@@ -8,9 +8,9 @@ from support.files import mark, nodule, site_rules, write_package, write_submiss
 
 from lesionscore import api
 from lesionscore.execution import Runner
-from lesionscore.inputs.opening import opened_pair
+from lesionscore.inputs.opening import read_pair
 from lesionscore.repository.intake.register import departures
-from lesionscore.repository.records.ledger import Ledger
+from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.storage.params import load_params
 from lesionscore.scoring.steps import outcomes_of
 from lesionscore.tracks.registry import Rulebook
@@ -181,11 +181,8 @@ def test_one_changed_mask_recomputes_one_case(tmp_path, monkeypatch):
     )
 
     def computed(submission):
-        with (
-            Runner(1, cache=tmp_path / "cache") as runner,
-            opened_pair(package, submission, runner, Rulebook()) as pair,
-        ):
-            outcomes_of(*pair, runner)
+        with Runner(1, cache=tmp_path / "cache") as runner:
+            outcomes_of(*read_pair(package, submission, runner, Rulebook()), runner)
         return runner.computed
 
     assert [computed(first), computed(first), computed(second)] == [18, 0, 2]

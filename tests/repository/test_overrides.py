@@ -5,7 +5,7 @@ from support.commands import clone, lesionscore, new_repository
 from support.files import mark, nodule, write_package, write_submission
 from support.teams import CASES, alerts, two_teams  # noqa: F401 (a fixture)
 
-from lesionscore.repository.records.ledger import Ledger
+from lesionscore.repository.storage.ledger import Ledger
 
 
 def test_anothers_work_needs_a_reason_and_alerts(tmp_path, alerts):  # noqa: F811

@@ -6,7 +6,7 @@ from support.files import mark, nodule, write_package, write_submission
 from support.server import Server
 from support.teams import files_holding
 
-from lesionscore.repository.hosting.uploads import Options
+from lesionscore.repository.site_records.uploads import Options
 
 CASES = [f"case-{number}" for number in range(12)]
 

@@ -5,8 +5,8 @@ from support.commands import edit, git, lesionscore, scores
 from support.files import site_rules, write_package
 from support.teams import alerts, run, two_teams  # noqa: F401 (a fixture)
 
-from lesionscore.repository.records.entries import SettingsPublished
-from lesionscore.repository.records.ledger import Ledger
+from lesionscore.repository.storage.entries import SettingsPublished
+from lesionscore.repository.storage.ledger import Ledger
 
 
 @pytest.fixture

@@ -20,8 +20,8 @@ from support.competition import LUNG
 from support.files import write_package, write_submission
 
 from lesionscore import api
-from lesionscore.repository.records.entries import Unfreeze
-from lesionscore.repository.records.ledger import Ledger
+from lesionscore.repository.storage.entries import Unfreeze
+from lesionscore.repository.storage.ledger import Ledger
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def webhook(monkeypatch):
         return status, b""
 
     answer.statuses, answer.delivered = [], []
-    monkeypatch.setattr("lesionscore.repository.operations.channels.RETRY_AFTER_SECONDS", (0,))
+    monkeypatch.setattr("lesionscore.repository.alerts.channels.RETRY_AFTER_SECONDS", (0,))
     with web_server(answer) as address, broken_proxy() as proxy:
         monkeypatch.setenv("HTTP_PROXY", f"http://{proxy}")
         monkeypatch.setenv("LESIONSCORE_ALERTS_LUNG", f"json://{address}/secret-token")

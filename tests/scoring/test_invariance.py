@@ -15,7 +15,7 @@ from lesionscore.demo.anatomy import ANATOMY
 from lesionscore.demo.authors import MODELS
 from lesionscore.demo.cohort import Cohort
 from lesionscore.execution import Runner
-from lesionscore.inputs.opening import opened_pair
+from lesionscore.inputs.opening import read_pair
 from lesionscore.metrics.detection import outcome_counts
 from lesionscore.scoring.steps import outcomes_of
 from lesionscore.tracks.registry import Rulebook
@@ -97,8 +97,8 @@ def test_only_content_matters(track, tmp_path):
 def test_each_per_threshold_point_is_what_that_threshold_scores_alone(track, tmp_path):
     site = site_rules(tmp_path / "rules", track, {"value: single": "value: per_threshold"})
     rulebook = Rulebook(site)
-    with Runner(1) as runner, opened_pair(*example(tmp_path, track), runner, rulebook) as pair:
-        outcomes = outcomes_of(*pair, runner)
+    with Runner(1) as runner:
+        outcomes = outcomes_of(*read_pair(*example(tmp_path, track), runner, rulebook), runner)
     gains = rulebook.track(track, "v2").matched_again(outcomes, None).main.gains
     for threshold in (0.2, 0.35, 0.5, 0.65, 0.8):
         alone = outcome_counts(rulebook.track(track).matched_again(outcomes, threshold).main)

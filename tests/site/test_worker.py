@@ -10,9 +10,10 @@ from support.files import mark, nodule, write_package, write_submission
 from support.server import Server
 
 from lesionscore.errors import Failure, WrongUsage
-from lesionscore.repository.hosting import accounts, worker
-from lesionscore.repository.hosting.database import NotFound
-from lesionscore.repository.hosting.uploads import Options
+from lesionscore.repository.hosting import worker
+from lesionscore.repository.site_records import accounts
+from lesionscore.repository.site_records.database import NotFound
+from lesionscore.repository.site_records.uploads import Options
 from lesionscore.repository.storage.checkout import Checkout
 
 pytestmark = pytest.mark.needs_whole_product

@@ -5,7 +5,7 @@ import shutil
 from lesionscore import api
 from lesionscore.api.hosting import Hosting
 from lesionscore.repository.hosting import worker
-from lesionscore.repository.hosting.uploads import Options
+from lesionscore.repository.site_records.uploads import Options
 
 
 class Server:

@@ -20,7 +20,7 @@ from support.commands import (
 from support.files import mark, nodule, write_package, write_submission
 
 from lesionscore import api
-from lesionscore.repository.records.ledger import Ledger
+from lesionscore.repository.storage.ledger import Ledger
 
 BOX = {"finding": "Mass", "x_min": 0, "y_min": 0, "x_max": 9, "y_max": 9}
 
@@ -149,6 +149,4 @@ def test_a_team_gets_its_test_score_and_no_test_label(tmp_path):
     report = (team / "reports" / unit / "report.html").read_text()
     for text in ("Not for release", "not the registered 2.0", "after the freeze"):
         assert text in report
-    assert (
-        "first upload was empty" in (manager / "hidden/reports" / unit / "report.html").read_text()
-    )
+    assert "no threshold" in (manager / "hidden/reports" / unit / "report.html").read_text()

@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING
 
 from lesionscore.api.repository import Repository
 from lesionscore.errors import WrongUsage
+from lesionscore.repository.alerts import delivering as alerts
+from lesionscore.repository.alerts import health
 from lesionscore.repository.hosting import sharing, worker
-from lesionscore.repository.hosting.accounts import Account, Accounts
-from lesionscore.repository.hosting.database import NotFound
 from lesionscore.repository.hosting.overview import Overview, Overviews
-from lesionscore.repository.hosting.uploads import MOST_BYTES, Options, Upload, Uploads
-from lesionscore.repository.operations import alerts, health
-from lesionscore.repository.records.reports import FILES
+from lesionscore.repository.operations.reports import FILES
 from lesionscore.repository.records.results import result_of
 from lesionscore.repository.review.draft import refuse_hand_work
+from lesionscore.repository.site_records.accounts import Account, Accounts
+from lesionscore.repository.site_records.database import NotFound
+from lesionscore.repository.site_records.uploads import MOST_BYTES, Options, Upload, Uploads
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.checkout import Checkout
 

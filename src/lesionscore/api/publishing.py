@@ -83,6 +83,6 @@ def _rival(name: str, near: Place) -> Result:
 def _registered(result: Result, near: Place) -> "list[Verdict]":
     if not (result.summary.provenance.versioned and (checkout := checkout_near(near))):
         return []
-    from lesionscore.repository.records.reports import verdicts_of
+    from lesionscore.repository.operations.reports import verdicts_of
 
     return verdicts_of(checkout, result)

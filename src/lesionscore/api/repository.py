@@ -17,19 +17,19 @@ from lesionscore.scoring.scores import Scores
 
 if TYPE_CHECKING:
     from lesionscore.api.reviews import Reviews
-    from lesionscore.repository.hosting.accounts import Accounts, Login
-    from lesionscore.repository.intake.erase import Erased
     from lesionscore.repository.intake.retire import Retired
     from lesionscore.repository.intake.staging import Pushed
+    from lesionscore.repository.operations.diff import Account
+    from lesionscore.repository.operations.erase import Erased
+    from lesionscore.repository.operations.reproduce import Reproduction
     from lesionscore.repository.operations.settings import SettingsChange
+    from lesionscore.repository.operations.status import TrackStatus
     from lesionscore.repository.records.attempts import Rates
-    from lesionscore.repository.records.diff import Account
-    from lesionscore.repository.records.entries import Registration, Unfreeze
     from lesionscore.repository.records.history import RecordedScore
-    from lesionscore.repository.records.reproduce import Reproduction
-    from lesionscore.repository.records.status import TrackStatus
+    from lesionscore.repository.site_records.accounts import Accounts, Login
     from lesionscore.repository.storage.checkout import Checkout
     from lesionscore.repository.storage.cleaning import Verified
+    from lesionscore.repository.storage.entries import Registration, Unfreeze
     from lesionscore.repository.watch import ExampleCheck
     from lesionscore.rules.model import Rules
     from lesionscore.scoring.result import Result
@@ -194,7 +194,7 @@ class Repository:
         A `dry_run` only finds what would go. The next `run` scores what remains.
         """
         require_whole_product()
-        from lesionscore.repository.intake.erase import erase
+        from lesionscore.repository.operations.erase import erase
 
         return erase(self._checkout(), name, case, reason, track, dry_run=dry_run)
 
@@ -251,7 +251,7 @@ class Repository:
     def accounts(self) -> "Accounts":
         """Who may use the site."""
         require_whole_product()
-        from lesionscore.repository.hosting.accounts import Accounts
+        from lesionscore.repository.site_records.accounts import Accounts
 
         return Accounts(self.root)
 
@@ -331,7 +331,7 @@ class Repository:
 
     def status(self) -> "list[TrackStatus]":
         """Each track's packages, scores, rejections and any freeze."""
-        from lesionscore.repository.records.status import status
+        from lesionscore.repository.operations.status import status
 
         return status(self._for_reading())
 
@@ -343,7 +343,7 @@ class Repository:
 
     def pending_alerts(self) -> int:
         """How many alerts are still to be delivered."""
-        from lesionscore.repository.operations.alerts import pending
+        from lesionscore.repository.alerts.delivering import pending
 
         return len(pending(self._checkout()))
 
@@ -358,14 +358,14 @@ class Repository:
     ) -> "Reproduction":
         """Recompute a revision's scores with the scorer that it stores, or with the one given."""
         require_whole_product()
-        from lesionscore.repository.records.reproduce import reproduce
+        from lesionscore.repository.operations.reproduce import reproduce
 
         return reproduce(self._for_reading(), revision, only, optional_path(scorer))
 
     def diff(self, first: str, second: str, *, only: str = "") -> "list[Account]":
         """Why scores moved between two revisions. It is empty if none did."""
         require_whole_product()
-        from lesionscore.repository.records.diff import diff
+        from lesionscore.repository.operations.diff import diff
 
         return diff(self._for_reading(), (first, second), only)
 
@@ -401,7 +401,7 @@ class Repository:
 
     def refresh_reports(self) -> Path | None:
         """Bring `reports/` up to date. Returns its index, or None before the first run."""
-        from lesionscore.repository.records.reports import refresh_reports
+        from lesionscore.repository.operations.reports import refresh_reports
 
         checkout = self._for_reading()
         with checkout.locked():

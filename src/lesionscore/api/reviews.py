@@ -10,9 +10,9 @@ from lesionscore.errors import WrongUsage
 from lesionscore.formats.files import composed
 from lesionscore.inputs.manifests import parse_name
 from lesionscore.language import Language, Words
-from lesionscore.repository.hosting.uploads import WITH_FILES, Uploads
 from lesionscore.repository.review import answers, choosing, draft, picture, workbook
 from lesionscore.repository.review.queues import Answer, Item, Queues, Review, Source
+from lesionscore.repository.site_records.uploads import WITH_FILES, Uploads
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.params import CurrentPackage
 from lesionscore.tracks.base import Track

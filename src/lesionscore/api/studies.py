@@ -77,7 +77,7 @@ def write_report(
     context = Context()
 
     if checkout:
-        from lesionscore.repository.records.reports import context_of
+        from lesionscore.repository.operations.reports import context_of
 
         context = context_of(checkout, result)
     page = Report(result, context, images=images, shareable=shareable)
@@ -212,7 +212,7 @@ def chosen_threshold(
     workers: int | None,
 ) -> "ThresholdChoice":
     """The choice, with a given repository's registration and ledger."""
-    from lesionscore.repository.records.entries import Registration, ThresholdChosen
+    from lesionscore.repository.storage.entries import Registration, ThresholdChosen
     from lesionscore.scoring.steps import outcomes_of
     from lesionscore.sources.opening import opened_any_pair
     from lesionscore.study.threshold import RULES, ThresholdRule, choose_threshold, refuse_test

@@ -18,7 +18,7 @@ from lesionscore.cli.terminal import (
 from lesionscore.scoring.words import interval_text, number, p_text
 
 if TYPE_CHECKING:
-    from lesionscore.repository.records.diff import Account
+    from lesionscore.repository.operations.diff import Account
     from lesionscore.study.compare import Comparison
 
 PANEL = "Explain"

@@ -22,7 +22,7 @@ from lesionscore.language import requested_words
 
 if TYPE_CHECKING:
     from lesionscore.api import Repository
-    from lesionscore.repository.hosting.accounts import Login
+    from lesionscore.repository.site_records.accounts import Login
 
 PANEL = "Site"
 Name = Annotated[str, typer.Argument(help="The account's name.")]

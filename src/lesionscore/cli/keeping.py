@@ -11,7 +11,7 @@ from lesionscore.cli.terminal import print_notes, printable, show
 from lesionscore.errors import Failure, WrongUsage
 
 if TYPE_CHECKING:
-    from lesionscore.repository.intake.erase import Erased
+    from lesionscore.repository.operations.erase import Erased
     from lesionscore.repository.operations.settings import SettingsChange
 
 PANEL = "Keep safe"

@@ -27,7 +27,7 @@ from lesionscore.scoring.words import interval_text, number, score_rows
 
 if TYPE_CHECKING:
     from lesionscore.repository.intake.staging import Pushed
-    from lesionscore.repository.records.reproduce import Reproduced
+    from lesionscore.repository.operations.reproduce import Reproduced
 
 PANEL = "Version"
 INTERVAL_OF = "the interval of "

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from lesionscore.repository.hosting.accounts import ROLES, Accounts, Login
 from lesionscore.repository.review.choosing import new_queue
 from lesionscore.repository.review.queues import Queues
+from lesionscore.repository.site_records.accounts import ROLES, Accounts, Login
 from lesionscore.repository.storage.checkout import Checkout
 
 TEAM = "synthetic"

@@ -11,30 +11,26 @@ from typing import Self
 
 from ruamel.yaml import YAML
 
-from lesionscore.errors import Failure, Passing
+from lesionscore.errors import Failure, ModelsFailed, Passing
 from lesionscore.formats.documents import write_json
 from lesionscore.formats.files import folder_sha256, write_atomically
-from lesionscore.repository.operations import health
-from lesionscore.repository.operations.alerts import deliver_alerts
+from lesionscore.repository.alerts import health
+from lesionscore.repository.alerts.delivering import deliver_alerts
 from lesionscore.repository.operations.enforcement import terms_of
 from lesionscore.repository.operations.stage_worker import REPORTS_JOB, stage_worker
 from lesionscore.repository.pipeline.stage_folder import LAST_INPUTS, read_index
-from lesionscore.repository.records.entries import Erasure
 from lesionscore.repository.records.history import current_scores, scores_of_last_run
 from lesionscore.repository.records.scorers import approve_own_scorer, may_record, other_scorer_text
 from lesionscore.repository.stages import WORKER_ADDRESS, run_in_worker
 from lesionscore.repository.storage import approval, dvc_calls, journal, layout, own_edits
 from lesionscore.repository.storage.checkout import ATTEMPTS, Checkout
+from lesionscore.repository.storage.entries import Erasure
 from lesionscore.repository.storage.fetching import fetch_current
 from lesionscore.scoring.words import headline_cells, score_rows
 
 log = logging.getLogger(__name__)
 
 KILLED = "Its process was killed while it was scored, most likely for want of memory."
-
-
-class ModelsFailed(Failure):
-    """The run published its results, but some models have none."""
 
 
 class Run:
@@ -103,7 +99,10 @@ class Run:
 
     def _finish_erasures(self) -> None:
         if self._checkout.holds_test_labels and self._checkout.ledger.find(Erasure):
-            from lesionscore.repository.intake.erase import erase_what_came_back, finish_erasures
+            from lesionscore.repository.operations.erase import (
+                erase_what_came_back,
+                finish_erasures,
+            )
 
             try:
                 finish_erasures(self._checkout)
@@ -154,7 +153,7 @@ class Run:
 
     def publish(self) -> None:
         """Record a revision if any result changed. Later pushes wait for the next run."""
-        from lesionscore.repository.records.revision import Revision
+        from lesionscore.repository.operations.revision import Revision
 
         checkout = self._checkout
         lock = (self._root / layout.PIPELINE_LOCK).read_bytes()

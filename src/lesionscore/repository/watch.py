@@ -11,10 +11,10 @@ from typing import Literal
 
 from lesionscore.errors import Failure, Problem, Rejected, WrongUsage
 from lesionscore.formats.files import copy_files, folder_sha256, listing
+from lesionscore.repository.alerts.delivering import alert_on_runs, deliver_alerts
 from lesionscore.repository.operations import examples
-from lesionscore.repository.operations.alerts import alert_on_runs, deliver_alerts
 from lesionscore.repository.operations.example_check import describe_change, read_example
-from lesionscore.repository.records import entries
+from lesionscore.repository.storage import entries
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.layout import example_path

@@ -6,7 +6,6 @@ a whole label map while that is in memory: which lesions overlap, and the scores
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,73 +13,20 @@ import msgspec
 import polars as pl
 
 from lesionscore.errors import Problem, Problems, refusal
-from lesionscore.execution import Runner, content_key
+from lesionscore.execution import Runner
 from lesionscore.formats.bundles import load_bundle, save_bundle
 from lesionscore.inputs.admission import named_cases
-from lesionscore.inputs.case_files import CaseFiles, CaseSetting, MaskIndex, Shape, case_settings
+from lesionscore.inputs.case_files import CaseFiles, MaskIndex, Shape, case_settings
 from lesionscore.inputs.contents import Package, Submission
 from lesionscore.inputs.label_names import paired_by_name
 from lesionscore.inputs.mask_gates import mixed_unit_problems, shape_table
 from lesionscore.matching.columns import GRID_NOTES, MASK_OVERLAP
-from lesionscore.metrics.regions import RegionScores, region_table
+from lesionscore.metrics.regions import region_table
+from lesionscore.scoring.case_jobs import AlignedCase, AlignJob
 from lesionscore.scoring.sketch_budget import CASE_CHARACTERS, case_share, worst_cases
 from lesionscore.tracks.base import Track
 
 SHOWN_PROBLEMS = 20  # of one case
-
-
-class Overlap(msgspec.Struct, array_like=True):
-    """Of two lesions, by their places in each side's `CaseFiles`."""
-
-    reference: int
-    prediction: int
-    iou: float
-    dice: float
-    inside: bool
-
-
-class AlignedCase(msgspec.Struct):
-    """What the worker found in one case. Its last fields are `matching.columns.GRID_NOTES`."""
-
-    problems: list[Problem] = []  # each makes the case invalid
-    fatal: list[Problem] = []  # each stops the scoring
-    shapes: list[Shape] = []
-    overlaps: list[Overlap] = []
-    regions: list[RegionScores] | None = None
-    white_as_one: bool = False  # both sides had only 255, which was read as label 1
-    unlisted_labels: int = 0
-    diagonal: float | None = None
-    spacing: str | None = None
-    prediction_spacing: str | None = None
-    scored_spacing: str | None = None
-    unit: str | None = None
-    action: str | None = None
-    beyond_grid: bool = False
-
-
-@dataclass(frozen=True)
-class AlignJob:
-    """What a worker is given. The image code loads only where a job really runs."""
-
-    track: Track
-    reference: CaseFiles
-    prediction: CaseFiles
-    setting: CaseSetting
-    spacing: tuple[float, ...]
-    sketch_characters: int
-
-    @cached_property
-    def key(self) -> str:
-        """The cache key: a hash of the rules, both sides' masks and the settings."""
-        sides = self.reference.content, self.prediction.content
-        settings = self.setting, self.spacing, self.sketch_characters
-        return content_key("align", self.track.rules.sha256, *sides, *settings)
-
-    def run(self) -> tuple[AlignedCase, bytes]:
-        """Align this case's masks."""
-        from lesionscore.scoring.case_work import align_case
-
-        return align_case(self)
 
 
 @dataclass(frozen=True)
@@ -167,7 +113,7 @@ def _run(jobs: list[AlignJob], runner: Runner) -> list[AlignedCase]:
         return replace(job, reference=reference, prediction=prediction)
 
     return runner.cached(
-        AlignJob.run, AlignedCase, [job.key for job in jobs], job_at, "Aligning masks"
+        _align_case, AlignedCase, [job.key for job in jobs], job_at, "Aligning masks"
     )
 
 
@@ -285,3 +231,10 @@ def _deliveries(
     if package.track.units == "px":
         cases = cases.with_columns(unit=pl.lit("px"))
     return cases.sort("case_id")
+
+
+def _align_case(job: AlignJob) -> tuple[AlignedCase, bytes]:
+    """The image code loads only where a job really runs."""
+    from lesionscore.scoring.case_work import align_case
+
+    return align_case(job)

@@ -13,9 +13,8 @@ from lesionscore.geometry.resampling import REORIENTED, RESAMPLED, UNCHANGED, on
 from lesionscore.geometry.sketch import fair_length, shrunk, sketch_of
 from lesionscore.inputs.case_masks import CaseMasks, case_masks, read_files
 from lesionscore.inputs.case_pair import widened, with_real_grids, with_settled_headers
-from lesionscore.scoring.align import AlignedCase, AlignJob, Overlap
+from lesionscore.scoring.case_jobs import AlignedCase, AlignJob, MeasuredCase, MeasureJob, Overlap
 from lesionscore.scoring.case_regions import score_case_regions
-from lesionscore.scoring.measure import MeasuredCase, MeasureJob
 from lesionscore.scoring.sketch_budget import CASE_CHARACTERS
 from lesionscore.tracks.base import Track
 

@@ -4,46 +4,18 @@ It works on the compact lesions that `align` kept, and reads no file.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-import msgspec
 import polars as pl
 
-from lesionscore.execution import Runner, content_key
+from lesionscore.execution import Runner
 from lesionscore.inputs.contents import Package, Submission
 from lesionscore.matching.outcomes import Matched, Outcomes
-from lesionscore.scoring.align import Aligned, AlignJob, align_jobs
+from lesionscore.scoring.align import Aligned, align_jobs
+from lesionscore.scoring.case_jobs import AlignJob, MeasuredCase, MeasureJob
 
 SURFACES = pl.Schema({"row": pl.Int64, "hd95_mm": pl.Float64, "assd_mm": pl.Float64})
 SKETCHES = pl.Schema({"row": pl.Int64, "sketch": pl.String})
-
-
-class MeasuredCase(msgspec.Struct):
-    """One case's surface distances, and the sketches of its lesions and predictions."""
-
-    surfaces: list[tuple[float, float]]  # HD95 and ASSD of each match
-    lesion_sketches: list[str | None]
-    mark_sketches: list[str | None]
-
-
-@dataclass(frozen=True)
-class MeasureJob:
-    """Lesions and predictions are numbered by their places in the case's `CaseFiles`."""
-
-    source: AlignJob
-    matches: list[tuple[int, int]]
-    packed: bytes | None = None
-
-    @property
-    def key(self) -> str:
-        """The cache key: a hash of the source's key and the pairs to measure."""
-        return content_key("measure", self.source.key, self.matches)
-
-    def run(self) -> tuple[MeasuredCase, bytes]:
-        """Measure this case's pairs."""
-        from lesionscore.scoring.case_work import measure_case
-
-        return measure_case(self)
 
 
 def measure(
@@ -68,7 +40,7 @@ def _with_surfaces(main: Matched, sources: list[AlignJob], runner: Runner) -> Ma
         return replace(jobs[at], packed=runner.bulk(jobs[at].source.key))
 
     keys = [job.key for job in jobs]
-    cases = runner.cached(MeasureJob.run, MeasuredCase, keys, job_at, "Measuring surfaces")
+    cases = runner.cached(_measure_case, MeasuredCase, keys, job_at, "Measuring surfaces")
     surfaces = list[tuple[int, float, float]]()
     lesion_sketches, mark_sketches = list[tuple[int, str | None]](), list[tuple[int, str | None]]()
     for job, case in zip(jobs, cases, strict=True):
@@ -113,3 +85,9 @@ def _filled(
 ) -> pl.DataFrame:
     measured = pl.DataFrame(values, schema, orient="row")
     return rows.drop(schema.names()[1:]).join(measured, "row", "left", maintain_order="left")
+
+
+def _measure_case(job: MeasureJob) -> tuple[MeasuredCase, bytes]:
+    from lesionscore.scoring.case_work import measure_case
+
+    return measure_case(job)

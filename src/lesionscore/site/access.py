@@ -11,10 +11,10 @@ from fastapi.concurrency import run_in_threadpool
 
 from lesionscore.api.hosting import Hosting
 from lesionscore.errors import Failure
-from lesionscore.repository.hosting.accounts import ROLES, Account
-from lesionscore.repository.hosting.database import NotFound
-from lesionscore.repository.hosting.uploads import Options, Upload
 from lesionscore.repository.review.queues import Review
+from lesionscore.repository.site_records.accounts import ROLES, Account
+from lesionscore.repository.site_records.database import NotFound
+from lesionscore.repository.site_records.uploads import Options, Upload
 from lesionscore.repository.storage import layout
 
 ANYONE = None

@@ -1,1 +1,1 @@
-"""What a site keeps beside the repository: accounts, uploads on their way in, and label reviews."""
+"""What a site needs of a repository: an overview, sharing, and the worker that pushes uploads."""

@@ -7,9 +7,8 @@ from functools import cached_property
 from pathlib import Path
 
 from lesionscore.report.leaderboard import TrackBoards
+from lesionscore.repository.operations.boards import boards_of
 from lesionscore.repository.records.attempts import Rates, rates_in, week_of
-from lesionscore.repository.records.boards import boards_of
-from lesionscore.repository.records.entries import Registration, ScoreRecorded
 from lesionscore.repository.records.history import (
     RecordedScore,
     as_released,
@@ -19,6 +18,7 @@ from lesionscore.repository.records.history import (
 )
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.entries import Registration, ScoreRecorded
 from lesionscore.scoring.scores import Scores
 
 

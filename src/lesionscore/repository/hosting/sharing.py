@@ -4,11 +4,11 @@ import threading
 from pathlib import Path
 
 from lesionscore.errors import Failure
-from lesionscore.repository.hosting.database import NotFound
-from lesionscore.repository.records.entries import PackagePushed
+from lesionscore.repository.site_records.database import NotFound
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.catalog import Stored
 from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.entries import PackagePushed
 from lesionscore.repository.storage.git import Git
 from lesionscore.repository.storage.params import CurrentPackage
 from lesionscore.repository.storage.store import Damaged, Listing, by_version

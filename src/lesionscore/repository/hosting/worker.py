@@ -13,9 +13,9 @@ from pathlib import Path
 from lesionscore.errors import Failure, Frozen, Rejected, Unreadable, describe
 from lesionscore.execution import Runner, end_with
 from lesionscore.installation import show_log, tune_process
-from lesionscore.repository.hosting.uploads import State, Upload, Uploads, without_ids
 from lesionscore.repository.intake.staging import Overtaken, Pushed, Sender, UsesALook
 from lesionscore.repository.records.history import parsed
+from lesionscore.repository.site_records.uploads import State, Upload, Uploads, without_ids
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.erased_cases import ErasedCases
@@ -41,8 +41,8 @@ def _surviving() -> Iterator[None]:
 def _push(root: Path, uploads: Uploads, upload: Upload) -> Pushed:
     from lesionscore.inputs.opening import is_package
     from lesionscore.inputs.package import seal_package
-    from lesionscore.repository.hosting.upload_files import files_of
     from lesionscore.repository.intake.push import push
+    from lesionscore.repository.site_records.upload_files import files_of
     from lesionscore.sources.opening import opened_anyhow
 
     checkout, sent = Checkout(root, actor=upload.sender.actor), upload.options
@@ -188,8 +188,9 @@ def _settle(root: Path, uploads: Uploads, *states: State) -> None:
 
 def score(root: Path, uploads: Uploads) -> bool:
     """One run for all that was pushed. False if it recorded nothing, and must be tried again."""
+    from lesionscore.errors import ModelsFailed
     from lesionscore.repository.records.scorers import may_record, other_scorer_text
-    from lesionscore.repository.run import ModelsFailed, run_direct
+    from lesionscore.repository.run import run_direct
 
     for upload in uploads.find("queued"):
         with uploads.changing(upload.id) as started:
@@ -217,7 +218,7 @@ def score(root: Path, uploads: Uploads) -> bool:
 
 
 def _refresh_reports(root: Path) -> None:
-    from lesionscore.repository.records.reports import refresh_reports
+    from lesionscore.repository.operations.reports import refresh_reports
 
     with _surviving(), (checkout := Checkout(root)).locked():
         checkout.discard_generated()

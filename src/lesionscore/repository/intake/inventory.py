@@ -15,9 +15,9 @@ from lesionscore.inputs import sealing
 from lesionscore.inputs.contents import Package
 from lesionscore.inputs.manifests import NAME, PACKAGE_FILE, is_test, read_fields, set_of
 from lesionscore.matching.columns import STRATUM
-from lesionscore.repository.records.entries import PackageFigures, PackagePushed
-from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.entries import PackageFigures, PackagePushed
+from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.storage.notes import HiddenNotes
 from lesionscore.repository.storage.params import CurrentPackage
 from lesionscore.tracks.registry import Rulebook

@@ -8,16 +8,16 @@ from lesionscore.errors import Problem, WrongUsage, refusal
 from lesionscore.formats.files import composed
 from lesionscore.inputs.contents import Package, Submission
 from lesionscore.inputs.manifests import SUBMISSION_FILE, is_test
-from lesionscore.repository.operations.alerts import deliver_alerts
-from lesionscore.repository.records.entries import (
+from lesionscore.repository.alerts.delivering import deliver_alerts
+from lesionscore.repository.storage import approval
+from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.entries import (
     LookGranted,
     Registration,
     SubmissionPushed,
     ThresholdChosen,
 )
-from lesionscore.repository.records.ledger import Ledger
-from lesionscore.repository.storage import approval
-from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.storage.notes import HiddenNotes
 from lesionscore.repository.storage.params import CurrentSubmission
 

@@ -3,18 +3,18 @@
 import re
 
 from lesionscore.inputs.manifests import parse_name
-from lesionscore.repository.records.entries import (
+from lesionscore.repository.storage import membership
+from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.entries import (
     Entry,
     Override,
     PackagePushed,
     Retirement,
     SubmissionPushed,
 )
-from lesionscore.repository.records.ledger import Ledger
-from lesionscore.repository.storage import membership
-from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.git import STAND_IN
 from lesionscore.repository.storage.layout import LEDGER
+from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission
 
 Causes = dict[Override, str]

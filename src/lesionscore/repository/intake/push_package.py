@@ -13,10 +13,10 @@ from lesionscore.repository.intake import inventory, overrides, policy
 from lesionscore.repository.intake.portable_names import name_problems
 from lesionscore.repository.intake.splits import split_problems
 from lesionscore.repository.intake.staging import Staging
-from lesionscore.repository.records.entries import PackagePushed, Retirement
-from lesionscore.repository.records.ledger import Ledger
+from lesionscore.repository.storage.entries import PackagePushed, Retirement
 from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.layout import PARAMS
+from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.storage.params import CurrentPackage, with_current
 
 

@@ -26,21 +26,21 @@ from lesionscore.inputs.manifests import (
 from lesionscore.inputs.submission import read_submission, submission_manifest
 from lesionscore.inputs.units import is_scalable_on_every_lesion, needs_scaling
 from lesionscore.repository.intake import looks, overrides
+from lesionscore.repository.intake.admitted import remember
 from lesionscore.repository.intake.delivery import Delivered
 from lesionscore.repository.intake.portable_names import name_problems
 from lesionscore.repository.intake.returning import drop_withdrawn_cases
 from lesionscore.repository.intake.staging import Look, Staging, UsesALook
-from lesionscore.repository.pipeline.admitted import remember
-from lesionscore.repository.records.entries import (
+from lesionscore.repository.storage import membership
+from lesionscore.repository.storage.entries import (
     LookGranted,
     PackagePushed,
     SubmissionPushed,
     Unfreeze,
 )
-from lesionscore.repository.records.ledger import Ledger
-from lesionscore.repository.storage import membership
 from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.layout import PARAMS
+from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, with_current
 from lesionscore.scoring.align import check_delivery
 from lesionscore.scoring.release import would_release

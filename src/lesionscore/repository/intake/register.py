@@ -9,15 +9,15 @@ from msgspec.structs import replace
 from lesionscore.errors import WrongUsage
 from lesionscore.inputs.manifests import is_test, parse_name
 from lesionscore.report.context import Departure
-from lesionscore.repository.records.entries import (
+from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.entries import (
     PackagePushed,
     Registration,
     ScoreRecorded,
     ThresholdChosen,
 )
-from lesionscore.repository.records.ledger import Ledger
-from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.git import Changes
+from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.scoring.scores import Scores
 
 if TYPE_CHECKING:

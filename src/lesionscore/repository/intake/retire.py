@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from lesionscore.errors import WrongUsage
+from lesionscore.repository.alerts.delivering import deliver_alerts
 from lesionscore.repository.intake import overrides
-from lesionscore.repository.operations.alerts import deliver_alerts
-from lesionscore.repository.records.entries import Retirement
-from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.entries import Retirement
 from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.layout import PARAMS, RESULTS
+from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, with_current
 
 

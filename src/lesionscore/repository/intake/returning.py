@@ -12,8 +12,8 @@ from lesionscore.inputs.redaction import Redaction
 from lesionscore.inputs.submission import submission_manifest
 from lesionscore.inputs.unknown_cases import loosely
 from lesionscore.repository.intake.staging import Staging
-from lesionscore.repository.records.entries import Erasure
 from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.entries import Erasure
 from lesionscore.repository.storage.erased_cases import ErasedCases
 from lesionscore.repository.storage.params import CurrentPackage
 
@@ -72,7 +72,7 @@ def drop_withdrawn_cases(staging: Staging, submission: Submission, current: Curr
     known = set(package.cases["case_id"])
     unknown = named_cases(submission) - known
     is_misspelt = {*map(loosely, unknown)} & {*map(loosely, known)}
-    if not 0 < len(unknown) <= erased or is_misspelt:
+    if not 0 < len(unknown) <= erased or is_misspelt or unknown == named_cases(submission):
         return False
     Redaction(staging.copy, current.track).apply(unknown)
     note = f"Cases that were erased, and so are left out of it: {len(unknown)}"

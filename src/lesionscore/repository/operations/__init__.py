@@ -1,1 +1,1 @@
-"""Running a repository: Prefect, alerts, the example watch, init and upgrade."""
+"""Running a repository: Prefect, reports, reproduce, erase, the example watch, init and upgrade."""

@@ -6,11 +6,11 @@ A team can write to the ledger. So its looks are counted from the scores that Gi
 from lesionscore.inputs.manifests import is_test
 from lesionscore.repository.intake import inventory, looks
 from lesionscore.repository.pipeline.terms import FirstLook, Terms
-from lesionscore.repository.records.entries import SubmissionPushed
 from lesionscore.repository.records.history import RecordedScore, history
-from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.entries import SubmissionPushed
+from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.storage.params import CurrentSubmission
 
 

@@ -20,13 +20,13 @@ from pathlib import Path
 
 import httpx
 
-from lesionscore.errors import Failure, describe
+from lesionscore.errors import Failure, ModelsFailed, describe
 from lesionscore.execution import end_with
 from lesionscore.installation import show_log, tune_process
-from lesionscore.repository.operations import flow_loading, health
-from lesionscore.repository.operations.alerts import alert_on_runs
+from lesionscore.repository.alerts import health
+from lesionscore.repository.alerts.delivering import alert_on_runs
+from lesionscore.repository.operations import flow_loading
 from lesionscore.repository.operations.flows import GO
-from lesionscore.repository.run import ModelsFailed
 from lesionscore.repository.storage.checkout import Checkout
 
 log = logging.getLogger("lesionscore.prefect")

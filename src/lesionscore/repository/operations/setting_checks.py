@@ -7,10 +7,10 @@ from pathlib import Path
 from lesionscore.errors import Problem, Problems, WrongUsage, refusal
 from lesionscore.formats.documents import read_yaml
 from lesionscore.inputs.layout_file import read_layout_file
-from lesionscore.repository.records.entries import PackagePushed, Registration
-from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage import layout
+from lesionscore.repository.storage.entries import PackagePushed, Registration
 from lesionscore.repository.storage.git import Changes
+from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.storage.params import Params, load_params
 from lesionscore.rules.loading import load_rules, parse_rules
 
@@ -55,7 +55,7 @@ def _check_python(name: str, data: bytes) -> None:
 def _check_schedules(params: Params) -> None:
     from cronsim import CronSimError
 
-    from lesionscore.repository.operations.health import next_due
+    from lesionscore.repository.alerts.health import next_due
 
     for when in (params.schedules.rescore, params.schedules.watch_examples):
         try:

@@ -5,12 +5,11 @@ from pathlib import Path
 
 from lesionscore.errors import Failure, WrongUsage, refusal
 from lesionscore.fingerprint import scorer_version
+from lesionscore.repository.alerts.delivering import deliver_alerts
 from lesionscore.repository.operations import flow_loading
-from lesionscore.repository.operations.alerts import deliver_alerts
+from lesionscore.repository.operations.reproduce import scratch_clone
 from lesionscore.repository.operations.setting_checks import check_loadable, check_shareable
 from lesionscore.repository.operations.stage_worker import stage_worker
-from lesionscore.repository.records.entries import SettingsPublished
-from lesionscore.repository.records.reproduce import scratch_clone
 from lesionscore.repository.records.scorers import (
     approve_scorer,
     fetch_scorer,
@@ -21,6 +20,7 @@ from lesionscore.repository.records.scorers import (
 )
 from lesionscore.repository.storage import approval, dvc_calls, journal, layout, own_edits
 from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.entries import SettingsPublished
 from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.params import load_params, parse_params, with_scorer
 from lesionscore.repository.storage.remotes import read_config

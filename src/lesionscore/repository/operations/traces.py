@@ -13,10 +13,11 @@ from lesionscore.formats.archives import write_zip
 from lesionscore.formats.files import composed, listing
 from lesionscore.inputs.opening import is_package
 from lesionscore.inputs.redaction import Redaction
-from lesionscore.repository.hosting.upload_files import files_of
-from lesionscore.repository.hosting.uploads import Upload, Uploads
 from lesionscore.repository.intake.plain_files import in_our_format
 from lesionscore.repository.intake.returning import erased_in, refusal_of, track_of
+from lesionscore.repository.site_records.database import has_site
+from lesionscore.repository.site_records.upload_files import files_of
+from lesionscore.repository.site_records.uploads import Upload, Uploads
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.erased_cases import ErasedCases
@@ -105,6 +106,15 @@ def clear_prefect_logs(state: Path) -> None:
         server_log.write_bytes(b"")
 
 
+def clear_site(checkout: Checkout, folders: Collection[str]) -> None:
+    """Take the erased cases out of the reviews and the uploads, if this clone has a site."""
+    if has_site(checkout.root):
+        from lesionscore.repository.review.erasure import forget_erased
+
+        forget_erased(checkout, folders)
+        _clear_uploads(checkout)
+
+
 @contextmanager
 def _folder_of(checkout: Checkout, uploads: Uploads, upload: Upload) -> Iterator[tuple[Path, bool]]:
     """An upload as a folder in our format, and whether that had to be made of plain files."""
@@ -128,7 +138,7 @@ def tracks_in_uploads(checkout: Checkout, case: str) -> set[str]:
     return tracks
 
 
-def clear_uploads(checkout: Checkout) -> None:
+def _clear_uploads(checkout: Checkout) -> None:
     """Take the erased cases out of the uploads that still wait."""
     uploads, erased = Uploads(checkout.root), ErasedCases(checkout)
     for upload in uploads.with_files() if erased else ():

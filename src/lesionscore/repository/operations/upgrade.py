@@ -5,13 +5,13 @@ import json
 from lesionscore.errors import WrongUsage
 from lesionscore.fingerprint import scorer_version
 from lesionscore.formats.files import write_atomically
-from lesionscore.repository.operations.alerts import deliver_alerts
+from lesionscore.repository.alerts.delivering import deliver_alerts
 from lesionscore.repository.operations.scaffold import lock_text, template_files
-from lesionscore.repository.records.entries import SettingsPublished
 from lesionscore.repository.records.history import history
 from lesionscore.repository.records.scorers import store_scorer
 from lesionscore.repository.storage import approval, layout
 from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.entries import SettingsPublished
 from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.journal import content_of
 from lesionscore.repository.storage.params import with_scorer

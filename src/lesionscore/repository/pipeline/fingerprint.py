@@ -13,9 +13,9 @@ from lesionscore.formats.files import file_hashes, folder_sha256, listing
 from lesionscore.repository.pipeline.stage_folder import read_index
 from lesionscore.repository.pipeline.terms import Terms, read_terms
 from lesionscore.repository.records.attempts import Attempt, attempts_of
-from lesionscore.repository.records.entries import Registration, Rejection
-from lesionscore.repository.records.ledger import BY_PIPELINE, Ledger
+from lesionscore.repository.storage.entries import Registration, Rejection
 from lesionscore.repository.storage.layout import RULES, SETBACKS, WORK
+from lesionscore.repository.storage.ledger import BY_PIPELINE, Ledger
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, load_params
 
 INPUTS, REJECTIONS = f"{WORK}/inputs.json", f"{WORK}/rejections.json"

@@ -19,11 +19,11 @@ from lesionscore.repository.pipeline.stage_folder import (
     read_index,
 )
 from lesionscore.repository.records.attempts import Rates, rates_of
-from lesionscore.repository.records.entries import DeliveryFailures, ModelFailures, failures_of
 from lesionscore.repository.records.history import as_released, parsed
-from lesionscore.repository.records.ledger import Ledger, merged_rejections
 from lesionscore.repository.records.verdicts import has_targets, registered_verdicts
 from lesionscore.repository.storage import layout
+from lesionscore.repository.storage.entries import DeliveryFailures, ModelFailures, failures_of
+from lesionscore.repository.storage.ledger import Ledger, merged_rejections
 from lesionscore.repository.storage.params import CurrentSubmission, Params, load_params
 from lesionscore.scoring.release import BEFORE_ERASURE, for_everyone, kept_over_erasure
 from lesionscore.scoring.result import Result

@@ -14,9 +14,9 @@ from lesionscore.errors import Failure, Problem, Rejected
 from lesionscore.execution import WorkerKilled, content_key
 from lesionscore.formats.documents import write_json
 from lesionscore.formats.files import folder_sha256, write_atomically
-from lesionscore.repository.records.entries import PackageFigures, Rejection
-from lesionscore.repository.records.ledger import merged_rejections
 from lesionscore.repository.storage import layout
+from lesionscore.repository.storage.entries import PackageFigures, Rejection
+from lesionscore.repository.storage.ledger import merged_rejections
 from lesionscore.repository.storage.recovery import RUN_MARK
 from lesionscore.scoring.scores import InputKind
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import msgspec
 
 from lesionscore.errors import Problem
-from lesionscore.repository.records.entries import PackageFigures
 from lesionscore.repository.storage import journal, layout
+from lesionscore.repository.storage.entries import PackageFigures
 
 
 class FirstLook(msgspec.Struct):

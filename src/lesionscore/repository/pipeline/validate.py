@@ -14,16 +14,15 @@ from lesionscore.execution import Runner, content_key
 from lesionscore.formats.documents import write_json
 from lesionscore.inputs.contents import Submission
 from lesionscore.inputs.manifests import is_test, parse_name
-from lesionscore.repository.intake import inventory, policy
+from lesionscore.repository.intake import admitted, inventory, policy
 from lesionscore.repository.intake.delivery import Delivered
 from lesionscore.repository.intake.splits import shared_patients
-from lesionscore.repository.pipeline import admitted
 from lesionscore.repository.pipeline.each_model import ValidatedPackages, package_item, runner_for
 from lesionscore.repository.pipeline.fingerprint import Inputs, read_inputs
 from lesionscore.repository.pipeline.stage_folder import Item, StageFolder
 from lesionscore.repository.pipeline.terms import Terms
-from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage.layout import RULES
+from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, load_params
 from lesionscore.scoring.align import check_delivery
 

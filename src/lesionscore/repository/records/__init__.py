@@ -1,1 +1,1 @@
-"""What a repository remembers: the ledger, history, status, diff and reproduce."""
+"""What a repository remembers: its history, its results and their scorers."""

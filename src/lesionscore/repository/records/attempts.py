@@ -5,8 +5,8 @@ from datetime import date
 
 import msgspec
 
-from lesionscore.repository.records.entries import PackagePushed, Rejection, SubmissionPushed
-from lesionscore.repository.records.ledger import BY_PIPELINE, BY_PUSH, Ledger
+from lesionscore.repository.storage.entries import PackagePushed, Rejection, SubmissionPushed
+from lesionscore.repository.storage.ledger import BY_PIPELINE, BY_PUSH, Ledger
 
 UNKNOWN_SENDER = "unknown"
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from lesionscore.repository.records.entries import Registration
-from lesionscore.repository.records.ledger import Ledger
+from lesionscore.repository.storage.entries import Registration
+from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.scoring.scores import Verdict
 
 if TYPE_CHECKING:

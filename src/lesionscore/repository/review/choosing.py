@@ -18,8 +18,8 @@ from lesionscore.inputs.units import needs_scaling
 from lesionscore.matching.columns import attribute_columns
 from lesionscore.matching.outcomes import MAIN_TASK, Outcomes
 from lesionscore.report.cases.lesions import task_facts
-from lesionscore.repository.hosting.database import now
 from lesionscore.repository.review.queues import Item, Queue, Queues, Review, Shapes, Source, Spot
+from lesionscore.repository.site_records.database import now
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.fetching import fetch_absent
 from lesionscore.repository.storage.layout import CACHE

@@ -18,10 +18,10 @@ from lesionscore.formats.tables import ROW, find_table
 from lesionscore.inputs.contents import Package
 from lesionscore.inputs.manifests import PACKAGE_FILE, PackageName, is_test, parse_name, read_fields
 from lesionscore.inputs.sealing import CHECKLIST, SUMS
-from lesionscore.repository.records.entries import PackagePushed
 from lesionscore.repository.review.choosing import current_package
 from lesionscore.repository.review.queues import SAME_PLACE, Answer, Item, Queue, Queues, Review
 from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.entries import PackagePushed
 from lesionscore.repository.storage.layout import CACHE
 from lesionscore.tracks.base import Track
 

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from lesionscore.formats.files import listing
 from lesionscore.inputs.folders import Folder
 from lesionscore.inputs.manifests import PACKAGE_FILE, read_fields
-from lesionscore.repository.hosting.uploads import Uploads
 from lesionscore.repository.review.queues import Queues
+from lesionscore.repository.site_records.uploads import Uploads
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.versions import Erased
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 import msgspec
 
 from lesionscore.errors import WrongUsage
-from lesionscore.repository.hosting.database import NotFound, has_site, now, transaction
+from lesionscore.repository.site_records.database import NotFound, has_site, now, transaction
 from lesionscore.repository.storage.params import CurrentPackage
 
 Source = Literal["fragile", "readers", "models"]

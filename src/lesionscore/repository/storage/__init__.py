@@ -1,1 +1,1 @@
-"""Git, DVC, transactions and recovery, and where each thing is kept."""
+"""Git, DVC, the ledger, transactions and recovery, and where each thing is kept."""

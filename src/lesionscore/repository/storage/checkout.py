@@ -14,10 +14,10 @@ from filelock import FileLock, Timeout
 
 from lesionscore.errors import Failure, Passing, WrongUsage
 from lesionscore.installation import repository_around, require_whole_product
-from lesionscore.repository.records.entries import Entry
-from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage import approval, journal, layout, membership, own_edits
+from lesionscore.repository.storage.entries import Entry
 from lesionscore.repository.storage.git import Changes, Git
+from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.storage.params import Params, load_params, parse_params
 from lesionscore.repository.storage.recovery import RUN_MARK, remove_leftovers, stop_orphans
 from lesionscore.repository.storage.upstream import Upstream

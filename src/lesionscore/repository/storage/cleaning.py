@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lesionscore.formats.files import write_atomically
-from lesionscore.repository.hosting.database import has_site
-from lesionscore.repository.records.entries import Erasure, PackagePushed, SubmissionPushed
-from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.storage import journal, layout, membership
+from lesionscore.repository.storage.entries import Erasure, PackagePushed, SubmissionPushed
+from lesionscore.repository.storage.ledger import Ledger
 
 if TYPE_CHECKING:
     from lesionscore.repository.storage.catalog import Stored
@@ -67,11 +66,7 @@ def purge_erased(checkout: "Checkout", *, is_forced: bool = False) -> None:
     left_by_killed = checkout.state.glob(f"{journal.SCRATCH_PREFIX}*")
     for copy in (*kept, *root.glob("report*.html"), *left_by_killed):
         _remove(copy)
-    if has_site(root):
-        from lesionscore.repository.review.erasure import forget_erased
-
-        forget_erased(checkout, folders)
-        traces.clear_uploads(checkout)
+    traces.clear_site(checkout, folders)
     if (root / ".dvc" / "tmp").is_dir() or (root / ".dvc" / "cache").is_dir():
         _purge_dvc(checkout, {name for entry in erasures for name in entry.listings})
     write_atomically(root / HEEDED, "\n".join(entry.id for entry in erasures))

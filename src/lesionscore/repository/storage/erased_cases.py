@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from lesionscore.repository.records.entries import Erasure
+from lesionscore.repository.storage.entries import Erasure
 from lesionscore.repository.storage.notes import HiddenNotes
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from lesionscore.errors import Rejected, WrongUsage
 from lesionscore.formats.files import composed, folder_sha256
-from lesionscore.repository.records.entries import PackagePushed, SubmissionPushed
 from lesionscore.repository.storage import journal, layout, membership
 from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.entries import PackagePushed, SubmissionPushed
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission
 from lesionscore.repository.storage.store import Damaged, NoAccess, by_version, listing_of
 

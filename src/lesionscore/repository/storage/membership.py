@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from lesionscore.formats.files import write_atomically
-from lesionscore.repository.records.entries import SubmissionPushed
 from lesionscore.repository.storage import journal, layout
+from lesionscore.repository.storage.entries import SubmissionPushed
 
 if TYPE_CHECKING:
     from lesionscore.repository.storage.checkout import Checkout

@@ -13,8 +13,8 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from lesionscore.errors import Failure
 from lesionscore.inputs.manifests import FOLDER_NAME, NAME
-from lesionscore.repository.records.entries import PackagePushed
 from lesionscore.repository.storage import layout
+from lesionscore.repository.storage.entries import PackagePushed
 from lesionscore.rules.names import BUILT_IN, folder_of, is_task_name
 
 # Format 2 added declared tasks, `overdue_hours` and `alert_language`; 3, `scorer` and `looks`.

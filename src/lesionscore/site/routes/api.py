@@ -14,8 +14,8 @@ from starlette.requests import ClientDisconnect
 
 from lesionscore.errors import Problem, WrongUsage
 from lesionscore.inputs.drafts.options import from_json, stated
-from lesionscore.repository.hosting.accounts import Account, Role
-from lesionscore.repository.hosting.uploads import Options, State, Upload
+from lesionscore.repository.site_records.accounts import Account, Role
+from lesionscore.repository.site_records.uploads import Options, State, Upload
 from lesionscore.site import access
 from lesionscore.site.access import Caller, Host, OwnUpload
 from lesionscore.site.pages import page

@@ -11,7 +11,7 @@ from fastapi.responses import FileResponse, Response
 
 from lesionscore.errors import WrongUsage
 from lesionscore.report.rendering import ASSETS
-from lesionscore.repository.hosting.database import NotFound
+from lesionscore.repository.site_records.database import NotFound
 from lesionscore.site.access import Caller, Forbidden, Host
 from lesionscore.site.limits import LARGEST_FORM
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request
 from fastapi.responses import Response
 
-from lesionscore.repository.hosting.uploads import MOST_FILES
+from lesionscore.repository.site_records.uploads import MOST_FILES
 from lesionscore.repository.storage.layout import is_test_unit
 from lesionscore.site import access, limits
 from lesionscore.site.access import Caller, Host, OwnUpload

@@ -14,10 +14,10 @@ from lesionscore.report import leaderboard
 from lesionscore.report.leaderboard import Board, Entry, Standing, TrackBoards
 from lesionscore.repository.intake.register import departures
 from lesionscore.repository.pipeline.quality import is_current
-from lesionscore.repository.records.ledger import Ledger
 from lesionscore.repository.records.results import result_of
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.storage.params import CurrentSubmission, Params
 from lesionscore.scoring.scores import Scores
 

@@ -14,11 +14,9 @@ from lesionscore.formats.files import file_sha256, write_atomically
 from lesionscore.installation import SOURCE
 from lesionscore.language import CATALOGUES, Words, requested_words
 from lesionscore.report.context import Context, PastScore, Registered, TestRun
-from lesionscore.repository.hosting.database import has_site
 from lesionscore.repository.intake.register import departures
 from lesionscore.repository.pipeline.quality import is_current
 from lesionscore.repository.pipeline.stage_folder import prune
-from lesionscore.repository.records import entries
 from lesionscore.repository.records.attempts import rates_in
 from lesionscore.repository.records.history import (
     RecordedScore,
@@ -28,7 +26,8 @@ from lesionscore.repository.records.history import (
 )
 from lesionscore.repository.records.results import images_of, result_of
 from lesionscore.repository.records.verdicts import has_targets, registered_verdicts
-from lesionscore.repository.storage import layout
+from lesionscore.repository.site_records.database import has_site
+from lesionscore.repository.storage import entries, layout
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.scoring.scores import Scores, Verdict
 
@@ -183,7 +182,7 @@ class _Pages:
 def refresh_reports(checkout: Checkout) -> Path | None:
     """Write again each report whose score or ledger has changed. Returns the index, if any."""
     from lesionscore.report.rendering import rendered
-    from lesionscore.repository.records.boards import boards_of
+    from lesionscore.repository.operations.boards import boards_of
 
     root, results = checkout.root, current_scores(checkout.root)
     pages = _Pages(checkout, results)

@@ -10,14 +10,13 @@ from msgspec.structs import replace
 
 from lesionscore.fingerprint import scorer_version
 from lesionscore.repository.pipeline.stage_folder import pipeline_rejections, read_index
-from lesionscore.repository.records import entries
 from lesionscore.repository.records.history import current_scores, parsed
-from lesionscore.repository.records.ledger import BY_PIPELINE, Ledger
 from lesionscore.repository.records.scorers import store_scorer
-from lesionscore.repository.storage import approval, layout
+from lesionscore.repository.storage import approval, entries, layout
 from lesionscore.repository.storage.catalog import Stored
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.git import Changes
+from lesionscore.repository.storage.ledger import BY_PIPELINE, Ledger
 from lesionscore.repository.storage.store import entry_of, listing_of
 from lesionscore.scoring.release import release_of
 from lesionscore.scoring.scores import Scores

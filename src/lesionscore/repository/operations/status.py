@@ -4,9 +4,9 @@ import msgspec
 
 from lesionscore.inputs.manifests import parse_name
 from lesionscore.repository.pipeline.quality import is_current
-from lesionscore.repository.records.entries import DeliveryFailures, ModelFailures, failures_of
 from lesionscore.repository.records.history import current_scores
 from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.entries import DeliveryFailures, ModelFailures, failures_of
 from lesionscore.repository.storage.params import CurrentSubmission, Params
 from lesionscore.scoring.scores import Scores
 from lesionscore.scoring.words import headline_cells

@@ -11,12 +11,12 @@ from typing import Literal
 from lesionscore.errors import Failure
 from lesionscore.fingerprint import scorer_version
 from lesionscore.metrics.figure import Figures
+from lesionscore.repository.operations.revision import CODE_TRAILER
 from lesionscore.repository.operations.stage_worker import stage_worker
 from lesionscore.repository.records import scorers
 from lesionscore.repository.records.definitions import INTERVAL, has_changed
 from lesionscore.repository.records.history import parsed, scores_at, scoring_revision
 from lesionscore.repository.records.results import whole_scores_at
-from lesionscore.repository.records.revision import CODE_TRAILER
 from lesionscore.repository.storage import approval, dvc_calls, journal, layout
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.git import Git

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from lesionscore.language import Words
-from lesionscore.repository.records import entries
-from lesionscore.repository.records.ledger import BY_PUSH
+from lesionscore.repository.storage import entries
 from lesionscore.repository.storage.layout import CODE
+from lesionscore.repository.storage.ledger import BY_PUSH
 from lesionscore.scoring.words import number
 
 OVERRIDES: dict[entries.Override, str] = {

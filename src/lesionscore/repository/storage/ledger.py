@@ -10,8 +10,8 @@ import msgspec
 
 from lesionscore.errors import Failure
 from lesionscore.formats.documents import json_text
-from lesionscore.repository.records import entries
-from lesionscore.repository.records.entries import Entry, Freeze, Rejection, SubmissionPushed
+from lesionscore.repository.storage import entries
+from lesionscore.repository.storage.entries import Entry, Freeze, Rejection, SubmissionPushed
 from lesionscore.repository.storage.layout import LEDGER
 
 Kind = TypeVar("Kind", bound=Entry)

@@ -14,7 +14,7 @@ from argon2.exceptions import InvalidHashError, VerificationError
 from lesionscore.errors import WrongUsage
 from lesionscore.formats.files import composed
 from lesionscore.inputs.manifests import FOLDER_NAME
-from lesionscore.repository.hosting.database import NotFound, has_site, now, transaction
+from lesionscore.repository.site_records.database import NotFound, has_site, now, transaction
 
 Role = Literal["team", "reviewer", "lead", "manager"]
 ROLES: tuple[Role, ...] = get_args(Role)

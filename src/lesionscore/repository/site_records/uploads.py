@@ -17,8 +17,8 @@ import msgspec
 from lesionscore.errors import Failure, Problem, Rejected, WrongUsage, refusal
 from lesionscore.formats.archives import inner_path, write_zip
 from lesionscore.formats.files import is_litter, listing
-from lesionscore.repository.hosting.accounts import Account
-from lesionscore.repository.hosting.database import NotFound, now, transaction
+from lesionscore.repository.site_records.accounts import Account
+from lesionscore.repository.site_records.database import NotFound, now, transaction
 from lesionscore.repository.storage.layout import UPLOADS
 
 State = Literal[

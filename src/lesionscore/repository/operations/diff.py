@@ -13,8 +13,8 @@ from lesionscore.inputs.admission import admit
 from lesionscore.inputs.package import read_package
 from lesionscore.inputs.submission import read_submission, submission_manifest
 from lesionscore.metrics.bootstrap import rounded
+from lesionscore.repository.operations.reproduce import fetch_inputs, scratch_clone
 from lesionscore.repository.records.history import parsed, scores_at, scoring_revision
-from lesionscore.repository.records.reproduce import fetch_inputs, scratch_clone
 from lesionscore.repository.records.results import whole_scores_at
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.checkout import Checkout

@@ -10,11 +10,11 @@ from lesionscore.formats.files import folder_sha256
 from lesionscore.inputs.redaction import Redaction, mentions
 from lesionscore.inputs.unknown_cases import loosely
 from lesionscore.repository.intake.retire import names, not_one
-from lesionscore.repository.records.entries import SubmissionPushed
 from lesionscore.repository.records.history import parsed
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.catalog import Stored
 from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.entries import SubmissionPushed
 from lesionscore.repository.storage.objects import LISTING_SUFFIX
 from lesionscore.repository.storage.params import CurrentPackage
 from lesionscore.repository.storage.store import Listing, by_version, entry_of

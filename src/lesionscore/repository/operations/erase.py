@@ -14,16 +14,16 @@ import msgspec
 from lesionscore.errors import Failure, WrongUsage
 from lesionscore.formats.files import composed, write_atomically
 from lesionscore.inputs.redaction import Redaction, mentions
-from lesionscore.repository.hosting.database import has_site
-from lesionscore.repository.hosting.uploads import Uploads
-from lesionscore.repository.intake.erasure_survey import Survey, survey_case, survey_version
+from lesionscore.repository.alerts.delivering import deliver_alerts
 from lesionscore.repository.intake.retire import successor
-from lesionscore.repository.operations.alerts import deliver_alerts
-from lesionscore.repository.records.entries import Erasure, ErasureFinished
+from lesionscore.repository.operations.erasure_survey import Survey, survey_case, survey_version
+from lesionscore.repository.site_records.database import has_site
+from lesionscore.repository.site_records.uploads import Uploads
 from lesionscore.repository.storage import journal, layout
 from lesionscore.repository.storage.catalog import Catalog, Stored
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.cleaning import purge_erased
+from lesionscore.repository.storage.entries import Erasure, ErasureFinished
 from lesionscore.repository.storage.erased_cases import ErasedCases
 from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.objects import LISTING_SUFFIX

@@ -10,10 +10,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from lesionscore.errors import Failure
-from lesionscore.repository.operations import health
-from lesionscore.repository.operations.alert_words import AlertText, Speaker
-from lesionscore.repository.operations.channels import Channel, channels_for, has_channels
-from lesionscore.repository.records import entries
+from lesionscore.repository.alerts import health
+from lesionscore.repository.alerts.channels import Channel, channels_for, has_channels
+from lesionscore.repository.alerts.words import AlertText, Speaker
+from lesionscore.repository.storage import entries
 from lesionscore.repository.storage.checkout import Checkout
 
 log = logging.getLogger(__name__)

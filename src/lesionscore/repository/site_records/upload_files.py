@@ -7,7 +7,7 @@ from pathlib import Path
 from lesionscore.errors import refusal
 from lesionscore.formats.archives import inner_path, unpacked
 from lesionscore.inputs.drafts.options import PLACES, PlainFiles, from_json, stated
-from lesionscore.repository.hosting.uploads import Upload, Uploads
+from lesionscore.repository.site_records.uploads import Upload, Uploads
 from lesionscore.sources.opening import model_named_after
 
 

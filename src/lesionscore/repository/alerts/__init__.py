@@ -1,0 +1,1 @@
+"""Telling people what has happened: the texts, the channels, and their delivery."""
