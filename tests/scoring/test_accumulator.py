@@ -90,3 +90,12 @@ def test_arrays_do_not_score_an_ignore_value_as_an_organ(tmp_path, batch):
     row = rows.filter(case_id="000001", label="1").row(0, named=True)
     assert set(scores) == {"1", "2"}
     assert (scores["1"].dice, scores["1"].hd95_mm) == pytest.approx((row["dice"], row["hd95_mm"]))
+
+
+def test_a_slip_is_named_at_once():
+    epoch, masks = api.Accumulator(), np.ones((1, 4, 4), int)
+    epoch.add(masks, masks, (1, 1), case_ids=["a"])
+    with pytest.raises(api.Rejected, match="comes twice"):
+        epoch.add(masks, masks, (1, 1), case_ids=["a"])
+    with pytest.raises(api.WrongUsage, match="is the path of a file"):
+        epoch.result(cases=masks)

@@ -9,6 +9,8 @@ from support.files import mark, nodule, write_image, write_package, write_submis
 from support.pages import cut_off, english_in, view_pixels
 from support.site import Site
 
+from lesionscore import api
+
 pytestmark = pytest.mark.slow
 CASES = [f"病例{number}" for number in range(6)]
 PATIENCE_MS = 180_000
@@ -140,3 +142,34 @@ def test_from_upload_to_leaderboard_to_review_to_a_moved_score(people, tmp_path)
     check_pages(chinese_boss, *every, "/queues/1", "/account")
     boss.goto("/api/docs")
     boss.wait_for_selector("[data-path='/api/results']")
+
+
+def test_plain_labels_and_predictions_of_a_hidden_set(people, public_data, tmp_path):
+    site, signed_in = people
+    site.add("alpha", "team")
+    labels, masks = (public_data / "prostate_lesions" / s for s in ("reference", "prediction"))
+    cases = [path.name.removesuffix(".nii.gz") for path in sorted(labels.iterdir())]
+    table = tmp_path / "病例.csv"
+    table.write_text("case_id,centre\n" + "".join(f"{case},北\n" for case in cases), "utf-8")
+
+    def send(page, folder, state, set_name="test"):
+        page.set_input_files("[name=folder]", folder)
+        page.select_option("[name=track]", "masks")
+        page.fill("[name=set]", set_name)
+        page.click("button.main")
+        page.wait_for_selector(f"#state[data-state={state}]")
+
+    boss, team = signed_in("boss"), signed_in("alpha", locale="zh-CN")
+    for set_name, state in (("", "rejected"), ("test", "scored")):
+        boss.goto("/uploads")
+        boss.check("[name=reviewed]")
+        boss.set_input_files("[name=cases]", table)
+        send(boss, labels, state, set_name)
+    team.goto("/uploads")
+    send(team, masks, "confirm")
+    assert not any(case in team.content() for case in cases)
+    team.click("button.main")
+    team.wait_for_selector("#state[data-state=scored]")
+    whole = site.repository.result("alpha/prediction")
+    assert whole.values == api.quick_masks(labels, masks, bootstrap=0).values
+    assert set(whole.summary.strata["centre"]) == {"北"}

@@ -152,6 +152,9 @@ def stated(options: Mapping[str, Any]) -> PlainFiles:
         raise WrongUsage("--units is mm or px.")
     if options.get("ignore") is not None and options["ignore"] < 1:
         raise WrongUsage(f"The value {options['ignore']} cannot be ignored: it is scored, or is 0.")
+    for name in PLACES:
+        if not isinstance(options.get(name), Path | str | None):
+            raise WrongUsage(f"`{name}` is the path of a file or a folder. Save it, and give that.")
     kept = {
         name: Path(value).absolute() if name in PLACES else value
         for name, value in options.items()

@@ -89,6 +89,9 @@ class Accumulator:
             if len({len(reference), len(prediction), len(spacings), len(cases)}) > 1:
                 cause = "the batch's references, predictions, spacings and ids differ in number"
                 raise Unusable(cause, "give one of each for every sample, along the first axis")
+            seen = [*(mask.case for mask in self._references), *cases]
+            if case_ids is not None and len(set(seen)) < len(seen):
+                raise Unusable("a case's id comes twice", "give each its own; reset() starts anew")
         samples = []
         for case, truth, output, steps in zip(cases, reference, prediction, spacings, strict=True):
             with blaming("the arrays", case):
