@@ -27,13 +27,13 @@ from lesionscore.sources.opening import opened_anyhow
 log = logging.getLogger(__name__)
 
 # The text of a run's log, or of its failure, may name a case.
-PREFECT_TEXTS = (
-    "DELETE FROM log",
-    "DELETE FROM events",
-    "DELETE FROM event_resources",
-    "UPDATE flow_run_state SET message = NULL, data = NULL",
-    "UPDATE task_run_state SET message = NULL, data = NULL",
-)
+PREFECT_TEXTS = {
+    "log": "DELETE FROM log",
+    "events": "DELETE FROM events",
+    "event_resources": "DELETE FROM event_resources",
+    "flow_run_state": "UPDATE flow_run_state SET message = NULL, data = NULL",
+    "task_run_state": "UPDATE task_run_state SET message = NULL, data = NULL",
+}
 PATIENCE_SECONDS = 60
 
 
@@ -93,8 +93,10 @@ def clear_prefect_logs(state: Path) -> None:
         with closing(sqlite3.connect(database, PATIENCE_SECONDS, isolation_level=None)) as own:
             try:
                 own.execute("PRAGMA secure_delete = ON")
-                for statement in PREFECT_TEXTS:
-                    own.execute(statement)
+                # A server that is starting for the first time has not made all its tables yet.
+                for (table,) in own.execute("SELECT name FROM sqlite_master").fetchall():
+                    if table in PREFECT_TEXTS:
+                        own.execute(PREFECT_TEXTS[table])
                 own.execute("VACUUM")
                 own.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             except sqlite3.Error as error:
