@@ -12,7 +12,12 @@ from lesionscore import api
 from lesionscore.metrics.figure import Figure
 from lesionscore.scoring.periods import periods
 from lesionscore.scoring.scores import LeftOut, Provenance, Scores, Stratum
-from lesionscore.scoring.sharing import LEAST_SHARED, large_enough_figures, without_small_groups
+from lesionscore.scoring.sharing import (
+    LEAST_SHARED,
+    for_outsiders,
+    large_enough_figures,
+    without_small_groups,
+)
 
 
 @given(st.lists(st.integers(1, 12), min_size=1, max_size=6), st.integers(0, 6))
@@ -35,19 +40,67 @@ def test_the_total_less_the_shown_groups_is_nobody_or_many(sizes, without_value)
     assert without_small_groups(shared) == shared
 
 
-@given(st.lists(st.integers(1, 30), min_size=1, max_size=5))
-def test_a_mean_over_labels_gives_no_rare_label_away(sizes):
-    def figure(patients, parts=()):
-        ends = {"value": 0.5, "ci_low": None, "ci_high": None, "n": patients}
-        return Figure(
-            **ends, unit="", clause="", direction="higher", patients=patients, mean_of=parts
-        )
+def figure(patients, parts=()):
+    ends = {"value": 0.5, "ci_low": None, "ci_high": None, "n": patients}
+    return Figure(**ends, unit="", clause="", direction="higher", patients=patients, mean_of=parts)
 
-    labels = {str(at): figure(size) for at, size in enumerate(sizes)}
-    shown = large_enough_figures({"mean": figure(30, list(labels)), **labels}, 10)
-    hidden = [each.patients for name, each in labels.items() if name not in shown]
+
+@given(st.lists(st.tuples(st.integers(1, 30), st.integers(0, 3)), min_size=1, max_size=5))
+def test_a_mean_over_labels_gives_no_rare_label_away(sizes):
+    labels = [str(at) for at in range(len(sizes))]
+    figures = {
+        "mean": figure(30, labels),
+        "mean_nonempty": figure(30, [f"{label}_nonempty" for label in labels]),
+    }
+    for label, (size, empty) in zip(labels, sizes, strict=True):
+        figures[label] = figure(size + empty)
+        if empty:
+            figures[f"{label}_nonempty"] = figure(size)
+    shown = large_enough_figures(figures, 10)
     assert all(each.patients >= 10 for each in shown.values())
-    assert "mean" not in shown or not hidden or max(hidden) >= 10
+    for mean in shown.keys() & {"mean", "mean_nonempty"}:
+        hidden = [
+            figures.get(part, figures[label]).patients
+            for label, part in zip(labels, figures[mean].mean_of, strict=True)
+            if (part if part in figures else label) not in shown
+        ]
+        assert not hidden or max(hidden) >= 10
+
+
+@given(st.lists(st.integers(1, 12), min_size=1, max_size=5), st.sampled_from(["lung", "masks"]))
+def test_no_shared_figure_or_rest_of_one_is_a_few_patients(healthy, track):
+    groups = {str(at): Stratum(20, {"share": figure(size)}) for at, size in enumerate(healthy)}
+    scores = Scores(
+        track=track,
+        provenance=Provenance(),
+        patients=20 * len(healthy),
+        counts={"tp": 1} if track == "lung" else {},
+        metrics={"share": figure(sum(healthy))},
+        strata={"site": groups},
+    )
+    assert scores.has_lesions == (track == "lung")
+    shared = [group.metrics["share"] for group in for_outsiders(scores).strata["site"].values()]
+    shown = [each.patients for each in shared if each.value is not None]
+    assert min(shown, default=LEAST_SHARED) >= LEAST_SHARED
+    assert not shown or not 0 < sum(healthy) - sum(shown) < LEAST_SHARED
+    assert len(shown) >= sum(size >= LEAST_SHARED for size in healthy) - 1
+
+
+@given(st.lists(st.integers(1, 12), min_size=2, max_size=4))
+def test_a_subgroup_shares_its_mean_only_with_all_of_its_labels(rare):
+    def figures(patients, with_rare):
+        parts = {"common": figure(patients), "rare": figure(with_rare)}
+        return {"mean": figure(patients, list(parts)), **parts}
+
+    scores = Scores(
+        track="masks",
+        provenance=Provenance(),
+        patients=20 * len(rare),
+        metrics=figures(20 * len(rare), sum(rare)),
+        strata={"site": {str(at): Stratum(20, figures(20, size)) for at, size in enumerate(rare)}},
+    )
+    for group in for_outsiders(scores).strata["site"].values():
+        assert (group.metrics["mean"].value is None) == (group.metrics["rare"].value is None)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from lesionscore.scoring.strata import PREDICTED_SIZE, SIZE
 
 LEAST_SHARED = 5
 TOO_FEW = "too few cases to share"
+NONEMPTY = "_nonempty"
 
 
 def without_small_groups(scores: Scores) -> Scores:
@@ -60,19 +61,44 @@ def large_enough_figures(figures: Figures, least_patients: int) -> Figures:
     defined = {name: figure for name, figure in figures.items() if figure.value is not None}
     shown = {name: each for name, each in defined.items() if _patients(each) >= least_patients}
     for name, mean in defined.items():
-        parts = [part for part in mean.mean_of if part in defined]
+        # A label with no empty mask has no figure of its own without them: the plain one is it.
+        named = (part if part in figures else part.removesuffix(NONEMPTY) for part in mean.mean_of)
+        parts = [part for part in named if part in defined]
         hidden = [_patients(defined[part]) for part in parts if part not in shown]
         others = [part for part in parts if part in shown]
         if name in shown and hidden and max(hidden) < least_patients:
-            del shown[min(others, key=lambda part: _patients(defined[part]), default=name)]
+            covering = min(others, key=lambda part: _patients(defined[part]), default=name)
+            # With and without its empty masks, a figure follows from the other and their n.
+            for ending in ("", NONEMPTY):
+                shown.pop(covering.removesuffix(NONEMPTY) + ending, None)
     return shown
 
 
+def _hidden(figure: Figure) -> Figure:
+    return replace(figure, value=None, ci_low=None, ci_high=None, reason=TOO_FEW)
+
+
+def _cover_small_rests(totals: Figures, groups: list[Figures]) -> None:
+    """Hide a figure in one more group, where its total less the shown ones is a few patients'."""
+    for name, total in totals.items():
+        shown = [group for group in groups if name in group and group[name].value is not None]
+        rest = _patients(total) - sum(_patients(group[name]) for group in shown)
+        if shown and total.value is not None and 0 < rest < LEAST_SHARED:
+            smallest = min(shown, key=lambda group: _patients(group[name]))
+            smallest[name] = _hidden(smallest[name])
+
+
+def _hide_means_of_hidden(totals: Figures, group: Figures) -> None:
+    """The label that covers a rare one in this group may follow from the other groups."""
+    hidden = {name.removesuffix(NONEMPTY) for name, each in group.items() if each.reason == TOO_FEW}
+    for name in totals.keys() & group.keys():
+        if hidden & {part.removesuffix(NONEMPTY) for part in totals[name].mean_of}:
+            group[name] = _hidden(group[name])
+
+
 def for_outsiders(scores: Scores) -> Scores:
-    """Also without rare labels. The mean volume of one that a single patient has is their own."""
+    """Also without rare labels and classes. A figure of one patient is that patient's own."""
     scores = without_small_groups(scores)
-    if scores.has_lesions:
-        return scores
 
     def without_rare_labels(figures: Figures) -> Figures:
         with_parts = {
@@ -81,9 +107,7 @@ def for_outsiders(scores: Scores) -> Scores:
         }
         shown = large_enough_figures(with_parts, LEAST_SHARED)
         return {
-            name: figure
-            if name in shown or figure.value is None
-            else replace(figure, value=None, ci_low=None, ci_high=None, reason=TOO_FEW)
+            name: figure if name in shown or figure.value is None else _hidden(figure)
             for name, figure in figures.items()
         }
 
@@ -96,6 +120,11 @@ def for_outsiders(scores: Scores) -> Scores:
         for column, groups in scores.strata.items()
     }
     metrics = without_rare_labels(scores.metrics) | headline
+    for column, groups in strata.items():
+        if column not in (SIZE, PREDICTED_SIZE):
+            _cover_small_rests(metrics, [group.metrics for group in groups.values()])
+        for group in groups.values():
+            _hide_means_of_hidden(metrics, group.metrics)
     hidden = {name.removesuffix("dice") for name, each in metrics.items() if each.reason == TOO_FEW}
     if any(prefix.startswith("label_") for prefix in hidden):
         # The totals, less the counts of the labels that are shown, would give the hidden ones.
