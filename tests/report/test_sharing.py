@@ -104,3 +104,6 @@ def test_no_patient_number_and_no_rare_labels_volume_is_shared(tmp_path):
     assert "0.343" in api.report(result, tmp_path / "all.html").read_text()
     shared = api.report(result, tmp_path / "shared.html", shareable=True).read_text()
     assert not [secret for secret in (*map(str, numbers), "0.343") if secret in shared]
+    figures = Report(result, Context(), shareable=True)._parts.scores.metrics
+    assert figures["mean_dice"].value == 1
+    assert {each.value for name, each in figures.items() if name.startswith("label_")} == {None}

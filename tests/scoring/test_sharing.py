@@ -103,6 +103,15 @@ def test_a_subgroup_shares_its_mean_only_with_all_of_its_labels(rare):
         assert (group.metrics["mean"].value is None) == (group.metrics["rare"].value is None)
 
 
+@given(st.lists(st.integers(1, 12), min_size=4, max_size=4))
+def test_the_figures_by_case_are_shared_together_or_not_at_all(sizes):
+    names = ["case_sensitivity", "case_specificity", "case_ppv", "case_npv"]
+    metrics = dict(zip(names, map(figure, sizes), strict=True))
+    scores = Scores(track="lung", provenance=Provenance(), counts={"tp": 1}, metrics=metrics)
+    shown = [each.value is not None for each in for_outsiders(scores).metrics.values()]
+    assert shown == [min(sizes) >= LEAST_SHARED] * 4
+
+
 @pytest.mark.parametrize(
     "form",
     ["%Y-%m-%d", "%Y/%m/%d %H:%M", "%Y%m%d", "%Y年%m月%d日", "%d/%m/%Y", "%m/%d/%Y", "%d-%b-%Y"],

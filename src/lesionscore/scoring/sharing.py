@@ -13,8 +13,10 @@ from lesionscore.scoring.scores import LeftOut, Scores, Stratum
 from lesionscore.scoring.strata import PREDICTED_SIZE, SIZE
 
 LEAST_SHARED = 5
-TOO_FEW = "too few cases to share"
+TOO_FEW = "hidden to protect a small group"
 NONEMPTY = "_nonempty"
+# These come from one table of four counts, so each follows from the others.
+BY_CASE = ("case_sensitivity", "case_specificity", "case_ppv", "case_npv")
 
 
 def without_small_groups(scores: Scores) -> Scores:
@@ -96,6 +98,12 @@ def _hide_means_of_hidden(totals: Figures, group: Figures) -> None:
             group[name] = _hidden(group[name])
 
 
+def _hide_case_table_whole(figures: Figures) -> None:
+    names = figures.keys() & BY_CASE
+    if any(figures[name].reason == TOO_FEW for name in names):
+        figures |= {name: _hidden(figures[name]) for name in names}
+
+
 def for_outsiders(scores: Scores) -> Scores:
     """Also without rare labels and classes. A figure of one patient is that patient's own."""
     scores = without_small_groups(scores)
@@ -106,10 +114,12 @@ def for_outsiders(scores: Scores) -> Scores:
             for name, figure in figures.items()
         }
         shown = large_enough_figures(with_parts, LEAST_SHARED)
-        return {
+        shared = {
             name: figure if name in shown or figure.value is None else _hidden(figure)
             for name, figure in figures.items()
         }
+        _hide_case_table_whole(shared)
+        return shared
 
     headline = {name: each for name, each in scores.metrics.items() if name == scores.headline}
     strata = {
@@ -125,6 +135,7 @@ def for_outsiders(scores: Scores) -> Scores:
             _cover_small_rests(metrics, [group.metrics for group in groups.values()])
         for group in groups.values():
             _hide_means_of_hidden(metrics, group.metrics)
+            _hide_case_table_whole(group.metrics)
     hidden = {name.removesuffix("dice") for name, each in metrics.items() if each.reason == TOO_FEW}
     if any(prefix.startswith("label_") for prefix in hidden):
         # The totals, less the counts of the labels that are shown, would give the hidden ones.
@@ -135,7 +146,10 @@ def for_outsiders(scores: Scores) -> Scores:
         if "empty_" not in name or name.rpartition("empty_")[0] not in hidden
     }
     of_hidden_labels = tuple(prefix for prefix in hidden if re.fullmatch(r"label_[^_]+_", prefix))
-    for name, figure in metrics.items():
-        if figure.value is None and name.startswith(of_hidden_labels):
-            metrics[name] = replace(figure, reason=TOO_FEW)
+    # A label's other metrics, such as its IoU, are close to its hidden Dice.
+    subgroups = [group.metrics for groups in strata.values() for group in groups.values()]
+    for figures in (metrics, *subgroups):
+        for name in figures:
+            if name.startswith(of_hidden_labels) and figures[name] is not headline.get(name):
+                figures[name] = _hidden(figures[name])
     return replace(scores, metrics=metrics, counts=counts, strata=strata)
