@@ -178,3 +178,8 @@ class Outcomes:
 def cases_of(rows: pl.DataFrame) -> Ints:
     """The number of each row's case."""
     return rows["case"].to_numpy()
+
+
+def has_region(side: str) -> pl.Expr:
+    """For each row of regions, whether the `reference` or the `prediction` has it."""
+    return ~pl.col("empty").is_in(["both", side]).fill_null(False)

@@ -7,11 +7,10 @@ import polars as pl
 
 from lesionscore.geometry.arrays import Bools, Floats, Ints
 from lesionscore.matching.outcomes import cases_of
-from lesionscore.metrics.definition import LENGTH, VOLUME, Definition
+from lesionscore.metrics.definition import LENGTH, MEDIAN, NONEMPTY, VOLUME, Definition
 from lesionscore.metrics.metric import Metric
 from lesionscore.metrics.summaries import mean, median
 
-NONEMPTY, MEDIAN = "_nonempty", "_median"
 NEVER_BOTH = "no case has it on both sides"
 UNSEEN_FACTOR = 2.0  # a case that the sample lacks may score so many times its largest value
 

@@ -18,6 +18,7 @@ VOLUME = "ml"  # a result in 2-D has areas in its place
 CORRELATION = "correlation"
 RESAMPLES = 1000  # behind an interval (MET-11)
 NOT_TESTED = "not tested"
+NONEMPTY, MEDIAN = "_nonempty", "_median"  # endings of the names of figures beside a mean
 UNLIMITED = -math.inf, math.inf
 LIMITS = {SHARE: (0.0, 1.0), KAPPA: (-1.0, 1.0), CORRELATION: (-1.0, 1.0), POINTS: (0.0, 100.0)}
 

@@ -13,16 +13,14 @@ from lesionscore.matching.columns import REGION
 from lesionscore.matching.outcomes import Outcomes, cases_of
 from lesionscore.metrics import agreement
 from lesionscore.metrics.case_means import (
-    MEDIAN,
     NEVER_BOTH,
-    NONEMPTY,
     CaseValues,
     Units,
     both_present,
     median_beside,
     worst_of,
 )
-from lesionscore.metrics.definition import LENGTH, NOT_TESTED, VOLUME, Definition
+from lesionscore.metrics.definition import LENGTH, MEDIAN, NONEMPTY, NOT_TESTED, VOLUME, Definition
 from lesionscore.metrics.mask_metrics import MASK_METRICS, measure_masks
 from lesionscore.metrics.metric import Compute, Metric
 from lesionscore.metrics.summaries import mean, mean_of_defined, median

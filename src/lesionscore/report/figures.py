@@ -4,8 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from lesionscore.metrics.case_means import MEDIAN, NONEMPTY
-from lesionscore.metrics.definition import Family
+from lesionscore.metrics.definition import MEDIAN, NONEMPTY, Family
 from lesionscore.metrics.figure import Figure, Figures
 from lesionscore.report.context import Context
 from lesionscore.scoring.scores import Scores

@@ -4,7 +4,16 @@ import re
 from typing import NamedTuple
 
 from lesionscore.language import Words
-from lesionscore.metrics.definition import CORRELATION, ERROR, KAPPA, PER_CASE, POINTS, SHARE
+from lesionscore.metrics.definition import (
+    CORRELATION,
+    ERROR,
+    KAPPA,
+    MEDIAN,
+    NONEMPTY,
+    PER_CASE,
+    POINTS,
+    SHARE,
+)
 from lesionscore.report.vocabulary import of_subject, subject_title
 
 # Of two masks. Each may be one label's, one structure's, or a mean.
@@ -134,14 +143,14 @@ def meaning_of(name: str, say: Words, unit: str | None = None) -> Meaning:
         return Meaning(*map(say, WHOLE_TITLES[name]))
     if name in MASK_TITLES:
         return mask_meaning(name, say, unit)
-    if name.endswith("_nonempty"):
-        title, definition = meaning_of(name.removesuffix("_nonempty"), say, unit)
+    if name.endswith(NONEMPTY):
+        title, definition = meaning_of(name.removesuffix(NONEMPTY), say, unit)
         without = say("Cases where one side is empty are left out.")
         return Meaning(
             say("{title}, where both have it", title=title), _joined(say, definition, without)
         )
-    if name.endswith("_median"):
-        mean = name.removesuffix("_median")
+    if name.endswith(MEDIAN):
+        mean = name.removesuffix(MEDIAN)
         definition = say("Half of the values are smaller. A few total misses do not move it.")
         if mean.startswith("mean_"):
             title = meaning_of(mean.removeprefix("mean_"), say, unit).title

@@ -12,7 +12,7 @@ import polars as pl
 from lesionscore.errors import Problem, WrongUsage
 from lesionscore.language import Words
 from lesionscore.matching.outcomes import MAIN_TASK, Outcomes
-from lesionscore.metrics.case_means import MEDIAN, NONEMPTY
+from lesionscore.metrics.definition import MEDIAN, NONEMPTY
 from lesionscore.protocols.registry import scorer_of
 from lesionscore.report import figures, summary
 from lesionscore.report.cases import sentences

@@ -8,7 +8,7 @@ import polars as pl
 from lesionscore.fingerprint import scorer_version
 from lesionscore.geometry.arrays import Ints
 from lesionscore.matching.columns import PENALTY
-from lesionscore.matching.outcomes import Outcomes, cases_of
+from lesionscore.matching.outcomes import Outcomes, cases_of, has_region
 from lesionscore.matching.penalties import SCORED
 from lesionscore.metrics import bootstrap
 from lesionscore.metrics.attributes import undelivered
@@ -92,7 +92,7 @@ def estimate(track: Track, outcomes: Outcomes, provenance: Provenance) -> Scores
 def _cases_with_predictions(outcomes: Outcomes) -> Ints:
     regions = outcomes.regions
     if len(regions):
-        regions = regions.filter(~pl.col("empty").is_in(["both", "prediction"]).fill_null(False))
+        regions = regions.filter(has_region("prediction"))
     parts = [task.predictions for task in outcomes.tasks.values()]
     parts += [regions, outcomes.cases.drop_nulls("case_probability")]
     return np.concatenate([np.empty(0, np.int64), *(cases_of(rows) for rows in parts if len(rows))])

@@ -8,13 +8,13 @@ import re
 
 from msgspec.structs import replace
 
+from lesionscore.metrics.definition import NONEMPTY
 from lesionscore.metrics.figure import Figure, Figures
 from lesionscore.scoring.scores import LeftOut, Scores, Stratum
 from lesionscore.scoring.strata import PREDICTED_SIZE, SIZE
 
 LEAST_SHARED = 5
 TOO_FEW = "hidden to protect a small group"
-NONEMPTY = "_nonempty"
 # These come from one table of four counts, so each follows from the others.
 BY_CASE = ("case_sensitivity", "case_specificity", "case_ppv", "case_npv")
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.geometry.boxes import BOX_3D, POINT
-from lesionscore.matching.outcomes import Outcomes
+from lesionscore.matching.outcomes import Outcomes, has_region
 from lesionscore.rules.model import Rules
 from lesionscore.scoring.result import Result
 
@@ -50,9 +50,7 @@ def _same_reference(first: Outcomes, second: Outcomes) -> dict[str, bool]:
     """Loose files have no hash, so they are known by their cases and their reference's shapes."""
 
     def regions(outcomes: Outcomes) -> pl.DataFrame:
-        rows = outcomes.regions.filter(
-            ~pl.col("empty").is_in(["both", "reference"]).fill_null(False)
-        )
+        rows = outcomes.regions.filter(has_region("reference"))
         return rows.select("case", "label", "size")
 
     def lesions(outcomes: Outcomes) -> pl.DataFrame:

@@ -13,8 +13,7 @@ from lesionscore.errors import WrongUsage
 from lesionscore.geometry.arrays import Ints
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.metrics import bootstrap
-from lesionscore.metrics.case_means import NONEMPTY
-from lesionscore.metrics.definition import LENGTH, PER_CASE, RESAMPLES
+from lesionscore.metrics.definition import LENGTH, NONEMPTY, PER_CASE, RESAMPLES
 from lesionscore.metrics.figure import Figures
 from lesionscore.metrics.mask_metrics import with_usual
 from lesionscore.metrics.metric import Metric

@@ -131,13 +131,18 @@ class Tested:
         patients = len(informing) if times is None else int(times[informing].sum())
         return cautious_difference_interval(self.own.definition, value, resampled, patients)
 
+    def _value(self) -> float:
+        return float(self.values(np.ones((len(self.patient), 1)))[0])
+
+    def _resampled(self) -> Floats:
+        return np.hstack([*map(self.values, draws(self.patient, RESAMPLES, SEED))])
+
     def verdict(self, target: Target) -> Verdict:
         """From resamples of its own."""
-        value = float(self.values(np.ones((len(self.patient), 1)))[0])
+        value = self._value()
         if math.isnan(value):
             return Verdict(str(target), "not tested", reason=NO_VALUE)
-        resampled = np.hstack([*map(self.values, draws(self.patient, RESAMPLES, SEED))])
-        return _judged(target, value, *self.interval(value, resampled)[:2])
+        return _judged(target, value, *self.interval(value, self._resampled())[:2])
 
     def without_help(
         self, charged: Metric, is_delivered: Bools, *, is_higher: bool
@@ -158,8 +163,7 @@ class Tested:
 
     def stays_clear_of_zero(self, *, is_higher: bool) -> bool:
         """Whether the paired difference keeps its sign, in its value and in its whole interval."""
-        value = float(self.values(np.ones((len(self.patient), 1)))[0])
-        resampled = np.hstack([*map(self.values, draws(self.patient, RESAMPLES, SEED))])
+        value, resampled = self._value(), self._resampled()
         patients = len(np.unique(self.patient if self.only is None else self.patient[self.only]))
         low, high, *_ = difference_interval(self.own.definition, value, resampled, patients)
         ends = [end for end in (value, low, high) if end is not None]

@@ -66,6 +66,7 @@ class Accumulator:
 
     def reset(self) -> None:
         """Forget every batch, for the next epoch."""
+        self._cases: set[str] = set()
         self._references: list[arrays.DraftMask] = []
         self._predictions: list[arrays.DraftMask] = []
 
@@ -89,14 +90,14 @@ class Accumulator:
             if len({len(reference), len(prediction), len(spacings), len(cases)}) > 1:
                 cause = "the batch's references, predictions, spacings and ids differ in number"
                 raise Unusable(cause, "give one of each for every sample, along the first axis")
-            seen = [*(mask.case for mask in self._references), *cases]
-            if case_ids is not None and len(set(seen)) < len(seen):
+            if case_ids is not None and len(set(cases) - self._cases) < len(cases):
                 raise Unusable("a case's id comes twice", "give each its own; reset() starts anew")
         samples = []
         for case, truth, output, steps in zip(cases, reference, prediction, spacings, strict=True):
             with blaming("the arrays", case):
                 sample = arrays.Sample(case, steps.tolist(), truth, output)
                 samples.append(sample.masks(self._decoding, self._lesion_reading))
+        self._cases.update(cases)
         self._references += [truth for truth, _ in samples]
         self._predictions += [predicted for _, predicted in samples]
 

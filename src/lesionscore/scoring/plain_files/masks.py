@@ -9,6 +9,7 @@ from lesionscore.errors import WrongUsage, refusal
 from lesionscore.execution import Runner
 from lesionscore.formats.nnunet import Dataset, region_name
 from lesionscore.inputs.drafts.options import Reading, place
+from lesionscore.matching.outcomes import has_region
 from lesionscore.metrics.mask_metrics import MASK_METRICS, metric_faults
 from lesionscore.rules.loading import load_rules, loose_mask_rules
 from lesionscore.rules.names import CHALLENGES
@@ -97,7 +98,7 @@ def _refuse_misread_labels(regions: pl.DataFrame, options: MaskOptions, reading:
     """What only the whole set can show: that the options, or their absence, do not fit it."""
 
     def labels_unless_empty(side: str) -> set[str]:
-        return set(regions.filter(~pl.col("empty").is_in(["both", side]).fill_null(False))["label"])
+        return set(regions.filter(has_region(side))["label"])
 
     annotated, predicted = labels_unless_empty("reference"), labels_unless_empty("prediction")
     for name in (*map(str, options.labels), *options.groups):
