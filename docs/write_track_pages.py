@@ -5,6 +5,7 @@ from pathlib import Path
 from lesionscore.authoring.templates import example_lines
 from lesionscore.rules.names import BUILT_IN
 from lesionscore.rules.wording import rules_page
+from lesionscore.tracks.lesions import LesionTrack
 from lesionscore.tracks.registry import Rulebook
 
 FOLDER = Path(__file__).with_name("tracks")
@@ -13,7 +14,9 @@ FOLDER = Path(__file__).with_name("tracks")
 def page(name):
     track = Rulebook().track(name)
     geometry = (
-        f"A lesion is a {' or '.join(track.reference_geometry)}. " if track.has_lesions else ""
+        f"A lesion is a {' or '.join(track.reference_geometry)}. "
+        if isinstance(track, LesionTrack)
+        else ""
     )
     lines = [
         "<!-- Written by docs/write_track_pages.py from the rule file. -->",

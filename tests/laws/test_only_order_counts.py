@@ -14,12 +14,13 @@ from lesionscore.matching.columns import CASE_ANSWERS
 from lesionscore.rules.names import BUILT_IN
 from lesionscore.study.compare import compare
 from lesionscore.study.targets import Target, check_targets
+from lesionscore.tracks.lesions import LesionTrack
 from lesionscore.tracks.registry import Rulebook
 
 pytestmark = [pytest.mark.xdist_group("laws"), pytest.mark.needs_whole_product]
 BY_ORDER = re.compile(r"(^|_)(auc|auc_pr|ap|map|cpm)(_|$)|_at_.*_fp$|^(stitched|duplicate)_score$")
 RISING = {"tenth": lambda score: score / 10, "root": lambda score: score**0.25}
-WITH_LESIONS = [name for name in BUILT_IN if Rulebook().track(name).has_lesions]
+WITH_LESIONS = [name for name in BUILT_IN if isinstance(Rulebook().track(name), LesionTrack)]
 
 
 def rescaled(submission, rising):

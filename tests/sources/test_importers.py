@@ -15,6 +15,7 @@ from lesionscore import api
 from lesionscore.authoring.templates import csv_text, example_tables
 from lesionscore.formats.masks import read_labels
 from lesionscore.rules.names import BUILT_IN
+from lesionscore.tracks.lesions import LesionTrack
 from lesionscore.tracks.registry import Rulebook
 
 
@@ -252,7 +253,7 @@ def test_a_template_filled_with_its_example_scores(tmp_path, track):
     assert (
         next(values[name] for name in ("sensitivity", "mean_dice", "dice") if name in values) == 1
     )
-    if Rulebook().track(track).has_lesions:
+    if isinstance(Rulebook().track(track), LesionTrack):
         schema = json.loads(lesionscore("template", track, "--schema"))
         jsonschema.validate([row], schema)
         with pytest.raises(jsonschema.ValidationError):

@@ -16,6 +16,7 @@ from lesionscore.repository.site_records.uploads import WITH_FILES, Uploads
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.params import CurrentPackage
 from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack, as_lesion_track
 
 if TYPE_CHECKING:
     from lesionscore.report.cases.images import Images
@@ -40,7 +41,7 @@ class Reviews:
     def sets(self) -> list[CurrentPackage]:
         """The current packages that have lesions to review."""
         packages = Checkout(self._root).params.packages
-        return [each for each in packages if self._track_of(each.name).has_lesions]
+        return [each for each in packages if isinstance(self._track_of(each.name), LesionTrack)]
 
     def new(
         self,
@@ -69,9 +70,9 @@ class Reviews:
         with self._queues.changing(queue) as own:
             own.upload = upload
 
-    def track(self, review: Review) -> Track:
+    def track(self, review: Review) -> LesionTrack:
         """The rules of a queue's labels."""
-        return self._track_of(review.queue.package.name)
+        return as_lesion_track(self._track_of(review.queue.package.name))
 
     def _track_of(self, name: str) -> Track:
         if name not in self._tracks:

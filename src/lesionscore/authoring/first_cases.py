@@ -6,6 +6,7 @@ from lesionscore.authoring.templates import csv_text
 from lesionscore.geometry.boxes import POINT
 from lesionscore.matching.overlaps import box_columns
 from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack
 
 Row = dict[str, object]
 LEAST_SIDE = 10
@@ -13,15 +14,17 @@ LEAST_SIDE = 10
 
 def first_cases(track: Track) -> str:
     """A CSV table that holds under the track's rules, for its owner to add to."""
-    side = max(LEAST_SIDE, math.ceil((2 * track.least_size) ** (1 / track.dimensions)))
+    side = LEAST_SIDE
+    prediction: Row = {"side": "prediction"}
+    # A confidence over 1 is the usual slip, but one track repairs it and another has none.
+    is_mask_at_fault = True
+    if isinstance(track, LesionTrack):
+        side = max(side, math.ceil((2 * track.least_size) ** (1 / track.dimensions)))
+        prediction["confidence"] = 0.9
+        is_mask_at_fault = track.repairs_confidence
     far = math.ceil(3 * side + _longest_reach(track, side))
     lesion, elsewhere = _shape(track, 0, side), _shape(track, far, side)
     reference = {"side": "reference", **_size(track, side)}
-    prediction: Row = (
-        {"side": "prediction", "confidence": 0.9} if track.has_lesions else {"side": "prediction"}
-    )
-    # A confidence over 1 is the usual slip, but one track repairs it and another has none.
-    is_mask_at_fault = track.repairs_confidence or not track.has_lesions
     fault: Row = {"label": 0.5} if is_mask_at_fault else {"confidence": 90}
     why = (
         "a label must be a whole number" if is_mask_at_fault else "a confidence must be from 0 to 1"
@@ -60,7 +63,7 @@ def _longest_reach(track: Track, side: int) -> float:
 
 
 def _size(track: Track, side: int) -> Row:
-    if "point" not in track.reference_geometry:
+    if "point" not in track.geometries:
         return {}
     return {"diameter_px" if track.units == "px" else "diameter_mm": side}
 
@@ -68,14 +71,13 @@ def _size(track: Track, side: int) -> Row:
 def _shape(track: Track, x: int, side: int) -> Row:
     """A point, a box, or the block that a mask fills."""
     row: Row
-    if "point" in track.reference_geometry:
-        row = dict(zip(POINT[: track.dimensions], (x, 0, 0), strict=False))
+    dimensions = track.dimensions if isinstance(track, LesionTrack) else 3
+    if "point" in track.geometries:
+        row = dict(zip(POINT[:dimensions], (x, 0, 0), strict=False))
     else:
-        low = [x, 0, 0][: track.dimensions]
+        low = [x, 0, 0][:dimensions]
         row = dict(
-            zip(
-                box_columns(track.dimensions), [*low, *(start + side for start in low)], strict=True
-            )
+            zip(box_columns(dimensions), [*low, *(start + side for start in low)], strict=True)
         )
     for name, attribute in track.rules.attributes.items():
         if attribute.kind == "name":

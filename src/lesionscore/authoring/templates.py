@@ -19,6 +19,7 @@ from lesionscore.matching.overlaps import box_columns
 from lesionscore.rules.model import Attribute
 from lesionscore.rules.wording import vocabulary_lines
 from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack, as_lesion_track
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
 NUMBER = {"type": "number"}
@@ -27,7 +28,7 @@ Row = dict[str, object]
 JsonSchema = dict[str, object]
 
 
-def _example_geometry(track: Track, *, predicted: bool) -> Row:
+def _example_geometry(track: LesionTrack, *, predicted: bool) -> Row:
     kinds = track.reference_geometry
     if track.rules.matching and track.rules.matching.geometry == "polygon":
         return {"polygon": "[[40, 52], [61, 50], [55, 70]]"}
@@ -44,7 +45,7 @@ def _example_geometry(track: Track, *, predicted: bool) -> Row:
 def example_tables(track: Track, *, predicted: bool) -> dict[str, Row]:
     """The least that scores: each table with one row."""
     role_columns: Row = {"confidence": 0.9} if predicted else {"status": "reviewed"}
-    if not track.has_lesions:
+    if not isinstance(track, LesionTrack):
         return {"cases": {"case_id": "001", **({} if predicted else role_columns)}}
     lesion = {
         "case_id": "001",
@@ -107,7 +108,7 @@ def write_templates(track: Track, out: Path) -> list[Path]:
         headers = {
             stem: list(row) for stem, row in example_tables(track, predicted=predicted).items()
         }
-        if track.has_lesions:
+        if isinstance(track, LesionTrack):
             columns = list(headers["lesions"])
             if not predicted:
                 columns.append("primary")
@@ -117,20 +118,20 @@ def write_templates(track: Track, out: Path) -> list[Path]:
                 else:
                     columns.append(attribute_name)
             headers["lesions"] = list(dict.fromkeys(columns))
-        for subtask in track.subtasks:
-            headers[subtask] = [*headers["lesions"][:3], "frame", *BOX]
+            for subtask in track.subtasks:
+                headers[subtask] = [*headers["lesions"][:3], "frame", *BOX]
         for stem, header in headers.items():
             write_atomically(out / name / f"{stem}.csv", csv_text(header))
         if "lesions" not in headers or "label" in headers["lesions"]:
             (out / name / "masks").mkdir(parents=True)
-        for structure in track.structures:
+        for structure in track.regions.structures or ():
             (out / name / "structures" / structure).mkdir(parents=True)
         write_atomically(out / name / "README.md", _guide(track, predicted=predicted))
     write_json(
         out / "submission.schema.json",
         {"$schema": DIALECT, **msgspec.json.schema(SubmissionManifest)},
     )
-    if track.has_lesions:
+    if isinstance(track, LesionTrack):
         write_json(out / f"{track.name}.lesions.schema.json", lesions_schema(track))
     return [out / name for name, _, _ in manifests.values()]
 
@@ -195,6 +196,7 @@ def _attribute_schema(attribute: Attribute) -> JsonSchema:
 
 def lesions_schema(track: Track) -> JsonSchema:
     """The JSON Schema of a submission's `lesions.json`."""
+    track = as_lesion_track(track)
     point = {"type": "array", "items": NUMBER, "minItems": 2, "maxItems": 2}
     ranks = (2, 3) if _on_dimensions(track) else (track.dimensions,)
     ways: dict[str, list[Mapping[str, object]]] = {

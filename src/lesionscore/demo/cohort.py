@@ -17,7 +17,7 @@ from lesionscore.demo.authors import (
 )
 from lesionscore.demo.shapes import flat_geometry, painted, write_map
 from lesionscore.geometry.mask import LabelMap
-from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack
 
 LEFT_OUT, SPOILT = 3, 4  # the cases that a careless model fails to deliver
 
@@ -25,7 +25,7 @@ LEFT_OUT, SPOILT = 3, 4  # the cases that a careless model fails to deliver
 class Cohort:
     """One track's synthetic cases and their reference lesions."""
 
-    def __init__(self, track: Track, anatomy: Anatomy) -> None:
+    def __init__(self, track: LesionTrack, anatomy: Anatomy) -> None:
         self.track = track
         self.anatomy = anatomy
         self.dice = Dice(track.name)
@@ -236,7 +236,9 @@ class Cohort:
             write_map(folder / "masks", case, labels)
             rows += [lesions[label - 1] | {"label": rank} for rank, label in enumerate(ranks, 1)]
             zones: list[Blob] = [([32, 32, 21], [27, 25, 17]), ([32, 47, 21], [22, 9, 13])]
-            for name, (centre, radii) in zip(self.track.structures, zones, strict=False):
+            for name, (centre, radii) in zip(
+                self.track.regions.structures or (), zones, strict=False
+            ):
                 write_map(
                     folder / "structures" / name,
                     case,

@@ -17,6 +17,7 @@ from lesionscore.demo.cohort import LEFT_OUT, Cohort
 from lesionscore.demo.own_task import own_cohort
 from lesionscore.demo.shapes import painted, write_map
 from lesionscore.geometry.grid import Grid
+from lesionscore.tracks.lesions import as_lesion_track
 from lesionscore.tracks.registry import Rulebook
 
 ORGAN_GRID = Grid((48, 48, 16), (1.5, 1.5, 4.0))
@@ -68,7 +69,10 @@ def _organs(out: Path, blobs: dict[str, list[Blob]]) -> list[Path]:
 
 def generate(out: Path) -> Example:
     """Write all the example data into `out`."""
-    cohorts = {name: Cohort(Rulebook().track(name), anatomy) for name, anatomy in ANATOMY.items()}
+    cohorts = {
+        name: Cohort(as_lesion_track(Rulebook().track(name)), anatomy)
+        for name, anatomy in ANATOMY.items()
+    }
     cohorts["own"] = own_cohort(out / "rules")
     lesions = {cohort.track.name: cohort.blobs() for cohort in cohorts.values()}
     lesions["masks"] = {}

@@ -7,6 +7,7 @@ from lesionscore.demo.anatomy import Anatomy
 from lesionscore.demo.cohort import Cohort
 from lesionscore.geometry.grid import Grid
 from lesionscore.rules.task_options import TaskOptions
+from lesionscore.tracks.lesions import as_lesion_track
 
 NAME = "liver_metastases"
 OPTIONS = TaskOptions(geometry="mask", hit="iou=0.1", extra_hits="ignore", min_size=120)
@@ -22,4 +23,4 @@ ANATOMY = Anatomy(
 
 def own_cohort(site: Path) -> Cohort:
     """Declare the task in a new rules folder, and make up its patients."""
-    return Cohort(declare_task(site, NAME, OPTIONS), ANATOMY)
+    return Cohort(as_lesion_track(declare_task(site, NAME, OPTIONS)), ANATOMY)

@@ -10,6 +10,7 @@ from lesionscore.inputs.manifests import SUBMISSION_FILE, SubmissionManifest
 from lesionscore.inputs.units import in_mm, needs_scaling
 from lesionscore.inputs.unknown_cases import unknown_in_masks, unknown_in_table
 from lesionscore.matching.columns import HAS_KEY
+from lesionscore.tracks.lesions import LesionTrack, as_lesion_track
 
 
 def rule_problems(manifest: SubmissionManifest, track: str, rules: str) -> list[Problem]:
@@ -75,12 +76,16 @@ def admit(submission: Submission, package: Package, *, first_time: bool = True) 
 def _refuse_other_dimensions(lesions: pl.DataFrame, package: Package) -> None:
     shapes = lesions.filter(pl.col("geometry").is_in(["box", "point"]))
     has_depth = shapes.select(pl.coalesce("z", "z_min").is_not_null().any()).item()
-    if len(shapes) and package.rules.matching and has_depth != (package.track.dimensions == 3):
+    if shapes.is_empty() or not package.rules.matching:
+        return
+    if has_depth != (as_lesion_track(package.track).dimensions == 3):
         cause = f"its lesions are {3 if has_depth else 2}-D, but the reference's are not"
         raise refusal(shapes["file"][0], cause, "give both sides the same dimensions")
 
 
 def _absent_keys(lesions: pl.DataFrame, package: Package) -> list[Problem]:
+    if not isinstance(package.track, LesionTrack):
+        return []
     problems = []
     for key in package.track.required_keys(package.lesions.filter(~pl.col("ignore"))):
         absent = (

@@ -103,8 +103,8 @@ def as_inputs(
 
 def _write_side(track: Track, examples: pl.DataFrame, side: str, folder: Path) -> list[int]:
     """Returns the row of the examples that each lesion came from."""
-    takes_boxes = "box" in track.reference_geometry
-    takes_masks = "mask" in track.reference_geometry or not track.has_lesions
+    takes_boxes = "box" in track.geometries
+    takes_masks = track.takes_label_maps
     rows = examples.filter(side=side)
     if takes_masks and not takes_boxes and "x_min" in examples.columns:
         for (case,), both_sides in examples.group_by("case_id"):

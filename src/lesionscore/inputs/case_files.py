@@ -12,6 +12,8 @@ from lesionscore.execution import Runner
 from lesionscore.inputs.contents import Contents, StoredFile, Submission
 from lesionscore.inputs.manifests import PackageManifest
 from lesionscore.inputs.mask_reading import MaskReading
+from lesionscore.tracks.base import Track
+from lesionscore.tracks.regions import RegionTrack
 
 WHOLE = ""  # the label map itself, which a track without lesions scores as regions
 
@@ -103,8 +105,9 @@ def case_settings(
 class MaskIndex:
     """Finds each case's files in a package or a submission."""
 
-    def __init__(self, contents: Contents, *, has_lesions: bool) -> None:
-        self._contents, self._has_lesions = contents, has_lesions
+    def __init__(self, contents: Contents, track: Track) -> None:
+        self._contents = contents
+        self._is_scored_whole = isinstance(track, RegionTrack)
         self._lesions: dict[str, dict[int, LesionSource]] = {}
         drawn = contents.lesions.filter(geometry="mask").sort("label", "mask")
         for case, label, file, row in drawn.select("case_id", "label", "mask", "row").iter_rows():
@@ -118,7 +121,7 @@ class MaskIndex:
         regions = {
             name: files[case] for name, files in contents.structures.items() if case in files
         }
-        if label_map and not self._has_lesions:
+        if label_map and self._is_scored_whole:
             regions, label_map = {WHOLE: label_map}, None
         names = [label_map, *regions.values(), *(lesion.file for lesion in lesions.values())]
         return CaseFiles(

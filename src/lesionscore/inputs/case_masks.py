@@ -114,9 +114,9 @@ class _CaseBuilder:
 
     def _check_labels(self, structure: str, labels: LabelMap) -> None:
         """A label that no region holds suggests another numbering."""
-        if structure and not self._track.takes_structures:
+        if structure and not self._track.regions.takes_structures:
             raise Unusable("this track scores label maps, and no structures", "give one map a case")
-        scored = self._track.scored_labels(self._setting.regions)
+        scored = self._track.regions.scored_labels(self._setting.regions)
         others = labels.masks.keys() - scored - {self._setting.ignore_label}
         if structure or not scored or (is_white(labels) and 1 in scored):
             return
@@ -139,7 +139,7 @@ class _CaseBuilder:
                 raise Unusable(cause, "save it as 0 and 1, or give its `label`")
             stored = stored.select().labelled()
         if files.is_delivery:
-            self._track.check_submitted(stored)
+            self._track.masks.check_submitted(stored)
         placed = self._placed(stored, case.grid)
         case.grid = placed.grid
         case.unlisted_labels += len(stored.masks.keys() - {label or 1 for label in listed})
@@ -155,28 +155,30 @@ class _CaseBuilder:
                 return stored.on_grid(
                     Grid.of_picture(stored.grid.size).with_spacing(setting.spacing)
                 )
-            if stored.grid.unit == "px" and self._track.needs_mm:
+            if stored.grid.unit == "px" and self._track.masks.needs_mm:
                 fix = "give spacing_x and spacing_y in the cases table, or --spacing"
                 raise Unusable("a picture has no spacing", fix)
             return stored
         if not self._is_prediction and not stored.grid.same_as(grid):
             cause = "its grid differs from that of the case's other masks"
             raise Unusable(cause, "save them all on the image's grid")
-        labels, action = self._track.place(stored, grid)
+        labels, action = self._track.masks.place(stored, grid)
         case.actions.add(action)
         case.beyond_grid |= action != UNCHANGED and bool(overhang(stored, grid).any())
         return labels
 
     def _add_lesion(self, stored: LabelMap, placed: LabelMap, label: int) -> None:
         track, frames = self._track, self._setting.frames
-        if label not in stored.masks and not (self._is_prediction and track.screens_empty_masks):
+        if label not in stored.masks and not (
+            self._is_prediction and track.masks.screens_empty_masks
+        ):
             cause = f"the lesions table names label {label}, which no voxel has"
             raise Unusable(cause, "correct the table or the mask")
         if not self._is_prediction and frames and max(frames) >= placed.grid.size[2]:
             cause = f"it has {placed.grid.size[2]} frames, but frame {max(frames) + 1} is listed"
             raise Unusable(cause, "correct `frames`")
         grid = in_task_units(track, placed.grid, self._setting.padding)
-        whole = track.scored_part(Mask(grid, placed.select([label]).runs), frames)
+        whole = track.masks.scored_part(Mask(grid, placed.select([label]).runs), frames)
         mask = whole.without(self._case.ignored) if self._case.ignored else whole
         if not self._is_prediction and not mask.voxels:
             cause = f"label {label} has no pixel on an annotated frame, or all are ignored"
@@ -188,13 +190,13 @@ class _CaseBuilder:
         if drawn is not mask and grid is not placed.grid:
             centre = grid.to_world(placed.grid.to_index(centre))
         x, y, z = centre.tolist()
-        shape = Shape(x, y, z, track.volume_of(mask), len(grid.spatial_axes))
-        shape.size = track.size_of(mask) if mask.voxels else None
+        shape = Shape(x, y, z, track.masks.volume_of(mask), len(grid.spatial_axes))
+        shape.size = track.masks.size_of(mask) if mask.voxels else None
         if not self._is_prediction:
             shape.at_edge = mask.touches_edge
         elif whole.voxels and not mask.voxels:
             shape.is_ignored = True
-        if "polygon" in track.reference_geometry and drawn.voxels:
+        if "polygon" in track.geometries and drawn.voxels:
             from lesionscore.geometry.polygons import of_mask
 
             shape.outline = of_mask(drawn).wkb_hex

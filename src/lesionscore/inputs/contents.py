@@ -15,12 +15,18 @@ from lesionscore.formats.files import content_sha256
 from lesionscore.geometry.boxes import POINT
 from lesionscore.inputs.manifests import PackageManifest, SubmissionManifest, set_of
 from lesionscore.inputs.mask_reading import MaskReading
+from lesionscore.matching.columns import LESION
 from lesionscore.matching.outcomes import MAIN_TASK
 from lesionscore.rules.model import Rules
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.registry import track_for
 
 SUBTASK = "subtask."
+# The tables of a track that has no lesions.
+NO_PREDICTIONS = pl.DataFrame(schema=dict(LESION))
+NO_LESIONS = pl.DataFrame(
+    schema={**LESION, "primary": pl.Boolean, "ignore": pl.Boolean, "diameter_mm": pl.Float64}
+)
 
 
 class StoredFile(NamedTuple):

@@ -44,8 +44,8 @@ class Folder:
 
     def structures(self, track: Track) -> dict[str, dict[str, str]]:
         """Each structure's mask files by case. A folder for an unknown structure is rejected."""
-        names: Collection[str] = track.structures
-        if not track.has_lesions:
+        names: Collection[str] | None = track.regions.structures
+        if names is None:
             paths = (file.lower().split("/") for file in self.files)
             names = sorted({path[1] for path in paths if path[0] == "structures" and len(path) > 2})
         for file in self.files:
@@ -57,9 +57,6 @@ class Folder:
                     f"use {' or '.join(names)}",
                 )
         return {name: self.masks(f"structures/{name}") for name in names}
-
-
-NO_FILES = Folder({}, None)
 
 
 def unused_columns(cells: Cells) -> list[str]:

@@ -14,6 +14,7 @@ from lesionscore.inputs.folders import Folder
 from lesionscore.inputs.layout_file import OWN_FILE
 from lesionscore.inputs.manifests import PACKAGE_FILE, SUBMISSION_FILE
 from lesionscore.inputs.sealing import CHECKLIST, SUMS
+from lesionscore.tracks.lesions import lesion_tables
 
 READERS = "readers"
 MASK_FOLDERS = ("masks", "structures")
@@ -48,7 +49,7 @@ def _of_reader(package: Package, prefix: str) -> set[str]:
 
 def of_package(package: Package) -> set[str]:
     """The names of a package's own files."""
-    stems = ["cases", *package.subtasks, *(["lesions"] if package.track.has_lesions else [])]
+    stems = ["cases", *lesion_tables(package.track)]
     kept = {PACKAGE_FILE, CHECKLIST, SUMS} | _tables(package.files, stems) | _masks(package)
     parts = (name.split("/") for name in package.files)
     for reader in {path[1] for path in parts if path[0] == READERS and len(path) > 2}:

@@ -14,7 +14,7 @@ from lesionscore.geometry.arrays import ROUNDING_SLACK
 from lesionscore.geometry.boxes import BOX_3D, POINT
 from lesionscore.inputs import schemas
 from lesionscore.matching.overlaps import box_columns
-from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack
 
 MAX_VERTICES = 100_000
 SLICES, TURNS = ("slice", "slice_index", "slice_number"), ("angle", "rotation")
@@ -28,7 +28,7 @@ def has_values(cells: Cells, column: str) -> bool:
     return cells.frame.is_empty() or bool((cells.frame[column].fill_null("") != "").any())
 
 
-def fitted_to_table(track: Track, cells: Cells) -> Track:
+def fitted_to_table(track: LesionTrack, cells: Cells) -> LesionTrack:
     """A task whose rule file leaves its dimensions open takes those of its table."""
     is_box = "box" in track.reference_geometry
     has_depth = has_values(cells, "z_min" if is_box else "z")
@@ -38,7 +38,7 @@ def fitted_to_table(track: Track, cells: Cells) -> Track:
 class GeometryColumns:
     """The ways in which one side of a track may give a lesion's shape."""
 
-    def __init__(self, track: Track, *, predicted: bool) -> None:
+    def __init__(self, track: LesionTrack, *, predicted: bool) -> None:
         self._track = track
         self._kinds = track.predicted_geometry if predicted else track.reference_geometry
         self._point, self._box = POINT[: track.dimensions], box_columns(track.dimensions)

@@ -12,13 +12,13 @@ from lesionscore.inputs import schemas
 from lesionscore.inputs.attribute_cells import given_columns, read_attribute
 from lesionscore.inputs.lesion_geometry import GeometryColumns
 from lesionscore.matching.columns import ATTRIBUTE, HAS_KEY
-from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack
 
 STATUSES = {"pending": "待标注", "annotated": "已标注", "reviewed": "已审核"}
 
 
 def read_lesions(
-    cells: Cells, track: Track, files: Collection[str], *, predicted: bool
+    cells: Cells, track: LesionTrack, files: Collection[str], *, predicted: bool
 ) -> tuple[pl.DataFrame, Problems]:
     """The rows, and what spoils the whole table. Bad values are left in `cells.problems`."""
     geometry = GeometryColumns(track, predicted=predicted)
@@ -87,7 +87,7 @@ def unreviewed(file: str, rows: pl.DataFrame) -> list[Problem]:
     ]
 
 
-def _required(track: Track, *, predicted: bool) -> list[str]:
+def _required(track: LesionTrack, *, predicted: bool) -> list[str]:
     names = ["case_id", "lesion_id"]
     if not predicted:
         names.append("status")
@@ -100,7 +100,7 @@ def _required(track: Track, *, predicted: bool) -> list[str]:
     return names
 
 
-def _confidences(cells: Cells, track: Track) -> list[pl.Series]:
+def _confidences(cells: Cells, track: LesionTrack) -> list[pl.Series]:
     confidence = cells.numbers("confidence", lenient=track.repairs_confidence)
     is_repaired = ~confidence.is_between(0, 1).fill_null(False) & track.repairs_confidence
     return [confidence.set(is_repaired, 0.0), is_repaired.alias("repaired")]

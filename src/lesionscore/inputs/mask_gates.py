@@ -14,6 +14,7 @@ from lesionscore.inputs.case_files import CaseFiles, CaseSetting, MaskIndex, Sha
 from lesionscore.inputs.contents import Package, Submission, with_shapes
 from lesionscore.matching.columns import SHAPE
 from lesionscore.tracks.base import Track
+from lesionscore.tracks.regions import RegionTrack
 
 ANY_SPACING = CaseSetting((1.0, 1.0), None)
 
@@ -79,8 +80,8 @@ def with_measured_masks(
 ) -> Package:
     """Read every mask, and give each lesion its centre and size, and each case its grid."""
     track = package.track
-    index = MaskIndex(package, has_lesions=track.has_lesions)
-    if not track.has_lesions:
+    index = MaskIndex(package, track)
+    if isinstance(track, RegionTrack):
         for case in sorted(set(package.cases["case_id"].drop_nulls()) - index.cases):
             fix = f"add masks/{case}.nii.gz"
             problems.append(Problem("schema", "masks", "the case has no label map", fix, case=case))
@@ -135,7 +136,7 @@ def mixed_unit_problems(unit_of_case: dict[str, str]) -> list[Problem]:
 
 def submitted_mask_problems(submission: Submission, track: Track, runner: Runner) -> list[Problem]:
     """What in a submission's masks makes a case invalid, whatever the package is."""
-    index = MaskIndex(submission, has_lesions=track.has_lesions)
+    index = MaskIndex(submission, track)
     cases = sorted(index.cases - {problem.case for problem in submission.voiding})
     jobs = (InspectJob(track, index.of(case), ANY_SPACING) for case in cases)
     found = runner.map(InspectJob.of_prediction, jobs, len(cases), "Reading masks")

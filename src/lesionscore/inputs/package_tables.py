@@ -9,8 +9,8 @@ from lesionscore.execution import Runner
 from lesionscore.formats.cells import Cells
 from lesionscore.inputs.case_table import read_package_cases, unclear_positives
 from lesionscore.inputs.centres import centre_problems, spot_checks
-from lesionscore.inputs.contents import Package
-from lesionscore.inputs.folders import NO_FILES, Folder, unused_columns
+from lesionscore.inputs.contents import NO_LESIONS, Package
+from lesionscore.inputs.folders import Folder, unused_columns
 from lesionscore.inputs.lesion_geometry import fitted_to_table
 from lesionscore.inputs.lesion_table import read_lesions, unreviewed
 from lesionscore.inputs.mask_gates import with_measured_masks
@@ -19,8 +19,7 @@ from lesionscore.inputs.unknown_cases import unknown_in_masks, unknown_in_table
 from lesionscore.matching.candidates import IS_ONLY_LESION
 from lesionscore.matching.penalties import carries, primary_level
 from lesionscore.tracks.base import Track
-
-LESIONS = "lesions"
+from lesionscore.tracks.lesions import LESIONS, LesionTrack, lesion_tables
 
 
 def with_tables(
@@ -41,7 +40,7 @@ def with_tables(
             cells = folder.cells("cases", required=True)
             cases, cases_file = _read_cases(cells, track, problems), cells.table.name
             # Release 0.1.0 gave this column no meaning, so its packages may hold any text here.
-            unclear = unclear_positives(cells) if track.has_lesions else []
+            unclear = unclear_positives(cells) if isinstance(track, LesionTrack) else []
             problems += unclear if is_new else []
             notes += [
                 f"{cases_file}: `positive` is not true or false, so it is only a stratum"
@@ -49,39 +48,38 @@ def with_tables(
             ]
 
     tables, files = dict[str, pl.DataFrame](), dict[str, str]()
-    for stem in (LESIONS, *track.subtasks):
+    tasks = lesion_tables(track)
+    for stem, task in tasks.items():
         with problems.gathering():
-            source = folder if track.has_lesions else NO_FILES
-            cells = source.cells(stem, required=track.has_lesions and stem == LESIONS)
+            cells = folder.cells(stem, required=stem == LESIONS)
             if stem == LESIONS and not is_reader:
-                track = fitted_to_table(track, cells)
-            task = track.subtasks.get(stem, track)
+                track = task = fitted_to_table(task, cells)
             tables[stem] = _read_lesions(cells, task, package, problems, is_reader=is_reader)
             files[stem] = cells.table.name
             notes += unused_columns(cells)
-    if cases is None or len(tables) <= len(track.subtasks):
+    if cases is None or len(tables) < len(tasks):
         raise Rejected(problems)
 
     known = cases["case_id"].drop_nulls()
     for stem, table in tables.items():
         problems += unknown_in_table(files[stem], table, known)
-    lesions = tables.pop(LESIONS)
-    has_label_maps = "mask" in track.reference_geometry or not track.has_lesions
+    lesions = tables.pop(LESIONS, NO_LESIONS)
+    lesions_file = files.get(LESIONS, LESIONS)
     package = replace(
         package,
         rules=track.rules,
         cases=cases,
         lesions=lesions,
         subtasks=tables,
-        masks=folder.masks("masks", set(lesions["mask"])) if has_label_maps else {},
+        masks=folder.masks("masks", set(lesions["mask"])) if track.takes_label_maps else {},
         structures=folder.structures(track),
         notes=notes,
     )
     problems += unknown_in_table(cases_file, cases, known, "duplicate_of")
     problems += unknown_in_masks(package.masks, package.structures, known)
     if not is_reader:
-        problems += _primary_problems(files[LESIONS], track, lesions)
-    return finished(package, runner, problems, files[LESIONS])
+        problems += _primary_problems(lesions_file, track, lesions)
+    return finished(package, runner, problems, lesions_file)
 
 
 def finished(package: Package, runner: Runner, problems: Problems, file: str) -> Package:
@@ -104,15 +102,17 @@ def finished(package: Package, runner: Runner, problems: Problems, file: str) ->
 
 
 def _read_cases(cells: Cells, track: Track, problems: Problems) -> pl.DataFrame:
-    cases, fatal = read_package_cases(cells, needs_status=not track.has_lesions)
+    """Without a table of lesions, it is the cases that are reviewed."""
+    needs_status = not isinstance(track, LesionTrack)
+    cases, fatal = read_package_cases(cells, needs_status=needs_status)
     problems += [*fatal, *cells.problems]
-    if not track.has_lesions:
+    if needs_status:
         problems += unreviewed(cells.table.name, cases)
     return cases
 
 
 def _read_lesions(
-    cells: Cells, task: Track, package: Package, problems: Problems, *, is_reader: bool
+    cells: Cells, task: LesionTrack, package: Package, problems: Problems, *, is_reader: bool
 ) -> pl.DataFrame:
     if is_reader:
         cells.frame = cells.frame.with_columns(status=pl.lit("annotated"))

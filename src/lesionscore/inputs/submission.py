@@ -19,8 +19,8 @@ from lesionscore.formats.mask_names import suffix_of
 from lesionscore.formats.tables import MAX_PROBLEMS, Table, find_table, table_of_records
 from lesionscore.inputs import competition
 from lesionscore.inputs.case_table import read_delivered_cases, read_duplicate_pairs
-from lesionscore.inputs.contents import Submission, file_table
-from lesionscore.inputs.folders import NO_FILES, Folder, unused_columns
+from lesionscore.inputs.contents import NO_PREDICTIONS, Submission, file_table
+from lesionscore.inputs.folders import Folder, unused_columns
 from lesionscore.inputs.large_tables import TypedParts, whole
 from lesionscore.inputs.layout_file import layout_for
 from lesionscore.inputs.lesion_geometry import fitted_to_table
@@ -35,6 +35,8 @@ from lesionscore.inputs.manifests import (
     unit_problems,
 )
 from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LESIONS, LesionTrack, lesion_tables
+from lesionscore.tracks.regions import RegionTrack
 
 LAYOUT_FILE = competition.CASE_FILE
 SHOWN_FIELDS = 20
@@ -70,10 +72,10 @@ class _Tables:
     """A submission's tables, from our own files or from the competition's layout."""
 
     def __init__(self, folder: Folder, track: Track, rules_folder: Path | None) -> None:
-        self._folder, self._track = folder, track
+        self._folder = folder
         self.layout = competition.Delivery()
         self.unused: list[str] = []
-        has_case_files = track.has_lesions and competition.case_files(folder.files)
+        has_case_files = isinstance(track, LesionTrack) and competition.case_files(folder.files)
         if has_case_files and (layout := layout_for(track.name, folder.files, rules_folder)):
             self.layout = competition.read_layout(layout, folder.files)
         self.voiding, self.notes, self.problems = list(self.layout.voiding), list[str](), Problems()
@@ -89,8 +91,6 @@ class _Tables:
             return iter([competition.read_pairs(self._folder.files[competition.PAIRS_FILE])])
         if stem != "lesions":
             return iter([whole(self._folder.parts(stem))])
-        if not self._track.has_lesions:
-            return NO_FILES.parts(stem)
         return self._folder.parts(stem, required=True)
 
     def read(self, stem: str, reader: Reader) -> pl.DataFrame:
@@ -130,19 +130,19 @@ def read_submission(
     tables = _Tables(folder, track, rules_folder)
     tables.problems += unit_problems(manifest, track.units, SUBMISSION_FILE)
 
-    def lesions_of(task: Track, cells: Cells) -> tuple[pl.DataFrame, Problems]:
+    def lesions_of(task: LesionTrack, cells: Cells) -> tuple[pl.DataFrame, Problems]:
         return read_lesions(cells, fitted_to_table(task, cells), files, predicted=True)
 
-    lesions = tables.read("lesions", partial(lesions_of, track))
     subtasks = {
-        name: tables.read(name, partial(lesions_of, task)) for name, task in track.subtasks.items()
+        name: tables.read(name, partial(lesions_of, task))
+        for name, task in lesion_tables(track).items()
     }
+    lesions = subtasks.pop(LESIONS, NO_PREDICTIONS)
     cases = tables.read("cases", read_delivered_cases)
     pairs = tables.read("duplicate_pairs", read_duplicate_pairs)
-    has_label_maps = "mask" in track.predicted_geometry or not track.has_lesions
     with tables.problems.gathering():
         own_masks = set(lesions["mask"].drop_nulls()) if lesions.width else set()
-        masks = folder.masks("masks", own_masks) if has_label_maps else {}
+        masks = folder.masks("masks", own_masks) if track.takes_label_maps else {}
         structures = folder.structures(track)
     if tables.problems:
         Problems([*tables.problems, *tables.voiding]).raise_any()
@@ -150,7 +150,7 @@ def read_submission(
     used = own_masks.union(masks.values(), tables.layout.file_of.values())
     used.update(name for by_case in structures.values() for name in by_case.values())
     unread = _unread(files, used, tables)
-    if unread and has_label_maps and not (used or tables.is_layout or len(lesions)):
+    if unread and track.takes_label_maps and not (used or tables.is_layout or len(lesions)):
         cause = f"none of the {len(unread)} files like it is where it would be read"
         raise refusal(unread[0], cause, "put label maps in masks/")
     if unread:
@@ -160,7 +160,10 @@ def read_submission(
         probability=pl.col("duplicate").fill_null(1.0)
     )
     has_a_file_for_each_case = (
-        tables.is_layout or bool(masks) or any(structures.values()) or not track.has_lesions
+        tables.is_layout
+        or bool(masks)
+        or any(structures.values())
+        or isinstance(track, RegionTrack)
     )
     return Submission(
         root=root,

@@ -71,7 +71,7 @@ def matched_again(
 
     return replace(
         outcomes,
-        main=again(rule, outcomes.main) if rule.reference_geometry else outcomes.main,
+        main=again(rule, outcomes.main),
         subtasks={name: again(own, outcomes.subtasks[name]) for name, own in subtasks.items()},
         threshold=threshold,
     )

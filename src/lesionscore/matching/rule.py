@@ -19,6 +19,7 @@ NEAR_ENOUGH = (pl.col("distance") <= pl.col("distance_limit") + ROUNDING_SLACK).
 class MatchingRule:
     """The defaults are for 3-D masks (GEN-5). The engine never asks which track (GEN-12)."""
 
+    rules: Rules
     limit_clause = ""  # the clause that says what a hit is
     pairing_clause = ""  # the clause that says which prediction gets it
     clauses_by_reason: Mapping[str, str] = MappingProxyType({})
@@ -31,9 +32,6 @@ class MatchingRule:
     tests_inside = False  # the hit rule asks whether a predicted centre lies in the reference
     is_strict = False  # a distance that equals its limit is no hit
     least_size = 0.0  # of `volume` (TASK-6)
-
-    def __init__(self, rules: Rules) -> None:
-        self.rules = rules
 
     @property
     def compared(self) -> list[str]:

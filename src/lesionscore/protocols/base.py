@@ -10,10 +10,10 @@ from lesionscore.matching.outcomes import Outcomes
 from lesionscore.scoring.estimate import estimate
 from lesionscore.scoring.result import Result
 from lesionscore.scoring.steps import finished, loose_provenance
-from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack
 
 
-class Protocol(Track):
+class Protocol(LesionTrack):
     """It reports its own scorer's figures, and no others."""
 
     has_authenticity = False

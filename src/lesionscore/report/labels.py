@@ -67,7 +67,7 @@ def distributions(track: Track, outcomes: Outcomes) -> list[Distribution]:
         spreads = [
             Spread(
                 label,
-                track.region_prefix(label) + column,
+                track.regions.prefix(label) + column,
                 np.quantile(each.to_numpy(), [0.25, 0.5, 0.75]).tolist(),
                 np.histogram(each.to_numpy(), BINS, axis)[0].tolist(),
             )

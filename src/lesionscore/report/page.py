@@ -36,6 +36,7 @@ from lesionscore.scoring.scores import Scores
 from lesionscore.scoring.sharing import for_outsiders
 from lesionscore.scoring.words import flag_texts
 from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack, lesion_tasks
 
 SECTION_TITLES = {
     "lesions": "Lesions",
@@ -103,7 +104,7 @@ def _parts(result: Result, context: Context, images: Path | None) -> Parts:
     if not (rules and outcomes):
         return Parts(scores, context, rules)
     track, listings = scorer_of(rules), {}
-    if scores.has_lesions:
+    if isinstance(track, LesionTrack):
         listings["lesions"] = lesion_listing(track, outcomes)
     if len(outcomes.regions):
         listings["regions"] = region_listing(track, outcomes)
@@ -124,11 +125,13 @@ def _parts(result: Result, context: Context, images: Path | None) -> Parts:
 
 def _reason_counts(track: Track, outcomes: Outcomes) -> list[ReasonCount]:
     """A match is counted once, by its reference lesion."""
+    rules = lesion_tasks(track)
     counts = Counter(
         (task, side, *row)
         for task, matched in with_nearest_boxes(outcomes).items()
+        if task in rules
         for side in ("reference", "prediction")
-        for row in side_rows(track.subtasks.get(task, track), matched, side)
+        for row in side_rows(rules[task], matched, side)
         .select("outcome", "reason", "clause")
         .iter_rows()
         if side == "reference" or row[0] != "tp"

@@ -25,6 +25,7 @@ from lesionscore.metrics.regions import region_table
 from lesionscore.scoring.case_jobs import AlignedCase, AlignJob
 from lesionscore.scoring.sketch_budget import CASE_CHARACTERS, case_share, worst_cases
 from lesionscore.tracks.base import Track
+from lesionscore.tracks.regions import RegionTrack
 
 SHOWN_PROBLEMS = 20  # of one case
 
@@ -61,13 +62,13 @@ def align_jobs(
 ) -> list[AlignJob]:
     """One job for each real case that has a mask on either side."""
     track, invalid = package.track, {problem.case for problem in submission.voiding}
-    if not track.has_lesions:
+    if isinstance(track, RegionTrack):
         package, submission = _paired_regions(package, submission)
-    reference = MaskIndex(package, has_lesions=track.has_lesions)
-    predictions = MaskIndex(submission, has_lesions=track.has_lesions)
+    reference = MaskIndex(package, track)
+    predictions = MaskIndex(submission, track)
     has_masks = pl.col("case_id").is_in(list(reference.cases | predictions.cases))
     cases = package.cases.filter(is_real(track), has_masks).sort("case_id")
-    common, jobs = tuple(track.common_spacing(spacing)), []
+    common, jobs = tuple(track.masks.common_spacing(spacing)), []
     in_pixels = package.manifest.units == "px"
     share = case_share(len(cases))
     for case, setting in case_settings(cases, package.manifest, in_pixels=in_pixels):
@@ -179,7 +180,7 @@ def align(
     number_of = {name: number for number, name in enumerate(cases["case_id"])} if by_case else {}
     undelivered = set(cases.filter(pl.col("delivery") != "delivered")["case_id"])
     regions = {
-        number_of[name]: package.track.as_undelivered(case.regions)
+        number_of[name]: package.track.regions.as_undelivered(case.regions)
         if name in undelivered
         else case.regions
         for name, case in by_case.items()
@@ -191,8 +192,8 @@ def align(
         pl.DataFrame(overlaps, MASK_OVERLAP, orient="row"),
         region_table(
             regions,
-            package.track.named_regions(package.manifest.regions),
-            list(package.track.region_columns()),
+            package.track.regions.named_regions(package.manifest.regions),
+            list(package.track.regions.columns()),
         ),
     )
 

@@ -22,13 +22,16 @@ def score_case_regions(
         # A prediction with nothing but that value is a black and white mask.
         other = other.renumbered({ignore: 0} if len(other.masks) > 1 else {}).without(ignored)
 
-    named, sides = track.named_labels() | track.scored_labels(setting.regions), (truth, other)
+    named, sides = (
+        track.regions.named_labels() | track.regions.scored_labels(setting.regions),
+        (truth, other),
+    )
     if WHITE in named and 1 not in named:
         truth, other = _one_as_white(truth, other), _one_as_white(other, truth)
     elif WHITE not in named and (0 not in named or 1 in named):
         truth, other = white_as_one(truth, other), white_as_one(other, truth)
     was_white = any(map(is_white, sides)) and all(set(s.masks) <= {WHITE} for s in sides)
-    scores = track.score_regions(
+    scores = track.regions.score(
         name, truth, other if predicted else None, ignored, setting.regions
     )
     return scores, was_white and WHITE not in {*truth.masks, *other.masks}

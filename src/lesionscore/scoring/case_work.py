@@ -17,6 +17,8 @@ from lesionscore.scoring.case_jobs import AlignedCase, AlignJob, MeasuredCase, M
 from lesionscore.scoring.case_regions import score_case_regions
 from lesionscore.scoring.sketch_budget import CASE_CHARACTERS
 from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack
+from lesionscore.tracks.regions import RegionTrack
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ def _with_prediction(
 
     def with_all_structures(truth: CaseMasks) -> CaseMasks:
         # A structure that only the prediction has in this case is a false positive, as a label is.
-        if truth.regions and not job.track.has_lesions:
+        if truth.regions and isinstance(job.track, RegionTrack):
             empty = Mask.empty(next(iter(truth.regions.values())).grid).labelled()
             truth.regions = dict.fromkeys(job.prediction.regions, empty) | truth.regions
         return truth
@@ -157,6 +159,7 @@ def _overlaps(
     track: Track, reference: Sequence[Mask], predictions: Sequence[Mask]
 ) -> list[Overlap]:
     """Of every pair whose bounding boxes meet."""
+    tests_inside = isinstance(track, LesionTrack) and track.tests_inside
     present = [number for number, mask in enumerate(predictions) if mask.voxels]
     bounds = np.array([predictions[number].bounds for number in present]).reshape(-1, 2, 3)
     found = []
@@ -166,8 +169,8 @@ def _overlaps(
         first, last = lesion.bounds
         for at in np.flatnonzero(((bounds[:, 0] <= last) & (bounds[:, 1] >= first)).all(axis=1)):
             mark = predictions[present[at]]
-            inside = track.tests_inside and lesion.holds(mark.centre)
-            found.append(Overlap(number, present[at], *track.overlap(lesion, mark), inside))
+            inside = tests_inside and lesion.holds(mark.centre)
+            found.append(Overlap(number, present[at], *track.masks.overlap(lesion, mark), inside))
     return found
 
 
@@ -175,7 +178,7 @@ def measure_case(job: MeasureJob) -> tuple[MeasuredCase, bytes]:
     """The surface distances of the matched pairs, and a sketch of each lesion."""
     case, track = CaseLesions.of(job.source, job.packed), job.source.track
     surfaces = [
-        track.surface(case.reference[lesion], case.predictions[mark], *case.ignored)
+        track.masks.surface(case.reference[lesion], case.predictions[mark], *case.ignored)
         for lesion, mark in job.matches
     ]
     whole = [sketch_of([mask]) for mask in (*case.reference, *case.predictions)]

@@ -25,6 +25,7 @@ from lesionscore.scoring.scores import (
 )
 from lesionscore.scoring.strata import Subgroup, cases_in_no_group, subgroups
 from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack
 
 FLAG_OF_COUNT = {"invalid_cases": "incomplete", "missing_cases": "missing_cases"}
 
@@ -129,7 +130,7 @@ def _counts(track: Track, outcomes: Outcomes) -> dict[str, int]:
     counts["missing_cases"] = int((is_real & (cases["delivery"] == "missing")).sum())
     # A forged case counts here too, since its answers on authenticity are discarded.
     counts["invalid_cases"] = int((cases["delivery"] == "invalid").sum())
-    if track.has_lesions:
+    if isinstance(track, LesionTrack):
         counts["cases_without_rows"] = len(cases.filter("real", "without_rows"))
     if track.has_authenticity:
         counts["forged_cases"] = len(cases) - counts["cases"]

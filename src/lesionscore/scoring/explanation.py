@@ -98,7 +98,7 @@ def cases_table(rules: Rules, outcomes: Outcomes) -> pl.DataFrame:
     about = ("delivery", *GRID_NOTES, "problem")
     if outcomes.regions.is_empty():
         return outcomes.cases.select("case_id", *about)
-    scores = track_for(rules).case_figures(outcomes.regions)
+    scores = track_for(rules).regions.case_figures(outcomes.regions)
     cases = outcomes.cases.select("case", "case_id", *about)
     rows = cases.join(scores, "case", "left", maintain_order="left_right")
     return rows.select("case_id", *scores.drop("case").columns, *about)

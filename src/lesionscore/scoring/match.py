@@ -8,19 +8,19 @@ from lesionscore.matching.candidates import build_scene
 from lesionscore.matching.engine import match_scene
 from lesionscore.matching.outcomes import Matched, Outcomes
 from lesionscore.scoring.align import Aligned, is_real
-from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack
 
 
 def match(package: Package, submission: Submission, aligned: Aligned) -> Outcomes:
     """Match every task of the track, at the submission's threshold."""
     track, threshold = package.track, submission.manifest.threshold
     cases = _cases(package, submission, aligned)
-    if not track.has_lesions:
+    if not isinstance(track, LesionTrack):
         return Outcomes(cases)
     real = cases.filter("real")
     is_valid = pl.col("case_id").is_in(real.filter(delivery="delivered")["case_id"].implode())
 
-    def matched(task: Track, reference: pl.DataFrame, predictions: pl.DataFrame) -> Matched:
+    def matched(task: LesionTrack, reference: pl.DataFrame, predictions: pl.DataFrame) -> Matched:
         scene = build_scene(task, real, reference, predictions.filter(is_valid), aligned.overlaps)
         return match_scene(task, scene, threshold)
 

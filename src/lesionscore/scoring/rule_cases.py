@@ -17,6 +17,7 @@ from lesionscore.matching.outcomes import MAIN_TASK
 from lesionscore.rules.loading import RELEASED
 from lesionscore.scoring.result import Result
 from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack
 from lesionscore.tracks.registry import Rulebook
 
 CASE_SUFFIXES = (".cases.csv", ".cases.xlsx")
@@ -94,7 +95,7 @@ def _scored(track: Track, examples: pl.DataFrame) -> Result:
 def _observed(track: Track, examples: pl.DataFrame, result: Result) -> pl.DataFrame:
     """Each row of the examples, with the `outcome`, `dice` and `downstream` that it got."""
     cases, keys = result.tables["cases"], ["case_id", "side", "lesion_id"]
-    if track.has_lesions:
+    if isinstance(track, LesionTrack):
         matches = result.tables["matches"].filter(task=MAIN_TASK)
         rows = examples.join(matches.select(*keys, "outcome", "dice", "downstream"), keys, "left")
     else:
@@ -104,7 +105,7 @@ def _observed(track: Track, examples: pl.DataFrame, result: Result) -> pl.DataFr
         )
         # Where regions have names, a row stands for the first one.
         labels = regions.select("case_id", "dice", lesion_id="label")
-        if track.takes_structures:
+        if track.regions.takes_structures:
             rows = examples.join(labels, ["case_id", "lesion_id"], "left")
         else:
             first = labels.drop("lesion_id").unique("case_id", keep="first")

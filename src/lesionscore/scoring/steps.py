@@ -17,6 +17,7 @@ from lesionscore.scoring.measure import measure
 from lesionscore.scoring.result import Result
 from lesionscore.scoring.scores import Provenance, Scores
 from lesionscore.tracks.base import Track
+from lesionscore.tracks.regions import RegionTrack
 
 
 def outcomes_of(
@@ -52,9 +53,11 @@ def provenance_of(
         threshold=manifest.threshold,
         withdrawn_cases=len(submission.withdrawn),
         regions=package.manifest.regions or UNSET,
-        ignore_label=None if package.track.has_lesions else package.manifest.ignore_label,
+        ignore_label=package.manifest.ignore_label
+        if isinstance(package.track, RegionTrack)
+        else None,
         requested_spacing=list(spacing),
-        common_spacing=list(package.track.common_spacing(spacing)) or None,
+        common_spacing=list(package.track.masks.common_spacing(spacing)) or None,
     )
 
 
@@ -69,7 +72,7 @@ def loose_provenance(
         rules=track.name,
         rules_sha256=track.rules.sha256,
         requested_spacing=list(spacing),
-        common_spacing=list(track.common_spacing(spacing)) or None,
+        common_spacing=list(track.masks.common_spacing(spacing)) or None,
     )
 
 

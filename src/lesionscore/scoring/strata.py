@@ -16,6 +16,7 @@ from lesionscore.metrics.bootstrap import Panel
 from lesionscore.metrics.detection import ppv_of
 from lesionscore.scoring.periods import periods
 from lesionscore.tracks.base import Reported, Track
+from lesionscore.tracks.regions import RegionTrack
 
 MAX_STRATA = 50
 LEAST_CASES_AMONG_MANY = 5
@@ -70,7 +71,7 @@ def _size_classes(track: Track, outcomes: Outcomes) -> Iterator[tuple[str, float
 def _by_size(track: Track, outcomes: Outcomes) -> Iterator[Subgroup]:
     for label, low, high in _size_classes(track, outcomes):
         within = outcomes.of_size(low, high)
-        rows = within.main.lesions if track.has_lesions else within.regions
+        rows = within.regions if isinstance(track, RegionTrack) else within.main.lesions
         if len(rows):
             yield Subgroup(SIZE, label, cases_of(rows), Panel(track.of_size(outcomes, low, high)))
 

@@ -16,8 +16,9 @@ from lesionscore.geometry.mask import LabelMap
 from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.drafts.draft import DraftMask as DraftMask
 from lesionscore.inputs.mask_reading import MaskReading
-from lesionscore.sources.base import WHOLE_MAPS, Source
+from lesionscore.sources.base import Source
 from lesionscore.sources.label_maps import choose_labels
+from lesionscore.tracks.base import WHOLE_MAPS
 
 Array = NDArray[Any]
 SUM_TOLERANCE = 0.01  # probabilities in 16 bits add up to 1 no better than this

@@ -13,7 +13,6 @@ from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.drafts.options import Reading
 from lesionscore.rules.task import Geometry, Units
 
-WHOLE_MAPS = "labels"  # stands for the geometry of a track that scores whole label maps
 OPENING_BYTES = 2**16
 
 

@@ -13,8 +13,9 @@ from lesionscore.errors import Unusable, blaming
 from lesionscore.formats.coco import Box, Id, case_ids, read_dataset, read_detections
 from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.drafts.options import place
-from lesionscore.sources.base import WHOLE_MAPS, Source, json_keys
+from lesionscore.sources.base import Source, json_keys
 from lesionscore.sources.drawings import Drawing, DrawingWriter, polygon_of
+from lesionscore.tracks.base import WHOLE_MAPS
 
 
 def recognises(path: Path) -> bool:
@@ -33,7 +34,7 @@ def fill(draft: Draft, source: Path) -> None:
     writer = DrawingWriter(draft)
     names = {category.id: category.name or str(category.id) for category in dataset.categories}
     boxes: dict[Id, list[Box]] = defaultdict(list)
-    boxes_only = draft.track.reference_geometry == ("box",)
+    boxes_only = draft.track.geometries == ("box",)
     if reference:
         source_boxes = read_detections(source, dataset, encoding, boxed=False)
     else:

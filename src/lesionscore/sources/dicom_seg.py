@@ -15,9 +15,10 @@ from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import Mask
 from lesionscore.inputs.drafts.draft import Draft
-from lesionscore.sources.base import WHOLE_MAPS, Source, files_in, source_files
+from lesionscore.sources.base import Source, files_in, source_files
 from lesionscore.sources.dicom_frames import frame_grid, group_of
 from lesionscore.sources.segments import Segment, SegmentWriter
+from lesionscore.tracks.base import WHOLE_MAPS
 
 MAX_VOXELS = 2**30
 BACKGROUND_CODE, BACKGROUND_NAMES = "125040", ("background", "背景")

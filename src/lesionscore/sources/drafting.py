@@ -14,7 +14,7 @@ from lesionscore.inputs.drafts.cases import add_cases_file
 from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.drafts.options import OF_EVERY_SOURCE, Reading, flag_of, place
 from lesionscore.rules.task import Geometry, Units
-from lesionscore.sources.base import WHOLE_MAPS, Source
+from lesionscore.sources.base import Source
 from lesionscore.sources.registry import source_named, source_of
 from lesionscore.tracks.base import Track
 
@@ -86,7 +86,7 @@ def refuse_unused(reading: Mapping[str, object], *sides: Given) -> None:
 def filled(draft: Draft, given: Given) -> Draft:
     """The draft with all that its source reads. Its masks are listed, and not read yet."""
     source, track, reading = given.source, draft.track, draft.reading
-    if not set(source.geometries) & set(track.reference_geometry or [WHOLE_MAPS]):
+    if not set(source.geometries) & set(track.geometries):
         raise WrongUsage(
             f"The {track.name} track does not take the geometry of {source.title}. "
             "Choose another --track."

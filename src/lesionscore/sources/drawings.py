@@ -52,10 +52,10 @@ class DrawingWriter:
 
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
-        self._kinds = draft.track.reference_geometry
+        self._kinds = draft.track.geometries
         self._segments = SegmentWriter(draft)
         self._flat = 0  # how many shapes have no area
-        if draft.track.needs_mm and draft.is_reference and not draft.reading.get("spacing"):
+        if draft.track.masks.needs_mm and draft.is_reference and not draft.reading.get("spacing"):
             raise WrongUsage(
                 "This track's limits are in mm, and the source is in pixels. Give the pixel size "
                 "with --spacing, or declare a task with --units px."

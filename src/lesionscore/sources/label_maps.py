@@ -24,7 +24,8 @@ from lesionscore.inputs.drafts.draft import DROP, Draft, DraftMask
 from lesionscore.inputs.drafts.options import Reading, place
 from lesionscore.inputs.mask_reading import IGNORED_AMONG_LESIONS, MaskReading, Splitting
 from lesionscore.rules.task import Geometry, Units
-from lesionscore.sources.base import WHOLE_MAPS, Source, files_in, json_keys
+from lesionscore.sources.base import Source, files_in, json_keys
+from lesionscore.tracks.base import WHOLE_MAPS
 
 LOGS = (".log", ".txt")
 LABEL_TO_LABEL = re.compile(f"[0-9]{{1,9}}=([0-9]{{1,4}}|{DROP})")
@@ -59,7 +60,9 @@ def fill(draft: Draft, folder: Path) -> None:
     _refuse_one_file(folder)
     choose_labels(draft, _ignore_label(draft, folder))
     pattern = draft.reading.get("name")
-    takes_structures = not (draft.track.has_lesions or pattern) and draft.track.takes_structures
+    takes_structures = (
+        draft.keeps_label_maps_whole and draft.track.regions.takes_structures and not pattern
+    )
     if takes_structures and (structures := structures_in(folder)):
         _add_structures(draft, structures)
     else:
@@ -89,12 +92,12 @@ def _ignore_label(draft: Draft, folder: Path) -> int | None:
     ignore, path = draft.reading.get("ignore"), place(draft.reading, "dataset")
     if path is None:
         return ignore or ignore_label_beside(folder)
-    dataset, has_lesions = Dataset.read(path), draft.track.has_lesions
-    if not has_lesions and (draft.names or draft.reading.get("only")):
+    dataset = Dataset.read(path)
+    if draft.keeps_label_maps_whole and (draft.names or draft.reading.get("only")):
         raise WrongUsage("--dataset names the labels as they are. Leave out --map and --only.")
     if ignore is not None and dataset.ignore not in (None, ignore):
         raise WrongUsage(f"The data set's ignore label is {dataset.ignore}. Leave out --ignore.")
-    if draft.is_reference and not has_lesions and draft.track.takes_structures:
+    if draft.is_reference and draft.keeps_label_maps_whole and draft.track.regions.takes_structures:
         draft.entries["regions"] = dataset.regions
         draft.describe(f"The regions are {', '.join(dataset.regions)}.")
     return ignore or dataset.ignore
@@ -102,7 +105,7 @@ def _ignore_label(draft: Draft, folder: Path) -> int | None:
 
 def choose_labels(draft: Draft, ignore: int | None) -> None:
     """Settle what the values of the draft's label maps mean, from its track and its options."""
-    options, has_lesions = draft.reading, draft.track.has_lesions
+    options = draft.reading
     threshold = options.get("threshold")
     is_cut = threshold is not None and not draft.is_reference
     only = () if is_cut else tuple(map(int, options.get("only", ())))
@@ -114,12 +117,12 @@ def choose_labels(draft: Draft, ignore: int | None) -> None:
         only=only,
         ignore=ignore,
         states_labels=bool(only or draft.names or ignore or options.get("dataset")),
-        doubts_255=has_lesions or draft.is_stored,
-        splitting=_splitting(draft, is_cut=is_cut) if has_lesions else None,
+        doubts_255=draft.lists_lesions or draft.is_stored,
+        splitting=_splitting(draft, is_cut=is_cut) if draft.lists_lesions else None,
     )
     draft.mask_reading = _with_map(draft, reading)
     if ignore is not None and draft.is_reference:
-        draft.entries["ignore_label"] = IGNORED_AMONG_LESIONS if has_lesions else ignore
+        draft.entries["ignore_label"] = IGNORED_AMONG_LESIONS if draft.lists_lesions else ignore
     if splitting := reading.splitting:
         part = "label" if splitting.by_label else f"{splitting.connectivity}-connected component"
         labels = f"labels {', '.join(map(str, only))}" if only else "all labels"
@@ -142,7 +145,7 @@ def _with_map(draft: Draft, reading: MaskReading) -> MaskReading:
         return replace(reading, dropped_classes=tuple(dropped), states_labels=states_labels)
     if not all(LABEL_TO_LABEL.fullmatch(f"{name}={meant}") for name, meant in names.items()):
         hint = "To name lesions' classes, add --by label."
-        if not draft.track.has_lesions:
+        if draft.keeps_label_maps_whole:
             hint = "The masks track has no classes; for unannotated voxels, give --ignore."
         raise WrongUsage(f"Here --map takes a label to a label, or to {DROP}. {hint}")
     changes = {int(name): 0 if draft.meaning(name) == DROP else int(names[name]) for name in names}
@@ -186,7 +189,7 @@ def _add_label_maps(draft: Draft, maps: Mapping[str, Path]) -> None:
     for (case, path), name in zip(maps.items(), _names_of(list(maps.values()), 2), strict=True):
         draft.add_case_file(case, path.name)
         draft.masks.append(DraftMask(case, name, path, confidences=confidences.get(case)))
-    if draft.track.has_lesions and confidences:
+    if draft.lists_lesions and confidences:
         draft.describe("A confidence is the highest probability inside its lesion.")
 
 

@@ -18,8 +18,9 @@ from lesionscore.formats.masks import naming_damage
 from lesionscore.formats.pictures import open_picture
 from lesionscore.geometry.polygons import of_mask
 from lesionscore.inputs.drafts.draft import Draft
-from lesionscore.sources.base import WHOLE_MAPS, Source, files_in, json_keys, source_files
+from lesionscore.sources.base import Source, files_in, json_keys, source_files
 from lesionscore.sources.drawings import Drawing, DrawingWriter, polygon_of
+from lesionscore.tracks.base import WHOLE_MAPS
 
 BACKGROUND = "_background_"
 FLAT = ("point", "points", "line", "linestrip")

@@ -71,7 +71,7 @@ class SegmentWriter:
         ]
         for _, segment in named:
             self._voxels[segment.name] = self._voxels.get(segment.name, 0) + segment.mask.voxels
-        if not self._draft.track.has_lesions:
+        if self._draft.keeps_label_maps_whole:
             self._add_label_map(case, grid, named)
             return
         for meaning, segment in named:

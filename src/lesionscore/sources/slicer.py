@@ -11,8 +11,9 @@ from lesionscore.formats.masks import naming_damage, read_labels
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import Grid
 from lesionscore.inputs.drafts.draft import Draft
-from lesionscore.sources.base import WHOLE_MAPS, Source, files_in, source_files
+from lesionscore.sources.base import Source, files_in, source_files
 from lesionscore.sources.segments import Segment, SegmentWriter
+from lesionscore.tracks.base import WHOLE_MAPS
 
 
 def recognises(path: Path) -> bool:

@@ -10,12 +10,12 @@ import polars as pl
 
 from lesionscore.errors import refusal
 from lesionscore.execution import Runner
-from lesionscore.inputs.contents import Package, Submission
+from lesionscore.inputs.contents import NO_PREDICTIONS, Package, Submission
 from lesionscore.inputs.drafts.contents import blank_submission
 from lesionscore.inputs.folders import Folder
 from lesionscore.inputs.package import read_reader
 from lesionscore.matching import columns
-from lesionscore.matching.outcomes import Outcomes, cases_of
+from lesionscore.matching.outcomes import MAIN_TASK, Outcomes, cases_of
 from lesionscore.metrics.bootstrap import evaluate
 from lesionscore.metrics.classification import quadratic_kappa
 from lesionscore.metrics.definition import KAPPA, RESAMPLES, Definition
@@ -29,6 +29,7 @@ from lesionscore.scoring.estimate import all_metrics
 from lesionscore.scoring.patients import patients
 from lesionscore.scoring.steps import outcomes_of
 from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack, lesion_tasks
 
 OVERLAP_FIGURES = ("dice", "hd95_mm")
 
@@ -95,7 +96,7 @@ def _cases_read(reader: Package) -> Package:
 def as_submission(reader: Package) -> Submission:
     """Labels in the place of a model's predictions."""
 
-    def marks(rows: pl.DataFrame, task: Track) -> pl.DataFrame:
+    def marks(rows: pl.DataFrame, task: LesionTrack) -> pl.DataFrame:
         plain = (
             columns.ATTRIBUTE + name
             for name, field in task.rules.attributes.items()
@@ -106,15 +107,16 @@ def as_submission(reader: Package) -> Submission:
             *kept, confidence=pl.lit(1.0), repaired=pl.lit(False)
         )
 
-    track = reader.track
+    tables = {
+        name: marks(reader.tasks[name], task) for name, task in lesion_tasks(reader.track).items()
+    }
+    lesions = tables.pop(MAIN_TASK, NO_PREDICTIONS)
     return replace(
         blank_submission(reader.rules, reader.cases["case_id"].to_list()),
-        lesions=marks(reader.lesions, track),
+        lesions=lesions,
         root=reader.root,
         files=reader.files,
-        subtasks={
-            name: marks(reader.subtasks[name], task) for name, task in track.subtasks.items()
-        },
+        subtasks=tables,
         masks=reader.masks,
         structures=reader.structures,
         decoded=reader.decoded,
@@ -124,7 +126,7 @@ def as_submission(reader: Package) -> Submission:
 
 def _counts(track: Track, outcomes: Outcomes) -> dict[str, int]:
     counts = {"cases": len(outcomes.real_cases)}
-    if track.has_lesions:
+    if isinstance(track, LesionTrack):
         found = outcome_counts(outcomes.main)
         counts |= {"both": found["tp"], "only_first": found["fn"], "only_second": found["fp"]}
     return counts
@@ -132,10 +134,10 @@ def _counts(track: Track, outcomes: Outcomes) -> dict[str, int]:
 
 def _shown_metrics(track: Track, outcomes: Outcomes) -> list[Metric]:
     """F1 and overlap: the figures that do not need one side to be the truth."""
-    shown = [F1, *(F1.prefixed(f"{name}_") for name in track.subtasks)]
+    shown = [F1, *(F1.prefixed(f"{name}_") for name in outcomes.subtasks)]
     shown += map(matched_definition, ("iou", *OVERLAP_FIGURES))
     for region in outcomes.regions["label"].unique():
-        prefix = f"{region}_" if track.has_lesions else f"label_{region}_"
+        prefix = track.regions.prefix(region)
         shown += region_definitions(prefix, OVERLAP_FIGURES).values()
     names = {definition.name for definition in shown}
     return [metric for name, metric in all_metrics(track, outcomes).items() if name in names]

@@ -1,6 +1,7 @@
 """How far the score and the ranking move when each assumed value is varied."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace as replace_fields
 from typing import NamedTuple, get_args, get_type_hints
 
 import msgspec
@@ -14,6 +15,7 @@ from lesionscore.rules.model import Miss, Rules, Setting, shown
 from lesionscore.rules.values import SharedValues
 from lesionscore.scoring.estimate import all_metrics, value_of
 from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack
 from lesionscore.tracks.registry import checked_track
 
 FACTORS = (0.8, 1.25)
@@ -89,16 +91,19 @@ def _loading(rules: Rules) -> Track | None:
         return None
 
 
+def _under_other_rules(track: Track, outcomes: Outcomes) -> Outcomes:
+    if isinstance(track, LesionTrack):
+        return track.matched_again(outcomes, outcomes.threshold)
+    return replace_fields(outcomes)  # a copy has none of the metrics that were worked out
+
+
 def vary_assumptions(
     track: Track, models: Mapping[str, Outcomes], metric: str
 ) -> list[VariedAssumption]:
     """The change in each model's `metric`, with the largest movement first."""
 
     def scores(under: Track) -> dict[str, float]:
-        again = {
-            name: under.matched_again(outcomes, outcomes.threshold)
-            for name, outcomes in models.items()
-        }
+        again = {name: _under_other_rules(under, outcomes) for name, outcomes in models.items()}
         return {
             name: value_of(all_metrics(under, own)[metric], own) or 0.0
             for name, own in again.items()

@@ -52,7 +52,7 @@ def _with_false_regions(track: Track, outcomes: Outcomes, failed: pl.DataFrame) 
     is_absent = is_failed & pl.col("empty").eq_missing("both")
     diagonal = pl.lit(outcomes.cases["diagonal"].gather(rows["case"]))
     charged = {"empty": pl.when(is_absent).then(pl.lit("reference")).otherwise("empty")}
-    for name, definition in track.region_columns().items():
+    for name, definition in track.regions.columns().items():
         if name not in rows.columns:
             continue
         value, largest = pl.col(name), pl.col(name).max().over("label")

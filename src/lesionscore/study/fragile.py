@@ -30,7 +30,7 @@ from lesionscore.study import nudges
 from lesionscore.study.assumptions import VariedAssumption, vary_assumptions
 from lesionscore.study.nudges import STEP_MM, Nudge
 from lesionscore.study.stacking import copies, stacked
-from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack, as_lesion_track
 
 BATCH = 1000  # nudges that are matched at once
 SHOWN = ("case_id", "lesion_id", "outcome", "iou", "iou_limit", "distance", "distance_limit")
@@ -92,11 +92,11 @@ def fragility(package: Package, submissions: Mapping[str, Submission], runner: R
     if metric is None:
         raise WrongUsage("This package gives no score that could be at stake.")
     lesions: list[FragileLesion] = []
-    for name, submission in submissions.items() if track.has_lesions else ():
-        nudged = list(_nudged_pairs(package, submission, outcomes[name], runner))
-        lesions += _flipping(
-            name, track, outcomes[name], _crossing_a_limit(track, outcomes[name], nudged), metric
-        )
+    if isinstance(track, LesionTrack):
+        for name, submission in submissions.items():
+            nudged = list(_nudged_pairs(package, submission, outcomes[name], runner))
+            crossing = _crossing_a_limit(track, outcomes[name], nudged)
+            lesions += _flipping(name, track, outcomes[name], crossing, metric)
     lesions.sort(
         key=lambda row: (
             -round(abs(row.at_stake), 12),
@@ -109,7 +109,7 @@ def fragility(package: Package, submissions: Mapping[str, Submission], runner: R
 
 
 def _flipping(
-    model: str, track: Track, outcomes: Outcomes, nudged: list[_Nudged], metric: str
+    model: str, track: LesionTrack, outcomes: Outcomes, nudged: list[_Nudged], metric: str
 ) -> Iterator[FragileLesion]:
     """Each listed lesion was nudged, matched again and seen to flip."""
     reference, seen = outcomes.main.reference, set[int]()
@@ -145,7 +145,12 @@ def _flipping(
 
 
 def _stakes(
-    track: Track, outcomes: Outcomes, changed: Outcomes, cases: Ints, flips: list[int], metric: str
+    track: LesionTrack,
+    outcomes: Outcomes,
+    changed: Outcomes,
+    cases: Ints,
+    flips: list[int],
+    metric: str,
 ) -> list[float]:
     """What the metric gains when one changed copy takes the place of its case."""
     if not flips:
@@ -181,7 +186,7 @@ def _with_nudges(
 def _nudged_pairs(
     package: Package, submission: Submission, outcomes: Outcomes, runner: Runner
 ) -> Iterator[_Nudged]:
-    track, main = package.track, outcomes.main
+    track, main = as_lesion_track(package.track), outcomes.main
     jobs = {job.reference.case_id: job for job in align_jobs(package, submission, ())}
 
     @lru_cache(maxsize=1)
@@ -241,7 +246,9 @@ def _pair_table(nudged: list[_Nudged]) -> pl.DataFrame:
     return pl.DataFrame(columns).fill_nan(None)
 
 
-def _crossing_a_limit(track: Track, outcomes: Outcomes, nudged: list[_Nudged]) -> list[_Nudged]:
+def _crossing_a_limit(
+    track: LesionTrack, outcomes: Outcomes, nudged: list[_Nudged]
+) -> list[_Nudged]:
     """The nudges that take a pair across its limit. Only these can flip an outcome."""
     if not nudged:
         return []

@@ -26,6 +26,7 @@ from lesionscore.scoring.scores import shared_metrics
 from lesionscore.study.comparable import comparable
 from lesionscore.study.compare import Comparison, compare
 from lesionscore.tracks.base import Track
+from lesionscore.tracks.regions import RegionTrack
 
 MEAN = "mean over classes"
 USUAL_COLUMNS = ("dice", "hd95_mm")
@@ -78,7 +79,9 @@ class Manuscript:
     def metrics_of(self, outcomes: Outcomes) -> dict[str, Metric]:
         """The track's metrics, and the means over classes that it does not report."""
         columns = [entry.metric for entry in self.entries if entry.is_mean_of_labels]
-        means = self.track.means_over_labels(outcomes, columns)
+        means = []
+        if isinstance(self.track, RegionTrack):
+            means = self.track.means_over_labels(outcomes, columns)
         return {metric.name: metric for metric in means} | all_metrics(self.track, outcomes)
 
     def _completed(self, model: str) -> Result:
@@ -116,7 +119,7 @@ class Manuscript:
         }
 
     def _is_distance(self, entry: Entry) -> bool:
-        definition = self.track.region_columns().get(entry.metric)
+        definition = self.track.regions.columns().get(entry.metric)
         return definition is not None and definition.unit == LENGTH
 
     def _penalties(self, entry: Entry, model: str) -> dict[str, object]:
@@ -217,10 +220,10 @@ def _entries(
 ) -> list[Entry]:
     summaries = [result.summary for result in results.values()]
     tested = [n for own in summaries for n, figure in own.metrics.items() if figure.is_tested]
-    regions = [] if track.has_lesions else [own.regions for own in outcomes.values()]
+    regions = [own.regions for own in outcomes.values() if isinstance(track, RegionTrack)]
     columns = [
         name
-        for name in track.region_columns()
+        for name in track.regions.columns()
         if regions and all(name in rows.columns for rows in regions)
     ]
     if not wanted and regions:
@@ -233,9 +236,9 @@ def _entries(
     entries = []
     for name in dict.fromkeys(wanted):
         if name in columns:
-            own = [Entry(track.region_prefix(label) + name, name, label) for label in labels]
+            own = [Entry(track.regions.prefix(label) + name, name, label) for label in labels]
             own = [entry for entry in own if entry.name in tested]
-            has_mean = len(own) > 1 and track.region_columns()[name].unit != PER_CASE
+            has_mean = len(own) > 1 and track.regions.columns()[name].unit != PER_CASE
             entries += own + [Entry(f"mean_{name}", name, None, True)] * has_mean
         elif name in tested:
             entries.append(Entry(name, name))

@@ -13,7 +13,7 @@ from lesionscore.geometry.boxes import BOX_3D, POINT, extents, iou_and_dice, sha
 from lesionscore.geometry.mask import Mask
 from lesionscore.geometry.windows import transformed
 from lesionscore.matching.overlaps import boxes_hold, outline_of
-from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack
 
 STEP_MM = 1.0  # a task in pixels moves by one pixel
 RESHAPINGS = (("grow", 1), ("shrink", -1))
@@ -96,7 +96,7 @@ def outline_nudges(lesion: pl.DataFrame, near: pl.DataFrame) -> Iterator[Nudge]:
 
 
 def mask_nudges(
-    track: Track, lesion: pl.DataFrame, mask: Mask, others: list[Mask | None]
+    track: LesionTrack, lesion: pl.DataFrame, mask: Mask, others: list[Mask | None]
 ) -> Iterator[Nudge]:
     """Of a mask. A near prediction that is a point is None among the `others`."""
     from scipy.ndimage import binary_dilation, binary_erosion
@@ -108,12 +108,12 @@ def mask_nudges(
             if other is None:
                 row[:2] = np.nan
             elif variant.voxels and other.voxels:
-                row[:2] = track.overlap(variant, other)
+                row[:2] = track.masks.overlap(variant, other)
                 row[2] = track.tests_inside and variant.holds(other.centre - move)
         return table
 
     grid, (size, volume) = mask.grid, lesion.select("size", "volume").row(0)
-    for axis, sign in product(track.spatial_axes(grid), (1, -1)):
+    for axis, sign in product(track.masks.spatial_axes(grid), (1, -1)):
         # Overlap between two shifts by whole voxels is interpolated, so thick slices move 1 mm too.
         part, whole = math.modf(STEP_MM / grid.spacing[axis])
         shifts = (np.eye(3, dtype=int)[axis] * sign * int(whole + step) for step in (0, 1))
@@ -123,14 +123,14 @@ def mask_nudges(
             moved[:, 2] = overlaps(mask, move)[:, 2]
         yield Nudge("move", move, size, volume, moved)
     for change, operation in (("grow", binary_dilation), ("shrink", binary_erosion)):
-        variant = _reshaped(mask, track.spatial_axes(grid), operation)
+        variant = _reshaped(mask, track.masks.spatial_axes(grid), operation)
         if variant.voxels not in (0, mask.voxels):
-            new_size = size + track.size_of(variant) - track.size_of(mask)
+            new_size = size + track.masks.size_of(variant) - track.masks.size_of(mask)
             yield Nudge(
                 change,
                 variant.centre - mask.centre,
                 new_size,
-                track.volume_of(variant),
+                track.masks.volume_of(variant),
                 overlaps(variant),
             )
 

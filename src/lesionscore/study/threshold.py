@@ -19,7 +19,7 @@ from lesionscore.metrics.metric import Weights
 from lesionscore.metrics.summaries import mean_of_defined
 from lesionscore.metrics.totals import points_of
 from lesionscore.scoring.estimate import all_metrics, value_of
-from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack, as_lesion_track
 from lesionscore.tracks.registry import track_for
 
 RULES = "max_f1, max_clinical_score, fp_per_case=N (at most) or sensitivity=S (at least)"
@@ -79,7 +79,7 @@ def refuse_test(package: Package) -> None:
         raise refusal(package.name, cause, "give a validation package", code="policy")
 
 
-def _operating_point(track: Track, outcomes: Outcomes, threshold: float) -> OperatingPoint:
+def _operating_point(track: LesionTrack, outcomes: Outcomes, threshold: float) -> OperatingPoint:
     again, rules = track.matched_again(outcomes, threshold), track.rules
     metrics = all_metrics(track, again)
     scored = {name for group in rules.score for name in group.metrics}
@@ -100,10 +100,12 @@ def _operating_point(track: Track, outcomes: Outcomes, threshold: float) -> Oper
 def choose_threshold(package: Package, outcomes: Outcomes, rule: ThresholdRule) -> ThresholdChoice:
     """The threshold, and the operating points around it. A tie takes the higher threshold."""
     refuse_test(package)
-    track = package.track
     if outcomes.main.predictions.is_empty() or outcomes.main.lesions.is_empty():
         raise WrongUsage("A threshold needs reference lesions, and predictions with confidences.")
-    at_every_threshold = track_for(package.rules.with_values({"curve_matching": "per_threshold"}))
+    track = as_lesion_track(package.track)
+    at_every_threshold = as_lesion_track(
+        track_for(package.rules.with_values({"curve_matching": "per_threshold"}))
+    )
     main = at_every_threshold.matched_again(outcomes, None).main
     steps = (
         main.gains.group_by("confidence")

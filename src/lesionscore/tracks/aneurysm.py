@@ -11,7 +11,8 @@ from lesionscore.matching.penalties import carries
 from lesionscore.matching.rule import ENOUGH_IOU, NEAR_ENOUGH
 from lesionscore.metrics.detection import distance_only_hits
 from lesionscore.rules.values import Overlap, Size, Values, not_rising
-from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack
+from lesionscore.tracks.mask_rule import MaskRule
 
 if TYPE_CHECKING:
     from lesionscore.geometry.mask import LabelMap
@@ -31,10 +32,29 @@ class AneurysmValues(Values, frozen=True, kw_only=True):
         return not_rising("tier_bounds", self.tier_bounds)
 
 
-class Aneurysm(Track):
+class RankedMasks(MaskRule):
+    """A submitted mask numbers its lesions by their volume."""
+
+    def check_submitted(self, labels: "LabelMap") -> None:
+        """ANE-4: each component's value is its rank by falling volume."""
+        components = len(labels.select().components().masks)
+        volumes = [mask.voxels for mask in labels.masks.values()]
+        if (
+            list(labels.masks) != list(range(1, components + 1))
+            or volumes != sorted(volumes, reverse=True)
+            or any(len(mask.components().masks) > 1 for mask in labels.masks.values())
+        ):
+            raise Unusable(
+                f"its {components} connected components do not each hold their rank (ANE-4)",
+                "number the 26-connected components from 1, largest first",
+            )
+
+
+class Aneurysm(LesionTrack):
     """The aneurysm track, under the ANE clauses."""
 
     limit_clause, pairing_clause = "ANE-2", "ANE-3"
+    mask_rule = RankedMasks
     values_type = AneurysmValues
     values: AneurysmValues
 
@@ -50,20 +70,6 @@ class Aneurysm(Track):
             if any(carries(self.rules, reference, key, predicted=False).any() for key in keys)
             else []
         )
-
-    def check_submitted(self, labels: "LabelMap") -> None:
-        """ANE-4: each component's value is its rank by falling volume."""
-        components = len(labels.select().components().masks)
-        volumes = [mask.voxels for mask in labels.masks.values()]
-        if (
-            list(labels.masks) != list(range(1, components + 1))
-            or volumes != sorted(volumes, reverse=True)
-            or any(len(mask.components().masks) > 1 for mask in labels.masks.values())
-        ):
-            raise Unusable(
-                f"its {components} connected components do not each hold their rank (ANE-4)",
-                "number the 26-connected components from 1, largest first",
-            )
 
     def limits(self) -> dict[str, pl.Expr]:
         """ANE-1 and ANE-2: three tiers by the reference's maximum diameter.

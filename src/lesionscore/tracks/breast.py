@@ -13,7 +13,8 @@ from lesionscore.matching.outcomes import Outcomes
 from lesionscore.matching.penalties import forbidden_fields
 from lesionscore.matching.rule import by_size, hungarian, left_over, linked
 from lesionscore.rules.values import Overlap, Size, Values, not_rising
-from lesionscore.tracks.base import Frames, Track
+from lesionscore.tracks.lesions import LesionTrack
+from lesionscore.tracks.mask_rule import Frames, MaskRule
 
 if TYPE_CHECKING:
     from lesionscore.geometry.mask import Mask
@@ -29,17 +30,8 @@ class BreastValues(Values, frozen=True, kw_only=True):
         return not_rising("tier_bounds", self.tier_bounds)
 
 
-class Breast(Track):
-    """The breast track, under the BRE clauses."""
-
-    limit_clause, pairing_clause = "BRE-1", "BRE-2"
-    reference_geometry = predicted_geometry = ("mask", "polygon", "box")
-    values_type = BreastValues
-    values: BreastValues
-    dimensions = 2
-    # BRE-3 keeps Dice to outlines, so there is no `matched_dice` over all shapes.
-    matched_figures = ("iou", "hd95_mm", "assd_mm")
-    size_unit = "mm²"
+class FlatMasks(MaskRule):
+    """A lesion lies on one picture, and its size is its area."""
 
     def scored_part(self, mask: "Mask", frames: Frames) -> "Mask":
         if mask.grid.size[2] > 1:
@@ -50,6 +42,20 @@ class Breast(Track):
 
     def size_of(self, mask: "Mask") -> float:
         return mask.voxels * mask.grid.spacing[0] * mask.grid.spacing[1]
+
+
+class Breast(LesionTrack):
+    """The breast track, under the BRE clauses."""
+
+    limit_clause, pairing_clause = "BRE-1", "BRE-2"
+    reference_geometry = predicted_geometry = ("mask", "polygon", "box")
+    mask_rule = FlatMasks
+    values_type = BreastValues
+    values: BreastValues
+    dimensions = 2
+    # BRE-3 keeps Dice to outlines, so there is no `matched_dice` over all shapes.
+    matched_figures = ("iou", "hd95_mm", "assd_mm")
+    size_unit = "mm²"
 
     def limits(self) -> dict[str, pl.Expr]:
         """BRE-1: the limit adapts to the reference's area."""

@@ -15,8 +15,10 @@ from lesionscore.metrics.metric import Metric
 from lesionscore.metrics.regions import Regions, RegionScores, empty_counts, region_masks
 from lesionscore.metrics.summaries import mean_of_defined
 from lesionscore.rules.checks import suggestion
+from lesionscore.rules.model import Rules
 from lesionscore.rules.values import Size, Values
-from lesionscore.tracks.whole_maps import WholeMaps
+from lesionscore.tracks.region_rule import RegionRule
+from lesionscore.tracks.regions import RegionTrack
 
 if TYPE_CHECKING:
     from lesionscore.geometry.mask import LabelMap, Mask
@@ -56,12 +58,14 @@ class ChallengeValues(Values, frozen=True, kw_only=True):
         return found
 
 
-class Challenge(WholeMaps):
-    """Every case has a value for every figure, and the metrics are their means."""
+class ChallengeRegions(RegionRule):
+    """The regions that the rule file names, or else the whole foreground."""
 
-    values_type = ChallengeValues
-    values: ChallengeValues
     takes_structures = False
+
+    def __init__(self, values: ChallengeValues) -> None:
+        super().__init__(structures=None)
+        self.values = values
 
     def scored_labels(self, named: Regions) -> set[int]:
         return self.named_labels()
@@ -72,13 +76,13 @@ class Challenge(WholeMaps):
     def named_regions(self, named: Regions | None = None) -> list[str]:
         return list(self.values.regions) or [FOREGROUND]
 
-    def region_prefix(self, label: str) -> str:
+    def prefix(self, label: str) -> str:
         return f"{label}_" if self.values.regions else ""
 
-    def region_columns(self) -> dict[str, Definition]:
+    def columns(self) -> dict[str, Definition]:
         return {name: CASE_FIGURES[name][0] for name in self.values.figures if name in CASE_FIGURES}
 
-    def score_regions(
+    def score(
         self,
         name: str,
         reference: "LabelMap",
@@ -106,7 +110,7 @@ class Challenge(WholeMaps):
     def as_undelivered(self, regions: list[RegionScores]) -> list[RegionScores]:
         """An empty mask is right for an empty reference. A case that was not delivered is not."""
         worst = {SHARE: 0.0, LENGTH: self.values.missed_distance_mm}
-        units = {name: definition.unit for name, definition in self.region_columns().items()}
+        units = {name: definition.unit for name, definition in self.columns().items()}
         return [
             msgspec.structs.replace(
                 row,
@@ -115,19 +119,42 @@ class Challenge(WholeMaps):
             for row in regions
         ]
 
+    def case_figures(self, regions: pl.DataFrame) -> pl.DataFrame:
+        """One row a case, as the challenges' own scripts give it."""
+        columns = {
+            self.prefix(region) + column: pl.col(column)
+            .filter(pl.col("label") == region)
+            .first()
+            .cast(pl.Int64 if definition.unit == PER_CASE else pl.Float64)
+            for region in self.named_regions()
+            for column, definition in self.columns().items()
+        }
+        return regions.group_by("case", maintain_order=True).agg(**columns)
+
+
+class Challenge(RegionTrack):
+    """Every case has a value for every figure, and the metrics are their means."""
+
+    values_type = ChallengeValues
+    values: ChallengeValues
+
+    def __init__(self, rules: Rules) -> None:
+        super().__init__(rules)
+        self.regions = ChallengeRegions(self.values)
+
     def _averaged(self) -> dict[str, Definition]:
         """The figures that have a mean over the regions too."""
         return {
             column: definition.prefixed("mean_")
-            for column, definition in self.region_columns().items()
+            for column, definition in self.regions.columns().items()
             if len(self.values.regions) > 1 and definition.unit != PER_CASE
         }
 
     def definitions(self) -> list[Definition]:
         own = [
-            definition.prefixed(self.region_prefix(region))
-            for region in self.named_regions()
-            for definition in self.region_columns().values()
+            definition.prefixed(self.regions.prefix(region))
+            for region in self.regions.named_regions()
+            for definition in self.regions.columns().values()
         ]
         return [*self._averaged().values(), *own]
 
@@ -140,12 +167,12 @@ class Challenge(WholeMaps):
         )
 
     def means(self, outcomes: Outcomes) -> list[Metric]:
-        by_column: dict[str, list[Metric]] = {column: [] for column in self.region_columns()}
+        by_column: dict[str, list[Metric]] = {column: [] for column in self.regions.columns()}
         of_regions = []
-        for region in self.named_regions():
-            for column, definition in self.region_columns().items():
+        for region in self.regions.named_regions():
+            for column, definition in self.regions.columns().items():
                 values = self._case_values(outcomes, region, column)
-                named = definition.prefixed(self.region_prefix(region))
+                named = definition.prefixed(self.regions.prefix(region))
                 by_column[column].append(values.mean(named, UNITS, NO_LESION))
                 of_regions.append(by_column[column][-1])
                 if definition.unit == LENGTH:
@@ -170,15 +197,3 @@ class Challenge(WholeMaps):
 
     def counts(self, outcomes: Outcomes) -> dict[str, int]:
         return empty_counts(outcomes.regions)
-
-    def case_figures(self, regions: pl.DataFrame) -> pl.DataFrame:
-        """One row a case, as the challenges' own scripts give it."""
-        columns = {
-            self.region_prefix(region) + column: pl.col(column)
-            .filter(pl.col("label") == region)
-            .first()
-            .cast(pl.Int64 if definition.unit == PER_CASE else pl.Float64)
-            for region in self.named_regions()
-            for column, definition in self.region_columns().items()
-        }
-        return regions.group_by("case", maintain_order=True).agg(**columns)

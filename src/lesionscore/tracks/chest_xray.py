@@ -23,7 +23,7 @@ from lesionscore.metrics.metric import Metric, Weights, not_tested
 from lesionscore.metrics.summaries import spearman
 from lesionscore.rules.task import Fault
 from lesionscore.rules.values import Overlap, Size, Values, not_rising
-from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack
 
 FINDING = ATTRIBUTE + "finding"
 DIAMETER = "max_diameter_mm"
@@ -51,7 +51,7 @@ class ChestXrayValues(Values, frozen=True, kw_only=True):
         return not_rising("tier_bounds", self.tier_bounds)
 
 
-class ChestXray(Track):
+class ChestXray(LesionTrack):
     """The chest X-ray track, under the CXR clauses."""
 
     limit_clause = pairing_clause = "CXR-2"

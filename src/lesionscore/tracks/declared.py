@@ -27,7 +27,8 @@ from lesionscore.metrics.metric import Metric
 from lesionscore.rules.model import Rules
 from lesionscore.rules.task import CLASS, Fault, Hit
 from lesionscore.rules.values import Size, Values, not_rising
-from lesionscore.tracks.base import Frames, Track
+from lesionscore.tracks.lesions import LesionTrack
+from lesionscore.tracks.mask_rule import Frames, MaskRule
 
 if TYPE_CHECKING:
     from lesionscore.geometry.mask import Mask
@@ -54,10 +55,36 @@ class TaskValues(Values, frozen=True, kw_only=True):
         return not_rising("area_bounds", self.area_bounds)
 
 
-class DeclaredTask(Track):
+class TaskMasks(MaskRule):
+    """TASK-1: sizes are volumes, or areas in 2-D."""
+
+    def __init__(self, rules: Rules) -> None:
+        super().__init__(rules)
+        assert rules.matching, "the registry sends only declared tasks here"
+        self.matching = block = rules.matching
+        # A picture without a spacing can be scored in pixels, if that changes no hit.
+        self.needs_mm = block.units == "mm" and (block.geometry != "mask" or block.depends_on_scale)
+
+    def common_spacing(self, requested: Sequence[float]) -> Sequence[float]:
+        return requested if self.matching.units == "mm" else ()
+
+    def scored_part(self, mask: "Mask", frames: Frames) -> "Mask":
+        if self.matching.geometry == "polygon" and mask.grid.size[2] > 1:
+            raise Unusable(f"it has {mask.grid.size[2]} slices, and this task is 2-D", "save one")
+        return mask
+
+    def volume_of(self, mask: "Mask") -> float:
+        return mask.extent
+
+    def size_of(self, mask: "Mask") -> float:
+        return mask.extent
+
+
+class DeclaredTask(LesionTrack):
     """A track that a site declares in a rule file, under the TASK clauses."""
 
     limit_clause, pairing_clause = "TASK-3", "TASK-4"
+    mask_rule = TaskMasks
     values_type = TaskValues
     values: TaskValues
 
@@ -75,12 +102,10 @@ class DeclaredTask(Track):
         self.tests_inside = block.uses("inside") and block.geometry != "point"
         self.least_size = block.min_size
         self.units = block.units
-        # A picture without a spacing can be scored in pixels, if that changes no hit.
-        self.needs_mm = block.units == "mm" and (block.geometry != "mask" or block.depends_on_scale)
         self.needs_diameters = block.needs_diameters
         self.has_authenticity = block.authenticity
 
-    def with_dimensions(self, dimensions: Literal[2, 3]) -> Track:
+    def with_dimensions(self, dimensions: Literal[2, 3]) -> LesionTrack:
         if self.matching.dimensions or self.matching.geometry not in ("box", "point"):
             return self
         # The rules keep their hash, since the file is the same.
@@ -94,20 +119,6 @@ class DeclaredTask(Track):
                 yield f"the keypoint `{name}` has x, y and z, but the task is 2-D", "remove it"
 
     # TASK-1: sizes are volumes, or areas in 2-D. A point's size is its diameter.
-
-    def common_spacing(self, requested: Sequence[float]) -> Sequence[float]:
-        return requested if self.units == "mm" else ()
-
-    def scored_part(self, mask: "Mask", frames: Frames) -> "Mask":
-        if self.matching.geometry == "polygon" and mask.grid.size[2] > 1:
-            raise Unusable(f"it has {mask.grid.size[2]} slices, and this task is 2-D", "save one")
-        return mask
-
-    def volume_of(self, mask: "Mask") -> float:
-        return mask.extent
-
-    def size_of(self, mask: "Mask") -> float:
-        return mask.extent
 
     def with_sizes(self, rows: pl.DataFrame) -> pl.DataFrame:
         rows = rows.with_columns(pl.col("dimensions").fill_null(self.dimensions))

@@ -9,7 +9,7 @@ from lesionscore.matching.outcomes import Outcomes
 from lesionscore.matching.penalties import calls
 from lesionscore.metrics.detection import distance_only_hits
 from lesionscore.rules.values import Overlap, Size, Values
-from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack
 
 
 class KidneyValues(Values, frozen=True, kw_only=True):
@@ -20,7 +20,7 @@ class KidneyValues(Values, frozen=True, kw_only=True):
     hit_radius_factor: Size
 
 
-class Kidney(Track):
+class Kidney(LesionTrack):
     """The kidney track, under the KID clauses."""
 
     limit_clause, pairing_clause = "KID-1", "KID-2"

@@ -11,7 +11,8 @@ from lesionscore.metrics.definition import Definition
 from lesionscore.metrics.detection import curve_of, distance_only_hits, froc_metrics
 from lesionscore.metrics.metric import Metric
 from lesionscore.rules.values import Size, Values
-from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack
+from lesionscore.tracks.mask_rule import MaskRule
 
 if TYPE_CHECKING:
     from lesionscore.geometry.mask import Mask
@@ -26,18 +27,23 @@ class LungValues(Values, frozen=True, kw_only=True):
     small_nodule_mm: Size
 
 
-class Lung(Track):
-    """The lung track, under the LUNG clauses."""
-
-    limit_clause, pairing_clause = "LUNG-1", "LUNG-2"
-    reference_geometry = predicted_geometry = ("mask", "point")
-    values_type = LungValues
-    values: LungValues
+class NoduleMasks(MaskRule):
+    """A nodule's size is its mean diameter on its largest axial slice."""
 
     def size_of(self, mask: "Mask") -> float:
         from lesionscore.geometry.diameters import mean_axial_diameter
 
         return mean_axial_diameter(mask)
+
+
+class Lung(LesionTrack):
+    """The lung track, under the LUNG clauses."""
+
+    limit_clause, pairing_clause = "LUNG-1", "LUNG-2"
+    reference_geometry = predicted_geometry = ("mask", "point")
+    mask_rule = NoduleMasks
+    values_type = LungValues
+    values: LungValues
 
     def limits(self) -> dict[str, pl.Expr]:
         """LUNG-1: a share of the mean diameter, between a floor and a ceiling."""

@@ -22,8 +22,11 @@ from lesionscore.metrics.regions import (
     score_regions,
     volume_definitions,
 )
+from lesionscore.rules.model import Rules
 from lesionscore.rules.values import Size, Values
-from lesionscore.tracks.whole_maps import WholeMaps
+from lesionscore.tracks.mask_rule import MaskRule
+from lesionscore.tracks.region_rule import RegionRule
+from lesionscore.tracks.regions import RegionTrack
 
 if TYPE_CHECKING:
     from lesionscore.geometry.mask import LabelMap, Mask
@@ -47,25 +50,30 @@ class MasksValues(Values, frozen=True, kw_only=True):
         return found
 
 
-class Masks(WholeMaps):
-    """The track that scores label maps label by label, under the SEG clauses."""
+class CommonSpacing(MaskRule):
+    """The rule file may ask for one spacing. Without a spacing, distances are in pixels."""
 
-    values_type = MasksValues
-    values: MasksValues
-    headlines = ("clinical_score", "mean_dice")
     needs_mm = False
 
     def common_spacing(self, requested: Sequence[float]) -> Sequence[float]:
-        return self.values.common_spacing_mm or requested
+        return self.rules.typed(MasksValues).common_spacing_mm or requested
 
-    def region_columns(self) -> dict[str, Definition]:
+
+class Labels(RegionRule):
+    """Each label, each group of labels and each structure is a region."""
+
+    def __init__(self, values: MasksValues) -> None:
+        super().__init__(structures=None)
+        self.values = values
+
+    def columns(self) -> dict[str, Definition]:
         names = with_usual(self.values.costly_metrics)
         return {name: MASK_METRICS[name].definition for name in names}
 
-    def region_prefix(self, label: str) -> str:
+    def prefix(self, label: str) -> str:
         return f"label_{label}_"
 
-    def score_regions(
+    def score(
         self,
         name: str,
         reference: "LabelMap",
@@ -85,7 +93,7 @@ class Masks(WholeMaps):
             region: values.label_tolerances_mm.get(region, values.nsd_tolerance_mm)
             for region in regions
         }
-        columns = tuple(self.region_columns())
+        columns = tuple(self.columns())
         return score_regions(reference, prediction, regions, tolerances, ignored, columns)
 
     def _labels_found(self, reference: "LabelMap", prediction: "LabelMap | None") -> list[int]:
@@ -107,9 +115,22 @@ class Masks(WholeMaps):
         return [*map(str, self.values.labels or named or ()), *self.values.label_groups]
 
     def limits_of_any_label(self, name: str) -> dict[str, tuple[float, float]]:
-        of_a_label = [*self.region_columns().values(), *volume_definitions("")]
+        of_a_label = [*self.columns().values(), *volume_definitions("")]
         known = [each for each in of_a_label if name.endswith(f"_{each.name}")]
         return {name: known[-1].limits} if known and name.startswith("label_") else {}
+
+
+class Masks(RegionTrack):
+    """The track that scores label maps label by label, under the SEG clauses."""
+
+    mask_rule = CommonSpacing
+    values_type = MasksValues
+    values: MasksValues
+    headlines = ("clinical_score", "mean_dice")
+
+    def __init__(self, rules: Rules) -> None:
+        super().__init__(rules)
+        self.regions = Labels(self.values)
 
     def _averaged(self) -> list[str]:
         names = dict.fromkeys(["dice", "hd95_mm", *self.values.costly_metrics])
@@ -117,7 +138,7 @@ class Masks(WholeMaps):
         return [name for name in names if name in MASK_METRICS]
 
     def definitions(self) -> list[Definition]:
-        labels, columns = self.named_regions(), list(self.region_columns())
+        labels, columns = self.regions.named_regions(), list(self.regions.columns())
         if not self.values.labels:
             # Every label that is found is scored, so a rule file may cite any.
             cited = [self.rules.shared.headline]
@@ -125,7 +146,7 @@ class Masks(WholeMaps):
             parts = (name.split("_", 2) for name in cited)
             labels += {part[1] for part in parts if len(part) == 3 and part[1].isdigit()}
         found = list(map(mean_definition, self._averaged()))
-        for prefix in map(self.region_prefix, labels):
+        for prefix in map(self.regions.prefix, labels):
             found += [*volume_definitions(prefix), *region_definitions(prefix, columns).values()]
         return found
 

@@ -13,8 +13,10 @@ from lesionscore.metrics.regions import (
 )
 from lesionscore.rules.model import Rules
 from lesionscore.rules.values import Overlap, Values
-from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack
+from lesionscore.tracks.region_rule import RegionRule
 
+STRUCTURES = ("gland", "peripheral_zone")
 STRUCTURE_FIGURES = ("dice", "hd95_mm", "assd_mm")
 
 
@@ -25,7 +27,7 @@ class ProstateValues(Values, frozen=True, kw_only=True):
     bone_iou: Overlap
 
 
-class Bone(Track):
+class Bone(LesionTrack):
     """PRO-4: boxes on a slice, matched and counted on their own."""
 
     limit_clause = pairing_clause = "PRO-4"
@@ -40,16 +42,16 @@ class Bone(Track):
         return {"iou_limit": pl.lit(self.values.bone_iou)}
 
 
-class Prostate(Track):
+class Prostate(LesionTrack):
     """The prostate track, under the PRO clauses. Bone lesions are a subtask."""
 
     limit_clause = pairing_clause = "PRO-1"
-    structures = ("gland", "peripheral_zone")
     values_type = ProstateValues
     values: ProstateValues
 
     def __init__(self, rules: Rules) -> None:
         super().__init__(rules)
+        self.regions = RegionRule(STRUCTURES)
         self.subtasks = {"bone": Bone(rules.varied(attributes={}, graph=[]))}
 
     def limits(self) -> dict[str, pl.Expr]:
@@ -57,13 +59,13 @@ class Prostate(Track):
         return {"iou_limit": pl.lit(self.values.hit_iou)}
 
     def own_definitions(self) -> list[Definition]:
-        parts = (region_definitions(f"{name}_", STRUCTURE_FIGURES) for name in self.structures)
+        parts = (region_definitions(f"{name}_", STRUCTURE_FIGURES) for name in STRUCTURES)
         return [definition for part in parts for definition in part.values()]
 
     def whole_case_metrics(self, outcomes: Outcomes) -> list[Metric]:
         """PRO-3: the gland and the peripheral zone do not depend on any match."""
         metrics = []
-        for name in self.structures:
+        for name in STRUCTURES:
             definitions = region_definitions(f"{name}_", STRUCTURE_FIGURES)
             metrics += region_metrics(
                 region_rows(outcomes).filter(label=name), definitions, outcomes.units

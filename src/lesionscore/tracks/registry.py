@@ -21,6 +21,7 @@ from lesionscore.tracks.challenges import Challenge
 from lesionscore.tracks.chest_xray import ChestXray
 from lesionscore.tracks.declared import DeclaredTask
 from lesionscore.tracks.kidney import Kidney
+from lesionscore.tracks.lesions import LesionTrack
 from lesionscore.tracks.lung import Lung
 from lesionscore.tracks.masks import Masks
 from lesionscore.tracks.prostate import Prostate
@@ -69,7 +70,7 @@ def _metric_faults(track: Track) -> Iterator[Fault]:
         if count > 1:
             yield f"two metrics would be named `{name}`", "rename the attribute, or the level"
     headline, names = track.rules.shared.headline, [each.name for each in definitions]
-    if headline and track.has_lesions and headline not in names:
+    if headline and isinstance(track, LesionTrack) and headline not in names:
         yield (
             f"the headline `{headline}` is not a metric of this track",
             suggestion(headline, names),

@@ -14,7 +14,8 @@ from lesionscore.errors import Unusable
 from lesionscore.geometry.boxes import iou_and_dice
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.rules.values import Overlap, Size, Values, not_rising
-from lesionscore.tracks.base import Frames, Track
+from lesionscore.tracks.lesions import LesionTrack
+from lesionscore.tracks.mask_rule import Frames, MaskRule
 
 if TYPE_CHECKING:
     from lesionscore.geometry.grid import Grid
@@ -31,17 +32,11 @@ class ThyroidValues(Values, frozen=True, kw_only=True):
         return not_rising("pixel_size_bounds", self.pixel_size_bounds)
 
 
-class Thyroid(Track):
-    """The thyroid track, under the THY clauses."""
+class VideoMasks(MaskRule):
+    """The third axis is time. A still is a video of one frame."""
 
-    values_type = ThyroidValues
-    values: ThyroidValues
-    limit_clause = pairing_clause = "THY-1"
-    clauses_by_reason = MappingProxyType({"unannotated": "THY-3"})
     needs_mm = False
-    has_authenticity = False  # THY-8
     screens_empty_masks = True  # THY-3
-    repairs_confidence = True  # THY-7
 
     def place(self, labels: "LabelMap", grid: "Grid") -> "tuple[LabelMap, str]":
         """THY-4: nothing is resampled.
@@ -96,7 +91,7 @@ class Thyroid(Track):
         frames = np.flatnonzero(reference.per_slice() + prediction.per_slice()).tolist()
         hd95, assd = np.mean(
             [
-                Track.surface(
+                MaskRule.surface(
                     self, reference.slice(z), prediction.slice(z), ignored and ignored.slice(z)
                 )
                 for z in frames
@@ -104,6 +99,18 @@ class Thyroid(Track):
             axis=0,
         )
         return float(hd95), float(assd)
+
+
+class Thyroid(LesionTrack):
+    """The thyroid track, under the THY clauses."""
+
+    mask_rule = VideoMasks
+    values_type = ThyroidValues
+    values: ThyroidValues
+    limit_clause = pairing_clause = "THY-1"
+    clauses_by_reason = MappingProxyType({"unannotated": "THY-3"})
+    has_authenticity = False  # THY-8
+    repairs_confidence = True  # THY-7
 
     def limits(self) -> dict[str, pl.Expr]:
         """THY-1: mask IoU alone."""

@@ -13,7 +13,7 @@ from lesionscore.execution import Runner
 from lesionscore.formats.files import listing
 from lesionscore.formats.tables import ROW, Table
 from lesionscore.inputs.admission import admit
-from lesionscore.inputs.contents import Package, StoredFile, Submission
+from lesionscore.inputs.contents import NO_LESIONS, NO_PREDICTIONS, Package, StoredFile, Submission
 from lesionscore.inputs.drafts.cases import reference_cases
 from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.drafts.masks import MaskRecord, read_masks
@@ -21,7 +21,7 @@ from lesionscore.inputs.manifests import UNVERSIONED, PackageManifest, Submissio
 from lesionscore.matching import columns
 from lesionscore.rules.model import Rules
 from lesionscore.rules.task import CLASS
-from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack, as_lesion_track
 
 if TYPE_CHECKING:
     from lesionscore.formats.cells import Cells
@@ -46,7 +46,7 @@ def contents_of(reference: Draft, prediction: Draft, runner: Runner) -> tuple[Pa
 
     package = _package(reference, of_reference)
     submission = _submission(prediction, of_prediction)
-    if not reference.track.has_lesions:
+    if not reference.lists_lesions:
         return package, submission
     # Only tables of lesions need pandera, which is slow to load.
     from lesionscore.inputs.package_tables import finished
@@ -54,7 +54,7 @@ def contents_of(reference: Draft, prediction: Draft, runner: Runner) -> tuple[Pa
     with problems.gathering():
         package = _with_reference_tables(package, reference)
     with problems.gathering():
-        submission = _with_predicted_tables(submission, prediction, package.track)
+        submission = _with_predicted_tables(submission, prediction, as_lesion_track(package.track))
     problems.raise_any()
     package = replace(package, cases=package.cases.drop("grid", strict=False))
     package = finished(package, runner, problems, reference.name)
@@ -69,7 +69,7 @@ def blank_submission(rules: Rules, delivered: Sequence[str]) -> Submission:
         root=Path(),
         files={},
         cases=columns.with_declared(cases, columns.CASE_ANSWERS),
-        lesions=pl.DataFrame(schema=dict(columns.LESION)),
+        lesions=NO_PREDICTIONS,
         manifest=manifest,
         duplicates=pl.DataFrame(schema=dict(columns.CLAIMED_DUPLICATE)),
     )
@@ -97,12 +97,11 @@ def _package(draft: Draft, records: Records) -> Package:
     rules = draft.track.rules
     fields = {"track": rules.track, "rules": rules.version, "units": draft.units, **draft.entries}
     unnamed = {"labels": "", "guideline": "", "split": "validation"}
-    flags = {"primary": pl.Boolean, "ignore": pl.Boolean}
     spacing = draft.reading.get("spacing", ())
     return Package(
         root=Path(),
         cases=reference_cases(list(draft.cases), draft.checked_cases, spacing),
-        lesions=pl.DataFrame(schema={**columns.LESION, **flags}),
+        lesions=NO_LESIONS,
         name=UNVERSIONED,
         manifest=msgspec.convert(fields | unnamed, PackageManifest),
         rules=rules,
@@ -168,7 +167,7 @@ def _with_reference_tables(package: Package, draft: Draft) -> Package:
         lesions = found.drop("confidence").with_columns(primary=False, ignore=False)
         return replace(package, cases=cases, lesions=lesions)
     cells = _cells(draft.name, draft.lesions_table())
-    track = fitted_to_table(draft.track, cells)
+    track = fitted_to_table(as_lesion_track(draft.track), cells)
     lesions, fatal = read_lesions(cells, track, package.files, predicted=False)
     problems += [*fatal, *cells.problems]
     problems += unreviewed(draft.name, lesions.filter(~pl.col("ignore")))
@@ -176,7 +175,7 @@ def _with_reference_tables(package: Package, draft: Draft) -> Package:
     return replace(package, rules=track.rules, cases=cases, lesions=lesions)
 
 
-def _with_predicted_tables(submission: Submission, draft: Draft, track: Track) -> Submission:
+def _with_predicted_tables(submission: Submission, draft: Draft, track: LesionTrack) -> Submission:
     from lesionscore.inputs.case_table import read_delivered_cases
     from lesionscore.inputs.lesion_table import read_lesions
 

@@ -15,6 +15,8 @@ from lesionscore.inputs.mask_reading import MaskReading
 from lesionscore.matching.columns import SPACINGS
 from lesionscore.spelling import folded, spelt
 from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack
+from lesionscore.tracks.regions import RegionTrack
 
 if TYPE_CHECKING:
     from lesionscore.geometry.mask import LabelMap
@@ -83,6 +85,16 @@ class Draft:
         self._lesions_in_case = Counter[str]()
 
     @property
+    def lists_lesions(self) -> bool:
+        """Whether its track has a table of lesions."""
+        return isinstance(self.track, LesionTrack)
+
+    @property
+    def keeps_label_maps_whole(self) -> bool:
+        """Whether its track scores label maps label by label, and never splits them."""
+        return isinstance(self.track, RegionTrack)
+
+    @property
     def names(self) -> Mapping[str, str]:
         """The source's class names to ours, `drop` or `ignore`."""
         return self.reading.get("names") or {}
@@ -128,7 +140,7 @@ class Draft:
         """What a source's class or segment name becomes."""
         unmapped = IGNORE if name == "__ignore__" else self.names.get(ANY, name)
         meant = self.names.get(name, unmapped)
-        if meant == IGNORE and not (self.is_reference and self.track.has_lesions):
+        if meant == IGNORE and not (self.is_reference and self.lists_lesions):
             meant = DROP
         self._classes[name, meant] += 1
         return meant
@@ -200,7 +212,7 @@ class Draft:
         if not self.cases and (self.is_reference or self.lists_its_cases):
             raise refusal(self.name, "it holds no case", "check the path")
         rows = pl.DataFrame(list(self.cases.values()), infer_schema_length=None)
-        if self.is_reference and not self.track.has_lesions:
+        if self.is_reference and not self.lists_lesions:
             return rows.with_columns(status=pl.coalesce(pl.col("^status$"), pl.lit(self._status)))
         return rows
 

@@ -152,7 +152,7 @@ def _read(
     if numbering.names:
         listed = ", ".join(f"{label} is {name}" for label, name in sorted(numbering.names.items()))
         draft.describe(f"Labels go by their segments' names: {listed}.")
-        if not (draft.track.has_lesions or draft.mask_reading.renumbered):
+        if draft.keeps_label_maps_whole and not draft.mask_reading.renumbered:
             draft.entries["label_names"] = numbering.names
     jobs = [
         ReadJob(

@@ -125,7 +125,7 @@ def _write_tables(draft: Draft) -> Origins:
     tables = {}
     if draft.is_reference or draft.lists_its_cases:
         tables["cases.csv"] = cases, draft.cases_file
-    if draft.track.has_lesions:
+    if draft.lists_lesions:
         tables["lesions.csv"] = draft.lesions_table(), draft.lesions_file
         draft.describe(f"{len(draft.lesions)} lesions in {len(cases)} cases.")
     else:

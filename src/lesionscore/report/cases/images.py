@@ -147,7 +147,7 @@ def _space(track: Track, case: Row, row: Row) -> CaseSpace:
     spacing = (case["spacing_x"], case["spacing_y"]) if case["spacing_x"] else None
     lesions = own.filter(side="reference").drop_nulls("geometry") if "side" in own.columns else None
     landmarks = [] if lesions is None or grid else list(map(_corners, lesions.to_dicts()))
-    is_planar = bool(facts["frames"]) or (not row["sketch"] and track.dimensions == 2)
+    is_planar = bool(facts["frames"]) or (not row["sketch"] and facts["dimensions"] == 2)
     return CaseSpace(
         grid and in_task_units(track, grid),
         spacing,

@@ -5,14 +5,14 @@ import polars as pl
 from lesionscore.geometry.boxes import BOX_3D, POINT
 from lesionscore.geometry.grid import Grid
 from lesionscore.matching.columns import ATTRIBUTE, LIMITS, PENALTY, with_declared
-from lesionscore.matching.outcomes import MAIN_TASK, REASONS, Matched, Outcomes
+from lesionscore.matching.outcomes import REASONS, Matched, Outcomes
 from lesionscore.matching.penalties import SCORED
 from lesionscore.matching.rule import ENOUGH_DICE, ENOUGH_IOU, NEAR_ENOUGH
 from lesionscore.report.cases.listing import Listing
 from lesionscore.report.cases.nearest_boxes import with_nearest_boxes
 from lesionscore.report.graph import causes
 from lesionscore.scoring.explanation import class_of
-from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack
 
 MAX_ROWS = 200_000
 URGENCY = {"fn": 0, "fp": 1, "tp": 2}
@@ -29,7 +29,7 @@ WITHIN_THE_LIMIT = (
 )
 
 
-def _costs(track: Track, matched: Matched) -> pl.Expr:
+def _costs(track: LesionTrack, matched: Matched) -> pl.Expr:
     """A line for each attribute that a lesion lost: its name, penalty, cause and clause."""
     lines = []
     for edge in track.rules.graph:
@@ -40,7 +40,7 @@ def _costs(track: Track, matched: Matched) -> pl.Expr:
     return pl.concat_str(pl.lit(None, pl.String), *lines, separator="\n", ignore_nulls=True)
 
 
-def side_rows(track: Track, matched: Matched, side: str) -> pl.DataFrame:
+def side_rows(track: LesionTrack, matched: Matched, side: str) -> pl.DataFrame:
     """One side's rows. A pair that is within the limit, but of two classes, is called misnamed."""
     rows, other_side, too_far, misnamed = matched.reference, "prediction", "too_far", "misnamed"
     if side == "prediction":
@@ -67,7 +67,9 @@ def side_rows(track: Track, matched: Matched, side: str) -> pl.DataFrame:
     )
 
 
-def _with_inside(track: Track, matched: Matched, rows: pl.DataFrame, side: str) -> pl.DataFrame:
+def _with_inside(
+    track: LesionTrack, matched: Matched, rows: pl.DataFrame, side: str
+) -> pl.DataFrame:
     """Where the rule asks it: whether the predicted centre lies in the reference, as 0 or 1."""
     if not track.tests_inside:
         return rows.with_columns(inside=pl.lit(None, pl.Float64))
@@ -79,7 +81,7 @@ def _with_inside(track: Track, matched: Matched, rows: pl.DataFrame, side: str) 
 
 
 def _listed_rows(
-    track: Track, task: str, matched: Matched, side: str, size_unit: str
+    track: LesionTrack, task: str, matched: Matched, side: str, size_unit: str
 ) -> pl.DataFrame:
     is_close = pl.col("reason").is_in(WITHIN_THE_LIMIT)
     if side == "reference":
@@ -106,23 +108,23 @@ def _listed_rows(
     return _with_inside(track, matched, rows, side).select(COLUMNS)
 
 
-def task_facts(track: Track, outcomes: Outcomes) -> dict[str, dict[str, object]]:
+def task_facts(track: LesionTrack, outcomes: Outcomes) -> dict[str, dict[str, object]]:
     """For each task: its units, and whether its shapes lie in a plane or on frames."""
     facts: dict[str, dict[str, object]] = {}
-    for name, task in {MAIN_TASK: track, **track.subtasks}.items():
+    for name, task in track.tasks.items():
         facts[name] = {
             "unit": outcomes.unit,
             "dimensions": task.dimensions,
             "sizeUnit": task.size_unit_of(outcomes),
             "testsInside": task.tests_inside,
-            "frames": task.has_frames or len(task.spatial_axes(Grid((2, 2, 2)))) == 2,
+            "frames": task.has_frames or len(task.masks.spatial_axes(Grid((2, 2, 2)))) == 2,
         }
     return facts
 
 
-def lesion_listing(track: Track, outcomes: Outcomes) -> Listing:
+def lesion_listing(track: LesionTrack, outcomes: Outcomes) -> Listing:
     """Misses come first, and then false positives by falling confidence."""
-    tracks = {MAIN_TASK: track, **track.subtasks}
+    tracks = track.tasks
     tasks = with_nearest_boxes(outcomes)
     parts = [
         _listed_rows(tracks[task], task, matched, side, tracks[task].size_unit_of(outcomes))

@@ -14,7 +14,7 @@ def measured_columns(track: Track, outcomes: Outcomes) -> dict[str, Definition]:
     rows = outcomes.regions
     return {
         name: definition.in_unit(*outcomes.units)
-        for name, definition in track.region_columns().items()
+        for name, definition in track.regions.columns().items()
         if name in rows.columns and rows[name].count()
     }
 

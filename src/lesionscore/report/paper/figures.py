@@ -130,7 +130,7 @@ def _forests(study: Manuscript, say: Words) -> Iterator[Chart]:
 def _bland_altman(study: Manuscript, say: Words) -> Iterator[Chart]:
     labels = dict.fromkeys(entry.label for entry in study.entries if entry.label)
     for label in labels:
-        parts, unit, prefix = [], "", study.track.region_prefix(label)
+        parts, unit, prefix = [], "", study.track.regions.prefix(label)
         for model, own in study.outcomes.items():
             known = study.results[model].summary.metrics
             if not (bias := known.get(f"{prefix}volume_error_ml")):

@@ -14,6 +14,7 @@ from lesionscore.scoring.words import FLAGS
 from lesionscore.study.manuscript import Manuscript
 from lesionscore.study.subgroups import SHUFFLES
 from lesionscore.tracks.masks import Masks
+from lesionscore.tracks.regions import RegionTrack
 
 MASK_DEFINITIONS = {
     "hd95_mm": "HD95 is the 95th percentile of the distances between boundary voxels, "
@@ -187,7 +188,7 @@ class _Writer:
                 "A class that only one side of a case had scored Dice 0, with the image's diagonal "
                 "as its distances; one that neither side had was left out."
             )
-        elif not track.has_lesions:
+        elif isinstance(track, RegionTrack):
             yield checklist_entry(track.rules, "nulls", say)
         if "clean_cases_left_out" in self.first.flags:
             yield say(FLAGS["clean_cases_left_out"])

@@ -44,6 +44,7 @@ from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, with_current
 from lesionscore.scoring.align import check_delivery
 from lesionscore.scoring.release import would_release
+from lesionscore.tracks.lesions import LesionTrack
 
 CLOCK_ERROR = timedelta(minutes=10)
 GIVE_A_REASON = "record why with --reason"
@@ -294,7 +295,7 @@ def _check_against(staging: Staging, submission: Submission, package: Package) -
 def _patients(package: Package, submission: Submission) -> tuple[int, int]:
     """How many patients there are, and how many of them may have a prediction."""
     predicted = named_cases(submission)
-    if package.track.has_lesions:
+    if isinstance(package.track, LesionTrack):
         answered = submission.cases.drop_nulls("case_probability")
         predicted = set(answered["case_id"]).union(
             *(t["case_id"] for t in submission.tasks.values())
@@ -335,8 +336,12 @@ def _needing_a_reason(
     faults = [
         (cause, f"correct `team` and `model`, or {GIVE_A_REASON}") for cause in causes.values()
     ]
-    has_lesions = staging.checkout.rulebook.track(manifest.track, manifest.rules).has_lesions
-    if uses_a_look and has_lesions and (fault := looks.threshold_fault(ledger, submission)):
+    track = staging.checkout.rulebook.track(manifest.track, manifest.rules)
+    if (
+        uses_a_look
+        and isinstance(track, LesionTrack)
+        and (fault := looks.threshold_fault(ledger, submission))
+    ):
         faults.append((fault[0], f"{fault[1]}; no look at the test set has been used"))
     unfreeze = ledger.last(Unfreeze, track=manifest.track)
     if unfreeze and not _is_trained_after(ledger, manifest, unfreeze):

@@ -41,7 +41,7 @@ def register(
         scorer = checkout.rulebook.track(track, version)
         rules, limits = scorer.rules, {each.name: each.limits for each in scorer.definitions()}
         for target in targets:
-            target.refuse_unknown(limits | scorer.limits_of_any_label(target.metric))
+            target.refuse_unknown(limits | scorer.regions.limits_of_any_label(target.metric))
             if target.rival and target.rival.count("/") != 1:
                 raise WrongUsage(f"Name the other model with its team, as in team/{target.rival}.")
         entry = Registration(

@@ -13,6 +13,7 @@ from lesionscore.inputs.manifests import is_test
 from lesionscore.repository.intake.overrides import Causes
 from lesionscore.repository.storage.layout import LEDGER
 from lesionscore.repository.storage.params import CurrentPackage
+from lesionscore.tracks.lesions import LesionTrack
 
 if TYPE_CHECKING:
     from lesionscore.repository.intake.staging import Staging
@@ -54,7 +55,7 @@ def _by_masks(package: Package) -> dict[str, str]:
     for files in (package.masks, *package.structures.values()):
         for case, name in files.items():
             by_case[case] = by_case.get(case, "") + package.files[name].sha256
-    if package.track.has_lesions:
+    if isinstance(package.track, LesionTrack):
         labelled = set(package.lesions["case_id"])
         by_case = {case: content for case, content in by_case.items() if case in labelled}
     return _distinctive(by_case)

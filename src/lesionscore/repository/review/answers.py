@@ -10,7 +10,7 @@ from lesionscore.report.vocabulary import subject_title
 from lesionscore.repository.review.queues import VERDICT_TITLES, VERDICTS, Answer, Item, Verdict
 from lesionscore.rules.model import Attribute, Rules
 from lesionscore.spelling import folded
-from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack
 
 LONGEST_COMMENT = 500
 TRUTH = {"true": "true", "yes": "true", "1": "true", "是": "true"}
@@ -30,7 +30,7 @@ def changeable(rules: Rules) -> dict[str, Attribute]:
     return {name: each for name, each in rules.delivered.items() if each.kind != "keypoint"}
 
 
-def needs_diameter(track: Track, item: Item) -> bool:
+def needs_diameter(track: LesionTrack, item: Item) -> bool:
     """Whether a missed lesion becomes a point or a box of the size that the reviewer gives."""
     return not item.box and bool({"point", "box"} & set(track.reference_geometry))
 
@@ -63,7 +63,7 @@ def _by_any_title(titles: Mapping[str, list[str]], text: str) -> str | None:
     )
 
 
-def answer_from(track: Track, item: Item, reviewer: str, typed: Mapping[str, str]) -> Answer:
+def answer_from(track: LesionTrack, item: Item, reviewer: str, typed: Mapping[str, str]) -> Answer:
     """From a form or a workbook's row, in either language. Raises `Unusable`."""
     cell = {
         name: (typed.get(name) or "").strip()
@@ -99,7 +99,9 @@ def answer_from(track: Track, item: Item, reviewer: str, typed: Mapping[str, str
     return answer
 
 
-def _place(track: Track, item: Item, cell: Mapping[str, str], kind: str | None) -> list[float]:
+def _place(
+    track: LesionTrack, item: Item, cell: Mapping[str, str], kind: str | None
+) -> list[float]:
     if item.lesion_id is None:
         return item.place
     place = [_number(cell[axis] or "0", axis) for axis in "xyz"]

@@ -30,6 +30,7 @@ from lesionscore.study import disputes
 from lesionscore.study.agreement import as_submission
 from lesionscore.study.disputes import Dispute
 from lesionscore.study.fragile import fragility
+from lesionscore.tracks.lesions import LesionTrack, as_lesion_track
 
 # All that a reviewer is given of a row. No figure of a model is among these.
 DRAWN = ("lesion_id", "geometry", *POINT, *BOX_3D, "size", "sketch", "outline")
@@ -123,20 +124,20 @@ def _spot(package: Package, lesion: dict[str, Any]) -> Spot:
     sides = [
         lesion[f"{a}_max"] - lesion[f"{a}_min"] for a in POINT if lesion[f"{a}_max"] is not None
     ]
-    kind = _labels(package.rules, lesion).get(package.track.class_attribute or "")
+    kind = _labels(package.rules, lesion).get(as_lesion_track(package.track).class_attribute or "")
     diameter = min(sides) if lesion["geometry"] == "box" else lesion["size"]
     return Spot([lesion[axis] or 0 for axis in POINT], (diameter or 0) / 2, kind)
 
 
 def _added_shape(package: Package) -> Literal["point", "box"] | None:
     """A shape of the package's own kind."""
-    used = set(package.lesions["geometry"]) or set(package.track.reference_geometry)
+    used = set(package.lesions["geometry"]) or set(package.track.geometries)
     return "point" if "point" in used else "box" if "box" in used else None
 
 
 def _table_steps(package: Package, case_id: str) -> list[float] | None:
     """The length of one unit of the lesions table, along each axis. A mask's header is no scale."""
-    axes = POINT[: package.track.dimensions]
+    axes = POINT[: as_lesion_track(package.track).dimensions]
     if not needs_scaling(package.manifest, package.track):
         return [1.0] * len(axes)
     case = package.cases.filter(case_id=case_id).row(0, named=True)
@@ -147,6 +148,7 @@ def _table_steps(package: Package, case_id: str) -> list[float] | None:
 def _item(
     number: int, dispute: Dispute, package: Package, reference: Outcomes, *, is_random: bool
 ) -> tuple[Item, Shapes]:
+    track = as_lesion_track(package.track)
     rows = reference.main.reference.filter(case_id=dispute.case_id).to_dicts()
     rows.sort(key=lambda row: row["lesion_id"] != dispute.lesion_id)
     drawn = [{name: row[name] for name in DRAWN} | {"side": "reference"} for row in rows]
@@ -170,9 +172,9 @@ def _item(
             0, dict.fromkeys(DRAWN) | dict(zip(POINT, item.place, strict=True)) | item.box | spot
         )
     case = reference.cases.filter(case_id=dispute.case_id).select(OF_THE_CASE).row(0, named=True)
-    if package.track.dimensions == 2 and package.track.units == "mm" and case["spacing_x"]:
+    if track.dimensions == 2 and track.units == "mm" and case["spacing_x"]:
         item.pixel = [item.place[0] / case["spacing_x"], item.place[1] / case["spacing_y"]]
-    return item, Shapes(drawn, case, task_facts(package.track, reference)[MAIN_TASK])
+    return item, Shapes(drawn, case, task_facts(track, reference)[MAIN_TASK])
 
 
 def new_queue(
@@ -192,7 +194,7 @@ def new_queue(
         raise WrongUsage("Name at least one reviewer, and a source: fragile, readers or models.")
     with Runner(checkout.params.execution.workers, cache=checkout.root / CACHE) as runner:
         package = current_package(checkout, entry, runner)
-        if not package.track.has_lesions:
+        if not isinstance(package.track, LesionTrack):
             raise WrongUsage("A review goes lesion by lesion, and this track has no lesions.")
         doubtful, models = _disputes(checkout, package, source, runner)
         # Scored against itself, the package gives each lesion's shape.

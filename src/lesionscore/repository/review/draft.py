@@ -23,7 +23,7 @@ from lesionscore.repository.review.queues import SAME_PLACE, Answer, Item, Queue
 from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.entries import PackagePushed
 from lesionscore.repository.storage.layout import CACHE
-from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack, as_lesion_track
 
 Action = Literal["removed", "added", "relabelled", "to_draw", "to_check"]
 ACTION_TITLES: dict[Action, str] = {
@@ -169,7 +169,11 @@ def _change_table(folder: Path, package: Package, changes: list[Change], queue: 
                 rows[primary["row"]]["primary"] = "true"
             lesion_id = f"review-{parse_name(folder.name).labels}-{number}"
             own = {"case_id": item.case_id, "lesion_id": lesion_id, "status": "reviewed"}
-            geometry = written(_in_table_units(_geometry(package.track, queue, item, answer), item))
+            geometry = written(
+                _in_table_units(
+                    _geometry(as_lesion_track(package.track), queue, item, answer), item
+                )
+            )
             rows[-number] = _labelled(own | geometry, answer)
         elif lesion and action == "relabelled":
             rows[lesion["row"]] = _labelled(rows[lesion["row"]], answer)
@@ -195,7 +199,7 @@ def _labelled(row: Row, answer: Answer) -> Row:
     return row | emptied | {answer.attribute: answer.value}
 
 
-def _geometry(track: Track, queue: Queue, item: Item, answer: Answer) -> Row:
+def _geometry(track: LesionTrack, queue: Queue, item: Item, answer: Answer) -> Row:
     if item.box:
         return dict(item.box)
     place = dict(zip("xyz"[: track.dimensions], answer.place or (), strict=False))

@@ -13,7 +13,7 @@ from lesionscore.report.cases.lesions import rings_of
 from lesionscore.report.cases.listing import Listing
 from lesionscore.repository.records.results import images_of
 from lesionscore.repository.review.queues import Queue, Shapes
-from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack
 
 
 def listing_of(shapes: Shapes) -> Listing:
@@ -28,7 +28,7 @@ def listing_of(shapes: Shapes) -> Listing:
     return Listing(rows.drop("outline"), len(rows), {MAIN_TASK: shapes.task}, rings=rings_of(rows))
 
 
-def image_of(root: Path, queue: Queue, shapes: Shapes, track: Track) -> Images | None:
+def image_of(root: Path, queue: Queue, shapes: Shapes, track: LesionTrack) -> Images | None:
     """None if this clone has no images of the set."""
     folder = images_of(root, queue.package.track, queue.package.set)
     cases = pl.DataFrame([shapes.case])
@@ -36,7 +36,7 @@ def image_of(root: Path, queue: Queue, shapes: Shapes, track: Track) -> Images |
 
 
 def refuse_beyond_image(
-    root: Path, queue: Queue, shapes: Shapes, track: Track, place: list[float]
+    root: Path, queue: Queue, shapes: Shapes, track: LesionTrack, place: list[float]
 ) -> None:
     """Raise `Unusable` if this clone has an image that fits the case, but does not hold a place."""
 

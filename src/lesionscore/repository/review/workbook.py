@@ -18,7 +18,7 @@ from lesionscore.report.vocabulary import class_titles, subject_title
 from lesionscore.repository.review.answers import changeable
 from lesionscore.repository.review.queues import VERDICT_TITLES, Answer, Item, Review
 from lesionscore.rules.model import Rules
-from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LesionTrack
 
 GIVEN_TITLES = {
     "item": "Item",
@@ -63,7 +63,7 @@ def _key_start(review: Review, reviewer: str) -> str:
     return f"q{hashlib.sha256(f'{review.queue.key}{reviewer}'.encode()).hexdigest()[:6]}-"
 
 
-def _where(item: Item, track: Track) -> str:
+def _where(item: Item, track: LesionTrack) -> str:
     def listed(values: list[float], unit: str) -> str:
         pairs = zip("xyz"[: track.dimensions], values, strict=False)
         return f"{', '.join(f'{axis} {value:.1f}' for axis, value in pairs)} {unit}"
@@ -73,7 +73,7 @@ def _where(item: Item, track: Track) -> str:
     )
 
 
-def workbook_of(review: Review, track: Track, reviewer: str, say: Words) -> bytes:
+def workbook_of(review: Review, track: LesionTrack, reviewer: str, say: Words) -> bytes:
     """The items that still need a reviewer. It holds no model, score or other reviewer's answer."""
     book, rules = Workbook(), track.rules
     sheet, titles = book.worksheets[0], GIVEN_TITLES | ASKED_TITLES

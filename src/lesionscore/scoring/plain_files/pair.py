@@ -25,6 +25,7 @@ from lesionscore.scoring.steps import loose_provenance, score
 from lesionscore.sources import label_maps
 from lesionscore.sources.drafting import Given, filled, opened_source, refuse_unused
 from lesionscore.tracks.base import Track
+from lesionscore.tracks.regions import RegionTrack
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,6 @@ def score_drafts(
         package, submission, runner, resamples=resamples, spacing=spacing, provenance=provenance
     )
     result.summary.counts |= prediction.counts | reference.counts
-    by_name = [] if package.track.has_lesions else names_note(package)
+    by_name = names_note(package) if isinstance(package.track, RegionTrack) else []
     result.notes.extend([*by_name, *package.notes, *reference.notes, *prediction.notes])
     return result

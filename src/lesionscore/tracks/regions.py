@@ -1,19 +1,19 @@
-"""What the tracks share that score whole label maps, and have no table of lesions."""
+"""The kind of track that scores whole label maps, and has no table of lesions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.metrics.metric import Metric
 from lesionscore.rules.task import Fault
-from lesionscore.tracks.base import Reported, Track
+from lesionscore.tracks.base import WHOLE_MAPS, Reported, Track
 
 
-class WholeMaps(Track):
+class RegionTrack(Track):
     """Each case gives figures for its regions, and the metrics are means over cases."""
 
-    limit_clause = pairing_clause = "SEG"
-    reference_geometry = predicted_geometry = ()
-    has_authenticity = False
+    @property
+    def geometries(self) -> tuple[str, ...]:
+        return (WHOLE_MAPS,)
 
     def faults(self) -> Iterator[Fault]:
         yield from super().faults()
@@ -29,6 +29,10 @@ class WholeMaps(Track):
     def means(self, outcomes: Outcomes) -> list[Metric]:
         """The metrics that every stratum has."""
         raise NotImplementedError
+
+    def means_over_labels(self, outcomes: Outcomes, columns: Sequence[str]) -> list[Metric]:
+        """Each column's mean over the regions, for a track that does not report them all."""
+        return []
 
     def reported(self, outcomes: Outcomes) -> Reported:
         return self._with_totals(self.means(outcomes), [], outcomes)
