@@ -25,17 +25,17 @@ def copy(tmp_path):
         ("metrics/mask_metrics.py", "Twice the shared voxels", "Two times the voxels", False),
         ("tracks/declared.py", "# TASK-3: any", "# TASK-3: just any", False),
         (
-            "inputs/submission.py",
+            "inputs/gates/submission.py",
             "its manifest is not at the top, but at",
             "move it up from",
             False,
         ),
-        ("inputs/submission.py", '"give or zip that folder alone"', f"(\n    {LONGER}\n)", False),
+        ("inputs/gates/submission.py", '"give or zip that folder alone"', f"(\n    {LONGER}\n)", False),
         ("metrics/mask_metrics.py", "return 2 * pair.shared", "return 3 * pair.shared", True),
-        ("inputs/units.py", 'units == "px"', 'units != "px"', True),
-        ("inputs/units.py", 'units == "px"', 'units == "mm"', True),
-        ("inputs/case_columns.py", "not available", "not known", True),
-        ("scoring/estimate.py", "\n    return counts", "\n        return counts", True),
+        ("inputs/tables/units.py", 'units == "px"', 'units != "px"', True),
+        ("inputs/tables/units.py", 'units == "px"', 'units == "mm"', True),
+        ("inputs/tables/case_columns.py", "not available", "not known", True),
+        ("scoring/steps/estimate.py", "\n    return counts", "\n        return counts", True),
     ],
 )
 def test_only_code_that_can_move_a_number_counts(copy, path, old, new, moves):

@@ -62,6 +62,10 @@ class WrongUsage(Failure):
     exit_status = 2
 
 
+class NotFound(WrongUsage):
+    """What was asked for is not there, or is not the caller's to know of."""
+
+
 class Unreadable(WrongUsage):
     """The options do not fit the files. Unlike other wrong usage, only their sender can mend it."""
 

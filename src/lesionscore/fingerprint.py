@@ -29,7 +29,7 @@ NUMERICAL_CODE = (
 # These only put rules and finished results into words.
 WORDS_ONLY = (
     *("rules/wording.py", "rules/task_wording.py"),
-    *("scoring/words.py", "scoring/workbook.py", "scoring/exports.py"),
+    *("scoring/results/words.py", "scoring/results/workbook.py", "scoring/results/exports.py"),
 )
 NUMERICAL_LIBRARIES = (
     *("imagecodecs", "numba", "numpy", "openpyxl", "pillow", "polars", "scikit-image", "scipy"),

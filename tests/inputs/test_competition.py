@@ -40,7 +40,7 @@ def test_lung_with_one_unreadable_file(tmp_path):
     assert "case 4.5.6" in lesionscore(
         "push", package, tmp_path / "out", "--team", "甲队", cwd=root
     )
-    assert [entry.unit for entry in load_params(root).submissions] == [
+    assert [entry.result_path for entry in load_params(root).submissions] == [
         "t1-lung/validation/甲队/out"
     ]
 

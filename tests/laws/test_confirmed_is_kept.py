@@ -10,9 +10,9 @@ from support.commands import shared_repository
 from support.files import mark, nodule, write_package, write_submission
 from support.server import Server
 
-from lesionscore.repository.hosting import worker
-from lesionscore.repository.site_records.uploads import Options
-from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.hosting import worker
+from lesionscore.hosting.uploads import Options
+from lesionscore.repository.syncing.checkout import Checkout
 
 pytestmark = pytest.mark.needs_whole_product
 MODELS, VERSIONS = ("one", "unet.partial"), range(3)

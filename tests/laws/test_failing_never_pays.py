@@ -12,7 +12,7 @@ from lesionscore import api
 from lesionscore.errors import Problem
 from lesionscore.metrics.metric import Weights
 from lesionscore.rules.names import BUILT_IN, CHALLENGES
-from lesionscore.scoring.estimate import all_metrics
+from lesionscore.scoring.steps.estimate import all_metrics
 from lesionscore.study.failures import worst_case
 from lesionscore.study.targets import Target, check_targets
 

@@ -12,13 +12,13 @@ from support.commands import git, lesionscore, new_repository, web_server
 from support.files import mark, nodule, write_package, write_submission
 from support.site import Site
 
+from lesionscore.hosting.uploads import Uploads
 from lesionscore.report.context import Context
 from lesionscore.report.page import Report
-from lesionscore.repository.site_records.uploads import Uploads
 from lesionscore.repository.storage.git import Git
 from lesionscore.rules.names import BUILT_IN
-from lesionscore.scoring.release import release_of
-from lesionscore.scoring.scores import LeftOut, Scores
+from lesionscore.scoring.privacy.release import release_of
+from lesionscore.scoring.results.scores import LeftOut, Scores
 from lesionscore.site.app import ROUTERS
 
 pytestmark = pytest.mark.needs_whole_product

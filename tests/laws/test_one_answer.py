@@ -11,7 +11,7 @@ from support.commands import lesionscore, read_json
 from support.site import Site
 
 from lesionscore import api
-from lesionscore.inputs.drafts.options import flag_of
+from lesionscore.inputs.options import flag_of
 from lesionscore.sources.registry import KINDS, recognised, source_named
 
 pytestmark = pytest.mark.needs_whole_product

@@ -48,7 +48,7 @@ def test_a_lower_distance_ranks_higher_and_a_stale_score_has_no_rank():
         return Entry(name, "team", name, figure, list(marks))
 
     entries = ranked([entry("a", 5), entry("b", 1, "stale"), entry("c", 2), entry("d", 2)])
-    assert [(each.unit, each.rank) for each in entries] == [
+    assert [(each.result_path, each.rank) for each in entries] == [
         ("c", 1),
         ("d", 1),
         ("a", 3),

@@ -23,7 +23,7 @@ from support.teams import CASES, files_holding, run, two_teams
 
 from lesionscore import api
 from lesionscore.formats import archives
-from lesionscore.repository.site_records.uploads import Options
+from lesionscore.hosting.uploads import Options
 
 KEPT, GONE = CASES
 LISTED = [{"case_id": case} for case in CASES]

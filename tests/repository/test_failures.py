@@ -13,7 +13,7 @@ from lesionscore import api
 from lesionscore.execution import Runner
 from lesionscore.repository.alerts import health
 from lesionscore.repository.run import Run
-from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.syncing.checkout import Checkout
 
 ALPHA, BETA = (f"t1-lung/validation/{team}/model" for team in ("alpha", "beta"))
 KILLING_ALPHA = """\

@@ -8,11 +8,11 @@ from support.files import mark, nodule, site_rules, write_package, write_submiss
 
 from lesionscore import api
 from lesionscore.execution import Runner
-from lesionscore.inputs.opening import read_pair
+from lesionscore.inputs.gates.opening import read_pair
 from lesionscore.repository.intake.register import departures
 from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.storage.params import load_params
-from lesionscore.scoring.steps import outcomes_of
+from lesionscore.scoring.steps.in_order import outcomes_of
 from lesionscore.tracks.registry import Rulebook
 
 
@@ -137,7 +137,7 @@ def test_a_model_is_versioned_by_content_and_can_be_retired(root, tmp_path):
     assert "has no package" in lesionscore("push", submission, cwd=root, status=3)
     lesionscore("push", write_package(tmp_path), submission, cwd=root)
     assert "already current" in lesionscore("push", submission, cwd=root)
-    assert [entry.unit for entry in load_params(root).submissions] == [
+    assert [entry.result_path for entry in load_params(root).submissions] == [
         "t1-lung/validation/甲 队/1.10"
     ]
     lesionscore("retire", "甲 队/1.10", cwd=root)

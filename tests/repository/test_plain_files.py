@@ -6,7 +6,7 @@ from support.files import mark, nodule, write_package, write_submission
 from support.server import Server
 from support.teams import files_holding
 
-from lesionscore.repository.site_records.uploads import Options
+from lesionscore.hosting.uploads import Options
 
 CASES = [f"case-{number}" for number in range(12)]
 
@@ -65,4 +65,4 @@ def test_a_case_is_erased_from_plain_files_that_wait(root, tmp_path):
     server.repository.erase(case="case-11", reason="asked")
     assert not files_holding("case-11,", root / "site")
     upload = server.agreed(server.uploads.get(upload.id))
-    assert (upload.state, upload.unit) == ("queued", "t1-lung/test/team/标记")
+    assert (upload.state, upload.result_path) == ("queued", "t1-lung/test/team/标记")

@@ -15,7 +15,7 @@ from support.teams import files_holding
 from lesionscore import api
 from lesionscore.errors import Unusable
 from lesionscore.formats.masks import read_labels
-from lesionscore.repository.review.queues import Answer, decision
+from lesionscore.review.queues import Answer, decision
 
 
 def answered(root, reviewer, answers, lang="en", status=0):

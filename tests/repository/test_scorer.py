@@ -10,7 +10,7 @@ from support.teams import run, two_teams
 from lesionscore import api
 from lesionscore.fingerprint import scorer_version
 from lesionscore.installation import SOURCE
-from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.syncing.checkout import Checkout
 
 ALPHA = "t1-lung/validation/alpha/model"
 

@@ -3,7 +3,7 @@
 import sqlite3
 from contextlib import closing
 
-from lesionscore.repository.operations.traces import clear_prefect_logs
+from lesionscore.repository.storage.traces import clear_prefect_logs
 
 
 def test_logs_are_cleared_while_prefect_still_makes_its_tables(tmp_path):

@@ -15,9 +15,9 @@ from lesionscore.demo.anatomy import ANATOMY
 from lesionscore.demo.authors import MODELS
 from lesionscore.demo.cohort import Cohort
 from lesionscore.execution import Runner
-from lesionscore.inputs.opening import read_pair
+from lesionscore.inputs.gates.opening import read_pair
 from lesionscore.metrics.detection import outcome_counts
-from lesionscore.scoring.steps import outcomes_of
+from lesionscore.scoring.steps.in_order import outcomes_of
 from lesionscore.tracks.registry import Rulebook
 
 

@@ -10,14 +10,14 @@ from support.files import mark, nodule, write_package, write_submission
 
 from lesionscore import api
 from lesionscore.metrics.figure import Figure
-from lesionscore.scoring.periods import periods
-from lesionscore.scoring.scores import LeftOut, Provenance, Scores, Stratum
-from lesionscore.scoring.sharing import (
+from lesionscore.scoring.groups.periods import periods
+from lesionscore.scoring.privacy.sharing import (
     LEAST_SHARED,
     for_outsiders,
     large_enough_figures,
     without_small_groups,
 )
+from lesionscore.scoring.results.scores import LeftOut, Provenance, Scores, Stratum
 
 
 @given(st.lists(st.integers(1, 12), min_size=1, max_size=6), st.integers(0, 6))

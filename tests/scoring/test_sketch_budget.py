@@ -4,7 +4,7 @@ from support.files import write_image
 
 from lesionscore import api
 from lesionscore.geometry.sketch import masks_of
-from lesionscore.scoring import sketch_budget
+from lesionscore.scoring.steps import sketch_budget
 
 
 def test_a_large_set_keeps_its_worst_cases_whole_and_a_part_of_the_others(tmp_path, monkeypatch):

@@ -14,8 +14,8 @@ from support.files import mark, nodule, write_package, write_submission
 from support.site import Site, csrf_in
 
 from lesionscore.errors import Failure, Rejected
-from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.entries import SubmissionPushed
+from lesionscore.repository.syncing.checkout import Checkout
 from lesionscore.site.access import RULES
 from lesionscore.site.app import ROUTERS
 

@@ -7,8 +7,8 @@ from support.commands import new_repository, wait_until
 from support.files import mark, nodule, write_package, write_submission
 from support.site import Site
 
-from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.entries import ScoreRecorded, SubmissionPushed
+from lesionscore.repository.syncing.checkout import Checkout
 
 pytestmark = pytest.mark.slow
 

@@ -9,12 +9,10 @@ from support.commands import edit, new_repository, shared_repository
 from support.files import mark, nodule, write_package, write_submission
 from support.server import Server
 
-from lesionscore.errors import Failure, WrongUsage
-from lesionscore.repository.hosting import worker
-from lesionscore.repository.site_records import accounts
-from lesionscore.repository.site_records.database import NotFound
-from lesionscore.repository.site_records.uploads import Options
-from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.errors import Failure, NotFound, WrongUsage
+from lesionscore.hosting import accounts, worker
+from lesionscore.hosting.uploads import Options
+from lesionscore.repository.syncing.checkout import Checkout
 
 pytestmark = pytest.mark.needs_whole_product
 CASES = [{"case_id": "a"}, {"case_id": "b"}]

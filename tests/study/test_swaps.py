@@ -16,7 +16,7 @@ from lesionscore.metrics.definition import Definition
 from lesionscore.metrics.metric import Metric, Weights
 from lesionscore.metrics.summaries import mean
 from lesionscore.report.leaderboard import standings
-from lesionscore.scoring.estimate import all_metrics
+from lesionscore.scoring.steps.estimate import all_metrics
 from lesionscore.study.compare import SAME, compare_metrics
 from lesionscore.study.stacking import stacked
 from lesionscore.tracks.registry import Rulebook

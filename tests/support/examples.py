@@ -7,10 +7,10 @@ import numpy as np
 from lesionscore import api
 from lesionscore.demo.generator import generate
 from lesionscore.execution import Runner
-from lesionscore.inputs.opening import is_package, read_pair
-from lesionscore.inputs.submission import submission_manifest
+from lesionscore.inputs.gates.opening import is_package, read_pair
+from lesionscore.inputs.gates.submission import submission_manifest
 from lesionscore.rules.names import CHALLENGES
-from lesionscore.scoring import steps
+from lesionscore.scoring.steps import in_order
 from lesionscore.tracks.registry import Rulebook
 from support.commands import lesionscore
 from support.files import write_image
@@ -38,7 +38,7 @@ class Examples:
         self.pairs, self._runner = pairs, runner
 
     def score(self, package, submission, resamples=0):
-        return steps.score(package, submission, self._runner, resamples=resamples)
+        return in_order.score(package, submission, self._runner, resamples=resamples)
 
 
 @contextmanager

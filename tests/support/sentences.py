@@ -10,7 +10,7 @@ from lesionscore.protocols.registry import scorer_of
 from lesionscore.report.cases.sentences import WHAT_HAPPENED
 from lesionscore.report.metric_titles import title_of
 from lesionscore.report.vocabulary import label_title, rounded, stratum_title
-from lesionscore.scoring.explanation import class_of
+from lesionscore.scoring.results.explanation import class_of
 
 EVERY_ROW = """() => Object.entries(PAGE_DATA.lists).flatMap(([name, data]) => {
     const list = new Listing(name, data);

@@ -4,8 +4,8 @@ import shutil
 
 from lesionscore import api
 from lesionscore.api.hosting import Hosting
-from lesionscore.repository.hosting import worker
-from lesionscore.repository.site_records.uploads import Options
+from lesionscore.hosting import worker
+from lesionscore.hosting.uploads import Options
 
 
 class Server:

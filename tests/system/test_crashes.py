@@ -29,12 +29,12 @@ from support.teams import files_holding
 
 from lesionscore import api
 from lesionscore.repository.records.history import history
-from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.entries import (
     ScoreRecorded,
     SettingsPublished,
     SubmissionPushed,
 )
+from lesionscore.repository.syncing.checkout import Checkout
 
 pytestmark = pytest.mark.slow
 KILLS = 20 if "LESIONSCORE_SOAK" in os.environ else 2

@@ -11,7 +11,7 @@ from support.files import site_rules, write_package, write_submission
 from lesionscore import api
 from lesionscore.rules.loading import load_rules
 from lesionscore.rules.names import BUILT_IN
-from lesionscore.scoring.rule_cases import check_cases
+from lesionscore.scoring.examples.rule_cases import check_cases
 from lesionscore.tracks.registry import Rulebook
 
 FILES = {

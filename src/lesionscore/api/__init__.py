@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from lesionscore.api.scoring import check, declare_task, import_files, score, score_arrays, seal
     from lesionscore.api.studies import agreement, compare, fragile, read_result, report, threshold
     from lesionscore.scoring.plain_files.accumulator import Accumulator
-    from lesionscore.scoring.result import Result
+    from lesionscore.scoring.results.result import Result
 else:
 
     def __getattr__(name: str) -> object:

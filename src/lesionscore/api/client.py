@@ -20,7 +20,7 @@ from lesionscore.errors import Failure, Problem, Rejected, WrongUsage
 from lesionscore.formats.archives import write_zip
 from lesionscore.formats.files import listing
 from lesionscore.formats.nnunet import ignore_label_beside
-from lesionscore.inputs.drafts.options import PLACES, PlainFiles, as_json, place, stated
+from lesionscore.inputs.options import PLACES, PlainFiles, as_json, place, stated
 from lesionscore.progress import tracked
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")

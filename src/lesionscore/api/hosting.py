@@ -8,19 +8,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lesionscore.api.repository import Repository
-from lesionscore.errors import WrongUsage
+from lesionscore.errors import NotFound, WrongUsage
+from lesionscore.hosting import sharing, worker
+from lesionscore.hosting.accounts import Account, Accounts
+from lesionscore.hosting.overview import Overview, Overviews
+from lesionscore.hosting.uploads import MOST_BYTES, Options, Upload, Uploads
 from lesionscore.repository.alerts import delivering as alerts
 from lesionscore.repository.alerts import health
-from lesionscore.repository.hosting import sharing, worker
-from lesionscore.repository.hosting.overview import Overview, Overviews
 from lesionscore.repository.operations.reports import FILES
 from lesionscore.repository.records.results import result_of
-from lesionscore.repository.review.draft import refuse_hand_work
-from lesionscore.repository.site_records.accounts import Account, Accounts
-from lesionscore.repository.site_records.database import NotFound
-from lesionscore.repository.site_records.uploads import MOST_BYTES, Options, Upload, Uploads
 from lesionscore.repository.storage import layout
-from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.places import ResultPlace
+from lesionscore.repository.syncing.checkout import Checkout
+from lesionscore.review.draft import refuse_hand_work
 
 if TYPE_CHECKING:
     from lesionscore.study.compare import Comparison
@@ -73,51 +73,51 @@ class Hosting:
         """Their titles. An alert's address is a secret."""
         return [alert.title for alert in alerts.pending(Checkout(self.root))]
 
-    def report(self, unit: str, folder: str, language: str) -> Path:
+    def report(self, place: ResultPlace, folder: str, language: str) -> Path:
         """A current result's page in one of the folders of reports."""
-        if (scores := self.overview.scores.get(unit)) is None:
+        if (scores := self.overview.scores.get(place.path)) is None:
             raise NotFound("There is no such result. It may have been retired.")
         if not scores.is_scored:
             raise NotFound("This model has no score, and so no report.")
         if folder == layout.TEAM_REPORTS:
             # The labels may have been taken back, and the report stays until the next run.
-            current = Checkout(self.root).params.package(scores.track, unit.split("/")[1])
+            current = Checkout(self.root).params.package(scores.track, place.board.set)
             if not current or current.sha256 != scores.provenance.package_sha256:
                 folder = layout.SHAREABLE
-        path = self.root / folder / unit / FILES[language]
+        path = self.root / folder / place.path / FILES[language]
         if not path.is_file():
             raise NotFound("This report is not written yet. Try again after the run.")
         return path
 
-    def compare(self, units: Sequence[str], *, sees_test_cases: bool) -> "Comparison | None":
+    def compare(
+        self, places: Sequence[ResultPlace], *, sees_test_cases: bool
+    ) -> "Comparison | None":
         """Current results of one set, by their headline metric.
 
         The paired test needs the cases, so on a test set others get none (HID-1).
         """
         scores = self.overview.scores
-        boards = {tuple(unit.split("/")[:2]) for unit in units}
-        if not (
-            2 <= len(set(units)) <= MOST_COMPARED
-            and len(boards) == 1
-            and scores.keys() >= set(units)
-        ):
+        chosen = tuple(sorted(set(places)))
+        is_one_board = len({place.board for place in chosen}) == 1
+        are_current = all(place.path in scores for place in chosen)
+        if not (2 <= len(chosen) <= MOST_COMPARED and is_one_board and are_current):
             raise WrongUsage(f"Choose from 2 to {MOST_COMPARED} scored models of one set.")
-        if layout.is_test_unit(units[0]) and not sees_test_cases:
+        if chosen[0].board.is_test and not sees_test_cases:
             return None
-        return self._compared(tuple(sorted(set(units))), Checkout(self.root).head)
+        return self._compared(chosen, Checkout(self.root).head)
 
-    def _compare(self, units: tuple[str, ...], _commit: str) -> "Comparison":
+    def _compare(self, places: tuple[ResultPlace, ...], _commit: str) -> "Comparison":
         from lesionscore.study.compare import compare
 
         checkout = Checkout(self.root)
-        return compare({unit.split("/", 2)[2]: result_of(checkout, unit) for unit in units})
+        return compare({place.model_name: result_of(checkout, place.path) for place in places})
 
-    def choose_threshold(self, account: Account, unit: str) -> "ThresholdChoice":
+    def choose_threshold(self, account: Account, place: ResultPlace) -> "ThresholdChoice":
         """By the registered rule, for a current model on a validation set."""
-        if layout.is_test_unit(unit):
+        if place.board.is_test:
             raise WrongUsage("A threshold is chosen on a validation set.")
         params = Checkout(self.root).params
-        model = next((each for each in params.submissions if each.unit == unit), None)
+        model = next((each for each in params.submissions if each.place == place), None)
         package = model and params.package(model.track, model.set)
         if not (model and package):
             raise NotFound("There is no such result. It may have been retired.")

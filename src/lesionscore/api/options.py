@@ -1,6 +1,6 @@
 """The keywords that several functions share. The commands make their options from these."""
 
-from lesionscore.inputs.drafts.options import Naming, PlainFiles, Reading
+from lesionscore.inputs.options import Naming, PlainFiles, Reading
 from lesionscore.rules.task_choices import TaskChoices
 
 

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lesionscore.inputs.drafts.options import Place as Place
+from lesionscore.inputs.options import Place as Place
 from lesionscore.installation import repository_around
 
 if TYPE_CHECKING:
-    from lesionscore.repository.storage.checkout import Checkout
-    from lesionscore.scoring.rule_cases import CheckedRulebook
+    from lesionscore.repository.syncing.checkout import Checkout
+    from lesionscore.scoring.examples.rule_cases import CheckedRulebook
 
 
 def optional_path(place: Place | None) -> Path | None:
@@ -22,7 +22,7 @@ def rulebook_near(place: Place, rules: Place | None = None) -> "CheckedRulebook"
     The repository is the one around `place` or the working directory.
     """
     from lesionscore.rules.loading import site_rules
-    from lesionscore.scoring.rule_cases import CheckedRulebook
+    from lesionscore.scoring.examples.rule_cases import CheckedRulebook
 
     return CheckedRulebook(Path(rules) if rules else site_rules(Path(place), Path()))
 
@@ -31,7 +31,7 @@ def checkout_near(place: Place) -> "Checkout | None":
     """The clone around `place`, or else around the working directory."""
     for root in filter(None, map(repository_around, (Path(place), Path()))):
         if (root / ".git").exists() and (root / "params.yaml").exists():
-            from lesionscore.repository.storage.checkout import Checkout
+            from lesionscore.repository.syncing.checkout import Checkout
 
             return Checkout(root)
     return None

@@ -8,10 +8,10 @@ from lesionscore.api.places import Place, checkout_near
 from lesionscore.api.studies import Results, named_results, read_result
 from lesionscore.errors import WrongUsage
 from lesionscore.language import Language, Words
-from lesionscore.scoring.result import Result
+from lesionscore.scoring.results.result import Result
 
 if TYPE_CHECKING:
-    from lesionscore.scoring.scores import Verdict
+    from lesionscore.scoring.results.scores import Verdict
     from lesionscore.study.planning import Plan
     from lesionscore.study.targets import Target
 

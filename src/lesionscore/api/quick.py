@@ -13,9 +13,9 @@ from typing import Any, Unpack
 from lesionscore.api.options import LesionOptions, Reading
 from lesionscore.api.places import Place, optional_path
 from lesionscore.execution import Runner
-from lesionscore.inputs.drafts.options import stated
+from lesionscore.inputs.options import stated
 from lesionscore.metrics.definition import RESAMPLES
-from lesionscore.scoring.result import Result
+from lesionscore.scoring.results.result import Result
 
 Files = Any  # a path, or a polars or pandas frame
 

@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING, Unpack
 from lesionscore.api.options import PlainFiles, TaskChoices
 from lesionscore.api.places import Place, optional_path
 from lesionscore.errors import WrongUsage
-from lesionscore.inputs.drafts.options import stated
+from lesionscore.inputs.options import stated
 from lesionscore.installation import require_whole_product
 from lesionscore.language import Language
 from lesionscore.metrics.definition import RESAMPLES
-from lesionscore.scoring.scores import Scores
+from lesionscore.scoring.results.scores import Scores
 
 if TYPE_CHECKING:
     from lesionscore.api.reviews import Reviews
+    from lesionscore.hosting.accounts import Accounts, Login
     from lesionscore.repository.intake.retire import Retired
     from lesionscore.repository.intake.staging import Pushed
+    from lesionscore.repository.operations.cleaning import Verified
     from lesionscore.repository.operations.diff import Account
     from lesionscore.repository.operations.erase import Erased
     from lesionscore.repository.operations.reproduce import Reproduction
@@ -26,13 +28,11 @@ if TYPE_CHECKING:
     from lesionscore.repository.operations.status import TrackStatus
     from lesionscore.repository.records.attempts import Rates
     from lesionscore.repository.records.history import RecordedScore
-    from lesionscore.repository.site_records.accounts import Accounts, Login
-    from lesionscore.repository.storage.checkout import Checkout
-    from lesionscore.repository.storage.cleaning import Verified
     from lesionscore.repository.storage.entries import Registration, Unfreeze
+    from lesionscore.repository.syncing.checkout import Checkout
     from lesionscore.repository.watch import ExampleCheck
     from lesionscore.rules.model import Rules
-    from lesionscore.scoring.result import Result
+    from lesionscore.scoring.results.result import Result
     from lesionscore.study.compare import Comparison
     from lesionscore.study.threshold import ThresholdChoice
 
@@ -51,7 +51,7 @@ class Repository:
         self.root = self._checkout().root
 
     def _checkout(self) -> "Checkout":
-        from lesionscore.repository.storage.checkout import Checkout
+        from lesionscore.repository.syncing.checkout import Checkout
 
         return Checkout(self.root, actor=self._actor)
 
@@ -170,7 +170,7 @@ class Repository:
 
         With `team`, the clone works for that team from now on.
         """
-        from lesionscore.repository.storage.fetching import pull
+        from lesionscore.repository.syncing.fetching import pull
 
         return pull(self._checkout(), track, team)
 
@@ -200,13 +200,13 @@ class Repository:
 
     def verify(self) -> "Verified":
         """Hash the stored objects of every revision, and repair what this clone's cache can."""
-        from lesionscore.repository.storage.cleaning import verify
+        from lesionscore.repository.operations.cleaning import verify
 
         return verify(self._checkout())
 
     def clean(self) -> int:
         """Free this clone's space, where a remote has a whole copy. Returns the bytes freed."""
-        from lesionscore.repository.storage.cleaning import clean
+        from lesionscore.repository.operations.cleaning import clean
 
         return clean(self._checkout())
 
@@ -251,7 +251,7 @@ class Repository:
     def accounts(self) -> "Accounts":
         """Who may use the site."""
         require_whole_product()
-        from lesionscore.repository.site_records.accounts import Accounts
+        from lesionscore.hosting.accounts import Accounts
 
         return Accounts(self.root)
 
@@ -265,7 +265,7 @@ class Repository:
 
     def demo_logins(self) -> "list[Login]":
         """In the demo's repository: a fresh login for each role, and a queue to review."""
-        from lesionscore.demo.logins import fresh_logins
+        from lesionscore.hosting.demo_logins import fresh_logins
 
         return fresh_logins(self.root)
 
@@ -324,10 +324,10 @@ class Repository:
 
     def result(self, name: str) -> "Result":
         """A current result by the end of its path, such as team/model, with its case-level part."""
-        from lesionscore.repository.records.results import find_unit, result_of
+        from lesionscore.repository.records.results import find_result, result_of
 
         checkout = self._for_reading()
-        return result_of(checkout, find_unit(checkout, name))
+        return result_of(checkout, find_result(checkout, name))
 
     def status(self) -> "list[TrackStatus]":
         """Each track's packages, scores, rejections and any freeze."""

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 from lesionscore.api.places import Place
 from lesionscore.errors import WrongUsage
 from lesionscore.formats.files import composed
+from lesionscore.hosting.uploads import WITH_FILES, Uploads
 from lesionscore.inputs.manifests import parse_name
 from lesionscore.language import Language, Words
-from lesionscore.repository.review import answers, choosing, draft, picture, workbook
-from lesionscore.repository.review.queues import Answer, Item, Queues, Review, Source
-from lesionscore.repository.site_records.uploads import WITH_FILES, Uploads
-from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.params import CurrentPackage
+from lesionscore.repository.syncing.checkout import Checkout
+from lesionscore.review import answers, choosing, draft, picture, workbook
+from lesionscore.review.queues import Answer, Item, Queues, Review, Source
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.lesions import LesionTrack, as_lesion_track
 

@@ -9,18 +9,18 @@ from lesionscore.api.options import PlainFiles, TaskChoices
 from lesionscore.api.places import Place, rulebook_near
 from lesionscore.errors import WrongUsage
 from lesionscore.execution import Runner
-from lesionscore.inputs.drafts.options import stated
 from lesionscore.inputs.manifests import UNVERSIONED
+from lesionscore.inputs.options import stated
 from lesionscore.language import Language, Words
 from lesionscore.metrics.definition import RESAMPLES
-from lesionscore.scoring.result import Result
+from lesionscore.scoring.results.result import Result
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from lesionscore.inputs.contents import Package, Submission
     from lesionscore.rules.model import Rules
-    from lesionscore.scoring.array_scores import ArrayScores
+    from lesionscore.scoring.plain_files.array_scores import ArrayScores
     from lesionscore.sources.importing import Imported
 
 
@@ -28,7 +28,7 @@ def seal(
     package: Place, *, rules: Place | None = None, workers: int | None = None, lang: Language = "en"
 ) -> "Package":
     """Check a package's folder, then write its checklist, in `lang`, and its hashes."""
-    from lesionscore.inputs.package import seal_package
+    from lesionscore.inputs.gates.package import seal_package
 
     if not Path(package).is_dir():
         raise WrongUsage(
@@ -73,10 +73,10 @@ def check(
     A submission's `voiding` lists what makes single cases invalid. With `package`, its cases and
     masks are checked against that too.
     """
-    from lesionscore.inputs.mask_gates import submitted_mask_problems
-    from lesionscore.inputs.opening import is_package, submission_alone
-    from lesionscore.inputs.package import read_package
-    from lesionscore.scoring.align import check_delivery
+    from lesionscore.inputs.gates.mask_gates import submitted_mask_problems
+    from lesionscore.inputs.gates.opening import is_package, submission_alone
+    from lesionscore.inputs.gates.package import read_package
+    from lesionscore.scoring.steps.align import check_delivery
     from lesionscore.sources.opening import in_our_format, opened_any_pair
 
     rulebook, chosen = rulebook_near(package or path, rules), stated(options)
@@ -112,7 +112,7 @@ def score(
     Either may be plain files, which the `options` describe. With plain labels, the result is
     unversioned. `scheduler` is the address of a Dask cluster.
     """
-    from lesionscore.scoring import steps
+    from lesionscore.scoring.steps import in_order
     from lesionscore.sources.opening import opened_any_pair
 
     paths, rulebook = (Path(package), Path(submission)), rulebook_near(package, rules)
@@ -120,10 +120,10 @@ def score(
         Runner(workers, scheduler) as runner,
         opened_any_pair(*paths, stated(options), rulebook, runner) as (labels, predictions),
     ):
-        provenance = steps.provenance_of(labels, predictions, common_spacing)
+        provenance = in_order.provenance_of(labels, predictions, common_spacing)
         if labels.name == UNVERSIONED:
             provenance.versioned, provenance.inputs = False, [path.name for path in paths]
-        return steps.score(
+        return in_order.score(
             labels,
             predictions,
             runner,
@@ -173,7 +173,7 @@ def score_arrays(
     >>> score_arrays(reference, np.roll(reference, 1, axis=1), spacing=(2.0, 0.5))["1"].dice
     0.5
     """
-    from lesionscore.scoring.arrays import ArrayOptions, score_array_pair
+    from lesionscore.scoring.plain_files.arrays import ArrayOptions, score_array_pair
 
     options = ArrayOptions.of(spacing, labels, groups or {}, threshold, tolerance, metrics)
     return score_array_pair(

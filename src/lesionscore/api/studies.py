@@ -13,10 +13,10 @@ from lesionscore.execution import Runner
 from lesionscore.formats.files import write_atomically
 from lesionscore.language import Language
 from lesionscore.metrics.definition import RESAMPLES
-from lesionscore.scoring.result import Result
+from lesionscore.scoring.results.result import Result
 
 if TYPE_CHECKING:
-    from lesionscore.repository.storage.checkout import Checkout
+    from lesionscore.repository.syncing.checkout import Checkout
     from lesionscore.study.agreement import ReaderPair
     from lesionscore.study.compare import Comparison
     from lesionscore.study.fragile import Fragility
@@ -40,10 +40,10 @@ def read_result(result: Place | Result) -> Result:
     if checkout and (
         not folder.is_dir() or folder.resolve().is_relative_to(checkout.root / "results")
     ):
-        from lesionscore.repository.records.results import find_unit, result_of
+        from lesionscore.repository.records.results import find_result, result_of
 
         checkout.heed_erasures()
-        return result_of(checkout, find_unit(checkout, str(result)))
+        return result_of(checkout, find_result(checkout, str(result)))
     return Result.read(folder)
 
 
@@ -178,8 +178,8 @@ def agreement(
     workers: int | None = None,
 ) -> "list[ReaderPair]":
     """Each two readers of a package against each other, by the track's own matching."""
-    from lesionscore.inputs.opening import opened
-    from lesionscore.inputs.package import read_package
+    from lesionscore.inputs.gates.opening import opened
+    from lesionscore.inputs.gates.package import read_package
     from lesionscore.study import agreement as agreeing
 
     with Runner(workers) as runner, opened(Path(package)) as root:
@@ -213,7 +213,7 @@ def chosen_threshold(
 ) -> "ThresholdChoice":
     """The choice, with a given repository's registration and ledger."""
     from lesionscore.repository.storage.entries import Registration, ThresholdChosen
-    from lesionscore.scoring.steps import outcomes_of
+    from lesionscore.scoring.steps.in_order import outcomes_of
     from lesionscore.sources.opening import opened_any_pair
     from lesionscore.study.threshold import RULES, ThresholdRule, choose_threshold, refuse_test
 

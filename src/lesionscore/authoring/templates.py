@@ -11,9 +11,9 @@ from lesionscore.errors import WrongUsage
 from lesionscore.formats.documents import write_json, yaml_text
 from lesionscore.formats.files import write_atomically
 from lesionscore.geometry.boxes import BOX, POINT
-from lesionscore.inputs.drafts.options import Naming
 from lesionscore.inputs.drafts.writing import Heading
 from lesionscore.inputs.manifests import SubmissionManifest
+from lesionscore.inputs.options import Naming
 from lesionscore.matching.columns import file_columns
 from lesionscore.matching.overlaps import box_columns
 from lesionscore.rules.model import Attribute

@@ -15,7 +15,7 @@ from lesionscore.cli.terminal import (
     printable,
     show,
 )
-from lesionscore.scoring.words import interval_text, number, p_text
+from lesionscore.scoring.results.words import interval_text, number, p_text
 
 if TYPE_CHECKING:
     from lesionscore.repository.operations.diff import Account

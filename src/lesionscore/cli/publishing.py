@@ -10,7 +10,7 @@ from lesionscore.cli import options
 from lesionscore.cli.explaining import RESULT_HELP
 from lesionscore.cli.studying import PANEL, TARGET_HELP
 from lesionscore.cli.terminal import print_json, print_paragraph, print_table, show
-from lesionscore.scoring.words import interval_text, number
+from lesionscore.scoring.results.words import interval_text, number
 
 app = options.new_app()
 

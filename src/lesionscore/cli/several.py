@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from lesionscore.cli.explaining import print_comparison
 from lesionscore.cli.terminal import deliver, print_notes, print_paragraph, printable, show
 from lesionscore.errors import Rejected, WrongUsage
-from lesionscore.scoring.words import flag_texts, headline_cells
+from lesionscore.scoring.results.words import flag_texts, headline_cells
 
 if TYPE_CHECKING:
-    from lesionscore.scoring.result import Result
+    from lesionscore.scoring.results.result import Result
 
 
 def model_names(given: Sequence[Path]) -> dict[str, Path]:
@@ -53,7 +53,7 @@ def deliver_each(
     from lesionscore import api
     from lesionscore.api.studies import COMPARISON
     from lesionscore.formats.documents import write_json
-    from lesionscore.scoring.result import SCORES
+    from lesionscore.scoring.results.result import SCORES
 
     is_several = len(given) > 1
     if (out / (SCORES if is_several else COMPARISON)).exists():

@@ -17,7 +17,7 @@ from lesionscore.cli.terminal import (
     printable,
     show,
 )
-from lesionscore.scoring.words import interval_text, number
+from lesionscore.scoring.results.words import interval_text, number
 
 if TYPE_CHECKING:
     from lesionscore.study.fragile import Fragility

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, TextIO
 from lesionscore.errors import Failure, Problem, Rejected
 from lesionscore.language import requested_words
 from lesionscore.metrics.definition import SHARE
-from lesionscore.scoring.words import flag_texts, interval_text, number
+from lesionscore.scoring.results.words import flag_texts, interval_text, number
 
 if TYPE_CHECKING:
-    from lesionscore.scoring.result import Result
-    from lesionscore.scoring.scores import Scores
+    from lesionscore.scoring.results.result import Result
+    from lesionscore.scoring.results.scores import Scores
 
 SHOWN_ALIKE = 50
 WIDTH = 100

@@ -23,7 +23,7 @@ from lesionscore.cli.terminal import (
     show,
 )
 from lesionscore.errors import Failure, Frozen, Rejected, WrongUsage
-from lesionscore.scoring.words import interval_text, number, score_rows
+from lesionscore.scoring.results.words import interval_text, number, score_rows
 
 if TYPE_CHECKING:
     from lesionscore.repository.intake.staging import Pushed
@@ -231,7 +231,7 @@ def reproduce(
     reproduction = options.repository().reproduce(revision, only=only, scorer=scorer)
     results, commit = reproduction.results, reproduction.revision[:10]
     for result in results:
-        show(f"{printable(result.unit)}: {_verdict(result)}")
+        show(f"{printable(result.result_path)}: {_verdict(result)}")
         print_notes(result.differences)
         for line in _unverified_lines(result.unverified):
             print_paragraph("  Unverified", line)

@@ -11,8 +11,8 @@ import polars as pl
 from lesionscore.formats.documents import yaml_text
 from lesionscore.formats.files import write_atomically
 from lesionscore.formats.tables import write_csv
+from lesionscore.inputs.gates.sealing import write_seal
 from lesionscore.inputs.manifests import PackageManifest, PackageName
-from lesionscore.inputs.sealing import write_seal
 from lesionscore.rules.model import Attribute, Rules
 
 Row = dict[str, Any]

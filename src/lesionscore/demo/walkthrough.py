@@ -11,19 +11,19 @@ from lesionscore.demo.generator import generate
 from lesionscore.demo.images import write_images
 from lesionscore.errors import Failure, Rejected, WrongUsage
 from lesionscore.formats.files import folder_sha256
+from lesionscore.inputs.gates.opening import is_package
+from lesionscore.inputs.gates.submission import submission_manifest
 from lesionscore.inputs.manifests import parse_name
-from lesionscore.inputs.opening import is_package
-from lesionscore.inputs.submission import submission_manifest
 from lesionscore.repository.intake.push import push
 from lesionscore.repository.operations import scaffold
 from lesionscore.repository.operations.flows import flow_runner
 from lesionscore.repository.records.results import images_of
 from lesionscore.repository.run import run_direct
 from lesionscore.repository.storage.catalog import Stored
-from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.layout import IMAGES, RULES, is_pushed
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, load_params
 from lesionscore.repository.storage.store import entry_of, listing_of
+from lesionscore.repository.syncing.checkout import Checkout
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from lesionscore.errors import Unusable
-from lesionscore.inputs.drafts.options import Colour
+from lesionscore.inputs.options import Colour
 from lesionscore.rules.task import Matching
 
 if TYPE_CHECKING:

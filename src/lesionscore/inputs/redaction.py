@@ -16,12 +16,12 @@ from lesionscore.formats.files import listing
 from lesionscore.formats.mask_names import suffix_of
 from lesionscore.formats.table_files import read_table, rewrite_table
 from lesionscore.formats.tables import ROW, SUFFIXES, Table
-from lesionscore.inputs import competition
-from lesionscore.inputs.format_files import READERS
-from lesionscore.inputs.layout_file import OWN_FILE, Layout, layout_for
-from lesionscore.inputs.layout_values import read_values
+from lesionscore.inputs.gates.format_files import READERS
+from lesionscore.inputs.gates.sealing import CHECKLIST, SUMS, write_sums
+from lesionscore.inputs.layouts import competition
+from lesionscore.inputs.layouts.layout_file import OWN_FILE, Layout, layout_for
+from lesionscore.inputs.layouts.layout_values import read_values
 from lesionscore.inputs.manifests import PACKAGE_FILE, SUBMISSION_FILE, read_fields
-from lesionscore.inputs.sealing import CHECKLIST, SUMS, write_sums
 
 FRONT_FILES = (PACKAGE_FILE, SUBMISSION_FILE, CHECKLIST, SUMS, OWN_FILE)
 

@@ -7,9 +7,9 @@ import polars as pl
 from lesionscore.inputs.drafts.cases import reference_cases
 from lesionscore.matching import columns
 from lesionscore.matching.outcomes import Outcomes
-from lesionscore.scoring.estimate import estimate
-from lesionscore.scoring.result import Result
-from lesionscore.scoring.steps import finished, loose_provenance
+from lesionscore.scoring.results.result import Result
+from lesionscore.scoring.steps.estimate import estimate
+from lesionscore.scoring.steps.in_order import finished, loose_provenance
 from lesionscore.tracks.lesions import LesionTrack
 
 

@@ -15,7 +15,7 @@ from lesionscore.metrics.detection import outcome_counts
 from lesionscore.protocols.base import Protocol, protocol_cases, protocol_result
 from lesionscore.rules.loading import protocol_rules
 from lesionscore.rules.task import CLASS
-from lesionscore.scoring.result import Result
+from lesionscore.scoring.results.result import Result
 from lesionscore.sources.coco_boxes import CocoBoxes
 from lesionscore.tracks.base import Reported
 

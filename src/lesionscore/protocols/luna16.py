@@ -16,7 +16,7 @@ from lesionscore.metrics import detection
 from lesionscore.metrics.metric import Metric
 from lesionscore.protocols.base import Protocol, protocol_cases, protocol_result
 from lesionscore.rules.loading import protocol_rules
-from lesionscore.scoring.result import Result
+from lesionscore.scoring.results.result import Result
 from lesionscore.tracks.base import Reported
 
 MAX_MARKS = 100

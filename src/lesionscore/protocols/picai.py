@@ -18,7 +18,7 @@ from lesionscore.metrics.definition import Definition
 from lesionscore.metrics.metric import Metric, Weights
 from lesionscore.protocols.base import Protocol, protocol_cases, protocol_result
 from lesionscore.rules.loading import protocol_rules
-from lesionscore.scoring.result import Result
+from lesionscore.scoring.results.result import Result
 from lesionscore.sources.detection_maps import DetectedCase
 from lesionscore.tracks.base import Reported
 

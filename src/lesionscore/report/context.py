@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from lesionscore.metrics.figure import Figures
-from lesionscore.scoring.scores import Scores, Verdict
+from lesionscore.scoring.results.scores import Scores, Verdict
 
 SHAREABLE_FACTS = ("time", "used", "registered", "freeze", "chosen", "rule")
 

@@ -12,8 +12,8 @@ from lesionscore.metrics.case_level import case_calls
 from lesionscore.metrics.detection import curve_of
 from lesionscore.metrics.figure import ReliabilityBin
 from lesionscore.metrics.metric import Weights
-from lesionscore.scoring.patients import patients
-from lesionscore.scoring.scores import Scores
+from lesionscore.scoring.groups.patients import patients
+from lesionscore.scoring.results.scores import Scores
 from lesionscore.tracks.base import Track
 
 FP_LEVELS = 2 ** np.linspace(-4, 4, 65)

@@ -7,7 +7,7 @@ from typing import get_args
 from lesionscore.metrics.definition import MEDIAN, NONEMPTY, Family
 from lesionscore.metrics.figure import Figure, Figures
 from lesionscore.report.context import Context
-from lesionscore.scoring.scores import Scores
+from lesionscore.scoring.results.scores import Scores
 
 # Beside the headline, the first of these that a result has sums up its detection.
 DETECTION_SUMMARIES = ("map", "cpm")

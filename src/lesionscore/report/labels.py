@@ -7,8 +7,8 @@ import numpy as np
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.metrics.definition import SHARE, Definition
 from lesionscore.report.cases.regions import measured_columns
-from lesionscore.scoring.scores import Scores
-from lesionscore.scoring.sharing import LEAST_SHARED
+from lesionscore.scoring.privacy.sharing import LEAST_SHARED
+from lesionscore.scoring.results.scores import Scores
 from lesionscore.tracks.base import Track
 
 BINS = 24

@@ -8,7 +8,7 @@ import msgspec
 from lesionscore.metrics.figure import Figure
 
 if TYPE_CHECKING:
-    from lesionscore.scoring.result import Result
+    from lesionscore.scoring.results.result import Result
 
 MOST_COMPARED = 50
 MARK_TITLES = {
@@ -37,7 +37,7 @@ Standing = Literal["leader", "level", "too_few", "behind", "unknown"]
 class Entry(msgspec.Struct):
     """One model on one set. Only a current score has a `rank`."""
 
-    unit: str
+    result_path: str
     team: str
     model: str
     figure: Figure | None = None
@@ -79,7 +79,9 @@ def ranked(entries: Sequence[Entry]) -> list[Entry]:
     for entry in entries:
         own = merit(entry)
         entry.rank = None if own is None else 1 + sum(other > own for other in merits)
-    return sorted(entries, key=lambda entry: (entry.rank is None, entry.rank or 0, entry.unit))
+    return sorted(
+        entries, key=lambda entry: (entry.rank is None, entry.rank or 0, entry.result_path)
+    )
 
 
 def standings(results: Mapping[str, "Result"], metric: str) -> dict[str, Standing]:

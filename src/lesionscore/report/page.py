@@ -30,11 +30,11 @@ from lesionscore.report.metric_titles import mask_meaning
 from lesionscore.report.rendering import rendered
 from lesionscore.rules import wording
 from lesionscore.rules.model import Rules, shown
-from lesionscore.scoring.release import is_hidden, release_of
-from lesionscore.scoring.result import Result
-from lesionscore.scoring.scores import Scores
-from lesionscore.scoring.sharing import for_outsiders
-from lesionscore.scoring.words import flag_texts
+from lesionscore.scoring.privacy.release import is_hidden, release_of
+from lesionscore.scoring.privacy.sharing import for_outsiders
+from lesionscore.scoring.results.result import Result
+from lesionscore.scoring.results.scores import Scores
+from lesionscore.scoring.results.words import flag_texts
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.lesions import LesionTrack, lesion_tasks
 

@@ -18,9 +18,9 @@ from lesionscore.report.vocabulary import (
     subject_title,
     track_title,
 )
-from lesionscore.scoring.release import LEAST_PATIENTS
-from lesionscore.scoring.scores import Scores
-from lesionscore.scoring.sharing import LEAST_SHARED, TOO_FEW
+from lesionscore.scoring.privacy.release import LEAST_PATIENTS
+from lesionscore.scoring.privacy.sharing import LEAST_SHARED, TOO_FEW
+from lesionscore.scoring.results.scores import Scores
 
 MOST_NAMED = 6
 NOTABLE_GAP = 0.03  # between a subgroup and all cases

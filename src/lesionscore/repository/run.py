@@ -23,10 +23,10 @@ from lesionscore.repository.records.history import current_scores, scores_of_las
 from lesionscore.repository.records.scorers import approve_own_scorer, may_record, other_scorer_text
 from lesionscore.repository.stages import WORKER_ADDRESS, run_in_worker
 from lesionscore.repository.storage import approval, dvc_calls, journal, layout, own_edits
-from lesionscore.repository.storage.checkout import ATTEMPTS, Checkout
 from lesionscore.repository.storage.entries import Erasure
-from lesionscore.repository.storage.fetching import fetch_current
-from lesionscore.scoring.words import headline_cells, score_rows
+from lesionscore.repository.syncing.checkout import ATTEMPTS, Checkout
+from lesionscore.repository.syncing.fetching import fetch_current
+from lesionscore.scoring.results.words import headline_cells, score_rows
 
 log = logging.getLogger(__name__)
 
@@ -112,8 +112,8 @@ class Run:
 
     def _notice_changed_details(self) -> None:
         """They are no stage's output, so DVC would not see that they were deleted or replaced."""
-        for unit, item in read_index(self._root, "bootstrap").items.items():
-            folder = self._root / layout.details_of(unit)
+        for result_path, item in read_index(self._root, "bootstrap").items.items():
+            folder = self._root / layout.details_of(result_path)
             is_whole = folder.is_dir() and folder_sha256(folder) == item.files
             if item.status == "ready" and not is_whole:
                 (layout.stage_folder(self._root, "bootstrap") / LAST_INPUTS).unlink(missing_ok=True)
@@ -196,9 +196,9 @@ class Run:
         """Each rejected package and each model without a score, with its codes."""
         rejected = read_index(self._root, "validate").rejected_packages
         faults = {entry.name: f"rejected package: {', '.join(entry.codes)}" for entry in rejected}
-        for unit, scores in current_scores(self._root).items():
+        for result_path, scores in current_scores(self._root).items():
             if scores.status in ("rejected", "failed"):
-                faults[unit] = headline_cells(scores)[0]
+                faults[result_path] = headline_cells(scores)[0]
         return faults
 
     def report(self) -> None:
@@ -207,9 +207,9 @@ class Run:
             raise Failure(f"The results were published, but their reports failed: {error}")
         items = read_index(self._root, "bootstrap").items
         lines = [
-            f"Scoring failed for {unit}: {(item.error or '').splitlines()[-1]}\n"
-            f"  Its log is {layout.problems_path(unit)}. The next run tries it again."
-            for unit, item in items.items()
+            f"Scoring failed for {result_path}: {(item.error or '').splitlines()[-1]}\n"
+            f"  Its log is {layout.problems_path(result_path)}. The next run tries it again."
+            for result_path, item in items.items()
             if item.status == "failed"
         ]
         if lines:

@@ -15,9 +15,9 @@ from lesionscore.repository.alerts.delivering import alert_on_runs, deliver_aler
 from lesionscore.repository.operations import examples
 from lesionscore.repository.operations.example_check import describe_change, read_example
 from lesionscore.repository.storage import entries
-from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.layout import example_path
+from lesionscore.repository.syncing.checkout import Checkout
 
 
 @dataclass

@@ -10,12 +10,12 @@ from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 
 from lesionscore.api.hosting import Hosting
-from lesionscore.errors import Failure
-from lesionscore.repository.review.queues import Review
-from lesionscore.repository.site_records.accounts import ROLES, Account
-from lesionscore.repository.site_records.database import NotFound
-from lesionscore.repository.site_records.uploads import Options, Upload
+from lesionscore.errors import Failure, NotFound
+from lesionscore.hosting.accounts import ROLES, Account
+from lesionscore.hosting.uploads import Options, Upload
 from lesionscore.repository.storage import layout
+from lesionscore.repository.storage.places import ResultPlace
+from lesionscore.review.queues import Review
 
 ANYONE = None
 EVERY_ROLE = frozenset(ROLES)
@@ -125,17 +125,17 @@ def may(account: Account | None, route: str) -> bool:
     return account is not None and account.role in (RULES.get(route) or ())
 
 
-def is_own_model(account: Account, unit: str) -> bool:
+def is_own_model(account: Account, place: ResultPlace) -> bool:
     """A manager acts for every team."""
-    return account.role == "manager" or unit.split("/")[2:3] == [account.team]
+    return account.role == "manager" or place.team == account.team
 
 
-def report_folder(account: Account, unit: str) -> str:
+def report_folder(account: Account, place: ResultPlace) -> str:
     """Cases go to managers, and to a team for its own validation results. Others get none."""
-    is_test = "/" in unit and layout.is_test_unit(unit)
+    is_test = place.board.is_test
     if account.role == "manager":
         return layout.TEST_REPORTS if is_test else layout.REPORTS
-    return layout.TEAM_REPORTS if is_own_model(account, unit) and not is_test else layout.SHAREABLE
+    return layout.TEAM_REPORTS if is_own_model(account, place) and not is_test else layout.SHAREABLE
 
 
 def sees_test_cases(account: Account) -> bool:

@@ -14,11 +14,10 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from lesionscore import __version__
 from lesionscore.api.hosting import Hosting
-from lesionscore.errors import Failure, Frozen, Rejected, Unusable, WrongUsage, describe
+from lesionscore.errors import Failure, Frozen, NotFound, Rejected, Unusable, WrongUsage, describe
+from lesionscore.hosting.accounts import SESSION_LASTS
+from lesionscore.hosting.uploads import TooLarge
 from lesionscore.language import Words
-from lesionscore.repository.site_records.accounts import SESSION_LASTS
-from lesionscore.repository.site_records.database import NotFound
-from lesionscore.repository.site_records.uploads import TooLarge
 from lesionscore.site import access
 from lesionscore.site.guard import Guard
 from lesionscore.site.limits import Limiter, TooOften

@@ -31,9 +31,9 @@ def language_of(request: Request) -> Language:
     return "zh" if wanted.lower().startswith("zh") else "en"
 
 
-def report_address(unit: str) -> str:
+def report_address(result_path: str) -> str:
     """Where a result's report is."""
-    return f"/results/{quote(unit)}"
+    return f"/results/{quote(result_path)}"
 
 
 def page(request: Request, template: str, status: int = 200, /, **parts: object) -> HTMLResponse:

@@ -10,7 +10,7 @@ from typing import Any
 from lesionscore.errors import Rejected, refusal
 from lesionscore.formats.files import is_litter
 from lesionscore.inputs.drafts.draft import Draft
-from lesionscore.inputs.drafts.options import Reading
+from lesionscore.inputs.options import Reading
 from lesionscore.rules.task import Geometry, Units
 
 OPENING_BYTES = 2**16

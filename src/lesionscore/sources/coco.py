@@ -12,7 +12,7 @@ from shapely.geometry.base import BaseGeometry
 from lesionscore.errors import Unusable, blaming
 from lesionscore.formats.coco import Box, Id, case_ids, read_dataset, read_detections
 from lesionscore.inputs.drafts.draft import Draft
-from lesionscore.inputs.drafts.options import place
+from lesionscore.inputs.options import place
 from lesionscore.sources.base import Source, json_keys
 from lesionscore.sources.drawings import Drawing, DrawingWriter, polygon_of
 from lesionscore.tracks.base import WHOLE_MAPS

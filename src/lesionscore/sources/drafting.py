@@ -12,7 +12,7 @@ from lesionscore.formats.files import is_litter
 from lesionscore.formats.tables import SUFFIXES
 from lesionscore.inputs.drafts.cases import add_cases_file
 from lesionscore.inputs.drafts.draft import Draft
-from lesionscore.inputs.drafts.options import OF_EVERY_SOURCE, Reading, flag_of, place
+from lesionscore.inputs.options import OF_EVERY_SOURCE, Reading, flag_of, place
 from lesionscore.rules.task import Geometry, Units
 from lesionscore.sources.base import Source
 from lesionscore.sources.registry import source_named, source_of

@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 from lesionscore.errors import Problem, Rejected, WrongUsage
 from lesionscore.execution import Runner
 from lesionscore.inputs.drafts.draft import Draft
-from lesionscore.inputs.drafts.options import PlainFiles, reading_in
 from lesionscore.inputs.drafts.writing import Heading, Origins, in_source, write_draft
+from lesionscore.inputs.options import PlainFiles, reading_in
 from lesionscore.sources.drafting import Given, filled, refuse_unused
 from lesionscore.tracks.registry import Rulebook
 

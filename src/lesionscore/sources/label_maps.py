@@ -21,8 +21,8 @@ from lesionscore.formats.mask_names import (
 from lesionscore.formats.nnunet import FOLDS, Dataset, ignore_label_beside
 from lesionscore.inputs.drafts.cases import read_cases_file
 from lesionscore.inputs.drafts.draft import DROP, Draft, DraftMask
-from lesionscore.inputs.drafts.options import Reading, place
 from lesionscore.inputs.mask_reading import IGNORED_AMONG_LESIONS, MaskReading, Splitting
+from lesionscore.inputs.options import Reading, place
 from lesionscore.rules.task import Geometry, Units
 from lesionscore.sources.base import Source, files_in, json_keys
 from lesionscore.tracks.base import WHOLE_MAPS

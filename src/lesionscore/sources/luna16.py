@@ -11,7 +11,7 @@ from lesionscore.formats.files import read_text
 from lesionscore.formats.table_files import read_table
 from lesionscore.formats.tables import MAX_TABLE_BYTES, ROW
 from lesionscore.inputs.drafts.draft import Draft
-from lesionscore.inputs.drafts.options import place
+from lesionscore.inputs.options import place
 from lesionscore.sources.base import Source, has_column
 
 UNKNOWN_DIAMETER_MM = 10.0

@@ -12,9 +12,12 @@ from lesionscore.errors import Problems, Rejected, WrongUsage, refusal
 from lesionscore.execution import Runner
 from lesionscore.formats import mask_names, tables
 from lesionscore.formats.files import listing
-from lesionscore.inputs import competition
 from lesionscore.inputs.contents import Package, Submission
-from lesionscore.inputs.drafts.options import (
+from lesionscore.inputs.gates.opening import opened, read_pair
+from lesionscore.inputs.gates.sealing import SUMS
+from lesionscore.inputs.layouts import competition
+from lesionscore.inputs.manifests import NAME, PACKAGE_FILE, UNVERSIONED, read_fields
+from lesionscore.inputs.options import (
     OF_THE_PREDICTION,
     OF_THE_REFERENCE,
     Naming,
@@ -22,9 +25,6 @@ from lesionscore.inputs.drafts.options import (
     flag_of,
     reading_in,
 )
-from lesionscore.inputs.manifests import NAME, PACKAGE_FILE, UNVERSIONED, read_fields
-from lesionscore.inputs.opening import opened, read_pair
-from lesionscore.inputs.sealing import SUMS
 from lesionscore.sources.drafting import given_at, refuse_unused
 from lesionscore.sources.importing import Imported, import_into
 from lesionscore.sources.registry import recognised

@@ -15,7 +15,7 @@ from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import LabelMap, Mask
 from lesionscore.geometry.resampling import align
 from lesionscore.inputs.drafts.draft import DROP, Draft
-from lesionscore.inputs.drafts.options import place
+from lesionscore.inputs.options import place
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,11 @@ from lesionscore.formats.files import copy_files
 from lesionscore.formats.table_files import read_table
 from lesionscore.formats.tables import ROW, Table, column_name
 from lesionscore.geometry.boxes import BOX_3D
-from lesionscore.inputs.case_table import FORGERIES
 from lesionscore.inputs.drafts.draft import DROP, IGNORE, Draft
-from lesionscore.inputs.drafts.options import Reading, place
-from lesionscore.inputs.lesion_geometry import SLICES, TURNS, has_values
-from lesionscore.inputs.lesion_table import STATUSES
+from lesionscore.inputs.options import Reading, place
+from lesionscore.inputs.tables.case_table import FORGERIES
+from lesionscore.inputs.tables.lesion_geometry import SLICES, TURNS, has_values
+from lesionscore.inputs.tables.lesion_table import STATUSES
 from lesionscore.matching.columns import SPACINGS
 from lesionscore.rules.task import Geometry, Units
 from lesionscore.sources.base import Source

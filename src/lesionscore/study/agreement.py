@@ -12,8 +12,8 @@ from lesionscore.errors import refusal
 from lesionscore.execution import Runner
 from lesionscore.inputs.contents import NO_PREDICTIONS, Package, Submission
 from lesionscore.inputs.drafts.contents import blank_submission
-from lesionscore.inputs.folders import Folder
-from lesionscore.inputs.package import read_reader
+from lesionscore.inputs.gates.package import read_reader
+from lesionscore.inputs.tables.folders import Folder
 from lesionscore.matching import columns
 from lesionscore.matching.outcomes import MAIN_TASK, Outcomes, cases_of
 from lesionscore.metrics.bootstrap import evaluate
@@ -24,10 +24,10 @@ from lesionscore.metrics.figure import Figures
 from lesionscore.metrics.metric import Metric
 from lesionscore.metrics.regions import matched_definition, region_definitions
 from lesionscore.metrics.summaries import mean
-from lesionscore.scoring.align import check_delivery
-from lesionscore.scoring.estimate import all_metrics
-from lesionscore.scoring.patients import patients
-from lesionscore.scoring.steps import outcomes_of
+from lesionscore.scoring.groups.patients import patients
+from lesionscore.scoring.steps.align import check_delivery
+from lesionscore.scoring.steps.estimate import all_metrics
+from lesionscore.scoring.steps.in_order import outcomes_of
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.lesions import LesionTrack, lesion_tasks
 

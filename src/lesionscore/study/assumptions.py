@@ -13,7 +13,7 @@ from lesionscore.rules.checks import faults
 from lesionscore.rules.loading import released_rules
 from lesionscore.rules.model import Miss, Rules, Setting, shown
 from lesionscore.rules.values import SharedValues
-from lesionscore.scoring.estimate import all_metrics, value_of
+from lesionscore.scoring.steps.estimate import all_metrics, value_of
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.lesions import LesionTrack
 from lesionscore.tracks.registry import checked_track

@@ -11,7 +11,7 @@ import polars as pl
 from lesionscore.matching.candidates import geometry_keys
 from lesionscore.matching.columns import ATTRIBUTE
 from lesionscore.matching.outcomes import MAIN_TASK
-from lesionscore.scoring.result import Result
+from lesionscore.scoring.results.result import Result
 from lesionscore.study.attribution import Mix
 
 WHERE = ["case_id", "task", "side"]

@@ -8,7 +8,7 @@ from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.geometry.boxes import BOX_3D, POINT
 from lesionscore.matching.outcomes import Outcomes, has_region
 from lesionscore.rules.model import Rules
-from lesionscore.scoring.result import Result
+from lesionscore.scoring.results.result import Result
 
 
 def comparable(results: Mapping[str, Result]) -> dict[str, tuple[Rules, Outcomes]]:

@@ -22,10 +22,10 @@ from lesionscore.metrics.definition import RESAMPLES
 from lesionscore.metrics.intervals import difference_interval
 from lesionscore.metrics.metric import Metric
 from lesionscore.protocols.registry import scorer_of
-from lesionscore.scoring.estimate import all_metrics
-from lesionscore.scoring.patients import patients_by_id
-from lesionscore.scoring.result import Result
-from lesionscore.scoring.scores import shared_headline, shared_metrics
+from lesionscore.scoring.groups.patients import patients_by_id
+from lesionscore.scoring.results.result import Result
+from lesionscore.scoring.results.scores import shared_headline, shared_metrics
+from lesionscore.scoring.steps.estimate import all_metrics
 from lesionscore.study.comparable import comparable
 from lesionscore.study.scales import pooled_metrics
 from lesionscore.study.swaps import SwapTest

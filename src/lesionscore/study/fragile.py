@@ -20,12 +20,12 @@ from lesionscore.metrics.bootstrap import rounded
 from lesionscore.metrics.metric import Weights
 from lesionscore.metrics.totals import CLINICAL_SCORE
 from lesionscore.progress import tracked
-from lesionscore.scoring.align import align_jobs
-from lesionscore.scoring.case_work import CaseLesions
-from lesionscore.scoring.estimate import all_metrics, estimate
-from lesionscore.scoring.explanation import downstream
-from lesionscore.scoring.scores import Provenance, shared_headline, shared_metrics
-from lesionscore.scoring.steps import outcomes_of
+from lesionscore.scoring.results.explanation import downstream
+from lesionscore.scoring.results.scores import Provenance, shared_headline, shared_metrics
+from lesionscore.scoring.steps.align import align_jobs
+from lesionscore.scoring.steps.case_work import CaseLesions
+from lesionscore.scoring.steps.estimate import all_metrics, estimate
+from lesionscore.scoring.steps.in_order import outcomes_of
 from lesionscore.study import nudges
 from lesionscore.study.assumptions import VariedAssumption, vary_assumptions
 from lesionscore.study.nudges import STEP_MM, Nudge

@@ -19,10 +19,10 @@ from lesionscore.metrics.mask_metrics import with_usual
 from lesionscore.metrics.metric import Metric
 from lesionscore.protocols.registry import scorer_of
 from lesionscore.rules.checks import suggestion
-from lesionscore.scoring.estimate import all_metrics
-from lesionscore.scoring.patients import patients
-from lesionscore.scoring.result import Result
-from lesionscore.scoring.scores import shared_metrics
+from lesionscore.scoring.groups.patients import patients
+from lesionscore.scoring.results.result import Result
+from lesionscore.scoring.results.scores import shared_metrics
+from lesionscore.scoring.steps.estimate import all_metrics
 from lesionscore.study.comparable import comparable
 from lesionscore.study.compare import Comparison, compare
 from lesionscore.tracks.base import Track

@@ -23,10 +23,10 @@ from lesionscore.metrics.intervals import (
 from lesionscore.metrics.metric import Metric
 from lesionscore.protocols.registry import scorer_of
 from lesionscore.rules.checks import suggestion
-from lesionscore.scoring.estimate import all_metrics
-from lesionscore.scoring.patients import patients_by_id
-from lesionscore.scoring.result import Result
-from lesionscore.scoring.scores import Verdict
+from lesionscore.scoring.groups.patients import patients_by_id
+from lesionscore.scoring.results.result import Result
+from lesionscore.scoring.results.scores import Verdict
+from lesionscore.scoring.steps.estimate import all_metrics
 from lesionscore.study.comparable import comparable
 from lesionscore.study.failures import with_failures_charged, worst_case
 

@@ -18,7 +18,7 @@ from lesionscore.metrics.bootstrap import rounded
 from lesionscore.metrics.metric import Weights
 from lesionscore.metrics.summaries import mean_of_defined
 from lesionscore.metrics.totals import points_of
-from lesionscore.scoring.estimate import all_metrics, value_of
+from lesionscore.scoring.steps.estimate import all_metrics, value_of
 from lesionscore.tracks.lesions import LesionTrack, as_lesion_track
 from lesionscore.tracks.registry import track_for
 

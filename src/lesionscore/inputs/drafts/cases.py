@@ -8,7 +8,7 @@ import polars as pl
 from lesionscore.errors import Problem, Problems
 from lesionscore.formats.tables import ROW
 from lesionscore.inputs.drafts.draft import Draft
-from lesionscore.inputs.unknown_cases import loosely
+from lesionscore.inputs.tables.unknown_cases import loosely
 from lesionscore.matching import columns
 from lesionscore.matching.columns import SPACINGS
 
@@ -17,7 +17,7 @@ def read_cases_file(path: Path, encoding: str | None) -> pl.DataFrame:
     """The table that `--cases` names. It is read as a package's is."""
     from lesionscore.formats.cells import Cells
     from lesionscore.formats.table_files import read_table
-    from lesionscore.inputs.case_table import read_package_cases, unclear_positives
+    from lesionscore.inputs.tables.case_table import read_package_cases, unclear_positives
 
     cells = Cells(read_table(path, ["case_id"], encoding))
     cases, fatal = read_package_cases(cells, needs_status=False)

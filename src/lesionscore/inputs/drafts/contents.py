@@ -12,11 +12,11 @@ from lesionscore.errors import Problems
 from lesionscore.execution import Runner
 from lesionscore.formats.files import listing
 from lesionscore.formats.tables import ROW, Table
-from lesionscore.inputs.admission import admit
 from lesionscore.inputs.contents import NO_LESIONS, NO_PREDICTIONS, Package, StoredFile, Submission
 from lesionscore.inputs.drafts.cases import reference_cases
 from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.drafts.masks import MaskRecord, read_masks
+from lesionscore.inputs.gates.admission import admit
 from lesionscore.inputs.manifests import UNVERSIONED, PackageManifest, SubmissionManifest
 from lesionscore.matching import columns
 from lesionscore.rules.model import Rules
@@ -49,7 +49,7 @@ def contents_of(reference: Draft, prediction: Draft, runner: Runner) -> tuple[Pa
     if not reference.lists_lesions:
         return package, submission
     # Only tables of lesions need pandera, which is slow to load.
-    from lesionscore.inputs.package_tables import finished
+    from lesionscore.inputs.gates.package_tables import finished
 
     with problems.gathering():
         package = _with_reference_tables(package, reference)
@@ -152,9 +152,9 @@ def _found_in_masks(draft: Draft) -> pl.DataFrame | None:
 
 
 def _with_reference_tables(package: Package, draft: Draft) -> Package:
-    from lesionscore.inputs.case_table import read_package_cases, unclear_positives
-    from lesionscore.inputs.lesion_geometry import fitted_to_table
-    from lesionscore.inputs.lesion_table import read_lesions, unreviewed
+    from lesionscore.inputs.tables.case_table import read_package_cases, unclear_positives
+    from lesionscore.inputs.tables.lesion_geometry import fitted_to_table
+    from lesionscore.inputs.tables.lesion_table import read_lesions, unreviewed
 
     problems, cases = Problems(), package.cases
     if draft.cases_file:
@@ -176,8 +176,8 @@ def _with_reference_tables(package: Package, draft: Draft) -> Package:
 
 
 def _with_predicted_tables(submission: Submission, draft: Draft, track: LesionTrack) -> Submission:
-    from lesionscore.inputs.case_table import read_delivered_cases
-    from lesionscore.inputs.lesion_table import read_lesions
+    from lesionscore.inputs.tables.case_table import read_delivered_cases
+    from lesionscore.inputs.tables.lesion_table import read_lesions
 
     file = pl.lit(draft.name)
     if (found := _found_in_masks(draft)) is not None:

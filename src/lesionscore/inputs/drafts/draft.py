@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from lesionscore.errors import Problem, Problems, Rejected, refusal
-from lesionscore.inputs.drafts.options import Reading
 from lesionscore.inputs.mask_reading import MaskReading
+from lesionscore.inputs.options import Reading
 from lesionscore.matching.columns import SPACINGS
 from lesionscore.spelling import folded, spelt
 from lesionscore.tracks.base import Track

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.inputs.drafts.draft import Draft
-from lesionscore.inputs.drafts.options import place
-from lesionscore.inputs.unknown_cases import loosely
+from lesionscore.inputs.options import place
+from lesionscore.inputs.tables.unknown_cases import loosely
 
 
 def pair_cases(reference: Draft, prediction: Draft, *, predicted_only: bool = False) -> None:

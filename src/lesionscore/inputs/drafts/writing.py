@@ -14,7 +14,8 @@ from lesionscore.formats.mask_names import suffix_of
 from lesionscore.formats.tables import ROW, write_csv
 from lesionscore.inputs.drafts.draft import Draft, DraftMask, file_stem, write_mask
 from lesionscore.inputs.drafts.masks import MaskRecord, read_masks
-from lesionscore.inputs.drafts.options import Naming
+from lesionscore.inputs.gates.opening import submission_alone
+from lesionscore.inputs.gates.package import seal_package
 from lesionscore.inputs.manifests import (
     FORMAT,
     PACKAGE_FILE,
@@ -24,8 +25,7 @@ from lesionscore.inputs.manifests import (
     as_manifest,
     parse_name,
 )
-from lesionscore.inputs.opening import submission_alone
-from lesionscore.inputs.package import seal_package
+from lesionscore.inputs.options import Naming
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.registry import Rulebook
 

@@ -14,8 +14,8 @@ from lesionscore.formats.scans import Scan, read_scan, scans_in
 from lesionscore.geometry.arrays import Floats
 from lesionscore.geometry.boxes import BOX, POINT
 from lesionscore.geometry.sketch import largest_difference, masks_of
-from lesionscore.inputs.case_masks import in_task_units
-from lesionscore.inputs.units import grid_of
+from lesionscore.inputs.masks.case_masks import in_task_units
+from lesionscore.inputs.tables.units import grid_of
 from lesionscore.matching.outcomes import MAIN_TASK
 from lesionscore.progress import tracked
 from lesionscore.report.cases.blocks import Block, blocks_of

@@ -11,7 +11,7 @@ from lesionscore.matching.rule import ENOUGH_DICE, ENOUGH_IOU, NEAR_ENOUGH
 from lesionscore.report.cases.listing import Listing
 from lesionscore.report.cases.nearest_boxes import with_nearest_boxes
 from lesionscore.report.graph import causes
-from lesionscore.scoring.explanation import class_of
+from lesionscore.scoring.results.explanation import class_of
 from lesionscore.tracks.lesions import LesionTrack
 
 MAX_ROWS = 200_000

@@ -13,9 +13,9 @@ from lesionscore.report import charts
 from lesionscore.report.curves import AXIS_TITLES, calibration_curve, detection_curves, roc_curve
 from lesionscore.report.metric_titles import title_of
 from lesionscore.report.paper.tables import class_title
-from lesionscore.scoring.patients import patients_by_id
-from lesionscore.scoring.strata import column_groups
-from lesionscore.scoring.words import p_text
+from lesionscore.scoring.groups.patients import patients_by_id
+from lesionscore.scoring.groups.strata import column_groups
+from lesionscore.scoring.results.words import p_text
 from lesionscore.study.manuscript import Manuscript
 from lesionscore.study.subgroups import difference_p
 

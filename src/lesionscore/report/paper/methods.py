@@ -8,9 +8,9 @@ from lesionscore.language import Words
 from lesionscore.report.metric_titles import title_of
 from lesionscore.rules.model import shown
 from lesionscore.rules.wording import checklist_entry
-from lesionscore.scoring.patients import patients_by_id
-from lesionscore.scoring.scores import Scores, Verdict
-from lesionscore.scoring.words import FLAGS
+from lesionscore.scoring.groups.patients import patients_by_id
+from lesionscore.scoring.results.scores import Scores, Verdict
+from lesionscore.scoring.results.words import FLAGS
 from lesionscore.study.manuscript import Manuscript
 from lesionscore.study.subgroups import SHUFFLES
 from lesionscore.tracks.masks import Masks

@@ -8,7 +8,7 @@ import polars as pl
 
 from lesionscore.language import Words
 from lesionscore.report.metric_titles import title_of
-from lesionscore.scoring.words import p_text
+from lesionscore.scoring.results.words import p_text
 from lesionscore.study.compare import SAME
 from lesionscore.study.manuscript import MEAN, Manuscript
 from lesionscore.tracks.challenges import FOREGROUND

@@ -16,8 +16,8 @@ from lesionscore.report import canvas
 from lesionscore.report.paper import tables
 from lesionscore.report.paper.figures import figures
 from lesionscore.report.paper.methods import methods_paragraph
-from lesionscore.scoring.scores import Verdict
-from lesionscore.scoring.workbook import write_sheets
+from lesionscore.scoring.results.scores import Verdict
+from lesionscore.scoring.results.workbook import write_sheets
 from lesionscore.study.manuscript import Manuscript
 
 LISTING, FIGURES = "contents.json", "figures"

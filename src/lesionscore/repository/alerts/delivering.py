@@ -14,7 +14,7 @@ from lesionscore.repository.alerts import health
 from lesionscore.repository.alerts.channels import Channel, channels_for, has_channels
 from lesionscore.repository.alerts.words import AlertText, Speaker
 from lesionscore.repository.storage import entries
-from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.syncing.checkout import Checkout
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,6 @@
 
 from datetime import UTC, datetime, timedelta
 from typing import Literal
-from zoneinfo import ZoneInfo
 
 import msgspec
 
@@ -11,8 +10,8 @@ from lesionscore.fingerprint import scorer_version
 from lesionscore.formats.documents import write_json
 from lesionscore.repository.records.scorers import may_record
 from lesionscore.repository.storage import approval, journal
-from lesionscore.repository.storage.checkout import Checkout
-from lesionscore.repository.storage.params import Schedules
+from lesionscore.repository.storage.params import Schedules, next_due
+from lesionscore.repository.syncing.checkout import Checkout
 
 FILE = "runs.json"
 Cause = Literal["remote", "other"]
@@ -55,15 +54,6 @@ def note_failure(checkout: Checkout, error: BaseException) -> None:
     health = expect_runs(checkout)
     health.failure = health.failure or ("remote" if isinstance(error, Passing) else "other")
     write_json(checkout.state / FILE, health)
-
-
-def next_due(when: str | int, timezone: str, after: datetime) -> datetime:
-    """The first time of a schedule after some moment."""
-    if isinstance(when, int):
-        return after + timedelta(seconds=when)
-    from cronsim import CronSim
-
-    return next(CronSim(when, after.astimezone(ZoneInfo(timezone))))
 
 
 def is_overdue(health: Health, schedules: Schedules) -> bool:

@@ -6,7 +6,7 @@ from lesionscore.language import Words
 from lesionscore.repository.storage import entries
 from lesionscore.repository.storage.layout import CODE
 from lesionscore.repository.storage.ledger import BY_PUSH
-from lesionscore.scoring.words import number
+from lesionscore.scoring.results.words import number
 
 OVERRIDES: dict[entries.Override, str] = {
     "someone_elses": "It was someone else's.",
@@ -48,7 +48,7 @@ class Speaker:
                     "{unit} on {package}: {metric} is still {value}, but other figures changed."
                     if number(entry.before) == number(entry.value)
                     else "{unit} on {package}: {metric} was {before} and is {value}.",
-                    unit=entry.unit,
+                    unit=entry.result_path,
                     package=entry.package,
                     metric=entry.metric,
                     before=number(entry.before),
@@ -56,7 +56,9 @@ class Speaker:
                 )
             case entries.ModelFailed():
                 body = "{unit} failed. Its log is in its details, and the next run tries it again."
-                return self.words("a model could not be scored", body, entry.team, unit=entry.unit)
+                return self.words(
+                    "a model could not be scored", body, entry.team, unit=entry.result_path
+                )
             case entries.PackagePushed() | entries.SubmissionPushed() | entries.Retirement():
                 return self._of_override(entry) if entry.overrides else None
             case entries.LookGranted():

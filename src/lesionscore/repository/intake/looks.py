@@ -10,7 +10,6 @@ from lesionscore.inputs.contents import Package, Submission
 from lesionscore.inputs.manifests import SUBMISSION_FILE, is_test
 from lesionscore.repository.alerts.delivering import deliver_alerts
 from lesionscore.repository.storage import approval
-from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.entries import (
     LookGranted,
     Registration,
@@ -20,6 +19,7 @@ from lesionscore.repository.storage.entries import (
 from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.storage.notes import HiddenNotes
 from lesionscore.repository.storage.params import CurrentSubmission
+from lesionscore.repository.syncing.checkout import Checkout
 
 CHECKS_A_LOOK = 4
 

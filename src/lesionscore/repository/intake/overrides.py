@@ -4,7 +4,6 @@ import re
 
 from lesionscore.inputs.manifests import parse_name
 from lesionscore.repository.storage import membership
-from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.entries import (
     Entry,
     Override,
@@ -16,6 +15,7 @@ from lesionscore.repository.storage.git import STAND_IN
 from lesionscore.repository.storage.layout import LEDGER
 from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission
+from lesionscore.repository.syncing.checkout import Checkout
 
 Causes = dict[Override, str]
 
@@ -63,7 +63,7 @@ def undone_decision(ledger: Ledger, model: CurrentSubmission) -> str | None:
     pushes = ledger.find(
         SubmissionPushed, track=model.track, set=model.set, team=model.team, model=model.model
     )
-    retired = ledger.last(Retirement, name=model.unit)
+    retired = ledger.last(Retirement, name=model.result_path)
     if retired and is_by_manager(retired) and not (pushes and pushes[-1].id > retired.id):
         return "a manager has retired this model"
     same = [each for each in pushes if ledger.content_now(each) == model.sha256]

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from lesionscore.errors import Unreadable, Unusable, WrongUsage, refusal
-from lesionscore.inputs.drafts.options import PlainFiles
 from lesionscore.inputs.manifests import parse_name
+from lesionscore.inputs.options import PlainFiles
 from lesionscore.repository.storage import membership
-from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.syncing.checkout import Checkout
 from lesionscore.sources.importing import Imported
 from lesionscore.sources.opening import converted, is_plain, refuse_reading_options
 

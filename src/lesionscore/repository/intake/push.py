@@ -10,10 +10,10 @@ from pathlib import Path
 from lesionscore.errors import Failure, Rejected, WrongUsage, refusal
 from lesionscore.execution import Runner
 from lesionscore.formats.files import copy_files, file_sha256, folder_sha256, listing
-from lesionscore.inputs.drafts.options import PlainFiles
+from lesionscore.inputs.gates.opening import is_package
+from lesionscore.inputs.gates.submission import submission_manifest
 from lesionscore.inputs.manifests import NAME, PACKAGE_FILE, parse_name, read_fields
-from lesionscore.inputs.opening import is_package
-from lesionscore.inputs.submission import submission_manifest
+from lesionscore.inputs.options import PlainFiles
 from lesionscore.repository.alerts.delivering import deliver_alerts
 from lesionscore.repository.intake.plain_files import in_our_format, manifest_defaults
 from lesionscore.repository.intake.push_package import push_package
@@ -21,11 +21,11 @@ from lesionscore.repository.intake.push_submission import push_submission
 from lesionscore.repository.intake.returning import keep_erased_out
 from lesionscore.repository.intake.staging import Pushed, Sender, Staging
 from lesionscore.repository.storage import own_edits
-from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.entries import Rejection
 from lesionscore.repository.storage.layout import CACHE
 from lesionscore.repository.storage.ledger import BY_PUSH
-from lesionscore.scoring.scores import InputKind
+from lesionscore.repository.syncing.checkout import Checkout
+from lesionscore.scoring.results.scores import InputKind
 from lesionscore.sources.importing import Imported
 from lesionscore.sources.opening import opened_anyhow
 

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import msgspec
 
 from lesionscore.errors import Problem, Problems, Rejected, refusal
-from lesionscore.inputs import format_files
 from lesionscore.inputs.contents import Package
+from lesionscore.inputs.gates import format_files
+from lesionscore.inputs.gates.package import read_package
 from lesionscore.inputs.manifests import is_test
-from lesionscore.inputs.package import read_package
-from lesionscore.repository.intake import inventory, overrides, policy
+from lesionscore.repository.acceptance import inventory, policy
+from lesionscore.repository.intake import overrides
 from lesionscore.repository.intake.portable_names import name_problems
 from lesionscore.repository.intake.splits import split_problems
 from lesionscore.repository.intake.staging import Staging

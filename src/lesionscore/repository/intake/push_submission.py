@@ -12,10 +12,12 @@ import polars as pl
 from lesionscore.errors import Frozen, Problem, Problems, Rejected, refusal
 from lesionscore.formats.documents import yaml_text
 from lesionscore.formats.files import folder_sha256, listing
-from lesionscore.inputs import competition, format_files
-from lesionscore.inputs.admission import admit, named_cases, rule_problems
 from lesionscore.inputs.contents import Package, Submission
-from lesionscore.inputs.layout_file import OWN_FILE, layout_files, layout_for
+from lesionscore.inputs.gates import format_files
+from lesionscore.inputs.gates.admission import admit, named_cases, rule_problems
+from lesionscore.inputs.gates.submission import read_submission, submission_manifest
+from lesionscore.inputs.layouts import competition
+from lesionscore.inputs.layouts.layout_file import OWN_FILE, layout_files, layout_for
 from lesionscore.inputs.manifests import (
     SUBMISSION_FILE,
     SubmissionManifest,
@@ -23,8 +25,7 @@ from lesionscore.inputs.manifests import (
     parse_name,
     trained_at,
 )
-from lesionscore.inputs.submission import read_submission, submission_manifest
-from lesionscore.inputs.units import is_scalable_on_every_lesion, needs_scaling
+from lesionscore.inputs.tables.units import is_scalable_on_every_lesion, needs_scaling
 from lesionscore.repository.intake import looks, overrides
 from lesionscore.repository.intake.admitted import remember
 from lesionscore.repository.intake.delivery import Delivered
@@ -42,8 +43,8 @@ from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.layout import PARAMS
 from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, with_current
-from lesionscore.scoring.align import check_delivery
-from lesionscore.scoring.release import would_release
+from lesionscore.scoring.privacy.release import would_release
+from lesionscore.scoring.steps.align import check_delivery
 from lesionscore.tracks.lesions import LesionTrack
 
 CLOCK_ERROR = timedelta(minutes=10)
@@ -100,7 +101,7 @@ def _is_current_but_for_erasures(staging: Staging, submission: Submission) -> bo
     for entry in staging.checkout.params.submissions if remains != submission.sha256 else ():
         if entry.sha256 == remains:
             shutil.rmtree(staging.copy)
-            staging.pushed.path, staging.pushed.unit = entry.path, entry.unit
+            staging.pushed.path, staging.pushed.result_path = entry.path, entry.result_path
             staging.pushed.sha256, staging.pushed.is_new = entry.sha256, False
             staging.pushed.title = f"{manifest.team}/{manifest.model}"
             staging.pushed.notes.append("A case was erased from it since, and stays left out.")
@@ -145,17 +146,19 @@ def _plan_submission(
     entry = CurrentSubmission(
         **identity, sha256=submission.sha256, pushed_for=current.sha256, number=name.number
     )
-    staging.pushed.path, staging.pushed.unit = entry.path, entry.unit
+    staging.pushed.path, staging.pushed.result_path = entry.path, entry.result_path
     staging.pushed.sha256 = entry.sha256
     staging.pushed.title = f"{entry.team}/{entry.model} for {current.name}"
     staging.pushed.voiding = submission.voiding
-    staging.take_place(entry.unit)
-    replaced = next((other for other in params.submissions if other.unit == entry.unit), None)
+    staging.take_place(entry.result_path)
+    replaced = next(
+        (other for other in params.submissions if other.result_path == entry.result_path), None
+    )
     pushes = ledger.find(SubmissionPushed, **identity)
     is_known = any(ledger.content_now(pushed) == entry.sha256 for pushed in pushes)
     if is_known and replaced and replaced.sha256 == entry.sha256:
         staging.pushed.is_new = False
-        return staging.stored(entry.path, []), f"Store {entry.unit} again"
+        return staging.stored(entry.path, []), f"Store {entry.result_path} again"
 
     causes = overrides.of_team(checkout, entry.team) | overrides.of_removing(checkout, replaced)
     if staging.team:
@@ -212,7 +215,7 @@ def _plan_submission(
         **(ledger.appended(grant) if grant else {}),
         **ledger.appended(pushed),
     }
-    return changes, f"Push {entry.unit}"
+    return changes, f"Push {entry.result_path}"
 
 
 def _may_grant(staging: Staging) -> bool:

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from lesionscore.errors import WrongUsage
 from lesionscore.inputs.manifests import is_test, parse_name
 from lesionscore.report.context import Departure
-from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.entries import (
     PackagePushed,
     Registration,
@@ -18,7 +17,9 @@ from lesionscore.repository.storage.entries import (
 )
 from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.ledger import Ledger
-from lesionscore.scoring.scores import Scores
+from lesionscore.repository.storage.places import ResultPlace
+from lesionscore.repository.syncing.checkout import Checkout
+from lesionscore.scoring.results.scores import Scores
 
 if TYPE_CHECKING:
     from lesionscore.study.targets import Target
@@ -109,7 +110,7 @@ def _changed_test_labels(ledger: Ledger, scores: Scores) -> Iterator[Departure]:
         and is_test(source.set or "")
         and any(
             entry.id < pushed[0].id
-            and entry.unit.split("/")[1] == source.set
+            and ResultPlace.at(entry.result_path).board.set == source.set
             and parse_name(entry.package or pushed[0].name).labels != source.labels
             for entry in ledger.find(ScoreRecorded, track=scores.track)
         )

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from lesionscore.errors import WrongUsage
 from lesionscore.repository.alerts.delivering import deliver_alerts
 from lesionscore.repository.intake import overrides
-from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.entries import Retirement
 from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.layout import PARAMS, RESULTS
 from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, with_current
+from lesionscore.repository.syncing.checkout import Checkout
 
 
 @dataclass
@@ -58,7 +58,7 @@ def _plan(
     params, ledger = checkout.params, checkout.ledger
     current: dict[str, CurrentPackage | CurrentSubmission] = {
         **{f"{entry.set}/{entry.name}": entry for entry in params.packages},
-        **{entry.unit: entry for entry in params.submissions},
+        **{entry.result_path: entry for entry in params.submissions},
     }
     matches = [full_name for full_name in current if names(full_name, name)]
     if len(matches) != 1:
@@ -76,7 +76,7 @@ def _plan(
         others = [other for other in params.packages if other != entry]
         text = with_current(checkout.root, packages=others + earlier)
     else:
-        retired.name = entry.unit
+        retired.name = entry.result_path
         models = [other for other in params.submissions if other != entry]
         text = with_current(checkout.root, submissions=models)
     record = Retirement(

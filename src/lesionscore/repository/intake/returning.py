@@ -4,18 +4,18 @@ from contextlib import suppress
 from pathlib import Path
 
 from lesionscore.errors import Problem, Rejected
-from lesionscore.inputs.admission import named_cases
 from lesionscore.inputs.contents import Submission
+from lesionscore.inputs.gates.admission import named_cases
+from lesionscore.inputs.gates.opening import is_package
+from lesionscore.inputs.gates.submission import submission_manifest
 from lesionscore.inputs.manifests import PACKAGE_FILE, read_fields
-from lesionscore.inputs.opening import is_package
 from lesionscore.inputs.redaction import Redaction
-from lesionscore.inputs.submission import submission_manifest
-from lesionscore.inputs.unknown_cases import loosely
+from lesionscore.inputs.tables.unknown_cases import loosely
 from lesionscore.repository.intake.staging import Staging
-from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.entries import Erasure
 from lesionscore.repository.storage.erased_cases import ErasedCases
 from lesionscore.repository.storage.params import CurrentPackage
+from lesionscore.repository.syncing.checkout import Checkout
 
 FIRST_WITH_HASHES = 3  # of the ledger's formats
 

@@ -9,13 +9,13 @@ from lesionscore.errors import Failure, Problem, Rejected, WrongUsage, refusal
 from lesionscore.execution import Runner
 from lesionscore.formats.files import file_sha256
 from lesionscore.inputs.contents import Contents, Package, StoredFile
-from lesionscore.inputs.package import read_package
-from lesionscore.inputs.sealing import SUMS, write_sums
+from lesionscore.inputs.gates.package import read_package
+from lesionscore.inputs.gates.sealing import SUMS, write_sums
 from lesionscore.repository.intake.delivery import NOT_COUNTED, Delivered
-from lesionscore.repository.storage.checkout import Checkout
-from lesionscore.repository.storage.fetching import fetch_absent
 from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.params import CurrentPackage
+from lesionscore.repository.syncing.checkout import Checkout
+from lesionscore.repository.syncing.fetching import fetch_absent
 
 Either = TypeVar("Either", bound=Contents)
 
@@ -43,7 +43,7 @@ class Pushed:
 
     path: str = ""  # where the repository keeps it
     title: str = ""
-    unit: str | None = None  # of a submission's result
+    result_path: str | None = None  # of a submission's result
     place: str = ""  # the same for every push that would replace it
     sha256: str = ""
     is_new: bool = True

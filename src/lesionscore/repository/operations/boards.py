@@ -16,10 +16,11 @@ from lesionscore.repository.intake.register import departures
 from lesionscore.repository.pipeline.quality import is_current
 from lesionscore.repository.records.results import result_of
 from lesionscore.repository.storage import layout
-from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.storage.params import CurrentSubmission, Params
-from lesionscore.scoring.scores import Scores
+from lesionscore.repository.storage.places import ResultPlace
+from lesionscore.repository.syncing.checkout import Checkout
+from lesionscore.scoring.results.scores import Scores
 
 
 def boards_of(
@@ -53,7 +54,7 @@ def boards_of(
 def _entry(
     model: CurrentSubmission, scores: Scores | None, params: Params, ledger: Ledger
 ) -> Entry:
-    entry = Entry(model.unit, model.team, model.model)
+    entry = Entry(model.result_path, model.team, model.model)
     is_fresh = scores is not None and is_current(scores, model, params)
     if scores is None or not scores.is_scored:
         entry.marks = [scores.status if scores and is_fresh else "pending"]
@@ -79,17 +80,17 @@ def _board(
     params: Params, ledger: Ledger, results: dict[str, Scores], track: str, set_name: str
 ) -> Board:
     entries = [
-        _entry(model, results.get(model.unit), params, ledger)
+        _entry(model, results.get(model.result_path), params, ledger)
         for model in params.submissions
         if (model.track, model.set) == (track, set_name)
     ]
     scored = [entry for entry in entries if entry.has_report]
     fresh = [entry for entry in scored if "stale" not in entry.marks]
-    headlines = Counter(results[entry.unit].headline for entry in fresh or scored)
+    headlines = Counter(results[entry.result_path].headline for entry in fresh or scored)
     del headlines[None]  # a release may hide its headline
     metric = max(headlines, key=headlines.__getitem__, default=None)
     for entry in scored:
-        entry.figure = results[entry.unit].metrics.get(metric or "")
+        entry.figure = results[entry.result_path].metrics.get(metric or "")
     package = params.package(track, set_name)
     return Board(set_name, package.name if package else None, metric, leaderboard.ranked(entries))
 
@@ -99,21 +100,33 @@ def _add_standings(
 ) -> None:
     contenders = [entry for entry in board.entries if entry.rank]
     if board.metric and len(contenders) > 1:
-        best = {each.unit: results[each.unit] for each in contenders[: leaderboard.MOST_COMPARED]}
+        best = {
+            each.result_path: results[each.result_path]
+            for each in contenders[: leaderboard.MOST_COMPARED]
+        }
         standings = _standings(checkout, best, board.metric, may_compare)
         for entry in contenders:
-            entry.standing = "leader" if entry.rank == 1 else standings.get(entry.unit, "unknown")
+            entry.standing = (
+                "leader" if entry.rank == 1 else standings.get(entry.result_path, "unknown")
+            )
 
 
 def _standings(
     checkout: Checkout, scores: dict[str, Scores], metric: str, may_compare: bool
 ) -> dict[str, Standing]:
     """The test needs case-level results, which a team's clone has only for its own models."""
-    units = [unit for unit in scores if (checkout.root / layout.details_of(unit)).is_dir()]
-    if len(units) < 2 or units[0] != next(iter(scores)):
+    result_paths = [
+        result_path
+        for result_path in scores
+        if (checkout.root / layout.details_of(result_path)).is_dir()
+    ]
+    if len(result_paths) < 2 or result_paths[0] != next(iter(scores)):
         return {}
-    key = content_key([scores[unit].provenance for unit in units], metric, __version__)
-    kept = checkout.root / layout.STANDINGS / "-".join(units[0].split("/")[:2])
+    key = content_key(
+        [scores[result_path].provenance for result_path in result_paths], metric, __version__
+    )
+    board = ResultPlace.at(result_paths[0]).board
+    kept = checkout.root / layout.STANDINGS / f"{board.track_folder}-{board.set}"
     with suppress(OSError, msgspec.DecodeError):
         known_key, known = msgspec.json.decode(
             kept.read_bytes(), type=tuple[str, dict[str, Standing]]
@@ -123,7 +136,9 @@ def _standings(
     if not may_compare:
         return {}
     try:
-        found = leaderboard.standings({unit: result_of(checkout, unit) for unit in units}, metric)
+        found = leaderboard.standings(
+            {result_path: result_of(checkout, result_path) for result_path in result_paths}, metric
+        )
     except Failure:
         return {}
     write_atomically(kept, msgspec.json.encode([key, found]))

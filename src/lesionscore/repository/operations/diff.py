@@ -9,20 +9,20 @@ import msgspec
 
 from lesionscore.errors import Failure, Rejected
 from lesionscore.execution import Runner
-from lesionscore.inputs.admission import admit
-from lesionscore.inputs.package import read_package
-from lesionscore.inputs.submission import read_submission, submission_manifest
+from lesionscore.inputs.gates.admission import admit
+from lesionscore.inputs.gates.package import read_package
+from lesionscore.inputs.gates.submission import read_submission, submission_manifest
 from lesionscore.metrics.bootstrap import rounded
 from lesionscore.repository.operations.reproduce import fetch_inputs, scratch_clone
 from lesionscore.repository.records.history import parsed, scores_at, scoring_revision
 from lesionscore.repository.records.results import whole_scores_at
 from lesionscore.repository.storage import layout
-from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.membership import Scope
 from lesionscore.repository.storage.params import load_params
-from lesionscore.scoring import steps
-from lesionscore.scoring.result import Result
-from lesionscore.scoring.scores import Scores, shared_headline
+from lesionscore.repository.syncing.checkout import Checkout
+from lesionscore.scoring.results.result import Result
+from lesionscore.scoring.results.scores import Scores, shared_headline
+from lesionscore.scoring.steps import in_order
 from lesionscore.study.attribution import FACTORS, Mix, parts
 from lesionscore.study.changes import ChangedLesion, changed_lesions
 from lesionscore.tracks.registry import Rulebook
@@ -70,7 +70,7 @@ def diff(checkout: Checkout, revisions: tuple[str, str], only: str = "") -> list
     """An account of each result that both revisions have, and whose figures differ."""
     commits = [scoring_revision(checkout.git, revision) for revision in revisions]
     old, new = (_scored_at(checkout, commit) for commit in commits)
-    shared = [unit for unit in old if unit in new and only in unit]
+    shared = [result_path for result_path in old if result_path in new and only in result_path]
     if not shared:
         raise Failure(
             "These revisions have no score of the same model. `lesionscore history` lists them."
@@ -79,22 +79,34 @@ def diff(checkout: Checkout, revisions: tuple[str, str], only: str = "") -> list
     with ExitStack() as stack:
         roots = [stack.enter_context(scratch_clone(checkout, commit)) for commit in commits]
         runner = stack.enter_context(Runner(cache=checkout.root / layout.CACHE))
-        for unit in (unit for unit in shared if _has_moved(old[unit], new[unit])):
-            sides = zip(commits, roots, (old[unit], new[unit]), strict=True)
+        for result_path in (
+            result_path for result_path in shared if _has_moved(old[result_path], new[result_path])
+        ):
+            sides = zip(commits, roots, (old[result_path], new[result_path]), strict=True)
             inputs = [
-                _inputs(checkout, commit, root, scores, unit) for commit, root, scores in sides
+                _inputs(checkout, commit, root, scores, result_path)
+                for commit, root, scores in sides
             ]
             accounts.append(
-                _account(unit, old[unit], new[unit], list(filter(None, inputs)), runner)
+                _account(
+                    result_path,
+                    old[result_path],
+                    new[result_path],
+                    list(filter(None, inputs)),
+                    runner,
+                )
             )
     return accounts
 
 
 def _scored_at(checkout: Checkout, commit: str) -> dict[str, Scores]:
-    results = {unit: parsed(data) for unit, data in scores_at(checkout.git, commit).items()}
+    results = {
+        result_path: parsed(data) for result_path, data in scores_at(checkout.git, commit).items()
+    }
     return {
-        unit: (whole_scores_at(checkout, commit, unit) if scores.release else None) or scores
-        for unit, scores in results.items()
+        result_path: (whole_scores_at(checkout, commit, result_path) if scores.release else None)
+        or scores
+        for result_path, scores in results.items()
         if scores and scores.is_scored
     }
 
@@ -106,11 +118,11 @@ def _has_moved(old: Scores, new: Scores) -> bool:
 
 
 def _inputs(
-    checkout: Checkout, commit: str, root: Path, scores: Scores, unit: str
+    checkout: Checkout, commit: str, root: Path, scores: Scores, result_path: str
 ) -> Inputs | None:
     """None where this clone may not read them, or where they were erased."""
     params = load_params(root)
-    entry = next((entry for entry in params.submissions if entry.unit == unit), None)
+    entry = next((entry for entry in params.submissions if entry.result_path == result_path), None)
     package = params.package(entry.track, entry.set) if entry else None
     if not (entry and package):
         return None
@@ -127,10 +139,14 @@ def _scored(labels: Inputs, rules: Inputs, model: Inputs, runner: Runner) -> Res
     package = read_package(labels.package, runner, track, sealed=False)
     submission = read_submission(model.submission, submission_manifest(model.submission), track)
     admitted = admit(submission, package, first_time=False)
-    return steps.score(package, admitted, runner, resamples=0, spacing=source.common_spacing or ())
+    return in_order.score(
+        package, admitted, runner, resamples=0, spacing=source.common_spacing or ()
+    )
 
 
-def _account(unit: str, old: Scores, new: Scores, inputs: list[Inputs], runner: Runner) -> Account:
+def _account(
+    result_path: str, old: Scores, new: Scores, inputs: list[Inputs], runner: Runner
+) -> Account:
     def both(key: str) -> list[str | None]:
         return [getattr(scores.provenance, key) for scores in (old, new)]
 
@@ -160,7 +176,7 @@ def _account(unit: str, old: Scores, new: Scores, inputs: list[Inputs], runner: 
             if before != after or any(shares.values()):
                 metrics[name] = MovedMetric(before, after, rounded(after - before), shares)
     return Account(
-        result=unit,
+        result=result_path,
         changed=factors,
         versions={key: both(key) for key in VERSIONS},
         readable=bool(results),

@@ -17,18 +17,17 @@ from lesionscore.inputs.redaction import Redaction, mentions
 from lesionscore.repository.alerts.delivering import deliver_alerts
 from lesionscore.repository.intake.retire import successor
 from lesionscore.repository.operations.erasure_survey import Survey, survey_case, survey_version
-from lesionscore.repository.site_records.database import has_site
-from lesionscore.repository.site_records.uploads import Uploads
 from lesionscore.repository.storage import journal, layout
 from lesionscore.repository.storage.catalog import Catalog, Stored
-from lesionscore.repository.storage.checkout import Checkout
-from lesionscore.repository.storage.cleaning import purge_erased
 from lesionscore.repository.storage.entries import Erasure, ErasureFinished
 from lesionscore.repository.storage.erased_cases import ErasedCases
 from lesionscore.repository.storage.git import Changes
+from lesionscore.repository.storage.keepers import keepers_in
 from lesionscore.repository.storage.objects import LISTING_SUFFIX
 from lesionscore.repository.storage.params import CurrentPackage, with_current
+from lesionscore.repository.storage.purge import purge_erased
 from lesionscore.repository.storage.store import Damaged, by_version, entry_of
+from lesionscore.repository.syncing.checkout import Checkout
 
 SHORTEST_TELLING_ID = 4  # a shorter one is found by chance in any text
 SEARCHED = f"{layout.STATE}/searched"  # the listings that hold no erased case
@@ -111,19 +110,14 @@ def _tracks_of(folders: Iterable[str]) -> set[str]:
 
 
 def _tracks_of_waiting_uploads(checkout: Checkout, case: str | None, track: str | None) -> set[str]:
-    if not (case and has_site(checkout.root)):
-        return set()
-    from lesionscore.repository.operations.traces import tracks_in_uploads
-
-    tracks = tracks_in_uploads(checkout, case)
+    tracks = set[str]()
+    for keeper in keepers_in(checkout.root) if case else ():
+        tracks |= keeper.tracks_waiting_with(checkout.root, case or "")
     return tracks & {checkout.rulebook.named(track)} if track else tracks
 
 
 def _is_in_messages_of_site(checkout: Checkout, case: str) -> bool:
-    """A refused upload has no files left, but the gates' answer may name the case."""
-    uploads = Uploads(checkout.root).find() if has_site(checkout.root) else []
-    texts = (str(text) for each in uploads for text in (*each.problems, *each.notes))
-    return any(mentions(text.encode(), case) for text in texts)
+    return any(keeper.mentions(checkout.root, case) for keeper in keepers_in(checkout.root))
 
 
 def _erased_without_a_hash(checkout: Checkout, track: str | None) -> set[str]:

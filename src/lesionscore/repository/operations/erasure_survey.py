@@ -8,16 +8,17 @@ from pathlib import Path
 
 from lesionscore.formats.files import folder_sha256
 from lesionscore.inputs.redaction import Redaction, mentions
-from lesionscore.inputs.unknown_cases import loosely
+from lesionscore.inputs.tables.unknown_cases import loosely
 from lesionscore.repository.intake.retire import names, not_one
 from lesionscore.repository.records.history import parsed
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.catalog import Stored
-from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.entries import SubmissionPushed
 from lesionscore.repository.storage.objects import LISTING_SUFFIX
 from lesionscore.repository.storage.params import CurrentPackage
+from lesionscore.repository.storage.places import Board, ResultPlace
 from lesionscore.repository.storage.store import Listing, by_version, entry_of
+from lesionscore.repository.syncing.checkout import Checkout
 
 Judge = Callable[[Stored, str, Listing], Listing]  # gives what remains of a version
 
@@ -166,10 +167,12 @@ def survey_version(checkout: Checkout, typed: str, *, may_find_nothing: bool) ->
     for pushed in ledger.find(SubmissionPushed):
         if sha256 := ledger.content_now(pushed):
             folder = checkout.rulebook.folder_of(pushed.track)
-            unit = layout.unit_path(folder, pushed.set, pushed.team, pushed.model)
-            paths = {layout.submission_path(unit, each): sha256 for each in (pushed.sha256, sha256)}
-            stored.setdefault(unit, {}).update(paths)
-            stored[f"{unit}/{sha256[:12]}"] = paths
+            place = ResultPlace(Board(folder, pushed.set), pushed.team, pushed.model)
+            paths = {
+                layout.submission_path(place, each): sha256 for each in (pushed.sha256, sha256)
+            }
+            stored.setdefault(place.path, {}).update(paths)
+            stored[f"{place.path}/{sha256[:12]}"] = paths
     matches = [name for name in stored if names(name, typed)]
     if not matches and may_find_nothing:
         return Survey()
@@ -186,10 +189,9 @@ def survey_version(checkout: Checkout, typed: str, *, may_find_nothing: bool) ->
             sources = scores.provenance.package_sha256, scores.provenance.submission_sha256
             return {} if survey.contents.keys() & set(sources) else files
         # A list of problems does not say what it came from, so each one that could goes.
-        parts = [each.split("/") for each in paths if layout.team_of(each)]
-        units = {layout.details_of(layout.unit_path(part[1], *part[3:6])) for part in parts}
+        details = {layout.details_of(place.path) for place in map(layout.place_of, paths) if place}
         tracks = map(layout.track_folder_of, paths)
-        is_touched = path in units if units else layout.track_folder_of(path) in tracks
+        is_touched = path in details if details else layout.track_folder_of(path) in tracks
         return {} if is_touched else files
 
     survey.walk(checkout, judge)

@@ -12,13 +12,13 @@ from lesionscore.formats.documents import read_json
 from lesionscore.formats.files import listing
 from lesionscore.formats.table_files import read_table
 from lesionscore.formats.tables import SUFFIXES
-from lesionscore.inputs import competition
-from lesionscore.inputs.layout_coverage import Coverage, fields_of
-from lesionscore.inputs.layout_file import FOLDER, layout_for
-from lesionscore.inputs.mask_gates import submitted_mask_problems
-from lesionscore.inputs.opening import submission_alone
-from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.inputs.gates.mask_gates import submitted_mask_problems
+from lesionscore.inputs.gates.opening import submission_alone
+from lesionscore.inputs.layouts import competition
+from lesionscore.inputs.layouts.layout_coverage import Coverage, fields_of
+from lesionscore.inputs.layouts.layout_file import FOLDER, layout_for
 from lesionscore.repository.storage.store import listing_of
+from lesionscore.repository.syncing.checkout import Checkout
 
 SHOWN_FIELDS = 20
 

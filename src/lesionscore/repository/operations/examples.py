@@ -12,9 +12,9 @@ from lesionscore.errors import Rejected
 from lesionscore.formats.archives import unpacked
 from lesionscore.formats.documents import read_json
 from lesionscore.formats.files import copy_files, listing
-from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.layout import example_path
 from lesionscore.repository.storage.store import Damaged
+from lesionscore.repository.syncing.checkout import Checkout
 
 MAX_DOWNLOAD_BYTES = 2**31
 TIMEOUT_SECONDS, LONGEST_DOWNLOAD_SECONDS = 60, 1800

@@ -10,7 +10,7 @@ from typing import Any
 
 from lesionscore.formats.files import write_atomically
 from lesionscore.repository.storage import approval, dvc_calls, layout, own_edits
-from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.syncing.checkout import Checkout
 
 FLOWS = ("rescore", "watch_examples")
 

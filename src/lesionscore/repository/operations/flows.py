@@ -10,7 +10,8 @@ from tempfile import TemporaryDirectory
 
 from lesionscore.errors import Failure
 from lesionscore.repository.storage import dvc_calls
-from lesionscore.repository.storage.checkout import KEEP_LOCAL, Checkout
+from lesionscore.repository.storage.clone import KEEP_LOCAL
+from lesionscore.repository.syncing.checkout import Checkout
 
 log = logging.getLogger(__name__)
 

@@ -27,7 +27,7 @@ from lesionscore.repository.alerts import health
 from lesionscore.repository.alerts.delivering import alert_on_runs
 from lesionscore.repository.operations import flow_loading
 from lesionscore.repository.operations.flows import GO
-from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.syncing.checkout import Checkout
 
 log = logging.getLogger("lesionscore.prefect")
 

@@ -26,10 +26,11 @@ from lesionscore.repository.records.history import (
 )
 from lesionscore.repository.records.results import images_of, result_of
 from lesionscore.repository.records.verdicts import has_targets, registered_verdicts
-from lesionscore.repository.site_records.database import has_site
 from lesionscore.repository.storage import entries, layout
-from lesionscore.repository.storage.checkout import Checkout
-from lesionscore.scoring.scores import Scores, Verdict
+from lesionscore.repository.storage.places import ResultPlace
+from lesionscore.repository.storage.site_database import has_site
+from lesionscore.repository.syncing.checkout import Checkout
+from lesionscore.scoring.results.scores import Scores, Verdict
 
 FILES = {"en": "report.html", "zh": "report.zh.html"}
 REJECTIONS = {"en": "rejections.html", "zh": "rejections.zh.html"}
@@ -37,7 +38,7 @@ INDEXES = {"en": "index.html", "zh": "index.zh.html"}
 STAMPS = f"{layout.STATE}/report-keys"
 
 if TYPE_CHECKING:
-    from lesionscore.scoring.result import Result
+    from lesionscore.scoring.results.result import Result
 
 
 def verdicts_of(checkout: Checkout, result: "Result") -> list[Verdict]:
@@ -45,11 +46,11 @@ def verdicts_of(checkout: Checkout, result: "Result") -> list[Verdict]:
     scores = result.summary
 
     def on_same_set(model: str) -> "Result | None":
-        for unit, other in current_scores(checkout.root).items():
+        for result_path, other in current_scores(checkout.root).items():
             source = other.provenance
             place = other.track, source.set, f"{source.team}/{source.model}"
             if place == (scores.track, scores.provenance.set, model):
-                return result_of(checkout, unit)
+                return result_of(checkout, result_path)
         return None
 
     return registered_verdicts(checkout.ledger, result, on_same_set)
@@ -119,25 +120,25 @@ class _Pages:
     def _past(self) -> list[RecordedScore]:
         return history(self._checkout.git, released=True)
 
-    def refresh(self, unit: str, scores: Scores) -> None:
+    def refresh(self, result_path: str, scores: Scores) -> None:
         root, ledger = self._checkout.root, self._ledger
-        has_details = (root / layout.details_of(unit)).is_dir()
-        is_test = layout.is_test_unit(unit)
+        has_details = (root / layout.details_of(result_path)).is_dir()
+        board = ResultPlace.at(result_path).board
         # The form that each folder gets.
         folders = {
             layout.SHAREABLE: "shareable",
-            layout.REPORTS: "shareable" if is_test else "whole",
+            layout.REPORTS: "shareable" if board.is_test else "whole",
         }
-        if is_test and has_details:
+        if board.is_test and has_details:
             folders[layout.TEST_REPORTS] = "whole"
-        if not is_test and has_site(root):
+        if not board.is_test and has_site(root):
             folders[layout.TEAM_REPORTS] = "team"
         kinds = (entries.Rejection, entries.Registration, entries.ThresholdChosen)
         shown = [[entry.id for entry in ledger.find(kind, track=scores.track)] for kind in kinds]
         # A target may rest on another model's result.
         others = self._results.values() if has_targets(ledger, scores.track) else ()
         rivals = [other.provenance for other in others if other.track == scores.track]
-        images = images_of(root, scores.track, unit.split("/")[1]) if has_details else None
+        images = images_of(root, scores.track, board.set) if has_details else None
         pictures = (
             [
                 (path.name, path.stat().st_mtime_ns)
@@ -149,21 +150,21 @@ class _Pages:
         )
         looks = ledger.looks(track=scores.track)
         # The details in this clone may be those of an earlier score, until the next pull.
-        own = root / layout.details_of(unit) / "scores.json"
+        own = root / layout.details_of(result_path) / "scores.json"
         details, is_stale = own.is_file() and file_sha256(own), _is_stale(self._checkout, scores)
         key = content_key(scores, shown, rivals, looks, details, is_stale, pictures, self._code)
-        stamp = root / STAMPS / unit / "key"
-        are_there = all((root / top / unit / FILES["en"]).is_file() for top in folders)
+        stamp = root / STAMPS / result_path / "key"
+        are_there = all((root / top / result_path / FILES["en"]).is_file() for top in folders)
         if are_there and stamp.is_file() and stamp.read_text() == key:
             return
         from lesionscore.report.page import Report
-        from lesionscore.scoring.result import Result
+        from lesionscore.scoring.results.result import Result
 
-        result = result_of(self._checkout, unit)
+        result = result_of(self._checkout, result_path)
         context = context_of(self._checkout, result, self._past)
         report = Report(result, context, images=images if result.outcomes else None)
         forms = {"whole": report, "shareable": report.shareable_copy(), "team": report.team_copy()}
-        if is_test:
+        if board.is_test:
             # What others see is made from the recorded release alone, as in a team's own clone.
             release = Result(as_released(scores), result.rules)
             of_release = context_of(self._checkout, release, self._past)
@@ -175,7 +176,7 @@ class _Pages:
         }
         for top, form in folders.items():
             for language, name in FILES.items():
-                write_atomically(root / top / unit / name, pages[form, language])
+                write_atomically(root / top / result_path / name, pages[form, language])
         write_atomically(stamp, key)
 
 
@@ -186,16 +187,16 @@ def refresh_reports(checkout: Checkout) -> Path | None:
 
     root, results = checkout.root, current_scores(checkout.root)
     pages = _Pages(checkout, results)
-    scored = {unit: scores for unit, scores in results.items() if scores.is_scored}
+    scored = {result_path: scores for result_path, scores in results.items() if scores.is_scored}
     for top in (layout.REPORTS, layout.SHAREABLE, layout.TEST_REPORTS, layout.TEAM_REPORTS):
         prune(root / top, scored)
-    for unit, scores in scored.items():
-        pages.refresh(unit, scores)
+    for result_path, scores in scored.items():
+        pages.refresh(result_path, scores)
 
     rates = rates_in(checkout.ledger)
     if not (results or rates.total.attempts):
         return None
-    released = {unit: as_released(scores) for unit, scores in results.items()}
+    released = {result_path: as_released(scores) for result_path, scores in results.items()}
     tracks = dict.fromkeys((layout.REPORTS, layout.SHAREABLE), boards_of(checkout, released))
     tracks[layout.TEST_REPORTS] = boards_of(checkout, released, for_managers=True)
     for language, index in INDEXES.items():
@@ -203,13 +204,16 @@ def refresh_reports(checkout: Checkout) -> Path | None:
         page = rendered("rejections.html", say, rates=rates)
         write_atomically(root / layout.REPORTS / REJECTIONS[language], page)
         for top in (layout.REPORTS, layout.SHAREABLE, layout.TEST_REPORTS):
-            present = {unit for unit in scored if (root / top / unit).is_dir()}
+            present = {result_path for result_path in scored if (root / top / result_path).is_dir()}
             if present or top != layout.TEST_REPORTS:
                 page = rendered(
                     "index.html",
                     say,
                     tracks=tracks[top],
-                    links={unit: f"{quote(unit)}/{FILES[language]}" for unit in present},
+                    links={
+                        result_path: f"{quote(result_path)}/{FILES[language]}"
+                        for result_path in present
+                    },
                     indexes=INDEXES,
                     rejections=REJECTIONS[language] if top == layout.REPORTS else None,
                 )

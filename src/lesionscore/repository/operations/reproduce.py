@@ -18,12 +18,12 @@ from lesionscore.repository.records.definitions import INTERVAL, has_changed
 from lesionscore.repository.records.history import parsed, scores_at, scoring_revision
 from lesionscore.repository.records.results import whole_scores_at
 from lesionscore.repository.storage import approval, dvc_calls, journal, layout
-from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.git import Git
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, load_params
 from lesionscore.repository.storage.store import Damaged, NoAccess
-from lesionscore.scoring.release import BEFORE_ERASURE, release_of
-from lesionscore.scoring.scores import Scores
+from lesionscore.repository.syncing.checkout import Checkout
+from lesionscore.scoring.privacy.release import BEFORE_ERASURE, release_of
+from lesionscore.scoring.results.scores import Scores
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ NUMBERS = ("value", "ci_low", "ci_high", "n", "threshold", "undefined_resamples"
 class Reproduced:
     """How one recorded result compares with what was recomputed."""
 
-    unit: str
+    result_path: str
     differences: list[str] = field(default_factory=list)
     unverified: list[str] = field(default_factory=list)  # their definition has changed since
     same_bytes: bool = False
@@ -78,12 +78,12 @@ def reproduce(
     """`only` is a part of the results' paths. `scorer` is a wheel or a checkout to score with."""
     commit = scoring_revision(checkout.git, revision)
     by_scorer: dict[str | None, dict[str, bytes]] = {}
-    for unit, data in scores_at(checkout.git, commit).items():
+    for result_path, data in scores_at(checkout.git, commit).items():
         scores = parsed(data)
-        if only in unit and (scores is None or scores.is_scored):
+        if only in result_path and (scores is None or scores.is_scored):
             # A test set's score may come from another machine than the others of its revision.
             recorded_by = scores.provenance.scorer if scores else None
-            by_scorer.setdefault(recorded_by, {})[unit] = data
+            by_scorer.setdefault(recorded_by, {})[result_path] = data
     if not by_scorer:
         raise Failure(
             f"Revision {commit[:10]} holds no such score. "
@@ -94,7 +94,7 @@ def reproduce(
         for recorded_by, recorded in by_scorer.items()
         for result in _recomputed(checkout, commit, recorded, recorded_by, scorer)
     ]
-    return Reproduction(commit, sorted(results, key=lambda result: result.unit))
+    return Reproduction(commit, sorted(results, key=lambda result: result.result_path))
 
 
 def _recomputed(
@@ -114,21 +114,23 @@ def _recomputed(
         params, obstacles = load_params(root), dict[str, str]()
         for entry in params.submissions:
             package = params.package(entry.track, entry.set)
-            if not (package and entry.unit in recorded):
+            if not (package and entry.result_path in recorded):
                 continue
             if obstacle := fetch_inputs(checkout, commit, package, entry, root, use_cache=False):
-                obstacles[entry.unit] = obstacle
+                obstacles[entry.result_path] = obstacle
         if obstacles.keys() != recorded.keys():
             _use_allowed_code(checkout, commit, root)
             _run_pipeline(root, code)
 
         results = []
-        for unit, data in recorded.items():
-            if unit in obstacles:
-                results.append(Reproduced(unit, [obstacles[unit]]))
+        for result_path, data in recorded.items():
+            if result_path in obstacles:
+                results.append(Reproduced(result_path, [obstacles[result_path]]))
             else:
                 results.append(
-                    _compared(unit, *_both_sides(checkout, commit, unit, data, root), source)
+                    _compared(
+                        result_path, *_both_sides(checkout, commit, result_path, data, root), source
+                    )
                 )
                 results[-1].libraries = libraries
         return results
@@ -211,34 +213,34 @@ def _scorer_code(
 
 
 def _both_sides(
-    checkout: Checkout, commit: str, unit: str, recorded: bytes, root: Path
+    checkout: Checkout, commit: str, result_path: str, recorded: bytes, root: Path
 ) -> tuple[Scores | None, Scores | None, bool]:
     """The recorded and the new scores, and whether their files are the same.
 
     Git has only a part of a result. So where the two parts agree, or were cut by different rules,
     the whole results are compared.
     """
-    again = journal.content_of(root / layout.scores_path(unit))
+    again = journal.content_of(root / layout.scores_path(result_path))
     old, new = parsed(recorded), parsed(again)
-    whole = parsed(journal.content_of(root / layout.details_of(unit) / "scores.json"))
+    whole = parsed(journal.content_of(root / layout.details_of(result_path) / "scores.json"))
     if old and new and whole and old.provenance.definitions != new.provenance.definitions:
         new = whole
     if not (old and new and whole and old.release):
         return old, new, recorded == again
     if new is whole or BEFORE_ERASURE in old.flags or _figures(old) == _figures(new):
-        recorded_whole = whole_scores_at(checkout, commit, unit)
+        recorded_whole = whole_scores_at(checkout, commit, result_path)
         old, new = (recorded_whole, whole) if recorded_whole else (old, release_of(new))
     return old, new, recorded == again
 
 
 def _compared(
-    unit: str, old: Scores | None, new: Scores | None, same_bytes: bool, source: ScorerSource
+    result_path: str, old: Scores | None, new: Scores | None, same_bytes: bool, source: ScorerSource
 ) -> Reproduced:
     if old is None:
-        return Reproduced(unit, ["the recorded file is not a result"])
+        return Reproduced(result_path, ["the recorded file is not a result"])
     if new is None or new.status != "scored":
         why = ", ".join(new.codes or [new.status]) if new else "params.yaml does not list it"
-        return Reproduced(unit, [f"its stored inputs give no score: {why}"])
+        return Reproduced(result_path, [f"its stored inputs give no score: {why}"])
     before, after = _figures(old), _figures(new)
     scored_by = old.provenance.scorer, new.provenance.scorer
     # A later scorer may add figures. With the same one, a figure that is absent was removed.
@@ -254,7 +256,7 @@ def _compared(
             unverified[f"the interval of {what}" if is_interval else what] = None
         else:
             differences.append(f"{'.'.join(name)}: recorded {was}, recomputed {now}")
-    return Reproduced(unit, differences, list(unverified), same_bytes, source, *scored_by)
+    return Reproduced(result_path, differences, list(unverified), same_bytes, source, *scored_by)
 
 
 def _figures(scores: Scores) -> dict[tuple[str, ...], object]:

@@ -14,12 +14,12 @@ from lesionscore.repository.records.history import current_scores, parsed
 from lesionscore.repository.records.scorers import store_scorer
 from lesionscore.repository.storage import approval, entries, layout
 from lesionscore.repository.storage.catalog import Stored
-from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.ledger import BY_PIPELINE, Ledger
 from lesionscore.repository.storage.store import entry_of, listing_of
-from lesionscore.scoring.release import release_of
-from lesionscore.scoring.scores import Scores
+from lesionscore.repository.syncing.checkout import Checkout
+from lesionscore.scoring.privacy.release import release_of
+from lesionscore.scoring.results.scores import Scores
 
 CODE_TRAILER = "Pipeline"  # in a commit's message: whose code ran, if not the commit's own
 
@@ -46,7 +46,7 @@ class Revision:
         self._stores_scorer = bool(standing) and not is_stored and checkout.is_managers
         self._items = read_index(checkout.root, "bootstrap").items
         self._rejections = pipeline_rejections(checkout.root)
-        scored = sum(layout.unit_of(name) is not None for name in self.results)
+        scored = sum(layout.result_path_of(name) is not None for name in self.results)
         self._message = f"Record {scored} results" if scored else "Record the quality counts"
         if approval.unapproved(checkout):
             self._message += f"\n\n{CODE_TRAILER}: {approval.code_in_force(checkout)}"
@@ -74,8 +74,8 @@ class Revision:
         checkout = self._checkout
         stored = [store_scorer(checkout)] if self._stores_scorer else []
         catalog = checkout.versions.catalog(self._base)
-        for unit, item in self._items.items():
-            path = layout.details_of(unit)
+        for result_path, item in self._items.items():
+            path = layout.details_of(result_path)
             if item.status != "absent" and checkout.versions.reaches(path):
                 entry = entry_of(path, listing_of(checkout.root / path))
                 if entry != catalog.holding(path):
@@ -109,13 +109,13 @@ class Revision:
                 yield _with_its_sender(ledger, replace(rejection, by=BY_PIPELINE))
         committed = self._checkout.git.read([f"{self._base}:{name}" for name in self.results])
         for (name, data), earlier in zip(self.results.items(), committed, strict=True):
-            unit, scores = layout.unit_of(name), parsed(data)
-            if unit and scores and scores.status == "scored":
-                last = ledger.last(entries.ScoreRecorded, unit=unit)
-                yield _score_entry(unit, scores, last, parsed(earlier))
-            elif unit and scores and scores.status == "failed":
+            result_path, scores = layout.result_path_of(name), parsed(data)
+            if result_path and scores and scores.status == "scored":
+                last = ledger.last(entries.ScoreRecorded, result_path=result_path)
+                yield _score_entry(result_path, scores, last, parsed(earlier))
+            elif result_path and scores and scores.status == "failed":
                 team = scores.provenance.team or ""
-                yield entries.ModelFailed(track=scores.track, unit=unit, team=team)
+                yield entries.ModelFailed(track=scores.track, result_path=result_path, team=team)
 
 
 def _with_its_sender(ledger: Ledger, rejection: entries.Rejection) -> entries.Rejection:
@@ -133,7 +133,7 @@ def _values_sha256(values: Mapping[str, float | None], names: Iterable[str]) -> 
 
 
 def _score_entry(
-    unit: str, scores: Scores, last: entries.ScoreRecorded | None, earlier: Scores | None
+    result_path: str, scores: Scores, last: entries.ScoreRecorded | None, earlier: Scores | None
 ) -> entries.ScoreRecorded:
     values = scores.values
     delivery_failures, model_failures = entries.failures_of(scores)
@@ -147,7 +147,7 @@ def _score_entry(
             unchanged.add(last.values_sha256)
     return entries.ScoreRecorded(
         track=scores.track,
-        unit=unit,
+        result_path=result_path,
         package=scores.provenance.package,
         submission_sha256=scores.provenance.submission_sha256,
         values_sha256=digest,

@@ -8,7 +8,6 @@ from lesionscore.fingerprint import scorer_version
 from lesionscore.repository.alerts.delivering import deliver_alerts
 from lesionscore.repository.operations import flow_loading
 from lesionscore.repository.operations.reproduce import scratch_clone
-from lesionscore.repository.operations.setting_checks import check_loadable, check_shareable
 from lesionscore.repository.operations.stage_worker import stage_worker
 from lesionscore.repository.records.scorers import (
     approve_scorer,
@@ -19,11 +18,12 @@ from lesionscore.repository.records.scorers import (
     store_scorer,
 )
 from lesionscore.repository.storage import approval, dvc_calls, journal, layout, own_edits
-from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.entries import SettingsPublished
 from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.params import load_params, parse_params, with_scorer
 from lesionscore.repository.storage.remotes import read_config
+from lesionscore.repository.syncing.checkout import Checkout
+from lesionscore.repository.syncing.setting_checks import check_loadable, check_shareable
 
 
 @dataclass

@@ -44,7 +44,7 @@ def stage_worker(root: Path, env: Mapping[str, str]) -> Iterator[dict[str, str]]
 
 def _refresh_reports() -> str | None:
     from lesionscore.repository.operations.reports import refresh_reports
-    from lesionscore.repository.storage.checkout import Checkout
+    from lesionscore.repository.syncing.checkout import Checkout
 
     try:
         refresh_reports(Checkout(Path.cwd()))

@@ -5,11 +5,11 @@ import msgspec
 from lesionscore.inputs.manifests import parse_name
 from lesionscore.repository.pipeline.quality import is_current
 from lesionscore.repository.records.history import current_scores
-from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.entries import DeliveryFailures, ModelFailures, failures_of
 from lesionscore.repository.storage.params import CurrentSubmission, Params
-from lesionscore.scoring.scores import Scores
-from lesionscore.scoring.words import headline_cells
+from lesionscore.repository.syncing.checkout import Checkout
+from lesionscore.scoring.results.scores import Scores
+from lesionscore.scoring.results.words import headline_cells
 
 
 class PackageStatus(msgspec.Struct):
@@ -57,7 +57,7 @@ def status(checkout: Checkout) -> list[TrackStatus]:
             if entry.track == track
         ]
         models = [
-            _model(entry, results.get(entry.unit), params)
+            _model(entry, results.get(entry.result_path), params)
             for entry in params.submissions
             if entry.track == track
         ]

@@ -10,11 +10,11 @@ from lesionscore.repository.operations.scaffold import lock_text, template_files
 from lesionscore.repository.records.history import history
 from lesionscore.repository.records.scorers import store_scorer
 from lesionscore.repository.storage import approval, layout
-from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.entries import SettingsPublished
 from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.journal import content_of
 from lesionscore.repository.storage.params import with_scorer
+from lesionscore.repository.syncing.checkout import Checkout
 
 
 def upgrade(checkout: Checkout) -> dict[str, str]:
@@ -63,10 +63,8 @@ def _exposed_sets(checkout: Checkout) -> dict[str, str]:
     """Releases before 0.3.0 put whole test results into Git, whose history cannot be cleaned."""
     teams: dict[str, set[str]] = {}
     for score in history(checkout.git):
-        if layout.is_test_unit(score.unit) and any(
-            each.n is not None for each in score.metrics.values()
-        ):
-            teams.setdefault(score.unit.rsplit("/", 2)[0], set()).add(score.team or "")
+        if score.place.board.is_test and any(each.n is not None for each in score.metrics.values()):
+            teams.setdefault(score.place.board.path, set()).add(score.team or "")
     return {
         name: f"exposed to {', '.join(sorted(exposed))} by an earlier release; "
         "for a hidden test, use new cases"

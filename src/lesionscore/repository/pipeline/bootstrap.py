@@ -10,11 +10,11 @@ from lesionscore.repository.pipeline.plots import write_curves
 from lesionscore.repository.pipeline.stage_folder import prune
 from lesionscore.repository.storage.layout import DETAILS, TEST_DETAILS, details_of, problems_path
 from lesionscore.repository.storage.params import load_params
-from lesionscore.scoring.release import is_hidden
-from lesionscore.scoring.result import SCORES
-from lesionscore.scoring.steps import finished
-from lesionscore.scoring.stored_outcomes import load_outcomes
-from lesionscore.scoring.stored_scores import parse_scores
+from lesionscore.scoring.privacy.release import is_hidden
+from lesionscore.scoring.results.result import SCORES
+from lesionscore.scoring.results.stored_outcomes import load_outcomes
+from lesionscore.scoring.results.stored_scores import parse_scores
+from lesionscore.scoring.steps.in_order import finished
 
 
 def run(root: Path) -> None:
@@ -23,11 +23,11 @@ def run(root: Path) -> None:
     index = for_each_model(
         root, "bootstrap", _finish, after="metrics", settings=settings, into_details=True
     )
-    for unit, item in index.items.items():
+    for result_path, item in index.items.items():
         if item.status in ("rejected", "failed"):
-            shutil.rmtree(root / details_of(unit), ignore_errors=True)
+            shutil.rmtree(root / details_of(result_path), ignore_errors=True)
             write_atomically(
-                root / problems_path(unit), item.error or f"{Rejected(item.problems)}\n"
+                root / problems_path(result_path), item.error or f"{Rejected(item.problems)}\n"
             )
     for area in (DETAILS, TEST_DETAILS):
         prune(root / area, index.items)

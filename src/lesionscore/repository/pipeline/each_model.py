@@ -60,7 +60,7 @@ class Model:
 
     def output_of(self, stage: str) -> Path:
         """The folder of this model's output from a stage."""
-        return layout.stage_folder(self.root, stage) / self.entry.unit
+        return layout.stage_folder(self.root, stage) / self.entry.result_path
 
     @cached_property
     def submission(self) -> Submission:
@@ -71,7 +71,7 @@ def _is_damaged(model: Model, stage: str) -> bool:
     """DVC trusts sizes and times. A failed model is made again from the start, by the next run."""
     package = model.params.package(model.entry.track, model.entry.set)
     assert package, "validate found it"
-    inputs = [(earlier, model.entry.unit) for earlier in STAGES[: STAGES.index(stage)]]
+    inputs = [(earlier, model.entry.result_path) for earlier in STAGES[: STAGES.index(stage)]]
     return any(
         folder_sha256(layout.stage_folder(model.root, earlier) / name)
         != read_index(model.root, earlier).items[name].files
@@ -108,11 +108,13 @@ def for_each_model(
 
     with runner_for(root, params) as runner:
         for entry in params.submissions:
-            item = stage.index.items[entry.unit] = before.items[entry.unit]
+            item = stage.index.items[entry.result_path] = before.items[entry.result_path]
             if item.status == "ready":
-                folder = root / layout.details_of(entry.unit) if into_details else None
+                folder = root / layout.details_of(entry.result_path) if into_details else None
                 key = content_key(item.key, item.files, settings)
-                stage.make(entry.unit, entry.path, key, partial(build, entry, runner), folder)
+                stage.make(
+                    entry.result_path, entry.path, key, partial(build, entry, runner), folder
+                )
     stage.close()
     cases = f", reading {runner.computed} cases' masks" if runner.computed else ""
     log.info(

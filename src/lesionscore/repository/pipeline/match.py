@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from lesionscore.repository.pipeline.each_model import Model, for_each_model
-from lesionscore.scoring.align import Aligned
-from lesionscore.scoring.match import match
-from lesionscore.scoring.stored_outcomes import save_outcomes
+from lesionscore.scoring.results.stored_outcomes import save_outcomes
+from lesionscore.scoring.steps.align import Aligned
+from lesionscore.scoring.steps.match import match
 
 
 def run(root: Path) -> None:

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from lesionscore.formats.documents import write_json
 from lesionscore.repository.pipeline.each_model import Model, for_each_model
-from lesionscore.scoring.align import Aligned
-from lesionscore.scoring.estimate import estimate
-from lesionscore.scoring.measure import measure
-from lesionscore.scoring.result import SCORES
-from lesionscore.scoring.steps import provenance_of
-from lesionscore.scoring.stored_outcomes import load_outcomes, save_outcomes
+from lesionscore.scoring.results.result import SCORES
+from lesionscore.scoring.results.stored_outcomes import load_outcomes, save_outcomes
+from lesionscore.scoring.steps.align import Aligned
+from lesionscore.scoring.steps.estimate import estimate
+from lesionscore.scoring.steps.in_order import provenance_of
+from lesionscore.scoring.steps.measure import measure
 
 
 def run(root: Path) -> None:

@@ -9,7 +9,7 @@ from lesionscore.matching.outcomes import Outcomes
 from lesionscore.report.curves import detection_curves
 from lesionscore.repository.records.attempts import Rates
 from lesionscore.repository.storage import layout
-from lesionscore.scoring.scores import Scores
+from lesionscore.scoring.results.scores import Scores
 from lesionscore.tracks.base import Track
 
 CURVES = {"froc": ("fp_per_case", "sensitivity"), "pr": ("recall", "precision")}
@@ -37,11 +37,11 @@ def publish_curves(root: Path, made: Collection[str], standing: Collection[str])
         for path in top.rglob("*.csv"):
             if path.relative_to(top).as_posix().removesuffix(".csv") not in standing:
                 path.unlink()
-        for unit in made:
-            source = layout.stage_folder(root, "bootstrap") / unit / f"{name}.csv"
+        for result_path in made:
+            source = layout.stage_folder(root, "bootstrap") / result_path / f"{name}.csv"
             if source.is_file():
-                (top / unit).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(source, top / f"{unit}.csv")
+                (top / result_path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source, top / f"{result_path}.csv")
 
 
 def publish_rates(root: Path, rates: Rates) -> None:

@@ -25,10 +25,11 @@ from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.entries import DeliveryFailures, ModelFailures, failures_of
 from lesionscore.repository.storage.ledger import Ledger, merged_rejections
 from lesionscore.repository.storage.params import CurrentSubmission, Params, load_params
-from lesionscore.scoring.release import BEFORE_ERASURE, for_everyone, kept_over_erasure
-from lesionscore.scoring.result import Result
-from lesionscore.scoring.scores import Provenance, Scores, Verdict
-from lesionscore.scoring.stored_scores import parse_scores
+from lesionscore.repository.storage.places import ResultPlace
+from lesionscore.scoring.privacy.release import BEFORE_ERASURE, for_everyone, kept_over_erasure
+from lesionscore.scoring.results.result import Result
+from lesionscore.scoring.results.scores import Provenance, Scores, Verdict
+from lesionscore.scoring.results.stored_scores import parse_scores
 
 log = logging.getLogger(__name__)
 
@@ -74,12 +75,17 @@ def run(root: Path) -> None:
     params, items = load_params(root), read_index(root, "bootstrap").items
     ledger = Ledger.read(root)
     results = {
-        entry.unit: _published(root, entry, items, params, ledger) for entry in params.submissions
+        entry.result_path: _published(root, entry, items, params, ledger)
+        for entry in params.submissions
     }
-    scored = {unit: scores for unit, scores in results.items() if scores.status == "scored"}
+    scored = {
+        result_path: scores for result_path, scores in results.items() if scores.status == "scored"
+    }
     prune(root / layout.RESULTS, results)
-    with_curves = {unit for unit in scored if not layout.is_test_unit(unit)}
-    made = [unit for unit in with_curves if items[unit].status == "ready"]
+    with_curves = {
+        result_path for result_path in scored if not ResultPlace.at(result_path).board.is_test
+    }
+    made = [result_path for result_path in with_curves if items[result_path].status == "ready"]
     publish_curves(root, made, with_curves - set(made))
 
     pushes, rejected_now = read_pushes(root), pipeline_rejections(root)
@@ -90,7 +96,9 @@ def run(root: Path) -> None:
         rejected_submissions=sum(entry.of == "submission" for entry in rejections),
         by_code=dict(sorted(codes.items())),
         by_track=dict(sorted(Counter(entry.track for entry in rejections).items())),
-        by_model={unit: Failures(*failures_of(scores)) for unit, scores in scored.items()},
+        by_model={
+            result_path: Failures(*failures_of(scores)) for result_path, scores in scored.items()
+        },
         attempts=rates_of(pushes.attempts, merged_rejections(pushes.by_pipeline + rejected_now)),
     )
     write_json(root / layout.QUALITY, quality)
@@ -104,10 +112,12 @@ def _summary(scored: dict[str, Scores], quality: Quality) -> dict[str, object]:
         "rejected_packages": quality.rejected_packages,
         "rejected_submissions": quality.rejected_submissions,
     }
-    for unit, scores in scored.items():
+    for result_path, scores in scored.items():
         values = scores.values
         names = (scores.headline or "", *SUMMARISED)
-        summary[unit] = {name: values[name] for name in names if values.get(name) is not None}
+        summary[result_path] = {
+            name: values[name] for name in names if values.get(name) is not None
+        }
     return summary
 
 
@@ -115,17 +125,17 @@ def _verdicts(
     root: Path, entry: CurrentSubmission, items: dict[str, Item], ledger: Ledger
 ) -> list[Verdict]:
     """Those that a test result's release holds."""
-    if not (layout.is_test_unit(entry.unit) and has_targets(ledger, entry.track)):
+    if not (entry.place.board.is_test and has_targets(ledger, entry.track)):
         return []
-    board = entry.unit.rsplit("/", 2)[0]
+    board = entry.place.board.path
 
     def on_same_set(model: str) -> Result | None:
-        unit = f"{board}/{model}"
-        is_ready = unit in items and items[unit].status == "ready"
-        return Result.read(root / layout.details_of(unit)) if is_ready else None
+        result_path = f"{board}/{model}"
+        is_ready = result_path in items and items[result_path].status == "ready"
+        return Result.read(root / layout.details_of(result_path)) if is_ready else None
 
     return registered_verdicts(
-        ledger, Result.read(root / layout.details_of(entry.unit)), on_same_set
+        ledger, Result.read(root / layout.details_of(entry.result_path)), on_same_set
     )
 
 
@@ -145,19 +155,20 @@ def _published(
     root: Path, entry: CurrentSubmission, items: dict[str, Item], params: Params, ledger: Ledger
 ) -> Scores:
     """Write a model's file for Git. If it has no score, a file that says so replaces the old."""
-    path, item = root / layout.scores_path(entry.unit), items[entry.unit]
+    path, item = root / layout.scores_path(entry.result_path), items[entry.result_path]
     standing = parsed(path.read_bytes()) if path.is_file() else None
     if item.status == "absent":
         log.info(
-            "quality: %s was not scored here, since this checkout lacks its inputs", entry.unit
+            "quality: %s was not scored here, since this checkout lacks its inputs",
+            entry.result_path,
         )
         if standing and is_current(standing, entry, params):
             return as_released(standing)
     if item.status == "ready":
-        details = root / layout.details_of(entry.unit)
+        details = root / layout.details_of(entry.result_path)
         # They are no stage's output, so DVC does not know if they were changed since.
         if not details.is_dir() or folder_sha256(details) != item.files:
-            raise Failure(f"The details of {entry.unit} have changed. Run `dvc repro -f`.")
+            raise Failure(f"The details of {entry.result_path} have changed. Run `dvc repro -f`.")
         whole = parse_scores((details / path.name).read_bytes(), path.name)
         scores = for_everyone(whole, _verdicts(root, entry, items, ledger))
         if standing and _differ_by_erasure(standing, scores, ledger):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from lesionscore.repository.pipeline.each_model import Model, for_each_model
 from lesionscore.repository.storage.params import load_params
-from lesionscore.scoring.align import align
+from lesionscore.scoring.steps.align import align
 
 
 def run(root: Path) -> None:

@@ -18,7 +18,7 @@ from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.entries import PackageFigures, Rejection
 from lesionscore.repository.storage.ledger import merged_rejections
 from lesionscore.repository.storage.recovery import RUN_MARK
-from lesionscore.scoring.scores import InputKind
+from lesionscore.scoring.results.scores import InputKind
 
 INDEX, LAST_INPUTS = "index.json", "inputs.sha256"
 KEPT_PROBLEMS = 1000
@@ -71,7 +71,7 @@ def pipeline_rejections(root: Path) -> list[Rejection]:
 
 def prune(top: Path, kept: Collection[str], first: str = layout.TRACK_FOLDERS) -> None:
     """Remove what belongs to no kept item, below the folders that match `first`."""
-    for level in range(layout.UNIT_DEPTH, 0, -1):
+    for level in range(layout.RESULT_DEPTH, 0, -1):
         for folder in top.glob("/".join([first, *"*" * (level - 1)])):
             name = folder.relative_to(top).as_posix()
             is_kept = any(

@@ -12,7 +12,7 @@ from lesionscore.repository.storage.entries import PackageFigures
 class FirstLook(msgspec.Struct):
     """A test submission of which no score has been released yet."""
 
-    unit: str
+    result_path: str
     team: str  # with its track and set, since that is what looks are counted by
     refusal: Problem  # for when its team has no look left
 
@@ -22,7 +22,7 @@ class Terms(msgspec.Struct):
 
     first_looks: list[FirstLook] = []  # in the order of their pushes
     looks_left: dict[str, int] = {}  # by `FirstLook.team`
-    refused: dict[str, Problem] = {}  # by unit
+    refused: dict[str, Problem] = {}  # by result_path
     figures: dict[str, PackageFigures] = {}  # of earlier test packages, by their hash
 
 

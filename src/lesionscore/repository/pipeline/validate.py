@@ -14,7 +14,8 @@ from lesionscore.execution import Runner, content_key
 from lesionscore.formats.documents import write_json
 from lesionscore.inputs.contents import Submission
 from lesionscore.inputs.manifests import is_test, parse_name
-from lesionscore.repository.intake import admitted, inventory, policy
+from lesionscore.repository.acceptance import inventory, policy
+from lesionscore.repository.intake import admitted
 from lesionscore.repository.intake.delivery import Delivered
 from lesionscore.repository.intake.splits import shared_patients
 from lesionscore.repository.pipeline.each_model import ValidatedPackages, package_item, runner_for
@@ -24,7 +25,7 @@ from lesionscore.repository.pipeline.terms import Terms
 from lesionscore.repository.storage.layout import RULES
 from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, load_params
-from lesionscore.scoring.align import check_delivery
+from lesionscore.scoring.steps.align import check_delivery
 
 log = logging.getLogger(__name__)
 FACTS = "facts.json"
@@ -49,17 +50,17 @@ def run(root: Path) -> None:
 
     terms = inputs.terms or Terms()
     first_looks, looks_left = (
-        {each.unit: each for each in terms.first_looks},
+        {each.result_path: each for each in terms.first_looks},
         dict(terms.looks_left),
     )
-    by_unit = {submission.unit: submission for submission in params.submissions}
+    by_result = {submission.result_path: submission for submission in params.submissions}
     items = {}
     with runner_for(root, params) as runner:
-        for unit in dict.fromkeys([*first_looks, *by_unit]):
-            submission, look = by_unit[unit], first_looks.get(unit)
+        for result_path in dict.fromkeys([*first_looks, *by_result]):
+            submission, look = by_result[result_path], first_looks.get(result_path)
             package = params.package(submission.track, submission.set)
             delivered = inputs.found[submission.path]
-            refusal = terms.refused.get(unit)
+            refusal = terms.refused.get(result_path)
             if look and looks_left[look.team] <= 0:
                 refusal = look.refusal
             if package and submission.path in inputs.setbacks:
@@ -82,10 +83,10 @@ def run(root: Path) -> None:
                     packages,
                     runner if look else None,
                 )
-                item = stage.make(unit, submission.path, key, gate_model)
+                item = stage.make(result_path, submission.path, key, gate_model)
                 if look and item.status == "ready":
                     looks_left[look.team] -= 1
-            items[unit] = item
+            items[result_path] = item
     stage.index.items |= items
 
     for entry, verdict in verdicts.items():
@@ -119,8 +120,8 @@ def _changed(entry: CurrentPackage | CurrentSubmission, found: str) -> Problems:
 def _gate_package(
     root: Path, entry: CurrentPackage, found: str, runner: Runner, folder: Path
 ) -> Item:
-    from lesionscore.inputs.package import read_package
-    from lesionscore.scoring.rule_cases import CheckedRulebook
+    from lesionscore.inputs.gates.package import read_package
+    from lesionscore.scoring.examples.rule_cases import CheckedRulebook
 
     problems, figures, rulebook = _changed(entry, found), None, CheckedRulebook(root / RULES)
     write_json(folder / FACTS, inventory.facts_of(root / entry.path, rulebook))
@@ -183,8 +184,8 @@ def _gate_submission(
     """With a runner, it is a first look at a test set, and must deliver enough (HID-3)."""
     problems, source = _changed(entry, found), root / entry.path
     if problems or not admitted.recall(root, current.sha256, found, folder):
-        from lesionscore.inputs.admission import admit
-        from lesionscore.inputs.submission import read_submission, submission_manifest
+        from lesionscore.inputs.gates.admission import admit
+        from lesionscore.inputs.gates.submission import read_submission, submission_manifest
 
         package = packages.load(current)
         with problems.gathering():

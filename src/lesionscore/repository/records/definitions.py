@@ -3,7 +3,7 @@
 import re
 
 from lesionscore.rules.names import CHALLENGES
-from lesionscore.scoring.scores import Scores
+from lesionscore.scoring.results.scores import Scores
 
 INTERVAL = ("ci_low", "ci_high", "undefined_resamples")
 NOT_BY_SIZE = ("ppv", "f1")

@@ -11,14 +11,15 @@ from lesionscore.metrics.figure import Figures
 from lesionscore.repository.storage.git import Git
 from lesionscore.repository.storage.layout import (
     OWN_SCORES,
+    RESULT_DEPTH,
     RESULTS,
-    UNIT_DEPTH,
+    result_path_of,
     scores_path,
-    unit_of,
 )
-from lesionscore.scoring.release import is_hidden, release_of
-from lesionscore.scoring.scores import Scores
-from lesionscore.scoring.stored_scores import parse_scores
+from lesionscore.repository.storage.places import ResultPlace
+from lesionscore.scoring.privacy.release import is_hidden, release_of
+from lesionscore.scoring.results.scores import Scores
+from lesionscore.scoring.results.stored_scores import parse_scores
 
 
 class RecordedScore(msgspec.Struct, kw_only=True):
@@ -26,7 +27,7 @@ class RecordedScore(msgspec.Struct, kw_only=True):
 
     rev: str
     time: str
-    unit: str
+    result_path: str = msgspec.field(name="unit")
     track: str
     set: str | None
     package: str | None
@@ -40,6 +41,10 @@ class RecordedScore(msgspec.Struct, kw_only=True):
     headline: str | None
     counts: dict[str, int]
     metrics: Figures
+
+    @property
+    def place(self) -> ResultPlace:
+        return ResultPlace.at(self.result_path)
 
     def changes_since(self, earlier: "RecordedScore") -> list[str]:
         """What differs from an earlier score of the same model."""
@@ -60,9 +65,9 @@ class RecordedScore(msgspec.Struct, kw_only=True):
 def current_scores(root: Path) -> dict[str, Scores]:
     """The scores in this clone's files, by the path of each result."""
     found = {}
-    for path in sorted(root.glob(scores_path("/".join("*" * UNIT_DEPTH)))):
+    for path in sorted(root.glob(scores_path("/".join("*" * RESULT_DEPTH)))):
         name = path.relative_to(root).as_posix()
-        found[unit_of(name) or name] = parse_scores(path.read_bytes(), name)
+        found[result_path_of(name) or name] = parse_scores(path.read_bytes(), name)
     return found
 
 
@@ -76,7 +81,9 @@ def scores_of_last_run(root: Path) -> dict[str, Scores]:
 def scores_at(git: Git, revision: str) -> dict[str, bytes]:
     """The bytes of each result's scores at a revision."""
     return {
-        unit: data for name, data in git.files(revision, RESULTS).items() if (unit := unit_of(name))
+        result_path: data
+        for name, data in git.files(revision, RESULTS).items()
+        if (result_path := result_path_of(name))
     }
 
 
@@ -116,11 +123,16 @@ def history(
         block.split("\n") for block in git("log", *options, "HEAD", "--", *paths).split("\0")[1:]
     )
     changes = [
-        (*title.split(), unit) for title, *names in commits for unit in map(unit_of, names) if unit
+        (*title.split(), result_path)
+        for title, *names in commits
+        for result_path in map(result_path_of, names)
+        if result_path
     ]
-    files = git.read([f"{revision}:{scores_path(unit)}" for revision, _, unit in changes])
+    files = git.read(
+        [f"{revision}:{scores_path(result_path)}" for revision, _, result_path in changes]
+    )
     recorded = []
-    for (revision, time, unit), data in zip(changes, files, strict=True):
+    for (revision, time, result_path), data in zip(changes, files, strict=True):
         scores = parsed(data)
         if scores and scores.is_scored:
             scores = as_released(scores) if released else scores
@@ -129,7 +141,7 @@ def history(
             entry = RecordedScore(
                 rev=revision,
                 time=time,
-                unit=unit,
+                result_path=result_path,
                 track=scores.track,
                 **{key: getattr(scores.provenance, key) for key in keys},
                 headline=scores.headline,

@@ -7,30 +7,30 @@ from lesionscore.errors import Failure, WrongUsage
 from lesionscore.formats.files import write_atomically
 from lesionscore.repository.records.history import current_scores, parsed
 from lesionscore.repository.storage import layout
-from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.syncing.checkout import Checkout
 
 if TYPE_CHECKING:
-    from lesionscore.scoring.result import Result
-    from lesionscore.scoring.scores import Scores
+    from lesionscore.scoring.results.result import Result
+    from lesionscore.scoring.results.scores import Scores
 
 
-def result_of(checkout: Checkout, unit: str) -> "Result":
+def result_of(checkout: Checkout, result_path: str) -> "Result":
     """With its case-level part, if this clone has the one that belongs to the recorded score."""
-    from lesionscore.scoring.result import SCORES, Result
+    from lesionscore.scoring.results.result import SCORES, Result
 
-    recorded = Result.read(checkout.root / layout.RESULTS / unit)
-    details = checkout.root / layout.details_of(unit)
+    recorded = Result.read(checkout.root / layout.RESULTS / result_path)
+    details = checkout.root / layout.details_of(result_path)
     full = Result.read(details) if (details / SCORES).is_file() else None
     if full and full.summary.provenance.is_same_scoring(recorded.summary.provenance):
         return full
     return recorded
 
 
-def whole_scores_at(checkout: Checkout, commit: str, unit: str) -> "Scores | None":
+def whole_scores_at(checkout: Checkout, commit: str, result_path: str) -> "Scores | None":
     """A past test result as a whole, if this clone can read the hidden details."""
-    from lesionscore.scoring.result import SCORES
+    from lesionscore.scoring.results.result import SCORES
 
-    path = layout.details_of(unit)
+    path = layout.details_of(result_path)
     if not checkout.versions.reaches(path):
         return None
     try:
@@ -40,22 +40,33 @@ def whole_scores_at(checkout: Checkout, commit: str, unit: str) -> "Scores | Non
         return None
 
 
-def find_unit(checkout: Checkout, name: str) -> str:
+def find_result(checkout: Checkout, name: str) -> str:
     """A scored result, from its folder or from the end of its path, such as team/model."""
-    scored = [unit for unit, scores in current_scores(checkout.root).items() if scores.is_scored]
+    scored = [
+        result_path
+        for result_path, scores in current_scores(checkout.root).items()
+        if scores.is_scored
+    ]
     ending = "/" + (Path(name).resolve().as_posix() if Path(name).is_dir() else name).strip("/")
-    units = [unit for unit in scored if f"/{unit}".endswith(ending) or ending.endswith(f"/{unit}")]
+    result_paths = [
+        result_path
+        for result_path in scored
+        if f"/{result_path}".endswith(ending) or ending.endswith(f"/{result_path}")
+    ]
     if not scored:
         raise WrongUsage(
             f"{name!r} is no folder, and nothing is scored yet. Run `lesionscore run`."
         )
-    if len(units) != 1:
+    if len(result_paths) != 1:
         raise WrongUsage(
             "\n  ".join(
-                [f"{name!r} does not name one scored result. Choose from:", *(units or scored)]
+                [
+                    f"{name!r} does not name one scored result. Choose from:",
+                    *(result_paths or scored),
+                ]
             )
         )
-    return units[0]
+    return result_paths[0]
 
 
 def images_of(root: Path, track: str, set_name: str) -> Path | None:

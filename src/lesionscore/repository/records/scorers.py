@@ -19,9 +19,9 @@ from lesionscore.formats.archives import inner_path
 from lesionscore.formats.files import write_atomically
 from lesionscore.installation import SOURCE, template_paths
 from lesionscore.repository.storage.catalog import Stored
-from lesionscore.repository.storage.checkout import Checkout
 from lesionscore.repository.storage.journal import content_of
 from lesionscore.repository.storage.layout import SCORERS, STATE
+from lesionscore.repository.syncing.checkout import Checkout
 from lesionscore.rules.names import BUILT_IN
 
 WHEEL = f"lesionscore-{__version__}-py3-none-any.whl"

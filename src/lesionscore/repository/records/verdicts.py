@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from lesionscore.repository.storage.entries import Registration
 from lesionscore.repository.storage.ledger import Ledger
-from lesionscore.scoring.scores import Verdict
+from lesionscore.scoring.results.scores import Verdict
 
 if TYPE_CHECKING:
-    from lesionscore.scoring.result import Result
+    from lesionscore.scoring.results.result import Result
 
 
 def has_targets(ledger: Ledger, track: str) -> bool:

@@ -2,28 +2,25 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from lesionscore.formats.files import write_atomically
 from lesionscore.repository.storage import journal, layout
+from lesionscore.repository.storage.clone import Clone
 from lesionscore.repository.storage.git import Git
 from lesionscore.repository.storage.params import parse_params
-
-if TYPE_CHECKING:
-    from lesionscore.repository.storage.checkout import Checkout
 
 APPROVED = "refs/lesionscore/approved"  # Git never sends or fetches such a ref by itself
 SWAPPED = f"{layout.STATE}/swapped"
 
 
-def approved_commit(checkout: "Checkout") -> str | None:
+def approved_commit(clone: Clone) -> str | None:
     """None where no approval is needed. A clone first trusts the code that it was cloned with."""
-    if not checkout.holds_test_labels:
+    if not clone.holds_test_labels:
         return None
-    if commit := checkout.git.commit_of(APPROVED):
+    if commit := clone.git.commit_of(APPROVED):
         return commit
-    approve(checkout.git, checkout.head)
-    return checkout.head
+    approve(clone.git, clone.head)
+    return clone.head
 
 
 def approve(git: Git, commit: str) -> None:
@@ -31,59 +28,55 @@ def approve(git: Git, commit: str) -> None:
     git("update-ref", APPROVED, commit)
 
 
-def unapproved(checkout: "Checkout", commit: str = "HEAD") -> list[str]:
+def unapproved(clone: Clone, commit: str = "HEAD") -> list[str]:
     """The files of code in a commit that this clone may not run yet."""
-    approved = approved_commit(checkout)
-    return checkout.git.changed(approved, commit, *layout.CODE) if approved else []
+    approved = approved_commit(clone)
+    return clone.git.changed(approved, commit, *layout.CODE) if approved else []
 
 
-def approved_looks(checkout: "Checkout") -> int:
+def approved_looks(clone: Clone) -> int:
     """Anyone who can push to Git can raise `looks`, so a higher number needs approval too."""
-    looks, approved = checkout.params.looks, approved_commit(checkout)
+    looks, approved = clone.params.looks, approved_commit(clone)
     if approved is None:
         return looks
-    return min(
-        looks, parse_params(checkout.git.output("show", f"{approved}:{layout.PARAMS}")).looks
-    )
+    return min(looks, parse_params(clone.git.output("show", f"{approved}:{layout.PARAMS}")).looks)
 
 
-def has_unapproved_looks(checkout: "Checkout") -> bool:
+def has_unapproved_looks(clone: Clone) -> bool:
     """Whether the latest commit allows more looks than this clone has approved."""
-    approved = approved_commit(checkout)
-    texts = checkout.git.read(
-        [f"{commit}:{layout.PARAMS}" for commit in (approved or "HEAD", "HEAD")]
-    )
+    approved = approved_commit(clone)
+    texts = clone.git.read([f"{commit}:{layout.PARAMS}" for commit in (approved or "HEAD", "HEAD")])
     before, now = (parse_params(text or b"").looks for text in texts)
     return now > before
 
 
-def code_in_force(checkout: "Checkout") -> str:
+def code_in_force(clone: Clone) -> str:
     """The commit whose code this clone runs."""
-    return checkout.git.resolve(APPROVED if unapproved(checkout) else "HEAD")
+    return clone.git.resolve(APPROVED if unapproved(clone) else "HEAD")
 
 
 @contextmanager
-def approving_own_change(checkout: "Checkout", own: Callable[[], Iterable[str]]) -> Iterator[None]:
+def approving_own_change(clone: Clone, own: Callable[[], Iterable[str]]) -> Iterator[None]:
     """A change to the `own` files needs no approval here, unless another's is still waiting."""
-    was_approved = not (unapproved(checkout) or has_unapproved_looks(checkout))
+    was_approved = not (unapproved(clone) or has_unapproved_looks(clone))
     yield
-    waiting = set(unapproved(checkout))
-    if has_unapproved_looks(checkout):
+    waiting = set(unapproved(clone))
+    if has_unapproved_looks(clone):
         waiting.add(layout.PARAMS)
-    if was_approved and checkout.holds_test_labels and waiting <= set(own()):
-        approve(checkout.git, checkout.head)
+    if was_approved and clone.holds_test_labels and waiting <= set(own()):
+        approve(clone.git, clone.head)
 
 
 @contextmanager
-def with_approved_code(checkout: "Checkout") -> Iterator[None]:
+def with_approved_code(clone: Clone) -> Iterator[None]:
     """For the block, the clone's files hold the approved code."""
-    if names := unapproved(checkout):
-        write_atomically(checkout.root / SWAPPED, "\n".join(names))
-        journal.restore(checkout.git, names, APPROVED)
+    if names := unapproved(clone):
+        write_atomically(clone.root / SWAPPED, "\n".join(names))
+        journal.restore(clone.git, names, APPROVED)
     try:
         yield
     finally:
-        swap_back(checkout.git)
+        swap_back(clone.git)
 
 
 def swap_back(git: Git) -> None:

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from lesionscore.scoring.scores import InputKind, Scores
+from lesionscore.scoring.results.scores import InputKind, Scores
 
 # Format 2 added `actor`, erasures, settings and failed models; 3, granted looks and `by_manager`.
 FORMAT = 3
@@ -141,7 +141,7 @@ class SettingsPublished(Entry, kw_only=True, tag="settings"):
 class ModelFailed(TrackEntry, kw_only=True, tag="failure"):
     """A model could not be scored, though nothing in it was rejected."""
 
-    unit: str
+    result_path: str = msgspec.field(name="unit")
     team: str
 
 
@@ -162,7 +162,7 @@ class ModelFailures(msgspec.Struct):
 class ScoreRecorded(TrackEntry, kw_only=True, tag="score"):
     """A model's score was recorded."""
 
-    unit: str
+    result_path: str = msgspec.field(name="unit")
     package: str | None
     submission_sha256: str | None
     values_sha256: str

@@ -3,13 +3,10 @@
 import json
 from collections.abc import Collection, Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING
 
+from lesionscore.repository.storage.clone import Clone
 from lesionscore.repository.storage.entries import Erasure
 from lesionscore.repository.storage.notes import HiddenNotes
-
-if TYPE_CHECKING:
-    from lesionscore.repository.storage.checkout import Checkout
 
 PREFIX = "erased-"
 
@@ -17,16 +14,16 @@ PREFIX = "erased-"
 class ErasedCases:
     """It is false if this clone knows of none."""
 
-    def __init__(self, checkout: "Checkout") -> None:
-        self._checkout = checkout
+    def __init__(self, clone: Clone) -> None:
+        self._clone = clone
 
     @cached_property
     def _notes(self) -> HiddenNotes:
-        return HiddenNotes(self._checkout)
+        return HiddenNotes(self._clone)
 
     @cached_property
     def _names(self) -> set[str]:
-        if not self._checkout.ledger.find(Erasure, name=None):
+        if not self._clone.ledger.find(Erasure, name=None):
             return set()
         return {name for name in self._notes.names() if name.startswith(PREFIX)}
 

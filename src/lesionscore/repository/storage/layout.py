@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from lesionscore.inputs.manifests import is_test
+from lesionscore.repository.storage.places import Board, ResultPlace
 
 PARAMS = "params.yaml"
 PIPELINE, PIPELINE_LOCK = "dvc.yaml", "dvc.lock"
@@ -33,7 +34,7 @@ TEST_REPORTS, SHAREABLE = f"{HIDDEN}/reports", f"{REPORTS}/shareable"
 TEAM_REPORTS = f"{REPORTS}/teams"  # what a site shows each team of its own validation results
 IN_DETAILS = ("scores.json", "cases.csv", "matches.csv", "outcomes", "problems.txt")
 TRACK_FOLDERS = "t[0-9]*-*"
-UNIT_DEPTH = 4  # a result's path, or "unit", is track/set/team/model
+RESULT_DEPTH = 4  # a result's path is track/set/team/model
 
 # DVC versions what lies below these. Release 0.1.0 listed each of them as one folder.
 STORED = (DATA, DETAILS, SCORERS, TEST_PACKAGES, TEST_DETAILS)
@@ -75,11 +76,6 @@ def belongs_in_git(name: str) -> bool:
     return is_laid_down or is_setting(name) or bool(IS_GENERATED.fullmatch(name))
 
 
-def unit_path(track_folder: str, set_name: str, team: str, model: str) -> str:
-    """One model's folder under `results`, `details`, `reports` and each stage of `work`."""
-    return f"{track_folder}/{set_name}/{team}/{model}"
-
-
 def package_path(track_folder: str, set_name: str, name: str) -> str:
     """Where a package is stored. Test labels are hidden.
 
@@ -91,10 +87,30 @@ def package_path(track_folder: str, set_name: str, name: str) -> str:
     return f"{DATA}/{track_folder}/packages/{name}"
 
 
-def submission_path(unit: str, sha256: str) -> str:
+def submission_path(place: ResultPlace, sha256: str) -> str:
     """Where one version of a model's submission is stored."""
-    track_folder, _, model = unit.partition("/")
-    return f"{DATA}/{track_folder}/submissions/{model}/{sha256[:12]}"
+    board = place.board
+    return f"{DATA}/{board.track_folder}/submissions/{board.set}/{place.model_name}/{sha256[:12]}"
+
+
+def place_of(path: str) -> ResultPlace | None:
+    """The result that a stored submission or a folder of details belongs to.
+
+    >>> place_of("data/t1-lung/submissions/test/lab/unet/0a1b").path
+    't1-lung/test/lab/unet'
+    """
+    match path.removeprefix(f"{HIDDEN}/").split("/"):
+        case ["details", track, set_name, team, model, *_] | [
+            "data",
+            track,
+            "submissions",
+            set_name,
+            team,
+            model,
+            *_,
+        ]:
+            return ResultPlace(Board(track, set_name), team, model)
+    return None
 
 
 def example_path(track_folder: str) -> str:
@@ -115,7 +131,7 @@ def version_of(path: str) -> str:
     """
     area = area_of(path)
     parts = path.removeprefix(f"{area}/").split("/")
-    depths = {DETAILS: UNIT_DEPTH, TEST_DETAILS: UNIT_DEPTH, SCORERS: 1, TEST_PACKAGES: 2}
+    depths = {DETAILS: RESULT_DEPTH, TEST_DETAILS: RESULT_DEPTH, SCORERS: 1, TEST_PACKAGES: 2}
     depth = depths.get(area) or {"packages": 3, "submissions": 6}.get(parts[1], 2)
     return "/".join([area, *parts[:depth]])
 
@@ -173,31 +189,27 @@ def remote_of(path: str) -> str | None:
     return HIDDEN if path.startswith(f"{HIDDEN}/") else None
 
 
-def is_test_unit(unit: str) -> bool:
-    """Whether a result is on a test set."""
-    return is_test(unit.split("/")[1])
-
-
-def details_of(unit: str) -> str:
+def details_of(result_path: str) -> str:
     """Where a result's case-level files live. A test set's are as secret as its labels."""
-    return f"{TEST_DETAILS if is_test_unit(unit) else DETAILS}/{unit}"
+    return f"{TEST_DETAILS if ResultPlace.at(result_path).board.is_test else DETAILS}/{result_path}"
 
 
-def problems_path(unit: str) -> str:
+def problems_path(result_path: str) -> str:
     """Why a model has no score."""
-    return f"{details_of(unit)}/problems.txt"
+    return f"{details_of(result_path)}/problems.txt"
 
 
-def scores_path(unit: str) -> str:
+def scores_path(result_path: str) -> str:
     """A result's aggregates, which go to Git."""
-    return f"{RESULTS}/{unit}/scores.json"
+    return f"{RESULTS}/{result_path}/scores.json"
 
 
-def unit_of(path: str) -> str | None:
+def result_path_of(path: str) -> str | None:
     """The result that a path in Git holds the scores of, if any.
 
-    >>> unit_of("results/t1-lung/test/lab/unet/scores.json"), unit_of("results/quality.json")
-    ('t1-lung/test/lab/unet', None)
+    >>> result_path_of("results/t1-lung/test/lab/unet/scores.json")
+    't1-lung/test/lab/unet'
+    >>> result_path_of("results/quality.json")
     """
     found = re.fullmatch(rf"{RESULTS}/(.+)/scores\.json", path)
     return found[1] if found else None

@@ -5,14 +5,12 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from lesionscore.errors import Failure
 from lesionscore.repository.storage import layout
+from lesionscore.repository.storage.clone import Clone
 from lesionscore.repository.storage.objects import FolderObjects, Objects
-
-if TYPE_CHECKING:
-    from lesionscore.repository.storage.checkout import Checkout
+from lesionscore.repository.storage.versions import Versions
 
 KEY = "key"
 
@@ -20,19 +18,19 @@ KEY = "key"
 class HiddenNotes:
     """Small files by name. A clone without the hidden remote keeps its own, for itself."""
 
-    def __init__(self, checkout: "Checkout") -> None:
-        self._checkout = checkout
-        if checkout.holds_test_labels:
+    def __init__(self, clone: Clone) -> None:
+        self._clone = clone
+        if clone.holds_test_labels:
             # An unmounted share would look as if it had no notes.
-            checkout.versions.check_mounted(layout.HIDDEN)
+            Versions(clone).check_mounted(layout.HIDDEN)
 
     @contextmanager
     def _place(self) -> Iterator[Objects]:
-        if self._checkout.holds_test_labels:
-            with self._checkout.store.remote(layout.HIDDEN) as remote:
+        if self._clone.holds_test_labels:
+            with self._clone.store.remote(layout.HIDDEN) as remote:
                 yield remote
         else:
-            yield FolderObjects(self._checkout.state)
+            yield FolderObjects(self._clone.state)
 
     def read(self, name: str) -> bytes | None:
         """None if there is no such note."""

@@ -1,10 +1,12 @@
 """`params.yaml`: the site's settings, and what is current."""
 
 from collections.abc import Callable
+from datetime import datetime, timedelta
 from functools import lru_cache
 from io import StringIO
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
 
 import msgspec
 from ruamel.yaml import YAML
@@ -15,6 +17,7 @@ from lesionscore.errors import Failure
 from lesionscore.inputs.manifests import FOLDER_NAME, NAME
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.entries import PackagePushed
+from lesionscore.repository.storage.places import Board, ResultPlace
 from lesionscore.rules.names import BUILT_IN, folder_of, is_task_name
 
 # Format 2 added declared tasks, `overdue_hours` and `alert_language`; 3, `scorer` and `looks`.
@@ -121,13 +124,18 @@ class CurrentSubmission(Strict, frozen=True):
     number: Annotated[int, msgspec.Meta(ge=0)] | None = None  # of a declared task
 
     @property
-    def unit(self) -> str:
+    def place(self) -> ResultPlace:
+        board = Board(folder_of(self.track, self.number), self.set)
+        return ResultPlace(board, self.team, self.model)
+
+    @property
+    def result_path(self) -> str:
         """Its folder under `results`, `details` and `work`."""
-        return layout.unit_path(folder_of(self.track, self.number), self.set, self.team, self.model)
+        return self.place.path
 
     @property
     def path(self) -> str:
-        return layout.submission_path(self.unit, self.sha256)
+        return layout.submission_path(self.place, self.sha256)
 
 
 class Params(Strict, frozen=True):
@@ -262,3 +270,12 @@ def with_scorer(data: bytes, scorer: str) -> bytes:
             document.insert(2, "looks", parse_params(data).looks)
 
     return _edited(data, edit)
+
+
+def next_due(when: str | int, timezone: str, after: datetime) -> datetime:
+    """The first time of a schedule after some moment."""
+    if isinstance(when, int):
+        return after + timedelta(seconds=when)
+    from cronsim import CronSim
+
+    return next(CronSim(when, after.astimezone(ZoneInfo(timezone))))

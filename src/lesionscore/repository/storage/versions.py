@@ -4,16 +4,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.catalog import Catalog, Stored
+from lesionscore.repository.storage.clone import Clone
 from lesionscore.repository.storage.params import CurrentPackage, parse_params
 from lesionscore.repository.storage.remotes import with_team_sections
 from lesionscore.repository.storage.store import Damaged, Listing, below, by_version, entry_of
-
-if TYPE_CHECKING:
-    from lesionscore.repository.storage.checkout import Checkout
 
 
 class Erased(Damaged):
@@ -23,29 +20,29 @@ class Erased(Damaged):
 class Versions:
     """The catalog of any revision, joined to the store that holds its objects."""
 
-    def __init__(self, checkout: "Checkout") -> None:
-        self._checkout = checkout
-        self._store = checkout.store
+    def __init__(self, clone: Clone) -> None:
+        self._clone = clone
+        self._store = clone.store
         self._catalogs: dict[str, Catalog] = {}
 
     def catalog(self, commit: str | None = None) -> Catalog:
         """That of a commit; by default, of HEAD."""
-        commit = commit or self._checkout.head
+        commit = commit or self._clone.head
         if commit not in self._catalogs:
-            files = self._checkout.git.files(commit, *layout.POINTERS)
+            files = self._clone.git.files(commit, *layout.POINTERS)
             self._catalogs[commit] = Catalog.parse(files)
         return self._catalogs[commit]
 
     def ever_stored(self) -> set[Stored]:
         """The entries of every revision."""
-        self._checkout.git.require_whole_history()
+        self._clone.git.require_whole_history()
         log = ("log", "--full-history", "--format=%H", "HEAD", "--", *layout.POINTERS)
-        commits = self._checkout.git(*log).split()
+        commits = self._clone.git(*log).split()
         return {entry for commit in commits for entry in self.catalog(commit)}
 
     def still_stored(self) -> list[Stored]:
         """The entries of every revision, each with the listing that erasures have left it."""
-        ledger, standing = self._checkout.ledger, set(self.catalog())
+        ledger, standing = self._clone.ledger, set(self.catalog())
         for entry in self.ever_stored() - standing:
             if remaining := ledger.listing_now(entry.listing):
                 standing.add(replace(entry, listing=remaining))
@@ -57,8 +54,8 @@ class Versions:
 
     def in_use(self, commit: str | None = None) -> Callable[[str], bool]:
         """The test of whether a version is still to be listed. A replaced or retired one is not."""
-        text = self._checkout.git.output("show", f"{commit or 'HEAD'}:{layout.PARAMS}")
-        standing = map(CurrentPackage.of, self._checkout.ledger.standing_packages())
+        text = self._clone.git.output("show", f"{commit or 'HEAD'}:{layout.PARAMS}")
+        standing = map(CurrentPackage.of, self._clone.ledger.standing_packages())
         paths = {*parse_params(text).current_paths, *(entry.path for entry in standing)}
         return lambda path: path in paths or not layout.is_pushed(path)
 
@@ -75,7 +72,7 @@ class Versions:
             raise Damaged(f"No .dvc file lists {path}. Push it again, or retire it.")
         remaining = entry.listing
         if commit:
-            remaining = self._checkout.ledger.listing_now(entry.listing) or ""
+            remaining = self._clone.ledger.listing_now(entry.listing) or ""
         files = {}
         if remaining:
             entry = replace(entry, listing=remaining)
@@ -91,7 +88,7 @@ class Versions:
     ) -> None:
         """Make the folder `target` from a stored version."""
         entry, files = self.files_of(path, commit, use_cache=use_cache)
-        with self._checkout.scratch_beside() as scratch:
+        with self._clone.scratch_beside() as scratch:
             self._store.fetch(entry, files, target, scratch, use_cache=use_cache)
 
     def check_mounted(self, remote: str | None, apart_from: str = "") -> None:
@@ -130,16 +127,16 @@ class Versions:
         for entry in [entry for entry in catalog if entry.remote != layout.remote_of(entry.path)]:
             files = self._store.listing(entry)
             # A damaged version stays where it is, and fails alone in the next run.
-            with suppress(Damaged), self._checkout.scratch_beside() as scratch:
+            with suppress(Damaged), self._clone.scratch_beside() as scratch:
                 self._store.fetch(entry, files, scratch / "copy", scratch / "partial")
                 catalog = catalog.plus(self.upload(entry.path, scratch / "copy"))
         return catalog
 
     def changes(self, catalog: Catalog, commit: str | None = None) -> dict[str, bytes | None]:
         """The files to commit, so that a commit's catalog becomes this one."""
-        commit = commit or self._checkout.head
+        commit = commit or self._clone.head
         changes = catalog.changes_from(self.catalog(commit))
-        config = self._checkout.git.read([f"{commit}:{layout.DVC_CONFIG}"])[0] or b""
+        config = self._clone.git.read([f"{commit}:{layout.DVC_CONFIG}"])[0] or b""
         completed = with_team_sections(config, (entry.remote for entry in catalog))
         if completed != config:
             changes[layout.DVC_CONFIG] = completed

@@ -7,14 +7,14 @@ import numpy as np
 
 from lesionscore.errors import Unusable, WrongUsage, blaming
 from lesionscore.execution import Runner
-from lesionscore.inputs.drafts.options import Place, stated
 from lesionscore.inputs.mask_reading import MaskReading, Splitting
+from lesionscore.inputs.options import Place, stated
 from lesionscore.metrics.definition import RESAMPLES
 from lesionscore.rules.task_options import TaskOptions
 from lesionscore.scoring.plain_files.lesions import quick_track, score_lesions
 from lesionscore.scoring.plain_files.masks import MaskOptions, score_masks
 from lesionscore.scoring.plain_files.pair import Pairing, opened_plain_pair
-from lesionscore.scoring.result import Result
+from lesionscore.scoring.results.result import Result
 from lesionscore.sources import arrays
 from lesionscore.sources.drafting import Given
 

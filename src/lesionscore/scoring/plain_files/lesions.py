@@ -7,7 +7,7 @@ from lesionscore.rules.names import FIRST_TASK_NUMBER
 from lesionscore.rules.task import Geometry, Units
 from lesionscore.rules.task_options import TaskOptions, task_file
 from lesionscore.scoring.plain_files.pair import PlainPair, score_drafts
-from lesionscore.scoring.result import Result
+from lesionscore.scoring.results.result import Result
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.registry import track_for
 

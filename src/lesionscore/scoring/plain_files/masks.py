@@ -8,13 +8,13 @@ import polars as pl
 from lesionscore.errors import WrongUsage, refusal
 from lesionscore.execution import Runner
 from lesionscore.formats.nnunet import Dataset, region_name
-from lesionscore.inputs.drafts.options import Reading, place
+from lesionscore.inputs.options import Reading, place
 from lesionscore.matching.outcomes import has_region
 from lesionscore.metrics.mask_metrics import MASK_METRICS, metric_faults
 from lesionscore.rules.loading import load_rules, loose_mask_rules
 from lesionscore.rules.names import CHALLENGES
 from lesionscore.scoring.plain_files.pair import PlainPair, score_drafts
-from lesionscore.scoring.result import Result
+from lesionscore.scoring.results.result import Result
 from lesionscore.tracks.registry import track_for
 
 USUAL_IGNORE_LABEL = "255"

@@ -12,16 +12,11 @@ from lesionscore.errors import Problems, WrongUsage
 from lesionscore.execution import Runner
 from lesionscore.inputs.drafts.contents import contents_of
 from lesionscore.inputs.drafts.draft import Draft
-from lesionscore.inputs.drafts.options import (
-    OF_THE_PREDICTION,
-    OF_THE_REFERENCE,
-    Reading,
-    reading_in,
-)
 from lesionscore.inputs.drafts.pairing import pair_cases
-from lesionscore.inputs.label_names import names_note
-from lesionscore.scoring.result import Result
-from lesionscore.scoring.steps import loose_provenance, score
+from lesionscore.inputs.masks.label_names import names_note
+from lesionscore.inputs.options import OF_THE_PREDICTION, OF_THE_REFERENCE, Reading, reading_in
+from lesionscore.scoring.results.result import Result
+from lesionscore.scoring.steps.in_order import loose_provenance, score
 from lesionscore.sources import label_maps
 from lesionscore.sources.drafting import Given, filled, opened_source, refuse_unused
 from lesionscore.tracks.base import Track

@@ -6,8 +6,8 @@ from fastapi import APIRouter, Form, Query, Request
 from fastapi.responses import Response
 
 from lesionscore.errors import WrongUsage
+from lesionscore.hosting.accounts import SHORTEST_PASSWORD, Account, Role
 from lesionscore.language import Language
-from lesionscore.repository.site_records.accounts import SHORTEST_PASSWORD, Account, Role
 from lesionscore.site.access import Caller, Host, hosting_of, may
 from lesionscore.site.limits import TooOften
 from lesionscore.site.pages import back_to, own_address, page

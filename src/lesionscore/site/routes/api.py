@@ -13,9 +13,10 @@ from pydantic import BaseModel, Field
 from starlette.requests import ClientDisconnect
 
 from lesionscore.errors import Problem, WrongUsage
-from lesionscore.inputs.drafts.options import from_json, stated
-from lesionscore.repository.site_records.accounts import Account, Role
-from lesionscore.repository.site_records.uploads import Options, State, Upload
+from lesionscore.hosting.accounts import Account, Role
+from lesionscore.hosting.uploads import Options, State, Upload
+from lesionscore.inputs.options import from_json, stated
+from lesionscore.repository.storage.places import ResultPlace
 from lesionscore.site import access
 from lesionscore.site.access import Caller, Host, OwnUpload
 from lesionscore.site.pages import page
@@ -106,7 +107,7 @@ class UploadStatus(BaseModel):
     name: str
     state: State
     title: str
-    result: Annotated[str | None, Field(validation_alias="unit")]
+    result: Annotated[str | None, Field(validation_alias="result_path")]
     look: int | None
     about_look: list[str]
     exit_status: int | None
@@ -133,8 +134,9 @@ def who_am_i(account: Caller) -> Identity:
 def list_results(hosting: Host) -> Response:
     """The current scores. They hold no case and no subgroup."""
     rows = []
-    for unit, scores in hosting.overview.scores.items():
-        names = dict(zip(("set", "team", "model"), unit.split("/")[1:], strict=True))
+    for result_path, scores in hosting.overview.scores.items():
+        place = ResultPlace.at(result_path)
+        names = {"set": place.board.set, "team": place.team, "model": place.model}
         metrics = {
             name: {key: getattr(figure, key) for key in Value.model_fields}
             for name, figure in scores.metrics.items()
@@ -144,7 +146,7 @@ def list_results(hosting: Host) -> Response:
         }
         rows.append(
             {
-                "result": unit,
+                "result": result_path,
                 **names,
                 "package": scores.provenance.package,
                 **own,
@@ -161,7 +163,7 @@ def list_history(hosting: Host) -> list[PastScore]:
         PastScore(
             rev=entry.rev,
             time=entry.time,
-            result=entry.unit,
+            result=entry.result_path,
             package=entry.package,
             metric=entry.headline,
             value=entry.metrics[entry.headline].value if entry.headline else None,

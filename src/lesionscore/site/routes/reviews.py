@@ -13,10 +13,10 @@ from starlette.background import BackgroundTask
 
 from lesionscore.errors import Unusable, WrongUsage
 from lesionscore.language import Words
-from lesionscore.repository.review import answers
-from lesionscore.repository.review.draft import ACTION_TITLES
-from lesionscore.repository.review.queues import SOURCE_TITLES, VERDICT_TITLES, Review, Source
-from lesionscore.repository.review.workbook import value_title
+from lesionscore.review import answers
+from lesionscore.review.draft import ACTION_TITLES
+from lesionscore.review.queues import SOURCE_TITLES, VERDICT_TITLES, Review, Source
+from lesionscore.review.workbook import value_title
 from lesionscore.site import access
 from lesionscore.site.access import Caller, Host, OwnQueue
 from lesionscore.site.pages import back_to, language_of, page

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Form, Query, Request
 from fastapi.responses import FileResponse, Response
 
 from lesionscore.errors import WrongUsage
-from lesionscore.repository.storage.layout import is_test_unit
+from lesionscore.repository.storage.places import ResultPlace
 from lesionscore.site import access
 from lesionscore.site.access import Caller, Host
 from lesionscore.site.pages import back_to, language_of, page, report_address
@@ -26,16 +26,19 @@ def leaderboard(request: Request, account: Caller, hosting: Host) -> Response:
     """Every track's current models."""
     overview = hosting.overview
     links = {
-        unit: report_address(unit) for unit, scores in overview.scores.items() if scores.is_scored
+        result_path: report_address(result_path)
+        for result_path, scores in overview.scores.items()
+        if scores.is_scored
     }
     tracks = overview.tracks_for_managers if access.sees_test_cases(account) else overview.tracks
     return page(request, "leaderboard.html", tracks=tracks, links=links)
 
 
-@router.get("/results/{unit:path}")
-def report(request: Request, unit: str, account: Caller, hosting: Host) -> Response:
+@router.get("/results/{result_path:path}")
+def report(request: Request, result_path: str, account: Caller, hosting: Host) -> Response:
     """The form of a report that the caller may see."""
-    path = hosting.report(unit, access.report_folder(account, unit), language_of(request))
+    place = ResultPlace.at(result_path)
+    path = hosting.report(place, access.report_folder(account, place), language_of(request))
     return FileResponse(path, headers={"Content-Security-Policy": REPORT_POLICY})
 
 
@@ -48,7 +51,11 @@ def comparison(
 ) -> Response:
     """Paired differences between the chosen models."""
     found = (
-        hosting.compare(models, sees_test_cases=access.sees_test_cases(account)) if models else None
+        hosting.compare(
+            list(map(ResultPlace.at, models)), sees_test_cases=access.sees_test_cases(account)
+        )
+        if models
+        else None
     )
     return page(
         request, "compare.html", tracks=hosting.overview.tracks, chosen=models or [], found=found
@@ -80,12 +87,16 @@ def meeting(request: Request, account: Caller, hosting: Host) -> Response:
         "meeting.html",
         overview=hosting.overview,
         last_run=hosting.last_run(),
-        failed=[unit for unit, each in hosting.overview.scores.items() if each.status == "failed"],
+        failed=[
+            result_path
+            for result_path, each in hosting.overview.scores.items()
+            if each.status == "failed"
+        ],
         alerts=hosting.undelivered_alerts(),
         weeks=WEEKS_SHOWN,
         held_up=[each for each in hosting.held_up() if account.role == "manager"],
         test_teams=sorted(
-            {unit.rpartition("/")[0] for unit in hosting.overview.scores if is_test_unit(unit)}
+            {place.team_path for place in hosting.overview.places if place.board.is_test}
         ),
     )
 
@@ -119,15 +130,11 @@ def grant_look(
     request: Request, account: Caller, hosting: Host, team: Text, reason: Text
 ) -> Response:
     """Give a team one more look. `team` is the start of its results' paths."""
-    scores = hosting.overview.scores
-    source = next((each for unit, each in scores.items() if unit.startswith(f"{team}/")), None)
-    if source is None:
+    place = next((each for each in hosting.overview.places if each.team_path == team), None)
+    if place is None:
         raise WrongUsage("Choose a team from the list.")
     hosting.acting_as(account).grant_look(
-        source.provenance.team or "",
-        track=source.track,
-        set_name=source.provenance.set or "",
-        reason=reason,
+        place.team, track=place.board.track_folder, set_name=place.board.set, reason=reason
     )
     hosting.ask_for_a_run()
     return back_to(request, "/meeting", "The team has one more look.")

@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request
 from fastapi.responses import Response
 
-from lesionscore.repository.site_records.uploads import MOST_FILES
-from lesionscore.repository.storage.layout import is_test_unit
+from lesionscore.hosting.uploads import MOST_FILES
+from lesionscore.repository.storage.places import ResultPlace
 from lesionscore.site import access, limits
 from lesionscore.site.access import Caller, Host, OwnUpload
 from lesionscore.site.pages import back_to, page
@@ -49,8 +49,8 @@ def uploads_page(request: Request, account: Caller, hosting: Host) -> Response:
 @router.get("/uploads/{upload_id}")
 def upload_page(request: Request, upload: OwnUpload, hosting: Host) -> Response:
     """The gates' answer, and then the score."""
-    unit = upload.unit or ""
-    scores = hosting.overview.scores.get(unit) if upload.state == "scored" else None
+    result_path = upload.result_path or ""
+    scores = hosting.overview.scores.get(result_path) if upload.state == "scored" else None
     is_own = (
         scores is not None
         and scores.provenance.submission_sha256 == hosting.overview.hash_now(upload.sha256)
@@ -65,7 +65,7 @@ def upload_page(request: Request, upload: OwnUpload, hosting: Host) -> Response:
         needs_threshold=scores
         and is_own
         and scores.has_lesions
-        and not is_test_unit(unit)
+        and not ResultPlace.at(result_path).board.is_test
         and scores.track in hosting.overview.registered,
     )
 
@@ -96,6 +96,6 @@ def choose_threshold(
     request: Request, upload: OwnUpload, account: Caller, hosting: Host
 ) -> Response:
     """Choose and record the model's threshold, as a registered track asks before a test run."""
-    choice = hosting.choose_threshold(account, upload.unit or "")
+    choice = hosting.choose_threshold(account, ResultPlace.at(upload.result_path or ""))
     news = f"The rule chose {choice.threshold}. Write that as `threshold` in the test submission."
     return back_to(request, f"/uploads/{upload.id}", news)

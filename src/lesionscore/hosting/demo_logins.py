@@ -1,0 +1,22 @@
+"""The demo's accounts, and a review queue to try them on."""
+
+from pathlib import Path
+
+from lesionscore.hosting.accounts import ROLES, Accounts, Login
+from lesionscore.repository.syncing.checkout import Checkout
+from lesionscore.review.choosing import new_queue
+from lesionscore.review.queues import Queues
+
+TEAM = "synthetic"
+
+
+def fresh_logins(root: Path) -> list[Login]:
+    """One for each role. An earlier demo's passwords end."""
+    accounts, logins = Accounts(root), []
+    known = {account.name for account in accounts.all()}
+    for role in ROLES:
+        name, team = f"demo-{role}", TEAM if role == "team" else None
+        logins.append(accounts.reset(name) if name in known else accounts.add(name, role, team))
+    if not Queues(root).all():
+        new_queue(Checkout(root), "chest_xray", "validation", "models", ["demo-reviewer"], 5, 1.0)
+    return logins

@@ -1,0 +1,138 @@
+"""A package's tables and masks, through their gates."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from lesionscore.errors import Problem, Problems, Rejected
+from lesionscore.execution import Runner
+from lesionscore.formats.cells import Cells
+from lesionscore.inputs.contents import NO_LESIONS, Package
+from lesionscore.inputs.gates.centres import centre_problems, spot_checks
+from lesionscore.inputs.gates.mask_gates import with_measured_masks
+from lesionscore.inputs.tables.case_table import read_package_cases, unclear_positives
+from lesionscore.inputs.tables.folders import Folder, unused_columns
+from lesionscore.inputs.tables.lesion_geometry import fitted_to_table
+from lesionscore.inputs.tables.lesion_table import read_lesions, unreviewed
+from lesionscore.inputs.tables.units import in_mm, needs_scaling
+from lesionscore.inputs.tables.unknown_cases import unknown_in_masks, unknown_in_table
+from lesionscore.matching.candidates import IS_ONLY_LESION
+from lesionscore.matching.penalties import carries, primary_level
+from lesionscore.tracks.base import Track
+from lesionscore.tracks.lesions import LESIONS, LesionTrack, lesion_tables
+
+
+def with_tables(
+    package: Package,
+    folder: Folder,
+    runner: Runner,
+    *,
+    is_reader: bool = False,
+    is_new: bool = False,
+) -> Package:
+    """The package with what `folder` holds. A reader keeps the package's own cases."""
+    track, problems = package.track, Problems()
+    cases, cases_file, notes = None, "cases", list[str]()
+    if is_reader:
+        cases = package.cases.drop("grid")
+    else:
+        with problems.gathering():
+            cells = folder.cells("cases", required=True)
+            cases, cases_file = _read_cases(cells, track, problems), cells.table.name
+            # Release 0.1.0 gave this column no meaning, so its packages may hold any text here.
+            unclear = unclear_positives(cells) if isinstance(track, LesionTrack) else []
+            problems += unclear if is_new else []
+            notes += [
+                f"{cases_file}: `positive` is not true or false, so it is only a stratum"
+                for _ in unclear[:1]
+            ]
+
+    tables, files = dict[str, pl.DataFrame](), dict[str, str]()
+    tasks = lesion_tables(track)
+    for stem, task in tasks.items():
+        with problems.gathering():
+            cells = folder.cells(stem, required=stem == LESIONS)
+            if stem == LESIONS and not is_reader:
+                track = task = fitted_to_table(task, cells)
+            tables[stem] = _read_lesions(cells, task, package, problems, is_reader=is_reader)
+            files[stem] = cells.table.name
+            notes += unused_columns(cells)
+    if cases is None or len(tables) < len(tasks):
+        raise Rejected(problems)
+
+    known = cases["case_id"].drop_nulls()
+    for stem, table in tables.items():
+        problems += unknown_in_table(files[stem], table, known)
+    lesions = tables.pop(LESIONS, NO_LESIONS)
+    lesions_file = files.get(LESIONS, LESIONS)
+    package = replace(
+        package,
+        rules=track.rules,
+        cases=cases,
+        lesions=lesions,
+        subtasks=tables,
+        masks=folder.masks("masks", set(lesions["mask"])) if track.takes_label_maps else {},
+        structures=folder.structures(track),
+        notes=notes,
+    )
+    problems += unknown_in_table(cases_file, cases, known, "duplicate_of")
+    problems += unknown_in_masks(package.masks, package.structures, known)
+    if not is_reader:
+        problems += _primary_problems(lesions_file, track, lesions)
+    return finished(package, runner, problems, lesions_file)
+
+
+def finished(package: Package, runner: Runner, problems: Problems, file: str) -> Package:
+    """Measure the masks, raise all `problems`, and put the coordinates in the track's unit."""
+    spoilt = {problem.case for problem in problems if problem.code == "schema"}
+    package = with_measured_masks(package, runner, problems, spoilt)
+    in_pixels = "px" in (package.manifest.units, package.track.units)
+    problems += centre_problems(file, package.lesions, package.cases, in_pixels=in_pixels)
+    problems.raise_any()
+
+    notes = package.notes
+    if package.loose is None:
+        notes = [*notes, *spot_checks(package.lesions, package.cases, in_pixels=in_pixels)]
+    lesions, subtasks = package.lesions, package.subtasks
+    if needs_scaling(package.manifest, package.track):
+        lesions = in_mm(lesions, package.cases, lesions)
+        subtasks = {name: in_mm(rows, package.cases, rows) for name, rows in subtasks.items()}
+    lesions = lesions.with_columns(primary=pl.col("primary") | IS_ONLY_LESION)
+    return replace(package, lesions=lesions, subtasks=subtasks, notes=notes)
+
+
+def _read_cases(cells: Cells, track: Track, problems: Problems) -> pl.DataFrame:
+    """Without a table of lesions, it is the cases that are reviewed."""
+    needs_status = not isinstance(track, LesionTrack)
+    cases, fatal = read_package_cases(cells, needs_status=needs_status)
+    problems += [*fatal, *cells.problems]
+    if needs_status:
+        problems += unreviewed(cells.table.name, cases)
+    return cases
+
+
+def _read_lesions(
+    cells: Cells, task: LesionTrack, package: Package, problems: Problems, *, is_reader: bool
+) -> pl.DataFrame:
+    if is_reader:
+        cells.frame = cells.frame.with_columns(status=pl.lit("annotated"))
+    lesions, fatal = read_lesions(cells, task, package.files, predicted=False)
+    problems += [*fatal, *cells.problems]
+    if not is_reader:
+        problems += unreviewed(cells.table.name, lesions.filter(~pl.col("ignore")))
+    return lesions
+
+
+def _primary_problems(file: str, track: Track, lesions: pl.DataFrame) -> list[Problem]:
+    """GEN-8 matters only where the package labels something that is scored on primary lesions."""
+    real, rules = lesions.filter(~pl.col("ignore")), track.rules
+    if not any(carries(rules, real, name, predicted=False).any() for name in primary_level(rules)):
+        return []
+    cases = real.group_by("case_id", maintain_order=True).agg(pl.len(), pl.col("primary").sum())
+    problems = []
+    for case, count, primaries in cases.filter(
+        pl.col("len") > 1, pl.col("primary") != 1
+    ).iter_rows():
+        cause = f"{primaries} of its {count} lesions are primary"
+        problems.append(Problem("primary_lesion", file, cause, "mark exactly one", case=case or ""))
+    return problems

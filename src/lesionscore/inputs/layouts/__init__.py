@@ -1,0 +1,1 @@
+"""Other programs' per-case JSON files, read by a layout file."""

@@ -1,0 +1,1 @@
+"""One case's masks: which files they are, and how they are read."""

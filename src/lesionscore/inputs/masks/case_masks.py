@@ -1,0 +1,204 @@
+"""Reading one side of a case, and measuring its lesions."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from lesionscore.errors import Problem, Problems, Rejected, Unusable, blaming
+from lesionscore.formats.compact import unpack
+from lesionscore.formats.masks import Reading, read_labels
+from lesionscore.formats.shading import is_white
+from lesionscore.geometry.encoding import MAX_RUNS
+from lesionscore.geometry.grid import Grid
+from lesionscore.geometry.headers import overhang
+from lesionscore.geometry.mask import LabelMap, Mask
+from lesionscore.geometry.resampling import UNCHANGED
+from lesionscore.inputs.masks.case_files import CaseFiles, CaseSetting, Shape
+from lesionscore.tracks.base import Track
+
+
+@dataclass
+class CaseMasks:
+    """One side's masks. A prediction's are on the reference's grid."""
+
+    grid: Grid | None = None
+    lesions: list[Mask] = field(default_factory=list)
+    shapes: list[Shape] = field(default_factory=list)
+    regions: dict[str, LabelMap] = field(default_factory=dict)
+    actions: set[str] = field(default_factory=set)
+    own_spacing: str | None = None
+    unlisted_labels: int = 0
+    ignored: Mask | None = None  # of the lesions' grid (MET-18)
+    beyond_grid: bool = False
+
+
+def read_files(files: CaseFiles, setting: CaseSetting) -> dict[str, LabelMap]:
+    """Each file of one side, as it is stored. Raises `Rejected` with all that cannot be read."""
+    if files.decoded:
+        # A draft's masks are read before the cases' spacings are known.
+        return {
+            name: labels.on_grid(labels.grid.with_spacing(setting.spacing))
+            for name, labels in unpack(files.decoded).items()
+        }
+    stored, problems = {}, Problems()
+    for name in files.files:
+        with problems.gathering(), blaming(name, files.case_id):
+            path = files.path(name)
+            if files.loose is None:
+                stored[name] = read_labels(
+                    path, Reading(spacing=setting.spacing, allows_shear=files.is_delivery)
+                )
+            else:
+                stored[name] = files.loose.chosen(files.loose.stored(path, setting.spacing))
+        if sum(len(labels.runs) for labels in stored.values()) > MAX_RUNS:
+            cause = f"the case's masks have over {MAX_RUNS:,} separate stretches of foreground"
+            raise Rejected([Problem("schema", name, cause, "check them", case=files.case_id)])
+    problems.raise_any()
+    return stored
+
+
+def case_masks(
+    track: Track,
+    files: CaseFiles,
+    setting: CaseSetting,
+    stored: dict[str, LabelMap],
+    reference: CaseMasks | None = None,
+) -> CaseMasks:
+    """The reference's masks or, given those, the prediction's on their grids. Raises `Rejected`."""
+    return _CaseBuilder(track, files, setting, reference).build(stored)
+
+
+def in_task_units(track: Track, grid: Grid, padding: tuple[int, int, int] = (0, 0, 0)) -> Grid:
+    """A task in pixels counts voxels, whatever the header says. It counts none of the `padding`."""
+    if track.units != "px":
+        return grid
+    picture = Grid.of_picture(grid.size)
+    return replace(picture, origin=tuple(np.subtract(picture.origin, padding).tolist()))
+
+
+class _CaseBuilder:
+    def __init__(
+        self, track: Track, files: CaseFiles, setting: CaseSetting, reference: CaseMasks | None
+    ) -> None:
+        self._track, self._files, self._setting, self._reference = track, files, setting, reference
+        self._is_prediction = reference is not None
+        self._case = (
+            CaseMasks(reference.grid, ignored=reference.ignored) if reference else CaseMasks()
+        )
+
+    def build(self, stored: dict[str, LabelMap]) -> CaseMasks:
+        files, case, problems = self._files, self._case, Problems()
+        sources = [lesion.file or files.label_map for lesion in files.lesions]
+        placed = {}
+        for name in dict.fromkeys(filter(None, [files.label_map, *sources])):
+            with problems.gathering(), blaming(name, files.case_id):
+                placed[name] = self._lesion_map(name, stored[name])
+        for name, file in files.regions.items():
+            truth = self._reference.regions.get(name) if self._reference else None
+            if self._reference is None or truth:
+                with problems.gathering(), blaming(file, files.case_id):
+                    labels = stored[file].renumbered(files.renumbered)
+                    self._check_labels(name, labels)
+                    case.regions[name] = self._placed(labels, truth.grid if truth else None)
+        if None in sources:
+            cause = "its lesions have labels, but it has no label map"
+            fix = f"add masks/{files.case_id}.nii.gz"
+            problems.append(Problem("schema", "masks", cause, fix, case=files.case_id))
+        problems.raise_any()
+
+        for lesion, name in zip(files.lesions, filter(None, sources), strict=True):
+            with problems.gathering(), blaming(name, files.case_id):
+                self._add_lesion(*placed[name], lesion.label or 1)
+        problems.raise_any()
+        return case
+
+    def _check_labels(self, structure: str, labels: LabelMap) -> None:
+        """A label that no region holds suggests another numbering."""
+        if structure and not self._track.regions.takes_structures:
+            raise Unusable("this track scores label maps, and no structures", "give one map a case")
+        scored = self._track.regions.scored_labels(self._setting.regions)
+        others = labels.masks.keys() - scored - {self._setting.ignore_label}
+        if structure or not scored or (is_white(labels) and 1 in scored):
+            return
+        if others and not self._is_prediction:
+            cause = f"it holds the label {min(others)}, which no region has"
+            fix = f"renumber it; the regions have {', '.join(map(str, sorted(scored)))}"
+            raise Unusable(cause, fix)
+        self._case.unlisted_labels += len(others)
+
+    def _lesion_map(self, name: str, stored: LabelMap) -> tuple[LabelMap, LabelMap]:
+        """A file of lesions as it is stored, and on the case's grid."""
+        files, case = self._files, self._case
+        ignore = self._setting.ignore_label
+        if not self._is_prediction and name == files.label_map and ignore in stored.masks:
+            case.ignored, stored = stored.select([ignore]), stored.renumbered({ignore: 0})
+        listed = {label for label, file in files.lesions if (file or files.label_map) == name}
+        if None in listed or (is_white(stored) and not stored.masks.keys() & listed):
+            if len(stored.masks) > 1:
+                cause = f"a lesion's own mask holds {len(stored.masks)} labels"
+                raise Unusable(cause, "save it as 0 and 1, or give its `label`")
+            stored = stored.select().labelled()
+        if files.is_delivery:
+            self._track.masks.check_submitted(stored)
+        placed = self._placed(stored, case.grid)
+        case.grid = placed.grid
+        case.unlisted_labels += len(stored.masks.keys() - {label or 1 for label in listed})
+        return stored, placed
+
+    def _placed(self, stored: LabelMap, grid: Grid | None) -> LabelMap:
+        """A map on `grid`. The first map of a case has none to go onto."""
+        case, setting = self._case, self._setting
+        case.own_spacing = case.own_spacing or stored.grid.spacing_text
+        if grid is None:
+            is_picture = setting.in_pixels and setting.spacing and stored.grid.size[2] == 1
+            if self._is_prediction and is_picture:
+                return stored.on_grid(
+                    Grid.of_picture(stored.grid.size).with_spacing(setting.spacing)
+                )
+            if stored.grid.unit == "px" and self._track.masks.needs_mm:
+                fix = "give spacing_x and spacing_y in the cases table, or --spacing"
+                raise Unusable("a picture has no spacing", fix)
+            return stored
+        if not self._is_prediction and not stored.grid.same_as(grid):
+            cause = "its grid differs from that of the case's other masks"
+            raise Unusable(cause, "save them all on the image's grid")
+        labels, action = self._track.masks.place(stored, grid)
+        case.actions.add(action)
+        case.beyond_grid |= action != UNCHANGED and bool(overhang(stored, grid).any())
+        return labels
+
+    def _add_lesion(self, stored: LabelMap, placed: LabelMap, label: int) -> None:
+        track, frames = self._track, self._setting.frames
+        if label not in stored.masks and not (
+            self._is_prediction and track.masks.screens_empty_masks
+        ):
+            cause = f"the lesions table names label {label}, which no voxel has"
+            raise Unusable(cause, "correct the table or the mask")
+        if not self._is_prediction and frames and max(frames) >= placed.grid.size[2]:
+            cause = f"it has {placed.grid.size[2]} frames, but frame {max(frames) + 1} is listed"
+            raise Unusable(cause, "correct `frames`")
+        grid = in_task_units(track, placed.grid, self._setting.padding)
+        whole = track.masks.scored_part(Mask(grid, placed.select([label]).runs), frames)
+        mask = whole.without(self._case.ignored) if self._case.ignored else whole
+        if not self._is_prediction and not mask.voxels:
+            cause = f"label {label} has no pixel on an annotated frame, or all are ignored"
+            raise Unusable(cause, "correct `frames`, counting from 1, or the ignored voxels")
+
+        # A prediction that is too small for the reference's grid, or is ignored, still has a place.
+        drawn = mask if mask.voxels else stored.select([label])
+        centre = drawn.centre if drawn.voxels else np.zeros(3)
+        if drawn is not mask and grid is not placed.grid:
+            centre = grid.to_world(placed.grid.to_index(centre))
+        x, y, z = centre.tolist()
+        shape = Shape(x, y, z, track.masks.volume_of(mask), len(grid.spatial_axes))
+        shape.size = track.masks.size_of(mask) if mask.voxels else None
+        if not self._is_prediction:
+            shape.at_edge = mask.touches_edge
+        elif whole.voxels and not mask.voxels:
+            shape.is_ignored = True
+        if "polygon" in track.geometries and drawn.voxels:
+            from lesionscore.geometry.polygons import of_mask
+
+            shape.outline = of_mask(drawn).wkb_hex
+        self._case.lesions.append(mask)
+        self._case.shapes.append(shape)

@@ -1,0 +1,130 @@
+"""The cases tables of either side, and the pairs that a submission calls duplicates."""
+
+import re
+
+import polars as pl
+
+from lesionscore.errors import Problems, Unusable, refusal
+from lesionscore.formats.cells import Cells, as_number
+from lesionscore.formats.footers import MOST_FOOTER_ROWS
+from lesionscore.formats.tables import ROW
+from lesionscore.inputs.tables import schemas
+from lesionscore.inputs.tables.case_columns import as_strata, without_placeholders
+from lesionscore.inputs.tables.lesion_table import STATUSES, read_status
+from lesionscore.matching.columns import SPACINGS, STRATUM
+
+FORGERIES = ("not_human", "stitched")
+
+# A repeated header, a total, or a long number or a date as a spreadsheet shows it.
+DEBRIS = (
+    r"(?i)^(case[ _-]?id|(grand )?total|合计|总计|小计|\d(\.\d+)?e\+\d+|\d{4}-\d\d-\d\d 00:00:00)$"
+)
+
+
+def read_package_cases(cells: Cells, *, needs_status: bool) -> tuple[pl.DataFrame, Problems]:
+    """Any column without a meaning of its own is one to stratify by."""
+    cells.require("case_id", *["status"] * needs_status)
+    if cells.frame.is_empty():
+        raise refusal(cells.table.name, "it lists no case", "list every case, lesion-free ones too")
+    rows = pl.DataFrame(
+        [
+            cells.frame[ROW].alias("row"),
+            cells.ids("case_id"),
+            *(without_placeholders(cells.ids(name)) for name in ("patient_id", "duplicate_of")),
+            cells.parsed("frames", _frames, {"frames": pl.List(pl.Int64)}).to_series(),
+            *map(cells.numbers, SPACINGS),
+            # In a column that marks forgeries, an empty cell is an image that is not marked.
+            *(
+                cells.flags(name).fill_null(False) if name in cells else cells.flags(name)
+                for name in FORGERIES
+            ),
+            read_status(cells),
+        ]
+    )
+    rows = rows.with_columns(
+        as_strata(cells.text(name)).alias(STRATUM + name)
+        for name in cells.frame.columns
+        if name not in cells.used
+    )
+    # `positive` is a stratum too, so it is read apart.
+    positive = Cells(cells.table).flags("positive")
+    rows = rows.with_columns(positive.clear(len(rows)) if unclear_positives(cells) else positive)
+    columns = {"case_id": schemas.text(), **{name: schemas.positive() for name in SPACINGS}}
+    if needs_status:
+        columns["status"] = schemas.one_of(STATUSES)
+    both = pl.col("spacing_x").is_null() == pl.col("spacing_y").is_null()
+    checks = [
+        schemas.row_check(
+            "spacing_y", both, "and spacing_x are not both given", "give both, or neither"
+        )
+    ]
+    fix = "delete the row; or format the column as text, and restore the ids"
+    checks.append(
+        schemas.row_check(
+            "case_id",
+            ~pl.col("case_id").str.contains(DEBRIS),
+            "is a total, a header, or an id that Excel has turned into a number or a date",
+            fix,
+        )
+    )
+    _report_stray_last_line(cells)
+    return rows, schemas.validate(cells, rows, columns, checks, ["case_id"])
+
+
+def _report_stray_last_line(cells: Cells) -> None:
+    """A footer of unknown wording: words unlike every id above, set apart from the table."""
+    frame, ids = cells.frame, cells.text("case_id")
+    if len(frame) < 3:
+        return
+    is_wordy = ids.str.contains(r"[\s:：,，。]|\p{Han}").fill_null(False)
+    has_text = [(pl.col(name).fill_null("") != "").cast(pl.Int64) for name in frame.columns[1:]]
+    filled = frame.select(pl.sum_horizontal(has_text)).to_series()
+    # At least the first rows are the table's own.
+    if is_wordy.head(max(2, len(frame) - MOST_FOOTER_ROWS)).any():
+        return
+    is_odd = is_wordy & (filled == 1)
+    is_after_gap = (frame[ROW].diff() > 1).fill_null(False)
+    is_apart = is_after_gap | bool(filled.filter(~is_odd).min() != 1)
+    cause, fix = "looks like a note under the table, and not a case", "delete that line"
+    cells.report(is_odd & is_apart, "case_id", cause, fix)
+
+
+def unclear_positives(cells: Cells) -> Problems:
+    """A problem for each cell of the column `positive` (MET-20) that is neither true nor false."""
+    apart = Cells(cells.table)
+    apart.flags("positive")
+    return apart.problems
+
+
+def _frames(cell: str) -> list[list[int]]:
+    numbers = [
+        as_number(part.strip('" '))
+        for part in re.split("[;；]" if cell[0] != "[" else ",", cell.strip("[];"))
+    ]
+    if not all(number.is_integer() and 1 <= number < 2**31 for number in numbers):
+        raise Unusable("is not a list of frames", "count frames from 1 and join them with ;")
+    return [sorted({int(number) - 1 for number in numbers})]
+
+
+def read_delivered_cases(cells: Cells) -> tuple[pl.DataFrame, Problems]:
+    """A submission's cases table, and the problems that spoil the whole table."""
+    cells.require("case_id")
+    probabilities = (*FORGERIES, "duplicate", "case_probability")
+    ids = map(cells.ids, ("case_id", "duplicate_of"))
+    rows = pl.DataFrame([cells.frame[ROW].alias("row"), *ids, *map(cells.numbers, probabilities)])
+    columns = {"case_id": schemas.text(), **{name: schemas.probability() for name in probabilities}}
+    fatal = schemas.validate(cells, rows, columns, key=["case_id"])
+    return rows.rename({name: f"{name}_probability" for name in FORGERIES}), fatal
+
+
+def read_duplicate_pairs(cells: Cells) -> tuple[pl.DataFrame, Problems]:
+    """The pairs of cases reported as duplicates, and the problems that spoil the whole table."""
+    cells.require("case_id", "duplicate_of", "probability")
+    ids = map(cells.ids, ("case_id", "duplicate_of"))
+    rows = pl.DataFrame([cells.frame[ROW].alias("row"), *ids, cells.numbers("probability")])
+    columns = {
+        "case_id": schemas.text(),
+        "duplicate_of": schemas.text(),
+        "probability": schemas.probability(nullable=False),
+    }
+    return rows, schemas.validate(cells, rows, columns)

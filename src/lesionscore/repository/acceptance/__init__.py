@@ -1,0 +1,1 @@
+"""The acceptance suites, and the facts about each package that they judge."""

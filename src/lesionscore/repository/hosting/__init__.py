@@ -1,1 +1,0 @@
-"""What a site needs of a repository: an overview, sharing, and the worker that pushes uploads."""

@@ -1,0 +1,1 @@
+"""Changing a clone: under its lock, and on top of what others have published."""

@@ -1,0 +1,1 @@
+"""The patients that are resampled, and the subgroups that are reported."""

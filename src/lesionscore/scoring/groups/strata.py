@@ -1,0 +1,167 @@
+"""The subgroups that a result is reported by: size, and each column of the cases (MET-12)."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from lesionscore.geometry.arrays import ROUNDING_SLACK, Bools, Ints
+from lesionscore.matching.columns import STRATUM
+from lesionscore.matching.outcomes import Outcomes, cases_of
+from lesionscore.metrics.bootstrap import Panel
+from lesionscore.metrics.detection import ppv_of
+from lesionscore.scoring.groups.periods import periods
+from lesionscore.tracks.base import Reported, Track
+from lesionscore.tracks.regions import RegionTrack
+
+MAX_STRATA = 50
+LEAST_CASES_AMONG_MANY = 5
+# A column of numbers is a quantity if it has many values, or several with few cases each.
+MOST_VALUES, FEW_VALUES, LEAST_CASES_A_VALUE = 8, 4, 3
+CUT_DIGITS = 4
+NAMES_A_CODE = re.compile(
+    r"(^|_)(id|code|no|number|cent(re|er)|site|hospital|scanner|vendor|reader|fold)$"
+    r"|编号|代码|中心|医院|设备"
+)
+SIZE, PREDICTED_SIZE = "size", "predicted_size"
+OTHER_VALUES = "(other values)"
+
+
+@dataclass(frozen=True)
+class Subgroup:
+    """One stratum: its cases, and the metrics to compute on it."""
+
+    column: str
+    value: str
+    cases: Ints
+    panel: Panel
+
+
+def subgroups(track: Track, outcomes: Outcomes, reported: Reported) -> list[Subgroup]:
+    """The size strata, then those of the cases table. An empty one is left out."""
+    found = [*_by_size(track, outcomes), *_by_predicted_size(track, outcomes)]
+    for column, value, members in _by_column(outcomes.cases):
+        found.append(
+            Subgroup(column, value, np.flatnonzero(members), Panel(reported.by_stratum, members))
+        )
+    return found
+
+
+def size_label(low: float, high: float) -> str:
+    """The name of a size stratum.
+
+    >>> size_label(0, 6), size_label(6, 10), size_label(10, math.inf)
+    ('under 6', '6 to 10', 'from 10')
+    """
+    if not low:
+        return f"under {high:g}"
+    return f"from {low:g}" if high == math.inf else f"{low:g} to {high:g}"
+
+
+def _size_classes(track: Track, outcomes: Outcomes) -> Iterator[tuple[str, float, float]]:
+    bounds, unit = track.size_bounds(outcomes)
+    for low, high in pairwise([0, *bounds, math.inf] if bounds else []):
+        yield f"{size_label(low, high)} {unit}", low, high
+
+
+def _by_size(track: Track, outcomes: Outcomes) -> Iterator[Subgroup]:
+    for label, low, high in _size_classes(track, outcomes):
+        within = outcomes.of_size(low, high)
+        rows = within.regions if isinstance(track, RegionTrack) else within.main.lesions
+        if len(rows):
+            yield Subgroup(SIZE, label, cases_of(rows), Panel(track.of_size(outcomes, low, high)))
+
+
+def _by_predicted_size(track: Track, outcomes: Outcomes) -> Iterator[Subgroup]:
+    """A false positive has no reference size, so PPV goes by the prediction's own."""
+    if track.is_protocol:
+        return
+    marks = outcomes.main.predictions.select("case", "outcome", pl.col("size") + ROUNDING_SLACK)
+    marks = marks.filter(pl.col("outcome").is_in(["tp", "fp"]))
+    for label, low, high in _size_classes(track, outcomes):
+        rows = marks.filter(pl.col("size").is_between(low, high, closed="left"))
+        if len(rows):
+            yield Subgroup(PREDICTED_SIZE, label, cases_of(rows), Panel([ppv_of(rows)]))
+
+
+def column_groups(cases: pl.DataFrame) -> dict[str, dict[str, Ints]]:
+    """The cases of each subgroup, by the column of the cases table and its value."""
+    groups: dict[str, dict[str, Ints]] = {}
+    for column, value, members in _by_column(cases):
+        groups.setdefault(column, {})[value] = np.flatnonzero(members)
+    return groups
+
+
+def cases_in_no_group(cases: pl.DataFrame) -> dict[str, Ints]:
+    """For each column of the cases table, the real cases that none of its subgroups holds."""
+    is_left_out = {title: cases["real"].to_numpy() for title, _ in _columns(cases)}
+    for title, _, members in _by_column(cases):
+        is_left_out[title] = is_left_out[title] & ~members
+    return {title: np.flatnonzero(each) for title, each in is_left_out.items() if each.any()}
+
+
+def _columns(cases: pl.DataFrame) -> Iterator[tuple[str, pl.Series]]:
+    for name in sorted(name for name in cases.columns if name.startswith(STRATUM)):
+        column = name.removeprefix(STRATUM)
+        # A column of the user's that is named `size` must not be taken for our size strata.
+        yield f"case_{column}" if column in (SIZE, PREDICTED_SIZE) else column, cases[name]
+
+
+def _by_column(cases: pl.DataFrame) -> Iterator[tuple[str, str, Bools]]:
+    for title, values in _columns(cases):
+        if (dates := periods(values)) is not None:
+            groups = _commonest(dates)
+        elif not NAMES_A_CODE.search(title) and (numbers := _quantity(values)) is not None:
+            groups = _quartiles(numbers)
+        else:
+            groups = _commonest(values)
+        yield from ((title, value, members) for value, members in groups)
+
+
+def _quantity(values: pl.Series) -> pl.Series | None:
+    """The column as numbers, if it holds a quantity such as age. DICOM writes that as 045Y."""
+    plain = values.str.replace(",", ".").str.replace(r"(\d)\s*(Y|y|岁|mm|kg|cm)$", "$1")
+    numbers = plain.cast(pl.Float64, strict=False)
+    if numbers.null_count() > values.null_count() or not numbers.is_finite().all():
+        return None
+    distinct = numbers.drop_nulls().n_unique()
+    is_sparse = distinct > FEW_VALUES and numbers.count() < LEAST_CASES_A_VALUE * distinct
+    return numbers if distinct > MOST_VALUES or is_sparse else None
+
+
+def _quartiles(numbers: pl.Series) -> Iterator[tuple[str, Bools]]:
+    """Up to four groups of about equal size.
+
+    The names are shared, and a column may hold patient numbers. So the cuts are rounded,
+    and neither end is named.
+
+    >>> [name for name, _ in _quartiles(pl.Series([40.0, 41, 52, 55, 60, 61, 70, 88]))]
+    ['up to 41', 'over 41 to 55', 'over 55 to 61', 'over 61']
+    >>> list(_quartiles(pl.Series([70123400.0, 70123437, 70123474, 70123511])))
+    []
+    """
+    values = numbers.to_numpy()
+    exact = np.nanquantile(values, [0.25, 0.5, 0.75], method="lower")
+    rounded = {float(f"{cut:.{CUT_DIGITS}g}") for cut in exact}
+    cuts = sorted(cut for cut in rounded if np.nanmin(values) <= cut < np.nanmax(values))
+    for low, high in pairwise([-math.inf, *cuts, math.inf] if cuts else []):
+        start = "up" if low == -math.inf else f"over {low:.10g}"
+        if (members := (low < values) & (values <= high)).any():
+            yield start if high == math.inf else f"{start} to {high:.10g}", members
+
+
+def _commonest(values: pl.Series) -> Iterator[tuple[str, Bools]]:
+    """Among very many values, the rare ones form one group."""
+    counts = values.drop_nulls().alias("value").value_counts()
+    counts = counts.sort("count", "value", descending=[True, False])
+    if len(counts) > MAX_STRATA:
+        counts = counts.filter(pl.col("count") >= LEAST_CASES_AMONG_MANY).head(MAX_STRATA - 1)
+    for value in counts["value"].sort():
+        yield value, values.eq_missing(value).to_numpy()
+    is_rare = (~values.is_in(counts["value"].implode())).fill_null(False)
+    if len(counts) and is_rare.any():
+        yield OTHER_VALUES, is_rare.to_numpy()

@@ -1,0 +1,1 @@
+"""A result: its types, its tables, and its stored forms of every version."""

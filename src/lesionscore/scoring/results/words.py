@@ -1,0 +1,122 @@
+"""A result's figures and flags in words. This module is light, so that `--help` is instant."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from lesionscore.scoring.results.scores import Scores
+
+FLAGS = {
+    "unversioned": "The input is unversioned: do not release this score.",
+    "incomplete": (
+        "The result is incomplete: some cases are invalid, "
+        "so their predictions are discarded and their lesions count as missed (GEN-7)."
+    ),
+    "missing_cases": (
+        "Nothing was delivered for some cases. Any lesions in them count as missed (GEN-6), "
+        "and no such case counts as a correct negative (MET-20)."
+    ),
+    "cases_from_tables": (
+        "The cases are those that the two tables name. "
+        "If others have no lesion and no prediction, list them all with --cases."
+    ),
+    # Only results of definitions 1 have this one.
+    "clipped": "Some predictions reach beyond the reference's grid. Those voxels were not scored.",
+    "no_confidences": (
+        "Every prediction has the same confidence, so the curves and the calibration "
+        "rest on one point."
+    ),
+    "no_shared_label": (
+        "No label of the reference is in any prediction. "
+        "Check that both sides number their labels alike."
+    ),
+    "clean_cases_left_out": (
+        "As in the challenge, the means of Dice and of the false negative volume "
+        "leave out the cases whose reference is empty."
+    ),
+    "before_erasure": (
+        "These figures are from before a case was erased. "
+        "New ones, beside them, would give that patient's labels away."
+    ),
+    "mixed_spacings": "Distances were averaged over cases with different spacings.",
+    "unlisted_labels": (
+        "Some labels in the submitted masks belong to no listed lesion or region, "
+        "and were not scored."
+    ),
+    "attributes_at_high_fp_rate": "Attributes were scored amid very many false positives (SAFE-3).",
+    "split_review": "Lesions were split in bulk, which calls for review (ANE-3).",
+}
+UNDELIVERED = "No prediction carries {name}, so it scores 0 (GEN-11)."
+
+
+class HasInterval(Protocol):
+    """Anything with the two ends of a confidence interval."""
+
+    @property
+    def ci_low(self) -> float | None: ...
+    @property
+    def ci_high(self) -> float | None: ...
+
+
+def flag_texts(
+    scores: "Scores", translate: Callable[[str], str] = str, without: Collection[str] = ()
+) -> list[str]:
+    """A sentence for each flag."""
+    texts = [translate(FLAGS[flag]) for flag in scores.flags if flag in FLAGS.keys() - without]
+    return texts + [translate(UNDELIVERED).format(name=name) for name in scores.undelivered]
+
+
+def number(value: float | None, *, signed: bool = False) -> str:
+    """Four decimals, or two from 10 up.
+
+    >>> number(0.5), number(12.345, signed=True), number(None)
+    ('0.5000', '+12.35', 'n/a')
+    """
+    if value is None:
+        return "n/a"
+    sign, decimals = "+" if signed else "", 4 if abs(value) < 10 else 2
+    return f"{value:{sign}.{decimals}f}"
+
+
+def p_text(p: float) -> str:
+    """A p-value to three decimals.
+
+    >>> p_text(0.0004), p_text(0.05)
+    ('<0.001', '0.050')
+    """
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def interval_text(figure: HasInterval) -> str:
+    """An interval, or nothing where there is none."""
+    return "" if figure.ci_low is None else f"{number(figure.ci_low)} to {number(figure.ci_high)}"
+
+
+def headline_cells(scores: "Scores") -> tuple[str, str, str]:
+    """The headline metric, its value and its interval. Without one, the result's state."""
+    figure = scores.headline_figure
+    if scores.headline and figure:
+        return scores.headline, number(figure.value), interval_text(figure)
+    why = f" {scores.rejected}: {', '.join(scores.codes)}" if scores.codes else ""
+    return scores.status + why, "", ""
+
+
+def score_rows(results: Mapping[str, "Scores"]) -> list[dict[str, str]]:
+    """One row of text for each result, by its path."""
+    header = ("result", "labels", "metric", "value", "95% interval")
+    return [
+        dict(
+            zip(
+                header, (unit, scores.provenance.labels or "", *headline_cells(scores)), strict=True
+            )
+        )
+        for unit, scores in results.items()
+    ]
+
+
+# Single words that tables show as they are stored. They are listed so that the catalogue has them.
+STORED_WORDS = (
+    *("scored", "rejected", "failed", "pending", "validation", "test", "train", "package"),
+    *("submission", "reference", "prediction", "points", "kappa", "correlation", "share"),
+    *("met", "mixed", "px", "unchanged", "changed", "unreachable", "patients", "cases"),
+)

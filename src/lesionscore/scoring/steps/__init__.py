@@ -1,0 +1,1 @@
+"""Align, match, measure and estimate."""
