@@ -30,7 +30,12 @@ def copy(tmp_path):
             "move it up from",
             False,
         ),
-        ("inputs/gates/submission.py", '"give or zip that folder alone"', f"(\n    {LONGER}\n)", False),
+        (
+            "inputs/gates/submission.py",
+            '"give or zip that folder alone"',
+            f"(\n    {LONGER}\n)",
+            False,
+        ),
         ("metrics/mask_metrics.py", "return 2 * pair.shared", "return 3 * pair.shared", True),
         ("inputs/tables/units.py", 'units == "px"', 'units != "px"', True),
         ("inputs/tables/units.py", 'units == "px"', 'units == "mm"', True),

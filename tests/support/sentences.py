@@ -176,7 +176,7 @@ def check_rows(page, result):
             outcomes.cases.select("case", "case_id", "delivery"), "case"
         ).iter_rows(named=True)
     }
-    by_class = bool(track.class_attribute) or track.name == "coco"
+    by_class = bool(getattr(track, "class_attribute", None)) or track.name == "coco"
     for name, key, other_key, text in page.evaluate(EVERY_ROW):
         if name == "regions":
             _check_region(regions[key], text)

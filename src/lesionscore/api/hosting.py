@@ -5,14 +5,30 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from lesionscore.api.repository import Repository
 from lesionscore.errors import NotFound, WrongUsage
 from lesionscore.hosting import sharing, worker
-from lesionscore.hosting.accounts import Account, Accounts
+from lesionscore.hosting.accounts import (
+    ROLES,
+    SESSION_LASTS,
+    SHORTEST_PASSWORD,
+    Account,
+    Accounts,
+    Role,
+)
 from lesionscore.hosting.overview import Overview, Overviews
-from lesionscore.hosting.uploads import MOST_BYTES, Options, Upload, Uploads
+from lesionscore.hosting.uploads import (
+    MOST_BYTES,
+    MOST_FILES,
+    Options,
+    State,
+    TooLarge,
+    Upload,
+    Uploads,
+)
+from lesionscore.inputs.options import from_json, stated
 from lesionscore.repository.alerts import delivering as alerts
 from lesionscore.repository.alerts import health
 from lesionscore.repository.operations.reports import FILES
@@ -26,7 +42,14 @@ if TYPE_CHECKING:
     from lesionscore.study.compare import Comparison
     from lesionscore.study.threshold import ThresholdChoice
 
+__all__ = [
+    "MOST_FILES", "ROLES", "SESSION_LASTS", "SHORTEST_PASSWORD", "Account", "Hosting", "Options",
+    "ReportForm", "ResultPlace", "Role", "State", "TooLarge", "Upload",
+]  # fmt: skip
+
 MOST_COMPARED = 10
+# With every case; with the cases of a team's own validation result; or with none.
+ReportForm = Literal["whole", "team", "shareable"]
 
 
 class Hosting:
@@ -52,6 +75,17 @@ class Hosting:
         """The worker starts one when it is free."""
         (self.root / layout.RUN_REQUEST).touch()
 
+    @property
+    def lock_file(self) -> Path:
+        """Only one site at a time may serve a clone."""
+        (self.root / layout.STATE).mkdir(exist_ok=True)
+        return self.root / layout.STATE / "site-lock"
+
+    @staticmethod
+    def check_plain_options(options: Options) -> None:
+        """Raises `WrongUsage` for a slip in an upload's options, before any file is sent."""
+        stated(from_json(options.plain))
+
     def scratch(self) -> AbstractContextManager[Path]:
         """A folder for the block, where an erasure finds it if the server is killed."""
         return Checkout(self.root).scratch_beside()
@@ -73,13 +107,18 @@ class Hosting:
         """Their titles. An alert's address is a secret."""
         return [alert.title for alert in alerts.pending(Checkout(self.root))]
 
-    def report(self, place: ResultPlace, folder: str, language: str) -> Path:
-        """A current result's page in one of the folders of reports."""
+    def report(self, place: ResultPlace, form: ReportForm, language: str) -> Path:
+        """A current result's page, in one of its forms."""
         if (scores := self.overview.scores.get(place.path)) is None:
             raise NotFound("There is no such result. It may have been retired.")
         if not scores.is_scored:
             raise NotFound("This model has no score, and so no report.")
-        if folder == layout.TEAM_REPORTS:
+        folder = {
+            "whole": layout.TEST_REPORTS if place.board.is_test else layout.REPORTS,
+            "team": layout.TEAM_REPORTS,
+            "shareable": layout.SHAREABLE,
+        }[form]
+        if form == "team":
             # The labels may have been taken back, and the report stays until the next run.
             current = Checkout(self.root).params.package(scores.track, place.board.set)
             if not current or current.sha256 != scores.provenance.package_sha256:

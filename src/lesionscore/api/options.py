@@ -1,11 +1,19 @@
 """The keywords that several functions share. The commands make their options from these."""
 
-from lesionscore.inputs.options import Naming, PlainFiles, Reading
+from lesionscore.inputs.options import Naming, Pairs, PlainFiles, Reading
+from lesionscore.rules.names import CHALLENGES
 from lesionscore.rules.task_choices import TaskChoices
 
 
-class LesionOptions(Reading, TaskChoices):
+class PairOptions(Reading, Pairs):
+    """How to read the two sides of a `quick` command."""
+
+
+class LesionOptions(PairOptions, TaskChoices):
     """How to read plain files, and how to match their lesions."""
 
 
-__all__ = ["LesionOptions", "Naming", "PlainFiles", "Reading", "TaskChoices"]
+__all__ = [
+    "CHALLENGES", "LesionOptions", "Naming", "PairOptions", "Pairs", "PlainFiles", "Reading",
+    "TaskChoices",
+]  # fmt: skip

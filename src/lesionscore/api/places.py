@@ -35,3 +35,25 @@ def checkout_near(place: Place) -> "Checkout | None":
 
             return Checkout(root)
     return None
+
+
+def managed_folder(path: Path) -> Path | None:
+    """The folder around a path that a repository's run rewrites and publishes, if there is one."""
+    from lesionscore.repository.storage.layout import MANAGED, REPORTS, TEMPLATE_LOCK
+
+    place = path.resolve()
+    for folder in (place, *place.parents):
+        if (
+            folder.name in MANAGED
+            and folder.name != REPORTS
+            and (folder.parent / TEMPLATE_LOCK).is_file()
+        ):
+            return folder
+    return None
+
+
+def own_storage(root: Place) -> Path:
+    """Where a repository that was given no remote stores its data."""
+    from lesionscore.repository.storage.layout import STORAGE
+
+    return Path(root, STORAGE)

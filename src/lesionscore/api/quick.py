@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
-from lesionscore.api.options import LesionOptions, Reading
+from lesionscore.api.options import LesionOptions, PairOptions
 from lesionscore.api.places import Place, optional_path
 from lesionscore.execution import Runner
 from lesionscore.inputs.options import stated
@@ -30,20 +30,17 @@ def quick_masks(
     tolerances: Mapping[str, float] | None = None,
     metrics: Sequence[str] = (),
     common_spacing: Sequence[float] = (),
-    reference_name: str | None = None,
-    prediction_name: str | None = None,
-    predicted_only: bool = False,
     bootstrap: int = RESAMPLES,
     workers: int | None = None,
     scheduler: str | None = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[PairOptions],
 ) -> Result:
     """Score label by label. A reference without a prediction is a miss.
 
     `tolerances` gives some labels their own, and `metrics` names the costly ones to measure too.
     """
     from lesionscore.scoring.plain_files.masks import MaskOptions, score_masks
-    from lesionscore.scoring.plain_files.pair import Pairing, opened_plain_pair
+    from lesionscore.scoring.plain_files.pair import opened_plain_pair
 
     options = MaskOptions(
         labels=list(labels),
@@ -53,10 +50,9 @@ def quick_masks(
         metrics=[metrics] if isinstance(metrics, str) else list(metrics),
         common_spacing=tuple(map(float, stated({"spacing": common_spacing}).get("spacing", ()))),
     )
-    pairing = Pairing(reference_name, prediction_name, predicted_only)
     with (
         Runner(workers, scheduler) as runner,
-        opened_plain_pair(reference, prediction, stated(reading), pairing) as pair,
+        opened_plain_pair(reference, prediction, reading) as pair,
     ):
         return score_masks(pair, options, runner, bootstrap)
 
@@ -66,9 +62,6 @@ def quick_challenge(
     reference: Files,
     prediction: Files,
     *,
-    reference_name: str | None = None,
-    prediction_name: str | None = None,
-    predicted_only: bool = False,
     bootstrap: int = RESAMPLES,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -79,12 +72,11 @@ def quick_challenge(
     A reference without a prediction is scored against an empty one.
     """
     from lesionscore.scoring.plain_files.masks import score_challenge
-    from lesionscore.scoring.plain_files.pair import Pairing, opened_plain_pair
+    from lesionscore.scoring.plain_files.pair import opened_plain_pair
 
-    pairing = Pairing(reference_name, prediction_name, predicted_only)
     with (
         Runner(workers, scheduler) as runner,
-        opened_plain_pair(reference, prediction, stated(reading), pairing) as pair,
+        opened_plain_pair(reference, prediction, reading) as pair,
     ):
         return score_challenge(name, pair, runner, bootstrap)
 
@@ -93,9 +85,6 @@ def quick_lesions(
     reference: Files,
     prediction: Files,
     *,
-    reference_name: str | None = None,
-    prediction_name: str | None = None,
-    predicted_only: bool = False,
     bootstrap: int = RESAMPLES,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -107,13 +96,12 @@ def quick_lesions(
     """
     from lesionscore.rules.task_options import TaskOptions
     from lesionscore.scoring.plain_files.lesions import score_lesions
-    from lesionscore.scoring.plain_files.pair import Pairing, opened_plain_pair
+    from lesionscore.scoring.plain_files.pair import opened_plain_pair
 
     task, reading = TaskOptions.among(options)
-    pairing = Pairing(reference_name, prediction_name, predicted_only)
     with (
         Runner(workers, scheduler) as runner,
-        opened_plain_pair(reference, prediction, stated(reading), pairing) as pair,
+        opened_plain_pair(reference, prediction, reading) as pair,
     ):
         return score_lesions(pair, task, runner, bootstrap)
 
@@ -130,12 +118,12 @@ def quick_luna16(
 ) -> Result:
     """LUNA16's official FROC and CPM. A scan without a mark has its nodules missed."""
     from lesionscore.protocols.luna16 import PROTOCOL, score_luna16
-    from lesionscore.scoring.plain_files.pair import Pairing, opened_plain_pair
+    from lesionscore.scoring.plain_files.pair import opened_plain_pair
 
     given = {"series": series, "excluded": excluded, "cases": cases, "encoding": encoding}
     reading = stated(given | {"kind": "luna16"})
     inputs = [Path(path).name for path in (annotations, results, excluded, series) if path]
-    with opened_plain_pair(annotations, results, reading, Pairing()) as pair:
+    with opened_plain_pair(annotations, results, reading) as pair:
         return score_luna16(*pair.drafts(PROTOCOL), inputs, bootstrap)
 
 
@@ -166,12 +154,12 @@ def quick_picai(
 ) -> Result:
     """picai_eval's AP and AUROC, and their mean. A missing detection map is a miss."""
     from lesionscore.protocols.picai import PROTOCOL, score_picai
-    from lesionscore.scoring.plain_files.pair import Pairing, opened_plain_pair
+    from lesionscore.scoring.plain_files.pair import opened_plain_pair
     from lesionscore.sources.detection_maps import SOURCE, read_detections
     from lesionscore.sources.drafting import Given
 
     truth, maps = (Given(SOURCE, Path(path), Path(path).name) for path in (labels, detections))
     reading = stated({"cases": cases, "encoding": encoding})
-    with Runner(workers) as runner, opened_plain_pair(truth, maps, reading, Pairing()) as pair:
+    with Runner(workers) as runner, opened_plain_pair(truth, maps, reading) as pair:
         drafts = pair.drafts(PROTOCOL)
         return score_picai(*drafts, read_detections(*drafts, runner), bootstrap)

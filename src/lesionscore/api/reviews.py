@@ -14,13 +14,28 @@ from lesionscore.language import Language, Words
 from lesionscore.repository.storage.params import CurrentPackage
 from lesionscore.repository.syncing.checkout import Checkout
 from lesionscore.review import answers, choosing, draft, picture, workbook
-from lesionscore.review.queues import Answer, Item, Queues, Review, Source
+from lesionscore.review.draft import ACTION_TITLES
+from lesionscore.review.queues import (
+    SOURCE_TITLES,
+    VERDICT_TITLES,
+    Answer,
+    Item,
+    Queues,
+    Review,
+    Source,
+)
+from lesionscore.review.workbook import value_title
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.lesions import LesionTrack, as_lesion_track
 
 if TYPE_CHECKING:
     from lesionscore.report.cases.images import Images
     from lesionscore.report.cases.listing import Listing
+
+__all__ = [
+    "ACTION_TITLES", "SOURCE_TITLES", "VERDICT_TITLES", "Review", "Reviews", "Source", "answers",
+    "value_title",
+]  # fmt: skip
 
 
 class Reviews:

@@ -10,7 +10,6 @@ from lesionscore.api.options import TaskChoices
 from lesionscore.cli import options
 from lesionscore.cli.shared_options import WithOptionalClasses, taking
 from lesionscore.cli.terminal import print_json, print_paragraph, show
-from lesionscore.language import requested_words
 
 PANEL = "Define"
 Version = Annotated[str, Option(help="The rule version.")]
@@ -53,20 +52,9 @@ def show_rules(
     from rich.console import Console
     from rich.markdown import Markdown
 
-    from lesionscore.api.places import rulebook_near
-    from lesionscore.rules.wording import rules_page
+    from lesionscore.api.rules import describe_rules
 
-    rulebook = rulebook_near(Path(), rules)
-    loaded = rulebook.track(rulebook.named(track), version)
-    files = ", ".join(path.name for path in rulebook.case_files(loaded))
-    cases = (
-        f"Every case in {files} holds."
-        if files
-        else f"No {version}.cases.csv lies beside the rule file."
-    )
-    say = requested_words()
-    title = f"# {loaded.rules.folder}, rules {version}"
-    page = f"{title}\n\n{rules_page(loaded.rules, say)}\n{say.retold(cases)}\n"
+    page = describe_rules(track, version=version, rules=rules, lang=options.language_of(None))
     console = Console()
     if console.is_terminal:
         console.print(Markdown(page))
@@ -85,13 +73,10 @@ def template(
     rules: options.RulesFolder = None,
 ) -> None:
     """Write a package and a submission to fill in, with the track's vocabularies."""
-    from lesionscore.api.places import rulebook_near
-    from lesionscore.authoring.templates import lesions_schema, write_templates
+    from lesionscore.api.rules import lesions_schema, write_templates
 
-    rulebook = rulebook_near(out, rules)
-    loaded = rulebook.track(rulebook.named(track), version)
     if schema:
-        print_json(lesions_schema(loaded))
+        print_json(lesions_schema(track, version=version, rules=rules))
         return
-    for folder in write_templates(loaded, out):
+    for folder in write_templates(track, out, version=version, rules=rules):
         show(f"Wrote {folder}. Its README.md says how to fill it in.")

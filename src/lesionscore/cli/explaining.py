@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
+from lesionscore.api.places import managed_folder
+from lesionscore.api.words import interval_text, number, p_text
 from lesionscore.cli import options
 from lesionscore.cli.terminal import (
     SHOWN_ALIKE,
@@ -15,11 +17,9 @@ from lesionscore.cli.terminal import (
     printable,
     show,
 )
-from lesionscore.scoring.results.words import interval_text, number, p_text
 
 if TYPE_CHECKING:
-    from lesionscore.repository.operations.diff import Account
-    from lesionscore.study.compare import Comparison
+    from lesionscore.api.types import Account, Comparison
 
 PANEL = "Explain"
 RESULT_HELP = "A result's folder or, in a repository, the end of its path, such as team/model."
@@ -56,7 +56,7 @@ def report(
             parts.append("shareable")
         if options.language_of(lang) == "zh":
             parts.append("zh")
-        is_own_folder = Path(result).is_dir() and not options.managed_folder(Path(result))
+        is_own_folder = Path(result).is_dir() and not managed_folder(Path(result))
         out = Path(result if is_own_folder else "", ".".join([*parts, "html"]))
     api.report(result, out, lang=options.language_of(lang), images=images, shareable=shareable)
     show(

@@ -22,7 +22,7 @@ from lesionscore.language import requested_words
 
 if TYPE_CHECKING:
     from lesionscore.api import Repository
-    from lesionscore.hosting.accounts import Login
+    from lesionscore.api.types import Login
 
 PANEL = "Site"
 Name = Annotated[str, typer.Argument(help="The account's name.")]
@@ -101,7 +101,7 @@ def submit(
 ) -> None:
     """Send what push takes to a site. It needs no clone, and exits as push does."""
     from lesionscore.api import client
-    from lesionscore.scoring.results.words import interval_text, number
+    from lesionscore.api.words import interval_text, number
 
     def confirm_look(news: str) -> bool:
         if sys.stdin.isatty() and not yes:

@@ -11,8 +11,7 @@ from lesionscore.cli.terminal import print_notes, printable, show
 from lesionscore.errors import Failure, WrongUsage
 
 if TYPE_CHECKING:
-    from lesionscore.repository.operations.erase import Erased
-    from lesionscore.repository.operations.settings import SettingsChange
+    from lesionscore.api.types import Erased, SettingsChange
 
 PANEL = "Keep safe"
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]

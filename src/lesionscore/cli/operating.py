@@ -14,7 +14,7 @@ from lesionscore.errors import Failure
 from lesionscore.installation import require_whole_product
 
 if TYPE_CHECKING:
-    from lesionscore.repository.operations.status import TrackStatus
+    from lesionscore.api.types import TrackStatus
 
 PANEL = "Operate"
 

@@ -26,22 +26,9 @@ def language_of(chosen: Language | None) -> language.Language:
     return "zh" if (chosen or language.requested_words().language) == "zh" else "en"
 
 
-def managed_folder(path: Path) -> Path | None:
-    """The folder around a path that a repository's run rewrites and publishes, if there is one."""
-    from lesionscore.repository.storage.layout import MANAGED, REPORTS, TEMPLATE_LOCK
-
-    place = path.resolve()
-    for folder in (place, *place.parents):
-        if (
-            folder.name in MANAGED
-            and folder.name != REPORTS
-            and (folder.parent / TEMPLATE_LOCK).is_file()
-        ):
-            return folder
-    return None
-
-
 def _outside_managed(out: Path) -> Path:
+    from lesionscore.api.places import managed_folder
+
     if folder := managed_folder(out):
         raise typer.BadParameter(
             f"A run rewrites and publishes {folder}. Choose a folder outside it."

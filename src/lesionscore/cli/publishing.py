@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from lesionscore.api.words import interval_text, number
 from lesionscore.cli import options
 from lesionscore.cli.explaining import RESULT_HELP
 from lesionscore.cli.studying import PANEL, TARGET_HELP
 from lesionscore.cli.terminal import print_json, print_paragraph, print_table, show
-from lesionscore.scoring.results.words import interval_text, number
 
 app = options.new_app()
 
@@ -45,7 +45,7 @@ def targets(
 ) -> None:
     """Say whether a result meets its targets, from its intervals."""
     from lesionscore import api
-    from lesionscore.study.targets import LATE
+    from lesionscore.api.titles import LATE
 
     verdicts = api.check_targets(result, target or ())
     if as_json:

@@ -9,11 +9,10 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from lesionscore.api.options import Reading, TaskChoices
+from lesionscore.api.options import CHALLENGES, PairOptions, TaskChoices
 from lesionscore.cli import options
 from lesionscore.cli.several import deliver_each
 from lesionscore.cli.shared_options import WithOptionalClasses, taking
-from lesionscore.rules.names import CHALLENGES
 
 app = options.new_app("Score plain files. The result is marked unversioned.")
 
@@ -29,14 +28,6 @@ Cases = Annotated[
 Predictions = Annotated[
     list[Path],
     typer.Argument(help="The model's output. Give several to compare them; NAME=PATH names one."),
-]
-ReferenceName, PredictionName = (
-    Option(metavar="{case}_seg", help=f"How the {side} are named, if not just by their case.")
-    for side in ("references", "predictions")
-)
-PredictedOnly = Annotated[
-    bool,
-    Option("--predicted-only", help="Leave out the cases without a prediction, as for one fold."),
 ]
 Reference = Annotated[Path, typer.Argument(help="The labels: a folder, a file or a zip.")]
 # Each side has a pattern of its own. The others say something of lesions alone.
@@ -61,7 +52,7 @@ def _tolerances(texts: list[str]) -> tuple[float, dict[str, float]]:
 
 
 @app.command()
-@taking(Reading, "reading", without=NOT_FOR_WHOLE_MAPS)
+@taking(PairOptions, "reading", without=NOT_FOR_WHOLE_MAPS)
 def masks(
     reference: Reference,
     prediction: Predictions,
@@ -82,15 +73,12 @@ def masks(
         Option(metavar="MM|LABEL=MM", help="Of nsd and surface_dice; by default 1. Repeat it."),
     ] = None,
     common_spacing: options.CommonSpacing = None,
-    reference_name: Annotated[str | None, ReferenceName] = None,
-    prediction_name: Annotated[str | None, PredictionName] = None,
-    predicted_only: PredictedOnly = False,
     bootstrap: options.Bootstrap = 1000,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     workbook: options.Workbook = False,
     *,
-    reading: Reading,
+    reading: PairOptions,
 ) -> None:
     """Dice, IoU and surface distances of two folders of label maps, paired by name."""
     from lesionscore import api
@@ -113,9 +101,6 @@ def masks(
         tolerances=for_some,
         metrics=metric or (),
         common_spacing=options.spacing_of(common_spacing),
-        reference_name=reference_name,
-        prediction_name=prediction_name,
-        predicted_only=predicted_only,
         bootstrap=bootstrap,
         workers=workers,
         scheduler=scheduler,
@@ -125,7 +110,7 @@ def masks(
 
 
 @app.command(cls=WithOptionalClasses)
-@taking(Reading, "reading", without=("name", "probabilities", "by", "units"))
+@taking(PairOptions, "reading", without=("name", "probabilities", "by", "units"))
 @taking(TaskChoices, "task", panel=None)
 def lesions(
     reference: Reference,
@@ -135,9 +120,6 @@ def lesions(
         list[Path] | None,
         Option(help="Probability maps or nnU-Net .npz files, for confidences: a folder a model."),
     ] = None,
-    reference_name: Annotated[str | None, ReferenceName] = None,
-    prediction_name: Annotated[str | None, PredictionName] = None,
-    predicted_only: PredictedOnly = False,
     bootstrap: options.Bootstrap = 1000,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
@@ -157,9 +139,6 @@ def lesions(
         return api.quick_lesions(
             reference,
             path,
-            reference_name=reference_name,
-            prediction_name=prediction_name,
-            predicted_only=predicted_only,
             bootstrap=bootstrap,
             workers=workers,
             scheduler=scheduler,
@@ -242,14 +221,11 @@ def picai(
 
 def _add_challenge(name: str) -> None:
     @app.command(name, help=f"The official figures of {name}, case by case.")
-    @taking(Reading, "reading", without=(*NOT_FOR_WHOLE_MAPS, "dataset"))
+    @taking(PairOptions, "reading", without=(*NOT_FOR_WHOLE_MAPS, "dataset"))
     def challenge(
         reference: Reference,
         prediction: Predictions,
         out: options.Out,
-        reference_name: Annotated[str | None, ReferenceName] = None,
-        prediction_name: Annotated[str | None, PredictionName] = None,
-        predicted_only: PredictedOnly = False,
         bootstrap: options.Bootstrap = 1000,
         workers: options.Workers = None,
         scheduler: options.Scheduler = None,
@@ -263,9 +239,6 @@ def _add_challenge(name: str) -> None:
             api.quick_challenge,
             name,
             reference,
-            reference_name=reference_name,
-            prediction_name=prediction_name,
-            predicted_only=predicted_only,
             bootstrap=bootstrap,
             workers=workers,
             scheduler=scheduler,

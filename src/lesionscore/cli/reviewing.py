@@ -101,8 +101,7 @@ def import_workbook(queue: Number, workbook: Path, reviewer: Reviewer) -> None:
 @app.command()
 def draft(queue: Number, out: options.Out) -> None:
     """Write the next label version from the decided answers, and list its changes."""
-    from lesionscore.review.draft import ACTION_TITLES
-    from lesionscore.review.queues import VERDICT_TITLES
+    from lesionscore.api.reviews import ACTION_TITLES, VERDICT_TITLES
 
     reviews = options.repository().reviews
     folder, changes = reviews.draft(queue, out)

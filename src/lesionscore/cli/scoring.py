@@ -40,7 +40,7 @@ def check(
 ) -> None:
     """Run the gates on a package, a submission, or plain files with --track."""
     from lesionscore import api
-    from lesionscore.inputs.contents import Package
+    from lesionscore.api.contents import Package
 
     checked = api.check(path, package=package, rules=rules, workers=workers, **plain)
     if isinstance(checked, Package):

@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lesionscore.api.words import flag_texts, headline_cells
 from lesionscore.cli.explaining import print_comparison
 from lesionscore.cli.terminal import deliver, print_notes, print_paragraph, printable, show
 from lesionscore.errors import Rejected, WrongUsage
-from lesionscore.scoring.results.words import flag_texts, headline_cells
 
 if TYPE_CHECKING:
-    from lesionscore.scoring.results.result import Result
+    from lesionscore.api.types import Result
 
 
 def model_names(given: Sequence[Path]) -> dict[str, Path]:
@@ -20,7 +20,7 @@ def model_names(given: Sequence[Path]) -> dict[str, Path]:
     >>> list(model_names([Path("runs/unet/out"), Path("runs/swin/out"), Path("ours=x/y")]))
     ['unet', 'swin', 'ours']
     """
-    from lesionscore.inputs.manifests import FOLDER_NAME
+    from lesionscore.api.files import FOLDER_NAME
 
     stated = {path: str(path).partition("=") for path in given if not path.exists()}
     stated = {path: parts for path, parts in stated.items() if parts[1]}
@@ -51,9 +51,8 @@ def deliver_each(
 ) -> None:
     """One model's result goes into `out`. Several get a folder each, and are compared."""
     from lesionscore import api
+    from lesionscore.api.files import SCORES, write_json
     from lesionscore.api.studies import COMPARISON
-    from lesionscore.formats.documents import write_json
-    from lesionscore.scoring.results.result import SCORES
 
     is_several = len(given) > 1
     if (out / (SCORES if is_several else COMPARISON)).exists():

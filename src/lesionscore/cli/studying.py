@@ -8,6 +8,7 @@ import msgspec
 import typer
 from typer import Option
 
+from lesionscore.api.words import interval_text, number
 from lesionscore.cli import options
 from lesionscore.cli.terminal import (
     SHOWN_ALIKE,
@@ -17,10 +18,9 @@ from lesionscore.cli.terminal import (
     printable,
     show,
 )
-from lesionscore.scoring.results.words import interval_text, number
 
 if TYPE_CHECKING:
-    from lesionscore.study.fragile import Fragility
+    from lesionscore.api.types import Fragility
 
 PANEL = "Study"
 THRESHOLD_RULES = "max_f1, max_clinical_score, fp_per_case=N or sensitivity=S"
@@ -57,7 +57,7 @@ def fragile(
 ) -> None:
     """The `fragile` command. Its help is above, since a line break here would show in it."""
     from lesionscore import api
-    from lesionscore.formats.tables import write_csv
+    from lesionscore.api.files import write_csv
 
     found = api.fragile(package, submissions, rules=rules, workers=workers)
     if out:
@@ -145,7 +145,7 @@ def register(
     reason: Annotated[str | None, Option(help="Why an earlier registration is amended.")] = None,
 ) -> None:
     """Preregister a track's rules, guideline, test freeze, threshold rule and targets."""
-    from lesionscore.rules.model import shown
+    from lesionscore.api.titles import shown
 
     entry = options.repository().register(
         track,

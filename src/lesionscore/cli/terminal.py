@@ -7,14 +7,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
+from lesionscore.api.words import SHARE, flag_texts, interval_text, number
 from lesionscore.errors import Failure, Problem, Rejected
 from lesionscore.language import requested_words
-from lesionscore.metrics.definition import SHARE
-from lesionscore.scoring.results.words import flag_texts, interval_text, number
 
 if TYPE_CHECKING:
-    from lesionscore.scoring.results.result import Result
-    from lesionscore.scoring.results.scores import Scores
+    from lesionscore.api.types import Result, Scores
 
 SHOWN_ALIKE = 50
 WIDTH = 100
@@ -124,7 +122,7 @@ def metric_name(name: str) -> str:
     say = requested_words()
     if say.language == "en":
         return name
-    from lesionscore.report.metric_titles import meaning_of
+    from lesionscore.api.titles import meaning_of
 
     return f"{meaning_of(name, say).title} [{name}]"
 
@@ -133,7 +131,7 @@ def _count_name(name: str) -> str:
     say = requested_words()
     if say.language == "en":
         return name
-    from lesionscore.report.vocabulary import count_title
+    from lesionscore.api.titles import count_title
 
     return count_title(name, say)
 
@@ -203,6 +201,6 @@ def deliver(result: "Result", out: Path, *, workbook: bool = False) -> None:
 
 def print_json(document: object) -> None:
     """Print a document as JSON."""
-    from lesionscore.formats.documents import json_text
+    from lesionscore.api.files import json_text
 
     print(json_text(document), end="")

@@ -8,6 +8,7 @@ import typer
 from typer import Option
 
 from lesionscore.api.options import PlainFiles
+from lesionscore.api.words import interval_text, number, score_rows
 from lesionscore.cli import hosting, options
 from lesionscore.cli.shared_options import taking
 from lesionscore.cli.terminal import (
@@ -23,11 +24,9 @@ from lesionscore.cli.terminal import (
     show,
 )
 from lesionscore.errors import Failure, Frozen, Rejected, WrongUsage
-from lesionscore.scoring.results.words import interval_text, number, score_rows
 
 if TYPE_CHECKING:
-    from lesionscore.repository.intake.staging import Pushed
-    from lesionscore.repository.operations.reproduce import Reproduced
+    from lesionscore.api.types import Pushed, Reproduced
 
 PANEL = "Version"
 INTERVAL_OF = "the interval of "
@@ -51,7 +50,7 @@ def init(
 ) -> None:
     """Lay down an evaluation repository, with no data."""
     from lesionscore import api
-    from lesionscore.repository.storage.layout import STORAGE
+    from lesionscore.api.places import own_storage
 
     api.Repository.init(folder, remote=remote, hidden_remote=hidden_remote)
     show(
@@ -60,12 +59,12 @@ def init(
     )
     if not remote:
         show(
-            f"Its data is stored in {folder / STORAGE}. "
+            f"Its data is stored in {own_storage(folder)}. "
             "Back that up, or give --remote for shared storage."
         )
     elif not hidden_remote:
         show(
-            f"Test labels will be stored only in {folder / STORAGE}. "
+            f"Test labels will be stored only in {own_storage(folder)}. "
             "Back that up, or give --hidden-remote."
         )
 

@@ -116,6 +116,22 @@ class Naming(TypedDict, total=False):
     version: Annotated[str | None, Offered("The rule version; by default, the current one or v1.")]
 
 
+class Pairs(TypedDict, total=False):
+    """Which file of the predictions goes with which of the references."""
+
+    reference_name: Annotated[
+        str | None,
+        Offered("How the references are named, if not just by their case.", "{case}_seg"),
+    ]
+    prediction_name: Annotated[
+        str | None,
+        Offered("How the predictions are named, if not just by their case.", "{case}_seg"),
+    ]
+    predicted_only: Annotated[
+        bool, Offered("Leave out the cases without a prediction, as for one fold.")
+    ]
+
+
 class PlainFiles(Reading, Naming, total=False):
     """All that makes a package or a submission of plain files."""
 

@@ -9,13 +9,17 @@ from typing import Annotated
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 
-from lesionscore.api.hosting import Hosting
+from lesionscore.api.hosting import (
+    ROLES,
+    Account,
+    Hosting,
+    Options,
+    ReportForm,
+    ResultPlace,
+    Upload,
+)
+from lesionscore.api.reviews import Review
 from lesionscore.errors import Failure, NotFound
-from lesionscore.hosting.accounts import ROLES, Account
-from lesionscore.hosting.uploads import Options, Upload
-from lesionscore.repository.storage import layout
-from lesionscore.repository.storage.places import ResultPlace
-from lesionscore.review.queues import Review
 
 ANYONE = None
 EVERY_ROLE = frozenset(ROLES)
@@ -125,17 +129,13 @@ def may(account: Account | None, route: str) -> bool:
     return account is not None and account.role in (RULES.get(route) or ())
 
 
-def is_own_model(account: Account, place: ResultPlace) -> bool:
-    """A manager acts for every team."""
-    return account.role == "manager" or place.team == account.team
-
-
-def report_folder(account: Account, place: ResultPlace) -> str:
+def report_form(account: Account, place: ResultPlace) -> ReportForm:
     """Cases go to managers, and to a team for its own validation results. Others get none."""
-    is_test = place.board.is_test
     if account.role == "manager":
-        return layout.TEST_REPORTS if is_test else layout.REPORTS
-    return layout.TEAM_REPORTS if is_own_model(account, place) and not is_test else layout.SHAREABLE
+        return "whole"
+    if place.team == account.team and not place.board.is_test:
+        return "team"
+    return "shareable"
 
 
 def sees_test_cases(account: Account) -> bool:

@@ -13,10 +13,8 @@ from starlette.middleware.sessions import SessionMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from lesionscore import __version__
-from lesionscore.api.hosting import Hosting
+from lesionscore.api.hosting import SESSION_LASTS, Hosting, TooLarge
 from lesionscore.errors import Failure, Frozen, NotFound, Rejected, Unusable, WrongUsage, describe
-from lesionscore.hosting.accounts import SESSION_LASTS
-from lesionscore.hosting.uploads import TooLarge
 from lesionscore.language import Words
 from lesionscore.site import access
 from lesionscore.site.guard import Guard

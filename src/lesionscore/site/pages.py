@@ -7,8 +7,8 @@ from urllib.parse import quote
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from lesionscore.api.pages import environment, page_words
 from lesionscore.language import Language, Words
-from lesionscore.report.rendering import environment, page_words
 from lesionscore.site.access import csrf_token, may
 
 TEMPLATES = Path(__file__).with_name("templates")

@@ -15,7 +15,6 @@ from filelock import FileLock, Timeout
 
 from lesionscore.api.hosting import Hosting
 from lesionscore.errors import Failure, WrongUsage
-from lesionscore.repository.storage.layout import STATE
 from lesionscore.site.app import new_app
 
 log = logging.getLogger(__name__)
@@ -85,8 +84,7 @@ def serving(hosting: Hosting, address: Address) -> Iterator[None]:
     """The site runs while the block lasts, from the moment that there is an account."""
     address.check()
     stopping, servers = threading.Event(), list[uvicorn.Server]()
-    (hosting.root / STATE).mkdir(exist_ok=True)
-    only_one = FileLock(hosting.root / STATE / "site-lock", thread_local=False)
+    only_one = FileLock(hosting.lock_file, thread_local=False)
 
     def listen() -> socket.socket:
         try:

@@ -1,6 +1,6 @@
 """The one road in: plain files, through their source, to a draft."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ from lesionscore.formats.files import is_litter
 from lesionscore.formats.tables import SUFFIXES
 from lesionscore.inputs.drafts.cases import add_cases_file
 from lesionscore.inputs.drafts.draft import Draft
-from lesionscore.inputs.options import OF_EVERY_SOURCE, Reading, flag_of, place
+from lesionscore.inputs.options import OF_EVERY_SOURCE, Reading, flag_of, place, reading_in
 from lesionscore.rules.task import Geometry, Units
 from lesionscore.sources.base import Source
 from lesionscore.sources.registry import source_named, source_of
@@ -30,6 +30,16 @@ class Given:
     def takes(self, option: str) -> bool:
         """Whether an option means anything to this source."""
         return option in (*OF_EVERY_SOURCE, *self.source.options)
+
+    def reading(self, options: Mapping[str, Any], without: Collection[str] = ()) -> Reading:
+        """Of options that serve two sides, those that apply to this one."""
+        return reading_in(
+            {
+                name: value
+                for name, value in options.items()
+                if self.takes(name) and name not in without
+            }
+        )
 
     def outline(self, reading: Reading) -> tuple[Geometry, Units]:
         """The geometry and the unit that it has by itself."""

@@ -166,8 +166,12 @@ def _naming_for(package: Path, model: str) -> Naming:
 def _of_side(
     root: Path, options: PlainFiles, naming: Naming, of_the_other: Collection[str]
 ) -> PlainFiles:
-    given, is_reference = given_at(root, options), "model" not in naming
-    left_out = {*of_the_other, *(("model", "team", "threshold") if is_reference else ())}
-    left_out |= {name for name in reading_in(options) if not given.takes(name)}
-    kept = {name: value for name, value in options.items() if name not in left_out}
-    return cast(PlainFiles, kept | naming)
+    if "model" not in naming:
+        of_the_other = (*of_the_other, "model", "team", "threshold")
+    stated_naming = {
+        name: value
+        for name, value in options.items()
+        if name in Naming.__optional_keys__ and name not in of_the_other
+    }
+    reading = given_at(root, options).reading(options, of_the_other)
+    return cast(PlainFiles, {**reading, **stated_naming, **naming})

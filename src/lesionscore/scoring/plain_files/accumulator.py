@@ -13,7 +13,7 @@ from lesionscore.metrics.definition import RESAMPLES
 from lesionscore.rules.task_options import TaskOptions
 from lesionscore.scoring.plain_files.lesions import quick_track, score_lesions
 from lesionscore.scoring.plain_files.masks import MaskOptions, score_masks
-from lesionscore.scoring.plain_files.pair import Pairing, opened_plain_pair
+from lesionscore.scoring.plain_files.pair import opened_plain_pair
 from lesionscore.scoring.results.result import Result
 from lesionscore.sources import arrays
 from lesionscore.sources.drafting import Given
@@ -110,10 +110,7 @@ class Accumulator:
         reference = Given(arrays.SOURCE, self._references, "the reference")
         prediction = Given(arrays.SOURCE, self._predictions, "the prediction")
         reading = stated({**self._reading, "cases": cases})
-        with (
-            Runner(workers) as runner,
-            opened_plain_pair(reference, prediction, reading, Pairing()) as pair,
-        ):
+        with Runner(workers) as runner, opened_plain_pair(reference, prediction, reading) as pair:
             if self._task:
                 return score_lesions(pair, self._task, runner, bootstrap)
             return score_masks(pair, self._masks, runner, bootstrap)

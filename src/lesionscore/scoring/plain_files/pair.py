@@ -1,10 +1,11 @@
 """A reference and a prediction in plain files, from their sources to a result."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from msgspec import UNSET
 
@@ -14,22 +15,13 @@ from lesionscore.inputs.drafts.contents import contents_of
 from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.drafts.pairing import pair_cases
 from lesionscore.inputs.masks.label_names import names_note
-from lesionscore.inputs.options import OF_THE_PREDICTION, OF_THE_REFERENCE, Reading, reading_in
+from lesionscore.inputs.options import OF_THE_PREDICTION, OF_THE_REFERENCE, Pairs, Reading, stated
 from lesionscore.scoring.results.result import Result
 from lesionscore.scoring.steps.in_order import loose_provenance, score
 from lesionscore.sources import label_maps
 from lesionscore.sources.drafting import Given, filled, opened_source, refuse_unused
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.regions import RegionTrack
-
-
-@dataclass(frozen=True)
-class Pairing:
-    """How the two sides name their files, as patterns with {case}; and which cases to take."""
-
-    reference_name: str | None = None
-    prediction_name: str | None = None
-    predicted_only: bool = False  # a reference without a prediction is left out, and not missed
 
 
 @dataclass(frozen=True)
@@ -67,9 +59,11 @@ class PlainPair:
 
 @contextmanager
 def opened_plain_pair(
-    reference: object, prediction: object, reading: Reading, pairing: Pairing
+    reference: object, prediction: object, options: Mapping[str, Any]
 ) -> Iterator[PlainPair]:
-    """A reading option applies to each side whose source takes it."""
+    """The `options` are those of `Reading` and `Pairs`. Each applies to the sides that take it."""
+    pairs = {name: options.get(name) for name in Pairs.__optional_keys__}
+    reading = stated({name: value for name, value in options.items() if name not in pairs})
     if "name" in reading:
         raise WrongUsage("Say which side is named so: --reference-name or --prediction-name.")
     with (
@@ -78,21 +72,25 @@ def opened_plain_pair(
         TemporaryDirectory(prefix="lesionscore-") as scratch,
     ):
         refuse_unused(reading, labels, predictions)
-        of_reference = _of_side(labels, reading, OF_THE_PREDICTION, pairing.reference_name)
-        of_prediction = _of_side(predictions, reading, OF_THE_REFERENCE, pairing.prediction_name)
+        of_reference = _named(
+            labels, labels.reading(reading, OF_THE_PREDICTION), pairs["reference_name"]
+        )
+        of_prediction = _named(
+            predictions, predictions.reading(reading, OF_THE_REFERENCE), pairs["prediction_name"]
+        )
         if predictions.takes("annotations") and labels.source is predictions.source:
             of_prediction.setdefault("annotations", labels.content)
+        predicted_only = bool(pairs["predicted_only"])
         yield PlainPair(
-            labels, predictions, of_reference, of_prediction, pairing.predicted_only, Path(scratch)
+            labels, predictions, of_reference, of_prediction, predicted_only, Path(scratch)
         )
 
 
-def _of_side(given: Given, reading: Reading, of_other: Sequence[str], name: str | None) -> Reading:
-    options = {k: v for k, v in reading.items() if given.takes(k) and k not in of_other}
-    if name:
-        refuse_unused({"name": name}, given)
-        options["name"] = name
-    return reading_in(options)
+def _named(given: Given, reading: Reading, pattern: str | None) -> Reading:
+    if not pattern:
+        return reading
+    refuse_unused({"name": pattern}, given)
+    return reading | Reading(name=pattern)
 
 
 def score_drafts(

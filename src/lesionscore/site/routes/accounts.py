@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Form, Query, Request
 from fastapi.responses import Response
 
+from lesionscore.api.hosting import SHORTEST_PASSWORD, Account, Role
 from lesionscore.errors import WrongUsage
-from lesionscore.hosting.accounts import SHORTEST_PASSWORD, Account, Role
 from lesionscore.language import Language
 from lesionscore.site.access import Caller, Host, hosting_of, may
 from lesionscore.site.limits import TooOften

@@ -12,11 +12,8 @@ from fastapi.security import HTTPBearer
 from pydantic import BaseModel, Field
 from starlette.requests import ClientDisconnect
 
+from lesionscore.api.hosting import Account, Options, ResultPlace, Role, State, Upload
 from lesionscore.errors import Problem, WrongUsage
-from lesionscore.hosting.accounts import Account, Role
-from lesionscore.hosting.uploads import Options, State, Upload
-from lesionscore.inputs.options import from_json, stated
-from lesionscore.repository.storage.places import ResultPlace
 from lesionscore.site import access
 from lesionscore.site.access import Caller, Host, OwnUpload
 from lesionscore.site.pages import page
@@ -190,7 +187,7 @@ def begin_upload(request: Request, new: NewUpload, account: Caller, hosting: Hos
         key: value for key, value in new.model_dump(exclude={"name", "bytes"}).items() if value
     }
     options = Options(**given)
-    stated(from_json(options.plain))
+    hosting.check_plain_options(options)
     access.check_options(account, options)
     hosting.uploads.check_size(new.bytes)
     request.app.state.limiter.upload(account.name)

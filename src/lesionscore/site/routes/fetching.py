@@ -9,8 +9,8 @@ from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, Response
 
+from lesionscore.api.pages import ASSETS
 from lesionscore.errors import NotFound, WrongUsage
-from lesionscore.report.rendering import ASSETS
 from lesionscore.site.access import Caller, Forbidden, Host
 from lesionscore.site.limits import LARGEST_FORM
 

@@ -11,12 +11,17 @@ from fastapi.responses import FileResponse, JSONResponse, Response
 from pydantic import BaseModel
 from starlette.background import BackgroundTask
 
+from lesionscore.api.reviews import (
+    ACTION_TITLES,
+    SOURCE_TITLES,
+    VERDICT_TITLES,
+    Review,
+    Source,
+    answers,
+    value_title,
+)
 from lesionscore.errors import Unusable, WrongUsage
 from lesionscore.language import Words
-from lesionscore.review import answers
-from lesionscore.review.draft import ACTION_TITLES
-from lesionscore.review.queues import SOURCE_TITLES, VERDICT_TITLES, Review, Source
-from lesionscore.review.workbook import value_title
 from lesionscore.site import access
 from lesionscore.site.access import Caller, Host, OwnQueue
 from lesionscore.site.pages import back_to, language_of, page

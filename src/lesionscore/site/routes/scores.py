@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Query, Request
 from fastapi.responses import FileResponse, Response
 
+from lesionscore.api.hosting import ResultPlace
 from lesionscore.errors import WrongUsage
-from lesionscore.repository.storage.places import ResultPlace
 from lesionscore.site import access
 from lesionscore.site.access import Caller, Host
 from lesionscore.site.pages import back_to, language_of, page, report_address
@@ -38,7 +38,7 @@ def leaderboard(request: Request, account: Caller, hosting: Host) -> Response:
 def report(request: Request, result_path: str, account: Caller, hosting: Host) -> Response:
     """The form of a report that the caller may see."""
     place = ResultPlace.at(result_path)
-    path = hosting.report(place, access.report_folder(account, place), language_of(request))
+    path = hosting.report(place, access.report_form(account, place), language_of(request))
     return FileResponse(path, headers={"Content-Security-Policy": REPORT_POLICY})
 
 

@@ -5,8 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request
 from fastapi.responses import Response
 
-from lesionscore.hosting.uploads import MOST_FILES
-from lesionscore.repository.storage.places import ResultPlace
+from lesionscore.api.hosting import MOST_FILES, ResultPlace
 from lesionscore.site import access, limits
 from lesionscore.site.access import Caller, Host, OwnUpload
 from lesionscore.site.pages import back_to, page

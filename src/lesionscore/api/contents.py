@@ -1,0 +1,5 @@
+"""What `check` and `seal` return."""
+
+from lesionscore.inputs.contents import Package, Submission
+
+__all__ = ["Package", "Submission"]
