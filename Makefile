@@ -8,7 +8,11 @@ unexport PYTHONDONTWRITEBYTECODE
 
 UV := $(BIN)/uv --quiet
 
-.PHONY: demo site test test-product test-slow peers test-peers test-core lint benchmarks example
+# With COVERAGE=1, every Python process that the tests start measures its branches.
+COVERAGE_FOLDER := $(CURDIR)/build/coverage
+MEASURED := $(if $(COVERAGE),COVERAGE_FOLDER=$(COVERAGE_FOLDER) COVERAGE_PROCESS_START=$(CURDIR)/pyproject.toml)
+
+.PHONY: coverage-report demo site test test-product test-slow peers test-peers test-core lint benchmarks example
 
 demo: .venv/made-run
 	rm -rf build/demo
@@ -21,10 +25,14 @@ site: .venv/made-run
 test: test-product $(if $(TESTS),,test-peers)
 
 test-product: .venv/made-test
-	$(BIN)/pytest --numprocesses auto --dist loadgroup $(or $(TESTS),-m "not slow")
+	$(MEASURED) $(BIN)/pytest --numprocesses auto --dist loadgroup $(or $(TESTS),-m "not slow")
 
 test-slow: .venv/made-test
-	$(BIN)/pytest --numprocesses auto --dist loadgroup -m slow
+	$(MEASURED) $(BIN)/pytest --numprocesses auto --dist loadgroup -m slow
+
+coverage-report:
+	COVERAGE_FOLDER=$(COVERAGE_FOLDER) $(BIN)/coverage combine --quiet
+	COVERAGE_FOLDER=$(COVERAGE_FOLDER) $(BIN)/coverage report
 
 # The other scorers need older libraries than our pins, so they get an environment of their own.
 build/peers/made: tests/peers/requirements.txt core/pyproject.toml | .venv/made-test
@@ -42,12 +50,16 @@ test-core: .venv/made-test
 	core/check.sh
 
 
-lint: .venv/made-test .venv/made-lint
+node_modules/made: package.json
+	npm install --silent
+	@touch $@
+
+lint: .venv/made-test .venv/made-lint node_modules/made
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-
+	npm run --silent lint
 benchmarks: .venv/made-benchmarks
 	$(BIN)/python -m benchmarks $(ONLY)
 

@@ -21,6 +21,7 @@ NAMES = [
     "comparisons",
     "acceptance",
     "memory",
+    "patches",
 ]
 
 for name in sys.argv[1:] or NAMES:

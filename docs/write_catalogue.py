@@ -1,146 +1,128 @@
-"""Bring the Chinese catalogues up to date with the source, and compile them.
+"""Bring the catalogues up to date with the source, and compile them.
 
 Run it after changing any text. It lists what is new; translate that in the .po file, and run it
-again. A text that no reader sees, such as a commit's title, is its own translation.
+again. To begin a language, give its code: `python docs/write_catalogue.py fr`.
 """
 
 import ast
-import io
-import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
-from itertools import count
 from pathlib import Path
+from typing import IO, Any
 
 from babel.messages import Catalog, mofile, pofile
+from babel.messages.extract import extract_from_dir
 
-from lesionscore.language import CATALOGUES
+from lesionscore.language import CATALOGUES, DOMAIN
 from lesionscore.rules.loading import load_rules
 
 ROOT = Path(__file__).parents[1]
 SOURCE = ROOT / "src" / "lesionscore"
-MAIN, COMPILED = CATALOGUES / "zh.po", CATALOGUES / "zh.mo"
 EPOCH = datetime(2027, 1, 1, tzinfo=UTC)  # a fixed date keeps the files the same from run to run
-SAYING = re.compile(r"""\b(?:_|say)\(\s*"((?:[^"\\]|\\.)+)\"""")
-PROSE = re.compile(r"[A-Za-z]{2}[,.:;?)'`]* | [(`']?[A-Za-z]{2}")
-FOR_PROGRAMS = re.compile(
-    r"[\u4e00-\u9fff]|^--\S+$|\b(SELECT|INSERT|UPDATE|DELETE|PRAGMA|WHERE|CREATE|BEGIN)\b|-src '"
-)
-# Every word that these calls are given is shown, even one that stands alone.
-SHOWING_CALLS = ("say", "counted", "print_table", "print_paragraph", "show", "Option", "Argument")
-SHOWN_NAMES = re.compile(
-    r"(WORDS|TITLES|PANEL|^header(_of_\w+)?)$"
-)  # and so is every word in these
-NOT_SHOWN_CALLS = ("compile", "fullmatch", "match", "search", "sub", "findall", "finditer", "split")
+KEYWORDS = {
+    **dict.fromkeys(("Message", "stored_text", "say", "_")),
+    "counted": (2, 3),
+    "pgettext": ((1, "c"), 2),
+}
 
 
-def _template(node: ast.AST) -> str | None:
-    """A string's text, with a numbered blank for each value that goes into it."""
-    blanks = (f"{{{number}}}" for number in count())
-    if isinstance(node, ast.JoinedStr):
-        parts = (p.value if isinstance(p, ast.Constant) else next(blanks) for p in node.values)
-        return "".join(parts)
-    if isinstance(node, ast.Constant) and isinstance(node.value, str):
-        return re.sub(r"%(?:[sd]|\.\df)", lambda _: next(blanks), node.value)
-    return None
+def extract_python(file: IO[bytes], keywords: Collection[str], *_: Any, **__: Any) -> Iterator[Any]:
+    """A Babel extractor for the calls of the `keywords`, and the docstrings of commands."""
+    for node in ast.walk(ast.parse(file.read())):
+        if isinstance(node, ast.Call):
+            name = getattr(node.func, "attr", getattr(node.func, "id", ""))
+            texts = tuple(getattr(each, "value", None) for each in node.args)
+            texts = tuple(text if isinstance(text, str) else None for text in texts)
+            if name in keywords and any(texts):
+                yield node.lineno, name, texts, []
+        elif _is_command(node) and (text := ast.get_docstring(node)):
+            yield node.lineno, "say", " ".join(text.split()), []
 
 
-def _texts(node: ast.AST, is_shown: bool = False) -> Iterator[str]:
-    if isinstance(node, ast.Assert) or (isinstance(node, ast.Expr) and _template(node.value)):
-        return
-    if (text := _template(node)) is not None:
-        is_word = is_shown and re.fullmatch(r"\W*[A-Za-z][\w'-]*\W*", text.strip())
-        if (PROSE.search(text) or is_word) and not FOR_PROGRAMS.search(text):
-            yield text.strip()
-        for part in getattr(node, "values", ()):
-            if isinstance(part, ast.FormattedValue):
-                yield from _texts(part.value)
-        return
-    children = list(ast.iter_child_nodes(node))
-    if isinstance(node, ast.Call):
-        name = ast.unparse(node.func).rpartition(".")[2]
-        if name in NOT_SHOWN_CALLS and ast.unparse(node.func).startswith("re."):
-            children = node.args[1:]
-        is_shown = name in SHOWING_CALLS
-    elif isinstance(node, ast.Subscript | ast.Compare | ast.keyword):
-        is_shown = False
-    elif isinstance(node, ast.Dict):
-        yield from (text for key in node.keys if key for text in _texts(key))
-        children = list(node.values)
-    elif isinstance(node, ast.Assign | ast.AnnAssign):
-        target = node.target if isinstance(node, ast.AnnAssign) else node.targets[0]
-        is_shown = bool(SHOWN_NAMES.search(ast.unparse(target)))
-    elif isinstance(node, ast.FunctionDef) and any(
-        ".command" in ast.unparse(each) for each in node.decorator_list
-    ):
-        yield " ".join((ast.get_docstring(node) or "").split())
-    for child in children:
-        yield from _texts(child, is_shown)
+def _is_command(node: ast.AST) -> bool:
+    """One whose docstring is its help."""
+    decorators = list(map(ast.unparse, getattr(node, "decorator_list", ())))
+    return any(".command" in each and "help=" not in each for each in decorators)
 
 
-def source_texts() -> dict[str, list[str]]:
+def _catalog(language: str | None = None) -> Catalog:
+    catalog = Catalog(language, project=DOMAIN, creation_date=EPOCH, revision_date=EPOCH)
+    catalog.fuzzy = False
+    catalog.header_comment = "# docs/write_catalogue.py keeps the list of texts."
+    catalog.last_translator = catalog.language_team = catalog.msgid_bugs_address = DOMAIN
+    return catalog
+
+
+def source_texts() -> Catalog:
     """Every text of the product, with the files that hold it."""
-    found: dict[str, list[str]] = {}
-    for path in sorted([*SOURCE.rglob("*.*"), *ROOT.glob("flows/*.py")]):
-        if path.suffix == ".py":
-            texts = list(_texts(ast.parse(path.read_bytes())))
-        elif path.suffix in (".html", ".js"):
-            texts = SAYING.findall(path.read_text("utf-8"))
-        else:
-            continue
-        name = path.relative_to(SOURCE if path.is_relative_to(SOURCE) else ROOT).as_posix()
-        for text in dict.fromkeys(filter(None, texts)):
-            found.setdefault(text, []).append(name)
-    return found
+    methods = [("**.py", extract_python), ("**.html", "jinja2"), ("**.js", "javascript")]
+    options = {
+        "**.html": {"extensions": "jinja2.ext.do", "silent": "false"},
+        "**.js": {"parse_template_string": True},
+    }
+    catalog = _catalog()
+    for file, _, text, _, context in extract_from_dir(SOURCE, methods, options, KEYWORDS):
+        catalog.add(text, locations=[(Path(file).as_posix(), None)], context=context)
+    return catalog
 
 
-def wanted_texts() -> dict[Path, dict[str, list[str]]]:
+def main_file(language: str) -> Path:
+    return CATALOGUES / language / "LC_MESSAGES" / f"{DOMAIN}.po"
+
+
+def wanted_texts(language: str) -> dict[Path, Catalog]:
     """By each .po file. A released rule file never changes, so its translation lies beside it."""
-    wanted = {MAIN: source_texts()}
-    seen = set(wanted[MAIN])
+    wanted = {main_file(language): source_texts()}
     for path in sorted(ROOT.glob("rules/*/*.yaml")):
         rules = load_rules(path.parent.name, path.stem)
         checklist = (text for key, text in rules.checklist.items() if not key.endswith("_zh"))
         texts = [rules.source, *checklist, *(clause.text for clause in rules.clauses.values())]
         texts += [group.name for group in rules.score]
+        catalog = _catalog()
         # A text that several tracks share is translated once, beside the first of them.
-        wanted[path.with_suffix(".zh.po")] = {text: [] for text in texts if text not in seen}
-        seen.update(texts)
+        for text in texts:
+            if not any(text in earlier for earlier in wanted.values()):
+                catalog.add(text)
+        wanted[path.with_suffix(f".{language}.po")] = catalog
     return wanted
 
 
-def translations() -> dict[str, str]:
-    """All that the .po files hold now."""
-    found = {}
-    for path in [MAIN, *ROOT.glob("rules/*/*.zh.po")]:
-        with path.open("rb") as file:
-            found |= {each.id: each.string for each in pofile.read_po(file) if each.id}
-    return found
+def translations(language: str) -> Catalog:
+    """All that a language's .po files hold now."""
+    known = _catalog(language)
+    for path in [main_file(language), *ROOT.glob(f"rules/*/*.{language}.po")]:
+        if path.is_file():
+            with path.open("rb") as file:
+                for message in pofile.read_po(file):
+                    if message.id:
+                        known.add(message.id, message.string, context=message.context)
+    return known
 
 
-def _catalog(texts: dict[str, list[str]], known: dict[str, str]) -> Catalog:
-    catalog = Catalog("zh", project="lesionscore", creation_date=EPOCH, revision_date=EPOCH)
-    catalog.fuzzy = False
-    catalog.header_comment = "# Chinese for lesionscore. docs/write_catalogue.py keeps the list."
-    catalog.last_translator = catalog.language_team = catalog.msgid_bugs_address = "lesionscore"
-    for text, files in texts.items():
-        catalog.add(text, known.get(text, ""), [(name, None) for name in files]).flags.clear()
-    return catalog
+def is_translated(message: Any) -> bool:
+    return all(message.string) if message.pluralizable else bool(message.string)
 
 
-def write(known: dict[str, str]) -> list[str]:
-    """Write the .po files and the compiled catalogue. Returns the texts that lack Chinese."""
-    every: dict[str, list[str]] = {}
-    for path, texts in wanted_texts().items():
+def write(language: str, known: Catalog) -> list[Any]:
+    """Write a language's .po files and compile them. Returns the texts that are not translated."""
+    compiled = _catalog(language)
+    main_file(language).parent.mkdir(parents=True, exist_ok=True)
+    for path, texts in wanted_texts(language).items():
+        catalog = _catalog(language)
+        for message in (each for each in texts if each.id):
+            earlier = known.get(message.id, message.context)
+            translation = earlier.string if earlier else ""
+            for target in (catalog, compiled):
+                target.add(message.id, translation, message.locations, context=message.context)
         with path.open("wb") as file:
-            pofile.write_po(file, _catalog(texts, known), width=0)
-        every |= texts
-    compiled = io.BytesIO()
-    mofile.write_mo(compiled, _catalog({text: [] for text in every if known.get(text)}, known))
-    COMPILED.write_bytes(compiled.getvalue())
-    return [text for text in every if not known.get(text)]
+            pofile.write_po(file, catalog, width=0)
+    with main_file(language).with_suffix(".mo").open("wb") as file:
+        mofile.write_mo(file, compiled)
+    return [message.id for message in compiled if message.id and not is_translated(message)]
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join(write(translations())) or None)
+    languages = sys.argv[1:] or [folder.name for folder in CATALOGUES.iterdir()]
+    lacking = [text for each in languages for text in write(each, translations(each))]
+    sys.exit("\n".join(map(repr, lacking)) or None)

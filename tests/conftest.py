@@ -37,6 +37,16 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
+# Tests reach into a report's scripts by the names that those export.
+EXPOSE_MODULES = """async () => {
+    const map = document.querySelector("[type=importmap]");
+    for (const name of Object.keys(map ? JSON.parse(map.textContent).imports : {})) {
+        for (const [key, value] of Object.entries(await import(name))) {
+            Object.defineProperty(window, key, { value });
+        }
+    }
+}"""
+
 
 @pytest.fixture
 def public_data():
@@ -92,6 +102,7 @@ def visit(browser):
     def opened(path, width=1200):
         page.set_viewport_size({"width": width, "height": 900})
         page.goto(path.as_uri())
+        page.evaluate(EXPOSE_MODULES)
         return page
 
     yield opened

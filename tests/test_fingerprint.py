@@ -33,7 +33,7 @@ def copy(tmp_path):
         (
             "inputs/gates/submission.py",
             '"give or zip that folder alone"',
-            f"(\n    {LONGER}\n)",
+            f"\n    {LONGER}\n",
             False,
         ),
         ("metrics/mask_metrics.py", "return 2 * pair.shared", "return 3 * pair.shared", True),

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
+from lesionscore.messages import COMMA, Message, joined
+
 Code = Literal[
     "unversioned_name",
     "rule_mismatch",
@@ -40,10 +42,16 @@ class Problem:
     def __str__(self) -> str:
         place = [
             self.file,
-            f"row {self.row}" if self.row else "",
-            f"case {self.case}" if self.case else "",
+            Message("row {row}", row=self.row) if self.row else "",
+            Message("case {case}", case=self.case) if self.case else "",
         ]
-        return f"[{self.code}] {', '.join(filter(None, place))}: {self.cause}. Fix: {self.fix}."
+        return Message(
+            "[{code}] {place}: {cause}. Fix: {fix}.",
+            code=self.code,
+            place=joined(COMMA, filter(None, place)),
+            cause=self.cause,
+            fix=self.fix,
+        )
 
 
 class Failure(Exception):
@@ -80,7 +88,7 @@ class Rejected(Failure):
         super().__init__(self.problems)
 
     def __str__(self) -> str:
-        return "\n".join(map(str, self.problems))
+        return joined("\n", self.problems)
 
     @property
     def codes(self) -> list[str]:
@@ -109,7 +117,7 @@ class Unusable(Failure):
         self.fix = fix
 
     def __str__(self) -> str:
-        return f"{self.cause}. Fix: {self.fix}."
+        return Message("{cause}. Fix: {fix}.", cause=self.cause, fix=self.fix)
 
 
 def refusal(file: object, cause: str, fix: str, *, code: Code = "schema", row: int = 0) -> Rejected:
@@ -146,12 +154,14 @@ class Problems(list[Problem]):
 def describe(error: BaseException) -> str:
     """A failure for the user to read. A full disk or memory gets its fix too."""
     if isinstance(error, MemoryError):
-        return "The machine ran out of memory. Use fewer --workers, or split the input."
+        return Message("The machine ran out of memory. Use fewer --workers, or split the input.")
     if not isinstance(error, OSError):
         return str(error)
-    fix = "Check the path and its permissions"
+    fix = Message("Check the path and its permissions")
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        fix = "Free some space"
-    file = error.filename or "A file"
+        fix = Message("Free some space")
+    file = error.filename or Message("A file")
     cause = error.strerror or error
-    return f"{file}: {cause}. {fix}, then run the command again."
+    return Message(
+        "{file}: {cause}. {fix}, then run the command again.", file=file, cause=cause, fix=fix
+    )

@@ -16,7 +16,9 @@ import msgspec
 from lesionscore.errors import Failure, Passing
 from lesionscore.fingerprint import scorer_version
 from lesionscore.formats.checked_files import read_checked, write_checked
+from lesionscore.formats.records import decode, encode
 from lesionscore.installation import tune_process
+from lesionscore.messages import Message, in_english
 from lesionscore.progress import tracked
 
 Task = TypeVar("Task")
@@ -34,7 +36,7 @@ class WorkerKilled(Failure):
 def content_key(*parts: object) -> str:
     """Names work by everything that it depends on, the scorer included."""
     return hashlib.sha256(
-        msgspec.json.encode([scorer_version(), *parts], order="sorted")
+        msgspec.json.encode([scorer_version(), *parts], order="sorted", enc_hook=in_english)
     ).hexdigest()
 
 
@@ -68,7 +70,9 @@ class Runner:
     def __init__(
         self, workers: int | None = None, scheduler: str | None = None, cache: Path | None = None
     ) -> None:
-        self._workers, self._scheduler, self._cache = workers, scheduler, cache
+        self._workers = workers
+        self._scheduler = scheduler
+        self._cache = cache
         self._executor: Executor | None = None
         self._client: Any = None
         self._in_flight = 0
@@ -100,7 +104,7 @@ class Runner:
                 raise
             self._executor = None
             raise WorkerKilled(
-                "A worker was killed, perhaps for memory. Run again with fewer --workers."
+                Message("A worker was killed, perhaps for memory. Run again with fewer --workers.")
             ) from None
 
     def _results(
@@ -134,7 +138,12 @@ class Runner:
             except (OSError, RuntimeError):
                 seconds_alone = NO_WORKERS_SECONDS
             if seconds_alone >= NO_WORKERS_SECONDS:
-                raise Passing(f"The Dask scheduler at {self._scheduler} has no worker left.")
+                raise Passing(
+                    Message(
+                        "The Dask scheduler at {scheduler} has no worker left.",
+                        scheduler=self._scheduler,
+                    )
+                )
         return future.result()
 
     def _start(self) -> None:
@@ -158,18 +167,28 @@ class Runner:
             from distributed import Client
         except ImportError:
             raise Failure(
-                "A Dask scheduler needs the `dask` extra: pip install '.[dask]'."
+                Message("A Dask scheduler needs the `dask` extra: pip install '.[dask]'.")
             ) from None
         try:
             client = self._resources.enter_context(Client(address, set_as_default=False))
             client.wait_for_workers(1, timeout=NO_WORKERS_SECONDS)
             versions = set(client.run(scorer_version, on_error="ignore").values())
         except (OSError, ValueError, ImportError) as error:
-            raise Failure(f"Cannot use the Dask scheduler at {address}: {error}") from None
+            raise Failure(
+                Message(
+                    "Cannot use the Dask scheduler at {address}: {error}",
+                    address=address,
+                    error=error,
+                )
+            ) from None
         if versions != {scorer_version()}:
             raise Failure(
-                f"Dask's workers run {versions}, not {scorer_version()}. "
-                "Install this release there."
+                Message(
+                    "Dask's workers run {versions}, not {scorer_version}. Install this release "
+                    "there.",
+                    versions=versions,
+                    scorer_version=scorer_version(),
+                )
             )
         self._client = client
         return client.get_executor(pure=False), max(len(client.nthreads()), 1)
@@ -200,7 +219,7 @@ class Runner:
             if bulk:
                 write_checked(self._folder() / key[:2] / f"{key}.bulk", bulk)
             if self._in_memory is None:
-                write_checked(self._folder() / key[:2] / key, msgspec.json.encode(record))
+                write_checked(self._folder() / key[:2] / key, encode(record))
             else:
                 self._in_memory[key] = record
             records[key] = record
@@ -210,7 +229,7 @@ class Runner:
         if self._in_memory is not None:
             return self._in_memory.get(key)
         data = read_checked(f"{self._folder()}/{key[:2]}/{key}")
-        return None if data is None else msgspec.json.decode(data, type=record_type)
+        return None if data is None else decode(data, record_type)
 
     def bulk(self, key: str) -> bytes | None:
         """The bulky part of a key's work. A cache may be emptied at any time, so it may be gone."""

@@ -55,7 +55,8 @@ def is_wording(literal: str, prefix: str) -> bool:
 
 def _without_words(found: re.Match[str]) -> str:
     """A string is kept as hex digits, so that no bracket in it is counted."""
-    literal, start = found[0], found.start()
+    literal = found[0]
+    start = found.start()
     if literal[0] == "#":
         return ""
     line = found.string[found.string.rfind("\n", 0, start) + 1 : start]
@@ -72,7 +73,8 @@ def without_prose(source: str) -> str:
     'fix=?'
     """
     code = _STRING_OR_COMMENT.sub(_without_words, source).replace(f"f{WORDING}", WORDING)
-    parts, depth = [], 0
+    parts = []
+    depth = 0
     brackets = code.translate(_ONE_KIND_OF_BRACKET)
     for line, its_brackets in zip(code.split("\n"), brackets.split("\n"), strict=True):
         if text := line.lstrip():

@@ -9,10 +9,12 @@ import sys
 from collections.abc import Iterable, Mapping
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TextIO
 
 from lesionscore.errors import Failure
 from lesionscore.language import requested_words
-from lesionscore.progress import PROGRESS_WORDS, SHOWS_PROGRESS
+from lesionscore.messages import Message
+from lesionscore.progress import SHOWS_PROGRESS
 
 SOURCE = Path(__file__).parent
 # A wheel carries a repository's files inside the package. A checkout has them at its root.
@@ -65,7 +67,6 @@ def tune_process() -> None:
     # No sum here goes through BLAS, and its idle threads would spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     SHOWS_PROGRESS.set(True)
-    PROGRESS_WORDS.set(requested_words().retold)
     # The default makes the collector walk the large libraries again and again while they load,
     # and once more at exit.
     gc.set_threshold(200_000)
@@ -79,15 +80,19 @@ def check_processor(description: Path = Path("/proc/cpuinfo")) -> None:
     with description.open() as lines:
         flags = next((line.split() for line in lines if line.startswith("flags")), None)
     if flags and "avx2" not in flags and not find_spec("_polars_runtime_compat"):
-        raise Failure("This processor has no AVX2. Run `pip install 'polars[rtcompat]'` first.")
+        raise Failure(
+            Message("This processor has no AVX2. Run `pip install 'polars[rtcompat]'` first.")
+        )
 
 
 def require_whole_product() -> None:
     """Stop with a clear message where only the light distribution is installed."""
     if not all(map(find_spec, ("dvc", "prefect", "great_expectations"))):
         raise Failure(
-            "This needs DVC, Prefect and Great Expectations, which lesionscore-core leaves out. "
-            "In a clone of lesionscore, run `pip install .` to get the whole product."
+            Message(
+                "This needs DVC, Prefect and Great Expectations, which lesionscore-core leaves "
+                "out. In a clone of lesionscore, run `pip install .` to get the whole product."
+            )
         )
 
 
@@ -95,13 +100,21 @@ def show_log() -> None:
     """In a process of our own, print the log: news to standard output, and warnings to errors."""
     logger = logging.getLogger("lesionscore")
     logger.setLevel(logging.INFO)
-    logger.handlers, logger.propagate = [_PrintingHandler()], False
+    logger.handlers = [PrintingHandler()]
+    logger.propagate = False
 
 
-class _PrintingHandler(logging.Handler):
+class PrintingHandler(logging.Handler):
+    """Prints the log in the language that was asked for: into a file, or else as a command does."""
+
+    def __init__(self, file: TextIO | None = None) -> None:
+        super().__init__()
+        self._file = file
+
     def emit(self, record: logging.LogRecord) -> None:
         stream = sys.stdout if record.levelno < logging.WARNING else sys.stderr
-        print(requested_words().retold(record.getMessage()), file=stream, flush=True)
+        text = requested_words().message(record.getMessage())
+        print(text, file=self._file or stream, flush=True)
 
 
 def repository_around(place: Path) -> Path | None:

@@ -1,14 +1,15 @@
 """A progress bar for long work. Only our own commands turn it on, and only on a terminal."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextvars import ContextVar
 from typing import TypeVar
+
+from lesionscore.language import requested_words
 
 Item = TypeVar("Item")
 
 SHOWS_PROGRESS = ContextVar("shows_progress", default=False)
-PROGRESS_WORDS = ContextVar[Callable[[str], str]]("progress_words", default=str)  # translates
 
 
 def tracked(items: Iterable[Item], total: int, description: str) -> Iterable[Item]:
@@ -18,5 +19,5 @@ def tracked(items: Iterable[Item], total: int, description: str) -> Iterable[Ite
     from rich.console import Console
     from rich.progress import track
 
-    title = PROGRESS_WORDS.get()(description)
+    title = requested_words().message(description)
     return track(items, title, total=total, console=Console(stderr=True), transient=True)

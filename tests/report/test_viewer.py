@@ -70,7 +70,7 @@ def test_every_axis_order_gives_the_same_views(visit, tmp_path):
         page.evaluate(
             "viewer.cursor = [-3.4, -6.4, -6.4]; viewer.middle = [0, 0, 0]; viewer.width = 37"
         )
-        page.evaluate("viewer.setWindow(100, 200)")
+        page.evaluate("viewer.setWindow([100, 200])")
         seen[name] = [view_pixels(page, view) for view in ("axial", "coronal", "sagittal")]
         axial, coronal, sagittal = seen[name]
         blue, orange = tinted(axial)
@@ -132,7 +132,7 @@ def test_the_address_holds_the_filters_and_the_open_row(visit, lung):
     page.wait_for_selector("dialog[open]")
     # A far mark neither shrinks the lesion nor lends it a confidence.
     assert "150.00 mm apart" in page.inner_text("#facts") and "0.8" not in page.inner_text("#facts")
-    assert page.evaluate("viewer.width") < 20
+    assert page.evaluate("import('lesionscore/browser.js').then((it) => it.viewer.width)") < 20
     page.keyboard.press("Enter")
     page.wait_for_timeout(200)
     assert page.locator("dialog[open]").count() == 0

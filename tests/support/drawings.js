@@ -1,9 +1,9 @@
 // Opens every row of a report in its viewer, and returns what was drawn beside what was decided.
 async () => {
   IMAGES.clear();
-  const paintAll = paintCanvas;
-  paintCanvas = (canvas, scene, cut, settings) =>
-    cut.name === scene.planes[0].name && scene.shapes.some((shape) => shape.mask) && paintAll(canvas, scene, cut, settings);
+  const paintAll = viewer.paintView.bind(viewer);
+  viewer.paintView = (canvas, cut, settings) =>
+    cut.name === viewer.scene.planes[0].name && viewer.scene.shapes.some((shape) => shape.mask) && paintAll(canvas, cut, settings);
   const voxels = (mask) => mask.runs.reduce((sum, run) => sum + run[3] - run[2], 0);
   const found = [];
   for (const { list } of browsers) {

@@ -21,13 +21,18 @@ from lesionscore.formats.archives import write_zip
 from lesionscore.formats.files import listing
 from lesionscore.formats.nnunet import ignore_label_beside
 from lesionscore.inputs.options import PLACES, PlainFiles, as_json, place, stated
+from lesionscore.language import requested_words
+from lesionscore.messages import Message, joined
 from lesionscore.progress import tracked
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
-ANSWER_SECONDS, POLL_SECONDS, PATIENCE_SECONDS = 120, 0.3, 60
+ANSWER_SECONDS = 120
+POLL_SECONDS = 0.3
+PATIENCE_SECONDS = 60
 CHUNK_BYTES = 2**20
 SOURCE = "source"
-GATEWAY_FAULTS, RETRY_AFTER_SECONDS = (502, 503, 504), (1, 3, 10)
+GATEWAY_FAULTS = (502, 503, 504)
+RETRY_AFTER_SECONDS = (1, 3, 10)
 
 
 @dataclass(frozen=True)
@@ -74,11 +79,14 @@ class _Site:
         parts = urlsplit(address)
         if not (parts.scheme == "https" or (parts.scheme == "http" and parts.hostname in LOOPBACK)):
             raise WrongUsage(
-                "Give the site's address with https://, so that the token stays secret."
+                Message("Give the site's address with https://, so that the token stays secret.")
             )
         if not (token.isascii() and token.strip().isprintable() and token.strip()):
-            raise WrongUsage("Set LESIONSCORE_TOKEN to the token of your account on the site.")
-        self.address, self._token = address.rstrip("/"), token.strip()
+            raise WrongUsage(
+                Message("Set LESIONSCORE_TOKEN to the token of your account on the site.")
+            )
+        self.address = address.rstrip("/")
+        self._token = token.strip()
         self._is_patient = is_patient
         # A proxy would read the token of a plain request. With https, it only carries the TLS.
         proxies = urllib.request.ProxyHandler({} if parts.hostname in LOOPBACK else None)
@@ -88,10 +96,14 @@ class _Site:
         self, method: str, path: str, body: Any = None, headers: Mapping[str, str] | None = None
     ) -> Any:
         """The JSON of the site's answer."""
-        own = {"Authorization": f"Bearer {self._token}", **(headers or {})}
+        all_headers = {"Authorization": f"Bearer {self._token}", **(headers or {})}
+        all_headers |= {"X-Retell": "1", "Accept-Language": requested_words().language}
         if isinstance(body, dict):
-            body, own["Content-Type"] = json.dumps(body).encode(), "application/json"
-        request = urllib.request.Request(f"{self.address}/api/{path}", body, own, method=method)
+            body = json.dumps(body).encode()
+            all_headers["Content-Type"] = "application/json"
+        request = urllib.request.Request(
+            f"{self.address}/api/{path}", body, all_headers, method=method
+        )
         try:
             try:
                 answer = self._opener.open(request, timeout=ANSWER_SECONDS)
@@ -103,12 +115,25 @@ class _Site:
             cause = getattr(error, "reason", error)
             if isinstance(cause, ssl.SSLCertVerificationError):
                 raise Failure(
-                    f"The site's certificate is not trusted: {cause.verify_message}. "
-                    "Set SSL_CERT_FILE to the PEM file of the authority that signed it."
+                    Message(
+                        "The site's certificate is not trusted: {cause}. Set "
+                        "SSL_CERT_FILE to the PEM file of the authority that signed it.",
+                        cause=cause.verify_message,
+                    )
                 ) from None
-            raise _Unreachable(f"The site at {self.address} does not answer: {cause}") from None
+            raise _Unreachable(
+                Message(
+                    "The site at {address} does not answer: {cause}",
+                    address=self.address,
+                    cause=cause,
+                )
+            ) from None
         except (ValueError, KeyError, AttributeError):
-            raise Failure(f"{self.address} is not a lesionscore site. Check the address.") from None
+            raise Failure(
+                Message(
+                    "{address} is not a lesionscore site. Check the address.", address=self.address
+                )
+            ) from None
 
     def _refusal(self, refused: urllib.error.HTTPError) -> Failure:
         """The site answers in JSON. A proxy in front of it answers with a page of its own."""
@@ -116,16 +141,26 @@ class _Site:
             return _failure(json.load(refused))
         if refused.code in GATEWAY_FAULTS:
             return _BadGateway(
-                f"A proxy cannot reach the site at {self.address} (status {refused.code})."
+                Message(
+                    "A proxy cannot reach the site at {address} (status {code}).",
+                    address=self.address,
+                    code=refused.code,
+                )
             )
         if refused.code == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
             return Failure(
-                "A proxy in front of the site refuses a file of this size (status 413). "
-                "Ask whoever runs the site to raise the proxy's limit."
+                Message(
+                    "A proxy in front of the site refuses a file of this size (status 413). Ask "
+                    "whoever runs the site to raise the proxy's limit."
+                )
             )
         return Failure(
-            f"{self.address} answers with status {refused.code}, and not as a lesionscore site "
-            "does. Check the address, and any proxy."
+            Message(
+                "{address} answers with status {code}, and not as a lesionscore site does. Check "
+                "the address, and any proxy.",
+                address=self.address,
+                code=refused.code,
+            )
         )
 
     def retried(self, call: Callable[[], Any]) -> Any:
@@ -155,15 +190,22 @@ class _Site:
         while upload["state"] in states:
             if upload["state"] == "waiting" and upload["message"] and not self._is_patient:
                 page = f"{self.address}/uploads/{upload['id']}"
-                lines = upload["message"], upload["server_fault"], f"Its score will be at {page}"
-                raise Failure("\n".join(filter(None, lines)))
+                lines = (
+                    upload["message"],
+                    upload["server_fault"],
+                    Message("Its score will be at {page}", page=page),
+                )
+                raise Failure(joined("\n", filter(None, lines)))
             time.sleep(POLL_SECONDS)
             try:
-                upload, answered = self.call("GET", f"uploads/{upload['id']}"), time.monotonic()
+                upload = self.call("GET", f"uploads/{upload['id']}")
+                answered = time.monotonic()
             except _Unreachable as silence:
                 if time.monotonic() > answered + PATIENCE_SECONDS:
                     raise Failure(
-                        f"{silence}\nIt has the upload, and will go on with it."
+                        Message(
+                            "{silence}\nIt has the upload, and will go on with it.", silence=silence
+                        )
                     ) from None
         return upload
 
@@ -172,7 +214,7 @@ def _files_at(path: Path, room: str) -> dict[str, Path]:
     if path.is_dir():
         return {f"{room}/{path.name}/{name}": file for name, file in listing(path).items()}
     if not path.is_file():
-        raise WrongUsage(f"There is no {path}. Check the path.")
+        raise WrongUsage(Message("There is no {path}. Check the path.", path=path))
     return {f"{room}/{path.name}": path}
 
 
@@ -184,7 +226,10 @@ def _packed(path: Path, options: PlainFiles) -> Iterator[tuple[Path, dict[str, A
     """
     if not path.exists():
         raise WrongUsage(
-            f"There is no {path}. Give a package or a submission, as a folder or a zip."
+            Message(
+                "There is no {path}. Give a package or a submission, as a folder or a zip.",
+                path=path,
+            )
         )
     path = path.resolve()
     if path.is_dir() and "ignore" not in options and (ignore := ignore_label_beside(path)):
@@ -234,14 +279,20 @@ def submit(
         new = {"name": archive.name, "bytes": size, "reason": reason, "seal": seal, "set": set}
         new |= about
         upload = server.retried(lambda: server.call("POST", "uploads", new))
-        own = f"uploads/{upload['id']}"
+        address = f"uploads/{upload['id']}"
         headers = {"Content-Length": str(size), "X-File-Name": quote(archive.name)}
-        server.retried(lambda: server.call("PUT", f"{own}/file", _chunks(file, size), headers))
+        server.retried(lambda: server.call("PUT", f"{address}/file", _chunks(file, size), headers))
     upload = server.send(upload, uses_look=False)
     if upload["state"] == "confirm":
-        if not confirm_look("\n".join([f"This is {upload['title']}.", *upload["about_look"]])):
-            server.call("DELETE", own)
-            raise WrongUsage("Nothing was pushed, and no look at the test set has been used.")
+        if not confirm_look(
+            joined(
+                "\n", [Message("This is {title}.", title=upload["title"]), *upload["about_look"]]
+            )
+        ):
+            server.call("DELETE", address)
+            raise WrongUsage(
+                Message("Nothing was pushed, and no look at the test set has been used.")
+            )
         upload = server.send(upload, uses_look=True)
     if upload["exit_status"]:
         raise _failure(upload)
@@ -256,6 +307,6 @@ def submit(
         upload["message"],
         voiding,
         upload["notes"],
-        f"{server.address}/{own}",
+        f"{server.address}/{address}",
         score,
     )

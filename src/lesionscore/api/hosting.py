@@ -29,6 +29,7 @@ from lesionscore.hosting.uploads import (
     Uploads,
 )
 from lesionscore.inputs.options import from_json, stated
+from lesionscore.messages import Message
 from lesionscore.repository.alerts import delivering as alerts
 from lesionscore.repository.alerts import health
 from lesionscore.repository.operations.reports import FILES
@@ -110,9 +111,9 @@ class Hosting:
     def report(self, place: ResultPlace, form: ReportForm, language: str) -> Path:
         """A current result's page, in one of its forms."""
         if (scores := self.overview.scores.get(place.path)) is None:
-            raise NotFound("There is no such result. It may have been retired.")
+            raise NotFound(Message("There is no such result. It may have been retired."))
         if not scores.is_scored:
-            raise NotFound("This model has no score, and so no report.")
+            raise NotFound(Message("This model has no score, and so no report."))
         folder = {
             "whole": layout.TEST_REPORTS if place.board.is_test else layout.REPORTS,
             "team": layout.TEAM_REPORTS,
@@ -125,7 +126,7 @@ class Hosting:
                 folder = layout.SHAREABLE
         path = self.root / folder / place.path / FILES[language]
         if not path.is_file():
-            raise NotFound("This report is not written yet. Try again after the run.")
+            raise NotFound(Message("This report is not written yet. Try again after the run."))
         return path
 
     def compare(
@@ -140,7 +141,12 @@ class Hosting:
         is_one_board = len({place.board for place in chosen}) == 1
         are_current = all(place.path in scores for place in chosen)
         if not (2 <= len(chosen) <= MOST_COMPARED and is_one_board and are_current):
-            raise WrongUsage(f"Choose from 2 to {MOST_COMPARED} scored models of one set.")
+            raise WrongUsage(
+                Message(
+                    "Choose from 2 to {most_compared} scored models of one set.",
+                    most_compared=MOST_COMPARED,
+                )
+            )
         if chosen[0].board.is_test and not sees_test_cases:
             return None
         return self._compared(chosen, Checkout(self.root).head)
@@ -154,30 +160,31 @@ class Hosting:
     def choose_threshold(self, account: Account, place: ResultPlace) -> "ThresholdChoice":
         """By the registered rule, for a current model on a validation set."""
         if place.board.is_test:
-            raise WrongUsage("A threshold is chosen on a validation set.")
+            raise WrongUsage(Message("A threshold is chosen on a validation set."))
         params = Checkout(self.root).params
         model = next((each for each in params.submissions if each.place == place), None)
         package = model and params.package(model.track, model.set)
         if not (model and package):
-            raise NotFound("There is no such result. It may have been retired.")
+            raise NotFound(Message("There is no such result. It may have been retired."))
         return self.acting_as(account).threshold(self.root / package.path, self.root / model.path)
 
     def push_draft(self, account: Account, queue: int) -> Upload:
         """Seal and push a queue's next label version, as an upload of this account's."""
-        checkout, own = Checkout(self.root), self.reviews.open(queue).queue.package
+        checkout = Checkout(self.root)
+        reviewed = self.reviews.open(queue).queue.package
         # An erasure changes a package's hash, and so refuses a draft from before it.
-        current = checkout.params.package(own.track, own.set) or own
+        current = checkout.params.package(reviewed.track, reviewed.set) or reviewed
         with checkout.scratch_beside() as scratch:
             folder, changes = self.reviews.draft(queue, scratch)
             refuse_hand_work(changes)
-            reason = f"Label review, queue {queue}"
+            reason = Message("Label review, queue {queue}", queue=queue)
             options = Options(reason=reason, seal=True, drafted_from=current.sha256)
             upload = self.uploads.begin(account, folder.name, options)
             shutil.move(folder, self.uploads.folder(upload))
         self.reviews.note_upload(queue, upload.id)
         if changes != self.reviews.changes(self.reviews.get(queue)):
             self.uploads.cancel(upload.id)
-            raise WrongUsage("An answer has just come in. Look at the changes again.")
+            raise WrongUsage(Message("An answer has just come in. Look at the changes again."))
         return self.uploads.send(upload.id)
 
     def git_answer(self, request: bytes | None = None) -> bytes:

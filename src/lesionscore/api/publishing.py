@@ -8,6 +8,7 @@ from lesionscore.api.places import Place, checkout_near
 from lesionscore.api.studies import Results, named_results, read_result
 from lesionscore.errors import WrongUsage
 from lesionscore.language import Language, Words
+from lesionscore.messages import Message
 from lesionscore.scoring.results.result import Result
 
 if TYPE_CHECKING:
@@ -43,13 +44,16 @@ def check_targets(result: Place | Result, targets: Sequence[str] = ()) -> "list[
     """
     from lesionscore.study import targets as accepting
 
-    own, near = read_result(result), Path() if isinstance(result, Result) else result
+    scored = read_result(result)
+    near = Path() if isinstance(result, Result) else result
     if not targets:
-        if verdicts := _registered(own, near):
+        if verdicts := _registered(scored, near):
             return verdicts
-        raise WrongUsage("No target is registered for this result. Give one with --target.")
-    parsed = [_known(text, own) for text in ([targets] if isinstance(targets, str) else targets)]
-    return accepting.check_targets(own, parsed, lambda name: _rival(name, near))
+        raise WrongUsage(
+            Message("No target is registered for this result. Give one with --target.")
+        )
+    parsed = [_known(text, scored) for text in ([targets] if isinstance(targets, str) else targets)]
+    return accepting.check_targets(scored, parsed, lambda name: _rival(name, near))
 
 
 def plan(pilot: Place | Result, target: str, *, power: float = 0.8) -> "Plan":
@@ -57,20 +61,28 @@ def plan(pilot: Place | Result, target: str, *, power: float = 0.8) -> "Plan":
     from lesionscore.study import planning
     from lesionscore.study.targets import Tested
 
-    own = read_result(pilot)
-    parsed, near = _known(target, own), Path() if isinstance(pilot, Result) else pilot
+    piloted = read_result(pilot)
+    parsed = _known(target, piloted)
+    near = Path() if isinstance(pilot, Result) else pilot
     rival = _rival(parsed.rival, near) if parsed.rival else None
-    if any(each and each.values.get(parsed.metric) is None for each in (own, rival)):
-        raise WrongUsage(f"The pilot has no value for {parsed.metric}. Choose another metric.")
-    return planning.plan(Tested.of(parsed.metric, own, rival), parsed, power)
+    if any(each and each.values.get(parsed.metric) is None for each in (piloted, rival)):
+        raise WrongUsage(
+            Message(
+                "The pilot has no value for {metric}. Choose another metric.", metric=parsed.metric
+            )
+        )
+    return planning.plan(Tested.of(parsed.metric, piloted, rival), parsed, power)
 
 
 def _known(text: str, result: Result) -> "Target":
     from lesionscore.metrics.definition import LIMITS, UNLIMITED
     from lesionscore.study.targets import Target
 
-    target, figures = Target.parse(text), result.summary.metrics
-    target.refuse_unknown({name: LIMITS.get(own.unit, UNLIMITED) for name, own in figures.items()})
+    target = Target.parse(text)
+    figures = result.summary.metrics
+    target.refuse_unknown(
+        {name: LIMITS.get(figure.unit, UNLIMITED) for name, figure in figures.items()}
+    )
     return target
 
 

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Unpack
 
 from lesionscore.api.options import PlainFiles, TaskChoices
 from lesionscore.api.places import Place, optional_path
-from lesionscore.errors import WrongUsage
+from lesionscore.errors import Problem, WrongUsage
 from lesionscore.inputs.options import stated
 from lesionscore.installation import require_whole_product
 from lesionscore.language import Language
+from lesionscore.messages import Message, joined
 from lesionscore.metrics.definition import RESAMPLES
 from lesionscore.scoring.results.scores import Scores
 
@@ -144,9 +145,9 @@ class Repository:
         try:
             return send(self._checkout(), agrees_to_a_look=confirm_look is None)
         except UsesALook as question:
-            if not (confirm_look and confirm_look("\n".join(question.look.sentences))):
+            if not (confirm_look and confirm_look(joined("\n", question.look.sentences))):
                 raise WrongUsage(
-                    "Nothing was pushed, and no look at the test set has been used."
+                    Message("Nothing was pushed, and no look at the test set has been used.")
                 ) from None
         return send(self._checkout())
 
@@ -233,8 +234,10 @@ class Repository:
         from lesionscore.study.targets import Target
         from lesionscore.study.threshold import ThresholdRule
 
-        checkout, rule = self._checkout(), str(ThresholdRule.parse(threshold_rule))
-        name, parsed = checkout.rulebook.named(track), list(map(Target.parse, targets))
+        checkout = self._checkout()
+        rule = str(ThresholdRule.parse(threshold_rule))
+        name = checkout.rulebook.named(track)
+        parsed = list(map(Target.parse, targets))
         return register(checkout, name, version, guideline, test_freeze, rule, parsed, reason)
 
     def threshold(
@@ -317,9 +320,12 @@ class Repository:
 
     def problems(self, result: str) -> list[str]:
         """Why the result of that path has no score, if this clone knows."""
+        from lesionscore.formats import records
         from lesionscore.repository.storage.layout import problems_path
 
         path = self.root / problems_path(result)
+        if (stored := path.with_suffix(".json")).is_file():
+            return list(map(str, records.decode(stored.read_bytes(), list[Problem])))
         return path.read_text("utf-8").splitlines() if path.is_file() else []
 
     def result(self, name: str) -> "Result":
@@ -392,7 +398,8 @@ class Repository:
         from lesionscore.api import studies
         from lesionscore.repository.records.results import images_of
 
-        result, pictures = self.result(name), optional_path(images)
+        result = self.result(name)
+        pictures = optional_path(images)
         if pictures is None and result.outcomes and not shareable:
             pictures = images_of(
                 self.root, result.summary.track, result.summary.provenance.set or ""

@@ -11,6 +11,7 @@ from lesionscore.formats.files import composed
 from lesionscore.hosting.uploads import WITH_FILES, Uploads
 from lesionscore.inputs.manifests import parse_name
 from lesionscore.language import Language, Words
+from lesionscore.messages import Message
 from lesionscore.repository.storage.params import CurrentPackage
 from lesionscore.repository.syncing.checkout import Checkout
 from lesionscore.review import answers, choosing, draft, picture, workbook
@@ -42,7 +43,8 @@ class Reviews:
     """The review queues of one clone. `Repository.reviews` gives it."""
 
     def __init__(self, root: Path) -> None:
-        self._root, self._queues = root, Queues(root)
+        self._root = root
+        self._queues = Queues(root)
         self._tracks: dict[str, Track] = {}
 
     def all(self) -> list[Review]:
@@ -76,14 +78,14 @@ class Reviews:
     def assign(self, queue: int, reviewers: Sequence[str]) -> None:
         """Say who reviews a queue from now on. Answers that were given stay."""
         if not reviewers:
-            raise WrongUsage("A queue needs at least one reviewer.")
-        with self._queues.changing(queue) as own:
-            own.reviewers = list(dict.fromkeys(composed(name).strip() for name in reviewers))
+            raise WrongUsage(Message("A queue needs at least one reviewer."))
+        with self._queues.changing(queue) as changed:
+            changed.reviewers = list(dict.fromkeys(composed(name).strip() for name in reviewers))
 
     def note_upload(self, queue: int, upload: str) -> None:
         """Remember the upload that carries a queue's draft."""
-        with self._queues.changing(queue) as own:
-            own.upload = upload
+        with self._queues.changing(queue) as changed:
+            changed.upload = upload
 
     def track(self, review: Review) -> LesionTrack:
         """The rules of a queue's labels."""
@@ -97,21 +99,21 @@ class Reviews:
 
     def is_open(self, review: Review) -> bool:
         """A queue closes when its labels are no longer the current ones."""
-        own = review.queue.package
-        current = Checkout(self._root).params.package(own.track, own.set)
-        return current is not None and current.name == own.name
+        reviewed = review.queue.package
+        current = Checkout(self._root).params.package(reviewed.track, reviewed.set)
+        return current is not None and current.name == reviewed.name
 
     def open(self, queue: int) -> Review:
         """A queue that still takes answers. Raises `WrongUsage` if it does not."""
         review = self.get(queue)
         if not self.is_open(review):
-            raise WrongUsage("This queue is closed, since its labels have been replaced.")
+            raise WrongUsage(Message("This queue is closed, since its labels have been replaced."))
         uploads = Uploads(self._root).find(*WITH_FILES)
         drafts = {each.id for each in uploads if each.options.drafted_from}
         if drafts and any(
             each.queue.upload in drafts for each in self._queues.on(review.queue.package)
         ):
-            raise WrongUsage("This queue is closed, since its draft is being pushed.")
+            raise WrongUsage(Message("This queue is closed, since its draft is being pushed."))
         return review
 
     def answer(self, queue: int, item: int, reviewer: str, typed: Mapping[str, str]) -> None:
@@ -133,7 +135,9 @@ class Reviews:
         """The items that still need a reviewer, as an .xlsx file."""
         review = self.open(queue)
         if reviewer not in review.queue.reviewers:
-            raise WrongUsage(f"{reviewer!r} is not a reviewer of this queue.")
+            raise WrongUsage(
+                Message("{reviewer!r} is not a reviewer of this queue.", reviewer=reviewer)
+            )
         return workbook.workbook_of(review, self.track(review), reviewer, Words(lang))
 
     def read_workbook(self, queue: int, reviewer: str, path: Place) -> int:

@@ -5,6 +5,7 @@ from pathlib import Path
 from lesionscore.api.places import Place, rulebook_near
 from lesionscore.authoring import templates
 from lesionscore.language import Language, Words
+from lesionscore.messages import Message
 from lesionscore.rules.wording import rules_page
 
 
@@ -16,10 +17,14 @@ def describe_rules(
     rulebook = rulebook_near(Path(), rules)
     loaded = rulebook.track(rulebook.named(track), version)
     if files := [path.name for path in rulebook.case_files(loaded)]:
-        cases = say.retold(f"Every case in {', '.join(files)} holds.")
+        cases = say.message(Message("Every case in {files} holds.", files=", ".join(files)))
     else:
-        cases = say.retold(f"No {version}.cases.csv lies beside the rule file.")
-    title = say.retold(f"# {loaded.rules.folder}, rules {version}")
+        cases = say.message(
+            Message("No {version}.cases.csv lies beside the rule file.", version=version)
+        )
+    title = say.message(
+        Message("# {folder}, rules {version}", folder=loaded.rules.folder, version=version)
+    )
     return f"{title}\n\n{rules_page(loaded.rules, say)}\n{cases}\n"
 
 

@@ -12,6 +12,7 @@ from lesionscore.execution import Runner
 from lesionscore.inputs.manifests import UNVERSIONED
 from lesionscore.inputs.options import stated
 from lesionscore.language import Language, Words
+from lesionscore.messages import Message
 from lesionscore.metrics.definition import RESAMPLES
 from lesionscore.scoring.results.result import Result
 
@@ -32,7 +33,10 @@ def seal(
 
     if not Path(package).is_dir():
         raise WrongUsage(
-            f"{package} is not a folder. Seal the folder first, and zip it afterwards."
+            Message(
+                "{package} is not a folder. Seal the folder first, and zip it afterwards.",
+                package=package,
+            )
         )
     with Runner(workers) as runner:
         return seal_package(
@@ -79,7 +83,8 @@ def check(
     from lesionscore.scoring.steps.align import check_delivery
     from lesionscore.sources.opening import in_our_format, opened_any_pair
 
-    rulebook, chosen = rulebook_near(package or path, rules), stated(options)
+    rulebook = rulebook_near(package or path, rules)
+    chosen = stated(options)
     with Runner(workers) as runner:
         if package:
             with opened_any_pair(Path(package), Path(path), chosen, rulebook, runner) as pair:
@@ -115,14 +120,16 @@ def score(
     from lesionscore.scoring.steps import in_order
     from lesionscore.sources.opening import opened_any_pair
 
-    paths, rulebook = (Path(package), Path(submission)), rulebook_near(package, rules)
+    paths = (Path(package), Path(submission))
+    rulebook = rulebook_near(package, rules)
     with (
         Runner(workers, scheduler) as runner,
         opened_any_pair(*paths, stated(options), rulebook, runner) as (labels, predictions),
     ):
         provenance = in_order.provenance_of(labels, predictions, common_spacing)
         if labels.name == UNVERSIONED:
-            provenance.versioned, provenance.inputs = False, [path.name for path in paths]
+            provenance.versioned = False
+            provenance.inputs = [path.name for path in paths]
         return in_order.score(
             labels,
             predictions,
@@ -139,7 +146,9 @@ def declare_task(name: str, *, rules: Place, **choices: Unpack[TaskChoices]) -> 
     from lesionscore.rules.task_options import TaskOptions
 
     if not choices.get("geometry"):
-        raise WrongUsage("Say what a lesion is with --geometry: mask, box, point or polygon.")
+        raise WrongUsage(
+            Message("Say what a lesion is with --geometry: mask, box, point or polygon.")
+        )
     return new_task.declare_task(Path(rules), name, TaskOptions(**choices)).rules
 
 

@@ -12,6 +12,7 @@ from lesionscore.errors import Rejected, WrongUsage, refusal
 from lesionscore.execution import Runner
 from lesionscore.formats.files import write_atomically
 from lesionscore.language import Language
+from lesionscore.messages import Message
 from lesionscore.metrics.definition import RESAMPLES
 from lesionscore.scoring.results.result import Result
 
@@ -33,10 +34,17 @@ def read_result(result: Place | Result) -> Result:
     """A folder that `--out` named or, in a repository, the end of a result's path."""
     if isinstance(result, Result):
         return result
-    folder, checkout = Path(result), checkout_near(result)
+    folder = Path(result)
+    checkout = checkout_near(result)
     if (folder / COMPARISON).is_file():
         models = ", ".join(str(path.parent) for path in sorted(folder.glob("*/scores.json")))
-        raise WrongUsage(f"{folder} holds several models. Give one of them: {models}.")
+        raise WrongUsage(
+            Message(
+                "{folder} holds several models. Give one of them: {models}.",
+                folder=folder,
+                models=models,
+            )
+        )
     if checkout and (
         not folder.is_dir() or folder.resolve().is_relative_to(checkout.root / "results")
     ):
@@ -83,13 +91,19 @@ def write_report(
     page = Report(result, context, images=images, shareable=shareable)
     if used := page.images:
         if not used.named:
-            fix = "name each image, or each folder of a DICOM series, as its case"
-            raise refusal(images, "no image is named as a case", fix)
+            fix = Message("name each image, or each folder of a DICOM series, as its case")
+            raise refusal(images, Message("no image is named as a case"), fix)
         if used.problems and not used.blocks:
             raise Rejected(page.image_problems)
-        log.info("Used %d of the %d images that are named as cases.", len(used.blocks), used.named)
+        log.info(
+            Message(
+                "Used {count} of the {named} images that are named as cases.",
+                count=len(used.blocks),
+                named=used.named,
+            )
+        )
         for problem in page.image_problems[:SHOWN_PROBLEMS]:
-            log.warning("  %s", problem)
+            log.warning("  " + str(problem))
     write_atomically(out, page.html(lang))
     return out
 
@@ -155,7 +169,8 @@ def fragile(
     from lesionscore.study.fragile import fragility
 
     paths = [submissions] if isinstance(submissions, str | Path) else list(submissions)
-    checkout, rulebook = checkout_near(package), rulebook_near(package, rules)
+    checkout = checkout_near(package)
+    rulebook = rulebook_near(package, rules)
     stored = checkout.ledger.stored_submissions() if checkout else set()
     with Runner(workers) as runner, ExitStack() as folders:
         pairs = [
@@ -236,7 +251,10 @@ def chosen_threshold(
         rule = rule or (registered.threshold_rule if registered else None)
         if not rule:
             raise WrongUsage(
-                f"No rule is registered for this track. Register one, or give --rule: {RULES}."
+                Message(
+                    "No rule is registered for this track. Register one, or give --rule: {rules}.",
+                    rules=RULES,
+                )
             )
         choice = choose_threshold(
             reference, outcomes_of(reference, model, runner), ThresholdRule.parse(rule)

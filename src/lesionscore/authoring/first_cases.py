@@ -23,7 +23,8 @@ def first_cases(track: Track) -> str:
         prediction["confidence"] = 0.9
         is_mask_at_fault = track.repairs_confidence
     far = math.ceil(3 * side + _longest_reach(track, side))
-    lesion, elsewhere = _shape(track, 0, side), _shape(track, far, side)
+    lesion = _shape(track, 0, side)
+    elsewhere = _shape(track, far, side)
     reference = {"side": "reference", **_size(track, side)}
     fault: Row = {"label": 0.5} if is_mask_at_fault else {"confidence": 90}
     why = (

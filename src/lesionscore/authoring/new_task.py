@@ -6,6 +6,7 @@ from lesionscore.authoring.first_cases import first_cases
 from lesionscore.errors import WrongUsage
 from lesionscore.formats.documents import MAX_YAML_BYTES
 from lesionscore.formats.files import read_bytes, write_atomically
+from lesionscore.messages import Message
 from lesionscore.rules.loading import completed, parse_rules
 from lesionscore.rules.names import BUILT_IN, FIRST_TASK_NUMBER, is_task_name
 from lesionscore.rules.task_options import TaskOptions, task_file
@@ -17,21 +18,28 @@ def declare_task(site: Path, name: str, options: TaskOptions) -> Track:
     """Write `<name>/v1.yaml` and `<name>/v1.cases.csv` into a site's rules folder."""
     if not is_task_name(name):
         raise WrongUsage(
-            f"{name!r} cannot name a task. Use up to 40 lower-case letters of any script, digits, "
-            f"_ and -, begin with a letter, and avoid the names of the public protocols and of "
-            f"{', '.join(BUILT_IN)}."
+            Message(
+                "{name!r} cannot name a task. Use up to 40 lower-case letters of any script, "
+                "digits, _ and -, begin with a letter, and avoid the names of the public "
+                "protocols and of {built_in}.",
+                name=name,
+                built_in=", ".join(BUILT_IN),
+            )
         )
     if (site / name).exists():
         raise WrongUsage(
-            f"{site / name} already exists. To change its rules, copy v1.yaml to v2.yaml; "
-            "or choose another name."
+            Message(
+                "{path} already exists. To change its rules, copy v1.yaml to v2.yaml; or choose "
+                "another name.",
+                path=site / name,
+            )
         )
     geometry, dimensions = options.stated_geometry()
     if geometry is None:
-        raise WrongUsage("A task needs its geometry: mask, box, point or polygon.")
+        raise WrongUsage(Message("A task needs its geometry: mask, box, point or polygon."))
     matching = options.matching(geometry, dimensions)
     text = task_file(name, _next_number(site), matching, list(options.class_labels()))
-    track = checked_track(completed(parse_rules(text.encode(), "the options")))
+    track = checked_track(completed(parse_rules(text.encode(), Message("the options"))))
     write_atomically(site / name / "v1.cases.csv", first_cases(track))
     write_atomically(site / name / "v1.yaml", text)
     return track

@@ -16,6 +16,7 @@ from lesionscore.inputs.manifests import SubmissionManifest
 from lesionscore.inputs.options import Naming
 from lesionscore.matching.columns import file_columns
 from lesionscore.matching.overlaps import box_columns
+from lesionscore.messages import Message
 from lesionscore.rules.model import Attribute
 from lesionscore.rules.wording import vocabulary_lines
 from lesionscore.tracks.base import Track
@@ -102,7 +103,9 @@ def write_templates(track: Track, out: Path) -> list[Path]:
     manifests = {predicted: _heading(track, predicted=predicted) for predicted in (False, True)}
     for name, _, _ in manifests.values():
         if (out / name).exists():
-            raise WrongUsage(f"{out / name} already exists. Choose another --out.")
+            raise WrongUsage(
+                Message("{path} already exists. Choose another --out.", path=out / name)
+            )
     for predicted, (name, file, fields) in manifests.items():
         write_atomically(out / name / file, yaml_text(fields))
         headers = {
@@ -143,28 +146,33 @@ def _takes_shares(attribute: Attribute) -> bool:
 def _on_dimensions(track: Track) -> list[str]:
     matching = track.rules.matching
     is_open = matching and matching.geometry in ("box", "point") and not matching.dimensions
-    return ["For 2-D images, leave the z columns empty."] if is_open else []
+    return [Message("For 2-D images, leave the z columns empty.")] if is_open else []
 
 
 def _guide(track: Track, *, predicted: bool) -> str:
     if predicted:
-        steps = (
-            "List every case that you processed in cases.csv, even if you found nothing. "
-            "A binary attribute is a\n"
-            "probability, and a class has one column for each probability. "
-            "Then run `lesionscore check .`."
+        steps = Message(
+            "List every case that you processed in cases.csv, even if you found nothing. A binary "
+            "attribute is a\nprobability, and a class has one column for each probability. Then "
+            "run `lesionscore check .`."
         )
     else:
-        steps = (
-            "List every case in cases.csv, lesion-free ones too. "
-            "A binary attribute is true or false; join several\n"
-            "labels with `;`. An attribute left empty is not tested. Then run `lesionscore seal .`."
+        steps = Message(
+            "List every case in cases.csv, lesion-free ones too. A binary attribute is true or "
+            "false; join several\nlabels with `;`. An attribute left empty is not tested. Then "
+            "run `lesionscore seal .`."
         )
     lines = [
-        f"# {'Submission' if predicted else 'Package'} for the {track.name} track",
+        Message(
+            "# {value} for the {track} track",
+            value="Submission" if predicted else "Package",
+            track=track.name,
+        ),
         "",
         steps,
-        "Coordinates are in pixels." if track.units == "px" else "Coordinates are mm in LPS.",
+        Message("Coordinates are in pixels.")
+        if track.units == "px"
+        else Message("Coordinates are mm in LPS."),
         *_on_dimensions(track),
         "",
     ]

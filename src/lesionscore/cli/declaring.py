@@ -10,9 +10,10 @@ from lesionscore.api.options import TaskChoices
 from lesionscore.cli import options
 from lesionscore.cli.shared_options import WithOptionalClasses, taking
 from lesionscore.cli.terminal import print_json, print_paragraph, show
+from lesionscore.messages import Message
 
-PANEL = "Define"
-Version = Annotated[str, Option(help="The rule version.")]
+PANEL = Message("Define")
+Version = Annotated[str, Option(help=Message("The rule version."))]
 
 app = options.new_app()
 
@@ -20,10 +21,14 @@ app = options.new_app()
 @app.command(rich_help_panel=PANEL, cls=WithOptionalClasses)
 @taking(TaskChoices, "choices", panel=None)
 def task(
-    name: Annotated[str, typer.Argument(help="Lower-case letters of any script, digits, _ and -.")],
+    name: Annotated[
+        str, typer.Argument(help=Message("Lower-case letters of any script, digits, _ and -."))
+    ],
     rules: Annotated[
         Path | None,
-        Option(file_okay=False, help="Outside a repository, the rules folder to write into."),
+        Option(
+            file_okay=False, help=Message("Outside a repository, the rules folder to write into.")
+        ),
     ] = None,
     *,
     choices: TaskChoices,
@@ -36,12 +41,24 @@ def task(
     else:
         declared = api.Repository().task(name, **choices)
     folder = (rules or Path("rules")) / name
-    show(f"Declared {declared.folder}. Its rules are {folder / 'v1.yaml'},")
-    show(f"and the cases that they must meet are {folder / 'v1.cases.csv'}.")
-    print_paragraph("Hit rule", declared.hit_rule)
-    show(f"Use it with --track {name}" + (f" --rules {rules}." if rules else "."))
+    show(
+        Message(
+            "Declared {folder}. Its rules are {path},",
+            folder=declared.folder,
+            path=folder / "v1.yaml",
+        )
+    )
+    show(Message("and the cases that they must meet are {path}.", path=folder / "v1.cases.csv"))
+    print_paragraph(Message("Hit rule"), declared.hit_rule)
+    show(
+        Message("Use it with --track {name}", name=name) + (f" --rules {rules}." if rules else ".")
+    )
     if not rules:
-        show("In a shared repository, run `lesionscore settings publish` before you push to it.")
+        show(
+            Message(
+                "In a shared repository, run `lesionscore settings publish` before you push to it."
+            )
+        )
 
 
 @app.command("rules", rich_help_panel=PANEL)
@@ -65,10 +82,13 @@ def show_rules(
 @app.command(rich_help_panel=PANEL)
 def template(
     track: options.Track,
-    out: Annotated[Path, Option(help="The folder to write them into.")] = Path(),
+    out: Annotated[Path, Option(help=Message("The folder to write them into."))] = Path(),
     version: Version = "v1",
     schema: Annotated[
-        bool, Option("--schema", help="Only print the JSON Schema of a submission's lesions.json.")
+        bool,
+        Option(
+            "--schema", help=Message("Only print the JSON Schema of a submission's lesions.json.")
+        ),
     ] = False,
     rules: options.RulesFolder = None,
 ) -> None:
@@ -79,4 +99,4 @@ def template(
         print_json(lesions_schema(track, version=version, rules=rules))
         return
     for folder in write_templates(track, out, version=version, rules=rules):
-        show(f"Wrote {folder}. Its README.md says how to fill it in.")
+        show(Message("Wrote {folder}. Its README.md says how to fill it in.", folder=folder))

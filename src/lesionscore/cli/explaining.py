@@ -17,12 +17,16 @@ from lesionscore.cli.terminal import (
     printable,
     show,
 )
+from lesionscore.language import Words
+from lesionscore.messages import COMMA, Message, joined
 
 if TYPE_CHECKING:
     from lesionscore.api.types import Account, Comparison
 
-PANEL = "Explain"
-RESULT_HELP = "A result's folder or, in a repository, the end of its path, such as team/model."
+PANEL = Message("Explain")
+RESULT_HELP = Message(
+    "A result's folder or, in a repository, the end of its path, such as team/model."
+)
 
 app = options.new_app()
 
@@ -30,15 +34,23 @@ app = options.new_app()
 @app.command(rich_help_panel=PANEL)
 def report(
     result: Annotated[
-        str | None, typer.Argument(help=f"{RESULT_HELP} By default, all of a repository's.")
+        str | None,
+        typer.Argument(
+            help=Message(
+                "A result's folder, or the end of its path. By default, all of a repository's."
+            )
+        ),
     ] = None,
-    out: Annotated[Path | None, Option(dir_okay=False, help="The HTML file to write.")] = None,
+    out: Annotated[
+        Path | None, Option(dir_okay=False, help=Message("The HTML file to write."))
+    ] = None,
     lang: options.Lang = None,
     images: Annotated[
-        Path | None, Option(help="A folder of the cases' images or DICOM series, to draw over.")
+        Path | None,
+        Option(help=Message("A folder of the cases' images or DICOM series, to draw over.")),
     ] = None,
     shareable: Annotated[
-        bool, Option("--shareable", help="Leave out everything case-level.")
+        bool, Option("--shareable", help=Message("Leave out everything case-level."))
     ] = False,
 ) -> None:
     """Write one self-contained HTML report that explains a score."""
@@ -46,23 +58,27 @@ def report(
 
     if result is None and not (out or images or shareable):
         index = api.Repository().refresh_reports()
-        show(f"Open {index}" if index else "There is no score yet. Run `lesionscore run` first.")
+        show(
+            Message("Open {index}", index=index)
+            if index
+            else Message("There is no score yet. Run `lesionscore run` first.")
+        )
         return
     # Without a name, the error lists the results to choose from.
     result = result or "?"
     if out is None:
-        parts = ["report"]
-        if shareable:
-            parts.append("shareable")
-        if options.language_of(lang) == "zh":
-            parts.append("zh")
+        stem = "report.shareable" if shareable else "report"
         is_own_folder = Path(result).is_dir() and not managed_folder(Path(result))
-        out = Path(result if is_own_folder else "", ".".join([*parts, "html"]))
+        out = Path(
+            result if is_own_folder else "", Words(options.language_of(lang)).file_name(stem)
+        )
     api.report(result, out, lang=options.language_of(lang), images=images, shareable=shareable)
     show(
-        f"Wrote {out}"
+        Message("Wrote {out}", out=out)
         if shareable
-        else f"Wrote {out}. It may hold case-level data; --shareable leaves that out."
+        else Message(
+            "Wrote {out}. It may hold case-level data; --shareable leaves that out.", out=out
+        )
     )
 
 
@@ -70,10 +86,11 @@ def report(
 def compare(
     results: Annotated[list[str], typer.Argument(metavar="RESULT...", help=RESULT_HELP)],
     metric: Annotated[
-        list[str] | None, Option(help="A metric, or `all`; by default the headline one. Repeat it.")
+        list[str] | None,
+        Option(help=Message("A metric, or `all`; by default the headline one. Repeat it.")),
     ] = None,
     bootstrap: Annotated[
-        int, Option(min=200, max=100_000, help="Resamples for the intervals.")
+        int, Option(min=200, max=100_000, help=Message("Resamples for the intervals."))
     ] = 1000,
     as_json: options.AsJson = False,
 ) -> None:
@@ -90,8 +107,12 @@ def compare(
 def print_comparison(found: "Comparison") -> None:
     """The paired differences, then the ranking."""
     show(
-        f"{found.package or 'Unversioned'}: p-values from swaps within patients, "
-        f"Holm's correction over {len(found.comparisons)} comparisons\n"
+        Message(
+            "{package}: p-values from swaps within patients, Holm's correction over {count} "
+            "comparisons\n",
+            package=found.package or Message("Unversioned"),
+            count=len(found.comparisons),
+        )
     )
     rows = (
         (
@@ -106,7 +127,15 @@ def print_comparison(found: "Comparison") -> None:
         for row in found.comparisons
     )
     print_table(
-        ("metric", "models", "difference", "95% interval", "patients", "adjusted p", "verdict"),
+        (
+            Message("metric"),
+            Message("models"),
+            Message("difference"),
+            Message("95% interval"),
+            Message("patients"),
+            Message("adjusted p"),
+            Message("verdict"),
+        ),
         rows,
     )
     show()
@@ -114,14 +143,31 @@ def print_comparison(found: "Comparison") -> None:
         (row.rank, row.model, number(row.value), f"{row.keeps_rank:.0%}", f"{row.comes_first:.0%}")
         for row in found.ranking
     )
-    print_table(("rank", "model", found.ranked_by, "keeps its rank", "comes first"), ranks)
-    show(f"The whole ranking holds in {found.same_ranking:.0%} of the resamples.")
+    print_table(
+        (
+            Message("rank"),
+            Message("model"),
+            found.ranked_by,
+            Message("keeps its rank"),
+            Message("comes first"),
+        ),
+        ranks,
+    )
+    show(
+        Message(
+            "The whole ranking holds in {same_ranking:.0%} of the resamples.",
+            same_ranking=found.same_ranking,
+        )
+    )
     for model, count in found.undelivered.items():
         print_paragraph(
-            "Note",
-            f"{printable(model)} has {count} missing or invalid cases, which hold no false "
-            "positive. That may lift its rank. It is called better only where it wins without "
-            "that help.",
+            Message("Note"),
+            Message(
+                "{model} has {count} missing or invalid cases, which hold no false positive. That "
+                "may lift its rank. It is called better only where it wins without that help.",
+                model=printable(model),
+                count=count,
+            ),
         )
 
 
@@ -143,20 +189,35 @@ def diff(
         _print_account(account)
         show()
     if not accounts:
-        show("No score moved.")
+        show(Message("No score moved."))
 
 
 def _print_account(account: "Account") -> None:
-    show(f"{printable(account.result)}: changed {', '.join(account.changed) or 'scorer'}")
+    show(
+        Message(
+            "{result}: changed {changed}",
+            result=printable(account.result),
+            changed=joined(COMMA, map(Message, account.changed or ["scorer"])),
+        )
+    )
     rows = []
     for name in sorted(account.metrics, key=lambda name: name != account.headline):
         moved = account.metrics[name]
         changes = (number(value, signed=True) for value in (moved.change, *moved.parts.values()))
         rows.append((name, number(moved.before), number(moved.after), *changes))
-    header = ("metric", "before", "after", "change", "labels", "rules", "submission", "scorer")
+    header = (
+        Message("metric"),
+        Message("before"),
+        Message("after"),
+        Message("change"),
+        Message("labels"),
+        Message("rules"),
+        Message("submission"),
+        Message("scorer"),
+    )
     print_table(header, rows, right=range(1, len(header)))
     if not account.readable:
-        show("This clone cannot read those labels, so it cannot split the change.")
+        show(Message("This clone cannot read those labels, so it cannot split the change."))
     if not account.lesions:
         return
 
@@ -164,14 +225,36 @@ def _print_account(account: "Account") -> None:
     lesions = []
     for lesion in account.lesions[:SHOWN_ALIKE]:
         ids = " → ".join(dict.fromkeys(filter(None, (lesion.earlier_id, lesion.lesion_id))))
-        after = lesion.after
+        after = Message(lesion.after)
         if lesion.relabelled:
-            after += f", relabelled: {', '.join(lesion.relabelled)}"
+            after += Message(", relabelled: {relabelled}", relabelled=", ".join(lesion.relabelled))
         elif lesion.before == lesion.after:
-            after += ", at another cost"
+            after += Message(", at another cost")
         lesions.append(
-            (lesion.case_id, lesion.side, ids, lesion.before, after, ", ".join(lesion.due_to))
+            (
+                lesion.case_id,
+                Message(lesion.side),
+                ids,
+                Message(lesion.before),
+                after,
+                joined(COMMA, map(Message, lesion.due_to)),
+            )
         )
-    print_table(("case", "side", "lesion", "before", "after", "due to"), lesions)
+    print_table(
+        (
+            Message("case"),
+            Message("side"),
+            Message("lesion"),
+            Message("before"),
+            Message("after"),
+            Message("due to"),
+        ),
+        lesions,
+    )
     if len(account.lesions) > SHOWN_ALIKE:
-        show(f"and {len(account.lesions) - SHOWN_ALIKE} more; --json lists them all.")
+        show(
+            Message(
+                "and {number} more; --json lists them all.",
+                number=len(account.lesions) - SHOWN_ALIKE,
+            )
+        )

@@ -11,6 +11,7 @@ from lesionscore.cli.scoring import PANEL
 from lesionscore.cli.shared_options import taking
 from lesionscore.cli.terminal import print_notes, show
 from lesionscore.errors import WrongUsage
+from lesionscore.messages import Message
 
 app = options.new_app()
 
@@ -23,11 +24,15 @@ def import_files(
         list[str],
         typer.Argument(
             metavar="[KIND] SOURCE",
-            help="A folder, a file or a zip. Its kind is found from its content, or comes first: "
-            "masks, table, coco, labelme, slicer, dicom-seg, monai or luna16.",
+            help=Message(
+                "A folder, a file or a zip. Its kind is found from its content, or comes first: "
+                "masks, table, coco, labelme, slicer, dicom-seg, monai or luna16."
+            ),
         ),
     ],
-    out: Annotated[Path, typer.Option(file_okay=False, help="The folder to make it in.")] = Path(),
+    out: Annotated[
+        Path, typer.Option(file_okay=False, help=Message("The folder to make it in."))
+    ] = Path(),
     rules: options.RulesFolder = None,
     workers: options.Workers = None,
     *,
@@ -39,9 +44,14 @@ def import_files(
 
     *kinds, source = words
     if len(kinds) + ("kind" in reading) > 1:
-        raise WrongUsage("Give one folder or file, and at most one kind.")
+        raise WrongUsage(Message("Give one folder or file, and at most one kind."))
     if kinds:
         reading["kind"] = kinds[0]
     imported = api.import_files(source, out=out, rules=rules, workers=workers, **naming, **reading)
-    show(f"Wrote {imported.path}")
-    print_notes([*imported.notes, *(f"Invalid case: {each}" for each in imported.invalid_cases)])
+    show(Message("Wrote {path}", path=imported.path))
+    print_notes(
+        [
+            *imported.notes,
+            *(Message("Invalid case: {problem}", problem=each) for each in imported.invalid_cases),
+        ]
+    )

@@ -21,16 +21,18 @@ from lesionscore.cli import (
     studying,
     versioning,
 )
-from lesionscore.cli.help_texts import translate_help
-from lesionscore.cli.options import Language, new_app
+from lesionscore.cli.options import LANGUAGE_CHOICES, language_of, new_app
 from lesionscore.cli.terminal import show
 from lesionscore.errors import Failure, describe
 from lesionscore.installation import check_processor, show_log, tune_process
 from lesionscore.language import VARIABLE, requested_words
+from lesionscore.messages import Message
 
 app = new_app(
-    "Score medical-imaging AI under versioned rules.\n\n"
-    "Exit status: 0 done, 1 failed, 2 wrong usage, 3 input rejected, 4 frozen."
+    Message(
+        "Score medical-imaging AI under versioned rules. Exit status: 0 done, 1 failed, 2 "
+        "wrong usage, 3 input rejected, 4 frozen."
+    )
 )
 app.add_typer(scoring.app)
 app.add_typer(quick.app, name="quick", rich_help_panel=scoring.PANEL)
@@ -46,11 +48,10 @@ app.add_typer(studying.app)
 app.add_typer(publishing.app)
 
 
-def _choose_language(context: typer.Context, language: Language | None) -> None:
+def _choose_language(language: str | None) -> None:
     if language:
         # Through the environment, the stages' own processes hear of it too.
-        os.environ[VARIABLE] = language
-        translate_help(context.command)
+        os.environ[VARIABLE] = language_of(language)
 
 
 def _print_version(asked: bool) -> None:
@@ -63,14 +64,19 @@ def _print_version(asked: bool) -> None:
 def options(
     _: Annotated[
         bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help=Message("Show the version.")
+        ),
     ] = False,
     lang: Annotated[
-        Language | None,
+        str | None,
         typer.Option(
             callback=_choose_language,
+            metavar=LANGUAGE_CHOICES,
             is_eager=True,
-            help="The language of the output. LESIONSCORE_LANG=zh sets it for every command.",
+            help=Message(
+                "The language of the output. LESIONSCORE_LANG=zh sets it for every command."
+            ),
         ),
     ] = None,
 ) -> None:
@@ -85,13 +91,11 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        command = typer.main.get_command(app)
-        translate_help(command)
-        command()
+        app()
     except Failure as failure:
         from lesionscore.cli.terminal import print_failure
 
         print_failure(failure)
         sys.exit(failure.exit_status)
     except (MemoryError, OSError) as error:
-        sys.exit(requested_words().retold(describe(error)))
+        sys.exit(requested_words().message(describe(error)))

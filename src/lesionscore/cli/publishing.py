@@ -11,6 +11,7 @@ from lesionscore.cli import options
 from lesionscore.cli.explaining import RESULT_HELP
 from lesionscore.cli.studying import PANEL, TARGET_HELP
 from lesionscore.cli.terminal import print_json, print_paragraph, print_table, show
+from lesionscore.messages import Message
 
 app = options.new_app()
 
@@ -21,7 +22,11 @@ def paper(
     out: options.Out,
     metric: Annotated[
         list[str] | None,
-        Option(help="A metric for the table, such as dice. The first ranks the models. Repeat it."),
+        Option(
+            help=Message(
+                "A metric for the table, such as dice. The first ranks the models. Repeat it."
+            )
+        ),
     ] = None,
     lang: options.Lang = None,
 ) -> None:
@@ -29,17 +34,25 @@ def paper(
     from lesionscore import api
 
     files = api.paper(results, out, metrics=metric or (), lang=options.language_of(lang))
-    print_paragraph(f"In {out}", ", ".join(path.name for path in files if path.parent == out))
+    print_paragraph(
+        Message("In {out}", out=out), ", ".join(path.name for path in files if path.parent == out)
+    )
     if figures := [path.stem for path in files if path.suffix == ".png"]:
-        print_paragraph(f"In {Path(out, 'figures')}, as SVG, PDF, PNG and CSV", ", ".join(figures))
-        show("The figures' CSV files may name cases.")
+        print_paragraph(
+            Message("In {path}, as SVG, PDF, PNG and CSV", path=Path(out, "figures")),
+            ", ".join(figures),
+        )
+        show(Message("The figures' CSV files may name cases."))
 
 
 @app.command(rich_help_panel=PANEL)
 def targets(
     result: Annotated[str, typer.Argument(help=RESULT_HELP)],
     target: Annotated[
-        list[str] | None, Option(help=f"{TARGET_HELP} By default, the registered ones.")
+        list[str] | None,
+        Option(
+            help=Message("In quotes, such as 'sensitivity>=0.8'. By default, the registered ones.")
+        ),
     ] = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -56,36 +69,56 @@ def targets(
             each.target,
             number(each.value),
             interval_text(each),
-            each.status,
+            Message(each.status),
             f"{each.undelivered:.1%}",
         )
         for each in verdicts
     )
-    print_table(("target", "value or difference", "95% interval", "verdict", "not delivered"), rows)
+    print_table(
+        (
+            Message("target"),
+            Message("value or difference"),
+            Message("95% interval"),
+            Message("verdict"),
+            Message("not delivered"),
+        ),
+        rows,
+    )
     for verdict in verdicts:
-        for remark in filter(None, [verdict.reason, verdict.is_late and LATE]):
-            show(f"{verdict.target}: {remark}.")
+        for remark in filter(None, [verdict.reason, LATE if verdict.is_late else None]):
+            show(Message("{target}: {remark}.", target=verdict.target, remark=Message(remark)))
 
 
 @app.command(rich_help_panel=PANEL)
 def plan(
     pilot: Annotated[str, typer.Argument(help=RESULT_HELP)],
     target: Annotated[list[str], Option(help=TARGET_HELP)],
-    power: Annotated[float, Option(help="The wanted chance of meeting the target.")] = 0.8,
+    power: Annotated[float, Option(help=Message("The wanted chance of meeting the target."))] = 0.8,
     as_json: options.AsJson = False,
 ) -> None:
     """Say how many cases a study needs to meet a target, by simulation from a pilot result."""
     from lesionscore import api
 
     if len(target) > 1:
-        raise typer.BadParameter("Plan for one target at a time, and take the largest size.")
+        raise typer.BadParameter(
+            Message("Plan for one target at a time, and take the largest size.")
+        )
     found = api.plan(pilot, target[0], power=power)
     if as_json:
         print_json(found)
         return
     show(
-        f"{found.patients} patients (about {found.cases} cases): {found.power:.0%} of "
-        f"{found.studies} simulated studies of that size met {found.target}.\n"
-        f"This takes the pilot's {number(found.pilot_value)}, from {found.pilot_patients} "
-        "patients, to be the true value. If the truth is worse, more are needed."
+        Message(
+            "{patients} patients (about {cases} cases): {power:.0%} of {studies} simulated "
+            "studies of that size met {target}.\nThis takes the pilot's {pilot_value}, from "
+            "{pilot_patients} patients, to be the true value. If the truth is worse, more are "
+            "needed.",
+            patients=found.patients,
+            cases=found.cases,
+            power=found.power,
+            studies=found.studies,
+            target=found.target,
+            pilot_value=number(found.pilot_value),
+            pilot_patients=found.pilot_patients,
+        )
     )

@@ -13,23 +13,26 @@ from lesionscore.api.options import CHALLENGES, PairOptions, TaskChoices
 from lesionscore.cli import options
 from lesionscore.cli.several import deliver_each
 from lesionscore.cli.shared_options import WithOptionalClasses, taking
+from lesionscore.messages import Message
 
-app = options.new_app("Score plain files. The result is marked unversioned.")
+app = options.new_app(Message("Score plain files. The result is marked unversioned."))
 
 Cases = Annotated[
     Path | None,
     Option(
         exists=True,
         dir_okay=False,
-        help="A table of case_id, with patient_id and any columns to stratify by.",
+        help=Message("A table of case_id, with patient_id and any columns to stratify by."),
     ),
 ]
 
 Predictions = Annotated[
     list[Path],
-    typer.Argument(help="The model's output. Give several to compare them; NAME=PATH names one."),
+    typer.Argument(
+        help=Message("The model's output. Give several to compare them; NAME=PATH names one.")
+    ),
 ]
-Reference = Annotated[Path, typer.Argument(help="The labels: a folder, a file or a zip.")]
+Reference = Annotated[Path, typer.Argument(help=Message("The labels: a folder, a file or a zip."))]
 # Each side has a pattern of its own. The others say something of lesions alone.
 NOT_FOR_WHOLE_MAPS = (
     *("name", "probabilities", "by", "into", "constants", "units", "columns", "mapping"),
@@ -47,7 +50,9 @@ def _tolerances(texts: list[str]) -> tuple[float, dict[str, float]]:
         except ValueError:
             found[label] = math.nan
         if not 0 <= found[label] < math.inf:
-            raise typer.BadParameter(f"{text!r} is not a tolerance. Write it like 2, or liver=5.")
+            raise typer.BadParameter(
+                Message("{text!r} is not a tolerance. Write it like 2, or liver=5.", text=text)
+            )
     return found.pop(""), found
 
 
@@ -58,19 +63,25 @@ def masks(
     prediction: Predictions,
     out: options.Out,
     labels: Annotated[
-        str | None, Option(metavar="1,2", help="The labels to score; by default all.")
+        str | None, Option(metavar="1,2", help=Message("The labels to score; by default all."))
     ] = None,
     group: Annotated[
         list[str] | None,
-        Option(metavar="tumour=2+3", help="Also score a union of labels. Repeat it."),
+        Option(metavar="tumour=2+3", help=Message("Also score a union of labels. Repeat it.")),
     ] = None,
     metric: Annotated[
         list[str] | None,
-        Option(help="Also surface_dice, surface_hd95_mm, surface_assd_mm or cldice. Repeat it."),
+        Option(
+            help=Message(
+                "Also surface_dice, surface_hd95_mm, surface_assd_mm or cldice. Repeat it."
+            )
+        ),
     ] = None,
     tolerance: Annotated[
         list[str] | None,
-        Option(metavar="MM|LABEL=MM", help="Of nsd and surface_dice; by default 1. Repeat it."),
+        Option(
+            metavar="MM|LABEL=MM", help=Message("Of nsd and surface_dice; by default 1. Repeat it.")
+        ),
     ] = None,
     common_spacing: options.CommonSpacing = None,
     bootstrap: options.Bootstrap = 1000,
@@ -89,7 +100,7 @@ def masks(
     }
     if not all(re.fullmatch(r"[^\W\d][\w-]*", name) for name in groups):
         raise typer.BadParameter(
-            "A group's name begins with a letter, and holds letters, digits, _ and -."
+            Message("A group's name begins with a letter, and holds letters, digits, _ and -.")
         )
     for_all, for_some = _tolerances(tolerance or [])
     score = partial(
@@ -118,7 +129,11 @@ def lesions(
     out: options.Out,
     probabilities: Annotated[
         list[Path] | None,
-        Option(help="Probability maps or nnU-Net .npz files, for confidences: a folder a model."),
+        Option(
+            help=Message(
+                "Probability maps or nnU-Net .npz files, for confidences: a folder a model."
+            )
+        ),
     ] = None,
     bootstrap: options.Bootstrap = 1000,
     workers: options.Workers = None,
@@ -132,7 +147,9 @@ def lesions(
     from lesionscore import api
 
     if probabilities and len(probabilities) != len(prediction):
-        raise typer.BadParameter("Give one --probabilities for each model, in the models' order.")
+        raise typer.BadParameter(
+            Message("Give one --probabilities for each model, in the models' order.")
+        )
     maps = iter(probabilities or ())
 
     def score(path: Path) -> api.Result:
@@ -152,7 +169,7 @@ def lesions(
 def luna16(
     annotations: Path,
     results: Predictions,
-    series: Annotated[Path, Option(help="seriesuids.csv: every scan.")],
+    series: Annotated[Path, Option(help=Message("seriesuids.csv: every scan."))],
     out: options.Out,
     excluded: Annotated[Path | None, Option(help="annotations_excluded.csv.")] = None,
     cases: Cases = None,
@@ -220,7 +237,7 @@ def picai(
 
 
 def _add_challenge(name: str) -> None:
-    @app.command(name, help=f"The official figures of {name}, case by case.")
+    @app.command(name, help=Message("The official figures of this challenge, case by case."))
     @taking(PairOptions, "reading", without=(*NOT_FOR_WHOLE_MAPS, "dataset"))
     def challenge(
         reference: Reference,

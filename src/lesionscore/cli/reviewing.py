@@ -10,12 +10,15 @@ from typer import Option
 from lesionscore.cli import options
 from lesionscore.cli.terminal import print_table, show
 from lesionscore.errors import WrongUsage
+from lesionscore.messages import Message
 
-Number = Annotated[int, typer.Argument(help="The queue's number.")]
-Reviewers = Annotated[list[str], Option("--reviewer", help="A reviewer's name. Repeat it.")]
-Reviewer = Annotated[str, Option(help="The reviewer's name.")]
+Number = Annotated[int, typer.Argument(help=Message("The queue's number."))]
+Reviewers = Annotated[
+    list[str], Option("--reviewer", help=Message("A reviewer's name. Repeat it."))
+]
+Reviewer = Annotated[str, Option(help=Message("The reviewer's name."))]
 
-app = options.new_app("Have doubtful labels reviewed, and draft the next version.")
+app = options.new_app(Message("Have doubtful labels reviewed, and draft the next version."))
 
 
 class Source(StrEnum):
@@ -29,14 +32,15 @@ class Source(StrEnum):
 @app.command()
 def new(
     track: options.Track,
-    source: Annotated[Source, Option("--from", help="What makes a place doubtful.")],
+    source: Annotated[Source, Option("--from", help=Message("What makes a place doubtful."))],
     reviewers: Reviewers,
     set_name: Annotated[
-        str, Option("--set", help="The set whose labels to review.")
+        str, Option("--set", help=Message("The set whose labels to review."))
     ] = "validation",
-    most: Annotated[int, Option(min=1, help="The most doubtful places to take.")] = 50,
+    most: Annotated[int, Option(min=1, help=Message("The most doubtful places to take."))] = 50,
     random_share: Annotated[
-        float, Option("--random", min=0, max=100, help="Random places for each doubtful one.")
+        float,
+        Option("--random", min=0, max=100, help=Message("Random places for each doubtful one.")),
     ] = 1.0,
 ) -> None:
     """Make a queue of doubtful places, mixed with random ones."""
@@ -48,7 +52,11 @@ def new(
         most=most,
         random_share=random_share,
     )
-    show(f"Made queue {review.queue.id}. Items: {len(review.items)}.")
+    show(
+        Message(
+            "Made queue {queue}. Items: {count}.", queue=review.queue.id, count=len(review.items)
+        )
+    )
 
 
 @app.command("list")
@@ -62,40 +70,52 @@ def list_queues() -> None:
             len(review.items),
             len(review.undecided),
             ", ".join(f"{name} ({len(review.open_for(name))})" for name in review.queue.reviewers),
-            "" if reviews.is_open(review) else "Closed",
+            "" if reviews.is_open(review) else Message("Closed"),
         )
         for review in reviews.all()
     ]
-    print_table(("queue", "package", "items", "undecided", "reviewers (items waiting)", ""), rows)
+    print_table(
+        (
+            Message("queue"),
+            Message("package"),
+            Message("items"),
+            Message("undecided"),
+            Message("reviewers (items waiting)"),
+            "",
+        ),
+        rows,
+    )
 
 
 @app.command()
 def assign(queue: Number, reviewers: Reviewers) -> None:
     """Say who reviews a queue. Name them all; answers that were given stay."""
     options.repository().reviews.assign(queue, reviewers)
-    show("The reviewers are saved.")
+    show(Message("The reviewers are saved."))
 
 
 @app.command("export")
 def export_workbook(
     queue: Number,
     reviewer: Reviewer,
-    out: Annotated[Path, Option(dir_okay=False, help="The .xlsx file to write.")],
+    out: Annotated[Path, Option(dir_okay=False, help=Message("The .xlsx file to write."))],
     lang: options.Lang = None,
 ) -> None:
     """Write the items that still need a reviewer as a workbook."""
     if out.exists():
-        raise WrongUsage(f"{out} exists, and may hold answers. Choose another --out.")
+        raise WrongUsage(
+            Message("{out} exists, and may hold answers. Choose another --out.", out=out)
+        )
     reviews = options.repository().reviews
     out.write_bytes(reviews.workbook(queue, reviewer, lang=options.language_of(lang)))
-    show(f"Wrote {out}")
+    show(Message("Wrote {out}", out=out))
 
 
 @app.command("import")
 def import_workbook(queue: Number, workbook: Path, reviewer: Reviewer) -> None:
     """Read a reviewer's answers from the workbook."""
     count = options.repository().reviews.read_workbook(queue, reviewer, workbook)
-    show(f"New answers in the workbook: {count}.")
+    show(Message("New answers in the workbook: {count}.", count=count))
 
 
 @app.command()
@@ -117,10 +137,29 @@ def draft(queue: Number, out: options.Out) -> None:
         )
         for action, item, answer, _ in changes
     ]
-    print_table(("case", "lesion", "change", "Answer", "Attribute", "Where", "Diameter"), rows)
+    print_table(
+        (
+            Message("case"),
+            Message("lesion"),
+            Message("change"),
+            Message("Answer"),
+            Message("Attribute"),
+            Message("Where"),
+            Message("Diameter"),
+        ),
+        rows,
+    )
     if undecided := reviews.undecided(reviews.get(queue)):
         show(
-            f"Items that are not decided stay as they are: {undecided}. "
-            "Pushing closes every queue on these labels."
+            Message(
+                "Items that are not decided stay as they are: {undecided}. Pushing closes every "
+                "queue on these labels.",
+                undecided=undecided,
+            )
         )
-    show(f"Wrote {folder}. Check it, then run `lesionscore seal` and `lesionscore push` on it.")
+    show(
+        Message(
+            "Wrote {folder}. Check it, then run `lesionscore seal` and `lesionscore push` on it.",
+            folder=folder,
+        )
+    )

@@ -10,8 +10,9 @@ from lesionscore.cli import options
 from lesionscore.cli.shared_options import taking
 from lesionscore.cli.terminal import deliver, print_notes, problem_lines, show
 from lesionscore.errors import WrongUsage
+from lesionscore.messages import Message
 
-PANEL = "Score"
+PANEL = Message("Score")
 app = options.new_app()
 
 
@@ -22,7 +23,14 @@ def seal(package: Path, rules: options.RulesFolder = None, workers: options.Work
 
     sealed = api.seal(package, rules=rules, workers=workers, lang=options.language_of(None))
     lesion_count = int((~sealed.lesions["ignore"]).sum())
-    show(f"Sealed {sealed.name}: {len(sealed.cases)} cases, {lesion_count} lesions.")
+    show(
+        Message(
+            "Sealed {sealed}: {count} cases, {lesion_count} lesions.",
+            sealed=sealed.name,
+            count=len(sealed.cases),
+            lesion_count=lesion_count,
+        )
+    )
     print_notes(sealed.notes)
 
 
@@ -31,7 +39,8 @@ def seal(package: Path, rules: options.RulesFolder = None, workers: options.Work
 def check(
     path: Path,
     package: Annotated[
-        Path | None, typer.Option(help="Also check a submission's cases and grids against this.")
+        Path | None,
+        typer.Option(help=Message("Also check a submission's cases and grids against this.")),
     ] = None,
     rules: options.RulesFolder = None,
     workers: options.Workers = None,
@@ -45,16 +54,31 @@ def check(
     checked = api.check(path, package=package, rules=rules, workers=workers, **plain)
     if isinstance(checked, Package):
         lesion_count = int((~checked.lesions["ignore"]).sum())
-        show(f"{checked.name} passes: {len(checked.cases)} cases, {lesion_count} lesions.")
+        show(
+            Message(
+                "{checked} passes: {count} cases, {lesion_count} lesions.",
+                checked=checked.name,
+                count=len(checked.cases),
+                lesion_count=lesion_count,
+            )
+        )
     else:
         invalid = len({problem.case for problem in checked.voiding})
         verdict = (
-            f", but {invalid} of its cases are invalid and will count as missed (GEN-7):"
+            Message(
+                ", but {invalid} of its cases are invalid and will count as missed (GEN-7):",
+                invalid=invalid,
+            )
             if invalid
             else "."
         )
         show(
-            f"{checked.manifest.team}/{checked.manifest.model} can be scored{verdict}",
+            Message(
+                "{team}/{model} can be scored{verdict}",
+                team=checked.manifest.team,
+                model=checked.manifest.model,
+                verdict=verdict,
+            ),
             *problem_lines(checked.voiding),
             sep="\n",
         )
@@ -81,7 +105,10 @@ def score(
 
     if any(out.resolve().is_relative_to(source.resolve()) for source in (package, submission)):
         raise WrongUsage(
-            "--out lies inside an input, whose own files it could replace. Choose another folder."
+            Message(
+                "--out lies inside an input, whose own files it could replace. Choose another "
+                "folder."
+            )
         )
     spacing = options.spacing_of(common_spacing)
     result = api.score(

@@ -9,6 +9,7 @@ from lesionscore.api.words import flag_texts, headline_cells
 from lesionscore.cli.explaining import print_comparison
 from lesionscore.cli.terminal import deliver, print_notes, print_paragraph, printable, show
 from lesionscore.errors import Rejected, WrongUsage
+from lesionscore.messages import COMMA, Message, joined
 
 if TYPE_CHECKING:
     from lesionscore.api.types import Result
@@ -32,15 +33,20 @@ def model_names(given: Sequence[Path]) -> dict[str, Path]:
             path = Path(place).expanduser()
         else:
             telling = [
-                part for part in parts[path] if any(part not in own for own in parts.values())
+                part
+                for part in parts[path]
+                if any(part not in of_path for of_path in parts.values())
             ]
             name = (telling or [path.absolute().name])[-1]
-            if sum(name in own for own in parts.values()) > 1:
+            if sum(name in of_path for of_path in parts.values()) > 1:
                 name = "-".join(telling)
             name = Path(name).stem if path.is_file() and name == path.name else name
         if name.casefold() in map(str.casefold, models) or not FOLDER_NAME.fullmatch(name):
             raise WrongUsage(
-                f"{path} needs a short name of its own. Give it one, as in model_a={path}."
+                Message(
+                    "{path} needs a short name of its own. Give it one, as in model_a={path}.",
+                    path=path,
+                )
             )
         models[name] = path
     return models
@@ -56,33 +62,53 @@ def deliver_each(
 
     is_several = len(given) > 1
     if (out / (SCORES if is_several else COMPARISON)).exists():
-        held = "one model's result" if is_several else "several models' results"
-        raise WrongUsage(f"{out} holds {held}. Choose another --out.")
+        held = Message("one model's result") if is_several else Message("several models' results")
+        raise WrongUsage(Message("{out} holds {held}. Choose another --out.", out=out, held=held))
     if not is_several:
         is_named = not given[0].exists() and "=" in str(given[0])
         (path,) = model_names(given).values() if is_named else given
         deliver(score(path), out, workbook=workbook)
         return
     results = {name: _of_model(name, score, path) for name, path in model_names(given).items()}
-    scored = (own.outcomes.cases["case_id"] for own in results.values() if own.outcomes)
+    scored = (result.outcomes.cases["case_id"] for result in results.values() if result.outcomes)
     if len(set(map(tuple, scored))) > 1:
-        counts = ", ".join(f"{name} has {own.counts['cases']}" for name, own in results.items())
+        counts = joined(
+            COMMA,
+            (
+                Message("{name} has {cases}", name=name, cases=result.counts["cases"])
+                for name, result in results.items()
+            ),
+        )
         raise WrongUsage(
-            f"The models were scored on different cases ({counts}), so they cannot be compared. "
-            "With --predicted-only, give each the same folds; with tables, give --cases."
+            Message(
+                "The models were scored on different cases ({counts}), so they cannot be "
+                "compared. With --predicted-only, give each the same folds; with tables, give "
+                "--cases.",
+                counts=counts,
+            )
         )
     for name, result in results.items():
         result.write(out / name, workbook=workbook)
         metric, value, interval = headline_cells(result.summary)
-        show(f"{printable(name)}: {metric} {value}" + (f" ({interval})" if interval else ""))
+        show(
+            joined(" ", [f"{printable(name)}:", metric, value])
+            + (" (" + interval + ")" if interval else "")
+        )
         print_notes(result.notes)
-    for text in dict.fromkeys(text for own in results.values() for text in flag_texts(own.summary)):
-        print_paragraph("Note", text)
+    for text in dict.fromkeys(
+        text for result in results.values() for text in flag_texts(result.summary)
+    ):
+        print_paragraph(Message("Note"), text)
     comparison = api.compare(results)
     write_json(out / COMPARISON, comparison)
     show()
     print_comparison(comparison)
-    show(f"Written to {out}. For tables and figures, run: lesionscore paper {out} --out paper")
+    show(
+        Message(
+            "Written to {out}. For tables and figures, run: lesionscore paper {out} --out paper",
+            out=out,
+        )
+    )
 
 
 def _of_model(name: str, score: Callable[[Path], "Result"], path: Path) -> "Result":
@@ -91,5 +117,8 @@ def _of_model(name: str, score: Callable[[Path], "Result"], path: Path) -> "Resu
         return score(path)
     except Rejected as rejected:
         raise Rejected(
-            replace(each, cause=f"{each.cause} (when scoring {name})") for each in rejected.problems
+            replace(
+                each, cause=Message("{cause} (when scoring {name})", cause=each.cause, name=name)
+            )
+            for each in rejected.problems
         ) from None

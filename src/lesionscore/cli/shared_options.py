@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Annotated, Any, get_type_hints
 
 import typer
-from typer.core import TyperCommand
 
-from lesionscore.cli import options
+from lesionscore.cli import help_pages, options
+from lesionscore.messages import Message
 from lesionscore.offered import Offered
 
 ANY_CLASS = "*"
-READING_PANEL = "Reading plain files"
+READING_PANEL = Message("Reading plain files")
 Command = Callable[..., None]
 
 
@@ -58,13 +58,15 @@ def taking(
 
     Those that the user gives arrive together, as the command's parameter `into`.
     """
-    parameters, forms = [], {}
+    parameters = []
+    forms = {}
     for name, hint in _hints(keywords).items():
         if name in without:
             continue
         is_required = name in keywords.__required_keys__  # type: ignore[attr-defined]
         annotated = hint.__args__[0] if is_required else hint
-        kind, offered = annotated.__origin__, annotated.__metadata__[0]
+        kind = annotated.__origin__
+        offered = annotated.__metadata__[0]
         forms[name] = _form_of(kind, offered)
         flag = offered.flag or f"--{name.replace('_', '-')}"
         option = typer.Option(flag, help=offered.help, metavar=offered.form, rich_help_panel=panel)
@@ -105,7 +107,7 @@ def taking(
     return decorate
 
 
-class WithOptionalClasses(TyperCommand):
+class WithOptionalClasses(help_pages.Command):
     """`--classes` may stand with its list, or alone."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

@@ -18,13 +18,16 @@ from lesionscore.cli.terminal import (
     printable,
     show,
 )
+from lesionscore.messages import Message
 
 if TYPE_CHECKING:
     from lesionscore.api.types import Fragility
 
-PANEL = "Study"
-THRESHOLD_RULES = "max_f1, max_clinical_score, fp_per_case=N or sensitivity=S"
-TARGET_HELP = "In quotes: 'sensitivity>=0.8', or 'mean_dice>=team/model-0.03' for a margin."
+PANEL = Message("Study")
+THRESHOLD_RULES = Message("max_f1, max_clinical_score, fp_per_case=N or sensitivity=S")
+TARGET_HELP = Message(
+    "In quotes: 'sensitivity>=0.8', or 'mean_dice>=team/model-0.03' for a margin."
+)
 REGISTERED = (
     "rules",
     "rules_sha256",
@@ -42,14 +45,17 @@ app = options.new_app()
 
 @app.command(
     rich_help_panel=PANEL,
-    help="List lesions that 1 mm would flip, "
-    "and show what the assumed values do to score and ranking.",
+    help=Message(
+        "List lesions that 1 mm would flip, and show what the assumed values do to score and "
+        "ranking."
+    ),
 )
 def fragile(
     package: Path,
     submissions: Annotated[list[Path], typer.Argument(metavar="SUBMISSION...")],
     out: Annotated[
-        Path | None, Option(file_okay=False, help="Also write fragile.csv into this folder.")
+        Path | None,
+        Option(file_okay=False, help=Message("Also write fragile.csv into this folder.")),
     ] = None,
     as_json: options.AsJson = False,
     rules: options.RulesFolder = None,
@@ -67,9 +73,9 @@ def fragile(
         return
     _print_fragile_lesions(found)
     if not found.assumptions:
-        show("\nThe rules assume no value that could be varied.")
+        show(Message("\nThe rules assume no value that could be varied."))
         return
-    show(f"\nThe change in {found.metric} when one assumed value is varied:")
+    show(Message("\nThe change in {metric} when one assumed value is varied:", metric=found.metric))
     rows = []
     for row in found.assumptions:
         changes = (number(change, signed=True) for change in row.changes.values())
@@ -79,27 +85,54 @@ def fragile(
                 row.varied,
                 row.to,
                 *changes,
-                "changes" if row.ranking_changes else "holds",
+                Message("changes") if row.ranking_changes else Message("holds"),
             )
         )
-    print_table(("clause", "varied", "to", *found.assumptions[0].changes, "ranking"), rows)
+    print_table(
+        (
+            Message("clause"),
+            Message("varied"),
+            Message("to"),
+            *found.assumptions[0].changes,
+            Message("ranking"),
+        ),
+        rows,
+    )
 
 
 def _print_fragile_lesions(found: "Fragility") -> None:
     show(
-        f"{len(found.lesions)} outcomes would flip with 1 mm (or 1 pixel) of centre or contour. "
-        f"The stake is the change in {found.metric}."
+        Message(
+            "{count} outcomes would flip with 1 mm (or 1 pixel) of centre or contour. The stake "
+            "is the change in {metric}.",
+            count=len(found.lesions),
+            metric=found.metric,
+        )
     )
     rows = []
     for row in found.lesions[:SHOWN_ALIKE]:
-        change = row.change
+        change = Message(row.change)
         if change == "move":
-            change = f"move ({row.move_x:.2f}, {row.move_y:.2f}, {row.move_z:.2f})"
-        outcome, stake = f"{row.outcome} → {row.becomes}", number(row.at_stake, signed=True)
+            change = Message(
+                "move ({move_x:.2f}, {move_y:.2f}, {move_z:.2f})",
+                move_x=row.move_x,
+                move_y=row.move_y,
+                move_z=row.move_z,
+            )
+        outcome = f"{row.outcome} → {row.becomes}"
+        stake = number(row.at_stake, signed=True)
         rows.append((row.model, row.case_id, row.lesion_id, outcome, change, stake))
     if rows:
         print_table(
-            ("model", "case", "lesion", "outcome", "if the reference were to", "at stake"), rows
+            (
+                Message("model"),
+                Message("case"),
+                Message("lesion"),
+                Message("outcome"),
+                Message("if the reference were to"),
+                Message("at stake"),
+            ),
+            rows,
         )
 
 
@@ -122,27 +155,33 @@ def agreement(
         counts = ", ".join(
             f"{name.replace('_', ' ')} {count}" for name, count in pair.counts.items()
         )
-        print_paragraph(printable(f"{pair.first} against {pair.second}"), counts)
+        print_paragraph(
+            printable(Message("{first} against {second}", first=pair.first, second=pair.second)),
+            counts,
+        )
         rows = (
             (name, number(figure.value), interval_text(figure), figure.n)
             for name, figure in pair.metrics.items()
             if figure.value is not None
         )
-        print_table(("metric", "value", "95% interval", "n"), rows)
+        print_table((Message("metric"), Message("value"), Message("95% interval"), "n"), rows)
         show()
 
 
 @app.command(rich_help_panel=PANEL)
 def register(
     track: options.Track,
-    guideline: Annotated[str, Option(help="The version of the annotation guideline.")],
+    guideline: Annotated[str, Option(help=Message("The version of the annotation guideline."))],
     test_freeze: Annotated[
-        datetime, Option(formats=["%Y-%m-%d"], help="The last day on which test labels may change.")
+        datetime,
+        Option(formats=["%Y-%m-%d"], help=Message("The last day on which test labels may change.")),
     ],
-    threshold_rule: Annotated[str, Option(help=f"{THRESHOLD_RULES}.")] = "max_f1",
-    target: Annotated[list[str] | None, Option(help=f"{TARGET_HELP} Repeat it.")] = None,
-    version: Annotated[str, Option(help="The rule version.")] = "v1",
-    reason: Annotated[str | None, Option(help="Why an earlier registration is amended.")] = None,
+    threshold_rule: Annotated[str, Option(help=THRESHOLD_RULES)] = "max_f1",
+    target: Annotated[list[str] | None, Option(help=TARGET_HELP)] = None,
+    version: Annotated[str, Option(help=Message("The rule version."))] = "v1",
+    reason: Annotated[
+        str | None, Option(help=Message("Why an earlier registration is amended."))
+    ] = None,
 ) -> None:
     """Preregister a track's rules, guideline, test freeze, threshold rule and targets."""
     from lesionscore.api.titles import shown
@@ -156,9 +195,9 @@ def register(
         version=version,
         reason=reason,
     )
-    show(f"Registered {entry.track} at {entry.time}.")
+    show(Message("Registered {track} at {time}.", track=entry.track, time=entry.time))
     for key in REGISTERED:
-        print_paragraph(key, shown(getattr(entry, key)))
+        print_paragraph(Message(key), shown(getattr(entry, key)))
 
 
 @app.command(rich_help_panel=PANEL)
@@ -166,7 +205,13 @@ def threshold(
     package: Path,
     submission: Path,
     rule: Annotated[
-        str | None, Option(help=f"{THRESHOLD_RULES}; by default the registered one.")
+        str | None,
+        Option(
+            help=Message(
+                "max_f1, max_clinical_score, fp_per_case=N or sensitivity=S. By default, the "
+                "registered one."
+            )
+        ),
     ] = None,
     as_json: options.AsJson = False,
     rules: options.RulesFolder = None,
@@ -182,15 +227,21 @@ def threshold(
     rows = (
         (
             *map(number, msgspec.structs.astuple(row)),
-            "← chosen" if row.threshold == choice.threshold else "",
+            Message("← chosen") if row.threshold == choice.threshold else "",
         )
         for row in choice.rows
     )
     print_table((*choice.rows[0].__struct_fields__, ""), rows)
-    show(f"\nBy {choice.rule}, put this line in the test submission's submission.yaml:")
+    show(
+        Message(
+            "\nBy {rule}, put this line in the test submission's submission.yaml:", rule=choice.rule
+        )
+    )
     show(f"threshold: {choice.threshold!r}")
     if choice.after_a_test_run:
         show(
-            "This model has had a test run. "
-            "On that set, the report holds it to the choice made before that run."
+            Message(
+                "This model has had a test run. On that set, the report holds it to the choice "
+                "made before that run."
+            )
         )

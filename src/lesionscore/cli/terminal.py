@@ -9,50 +9,44 @@ from typing import TYPE_CHECKING, TextIO
 
 from lesionscore.api.words import SHARE, flag_texts, interval_text, number
 from lesionscore.errors import Failure, Problem, Rejected
-from lesionscore.language import requested_words
+from lesionscore.language import SOURCE_LANGUAGE, requested_words
+from lesionscore.messages import COLON, Message, joined
 
 if TYPE_CHECKING:
     from lesionscore.api.types import Result, Scores
 
 SHOWN_ALIKE = 50
 WIDTH = 100
-# These columns hold other people's names, which are never translated.
-NAME_COLUMNS = {
-    "case",
-    "lesion",
-    "model",
-    "models",
-    "result",
-    "set",
-    "team",
-    "account",
-    "password",
-    "reader",
-    "readers",
-}
 
 
 def show(*lines: object, sep: str = " ", file: TextIO | None = None) -> None:
     """Print messages in the language that was asked for."""
     say = requested_words()
-    print(*(say.retold(say(str(line))) for line in lines), sep=sep, file=file)
+    print(*(say.message(line) for line in lines), sep=sep, file=file)
 
 
 def printable(text: object) -> str:
-    """Ids and cells are other people's text, and must not steer the terminal."""
-    return "".join(mark if mark.isprintable() else ascii(mark)[1:-1] for mark in str(text))
+    """Text in the reader's language. Other people's ids and cells must not steer the terminal."""
+    said = requested_words().message(text)
+    return "".join(mark if mark.isprintable() else ascii(mark)[1:-1] for mark in said)
 
 
 def problem_lines(problems: Sequence[Problem]) -> list[str]:
     """Every kind of problem in every file, with long runs of one kind cut short."""
-    seen, lines = Counter[tuple[str, str, str]](), []
+    seen = Counter[tuple[str, str, str]]()
+    lines = []
     for problem in problems:
         kind = problem.code, problem.file, problem.fix
         seen[kind] += 1
         if seen[kind] <= SHOWN_ALIKE:
             lines.append(f"  {printable(problem)}")
     return lines + [
-        f"  [{code}] {printable(file)}: and {count - SHOWN_ALIKE:,} more like those."
+        Message(
+            "  [{code}] {file}: and {number:,} more like those.",
+            code=code,
+            file=printable(file),
+            number=count - SHOWN_ALIKE,
+        )
         for (code, file, _), count in seen.items()
         if count > SHOWN_ALIKE
     ]
@@ -61,7 +55,7 @@ def problem_lines(problems: Sequence[Problem]) -> list[str]:
 def print_failure(failure: Failure) -> None:
     """Print why a command failed, or every problem of a rejection, to standard error."""
     lines = (
-        [requested_words()("Rejected") + ":", *problem_lines(failure.problems)]
+        [Message("Rejected") + ":", *problem_lines(failure.problems)]
         if isinstance(failure, Rejected)
         else [failure]
     )
@@ -74,13 +68,7 @@ def print_table(
     """Print aligned columns. `right` holds the positions of the right-aligned ones."""
     from rich.cells import cell_len
 
-    say = requested_words()
-
-    def worded(title: str, cell: object) -> str:
-        text = printable("" if cell is None else cell)
-        return text if title in NAME_COLUMNS else say.retold(say(text))
-
-    lines = [[say(title) for title in header], *(list(map(worded, header, row)) for row in rows)]
+    lines = [[printable("" if cell is None else cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         padded = (
@@ -101,11 +89,10 @@ def print_rows(rows: Sequence[dict[str, str]]) -> None:
 
 def print_paragraph(title: str, text: str) -> None:
     """Print a title and its text, wrapped over several lines."""
-    say = requested_words()
-    indent = title.removesuffix(title.lstrip())
-    line = f"{indent}{say.retold(say(title.strip()))}: {say.retold(printable(text))}"
-    # A Chinese character is as wide as two letters.
-    width = WIDTH if say.language == "en" else WIDTH * 2 // 3
+    from rich.cells import cell_len
+
+    line = printable(joined(COLON, [title, text]))
+    width = WIDTH * len(line) // cell_len(line)  # a Chinese character is as wide as two letters
     print(textwrap.fill(line, width, subsequent_indent="  ", break_on_hyphens=False))
 
 
@@ -114,13 +101,13 @@ def print_notes(notes: Sequence[str]) -> None:
     for note in notes[:SHOWN_ALIKE]:
         show(f"  {printable(note)}")
     if len(notes) > SHOWN_ALIKE:
-        show(f"  and {len(notes) - SHOWN_ALIKE:,} more.")
+        show(Message("  and {number:,} more.", number=len(notes) - SHOWN_ALIKE))
 
 
 def metric_name(name: str) -> str:
-    """The name that options take. In Chinese, its title stands before it."""
+    """The name that options take. In another language, its title stands before it."""
     say = requested_words()
-    if say.language == "en":
+    if say.language == SOURCE_LANGUAGE:
         return name
     from lesionscore.api.titles import meaning_of
 
@@ -129,7 +116,7 @@ def metric_name(name: str) -> str:
 
 def _count_name(name: str) -> str:
     say = requested_words()
-    if say.language == "en":
+    if say.language == SOURCE_LANGUAGE:
         return name
     from lesionscore.api.titles import count_title
 
@@ -140,25 +127,35 @@ def _print_setting(scores: "Scores") -> None:
     """What was scored, and how."""
     source = scores.provenance
     subject = (
-        f"{source.team}/{source.model} on {source.package}"
+        Message(
+            "{team}/{model} on {package}",
+            team=source.team,
+            model=source.model,
+            package=source.package,
+        )
         if source.versioned
-        else f"{scores.track}, unversioned"
+        else Message("{track}, unversioned", track=scores.track)
     )
-    show(printable(subject) + (" (synthetic data)" if source.synthetic else ""))
-    print_paragraph("Hit rule", scores.hit_rule or "")
+    show(printable(subject) + (Message(" (synthetic data)") if source.synthetic else ""))
+    print_paragraph(Message("Hit rule"), scores.hit_rule_message)
     if source.threshold is not None:
-        print_paragraph("Threshold", f"{source.threshold:g}")
+        print_paragraph(Message("Threshold"), f"{source.threshold:g}")
     if scores.grid and scores.grid.spacing:
-        unit = "pixels" if scores.grid.unit == "px" else "mm"
+        unit = Message("pixels") if scores.grid.unit == "px" else "mm"
         resampled = scores.counts["resampled_cases"]
         print_paragraph(
-            "Grid",
-            f"distances in {unit}; spacing {scores.grid.spacing}; {resampled} cases resampled",
+            Message("Grid"),
+            Message(
+                "distances in {unit}; spacing {spacing}; {resampled} cases resampled",
+                unit=unit,
+                spacing=Message("mixed") if scores.grid.spacing == "mixed" else scores.grid.spacing,
+                resampled=resampled,
+            ),
         )
     always = ("cases", "tp", "fp", "fn", "missing_cases", "invalid_cases")
     shown = {name: count for name, count in scores.counts.items() if count or name in always}
     counts = (f"{_count_name(name)} {count}" for name, count in shown.items())
-    print_paragraph("Counts", ", ".join(counts))
+    print_paragraph(Message("Counts"), ", ".join(counts))
 
 
 def print_scores(scores: "Scores") -> None:
@@ -168,27 +165,36 @@ def print_scores(scores: "Scores") -> None:
     for name, figure in scores.metrics.items():
         if figure.is_tested:
             mark = " *" if figure.caution and figure.ci_low is not None else ""
-            unit = "" if figure.unit == SHARE else figure.unit
+            unit = "" if figure.unit == SHARE else Message(figure.unit)
             rows.append(
                 (
                     metric_name(name),
                     number(figure.value),
-                    (interval_text(figure) or figure.interval_reason or "") + mark,
+                    (interval_text(figure) or Message(figure.interval_reason or "")) + mark,
                     figure.n,
-                    figure.reason or unit,
+                    Message(figure.reason) if figure.reason else unit,
                 )
             )
     show()
-    print_table(("metric", "value", "95% interval", "n", ""), rows, right=(1, 3))
+    print_table(
+        (Message("metric"), Message("value"), Message("95% interval"), "n", ""), rows, right=(1, 3)
+    )
     if any(row[2].endswith("*") for row in rows):
-        show("* Under 30 patients, or near 0 or 1: the interval covers less than 95%.")
+        show(Message("* Under 30 patients, or near 0 or 1: the interval covers less than 95%."))
     show()
     if untested := [name for name, figure in scores.metrics.items() if not figure.is_tested]:
-        print_paragraph("Not tested", ", ".join(map(metric_name, untested)))
+        print_paragraph(Message("Not tested"), ", ".join(map(metric_name, untested)))
     if assumed := scores.provenance.assumed:
-        print_paragraph("Assumed", f"{', '.join(assumed)} (see `lesionscore rules {scores.track}`)")
+        print_paragraph(
+            Message("Assumed"),
+            Message(
+                "{assumed} (see `lesionscore rules {track}`)",
+                assumed=", ".join(assumed),
+                track=scores.track,
+            ),
+        )
     for text in flag_texts(scores):
-        print_paragraph("Note", text)
+        print_paragraph(Message("Note"), text)
 
 
 def deliver(result: "Result", out: Path, *, workbook: bool = False) -> None:
@@ -196,7 +202,7 @@ def deliver(result: "Result", out: Path, *, workbook: bool = False) -> None:
     result.write(out, workbook=workbook)
     print_scores(result.summary)
     print_notes(result.notes)
-    show(f"Written to {out}")
+    show(Message("Written to {out}", out=out))
 
 
 def print_json(document: object) -> None:

@@ -19,7 +19,9 @@ from lesionscore.demo.shapes import flat_geometry, painted, write_map
 from lesionscore.geometry.mask import LabelMap
 from lesionscore.tracks.lesions import LesionTrack
 
-LEFT_OUT, SPOILT = 3, 4  # the cases that a careless model fails to deliver
+# The cases that a careless model fails to deliver.
+LEFT_OUT = 3
+SPOILT = 4
 
 
 class Cohort:

@@ -33,7 +33,8 @@ class Body:
 def _paint(values: Greys, grid: Grid, part: Part, softness: float = 0.7) -> None:
     """An ellipsoid with a soft edge. Only the voxels round it are touched."""
     centre, radii, value = part
-    steps, window = [], list[slice]()
+    steps = []
+    window = list[slice]()
     for axis in range(3):
         along = grid.origin[axis] + np.arange(grid.size[axis]) * grid.spacing[axis] - centre[axis]
         near = np.flatnonzero(np.abs(along) <= radii[axis] + 3 * grid.spacing[axis] * softness)
@@ -190,8 +191,10 @@ def write_images(folder: Path, track: str, lesions_by_case: dict[str, list[Blob]
     """Each case's image, with its lesions in it. On the masks track, the first is the organ."""
     import SimpleITK as sitk
 
-    body, random = BODIES[track], np.random.default_rng(0)
-    grid, shape = body.grid, body.grid.size[::-1]
+    body = BODIES[track]
+    random = np.random.default_rng(0)
+    grid = body.grid
+    shape = body.grid.size[::-1]
     empty = np.full(shape, body.background, np.float32)
     for part in body.parts:
         _paint(empty, grid, part, softness=0.7 if shape[0] > 1 else 9)

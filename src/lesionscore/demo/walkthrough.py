@@ -14,6 +14,7 @@ from lesionscore.formats.files import folder_sha256
 from lesionscore.inputs.gates.opening import is_package
 from lesionscore.inputs.gates.submission import submission_manifest
 from lesionscore.inputs.manifests import parse_name
+from lesionscore.messages import Message
 from lesionscore.repository.intake.push import push
 from lesionscore.repository.operations import scaffold
 from lesionscore.repository.operations.flows import flow_runner
@@ -62,7 +63,10 @@ def _adopt(checkout: Checkout, folders: list[Path]) -> None:
     pushed = {entry for entry in checkout.versions.catalog() if is_pushed(entry.path)}
     if pushed != set(entries.values()):
         raise WrongUsage(
-            f"{checkout.root} holds other data than the example. Give the demo a new folder."
+            Message(
+                "{root} holds other data than the example. Give the demo a new folder.",
+                root=checkout.root,
+            )
         )
     for folder, entry in entries.items():
         checkout.store.upload(entry, checkout.store.add(folder))
@@ -73,7 +77,9 @@ def run_demo(root: Path, *, direct: bool = False) -> None:
     if not (root / "dvc.yaml").exists():
         scaffold.init(root)
     elif not (root / ".git").exists():
-        raise WrongUsage(f"{root} is not a Git clone. Give the demo a new folder.")
+        raise WrongUsage(
+            Message("{root} is not a Git clone. Give the demo a new folder.", root=root)
+        )
     checkout = Checkout(root, may_share=False)
     with nullcontext(partial(run_direct, checkout)) if direct else flow_runner(checkout) as run:
         _push_example(checkout)
@@ -83,7 +89,7 @@ def run_demo(root: Path, *, direct: bool = False) -> None:
 def _push_example(checkout: Checkout) -> None:
     root = checkout.root
     with TemporaryDirectory(prefix="lesionscore-") as scratch:
-        log.info("Making synthetic packages, submissions and images…")
+        log.info(Message("Making synthetic packages, submissions and images…"))
         example = generate(Path(scratch))
         shutil.copytree(example.rules, root / RULES, dirs_exist_ok=True)
         for track, lesions in example.lesions.items():
@@ -100,13 +106,19 @@ def _push_example(checkout: Checkout) -> None:
         try:
             push(checkout, example.rejected)
         except Rejected as rejected:
-            log.info("Rejected %s, as intended:\n  %s", example.rejected.name, rejected)
+            log.info(
+                Message(
+                    "Rejected {rejected}, as intended:\n  {other_rejected}",
+                    rejected=example.rejected.name,
+                    other_rejected=rejected,
+                )
+            )
         else:
             raise Failure(
-                "The example's flawed package was accepted. Check this repository's gates."
+                Message("The example's flawed package was accepted. Check this repository's gates.")
             )
 
 
 def _push_all(checkout: Checkout, folders: list[Path]) -> None:
     for folder in folders:
-        log.info("Pushed %s.", push(checkout, folder).title)
+        log.info(Message("Pushed {title}.", title=push(checkout, folder).title))

@@ -13,6 +13,7 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.formats.files import composed, is_litter
+from lesionscore.messages import Message
 
 MAX_MEMBERS = 500_000
 MAX_ZIP_BYTES = 2**36
@@ -30,8 +31,14 @@ def _check_sizes(path: Path, members: list[ZipInfo], limit: int) -> None:
     if len(members) > MAX_MEMBERS or size > min(limit, plausible_size):
         raise refusal(
             path.name,
-            f"it would expand to {size:,} bytes in {len(members):,} files, which is past the limit",
-            "check the file; if it is right, give the unpacked folder, or the table as CSV",
+            Message(
+                "it would expand to {size:,} bytes in {count:,} files, which is past the limit",
+                size=size,
+                count=len(members),
+            ),
+            Message(
+                "check the file; if it is right, give the unpacked folder, or the table as CSV"
+            ),
         )
 
 
@@ -42,7 +49,9 @@ def check_expansion(path: Path, limit: int = MAX_WORKBOOK_BYTES) -> None:
             _check_sizes(path, archive.infolist(), limit)
     except (*DAMAGE, OSError):
         raise refusal(
-            path.name, f"it is missing, truncated, encrypted or not {path.suffix}", "save it again"
+            path.name,
+            Message("it is missing, truncated, encrypted or not {suffix}", suffix=path.suffix),
+            Message("save it again"),
         ) from None
 
 
@@ -71,7 +80,7 @@ def unpacked(path: Path, encoding: str | None = None, parent: Path | None = None
         yield path.resolve()
         return
     if not path.is_file():
-        raise refusal(path, "there is no such folder or zip", "check the path")
+        raise refusal(path, Message("there is no such folder or zip"), Message("check the path"))
     with TemporaryDirectory(prefix="lesionscore-", dir=parent) as scratch:
         root = Path(scratch, path.stem.lstrip(".") or "zip")
         root.mkdir()
@@ -79,18 +88,18 @@ def unpacked(path: Path, encoding: str | None = None, parent: Path | None = None
             with ZipFile(path, metadata_encoding=encoding or "utf-8") as archive:
                 _extract(path, archive, root)
         except (UnicodeError, LookupError):
-            cause = (
-                f"its member names are not {encoding or 'UTF-8'}; "
-                "Windows in China writes them as GBK"
+            cause = Message(
+                "its member names are not {encoding}; Windows in China writes them as GBK",
+                encoding=encoding or "UTF-8",
             )
             raise refusal(
-                path.name, cause, "add --zip-encoding gbk, or give the unpacked folder"
+                path.name, cause, Message("add --zip-encoding gbk, or give the unpacked folder")
             ) from None
         except (*DAMAGE, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
             raise refusal(
                 path.name,
-                f"it is a damaged or encrypted zip, or not a zip ({error})",
-                "zip the folder again",
+                Message("it is a damaged or encrypted zip, or not a zip ({error})", error=error),
+                Message("zip the folder again"),
             ) from None
         entries = list(root.iterdir())
         yield entries[0] if len(entries) == 1 and entries[0].is_dir() else root
@@ -108,11 +117,21 @@ def _extract(path: Path, archive: ZipFile, root: Path) -> None:
         is_link = stat.S_ISLNK(member.external_attr >> UNIX_MODE_SHIFT)
         is_folder = member.filename.endswith(("/", "\\"))
         if name is None or is_link or member.header_offset < 0:
-            cause = f"the member {member.filename!r} is a link or points outside the zip"
-            problems.append(Problem("schema", path.name, cause, "zip the folder's own files"))
+            cause = Message(
+                "the member {filename!r} is a link or points outside the zip",
+                filename=member.filename,
+            )
+            problems.append(
+                Problem("schema", path.name, cause, Message("zip the folder's own files"))
+            )
         elif name in wanted:
             problems.append(
-                Problem("schema", path.name, f"it holds {name} twice", "zip the folder again")
+                Problem(
+                    "schema",
+                    path.name,
+                    Message("it holds {name} twice", name=name),
+                    Message("zip the folder again"),
+                )
             )
         elif not is_folder and not any(map(is_litter, name.split("/"))):
             wanted[name] = member

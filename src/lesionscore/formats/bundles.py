@@ -10,6 +10,8 @@ import polars as pl
 from lesionscore.errors import refusal
 from lesionscore.formats.documents import read_json, write_json
 from lesionscore.formats.files import write_atomically
+from lesionscore.formats.records import with_messages
+from lesionscore.messages import Message
 
 FORMAT = 3
 INDEX = "bundle.json"
@@ -23,7 +25,9 @@ def save_bundle(folder: Path, note: Any, tables: Mapping[str, pl.DataFrame]) -> 
         buffer = BytesIO()
         table.rechunk().write_parquet(buffer, statistics=False)
         write_atomically(folder / f"{name}.parquet", buffer.getvalue())
-    write_json(folder / INDEX, {"format": FORMAT, "tables": list(tables), "note": note})
+    write_json(
+        folder / INDEX, {"format": FORMAT, "tables": list(tables), "note": note}, keeps_facts=True
+    )
 
 
 class Bundle(NamedTuple):
@@ -38,8 +42,10 @@ def load_bundle(folder: Path) -> Bundle:
     """Read a bundle. One in a newer format than this version knows is rejected."""
     index = read_json(folder / INDEX)
     if index["format"] > FORMAT:
-        raise refusal(folder, "a later lesionscore wrote it", "upgrade lesionscore")
+        raise refusal(
+            folder, Message("a later lesionscore wrote it"), Message("upgrade lesionscore")
+        )
     tables = {
         name: pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in index["tables"]
     }
-    return Bundle(index["note"], tables, index["format"])
+    return Bundle(with_messages(index["note"]), tables, index["format"])

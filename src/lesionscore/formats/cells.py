@@ -10,6 +10,7 @@ import polars as pl
 
 from lesionscore.errors import Problem, Problems, Unusable, refusal
 from lesionscore.formats.tables import MAX_PROBLEMS, ROW, Table
+from lesionscore.messages import Message, joined
 from lesionscore.spelling import spelt
 
 YES = ("true", "yes", "y", "1", "1.0", "是", "真", "有")
@@ -25,7 +26,9 @@ def as_json(text: str) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
-        raise Unusable("is not valid JSON", "use double quotes and matching brackets") from None
+        raise Unusable(
+            Message("is not valid JSON"), Message("use double quotes and matching brackets")
+        ) from None
 
 
 def as_number(value: Any) -> float:
@@ -35,7 +38,9 @@ def as_number(value: Any) -> float:
     except (TypeError, ValueError, OverflowError):
         number = math.nan
     if isinstance(value, bool) or not math.isfinite(number):
-        raise Unusable("holds something that is not a finite number", "write plain numbers")
+        raise Unusable(
+            Message("holds something that is not a finite number"), Message("write plain numbers")
+        )
     return number
 
 
@@ -70,8 +75,12 @@ class Cells:
             Problem(
                 "schema",
                 self.table.name,
-                f"the column {column} is missing (it has {present})",
-                "add it",
+                Message(
+                    "the column {column} is missing (it has {present})",
+                    column=column,
+                    present=present,
+                ),
+                Message("add it"),
             )
             for column in columns
             if column not in self and len(self.frame)
@@ -99,13 +108,20 @@ class Cells:
             return
         if len(self.problems) + int(bad.sum()) > MAX_PROBLEMS:
             first = self.text(column).filter(bad)[0]
-            many = f"over {MAX_PROBLEMS:,} cells are wrong, such as {column} {first or ''!r:.60}"
-            raise refusal(self.table.name, f"{many}, which {cause}", fix)
+            many = Message(
+                "over {max_problems:,} cells are wrong, such as {column} {first}",
+                max_problems=MAX_PROBLEMS,
+                column=column,
+                first=repr(first or "")[:60],
+            )
+            raise refusal(
+                self.table.name, Message("{many}, which {cause}", many=many, cause=cause), fix
+            )
         cells = self.frame[ROW], self._cases, self.text(column).str.slice(0, MAX_QUOTED_CHARACTERS)
         for row, case, cell in zip(*(series.filter(bad) for series in cells), strict=True):
             if (column, row) not in self.unreadable:
                 self.unreadable.add((column, row))
-                message = " ".join(filter(None, [column, repr(cell) if cell else "", cause]))
+                message = joined(" ", filter(None, [column, repr(cell) if cell else "", cause]))
                 self.problems.append(Problem("schema", self.table.name, message, fix, row, case))
 
     @cached_property
@@ -137,22 +153,26 @@ class Cells:
                 self.report(
                     ambiguous,
                     column,
-                    "could be a decimal or thousands",
-                    "write it with a decimal point",
+                    Message("could be a decimal or thousands"),
+                    Message("write it with a decimal point"),
                 )
             plain = text.zip_with(~commas.fill_null(False), text.str.replace(",", "."))
             numbers = plain.cast(pl.Float64, strict=False)
         finite = numbers.is_finite().fill_null(False)
         if not lenient:
-            fix = "write a plain number, or leave the cell empty"
-            self.report(text.is_not_null() & ~finite, column, "is not a finite number", fix)
+            fix = Message("write a plain number, or leave the cell empty")
+            self.report(
+                text.is_not_null() & ~finite, column, Message("is not a finite number"), fix
+            )
         return numbers.set(~finite, None)
 
     def integers(self, column: str) -> pl.Series:
         """The column as whole numbers. `3.0` is accepted as 3."""
         numbers = self.numbers(column)
         whole = (numbers == numbers.round()) & (numbers.abs() < INTEGER_LIMIT)
-        self.report(~whole, column, "is not a whole number", "write a whole number")
+        self.report(
+            ~whole, column, Message("is not a whole number"), Message("write a whole number")
+        )
         return numbers.set(~whole.fill_null(False), None).cast(pl.Int64)
 
     def flags(self, column: str) -> pl.Series:
@@ -163,8 +183,8 @@ class Cells:
         self.report(
             text.is_not_null() & flags.is_null(),
             column,
-            "is not true or false",
-            "write true or false",
+            Message("is not true or false"),
+            Message("write true or false"),
         )
         return flags
 

@@ -10,6 +10,7 @@ import msgspec
 
 from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.formats.files import composed, read_text
+from lesionscore.messages import Message
 
 Id = int | float | str
 NO_BOX = (math.nan,) * 4
@@ -78,14 +79,20 @@ def _decoded(path: Path, model: Any, encoding: str | None) -> Any:
         return msgspec.json.decode(text, type=model, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:
         if "malformed" in str(error) and (bare := NOT_A_NUMBER.search(text)):
-            cause = f"it holds {bare[2]} for {bare[1]}, which is not a number in JSON"
+            cause = Message(
+                "it holds {number} for {key}, which is not a number in JSON",
+                number=bare[2],
+                key=bare[1],
+            )
             row = text.count("\n", 0, bare.start()) + 1
-            fix = "leave that entry out, or give a number"
+            fix = Message("leave that entry out, or give a number")
             raise refusal(path.name, cause, fix, row=row) from None
         raise refusal(
             path.name,
-            f"it is not COCO JSON ({error})",
-            "check that entry and the order of the files; to import results, add --reference",
+            Message("it is not COCO JSON ({error})", error=error),
+            Message(
+                "check that entry and the order of the files; to import results, add --reference"
+            ),
         ) from None
 
 
@@ -93,7 +100,9 @@ def read_dataset(path: Path, encoding: str | None = None, *, boxed: bool = True)
     """Read an annotation file. Rejects repeated ids, unknown images and impossible boxes."""
     dataset: Dataset = _decoded(path, Dataset, encoding)
     if not dataset.images:
-        raise refusal(path.name, "it lists no image", "list every image, empty ones too")
+        raise refusal(
+            path.name, Message("it lists no image"), Message("list every image, empty ones too")
+        )
     problems = Problems(box_problems(path, dataset.annotations, dataset, boxed=boxed))
     for kind, ids in (
         ("image", [image.id for image in dataset.images]),
@@ -101,7 +110,10 @@ def read_dataset(path: Path, encoding: str | None = None, *, boxed: bool = True)
     ):
         problems += [
             Problem(
-                "schema", path.name, f"the {kind} id {key!r} is used twice", "give each its own id"
+                "schema",
+                path.name,
+                Message("the {kind} id {key!r} is used twice", kind=kind, key=key),
+                Message("give each its own id"),
             )
             for key, count in Counter(ids).items()
             if count > 1
@@ -127,7 +139,9 @@ def read_detections(
     problems = Problems(box_problems(path, boxes, dataset, boxed=boxed))
     for row, box in enumerate(boxes, 1):
         if box.score is None or math.isnan(box.score):
-            problems.append(Problem("schema", path.name, "it has no score", "add one", row))
+            problems.append(
+                Problem("schema", path.name, Message("it has no score"), Message("add one"), row)
+            )
     problems.raise_any()
     return boxes
 
@@ -136,7 +150,11 @@ def _only_list(path: Path, document: Wrapped) -> list[Box]:
     candidates = document.annotations, document.predictions, document.detections, document.results
     lists = [boxes for boxes in candidates if boxes is not None]
     if len(lists) != 1:
-        raise refusal(path.name, "it does not hold one list of detections", "save the list itself")
+        raise refusal(
+            path.name,
+            Message("it does not hold one list of detections"),
+            Message("save the list itself"),
+        )
     return lists[0]
 
 
@@ -145,10 +163,14 @@ def _check_same_ids(path: Path, results: Wrapped, reference: Dataset) -> None:
 
     def ids(source: Wrapped | Dataset) -> dict[str, Id]:
         images = {
-            f"the image {image.file_name}": image.id for image in source.images if image.file_name
+            Message("the image {file_name}", file_name=image.file_name): image.id
+            for image in source.images
+            if image.file_name
         }
         return images | {
-            f"the class {entry.name}": entry.id for entry in source.categories if entry.name
+            Message("the class {entry}", entry=entry.name): entry.id
+            for entry in source.categories
+            if entry.name
         }
 
     reference_ids = ids(reference)
@@ -156,8 +178,13 @@ def _check_same_ids(path: Path, results: Wrapped, reference: Dataset) -> None:
         Problem(
             "schema",
             path.name,
-            f"{name} has the id {key!r}, but {reference_ids[name]!r} in the reference",
-            "use the reference's ids",
+            Message(
+                "{name} has the id {key!r}, but {reference_id!r} in the reference",
+                name=name,
+                key=key,
+                reference_id=reference_ids[name],
+            ),
+            Message("use the reference's ids"),
         )
         for name, key in ids(results).items()
         if reference_ids.get(name, key) != key
@@ -182,19 +209,21 @@ def box_problems(
     problems = []
     for row, box in enumerate(boxes, 1):
         if box.image_id not in image_ids:
-            cause = f"no image has the id {box.image_id!r}"
-            fix = "use the reference's ids, and their type"
+            cause = Message("no image has the id {image_id!r}", image_id=box.image_id)
+            fix = Message("use the reference's ids, and their type")
             problems.append(Problem("unknown_case", path.name, cause, fix, row))
         bbox = box.bbox = box.bbox or _box_of_polygons(box)
         if not bbox:
             if boxed:
-                fix = "add [x, y, width, height]"
-                problems.append(Problem("schema", path.name, "it has no bbox", fix, row))
+                fix = Message("add [x, y, width, height]")
+                problems.append(Problem("schema", path.name, Message("it has no bbox"), fix, row))
         elif not (
             len(bbox) == 4 and bbox[2] >= 0 and bbox[3] >= 0 and sum(map(abs, bbox)) < MAX_BOX_REACH
         ):
-            cause = f"the box {list(bbox)} is impossible"
-            problems.append(Problem("schema", path.name, cause, "write [x, y, width, height]", row))
+            cause = Message("the box {bbox} is impossible", bbox=list(bbox))
+            problems.append(
+                Problem("schema", path.name, cause, Message("write [x, y, width, height]"), row)
+            )
     return problems
 
 

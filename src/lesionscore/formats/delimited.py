@@ -9,6 +9,7 @@ from typing import TextIO
 from lesionscore.errors import refusal
 from lesionscore.formats.footers import is_footer
 from lesionscore.formats.tables import TITLE_ROWS, Row, Table, frames_of, is_header, no_header
+from lesionscore.messages import Message
 
 HEADER_SEARCH_CHARACTERS = 2**16
 MAX_LINE_CHARACTERS = 2**23
@@ -18,7 +19,11 @@ def read_delimited(name: str, file: TextIO, keys: Collection[str]) -> Iterator[T
     """The table in pieces."""
     start = file.read(HEADER_SEARCH_CHARACTERS).removeprefix("\ufeff")
     if "\0" in start:
-        raise refusal(name, "it holds NUL bytes: UTF-16 or binary data", "save it as CSV UTF-8")
+        raise refusal(
+            name,
+            Message("it holds NUL bytes: UTF-16 or binary data"),
+            Message("save it as CSV UTF-8"),
+        )
     first_lines = start.splitlines()[:TITLE_ROWS]
     # Of the three separators, the one that splits the header into the most columns.
     splits = [
@@ -37,8 +42,13 @@ def read_delimited(name: str, file: TextIO, keys: Collection[str]) -> Iterator[T
         rest = iter(lambda: file.readline(MAX_LINE_CHARACTERS), "")
         for last_line in chain(io.StringIO(start + file.readline(MAX_LINE_CHARACTERS)), rest):
             if len(last_line) >= MAX_LINE_CHARACTERS:
-                cause = f"a line has over {MAX_LINE_CHARACTERS:,} characters"
-                raise refusal(name, cause, "check the file, or give long outlines as masks")
+                cause = Message(
+                    "a line has over {max_line_characters:,} characters",
+                    max_line_characters=MAX_LINE_CHARACTERS,
+                )
+                raise refusal(
+                    name, cause, Message("check the file, or give long outlines as masks")
+                )
             yield last_line
 
     # The default is too small for a polygon. It is one setting for the whole process.
@@ -52,12 +62,18 @@ def read_delimited(name: str, file: TextIO, keys: Collection[str]) -> Iterator[T
                 yield reader.line_num, cells
         except csv.Error as error:
             raise refusal(
-                name, f"it cannot be split ({error})", "check its quotes", row=reader.line_num
+                name,
+                Message("it cannot be split ({error})", error=error),
+                Message("check its quotes"),
+                row=reader.line_num,
             ) from None
         is_short = any(cells) and any(header[len(cells) :]) and not is_footer(cells)
         if is_short and not last_line.endswith("\n"):
             raise refusal(
-                name, "it ends in the middle of a row", "copy the whole file", row=reader.line_num
+                name,
+                Message("it ends in the middle of a row"),
+                Message("copy the whole file"),
+                row=reader.line_num,
             )
 
     for frame in frames_of(name, rows(), keys):

@@ -13,6 +13,8 @@ from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEv
 
 from lesionscore.errors import refusal
 from lesionscore.formats.files import read_bytes, write_atomically
+from lesionscore.formats.records import stored_form
+from lesionscore.messages import Message, in_english
 
 MAX_YAML_BYTES = 2**18
 MAX_YAML_DEPTH = 20
@@ -48,18 +50,29 @@ def parse_yaml(data: bytes, name: str, *, as_typed: bool = False) -> Any:
             elif isinstance(event, AliasEvent):
                 raise refusal(
                     name,
-                    "it uses a YAML alias, which can expand without end",
-                    "write the value out",
+                    Message("it uses a YAML alias, which can expand without end"),
+                    Message("write the value out"),
                 )
             if depth > MAX_YAML_DEPTH:
-                raise refusal(name, f"it is nested over {MAX_YAML_DEPTH} deep", "flatten it")
+                raise refusal(
+                    name,
+                    Message(
+                        "it is nested over {max_yaml_depth} deep", max_yaml_depth=MAX_YAML_DEPTH
+                    ),
+                    Message("flatten it"),
+                )
         return YAML(typ="base" if as_typed else "safe").load(data)
     except (YAMLError, ValueError, TypeError, AssertionError) as error:
         mark = getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", None) or str(error).splitlines()[0]
-        fix = "save it as UTF-8, one `key: value` a line, with an ASCII colon and spaces, not tabs"
+        fix = Message(
+            "save it as UTF-8, one `key: value` a line, with an ASCII colon and spaces, not tabs"
+        )
         raise refusal(
-            name, f"it is not valid YAML ({cause})", fix, row=mark.line + 1 if mark else 0
+            name,
+            Message("it is not valid YAML ({cause})", cause=cause),
+            fix,
+            row=mark.line + 1 if mark else 0,
         ) from None
 
 
@@ -67,8 +80,8 @@ def _refuse_odd_spaces(data: bytes, name: str) -> None:
     """YAML takes these for letters, so the line would mean something else, or nothing."""
     for row, line in enumerate(data.splitlines(), 1):
         if ODD_SPACE.search(line.partition(b"#")[0]):
-            cause = "it has a no-break or full-width space, which looks like a plain one"
-            raise refusal(name, cause, "type the spaces of this line again", row=row)
+            cause = Message("it has a no-break or full-width space, which looks like a plain one")
+            raise refusal(name, cause, Message("type the spaces of this line again"), row=row)
 
 
 def yaml_text(fields: Mapping[str, object]) -> str:
@@ -109,13 +122,20 @@ def parse_json(data: bytes | str, name: str, *, as_typed: bool = False) -> Any:
         if len(entries) < len(pairs):
             keys = [key for key, _ in pairs]
             twice = next(key for key in entries if keys.count(key) > 1)
-            raise refusal(name, f"an object holds the key {twice!r} twice", "keep one")
+            raise refusal(
+                name,
+                Message("an object holds the key {twice!r} twice", twice=twice),
+                Message("keep one"),
+            )
         return entries
 
     marks = (",", "[", "{") if isinstance(data, str) else (b",", b"[", b"{")
     if sum(map(data.count, marks)) > MAX_JSON_VALUES:  # type: ignore[arg-type]
-        cause = f"it holds over {MAX_JSON_VALUES:,} values, which is past the limit"
-        raise refusal(name, cause, "give a large table as CSV or Parquet")
+        cause = Message(
+            "it holds over {max_json_values:,} values, which is past the limit",
+            max_json_values=MAX_JSON_VALUES,
+        )
+        raise refusal(name, cause, Message("give a large table as CSV or Parquet"))
     number = str if as_typed else None
     try:
         return json.loads(
@@ -126,15 +146,21 @@ def parse_json(data: bytes | str, name: str, *, as_typed: bool = False) -> Any:
             object_pairs_hook=unique_keys,
         )
     except RecursionError:
-        raise refusal(name, "it is nested too deeply", "flatten it") from None
+        raise refusal(name, Message("it is nested too deeply"), Message("flatten it")) from None
     except UnicodeError:
-        raise refusal(name, "it is not UTF-8 text", "save it with the UTF-8 encoding") from None
+        raise refusal(
+            name, Message("it is not UTF-8 text"), Message("save it with the UTF-8 encoding")
+        ) from None
     except ValueError as error:
-        raise refusal(name, f"it is not valid JSON ({error})", "write the file again") from None
+        raise refusal(
+            name,
+            Message("it is not valid JSON ({error})", error=error),
+            Message("write the file again"),
+        ) from None
 
 
 def as_model(
-    document: Any, model: type[Model], file: object, fix: str = "correct that entry"
+    document: Any, model: type[Model], file: object, fix: str = Message("correct that entry")
 ) -> Model:
     """Convert a parsed document to the type `model`, or reject `file`, naming the wrong entry."""
     try:
@@ -142,17 +168,18 @@ def as_model(
     except msgspec.ValidationError as error:
         raise refusal(file, str(error).replace("`$.", "`"), fix) from None
     except UnicodeError:
-        raise refusal(file, "a value holds an incomplete Unicode character", fix) from None
+        raise refusal(file, Message("a value holds an incomplete Unicode character"), fix) from None
 
 
-def json_text(document: Any) -> str:
-    """A document as indented JSON with a final newline. NaN and infinity raise `ValueError`."""
-    return (
-        json.dumps(msgspec.to_builtins(document), ensure_ascii=False, allow_nan=False, indent=1)
-        + "\n"
-    )
+def json_text(document: Any, *, keeps_facts: bool = False) -> str:
+    """A document as indented JSON with a final newline. NaN and infinity raise `ValueError`.
+
+    Its messages are in English, unless it `keeps_facts` for `records.decode` to read.
+    """
+    plain = msgspec.to_builtins(document, enc_hook=stored_form if keeps_facts else in_english)
+    return json.dumps(plain, ensure_ascii=False, allow_nan=False, indent=1) + "\n"
 
 
-def write_json(path: Path, document: Any) -> None:
+def write_json(path: Path, document: Any, *, keeps_facts: bool = False) -> None:
     """Write a document as JSON, atomically."""
-    write_atomically(path, json_text(document))
+    write_atomically(path, json_text(document, keeps_facts=keeps_facts))

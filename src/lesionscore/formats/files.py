@@ -11,11 +11,16 @@ from pathlib import Path
 from typing import TextIO
 
 from lesionscore.errors import Problem, Problems, refusal
+from lesionscore.messages import Message
 
 CHUNK_BYTES = 2**16
 LITTER = {"thumbs.db", "desktop.ini", "ehthumbs.db", "__macosx"}
 # Unicode's control characters, and the surrogates that stand for bytes that are not UTF-8.
 FORBIDDEN_CATEGORIES = ("Cc", "Cs")
+NAME_THE_ENCODING = Message(
+    "save it as UTF-8 (in Excel: CSV UTF-8), or name its encoding, such as `encoding: gbk` or "
+    "`encoding: utf-16` in package.yaml or submission.yaml, or --encoding on the command line"
+)
 
 
 def is_litter(name: str) -> bool:
@@ -40,15 +45,20 @@ def listing(folder: Path) -> dict[str, Path]:
             if not name.isprintable() and any(
                 unicodedata.category(character) in FORBIDDEN_CATEGORIES for character in name
             ):
-                cause = "the name is not UTF-8 or holds a control character"
-                problems.append(Problem("schema", ascii(name), cause, "rename the file"))
+                cause = Message("the name is not UTF-8 or holds a control character")
+                problems.append(Problem("schema", ascii(name), cause, Message("rename the file")))
             elif entry.is_dir(follow_symlinks=False):
                 yield from walk(entry.path, name + "/")
             elif entry.is_file(follow_symlinks=False):
                 yield name, Path(entry.path)
             else:
                 problems.append(
-                    Problem("schema", name, "it is a link, not a file", "copy the file itself here")
+                    Problem(
+                        "schema",
+                        name,
+                        Message("it is a link, not a file"),
+                        Message("copy the file itself here"),
+                    )
                 )
 
     files = dict(walk(str(folder), ""))
@@ -110,10 +120,10 @@ def write_atomically(path: Path, content: bytes | str) -> None:
 def check_file_size(path: Path, limit: int) -> None:
     """Reject a file that is missing or has more than `limit` bytes."""
     if not path.is_file():
-        raise refusal(path, "there is no such file", "check the path")
+        raise refusal(path, Message("there is no such file"), Message("check the path"))
     if path.stat().st_size > limit:
-        cause = f"it is larger than the limit of {limit:,} bytes"
-        raise refusal(path.name, cause, "split it, or check the file")
+        cause = Message("it is larger than the limit of {limit:,} bytes", limit=limit)
+        raise refusal(path.name, cause, Message("split it, or check the file"))
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -126,19 +136,20 @@ def read_bytes(path: Path, limit: int) -> bytes:
 def open_text(path: Path, limit: int, encoding: str | None = None) -> Iterator[TextIO]:
     """As `read_bytes`, to be read as text (UTF-8 by default) inside the `with` block."""
     check_file_size(path, limit)
-    fix = (
-        "save it as UTF-8 (in Excel: CSV UTF-8), or name its encoding, such as `encoding: gbk` or "
-        "`encoding: utf-16` in package.yaml or submission.yaml, or --encoding on the command line"
-    )
+    fix = NAME_THE_ENCODING
     try:
         file = path.open(encoding=encoding or "utf-8")
     except LookupError:
-        raise refusal(path.name, f"{encoding!r} is not an encoding", fix) from None
+        raise refusal(
+            path.name, Message("{encoding!r} is not an encoding", encoding=encoding), fix
+        ) from None
     try:
         with file:
             yield file
     except UnicodeError:
-        raise refusal(path.name, f"it is not {encoding or 'UTF-8'} text", fix) from None
+        raise refusal(
+            path.name, Message("it is not {encoding} text", encoding=encoding or "UTF-8"), fix
+        ) from None
 
 
 def read_text(path: Path, limit: int, encoding: str | None = None) -> str:

@@ -4,7 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-MOST_FOOTER_ROWS, MOST_FOOTER_CELLS = 10, 4
+MOST_FOOTER_ROWS = 10
+MOST_FOOTER_CELLS = 4
 FOOTER = re.compile(
     r"(共|共计|合计|总计|总共|总数|一共|以上)\s*:?\s*(\d+\s*\D{0,8}|[一二两三四五六七八九十百]+[例条人个])$"
     r"|(导出|打印|制表|填表|审核|统计|生成|记录数|病例数)(人|者|员|时间|日期|单位|于)?\s*[:\s\d]"

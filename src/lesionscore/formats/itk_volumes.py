@@ -21,6 +21,7 @@ from lesionscore.formats.voxel_stream import pieces
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import LabelMap
+from lesionscore.messages import Message
 
 MAX_HEADER_BYTES = 2**22
 MAX_UNSTREAMED_BYTES = 2**29
@@ -40,7 +41,8 @@ NRRD_STREAMS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("bz2", "bzip2"), bz2.BZ2File),
 }
 DETACHED = Unusable(
-    "its voxels are in another file", "save header and voxels in one .nrrd or .mha file"
+    Message("its voxels are in another file"),
+    Message("save header and voxels in one .nrrd or .mha file"),
 )
 
 
@@ -50,7 +52,8 @@ def grid_of(image: Any) -> Grid:
     rank = min(image.GetDimension(), 3)
     if rank < 2 or any(side != 1 for side in size[3:]):
         raise Unusable(
-            f"it is {'×'.join(map(str, size))}: not one image or volume", "save one label map"
+            Message("it is {size}: not one image or volume", size="×".join(map(str, size))),
+            Message("save one label map"),
         )
     axes = np.eye(3)
     axes[:rank, :rank] = np.reshape(image.GetDirection(), (len(size), len(size)))[:rank, :rank]
@@ -71,7 +74,7 @@ def read_information(path: Path, image_io: str) -> tuple[sitk.ImageFileReader, n
     try:
         reader.ReadImageInformation()
     except RuntimeError:
-        raise ValueError("its header cannot be read") from None
+        raise ValueError(Message("its header cannot be read")) from None
     return reader, sitk.GetArrayViewFromImage(sitk.Image([1, 1], reader.GetPixelID())).dtype
 
 
@@ -80,20 +83,26 @@ def read_whole(reader: sitk.ImageFileReader, dtype: np.dtype[Any]) -> np.ndarray
     value_count = np.prod(reader.GetSize(), dtype=float) * reader.GetNumberOfComponents()
     if value_count * dtype.itemsize > MAX_UNSTREAMED_BYTES:
         raise Unusable(
-            f"it would take over {MAX_UNSTREAMED_BYTES:,} bytes to read in this form",
-            "save it as .nii.gz",
+            Message(
+                "it would take over {max_unstreamed_bytes:,} bytes to read in this form",
+                max_unstreamed_bytes=MAX_UNSTREAMED_BYTES,
+            ),
+            Message("save it as .nii.gz"),
         )
     try:
         return sitk.GetArrayFromImage(reader.Execute())
     except RuntimeError:
-        raise ValueError("its voxels cannot be read") from None
+        raise ValueError(Message("its voxels cannot be read")) from None
 
 
 def _single_grid(reader: sitk.ImageFileReader, dtype: np.dtype[Any]) -> Grid:
     if reader.GetNumberOfComponents() != 1 or dtype.kind == "c":
         raise Unusable(
-            f"it has {reader.GetNumberOfComponents()} layers or channels",
-            "save one label map; for a 3D Slicer file with layers, use `lesionscore import slicer`",
+            Message("it has {count} layers or channels", count=reader.GetNumberOfComponents()),
+            Message(
+                "save one label map; for a 3D Slicer file with layers, use `lesionscore import "
+                "slicer`"
+            ),
         )
     return grid_of(reader)
 
@@ -114,11 +123,13 @@ def _header(
     if "datafile" in fields or fields.get("elementdatafile", "local").lower() != "local":
         raise DETACHED
     if not end:
-        raise ValueError("its header has no end")
+        raise ValueError(Message("its header has no end"))
     for number, line in enumerate(lines, 1):
         if fatal.match(line):
-            cause = f"line {number} of its header is too long for ITK, or out of range"
-            raise Unusable(cause, "shorten that line, or save it as .nii.gz")
+            cause = Message(
+                "line {number} of its header is too long for ITK, or out of range", number=number
+            )
+            raise Unusable(cause, Message("shorten that line, or save it as .nii.gz"))
     return fields
 
 
@@ -149,7 +160,7 @@ def open_metaimage(path: Path) -> Iterator[Voxels]:
     with path.open("rb") as file:
         fields = _header(file, rb"ElementDataFile[^\n]*\n", "=", FATAL_IN_METAIMAGE)
         if "elementdatafile" not in fields:
-            raise ValueError("its header does not say where the voxels are")
+            raise ValueError(Message("its header does not say where the voxels are"))
         reader, dtype = read_information(path, "MetaImageIO")
         grid = _single_grid(reader, dtype)
         true_keys = {key for key, value in fields.items() if value.lower().startswith(("t", "1"))}
@@ -177,7 +188,7 @@ class _Inflater(RawIOBase):
             stored = self._inflater.unconsumed_tail or self._file.read(COMPRESSED_READ_BYTES)
             data = self._inflater.decompress(stored, len(buffer))
             if not stored and not data and not self._inflater.eof:
-                raise EOFError("it ends before its last voxel")
+                raise EOFError(Message("it ends before its last voxel"))
         buffer[: len(data)] = data
         return len(data)
 

@@ -7,6 +7,7 @@ from lesionscore.errors import Problem, Problems, WrongUsage, refusal
 from lesionscore.formats.files import composed, is_litter
 from lesionscore.formats.mask_names import SUFFIXES, UNREAD, masks_in, suffix_of
 from lesionscore.formats.nnunet import fold_folders
+from lesionscore.messages import Message
 
 CASE = "{case}"
 
@@ -28,13 +29,18 @@ def label_maps_in(
         for case, path in files:
             if found.setdefault(case, path) != path:
                 first, second = (each.relative_to(folder) for each in (found[case], path))
-                cause, fix = f"{first} is the same case", "keep one, or name one fold's folder"
+                cause = Message("{first} is the same case", first=first)
+                fix = Message("keep one, or name one fold's folder")
                 problems.append(Problem("schema", str(second), cause, fix, case=case))
     problems.raise_any()
     if pattern and not found:
         example = next((path for path in folder.rglob("*") if suffix_of(path.name)), None)
-        seen = f"; it has {example.relative_to(folder)}" if example else ""
-        raise refusal(folder, f"no mask is named like {pattern}{seen}", "correct the pattern")
+        seen = Message("; it has {example}", example=example.relative_to(folder)) if example else ""
+        raise refusal(
+            folder,
+            Message("no mask is named like {pattern}{seen}", pattern=pattern, seen=seen),
+            Message("correct the pattern"),
+        )
     return dict(sorted(found.items())) or masks_in(folder, required=required)
 
 
@@ -48,7 +54,13 @@ def _matching(folder: Path, pattern: str) -> list[tuple[str, Path]]:
     pattern = composed(pattern).replace("\\", "/")
     pattern = pattern[: -len(suffix)] if (suffix := suffix_of(pattern)) else pattern
     if CASE not in pattern or pattern.startswith("/") or ".." in pattern.split("/"):
-        raise WrongUsage(f"{pattern!r} is not a name pattern. Write it like {CASE}_seg.")
+        raise WrongUsage(
+            Message(
+                "{pattern!r} is not a name pattern. Write it like {case}_seg.",
+                pattern=pattern,
+                case=CASE,
+            )
+        )
     first, *others = map(re.escape, pattern.split(CASE))
     name = re.compile(f"{first}(?P<case>[^/]+)" + "(?P=case)".join(others))
     found = []
@@ -61,6 +73,6 @@ def _matching(folder: Path, pattern: str) -> list[tuple[str, Path]]:
         if suffix:
             found.append((match["case"].strip(), path))
         elif path.suffix.lower() in UNREAD:
-            fix = f"save it as {', '.join(SUFFIXES)}"
-            raise refusal(relative, "masks are not read in this format", fix)
+            fix = Message("save it as {suffixes}", suffixes=", ".join(SUFFIXES))
+            raise refusal(relative, Message("masks are not read in this format"), fix)
     return found

@@ -7,6 +7,7 @@ from pathlib import Path
 from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.formats.files import composed, is_litter
 from lesionscore.formats.nnunet import fold_folders
+from lesionscore.messages import Message
 
 STRUCTURES = "segmentations"
 PICTURES = (".png", ".tif", ".tiff", ".jpg", ".jpeg")
@@ -59,19 +60,24 @@ def by_case(names: Iterable[str]) -> dict[str, str]:
     """
     name_of_case: dict[str, str] = {}
     problems = Problems()
-    names, fix = sorted(names), f"save it as {', '.join(SUFFIXES)}"
+    names = sorted(names)
+    fix = Message("save it as {suffixes}", suffixes=", ".join(SUFFIXES))
     for name in names:
         if suffix := suffix_of(name):
             case = composed(name.rpartition("/")[2][: -len(suffix)]).strip()
             if name_of_case.setdefault(case, name) != name:
-                cause = f"{name_of_case[case]} is the same case"
-                problems.append(Problem("schema", name, cause, "keep one", case=case))
+                cause = Message("{file} is the same case", file=name_of_case[case])
+                problems.append(Problem("schema", name, cause, Message("keep one"), case=case))
         elif name.lower().endswith(UNREAD):
-            problems.append(Problem("schema", name, "masks are not read in this format", fix))
+            problems.append(
+                Problem("schema", name, Message("masks are not read in this format"), fix)
+            )
     for name in names:
         stem = composed(name.rpartition("/")[2]).rpartition(".")[0]
         if name.lower().endswith(UNREAD_IF_ALONE) and stem not in name_of_case:
-            problems.append(Problem("schema", name, "masks are not read in this format", fix))
+            problems.append(
+                Problem("schema", name, Message("masks are not read in this format"), fix)
+            )
     problems.raise_any()
     return dict(sorted(name_of_case.items()))
 
@@ -79,13 +85,19 @@ def by_case(names: Iterable[str]) -> dict[str, str]:
 def masks_in(folder: Path, *, required: bool = True) -> dict[str, Path]:
     """The mask files directly in a folder, by case. If `required`, there must be at least one."""
     if not folder.is_dir():
-        raise refusal(folder, "there is no such folder", "check the path, and unpack a zip first")
+        raise refusal(
+            folder,
+            Message("there is no such folder"),
+            Message("check the path, and unpack a zip first"),
+        )
     names = by_case(
         path.name for path in folder.iterdir() if not is_litter(path.name) and not path.is_dir()
     )
     if required and not names:
         raise refusal(
-            folder, "it holds no mask", f"point to the folder with the {', '.join(SUFFIXES)} files"
+            folder,
+            Message("it holds no mask"),
+            Message("point to the folder with the {suffixes} files", suffixes=", ".join(SUFFIXES)),
         )
     return {case: folder / name for case, name in names.items()}
 
@@ -119,14 +131,26 @@ def passed_over(folder: Path) -> list[str]:
     """A note for each subfolder or file without an extension: it may hold cases, but is skipped."""
     if not folder.is_dir() or _has_only_cases(folder):
         return []
-    notes = []
+    notes: list[str] = []
     for path in sorted(folder.iterdir()):
         if is_litter(path.name):
             continue
         if path.is_dir():
-            notes.append(f"{folder.name}/{path.name} is not read: it is a folder")
+            notes.append(
+                Message(
+                    "{folder}/{path} is not read: it is a folder",
+                    folder=folder.name,
+                    path=path.name,
+                )
+            )
         elif not path.suffix[1:2].isalpha():  # the end of a name like 1.2.840 is no extension
-            notes.append(f"{folder.name}/{path.name} is not read: it has no extension")
+            notes.append(
+                Message(
+                    "{folder}/{path} is not read: it has no extension",
+                    folder=folder.name,
+                    path=path.name,
+                )
+            )
     return notes
 
 
@@ -139,8 +163,8 @@ def probability_files(folder: Path, cases: Iterable[str]) -> dict[str, Path]:
     )
     files = {case: folder / name for case, name in maps.items()} | saved_by_nnunet
     if absent := sorted(set(cases) - files.keys()):
-        cause = f"it has no probability map for {', '.join(absent[:10])}"
-        raise refusal(folder, cause, "name each as its mask")
+        cause = Message("it has no probability map for {absent}", absent=", ".join(absent[:10]))
+        raise refusal(folder, cause, Message("name each as its mask"))
     return files
 
 

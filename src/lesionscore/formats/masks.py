@@ -19,6 +19,7 @@ from lesionscore.formats.nifti import open_nifti
 from lesionscore.formats.shading import is_shaded
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.mask import LabelMap
+from lesionscore.messages import Message
 
 # What the readers raise for a damaged file. `Any`, because zlib-ng's stubs mistype its error.
 DAMAGE: tuple[Any, ...] = (
@@ -50,18 +51,26 @@ def naming_damage(path: Path) -> Iterator[None]:
         # A disk or share that fails says nothing about the mask, so the case stays valid.
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
             raise Failure(
-                f"Cannot read {path}: {error.strerror}. Check the disk and try again."
+                Message(
+                    "Cannot read {path}: {cause}. Check the disk and try again.",
+                    path=path,
+                    cause=error.strerror,
+                )
             ) from None
         cause = str(error).replace(str(path), path.name)
         raise Unusable(
-            f"the file is truncated or corrupt ({cause})", "export or copy it again"
+            Message("the file is truncated or corrupt ({cause})", cause=cause),
+            Message("export or copy it again"),
         ) from None
 
 
 def _opened(path: Path, reading: Reading) -> AbstractContextManager[Voxels]:
     suffix = suffix_of(path.name)
     if suffix is None:
-        raise Unusable("masks are not read in this format", f"save it as {', '.join(SUFFIXES)}")
+        raise Unusable(
+            Message("masks are not read in this format"),
+            Message("save it as {suffixes}", suffixes=", ".join(SUFFIXES)),
+        )
     if suffix.startswith(".nii"):
         return open_nifti(path)
     if suffix in PICTURES:
@@ -88,8 +97,11 @@ def read_labels(path: Path, reading: Reading = AS_STORED) -> LabelMap:
         labels = voxels.labels(reading.threshold)
     if not labels.grid.placed and reading.threshold is None and is_shaded(labels):
         raise Unusable(
-            f"it has {len(labels.masks)} grey levels: a probability map or a smoothed mask",
-            "give a threshold (--threshold 128), or save it without smoothing",
+            Message(
+                "it has {count} grey levels: a probability map or a smoothed mask",
+                count=len(labels.masks),
+            ),
+            Message("give a threshold (--threshold 128), or save it without smoothing"),
         )
     if reading.threshold is not None and reading.threshold <= 1:
         _refuse_grey_levels(path, reading)
@@ -110,5 +122,9 @@ def _refuse_grey_levels(path: Path, reading: Reading) -> None:
     all_voxels = math.prod(voxels.grid.size)
     lacks_background = len(levels.masks) > 1 and levels.select().voxels == all_voxels
     if is_shaded(levels) or lacks_background:
-        cause = f"its grey levels reach {values.max():g}, so {reading.threshold:g} takes nearly all"
-        raise Unusable(cause, "give --threshold 128")
+        cause = Message(
+            "its grey levels reach {max:g}, so {threshold:g} takes nearly all",
+            max=values.max(),
+            threshold=reading.threshold,
+        )
+        raise Unusable(cause, Message("give --threshold 128"))

@@ -18,6 +18,7 @@ from lesionscore.geometry.arrays import Floats
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import MIN_SPACING, Grid
 from lesionscore.geometry.mask import LabelMap
+from lesionscore.messages import Message
 
 # NumPy's type for each NIfTI `datatype` code.
 TYPES = {
@@ -43,7 +44,8 @@ MIN_REAL_PART_SQUARED = 1e-7  # below this, a quaternion is a turn of 180 degree
 MAX_RANK = 7
 MAX_DATA_OFFSET = 2**28
 EXTENSION_FLAG_BYTES = 4  # these always follow the header
-COPY_BYTES, COPY_LEVEL = 2**20, 2
+COPY_BYTES = 2**20
+COPY_LEVEL = 2
 GZIP_SIGNATURE = b"\x1f\x8b"
 
 # Each field's offset and struct format, by header size: 348 in NIfTI-1, and 540 in NIfTI-2.
@@ -95,10 +97,13 @@ def open_nifti(path: Path) -> Iterator[Voxels]:
         header = _read_header(file)
         grid = _grid(header).checked()
         if header["datatype"][0] not in TYPES:
-            raise Unusable("its voxels are colours or complex numbers", "save an integer label map")
+            raise Unusable(
+                Message("its voxels are colours or complex numbers"),
+                Message("save an integer label map"),
+            )
         offset = header["offset"][0]
         if not 0 <= offset <= MAX_DATA_OFFSET:
-            raise ValueError("its data offset is impossible")
+            raise ValueError(Message("its data offset is impossible"))
         file.read(max(int(offset) - len(header.data), EXTENSION_FLAG_BYTES))
         values = pieces(file, grid, np.dtype(header.order + TYPES[header["datatype"][0]]))
         slope, intercept = (
@@ -157,19 +162,24 @@ def _read_header(file: BufferedIOBase) -> Header:
         if length in LAYOUTS:
             data = start + file.read(length - 4)
             if len(data) < length:
-                raise EOFError("it ends inside its header")
+                raise EOFError(Message("it ends inside its header"))
             return Header(data, order)
-    raise Unusable("it does not start with a NIfTI header", "check its format, and export it again")
+    raise Unusable(
+        Message("it does not start with a NIfTI header"),
+        Message("check its format, and export it again"),
+    )
 
 
 def _grid(header: Header) -> Grid:
     rank, *sides = header["dim"]
     if not 2 <= rank <= MAX_RANK:
-        raise ValueError(f"its header gives {rank} dimensions")
+        raise ValueError(Message("its header gives {rank} dimensions", rank=rank))
     if any(side != 1 for side in sides[3:rank]):
         raise Unusable(
-            f"it is {'×'.join(map(str, sides[:rank]))}: several volumes or channels",
-            "save one label map; for one-hot channels, take their argmax",
+            Message(
+                "it is {sides}: several volumes or channels", sides="×".join(map(str, sides[:rank]))
+            ),
+            Message("save one label map; for one-hot channels, take their argmax"),
         )
     mm = MM_PER_UNIT.get(header["units"][0] & SPACE_UNIT_BITS, 1.0)
     size = (*sides[: min(rank, 3)], 1)[:3]
@@ -237,9 +247,12 @@ def _check_same_spacing(header: Header, spacing: Floats, sform_spacing: Floats) 
     has_several_voxels = np.array(header["dim"][1:4]) > 1
     if differs[has_several_voxels].any():
         raise Unusable(
-            f"its header gives two spacings: {spacing.round(4)} "
-            f"and {sform_spacing.round(4)} (sform)",
-            "save the mask with its image's header",
+            Message(
+                "its header gives two spacings: {spacing} and {other_spacing} (sform)",
+                spacing=spacing.round(4),
+                other_spacing=sform_spacing.round(4),
+            ),
+            Message("save the mask with its image's header"),
         )
 
 

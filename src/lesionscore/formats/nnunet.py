@@ -8,9 +8,11 @@ import msgspec
 
 from lesionscore.errors import refusal
 from lesionscore.formats.documents import as_model, read_json
+from lesionscore.messages import Message
 
-DATASET, FOLDS = "dataset.json", 5
-LABELS_FIX = 'write it as nnU-Net does, as in "labels": {"background": 0, "liver": 1}'
+DATASET = "dataset.json"
+FOLDS = 5
+LABELS_FIX = Message('write it as nnU-Net does, as in "labels": {"background": 0, "liver": 1}')
 
 
 class _DatasetFile(msgspec.Struct):
@@ -38,16 +40,20 @@ class Dataset:
         regions: dict[str, list[int]] = {}
         for written, numbers in entries:
             if not numbers or not all(re.fullmatch("[0-9]{1,9}", each) for each in numbers):
-                raise refusal(path.name, f"the label {written!r} has no whole number", LABELS_FIX)
+                raise refusal(
+                    path.name,
+                    Message("the label {written!r} has no whole number", written=written),
+                    LABELS_FIX,
+                )
             name = region_name(written)
             if not name or name in regions:
-                cause = f"the label {written!r} has no name of its own"
-                raise refusal(path.name, cause, "give each label a different name")
+                cause = Message("the label {written!r} has no name of its own", written=written)
+                raise refusal(path.name, cause, Message("give each label a different name"))
             if any(map(int, numbers)):
                 regions[name] = sorted(set(map(int, numbers)))
         ignore = regions.pop("ignore", [None])[0]
         if not regions:
-            raise refusal(path.name, "it names no label but the background", LABELS_FIX)
+            raise refusal(path.name, Message("it names no label but the background"), LABELS_FIX)
         return cls(regions, ignore)
 
 
@@ -71,9 +77,9 @@ def ignore_label_beside(folder: Path) -> int | None:
 
 def fold_folders(folder: Path) -> list[Path]:
     """The validation folders of a trained model, or of one fold. `fold_all` has seen its cases."""
-    own = [folder / "validation"] if re.fullmatch(r"fold_(\d+|all)", folder.name) else []
+    of_one_fold = [folder / "validation"] if re.fullmatch(r"fold_(\d+|all)", folder.name) else []
     # A data set's folder of results has one for each trainer, plans and configuration.
     found = sorted(folder.glob("fold_*")) or sorted(folder.glob("*__*__*/fold_*"))
     folds = (fold for fold in found if fold.name[5:].isdecimal())
     inner = (fold / "validation" if (fold / "validation").is_dir() else fold for fold in folds)
-    return [path for path in (*own, *inner) if path.is_dir()]
+    return [path for path in (*of_one_fold, *inner) if path.is_dir()]

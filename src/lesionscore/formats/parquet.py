@@ -9,6 +9,7 @@ from lesionscore.errors import refusal
 from lesionscore.formats.files import check_file_size
 from lesionscore.formats.frames import table_of_frame
 from lesionscore.formats.tables import CELL_BYTES, MAX_TABLE_BYTES, Table, check_size
+from lesionscore.messages import Message
 
 PIECE_BYTES = 2**26
 
@@ -18,7 +19,8 @@ def read_parquet(path: Path) -> Iterator[Table]:
     check_file_size(path, MAX_TABLE_BYTES)
     try:
         stored = pl.scan_parquet(path, glob=False)
-        rows, schema = stored.select(pl.len()).collect().item(), stored.collect_schema()
+        rows = stored.select(pl.len()).collect().item()
+        schema = stored.collect_schema()
         check_size(path.name, rows, len(schema))
         size = _text_bytes(path.name, stored) + rows * len(schema) * CELL_BYTES
         step = max(1, rows * PIECE_BYTES // max(size, 1))
@@ -26,7 +28,9 @@ def read_parquet(path: Path) -> Iterator[Table]:
             frame = stored.slice(start, step).collect()
             yield table_of_frame(path.name, frame, first_row=start + 1)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-        raise refusal(path.name, "it is truncated or is not Parquet", "write it again") from None
+        raise refusal(
+            path.name, Message("it is truncated or is not Parquet"), Message("write it again")
+        ) from None
 
 
 def _text_bytes(name: str, stored: pl.LazyFrame) -> int:
@@ -36,8 +40,11 @@ def _text_bytes(name: str, stored: pl.LazyFrame) -> int:
         for amounts in _sizes(pl.col(column), kind):
             size += stored.select(amounts.cast(pl.Int64).sum()).collect(engine="streaming").item()
             if size > MAX_TABLE_BYTES:
-                cause = f"it holds over {MAX_TABLE_BYTES:,} bytes of text, which is past the limit"
-                raise refusal(name, cause, "leave out the columns that are not scored")
+                cause = Message(
+                    "it holds over {max_table_bytes:,} bytes of text, which is past the limit",
+                    max_table_bytes=MAX_TABLE_BYTES,
+                )
+                raise refusal(name, cause, Message("leave out the columns that are not scored"))
     return size
 
 

@@ -15,6 +15,7 @@ from lesionscore.errors import Unusable
 from lesionscore.formats.shading import MAX_LEVELS_BESIDE_WHITE, WHITE
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import Grid
+from lesionscore.messages import Message
 
 MAX_PAGE_BYTES = 2**27
 MAX_PIXELS = 2**26
@@ -24,10 +25,15 @@ JPEG_CUT = 127  # JPEG blurs black and white, so every level above this is foreg
 JPEG_NOISE = 32  # how far JPEG moves a level, or the channels of a grey pixel apart
 LEAST_JPEG_WHITE = 160
 # A level is a class of its own if so many pixels lie amid others that differ by so little.
-LEAST_FLAT_PIXELS, FLAT_RANGE = 9, 20
+LEAST_FLAT_PIXELS = 9
+FLAT_RANGE = 20
 TOO_LARGE = Unusable(
-    f"a page has over {MAX_PIXELS:,} pixels or {MAX_PAGE_BYTES:,} bytes",
-    "crop it, or save it as .nii.gz",
+    Message(
+        "a page has over {max_pixels:,} pixels or {max_page_bytes:,} bytes",
+        max_pixels=MAX_PIXELS,
+        max_page_bytes=MAX_PAGE_BYTES,
+    ),
+    Message("crop it, or save it as .nii.gz"),
 )
 Colours = Mapping[tuple[int, int, int], int]
 # A page's stored values: (y, x), or (y, x, channel). And whether they were compressed with loss.
@@ -53,7 +59,9 @@ def open_picture(
         def pieces() -> Iterator[NDArray[Any]]:
             for stored, is_lossy in pages:
                 if stored.shape[1::-1] != size[:2]:
-                    raise Unusable("its pages differ in size", "save frames of one size")
+                    raise Unusable(
+                        Message("its pages differ in size"), Message("save frames of one size")
+                    )
                 values = _one_channel(stored, colours, is_lossy=is_lossy)
                 if is_lossy and (threshold or 0) <= 1:
                     if threshold is None:
@@ -101,15 +109,19 @@ def _single_page(
     except Image.DecompressionBombError:
         raise TOO_LARGE from None
     except UnidentifiedImageError:
-        cause = "it is not a PNG, TIFF or JPEG picture, or its header is damaged"
-        raise Unusable(cause, "export or copy it again") from None
+        cause = Message("it is not a PNG, TIFF or JPEG picture, or its header is damaged")
+        raise Unusable(cause, Message("export or copy it again")) from None
     if picture.format not in ("PNG", "JPEG", "MPO"):
         raise Unusable(
-            f"it is a {picture.format} picture, whatever its name says", "save it as PNG"
+            Message("it is a {format} picture, whatever its name says", format=picture.format),
+            Message("save it as PNG"),
         )
     if picture.format == "PNG" and getattr(picture, "n_frames", 1) > 1:
-        raise Unusable("it is an animated PNG", "save the frames as the pages of a TIFF")
-    pixels, channels = picture.width * picture.height, len(picture.getbands())
+        raise Unusable(
+            Message("it is an animated PNG"), Message("save the frames as the pages of a TIFF")
+        )
+    pixels = picture.width * picture.height
+    channels = len(picture.getbands())
     if pixels > MAX_PIXELS or pixels * channels > MAX_PAGE_BYTES:
         raise TOO_LARGE
 
@@ -160,20 +172,22 @@ def _one_channel(stored: NDArray[Any], colours: Colours | None, *, is_lossy: boo
     if stored.ndim == 2 or stored.shape[2] == 1:
         return stored.reshape(stored.shape[:2])
     if stored.shape[2] > 4:
-        cause = f"it has {stored.shape[2]} channels"
-        raise Unusable(cause, "save one label map; for one-hot channels, take their argmax")
+        cause = Message("it has {shape} channels", shape=stored.shape[2])
+        raise Unusable(
+            cause, Message("save one label map; for one-hot channels, take their argmax")
+        )
     rgb = stored[..., :3] if stored.shape[2] > 2 else stored[..., :1]
     if stored.shape[2] % 2 == 0 and np.ptp(alpha := stored[..., -1]):
         rgb = rgb * (alpha[..., None] > 0)
         if not rgb.any():
-            cause = "its shape is in the transparency channel alone"
-            raise Unusable(cause, "save it as a grey picture")
+            cause = Message("its shape is in the transparency channel alone")
+            raise Unusable(cause, Message("save it as a grey picture"))
     if colours and not is_lossy:
         return _labels_of_colours(rgb if rgb.itemsize == 1 else rgb >> 8, colours)
     if np.ptp(rgb, axis=2).max() > (JPEG_NOISE if is_lossy else 0):
         raise Unusable(
-            "it is a colour picture, and nothing says which colour is which label",
-            "save a grey or palette PNG, or give a label map such as --colour '#ff0000=1'",
+            Message("it is a colour picture, and nothing says which colour is which label"),
+            Message("save a grey or palette PNG, or give a label map such as --colour '#ff0000=1'"),
         )
     return np.asarray(rgb[..., rgb.shape[2] // 2])
 
@@ -188,23 +202,32 @@ def _labels_of_colours(rgb: NDArray[Any], colours: Colours) -> NDArray[np.int32]
     if known.all():
         return labels
     unknown = "#" + bytes(np.resize(rgb[~known][0], 3).tolist()).hex()
-    cause = f"it holds the colour {unknown}, which has no label"
-    raise Unusable(cause, f"add --colour '{unknown}=LABEL'")
+    cause = Message("it holds the colour {unknown}, which has no label", unknown=unknown)
+    raise Unusable(cause, Message("add --colour '{unknown}=LABEL'", unknown=unknown))
 
 
 def _refuse_jpeg_labels(grey: NDArray[Any]) -> None:
     """Only black and white survive JPEG. Cutting anything else in half would lose a class."""
-    fix = "save it as PNG; or, to join all levels from one up, give that as --threshold"
+    fix = Message("save it as PNG; or, to join all levels from one up, give that as --threshold")
     brightest = int(grey.max())
     if 0 < brightest <= JPEG_CUT:
-        raise Unusable(f"it is a JPEG whose levels end at {brightest}, so it has no white", fix)
+        raise Unusable(
+            Message(
+                "it is a JPEG whose levels end at {brightest}, so it has no white",
+                brightest=brightest,
+            ),
+            fix,
+        )
     if np.count_nonzero((grey > JPEG_NOISE) & (grey < brightest - JPEG_NOISE)) < LEAST_FLAT_PIXELS:
         return
     height, width = grey.shape
     neighbours = [grey[y : y + height - 2, x : x + width - 2] for y, x in np.ndindex(3, 3)]
-    highest, lowest = np.maximum.reduce(neighbours), np.minimum.reduce(neighbours)
+    highest = np.maximum.reduce(neighbours)
+    lowest = np.minimum.reduce(neighbours)
     flat = highest[(highest - lowest <= FLAT_RANGE) & (lowest > JPEG_NOISE)]
     greys = flat[(flat < flat.max(initial=0) - JPEG_NOISE) | (flat < LEAST_JPEG_WHITE)]
     if len(greys) >= LEAST_FLAT_PIXELS:
-        cause = f"it is a JPEG with a class at the grey level {np.median(greys):.0f}"
-        raise Unusable(f"{cause}, and JPEG blurs classes into each other", fix)
+        cause = Message(
+            "it is a JPEG with a class at the grey level {median:.0f}", median=np.median(greys)
+        )
+        raise Unusable(Message("{cause}, and JPEG blurs classes into each other", cause=cause), fix)

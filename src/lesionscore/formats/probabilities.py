@@ -21,15 +21,17 @@ from lesionscore.geometry.detection_maps import highest_in_each
 from lesionscore.geometry.headers import shares_a_transform
 from lesionscore.geometry.mask import LabelMap
 from lesionscore.geometry.resampling import has_same_voxels, resample
+from lesionscore.messages import Message
 
 MAX_PROBABILITY_BYTES = 2**33
 MAX_ROUNDED_PROBABILITY = 1.001  # a sum of rounded probabilities can be a little over 1
 SUM_ROUNDING = 0.02  # of 16-bit probabilities
 LEAST_EXPLAINED = 0.9  # of a mask's voxels; smoothing or filling holes may have added the rest
 CUT = 0.5
-FAINT, MOSTLY = 0.2, 0.6
+FAINT = 0.2
+MOSTLY = 0.6
 
-OTHER_MASK = "give the probabilities that this mask was made from, on the same grid"
+OTHER_MASK = Message("give the probabilities that this mask was made from, on the same grid")
 
 Array = NDArray[Any]
 
@@ -62,24 +64,36 @@ def _of_map(lesions: LabelMap, path: Path) -> dict[int, float]:
         runs, values = voxels.intensities()
     if grid.placed and lesions.grid.placed and not shares_a_transform(grid, lesions.grid):
         if not has_same_voxels(lesions.grid, grid):
-            raise Unusable("its grid differs from its mask's", "save both on one grid")
+            raise Unusable(
+                Message("its grid differs from its mask's"), Message("save both on one grid")
+            )
         lesions = resample(lesions, grid)
     elif grid.size != lesions.grid.size:
-        raise Unusable("its size differs from its mask's", "save both on one grid")
+        raise Unusable(
+            Message("its size differs from its mask's"), Message("save both on one grid")
+        )
     # A picture stores probabilities as grey levels.
     peak = values.max(initial=0)
     full_scale = WHITE if not grid.placed and peak > 1 else 1
     if peak > full_scale * MAX_ROUNDED_PROBABILITY:
-        raise Unusable(f"it holds {peak:g}, which is not a probability", "save values from 0 to 1")
+        raise Unusable(
+            Message("it holds {peak:g}, which is not a probability", peak=peak),
+            Message("save values from 0 to 1"),
+        )
 
     highest = highest_in_each(lesions, runs, values)
     best = max(highest.values())
     everywhere = float(values @ (runs[:, 3] - runs[:, 2])) / math.prod(grid.size)
     if not min(highest.values()):
-        raise Unusable("it is 0 throughout a lesion, so it cannot give the mask", OTHER_MASK)
+        raise Unusable(
+            Message("it is 0 throughout a lesion, so it cannot give the mask"), OTHER_MASK
+        )
     is_of_background = everywhere > max(best * (1 + SUM_ROUNDING), MOSTLY * full_scale)
     if best < peak * FAINT or is_of_background:
-        cause = f"it reaches only {best / full_scale:.2g} inside the mask, and is higher outside"
+        cause = Message(
+            "it reaches only {number:.2g} inside the mask, and is higher outside",
+            number=best / full_scale,
+        )
         raise Unusable(cause, OTHER_MASK)
     return {label: min(value / full_scale, 1.0) for label, value in highest.items()}
 
@@ -90,11 +104,11 @@ def _channels(path: Path) -> Array:
         with np.load(path) as stored:
             channels = np.asarray(stored["softmax" if "softmax" in stored else "probabilities"])
     except (BadZipFile, KeyError, ValueError, EOFError, MemoryError, TypeError) as error:
-        cause = f"it is not nnU-Net's probabilities ({error})"
-        raise Unusable(cause, "predict with --save_probabilities") from None
+        cause = Message("it is not nnU-Net's probabilities ({error})", error=error)
+        raise Unusable(cause, Message("predict with --save_probabilities")) from None
     if channels.ndim not in (3, 4) or not 0 <= channels.min() <= channels.max() <= 1 + SUM_ROUNDING:
-        cause = "it does not hold channels of probabilities from 0 to 1"
-        raise Unusable(cause, "predict with --save_probabilities")
+        cause = Message("it does not hold channels of probabilities from 0 to 1")
+        raise Unusable(cause, Message("predict with --save_probabilities"))
     return channels if channels.ndim == 4 else channels[:, None]
 
 
@@ -111,9 +125,12 @@ def _of_nnunet(
     shares = _at_voxels(channels, called, numbers.shape, inside)
     if is_softmax:
         if labels.max() >= len(channels):
-            raise Unusable(f"it has no channel for the mask's label {labels.max()}", OTHER_MASK)
-        own = shares[labels, np.arange(len(labels))]
-        chances = own if by_class else shares[np.unique(labels)].sum(axis=0)
+            raise Unusable(
+                Message("it has no channel for the mask's label {max}", max=labels.max()),
+                OTHER_MASK,
+            )
+        of_chosen_label = shares[labels, np.arange(len(labels))]
+        chances = of_chosen_label if by_class else shares[np.unique(labels)].sum(axis=0)
     else:
         chances = _of_regions(shares, labels)
     highest = np.zeros(numbers.max() + 1)
@@ -142,10 +159,20 @@ def _at_voxels(
         if turned.shape == shape:
             fitting.append((float(turned[inside].mean()), order, flips))
     if not fitting:
-        raise Unusable(f"its shape {called.shape} is not its mask's, {shape}", OTHER_MASK)
+        raise Unusable(
+            Message(
+                "its shape {shape} is not its mask's, {other_shape}",
+                shape=called.shape,
+                other_shape=shape,
+            ),
+            OTHER_MASK,
+        )
     explained = max(share for share, *_ in fitting)
     if explained < LEAST_EXPLAINED:
-        cause = f"in no orientation does it give the mask: at best, {explained:.0%} of its voxels"
+        cause = Message(
+            "in no orientation does it give the mask: at best, {explained:.0%} of its voxels",
+            explained=explained,
+        )
         raise Unusable(cause, OTHER_MASK)
     best = [(order, flips) for share, order, flips in fitting if share == explained]
     readings = (
@@ -155,7 +182,10 @@ def _at_voxels(
     first = next(readings)
     is_as_stored = best[0] == next(_orientations(called.shape))
     if not is_as_stored and not all(np.allclose(first, other) for other in readings):
-        raise Unusable("several orientations of it give the mask", "save both in one orientation")
+        raise Unusable(
+            Message("several orientations of it give the mask"),
+            Message("save both in one orientation"),
+        )
     return first
 
 
@@ -165,8 +195,8 @@ def _of_regions(shares: Array, labels: Array) -> Array:
     Regions nest, and a later one paints over an earlier. So a label's own is the last that holds
     it, and the kept labels' regions are all that count.
     """
-    own = set()
+    fitting_labels = set()
     for label in np.unique(labels):
         holds = (shares[:, labels == label] >= CUT).mean(axis=1)
-        own.add(int(np.flatnonzero(holds >= min(LEAST_EXPLAINED, holds.max()))[-1]))
-    return np.asarray(shares[sorted(own)].max(axis=0))
+        fitting_labels.add(int(np.flatnonzero(holds >= min(LEAST_EXPLAINED, holds.max()))[-1]))
+    return np.asarray(shares[sorted(fitting_labels)].max(axis=0))

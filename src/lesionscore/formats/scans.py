@@ -9,6 +9,7 @@ from lesionscore.errors import Unusable
 from lesionscore.formats.mask_names import PICTURES, suffix_of
 from lesionscore.geometry.arrays import Floats
 from lesionscore.geometry.grid import Grid
+from lesionscore.messages import Message
 
 BY_ITK = (".mhd", ".dcm")
 NNUNET_ENDING = "_0000"
@@ -51,7 +52,9 @@ def read_scan(path: Path) -> Scan:
             values = np.concatenate([piece.astype(np.float32).ravel() for piece in voxels.pieces])
     except Unusable as error:
         # That reader's advice is for masks.
-        raise Unusable(error.cause, "export it again, as one grey image or volume") from None
+        raise Unusable(
+            error.cause, Message("export it again, as one grey image or volume")
+        ) from None
     return Scan(values.reshape(voxels.grid.size[::-1]), voxels.grid)
 
 
@@ -65,7 +68,7 @@ def _picture(path: Path) -> Scan:
                 for page in ImageSequence.Iterator(picture)
             ]
     except Image.DecompressionBombError:
-        raise Unusable("it has too many pixels to show", "leave it out") from None
+        raise Unusable(Message("it has too many pixels to show"), Message("leave it out")) from None
     values = np.array(frames)
     return Scan(values, Grid.of_picture(values.shape[::-1]))
 
@@ -85,8 +88,8 @@ def _through_itk(path: Path) -> Scan:
                 _refuse_gaps(files)
             _refuse_tilt(files, grid.axes[:, 2])
     except RuntimeError:
-        fix = "export it again; a .mhd needs its data file beside it"
-        raise Unusable("it is not a readable image", fix) from None
+        fix = Message("export it again; a .mhd needs its data file beside it")
+        raise Unusable(Message("it is not a readable image"), fix) from None
     values = sitk.GetArrayFromImage(image)
     if image.GetNumberOfComponentsPerPixel() > 1:
         values = values[..., :3].mean(axis=-1)
@@ -103,14 +106,19 @@ def _refuse_tilt(files: list[str], normal: Floats) -> None:
     """With a tilted gantry, each slice lies a little to the side. ITK would stack them straight."""
     first, last = _origins([files[0], files[-1]])
     if np.linalg.norm(np.cross(last - first, normal)) > SIDEWAYS_MM:
-        raise Unusable("it was scanned with a tilted gantry", "give the volume that was annotated")
+        raise Unusable(
+            Message("it was scanned with a tilted gantry"),
+            Message("give the volume that was annotated"),
+        )
 
 
 def _refuse_gaps(files: list[str]) -> None:
     """ITK would spread the slices evenly, and so put them in the wrong places."""
     steps = np.linalg.norm(np.diff(_origins(files), axis=0), axis=1)
     if np.ptp(steps) > UNEVEN_MM:
-        raise Unusable("its slices are not evenly spaced", "add the slices that are missing")
+        raise Unusable(
+            Message("its slices are not evenly spaced"), Message("add the slices that are missing")
+        )
 
 
 def _series_files(folder: Path) -> list[str]:
@@ -121,6 +129,6 @@ def _series_files(folder: Path) -> list[str]:
     series = [(place, uid) for place in places for uid in reader.GetGDCMSeriesIDs(str(place))]
     series = [each for each in series if each[1] == folder.name] or series
     if len(series) != 1:
-        cause = f"the folder holds {len(series)} DICOM series"
-        raise Unusable(cause, "keep only the series that was annotated")
+        cause = Message("the folder holds {count} DICOM series", count=len(series))
+        raise Unusable(cause, Message("keep only the series that was annotated"))
     return list(reader.GetGDCMSeriesFileNames(str(series[0][0]), series[0][1]))

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from lesionscore.errors import Unusable
+from lesionscore.messages import Message
 from lesionscore.spelling import folded
 
 DEFAULT_NAME = re.compile(r"segment_?\d+")
@@ -19,7 +20,8 @@ def segment_names(path: Path) -> dict[int, str]:
     """Each named segment's name, by its label value. A file of another kind has none."""
     if not path.name.lower().endswith(".nrrd"):
         return {}
-    lines, size = [], 0
+    lines = []
+    size = 0
     with path.open("rb") as file:
         while size < HEADER_BYTES and (line := file.readline(HEADER_BYTES).strip()):
             lines.append(line.decode("utf-8", "replace"))
@@ -59,15 +61,21 @@ class Numbering:
             for label, name in sorted(names.items()):
                 if folded(name) not in self._labels:
                     free = max(self.names) + 1 if label in self.names else label
-                    self.names[free], self._labels[folded(name)] = name, free
+                    self.names[free] = name
+                    self._labels[folded(name)] = free
 
     def add_predictions(self, files: list[Names]) -> None:
         """Raises `Unusable` if the two sides name their segments, but share no name."""
         theirs = {name for names in files for name in names.values()}
         if theirs and self.names and not set(map(folded, theirs)) & self._labels.keys():
             ours = ", ".join(self.names.values())
-            cause = f"its segments ({', '.join(sorted(theirs))}) have none of the reference's names"
-            raise Unusable(f"{cause} ({ours})", "name them alike, or import both with --map")
+            cause = Message(
+                "its segments ({theirs}) have none of the reference's names",
+                theirs=", ".join(sorted(theirs)),
+            )
+            raise Unusable(
+                cause + f" ({ours})", Message("name them alike, or import both with --map")
+            )
         self.add(files)
 
     def changes(self, names: Names) -> dict[int, int]:

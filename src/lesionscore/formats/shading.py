@@ -5,11 +5,14 @@ import numpy as np
 from lesionscore.errors import Unusable
 from lesionscore.geometry.mask import LabelMap, Mask
 from lesionscore.geometry.surface_loops import boundary
+from lesionscore.messages import Message
 
-WHITE, WHITE_16_BIT = 255, 2**16 - 1
+WHITE = 255
+WHITE_16_BIT = 2**16 - 1
 MAX_LEVELS_BESIDE_WHITE = 16  # with more levels than this, a picture may be shades of grey
 MIN_LABEL_RUN = 2  # the median run of real labels has at least this many pixels
-LEAST_SIDE, MOST_OF_BORDER = 16, 0.95
+LEAST_SIDE = 16
+MOST_OF_BORDER = 0.95
 
 
 def is_shaded(labels: LabelMap) -> bool:
@@ -65,11 +68,16 @@ def background_label(labels: LabelMap) -> int | None:
     return None
 
 
-def refuse_lit_background(labels: LabelMap, fix: str) -> None:
+def refuse_lit_background(labels: LabelMap) -> None:
     """Scoring the background as if it were the shape would give nearly 1 to any prediction."""
     if label := background_label(labels):
-        cause = f"the value {label} fills its border, so that is the background, and 0 is a shape"
-        raise Unusable(cause, fix.format(label=label))
+        cause = Message(
+            "the value {label} fills its border, so that is the background, and 0 is a shape",
+            label=label,
+        )
+        raise Unusable(
+            cause, Message("say what each is, as in --map 0=1 --map {label}=drop", label=label)
+        )
 
 
 def is_white(labels: LabelMap) -> bool:

@@ -14,6 +14,7 @@ from lesionscore.formats.files import open_text
 from lesionscore.formats.parquet import read_parquet
 from lesionscore.formats.tables import MAX_TABLE_BYTES, Table, table_of_records
 from lesionscore.formats.workbooks import read_workbook
+from lesionscore.messages import Message
 
 PART_BYTES = 2**25
 VALUE_BYTES = 16  # what polars takes for a value, beside any long text
@@ -26,13 +27,17 @@ def read_table(path: Path, keys: Collection[str], encoding: str | None = None) -
 
 def read_parts(path: Path, keys: Collection[str], encoding: str | None = None) -> Iterator[Table]:
     """As `read_table`, in parts that take little memory. Most tables are one part."""
-    pieces, size, is_first = list[Table](), 0, True
+    pieces = list[Table]()
+    size = 0
+    is_first = True
     for piece in _pieces(path, keys, encoding):
         pieces.append(piece)
         size += memory_of(piece.frame)
         if size > PART_BYTES:
             yield joined(pieces)
-            pieces, size, is_first = [], 0, False
+            pieces = []
+            size = 0
+            is_first = False
     if is_first or size:
         yield joined(pieces)
 
@@ -77,7 +82,9 @@ def _pieces(path: Path, keys: Collection[str], encoding: str | None) -> Iterator
         yield from read_workbook(path, keys)
     elif suffix in (".xls", ".et", ".ods", ".numbers"):
         raise refusal(
-            path.name, f"{suffix} workbooks are not read", "save it as .xlsx or CSV UTF-8"
+            path.name,
+            Message("{suffix} workbooks are not read", suffix=suffix),
+            Message("save it as .xlsx or CSV UTF-8"),
         )
     else:
         with open_text(path, MAX_TABLE_BYTES, encoding) as file:

@@ -16,6 +16,7 @@ from lesionscore.errors import Problem, Problems, Rejected, refusal
 from lesionscore.formats.documents import MAX_JSON_VALUES
 from lesionscore.formats.files import write_atomically
 from lesionscore.formats.footers import MOST_FOOTER_ROWS, is_footer
+from lesionscore.messages import Message
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".json")
 ROW = "#row"
@@ -25,7 +26,9 @@ MAX_CELLS = 100_000_000
 MAX_TABLE_BYTES = 2**30
 MAX_PROBLEMS = 100_000
 TITLE_ROWS = 30  # the header must be among this many first rows
-BATCH_BYTES, CELL_BYTES = 2**24, 64  # a value takes about so much in Python
+# A value takes about so much in Python.
+BATCH_BYTES = 2**24
+CELL_BYTES = 64
 FORMULA_START = r"'*[=+\-@\t\r]"
 PLAIN_NUMBER = r"^[+-]\d+(\.\d*)?([eE][+-]?\d+)?$"
 Row = tuple[int, Sequence[str]]
@@ -63,8 +66,10 @@ def is_header(cells: Iterable[str], keys: Collection[str]) -> bool:
 
 def no_header(name: str, keys: Collection[str]) -> Rejected:
     """The rejection of a table in which no row is the header."""
-    cause = f"no header row names the column {' or '.join(dict.fromkeys(keys))}"
-    fix = (
+    cause = Message(
+        "no header row names the column {names}", names=Message(" or ").join(dict.fromkeys(keys))
+    )
+    fix = Message(
         "add that header; or, to `import table`, name the ids' column with --column case_id=THEIRS"
     )
     return refusal(name, cause, fix)
@@ -73,11 +78,20 @@ def no_header(name: str, keys: Collection[str]) -> Rejected:
 def check_size(name: str, rows: int, columns: int) -> None:
     """Reject a table that is past the limits."""
     if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
-        limits = f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells"
+        limits = Message(
+            "{max_rows:,} rows, {max_columns:,} columns and {max_cells:,} cells",
+            max_rows=MAX_ROWS,
+            max_columns=MAX_COLUMNS,
+            max_cells=MAX_CELLS,
+        )
         raise refusal(
             name,
-            f"{rows:,} rows of {columns:,} columns are past the limit",
-            f"keep within {limits}",
+            Message(
+                "{rows:,} rows of {columns:,} columns are past the limit",
+                rows=rows,
+                columns=columns,
+            ),
+            Message("keep within {limits}", limits=limits),
         )
 
 
@@ -87,7 +101,11 @@ def column_names(name: str, headers: Iterable[str]) -> list[str]:
     if twice := sorted(
         {column for column in names if column and (names.count(column) > 1 or column == ROW)}
     ):
-        raise refusal(name, f"the column {', '.join(twice)} appears twice", "keep one")
+        raise refusal(
+            name,
+            Message("the column {twice} appears twice", twice=", ".join(twice)),
+            Message("keep one"),
+        )
     return names
 
 
@@ -105,10 +123,10 @@ def frames_of(name: str, rows: Iterator[Row], keys: Collection[str]) -> Iterator
 
     def fitted(number: int, cells: Sequence[str]) -> Sequence[str]:
         if any(cell.strip() for cell in cells[width:]):
-            fix = "quote cells that hold the separator, such as decimal commas, "
-            cause = f"it has more cells than the header's {width}"
+            fix = Message("quote cells that hold the separator, such as decimal commas, ")
+            cause = Message("it has more cells than the header's {width}", width=width)
             problems.append(
-                Problem("schema", name, cause, fix + "or name the extra column", number)
+                Problem("schema", name, cause, fix + Message("or name the extra column"), number)
             )
         return [*cells[:width], *[""] * (width - len(cells))]
 
@@ -162,12 +180,19 @@ def cell_text(value: Any) -> str:
 def table_of_records(name: str, records: Any) -> Table:
     """A table from parsed JSON, which must be an array of objects. Nested values stay JSON."""
     if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
-        raise refusal(name, "it is not an array of objects", 'write it as [{"case_id": …}, …]')
+        raise refusal(
+            name,
+            Message("it is not an array of objects"),
+            Message('write it as [{"case_id": …}, …]'),
+        )
     keys = list(dict.fromkeys(chain.from_iterable(records)))
     check_size(name, len(records), len(keys))
     if len(records) * len(keys) > MAX_JSON_VALUES:
-        cause = f"it has over {MAX_JSON_VALUES:,} cells, which is past the limit for JSON"
-        raise refusal(name, cause, "give a large table as CSV or Parquet")
+        cause = Message(
+            "it has over {max_json_values:,} cells, which is past the limit for JSON",
+            max_json_values=MAX_JSON_VALUES,
+        )
+        raise refusal(name, cause, Message("give a large table as CSV or Parquet"))
     try:
         columns = [
             pl.Series(
@@ -180,7 +205,9 @@ def table_of_records(name: str, records: Any) -> Table:
         ]
     except (UnicodeError, RecursionError):
         raise refusal(
-            name, "a value is not valid text, or is nested too deeply", "write it again"
+            name,
+            Message("a value is not valid text, or is nested too deeply"),
+            Message("write it again"),
         ) from None
     return Table(
         name, tidied(pl.DataFrame([pl.Series(ROW, range(1, len(records) + 1), pl.Int64), *columns]))
@@ -193,7 +220,11 @@ def find_table(files: Mapping[str, Path], stem: str) -> Path | None:
     table_names = {stem + suffix for suffix in (*SUFFIXES, ".xls")}
     matches = [name for name in files if name.lower() in table_names]
     if len(matches) > 1:
-        raise refusal(matches[0], f"{matches[1]} is the same table", "keep one")
+        raise refusal(
+            matches[0],
+            Message("{matches} is the same table", matches=matches[1]),
+            Message("keep one"),
+        )
     return files[matches[0]] if matches else None
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from lesionscore.errors import Unusable
 from lesionscore.geometry.encoding import rows_per_piece
 from lesionscore.geometry.grid import Grid
+from lesionscore.messages import Message
 
 MAX_TRAILING_BYTES = 2**20
 
@@ -26,8 +27,10 @@ def pieces(file: BufferedIOBase, grid: Grid, dtype: np.dtype[Any]) -> Iterator[N
         wanted_bytes = min(piece_bytes, total_bytes - start)
         data = file.read(wanted_bytes)
         if len(data) < wanted_bytes:
-            raise EOFError("it ends before its last voxel")
+            raise EOFError(Message("it ends before its last voxel"))
         yield np.frombuffer(data, dtype)
     # A compressed stream checks its checksum only on reaching its end.
     if len(file.read(MAX_TRAILING_BYTES)) == MAX_TRAILING_BYTES:
-        raise Unusable("it holds far more data than its header describes", "export it again")
+        raise Unusable(
+            Message("it holds far more data than its header describes"), Message("export it again")
+        )

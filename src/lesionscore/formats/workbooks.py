@@ -23,9 +23,11 @@ from lesionscore.formats.tables import (
     is_header,
     no_header,
 )
+from lesionscore.messages import Message
 
 MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
-READ_BYTES, LONGEST_TAG = 2**20, 64
+READ_BYTES = 2**20
+LONGEST_TAG = 64
 FORMAT_PART = re.compile(r'"[^"]*"|\\.|\[[^\]]*\]|_.|[0#]+|.')
 LITERALS = "-()+:/ "
 NAMES_AN_ID = re.compile(r"(^|_)id$|^duplicate_of$|编号|检查号")
@@ -49,12 +51,18 @@ def read_workbook(path: Path, keys: Collection[str]) -> Iterator[Table]:
         with path.open("rb") as file:
             with warnings.catch_warnings(action="ignore"):
                 book = load_workbook(file, read_only=True, data_only=True)
-            sheets = list(filter(has_header, (Sheet(path, own) for own in book.worksheets)))
+            sheets = list(
+                filter(has_header, (Sheet(path, worksheet) for worksheet in book.worksheets))
+            )
             if not sheets:
                 raise no_header(path.name, keys)
             if len(sheets) > 1:
                 titles = ", ".join(sheet.title for sheet in sheets)
-                raise refusal(path.name, f"the sheets {titles} could each be the table", "keep one")
+                raise refusal(
+                    path.name,
+                    Message("the sheets {titles} could each be the table", titles=titles),
+                    Message("keep one"),
+                )
             for frame in frames_of(path.name, sheets[0].rows(id_columns), keys):
                 yield Table(path.name, frame)
             sheets[0].refuse_unsaved_formulas()
@@ -62,7 +70,9 @@ def read_workbook(path: Path, keys: Collection[str]) -> Iterator[Table]:
         raise
     except Exception as error:  # openpyxl has no exception of its own for a damaged workbook
         raise refusal(
-            path.name, f"it is not a readable workbook ({error})", "save it again as .xlsx"
+            path.name,
+            Message("it is not a readable workbook ({error})", error=error),
+            Message("save it again as .xlsx"),
         ) from None
 
 
@@ -99,7 +109,8 @@ class Sheet:
 
     def __init__(self, path: Path, sheet: Any) -> None:
         self.title: str = sheet.title
-        self._path, self._sheet = path, sheet
+        self._path = path
+        self._sheet = sheet
         # The cells that exist but have no value: perhaps formulas that were never computed.
         self._valueless = array("q")
 
@@ -151,7 +162,8 @@ class Sheet:
         """
         from openpyxl.utils import column_index_from_string
 
-        found, tail = set[tuple[bytes, ...]](), b""
+        found = set[tuple[bytes, ...]]()
+        tail = b""
         with ZipFile(self._path) as archive, archive.open(self._sheet._worksheet_path) as file:
             while piece := file.read(READ_BYTES):
                 found.update(MERGED.findall(tail + piece))
@@ -177,6 +189,8 @@ class Sheet:
             sheet.reset_dimensions()
             for cell in (cell for cells in sheet.iter_rows() for cell in cells):
                 if cell.data_type == "f" and self._is_valueless(cell):
-                    cause = f"the formula in {cell.coordinate} has no saved value"
-                    fix = "open the file in Excel or WPS, and save it"
+                    cause = Message(
+                        "the formula in {coordinate} has no saved value", coordinate=cell.coordinate
+                    )
+                    fix = Message("open the file in Excel or WPS, and save it")
                     raise refusal(self._path.name, cause, fix, row=cell.row)

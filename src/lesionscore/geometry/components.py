@@ -31,7 +31,8 @@ class Touching:
     @classmethod
     def of(cls, reference: Mask, prediction: Mask, connectivity: int, dilations: int) -> "Touching":
         """Reference voxels that one dilated component holds are one lesion, with its reach."""
-        grid, predicted = reference.grid, prediction.components(connectivity)
+        grid = reference.grid
+        predicted = prediction.components(connectivity)
         if dilations and reference.voxels:
             grown = Mask(grid, dilate(reference.runs, dilations, np.array(grid.size)))
             reach = grown.components(connectivity)
@@ -39,9 +40,9 @@ class Touching:
             lesions = LabelMap(grid, reference.runs, reach.values[holder])
         else:
             lesions = reach = reference.components(connectivity)
-        own, other = overlapping_runs(reach.runs, predicted.runs).T
+        lesion_runs, other = overlapping_runs(reach.runs, predicted.runs).T
         stride = int(predicted.values.max(initial=0)) + 1
-        keys = np.unique(reach.values[own] * stride + predicted.values[other])
+        keys = np.unique(reach.values[lesion_runs] * stride + predicted.values[other])
         return cls(lesions, predicted, np.column_stack(np.divmod(keys, stride)))
 
     @cached_property

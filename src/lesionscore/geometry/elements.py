@@ -48,8 +48,8 @@ class Surfaces:
     def elements(self, within: float = math.inf) -> list[Elements]:
         """The reference's, then the prediction's. A distance beyond `within` may be infinite."""
         return [
-            Elements(areas, directed_distances(own.runs, other.runs, self._grid, within))
-            for areas, own, other in zip(
+            Elements(areas, directed_distances(this_side.runs, other.runs, self._grid, within))
+            for areas, this_side, other in zip(
                 self._areas, self._corners, self._corners[::-1], strict=True
             )
         ]

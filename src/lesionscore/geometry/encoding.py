@@ -12,6 +12,7 @@ from lesionscore.geometry.arrays import Floats, Ints, Runs
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import LabelMap
 from lesionscore.geometry.run_loops import find_runs, join_touching
+from lesionscore.messages import Message
 
 PIECE_BYTES = 2**19  # stays in the processor's cache between inflating and scanning
 MAX_RUNS = 12_000_000
@@ -69,9 +70,12 @@ class Voxels:
             total_runs += count
             if total_runs > MAX_RUNS:
                 raise Unusable(
-                    f"it has over {MAX_RUNS:,} separate stretches of foreground: "
-                    "an image or noise, not a mask",
-                    "give a label map, or a threshold for a probability map",
+                    Message(
+                        "it has over {max_runs:,} separate stretches of foreground: an image or "
+                        "noise, not a mask",
+                        max_runs=MAX_RUNS,
+                    ),
+                    Message("give a label map, or a threshold for a probability map"),
                 )
             if count:
                 yield run_buffer[:count].copy(), piece[offsets[:count]]
@@ -93,10 +97,14 @@ class Voxels:
         runs = np.concatenate([np.empty((0, 4), np.int32), *(runs for runs, _ in parts)])
         values = np.concatenate([np.empty(0, np.int64), *(values for _, values in parts)])
         if not values.all():
-            runs, values = runs[values != 0], values[values != 0]
+            runs = runs[values != 0]
+            values = values[values != 0]
         del parts
         if values.max(initial=0) > MAX_LABELS and len(np.unique(values)) > MAX_LABELS:
-            raise Unusable(f"it has over {MAX_LABELS:,} labels", "check that this is the mask")
+            raise Unusable(
+                Message("it has over {max_labels:,} labels", max_labels=MAX_LABELS),
+                Message("check that this is the mask"),
+            )
         return LabelMap(self.grid, *join_touching(runs, values))
 
     def intensities(self) -> tuple[Runs, Floats]:
@@ -112,7 +120,9 @@ class Voxels:
         runs = np.concatenate([np.empty((0, 4), np.int32), *(runs for runs, _ in parts)])
         values = _finite(np.concatenate([np.empty(0), *(values for _, values in parts)]))
         if (values < 0).any():
-            raise Unusable("it holds negative confidences", "save probabilities, not logits")
+            raise Unusable(
+                Message("it holds negative confidences"), Message("save probabilities, not logits")
+            )
         return runs[values > 0], values[values > 0]
 
 
@@ -123,7 +133,9 @@ def rows_per_piece(grid: Grid, itemsize: int) -> int:
 
 def _finite(values: NDArray[Any]) -> NDArray[Any]:
     if values.dtype.kind == "f" and not np.isfinite(values).all():
-        raise Unusable("it holds NaN or infinite values", "write 0 for background")
+        raise Unusable(
+            Message("it holds NaN or infinite values"), Message("write 0 for background")
+        )
     return values
 
 
@@ -135,8 +147,12 @@ def _reaching(pieces: Iterable[NDArray[Any]], threshold: float) -> Iterator[NDAr
         yield piece >= threshold
     if 0 < highest <= 1 < threshold:
         raise Unusable(
-            f"its values end at {highest:g}, so none could reach {threshold:g}",
-            "give a threshold from 0 to 1",
+            Message(
+                "its values end at {highest:g}, so none could reach {threshold:g}",
+                highest=highest,
+                threshold=threshold,
+            ),
+            Message("give a threshold from 0 to 1"),
         )
 
 
@@ -146,14 +162,23 @@ def _as_labels(values: NDArray[Any], rounding: float) -> Ints:
         fractional = np.abs(values - whole) > rounding
         if fractional.any():
             raise Unusable(
-                f"it holds {values[fractional][0]:.4g}, "
-                "so it is a probability map, not a label map",
-                "give a threshold (--threshold 0.5), or save whole-number labels",
+                Message(
+                    "it holds {values:.4g}, so it is a probability map, not a label map",
+                    values=values[fractional][0],
+                ),
+                Message("give a threshold (--threshold 0.5), or save whole-number labels"),
             )
         values = whole
     if values.dtype.kind != "b" and (values.min() < 0 or values.max() >= LABEL_LIMIT):
         raise Unusable(
-            f"it holds values from {values.min():g} to {values.max():g}, which are not labels",
-            "use 0 for background and positive labels; check that this is the mask, not the image",
+            Message(
+                "it holds values from {min:g} to {max:g}, which are not labels",
+                min=values.min(),
+                max=values.max(),
+            ),
+            Message(
+                "use 0 for background and positive labels; check that this is the mask, not the "
+                "image"
+            ),
         )
     return values.astype(np.int64)

@@ -8,6 +8,7 @@ import numpy as np
 
 from lesionscore.errors import Unusable
 from lesionscore.geometry.arrays import Floats
+from lesionscore.messages import Message
 
 MAX_VOXELS = 2**32
 MAX_ROWS = 2**24
@@ -59,21 +60,32 @@ class Grid:
     def checked(self) -> "Grid":
         """This grid, if it can be scored. Raises `Unusable` if it is too large or malformed."""
         if min(self.size) < 1:
-            raise Unusable(f"the header gives the size {self.size}", "export the mask again")
+            raise Unusable(
+                Message("the header gives the size {size}", size=self.size),
+                Message("export the mask again"),
+            )
         rows = self.size[1] * self.size[2]
         if math.prod(self.size) > MAX_VOXELS or rows > MAX_ROWS or max(self.size) > MAX_SIDE:
             raise Unusable(
-                f"the header claims {self.size_text} voxels, which is past the limit",
-                f"keep a mask within {MAX_VOXELS:,} voxels, {MAX_ROWS:,} rows "
-                f"and {MAX_SIDE:,} on a side",
+                Message(
+                    "the header claims {size_text} voxels, which is past the limit",
+                    size_text=self.size_text,
+                ),
+                Message(
+                    "keep a mask within {max_voxels:,} voxels, {max_rows:,} rows and {max_side:,} "
+                    "on a side",
+                    max_voxels=MAX_VOXELS,
+                    max_rows=MAX_ROWS,
+                    max_side=MAX_SIDE,
+                ),
             )
         numbers = (*self.spacing, *self.origin, *self.direction)
         in_range = all(abs(number) < MAX_HEADER_NUMBER for number in numbers)  # false for NaN
         is_flat = in_range and abs(np.linalg.det(self.axes)) < MIN_SPACING
         if not in_range or is_flat or min(self.spacing) < MIN_SPACING:
             raise Unusable(
-                "the header's spacing, origin or direction is not a usable number",
-                "export the mask with its image's header",
+                Message("the header's spacing, origin or direction is not a usable number"),
+                Message("export the mask with its image's header"),
             )
         return self
 
@@ -81,8 +93,11 @@ class Grid:
         """Raise `Unusable` unless the axes are perpendicular."""
         if self.shear > MAX_SHEAR:
             raise Unusable(
-                f"the axes have a shear of {self.shear:.3g}, so distances would be wrong",
-                "resample the mask onto a grid with perpendicular axes",
+                Message(
+                    "the axes have a shear of {shear:.3g}, so distances would be wrong",
+                    shear=self.shear,
+                ),
+                Message("resample the mask onto a grid with perpendicular axes"),
             )
 
     def readings(self) -> list["Grid"]:

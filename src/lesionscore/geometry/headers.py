@@ -8,6 +8,7 @@ from lesionscore.errors import Unusable
 from lesionscore.geometry.arrays import Ints
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import LabelMap
+from lesionscore.messages import Message
 
 OVERHANG_ROUNDING_VOXELS = 0.01
 DEFAULT_ROUNDING_MM = 1e-3
@@ -19,7 +20,7 @@ def shares_a_transform(first: Grid, second: Grid) -> bool:
     A NIfTI header may hold two that differ, and tools do not agree on which to pass on.
     """
     return first.placed == second.placed and any(
-        own.same_as(other) for own in first.readings() for other in second.readings()
+        reading.same_as(other) for reading in first.readings() for other in second.readings()
     )
 
 
@@ -39,14 +40,14 @@ def refuse_lost_header(source: Grid, grid: Grid) -> None:
     """
     if sorted(source.size) != sorted(grid.size):
         return
-    fix = "copy the origin, spacing and direction from the image when saving the mask"
-    cause = "its header looks lost: it has the reference's size, but"
+    fix = Message("copy the origin, spacing and direction from the image when saving the mask")
+    cause = Message("its header looks lost: it has the reference's size, but")
     if _has_unit_spacing(source) and not _has_unit_spacing(grid):
-        raise Unusable(f"{cause} spacing 1", fix)
+        raise Unusable(Message("{cause} spacing 1", cause=cause), fix)
     if not any(source.origin) and np.abs(grid.origin).max() > DEFAULT_ROUNDING_MM:
-        raise Unusable(f"{cause} origin 0", fix)
+        raise Unusable(Message("{cause} origin 0", cause=cause), fix)
     if _has_unit_spacing(grid) and not any(grid.origin) and not _has_unit_spacing(source):
-        cause = "the reference's header looks lost: it has this mask's size, but spacing 1"
+        cause = Message("the reference's header looks lost: it has this mask's size, but spacing 1")
         raise Unusable(cause, fix)
 
 
@@ -65,7 +66,8 @@ def overhang(labels: LabelMap, grid: Grid) -> Ints:
     >>> overhang(labels, Grid((5, 8, 8))).tolist()
     [[0, 0, 0], [2, 0, 0]]
     """
-    source, lacking = labels.grid, np.zeros((2, 3), np.int64)
+    source = labels.grid
+    lacking = np.zeros((2, 3), np.int64)
     if not (len(labels.runs) and source.placed and grid.placed) or source.same_as(grid):
         return lacking
     run_ends = np.vstack([labels.runs[:, [2, 1, 0]], labels.runs[:, [3, 1, 0]] - [1, 0, 0]])
@@ -84,7 +86,8 @@ def overhang(labels: LabelMap, grid: Grid) -> Ints:
 
 def padded(labels: LabelMap, padding: Ints) -> LabelMap:
     """The same labels in the same places, on a grid with more background around them."""
-    grid, before = labels.grid, padding[0]
+    grid = labels.grid
+    before = padding[0]
     wider = replace(
         grid,
         size=tuple((grid.size + padding.sum(axis=0)).tolist()),

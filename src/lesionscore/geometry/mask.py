@@ -220,7 +220,8 @@ class LabelMap:
         # NumPy sorts 16-bit keys by radix, several times faster.
         keys = self.values.astype(np.uint16) if self.values.max() < 2**16 else self.values
         order = np.argsort(keys, kind="stable")
-        values, runs = self.values[order], np.take(self.runs, order, axis=0)
+        values = self.values[order]
+        runs = np.take(self.runs, order, axis=0)
         starts = np.flatnonzero(np.diff(values, prepend=0))
         pieces = np.split(runs, starts[1:])
         return {
@@ -306,7 +307,8 @@ def _outside(runs: Runs, mask: Mask) -> tuple[Runs, Ints]:
 
     row_start, start, end = on_one_line(runs)
     _, cut_start, cut_end = on_one_line(mask.runs)
-    gap_start, gap_end = np.append(0, cut_end), np.append(cut_start, np.iinfo(np.int64).max)
+    gap_start = np.append(0, cut_end)
+    gap_end = np.append(cut_start, np.iinfo(np.int64).max)
     first = np.searchsorted(gap_end, start, "right")
     count = np.searchsorted(gap_start, end, "left") - first
     source = np.repeat(np.arange(len(runs)), count)

@@ -24,7 +24,8 @@ def crosses_itself_often(vertices: Floats) -> bool:
     edges = np.asarray(
         shapely.linestrings(np.stack([vertices, np.roll(vertices, 1, axis=0)], axis=1))
     )
-    tree, crossings = shapely.STRtree(edges), 0
+    tree = shapely.STRtree(edges)
+    crossings = 0
     for start in range(0, len(edges), EDGES_AT_ONCE):
         crossings += tree.query(edges[start : start + EDGES_AT_ONCE], "crosses").shape[1]
         # Each crossing is met from both of its edges.

@@ -13,8 +13,11 @@ from lesionscore.geometry.grid import SAME_PLACE_VOXELS, Grid
 from lesionscore.geometry.headers import refuse_lost_header
 from lesionscore.geometry.mask import LabelMap
 from lesionscore.geometry.run_loops import sample_slice
+from lesionscore.messages import Message
 
-UNCHANGED, REORIENTED, RESAMPLED = "unchanged", "reoriented", "resampled"
+UNCHANGED = "unchanged"
+REORIENTED = "reoriented"
+RESAMPLED = "resampled"
 MIN_SHARED_VOLUME = 0.9
 SHARE_ROUNDING = 1e-6
 
@@ -43,9 +46,13 @@ def align(
     if not (source.placed and grid.placed):
         if source.size != grid.size:
             raise Unusable(
-                f"it is {source.size_text} but the reference is {grid.size_text}, "
-                "and no header says how they align",
-                "save the prediction at the reference's size",
+                Message(
+                    "it is {size_text} but the reference is {other_size_text}, and no header says "
+                    "how they align",
+                    size_text=source.size_text,
+                    other_size_text=grid.size_text,
+                ),
+                Message("save the prediction at the reference's size"),
             )
         return labels.on_grid(grid), UNCHANGED
     source = _with_thickness_of(source, grid)
@@ -56,9 +63,14 @@ def align(
     share = shared_volume(source, grid)
     if share < min_shared - SHARE_ROUNDING:
         raise Unusable(
-            f"its grid shares {share:.0%} of its volume with the reference's, "
-            f"under the {min_shared:.0%} that MET-14 asks: {_likely_cause(source, grid)}",
-            "copy the origin, spacing and direction from the image when saving the mask",
+            Message(
+                "its grid shares {share:.0%} of its volume with the reference's, under the "
+                "{min_shared:.0%} that MET-14 asks: {likely_cause}",
+                share=share,
+                min_shared=min_shared,
+                likely_cause=_likely_cause(source, grid),
+            ),
+            Message("copy the origin, spacing and direction from the image when saving the mask"),
         )
     action = REORIENTED if is_lossless(source, grid) else RESAMPLED
     return resample(labels.on_grid(source), grid), action
@@ -93,16 +105,16 @@ def is_lossless(source: Grid, grid: Grid) -> bool:
     return bool((np.abs(whole[:, :3]).sum(axis=0) == 1).all() and drift.max() <= SAME_PLACE_VOXELS)
 
 
-def has_same_voxels(own: Grid, grid: Grid) -> bool:
+def has_same_voxels(stored: Grid, grid: Grid) -> bool:
     """Whether flips and axis swaps alone turn the grid `own` into `grid`, with no crop or shift.
 
     >>> flipped = Grid((4, 4, 4), origin=(3, 0, 0), direction=(-1, 0, 0, 0, 1, 0, 0, 0, 1))
     >>> has_same_voxels(flipped, Grid((4, 4, 4))), has_same_voxels(flipped, Grid((5, 4, 4)))
     (True, False)
     """
-    corners = grid.to_index(own.to_world(own.corners()))
+    corners = grid.to_index(stored.to_world(stored.corners()))
     edge_gaps = np.array([corners.min(axis=0) + 0.5, corners.max(axis=0) + 0.5 - grid.size])
-    return is_lossless(own, grid) and bool(np.abs(edge_gaps).max() < 0.5)
+    return is_lossless(stored, grid) and bool(np.abs(edge_gaps).max() < 0.5)
 
 
 def shared_volume(first: Grid, second: Grid) -> float:
@@ -117,7 +129,8 @@ def shared_volume(first: Grid, second: Grid) -> float:
     edge = np.array(large.size) - 0.5
     if np.abs(large.axes.T @ small.axes).max(axis=0).min() > PARALLEL_COSINE:
         corners = large.to_index(small.to_world(small.corners()))
-        low, high = corners.min(axis=0), corners.max(axis=0)
+        low = corners.min(axis=0)
+        high = corners.max(axis=0)
         return float(
             np.prod((np.minimum(high, edge) - np.maximum(low, -0.5)).clip(0) / (high - low))
         )
@@ -128,7 +141,7 @@ def shared_volume(first: Grid, second: Grid) -> float:
 
 def _likely_cause(source: Grid, grid: Grid) -> str:
     if not any(source.origin) and source.spacing == (1, 1, 1):
-        return "the header looks lost (origin 0, spacing 1)"
+        return Message("the header looks lost (origin 0, spacing 1)")
     flip = np.array([-1.0, -1.0, 1.0])
     mirrored = replace(
         source,
@@ -136,8 +149,8 @@ def _likely_cause(source: Grid, grid: Grid) -> str:
         direction=tuple((flip[:, None] * source.axes).flat),
     )
     if shared_volume(mirrored, grid) >= MIN_SHARED_VOLUME:
-        return "the header looks like RAS written for LPS"
-    return "the header was lost or belongs to another image"
+        return Message("the header looks like RAS written for LPS")
+    return Message("the header was lost or belongs to another image")
 
 
 def resample(labels: LabelMap, grid: Grid) -> LabelMap:

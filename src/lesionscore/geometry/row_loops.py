@@ -25,10 +25,14 @@ def corner_patterns(runs: Runs, flat_axis: int) -> tuple[Runs, Ints]:
     Corner (z, y, x) is the lowest of voxel (z, y, x). Along `flat_axis`, both sides are the same.
     """
     starts, z0, y0, depth, height = row_table(runs)
-    step_x, step_y, step_z = int(flat_axis != 0), int(flat_axis != 1), int(flat_axis != 2)
+    step_x = int(flat_axis != 0)
+    step_y = int(flat_axis != 1)
+    step_z = int(flat_axis != 2)
     # A run has two ends in each of four rows of corners, and each end gives at most two runs.
-    out, patterns = np.empty((16 * len(runs), 4), np.int32), np.empty(16 * len(runs), np.int64)
-    cursor, stop = np.empty(4, np.int64), np.empty(4, np.int64)
+    out = np.empty((16 * len(runs), 4), np.int32)
+    patterns = np.empty(16 * len(runs), np.int64)
+    cursor = np.empty(4, np.int64)
+    stop = np.empty(4, np.int64)
     count = 0
     for z in range(depth + step_z):
         for y in range(height + step_y):
@@ -51,7 +55,8 @@ def corner_patterns(runs: Runs, flat_axis: int) -> tuple[Runs, Ints]:
                     if cursor[side] < stop[side] and runs[cursor[side], 2 + is_inside] == x:
                         filled ^= 1 << side
                         cursor[side] += is_inside
-                along, across = before | before << 4, before | filled << 4
+                along = before | before << 4
+                across = before | filled << 4
                 for first, end, pattern in ((since, x, along), (x, x + step_x, across)):
                     if first < end and 0 < pattern < FULL:
                         out[count, 0], out[count, 1] = z + z0, y + y0
@@ -75,7 +80,8 @@ def dilate(runs: Runs, times: int, size: Ints) -> Runs:
     count = 0
     for z in range(max(z0 - times, 0), min(z0 + depth + times, size[2])):
         for y in range(max(y0 - times, 0), min(y0 + height + times, size[1])):
-            low, high = FAR, 0
+            low = FAR
+            high = 0
             for dz in range(-times, times + 1):
                 for dy in range(-times, times + 1):
                     spare = min(times, 2 * times - abs(dz) - abs(dy))
@@ -83,7 +89,8 @@ def dilate(runs: Runs, times: int, size: Ints) -> Runs:
                     for index in range(begin, stop):
                         first = max(runs[index, 2] - spare, 0)
                         reach[first] = max(reach[first], min(runs[index, 3] + spare, size[0]))
-                        low, high = min(low, first), max(high, first)
+                        low = min(low, first)
+                        high = max(high, first)
             end = -1
             for x in range(low, high + 1):
                 if reach[x]:
@@ -91,5 +98,6 @@ def dilate(runs: Runs, times: int, size: Ints) -> Runs:
                         out[count, 0], out[count, 1], out[count, 2] = z, y, x
                         count += 1
                     end = max(end, reach[x])
-                    out[count - 1, 3], reach[x] = end, 0
+                    out[count - 1, 3] = end
+                    reach[x] = 0
     return out[:count]

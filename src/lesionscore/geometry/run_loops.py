@@ -102,7 +102,8 @@ def join_touching(runs: Runs, values: Ints) -> tuple[Runs, Ints]:
     >>> join_touching(runs, np.array([1, 1]))[0].tolist()
     [[0, 0, 0, 5]]
     """
-    joined, joined_values = np.empty_like(runs), np.empty_like(values)
+    joined = np.empty_like(runs)
+    joined_values = np.empty_like(values)
     count = 0
     for index in range(len(runs)):
         last = count - 1
@@ -187,7 +188,8 @@ def connect(runs: Runs, connectivity: int) -> Ints:
         start = 0
         for index in range(len(runs)):
             neighbour_row = _row_key(runs, index) - (step_z << Y_BITS) - step_y
-            first, end = runs[index, 2] + overlap, runs[index, 3] - overlap
+            first = runs[index, 2] + overlap
+            end = runs[index, 3] - overlap
             while _row_key(runs, start) < neighbour_row or (
                 _row_key(runs, start) == neighbour_row and runs[start, 3] < first
             ):
@@ -196,7 +198,8 @@ def connect(runs: Runs, connectivity: int) -> Ints:
             while (
                 other < index and _row_key(runs, other) == neighbour_row and runs[other, 2] <= end
             ):
-                root_of_run, root_of_other = _root(parent, index), _root(parent, other)
+                root_of_run = _root(parent, index)
+                root_of_other = _root(parent, other)
                 parent[max(root_of_run, root_of_other)] = min(root_of_run, root_of_other)
                 other += 1
     component = np.empty(len(runs), np.int64)

@@ -48,7 +48,8 @@ def sketch_of(masks: Sequence[Mask], most_runs: int = MOST_RUNS, kept: Ints | No
 
 def masks_of(text: str) -> tuple[list[Mask], Ints | None]:
     """The masks of a sketch, and the part of the grid that it kept."""
-    sketch, masks = msgspec.json.decode(text, type=Sketch), []
+    sketch = msgspec.json.decode(text, type=Sketch)
+    masks = []
     for encoded in sketch.masks:
         steps = np.frombuffer(zlib_ng.decompress(base64.b64decode(encoded)), "<u2").reshape(4, -1)
         runs = np.ascontiguousarray(steps.cumsum(axis=1, dtype=np.uint16).T, np.int32)
@@ -85,7 +86,8 @@ def largest_difference(masks: Sequence[Mask]) -> Floats:
 
     For one mask, or two equal ones, it is on the largest slice. Some mask must have a voxel.
     """
-    first, last = masks[0], masks[-1]
+    first = masks[0]
+    last = masks[-1]
     runs = np.concatenate([first.without(last).runs, last.without(first).runs])
     if not len(runs):
         runs = first.runs
@@ -106,9 +108,10 @@ def largest_difference(masks: Sequence[Mask]) -> Floats:
 
 def _on_worst_slice(first: Mask, last: Mask) -> tuple[Mask, Mask]:
     """Counting the wrong voxels of each slice is far quicker than finding them all."""
-    own, other = first.per_slice(), last.per_slice()
-    wrong = own + other - 2 * first.shared_per_slice(last)
-    z = int((wrong if wrong.any() else own).argmax())
+    first_areas = first.per_slice()
+    other = last.per_slice()
+    wrong = first_areas + other - 2 * first.shared_per_slice(last)
+    z = int((wrong if wrong.any() else first_areas).argmax())
     return Mask(first.grid, _on_slices(first, z, z)), Mask(last.grid, _on_slices(last, z, z))
 
 
@@ -131,7 +134,8 @@ def _cut_down(masks: Sequence[Mask], most_runs: int) -> tuple[Sequence[Mask], In
 def _reach_of(masks: Sequence[Mask], centre: Floats, runs: int) -> float:
     """Half the side of the cube round a voxel that so many runs reach into."""
     z, y, start, end = np.concatenate([mask.runs for mask in masks]).T
-    (at_x, at_y, at_z), (wide, high, deep) = centre, masks[0].grid.spacing
+    (at_x, at_y, at_z) = centre
+    (wide, high, deep) = masks[0].grid.spacing
     across = np.maximum(start - at_x, at_x + 1 - end) * wide
     away = np.maximum(across, np.maximum(abs(y - at_y) * high, abs(z - at_z) * deep))
     place = min(runs, len(away) - 1)

@@ -47,7 +47,8 @@ def surface_distances(
 
 
 def _boundaries(reference: Mask, prediction: Mask, ignored: Mask | None) -> list[Runs]:
-    grid, masks = reference.grid, (reference, prediction)
+    grid = reference.grid
+    masks = (reference, prediction)
     if ignored and ignored.voxels:
         joined = (Mask.from_runs(grid, np.vstack([mask.runs, ignored.runs])) for mask in masks)
         edges = [
@@ -81,8 +82,10 @@ def _settle(source: Runs, target: Runs, spacing: Floats, squared: Floats, unsett
     if unsettled <= MAX_SWEEPS:
         settle_few(source, target, spacing, squared)
         return
-    x0, z0 = int(target[:, 2].min()), int(target[0, 0])
-    width, depth = int(target[:, 3].max()) - x0, int(target[-1, 0]) + 1 - z0
+    x0 = int(target[:, 2].min())
+    z0 = int(target[0, 0])
+    width = int(target[:, 3].max()) - x0
+    depth = int(target[-1, 0]) + 1 - z0
     affordable = CELLS_PER_SEARCH * unsettled / width
     if affordable > depth * int(np.ptp(source[:, 1])):
         rows = unsettled_rows(source, squared)

@@ -36,9 +36,11 @@ def row_table(runs: Runs) -> tuple[Runs, int, int, int, int]:
     """
     z0 = runs[0, 0]
     depth = runs[-1, 0] - runs[0, 0] + 1
-    y0, y1 = runs[0, 1], runs[0, 1]
+    y0 = runs[0, 1]
+    y1 = runs[0, 1]
     for index in range(len(runs)):
-        y0, y1 = min(y0, runs[index, 1]), max(y1, runs[index, 1])
+        y0 = min(y0, runs[index, 1])
+        y1 = max(y1, runs[index, 1])
     height = y1 - y0 + 1
     starts = np.zeros(depth * height + 1, np.int32)
     for index in range(len(runs)):
@@ -64,20 +66,28 @@ def boundary(runs: Runs, flat_axis: int) -> Runs:
     """
     starts, z0, y0, depth, height = row_table(runs)
     out = np.empty((6 * len(runs) + 1, 4), np.int32)
-    cursor, stop = np.empty(4, np.int64), np.empty(4, np.int64)
-    step_x, step_y, step_z = int(flat_axis != 0), int(flat_axis != 1), int(flat_axis != 2)
+    cursor = np.empty(4, np.int64)
+    stop = np.empty(4, np.int64)
+    step_x = int(flat_axis != 0)
+    step_y = int(flat_axis != 1)
+    step_z = int(flat_axis != 2)
     count = 0
     last_row = -1
     for index in range(len(runs)):
         # `pending` is the first x of this run that is neither written out nor known to be interior.
-        z, y, pending, end = runs[index, 0], runs[index, 1], runs[index, 2], runs[index, 3]
+        z = runs[index, 0]
+        y = runs[index, 1]
+        pending = runs[index, 2]
+        end = runs[index, 3]
         if step_z <= z - z0 < depth - step_z and step_y <= y - y0 < height - step_y:
             row = (z - z0) * height + y - y0
             if row != last_row:
                 for side, step in enumerate((-step_y, step_y, -step_z * height, step_z * height)):
-                    cursor[side], stop[side] = starts[row + step], starts[row + step + 1]
+                    cursor[side] = starts[row + step]
+                    stop[side] = starts[row + step + 1]
                 last_row = row
-            x, limit = pending + step_x, end - step_x
+            x = pending + step_x
+            limit = end - step_x
             while x < limit:
                 covered_to = limit
                 for side in range(4):
@@ -108,11 +118,13 @@ def _box_tree(runs: Runs, spacing: Floats) -> tuple[Floats, int]:
     that the runs of one leaf lie close together.
     """
     count = len(runs)
-    low, high = np.full(3, np.inf), np.full(3, -np.inf)
+    low = np.full(3, np.inf)
+    high = np.full(3, -np.inf)
     for index in range(count):
         for axis in range(3):
             place = runs[index, 2 - axis] * spacing[axis]
-            low[axis], high[axis] = min(low[axis], place), max(high[axis], place)
+            low[axis] = min(low[axis], place)
+            high[axis] = max(high[axis], place)
     bits = CELL_BITS + (count > MANY_RUNS) - (count < FEW_RUNS) - (count < VERY_FEW_RUNS)
     span = max(high[0] - low[0], high[1] - low[1], high[2] - low[2])
     scale = ((1 << bits) - 1) / (span + MIN_SPAN)
@@ -180,7 +192,8 @@ def settle_far(source: Runs, target: Runs, spacing: Floats, squared: Floats) -> 
     position = -1
     nearest = 2 * leaves
     for index in range(len(source)):
-        z, y = source[index, 0] * spacing[2], source[index, 1] * spacing[1]
+        z = source[index, 0] * spacing[2]
+        y = source[index, 1] * spacing[1]
         for column in range(source[index, 2], source[index, 3]):
             position += 1
             if squared[position] >= 0:
@@ -188,25 +201,30 @@ def settle_far(source: Runs, target: Runs, spacing: Floats, squared: Floats) -> 
             x = column * spacing[0]
             # The previous voxel's nearest run is a close first guess, and prunes most of the tree.
             best = _to_box(boxes, nearest, x, y, z)
-            nodes[0], bounds[0] = 1, 0.0
+            nodes[0] = 1
+            bounds[0] = 0.0
             top = 1
             while top:
                 top -= 1
-                node, bound = nodes[top], bounds[top]
+                node = nodes[top]
+                bound = bounds[top]
                 while bound < best and node < leaves:
                     left = _to_box(boxes, 2 * node, x, y, z)
                     right = _to_box(boxes, 2 * node + 1, x, y, z)
                     # Go down to the nearer child, and stack the other if it could beat `best`.
                     # Adding comparisons avoids branches that the processor cannot predict.
-                    nodes[top], bounds[top] = 2 * node + (left <= right), max(left, right)
+                    nodes[top] = 2 * node + (left <= right)
+                    bounds[top] = max(left, right)
                     top += bounds[top] < best
-                    node, bound = 2 * node + (left > right), min(left, right)
+                    node = 2 * node + (left > right)
+                    bound = min(left, right)
                 if bound < best:
                     first = 2 * leaves + (node - leaves) * LEAF_RUNS
                     for run in range(first, min(first + LEAF_RUNS, len(boxes))):
                         distance = _to_box(boxes, run, x, y, z)
                         if distance < best:
-                            best, nearest = distance, run
+                            best = distance
+                            nearest = run
             squared[position] = best
 
 
@@ -218,7 +236,8 @@ def settle_few(source: Runs, target: Runs, spacing: Floats, squared: Floats) -> 
     """
     position = -1
     for index in range(len(source)):
-        z, y = source[index, 0], source[index, 1]
+        z = source[index, 0]
+        y = source[index, 1]
         for x in range(source[index, 2], source[index, 3]):
             position += 1
             if squared[position] >= 0:
@@ -228,7 +247,8 @@ def settle_few(source: Runs, target: Runs, spacing: Floats, squared: Floats) -> 
             for start, stop, step in ((middle, len(target), 1), (middle - 1, -1, -1)):
                 for run in range(start, stop, step):
                     row = np.uint64(run)
-                    dz, dy = (target[row, 0] - z) * spacing[2], (target[row, 1] - y) * spacing[1]
+                    dz = (target[row, 0] - z) * spacing[2]
+                    dy = (target[row, 1] - y) * spacing[1]
                     if dz * dz >= best:
                         break
                     dx = max(target[row, 2] - x, x - target[row, 3] + 1, 0) * spacing[0]
@@ -253,15 +273,21 @@ def settle_near(
     `offsets` are the probes as (z, y, x) steps, nearest first. `gaps` are their squared distances,
     and `reach` is the largest step along each axis.
     """
-    z0, z1 = target[0, 0], target[-1, 0]
-    y0, y1 = target[0, 1], target[0, 1]
-    x0, x1 = target[0, 2], target[0, 3]
+    z0 = target[0, 0]
+    z1 = target[-1, 0]
+    y0 = target[0, 1]
+    y1 = target[0, 1]
+    x0 = target[0, 2]
+    x1 = target[0, 3]
     for index in range(len(target)):
-        y0, y1 = min(y0, target[index, 1]), max(y1, target[index, 1])
-        x0, x1 = min(x0, target[index, 2]), max(x1, target[index, 3])
+        y0 = min(y0, target[index, 1])
+        y1 = max(y1, target[index, 1])
+        x0 = min(x0, target[index, 2])
+        x1 = max(x1, target[index, 3])
     # One bit for each voxel of the target's box. A margin of twice the reach on every side holds
     # all probes that start within reach of the box, so they need no bounds check.
-    width, height = x1 - x0 + 1 + 4 * reach[2], y1 - y0 + 1 + 4 * reach[1]
+    width = x1 - x0 + 1 + 4 * reach[2]
+    height = y1 - y0 + 1 + 4 * reach[1]
     corner = ((z0 - 2 * reach[0]) * height + y0 - 2 * reach[1]) * width + x0 - 2 * reach[2]
     bits = np.zeros((z1 - z0 + 1 + 4 * reach[0]) * height * width // 8 + 1, np.uint8)
     for index in range(len(target)):
@@ -273,7 +299,8 @@ def settle_near(
         steps[probe] = (offsets[probe, 0] * height + offsets[probe, 1]) * width + offsets[probe, 2]
     position = unsettled = short_looks = 0
     for index in range(len(source)):
-        z, y = source[index, 0], source[index, 1]
+        z = source[index, 0]
+        y = source[index, 1]
         row_is_near = z0 - reach[0] <= z <= z1 + reach[0] and y0 - reach[1] <= y <= y1 + reach[1]
         for x in range(source[index, 2], source[index, 3]):
             best = UNSETTLED

@@ -23,13 +23,17 @@ def _lower_envelope(
     After the last, `begins` is infinite. Where every height is, one infinite parabola is left.
     """
     top = np.uint64(0)
-    places[0], lows[0], begins[0] = 0.0, np.inf, -np.inf
+    places[0] = 0.0
+    lows[0] = np.inf
+    begins[0] = -np.inf
     for index in range(len(heights)):
-        height, place = heights[index], index * step
+        height = heights[index]
+        place = index * step
         if height == np.inf:
             continue
         if lows[0] == np.inf:
-            places[0], lows[0] = place, height
+            places[0] = place
+            lows[0] = height
             continue
         while True:
             meeting = ((height - lows[top]) / (place - places[top]) + place + places[top]) / 2
@@ -37,7 +41,9 @@ def _lower_envelope(
                 break
             top -= ONE
         top += ONE
-        places[top], lows[top], begins[top] = place, height, meeting
+        places[top] = place
+        lows[top] = height
+        begins[top] = meeting
     begins[top + ONE] = np.inf
 
 
@@ -50,7 +56,8 @@ def _columns(target: Runs, box: Ints) -> tuple[Ints, Runs]:
         for x in range(first, end):
             starts[(x - x0) * depth + z - z0 + 1] += 1
     starts = starts.cumsum()
-    ys, cursor = np.empty(starts[-1], np.int32), starts.copy()
+    ys = np.empty(starts[-1], np.int32)
+    cursor = starts.copy()
     for z, y, first, end in target:
         for x in range(first, end):
             column = (x - x0) * depth + z - z0
@@ -65,8 +72,10 @@ def unsettled_rows(source: Runs, squared: Floats) -> Ints:
     rows = np.empty((len(source), 4), np.int64)
     count = position = index = 0
     while index < len(source):
-        first, start = index, position
-        z, y = source[index, 0], source[index, 1]
+        first = index
+        start = position
+        z = source[index, 0]
+        y = source[index, 1]
         while index < len(source) and source[index, 0] == z and source[index, 1] == y:
             position += source[index, 3] - source[index, 2]
             index += 1
@@ -92,14 +101,16 @@ def settle_many(
     places, lows, begins = np.empty((3, max(width, depth) + 1))
     first_row = 0
     while first_row < len(rows):
-        y, count = rows[first_row, 0], 0
+        y = rows[first_row, 0]
+        count = 0
         while first_row + count < len(rows) and rows[first_row + count, 0] == y:
             zs[count] = (source[rows[first_row + count, 1], 0] - z0) * spacing[2]
             count += 1
         for x in range(width):
             for z in range(depth):
                 column = np.uint64(x * depth + z)
-                at, end = cursor[column], starts[column + ONE]
+                at = cursor[column]
+                end = starts[column + ONE]
                 while at + 1 < end and ys[at + 1] - y <= y - ys[at]:
                     at += 1
                 cursor[column] = at

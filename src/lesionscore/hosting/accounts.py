@@ -14,6 +14,7 @@ from argon2.exceptions import InvalidHashError, VerificationError
 from lesionscore.errors import NotFound, WrongUsage
 from lesionscore.formats.files import composed
 from lesionscore.inputs.manifests import FOLDER_NAME
+from lesionscore.messages import Message
 from lesionscore.repository.storage.site_database import has_site, now, transaction
 
 Role = Literal["team", "reviewer", "lead", "manager"]
@@ -38,7 +39,7 @@ class Account(NamedTuple):
     @property
     def actor(self) -> str:
         """How the ledger names it."""
-        return f"{self.name} (site)"
+        return Message("{name} (site)", name=self.name)
 
 
 class Login(NamedTuple):
@@ -86,38 +87,60 @@ class Accounts:
         """Raises `NotFound` if there is none."""
         account = self._one("name = ?", composed(name).strip())
         if account is None:
-            raise NotFound(f"There is no account {name!r}. `lesionscore user list` shows them.")
+            raise NotFound(
+                Message(
+                    "There is no account {name!r}. `lesionscore user list` shows them.", name=name
+                )
+            )
         return account
 
     def add(self, name: str, role: str, team: str | None = None) -> Login:
         """A new account, with a random password and a token."""
-        name, team = composed(name).strip(), composed(team or "").strip() or None
+        name = composed(name).strip()
+        team = composed(team or "").strip() or None
         if role not in ROLES:
-            raise WrongUsage(f"There is no role {role!r}. Choose from {', '.join(ROLES)}.")
+            raise WrongUsage(
+                Message(
+                    "There is no role {role!r}. Choose from {roles}.",
+                    role=role,
+                    roles=", ".join(ROLES),
+                )
+            )
         if role == "team":
             team = team or name
         elif team:
-            raise WrongUsage("Only the role `team` has a team. Leave the team out.")
+            raise WrongUsage(Message("Only the role `team` has a team. Leave the team out."))
         for text in filter(lambda text: not FOLDER_NAME.fullmatch(text), [name, team or name]):
             raise WrongUsage(
-                f"{text!r} cannot be a name. Use up to 60 letters, digits, spaces and . + - _"
+                Message(
+                    "{text!r} cannot be a name. Use up to 60 letters, digits, spaces and . + - _",
+                    text=text,
+                )
             )
         with transaction(self._root, writes=True) as database:
             insert = "INSERT OR IGNORE INTO accounts VALUES (?, ?, ?, NULL)"
             if not database.execute(insert, (name, role, team)).rowcount:
-                raise WrongUsage(f"There is already an account {name!r}. Choose another name.")
+                raise WrongUsage(
+                    Message("There is already an account {name!r}. Choose another name.", name=name)
+                )
         return self.reset(name)
 
     def reset(self, name: str) -> Login:
         """A new password and token, which end the old ones. It opens a closed account again."""
-        account, password = self.named(name), secrets.token_urlsafe(SHORTEST_PASSWORD)
+        account = self.named(name)
+        password = secrets.token_urlsafe(SHORTEST_PASSWORD)
         self.set_password(account.name, password)
         return Login(account.name, password, self.new_token(account.name))
 
     def set_password(self, name: str, password: str | None) -> None:
         """It ends the account's sessions. Without a password, the account is closed."""
         if password is not None and len(password) < SHORTEST_PASSWORD:
-            raise WrongUsage(f"A password needs at least {SHORTEST_PASSWORD} characters.")
+            raise WrongUsage(
+                Message(
+                    "A password needs at least {shortest_password} characters.",
+                    shortest_password=SHORTEST_PASSWORD,
+                )
+            )
         with HASHING:
             hashed = password and HASHER.hash(composed(password))
         with transaction(self._root, writes=True) as database:
@@ -163,7 +186,8 @@ class Accounts:
 
     def begin_session(self, name: str) -> str:
         """The secret for the browser to keep."""
-        secret, expires = secrets.token_urlsafe(32), datetime.now(UTC) + SESSION_LASTS
+        secret = secrets.token_urlsafe(32)
+        expires = datetime.now(UTC) + SESSION_LASTS
         with transaction(self._root, writes=True) as database:
             database.execute("DELETE FROM sessions WHERE expires < ?", [now()])
             row = _hashed(secret), name, expires.isoformat(timespec="seconds")

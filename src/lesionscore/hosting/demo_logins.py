@@ -12,10 +12,12 @@ TEAM = "synthetic"
 
 def fresh_logins(root: Path) -> list[Login]:
     """One for each role. An earlier demo's passwords end."""
-    accounts, logins = Accounts(root), []
+    accounts = Accounts(root)
+    logins = []
     known = {account.name for account in accounts.all()}
     for role in ROLES:
-        name, team = f"demo-{role}", TEAM if role == "team" else None
+        name = f"demo-{role}"
+        team = TEAM if role == "team" else None
         logins.append(accounts.reset(name) if name in known else accounts.add(name, role, team))
     if not Queues(root).all():
         new_queue(Checkout(root), "chest_xray", "validation", "models", ["demo-reviewer"], 5, 1.0)

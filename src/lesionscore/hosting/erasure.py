@@ -62,7 +62,8 @@ def _folder_of(checkout: Checkout, uploads: Uploads, upload: Upload) -> Iterator
 
 def _clear_uploads(checkout: Checkout) -> None:
     """Take the erased cases out of the uploads that still wait."""
-    uploads, erased = Uploads(checkout.root), ErasedCases(checkout)
+    uploads = Uploads(checkout.root)
+    erased = ErasedCases(checkout)
     for upload in uploads.with_files() if erased else ():
         if upload.state == "receiving":
             if uploads.is_idle(upload):

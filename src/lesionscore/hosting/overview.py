@@ -27,7 +27,8 @@ class Overview:
     """Aggregates only. They are read from Git, since a run may be rewriting the files."""
 
     def __init__(self, checkout: Checkout, commit: str) -> None:
-        self._checkout, self._commit = checkout, commit
+        self._checkout = checkout
+        self._commit = commit
 
     @cached_property
     def scores(self) -> dict[str, Scores]:
@@ -79,7 +80,8 @@ class Overview:
         last: dict[str, RecordedScore] = {}
         found = []
         for entry in reversed(history(self._checkout.git, released=True)):
-            before, last[entry.result_path] = last.get(entry.result_path), entry
+            before = last.get(entry.result_path)
+            last[entry.result_path] = entry
             found.append((entry, entry.changes_since(before) if before else None))
         return found[::-1]
 
@@ -101,7 +103,8 @@ class Overview:
         standing: dict[tuple[str, str], dict[str, RecordedScore]] = {}
         best: dict[tuple[str, str], dict[str, RecordedScore]] = {}
         for entry, _ in reversed(self.history):
-            figure, board = entry.metrics.get(entry.headline or ""), (entry.track, entry.set or "")
+            figure = entry.metrics.get(entry.headline or "")
+            board = (entry.track, entry.set or "")
             if figure and figure.value is not None:
                 standing.setdefault(board, {})[entry.result_path] = entry
                 rivals = [
@@ -120,12 +123,14 @@ class Overviews:
     """Gives the overview of the revision that stands now."""
 
     def __init__(self, root: Path) -> None:
-        self._root, self._lock = root, threading.Lock()
+        self._root = root
+        self._lock = threading.Lock()
         self._latest: tuple[object, Overview] | None = None
 
     def current(self) -> Overview:
         """A run compares the leaders after it has published, so their file is watched too."""
-        checkout, compared = Checkout(self._root), 0
+        checkout = Checkout(self._root)
+        compared = 0
         with suppress(FileNotFoundError):
             compared = (self._root / layout.STANDINGS).stat().st_mtime_ns
         # A commit's files reach the clone an instant after HEAD names it.

@@ -4,6 +4,7 @@ import threading
 from pathlib import Path
 
 from lesionscore.errors import Failure, NotFound
+from lesionscore.messages import Message
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.catalog import Stored
 from lesionscore.repository.storage.entries import PackagePushed
@@ -36,7 +37,7 @@ def upload_pack(root: Path, request: bytes | None = None) -> bytes:
         seconds=ANSWER_SECONDS,
     )
     if done.returncode and not done.stdout:
-        raise Failure("Git could not answer this request.")
+        raise Failure(Message("Git could not answer this request."))
     return done.stdout
 
 
@@ -44,7 +45,8 @@ class SharedObjects:
     """An object is given out only if a stored folder that the team may have lists it."""
 
     def __init__(self, root: Path) -> None:
-        self._checkout, self._lock = Checkout(root), threading.Lock()
+        self._checkout = Checkout(root)
+        self._lock = threading.Lock()
         self._commit = ""
         self._by_team: dict[str | None, dict[str, Stored]] = {}
 
@@ -52,16 +54,19 @@ class SharedObjects:
         """The file of an object. Without a team, that of any team's; but never a hidden one."""
         with self._lock:
             if (commit := self._checkout.head) != self._commit:
-                self._commit, self._by_team = commit, {}
+                self._commit = commit
+                self._by_team = {}
             if team not in self._by_team:
                 self._by_team[team] = self._objects_of(team)
-            entry, store = self._by_team[team].get(name), self._checkout.store
+            entry = self._by_team[team].get(name)
+            store = self._checkout.store
         if entry is None:
-            raise NotFound("There is no such object.")
+            raise NotFound(Message("There is no such object."))
         return store.cached(entry, name)
 
     def _objects_of(self, team: str | None) -> dict[str, Stored]:
-        checkout, objects = self._checkout, dict[str, Stored]()
+        checkout = self._checkout
+        objects = dict[str, Stored]()
         ledger = checkout.ledger
         taken_back = {CurrentPackage.of(entry).path for entry in ledger.find(PackagePushed)}
         taken_back -= {CurrentPackage.of(entry).path for entry in ledger.standing_packages()}

@@ -8,13 +8,15 @@ from lesionscore.errors import refusal
 from lesionscore.formats.archives import inner_path, unpacked
 from lesionscore.hosting.uploads import Upload, Uploads
 from lesionscore.inputs.options import PLACES, PlainFiles, from_json, stated
+from lesionscore.messages import Message
 from lesionscore.sources.opening import model_named_after
 
 
 @contextmanager
 def files_of(uploads: Uploads, upload: Upload, scratch: Path) -> Iterator[tuple[Path, PlainFiles]]:
     """A path in the options is one inside the upload, and never one of the server's."""
-    sent, path = upload.options, uploads.folder(upload) / upload.name
+    sent = upload.options
+    path = uploads.folder(upload) / upload.name
     beside = {"team": sent.team, "model": sent.model, "set_name": sent.set}
     options = {name: value for name, value in beside.items() if value} | from_json(sent.plain)
     options.setdefault("zip_encoding", sent.zip_encoding)
@@ -39,5 +41,7 @@ def _with_model(options: PlainFiles, upload: Upload, source: Path) -> PlainFiles
 def _inside(root: Path, name: str) -> Path:
     relative = inner_path(name)
     if relative is None or not (root / relative).exists():
-        raise refusal(name, "it is not part of the upload", "send it with the other files")
+        raise refusal(
+            name, Message("it is not part of the upload"), Message("send it with the other files")
+        )
     return root / relative

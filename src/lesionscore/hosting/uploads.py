@@ -15,9 +15,11 @@ from typing import Any, Literal
 import msgspec
 
 from lesionscore.errors import Failure, NotFound, Problem, Rejected, WrongUsage, refusal
+from lesionscore.formats import records
 from lesionscore.formats.archives import inner_path, write_zip
 from lesionscore.formats.files import is_litter, listing
 from lesionscore.hosting.accounts import Account
+from lesionscore.messages import Message, with_changed_facts
 from lesionscore.repository.storage.layout import UPLOADS
 from lesionscore.repository.storage.site_database import now, transaction
 
@@ -34,8 +36,12 @@ State = Literal[
     "replaced",  # by a later push, before it was scored
 ]
 WITH_FILES: tuple[State, ...] = ("receiving", "waiting", "checking", "confirm")
-MOST_BYTES, MOST_FILES, MOST_UNFINISHED = 10 * 10**9, 100_000, 5
-LONGEST_NAME, DEEPEST = 250, 12  # in bytes for one part of a path, and in parts
+MOST_BYTES = 10 * 10**9
+MOST_FILES = 100_000
+MOST_UNFINISHED = 5
+# In bytes for one part of a path, and in parts.
+LONGEST_NAME = 250
+DEEPEST = 12
 SPARE_DISK = 4  # a push needs room for so many copies
 IDLE_SECONDS = 120  # after so long, an upload gives way to a new one
 ABANDONED_AFTER = timedelta(days=1)
@@ -114,9 +120,9 @@ def without_ids(problems: Iterable[Problem], erased: Collection[str]) -> list[Pr
     return [
         replace(
             each,
-            file=cleared(each.file),
-            cause=cleared(each.cause),
-            fix=cleared(each.fix),
+            file=with_changed_facts(each.file, cleared),
+            cause=with_changed_facts(each.cause, cleared),
+            fix=with_changed_facts(each.fix, cleared),
             case=cleared(each.case),
         )
         for each in problems
@@ -127,7 +133,9 @@ def _parts(name: str) -> list[str]:
     parts = (inner_path(name) or "").split("/")
     is_plain = all(part.isprintable() and 0 < len(part.encode()) <= LONGEST_NAME for part in parts)
     if not is_plain or len(parts) > DEEPEST or parts == ["."]:
-        raise refusal(ascii(name[:80]), "it cannot be the name of a file", "rename the file")
+        raise refusal(
+            ascii(name[:80]), Message("it cannot be the name of a file"), Message("rename the file")
+        )
     return parts
 
 
@@ -135,7 +143,8 @@ class Uploads:
     """The uploads of one clone's site."""
 
     def __init__(self, root: Path, most_bytes: int = MOST_BYTES) -> None:
-        self._root, self.most_bytes = root, most_bytes
+        self._root = root
+        self.most_bytes = most_bytes
 
     def folder(self, upload: Upload) -> Path:
         """It holds the zip or the folder, and is deleted once that has met the gates."""
@@ -146,7 +155,7 @@ class Uploads:
         where = f"WHERE state IN ({', '.join('?' * len(states))})" if states else ""
         with transaction(self._root) as database:
             rows = database.execute(f"SELECT record FROM uploads {where} ORDER BY rowid", states)
-            return [msgspec.json.decode(record, type=Upload) for (record,) in rows]
+            return [records.decode(record, Upload) for (record,) in rows]
 
     def with_files(self) -> list[Upload]:
         """Those whose files the site still holds."""
@@ -164,8 +173,8 @@ class Uploads:
                 "SELECT record FROM uploads WHERE id = ?", [upload_id]
             ).fetchone()
         if row is None:
-            raise NotFound("There is no such upload.")
-        return msgspec.json.decode(row[0], type=Upload)
+            raise NotFound(Message("There is no such upload."))
+        return records.decode(row[0], Upload)
 
     @contextmanager
     def changing(self, upload_id: str, *states: State) -> Iterator[Upload]:
@@ -174,11 +183,11 @@ class Uploads:
             row = database.execute(
                 "SELECT record FROM uploads WHERE id = ?", [upload_id]
             ).fetchone()
-            upload = msgspec.json.decode(row[0], type=Upload) if row else None
+            upload = records.decode(row[0], Upload) if row else None
             if upload is None or (states and upload.state not in states):
-                raise WrongUsage("This upload has moved on, and can no longer be changed.")
+                raise WrongUsage(Message("This upload has moved on, and can no longer be changed."))
             yield upload
-            values = upload.state, msgspec.json.encode(upload), upload_id
+            values = upload.state, records.encode(upload), upload_id
             database.execute("UPDATE uploads SET state = ?, record = ? WHERE id = ?", values)
         if not upload.has_files:
             shutil.rmtree(self.folder(upload), ignore_errors=True)
@@ -187,19 +196,26 @@ class Uploads:
         """A new upload, without files."""
         parts = _parts(name)
         if len(parts) > 1 or is_litter(parts[0]):
-            raise refusal(name, "it cannot be the name of a file", "rename the file")
-        own = [each for each in self.find(*WITH_FILES) if each.sender.name == sender.name]
-        idle = [each for each in own if each.state == "receiving" and self.is_idle(each)]
-        for broken_off in idle[: max(len(own) + 1 - MOST_UNFINISHED, 0)]:
-            own.remove(broken_off)
+            raise refusal(
+                name, Message("it cannot be the name of a file"), Message("rename the file")
+            )
+        unfinished = [each for each in self.find(*WITH_FILES) if each.sender.name == sender.name]
+        idle = [each for each in unfinished if each.state == "receiving" and self.is_idle(each)]
+        for broken_off in idle[: max(len(unfinished) + 1 - MOST_UNFINISHED, 0)]:
+            unfinished.remove(broken_off)
             self.cancel(broken_off.id)
-        if len(own) >= MOST_UNFINISHED:
-            raise Failure(f"You have {len(own)} uploads that are not finished. Wait for them.")
+        if len(unfinished) >= MOST_UNFINISHED:
+            raise Failure(
+                Message(
+                    "You have {count} uploads that are not finished. Wait for them.",
+                    count=len(unfinished),
+                )
+            )
         upload = Upload(
             id=secrets.token_hex(8), time=now(), sender=sender, name=parts[0], options=options
         )
         with transaction(self._root, writes=True) as database:
-            values = upload.id, upload.state, msgspec.json.encode(upload)
+            values = upload.id, upload.state, records.encode(upload)
             database.execute("INSERT INTO uploads VALUES (?, ?, ?)", values)
             self.folder(upload).mkdir(parents=True)
         return upload
@@ -217,16 +233,21 @@ class Uploads:
         """Refuse an upload that is past the limits, or that the disk has no room for."""
         if size > self.most_bytes or files > MOST_FILES:
             raise TooLarge(
-                f"An upload may have {self.most_bytes / 1e9:g} GB in {MOST_FILES:,} files. "
-                "Compress the masks, or leave out what is not part of the format."
+                Message(
+                    "An upload may have {number:g} GB in {most_files:,} files. Compress the "
+                    "masks, or leave out what is not part of the format.",
+                    number=self.most_bytes / 1e9,
+                    most_files=MOST_FILES,
+                )
             )
         if shutil.disk_usage(self._root).free < SPARE_DISK * size:
-            raise Failure("The server has too little disk space. Tell a manager.")
+            raise Failure(Message("The server has too little disk space. Tell a manager."))
 
     def make_room(self, upload_id: str, size: int) -> Path:
         """Count a file against the limits before any of it arrives. Returns where to write it."""
         with self.changing(upload_id, "receiving") as upload:
-            upload.bytes, upload.files = upload.bytes + size, upload.files + 1
+            upload.bytes = upload.bytes + size
+            upload.files = upload.files + 1
             self.check_size(upload.bytes, upload.files)
         return self.folder(upload) / f".{secrets.token_hex(8)}.partial"
 
@@ -237,7 +258,11 @@ class Uploads:
             os.fsync(file.fileno())
         with self.changing(upload_id, "receiving") as upload:
             if parts[0] != upload.name:
-                raise refusal(name, f"it is not part of {upload.name}", "send one zip or folder")
+                raise refusal(
+                    name,
+                    Message("it is not part of {upload}", upload=upload.name),
+                    Message("send one zip or folder"),
+                )
             if not any(map(is_litter, parts)):
                 target = self.folder(upload).joinpath(*parts)
                 try:
@@ -245,15 +270,19 @@ class Uploads:
                     partial.replace(target)
                 except (FileExistsError, NotADirectoryError, IsADirectoryError):
                     raise refusal(
-                        name, "a file and a folder share this name", "rename one"
+                        name, Message("a file and a folder share this name"), Message("rename one")
                     ) from None
 
     def send(self, upload_id: str, *, uses_look: bool = False) -> Upload:
         """Hand it to the gates. From here on it is never lost. `uses_look` answers the question."""
         with self.changing(upload_id, "receiving", "confirm") as upload:
             if not (self.folder(upload) / upload.name).exists():
-                raise refusal(upload.name, "no file has arrived", "choose a zip or a folder")
-            upload.state, upload.is_confirmed, upload.attempts = "waiting", uses_look, 0
+                raise refusal(
+                    upload.name, Message("no file has arrived"), Message("choose a zip or a folder")
+                )
+            upload.state = "waiting"
+            upload.is_confirmed = uses_look
+            upload.attempts = 0
             upload.sent_ns = time.time_ns()
         return upload
 
@@ -261,20 +290,24 @@ class Uploads:
         """Hand one that failed before it was stored to the gates once more."""
         with self.changing(upload_id, "failed") as upload:
             if not (self.folder(upload) / upload.name).exists():
-                raise WrongUsage("This upload has moved on, and can no longer be changed.")
-            upload.state, upload.exit_status, upload.attempts = "waiting", None, 0
+                raise WrongUsage(Message("This upload has moved on, and can no longer be changed."))
+            upload.state = "waiting"
+            upload.exit_status = None
+            upload.attempts = 0
             upload.message = upload.server_fault = ""
 
     def refuse(self, upload_id: str, problems: list[Problem], erased: Collection[str]) -> None:
         """Reject one that waits, and delete its files."""
         with self.changing(upload_id) as upload:
-            upload.state, upload.exit_status = "rejected", Rejected.exit_status
+            upload.state = "rejected"
+            upload.exit_status = Rejected.exit_status
             upload.problems = without_ids(problems, erased)
 
     def replace_files(self, upload_id: str, folder: Path) -> None:
         """Put a folder in our format in place of the plain files that it was made of."""
         with self.changing(upload_id) as upload:
-            old, name = self.folder(upload) / upload.name, f"{secrets.token_hex(4)}.zip"
+            old = self.folder(upload) / upload.name
+            name = f"{secrets.token_hex(4)}.zip"
             write_zip(self.folder(upload) / name, folder.name, listing(folder))
             upload.name = name
             upload.options = Options(reason=upload.options.reason)
@@ -296,12 +329,12 @@ class Uploads:
             row = database.execute(
                 "SELECT record FROM uploads WHERE id = ?", [upload_id]
             ).fetchone()
-            upload = msgspec.json.decode(row[0], type=Upload) if row else None
+            upload = records.decode(row[0], Upload) if row else None
             is_on_its_way = upload and (
                 upload.state == "checking" or (upload.state == "waiting" and not upload.is_put_off)
             )
             if upload is None or not upload.has_files or is_on_its_way:
-                raise WrongUsage("This upload has moved on, and can no longer be changed.")
+                raise WrongUsage(Message("This upload has moved on, and can no longer be changed."))
             database.execute("DELETE FROM uploads WHERE id = ?", [upload_id])
         shutil.rmtree(self._root / UPLOADS / upload_id, ignore_errors=True)
 
@@ -319,8 +352,12 @@ class Uploads:
     def forget_cases(self) -> None:
         """After an erasure, drop every text that may name a case."""
         for upload in self.find():
-            with self.changing(upload.id) as own:
-                own.problems, own.notes, own.message = [], [], ""
-                own.server_fault = own.server_fault and "Its cause was cleared by an erasure."
-                if not own.has_files:
-                    own.name = ""
+            with self.changing(upload.id) as cleared:
+                cleared.problems = []
+                cleared.notes = []
+                cleared.message = ""
+                cleared.server_fault = cleared.server_fault and Message(
+                    "Its cause was cleared by an erasure."
+                )
+                if not cleared.has_files:
+                    cleared.name = ""

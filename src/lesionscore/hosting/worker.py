@@ -14,6 +14,7 @@ from lesionscore.errors import Failure, Frozen, Rejected, Unreadable, describe
 from lesionscore.execution import Runner, end_with
 from lesionscore.hosting.uploads import State, Upload, Uploads, without_ids
 from lesionscore.installation import show_log, tune_process
+from lesionscore.messages import Message
 from lesionscore.repository.intake.staging import Overtaken, Pushed, Sender, UsesALook
 from lesionscore.repository.records.history import parsed
 from lesionscore.repository.storage import layout
@@ -23,10 +24,16 @@ from lesionscore.scoring.results.scores import Scores
 
 log = logging.getLogger(__name__)
 
-POLL_SECONDS, TIDY_SECONDS = 0.2, 30
-MOST_ATTEMPTS, MOST_PROBLEMS = 3, 500
-PUT_OFF = "The server has a fault, perhaps with its storage. It keeps the upload, and tries again."
-SERVER_FAULT = "The server could not check it. It keeps the upload, and a manager can try again."
+POLL_SECONDS = 0.2
+TIDY_SECONDS = 30
+MOST_ATTEMPTS = 3
+MOST_PROBLEMS = 500
+PUT_OFF = Message(
+    "The server has a fault, perhaps with its storage. It keeps the upload, and tries again."
+)
+SERVER_FAULT = Message(
+    "The server could not check it. It keeps the upload, and a manager can try again."
+)
 
 
 @contextmanager
@@ -35,7 +42,12 @@ def _surviving() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        log.warning("The run failed with %s. `lesionscore run` shows why.", type(error).__name__)
+        log.warning(
+            Message(
+                "The run failed with {name}. `lesionscore run` shows why.",
+                name=type(error).__name__,
+            )
+        )
 
 
 def _push(root: Path, uploads: Uploads, upload: Upload) -> Pushed:
@@ -45,7 +57,8 @@ def _push(root: Path, uploads: Uploads, upload: Upload) -> Pushed:
     from lesionscore.repository.intake.push import push
     from lesionscore.sources.opening import opened_anyhow
 
-    checkout, sent = Checkout(root, actor=upload.sender.actor), upload.options
+    checkout = Checkout(root, actor=upload.sender.actor)
+    sent = upload.options
     sender = Sender(upload.sender.team, sent.drafted_from, uploads.places_taken_since(upload))
     try:
         with ExitStack() as files:
@@ -80,7 +93,8 @@ def check(root: Path, uploads: Uploads, upload_id: str) -> State:
     """
     with uploads.changing(upload_id) as upload:
         upload.state = "checking"
-    pushed, error = None, None
+    pushed = None
+    error = None
     try:
         if upload.attempts >= MOST_ATTEMPTS:
             raise MemoryError
@@ -90,61 +104,85 @@ def check(root: Path, uploads: Uploads, upload_id: str) -> State:
     with uploads.changing(upload_id) as upload:
         if upload.state == "rejected":  # an erasure has refused it meanwhile
             return upload.state
-        upload.problems, upload.message, upload.server_fault = [], "", ""
+        upload.problems = []
+        upload.message = ""
+        upload.server_fault = ""
         if pushed:
             _note_push(upload, pushed)
         elif isinstance(error, UsesALook):
-            upload.state, upload.look = "confirm", error.look.number
-            upload.about_look, upload.title = error.look.sentences, error.pushed.title
+            upload.state = "confirm"
+            upload.look = error.look.number
+            upload.about_look = error.look.sentences
+            upload.title = error.pushed.title
             upload.problems = error.pushed.voiding[:MOST_PROBLEMS]
             upload.notes = error.pushed.notes[:MOST_PROBLEMS]
         elif isinstance(error, Rejected):
-            upload.state, upload.exit_status = "rejected", error.exit_status
+            upload.state = "rejected"
+            upload.exit_status = error.exit_status
             upload.problems = error.problems[:MOST_PROBLEMS]
         elif isinstance(error, Overtaken):
-            upload.state, upload.exit_status, upload.message = "replaced", 1, str(error)
+            upload.state = "replaced"
+            upload.exit_status = 1
+            upload.message = str(error)
         elif isinstance(error, Frozen | Unreadable):
-            upload.state, upload.exit_status, upload.message = (
-                "rejected",
-                error.exit_status,
-                str(error),
-            )
+            upload.state = "rejected"
+            upload.exit_status = error.exit_status
+            upload.message = str(error)
         elif error:
             _note_server_fault(upload, error)
-    log.info("The upload %s of %s: %s.", upload.id, upload.sender.name, upload.state)
+    log.info(
+        Message(
+            "The upload {upload} of {sender}: {state}.",
+            upload=upload.id,
+            sender=upload.sender.name,
+            state=upload.state,
+        )
+    )
     return upload.state
 
 
 def _note_push(upload: Upload, pushed: Pushed) -> None:
-    upload.state, upload.exit_status = "queued", 0
-    upload.title, upload.result_path, upload.sha256 = (
-        pushed.title,
-        pushed.result_path,
-        pushed.sha256,
-    )
+    upload.state = "queued"
+    upload.exit_status = 0
+    upload.title = pushed.title
+    upload.result_path = pushed.result_path
+    upload.sha256 = pushed.sha256
     upload.place = pushed.place
-    upload.problems, upload.notes = pushed.voiding[:MOST_PROBLEMS], pushed.notes[:MOST_PROBLEMS]
+    upload.problems = pushed.voiding[:MOST_PROBLEMS]
+    upload.notes = pushed.notes[:MOST_PROBLEMS]
     if pushed.left_out:
         names = ", ".join(pushed.left_out[:20])
-        upload.notes.append(f"These files are not part of the format, and were not stored: {names}")
+        upload.notes.append(
+            Message(
+                "These files are not part of the format, and were not stored: {names}", names=names
+            )
+        )
     if pushed.look:
-        upload.look, upload.about_look = pushed.look.number, pushed.look.sentences
+        upload.look = pushed.look.number
+        upload.about_look = pushed.look.sentences
     if not pushed.is_new:
-        upload.message = f"{pushed.title} is already current."
+        upload.message = Message("{title} is already current.", title=pushed.title)
 
 
 def _note_server_fault(upload: Upload, error: Exception) -> None:
     """What a manager can mend is tried again by itself. What the file may have caused is not."""
     upload.server_fault = describe(error) or type(error).__name__
     if isinstance(error, Failure | OSError):
-        upload.state, upload.message = "waiting", PUT_OFF
+        upload.state = "waiting"
+        upload.message = PUT_OFF
         return
-    upload.state, upload.exit_status, upload.message = "failed", 1, SERVER_FAULT
+    upload.state = "failed"
+    upload.exit_status = 1
+    upload.message = SERVER_FAULT
     if isinstance(error, MemoryError):
-        upload.server_fault = (
+        upload.server_fault = Message(
             "Checking it stopped the server's worker, most likely for want of memory."
         )
-    log.warning("The upload %s failed with %s.", upload.id, type(error).__name__)
+    log.warning(
+        Message(
+            "The upload {upload} failed with {name}.", upload=upload.id, name=type(error).__name__
+        )
+    )
 
 
 def _recorded(checkout: Checkout, result_paths: list[str]) -> list[Scores | None]:
@@ -193,8 +231,8 @@ def _settle(root: Path, uploads: Uploads, *states: State) -> None:
             upload.exit_status == 0
             and (state := _state_after_a_run(checkout, upload)) != upload.state
         ):
-            with uploads.changing(upload.id) as own:
-                own.state = state
+            with uploads.changing(upload.id) as settled:
+                settled.state = state
 
 
 def score(root: Path, uploads: Uploads) -> bool:
@@ -213,7 +251,12 @@ def score(root: Path, uploads: Uploads) -> bool:
     except ModelsFailed:
         pass
     except Exception as error:
-        log.warning("The run failed with %s. `lesionscore run` shows why.", type(error).__name__)
+        log.warning(
+            Message(
+                "The run failed with {name}. `lesionscore run` shows why.",
+                name=type(error).__name__,
+            )
+        )
         fault = describe(error) or type(error).__name__
 
     checkout = Checkout(root)
@@ -253,7 +296,9 @@ def work(root: Path, parent: int) -> None:
 
 
 def _take_turns(root: Path, uploads: Uploads) -> None:
-    tidied, asked, put_off = -float(TIDY_SECONDS), root / layout.RUN_REQUEST, set[str]()
+    tidied = -float(TIDY_SECONDS)
+    asked = root / layout.RUN_REQUEST
+    put_off = set[str]()
     put_off_runs = set[str]()
     while True:
         for upload in uploads.find("waiting", "checking"):
@@ -264,7 +309,9 @@ def _take_turns(root: Path, uploads: Uploads) -> None:
             asked.unlink(missing_ok=True)
             put_off_runs = set() if score(root, uploads) else stored
         if time.monotonic() > tidied + TIDY_SECONDS:
-            tidied, put_off, put_off_runs = time.monotonic(), set(), set()
+            tidied = time.monotonic()
+            put_off = set()
+            put_off_runs = set()
             uploads.tidy()
             _settle(root, uploads, "failed")  # a scheduled run may have scored it since
         time.sleep(POLL_SECONDS)

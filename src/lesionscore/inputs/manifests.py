@@ -12,10 +12,12 @@ import msgspec
 from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.formats.documents import as_model, read_yaml
 from lesionscore.formats.files import composed
+from lesionscore.messages import Message
 from lesionscore.rules.names import BUILT_IN, FIRST_TASK_NUMBER, TRACK_NAME, VERSION, folder_of
 from lesionscore.rules.task import Units
 
-PACKAGE_FILE, SUBMISSION_FILE = "package.yaml", "submission.yaml"
+PACKAGE_FILE = "package.yaml"
+SUBMISSION_FILE = "submission.yaml"
 # Format 2 adds `ignore_label`, `label_names`, and the masks track's `regions` and structures.
 # A folder without them stays at format 1, which earlier releases read.
 FORMAT = 2
@@ -88,15 +90,19 @@ def parse_name(name: str) -> PackageName:
     if not parts:
         raise refusal(
             name,
-            "the name lacks the track number, track, rule version or label version",
-            "name it like t1-lung_rules-v1_labels-v3, with an optional _suffix",
+            Message("the name lacks the track number, track, rule version or label version"),
+            Message("name it like t1-lung_rules-v1_labels-v3, with an optional _suffix"),
             code="unversioned_name",
         )
-    track, number = parts["track"], int(parts["number"][:9])
+    track = parts["track"]
+    number = int(parts["number"][:9])
     is_known = BUILT_IN[track] == number if track in BUILT_IN else number >= FIRST_TASK_NUMBER
     if not is_known or str(number) != parts["number"]:
-        cause = "the name's track and number are not a known pair"
-        fix = f"begin it with one of {', '.join(map(folder_of, BUILT_IN))}, or with a task's own"
+        cause = Message("the name's track and number are not a known pair")
+        fix = Message(
+            "begin it with one of {built_in}, or with a task's own",
+            built_in=", ".join(map(folder_of, BUILT_IN)),
+        )
         raise refusal(name, cause, fix, code="rule_mismatch")
     task_number = None if track in BUILT_IN else number
     return PackageName(track, parts["rules"], parts["labels"], parts["suffix"], task_number)
@@ -107,8 +113,12 @@ def unit_problems(
 ) -> list[Problem]:
     """Pixels can be scaled to mm, but a task in pixels has no spacing to go back with."""
     if manifest.units == "mm" and track_units == "px":
-        cause = "it says `units: mm`, but the task is in pixels"
-        return [Problem("rule_mismatch", file, cause, "give pixel coordinates, and `units: px`")]
+        cause = Message("it says `units: mm`, but the task is in pixels")
+        return [
+            Problem(
+                "rule_mismatch", file, cause, Message("give pixel coordinates, and `units: px`")
+            )
+        ]
     return []
 
 
@@ -132,7 +142,9 @@ def refuse_misnamed(files: Iterable[str]) -> None:
         found = re.fullmatch(r"(package|submission)\.ya?ml(\.txt)?", name.lower())
         if found and name not in (PACKAGE_FILE, SUBMISSION_FILE):
             raise refusal(
-                name, "a manifest is not read under this name", f"rename it to {found[1]}.yaml"
+                name,
+                Message("a manifest is not read under this name"),
+                Message("rename it to {found}.yaml", found=found[1]),
             )
 
 
@@ -141,7 +153,9 @@ def read_fields(path: Path) -> dict[str, object]:
     document = read_yaml(path, as_typed=True)
     if not isinstance(document, dict):
         raise refusal(
-            path.name, "it is not a list of `key: value` lines", "use an ASCII colon and a space"
+            path.name,
+            Message("it is not a list of `key: value` lines"),
+            Message("use an ASCII colon and a space"),
         )
     return {
         str(key).strip().lower(): composed(value).strip() if isinstance(value, str) else value
@@ -157,14 +171,23 @@ def as_manifest(fields: Mapping[str, object], model: type[Manifest], file: str) 
     known = msgspec.structs.fields(model)
     names = [field.name for field in known]
     problems = Problems(
-        Problem("schema", file, f"`{field.name}` is missing", "add it")
+        Problem(
+            "schema", file, Message("`{field}` is missing", field=field.name), Message("add it")
+        )
         for field in known
         if field.required and field.name not in fields
     )
     # Notes of one's own are welcome, but a misspelt `threshold` would change the score unseen.
     for key in sorted(fields.keys() - set(names)):
         for meant in difflib.get_close_matches(key, names, 1, 0.8):
-            problems.append(Problem("schema", file, f"`{key}` is not an entry", f"write `{meant}`"))
+            problems.append(
+                Problem(
+                    "schema",
+                    file,
+                    Message("`{key}` is not an entry", key=key),
+                    Message("write `{meant}`", meant=meant),
+                )
+            )
     problems.raise_any()
     if isinstance(threshold := fields.get("threshold"), str):
         fields = {**fields, "threshold": re.sub(r"^0?[.,](?=\d)", "0.", threshold)}
@@ -172,8 +195,12 @@ def as_manifest(fields: Mapping[str, object], model: type[Manifest], file: str) 
     if manifest.format > FORMAT:
         raise refusal(
             file,
-            f"its format is {manifest.format}, and this release reads {FORMAT}",
-            "upgrade lesionscore",
+            Message(
+                "its format is {format}, and this release reads {other_format}",
+                format=manifest.format,
+                other_format=FORMAT,
+            ),
+            Message("upgrade lesionscore"),
         )
 
     if isinstance(manifest, SubmissionManifest):
@@ -182,9 +209,14 @@ def as_manifest(fields: Mapping[str, object], model: type[Manifest], file: str) 
 
 
 def _check_submission(manifest: SubmissionManifest, file: str) -> None:
-    fix = "use up to 60 letters of any script, digits, spaces and . + - _"
+    fix = Message("use up to 60 letters of any script, digits, spaces and . + - _")
     problems = Problems(
-        Problem("schema", file, f"{key} {getattr(manifest, key)!r} cannot name a folder", fix)
+        Problem(
+            "schema",
+            file,
+            Message("{key} {value!r} cannot name a folder", key=key, value=getattr(manifest, key)),
+            fix,
+        )
         for key in ("team", "model", "set")
         if not FOLDER_NAME.fullmatch(getattr(manifest, key))
     )
@@ -193,16 +225,21 @@ def _check_submission(manifest: SubmissionManifest, file: str) -> None:
             Problem(
                 "schema",
                 file,
-                f"{manifest.set!r} is not a set",
-                "write validation or test, with any -suffix",
+                Message("{set!r} is not a set", set=manifest.set),
+                Message("write validation or test, with any -suffix"),
             )
         )
     try:
         trained_at(manifest)
     except ValueError:
-        fix = "write it as 2026-03-01 or 2026-03-01T08:00:00+08:00"
+        fix = Message("write it as 2026-03-01 or 2026-03-01T08:00:00+08:00")
         problems.append(
-            Problem("schema", file, f"trained_at {manifest.trained_at!r} is not a date", fix)
+            Problem(
+                "schema",
+                file,
+                Message("trained_at {trained_at!r} is not a date", trained_at=manifest.trained_at),
+                fix,
+            )
         )
     problems.raise_any()
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from lesionscore.errors import Unusable
 from lesionscore.inputs.options import Colour
+from lesionscore.messages import Message
 from lesionscore.rules.task import Matching
 
 if TYPE_CHECKING:
@@ -67,8 +68,12 @@ def class_of_label(matching: Matching, label: int) -> str:
             return name
     known = ", ".join(f"{name}={value}" for name, value in matching.class_labels.items())
     raise Unusable(
-        f"it holds the label {label}, which is none of the classes ({known})",
-        "add it to the classes, or name the labels to take with --only",
+        Message(
+            "it holds the label {label}, which is none of the classes ({known})",
+            label=label,
+            known=known,
+        ),
+        Message("add it to the classes, or name the labels to take with --only"),
     )
 
 
@@ -115,18 +120,26 @@ class MaskReading:
         self._refuse_unstated_meanings(labels)
         changes = dict(self.renumbered)
         named = {*self.only, *changes, self.ignore}
-        if is_white(labels) and 1 in named and WHITE not in named:
-            labels = labels.select().labelled()
-        is_zero_a_shape = bool(changes.get(0))
-        if is_zero_a_shape and WHITE not in named:
-            changes[WHITE] = 0  # white is then the background
+        if WHITE not in named:
+            # Whoever names label 1 means the foreground of a black and white mask.
+            if 1 in named and is_white(labels):
+                labels = labels.select().labelled()
+            # Whoever makes 0 a shape has a white background.
+            if changes.get(0):
+                changes[WHITE] = 0
         if self.only:
-            kept = {*self.only, self.ignore}
-            changes = {label: new for label, new in changes.items() if label in kept}
-            changes |= {label: 0 for label in labels.masks if label not in kept}
-            if 0 in self.only and 0 not in changes:
-                changes[0] = max(self.only) + 1
+            changes = self._taking_only(labels, changes)
         return labels.renumbered(changes)
+
+    def _taking_only(self, labels: "LabelMap", changes: dict[int, int]) -> dict[int, int]:
+        """The changes that also drop each label that `only` does not name."""
+        kept = {*self.only, self.ignore}
+        changes = {label: new for label, new in changes.items() if label in kept}
+        changes |= {label: 0 for label in labels.masks if label not in kept}
+        # 0 is the background from here on, so a shape that was 0 needs a free number.
+        if 0 in self.only and 0 not in changes:
+            changes[0] = max(self.only) + 1
+        return changes
 
     def lesions(self, labels: "LabelMap") -> FoundLesions:
         """The lesions among the chosen labels.
@@ -160,8 +173,13 @@ class MaskReading:
 
         if self.states_labels or not self.is_reference:
             return
-        refuse_lit_background(labels, "say what each is, as in --map 0=1 --map {label}=drop")
+        refuse_lit_background(labels)
         if self.doubts_255 and looks_like_ignore(labels):
             listed = ",".join(map(str, labels.masks))
-            cause = "it holds 255 beside small labels, which often marks unannotated voxels"
-            raise Unusable(cause, f"give --ignore 255; or, if it is anatomy, --only {listed}")
+            cause = Message(
+                "it holds 255 beside small labels, which often marks unannotated voxels"
+            )
+            raise Unusable(
+                cause,
+                Message("give --ignore 255; or, if it is anatomy, --only {listed}", listed=listed),
+            )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict, cast, get_type_hints
 
 from lesionscore.errors import WrongUsage
+from lesionscore.messages import Message
 from lesionscore.offered import Offered
 from lesionscore.rules.task_choices import WithUnits
 
@@ -20,100 +21,121 @@ class Reading(WithUnits, total=False):
 
     kind: Annotated[
         str | None,
-        Offered("The kind of files; by default, it is found from their content.", flag="--from"),
+        Offered(
+            Message("The kind of files; by default, it is found from their content."), flag="--from"
+        ),
     ]
     cases: Annotated[
         Place | None,
-        Offered("A table of every case_id, with patient_id and any columns to stratify by."),
+        Offered(
+            Message("A table of every case_id, with patient_id and any columns to stratify by.")
+        ),
     ]
     names: Annotated[
         Mapping[str, str] | None,
         Offered(
-            "A class, segment or label to a class, a label, drop or ignore; * is any other.",
+            Message(
+                "A class, segment or label to a class, a label, drop or ignore; * is any other."
+            ),
             "THEIRS=OURS",
             "--map",
         ),
     ]
     into: Annotated[
-        str | None, Offered("The attribute that those classes fill; by default finding or kind.")
+        str | None,
+        Offered(Message("The attribute that those classes fill; by default finding or kind.")),
     ]
     constants: Annotated[
-        Mapping[str, str] | None, Offered("A value for every lesion.", "COLUMN=VALUE", "--constant")
+        Mapping[str, str] | None,
+        Offered(Message("A value for every lesion."), "COLUMN=VALUE", "--constant"),
     ]
     threshold: Annotated[
         float | None,
-        Offered("Count predictions from this value up: a map's voxels, or else whole lesions."),
+        Offered(
+            Message("Count predictions from this value up: a map's voxels, or else whole lesions.")
+        ),
     ]
     spacing: Annotated[
-        Sequence[float], Offered("The pixel size in mm of pictures, which have none.", "X,Y")
+        Sequence[float],
+        Offered(Message("The pixel size in mm of pictures, which have none."), "X,Y"),
     ]
     encoding: Annotated[
-        str | None, Offered("The text files' encoding, such as gbk; by default UTF-8.")
+        str | None, Offered(Message("The text files' encoding, such as gbk; by default UTF-8."))
     ]
     zip_encoding: Annotated[
-        str | None, Offered("The encoding of a zip's member names, such as gbk.")
+        str | None, Offered(Message("The encoding of a zip's member names, such as gbk."))
     ]
 
     by: Annotated[
         Literal["component", "label"] | None,
-        Offered("What one lesion is; by default, as the task says, or a component."),
+        Offered(Message("What one lesion is; by default, as the task says, or a component.")),
     ]
-    only: Annotated[Sequence[int], Offered("Take only these labels.", "2,3")]
+    only: Annotated[Sequence[int], Offered(Message("Take only these labels."), "2,3")]
     ignore: Annotated[
-        int | None, Offered("The reference's value for unannotated voxels, which are not scored.")
+        int | None,
+        Offered(Message("The reference's value for unannotated voxels, which are not scored.")),
     ]
     probabilities: Annotated[
         Place | None,
-        Offered("A folder of probability maps or nnU-Net .npz files, for confidences."),
+        Offered(Message("A folder of probability maps or nnU-Net .npz files, for confidences.")),
     ]
     colours: Annotated[
         Mapping[Colour, int] | None,
-        Offered("A colour's label. Repeat it.", "#RRGGBB=LABEL", "--colour"),
+        Offered(Message("A colour's label. Repeat it."), "#RRGGBB=LABEL", "--colour"),
     ]
     dataset: Annotated[
-        Place | None, Offered("nnU-Net's dataset.json, for its names, regions and ignore label.")
+        Place | None,
+        Offered(Message("nnU-Net's dataset.json, for its names, regions and ignore label.")),
     ]
     name: Annotated[
-        str | None, Offered("How the files are named, if not just by their case.", "{case}_seg")
+        str | None,
+        Offered(Message("How the files are named, if not just by their case."), "{case}_seg"),
     ]
     like: Annotated[
-        Place | None, Offered("A folder of the cases' images, whose grids the masks take.")
+        Place | None, Offered(Message("A folder of the cases' images, whose grids the masks take."))
     ]
 
     columns: Annotated[
         Mapping[str, str] | None,
-        Offered("Where one of our columns is. Repeat it.", "OURS=THEIRS", "--column"),
+        Offered(Message("Where one of our columns is. Repeat it."), "OURS=THEIRS", "--column"),
     ]
     mapping: Annotated[
-        Place | None, Offered("A YAML file of `columns`, `case_columns` and `values`.")
+        Place | None, Offered(Message("A YAML file of `columns`, `case_columns` and `values`."))
     ]
     annotations: Annotated[
         Place | None,
         Offered(
-            "For COCO results, the annotations that name their images and classes.",
+            Message("For COCO results, the annotations that name their images and classes."),
             flag="--reference",
         ),
     ]
-    series: Annotated[Place | None, Offered("LUNA16's seriesuids.csv: every scan.")]
-    excluded: Annotated[Place | None, Offered("LUNA16's annotations_excluded.csv.")]
+    series: Annotated[Place | None, Offered(Message("LUNA16's seriesuids.csv: every scan."))]
+    excluded: Annotated[Place | None, Offered(Message("LUNA16's annotations_excluded.csv."))]
     section: Annotated[
-        str | None, Offered("Which of a MONAI file's lists to take; by default validation.")
+        str | None,
+        Offered(Message("Which of a MONAI file's lists to take; by default validation.")),
     ]
-    box_mode: Annotated[str | None, Offered("MONAI's name for it, such as cccwhd or xyzxyz.")]
-    ras: Annotated[bool, Offered("MONAI's world coordinates are RAS, and not LPS.")]
+    box_mode: Annotated[
+        str | None, Offered(Message("MONAI's name for it, such as cccwhd or xyzxyz."))
+    ]
+    ras: Annotated[bool, Offered(Message("MONAI's world coordinates are RAS, and not LPS."))]
 
 
 class Naming(TypedDict, total=False):
     """What plain files are, since they have no manifest. With a `model`, they are a submission."""
 
-    track: Annotated[str | None, Offered("The track that they are for.")]
-    model: Annotated[str | None, Offered("They are the predictions of this model.")]
-    team: Annotated[str | None, Offered("That model's team.")]
-    set_name: Annotated[str | None, Offered("validation or test, with any -suffix.", flag="--set")]
-    reviewed: Annotated[bool, Offered("They are labels, and every lesion was reviewed.")]
-    labels: Annotated[str | None, Offered("The version of those labels; by default v1.")]
-    guideline: Annotated[str | None, Offered("The version of their annotation guideline.")]
-    version: Annotated[str | None, Offered("The rule version; by default, the current one or v1.")]
+    track: Annotated[str | None, Offered(Message("The track that they are for."))]
+    model: Annotated[str | None, Offered(Message("They are the predictions of this model."))]
+    team: Annotated[str | None, Offered(Message("That model's team."))]
+    set_name: Annotated[
+        str | None, Offered(Message("validation or test, with any -suffix."), flag="--set")
+    ]
+    reviewed: Annotated[bool, Offered(Message("They are labels, and every lesion was reviewed."))]
+    labels: Annotated[str | None, Offered(Message("The version of those labels; by default v1."))]
+    guideline: Annotated[str | None, Offered(Message("The version of their annotation guideline."))]
+    version: Annotated[
+        str | None, Offered(Message("The rule version; by default, the current one or v1."))
+    ]
 
 
 class Pairs(TypedDict, total=False):
@@ -121,14 +143,14 @@ class Pairs(TypedDict, total=False):
 
     reference_name: Annotated[
         str | None,
-        Offered("How the references are named, if not just by their case.", "{case}_seg"),
+        Offered(Message("How the references are named, if not just by their case."), "{case}_seg"),
     ]
     prediction_name: Annotated[
         str | None,
-        Offered("How the predictions are named, if not just by their case.", "{case}_seg"),
+        Offered(Message("How the predictions are named, if not just by their case."), "{case}_seg"),
     ]
     predicted_only: Annotated[
-        bool, Offered("Leave out the cases without a prediction, as for one fold.")
+        bool, Offered(Message("Leave out the cases without a prediction, as for one fold."))
     ]
 
 
@@ -161,16 +183,36 @@ def flag_of(option: str) -> str:
 def stated(options: Mapping[str, Any]) -> PlainFiles:
     """The options that have a value, with each place as a path. Raises `WrongUsage` for a slip."""
     if unknown := sorted(options.keys() - _HINTS.keys()):
-        raise WrongUsage(f"There is no option {unknown[0]!r}. Choose from {', '.join(_HINTS)}.")
+        raise WrongUsage(
+            Message(
+                "There is no option {unknown!r}. Choose from {hints}.",
+                unknown=unknown[0],
+                hints=", ".join(_HINTS),
+            )
+        )
     if isinstance(spacing := options.get("spacing"), str):
-        raise WrongUsage(f"Give a spacing as numbers, such as (0.5, 0.5), and not as {spacing!r}.")
+        raise WrongUsage(
+            Message(
+                "Give a spacing as numbers, such as (0.5, 0.5), and not as {spacing!r}.",
+                spacing=spacing,
+            )
+        )
     if options.get("units") not in (None, "mm", "px"):
-        raise WrongUsage("--units is mm or px.")
+        raise WrongUsage(Message("--units is mm or px."))
     if options.get("ignore") is not None and options["ignore"] < 1:
-        raise WrongUsage(f"The value {options['ignore']} cannot be ignored: it is scored, or is 0.")
+        raise WrongUsage(
+            Message(
+                "The value {ignore} cannot be ignored: it is scored, or is 0.",
+                ignore=options["ignore"],
+            )
+        )
     for name in PLACES:
         if not isinstance(options.get(name), Path | str | None):
-            raise WrongUsage(f"`{name}` is the path of a file or a folder. Save it, and give that.")
+            raise WrongUsage(
+                Message(
+                    "`{name}` is the path of a file or a folder. Save it, and give that.", name=name
+                )
+            )
     kept = {
         name: Path(value).absolute() if name in PLACES else value
         for name, value in options.items()
@@ -217,7 +259,7 @@ def from_json(sent: Mapping[str, Any]) -> dict[str, Any]:
     try:
         options = {name: msgspec.convert(value, kinds[name]) for name, value in sent.items()}
     except (KeyError, msgspec.ValidationError) as error:
-        raise WrongUsage(f"An option is wrong: {error}.") from None
+        raise WrongUsage(Message("An option is wrong: {error}.", error=error)) from None
     if "colours" in options:
         options["colours"] = dict(options["colours"])
     return options

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
@@ -46,6 +47,14 @@ def _table_stem(name: str) -> str | None:
     return stem if is_in_place and stem in competition.TABLE_STEMS and suffix in SUFFIXES else None
 
 
+@dataclass
+class _MasksOfRows:
+    """The mask files that rows name. One file may serve a removed row and a kept one."""
+
+    removed: set[str] = field(default_factory=set)
+    kept: set[str] = field(default_factory=set)
+
+
 class Redaction:
     """One folder. `apply` changes it in place."""
 
@@ -77,13 +86,11 @@ class Redaction:
 
     def copies_of(self, case: str) -> set[str]:
         """The cases that a package calls duplicates of this one. They are the same image."""
-        return {
-            copy
-            for name, table in self._tables.items()
-            if self._is_package and name.lower().startswith("cases.")
-            if "duplicate_of" in table.frame.columns
-            for copy in table.frame.filter(duplicate_of=case)["case_id"]
-        }
+        copies: set[str] = set()
+        for table in self._cases_tables():
+            if self._is_package and "duplicate_of" in table.frame.columns:
+                copies.update(table.frame.filter(duplicate_of=case)["case_id"])
+        return copies
 
     def case_ids(self) -> set[str]:
         """Every name in the folder that could be a case's id."""
@@ -108,21 +115,22 @@ class Redaction:
         return "masks", 0
 
     def apply(self, cases: Collection[str]) -> bool:
-        """Remove the cases, and whether there was anything of them to remove."""
-        gone, named = set[str](), set[str]()
-        has_rows = [self._without_rows(name, cases, gone, named) for name in self._tables]
-        has_pairs = self._without_pairs(cases)
-        gone = (gone - named) | set(self._files_of(cases, named))
-        foreign = [name for name in self._files if not self._is_of_the_format(name)]
-        is_named = any(
+        """Remove the cases. Returns whether there was anything of them to remove."""
+        masks = _MasksOfRows()
+        had_rows = [self._remove_rows(name, cases, masks) for name in self._tables]
+        had_pairs = self._remove_pairs(cases)
+        files_of_cases = (masks.removed - masks.kept) | set(self._files_of(cases, masks.kept))
+        files_of_cases &= self._files.keys()
+        other_files = [name for name in self._files if not self._is_of_the_format(name)]
+        is_mentioned = any(
             mentions(name.encode() + b"\n" + self._files[name].read_bytes(), case)
-            for name in foreign
+            for name in other_files
             for case in cases
         )
-        if not (any(has_rows) or has_pairs or gone & self._files.keys() or is_named):
+        if not (any(had_rows) or had_pairs or files_of_cases or is_mentioned):
             return False
         # No one can tell what a file of another kind holds, so all of them go.
-        for name in gone.union(foreign) & self._files.keys():
+        for name in files_of_cases.union(other_files):
             self._files[name].unlink()
         if SUMS in self._files:
             write_sums(self._folder)
@@ -130,40 +138,41 @@ class Redaction:
 
     def is_empty(self, cases: Collection[str]) -> bool:
         """Whether a package has no other case."""
-        tables = (table for name, table in self._tables.items() if name.lower()[:6] == "cases.")
-        return self._is_package and all(set(t.frame["case_id"]) <= set(cases) for t in tables)
+        listed = (set(table.frame["case_id"]) for table in self._cases_tables())
+        return self._is_package and all(ids <= set(cases) for ids in listed)
+
+    def _cases_tables(self) -> list[Table]:
+        return [table for name, table in self._tables.items() if name.lower().startswith("cases.")]
 
     def _is_of_the_format(self, name: str) -> bool:
         is_read = name in self._tables or name in self._case_files or bool(suffix_of(name))
         return is_read or name in (*FRONT_FILES, competition.PAIRS_FILE)
 
-    def _files_of(self, cases: Collection[str], named: set[str]) -> Iterator[str]:
-        """Label maps go by their names, and a case file's masks by the folder that they share."""
-        folders = {
-            posixpath.dirname(name) for name, case in self._case_files.items() if case in cases
-        }
-        others = {
-            posixpath.dirname(name) for name, case in self._case_files.items() if case not in cases
-        }
-        for name in self._files:
-            suffix = suffix_of(name)
-            if self._case_files.get(name) in cases:
-                yield name
-            elif suffix and name not in named:
-                *above, stem = name[: -len(suffix)].split("/")
-                is_beside = any(name.startswith(f"{folder}/") for folder in folders - others)
-                if stem.strip() in cases or is_beside or (above and above[-1] in cases):
+    def _files_of(self, cases: Collection[str], kept_masks: set[str]) -> Iterator[str]:
+        """The cases' JSON files, and their masks, but for those that another case's row names."""
+        case_files = [name for name, case in self._case_files.items() if case in cases]
+        yield from case_files
+
+        other_case_files = self._case_files.keys() - case_files
+        folders = set(map(posixpath.dirname, case_files)) - set(
+            map(posixpath.dirname, other_case_files)
+        )
+        for name in self._files.keys() - kept_masks:
+            if suffix := suffix_of(name):
+                folder, stem = posixpath.split(name[: -len(suffix)])
+                is_named_as_case = stem.strip() in cases or posixpath.basename(folder) in cases
+                is_beside_case_file = any(name.startswith(f"{each}/") for each in folders)
+                if is_named_as_case or is_beside_case_file:
                     yield name
+
         if self._layout:
-            own = {n: self._files[n] for n, case in self._case_files.items() if case in cases}
             with suppress(Rejected):
-                rows = competition.read_layout(self._layout, own).lesions
+                paths = {name: self._files[name] for name in case_files}
+                rows = competition.read_layout(self._layout, paths).lesions
                 yield from (row["mask"] for row in rows if row.get("mask"))
 
-    def _without_rows(
-        self, name: str, cases: Collection[str], gone: set[str], named: set[str]
-    ) -> bool:
-        """Also adds the masks of the removed rows to `gone`, and those of the others to `named`."""
+    def _remove_rows(self, name: str, cases: Collection[str], masks: _MasksOfRows) -> bool:
+        """Returns whether the table has changed. It notes its rows' masks in `masks`."""
         table = self._tables[name]
         rows = table.frame
         if "case_id" not in rows.columns:
@@ -177,7 +186,10 @@ class Redaction:
         if "mask" in rows.columns:
             for is_removed, file in rows.select(is_gone, "mask").drop_nulls().iter_rows():
                 path = posixpath.join(posixpath.dirname(name), inner_path(file) or "")
-                (gone if is_removed else named).add(path)
+                if is_removed:
+                    masks.removed.add(path)
+                else:
+                    masks.kept.add(path)
         if rows.filter(is_gone | is_copy).is_empty():
             return False
         rows = rows.filter(~is_gone).drop(ROW)
@@ -187,7 +199,7 @@ class Redaction:
         rewrite_table(self._files[name], rows, self._encoding, table.commas_are_decimal)
         return True
 
-    def _without_pairs(self, cases: Collection[str]) -> bool:
+    def _remove_pairs(self, cases: Collection[str]) -> bool:
         path = self._files.get(competition.PAIRS_FILE)
         if path is None:
             return False

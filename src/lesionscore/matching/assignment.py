@@ -92,7 +92,8 @@ def _solve(reference: Ints, prediction: Ints, iou: Floats, distance: Floats) -> 
     )
     if rows.max() > columns.max():
         rows, columns = columns, rows
-    height, width = int(rows.max()) + 1, int(columns.max()) + 1
+    height = int(rows.max()) + 1
+    width = int(columns.max()) + 1
     position = np.full((height, width), -1)
     position[rows, columns] = np.arange(len(rows))
     # An extra last row stands for "this column is unmatched", so the matrix need not be square.

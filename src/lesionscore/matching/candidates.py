@@ -13,7 +13,8 @@ from lesionscore.matching.pairing import same_case_pairs
 from lesionscore.matching.rule import MatchingRule
 
 # Pairs this far beyond the limit are kept too, so that a study can vary the limit.
-REACH_FACTOR, REACH_MM = 2.0, 2.0
+REACH_FACTOR = 2.0
+REACH_MM = 2.0
 IS_ONLY_LESION = (~pl.col("ignore")).sum().over("case_id") == 1  # GEN-8
 
 

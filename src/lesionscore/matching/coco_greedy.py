@@ -7,7 +7,9 @@ from lesionscore.geometry.arrays import Bools, Floats, Ints
 from lesionscore.geometry.compiled import compiled
 
 THRESHOLDS = np.linspace(0.5, 0.95, 10)
-FALSE, TRUE, IGNORED = 0, 1, 2
+FALSE = 0
+TRUE = 1
+IGNORED = 2
 CocoMatches = tuple[NDArray[np.uint8], Ints, Floats]
 
 
@@ -41,7 +43,8 @@ def coco_matches(
     outcomes = np.empty((len(detections), len(THRESHOLDS)), np.uint8)
     taken = np.zeros((len(objects), len(THRESHOLDS)), np.bool_)
     overlap = np.empty(len(objects))
-    partners, overlaps = np.full(len(detections), -1), np.full(len(detections), -1.0)
+    partners = np.full(len(detections), -1)
+    overlaps = np.full(len(detections), -1.0)
     for index in range(len(detections)):
         x, y, width, height = detections[index]
         largest = 0.0
@@ -64,12 +67,14 @@ def coco_matches(
                     for other in range(first[index], end[index]):
                         free = crowd[other] or not taken[other, level]
                         if ignored[other] == among_ignored and free and overlap[other] >= best:
-                            best, match = overlap[other], other
+                            best = overlap[other]
+                            match = other
             if match < 0:
                 outcomes[index, level] = IGNORED if outside[index] else FALSE
             else:
                 taken[match, level] = True
                 outcomes[index, level] = IGNORED if ignored[match] else TRUE
                 if level == 0:
-                    partners[index], overlaps[index] = match, overlap[match]
+                    partners[index] = match
+                    overlaps[index] = overlap[match]
     return outcomes, partners, overlaps

@@ -113,6 +113,7 @@ CASE: Schema = {
     "case": pl.Int64,
     "real": pl.Boolean,
     **dict.fromkeys(("original", "delivery", "problem"), pl.String),
+    "stored_problems": pl.String,  # the same with their facts, in the form of `formats.records`
     "unlisted_labels": pl.Int64,
     "without_rows": pl.Boolean,  # it is taken as delivered, though nothing names it (GEN-6)
     "counts_as_wrong": pl.Boolean,  # it was not delivered (MET-20). Null before format 3

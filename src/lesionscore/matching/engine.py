@@ -63,16 +63,16 @@ def matched_again(
         decided = pl.selectors.by_name(*columns.DECISION) | pl.selectors.starts_with(
             columns.PENALTY
         )
-        reference, predictions = (
-            matched.reference.drop(decided),
-            matched.predictions.drop(decided),
-        )
+        reference = matched.reference.drop(decided)
+        predictions = matched.predictions.drop(decided)
         return match_scene(own_rule, Scene(reference, predictions, matched.pairs), threshold)
 
     return replace(
         outcomes,
         main=again(rule, outcomes.main),
-        subtasks={name: again(own, outcomes.subtasks[name]) for name, own in subtasks.items()},
+        subtasks={
+            name: again(subtask, outcomes.subtasks[name]) for name, subtask in subtasks.items()
+        },
         threshold=threshold,
     )
 

@@ -69,7 +69,8 @@ def boxes_hold(boxes: Floats, points: Floats) -> Bools:
     [True, False]
     """
     axes = boxes.shape[1] // 2
-    low, high = boxes[:, :axes] - ROUNDING_SLACK, boxes[:, axes:] + ROUNDING_SLACK
+    low = boxes[:, :axes] - ROUNDING_SLACK
+    high = boxes[:, axes:] + ROUNDING_SLACK
     return np.asarray(((points[:, :axes] >= low) & (points[:, :axes] <= high)).all(axis=1))
 
 
@@ -91,7 +92,8 @@ class ShapeOverlaps:
 
     def of(self, lesion: Ints, mark: Ints) -> Overlaps:
         """The overlaps of some pairs, by each side's `index`."""
-        lesions, marks = self._lesions, self._marks
+        lesions = self._lesions
+        marks = self._marks
         shared = shared_extents(lesions.boxes[lesion], marks.boxes[mark])
         is_drawn = (shared > 0) & (lesions.is_drawn[lesion] | marks.is_drawn[mark])
         if is_drawn.any():

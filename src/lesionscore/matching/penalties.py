@@ -54,7 +54,8 @@ def with_penalties(
         selected[edge.end] = _meeting(selected[edge.start], edge.only, labels)
         passed[edge.end] = _meeting(passed[edge.start], edge.called, answers)
 
-        in_sample, if_passed = selected[edge.end], pl.lit(SCORED)
+        in_sample = selected[edge.end]
+        if_passed = pl.lit(SCORED)
         if edge.end in rules.delivered:
             in_sample = in_sample & carries(rules, reference, edge.end, predicted=False)
             # GEN-11: a match that says nothing is wrong, whatever a miss costs.

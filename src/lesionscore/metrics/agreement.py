@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lesionscore.geometry.arrays import Floats, Ints
+from lesionscore.messages import Message
 from lesionscore.metrics.definition import CORRELATION, NOT_TESTED, VOLUME, Definition
 from lesionscore.metrics.metric import Compute, Metric, Weights, ratio
 
@@ -19,7 +20,8 @@ UNSEEN_FACTOR = 4.0  # a case that the sample lacks may deviate so many times as
 
 
 def _mean_and_variance(weights: Weights, case: Ints, values: Floats) -> tuple[Floats, Floats]:
-    count, centre = weights.total(case), values.mean() if len(values) else 0.0
+    count = weights.total(case)
+    centre = values.mean() if len(values) else 0.0
     offset = ratio(weights.total(case, values - centre), count)
     squares = weights.total(case, (values - centre) ** 2) - count * offset**2
     return centre + offset, ratio(squares.clip(0), count - 1)
@@ -51,7 +53,8 @@ def unseen_in_limit(case: Ints, errors: Floats, sign: int) -> Compute:
     def compute(weights: Weights) -> Floats:
         bias, variance = _mean_and_variance(weights, case, errors)
         deviations = np.abs(errors[:, None] - bias) * (weights.cases[case] > 0)
-        unseen, count = UNSEEN_FACTOR * deviations.max(axis=0), weights.total(case)
+        unseen = UNSEEN_FACTOR * deviations.max(axis=0)
+        count = weights.total(case)
         wider = ratio(variance * (count - 1) + unseen**2, count)
         return np.asarray(sign * DEVIATIONS * (np.sqrt(wider) - np.sqrt(variance)))
 
@@ -64,7 +67,7 @@ def agreement_metrics(
     """The metrics of `AGREEMENT`, under the given names and units."""
     *limits, icc = definitions
     errors = prediction - reference
-    reason = "it needs two cases with different volumes" if len(case) else NOT_TESTED
+    reason = Message("it needs two cases with different volumes") if len(case) else NOT_TESTED
     metrics = [
         Metric(
             limit,

@@ -32,7 +32,8 @@ class Sample:
     def __init__(
         self, rules: Rules, name: str, lesions: pl.DataFrame, predictions: pl.DataFrame
     ) -> None:
-        self._values, self._attribute = rules.shared, rules.attributes[name]
+        self._values = rules.shared
+        self._attribute = rules.attributes[name]
         self.case = cases_of(lesions)
         penalty = lesions[PENALTY + name]
         self._is_zero: Bools = (penalty == "zero").to_numpy()

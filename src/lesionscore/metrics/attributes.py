@@ -9,6 +9,7 @@ import polars as pl
 from lesionscore.matching.columns import PENALTY
 from lesionscore.matching.outcomes import Matched, cases_of
 from lesionscore.matching.penalties import SCORED, carries
+from lesionscore.messages import Message
 from lesionscore.metrics.attribute_samples import Sample
 from lesionscore.metrics.calibration import BRIER, ECE, reliability_curve
 from lesionscore.metrics.definition import ERROR, KAPPA, Definition
@@ -18,7 +19,9 @@ from lesionscore.metrics.metric import Metric
 from lesionscore.metrics.summaries import mean
 from lesionscore.rules.model import Edge, Rules
 
-OVERLAP, COVERAGE, MATCHED_AUC = "overlap", "coverage", "matched_auc"
+OVERLAP = "overlap"
+COVERAGE = "coverage"
+MATCHED_AUC = "matched_auc"
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,8 @@ def attribute_figures(rules: Rules) -> list[AttributeFigure]:
 
 
 def _definitions(rules: Rules, edge: Edge) -> Iterator[tuple[str, Definition]]:
-    name, attribute = edge.end, rules.attributes[edge.end]
+    name = edge.end
+    attribute = rules.attributes[edge.end]
     if attribute.kind == "overlap":
         partner = "matched_hd95_mm" if attribute.measure == "dice" else None
         yield OVERLAP, Definition(name, edge.clause, partner=partner)
@@ -81,7 +85,8 @@ def undelivered(rules: Rules, matched: Matched) -> list[str]:
 
 def attribute_metrics(rules: Rules, matched: Matched) -> list[Metric]:
     """An attribute that the package does not label gives metrics that are not tested."""
-    figures, never_given = attribute_figures(rules), undelivered(rules, matched)
+    figures = attribute_figures(rules)
+    never_given = undelivered(rules, matched)
     scorers = {
         name: _AttributeScorer(rules, name, matched, is_delivered=name not in never_given)
         for name in {figure.attribute for figure in figures}
@@ -91,8 +96,11 @@ def attribute_metrics(rules: Rules, matched: Matched) -> list[Metric]:
 
 class _AttributeScorer:
     def __init__(self, rules: Rules, name: str, matched: Matched, *, is_delivered: bool) -> None:
-        self._rules, self._name, self._is_delivered = rules, name, is_delivered
-        self._predictions, self._penalty = matched.predictions, pl.col(PENALTY + name)
+        self._rules = rules
+        self._name = name
+        self._is_delivered = is_delivered
+        self._predictions = matched.predictions
+        self._penalty = pl.col(PENALTY + name)
         self._labelled = matched.reference.filter(self._penalty.is_not_null())
         self._kept = self._labelled.filter(self._penalty != "excluded")
         if name in rules.delivered:
@@ -119,16 +127,18 @@ class _AttributeScorer:
         return replace(metric, compute=mean(labelled, worst), sample=labelled, annotate=None)
 
     def _answered(self, figure: AttributeFigure) -> Metric:
-        sample, statistic = self._sample, figure.statistic
+        sample = self._sample
+        statistic = figure.statistic
         if statistic == MATCHED_AUC:
-            sample, statistic = self._sample_of(self._kept.filter(outcome="tp")), "auc"
+            sample = self._sample_of(self._kept.filter(outcome="tp"))
+            statistic = "auc"
 
         def add_curve(shown: Figure) -> None:
             shown.reliability = reliability_curve(sample.true_class == 1, sample.answers[:, 0])
 
-        reason = "no lesion of the sample was found"
+        reason = Message("no lesion of the sample was found")
         if len(sample.case):
-            reason = "the sample holds one class only"
+            reason = Message("the sample holds one class only")
         return Metric(
             figure.definition,
             sample.compute(statistic),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lesionscore.geometry.arrays import Bools, Floats, Ints
+from lesionscore.messages import in_english
 from lesionscore.metrics.definition import NOT_TESTED, SHARE
 from lesionscore.metrics.figure import Caution, Figure, Figures
 from lesionscore.metrics.intervals import (
@@ -78,7 +79,8 @@ def resampled(
         max((len(metric.sample) for panel in panels for metric in panel.metrics), default=0) // 8
     )
     found = [np.empty((len(panel.metrics), resamples)) for panel in panels]
-    batches, done = draws(patient, resamples, seed, cells), 0
+    batches = draws(patient, resamples, seed, cells)
+    done = 0
     for column in tracked(range(resamples), resamples, "Resampling"):
         if column < done:
             continue
@@ -104,7 +106,8 @@ def _fewest_patients(metric: Metric, panel: Panel, patient: Ints) -> int:
 
 
 def _figure(metric: Metric, panel: Panel, weights: Weights, patient: Ints) -> Figure:
-    definition, sample = metric.definition, panel.sample(metric)
+    definition = metric.definition
+    sample = panel.sample(metric)
     figure = Figure(
         value=rounded(metric(weights)[0]),
         ci_low=None,
@@ -118,7 +121,7 @@ def _figure(metric: Metric, panel: Panel, weights: Weights, patient: Ints) -> Fi
     )
     if figure.value is None:
         is_tested = metric.testable is None or metric.testable(weights)[0] or len(sample) > 0
-        figure.reason = metric.undefined if is_tested else NOT_TESTED
+        figure.reason = in_english(metric.undefined) if is_tested else NOT_TESTED
         return figure
     figure.patients = _fewest_patients(metric, panel, patient)
     if panel.only is None:
@@ -196,25 +199,28 @@ def add_intervals(
     resamples = usable_resamples(resamples)
     defined = [
         Panel(
-            [metric for metric in panel.metrics if own[metric.name].value is not None], panel.only
+            [metric for metric in panel.metrics if of_panel[metric.name].value is not None],
+            panel.only,
         )
-        for own, panel in zip(figures, panels, strict=True)
+        for of_panel, panel in zip(figures, panels, strict=True)
     ]
     if not resamples:
         return
-    for own, panel, table in zip(
+    for of_panel, panel, table in zip(
         figures, defined, resampled(defined, patient, resamples, seed), strict=True
     ):
         for metric, values in zip(panel.metrics, table, strict=True):
-            figure = own[metric.name]
+            figure = of_panel[metric.name]
             if percentiles_only:
                 interval = percentile_interval(values)
                 figure.caution = _cautions(figure, patient[panel.sample(metric)])
             else:
                 interval = interval_of(metric, panel, patient, figure.value or 0.0, values)
             if interval.low is not None and interval.high is not None:
-                figure.ci_low, figure.ci_high = rounded(interval.low), rounded(interval.high)
-            figure.method, figure.interval_reason = interval.method, interval.reason
+                figure.ci_low = rounded(interval.low)
+                figure.ci_high = rounded(interval.high)
+            figure.method = interval.method
+            figure.interval_reason = interval.reason
             figure.undefined_resamples = int(np.isnan(values).sum())
 
 

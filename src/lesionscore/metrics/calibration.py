@@ -69,7 +69,8 @@ def reliability_curve(truth: Bools, probability: Floats) -> list[ReliabilityBin]
     >>> reliability_curve(np.array([True, False]), np.array([0.75, 0.75]))
     [ReliabilityBin(n=2, probability=0.75, observed=0.5)]
     """
-    bins, points = bins_of(probability), []
+    bins = bins_of(probability)
+    points = []
     for number in np.unique(bins):
         inside = bins == number
         means = (round(float(values[inside].mean()), 12) for values in (probability, truth))

@@ -7,6 +7,7 @@ import polars as pl
 
 from lesionscore.geometry.arrays import Bools, Floats, Ints
 from lesionscore.matching.outcomes import Outcomes, cases_of
+from lesionscore.messages import Message
 from lesionscore.metrics.calibration import BRIER, ECE, calibration_metrics
 from lesionscore.metrics.classification import roc_area
 from lesionscore.metrics.definition import Definition
@@ -47,17 +48,17 @@ class CaseCalls:
     is_called: Bools
 
     def _auc(self, among: Bools) -> Metric:
-        case, truth = self.case[among], self.is_positive[among]
-        positives, negatives = case[truth], case[~truth]
+        case = self.case[among]
+        truth = self.is_positive[among]
+        positives = case[truth]
+        negatives = case[~truth]
 
         def has_both(weights: Weights) -> Bools:
             return (weights.total(positives) > 0) & (weights.total(negatives) > 0)
 
         area = roc_area(case, truth, self.score[among])
-        reason, rarer = (
-            "the cases are all positive or all negative",
-            min(positives, negatives, key=len),
-        )
+        reason = Message("the cases are all positive or all negative")
+        rarer = min(positives, negatives, key=len)
         return Metric(CASE_AUC, area, case, reason, has_both, rarer_class=rarer)
 
     def _share_right(self, definition: Definition, among: Bools, reason: str) -> Metric:
@@ -68,10 +69,10 @@ class CaseCalls:
         """Every figure of MET-20 and MET-21."""
         return [
             self._auc(np.ones(len(self.case), bool)),
-            self._share_right(CASE_SENSITIVITY, self.is_positive, "no case is positive"),
-            self._share_right(CASE_SPECIFICITY, ~self.is_positive, "no case is negative"),
-            self._share_right(CASE_PPV, self.is_called, "no case was called positive"),
-            self._share_right(CASE_NPV, ~self.is_called, "no case was called negative"),
+            self._share_right(CASE_SENSITIVITY, self.is_positive, Message("no case is positive")),
+            self._share_right(CASE_SPECIFICITY, ~self.is_positive, Message("no case is negative")),
+            self._share_right(CASE_PPV, self.is_called, Message("no case was called positive")),
+            self._share_right(CASE_NPV, ~self.is_called, Message("no case was called negative")),
             *calibration_metrics("case_", self.case, self.is_positive, self.score),
         ]
 
@@ -80,7 +81,7 @@ class CaseCalls:
         positive = self.is_positive & np.isin(self.case, cases_with_that_size)
         return [
             self._auc(positive | ~self.is_positive),
-            self._share_right(CASE_SENSITIVITY, positive, "no case is positive"),
+            self._share_right(CASE_SENSITIVITY, positive, Message("no case is positive")),
         ]
 
 
@@ -92,7 +93,8 @@ def with_failures_ranked(outcomes: Outcomes, is_positive: Bools, score: Floats) 
 
 def case_calls(outcomes: Outcomes) -> CaseCalls:
     """MET-20, over the cases that are scored clinically."""
-    main, cases = outcomes.main, outcomes.cases
+    main = outcomes.main
+    cases = outcomes.cases
     # A prediction says nothing of its case if it was dropped, or only hits an ignored finding.
     on_lesions = main.pairs.filter("hit", "active", ~pl.col("ignore"))
     marks = pl.concat([rows.select("case", "confidence") for rows in (main.gains, on_lesions)])

@@ -7,11 +7,12 @@ import polars as pl
 
 from lesionscore.geometry.arrays import Bools, Floats, Ints
 from lesionscore.matching.outcomes import cases_of
+from lesionscore.messages import Message
 from lesionscore.metrics.definition import LENGTH, MEDIAN, NONEMPTY, VOLUME, Definition
 from lesionscore.metrics.metric import Metric
 from lesionscore.metrics.summaries import mean, median
 
-NEVER_BOTH = "no case has it on both sides"
+NEVER_BOTH = Message("no case has it on both sides")
 UNSEEN_FACTOR = 2.0  # a case that the sample lacks may score so many times its largest value
 
 Units = tuple[str, str]  # of lengths, and of volumes
@@ -79,7 +80,8 @@ class CaseValues:
 
     def nonempty_mean(self, definition: Definition, units: Units) -> Metric:
         """Over the rows where both sides have the region."""
-        cases, values = self.cases[self.is_whole], self.values[self.is_whole]
+        cases = self.cases[self.is_whole]
+        values = self.values[self.is_whole]
         return Metric(
             both_present(definition.in_unit(*units)),
             mean(cases, values),

@@ -30,7 +30,8 @@ def roc_area(case: Ints, truth: Bools, probability: Floats) -> Compute:
     negatives = Tally(bins, len(distinct), case, ~truth)
 
     def compute(weights: Weights) -> Floats:
-        positive, negative = positives(weights), negatives(weights)
+        positive = positives(weights)
+        negative = negatives(weights)
         outranked = negative.cumsum(axis=0) - negative / 2
         return ratio(
             (positive * outranked).sum(axis=0), positive.sum(axis=0) * negative.sum(axis=0)

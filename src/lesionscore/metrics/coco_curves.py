@@ -9,7 +9,9 @@ from lesionscore.geometry.compiled import compiled
 RECALL_STEPS = 100
 RECALLS = np.linspace(0.0, 1.0, RECALL_STEPS + 1)
 EPSILON = float(np.spacing(1))  # pycocotools adds it to the denominator of precision
-FALSE, TRUE = 0, 1  # outcomes, as `matching.coco_greedy` gives them
+# Outcomes, as `matching.coco_greedy` gives them.
+FALSE = 0
+TRUE = 1
 
 
 @compiled
@@ -35,16 +37,22 @@ def precision_and_recall(
     >>> round(precision.item(), 3), recall.item()
     (0.505, 0.5)
     """
-    levels, resamples = outcomes.shape[1], weights.shape[1]
-    precision, recall = np.zeros((levels, resamples)), np.zeros((levels, resamples))
-    true, false = np.empty((levels, resamples)), np.empty((levels, resamples))
+    levels = outcomes.shape[1]
+    resamples = weights.shape[1]
+    precision = np.zeros((levels, resamples))
+    recall = np.zeros((levels, resamples))
+    true = np.empty((levels, resamples))
+    false = np.empty((levels, resamples))
     always_false = np.empty(resamples)
     classes = np.zeros(resamples)
     best = np.empty((levels, len(RECALLS), resamples))
     for category in range(len(objects)):
         if not objects[category].any():
             continue
-        true[:], false[:], always_false[:], best[:] = 0.0, 0.0, 0.0, 0.0
+        true[:] = 0.0
+        false[:] = 0.0
+        always_false[:] = 0.0
+        best[:] = 0.0
         for index in range(class_starts[category], class_starts[category + 1]):
             row = case[index]
             # For speed, a detection that is false at every threshold is counted only once.

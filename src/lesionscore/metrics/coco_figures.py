@@ -20,8 +20,10 @@ AREAS = {
     "_large": (96**2, 1e10),
 }
 MAX_DETECTIONS = 100
-PRECISION, RECALL = 0, 1
-AT_IOU_50, AT_IOU_75 = slice(0, 1), slice(5, 6)
+PRECISION = 0
+RECALL = 1
+AT_IOU_50 = slice(0, 1)
+AT_IOU_75 = slice(5, 6)
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,9 @@ class CocoFigures:
     """
 
     def __init__(self, objects: Objects, detections: Detections, categories: int) -> None:
-        self._objects, self._categories, self._count = objects, categories, len(detections.case)
+        self._objects = objects
+        self._categories = categories
+        self._count = len(detections.case)
         object_group = objects.case * categories + objects.category
         self._object_order = np.argsort(object_group, kind="stable")
         sorted_groups = object_group[self._object_order]
@@ -68,15 +72,18 @@ class CocoFigures:
         group = detections.case * categories + detections.category
         order = np.lexsort((-detections.score, group))
         rank = np.arange(len(order)) - np.searchsorted(group[order], group[order])
-        order, rank = order[rank < MAX_DETECTIONS], rank[rank < MAX_DETECTIONS]
-        self._order, self._boxes = order, detections.boxes[order]
+        order = order[rank < MAX_DETECTIONS]
+        rank = rank[rank < MAX_DETECTIONS]
+        self._order = order
+        self._boxes = detections.boxes[order]
         self._first_object = np.searchsorted(sorted_groups, group[order], "left")
         self._end_object = np.searchsorted(sorted_groups, group[order], "right")
 
         # The same detections by class, and then in falling score over all images.
         self._by_score = np.lexsort((order, -detections.score[order], detections.category[order]))
         ranked = order[self._by_score]
-        self._rank, self._case = rank[self._by_score], detections.case[ranked]
+        self._rank = rank[self._by_score]
+        self._case = detections.case[ranked]
         self._class_starts = np.searchsorted(detections.category[ranked], np.arange(categories + 1))
         self._matches = cache(self._match)
 
@@ -86,7 +93,8 @@ class CocoFigures:
         return ~self._objects.crowd & (self._objects.area >= low) & (self._objects.area <= high)
 
     def _match(self, size: str) -> CocoMatches:
-        (low, high), order = AREAS[size], self._object_order
+        (low, high) = AREAS[size]
+        order = self._object_order
         area = self._boxes[:, 2] * self._boxes[:, 3]
         objects = self._objects.boxes[order], self._objects.crowd[order], ~self.counted(size)[order]
         is_outside = (area < low) | (area > high)
@@ -139,11 +147,10 @@ class CocoFigures:
     def at_iou_50(self) -> tuple[Ints, Ints, Floats]:
         """Each detection's outcome, object and IoU. Past the cap, all three are negative."""
         outcomes, partners, overlaps = self._matches(ALL_AREAS)
-        outcome, partner, iou = (
-            np.full(self._count, -1),
-            np.full(self._count, -1),
-            np.full(self._count, -1.0),
-        )
-        outcome[self._order], iou[self._order] = outcomes[:, 0], overlaps
+        outcome = np.full(self._count, -1)
+        partner = np.full(self._count, -1)
+        iou = np.full(self._count, -1.0)
+        outcome[self._order] = outcomes[:, 0]
+        iou[self._order] = overlaps
         partner[self._order] = np.append(self._object_order, -1)[partners]
         return outcome, partner, iou

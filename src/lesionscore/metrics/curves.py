@@ -36,7 +36,8 @@ class Curve:
         lesions: Ints,
         cases: Ints,
     ) -> None:
-        self.lesions, self.cases = lesions, cases
+        self.lesions = lesions
+        self.cases = cases
         negated, point = rank_bins(-confidence)
         self._thresholds = -negated
         self._false_so_far = np.bincount(point, false, len(negated)).cumsum()
@@ -44,7 +45,8 @@ class Curve:
         bends = np.bincount(point, (true != 0) | (false < 0), len(negated)) > 0
         bins = (1 + np.cumsum(bends) - bends)[point]  # bin 0 is the origin
         count = int(bins.max(initial=0)) + 1
-        self._true, self._false = Tally(bins, count, case, true), Tally(bins, count, case, false)
+        self._true = Tally(bins, count, case, true)
+        self._false = Tally(bins, count, case, false)
         self._tied = Tally(bins, count, case, false * bends[point])
         self._false_only_rises = not (false < 0).any()
 
@@ -56,7 +58,8 @@ class Curve:
         return weights.latest(self._accumulated)
 
     def _accumulated(self, weights: Weights) -> tuple[Floats, Floats]:
-        true, false = self._true(weights), self._false(weights)
+        true = self._true(weights)
+        false = self._false(weights)
         return np.cumsum(true, axis=0, out=true), np.cumsum(false, axis=0, out=false)
 
     def average_precision(self, weights: Weights) -> Floats:
@@ -65,7 +68,8 @@ class Curve:
         area = weights.constant(0.0)
         step = max(1, BLOCK_CELLS // len(area))
         for start in range(0, len(true) - 1, step):
-            found, marks = true[start : start + step + 1], false[start + 1 : start + step + 1]
+            found = true[start : start + step + 1]
+            marks = false[start + 1 : start + step + 1]
             area += np.einsum(
                 "pr,pr->r", found[1:] - found[:-1], found[1:] / np.maximum(found[1:] + marks, 1)
             )
@@ -99,7 +103,9 @@ class Curve:
     def precision_at(self, weights: Weights, recalls: Sequence[float]) -> Floats:
         """One row a recall: the precision where it is first reached, or 0 if it never is."""
         true, false = self.points(weights)
-        columns, lesions, found = np.arange(true.shape[1]), weights.total(self.lesions), []
+        columns = np.arange(true.shape[1])
+        lesions = weights.total(self.lesions)
+        found = []
         for recall in recalls:
             at = (true >= recall * lesions - ROUNDING_SLACK).argmax(axis=0)
             found.append(
@@ -115,7 +121,8 @@ class Curve:
 
 def _last_within(rising: Floats, limits: Floats) -> Ints:
     """The last row that does not exceed each limit, by binary search in all columns at once."""
-    row, columns = np.zeros(limits.shape, np.int64), np.arange(rising.shape[1])
+    row = np.zeros(limits.shape, np.int64)
+    columns = np.arange(rising.shape[1])
     for power in reversed(range(len(rising).bit_length())):
         further = np.minimum(row + 2**power, len(rising) - 1)
         row = np.where(rising[further, columns] <= limits, further, row)

@@ -4,21 +4,25 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from lesionscore.messages import stored_text
+
 Direction = Literal["higher", "lower", "neither"]
 # COCO's figures and the SAFE ones are shown apart from the rest (MET-6).
 Family = Literal["main", "coco", "safe"]
 
 SHARE = "share"
 KAPPA = "kappa"
-ERROR = "relative error"
-PER_CASE = "per case"
+ERROR = stored_text("relative error")
+PER_CASE = stored_text("per case")
 POINTS = "points"
 LENGTH = "mm"  # a result in pixels says px in its place
 VOLUME = "ml"  # a result in 2-D has areas in its place
 CORRELATION = "correlation"
 RESAMPLES = 1000  # behind an interval (MET-11)
-NOT_TESTED = "not tested"
-NONEMPTY, MEDIAN = "_nonempty", "_median"  # endings of the names of figures beside a mean
+NOT_TESTED = stored_text("not tested")
+# Endings of the names of figures beside a mean.
+NONEMPTY = "_nonempty"
+MEDIAN = "_median"
 UNLIMITED = -math.inf, math.inf
 LIMITS = {SHARE: (0.0, 1.0), KAPPA: (-1.0, 1.0), CORRELATION: (-1.0, 1.0), POINTS: (0.0, 100.0)}
 

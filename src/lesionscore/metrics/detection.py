@@ -9,6 +9,7 @@ import polars as pl
 from lesionscore.geometry.arrays import Floats, Ints
 from lesionscore.matching.outcomes import Matched, cases_of
 from lesionscore.matching.rule import ENOUGH_DICE, ENOUGH_IOU
+from lesionscore.messages import Message
 from lesionscore.metrics.case_means import median_beside, worst_of
 from lesionscore.metrics.curves import Curve
 from lesionscore.metrics.definition import LENGTH, PER_CASE, Definition
@@ -28,7 +29,7 @@ PQ = Definition("pq", "TASK-8")
 DETECTION = (SENSITIVITY, PPV, F1, FP_PER_CASE, AP)
 # These would weigh all false positives against the lesions of one size (MET-12).
 NOT_BY_SIZE = (PPV, F1, PQ)
-NO_MATCH = "no lesion was matched"
+NO_MATCH = Message("no lesion was matched")
 
 
 def count_metrics(
@@ -43,7 +44,8 @@ def count_metrics(
     >>> {metric.name: float(metric(Weights.once_each(2))[0]) for metric in metrics}
     {'sensitivity': 0.5, 'ppv': 0.25, 'f1': 0.3333333333333333, 'fp_per_case': 1.5}
     """
-    lesions, marks = np.concatenate([found, missed]), np.concatenate([found, false])
+    lesions = np.concatenate([found, missed])
+    marks = np.concatenate([found, false])
 
     def quotient(part: Ints, whole: Ints, factor: float = 1.0) -> Compute:
         return lambda weights: factor * ratio(weights.total(part), weights.total(whole))
@@ -51,7 +53,9 @@ def count_metrics(
     f1 = quotient(found, np.concatenate([lesions, marks]), 2)
     return [
         Metric(SENSITIVITY.prefixed(prefix), quotient(found, lesions), lesions),
-        Metric(PPV.prefixed(prefix), quotient(found, marks), marks, "no prediction was scored"),
+        Metric(
+            PPV.prefixed(prefix), quotient(found, marks), marks, Message("no prediction was scored")
+        ),
         Metric(F1.prefixed(prefix), f1, np.append(lesions, false)),
         Metric(FP_PER_CASE.prefixed(prefix), quotient(false, cases), cases),
     ]
@@ -63,7 +67,8 @@ def counted_metrics(matched: Matched, cases: Ints, prefix: str = "") -> list[Met
     def cases_with(rows: pl.DataFrame, outcome: str) -> Ints:
         return rows["case"].filter(rows["outcome"] == outcome).to_numpy()
 
-    found, missed = cases_with(matched.reference, "tp"), cases_with(matched.reference, "fn")
+    found = cases_with(matched.reference, "tp")
+    missed = cases_with(matched.reference, "fn")
     return count_metrics(found, missed, cases_with(matched.predictions, "fp"), cases, prefix)
 
 
@@ -130,7 +135,8 @@ def mean_average_precision(
     gains = matched.gains.with_columns(
         matched.predictions[column].gather(matched.gains["prediction"])
     )
-    present, parts = set(lesions[column]), []
+    present = set(lesions[column])
+    parts = []
     for name in classes:
         if name in present:
             is_of_class = pl.col(column) == name
@@ -162,15 +168,19 @@ def over_matches(
 
 def matched_metrics(matched: Matched, columns: Sequence[str], unit: str) -> list[Metric]:
     """MET-1 and MET-2: means over the matched pairs whose geometry has the figure."""
-    found, lesions, metrics = matched.found, matched.lesions, []
+    found = matched.found
+    lesions = matched.lesions
+    metrics = []
     for column in columns:
-        definition, rows = matched_definition(column), found.drop_nulls(column)
+        definition = matched_definition(column)
+        rows = found.drop_nulls(column)
         needs_mask = definition.unit == LENGTH
         could_have_it = (
             pl.col("geometry") == "mask" if needs_mask else pl.col("geometry") != "point"
         )
         possible = cases_of(lesions.filter(could_have_it))
-        cases, values = cases_of(rows), rows[column].to_numpy()
+        cases = cases_of(rows)
+        values = rows[column].to_numpy()
         metric = over_matches(definition.in_unit(unit), rows, values, possible)
         metrics.append(replace(metric, worst=worst_of(definition, cases, values)))
         if definition.unit == LENGTH:
@@ -185,8 +195,10 @@ def panoptic_metrics(matched: Matched) -> list[Metric]:
     Without a pair `sq` is undefined and `pq` is 0. With no lesion and no false positive, both are
     undefined.
     """
-    found, lesions = matched.found, cases_of(matched.lesions)
-    iou, false = found["iou"].to_numpy(), cases_of(matched.predictions.filter(outcome="fp"))
+    found = matched.found
+    lesions = cases_of(matched.lesions)
+    iou = found["iou"].to_numpy()
+    false = cases_of(matched.predictions.filter(outcome="fp"))
     both_sides = np.concatenate([lesions, cases_of(found), false])
 
     def panoptic_quality(weights: Weights) -> Floats:
@@ -200,7 +212,8 @@ def panoptic_metrics(matched: Matched) -> list[Metric]:
 
 def outcome_counts(matched: Matched, prefix: str = "") -> dict[str, int]:
     """True positives and misses are counted on the reference, and the rest on the predictions."""
-    lesions, marks = matched.reference["outcome"], matched.predictions["outcome"]
+    lesions = matched.reference["outcome"]
+    marks = matched.predictions["outcome"]
     sides = {"tp": lesions, "fp": marks, "fn": lesions, "ignored": marks}
     return {prefix + outcome: int((side == outcome).sum()) for outcome, side in sides.items()}
 
@@ -217,7 +230,8 @@ def distance_only_hits(matched: Matched) -> int:
 def displaced_matches(matched: Matched) -> int:
     """SAFE-6: lesions whose match is less confident than a false positive that hits them."""
     net = matched.gains.group_by("prediction", "reference").agg(pl.col("tp", "fp").sum())
-    true, false = net.filter(pl.col("tp") > 0), net.filter(pl.col("fp") > 0)
+    true = net.filter(pl.col("tp") > 0)
+    false = net.filter(pl.col("fp") > 0)
     confidence = matched.predictions["confidence"].gather(true["prediction"])
     matches = true.select("reference").with_columns(match_confidence=confidence)
     spare = matched.pairs.filter("hit", pl.col("prediction").is_in(false["prediction"].implode()))

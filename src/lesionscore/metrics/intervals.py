@@ -11,18 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from lesionscore.geometry.arrays import ROUNDING_SLACK, Floats
+from lesionscore.messages import stored_text
 from lesionscore.metrics.definition import PER_CASE, Definition
 from lesionscore.metrics.figure import Method
 
 TAIL = 0.025
 LEAST_PATIENTS = 5
 # Percentiles need so many patients, and so many patients' worth of room to the nearer limit.
-MANY_PATIENTS, ENOUGH_ROOM = 150, 30
+MANY_PATIENTS = 150
+ENOUGH_ROOM = 30
 # Up to so many patients, the unseen one always has the weight of a whole patient.
 FEW_PATIENTS = 20
 SKEW_ITEMS = 5  # an unbounded value over so many items has its reach doubled for a one-sided test
-TOO_FEW = f"under {LEAST_PATIENTS} patients"
-NO_SPREAD = "every patient has the same value"
+TOO_FEW = stored_text("under 5 patients")
+NO_SPREAD = stored_text("every patient has the same value")
 
 
 class Interval(NamedTuple):
@@ -42,7 +44,7 @@ def percentile_interval(resampled: Floats) -> Interval:
     """
     defined = resampled[~np.isnan(resampled)]
     if not len(defined):
-        return Interval(reason="no resample has a value")
+        return Interval(reason=stored_text("no resample has a value"))
     low, high = np.quantile(defined, [TAIL, 1 - TAIL]).round(12).tolist()
     return Interval(low, high, "percentile")
 
@@ -61,7 +63,8 @@ def covering_interval(
     plain = percentile_interval(resampled)
     if plain.low is None or plain.high is None:
         return plain
-    variance, (least, most) = float(np.nanvar(resampled)), definition.limits
+    variance = float(np.nanvar(resampled))
+    (least, most) = definition.limits
     is_bounded = math.isfinite(most)
     room = min(value - least, most - value) / (most - least if is_bounded else 1)
     has_room = patients * room >= ENOUGH_ROOM or not (is_bounded or definition.unit == PER_CASE)
@@ -90,7 +93,8 @@ def skewed_interval(value: float, resampled: Floats, patients: float, ceiling: f
     >>> [round(end) for end in skewed_interval(4.0, np.full(1000, 4.0), 20, 500.0)[:2]]
     [3, 86]
     """
-    share, variance = value / ceiling, float(np.nanvar(resampled)) / ceiling**2
+    share = value / ceiling
+    variance = float(np.nanvar(resampled)) / ceiling**2
     low = _beta_lower_bound(share, variance, patients, unseen=1.0)
     high = 1 - _beta_lower_bound(1 - share, variance, patients, unseen=1.0)
     return Interval(ceiling * low, ceiling * high, "skewed")

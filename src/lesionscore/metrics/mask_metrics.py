@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from lesionscore.geometry.arrays import ROUNDING_SLACK, Floats
+from lesionscore.messages import Message
 from lesionscore.metrics.definition import LENGTH, SHARE, VOLUME, Definition, Direction
 
 if TYPE_CHECKING:
@@ -249,7 +250,8 @@ def surface_dice(pair: MaskPair) -> float:
     >>> round(surface_dice(example_pair(tolerance=0.5)), 4)
     0.927
     """
-    sides, limit = pair.surfaces.elements(pair.tolerance), pair.tolerance + ROUNDING_SLACK
+    sides = pair.surfaces.elements(pair.tolerance)
+    limit = pair.tolerance + ROUNDING_SLACK
     within = sum(areas[distances <= limit].sum() for areas, distances in sides)
     return float(within / sum(areas.sum() for areas, _ in sides))
 
@@ -292,8 +294,8 @@ def cldice(pair: MaskPair) -> float:
     from lesionscore.geometry.skeletons import skeleton
 
     shares = []
-    for own, other in ((pair.reference, pair.prediction), (pair.prediction, pair.reference)):
-        line = thinned if (thinned := skeleton(own)).voxels else own
+    for mask, other in ((pair.reference, pair.prediction), (pair.prediction, pair.reference)):
+        line = thinned if (thinned := skeleton(mask)).voxels else mask
         shares.append(line.shared(other) / line.voxels)
     return 2 * shares[0] * shares[1] / sum(shares) if sum(shares) else 0.0
 
@@ -304,19 +306,25 @@ def with_usual(costly: Sequence[str] = ()) -> tuple[str, ...]:
     >>> with_usual(["cldice"])[-2:]
     ('volume_error_ml', 'cldice')
     """
-    return tuple(name for name, own in MASK_METRICS.items() if not own.is_costly or name in costly)
+    return tuple(
+        name for name, metric in MASK_METRICS.items() if not metric.is_costly or name in costly
+    )
 
 
 def metric_faults(names: Sequence[str]) -> list[str]:
     """Why some of these metrics cannot be measured."""
-    costly = ", ".join(name for name, own in MASK_METRICS.items() if own.is_costly)
-    faults = [
-        f"there is no mask metric `{name}` (those that must be asked for are {costly})"
+    costly = ", ".join(name for name, metric in MASK_METRICS.items() if metric.is_costly)
+    faults: list[str] = [
+        Message(
+            "there is no mask metric `{name}` (those that must be asked for are {costly})",
+            name=name,
+            costly=costly,
+        )
         for name in names
         if name not in MASK_METRICS
     ]
     if "cldice" in names and not find_spec("skimage"):
-        faults.append("`cldice` needs the library scikit-image, which is not installed")
+        faults.append(Message("`cldice` needs the library scikit-image, which is not installed"))
     return faults
 
 
@@ -363,5 +371,6 @@ def example_pair(tolerance: float = 1.0) -> MaskPair:
 def _percentile_95(largest: Floats, count: int) -> float:
     """NumPy's linear percentile of `count` values, from the largest of them in rising order."""
     below, twentieths = divmod(19 * (count - 1), 20)
-    low, high = largest[below - count], largest[min(below + 1, count - 1) - count]
+    low = largest[below - count]
+    high = largest[min(below + 1, count - 1) - count]
     return float(low + (high - low) * twentieths / 20)

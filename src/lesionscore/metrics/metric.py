@@ -117,7 +117,8 @@ class Tally:
     ) -> None:
         amounts = np.ones(len(bins)) if values is None else values.astype(np.float64)
         used = amounts != 0
-        self._entries, self._count = (amounts[used], (bins[used], case[used])), count
+        self._entries = (amounts[used], (bins[used], case[used]))
+        self._count = count
         self._matrix: Any = None
 
     def __call__(self, weights: Weights) -> Floats:

@@ -11,6 +11,7 @@ import polars as pl
 
 from lesionscore.matching.columns import REGION
 from lesionscore.matching.outcomes import Outcomes, cases_of
+from lesionscore.messages import Message
 from lesionscore.metrics import agreement
 from lesionscore.metrics.case_means import (
     NEVER_BOTH,
@@ -30,6 +31,10 @@ if TYPE_CHECKING:
 
 # The labels that make up each region. None stands for all of them.
 Regions = Mapping[str, Sequence[int] | None]
+WITHOUT_A_SIDE = {
+    "reference": Message("no reference has it"),
+    "prediction": Message("no prediction has it"),
+}
 
 
 class RegionScores(msgspec.Struct, frozen=True):
@@ -151,7 +156,7 @@ def region_metrics(
         needs = MASK_METRICS[column].needs
         counted = rows.filter(pl.col("empty").ne_missing(needs)) if needs else rows
         values = CaseValues.of(counted, column)
-        reason = f"no {needs} has it" if needs and len(rows) else NOT_TESTED
+        reason = WITHOUT_A_SIDE[needs] if needs and len(rows) else NOT_TESTED
         metrics.append(values.mean(definition, units, reason))
         if not values.is_whole.all() and definition.unit != VOLUME:
             metrics.append(values.nonempty_mean(definition, units))
@@ -165,7 +170,8 @@ def volume_agreement(rows: pl.DataFrame, prefix: str, units: Units) -> list[Metr
     if "volume_error_ml" not in rows.columns:
         return []
     rows = rows.drop_nulls("volume_error_ml")
-    cases, (truth, predicted) = cases_of(rows), rows["reference_ml", "prediction_ml"].to_numpy().T
+    cases = cases_of(rows)
+    (truth, predicted) = rows["reference_ml", "prediction_ml"].to_numpy().T
     definitions = [each.in_unit(*units) for each in volume_definitions(prefix)]
     return agreement.agreement_metrics(definitions, cases, truth, predicted)
 
@@ -198,7 +204,8 @@ def mean_over_labels(table: pl.DataFrame, columns: Sequence[str], units: Units) 
 
 def _over_labels(rows: pl.DataFrame, column: str, ending: str, units: Units) -> Metric:
     """The mean of one figure of each label: its mean, or what the `ending` of its name says."""
-    rows, definition = rows.drop_nulls(column), mean_definition(column)
+    rows = rows.drop_nulls(column)
+    definition = mean_definition(column)
     summary = median if ending == MEDIAN else mean
 
     def of_label(label_rows: pl.DataFrame) -> Compute:
@@ -211,13 +218,14 @@ def _over_labels(rows: pl.DataFrame, column: str, ending: str, units: Units) -> 
     if ending == NONEMPTY:
         definition = both_present(definition)
     elif ending == MEDIAN:
-        definition, worst = median_beside(definition), None
+        definition = median_beside(definition)
+        worst = None
     labels = rows.partition_by("label")
     return Metric(
         definition.in_unit(*units),
         mean_of_defined(list(map(of_label, labels))),
         np.unique(cases_of(rows)),
-        NEVER_BOTH if ending == NONEMPTY else "the reference has no label",
+        NEVER_BOTH if ending == NONEMPTY else Message("the reference has no label"),
         parts=list(map(cases_of, labels)),
         mean_of=[f"label_{label['label'][0]}_{column}{ending}" for label in labels],
         worst=worst,

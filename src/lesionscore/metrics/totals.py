@@ -83,7 +83,8 @@ def _duplicate_score(outcomes: Outcomes) -> Metric:
     truth = pl.DataFrame(true_pairs, ["case", "other"], orient="row").with_columns(true=True)
     claimed = outcomes.duplicates.filter(pl.col("probability") > 0)
     pairs = truth.join(claimed, ["case", "other"], "full", coalesce=True).sort("case", "other")
-    first, second = pairs["case"].to_numpy(), pairs["other"].to_numpy()
+    first = pairs["case"].to_numpy()
+    second = pairs["other"].to_numpy()
     # The last item stands for every pair that nobody listed: false, at probability 0.
     is_true = np.append(pairs["true"].fill_null(False).to_numpy(), False)
     probability = np.append(pairs["probability"].fill_null(0.0).to_numpy(), 0.0)

@@ -10,6 +10,7 @@ from lesionscore.geometry.arrays import Floats, Ints
 from lesionscore.matching.coco_greedy import FALSE, IGNORED, THRESHOLDS, TRUE
 from lesionscore.matching.columns import ATTRIBUTE
 from lesionscore.matching.outcomes import REASONS, Matched, Outcomes, cases_of
+from lesionscore.messages import Message
 from lesionscore.metrics.coco_figures import CocoFigures, Detections, Objects
 from lesionscore.metrics.detection import outcome_counts
 from lesionscore.protocols.base import Protocol, protocol_cases, protocol_result
@@ -19,7 +20,7 @@ from lesionscore.scoring.results.result import Result
 from lesionscore.sources.coco_boxes import CocoBoxes
 from lesionscore.tracks.base import Reported
 
-HIT_RULE = (
+HIT_RULE = Message(
     "Greedy by score at IoU 0.50 to 0.95, 100 detections an image and class; counts are at IoU 0.5."
 )
 # COCO's own numbers, kept beside the corners so that no rounding can move a box over a limit.
@@ -60,7 +61,8 @@ def _figures_of(main: Matched) -> CocoFigures:
             rows.select(COCO_BOX).to_numpy(order="c"),
         )
 
-    lesions, marks = main.reference, main.predictions
+    lesions = main.reference
+    marks = main.predictions
     objects = Objects(*of(lesions), lesions["size"].to_numpy(), lesions["crowd"].to_numpy())
     detections = Detections(*of(marks), marks["confidence"].to_numpy())
     categories = max(side.category.max(initial=0) for side in (objects, detections)) + 1
@@ -79,8 +81,11 @@ def score_coco(boxes: CocoBoxes, inputs: Sequence[str], resamples: int) -> Resul
     notes = list(boxes.notes)
     if boxes.unknown_category:
         notes.append(
-            f"{boxes.unknown_category} boxes have a category that the reference does not list; "
-            "like pycocotools, we leave them out"
+            Message(
+                "{unknown_category} boxes have a category that the reference does not list; like "
+                "pycocotools, we leave them out",
+                unknown_category=boxes.unknown_category,
+            )
         )
     protocol = Coco(protocol_rules("coco", HIT_RULE))
     counts = {"unknown_category": boxes.unknown_category}
@@ -97,7 +102,8 @@ def _matched(
     """The outcomes at IoU 0.5. They are built from arrays, to keep the scoring fast."""
     outcome, partner, iou = figures.at_iou_50()
     true = np.flatnonzero(outcome == TRUE)
-    mark_of_object, iou_of_object = np.full(len(objects.case), -1), np.full(len(objects.case), -1.0)
+    mark_of_object = np.full(len(objects.case), -1)
+    iou_of_object = np.full(len(objects.case), -1.0)
     mark_of_object[partner[true]], iou_of_object[partner[true]] = true, iou[true]
     outcome_of_object = np.where(figures.counted(), mark_of_object >= 0, IGNORED)
 
@@ -109,7 +115,8 @@ def _matched(
         overlap: Floats,
     ) -> dict[str, Column]:
         x, y, width, height = side.boxes.T
-        index, names = np.arange(len(codes)), list(reasons.values())
+        index = np.arange(len(codes))
+        names = list(reasons.values())
         other = pl.Series(nearest).set(pl.Series(nearest < 0), None)
         return {
             "case": side.case,

@@ -12,6 +12,7 @@ from lesionscore.matching.engine import match_scene
 from lesionscore.matching.outcomes import Outcomes, Scene, cases_of
 from lesionscore.matching.pairing import same_case_pairs
 from lesionscore.matching.rule import further_hits, linked
+from lesionscore.messages import Message
 from lesionscore.metrics import detection
 from lesionscore.metrics.metric import Metric
 from lesionscore.protocols.base import Protocol, protocol_cases, protocol_result
@@ -20,9 +21,9 @@ from lesionscore.scoring.results.result import Result
 from lesionscore.tracks.base import Reported
 
 MAX_MARKS = 100
-HIT_RULE = (
-    "A hit lies strictly inside the nodule's radius; "
-    "further hits and marks on excluded findings are ignored."
+HIT_RULE = Message(
+    "A hit lies strictly inside the nodule's radius; further hits and marks on excluded findings "
+    "are ignored."
 )
 
 
@@ -54,7 +55,8 @@ class Luna16(Protocol):
         return pl.concat([linked(found, "matched"), further_hits(hits, found)])
 
     def reported(self, outcomes: Outcomes) -> Reported:
-        main, scans = outcomes.main, outcomes.real_cases
+        main = outcomes.main
+        scans = outcomes.real_cases
         curve = detection.curve_of(main.gains, main.lesions, scans)
         cpm, levels = detection.froc_metrics(curve, self.rules.shared.fp_levels)
         return Reported([cpm, *levels, *detection.counted_metrics(main, scans)])
@@ -102,13 +104,15 @@ def score_luna16(reference: Draft, results: Draft, inputs: Sequence[str], resamp
 def _scene(findings: pl.DataFrame, marks: pl.DataFrame) -> Scene:
     """The excluded findings are many. So they are kept and paired only where a mark hits them."""
     finding_centres, mark_centres = (rows.select(POINT).to_numpy().T for rows in (findings, marks))
-    radius, batches = findings["diameter_mm"].to_numpy() / 2, []
+    radius = findings["diameter_mm"].to_numpy() / 2
+    batches = []
     is_nodule = ~findings["ignore"].to_numpy()
     for finding, mark in same_case_pairs(cases_of(findings), cases_of(marks)):
         # One axis rules out nearly every pair.
         is_near = np.abs(finding_centres[2][finding] - mark_centres[2][mark]) < radius[finding]
         is_near |= is_nodule[finding]
-        finding, mark = finding[is_near], mark[is_near]
+        finding = finding[is_near]
+        mark = mark[is_near]
         squared = ((finding_centres[:, finding] - mark_centres[:, mark]) ** 2).sum(axis=0)
         inside = squared < radius[finding] ** 2
         columns = {"reference": finding, "prediction": mark, "distance": np.sqrt(squared)}
@@ -131,7 +135,9 @@ def _scene(findings: pl.DataFrame, marks: pl.DataFrame) -> Scene:
         "geometry": pl.lit("point"),
     }
     # The two files number their rows apart.
-    excluded_id = pl.when("ignore").then("excluded " + pl.col("lesion_id")).otherwise("lesion_id")
+    excluded_id = (
+        pl.when("ignore").then(Message("excluded ") + pl.col("lesion_id")).otherwise("lesion_id")
+    )
     findings = (
         findings.filter(is_kept)
         .with_columns(**named, size="diameter_mm")

@@ -11,6 +11,7 @@ from lesionscore.matching import columns
 from lesionscore.matching.engine import match_scene
 from lesionscore.matching.outcomes import Outcomes, Scene, cases_of
 from lesionscore.matching.rule import further_hits, hungarian, linked
+from lesionscore.messages import Message
 from lesionscore.metrics import detection
 from lesionscore.metrics.case_level import with_failures_ranked
 from lesionscore.metrics.classification import roc_area
@@ -24,9 +25,9 @@ from lesionscore.tracks.base import Reported
 
 MIN_IOU = 0.1
 EPSILON = 1e-8  # picai_eval adds it to both sides of the IoU
-HIT_RULE = (
-    "26-connected components, Hungarian at IoU ≥ 0.10; "
-    "spare candidates over that limit are ignored."
+HIT_RULE = Message(
+    "26-connected components, Hungarian at IoU ≥ 0.10; spare candidates over that limit are "
+    "ignored."
 )
 OF_CASE = {"case": pl.Int64, "case_id": pl.String, "delivery": pl.String}
 OF_COMPONENT = {
@@ -60,7 +61,8 @@ class Picai(Protocol):
 
     def reported(self, outcomes: Outcomes) -> Reported:
         """A case's score is its highest confidence. `picai_score` is the mean of AP and AUROC."""
-        main, cases = outcomes.main, outcomes.real_cases
+        main = outcomes.main
+        cases = outcomes.real_cases
         curve = detection.curve_of(main.gains, main.lesions, cases)
         highest = np.zeros(len(cases))
         np.maximum.at(
@@ -69,7 +71,7 @@ class Picai(Protocol):
         is_positive = np.isin(cases, curve.lesions)
         # picai_eval has no missing map, so MET-20 says how one ranks.
         highest = with_failures_ranked(outcomes, is_positive, highest)
-        one_class = "the cases are all positive or all negative"
+        one_class = Message("the cases are all positive or all negative")
         ap = detection.average_precision(curve, AP)
         auroc = Metric(AUROC, roc_area(cases, is_positive, highest), cases, one_class)
 
@@ -118,5 +120,6 @@ def score_picai(
     delivered = [case in maps.cases for case in labels.cases]
     cases = protocol_cases(list(labels.cases), delivered, labels.checked_cases)
     outcomes = Outcomes(cases, match_scene(PROTOCOL, _scene(cases, detected), None))
-    inputs, notes = [labels.name, maps.name], maps.notes + labels.notes
+    inputs = [labels.name, maps.name]
+    notes = maps.notes + labels.notes
     return protocol_result(PROTOCOL, outcomes, inputs, resamples, {}, notes)

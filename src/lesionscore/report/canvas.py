@@ -13,8 +13,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lesionscore.errors import Failure
+from lesionscore.messages import Message
 
-COLUMN_INCHES, DOTS_PER_INCH = 3.5, 300
+COLUMN_INCHES = 3.5
+DOTS_PER_INCH = 300
 FORMATS: dict[str, dict[str, None]] = {
     "svg": dict.fromkeys(("Date", "Creator", "Format", "Type")),
     "pdf": {"CreationDate": None},
@@ -26,7 +28,8 @@ CHINESE_FONTS = (
 )
 # Colours that colour-blind readers can tell apart. In grey, the marker and the dashes do that.
 COLOURS = ("#00517e", "#d55e00", "#009e73", "#000000", "#cc79a7", "#56b4e9", "#e69f00")
-MARKERS, DASHES = "os^Dv<>PX*", ("-", "--", ":", "-.")
+MARKERS = "os^Dv<>PX*"
+DASHES = ("-", "--", ":", "-.")
 SETTINGS: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8,
@@ -72,8 +75,11 @@ def _chinese_font() -> str:
         if name in installed:
             return name
     raise Failure(
-        "The figures hold Chinese text, and no Chinese font is installed. Install one, such as "
-        f"Noto Sans CJK SC; then delete {matplotlib.get_cachedir()}, and run this again."
+        Message(
+            "The figures hold Chinese text, and no Chinese font is installed. Install one, such "
+            "as Noto Sans CJK SC; then delete {folder}, and run this again.",
+            folder=matplotlib.get_cachedir(),
+        )
     )
 
 
@@ -84,7 +90,8 @@ def new_axes(inches: float = 2.8) -> Axes:
 
 def file_of(axes: Axes, kind: str) -> bytes:
     """The chart as an SVG, PDF or PNG file. The same chart gives the same bytes."""
-    figure, file = axes.get_figure(root=True), BytesIO()
+    figure = axes.get_figure(root=True)
+    file = BytesIO()
     assert figure
     figure.savefig(file, format=kind, dpi=DOTS_PER_INCH, metadata=FORMATS[kind])
     return file.getvalue()

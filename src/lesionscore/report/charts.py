@@ -11,9 +11,11 @@ from rich.cells import cell_len
 
 from lesionscore.report.canvas import look, new_axes
 
-ROW_INCHES, MARGIN_INCHES = 0.16, 0.65
+ROW_INCHES = 0.16
+MARGIN_INCHES = 0.65
 FP_TICKS = {0.125: "1/8", 0.25: "1/4", 0.5: "1/2", 1: "1", 2: "2", 4: "4", 8: "8"}
-GREY, OPERATING = "#777777", "#b4451f"
+GREY = "#777777"
+OPERATING = "#b4451f"
 NAME_WIDTH = 20
 
 
@@ -47,8 +49,10 @@ def curves(points: pl.DataFrame, titles: tuple[str, str], kind: str, models: Seq
     if kind in ("roc", "calibration"):
         axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.5)
     for number, model in enumerate(models):
-        style, own = look(number), points.filter(model=model)
-        line, point = own.filter(~pl.col("operating")), own.filter("operating")
+        style = look(number)
+        of_model = points.filter(model=model)
+        line = of_model.filter(~pl.col("operating"))
+        point = of_model.filter("operating")
         band = line.drop_nulls("ci_low")
         if len(band) and len(models) <= 3:
             edges = band["x", "ci_low", "ci_high"].to_numpy().T
@@ -86,18 +90,23 @@ def distributions(points: pl.DataFrame, models: Sequence[str], title: str) -> Ax
 
     Columns: class, model, value, is_penalty.
     """
-    names, random = points["class"].unique(maintain_order=True).to_list(), np.random.default_rng(0)
+    names = points["class"].unique(maintain_order=True).to_list()
+    random = np.random.default_rng(0)
     axes, offsets, height = _rows(names, models)
-    for (name, model), own in points.partition_by("class", "model", as_dict=True).items():
-        number, values = models.index(model), own["value"].to_numpy()
-        middle, style = names.index(name) + offsets[number], look(number, linestyle="")
+    for (name, model), of_group in points.partition_by("class", "model", as_dict=True).items():
+        number = models.index(model)
+        values = of_group["value"].to_numpy()
+        middle = names.index(name) + offsets[number]
+        style = look(number, linestyle="")
         jitter = random.uniform(-0.3, 0.3, len(values)) * height
-        is_penalty, y = own["is_penalty"].to_numpy(), middle + jitter
+        is_penalty = of_group["is_penalty"].to_numpy()
+        y = middle + jitter
         dots = values[~is_penalty], y[~is_penalty]
         axes.plot(*dots, **style, markersize=2.2, markeredgewidth=0, alpha=0.6)
         axes.plot(values[is_penalty], y[is_penalty], "x", color=style["color"], markersize=4)
         first, median, third = np.quantile(values, [0.25, 0.5, 0.75])
-        top, bottom = middle - 0.42 * height, middle + 0.42 * height
+        top = middle - 0.42 * height
+        bottom = middle + 0.42 * height
         box = [first, third, third, first, first], [top, top, bottom, bottom, top]
         axes.plot(*box, color="black", linewidth=0.5)
         axes.plot([median, median], [top, bottom], color="black", solid_capstyle="butt")
@@ -111,7 +120,8 @@ def forest(points: pl.DataFrame, models: Sequence[str], title: str, heading: str
     axes, offsets, _ = _rows(names, models)
     for row in points.drop_nulls("value").iter_rows(named=True):
         number = models.index(row["model"])
-        y, style = names.index(row["subgroup"]) + offsets[number], look(number)
+        y = names.index(row["subgroup"]) + offsets[number]
+        style = look(number)
         if row["ci_low"] is not None:
             axes.plot([row["ci_low"], row["ci_high"]], [y, y], color=style["color"])
         axes.plot(row["value"], y, **style)
@@ -126,12 +136,12 @@ def bland_altman(
     axes = new_axes()
     axes.axhline(0, color=GREY, linewidth=0.5)
     for number, model in enumerate(models):
-        own = points.filter(model=model)
+        of_model = points.filter(model=model)
         dots = look(number, linestyle="", markerfacecolor="none", markeredgewidth=0.7)
-        axes.plot(own["mean"], own["difference"], **dots)
+        axes.plot(of_model["mean"], of_model["difference"], **dots)
         for column, width in (("bias", 1.3), ("lower_limit", 0.6), ("upper_limit", 0.6)):
-            if own[column].count():
-                axes.axhline(own[column][0], **look(number, marker="", linewidth=width))
+            if of_model[column].count():
+                axes.axhline(of_model[column][0], **look(number, marker="", linewidth=width))
     axes.set(xlabel=titles[0], ylabel=titles[1], title=heading)
     _legend(axes, models)
     return axes

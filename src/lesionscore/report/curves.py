@@ -7,6 +7,7 @@ import polars as pl
 
 from lesionscore.geometry.arrays import Floats
 from lesionscore.matching.outcomes import Outcomes
+from lesionscore.messages import Message
 from lesionscore.metrics.bootstrap import SEED, draws
 from lesionscore.metrics.case_level import case_calls
 from lesionscore.metrics.detection import curve_of
@@ -20,10 +21,10 @@ FP_LEVELS = 2 ** np.linspace(-4, 4, 65)
 RECALLS = np.linspace(0.005, 1, 200)
 POINTS = {**dict.fromkeys(("x", "y", "ci_low", "ci_high"), pl.Float64), "operating": pl.Boolean}
 AXIS_TITLES = {
-    "froc": ("False positives per case", "Sensitivity"),
-    "pr": ("Sensitivity", "Positive predictive value"),
-    "roc": ("1 − specificity, by case", "Sensitivity, by case"),
-    "calibration": ("Mean probability", "Share that is positive"),
+    "froc": (Message("False positives per case"), Message("Sensitivity")),
+    "pr": (Message("Sensitivity"), Message("Positive predictive value")),
+    "roc": (Message("1 − specificity, by case"), Message("Sensitivity, by case")),
+    "calibration": (Message("Mean probability"), Message("Share that is positive")),
 }
 
 
@@ -41,7 +42,9 @@ def detection_curves(
     track: Track, outcomes: Outcomes, scores: Scores, *, with_bands: bool = True
 ) -> dict[str, pl.DataFrame]:
     """The FROC and the PR curve, on fixed grids, if there are lesions to find."""
-    main, source, values = outcomes.main, scores.provenance, scores.values
+    main = outcomes.main
+    source = scores.provenance
+    values = scores.values
     if main.lesions.is_empty() or "sensitivity" not in values:
         return {}
     curve = curve_of(main.gains, main.lesions, outcomes.real_cases)

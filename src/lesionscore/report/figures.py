@@ -61,7 +61,8 @@ def _summaries(scores: Scores) -> list[str]:
 
 def tiles(scores: Scores) -> list[str]:
     """The metrics at the top of the page."""
-    lead, values = scores.headline_figure, scores.values
+    lead = scores.headline_figure
+    values = scores.values
     names = [
         scores.headline,
         "total_score",

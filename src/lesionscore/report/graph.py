@@ -9,7 +9,9 @@ from lesionscore.matching.outcomes import Matched
 from lesionscore.matching.penalties import SCORED, is_called_rightly
 from lesionscore.rules.model import ROOT, Edge, Rules
 
-MISSED, MISCALLED, UNANSWERED = "missed", "miscalled", "unanswered"
+MISSED = "missed"
+MISCALLED = "miscalled"
+UNANSWERED = "unanswered"
 
 
 @dataclass(frozen=True)

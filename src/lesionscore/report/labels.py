@@ -51,13 +51,15 @@ class Distribution:
 def _axis(definition: Definition, values: list[float]) -> tuple[float, float]:
     if definition.unit == SHARE:
         return 0.0, 1.0
-    low, high = min(0.0, *values, 0.0), max(0.0, *values, 0.0)
+    low = min(0.0, *values, 0.0)
+    high = max(0.0, *values, 0.0)
     return low, high if high > low else 1.0
 
 
 def distributions(track: Track, outcomes: Outcomes) -> list[Distribution]:
     """Of every metric that was measured on regions."""
-    labels, found = outcomes.regions.partition_by("label", as_dict=True), []
+    labels = outcomes.regions.partition_by("label", as_dict=True)
+    found = []
     has_empty_side = bool(outcomes.regions["empty"].is_in(["reference", "prediction"]).any())
     for column, definition in measured_columns(track, outcomes).items():
         values = {

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
+from lesionscore.messages import Message
 from lesionscore.metrics.figure import Figure
 
 if TYPE_CHECKING:
@@ -12,24 +13,24 @@ if TYPE_CHECKING:
 
 MOST_COMPARED = 50
 MARK_TITLES = {
-    "pending": "Waiting to be scored",
-    "rejected": "Rejected",
-    "failed": "Scoring failed",
-    "stale": "Stale: the labels, rules or submission have changed since",
-    "incomplete": "Incomplete: some cases are invalid",
-    "missing_cases": "Some cases were not delivered",
-    "withheld": "No figure is shown: it would rest on too few patients",
-    "before_erasure": "From before a case was erased",
-    "synthetic": "Synthetic data",
-    "not_for_release": "Not for release",
-    "departs": "The study has a departure",
+    "pending": Message("Waiting to be scored"),
+    "rejected": Message("Rejected"),
+    "failed": Message("Scoring failed"),
+    "stale": Message("Stale: the labels, rules or submission have changed since"),
+    "incomplete": Message("Incomplete: some cases are invalid"),
+    "missing_cases": Message("Some cases were not delivered"),
+    "withheld": Message("No figure is shown: it would rest on too few patients"),
+    "before_erasure": Message("From before a case was erased"),
+    "synthetic": Message("Synthetic data"),
+    "not_for_release": Message("Not for release"),
+    "departs": Message("The study has a departure"),
 }
 STANDING_TITLES = {
-    "leader": "Leader",
-    "level": "Cannot be told from the leader",
-    "too_few": "Too few cases to tell",
-    "behind": "Behind the leader",
-    "unknown": "Not compared",
+    "leader": Message("Leader"),
+    "level": Message("Cannot be told from the leader"),
+    "too_few": Message("Too few cases to tell"),
+    "behind": Message("Behind the leader"),
+    "unknown": Message("Not compared"),
 }
 Standing = Literal["leader", "level", "too_few", "behind", "unknown"]
 
@@ -77,8 +78,8 @@ def ranked(entries: Sequence[Entry]) -> list[Entry]:
 
     merits = [each for each in map(merit, entries) if each is not None]
     for entry in entries:
-        own = merit(entry)
-        entry.rank = None if own is None else 1 + sum(other > own for other in merits)
+        its_merit = merit(entry)
+        entry.rank = None if its_merit is None else 1 + sum(other > its_merit for other in merits)
     return sorted(
         entries, key=lambda entry: (entry.rank is None, entry.rank or 0, entry.result_path)
     )

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from lesionscore.language import Words
+from lesionscore.messages import Message
 from lesionscore.metrics.definition import (
     CORRELATION,
     ERROR,
@@ -18,99 +19,268 @@ from lesionscore.report.vocabulary import of_subject, subject_title
 
 # Of two masks. Each may be one label's, one structure's, or a mean.
 MASK_TITLES = {
-    "dice": ("Dice", "The overlap of two masks: twice the shared volume over the sum of both."),
-    "iou": ("IoU", "The overlap of two shapes: the shared part over their union."),
-    "hd_mm": ("Hausdorff distance", "The largest distance from either surface to the other."),
-    "hd95_mm": ("HD95", "The 95th percentile of the distances between the two surfaces."),
-    "hd95_directed_mm": ("Directed HD95", "The larger of the two directions' 95th percentiles."),
-    "assd_mm": ("Mean surface distance", "The mean distance between the two surfaces."),
-    "nsd": ("Normalised surface distance", "The share of both surfaces within the tolerance."),
-    "surface_dice": ("Surface Dice", "The share of both surfaces' area within the tolerance."),
-    "surface_hd95_mm": ("Area-weighted HD95", "HD95, with each piece weighed by its area."),
-    "surface_assd_mm": (
-        "Area-weighted mean surface distance",
-        "The mean surface distance, with each piece weighed by its area.",
+    "dice": (
+        "Dice",
+        Message("The overlap of two masks: twice the shared volume over the sum of both."),
     ),
-    "cldice": ("clDice", "How far each side's centre line lies within the other side's mask."),
-    "sensitivity": ("Sensitivity", "The share of the reference's voxels that were predicted."),
-    "ppv": ("Positive predictive value", "The share of the predicted voxels that are right."),
-    "reference_ml": ("Reference volume", "The size of the reference's mask."),
-    "prediction_ml": ("Predicted volume", "The size of the predicted mask."),
-    "volume_error_ml": ("Volume error", "The predicted size minus the reference's."),
-    "volume_difference_ml": ("Absolute volume difference", "The volume error, without its sign."),
-    "volume_lower_limit_ml": ("Lower limit of agreement", "The mean volume error minus 1.96 SD."),
-    "volume_upper_limit_ml": ("Upper limit of agreement", "The mean volume error plus 1.96 SD."),
-    "volume_icc": ("ICC of the volumes", "How well the two sides' volumes agree. 1 is perfect."),
-    "lesion_dice": ("Lesion-wise Dice", "Dice, lesion by lesion. A miss or a false one scores 0."),
-    "lesion_hd95_mm": ("Lesion-wise HD95", "HD95, lesion by lesion, with a penalty for an error."),
-    "lesion_f1": ("Lesion-wise F1", "The F1 score of finding the lesions of a case."),
-    "lesion_count_difference": ("Difference in lesion count", "Between the two sides of a case."),
-    "false_positive_ml": ("False-positive volume", "Of the predictions that touch no lesion."),
-    "false_negative_ml": ("False-negative volume", "Of the lesions that no prediction touches."),
-    "tp": ("Lesions found", "How many a case has."),
-    "fp": ("False positives", "How many a case has."),
-    "fn": ("Lesions missed", "How many a case has."),
+    "iou": ("IoU", Message("The overlap of two shapes: the shared part over their union.")),
+    "hd_mm": (
+        Message("Hausdorff distance"),
+        Message("The largest distance from either surface to the other."),
+    ),
+    "hd95_mm": ("HD95", Message("The 95th percentile of the distances between the two surfaces.")),
+    "hd95_directed_mm": (
+        Message("Directed HD95"),
+        Message("The larger of the two directions' 95th percentiles."),
+    ),
+    "assd_mm": (
+        Message("Mean surface distance"),
+        Message("The mean distance between the two surfaces."),
+    ),
+    "nsd": (
+        Message("Normalised surface distance"),
+        Message("The share of both surfaces within the tolerance."),
+    ),
+    "surface_dice": (
+        Message("Surface Dice"),
+        Message("The share of both surfaces' area within the tolerance."),
+    ),
+    "surface_hd95_mm": (
+        Message("Area-weighted HD95"),
+        Message("HD95, with each piece weighed by its area."),
+    ),
+    "surface_assd_mm": (
+        Message("Area-weighted mean surface distance"),
+        Message("The mean surface distance, with each piece weighed by its area."),
+    ),
+    "cldice": (
+        "clDice",
+        Message("How far each side's centre line lies within the other side's mask."),
+    ),
+    "sensitivity": (
+        Message("Sensitivity"),
+        Message("The share of the reference's voxels that were predicted."),
+    ),
+    "ppv": (
+        Message("Positive predictive value"),
+        Message("The share of the predicted voxels that are right."),
+    ),
+    "reference_ml": (Message("Reference volume"), Message("The size of the reference's mask.")),
+    "prediction_ml": (Message("Predicted volume"), Message("The size of the predicted mask.")),
+    "volume_error_ml": (
+        Message("Volume error"),
+        Message("The predicted size minus the reference's."),
+    ),
+    "volume_difference_ml": (
+        Message("Absolute volume difference"),
+        Message("The volume error, without its sign."),
+    ),
+    "volume_lower_limit_ml": (
+        Message("Lower limit of agreement"),
+        Message("The mean volume error minus 1.96 SD."),
+    ),
+    "volume_upper_limit_ml": (
+        Message("Upper limit of agreement"),
+        Message("The mean volume error plus 1.96 SD."),
+    ),
+    "volume_icc": (
+        Message("ICC of the volumes"),
+        Message("How well the two sides' volumes agree. 1 is perfect."),
+    ),
+    "lesion_dice": (
+        Message("Lesion-wise Dice"),
+        Message("Dice, lesion by lesion. A miss or a false one scores 0."),
+    ),
+    "lesion_hd95_mm": (
+        Message("Lesion-wise HD95"),
+        Message("HD95, lesion by lesion, with a penalty for an error."),
+    ),
+    "lesion_f1": (
+        Message("Lesion-wise F1"),
+        Message("The F1 score of finding the lesions of a case."),
+    ),
+    "lesion_count_difference": (
+        Message("Difference in lesion count"),
+        Message("Between the two sides of a case."),
+    ),
+    "false_positive_ml": (
+        Message("False-positive volume"),
+        Message("Of the predictions that touch no lesion."),
+    ),
+    "false_negative_ml": (
+        Message("False-negative volume"),
+        Message("Of the lesions that no prediction touches."),
+    ),
+    "tp": (Message("Lesions found"), Message("How many a case has.")),
+    "fp": (Message("False positives"), Message("How many a case has.")),
+    "fn": (Message("Lesions missed"), Message("How many a case has.")),
 }
 DETECTION_TITLES = {
-    "sensitivity": ("Sensitivity", "The share of the reference lesions that were found."),
-    "ppv": ("Positive predictive value", "The share of the counted predictions that are right."),
-    "f1": ("F1 score", "The harmonic mean of sensitivity and positive predictive value."),
-    "fp_per_case": ("False positives per case", "The predictions that found no lesion, per case."),
-    "ap": ("Average precision", "The area under the curve of precision against sensitivity."),
+    "sensitivity": (
+        Message("Sensitivity"),
+        Message("The share of the reference lesions that were found."),
+    ),
+    "ppv": (
+        Message("Positive predictive value"),
+        Message("The share of the counted predictions that are right."),
+    ),
+    "f1": (
+        Message("F1 score"),
+        Message("The harmonic mean of sensitivity and positive predictive value."),
+    ),
+    "fp_per_case": (
+        Message("False positives per case"),
+        Message("The predictions that found no lesion, per case."),
+    ),
+    "ap": (
+        Message("Average precision"),
+        Message("The area under the curve of precision against sensitivity."),
+    ),
 }
 WHOLE_TITLES = {
     **DETECTION_TITLES,
-    "map": ("Mean average precision", "Average precision, averaged over the classes."),
-    "cpm": ("CPM", "The mean sensitivity at fixed numbers of false positives per case (FROC)."),
-    "sq": ("Segmentation quality", "The mean IoU of the lesions that were found."),
-    "pq": ("Panoptic quality", "Segmentation quality times the F1 score."),
-    "polygon_dice": ("Dice of polygons", "The mean over the reference's polygons."),
-    "rectangle_iou": ("IoU of boxes", "The mean over the reference's boxes."),
-    "case_auc": ("AUC by case", "How well the model ranks positive cases above negative ones."),
-    "auroc": ("AUC by case", "How well the model ranks positive cases above negative ones."),
-    "case_sensitivity": ("Sensitivity by case", "The share of the positive cases called positive."),
-    "case_specificity": ("Specificity by case", "The share of the negative cases called negative."),
-    "case_ppv": ("PPV by case", "Of the cases called positive, the share that are."),
-    "case_npv": ("NPV by case", "Of the cases called negative, the share that are."),
-    "picai_score": ("PI-CAI score", "The mean of average precision and AUC by case."),
-    "clinical_score": ("Clinical score", "The rules' weighted mean of the track's metrics."),
-    "total_score": ("Total score", "The clinical and authenticity scores together, out of 100."),
-    "authenticity_score": ("Authenticity score", "How well all kinds of forged image are spotted."),
-    "not_human_score": ("Spotting images of no human", "One part of the authenticity score."),
-    "stitched_score": ("Spotting stitched images", "One part of the authenticity score."),
-    "duplicate_score": ("Spotting duplicates", "One part of the authenticity score."),
-    "localisation_iou_focal": ("Localisation of focal findings", "The mean IoU of their boxes."),
+    "map": (
+        Message("Mean average precision"),
+        Message("Average precision, averaged over the classes."),
+    ),
+    "cpm": (
+        "CPM",
+        Message("The mean sensitivity at fixed numbers of false positives per case (FROC)."),
+    ),
+    "sq": (
+        Message("Segmentation quality"),
+        Message("The mean IoU of the lesions that were found."),
+    ),
+    "pq": (Message("Panoptic quality"), Message("Segmentation quality times the F1 score.")),
+    "polygon_dice": (
+        Message("Dice of polygons"),
+        Message("The mean over the reference's polygons."),
+    ),
+    "rectangle_iou": (Message("IoU of boxes"), Message("The mean over the reference's boxes.")),
+    "case_auc": (
+        Message("AUC by case"),
+        Message("How well the model ranks positive cases above negative ones."),
+    ),
+    "auroc": (
+        Message("AUC by case"),
+        Message("How well the model ranks positive cases above negative ones."),
+    ),
+    "case_sensitivity": (
+        Message("Sensitivity by case"),
+        Message("The share of the positive cases called positive."),
+    ),
+    "case_specificity": (
+        Message("Specificity by case"),
+        Message("The share of the negative cases called negative."),
+    ),
+    "case_ppv": (
+        Message("PPV by case"),
+        Message("Of the cases called positive, the share that are."),
+    ),
+    "case_npv": (
+        Message("NPV by case"),
+        Message("Of the cases called negative, the share that are."),
+    ),
+    "picai_score": (
+        Message("PI-CAI score"),
+        Message("The mean of average precision and AUC by case."),
+    ),
+    "clinical_score": (
+        Message("Clinical score"),
+        Message("The rules' weighted mean of the track's metrics."),
+    ),
+    "total_score": (
+        Message("Total score"),
+        Message("The clinical and authenticity scores together, out of 100."),
+    ),
+    "authenticity_score": (
+        Message("Authenticity score"),
+        Message("How well all kinds of forged image are spotted."),
+    ),
+    "not_human_score": (
+        Message("Spotting images of no human"),
+        Message("One part of the authenticity score."),
+    ),
+    "stitched_score": (
+        Message("Spotting stitched images"),
+        Message("One part of the authenticity score."),
+    ),
+    "duplicate_score": (
+        Message("Spotting duplicates"),
+        Message("One part of the authenticity score."),
+    ),
+    "localisation_iou_focal": (
+        Message("Localisation of focal findings"),
+        Message("The mean IoU of their boxes."),
+    ),
     "localisation_iou_diffuse": (
-        "Localisation of diffuse findings",
-        "The mean IoU of their boxes.",
+        Message("Localisation of diffuse findings"),
+        Message("The mean IoU of their boxes."),
     ),
     "localisation_iou_any_class": (
-        "Localisation under any name",
-        "The mean IoU of the boxes, whatever finding the prediction names.",
+        Message("Localisation under any name"),
+        Message("The mean IoU of the boxes, whatever finding the prediction names."),
     ),
 }
 # Of one attribute of the lesions.
 STATISTIC_TITLES = {
-    "matched_auc": ("AUC on found lesions only", "It leaves out the misses, so it flatters."),
-    "auc_pr": ("area under the PR curve", "Average precision of the predicted probabilities."),
-    "auc": ("AUC", "The area under the ROC curve. 0.5 is chance, and 1 is perfect."),
-    "accuracy": ("accuracy", "The share of the lesions that were given the right class."),
-    "kappa": ("weighted kappa", "Agreement beyond chance. A larger error counts more."),
-    "f1": ("F1 score", "The F1 score of the predicted labels."),
-    "mean_error": ("mean relative error", "It shows the large errors that a median hides."),
-    "error": ("median relative error", "The error of a measurement, over its reference value."),
-    "success": ("success rate", "The share of the points that lie within the allowed distance."),
-    "spearman_score": ("rank correlation", "Spearman's correlation, scaled from 0 to 1."),
-    "coverage": ("coverage", "The share of the lesions that were found, and so were scored."),
-    "brier": ("Brier score", "The mean squared error of the probabilities. Lower is better."),
-    "ece": ("calibration error", "How far the probabilities are from the shares observed."),
+    "matched_auc": (
+        Message("AUC on found lesions only"),
+        Message("It leaves out the misses, so it flatters."),
+    ),
+    "auc_pr": (
+        Message("area under the PR curve"),
+        Message("Average precision of the predicted probabilities."),
+    ),
+    "auc": ("AUC", Message("The area under the ROC curve. 0.5 is chance, and 1 is perfect.")),
+    "accuracy": (
+        Message("accuracy"),
+        Message("The share of the lesions that were given the right class."),
+    ),
+    "kappa": (
+        Message("weighted kappa"),
+        Message("Agreement beyond chance. A larger error counts more."),
+    ),
+    "f1": (Message("F1 score"), Message("The F1 score of the predicted labels.")),
+    "mean_error": (
+        Message("mean relative error"),
+        Message("It shows the large errors that a median hides."),
+    ),
+    "error": (
+        Message("median relative error"),
+        Message("The error of a measurement, over its reference value."),
+    ),
+    "success": (
+        Message("success rate"),
+        Message("The share of the points that lie within the allowed distance."),
+    ),
+    "spearman_score": (
+        Message("rank correlation"),
+        Message("Spearman's correlation, scaled from 0 to 1."),
+    ),
+    "coverage": (
+        Message("coverage"),
+        Message("The share of the lesions that were found, and so were scored."),
+    ),
+    "brier": (
+        Message("Brier score"),
+        Message("The mean squared error of the probabilities. Lower is better."),
+    ),
+    "ece": (
+        Message("calibration error"),
+        Message("How far the probabilities are from the shares observed."),
+    ),
 }
 AREA_TITLES = {
-    "reference_ml": "Reference area",
-    "prediction_ml": "Predicted area",
-    "volume_error_ml": "Area error",
+    "reference_ml": Message("Reference area"),
+    "prediction_ml": Message("Predicted area"),
+    "volume_error_ml": Message("Area error"),
 }
-SIZE_TITLES = {"small": "Small objects", "medium": "Medium objects", "large": "Large objects"}
+SIZE_TITLES = {
+    "small": Message("Small objects"),
+    "medium": Message("Medium objects"),
+    "large": Message("Large objects"),
+}
 WITHOUT_UNIT = (None, SHARE, KAPPA, CORRELATION, PER_CASE, POINTS, ERROR)
 
 
@@ -160,7 +330,7 @@ def meaning_of(name: str, say: Words, unit: str | None = None) -> Meaning:
 
 
 def _joined(say: Words, *sentences: str) -> str:
-    return say.space.join(sentences)
+    return say.sentences(sentences)
 
 
 def _of_pattern(name: str, say: Words) -> Meaning | None:

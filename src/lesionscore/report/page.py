@@ -12,6 +12,7 @@ import polars as pl
 from lesionscore.errors import Problem, WrongUsage
 from lesionscore.language import Words
 from lesionscore.matching.outcomes import MAIN_TASK, Outcomes
+from lesionscore.messages import Message
 from lesionscore.metrics.definition import MEDIAN, NONEMPTY
 from lesionscore.protocols.registry import scorer_of
 from lesionscore.report import figures, summary
@@ -32,6 +33,7 @@ from lesionscore.rules import wording
 from lesionscore.rules.model import Rules, shown
 from lesionscore.scoring.privacy.release import is_hidden, release_of
 from lesionscore.scoring.privacy.sharing import for_outsiders
+from lesionscore.scoring.results.invalid_cases import messages_by_text
 from lesionscore.scoring.results.result import Result
 from lesionscore.scoring.results.scores import Scores
 from lesionscore.scoring.results.words import flag_texts
@@ -39,18 +41,18 @@ from lesionscore.tracks.base import Track
 from lesionscore.tracks.lesions import LesionTrack, lesion_tasks
 
 SECTION_TITLES = {
-    "lesions": "Lesions",
-    "regions": "Masks, case by case",
-    "outcomes": "What became of each lesion",
-    "labels": "Each label",
-    "subgroups": "Subgroups",
-    "curves": "Curves",
-    "graph": "What a miss costs",
-    "metrics": "All metrics",
-    "history": "History",
-    "failures": "Delivery and rejections",
-    "study": "Registration and test runs",
-    "rules": "Rules and versions",
+    "lesions": Message("Lesions"),
+    "regions": Message("Masks, case by case"),
+    "outcomes": Message("What became of each lesion"),
+    "labels": Message("Each label"),
+    "subgroups": Message("Subgroups"),
+    "curves": Message("Curves"),
+    "graph": Message("What a miss costs"),
+    "metrics": Message("All metrics"),
+    "history": Message("History"),
+    "failures": Message("Delivery and rejections"),
+    "study": Message("Registration and test runs"),
+    "rules": Message("Rules and versions"),
 }
 
 
@@ -78,6 +80,7 @@ class Parts:
     distributions: list[Distribution] = field(default_factory=list)
     listings: dict[str, Listing] = field(default_factory=dict)
     undelivered: list[tuple[str, str | None]] = field(default_factory=list)  # a case, and its fault
+    problems: dict[str, str] = field(default_factory=dict)  # each fault as a message, by its text
     images: Images | None = None
     is_shareable: bool = False
 
@@ -100,15 +103,19 @@ class Parts:
 
 
 def _parts(result: Result, context: Context, images: Path | None) -> Parts:
-    scores, rules, outcomes = result.summary, result.rules, result.outcomes
+    scores = result.summary
+    rules = result.rules
+    outcomes = result.outcomes
     if not (rules and outcomes):
         return Parts(scores, context, rules)
-    track, listings = scorer_of(rules), {}
+    track = scorer_of(rules)
+    listings = {}
     if isinstance(track, LesionTrack):
         listings["lesions"] = lesion_listing(track, outcomes)
     if len(outcomes.regions):
         listings["regions"] = region_listing(track, outcomes)
     undelivered = outcomes.cases.filter(pl.col("delivery").is_in(["missing", "invalid"]), "real")
+    messages = messages_by_text(outcomes.cases)
     return Parts(
         scores,
         context,
@@ -118,7 +125,11 @@ def _parts(result: Result, context: Context, images: Path | None) -> Parts:
         graph=branches(rules, outcomes.main),
         distributions=distributions(track, outcomes),
         listings=listings,
-        undelivered=undelivered.select("case_id", "problem").rows(),
+        problems=messages,
+        undelivered=[
+            (case, messages.get(text, text))
+            for case, text in undelivered["case_id", "problem"].rows()
+        ],
         images=images_for(images, track, outcomes.cases, [*listings.values()]) if images else None,
     )
 
@@ -162,9 +173,16 @@ class Report:
         shareable: bool = False,
     ) -> None:
         if not result.summary.is_scored:
-            raise WrongUsage(f"This result has no score to report: it is {result.summary.status}.")
+            raise WrongUsage(
+                Message(
+                    "This result has no score to report: it is {status}.",
+                    status=result.summary.status,
+                )
+            )
         if images and (shareable or result.outcomes is None):
-            raise WrongUsage("--images needs a result's case-level part, and not --shareable.")
+            raise WrongUsage(
+                Message("--images needs a result's case-level part, and not --shareable.")
+            )
         parts = _parts(result, context, images)
         self._parts = parts.shareable() if shareable else parts
 
@@ -190,8 +208,11 @@ class Report:
 
     def html(self, language: str) -> str:
         """The whole page, in `en` or `zh`."""
-        say, parts = Words(language), self._parts
-        scores, context, rules = parts.scores, parts.context, parts.rules
+        say = Words(language)
+        parts = self._parts
+        scores = parts.scores
+        context = parts.context
+        rules = parts.rules
         dice = next((each.spreads for each in parts.distributions if each.column == "dice"), [])
         spreads = (spread for each in parts.distributions for spread in each.spreads)
         of_labels = {
@@ -216,10 +237,10 @@ class Report:
             },
             "departures": [summary.departure_text(each, say) for each in context.departures],
             "operating_point": parts.lines and summary.operating_point(parts.lines["froc"], say),
-            "flags": flag_texts(scores, say, without=("unversioned", "missing_cases")),
+            "flags": list(map(say, flag_texts(scores, without=("unversioned", "missing_cases")))),
             "hit_rule": wording.checklist_entry(rules, "matching", say)
             if rules
-            else say.retold(scores.hit_rule or ""),
+            else say.message(scores.hit_rule_message),
         }
         applies = {
             **{name: name in parts.listings for name in ("lesions", "regions")},
@@ -255,7 +276,7 @@ class Report:
         parts = self._parts
         if not (parts.rules and parts.listings):
             return {}
-        codes = sentences.wording(parts.rules, say)
+        codes = sentences.wording(parts.rules, parts.problems, say)
         measures = [
             {
                 "name": each.column,

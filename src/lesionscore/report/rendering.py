@@ -1,12 +1,13 @@
 """The templates of the pages, and what every one of them may use."""
 
 import re
+from base64 import b64encode
 from functools import cache, partial
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from lesionscore.language import Words
+from lesionscore.language import LANGUAGES, Words
 from lesionscore.report import leaderboard, vocabulary
 from lesionscore.report.figures import axis_of
 from lesionscore.report.metric_titles import mask_meaning, meaning_of
@@ -36,6 +37,19 @@ def _script_texts() -> list[str]:
     return [text for script in scripts for text in re.findall(r'\bsay\(\s*"([^"]+)"', script)]
 
 
+@cache
+def _embedded_modules() -> dict[str, dict[str, str]]:
+    """An import map that holds the scripts themselves, so that a report is one file."""
+    addresses = {}
+    for path in sorted(ASSETS.glob("scripts/*.js")):
+        # A data: address has no folder that ./ could mean.
+        source = path.read_bytes().replace(b'from "./', b'from "lesionscore/')
+        addresses[f"lesionscore/{path.name}"] = (
+            f"data:text/javascript;base64,{b64encode(source).decode()}"
+        )
+    return {"imports": addresses}
+
+
 def page_words(say: Words) -> dict[str, object]:
     """What templates put things into words with."""
     titles = (
@@ -46,10 +60,14 @@ def page_words(say: Words) -> dict[str, object]:
     return {
         "_": say,
         "language": say.language,
+        "other_languages": {
+            each: Words(each).own_name for each in LANGUAGES if each != say.language
+        },
         "outcome_titles": vocabulary.OUTCOME_TITLES,
         "mark_titles": leaderboard.MARK_TITLES,
         "standing_titles": leaderboard.STANDING_TITLES,
         "axis_of": axis_of,
+        "embedded_modules": _embedded_modules,
         "script_words": lambda: {text: say(text) for text in _script_texts()},
         **{title.__name__: partial(title, say=say) for title in titles},
     }

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from lesionscore.language import Words
+from lesionscore.messages import SEMICOLON, Message
 from lesionscore.metrics.figure import Figure
 from lesionscore.report.cases.sentences import WHAT_HAPPENED
 from lesionscore.report.context import Departure
@@ -26,14 +27,16 @@ MOST_NAMED = 6
 NOTABLE_GAP = 0.03  # between a subgroup and all cases
 OFF_THE_CURVE = 0.02  # of sensitivity; a smaller gap is hidden by the dot itself
 DEPARTURES = {
-    "amended": "The registration was amended on {time}: {reason}",
-    "amended_quietly": "The registration was amended on {time}.",
-    "rules": "The rules are {used}, which differ from the registered {registered}.",
-    "guideline": "The guideline is {used}, not the registered {registered}.",
-    "late_package": "The test labels were pushed on {time}, after the freeze of {freeze}.",
-    "changed_labels": "The test labels were changed on {time}, after a model was scored on them.",
-    "early_run": "The model first ran on the test set on {time}, before the registration.",
-    "threshold": "The threshold is {used}, but {rule} chose {chosen}.",
+    "amended": Message("The registration was amended on {time}: {reason}"),
+    "amended_quietly": Message("The registration was amended on {time}."),
+    "rules": Message("The rules are {used}, which differ from the registered {registered}."),
+    "guideline": Message("The guideline is {used}, not the registered {registered}."),
+    "late_package": Message("The test labels were pushed on {time}, after the freeze of {freeze}."),
+    "changed_labels": Message(
+        "The test labels were changed on {time}, after a model was scored on them."
+    ),
+    "early_run": Message("The model first ran on the test set on {time}, before the registration."),
+    "threshold": Message("The threshold is {used}, but {rule} chose {chosen}."),
 }
 
 
@@ -58,12 +61,13 @@ def opening(
         (say("Where it fails"), [*weak_points, *_undelivered(scores, say)]),
         (say("What was not tested"), _not_tested(scores, say)),
     )
-    answers = ((question, say.space.join(sentences)) for question, sentences in parts)
+    answers = ((question, say.sentences(sentences)) for question, sentences in parts)
     return [(question, answer) for question, answer in answers if answer]
 
 
 def _what(scores: Scores, say: Words) -> Iterator[str]:
-    source, counts = scores.provenance, scores.counts
+    source = scores.provenance
+    counts = scores.counts
     cases = say.counted(counts["cases"], "{count} case", "{count} cases")
     if source.versioned:
         yield say(
@@ -205,7 +209,7 @@ def _lowest_among(scores: Scores, *, has_lower: bool, say: Words) -> str:
 
 def _named(metrics: list[str], say: Words) -> str:
     titles = [title_of(name, None, say) for name in metrics[:MOST_NAMED]]
-    named = ("；" if say.language == "zh" else "; ").join(titles)
+    named = say(SEMICOLON).join(titles)
     if len(metrics) > MOST_NAMED:
         return say("{names}; and {count} more", names=named, count=len(metrics) - MOST_NAMED)
     return named
@@ -247,10 +251,12 @@ def departure_text(departure: Departure, say: Words) -> str:
 
 def operating_point(froc: pl.DataFrame, say: Words) -> str:
     """What the dot on the FROC chart is, and why it is absent or off its curve, if it is."""
-    line, point = froc.filter(~pl.col("operating")), froc.filter("operating")
+    line = froc.filter(~pl.col("operating"))
+    point = froc.filter("operating")
     if point.is_empty():
         return ""
-    rate, sensitivity = point["x"][0], point["y"][0]
+    rate = point["x"][0]
+    sensitivity = point["y"][0]
     sentences = [
         say(
             "At the operating point, sensitivity is {value} with {rate} false positives per case.",
@@ -270,4 +276,4 @@ def operating_point(froc: pl.DataFrame, say: Words) -> str:
                     "threshold are matched by themselves."
                 )
             )
-    return say.space.join(sentences)
+    return say.sentences(sentences)

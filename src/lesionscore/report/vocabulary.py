@@ -1,20 +1,22 @@
 """The names that people use for what the tables call by a code."""
 
 import re
+from collections.abc import Mapping
 
 from lesionscore.language import Words
+from lesionscore.messages import COLON, Message, joined
 from lesionscore.rules.model import Rules
 
 TRACK_TITLES = {
-    "masks": "Segmentation",
-    "lung": "Lung nodules on CT",
-    "kidney": "Kidney masses on CT",
-    "aneurysm": "Intracranial aneurysms",
-    "prostate": "Prostate MRI",
-    "breast": "Mammography",
-    "thyroid": "Thyroid ultrasound",
-    "chest_xray": "Chest X-ray",
-    "lesions": "Lesion detection",
+    "masks": Message("Segmentation"),
+    "lung": Message("Lung nodules on CT"),
+    "kidney": Message("Kidney masses on CT"),
+    "aneurysm": Message("Intracranial aneurysms"),
+    "prostate": Message("Prostate MRI"),
+    "breast": Message("Mammography"),
+    "thyroid": Message("Thyroid ultrasound"),
+    "chest_xray": Message("Chest X-ray"),
+    "lesions": Message("Lesion detection"),
 }
 PROPER_NAMES = {
     "luna16": "LUNA16",
@@ -28,121 +30,121 @@ PROPER_NAMES = {
     **{f"brats23-{kind}": f"BraTS23-{kind.upper()}" for kind in ("gli", "men", "met")},
 }
 OUTCOME_TITLES = {
-    "fn": "Missed",
-    "fp": "False positive",
-    "tp": "Found",
-    "ignored": "Ignored",
-    "suppressed": "Suppressed",
-    "below_threshold": "Below the threshold",
-    "dropped": "Dropped",
-    "discarded": "Discarded",
-    "not_scored": "Not scored",
+    "fn": Message("Missed"),
+    "fp": Message("False positive"),
+    "tp": Message("Found"),
+    "ignored": Message("Ignored"),
+    "suppressed": Message("Suppressed"),
+    "below_threshold": Message("Below the threshold"),
+    "dropped": Message("Dropped"),
+    "discarded": Message("Discarded"),
+    "not_scored": Message("Not scored"),
 }
-SIDE_TITLES = {"reference": "Reference", "prediction": "Prediction"}
+SIDE_TITLES = {"reference": Message("Reference"), "prediction": Message("Prediction")}
 # Names that mean the same in a built-in track and among a user's own labels.
 LABEL_TITLES = {
-    "mass": "Mass",
-    "kidney_and_mass": "Kidney and mass",
-    "tumor": "Tumour",
-    "wt": "Whole tumour",
-    "tc": "Tumour core",
-    "et": "Enhancing tumour",
-    "peripheral_zone": "Peripheral zone",
-    "foreground": "Foreground",
-    "calcification": "Calcification",
-    "thrombus": "Thrombus",
-    "gland": "Gland",
+    "mass": Message("Mass"),
+    "kidney_and_mass": Message("Kidney and mass"),
+    "tumor": Message("Tumour"),
+    "wt": Message("Whole tumour"),
+    "tc": Message("Tumour core"),
+    "et": Message("Enhancing tumour"),
+    "peripheral_zone": Message("Peripheral zone"),
+    "foreground": Message("Foreground"),
+    "calcification": Message("Calcification"),
+    "thrombus": Message("Thrombus"),
+    "gland": Message("Gland"),
 }
 # The attributes, structures and subtasks of the built-in tracks.
 SUBJECT_TITLES = LABEL_TITLES | {
-    "malignant": "Malignancy",
-    "malignant_primary": "Malignant primary lesions",
-    "called_malignant": "Called malignant",
-    "primary": "Primary lesions",
-    "density": "Density",
-    "size_class": "Size class",
-    "location": "Location",
-    "signs": "Signs",
-    "pathology": "Pathology",
-    "t_stage": "T stage",
-    "subtype": "Subtype",
-    "features": "Imaging features",
-    "shape": "Shape",
-    "segment": "Vessel segment",
-    "ruptured": "Rupture",
-    "saccular": "Saccular aneurysms",
-    "neck_width_mm": "Neck width",
-    "height_mm": "Dome height",
-    "neck": "Neck point",
-    "dome": "Dome point",
-    "isup": "ISUP grade",
-    "kind": "Kind of finding",
-    "margin": "Margin",
-    "calcification_morphology": "Calcification morphology",
-    "calcification_distribution": "Calcification distribution",
-    "extension": "Extrathyroidal extension",
-    "t_significant": "Significant T stage",
-    "finding": "Finding",
-    "max_diameter_mm": "Largest diameter",
-    "effusion_grade": "Effusion grade",
+    "malignant": Message("Malignancy"),
+    "malignant_primary": Message("Malignant primary lesions"),
+    "called_malignant": Message("Called malignant"),
+    "primary": Message("Primary lesions"),
+    "density": Message("Density"),
+    "size_class": Message("Size class"),
+    "location": Message("Location"),
+    "signs": Message("Signs"),
+    "pathology": Message("Pathology"),
+    "t_stage": Message("T stage"),
+    "subtype": Message("Subtype"),
+    "features": Message("Imaging features"),
+    "shape": Message("Shape"),
+    "segment": Message("Vessel segment"),
+    "ruptured": Message("Rupture"),
+    "saccular": Message("Saccular aneurysms"),
+    "neck_width_mm": Message("Neck width"),
+    "height_mm": Message("Dome height"),
+    "neck": Message("Neck point"),
+    "dome": Message("Dome point"),
+    "isup": Message("ISUP grade"),
+    "kind": Message("Kind of finding"),
+    "margin": Message("Margin"),
+    "calcification_morphology": Message("Calcification morphology"),
+    "calcification_distribution": Message("Calcification distribution"),
+    "extension": Message("Extrathyroidal extension"),
+    "t_significant": Message("Significant T stage"),
+    "finding": Message("Finding"),
+    "max_diameter_mm": Message("Largest diameter"),
+    "effusion_grade": Message("Effusion grade"),
     "dice": "Dice",
-    "polygon_dice": "Dice of polygons",
-    "rectangle_iou": "IoU of boxes",
-    "gland": "Whole gland",
-    "bone": "Bone lesions",
-    "case": "By case",
-    "size": "Size",
-    "predicted_size": "Predicted size",
-    "centre": "Centre",
+    "polygon_dice": Message("Dice of polygons"),
+    "rectangle_iou": Message("IoU of boxes"),
+    "gland": Message("Whole gland"),
+    "bone": Message("Bone lesions"),
+    "case": Message("By case"),
+    "size": Message("Size"),
+    "predicted_size": Message("Predicted size"),
+    "centre": Message("Centre"),
 }
 COUNT_TITLES = {
-    "cases": "Cases",
-    "tp": "Lesions found",
-    "fp": "False positives",
-    "fn": "Lesions missed",
-    "ignored": "Ignored predictions",
-    "fn_undelivered": "Missed because the case was not delivered",
-    "below_threshold": "Predictions below the threshold",
-    "missing_cases": "Missing cases",
-    "invalid_cases": "Invalid cases",
-    "cases_without_rows": "Cases with no row, taken as having no finding",
-    "forged_cases": "Forged cases",
-    "resampled_cases": "Resampled cases",
-    "reoriented_cases": "Reoriented cases",
-    "beyond_grid_cases": "Cases predicted beyond the reference's grid",
-    "displaced_matches": "Matches that a weaker prediction took",
-    "distance_only_hits": "Hits by distance alone",
-    "misclassified": "Found, but put in the wrong class",
-    "suppressed": "Suppressed predictions",
-    "forbidden_fields": "Values given where none belongs",
-    "split_lesions": "Lesions split into parts",
-    "repaired_confidences": "Confidences that were repaired",
-    "small_lesions": "Lesions under the least size",
-    "dropped": "Predictions dropped as too small",
-    "ignored_on_excluded": "Marks on excluded findings",
-    "ignored_double_detections": "Further hits on a lesion",
-    "over_the_cap": "Marks past the most that are scored",
-    "outside_the_list": "Marks in scans outside the list",
-    "unknown_category": "Boxes of an unknown category",
-    "empty_reference": "Only in the prediction",
-    "empty_prediction": "Missed altogether",
-    "empty_both": "On neither side",
+    "cases": Message("Cases"),
+    "tp": Message("Lesions found"),
+    "fp": Message("False positives"),
+    "fn": Message("Lesions missed"),
+    "ignored": Message("Ignored predictions"),
+    "fn_undelivered": Message("Missed because the case was not delivered"),
+    "below_threshold": Message("Predictions below the threshold"),
+    "missing_cases": Message("Missing cases"),
+    "invalid_cases": Message("Invalid cases"),
+    "cases_without_rows": Message("Cases with no row, taken as having no finding"),
+    "forged_cases": Message("Forged cases"),
+    "resampled_cases": Message("Resampled cases"),
+    "reoriented_cases": Message("Reoriented cases"),
+    "beyond_grid_cases": Message("Cases predicted beyond the reference's grid"),
+    "displaced_matches": Message("Matches that a weaker prediction took"),
+    "distance_only_hits": Message("Hits by distance alone"),
+    "misclassified": Message("Found, but put in the wrong class"),
+    "suppressed": Message("Suppressed predictions"),
+    "forbidden_fields": Message("Values given where none belongs"),
+    "split_lesions": Message("Lesions split into parts"),
+    "repaired_confidences": Message("Confidences that were repaired"),
+    "small_lesions": Message("Lesions under the least size"),
+    "dropped": Message("Predictions dropped as too small"),
+    "ignored_on_excluded": Message("Marks on excluded findings"),
+    "ignored_double_detections": Message("Further hits on a lesion"),
+    "over_the_cap": Message("Marks past the most that are scored"),
+    "outside_the_list": Message("Marks in scans outside the list"),
+    "unknown_category": Message("Boxes of an unknown category"),
+    "empty_reference": Message("Only in the prediction"),
+    "empty_prediction": Message("Missed altogether"),
+    "empty_both": Message("On neither side"),
 }
 CODE_TITLES = {
-    "unversioned_name": "The name gives no version",
-    "rule_mismatch": "Made for other rules",
-    "missing_checklist": "No checklist",
-    "hash_mismatch": "Changed since sealing",
-    "unreviewed_lesion": "A lesion was not reviewed",
-    "primary_lesion": "No single primary lesion",
-    "centre_mismatch": "A centre differs from its mask's",
-    "unknown_case": "An unknown case",
-    "schema": "A faulty table or file",
-    "policy": "Against the acceptance policy",
+    "unversioned_name": Message("The name gives no version"),
+    "rule_mismatch": Message("Made for other rules"),
+    "missing_checklist": Message("No checklist"),
+    "hash_mismatch": Message("Changed since sealing"),
+    "unreviewed_lesion": Message("A lesion was not reviewed"),
+    "primary_lesion": Message("No single primary lesion"),
+    "centre_mismatch": Message("A centre differs from its mask's"),
+    "unknown_case": Message("An unknown case"),
+    "schema": Message("A faulty table or file"),
+    "policy": Message("Against the acceptance policy"),
 }
 
 
-def _titled(titles: dict[str, str], name: str, say: Words) -> str:
+def _titled(titles: Mapping[str, str], name: str, say: Words) -> str:
     return say(titles[name]) if name in titles else PROPER_NAMES.get(name, name.replace("_", " "))
 
 
@@ -191,7 +193,7 @@ def code_title(code: str, say: Words) -> str:
 
 def of_subject(subject: str, title: str, say: Words) -> str:
     """A title, after what it is of."""
-    return f"{subject}{'：' if say.language == 'zh' else ': '}{title}"
+    return say.message(joined(COLON, [subject, title]))
 
 
 def stratum_title(column: str, value: str, say: Words) -> str:
@@ -203,9 +205,13 @@ def stratum_title(column: str, value: str, say: Words) -> str:
     'age > 54, ≤ 59'
     """
     if column in ("size", "predicted_size"):
-        value = re.sub("^from", "≥", re.sub("^under", "<", value)).replace(" to ", "–")
+        value = re.sub("^from", "≥", re.sub("^under", "<", value)).replace(Message(" to "), "–")
     elif re.fullmatch(r"(up|over [-+.e\d]+)( to [-+.e\d]+)?", value):
-        value = value.replace("up to", "≤").replace("over", ">").replace(" to ", ", ≤ ")
+        value = (
+            value.replace(Message("up to"), "≤")
+            .replace("over", ">")
+            .replace(Message(" to "), ", ≤ ")
+        )
     elif value == "(other values)":
         value = say("(other values)")
     return f"{subject_title(column, say)} {value}"

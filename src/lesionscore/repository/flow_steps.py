@@ -30,7 +30,8 @@ def step(name: str, work: Callable[..., Value], *arguments: object) -> Value:
     """Do some work as a task that shows our log. A failure that may pass is tried again."""
 
     def logged() -> Value:
-        logger, handler = logging.getLogger("lesionscore"), _ToPrefect()
+        logger = logging.getLogger("lesionscore")
+        handler = _ToPrefect()
         logger.setLevel(logging.INFO)
         logger.addHandler(handler)
         try:

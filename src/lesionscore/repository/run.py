@@ -14,6 +14,7 @@ from ruamel.yaml import YAML
 from lesionscore.errors import Failure, ModelsFailed, Passing
 from lesionscore.formats.documents import write_json
 from lesionscore.formats.files import folder_sha256, write_atomically
+from lesionscore.messages import Message, joined
 from lesionscore.repository.alerts import health
 from lesionscore.repository.alerts.delivering import deliver_alerts
 from lesionscore.repository.operations.enforcement import terms_of
@@ -30,7 +31,7 @@ from lesionscore.scoring.results.words import headline_cells, score_rows
 
 log = logging.getLogger(__name__)
 
-KILLED = "Its process was killed while it was scored, most likely for want of memory."
+KILLED = Message("Its process was killed while it was scored, most likely for want of memory.")
 
 
 class Run:
@@ -75,23 +76,32 @@ class Run:
         checkout = self._checkout
         self._rounds += 1
         if self._rounds > ATTEMPTS:
-            raise Failure(f"Other runs published first {ATTEMPTS} times in a row. Run again.")
+            raise Failure(
+                Message(
+                    "Other runs published first {attempts} times in a row. Run again.",
+                    attempts=ATTEMPTS,
+                )
+            )
         checkout.sync()
         self._finish_erasures()
         if names := approval.unapproved(checkout):
             log.warning(
-                "%s changed. This clone has the test labels, so it runs the code that was last "
-                "approved, until you run `lesionscore settings approve` here.",
-                ", ".join(names),
+                Message(
+                    "{names} changed. This clone has the test labels, so it runs the code that "
+                    "was last approved, until you run `lesionscore settings approve` here.",
+                    names=", ".join(names),
+                )
             )
         if approval.has_unapproved_looks(checkout):
             log.warning(
-                "Someone has raised `looks`. This clone keeps to the number that was last "
-                "approved, until you run `lesionscore settings approve` here."
+                Message(
+                    "Someone has raised `looks`. This clone keeps to the number that was last "
+                    "approved, until you run `lesionscore settings approve` here."
+                )
             )
-        write_json(self._root / layout.TERMS, terms_of(checkout))
+        write_json(self._root / layout.TERMS, terms_of(checkout), keeps_facts=True)
         self._setbacks = fetch_current(checkout)
-        write_json(self._root / layout.SETBACKS, self._setbacks)
+        write_json(self._root / layout.SETBACKS, self._setbacks, keeps_facts=True)
         self._notice_changed_details()
         # The committed lock may describe another clone's `work`. Our own saves a needless rerun.
         if own_lock := journal.content_of(checkout.state / layout.PIPELINE_LOCK):
@@ -107,7 +117,7 @@ class Run:
             try:
                 finish_erasures(self._checkout)
             except Failure as failure:
-                log.warning("%s", failure)
+                log.warning(str(failure))
             erase_what_came_back(self._checkout)
 
     def _notice_changed_details(self) -> None:
@@ -140,9 +150,11 @@ class Run:
                     path = (journal.content_of(marker) or b"").decode()
                     if not path or path in self._setbacks:
                         raise
-                log.warning("Scoring %s was killed. The run goes on without it.", path)
+                log.warning(
+                    Message("Scoring {path} was killed. The run goes on without it.", path=path)
+                )
                 self._setbacks[path] = KILLED
-                write_json(self._root / layout.SETBACKS, self._setbacks)
+                write_json(self._root / layout.SETBACKS, self._setbacks, keeps_facts=True)
                 arguments = [stage] if stage else []
 
     def _with_a_worker(self) -> dict[str, str]:
@@ -173,19 +185,23 @@ class Run:
                 return
             if commit := revision.try_publish():
                 log.info(
-                    f"Recorded revision {commit[:10]}."
+                    Message("Recorded revision {commit}.", commit=commit[:10])
                     if revision.results
-                    else "No result changed."
+                    else Message("No result changed.")
                 )
                 self.published = True
                 return
-        raise Passing(f"Others published first {ATTEMPTS} times in a row. Run again.")
+        raise Passing(
+            Message(
+                "Others published first {attempts} times in a row. Run again.", attempts=ATTEMPTS
+            )
+        )
 
     def _keep_to_itself(self) -> None:
         """Another scorer's figures may differ, so they stay in this clone."""
         write_json(self._root / layout.OWN_SCORES, current_scores(self._root))
         self._checkout.discard_generated()
-        log.warning("%s", other_scorer_text(self._checkout))
+        log.warning(other_scorer_text(self._checkout))
         self.published = True
 
     def score_table(self) -> list[dict[str, str]]:
@@ -195,7 +211,10 @@ class Run:
     def faults(self) -> dict[str, str]:
         """Each rejected package and each model without a score, with its codes."""
         rejected = read_index(self._root, "validate").rejected_packages
-        faults = {entry.name: f"rejected package: {', '.join(entry.codes)}" for entry in rejected}
+        faults: dict[str, str] = {
+            entry.name: Message("rejected package: {codes}", codes=", ".join(entry.codes))
+            for entry in rejected
+        }
         for result_path, scores in current_scores(self._root).items():
             if scores.status in ("rejected", "failed"):
                 faults[result_path] = headline_cells(scores)[0]
@@ -204,16 +223,25 @@ class Run:
     def report(self) -> None:
         """Bring the reports up to date, then fail if any model did."""
         if error := run_in_worker(self._with_a_worker()[WORKER_ADDRESS], REPORTS_JOB, log.info):
-            raise Failure(f"The results were published, but their reports failed: {error}")
+            raise Failure(
+                Message(
+                    "The results were published, but their reports failed: {error}", error=error
+                )
+            )
         items = read_index(self._root, "bootstrap").items
         lines = [
-            f"Scoring failed for {result_path}: {(item.error or '').splitlines()[-1]}\n"
-            f"  Its log is {layout.problems_path(result_path)}. The next run tries it again."
+            Message(
+                "Scoring failed for {result_path}: {error}\n  Its log is {problems_path}. The "
+                "next run tries it again.",
+                result_path=result_path,
+                error=_last_line(item.error or ""),
+                problems_path=layout.problems_path(result_path),
+            )
             for result_path, item in items.items()
             if item.status == "failed"
         ]
         if lines:
-            raise ModelsFailed("\n".join([*lines, "Every other result was published."]))
+            raise ModelsFailed(joined("\n", [*lines, Message("Every other result was published.")]))
 
 
 def run_direct(checkout: Checkout, *, reports: bool = True) -> None:
@@ -225,3 +253,8 @@ def run_direct(checkout: Checkout, *, reports: bool = True) -> None:
             run.publish()
         if reports:
             run.report()
+
+
+def _last_line(error: str) -> str:
+    """That of a traceback. A message of ours is shown whole."""
+    return error if isinstance(error, Message) else error.splitlines()[-1]

@@ -4,6 +4,8 @@ import os
 import sys
 from collections.abc import Callable
 
+from lesionscore.messages import Message
+
 WORKER_ADDRESS = "LESIONSCORE_WORKER"  # set by a run: the socket on which its worker listens
 DONE = "\0"  # begins the worker's last line, which holds the error, if there is one
 
@@ -21,7 +23,9 @@ def run_stage(name: str) -> None:
         show_log()
         error = do_stage(name)
     if error:
-        sys.exit(f"{name}: {error}")
+        from lesionscore.language import requested_words
+
+        sys.exit(f"{name}: {requested_words().message(error)}")
 
 
 def do_stage(name: str) -> str | None:
@@ -53,4 +57,4 @@ def run_in_worker(address: str, name: str, show: Callable[[str], object]) -> str
                 show(line.rstrip())
     except OSError:
         pass
-    return "its process was killed, perhaps for memory"
+    return Message("its process was killed, perhaps for memory")

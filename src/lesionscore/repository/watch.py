@@ -11,6 +11,7 @@ from typing import Literal
 
 from lesionscore.errors import Failure, Problem, Rejected, WrongUsage
 from lesionscore.formats.files import copy_files, folder_sha256, listing
+from lesionscore.messages import Message
 from lesionscore.repository.alerts.delivering import alert_on_runs, deliver_alerts
 from lesionscore.repository.operations import examples
 from lesionscore.repository.operations.example_check import describe_change, read_example
@@ -71,16 +72,22 @@ def _plan_outage(checkout: Checkout, check: ExampleCheck) -> tuple[Changes, str]
 def _plan_example(
     checkout: Checkout, check: ExampleCheck, example: Path, stored: str
 ) -> tuple[Changes, str]:
-    ledger, track, digest = checkout.ledger, check.track, folder_sha256(example)
+    ledger = checkout.ledger
+    track = check.track
+    digest = folder_sha256(example)
     changes = ledger.appended(entries.Reachable(track=track)) if ledger.unreachable(track) else {}
     last = ledger.last(entries.ExampleSeen, track=track)
     if last and last.sha256 == digest:
         return changes, f"Record that the {track} example is reachable"
 
-    check.state, kind, message = "first seen", entries.ExampleSeen, f"Record the {track} example"
+    check.state = "first seen"
+    kind = entries.ExampleSeen
+    message = f"Record the {track} example"
     read_before: list[str] = []
     if last:
-        check.state, kind, message = "changed", entries.Freeze, f"Freeze {track}"
+        check.state = "changed"
+        kind = entries.Freeze
+        message = f"Freeze {track}"
         earlier = examples.stored_example(checkout, track)
         check.change, check.files = describe_change(earlier, example)
         # During a freeze the stored example is not an accepted one.
@@ -111,15 +118,20 @@ def unfreeze(checkout: Checkout, track: str, reason: str | None = None) -> entri
         ledger = checkout.ledger
         began = ledger.freeze(track)
         if began is None:
-            raise WrongUsage(f"The {track} track is not frozen.")
+            raise WrongUsage(Message("The {track} track is not frozen.", track=track))
         example = examples.stored_example(checkout, track)
         if example is None:
-            raise Failure(f"The storage lacks the {track} example. Run `lesionscore verify`.")
+            raise Failure(
+                Message(
+                    "The storage lacks the {track} example. Run `lesionscore verify`.", track=track
+                )
+            )
         reading = read_example(checkout, track, example, began.read_before)
         if problems := reading.problems + ([] if reason else reading.changed_columns):
-            cause = "the stored example fails our format check"
-            fix = (
-                f"mend layouts/{track}.yaml; or, once the source is mended, run `lesionscore watch`"
+            cause = Message("the stored example fails our format check")
+            fix = Message(
+                "mend layouts/{track}.yaml; or, once the source is mended, run `lesionscore watch`",
+                track=track,
             )
             raise Rejected([*problems, Problem("policy", track, cause, fix)])
         downtime = round((datetime.now(UTC) - datetime.fromisoformat(began.time)).total_seconds())

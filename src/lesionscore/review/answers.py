@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from lesionscore.errors import Unusable
 from lesionscore.language import LANGUAGES, Words
+from lesionscore.messages import SEMICOLON, Message, joined
 from lesionscore.report.vocabulary import subject_title
 from lesionscore.review.queues import VERDICT_TITLES, VERDICTS, Answer, Item, Verdict
 from lesionscore.rules.model import Attribute, Rules
@@ -41,7 +42,10 @@ def _number(text: str, name: str, least: float = -math.inf) -> float:
     except ValueError:
         value = math.nan
     if not least < value < 1e6:
-        raise Unusable(f"{name} {text!r} is not a usable number", "write a number such as 6.5")
+        raise Unusable(
+            Message("{name} {text!r} is not a usable number", name=name, text=text),
+            Message("write a number such as 6.5"),
+        )
     return value
 
 
@@ -52,14 +56,22 @@ def _value(name: str, attribute: Attribute, text: str) -> str:
     parts = re.split("[;；]", text) if attribute.kind == "multilabel" else [text]
     values = {spellings.get(folded(part)) if spellings else part.strip() for part in parts}
     if not all(values):
-        allowed = ", ".join(dict.fromkeys(spellings.values())) or "a name"
-        raise Unusable(f"{text!r} is not a value of {name}", f"use {allowed}")
+        allowed = ", ".join(dict.fromkeys(spellings.values())) or Message("a name")
+        raise Unusable(
+            Message("{text!r} is not a value of {name}", text=text, name=name),
+            Message("use {allowed}", allowed=allowed),
+        )
     return ";".join(sorted(filter(None, values)))
 
 
 def _by_any_title(titles: Mapping[str, list[str]], text: str) -> str | None:
     return next(
-        (name for name, own in titles.items() if folded(text) in map(folded, [name, *own])), None
+        (
+            name
+            for name, its_titles in titles.items()
+            if folded(text) in map(folded, [name, *its_titles])
+        ),
+        None,
     )
 
 
@@ -69,13 +81,17 @@ def answer_from(track: LesionTrack, item: Item, reviewer: str, typed: Mapping[st
         name: (typed.get(name) or "").strip()
         for name in ("answer", "attribute", "value", "diameter", "comment", *"xyz")
     }
-    speakers, allowed = [Words(language) for language in LANGUAGES], verdicts_for(item)
+    speakers = [Words(language) for language in LANGUAGES]
+    allowed = verdicts_for(item)
     titles = {str(each): [say(VERDICT_TITLES[each]) for say in speakers] for each in allowed}
     chosen = _by_any_title(titles, cell["answer"])
     verdict = next((each for each in allowed if each == chosen), None)
     if verdict is None:
-        names = "; ".join(VERDICT_TITLES[each] for each in allowed)
-        raise Unusable(f"{cell['answer']!r} is not an answer for this item", f"use {names}")
+        names = joined(SEMICOLON, (VERDICT_TITLES[each] for each in allowed))
+        raise Unusable(
+            Message("{answer!r} is not an answer for this item", answer=cell["answer"]),
+            Message("use {names}", names=names),
+        )
     answer = Answer(
         item=item.number,
         reviewer=reviewer,
@@ -89,8 +105,11 @@ def answer_from(track: LesionTrack, item: Item, reviewer: str, typed: Mapping[st
         titles = {name: [subject_title(name, say) for say in speakers] for name in attributes}
         answer.attribute = required or _by_any_title(titles, cell["attribute"])
         if answer.attribute is None or not cell["value"]:
-            names = required or ", ".join(attributes)
-            raise Unusable("the answer needs an attribute and its value", f"choose from {names}")
+            choices = required or ", ".join(attributes)
+            raise Unusable(
+                Message("the answer needs an attribute and its value"),
+                Message("choose from {choices}", choices=choices),
+            )
         answer.value = _value(answer.attribute, attributes[answer.attribute], cell["value"])
     if verdict == "missed_lesion":
         answer.place = _place(track, item, cell, answer.value if required else None)
@@ -110,12 +129,14 @@ def _place(
         or math.dist(place, item.place) < 1
     ):
         raise Unusable(
-            "the missed lesion needs a place apart from the outlined one",
-            "point at it, or give its x, y and z",
+            Message("the missed lesion needs a place apart from the outlined one"),
+            Message("point at it, or give its x, y and z"),
         )
-    if any(math.dist(place, own.centre) < own.radius for own in item.labelled if own.kind == kind):
+    if any(
+        math.dist(place, spot.centre) < spot.radius for spot in item.labelled if spot.kind == kind
+    ):
         raise Unusable(
-            "that place lies in a lesion that is labelled already",
-            "point at the missed lesion, or choose another answer",
+            Message("that place lies in a lesion that is labelled already"),
+            Message("point at the missed lesion, or choose another answer"),
         )
     return place

@@ -17,6 +17,7 @@ from lesionscore.inputs.gates.package import read_package
 from lesionscore.inputs.tables.units import needs_scaling
 from lesionscore.matching.columns import attribute_columns
 from lesionscore.matching.outcomes import MAIN_TASK, Outcomes
+from lesionscore.messages import Message
 from lesionscore.report.cases.lesions import task_facts
 from lesionscore.repository.storage.layout import CACHE
 from lesionscore.repository.storage.params import CurrentPackage
@@ -41,7 +42,7 @@ def current_package(checkout: Checkout, entry: CurrentPackage, runner: Runner) -
     """It is fetched if this clone lacks it."""
     fetch_absent(checkout, entry.path)
     if not (checkout.root / entry.path).is_dir():
-        raise WrongUsage("Test labels need the hidden remote, which this clone lacks.")
+        raise WrongUsage(Message("Test labels need the hidden remote, which this clone lacks."))
     return read_package(checkout.root / entry.path, runner, checkout.rulebook)
 
 
@@ -61,7 +62,9 @@ def _disputes(
     """The most telling first, and each model's outcomes."""
     models = _models(checkout, package)
     if not models and source != "readers":
-        raise WrongUsage("This set has no model yet. Push one, or make the queue from the readers.")
+        raise WrongUsage(
+            Message("This set has no model yet. Push one, or make the queue from the readers.")
+        )
     outcomes = [outcomes_of(package, model, runner) for model in models.values()]
     if source == "readers":
         return disputes.between_readers(package, runner), outcomes
@@ -83,7 +86,7 @@ def _not_queued(found: Iterable[Dispute], queued: Sequence[Item]) -> list[Disput
         each
         for each in found
         if (each.case_id, each.lesion_id) not in lesions
-        and not (each.mark and any(disputes.is_same_place(each.mark, own) for own in places))
+        and not (each.mark and any(disputes.is_same_place(each.mark, place) for place in places))
     ]
 
 
@@ -95,11 +98,14 @@ def _random_ones(
     queued: Sequence[Item],
 ) -> list[Dispute]:
     """Lesions for lesions and unlabelled places for such places, since the two look different."""
-    dice, marked = random.SystemRandom(), [each.mark for each in chosen if each.mark]
+    dice = random.SystemRandom()
+    marked = [each.mark for each in chosen if each.mark]
     taken = {(each.case_id, each.lesion_id) for each in chosen}
     keys = lesions["case_id", "lesion_id"].rows()
     others = _not_queued((Dispute(*key) for key in keys if key not in taken), queued)
-    marks = [mark for own in models for mark in disputes.unlabelled_marks(own)] if marked else []
+    marks = (
+        [mark for model in models for mark in disputes.unlabelled_marks(model)] if marked else []
+    )
     places = list(disputes.distinct([*marked, *dice.sample(marks, len(marks))]))[len(marked) :]
     places = _not_queued(places[: round(share * len(marked)) + len(queued)], queued)
     places = places[: round(share * len(marked))]
@@ -152,21 +158,21 @@ def _item(
     rows = reference.main.reference.filter(case_id=dispute.case_id).to_dicts()
     rows.sort(key=lambda row: row["lesion_id"] != dispute.lesion_id)
     drawn = [{name: row[name] for name in DRAWN} | {"side": "reference"} for row in rows]
-    own = dispute.mark or rows[0]
+    subject = dispute.mark or rows[0]
     item = Item(
         number=number,
         case_id=dispute.case_id,
         lesion_id=dispute.lesion_id,
-        place=[round(own[axis] or 0, 3) for axis in POINT],
+        place=[round(subject[axis] or 0, 3) for axis in POINT],
         labelled=[_spot(package, row) for row in rows if row["geometry"] in ("point", "box")],
         table_steps=_table_steps(package, dispute.case_id),
         is_random=is_random,
     )
     if dispute.mark is None:
-        item.labels = _labels(package.rules, own)
+        item.labels = _labels(package.rules, subject)
     else:
-        if own["geometry"] == "box":
-            item.box = {name: own[name] for name in BOX_3D if own[name] is not None}
+        if subject["geometry"] == "box":
+            item.box = {name: subject[name] for name in BOX_3D if subject[name] is not None}
         spot = {"side": "prediction", "geometry": "box" if item.box else "point"}
         drawn.insert(
             0, dict.fromkeys(DRAWN) | dict(zip(POINT, item.place, strict=True)) | item.box | spot
@@ -189,19 +195,31 @@ def new_queue(
     """At most so many doubtful places of a set's current labels, and a share more at random."""
     entry = checkout.params.package(checkout.rulebook.named(track), set_name)
     if entry is None:
-        raise WrongUsage(f"The {set_name} set of {track} has no package. Push one first.")
+        raise WrongUsage(
+            Message(
+                "The {set_name} set of {track} has no package. Push one first.",
+                set_name=set_name,
+                track=track,
+            )
+        )
     if source not in get_args(Source) or not reviewers:
-        raise WrongUsage("Name at least one reviewer, and a source: fragile, readers or models.")
+        raise WrongUsage(
+            Message("Name at least one reviewer, and a source: fragile, readers or models.")
+        )
     with Runner(checkout.params.execution.workers, cache=checkout.root / CACHE) as runner:
         package = current_package(checkout, entry, runner)
         if not isinstance(package.track, LesionTrack):
-            raise WrongUsage("A review goes lesion by lesion, and this track has no lesions.")
+            raise WrongUsage(
+                Message("A review goes lesion by lesion, and this track has no lesions.")
+            )
         doubtful, models = _disputes(checkout, package, source, runner)
         # Scored against itself, the package gives each lesion's shape.
         reference = models[0] if models else outcomes_of(package, as_submission(package), runner)
     queued = [item for other in Queues(checkout.root).on(entry) for item in other.items]
     if not (doubtful := _not_queued(doubtful, queued)):
-        raise WrongUsage("This source finds nothing to review that is not in a queue. Try another.")
+        raise WrongUsage(
+            Message("This source finds nothing to review that is not in a queue. Try another.")
+        )
     # Lesions and unlabelled places take turns, so that neither kind crowds the other out.
     kinds = [[each for each in doubtful if bool(each.mark) == is_mark] for is_mark in (False, True)]
     turns = sorted((turn, at) for at, kind in enumerate(kinds) for turn in range(len(kind)))

@@ -18,6 +18,7 @@ from lesionscore.formats.tables import ROW, find_table
 from lesionscore.inputs.contents import Package
 from lesionscore.inputs.gates.sealing import CHECKLIST, SUMS
 from lesionscore.inputs.manifests import PACKAGE_FILE, PackageName, is_test, parse_name, read_fields
+from lesionscore.messages import Message
 from lesionscore.repository.storage.entries import PackagePushed
 from lesionscore.repository.storage.layout import CACHE
 from lesionscore.repository.syncing.checkout import Checkout
@@ -27,11 +28,11 @@ from lesionscore.tracks.lesions import LesionTrack, as_lesion_track
 
 Action = Literal["removed", "added", "relabelled", "to_draw", "to_check"]
 ACTION_TITLES: dict[Action, str] = {
-    "removed": "Removed",
-    "added": "Added",
-    "relabelled": "Attribute changed",
-    "to_draw": "Not changed: it has to be drawn",
-    "to_check": "Check the case's `positive`",
+    "removed": Message("Removed"),
+    "added": Message("Added"),
+    "relabelled": Message("Attribute changed"),
+    "to_draw": Message("Not changed: it has to be drawn"),
+    "to_check": Message("Check the case's `positive`"),
 }
 # Written again, these keep all that they said.
 REWRITABLE_MASKS = (".nii", ".nii.gz", ".mha", ".png")
@@ -51,7 +52,8 @@ def next_name(checkout: Checkout, review: Review) -> PackageName:
     """The first label version after the queue's that was never pushed for its set."""
     entry = review.queue.package
     pushes = checkout.ledger.find(PackagePushed, track=entry.track, set=entry.set)
-    name, used = parse_name(entry.name), {parse_name(each.name).labels for each in pushes}
+    name = parse_name(entry.name)
+    used = {parse_name(each.name).labels for each in pushes}
     labels = name.labels
     while labels in used or labels == name.labels:
         labels = re.sub(r"\d+(?=\D*$)", lambda number: str(int(number[0]) + 1), labels)
@@ -98,7 +100,8 @@ def _is_one_lesion(first: Answer, second: Answer) -> bool:
 def _against_positive(package: Package, changes: list[Change]) -> list[Change]:
     """`positive` may come from pathology, so only a person can say if it follows the lesions."""
     before = Counter(package.lesions.filter(~pl.col("ignore"))["case_id"])
-    after, last = before.copy(), dict[str, Change]()
+    after = before.copy()
+    last = dict[str, Change]()
     for change in changes:
         if step := {"added": 1, "removed": -1}.get(change.action):
             after[change.item.case_id] += step
@@ -114,11 +117,14 @@ def _against_positive(package: Package, changes: list[Change]) -> list[Change]:
 def refuse_hand_work(changes: Sequence[Change]) -> None:
     """A draft that a person has to finish cannot be pushed as it is."""
     if any(change.action == "to_draw" for change in changes):
-        raise WrongUsage("Something has to be drawn. Download the draft, and draw it.")
+        raise WrongUsage(Message("Something has to be drawn. Download the draft, and draw it."))
     if cases := [change.item.case_id for change in changes if change.action == "to_check"]:
         raise WrongUsage(
-            f"These cases lose their last lesion or gain their first: {', '.join(cases)}. "
-            "Download the draft, check `positive` in its cases table, and upload it."
+            Message(
+                "These cases lose their last lesion or gain their first: {cases}. Download the "
+                "draft, check `positive` in its cases table, and upload it.",
+                cases=", ".join(cases),
+            )
         )
 
 
@@ -126,16 +132,22 @@ def write_draft(checkout: Checkout, review: Review, parent: Path) -> tuple[Path,
     """A folder in `parent`, changed by every queue on these labels. It is not sealed."""
     entry = checkout.params.package(review.queue.package.track, review.queue.package.set)
     if entry is None or entry.name != review.queue.package.name:
-        raise WrongUsage("The queue's labels are no longer the current ones. Make a new queue.")
+        raise WrongUsage(
+            Message("The queue's labels are no longer the current ones. Make a new queue.")
+        )
     with Runner(checkout.params.execution.workers, cache=checkout.root / CACHE) as runner:
         package = current_package(checkout, entry, runner)
     changes = changes_of(Queues(checkout.root).on(review.queue.package))
     name = next_name(checkout, review)
     folder = parent / str(name)
     if not changes:
-        raise WrongUsage("No decided answer changes a label, so there is nothing to draft.")
+        raise WrongUsage(
+            Message("No decided answer changes a label, so there is nothing to draft.")
+        )
     if folder.exists():
-        raise WrongUsage(f"{folder} exists, and would be lost. Choose another folder.")
+        raise WrongUsage(
+            Message("{folder} exists, and would be lost. Choose another folder.", folder=folder)
+        )
     files = {
         name: path for name, path in listing(package.root).items() if name not in (CHECKLIST, SUMS)
     }
@@ -168,13 +180,13 @@ def _change_table(folder: Path, package: Package, changes: list[Change], queue: 
             for primary in (row for row in of_case if row["primary"] and row["row"] in rows):
                 rows[primary["row"]]["primary"] = "true"
             lesion_id = f"review-{parse_name(folder.name).labels}-{number}"
-            own = {"case_id": item.case_id, "lesion_id": lesion_id, "status": "reviewed"}
+            new_row = {"case_id": item.case_id, "lesion_id": lesion_id, "status": "reviewed"}
             geometry = written(
                 _in_table_units(
                     _geometry(as_lesion_track(package.track), queue, item, answer), item
                 )
             )
-            rows[-number] = _labelled(own | geometry, answer)
+            rows[-number] = _labelled(new_row | geometry, answer)
         elif lesion and action == "relabelled":
             rows[lesion["row"]] = _labelled(rows[lesion["row"]], answer)
         elif lesion and action == "removed":

@@ -8,6 +8,7 @@ from lesionscore.errors import Unusable
 from lesionscore.geometry.boxes import POINT
 from lesionscore.matching.columns import LIMITS, REFERENCE, with_declared
 from lesionscore.matching.outcomes import MAIN_TASK
+from lesionscore.messages import Message
 from lesionscore.report.cases.images import Images, images_for
 from lesionscore.report.cases.lesions import rings_of
 from lesionscore.report.cases.listing import Listing
@@ -40,11 +41,13 @@ def refuse_beyond_image(
 ) -> None:
     """Raise `Unusable` if this clone has an image that fits the case, but does not hold a place."""
 
-    def fits(own: Shapes) -> bool:
-        images = image_of(root, queue, own, track)
+    def fits(candidate: Shapes) -> bool:
+        images = image_of(root, queue, candidate, track)
         return not (images and images.problems)
 
     point = dict(zip(POINT, place, strict=True)) | {"side": "reference", "geometry": "point"}
     rows = [*shapes.rows, dict.fromkeys(shapes.rows[0]) | point]
     if not fits(Shapes(rows, shapes.case, shapes.task)) and fits(shapes):
-        raise Unusable("that place lies outside the case's image", "check its x, y and z")
+        raise Unusable(
+            Message("that place lies outside the case's image"), Message("check its x, y and z")
+        )

@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 import msgspec
 
 from lesionscore.errors import NotFound, WrongUsage
+from lesionscore.messages import Message
 from lesionscore.repository.storage.params import CurrentPackage
 from lesionscore.repository.storage.site_database import has_site, now, transaction
 
@@ -16,17 +17,17 @@ Source = Literal["fragile", "readers", "models"]
 Verdict = Literal["correct", "not_a_lesion", "missed_lesion", "other_attribute", "redraw"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 VERDICT_TITLES: dict[Verdict, str] = {
-    "correct": "Correct",
-    "not_a_lesion": "Not a lesion",
-    "missed_lesion": "A missed lesion",
-    "other_attribute": "Another attribute",
-    "redraw": "To be redrawn",
+    "correct": Message("Correct"),
+    "not_a_lesion": Message("Not a lesion"),
+    "missed_lesion": Message("A missed lesion"),
+    "other_attribute": Message("Another attribute"),
+    "redraw": Message("To be redrawn"),
 }
 SOURCE_TITLES = {
-    "fragile": "1 mm would change the outcome",
-    "readers": "The readers disagree",
-    "models": "Every model misses or marks it",
-    "random": "Random",
+    "fragile": Message("1 mm would change the outcome"),
+    "readers": Message("The readers disagree"),
+    "models": Message("Every model misses or marks it"),
+    "random": Message("Random"),
 }
 SAME_PLACE = 10.0  # two reviewers who point this close, in the track's unit, mean one lesion
 SAME_SIZE = 0.75  # the least ratio of two diameters that agree
@@ -98,15 +99,15 @@ class Answer(msgspec.Struct, kw_only=True):
             else True
         )
         smaller, larger = sorted(each.diameter or 0 for each in (self, other))
-        own, others = ((each.verdict, each.attribute, each.value) for each in (self, other))
-        return own == others and is_near and smaller >= SAME_SIZE * larger
+        mine, others = ((each.verdict, each.attribute, each.value) for each in (self, other))
+        return mine == others and is_near and smaller >= SAME_SIZE * larger
 
     def mean_with(self, other: "Answer") -> "Answer":
         """Of two answers that agree, so that it does not matter who was first."""
         pairs = zip(self.place or (), other.place or (), strict=True)
         return msgspec.structs.replace(
             self,
-            place=[(own + theirs) / 2 for own, theirs in pairs] or None,
+            place=[(mine + theirs) / 2 for mine, theirs in pairs] or None,
             diameter=((self.diameter or 0) + (other.diameter or 0)) / 2 or None,
         )
 
@@ -138,7 +139,7 @@ class Review(msgspec.Struct):
         for item in self.items:
             if item.number == number:
                 return item
-        raise NotFound("The queue has no such item.")
+        raise NotFound(Message("The queue has no such item."))
 
     def decision(self, item: Item) -> Answer | None:
         """None while it waits for an answer."""
@@ -146,8 +147,10 @@ class Review(msgspec.Struct):
 
     def answer_of(self, reviewer: str, item: Item) -> Answer | None:
         """A reviewer's last."""
-        own = (each for each in self.answers.get(item.number, ()) if each.reviewer == reviewer)
-        return next(iter(standing_answers(own)), None)
+        by_reviewer = (
+            each for each in self.answers.get(item.number, ()) if each.reviewer == reviewer
+        )
+        return next(iter(standing_answers(by_reviewer)), None)
 
     def open_for(self, reviewer: str) -> list[Item]:
         """The items that still need this reviewer."""
@@ -195,7 +198,7 @@ class Queues:
                 )
             )
         if not queues:
-            raise NotFound("There is no such queue. `lesionscore review list` shows them.")
+            raise NotFound(Message("There is no such queue. `lesionscore review list` shows them."))
         by_item: dict[int, list[Answer]] = {}
         for answer in (msgspec.json.decode(record, type=Answer) for record in answers):
             by_item.setdefault(answer.item, []).append(answer)
@@ -237,7 +240,11 @@ class Queues:
         news = []
         for answer in answers:
             if answer.reviewer not in review.queue.reviewers:
-                raise WrongUsage(f"{answer.reviewer!r} is not a reviewer of this queue.")
+                raise WrongUsage(
+                    Message(
+                        "{reviewer!r} is not a reviewer of this queue.", reviewer=answer.reviewer
+                    )
+                )
             before = review.answer_of(answer.reviewer, review.item(answer.item))
             if not before or msgspec.structs.replace(before, time="") != answer:
                 news.append(msgspec.structs.replace(answer, time=now()))

@@ -14,6 +14,7 @@ from lesionscore.errors import Problem, Problems, Unusable, refusal
 from lesionscore.formats.table_files import read_table
 from lesionscore.formats.tables import ROW
 from lesionscore.language import LANGUAGES, Words
+from lesionscore.messages import Message
 from lesionscore.report.vocabulary import class_titles, subject_title
 from lesionscore.review.answers import changeable
 from lesionscore.review.queues import VERDICT_TITLES, Answer, Item, Review
@@ -21,19 +22,19 @@ from lesionscore.rules.model import Rules
 from lesionscore.tracks.lesions import LesionTrack
 
 GIVEN_TITLES = {
-    "item": "Item",
-    "case": "Case",
-    "lesion": "Lesion",
-    "where": "Where",
-    "labels": "Labels",
+    "item": Message("Item"),
+    "case": Message("Case"),
+    "lesion": Message("Lesion"),
+    "where": Message("Where"),
+    "labels": Message("Labels"),
 }
 ASKED_TITLES = {
-    "answer": "Answer",
-    "attribute": "Attribute",
-    "value": "Value",
-    "diameter": "Diameter",
+    "answer": Message("Answer"),
+    "attribute": Message("Attribute"),
+    "value": Message("Value"),
+    "diameter": Message("Diameter"),
     **{axis: axis for axis in "xyz"},
-    "comment": "Comment",
+    "comment": Message("Comment"),
 }
 WIDTHS = {
     "case": 24,
@@ -45,10 +46,18 @@ WIDTHS = {
     "comment": 40,
 }
 INSTRUCTIONS = (
-    "Look up each place in the case's image, and choose an answer. An empty answer is skipped.",
-    "Where the row has no lesion, choose “Correct” if nothing is there, or “A missed lesion”.",
-    "For “Another attribute”, give the attribute and its value. The values are listed below.",
-    "For “A missed lesion”, give its diameter. If the row has a lesion, give x, y and z too.",
+    Message(
+        "Look up each place in the case's image, and choose an answer. An empty answer is skipped."
+    ),
+    Message(
+        "Where the row has no lesion, choose “Correct” if nothing is there, or “A missed lesion”."
+    ),
+    Message(
+        "For “Another attribute”, give the attribute and its value. The values are listed below."
+    ),
+    Message(
+        "For “A missed lesion”, give its diameter. If the row has a lesion, give x, y and z too."
+    ),
 )
 
 
@@ -75,9 +84,12 @@ def _where(item: Item, track: LesionTrack) -> str:
 
 def workbook_of(review: Review, track: LesionTrack, reviewer: str, say: Words) -> bytes:
     """The items that still need a reviewer. It holds no model, score or other reviewer's answer."""
-    book, rules = Workbook(), track.rules
-    sheet, titles = book.worksheets[0], GIVEN_TITLES | ASKED_TITLES
-    sheet.title, sheet.freeze_panes = say("Review"), "C2"
+    book = Workbook()
+    rules = track.rules
+    sheet = book.worksheets[0]
+    titles = GIVEN_TITLES | ASKED_TITLES
+    sheet.title = say("Review")
+    sheet.freeze_panes = "C2"
     sheet.append([say(title) for title in titles.values()])
     for item in review.open_for(reviewer):
         labels = (
@@ -135,13 +147,18 @@ def answers_in(
     table = read_table(path, [title for title, name in names.items() if name == "item"])
     rows = table.frame.rename(lambda column: names.get(column, column))
     if not {"item", "answer"} <= set(rows.columns):
-        raise refusal(path.name, "it is not a queue's workbook", "give the file that was exported")
+        raise refusal(
+            path.name,
+            Message("it is not a queue's workbook"),
+            Message("give the file that was exported"),
+        )
     start = _key_start(review, reviewer)
     if not all(key.startswith(start) for key in rows["item"] if key):
-        cause = "it was exported for another queue or another reviewer"
-        raise refusal(path.name, cause, "check the queue and the reviewer's name")
+        cause = Message("it was exported for another queue or another reviewer")
+        raise refusal(path.name, cause, Message("check the queue and the reviewer's name"))
     items = {f"{start}{item.number}": item for item in review.items}
-    answers, problems = dict[str, Answer](), Problems()
+    answers = dict[str, Answer]()
+    problems = Problems()
     for row in rows.iter_rows(named=True):
         key = row["item"] or ""
         # An item whose case was erased since is no longer in the queue.
@@ -150,7 +167,10 @@ def answers_in(
             continue
         try:
             if key not in items or key in answers:
-                raise Unusable("its item is empty, or is there twice", "keep one row for each item")
+                raise Unusable(
+                    Message("its item is empty, or is there twice"),
+                    Message("keep one row for each item"),
+                )
             answers[key] = answer_of(items[key], row)
         except Unusable as error:
             problems.append(Problem("schema", path.name, error.cause, error.fix, row[ROW]))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from lesionscore.geometry.boxes import BOX_3D, POINT
+from lesionscore.messages import Message
 from lesionscore.rules.model import ROOT, SITE_CLAUSE, Attribute, Condition, Rules
 from lesionscore.rules.names import BUILT_IN, FIRST_TASK_NUMBER, is_task_name
 from lesionscore.rules.task import CLASS, Fault
@@ -39,16 +40,24 @@ def faults(rules: Rules, released: Rules | None) -> Iterator[Fault]:
         yield from _task_faults(rules)
     for clause in sorted({entry.clause for entry in rules.entries} - rules.clauses.keys()):
         if clause == SITE_CLAUSE:
-            yield "an entry cites no clause", "give every entry its `clause` and `status`"
+            yield (
+                Message("an entry cites no clause"),
+                Message("give every entry its `clause` and `status`"),
+            )
         else:
-            yield f"the clause {clause} is cited but not stated", "add it under `clauses`"
+            yield (
+                Message("the clause {clause} is cited but not stated", clause=clause),
+                Message("add it under `clauses`"),
+            )
     for name, attribute in rules.attributes.items():
         yield from _attribute_faults(rules, name, attribute)
     yield from _graph_faults(rules)
     for group in rules.score:
         if not 0 < group.weight < math.inf or not group.metrics:
-            cause = f"the score group `{group.name}` needs a positive weight and a metric"
-            yield cause, "give it both"
+            cause = Message(
+                "the score group `{group}` needs a positive weight and a metric", group=group.name
+            )
+            yield cause, Message("give it both")
 
 
 def suggestion(name: str, known: Collection[str]) -> str:
@@ -58,101 +67,167 @@ def suggestion(name: str, known: Collection[str]) -> str:
     'write `sensitivity`'
     """
     close = difflib.get_close_matches(name, known, 1, 0.8)
-    return f"write `{close[0]}`" if close else f"choose from {', '.join(known)}"
+    return (
+        Message("write `{close}`", close=close[0])
+        if close
+        else Message("choose from {known}", known=", ".join(known))
+    )
 
 
 def _built_in_faults(rules: Rules, released: Rules) -> Iterator[Fault]:
     if rules.matching or rules.number is not None:
-        cause = f"{rules.track} is a built-in track, with its own matching and number"
-        yield cause, "remove `matching` and `number`, or declare a task with `lesionscore task`"
+        cause = Message(
+            "{track} is a built-in track, with its own matching and number", track=rules.track
+        )
+        yield (
+            cause,
+            Message("remove `matching` and `number`, or declare a task with `lesionscore task`"),
+        )
     for name, attribute in released.attributes.items():
         if name not in rules.attributes or rules.attributes[name].kind != attribute.kind:
-            cause = f"the {attribute.kind} attribute `{name}` is missing"
-            yield cause, "keep it; where a package does not label it, it is not tested"
+            cause = Message(
+                "the {kind} attribute `{name}` is missing", kind=attribute.kind, name=name
+            )
+            yield cause, Message("keep it; where a package does not label it, it is not tested")
     has_keypoints = any(field.kind == "keypoint" for field in rules.attributes.values())
     if has_keypoints and "keypoint_tolerance_mm" not in rules.values:
-        yield "a keypoint has no tolerance", "add `keypoint_tolerance_mm` under `values`"
+        yield (
+            Message("a keypoint has no tolerance"),
+            Message("add `keypoint_tolerance_mm` under `values`"),
+        )
 
 
 def _task_faults(rules: Rules) -> Iterator[Fault]:
     if not is_task_name(rules.track):
-        fix = "use lower-case letters of any script, digits, _ and -"
-        yield f"{rules.track!r} cannot name a task", fix
+        fix = Message("use lower-case letters of any script, digits, _ and -")
+        yield Message("{track!r} cannot name a task", track=rules.track), fix
     if rules.number is None or rules.number < FIRST_TASK_NUMBER:
-        yield "a declared task needs a number", f"add `number`, from {FIRST_TASK_NUMBER} up"
+        yield (
+            Message("a declared task needs a number"),
+            Message(
+                "add `number`, from {first_task_number} up", first_task_number=FIRST_TASK_NUMBER
+            ),
+        )
     if rules.matching is None:
-        fix = f"write the file with `lesionscore task`, or use one of {', '.join(BUILT_IN)}"
-        yield "it is no built-in track, and it has no `matching` block", fix
+        fix = Message(
+            "write the file with `lesionscore task`, or use one of {built_in}",
+            built_in=", ".join(BUILT_IN),
+        )
+        yield Message("it is no built-in track, and it has no `matching` block"), fix
         return
     yield from rules.matching.faults()
     classes = rules.attributes.get(CLASS)
     if rules.matching.classes and (classes is None or classes.kind != "name"):
-        yield "`classes` needs an attribute `class`", "add `class: {kind: name}` under `attributes`"
+        yield (
+            Message("`classes` needs an attribute `class`"),
+            Message("add `class: {kind: name}` under `attributes`"),
+        )
     known = classes.classes if classes and rules.matching.classes else {}
     for name in sorted(rules.matching.class_labels.keys() - known.keys()):
-        yield f"`class_labels` names {name!r}, which is no class", "add it to the attribute `class`"
+        yield (
+            Message("`class_labels` names {name!r}, which is no class", name=name),
+            Message("add it to the attribute `class`"),
+        )
     if rules.matching.authenticity and not rules.score:
-        yield "the authenticity tasks need a clinical score", "add a group under `score`"
+        yield (
+            Message("the authenticity tasks need a clinical score"),
+            Message("add a group under `score`"),
+        )
     for name, attribute in rules.attributes.items():
         if attribute.kind == "overlap" and rules.matching.geometry == "point":
-            yield f"points have no overlap for `{name}`", "remove the attribute and its edge"
+            yield (
+                Message("points have no overlap for `{name}`", name=name),
+                Message("remove the attribute and its edge"),
+            )
 
 
 def _attribute_faults(rules: Rules, name: str, attribute: Attribute) -> Iterator[Fault]:
     if not re.fullmatch("[a-z][a-z0-9_]*", name):
-        yield f"`{name}` cannot be a column", "use a to z, digits and _"
+        yield Message("`{name}` cannot be a column", name=name), Message("use a to z, digits and _")
     if name in RESERVED:
         yield (
-            f"`{name}` already has a meaning in a lesions table",
-            "give the attribute another name",
+            Message("`{name}` already has a meaning in a lesions table", name=name),
+            Message("give the attribute another name"),
         )
     allowed = METRICS_BY_KIND[attribute.kind]
     for metric in attribute.metrics:
         if metric not in allowed:
-            fix = suggestion(metric, allowed) if allowed else "remove `metrics`"
-            yield f"the {attribute.kind} `{name}` cannot have the metric `{metric}`", fix
+            fix = suggestion(metric, allowed) if allowed else Message("remove `metrics`")
+            yield (
+                Message(
+                    "the {kind} `{name}` cannot have the metric `{metric}`",
+                    kind=attribute.kind,
+                    name=name,
+                    metric=metric,
+                ),
+                fix,
+            )
     if rules.matching and allowed and not attribute.metrics:
-        yield f"`{name}` has no metric", f"add `metrics`, from {', '.join(allowed)}"
+        yield (
+            Message("`{name}` has no metric", name=name),
+            Message("add `metrics`, from {allowed}", allowed=", ".join(allowed)),
+        )
     takes_any_class = bool(rules.matching) and attribute.kind == "name"
     if attribute.kind in WITH_CLASSES and len(attribute.classes) < 2 and not takes_any_class:
-        yield f"`{name}` has fewer than two classes", "list them"
+        yield Message("`{name}` has fewer than two classes", name=name), Message("list them")
     if len(set(map(folded, attribute.classes))) < len(attribute.classes):
-        yield f"two classes of `{name}` differ only in case or spaces", "rename one"
+        yield (
+            Message("two classes of `{name}` differ only in case or spaces", name=name),
+            Message("rename one"),
+        )
     if attribute.kind != "name" and all(edge.end != name for edge in rules.graph):
-        yield f"no edge leads to `{name}`", "add one, with its `miss` label"
+        yield (
+            Message("no edge leads to `{name}`", name=name),
+            Message("add one, with its `miss` label"),
+        )
     if attribute.kind == "overlap" and attribute.measure is None:
-        fix = "an overlap is Dice or IoU: add `measure: dice` or `measure: iou`"
-        yield f"nothing says what the overlap `{name}` measures", fix
+        fix = Message("an overlap is Dice or IoU: add `measure: dice` or `measure: iou`")
+        yield Message("nothing says what the overlap `{name}` measures", name=name), fix
     if attribute.kind != "overlap" and attribute.measure:
-        yield f"`{name}` is no overlap, so it has no `measure`", "remove `measure`"
+        yield (
+            Message("`{name}` is no overlap, so it has no `measure`", name=name),
+            Message("remove `measure`"),
+        )
 
 
 def _graph_faults(rules: Rules) -> Iterator[Fault]:
     label_above = {ROOT: "zero"}
     for edge in rules.graph:
-        name = f"the edge {edge.start} → {edge.end}"
+        name = Message("the edge {start} → {end}", start=edge.start, end=edge.end)
         kind = rules.attributes[edge.end].kind if edge.end in rules.attributes else None
         if edge.start not in label_above or edge.end in label_above:
-            fix = "list edges from detection down, one into each node"
-            yield f"{name} does not extend the graph", fix
+            fix = Message("list edges from detection down, one into each node")
+            yield Message("{name} does not extend the graph", name=name), fix
         elif label_above[edge.start] == "excluded" and edge.miss != "excluded":
-            cause = f"{name} says {edge.miss}, but a miss was excluded above it"
-            yield cause, "make the labels agree"
+            cause = Message(
+                "{name} says {miss}, but a miss was excluded above it", name=name, miss=edge.miss
+            )
+            yield cause, Message("make the labels agree")
         if edge.miss == "chance" and kind not in WITH_PROBABILITIES:
-            yield f"{name} says chance, but leads to no probability", "use zero or excluded"
+            yield (
+                Message("{name} says chance, but leads to no probability", name=name),
+                Message("use zero or excluded"),
+            )
         if kind == "name":
-            yield f"{name} leads to a plain name, which has no metric", "remove the edge"
+            yield (
+                Message("{name} leads to a plain name, which has no metric", name=name),
+                Message("remove the edge"),
+            )
         if kind is None and all(other.start != edge.end for other in rules.graph):
-            cause = f"{name} leads to nothing that is scored"
-            yield cause, "add the attribute, or remove the edge"
+            cause = Message("{name} leads to nothing that is scored", name=name)
+            yield cause, Message("add the attribute, or remove the edge")
         label_above[edge.end] = edge.miss
         unknown = [
             *_unknown_tests(rules, edge.only, of_reference=True),
             *_unknown_tests(rules, edge.called, of_reference=False),
         ]
         if unknown:
-            cause = f"{name} tests {', '.join(unknown)}, which is not in the vocabulary"
-            yield cause, "correct it"
+            cause = Message(
+                "{name} tests {unknown}, which is not in the vocabulary",
+                name=name,
+                unknown=", ".join(unknown),
+            )
+            yield cause, Message("correct it")
 
 
 def _unknown_tests(rules: Rules, condition: Condition, *, of_reference: bool) -> list[str]:

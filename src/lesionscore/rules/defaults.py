@@ -2,6 +2,7 @@
 
 import msgspec
 
+from lesionscore.language import LANGUAGES
 from lesionscore.rules.model import Attribute, Rules, Setting, Value
 from lesionscore.rules.task import Matching
 from lesionscore.rules.task_wording import task_checklist, task_clauses
@@ -17,16 +18,20 @@ OTHER_METRICS = {"nsd", "hd", "hd95", "assd", "jaccard", "sensitivity", "ppv"}
 
 def with_defaults(rules: Rules, released: Rules | None) -> Rules:
     """A built-in track's later version takes what it omits from `released`, its v1."""
-    checklist, clauses, values = {}, {}, {}
+    checklist = {}
+    clauses = {}
+    values = {}
     if released:
-        checklist, values = released.checklist, released.values
+        checklist = released.checklist
+        values = released.values
         cited = {entry.clause for name, entry in values.items() if name not in rules.values}
         clauses = {name: clause for name, clause in released.clauses.items() if name in cited}
         # A translation describes its own text, and no other.
-        replaced = {f"{key}_zh" for key in rules.checklist}
+        replaced = {f"{key}_{language}" for key in rules.checklist for language in LANGUAGES}
         checklist = {key: text for key, text in checklist.items() if key not in replaced}
     elif rules.matching:
-        checklist, clauses = task_checklist(rules.matching), task_clauses(rules.matching)
+        checklist = task_checklist(rules.matching)
+        clauses = task_clauses(rules.matching)
         values = task_values(rules.matching)
     return msgspec.structs.replace(
         rules,

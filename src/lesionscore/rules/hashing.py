@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
+from lesionscore.messages import in_english
+
 # Format 1 hashed these fields even where they held their defaults. Never add to this list.
 # Every later field counts only where a file sets it, so a new option changes no earlier hash.
 ALWAYS_HASHED = {
@@ -18,7 +20,9 @@ ALWAYS_HASHED = {
 
 def rules_sha256(rules: msgspec.Struct, class_order: Mapping[str, Sequence[str]]) -> str:
     """Comments, layout and the order of keys do not count. The order of classes does."""
-    text = msgspec.json.encode([_hashed_part(rules), class_order], order="sorted")
+    text = msgspec.json.encode(
+        [_hashed_part(rules), class_order], order="sorted", enc_hook=in_english
+    )
     return hashlib.sha256(text).hexdigest()
 
 

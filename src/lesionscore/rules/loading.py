@@ -12,6 +12,7 @@ from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.formats.documents import MAX_YAML_BYTES, parse_yaml
 from lesionscore.formats.files import read_bytes
 from lesionscore.installation import TEMPLATE, repository_around
+from lesionscore.messages import Message, joined
 from lesionscore.rules.checks import faults
 from lesionscore.rules.defaults import with_defaults
 from lesionscore.rules.model import FORMAT, Attribute, Edge, Rules, Setting
@@ -51,12 +52,12 @@ def load_rules(track: str, version: str, site: Path | None = None) -> Rules:
         raise refusal(name, *_absence(track, site), code="rule_mismatch")
     rules, *copies = (parse_rules(read_bytes(path, MAX_YAML_BYTES), name) for path in paths)
     if (rules.track, rules.version) != (track, version):
-        cause = f"it says it is {rules.track} {rules.version}"
-        fix = f"set `track: {track}` and `version: {version}`"
+        cause = Message("it says it is {track} {version}", track=rules.track, version=rules.version)
+        fix = Message("set `track: {track}` and `version: {version}`", track=track, version=version)
         raise refusal(name, cause, fix, code="rule_mismatch")
     if copies and copies[0].sha256 != rules.sha256:
-        cause = "it differs from the released file of that version"
-        fix = "restore it, and put the change in a new version"
+        cause = Message("it differs from the released file of that version")
+        fix = Message("restore it, and put the change in a new version")
         raise refusal(name, cause, fix, code="rule_mismatch")
     return completed(rules)
 
@@ -71,14 +72,17 @@ def completed(rules: Rules) -> Rules:
 
 
 def _absence(track: str, site: Path | None) -> tuple[str, str]:
-    outside = "outside a repository, name its rules folder with --rules"
+    outside = Message("outside a repository, name its rules folder with --rules")
     if track in track_names(site):
         return (
-            "there is no such rule file",
-            f"name an existing version, or add the file ({outside})",
+            Message("there is no such rule file"),
+            Message("name an existing version, or add the file ({outside})", outside=outside),
         )
-    fix = f"use one of {', '.join(track_names(site))}, or declare it with `lesionscore task`"
-    return f"{track!r} is not a track", f"{fix} ({outside})"
+    fix = Message(
+        "use one of {track_names}, or declare it with `lesionscore task`",
+        track_names=", ".join(track_names(site)),
+    )
+    return Message("{track!r} is not a track", track=track), joined("", [fix, " (", outside, ")"])
 
 
 @cache
@@ -87,14 +91,18 @@ def parse_rules(data: bytes, name: str) -> Rules:
     document = parse_yaml(data, name)
     if isinstance(document, dict):
         if isinstance(stated := document.get("format"), int) and not 1 <= stated <= FORMAT:
-            cause = f"its format is {stated}, and this release reads up to {FORMAT}"
-            raise refusal(name, cause, "upgrade lesionscore", code="rule_mismatch")
+            cause = Message(
+                "its format is {stated}, and this release reads up to {format}",
+                stated=stated,
+                format=FORMAT,
+            )
+            raise refusal(name, cause, Message("upgrade lesionscore"), code="rule_mismatch")
         document.pop("stated_sha256", None)
     try:
         return msgspec.convert(document, Rules)
     except msgspec.ValidationError as error:
-        cause = str(error).replace("`$.", "`")
-        raise refusal(name, cause, _fix_of(cause), code="rule_mismatch") from None
+        fault = str(error).replace("`$.", "`")
+        raise refusal(name, fault, _fix_of(fault), code="rule_mismatch") from None
 
 
 def _fix_of(cause: str) -> str:
@@ -103,8 +111,12 @@ def _fix_of(cause: str) -> str:
         for entry in (Hit if "matching.hit" in cause else Attribute, Edge, Matching):
             for field in msgspec.structs.fields(entry):
                 if re.search(rf"[.`]{field.encode_name}`", cause):
-                    return f"set `{field.encode_name}` to one of {', '.join(_choices(field.type))}"
-    return "correct that entry"
+                    return Message(
+                        "set `{field}` to one of {choices}",
+                        field=field.encode_name,
+                        choices=", ".join(_choices(field.type)),
+                    )
+    return Message("correct that entry")
 
 
 def _choices(annotation: object) -> list[str]:
@@ -136,7 +148,8 @@ def loose_mask_rules(
 @cache
 def protocol_rules(name: str, hit_rule: str) -> Rules:
     """The rules of a public protocol. Its numbers are another scorer's, so no file holds them."""
-    checklist, attributes = {"matching": hit_rule}, {CLASS: Attribute(kind="name")}
+    checklist = {"matching": hit_rule}
+    attributes = {CLASS: Attribute(kind="name")}
     return Rules(
         format=FORMAT, track=name, version=name, checklist=checklist, attributes=attributes
     )

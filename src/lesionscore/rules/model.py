@@ -1,12 +1,12 @@
 """What a rule file holds."""
 
-import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Literal, TypeVar
 
 import msgspec
 
+from lesionscore.messages import BLANK, Message
 from lesionscore.rules.hashing import rules_sha256
 from lesionscore.rules.names import folder_of
 from lesionscore.rules.task import Matching
@@ -159,14 +159,16 @@ class Rules(msgspec.Struct, frozen=True, dict=True, kw_only=True, forbid_unknown
         edge = next((edge for edge in self.graph if edge.end == node), None)
         return [*self.path_to(edge.start), edge] if edge else []
 
-    def filled(self, text: str) -> str:
-        """Text with each {value} written out, so that prose cannot drift from the numbers."""
-
-        def written(found: re.Match[str]) -> str:
-            entry = self.values.get(found[1])
-            return shown(entry.value) if entry else found[0]
-
-        return re.sub(r"\{(\w+)\}", written, text)
+    def filled(self, text: str) -> Message:
+        """A text with each {value} written out, so that prose cannot drift from the numbers."""
+        message = text if isinstance(text, Message) else Message(text)
+        named = (blank["name"] for blank in BLANK.finditer(message.template))
+        values = {name: shown(self.values[name].value) for name in named if name in self.values}
+        facts = {
+            name: self.filled(fact) if isinstance(fact, Message) else fact
+            for name, fact in message.facts.items()
+        }
+        return Message.of_texts(message.template, values | facts)
 
     def with_values(self, changes: Mapping[str, Setting]) -> "Rules":
         """Other rules, with a hash of their own, unless nothing changes."""

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, get_args
 import msgspec
 
 from lesionscore.errors import WrongUsage
+from lesionscore.messages import Message
 from lesionscore.rules.values import Size, not_rising
 from lesionscore.spelling import folded
 
@@ -18,7 +19,7 @@ Units = Literal["mm", "px"]
 CLASS = "class"  # the attribute that holds a lesion's class (TASK-7)
 OVERLAP_MEASURES = ("iou", "dice", "overlap")
 WITHOUT_LIMIT = ("overlap", "inside")
-HIT_FORMS = "iou=0.5, dice=0.5, overlap, distance=5, radius=1 or inside"
+HIT_FORMS = Message("iou=0.5, dice=0.5, overlap, distance=5, radius=1 or inside")
 
 Fault = tuple[str, str]  # a cause, and its fix
 
@@ -48,7 +49,11 @@ class Hit(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
             fields = {"measure": measure, "limit": float(limit) if equals else None}
             return msgspec.convert(fields, cls)
         except ValueError:
-            raise WrongUsage(f"{text!r} is not a hit rule. Write {HIT_FORMS}.") from None
+            raise WrongUsage(
+                Message(
+                    "{text!r} is not a hit rule. Write {hit_forms}.", text=text, hit_forms=HIT_FORMS
+                )
+            ) from None
 
     @property
     def limits(self) -> list[float]:
@@ -67,23 +72,35 @@ class Hit(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
 
     def faults(self) -> Iterator[Fault]:
         """Each mistake in this hit rule, and how to correct it."""
-        name = f"the hit rule `{self.measure}`"
+        name = Message("the hit rule `{measure}`", measure=self.measure)
         if self.measure in WITHOUT_LIMIT:
             if self != Hit(self.measure):
-                yield f"{name} takes no limit", f"write `{self.measure}` alone"
+                yield (
+                    Message("{name} takes no limit", name=name),
+                    Message("write `{measure}` alone", measure=self.measure),
+                )
             return
         if len(self.limits) != len(self.tiers) + 1:
             if self.tiers or len(self.limits) > 1:
-                yield f"{name} needs one limit more than it has `tiers`", "give each tier its limit"
+                yield (
+                    Message("{name} needs one limit more than it has `tiers`", name=name),
+                    Message("give each tier its limit"),
+                )
             else:
-                yield f"{name} needs a limit", f"write it like {HIT_FORMS}"
+                yield (
+                    Message("{name} needs a limit", name=name),
+                    Message("write it like {hit_forms}", hit_forms=HIT_FORMS),
+                )
         bounds = [bound for bound in (self.floor, self.ceiling) if bound is not None]
         if self.measure in OVERLAP_MEASURES and not all(0 < x <= 1 for x in self.limits + bounds):
-            yield f"{name} needs a limit above 0 and at most 1", "for any overlap, write `overlap`"
+            yield (
+                Message("{name} needs a limit above 0 and at most 1", name=name),
+                Message("for any overlap, write `overlap`"),
+            )
         if bounds != sorted(bounds):
-            yield f"{name} has its floor above its ceiling", "swap them"
+            yield Message("{name} has its floor above its ceiling", name=name), Message("swap them")
         for cause in not_rising("tiers", self.tiers):
-            yield cause, "sort it"
+            yield cause, Message("sort it")
 
 
 class Matching(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -124,15 +141,18 @@ class Matching(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         for hit in self.hit:
             yield from hit.faults()
         if self.geometry == "point" and self.uses("iou", "dice", "overlap"):
-            yield "points cannot overlap", "use distance=X, radius=X or inside"
+            yield Message("points cannot overlap"), Message("use distance=X, radius=X or inside")
         if self.geometry == "polygon" and self.dimensions == 3:
-            yield "a polygon has two dimensions", "use masks or boxes in 3-D"
+            yield Message("a polygon has two dimensions"), Message("use masks or boxes in 3-D")
         if self.geometry != "mask" and (self.lesions, self.connectivity) != ("component", 26):
-            yield "`lesions` and `connectivity` apply to label maps only", "leave them out"
+            yield (
+                Message("`lesions` and `connectivity` apply to label maps only"),
+                Message("leave them out"),
+            )
         if len(set(self.class_labels.values())) < len(self.class_labels):
-            yield "two classes have one label", "give each class its own"
+            yield Message("two classes have one label"), Message("give each class its own")
         if not math.isfinite(self.min_size):
-            yield "`min_size` is not a number", "give a size, or leave it out"
+            yield Message("`min_size` is not a number"), Message("give a size, or leave it out")
 
 
 def geometry_of(text: str) -> tuple[Geometry, Literal[2, 3] | None]:
@@ -146,4 +166,6 @@ def geometry_of(text: str) -> tuple[Geometry, Literal[2, 3] | None]:
         for ending, dimensions in endings.items():
             if folded(text) == geometry + ending:
                 return geometry, dimensions
-    raise WrongUsage(f"{text!r} is not a geometry. Choose from mask, box, point and polygon.")
+    raise WrongUsage(
+        Message("{text!r} is not a geometry. Choose from mask, box, point and polygon.", text=text)
+    )

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from typing import Annotated, Required, TypedDict
 
+from lesionscore.messages import Message
 from lesionscore.offered import Offered
 
 
 class WithUnits(TypedDict, total=False):
     """One keyword serves a task's limits and a table's coordinates."""
 
-    units: Annotated[str | None, Offered("Of coordinates and limits; by default mm.", "mm|px")]
+    units: Annotated[
+        str | None, Offered(Message("Of coordinates and limits; by default mm."), "mm|px")
+    ]
 
 
 class TaskChoices(WithUnits, total=False):
@@ -19,8 +22,10 @@ class TaskChoices(WithUnits, total=False):
         Annotated[
             str | Sequence[str],
             Offered(
-                "iou=X, dice=X, overlap, distance=X, radius=X or inside. "
-                "Given several, any one is enough.",
+                Message(
+                    "iou=X, dice=X, overlap, distance=X, radius=X or inside. Given several, any "
+                    "one is enough."
+                ),
                 "RULE",
             ),
         ]
@@ -28,39 +33,48 @@ class TaskChoices(WithUnits, total=False):
     geometry: Annotated[
         str | None,
         Offered(
-            "What a lesion is. In `quick`, it follows from the input.", "mask|box|point|polygon"
+            Message("What a lesion is. In `quick`, it follows from the input."),
+            "mask|box|point|polygon",
         ),
     ]
     dimensions: Annotated[
-        int | None, Offered("Of boxes and points; by default, those of the table.", "2|3")
+        int | None, Offered(Message("Of boxes and points; by default, those of the table."), "2|3")
     ]
     lesions: Annotated[
         str,
-        Offered("What one lesion is in a label map; by default a component.", "component|label"),
+        Offered(
+            Message("What one lesion is in a label map; by default a component."), "component|label"
+        ),
     ]
     connectivity: Annotated[
-        int, Offered("Which neighbours join into a component; by default 26.", "6|18|26")
+        int, Offered(Message("Which neighbours join into a component; by default 26."), "6|18|26")
     ]
     pairing: Annotated[
         str,
         Offered(
-            "How predictions and lesions are paired; by default hungarian.", "hungarian|greedy|any"
+            Message("How predictions and lesions are paired; by default hungarian."),
+            "hungarian|greedy|any",
         ),
     ]
     extra_hits: Annotated[
-        str, Offered("What a spare prediction on a lesion is; by default fp.", "fp|ignore")
+        str, Offered(Message("What a spare prediction on a lesion is; by default fp."), "fp|ignore")
     ]
     min_size: Annotated[
         float,
         Offered(
-            "In mm³ (mm² in 2-D). Smaller lesions are ignored, and smaller false positives dropped."
+            Message(
+                "In mm³ (mm² in 2-D). Smaller lesions are ignored, and smaller false positives "
+                "dropped."
+            )
         ),
     ]
     classes: Annotated[
         bool | Sequence[str],
         Offered(
-            "Match within the column `class`, or a label map's values. "
-            "Name the classes, as in tumour=2,cyst=3, or none to take any.",
+            Message(
+                "Match within the column `class`, or a label map's values. Name the classes, as "
+                "in tumour=2,cyst=3, or none to take any."
+            ),
             "[A,B]",
         ),
     ]

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 import msgspec
 
 from lesionscore.errors import WrongUsage
+from lesionscore.messages import Message
 from lesionscore.rules.defaults import task_values
 from lesionscore.rules.model import FORMAT
 from lesionscore.rules.task import Geometry, Hit, Matching, geometry_of
@@ -66,7 +67,7 @@ class TaskOptions:
         """The task that some keywords describe, and the keywords that are no part of it."""
         names = cls.__dataclass_fields__
         if "hit" not in options:
-            raise WrongUsage("Say when a prediction finds a lesion, as in hit='iou=0.1'.")
+            raise WrongUsage(Message("Say when a prediction finds a lesion, as in hit='iou=0.1'."))
         task = cls(**{name: value for name, value in options.items() if name in names})
         return task, {name: value for name, value in options.items() if name not in names}
 
@@ -81,7 +82,11 @@ class TaskOptions:
         for place, text in enumerate(() if isinstance(listed, bool) else listed, 1):
             name, _, label = (part.strip() for part in str(text).partition("="))
             if not name or name in labels or (label and not label.isdecimal()):
-                raise WrongUsage(f"{text!r} is not a new class. Write them like tumour,cyst=3.")
+                raise WrongUsage(
+                    Message(
+                        "{text!r} is not a new class. Write them like tumour,cyst=3.", text=text
+                    )
+                )
             labels[name] = int(label or (name if name.isdecimal() else place))
         return labels
 
@@ -106,9 +111,13 @@ class TaskOptions:
         try:
             matching = msgspec.convert(msgspec.to_builtins(fields), Matching)
         except msgspec.ValidationError as error:
-            raise WrongUsage(f"An option is wrong: {str(error).replace('`$.', '`')}.") from None
+            raise WrongUsage(
+                Message("An option is wrong: {error}.", error=str(error).replace("`$.", "`"))
+            ) from None
         for cause, fix in matching.faults():
-            raise WrongUsage(f"The options cannot be used: {cause}. Fix: {fix}.")
+            raise WrongUsage(
+                Message("The options cannot be used: {cause}. Fix: {fix}.", cause=cause, fix=fix)
+            )
         return matching
 
 
@@ -121,7 +130,8 @@ def task_file(name: str, number: int, matching: Matching, classes: Sequence[str]
         lines.append(f"  {key}: {{value: {_quoted(entry.value)}, clause: {entry.clause}}}")
     lines.append(f"  headline: {{value: {_headline(matching)}}}")
 
-    attributes, edges = [], []
+    attributes = []
+    edges = []
     if matching.classes:
         attributes.append(
             f"  class: {{kind: name, classes: {_quoted(dict.fromkeys(classes, ''))}}}"

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from lesionscore.messages import Message
+
 Size = Annotated[float, msgspec.Meta(ge=0, le=1e300)]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Overlap = Annotated[float, msgspec.Meta(gt=0, le=1)]
@@ -25,7 +27,7 @@ def not_rising(name: str, bounds: "list[float] | tuple[float, ...]") -> list[str
     (['`size_bounds` does not rise'], [])
     """
     rises = list(bounds) == sorted(set(bounds)) and all(map(math.isfinite, bounds))
-    return [] if rises else [f"`{name}` does not rise"]
+    return [] if rises else [Message("`{name}` does not rise", name=name)]
 
 
 class SharedValues(Values, frozen=True, kw_only=True):

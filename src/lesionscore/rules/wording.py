@@ -3,32 +3,44 @@
 from collections.abc import Iterable, Sequence
 
 from lesionscore.language import ENGLISH, Words
+from lesionscore.messages import Message, in_english
 from lesionscore.rules.model import ROOT, Edge, Rules, shown
 from lesionscore.rules.names import CHALLENGES
 
 CHECKLIST_TITLES = {
-    "matching": "Matching clause",
-    "one_to_one": "One-to-one method",
-    "false_positives": "False positives downstream",
-    "primary": "Primary lesion",
-    "nulls": "Nulls allowed",
-    "invalid": "What invalidates a case",
+    "matching": Message("Matching clause"),
+    "one_to_one": Message("One-to-one method"),
+    "false_positives": Message("False positives downstream"),
+    "primary": Message("Primary lesion"),
+    "nulls": Message("Nulls allowed"),
+    "invalid": Message("What invalidates a case"),
 }
 
 
-STATUS_WORDS = ("given", "assumed", "partly assumed", "zero", "chance", "excluded", "detection")
+STATUS_WORDS = (
+    Message("given"),
+    Message("assumed"),
+    Message("partly assumed"),
+    Message("zero"),
+    Message("chance"),
+    Message("excluded"),
+    Message("detection"),
+)
 
 
 def rule_text(rules: Rules, text: str, say: Words) -> str:
-    """A text of a rule file, with its values written out. A task's own is made from a template."""
-    translated = say(text)
-    return rules.filled(translated if translated != text else say.retold(text))
+    """A text of a rule file, with its values written out."""
+    return say(rules.filled(text))
 
 
 def checklist_entry(rules: Rules, key: str, say: Words) -> str:
     """An entry of the checklist, in the rule file's own translation if it has one."""
-    own = rules.checklist.get(f"{key}_{say.language}")
-    return rules.filled(own) if own else rule_text(rules, rules.checklist[key], say)
+    translation = rules.checklist.get(f"{key}_{say.language}")
+    return (
+        in_english(rules.filled(translation))
+        if translation
+        else rule_text(rules, rules.checklist[key], say)
+    )
 
 
 def conditions(edge: Edge, say: Words = ENGLISH) -> str:
@@ -62,7 +74,8 @@ def checklist_lines(rules: Rules, say: Words = ENGLISH) -> list[str]:
     entries.append((say("Assumed, in whole or part"), ", ".join(rules.assumed) or say("nothing")))
     drawing = []
     if rules.graph:
-        penalties, drawing = "", ["", "```text", *graph_lines(rules, say), "```"]
+        penalties = ""
+        drawing = ["", "```text", *graph_lines(rules, say), "```"]
     elif rules.matching:
         penalties = say("none beyond detection.")
     elif rules.track in CHALLENGES:
@@ -92,7 +105,7 @@ def vocabulary_lines(rules: Rules, say: Words = ENGLISH) -> list[str]:
 def clause_status(rules: Rules, name: str) -> str:
     """Whether a clause is given, assumed or partly assumed."""
     status = rules.clauses[name].status
-    return "partly assumed" if status == "given" and name in rules.assumed else status
+    return Message("partly assumed") if status == "given" and name in rules.assumed else status
 
 
 def rules_page(rules: Rules, say: Words = ENGLISH) -> str:

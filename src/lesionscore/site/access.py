@@ -20,6 +20,7 @@ from lesionscore.api.hosting import (
 )
 from lesionscore.api.reviews import Review
 from lesionscore.errors import Failure, NotFound
+from lesionscore.messages import Message
 
 ANYONE = None
 EVERY_ROLE = frozenset(ROLES)
@@ -93,13 +94,17 @@ async def _check_csrf(request: Request) -> None:
     if given is None and not request.url.path.startswith("/api/"):
         given = str((await request.form()).get("csrf", ""))
     if not secrets.compare_digest((given or "").encode(), csrf_token(request).encode()):
-        raise Forbidden("This form is out of date. Load the page again, and repeat what you did.")
+        raise Forbidden(
+            Message("This form is out of date. Load the page again, and repeat what you did.")
+        )
 
 
 async def authorise(request: Request) -> None:
     """Runs before every route."""
-    route, accounts = request.scope["route"].name, hosting_of(request).accounts
-    token, session = _token_in(request, route), request.session.get("secret")
+    route = request.scope["route"].name
+    accounts = hosting_of(request).accounts
+    token = _token_in(request, route)
+    session = request.session.get("secret")
     account = None
     if token is not None:
         account = await run_in_threadpool(accounts.with_token, token)
@@ -108,9 +113,9 @@ async def authorise(request: Request) -> None:
     request.state.account = account
     roles = RULES.get(route, frozenset())
     if roles is not ANYONE and account is None:
-        raise Unknown("Sign in, or give a valid token. A manager can give you a new one.")
+        raise Unknown(Message("Sign in, or give a valid token. A manager can give you a new one."))
     if roles is not ANYONE and account and account.role not in roles:
-        raise Forbidden("Your role does not allow this.")
+        raise Forbidden(Message("Your role does not allow this."))
     if request.method not in READING_METHODS and (token is None or roles is ANYONE):
         await _check_csrf(request)
 
@@ -152,7 +157,7 @@ def own_upload(upload_id: str, account: Caller, hosting: Host) -> Upload:
     """Another team's upload looks like one that is not there."""
     upload = hosting.uploads.get(upload_id)
     if not sees_upload(account, upload):
-        raise NotFound("There is no such upload.")
+        raise NotFound(Message("There is no such upload."))
     return upload
 
 
@@ -160,7 +165,9 @@ def check_options(account: Account, options: Options) -> None:
     """A reason lifts a rule, such as the number of looks. So a team cannot give one."""
     is_other_team = bool({options.team, options.plain.get("team")} - {None, account.team})
     if account.role != "manager" and (options.reason or options.seal or is_other_team):
-        raise Forbidden("Only a manager may give a reason, seal, or send for another team.")
+        raise Forbidden(
+            Message("Only a manager may give a reason, seal, or send for another team.")
+        )
 
 
 def sees_queue(account: Account, review: Review) -> bool:
@@ -172,7 +179,7 @@ def own_queue(queue: int, account: Caller, hosting: Host) -> Review:
     """Another reviewer's queue looks like one that is not there."""
     review = hosting.reviews.get(queue)
     if not sees_queue(account, review):
-        raise NotFound("There is no such queue. `lesionscore review list` shows them.")
+        raise NotFound(Message("There is no such queue. `lesionscore review list` shows them."))
     return review
 
 

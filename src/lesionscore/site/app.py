@@ -15,11 +15,11 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from lesionscore import __version__
 from lesionscore.api.hosting import SESSION_LASTS, Hosting, TooLarge
 from lesionscore.errors import Failure, Frozen, NotFound, Rejected, Unusable, WrongUsage, describe
-from lesionscore.language import Words
+from lesionscore.messages import Message
 from lesionscore.site import access
 from lesionscore.site.guard import Guard
 from lesionscore.site.limits import Limiter, TooOften
-from lesionscore.site.pages import language_of, page
+from lesionscore.site.pages import page, words_for_program
 from lesionscore.site.routes import accounts, api, fetching, reviews, scores, uploads
 
 # The first that fits.
@@ -39,29 +39,31 @@ ROUTERS = [each.router for each in (accounts, scores, uploads, reviews, api, fet
 def _as_failure(error: Exception) -> Exception:
     if isinstance(error, RequestValidationError):
         fields = ", ".join(dict.fromkeys(str(each["loc"][-1]) for each in error.errors()))
-        return WrongUsage(f"These fields are missing or not valid: {fields}.")
+        return WrongUsage(
+            Message("These fields are missing or not valid: {fields}.", fields=fields)
+        )
     if isinstance(error, HTTPException):
         is_absent = error.status_code in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED)
         return (
-            NotFound("There is no such page.")
+            NotFound(Message("There is no such page."))
             if is_absent
-            else WrongUsage("The request is not valid.")
+            else WrongUsage(Message("The request is not valid."))
         )
     if isinstance(error, OSError):
-        return Failure("The server could not read or write a file. Its disk may be full.")
+        return Failure(Message("The server could not read or write a file. Its disk may be full."))
     return error
 
 
 def _show_failure(request: Request, raised: Exception) -> Response:
-    error, path = _as_failure(raised), request.url.path
+    error = _as_failure(raised)
+    path = request.url.path
     status = next(status for kind, status in STATUSES if isinstance(error, kind))
     problems = error.problems if isinstance(error, Rejected) else []
     if path.startswith(("/api/", "/git/", "/dvc/")) and path != "/api/docs":
-        # A script gets English, and the site's own pages ask for the reader's language.
-        say = Words(language_of(request) if "x-retell" in request.headers else "en")
+        say = words_for_program(request)
         body = {
-            "message": say.retold(describe(error)),
-            "problems": msgspec.to_builtins(problems),
+            "message": say.message(describe(error)),
+            "problems": msgspec.to_builtins(problems, enc_hook=say.message),
             "exit_status": getattr(error, "exit_status", 1),
         }
         scheme = "Bearer" if path.startswith("/api/") else 'Basic realm="lesionscore"'
@@ -83,7 +85,8 @@ def new_app(hosting: Hosting, *, has_tls: bool = False) -> FastAPI:
         dependencies=[Depends(access.authorise)],
         redirect_slashes=False,
     )
-    app.state.hosting, app.state.limiter = hosting, Limiter()
+    app.state.hosting = hosting
+    app.state.limiter = Limiter()
     for router in ROUTERS:
         app.include_router(router)
     for kind in (Failure, OSError, RequestValidationError, HTTPException):

@@ -26,7 +26,8 @@ class Guard:
     """The outermost layer of the site."""
 
     def __init__(self, app: ASGIApp, needs_tls: bool) -> None:
-        self._app, self._needs_tls = app, needs_tls
+        self._app = app
+        self._needs_tls = needs_tls
 
     def _refusal(self, scope: Scope) -> tuple[int, str] | None:
         headers = Headers(scope=scope)
@@ -46,7 +47,8 @@ class Guard:
         async def with_headers(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
-                status, headers = message["status"], MutableHeaders(scope=message)
+                status = message["status"]
+                headers = MutableHeaders(scope=message)
                 for name, value in HEADERS.items():
                     headers.setdefault(name, value)
             await send(message)

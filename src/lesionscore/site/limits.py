@@ -5,6 +5,7 @@ from limits.storage import MemoryStorage
 from limits.strategies import MovingWindowRateLimiter
 
 from lesionscore.errors import Failure
+from lesionscore.messages import Message
 
 LARGEST_FORM = 16 * 2**20  # bytes of any request that is not a file of an upload
 SIGN_INS_BY_NAME = RateLimitItemPerMinute(5, 5)  # from one address
@@ -29,10 +30,13 @@ class Limiter:
 
     def sign_in(self, address: str, name: str) -> None:
         """Count an attempt before the password is looked at, so that a burst gains nothing."""
-        message, name = "Too many attempts to sign in. Wait five minutes.", name.strip().casefold()
+        message = Message("Too many attempts to sign in. Wait five minutes.")
+        name = name.strip().casefold()
         self._hit(SIGN_INS_BY_ADDRESS, message, "address", address)
         self._hit(SIGN_INS_BY_NAME, message, "name", address, name)
-        self._hit(SIGN_INS_FROM_ANYWHERE, "Too many attempts to sign in. Wait an hour.", name)
+        self._hit(
+            SIGN_INS_FROM_ANYWHERE, Message("Too many attempts to sign in. Wait an hour."), name
+        )
 
     def signed_in(self, address: str, name: str) -> None:
         """A right password clears the name's counts."""
@@ -41,5 +45,7 @@ class Limiter:
 
     def upload(self, account: str) -> None:
         """Count an upload."""
-        message = f"An account may upload {UPLOADS.amount} times an hour. Try again later."
+        message = Message(
+            "An account may upload {amount} times an hour. Try again later.", amount=UPLOADS.amount
+        )
         self._hit(UPLOADS, message, "upload", account)

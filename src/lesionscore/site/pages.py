@@ -8,27 +8,38 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from lesionscore.api.pages import environment, page_words
-from lesionscore.language import Language, Words
+from lesionscore.language import ENGLISH, Language, Words, nearest_language
+from lesionscore.messages import Message
 from lesionscore.site.access import csrf_token, may
 
 TEMPLATES = Path(__file__).with_name("templates")
-ROLE_TITLES = {"team": "Team", "reviewer": "Reviewer", "lead": "Lead", "manager": "Manager"}
+ROLE_TITLES = {
+    "team": Message("Team"),
+    "reviewer": Message("Reviewer"),
+    "lead": Message("Lead"),
+    "manager": Message("Manager"),
+}
 # Each route's name, its address and its title.
 MENU_TITLES = {
-    ("leaderboard", "/leaderboard"): "Leaderboard",
-    ("comparison", "/compare"): "Compare",
-    ("history_page", "/history"): "History",
-    ("meeting", "/meeting"): "Weekly meeting",
-    ("uploads_page", "/uploads"): "Upload",
-    ("queues_page", "/queues"): "Label review",
-    ("accounts_page", "/accounts"): "Accounts",
+    ("leaderboard", "/leaderboard"): Message("Leaderboard"),
+    ("comparison", "/compare"): Message("Compare"),
+    ("history_page", "/history"): Message("History"),
+    ("meeting", "/meeting"): Message("Weekly meeting"),
+    ("uploads_page", "/uploads"): Message("Upload"),
+    ("queues_page", "/queues"): Message("Label review"),
+    ("accounts_page", "/accounts"): Message("Accounts"),
 }
 
 
 def language_of(request: Request) -> Language:
     """As the reader chose, or else as their browser asks."""
     wanted = request.cookies.get("language") or request.headers.get("accept-language", "")
-    return "zh" if wanted.lower().startswith("zh") else "en"
+    return nearest_language(wanted)
+
+
+def words_for_program(request: Request) -> Words:
+    """A script gets English. The site's own pages, and `submit`, ask for the reader's language."""
+    return Words(language_of(request)) if "x-retell" in request.headers else ENGLISH
 
 
 def report_address(result_path: str) -> str:
@@ -38,7 +49,8 @@ def report_address(result_path: str) -> str:
 
 def page(request: Request, template: str, status: int = 200, /, **parts: object) -> HTMLResponse:
     """It shows, once, what the last `back_to` had to say."""
-    say, account = Words(language_of(request)), getattr(request.state, "account", None)
+    say = Words(language_of(request))
+    account = getattr(request.state, "account", None)
     shared = {
         "account": account,
         "csrf": csrf_token(request),
@@ -49,7 +61,7 @@ def page(request: Request, template: str, status: int = 200, /, **parts: object)
             if may(account, route)
         ],
         "here": request.url.path,
-        "news": say.retold(request.session.pop("news", "")),
+        "news": request.session.pop("news", ""),
         "role_titles": ROLE_TITLES,
         "report_address": report_address,
     }
@@ -64,7 +76,7 @@ def page(request: Request, template: str, status: int = 200, /, **parts: object)
 def back_to(request: Request, address: str, news: str = "") -> RedirectResponse:
     """After a form. `news` lies in the cookie for a moment, so it must not name a case."""
     if news:
-        request.session["news"] = news
+        request.session["news"] = Words(language_of(request)).message(news)
     return RedirectResponse(address, 303)
 
 

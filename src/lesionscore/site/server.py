@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from lesionscore.api.hosting import Hosting
 from lesionscore.errors import Failure, WrongUsage
+from lesionscore.messages import Message
 from lesionscore.site.app import new_app
 
 log = logging.getLogger(__name__)
@@ -47,11 +48,16 @@ class Address:
             host = ipaddress.ip_address(self.host.replace("localhost", "127.0.0.1"))
             ipaddress.ip_address(self.proxy or host)
         except ValueError:
-            raise WrongUsage("Give --host and --proxy as IP addresses, such as 10.0.0.5.") from None
+            raise WrongUsage(
+                Message("Give --host and --proxy as IP addresses, such as 10.0.0.5.")
+            ) from None
         if not (host.is_loopback or self.has_tls):
             raise WrongUsage(
-                f"{self.host} can be reached from other machines, so it needs TLS. "
-                "Give --certificate and --key, or name your TLS proxy with --proxy."
+                Message(
+                    "{host} can be reached from other machines, so it needs TLS. Give "
+                    "--certificate and --key, or name your TLS proxy with --proxy.",
+                    host=self.host,
+                )
             )
         if self.certificate:
             try:
@@ -60,8 +66,10 @@ class Address:
                 )
             except OSError:
                 raise WrongUsage(
-                    "The certificate and the key do not load. "
-                    "Give both as PEM files, without a password."
+                    Message(
+                        "The certificate and the key do not load. Give both as PEM files, without "
+                        "a password."
+                    )
                 ) from None
 
 
@@ -71,8 +79,11 @@ def _bound(address: Address) -> socket.socket:
         listener = socket.create_server((address.host, address.port), family=family, backlog=1024)
     except OSError as error:
         raise Failure(
-            f"The site cannot listen at {address.url}: {error.strerror}. "
-            "Choose another --site-port or --host."
+            Message(
+                "The site cannot listen at {url}: {cause}. Choose another --site-port or --host.",
+                url=address.url,
+                cause=error.strerror,
+            )
         ) from None
     # Without this, each answer's body waits 40 ms for its headers to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -83,14 +94,15 @@ def _bound(address: Address) -> socket.socket:
 def serving(hosting: Hosting, address: Address) -> Iterator[None]:
     """The site runs while the block lasts, from the moment that there is an account."""
     address.check()
-    stopping, servers = threading.Event(), list[uvicorn.Server]()
+    stopping = threading.Event()
+    servers = list[uvicorn.Server]()
     only_one = FileLock(hosting.lock_file, thread_local=False)
 
     def listen() -> socket.socket:
         try:
             only_one.acquire(timeout=STOP_SECONDS)
         except Timeout:
-            raise Failure("This repository's site is already running.") from None
+            raise Failure(Message("This repository's site is already running.")) from None
         return _bound(address)
 
     def run(listener: socket.socket | None) -> None:
@@ -100,7 +112,7 @@ def serving(hosting: Hosting, address: Address) -> Iterator[None]:
         try:
             listener = listener or listen()
         except Failure as failure:
-            log.error("%s", failure)
+            log.error(str(failure))
             return
         config = uvicorn.Config(
             new_app(hosting, has_tls=address.has_tls),
@@ -117,7 +129,7 @@ def serving(hosting: Hosting, address: Address) -> Iterator[None]:
             timeout_graceful_shutdown=STOP_SECONDS,
         )
         servers.append(uvicorn.Server(config))
-        log.info("The site is at %s", address.url)
+        log.info(Message("The site is at {url}", url=address.url))
         with listener, hosting.working():
             if not stopping.is_set():
                 servers[0].run([listener])
@@ -126,7 +138,9 @@ def serving(hosting: Hosting, address: Address) -> Iterator[None]:
     logging.getLogger("uvicorn").addHandler(logging.NullHandler())
     has_accounts = bool(hosting.accounts.all())
     if not has_accounts:
-        log.info("The site starts once there is an account: see `lesionscore user add --help`.")
+        log.info(
+            Message("The site starts once there is an account: see `lesionscore user add --help`.")
+        )
     thread = threading.Thread(target=run, args=[listen() if has_accounts else None], daemon=True)
     thread.start()
     try:

@@ -16,6 +16,7 @@ from lesionscore.geometry.mask import LabelMap
 from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.drafts.draft import DraftMask as DraftMask
 from lesionscore.inputs.mask_reading import MaskReading
+from lesionscore.messages import Message
 from lesionscore.sources.base import Source
 from lesionscore.sources.label_maps import choose_labels
 from lesionscore.tracks.base import WHOLE_MAPS
@@ -28,7 +29,10 @@ def as_array(values: Any) -> Array:
     """An array, a list or a CPU tensor as a NumPy array, without a copy where it can be helped."""
     if hasattr(values, "detach"):
         if values.device.type != "cpu":
-            raise Unusable(f"a tensor is on {values.device}", "move it with .cpu()")
+            raise Unusable(
+                Message("a tensor is on {device}", device=values.device),
+                Message("move it with .cpu()"),
+            )
         values = values.detach()
         # NumPy has no bfloat16.
         if values.is_floating_point() and values.element_size() < 4:
@@ -38,9 +42,14 @@ def as_array(values: Any) -> Array:
     try:
         array = np.asarray(list(values) if isinstance(values, set | range) else values)
     except ValueError:
-        raise Unusable("the samples differ in shape", "score each one on its own") from None
+        raise Unusable(
+            Message("the samples differ in shape"), Message("score each one on its own")
+        ) from None
     if array.dtype.kind not in "biuf":
-        raise Unusable(f"an array holds {array.dtype}, and not numbers", "give arrays of labels")
+        raise Unusable(
+            Message("an array holds {dtype}, and not numbers", dtype=array.dtype),
+            Message("give arrays of labels"),
+        )
     return array
 
 
@@ -58,11 +67,19 @@ class Sample:
     def __init__(
         self, case: str, spacing: Sequence[float], reference: Any, prediction: Any
     ) -> None:
-        sides, rank = (as_array(reference), as_array(prediction)), len(spacing)
+        sides = (as_array(reference), as_array(prediction))
+        rank = len(spacing)
         is_one_grid = sides[0].shape[-rank:] == sides[1].shape[-rank:]
         if not is_one_grid or any(side.ndim not in (rank, rank + 1) for side in sides):
-            cause = f"the shapes are {sides[0].shape} and {sides[1].shape}, with {rank} spacings"
-            raise Unusable(cause, "give each batch as (samples, …) or (samples, channels, …)")
+            cause = Message(
+                "the shapes are {shape} and {other_shape}, with {rank} spacings",
+                shape=sides[0].shape,
+                other_shape=sides[1].shape,
+                rank=rank,
+            )
+            raise Unusable(
+                cause, Message("give each batch as (samples, …) or (samples, channels, …)")
+            )
         self._case = case
         self._reference, self._prediction = (
             side if side.ndim > rank else side[None] for side in sides
@@ -93,8 +110,10 @@ class Sample:
         if len(channels) == 1:
             return np.asarray(channels[0])
         if not np.isin(channels, (0, 1)).all() or (channels.sum(axis=0) != 1).any():
-            cause = "the reference's channels are not one-hot"
-            raise Unusable(cause, "give a label map, or channels with the background as channel 0")
+            cause = Message("the reference's channels are not one-hot")
+            raise Unusable(
+                cause, Message("give a label map, or channels with the background as channel 0")
+            )
         return np.asarray(channels.argmax(axis=0))
 
     def _refuse_several_labels(self, truth: LabelMap, lesions: MaskReading | None) -> None:
@@ -102,17 +121,25 @@ class Sample:
         if lesions and lesions.splitting and not lesions.splitting.has_classes:
             return
         if white_as_one(truth).masks.keys() - {1, 255}:
-            cause = "a threshold gives one label, and the reference has others"
-            raise Unusable(cause, "give a channel for each label, with argmax=True")
+            cause = Message("a threshold gives one label, and the reference has others")
+            raise Unusable(cause, Message("give a channel for each label, with argmax=True"))
 
     def _predicted(self, decoding: Decoding) -> LabelMap:
         channels = self._prediction
         if decoding.argmax and len(channels) == 1:
-            raise Unusable("the prediction has one channel", "give a threshold in place of argmax")
+            raise Unusable(
+                Message("the prediction has one channel"),
+                Message("give a threshold in place of argmax"),
+            )
         if not decoding.argmax and len(channels) > 1:
-            raise Unusable(f"the prediction has {len(channels)} channels", "give argmax=True")
+            raise Unusable(
+                Message("the prediction has {count} channels", count=len(channels)),
+                Message("give argmax=True"),
+            )
         if not np.isfinite(channels).all():
-            raise Unusable("the prediction holds NaN or infinity", "check the model's output")
+            raise Unusable(
+                Message("the prediction holds NaN or infinity"), Message("check the model's output")
+            )
         if decoding.argmax:
             return self._labels(channels.argmax(axis=0))
         return self._labels(channels[0], decoding.threshold)
@@ -141,7 +168,9 @@ class Sample:
     @staticmethod
     def _as_probabilities(values: Array) -> Array:
         if values.min(initial=0) < 0 or values.max(initial=0) > 1:
-            raise Unusable("the prediction is not from 0 to 1", "give it after the sigmoid")
+            raise Unusable(
+                Message("the prediction is not from 0 to 1"), Message("give it after the sigmoid")
+            )
         return values
 
     @staticmethod

@@ -11,6 +11,7 @@ from lesionscore.errors import Rejected, refusal
 from lesionscore.formats.files import is_litter
 from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.options import Reading
+from lesionscore.messages import Message
 from lesionscore.rules.task import Geometry, Units
 
 OPENING_BYTES = 2**16
@@ -46,7 +47,11 @@ def source_files(source: Path, *suffixes: str) -> list[Path]:
     """As `files_in`, but one file may have any name, and there must be one."""
     files = [source] if source.is_file() else files_in(source, *suffixes)
     if not files:
-        raise refusal(source, f"there is no {' or '.join(suffixes)} file there", "check the path")
+        raise refusal(
+            source,
+            Message("there is no {suffixes} file there", suffixes=Message(" or ").join(suffixes)),
+            Message("check the path"),
+        )
     return files
 
 

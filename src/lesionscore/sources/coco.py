@@ -13,6 +13,7 @@ from lesionscore.errors import Unusable, blaming
 from lesionscore.formats.coco import Box, Id, case_ids, read_dataset, read_detections
 from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.options import place
+from lesionscore.messages import Message
 from lesionscore.sources.base import Source, json_keys
 from lesionscore.sources.drawings import Drawing, DrawingWriter, polygon_of
 from lesionscore.tracks.base import WHOLE_MAPS
@@ -29,7 +30,8 @@ def fill(draft: Draft, source: Path) -> None:
 
     A results file names neither images nor classes, so it needs the `annotations`.
     """
-    reference, encoding = place(draft.reading, "annotations"), draft.reading.get("encoding")
+    reference = place(draft.reading, "annotations")
+    encoding = draft.reading.get("encoding")
     dataset = read_dataset(reference or source, encoding, boxed=False)
     writer = DrawingWriter(draft)
     names = {category.id: category.name or str(category.id) for category in dataset.categories}
@@ -43,7 +45,11 @@ def fill(draft: Draft, source: Path) -> None:
         boxes[box.image_id].append(box)
     stems = list(case_ids(dataset).values())
     by_name = all(stems) and len(set(stems)) == len(stems)
-    draft.describe(f"A case's id is its image's {'file name' if by_name else 'id'}.")
+    draft.describe(
+        Message(
+            "A case's id is its image's {value}.", value=Message("file name") if by_name else "id"
+        )
+    )
     for image, stem in zip(dataset.images, stems, strict=True):
         case = stem if by_name else str(image.id)
         with draft.problems.gathering(), blaming(source.name, case):
@@ -70,7 +76,9 @@ def _drawing(box: Box, name: str, *, boxes_only: bool) -> Drawing:
     is_box = shape.area == 0
     if is_box:
         if not box.bbox:
-            raise Unusable("an annotation has neither a bbox nor a segmentation", "add one")
+            raise Unusable(
+                Message("an annotation has neither a bbox nor a segmentation"), Message("add one")
+            )
         x, y, width, height = box.bbox
         shape = shapely.box(x, y, x + width, y + height)
     return Drawing(name, shape, is_box, box.score, bool(box.iscrowd))
@@ -90,7 +98,7 @@ def _from_run_lengths(encoded: dict[str, Any]) -> BaseGeometry:
             raise ValueError
     except (KeyError, TypeError, ValueError, OverflowError):
         raise Unusable(
-            "a segmentation's run lengths do not fill its size", "export it again"
+            Message("a segmentation's run lengths do not fill its size"), Message("export it again")
         ) from None
     ends = lengths.cumsum().tolist()
     strips = [
@@ -128,7 +136,7 @@ def _unpacked(text: str) -> list[int]:
 
 
 SOURCE = Source(
-    title="COCO's files",
+    title=Message("COCO's files"),
     recognises=recognises,
     fill=fill,
     geometries=("box", "polygon", "mask", WHOLE_MAPS),

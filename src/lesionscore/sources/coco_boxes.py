@@ -17,6 +17,7 @@ from lesionscore.formats.coco import Box, Dataset, Id, case_ids, read_dataset, r
 from lesionscore.geometry.arrays import Floats, Ints
 from lesionscore.geometry.grid import Grid
 from lesionscore.inputs.drafts.cases import read_cases_file, refuse_unlisted, spare_note
+from lesionscore.messages import Message
 from lesionscore.metrics.coco_figures import Detections, Objects
 
 
@@ -47,13 +48,15 @@ def read_coco_boxes(
     marks = [box for box in delivered if box.category_id in categories]
     marks.sort(key=lambda box: images[box.image_id])
     if delivered and not marks:
-        cause = "none of its category ids is the reference's"
-        raise refusal(results.name, cause, "use the reference's ids, and their type")
+        cause = Message("none of its category ids is the reference's")
+        raise refusal(results.name, cause, Message("use the reference's ids, and their type"))
 
     areas = [box.extent[2] * box.extent[3] if box.area is None else box.area for box in truth]
     crowds = np.array([bool(box.iscrowd) for box in truth], bool)
     scores = np.array([box.score for box in marks], np.float64)
-    cases, checked, notes = [str(key) for key in images], None, []
+    cases = [str(key) for key in images]
+    checked = None
+    notes = []
     if cases_file:
         checked = read_cases_file(cases_file, encoding)
         cases = _case_ids(dataset, images, set(checked["case_id"]))

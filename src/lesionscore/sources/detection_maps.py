@@ -13,12 +13,14 @@ from lesionscore.errors import Problem, Problems, Unusable, blaming, refusal
 from lesionscore.execution import Runner
 from lesionscore.formats.mask_folders import label_maps_in
 from lesionscore.inputs.drafts.draft import Draft, DraftMask
+from lesionscore.messages import Message
 from lesionscore.sources.base import Source
 
 if TYPE_CHECKING:
     from lesionscore.geometry.mask import Mask
 
-LABEL_ENDING, MAP_ENDING = "_label", "_detection_map"
+LABEL_ENDING = "_label"
+MAP_ENDING = "_detection_map"
 
 
 class Component(NamedTuple):
@@ -59,13 +61,18 @@ def list_maps(draft: Draft, folder: Path) -> None:
     files = label_maps_in(folder, required=False)
     files = {name: path for name, path in files.items() if not name.endswith(other_ending)}
     Problems(
-        Problem("schema", path.name, f"the same case is there with {ending} too", "keep one")
+        Problem(
+            "schema",
+            path.name,
+            Message("the same case is there with {ending} too", ending=ending),
+            Message("keep one"),
+        )
         for name, path in files.items()
         if name + ending in files
     ).raise_any()
     if draft.is_reference and not files:
-        fix = "give the labels first, then the detection maps"
-        raise refusal(folder, "it holds no label map", fix)
+        fix = Message("give the labels first, then the detection maps")
+        raise refusal(folder, Message("it holds no label map"), fix)
     for name, path in files.items():
         draft.add_case_file(name.removesuffix(ending), path.name)
         draft.masks.append(DraftMask(name.removesuffix(ending), str(path), path))
@@ -75,10 +82,12 @@ def read_detections(labels: Draft, maps: Draft, runner: Runner) -> list[Detected
     """One for each case of the labels, in their order."""
     map_of = {mask.case: Path(mask.name) for mask in maps.masks}
     pairs = ((Path(mask.name), map_of.get(mask.case)) for mask in labels.masks)
-    cases = list(runner.map(_read_case, pairs, len(labels.masks), "Scoring detection maps"))
+    cases = list(
+        runner.map(_read_case, pairs, len(labels.masks), Message("Scoring detection maps"))
+    )
     Problems(problem for case in cases for problem in case.problems).raise_any()
     maps.notes += [
-        f"{name}: the headers differ; like picai_eval, we compare the arrays"
+        Message("{name}: the headers differ; like picai_eval, we compare the arrays", name=name)
         for name, case in zip(labels.cases, cases, strict=True)
         if case.headers_differ
     ]
@@ -121,12 +130,16 @@ def _candidates(path: Path, truth: "Mask", case: DetectedCase) -> "list[Mask]":
     with open_voxels(path) as voxels:
         runs, values = voxels.intensities()
     if voxels.grid.size != truth.grid.size:
-        cause = f"it is {voxels.grid.size_text}, but its label is {truth.grid.size_text}"
-        raise Unusable(cause, "save it at the label's size")
+        cause = Message(
+            "it is {size_text}, but its label is {other_size_text}",
+            size_text=voxels.grid.size_text,
+            other_size_text=truth.grid.size_text,
+        )
+        raise Unusable(cause, Message("save it at the label's size"))
     components = Mask.from_runs(truth.grid, runs).components()
     if len(np.unique(values)) > len(components.masks):
-        cause = "it has more values than components: a softmax volume, not a detection map"
-        raise Unusable(cause, "extract lesion candidates, each with one confidence")
+        cause = Message("it has more values than components: a softmax volume, not a detection map")
+        raise Unusable(cause, Message("extract lesion candidates, each with one confidence"))
     # picai_eval holds confidences in 32 bits, so values that differ only beyond those are tied.
     highest = highest_in_each(components, runs, values.astype(np.float32).astype(np.float64))
     case.confidences = list(highest.values())
@@ -135,7 +148,7 @@ def _candidates(path: Path, truth: "Mask", case: DetectedCase) -> "list[Mask]":
 
 
 SOURCE = Source(
-    title="detection maps",
+    title=Message("detection maps"),
     recognises=lambda _: False,  # they look like label maps, so only `quick picai` asks for them
     fill=list_maps,
     geometries=("mask",),

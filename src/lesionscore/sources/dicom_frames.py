@@ -7,19 +7,24 @@ import numpy as np
 from lesionscore.errors import Unusable
 from lesionscore.geometry.arrays import Floats, Ints
 from lesionscore.geometry.grid import Grid
+from lesionscore.messages import Message
 
 # How far a frame may be from its place on the grid: a share of a voxel, or a rounded position.
-OFF_GRID_VOXELS, ROUNDING_MM = 0.1, 0.02
+OFF_GRID_VOXELS = 0.1
+ROUNDING_MM = 0.02
 MOST_GAP_IN_THICKNESSES = 2
 
 
 def group_of(dataset: Any, frame: int, name: str) -> Any:
     """One frame's functional group, which the file may state once for all frames."""
-    own = dataset.get("PerFrameFunctionalGroupsSequence") or []
-    for groups in (*own[frame : frame + 1], *dataset.get("SharedFunctionalGroupsSequence", [])):
+    per_frame = dataset.get("PerFrameFunctionalGroupsSequence") or []
+    for groups in (
+        *per_frame[frame : frame + 1],
+        *dataset.get("SharedFunctionalGroupsSequence", []),
+    ):
         if groups.get(name):
             return groups.get(name)[0]
-    raise Unusable(f"a frame has no {name}", "export it again")
+    raise Unusable(Message("a frame has no {name}", name=name), Message("export it again"))
 
 
 def frame_grid(dataset: Any, frames: int, image: Grid | None) -> tuple[Grid, Ints]:
@@ -30,7 +35,9 @@ def frame_grid(dataset: Any, frames: int, image: Grid | None) -> tuple[Grid, Int
 
     orientations = of_frames("PlaneOrientationSequence", "ImageOrientationPatient")
     if np.ptp(orientations, axis=0).max() > 1e-3:
-        raise Unusable("its frames lie in different planes", "export one series at a time")
+        raise Unusable(
+            Message("its frames lie in different planes"), Message("export one series at a time")
+        )
     along_row, along_column = orientations[0].reshape(2, 3)
     axes = np.column_stack([along_row, along_column, np.cross(along_row, along_column)])
     measures = group_of(dataset, 0, "PixelMeasuresSequence")
@@ -43,8 +50,12 @@ def frame_grid(dataset: Any, frames: int, image: Grid | None) -> tuple[Grid, Int
     if (np.abs(offsets[:, :2]) > OFF_GRID_VOXELS * pixel + ROUNDING_MM).any():
         last = offsets[depths.argmax()]
         tilt = np.degrees(np.arctan2(np.hypot(*last[:2]), last[2]))
-        cause = f"its slices are not stacked straight, as with a gantry tilt of {tilt:.0f}°"
-        raise Unusable(cause, "resample it onto a grid with perpendicular axes, and save as NIfTI")
+        cause = Message(
+            "its slices are not stacked straight, as with a gantry tilt of {tilt:.0f}°", tilt=tilt
+        )
+        raise Unusable(
+            cause, Message("resample it onto a grid with perpendicular axes, and save as NIfTI")
+        )
 
     step = _slice_step(depths, measures, _step_of(image, axes[:, 2]))
     slices = np.rint(depths / step).astype(np.int64)
@@ -76,5 +87,5 @@ def _slice_step(depths: Floats, measures: Any, of_image: float | None) -> float:
             misses = np.abs(depths / step - np.rint(depths / step)) * step
             if misses.max() <= OFF_GRID_VOXELS * step / 2 + ROUNDING_MM:
                 return step
-    cause = "the step between its slices is not stated, or its frames do not keep to one"
-    raise Unusable(cause, "give the case's image with --like, or export it as NIfTI")
+    cause = Message("the step between its slices is not stated, or its frames do not keep to one")
+    raise Unusable(cause, Message("give the case's image with --like, or export it as NIfTI"))

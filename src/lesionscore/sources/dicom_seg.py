@@ -15,13 +15,15 @@ from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import Mask
 from lesionscore.inputs.drafts.draft import Draft
+from lesionscore.messages import Message
 from lesionscore.sources.base import Source, files_in, source_files
 from lesionscore.sources.dicom_frames import frame_grid, group_of
 from lesionscore.sources.segments import Segment, SegmentWriter
 from lesionscore.tracks.base import WHOLE_MAPS
 
 MAX_VOXELS = 2**30
-BACKGROUND_CODE, BACKGROUND_NAMES = "125040", ("background", "背景")
+BACKGROUND_CODE = "125040"
+BACKGROUND_NAMES = ("background", "背景")
 
 
 def fill(draft: Draft, source: Path) -> None:
@@ -29,7 +31,9 @@ def fill(draft: Draft, source: Path) -> None:
     try:
         import highdicom
     except ImportError:
-        raise Failure("DICOM SEG needs the `dicom` extra: pip install '.[dicom]'.") from None
+        raise Failure(
+            Message("DICOM SEG needs the `dicom` extra: pip install '.[dicom]'.")
+        ) from None
     writer = SegmentWriter(draft)
     threshold = draft.reading.get("threshold")
     for path in source_files(source, ".dcm"):
@@ -45,12 +49,13 @@ def fill(draft: Draft, source: Path) -> None:
                 raise
             except Exception as error:  # pydicom and highdicom raise many kinds on a damaged file
                 raise Unusable(
-                    f"it is not a whole DICOM SEG ({error})", "export it again"
+                    Message("it is not a whole DICOM SEG ({error})", error=error),
+                    Message("export it again"),
                 ) from None
             writer.add(case, grid, segments)
     writer.close()
     draft.describe(
-        "A case's id is its file's name. No patient, study or series attribute was copied."
+        Message("A case's id is its file's name. No patient, study or series attribute was copied.")
     )
 
 
@@ -67,12 +72,15 @@ def _segments(
     names = _names_of(dataset)
     if any(name in case.casefold() for name in names):
         raise Unusable(
-            "its file name holds the patient's name, and would become the case's id",
-            "rename the file",
+            Message("its file name holds the patient's name, and would become the case's id"),
+            Message("rename the file"),
         )
     frames = int(dataset.get("NumberOfFrames", 1))
     if frames * dataset.Rows * dataset.Columns > MAX_VOXELS:
-        raise Unusable(f"it claims over {MAX_VOXELS:,} voxels", "export fewer segments at a time")
+        raise Unusable(
+            Message("it claims over {max_voxels:,} voxels", max_voxels=MAX_VOXELS),
+            Message("export fewer segments at a time"),
+        )
     pixels = dataset.pixel_array.reshape(frames, dataset.Rows, dataset.Columns)
     if "FrameOfReferenceUID" in dataset:
         grid, slices = frame_grid(dataset, frames, image)
@@ -81,17 +89,18 @@ def _segments(
         grid = Grid.of_picture((dataset.Columns, dataset.Rows, 1))
         slices = np.zeros(frames, np.int64)
     else:
-        raise ValueError("it has neither a frame of reference nor a single source image")
+        raise ValueError(Message("it has neither a frame of reference nor a single source image"))
 
     segments = []
     for description in dataset.SegmentSequence:
         if _is_background(dataset, description):
             continue
-        number, label = int(description.SegmentNumber), str(description.SegmentLabel)
-        own, values = _values_of(dataset, pixels, number)
-        stack = Grid((*grid.size[:2], len(own)))
+        number = int(description.SegmentNumber)
+        label = str(description.SegmentLabel)
+        its_frames, values = _values_of(dataset, pixels, number)
+        stack = Grid((*grid.size[:2], len(its_frames)))
         runs = Voxels.of_array(values, stack).labels(threshold).runs.copy()
-        runs[:, 0] = slices[own][runs[:, 0]]
+        runs[:, 0] = slices[its_frames][runs[:, 0]]
         is_identity = any(name in label.casefold() for name in names)
         is_fractional = dataset.SegmentationType == "FRACTIONAL"
         confidence = float(values.max(initial=0)) if is_fractional else None
@@ -118,10 +127,10 @@ def _values_of(dataset: Any, pixels: NDArray[Any], number: int) -> tuple[Ints, N
     if dataset.SegmentationType == "LABELMAP":
         return np.arange(len(pixels)), pixels == number
     owners = (group_of(dataset, n, "SegmentIdentificationSequence") for n in range(len(pixels)))
-    own = np.flatnonzero([owner.ReferencedSegmentNumber == number for owner in owners])
+    its_frames = np.flatnonzero([owner.ReferencedSegmentNumber == number for owner in owners])
     if dataset.SegmentationType == "FRACTIONAL":
-        return own, pixels[own] / np.float32(dataset.MaximumFractionalValue)
-    return own, pixels[own]
+        return its_frames, pixels[its_frames] / np.float32(dataset.MaximumFractionalValue)
+    return its_frames, pixels[its_frames]
 
 
 SOURCE = Source(

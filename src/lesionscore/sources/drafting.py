@@ -13,6 +13,7 @@ from lesionscore.formats.tables import SUFFIXES
 from lesionscore.inputs.drafts.cases import add_cases_file
 from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.options import OF_EVERY_SOURCE, Reading, flag_of, place, reading_in
+from lesionscore.messages import Message
 from lesionscore.rules.task import Geometry, Units
 from lesionscore.sources.base import Source
 from lesionscore.sources.registry import source_named, source_of
@@ -52,13 +53,13 @@ class Given:
         """Those of its coordinates, for the manifest."""
         stated = reading.get("units") if self.takes("units") else None
         if stated == "mm" and track.units == "px":
-            raise WrongUsage("This task is in pixels, and mm cannot be turned into those.")
+            raise WrongUsage(Message("This task is in pixels, and mm cannot be turned into those."))
         return "px" if track.units == "px" else stated or self.source.units
 
 
 @contextmanager
 def opened_source(
-    files: object, reading: Reading, name: str = "the table", scratch: Path | None = None
+    files: object, reading: Reading, name: str = Message("the table"), scratch: Path | None = None
 ) -> Iterator[Given]:
     """A folder, a file, a zip of those, or a data frame, which gets the `name`."""
     if isinstance(files, Given):
@@ -67,7 +68,9 @@ def opened_source(
         from lesionscore.formats.frames import table_of_frame
 
         if not hasattr(files, "columns"):
-            raise WrongUsage("Give a path or a data frame. For arrays, use `api.Accumulator`.")
+            raise WrongUsage(
+                Message("Give a path or a data frame. For arrays, use `api.Accumulator`.")
+            )
         yield Given(source_named("table"), table_of_frame(name, files), name)
     elif (path := Path(files).absolute()).suffix.lower() == ".zip" and path.is_file():
         with unpacked(path, reading.get("zip_encoding"), scratch) as folder:
@@ -89,26 +92,38 @@ def refuse_unused(reading: Mapping[str, object], *sides: Given) -> None:
     """An option that does nothing is a slip, and may hide a wrong reading."""
     for option in reading:
         if not any(side.takes(option) for side in sides):
-            titles = " or ".join(dict.fromkeys(side.source.title for side in sides))
-            raise WrongUsage(f"{flag_of(option)} does not apply to {titles}. Leave it out.")
+            titles = Message(" or ").join(dict.fromkeys(side.source.title for side in sides))
+            raise WrongUsage(
+                Message(
+                    "{option} does not apply to {titles}. Leave it out.",
+                    option=flag_of(option),
+                    titles=titles,
+                )
+            )
 
 
 def filled(draft: Draft, given: Given) -> Draft:
     """The draft with all that its source reads. Its masks are listed, and not read yet."""
-    source, track, reading = given.source, draft.track, draft.reading
+    source = given.source
+    track = draft.track
+    reading = draft.reading
     if not set(source.geometries) & set(track.geometries):
         raise WrongUsage(
-            f"The {track.name} track does not take the geometry of {source.title}. "
-            "Choose another --track."
+            Message(
+                "The {track} track does not take the geometry of {title}. Choose another --track.",
+                track=track.name,
+                title=source.title,
+            )
         )
-    draft.name, draft.units = given.name, given.units(track, reading)
+    draft.name = given.name
+    draft.units = given.units(track, reading)
     if not source.binarises:
         _take_threshold(draft)
     source.fill(draft, given.content)
     if (cases := place(reading, "cases")) and not draft.cases_file:
         if not draft.is_reference:
             raise WrongUsage(
-                "What is known of the cases belongs to the package. Leave out --cases."
+                Message("What is known of the cases belongs to the package. Leave out --cases.")
             )
         add_cases_file(draft, cases)
     return draft
@@ -119,8 +134,10 @@ def _take_threshold(draft: Draft) -> None:
     if threshold is None:
         return
     if not 0 <= threshold <= 1:
-        raise WrongUsage("For lesions with confidences, --threshold is one from 0 to 1.")
+        raise WrongUsage(Message("For lesions with confidences, --threshold is one from 0 to 1."))
     if draft.is_reference and draft.is_stored:
-        raise WrongUsage("Labels have no confidences. Leave out --threshold, or give --model.")
+        raise WrongUsage(
+            Message("Labels have no confidences. Leave out --threshold, or give --model.")
+        )
     if not draft.is_reference:
         draft.threshold = threshold

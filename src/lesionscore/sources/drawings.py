@@ -15,6 +15,7 @@ from lesionscore.geometry.boxes import BOX
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import Mask
 from lesionscore.inputs.drafts.draft import DROP, IGNORE, Draft
+from lesionscore.messages import Message
 from lesionscore.sources.segments import Segment, SegmentWriter
 
 
@@ -40,10 +41,15 @@ def polygon_of(points: Any) -> BaseGeometry:
     except (TypeError, ValueError, OverflowError):
         vertices = np.array([[np.nan, np.nan]])
     if not (np.abs(vertices) < 1e7).all():
-        raise Unusable("a shape's points are not usable numbers", "export it again")
+        raise Unusable(
+            Message("a shape's points are not usable numbers"), Message("export it again")
+        )
     if len(vertices) > 2 and polygons.crosses_itself_often(vertices):
-        cause = f"a shape crosses itself over {polygons.MAX_CROSSINGS} times"
-        raise Unusable(cause, "list its points in their order")
+        cause = Message(
+            "a shape crosses itself over {max_crossings} times",
+            max_crossings=polygons.MAX_CROSSINGS,
+        )
+        raise Unusable(cause, Message("list its points in their order"))
     return polygons.of_vertices(vertices) if len(vertices) > 2 else shapely.Polygon()
 
 
@@ -57,8 +63,10 @@ class DrawingWriter:
         self._flat = 0  # how many shapes have no area
         if draft.track.masks.needs_mm and draft.is_reference and not draft.reading.get("spacing"):
             raise WrongUsage(
-                "This track's limits are in mm, and the source is in pixels. Give the pixel size "
-                "with --spacing, or declare a task with --units px."
+                Message(
+                    "This track's limits are in mm, and the source is in pixels. Give the pixel "
+                    "size with --spacing, or declare a task with --units px."
+                )
             )
 
     def add(
@@ -70,7 +78,10 @@ class DrawingWriter:
 
         def grid() -> Grid:
             if not (size[0] and size[1]):
-                raise Unusable("the image's width and height are not given", "export them too")
+                raise Unusable(
+                    Message("the image's width and height are not given"),
+                    Message("export them too"),
+                )
             return Grid.of_picture((size[0], size[1], 1)).checked()
 
         if not {"box", "polygon"} & set(self._kinds):
@@ -102,12 +113,14 @@ class DrawingWriter:
         """Add the notes for the user, after the last picture."""
         self._segments.close()
         self._draft.describe(
-            "Coordinates are in pixels"
-            + (", and each shape is its bounding box." if self._kinds == ("box",) else ".")
+            Message("Coordinates are in pixels")
+            + (Message(", and each shape is its bounding box.") if self._kinds == ("box",) else ".")
         )
         if self._flat:
             self._draft.notes.append(
-                f"{self._flat} points and lines enclose no area, and are left out."
+                Message(
+                    "{flat} points and lines enclose no area, and are left out.", flat=self._flat
+                )
             )
 
 

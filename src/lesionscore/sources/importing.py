@@ -11,6 +11,7 @@ from lesionscore.execution import Runner
 from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.drafts.writing import Heading, Origins, in_source, write_draft
 from lesionscore.inputs.options import PlainFiles, reading_in
+from lesionscore.messages import Message
 from lesionscore.sources.drafting import Given, filled, refuse_unused
 from lesionscore.tracks.registry import Rulebook
 
@@ -45,16 +46,24 @@ def import_into(
     reading = reading_in(options)
     refuse_unused(reading, given)
     if options.get("team") and not options.get("model"):
-        raise WrongUsage("A submission needs --model too.")
+        raise WrongUsage(Message("A submission needs --model too."))
     name = options.get("track") or given.source.track
     if name is None:
         raise WrongUsage(
-            f"Say what {given.name} is for with --track: {', '.join(rulebook.names())}."
+            Message(
+                "Say what {given} is for with --track: {names}.",
+                given=given.name,
+                names=", ".join(rulebook.names()),
+            )
         )
     track = rulebook.track(rulebook.named(name), options.get("version") or "v1")
     heading = Heading.of(track, options, given.units(track, reading))
     if (target := out / heading.folder).exists():
-        raise WrongUsage(f"{target} already exists. Choose another version, model or --out.")
+        raise WrongUsage(
+            Message(
+                "{target} already exists. Choose another version, model or --out.", target=target
+            )
+        )
 
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".importing-", dir=out) as scratch:

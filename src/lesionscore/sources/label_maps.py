@@ -23,6 +23,7 @@ from lesionscore.inputs.drafts.cases import read_cases_file
 from lesionscore.inputs.drafts.draft import DROP, Draft, DraftMask
 from lesionscore.inputs.mask_reading import IGNORED_AMONG_LESIONS, MaskReading, Splitting
 from lesionscore.inputs.options import Reading, place
+from lesionscore.messages import Message
 from lesionscore.rules.task import Geometry, Units
 from lesionscore.sources.base import Source, files_in, json_keys
 from lesionscore.tracks.base import WHOLE_MAPS
@@ -73,7 +74,9 @@ def fill(draft: Draft, folder: Path) -> None:
 
 def _refuse_one_file(folder: Path) -> None:
     if folder.is_file():
-        raise WrongUsage(f"{folder.name} is one mask. Give the folder that holds it.")
+        raise WrongUsage(
+            Message("{folder} is one mask. Give the folder that holds it.", folder=folder.name)
+        )
 
 
 def _label_maps(folder: Path, reading: Reading, *, is_reference: bool) -> dict[str, Path]:
@@ -82,24 +85,36 @@ def _label_maps(folder: Path, reading: Reading, *, is_reference: bool) -> dict[s
     if not pattern and (structures := structures_in(folder)):
         option = "--reference-name" if is_reference else "--prediction-name"
         example = f"'{{case}}/{next(reversed(structures))}'"
-        fix = f"name the label map, as in {option} {example}; outside `quick`, the option is --name"
-        raise refusal(folder, "it has a folder for each case", fix)
+        fix = Message(
+            "name the label map, as in {option} {example}; outside `quick`, the option is --name",
+            option=option,
+            example=example,
+        )
+        raise refusal(folder, Message("it has a folder for each case"), fix)
     return label_maps_in(folder, pattern)
 
 
 def _ignore_label(draft: Draft, folder: Path) -> int | None:
     """Any draft takes a data set's ignore label. A reference of whole maps keeps its regions."""
-    ignore, path = draft.reading.get("ignore"), place(draft.reading, "dataset")
+    ignore = draft.reading.get("ignore")
+    path = place(draft.reading, "dataset")
     if path is None:
         return ignore or ignore_label_beside(folder)
     dataset = Dataset.read(path)
     if draft.keeps_label_maps_whole and (draft.names or draft.reading.get("only")):
-        raise WrongUsage("--dataset names the labels as they are. Leave out --map and --only.")
+        raise WrongUsage(
+            Message("--dataset names the labels as they are. Leave out --map and --only.")
+        )
     if ignore is not None and dataset.ignore not in (None, ignore):
-        raise WrongUsage(f"The data set's ignore label is {dataset.ignore}. Leave out --ignore.")
+        raise WrongUsage(
+            Message(
+                "The data set's ignore label is {ignore}. Leave out --ignore.",
+                ignore=dataset.ignore,
+            )
+        )
     if draft.is_reference and draft.keeps_label_maps_whole and draft.track.regions.takes_structures:
         draft.entries["regions"] = dataset.regions
-        draft.describe(f"The regions are {', '.join(dataset.regions)}.")
+        draft.describe(Message("The regions are {regions}.", regions=", ".join(dataset.regions)))
     return ignore or dataset.ignore
 
 
@@ -124,30 +139,44 @@ def choose_labels(draft: Draft, ignore: int | None) -> None:
     if ignore is not None and draft.is_reference:
         draft.entries["ignore_label"] = IGNORED_AMONG_LESIONS if draft.lists_lesions else ignore
     if splitting := reading.splitting:
-        part = "label" if splitting.by_label else f"{splitting.connectivity}-connected component"
-        labels = f"labels {', '.join(map(str, only))}" if only else "all labels"
-        draft.describe(f"A lesion is each {part} of {labels}.")
+        part = (
+            "label"
+            if splitting.by_label
+            else Message("{connectivity}-connected component", connectivity=splitting.connectivity)
+        )
+        labels = (
+            Message("labels {only}", only=", ".join(map(str, only)))
+            if only
+            else Message("all labels")
+        )
+        draft.describe(Message("A lesion is each {part} of {labels}.", part=part, labels=labels))
 
 
 def _splitting(draft: Draft, *, is_cut: bool) -> Splitting:
     """A map that is cut at a threshold has one label, so only its components can be lesions."""
-    splitting, by = Splitting.of(draft.track.rules.matching), draft.reading.get("by")
+    splitting = Splitting.of(draft.track.rules.matching)
+    by = draft.reading.get("by")
     by_label = splitting.by_label if by is None else by == "label"
     return replace(splitting, by_label=by_label and not is_cut)
 
 
 def _with_map(draft: Draft, reading: MaskReading) -> MaskReading:
     """What --map does to label values. Where it names lesions' classes, it changes none."""
-    names, splitting = draft.names, reading.splitting
+    names = draft.names
+    splitting = reading.splitting
     if splitting and (splitting.by_label or splitting.has_classes):
         dropped = (int(name) for name in names if name.isdecimal() and names[name] == DROP)
         states_labels = bool(reading.only or reading.ignore or draft.reading.get("dataset"))
         return replace(reading, dropped_classes=tuple(dropped), states_labels=states_labels)
     if not all(LABEL_TO_LABEL.fullmatch(f"{name}={meant}") for name, meant in names.items()):
-        hint = "To name lesions' classes, add --by label."
+        hint = Message("To name lesions' classes, add --by label.")
         if draft.keeps_label_maps_whole:
-            hint = "The masks track has no classes; for unannotated voxels, give --ignore."
-        raise WrongUsage(f"Here --map takes a label to a label, or to {DROP}. {hint}")
+            hint = Message("The masks track has no classes; for unannotated voxels, give --ignore.")
+        raise WrongUsage(
+            Message(
+                "Here --map takes a label to a label, or to {drop}. {hint}", drop=DROP, hint=hint
+            )
+        )
     changes = {int(name): 0 if draft.meaning(name) == DROP else int(names[name]) for name in names}
     return replace(reading, renumbered=tuple(changes.items()))
 
@@ -162,9 +191,16 @@ def _add_structures(draft: Draft, structures: Mapping[str, Mapping[str, Path]]) 
     if not draft.is_stored and (
         draft.mask_reading.only or draft.names or "regions" in draft.entries
     ):
-        raise WrongUsage("Each file here is one structure. Leave out all that names labels.")
+        raise WrongUsage(
+            Message("Each file here is one structure. Leave out all that names labels.")
+        )
     draft.entries["format"] = 2
-    draft.describe(f"Each folder is a case, with the structures {', '.join(structures)}.")
+    draft.describe(
+        Message(
+            "Each folder is a case, with the structures {structures}.",
+            structures=", ".join(structures),
+        )
+    )
     files = [(name, *file) for name, by_case in structures.items() for file in by_case.items()]
     names = _names_of([path for _, _, path in files], 3)
     draft.masks = [
@@ -182,22 +218,25 @@ def _add_label_maps(draft: Draft, maps: Mapping[str, Path]) -> None:
     if folder := place(draft.reading, "probabilities"):
         if draft.mask_reading.threshold is not None:
             raise WrongUsage(
-                "--threshold binarises the masks' folder. "
-                "To cut probability maps, give them as that folder."
+                Message(
+                    "--threshold binarises the masks' folder. To cut probability maps, give them "
+                    "as that folder."
+                )
             )
         confidences = probability_files(folder, maps)
     for (case, path), name in zip(maps.items(), _names_of(list(maps.values()), 2), strict=True):
         draft.add_case_file(case, path.name)
         draft.masks.append(DraftMask(case, name, path, confidences=confidences.get(case)))
     if draft.lists_lesions and confidences:
-        draft.describe("A confidence is the highest probability inside its lesion.")
+        draft.describe(Message("A confidence is the highest probability inside its lesion."))
 
 
 def refuse_overlooked(folder: Path, unpredicted: Collection[str], *, predicted_only: bool) -> None:
     """Cases must not count as missed if their predictions are unreadable, or in another fold."""
     if not unpredicted:
         return
-    cause, fix = "masks are not read in this format", f"save it as {', '.join(SUFFIXES)}"
+    cause = Message("masks are not read in this format")
+    fix = Message("save it as {suffixes}", suffixes=", ".join(SUFFIXES))
     Problems(
         Problem("schema", f"{folder.name}/{path.name}", cause, fix, case=case)
         for path in sorted(folder.iterdir())
@@ -207,12 +246,17 @@ def refuse_overlooked(folder: Path, unpredicted: Collection[str], *, predicted_o
     ).raise_any()
     folds = len(folds_of(folder))
     if 0 < folds < FOLDS and not predicted_only:
-        cause = f"it has {folds} of {FOLDS} folds, and {len(unpredicted)} cases are in none"
-        raise refusal(folder, cause, "to score only its cases, give --predicted-only")
+        cause = Message(
+            "it has {folds} of {other_folds} folds, and {count} cases are in none",
+            folds=folds,
+            other_folds=FOLDS,
+            count=len(unpredicted),
+        )
+        raise refusal(folder, cause, Message("to score only its cases, give --predicted-only"))
 
 
 SOURCE = Source(
-    title="label maps",
+    title=Message("label maps"),
     recognises=recognises,
     fill=fill,
     geometries=("mask", WHOLE_MAPS),

@@ -18,6 +18,7 @@ from lesionscore.formats.masks import naming_damage
 from lesionscore.formats.pictures import open_picture
 from lesionscore.geometry.polygons import of_mask
 from lesionscore.inputs.drafts.draft import Draft
+from lesionscore.messages import Message
 from lesionscore.sources.base import Source, files_in, json_keys, source_files
 from lesionscore.sources.drawings import Drawing, DrawingWriter, polygon_of
 from lesionscore.tracks.base import WHOLE_MAPS
@@ -52,15 +53,17 @@ def fill(draft: Draft, source: Path) -> None:
         case = composed(path.stem).strip()
         with draft.problems.gathering(), blaming(path.name, case):
             picture = as_model(
-                read_json(path), Picture, path.name, "give a file that LabelMe saved"
+                read_json(path), Picture, path.name, Message("give a file that LabelMe saved")
             )
             draft.add_case_file(case, path.name)
             size = picture.image_width, picture.image_height
             writer.add(case, size, _drawings(picture.shapes, path))
     writer.close()
     draft.describe(
-        "Shapes with one label and one group id are one lesion. "
-        "A picture without a JSON file is no case."
+        Message(
+            "Shapes with one label and one group id are one lesion. A picture without a JSON file "
+            "is no case."
+        )
     )
 
 
@@ -102,13 +105,18 @@ def _area(shape: Shape, path: Path) -> BaseGeometry:
                 of_mask(voxels.labels().select()), round(points[0][0]), round(points[0][1])
             )
     raise Unusable(
-        f"the shape {shape.label!r} is a {kind} with {len(points)} points, which is not read",
-        "draw it as a polygon",
+        Message(
+            "the shape {label!r} is a {kind} with {count} points, which is not read",
+            label=shape.label,
+            kind=kind,
+            count=len(points),
+        ),
+        Message("draw it as a polygon"),
     )
 
 
 SOURCE = Source(
-    title="LabelMe's shapes",
+    title=Message("LabelMe's shapes"),
     recognises=lambda path: any("shapes" in json_keys(file) for file in files_in(path, ".json")),
     fill=fill,
     geometries=("polygon", "box", "mask", WHOLE_MAPS),

@@ -12,6 +12,7 @@ from lesionscore.formats.table_files import read_table
 from lesionscore.formats.tables import MAX_TABLE_BYTES, ROW
 from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.options import place
+from lesionscore.messages import Message
 from lesionscore.sources.base import Source, has_column
 
 UNKNOWN_DIAMETER_MM = 10.0
@@ -29,20 +30,29 @@ def fill(draft: Draft, source: Path) -> None:
     if series := place(draft.reading, "series"):
         cases = _read_series(series, encoding)
     elif draft.is_reference and draft.is_stored and not draft.reading.get("cases"):
-        raise WrongUsage("The annotations lack the scans without a nodule. Give --series.")
+        raise WrongUsage(Message("The annotations lack the scans without a nodule. Give --series."))
     else:
-        cases, draft.lists_its_cases = rows["case_id"].unique().sort().to_list(), False
+        cases = rows["case_id"].unique().sort().to_list()
+        draft.lists_its_cases = False
     for case in cases:
         draft.add_case(case)
 
     listed = rows.filter(pl.col("case_id").is_in(cases))
     if len(rows) and listed.is_empty() and not draft.is_reference:
-        cause = f"none of its scans is in the list (its first is {rows['case_id'][0]!r})"
-        raise refusal(source.name, cause, "use the full series UIDs", code="unknown_case")
+        cause = Message(
+            "none of its scans is in the list (its first is {case_id!r})",
+            case_id=rows["case_id"][0],
+        )
+        raise refusal(source.name, cause, Message("use the full series UIDs"), code="unknown_case")
     if not draft.is_reference:
         draft.counts["outside_the_list"] = len(rows) - len(listed)
     if len(listed) < len(rows):
-        draft.describe(f"{len(rows) - len(listed)} rows of scans outside the list are left out.")
+        draft.describe(
+            Message(
+                "{number} rows of scans outside the list are left out.",
+                number=len(rows) - len(listed),
+            )
+        )
     number = pl.int_range(1, pl.len() + 1).over("case_id")
     draft.lesions = listed.select("case_id", number.alias("lesion_id"), pl.exclude("case_id"))
 
@@ -58,8 +68,12 @@ def _read_findings(draft: Draft, annotations: Path) -> pl.DataFrame:
         pl.when(diameter >= 0).then(diameter).otherwise(UNKNOWN_DIAMETER_MM)
     )
     draft.describe(
-        f"{rows['ignore'].sum()} excluded findings are marked ignore; "
-        f"one without a diameter gets {UNKNOWN_DIAMETER_MM:g} mm."
+        Message(
+            "{count} excluded findings are marked ignore; one without a diameter gets "
+            "{unknown_diameter_mm:g} mm.",
+            count=rows["ignore"].sum(),
+            unknown_diameter_mm=UNKNOWN_DIAMETER_MM,
+        )
     )
     return rows
 
@@ -68,12 +82,14 @@ def _read_points(path: Path, value: str, encoding: str | None = None) -> pl.Data
     """One of LUNA16's tables, as its row, case_id, x, y, z and the column `value`."""
     cells = Cells(read_table(path, ["seriesuid"], encoding), "seriesuid")
     if value == "diameter_mm" and "probability" in cells:
-        raise WrongUsage(f"{path.name} holds a model's results. Name the model with --model.")
+        raise WrongUsage(
+            Message("{path} holds a model's results. Name the model with --model.", path=path.name)
+        )
     names = {"coordx": "x", "coordy": "y", "coordz": "z", value: value}
     cells.require("seriesuid", *names)
     columns = [cells.ids("seriesuid"), *map(cells.numbers, names)]
     for column in columns:
-        cells.report(column.is_null(), column.name, "is empty", "fill it in")
+        cells.report(column.is_null(), column.name, Message("is empty"), Message("fill it in"))
     cells.problems.raise_any()
     rows = pl.DataFrame([cells.frame[ROW], *columns])
     return rows.rename({"seriesuid": "case_id", **names})
@@ -87,13 +103,13 @@ def _read_series(path: Path, encoding: str | None = None) -> list[str]:
     series = sorted({line for line in lines if line and line.lower() != "seriesuid"})
     strays = [line for line in series if re.search(r"[\s,;=:：]", line) or not line.isascii()]
     if strays or not series:
-        cause = f"{next(iter(strays), '')!r} is not a series UID"
-        raise refusal(path.name, cause, "give one on each line, and nothing else")
+        cause = Message("{strays!r} is not a series UID", strays=next(iter(strays), ""))
+        raise refusal(path.name, cause, Message("give one on each line, and nothing else"))
     return series
 
 
 SOURCE = Source(
-    title="LUNA16's files",
+    title=Message("LUNA16's files"),
     recognises=lambda path: has_column(path, "seriesuid") and has_column(path, "coordx"),
     fill=fill,
     geometries=("point",),

@@ -12,6 +12,7 @@ from lesionscore.formats.mask_names import UNREAD, suffix_of
 from lesionscore.geometry.arrays import Floats
 from lesionscore.inputs.drafts.draft import DROP, Draft
 from lesionscore.matching.overlaps import box_columns
+from lesionscore.messages import Message
 from lesionscore.sources.base import Source, json_keys
 
 # MONAI's names. c is a centre; w, h and d are sides; a letter that comes twice is both corners.
@@ -53,7 +54,9 @@ def fill(draft: Draft, source: Path) -> None:
     widths = {len(box) for box in boxes}
     if len(widths) > 1 or not widths <= {4, 6}:
         raise refusal(
-            source.name, "its boxes are not all of 6 numbers, or all of 4", "export it again"
+            source.name,
+            Message("its boxes are not all of 6 numbers, or all of 4"),
+            Message("export it again"),
         )
     dimensions = max(widths, default=6) // 2
     with blaming(source.name):
@@ -76,8 +79,14 @@ def fill(draft: Draft, source: Path) -> None:
                 corners_of(np.array(image.box).reshape(-1, 2 * dimensions), mode),
                 is_ras,
             )
-    frame = "RAS, and turned into LPS" if is_ras else "LPS"
-    draft.describe(f"Boxes are read as {mode} in {frame}. A case's id is its image's file name.")
+    frame = Message("RAS, and turned into LPS") if is_ras else "LPS"
+    draft.describe(
+        Message(
+            "Boxes are read as {mode} in {frame}. A case's id is its image's file name.",
+            mode=mode,
+            frame=frame,
+        )
+    )
 
 
 def _images(source: Path, section: str | None) -> list[Image]:
@@ -88,18 +97,31 @@ def _images(source: Path, section: str | None) -> list[Image]:
         section = section or (sections[0] if len(sections) == 1 else None)
         if section not in document:
             raise WrongUsage(
-                f"Say which list of {source.name} to take, with --section: {', '.join(sections)}."
+                Message(
+                    "Say which list of {source} to take, with --section: {sections}.",
+                    source=source.name,
+                    sections=", ".join(sections),
+                )
             )
         document = document[section]
     return as_model(
-        document, list[Image], source.name, "give each image its `image` and its `box` list"
+        document,
+        list[Image],
+        source.name,
+        Message("give each image its `image` and its `box` list"),
     )
 
 
 def _checked_mode(boxes: Floats, mode: str | None) -> str:
     modes = MODES[boxes.shape[1] // 2]
     if mode and mode not in modes:
-        raise WrongUsage(f"These boxes cannot be {mode}. Choose from {', '.join(modes)}.")
+        raise WrongUsage(
+            Message(
+                "These boxes cannot be {mode}. Choose from {modes}.",
+                mode=mode,
+                modes=", ".join(modes),
+            )
+        )
 
     def fits(candidate: str) -> bool:
         low, high = np.hsplit(corners_of(boxes, candidate), 2)
@@ -110,17 +132,24 @@ def _checked_mode(boxes: Floats, mode: str | None) -> str:
     # No number tells a corner with its sides from a centre with its sides, the tutorial's mode.
     fitting = [each for each in modes[:BY_CORNER_AND_SIDES] if fits(each)]
     if len(fitting) != 1:
-        cause = f"its numbers could be read as {' or '.join(fitting) or 'no box mode'}"
-        raise Unusable(cause, f"give --box-mode, from {', '.join(modes)}")
+        cause = Message(
+            "its numbers could be read as {fitting}",
+            fitting=Message(" or ").join(fitting) or Message("no box mode"),
+        )
+        raise Unusable(cause, Message("give --box-mode, from {modes}", modes=", ".join(modes)))
     return fitting[0]
 
 
 def _add_boxes(draft: Draft, case: str, image: Image, corners: Floats, is_ras: bool) -> None:
-    scores, dimensions = image.score or image.label_scores, corners.shape[1] // 2
+    scores = image.score or image.label_scores
+    dimensions = corners.shape[1] // 2
     if any(part and len(part) != len(corners) for part in (scores, image.label)):
-        raise Unusable("its lists of boxes, labels and scores differ in length", "export it again")
+        raise Unusable(
+            Message("its lists of boxes, labels and scores differ in length"),
+            Message("export it again"),
+        )
     if scores and draft.is_reference:
-        raise WrongUsage("This file holds a model's scores. Name the model with --model.")
+        raise WrongUsage(Message("This file holds a model's scores. Name the model with --model."))
     if is_ras:
         low, high = np.hsplit(corners * np.tile([-1, -1, 1][:dimensions], 2), 2)
         corners = np.hstack([np.minimum(low, high), np.maximum(low, high)])
@@ -134,7 +163,7 @@ def _add_boxes(draft: Draft, case: str, image: Image, corners: Floats, is_ras: b
 
 
 SOURCE = Source(
-    title="MONAI's boxes",
+    title=Message("MONAI's boxes"),
     recognises=lambda path: {"image", "box"} <= json_keys(path),
     fill=fill,
     geometries=("box",),

@@ -25,6 +25,7 @@ from lesionscore.inputs.options import (
     flag_of,
     reading_in,
 )
+from lesionscore.messages import Message
 from lesionscore.sources.drafting import given_at, refuse_unused
 from lesionscore.sources.importing import Imported, import_into
 from lesionscore.sources.registry import recognised
@@ -61,11 +62,15 @@ def opened_anyhow(path: Path, options: PlainFiles, scratch: Path | None = None) 
 def converted(root: Path, options: PlainFiles, rulebook: Rulebook, scratch: Path) -> Imported:
     """Plain files in our format, under `scratch`. They are never taken for labels by a guess."""
     if not options.get("track"):
-        cause = "it has no package.yaml or submission.yaml, so its track is not known"
-        raise refusal(root.name, cause, f"give --track: {', '.join(rulebook.names())}")
+        cause = Message("it has no package.yaml or submission.yaml, so its track is not known")
+        raise refusal(
+            root.name, cause, Message("give --track: {names}", names=", ".join(rulebook.names()))
+        )
     if not (options.get("model") or options.get("reviewed")):
-        fix = "give --model NAME for predictions, or --reviewed for labels"
-        raise refusal(root.name, "nothing says whether it holds predictions or labels", fix)
+        fix = Message("give --model NAME for predictions, or --reviewed for labels")
+        raise refusal(
+            root.name, Message("nothing says whether it holds predictions or labels"), fix
+        )
     with Runner(cache=scratch / "cache") as runner:
         imported = import_into(scratch, given_at(root, options), options, rulebook, runner)
     Problems(imported.unsettled).raise_any()
@@ -76,8 +81,11 @@ def refuse_reading_options(root: Path, options: PlainFiles) -> None:
     """Our own format says how it is read, so such an option would do nothing."""
     if unused := [name for name in reading_in(options) if name != "zip_encoding"]:
         raise WrongUsage(
-            f"{flag_of(unused[0])} is for plain files, and {root.name} is read by its own rules. "
-            "Leave it out."
+            Message(
+                "{option} is for plain files, and {root} is read by its own rules. Leave it out.",
+                option=flag_of(unused[0]),
+                root=root.name,
+            )
         )
 
 
@@ -113,7 +121,8 @@ def opened_any_pair(
 ) -> Iterator[tuple[Package, Submission]]:
     """As `read_pair`, where either side may be plain files. Plain labels have no version."""
     with ExitStack() as folders:
-        problems, roots = Problems(), []
+        problems = Problems()
+        roots = []
         for path in (package, submission):
             with problems.gathering():
                 roots.append(folders.enter_context(opened_anyhow(path, options)))
@@ -159,7 +168,9 @@ def _naming_for(package: Path, model: str) -> Naming:
     with suppress(Rejected):
         fields = read_fields(package / PACKAGE_FILE)
     if not {"track", "rules"} <= fields.keys():
-        raise WrongUsage(f"{package.name} is no package. Run `lesionscore check` on it.")
+        raise WrongUsage(
+            Message("{package} is no package. Run `lesionscore check` on it.", package=package.name)
+        )
     return Naming(track=str(fields["track"]), version=str(fields["rules"]), model=model)
 
 

@@ -4,6 +4,7 @@ from importlib import import_module
 from pathlib import Path
 
 from lesionscore.errors import WrongUsage, refusal
+from lesionscore.messages import Message
 from lesionscore.sources.base import Source
 
 # Each kind's module, which has a `SOURCE`. The first that recognises some files reads them.
@@ -22,7 +23,13 @@ KINDS = {
 def source_named(kind: str) -> Source:
     """Raises `WrongUsage` if there is none."""
     if kind not in KINDS:
-        raise WrongUsage(f"There is no kind {kind!r}. Choose from {', '.join(sorted(KINDS))}.")
+        raise WrongUsage(
+            Message(
+                "There is no kind {kind!r}. Choose from {kinds}.",
+                kind=kind,
+                kinds=", ".join(sorted(KINDS)),
+            )
+        )
     source: Source = import_module(f"{__package__}.{KINDS[kind]}").SOURCE
     return source
 
@@ -35,11 +42,13 @@ def recognised(path: Path) -> Source | None:
 def source_of(path: Path, kind: str | None = None) -> Source:
     """The source of some files: the stated `kind`, or else the one that recognises them."""
     if not path.exists():
-        raise refusal(path, "there is no such folder or file", "check the path")
+        raise refusal(path, Message("there is no such folder or file"), Message("check the path"))
     if kind:
         return source_named(kind)
     if source := recognised(path):
         return source
-    cause = "it holds no mask, table or annotation of a kind that is read"
-    fix = f"check the path; or name its kind with --from: {', '.join(sorted(KINDS))}"
+    cause = Message("it holds no mask, table or annotation of a kind that is read")
+    fix = Message(
+        "check the path; or name its kind with --from: {kinds}", kinds=", ".join(sorted(KINDS))
+    )
     raise refusal(path.name, cause, fix)

@@ -16,6 +16,7 @@ from lesionscore.geometry.mask import LabelMap, Mask
 from lesionscore.geometry.resampling import align
 from lesionscore.inputs.drafts.draft import DROP, Draft
 from lesionscore.inputs.options import place
+from lesionscore.messages import Message
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class SegmentWriter:
         if self._images is None:
             return None
         if case not in self._images:
-            raise Unusable("the --like folder has no image of its name", "add it")
+            raise Unusable(Message("the --like folder has no image of its name"), Message("add it"))
         with open_voxels(self._images[case]) as image:
             return image.grid
 
@@ -60,7 +61,9 @@ class SegmentWriter:
             ]
         named = [(self._draft.meaning(segment.name), segment) for segment in segments]
         self._draft.notes += [
-            f"{case}: {segment.name!r} is empty, and is left out."
+            Message(
+                "{case}: {segment!r} is empty, and is left out.", case=case, segment=segment.name
+            )
             for _, segment in named
             if not segment.mask.voxels
         ]
@@ -92,8 +95,8 @@ class SegmentWriter:
             label = int(meaning) if is_mapped else segment.number
             if label is None:
                 raise Unusable(
-                    f"{segment.name!r} has no label value",
-                    f"add --map '{segment.name}=1', or =drop",
+                    Message("{segment!r} has no label value", segment=segment.name),
+                    Message("add --map '{segment}=1', or =drop", segment=segment.name),
                 )
             if not is_mapped:
                 # Tools number segments in the order of drawing, so the name decides.
@@ -103,10 +106,17 @@ class SegmentWriter:
             for other, mask in masks.items():
                 if other != label and mask.shared(segment.mask):
                     raise Unusable(
-                        f"{segment.name!r} overlaps label {other}, "
-                        "and a label map holds one label a voxel",
-                        f"leave one out with --map '{segment.name}=drop', "
-                        "or import to a track with lesions",
+                        Message(
+                            "{segment!r} overlaps label {other}, and a label map holds one label "
+                            "a voxel",
+                            segment=segment.name,
+                            other=other,
+                        ),
+                        Message(
+                            "leave one out with --map '{segment}=drop', or import to a track with "
+                            "lesions",
+                            segment=segment.name,
+                        ),
                     )
             masks[label] = Mask.from_runs(
                 grid, np.vstack([masks.get(label, segment.mask).runs, segment.mask.runs])
@@ -122,17 +132,23 @@ class SegmentWriter:
             self._draft.problems.append(
                 Problem(
                     "schema",
-                    "the source",
-                    f"names and label values do not pair one to one: {pairs}",
-                    "number them with --map NAME=LABEL",
+                    Message("the source"),
+                    Message("names and label values do not pair one to one: {pairs}", pairs=pairs),
+                    Message("number them with --map NAME=LABEL"),
                 )
             )
         label_of = dict(labels)
         if names := telling({label: name for name, label in labels}):
             self._draft.entries["label_names"] = names
         for name, count in self._voxels.items():
-            as_label = f", as label {label_of[name]}" if name in label_of else ""
-            self._draft.describe(f"{name}: {count} voxels{as_label}")
+            as_label = (
+                Message(", as label {label}", label=label_of[name]) if name in label_of else ""
+            )
+            self._draft.describe(
+                Message(
+                    "{name}: {count} voxels{as_label}", name=name, count=count, as_label=as_label
+                )
+            )
 
 
 def _on_image(mask: Mask, grid: Grid) -> Mask:

@@ -11,6 +11,7 @@ from lesionscore.formats.masks import naming_damage, read_labels
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import Grid
 from lesionscore.inputs.drafts.draft import Draft
+from lesionscore.messages import Message
 from lesionscore.sources.base import Source, files_in, source_files
 from lesionscore.sources.segments import Segment, SegmentWriter
 from lesionscore.tracks.base import WHOLE_MAPS
@@ -49,7 +50,8 @@ def _segments(path: Path) -> tuple[Grid, list[Segment]]:
     )
     if not numbers and not any(key.startswith("segmentation_") for key in fields):
         raise Unusable(
-            "it names no segment, so it is a plain label map", "use `lesionscore import masks`"
+            Message("it names no segment, so it is a plain label map"),
+            Message("use `lesionscore import masks`"),
         )
     reader, dtype = read_information(path, "NrrdImageIO")
     grid = grid_of(reader)
@@ -69,7 +71,9 @@ def _segments(path: Path) -> tuple[Grid, list[Segment]]:
         layer = int(fields.get(f"segment{number}_layer", number))
         value = fields.get(f"segment{number}_labelvalue")
         if not 0 <= layer < len(layers):
-            raise ValueError(f"a segment is on layer {layer} of {len(layers)}")
+            raise ValueError(
+                Message("a segment is on layer {layer} of {count}", layer=layer, count=len(layers))
+            )
         mask = layers[layer].select([int(value)] if value else None)
         segments.append(
             Segment(
@@ -82,7 +86,7 @@ def _segments(path: Path) -> tuple[Grid, list[Segment]]:
 
 
 SOURCE = Source(
-    title="3D Slicer's segments",
+    title=Message("3D Slicer's segments"),
     recognises=recognises,
     fill=fill,
     geometries=("mask", WHOLE_MAPS),

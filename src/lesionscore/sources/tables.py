@@ -20,6 +20,7 @@ from lesionscore.inputs.tables.case_table import FORGERIES
 from lesionscore.inputs.tables.lesion_geometry import SLICES, TURNS, has_values
 from lesionscore.inputs.tables.lesion_table import STATUSES
 from lesionscore.matching.columns import SPACINGS
+from lesionscore.messages import Message
 from lesionscore.rules.task import Geometry, Units
 from lesionscore.sources.base import Source
 from lesionscore.spelling import folded
@@ -70,7 +71,7 @@ class TableMapping(msgspec.Struct, forbid_unknown_fields=True):
         """From the options `mapping`, which names a YAML file, and `columns`."""
         mapping = cls()
         if path := place(reading, "mapping"):
-            fix = "give `columns`, `case_columns` and `values`"
+            fix = Message("give `columns`, `case_columns` and `values`")
             mapping = as_model(read_yaml(path, as_typed=True), cls, path.name, fix)
         mapping.columns |= reading.get("columns") or {}
         return mapping
@@ -95,14 +96,16 @@ def outline(source: Path | Table, reading: Reading) -> tuple[Geometry, Units]:
     for geometry, column in COLUMN_OF_GEOMETRY.items():
         if has_values(cells, mapping.headers.get(column, column)):
             return geometry, "mm"
-    fix = "give x, y (and z); or x_min, y_min, x_max, y_max (and z_min, z_max); or polygon"
-    raise refusal(cells.table.name, "no column gives a geometry", fix)
+    fix = Message("give x, y (and z); or x_min, y_min, x_max, y_max (and z_min, z_max); or polygon")
+    raise refusal(cells.table.name, Message("no column gives a geometry"), fix)
 
 
 def fill(draft: Draft, source: Path | Table) -> None:
     """From a table with one row a lesion. The option `cases` lists every case."""
-    mapping, encoding = TableMapping.of(draft.reading), draft.reading.get("encoding")
-    table, cases_file = mapping.read(source, encoding), place(draft.reading, "cases")
+    mapping = TableMapping.of(draft.reading)
+    encoding = draft.reading.get("encoding")
+    table = mapping.read(source, encoding)
+    cases_file = place(draft.reading, "cases")
     listing = [mapping.read(cases_file, encoding)] if cases_file else []
     names = _our_names(draft, mapping, table, listing)
     rows = _renamed(draft, table, names, mapping)
@@ -120,14 +123,16 @@ def fill(draft: Draft, source: Path | Table) -> None:
     draft.lists_its_cases = bool(listing) or lists_processed_cases
 
     renamings = (ours if ours == theirs else f"{theirs} → {ours}" for ours, theirs in names.items())
-    draft.describe(f"Columns: {', '.join(renamings)}")
+    draft.describe(Message("Columns: {renamings}", renamings=", ".join(renamings)))
     read = {ROW, "case_id", "status", *names.values()}
     for each in (table, *listing):
         if unread := [name for name in each.frame.columns if name not in read]:
-            draft.notes.append(f"{each.name}: not used: {', '.join(unread)}")
+            draft.notes.append(
+                Message("{name}: not used: {unread}", name=each.name, unread=", ".join(unread))
+            )
     if draft.is_reference and not listing:
         draft.describe(
-            "Only cases in this table are listed. Give the lesion-free ones with --cases."
+            Message("Only cases in this table are listed. Give the lesion-free ones with --cases.")
         )
 
 
@@ -141,15 +146,26 @@ def _our_names(
 ) -> dict[str, str]:
     """The source's header for each column that is read."""
     present = [name for each in (table, *listing) for name in each.frame.columns[1:]]
-    problems, choice = Problems(), f"choose from {', '.join(present)}"
+    problems = Problems()
+    choice = Message("choose from {present}", present=", ".join(present))
     for theirs in mapping.headers.values():
         if theirs not in present:
-            problems.append(Problem("schema", table.name, f"it has no column {theirs!r}", choice))
+            problems.append(
+                Problem(
+                    "schema",
+                    table.name,
+                    Message("it has no column {theirs!r}", theirs=theirs),
+                    choice,
+                )
+            )
     for ours in mapping.columns:
         if not _is_of_lesion(draft, ours) and ours not in ("status", *CASE_COLUMNS):
-            fix = f"choose from {', '.join([*LESION_COLUMNS, *draft.track.rules.delivered])}"
-            cause = f"{ours!r} is not one of our columns"
-            problems.append(Problem("schema", "the mapping", cause, fix))
+            fix = Message(
+                "choose from {names}",
+                names=", ".join([*LESION_COLUMNS, *draft.track.rules.delivered]),
+            )
+            cause = Message("{ours!r} is not one of our columns", ours=ours)
+            problems.append(Problem("schema", Message("the mapping"), cause, fix))
     problems.raise_any()
     Cells(table).require(mapping.headers.get("case_id", "case_id"))
 
@@ -160,12 +176,16 @@ def _our_names(
         known += [name for name in unmapped if name not in ("status", *mapping.headers.values())]
     names = {name: name for name in known} | mapping.headers
     if unknown := sorted(mapping.values.keys() - names.keys()):
-        cause = f"`values` names {', '.join(unknown)}, which is not a column"
-        raise refusal("the mapping", cause, "use our name for it")
+        cause = Message(
+            "`values` names {unknown}, which is not a column", unknown=", ".join(unknown)
+        )
+        raise refusal(Message("the mapping"), cause, Message("use our name for it"))
     others = [name for name in OTHER_CONFIDENCES if name in present and name not in names.values()]
     if others and "confidence" not in names and not draft.is_reference:
-        cause = f"it has no column confidence, but it has {others[0]}"
-        fix = f"rename {others[0]} to confidence, or give --column confidence={others[0]}"
+        cause = Message("it has no column confidence, but it has {others}", others=others[0])
+        fix = Message(
+            "rename {others} to confidence, or give --column confidence={others}", others=others[0]
+        )
         raise refusal(table.name, cause, fix)
     return names
 
@@ -189,7 +209,13 @@ def _renamed(
             .otherwise(cells)
         )
     Problems(
-        Problem("schema", table.name, "it names no case", "fill it in; unmerge merged cells", row)
+        Problem(
+            "schema",
+            table.name,
+            Message("it names no case"),
+            Message("fill it in; unmerge merged cells"),
+            row,
+        )
         for row in rows.filter(pl.col("case_id").is_null())[ROW]
     ).raise_any()
     for name in mapping.values.keys() & set(rows.columns):
@@ -199,7 +225,13 @@ def _renamed(
             pl.col(name).replace({cell: meanings.get(folded(cell), cell) for cell in cells_seen})
         )
         if unmapped := [cell for cell in cells_seen if folded(cell) not in meanings]:
-            draft.notes.append(f"{name}: kept as they are: {', '.join(unmapped[:SHOWN_VALUES])}")
+            draft.notes.append(
+                Message(
+                    "{name}: kept as they are: {unmapped}",
+                    name=name,
+                    unmapped=", ".join(unmapped[:SHOWN_VALUES]),
+                )
+            )
     return rows
 
 
@@ -215,17 +247,19 @@ def _add_cases(draft: Draft, tables: list[tuple[str, pl.DataFrame]], columns: li
         facts = ["case_id", *(name for name in columns if name in table.columns)]
         distinct = table.select(ROW, *facts).unique(facts, keep="first", maintain_order=True)
         for row in distinct.iter_rows(named=True):
-            number, case = row.pop(ROW), row["case_id"]
+            number = row.pop(ROW)
+            case = row["case_id"]
             if case not in draft.cases:
-                cause, fix = "--cases does not list it", "correct the id"
+                cause = Message("--cases does not list it")
+                fix = Message("correct the id")
                 draft.problems.append(Problem("unknown_case", file, cause, fix, number, case))
                 continue
             known = {name: value for name, value in row.items() if value is not None}
             for name, value in known.items():
                 if stated.setdefault((case, name), value) != value:
-                    cause = f"its rows disagree on {name}"
+                    cause = Message("its rows disagree on {name}", name=name)
                     draft.problems.append(
-                        Problem("schema", file, cause, "correct one", number, case)
+                        Problem("schema", file, cause, Message("correct one"), number, case)
                     )
             draft.cases[case].update(known)
 
@@ -238,19 +272,19 @@ def _check_review(draft: Draft, table: Table, names: dict[str, str]) -> None:
     unfinished = [text for pair in list(STATUSES.items())[:-1] for text in pair]
     waiting = table.frame.filter(pl.col("status").str.to_lowercase().is_in(unfinished))
     for row, status in waiting.select(ROW, "status").iter_rows():
-        cause = f"its status is {status}"
+        cause = Message("its status is {status}", status=status)
         if draft.is_stored:
-            cause = f"its status is {status}, against --reviewed"
+            cause = Message("its status is {status}, against --reviewed", status=status)
         draft.problems.append(
-            Problem("unreviewed_lesion", table.name, cause, "have it reviewed", row)
+            Problem("unreviewed_lesion", table.name, cause, Message("have it reviewed"), row)
         )
 
 
 def _add_lesions(draft: Draft, source: Path | Table, rows: pl.DataFrame) -> int:
     """Returns how many rows only list their case."""
     if not set(rows.columns) & set(GEOMETRY) and (draft.is_reference or len(rows)):
-        fix = "map one, such as --column x=SOURCE"
-        raise refusal(source.name, "no column gives a geometry", fix)
+        fix = Message("map one, such as --column x=SOURCE")
+        raise refusal(source.name, Message("no column gives a geometry"), fix)
     rows = _with_mapped_classes(draft, rows)
     cells = [name for name in rows.columns if name not in (ROW, "case_id")]
     kept = rows.filter(
@@ -264,8 +298,8 @@ def _add_lesions(draft: Draft, source: Path | Table, rows: pl.DataFrame) -> int:
     is_lesion = has_any(name for name in cells if name not in ("status", *TELLING_COLUMNS))
     # In a submission, the gates make such a row's case invalid (GEN-7).
     if draft.is_reference:
-        cause = "it describes a lesion, but has no geometry"
-        fix = "give it, or leave all but the case's own cells empty"
+        cause = Message("it describes a lesion, but has no geometry")
+        fix = Message("give it, or leave all but the case's own cells empty")
         draft.problems += [
             Problem("schema", source.name, cause, fix, row, case)
             for row, case in kept.filter(is_lesion, ~has_geometry).select(ROW, "case_id").rows()
@@ -273,15 +307,23 @@ def _add_lesions(draft: Draft, source: Path | Table, rows: pl.DataFrame) -> int:
     lesions = kept.filter(is_lesion)
     if "lesion_id" not in cells:
         lesions = lesions.with_columns(lesion_id=pl.int_range(1, pl.len() + 1).over("case_id"))
-    draft.lesions, draft.lesions_file = lesions, source.name
+    draft.lesions = lesions
+    draft.lesions_file = source.name
 
     if "mask" in cells and isinstance(source, Path):
         names = filter(None, map(inner_path, lesions["mask"].drop_nulls()))
         files = {name: source.parent / name for name in names}
         copy_files({name: path for name, path in files.items() if path.is_file()}, draft.folder)
-    dropped, listed_alone = len(rows) - len(kept), len(kept) - len(lesions)
+    dropped = len(rows) - len(kept)
+    listed_alone = len(kept) - len(lesions)
     if dropped or draft.is_stored:
-        draft.notes.append(f"{dropped} rows are dropped, and {listed_alone} only list their case.")
+        draft.notes.append(
+            Message(
+                "{dropped} rows are dropped, and {listed_alone} only list their case.",
+                dropped=dropped,
+                listed_alone=listed_alone,
+            )
+        )
     return listed_alone
 
 
@@ -298,7 +340,7 @@ def _with_mapped_classes(draft: Draft, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 SOURCE = Source(
-    title="a table",
+    title=Message("a table"),
     recognises=lambda path: path.is_file(),
     fill=fill,
     geometries=("point", "box", "polygon", "mask"),

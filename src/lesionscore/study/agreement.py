@@ -16,6 +16,7 @@ from lesionscore.inputs.gates.package import read_reader
 from lesionscore.inputs.tables.folders import Folder
 from lesionscore.matching import columns
 from lesionscore.matching.outcomes import MAIN_TASK, Outcomes, cases_of
+from lesionscore.messages import Message
 from lesionscore.metrics.bootstrap import evaluate
 from lesionscore.metrics.classification import quadratic_kappa
 from lesionscore.metrics.definition import KAPPA, RESAMPLES, Definition
@@ -45,15 +46,17 @@ class ReaderPair(msgspec.Struct):
 
 def agreement(package: Package, runner: Runner, resamples: int = RESAMPLES) -> list[ReaderPair]:
     """Each two readers both ways round, since the first one's sizes set the limits."""
-    readers, pairs = _readers(package, runner), []
+    readers = _readers(package, runner)
+    pairs = []
     for (first_name, first), (second_name, second) in permutations(readers.items(), 2):
         both = first.cases.filter(pl.col("case_id").is_in(second.cases["case_id"].implode()))
         if both.is_empty():
             continue
-        reference, submission = replace(first, cases=both), as_submission(second)
+        reference = replace(first, cases=both)
+        submission = as_submission(second)
         for problem in check_delivery(reference, submission, runner).mask_problems:
             file = f"readers/{second_name}/{problem.file}"
-            raise refusal(file, problem.cause, "correct that reader's mask")
+            raise refusal(file, problem.cause, Message("correct that reader's mask"))
         outcomes = outcomes_of(reference, submission, runner)
         metrics = [
             *_shown_metrics(first.track, outcomes),
@@ -68,8 +71,8 @@ def _readers(package: Package, runner: Runner, fewest: int = 2) -> dict[str, Pac
     paths = (name.split("/") for name in package.files)
     names = sorted({parts[1] for parts in paths if parts[0] == "readers" and len(parts) > 2})
     if len(names) < fewest:
-        fix = "put each reader's lesions and masks in readers/<name>/"
-        raise refusal(package.name, f"it has {len(names)} readers", fix)
+        fix = Message("put each reader's lesions and masks in readers/<name>/")
+        raise refusal(package.name, Message("it has {count} readers", count=len(names)), fix)
     return {name: _cases_read(read_reader(package, name, runner)) for name in names}
 
 
@@ -154,10 +157,8 @@ def _attribute_agreement(first: Package, second: Package, outcomes: Outcomes) ->
         if attribute.kind in ("measurement", "keypoint") or not is_labelled:
             continue
         by_both = ours[names[0]].is_not_null() & theirs[names[0]].is_not_null()
-        case, answers = (
-            cases_of(ours.filter(by_both)),
-            [rows.filter(by_both).select(names) for rows in (ours, theirs)],
-        )
+        case = cases_of(ours.filter(by_both))
+        answers = [rows.filter(by_both).select(names) for rows in (ours, theirs)]
         agree = (answers[0].to_numpy() == answers[1].to_numpy()).all(axis=1)
         yield Metric(
             Definition(f"{name}_agreement", "agreement", is_proportion=True),
@@ -172,5 +173,8 @@ def _attribute_agreement(first: Package, second: Package, outcomes: Outcomes) ->
             )
             definition = Definition(f"{name}_kappa", "MET-9", KAPPA)
             yield Metric(
-                definition, quadratic_kappa(case, *grades), case, "both gave one grade only"
+                definition,
+                quadratic_kappa(case, *grades),
+                case,
+                Message("both gave one grade only"),
             )

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from lesionscore.errors import Rejected
 from lesionscore.matching.outcomes import Outcomes
+from lesionscore.messages import Message
 from lesionscore.rules.checks import faults
 from lesionscore.rules.loading import released_rules
 from lesionscore.rules.model import Miss, Rules, Setting, shown
@@ -73,7 +74,10 @@ def variations(track: Track) -> Iterator[Variation]:
                 replace(other, weight=weight) if other is group else other for other in rules.score
             ]
             yield Variation(
-                group.clause, f"weight of {group.name}", shown(weight), rules.varied(score=score)
+                group.clause,
+                Message("weight of {group}", group=group.name),
+                shown(weight),
+                rules.varied(score=score),
             )
 
 
@@ -105,14 +109,15 @@ def vary_assumptions(
     def scores(under: Track) -> dict[str, float]:
         again = {name: _under_other_rules(under, outcomes) for name, outcomes in models.items()}
         return {
-            name: value_of(all_metrics(under, own)[metric], own) or 0.0
-            for name, own in again.items()
+            name: value_of(all_metrics(under, rematched)[metric], rematched) or 0.0
+            for name, rematched in again.items()
         }
 
     def ranking(values: dict[str, float]) -> list[str]:
         return sorted(values, key=lambda name: -values[name])
 
-    base, rows = scores(track), []
+    base = scores(track)
+    rows = []
     for clause, varied, value, rules in variations(track):
         if other := _loading(rules):
             moved = scores(other)

@@ -64,7 +64,8 @@ def _followed(earlier: Result, later: Result) -> pl.DataFrame:
 
     Lesions are paired by place first, and then by id.
     """
-    sides, found = [_placed(earlier), _placed(later)], []
+    sides = [_placed(earlier), _placed(later)]
+    found = []
     ids = "earlier_id", "later_id"
     for names in PAIRED_BY:
         keys = [*WHERE, *names]
@@ -95,7 +96,8 @@ def _followed(earlier: Result, later: Result) -> pl.DataFrame:
 def _relabelled(earlier: Result, later: Result, lesions: pl.DataFrame) -> dict[int, list[str]]:
     """By each reference lesion's `number`: the attributes that are labelled differently."""
     assert earlier.outcomes and later.outcomes, "a result with matches has outcomes"
-    first, second = earlier.outcomes.main.reference, later.outcomes.main.reference
+    first = earlier.outcomes.main.reference
+    second = later.outcomes.main.reference
     columns = [name for name in first.columns if name.startswith(ATTRIBUTE) and name in second]
     pairs = lesions.filter(side="reference", task=MAIN_TASK)
     for rows, ids in ((first, "earlier_id"), (second, "later_id")):
@@ -111,7 +113,8 @@ def _relabelled(earlier: Result, later: Result, lesions: pl.DataFrame) -> dict[i
 
 def changed_lesions(results: Mapping[Mix, Result], factors: list[str]) -> list[ChangedLesion]:
     """Lesions and predictions whose outcome, cost or attributes differ, and the factors why."""
-    start, end = frozenset[str](), frozenset(factors)
+    start = frozenset[str]()
+    end = frozenset(factors)
     if not all(mix in results and "matches" in results[mix].tables for mix in (start, end)):
         return []
     lesions = _followed(results[start], results[end])

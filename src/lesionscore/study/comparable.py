@@ -7,6 +7,7 @@ import polars as pl
 from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.geometry.boxes import BOX_3D, POINT
 from lesionscore.matching.outcomes import Outcomes, has_region
+from lesionscore.messages import Message
 from lesionscore.rules.model import Rules
 from lesionscore.scoring.results.result import Result
 
@@ -16,37 +17,42 @@ def comparable(results: Mapping[str, Result]) -> dict[str, tuple[Rules, Outcomes
     scored = {}
     for name, result in results.items():
         if not (result.rules and result.outcomes):
-            fix = "give a folder that --out named; a test set's results need the hidden remote"
-            raise refusal(name, "it holds no case-level outcomes", fix, code="policy")
+            fix = Message(
+                "give a folder that --out named; a test set's results need the hidden remote"
+            )
+            raise refusal(name, Message("it holds no case-level outcomes"), fix, code="policy")
         scored[name] = result.rules, result.outcomes
 
     first_name, *others = results
-    first, problems = results[first_name].summary.provenance, Problems()
+    first = results[first_name].summary.provenance
+    problems = Problems()
     for name in others:
         source = results[name].summary.provenance
         agrees = {
-            "rules": scored[name][0].sha256 == scored[first_name][0].sha256,
-            "metric definitions": source.definitions == first.definitions,
-            "common spacing": source.common_spacing == first.common_spacing,
-            "regions": source.regions == first.regions,
+            Message("rules"): scored[name][0].sha256 == scored[first_name][0].sha256,
+            Message("metric definitions"): source.definitions == first.definitions,
+            Message("common spacing"): source.common_spacing == first.common_spacing,
+            Message("regions"): source.regions == first.regions,
         }
         if source.versioned and first.versioned:
-            agrees["package"] = source.package_sha256 == first.package_sha256
+            agrees[Message("package")] = source.package_sha256 == first.package_sha256
         else:
             agrees |= _same_reference(scored[name][1], scored[first_name][1])
         for words in (words for words, is_same in agrees.items() if not is_same):
-            cause = f"it differs from {first_name} in its {words}"
+            cause = Message(
+                "it differs from {first_name} in its {words}", first_name=first_name, words=words
+            )
             fix = (
-                "give both the same --cases"
+                Message("give both the same --cases")
                 if words in ("cases", "patients")
-                else "score both alike"
+                else Message("score both alike")
             )
             problems.append(Problem("rule_mismatch", name, cause, fix))
     problems.raise_any()
     return scored
 
 
-def _same_reference(first: Outcomes, second: Outcomes) -> dict[str, bool]:
+def _same_reference(first: Outcomes, second: Outcomes) -> dict[Message, bool]:
     """Loose files have no hash, so they are known by their cases and their reference's shapes."""
 
     def regions(outcomes: Outcomes) -> pl.DataFrame:
@@ -57,9 +63,9 @@ def _same_reference(first: Outcomes, second: Outcomes) -> dict[str, bool]:
         return outcomes.main.lesions.select("case", *POINT, *BOX_3D, "size")
 
     return {
-        "cases": first.cases["case_id"].equals(second.cases["case_id"]),
-        "patients": first.cases["patient_id"].equals(second.cases["patient_id"]),
-        "reference": all(_alike(part(first), part(second)) for part in (regions, lesions)),
+        Message("cases"): first.cases["case_id"].equals(second.cases["case_id"]),
+        Message("patients"): first.cases["patient_id"].equals(second.cases["patient_id"]),
+        Message("reference"): all(_alike(part(first), part(second)) for part in (regions, lesions)),
     }
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from lesionscore.errors import WrongUsage
 from lesionscore.geometry.arrays import Floats, Ints
 from lesionscore.matching.outcomes import Outcomes
+from lesionscore.messages import Message
 from lesionscore.metrics.bootstrap import (
     SEED,
     Panel,
@@ -32,7 +33,7 @@ from lesionscore.study.swaps import SwapTest
 from lesionscore.study.targets import Tested, charged_outcomes
 
 ALPHA = 0.05
-SAME = "not distinguishable"
+SAME = Message("not distinguishable")
 
 
 class PairedDifference(msgspec.Struct, kw_only=True):
@@ -114,7 +115,8 @@ def compare_metrics(
     The ranking is by the first metric. A verdict needs both the adjusted p-value and an interval
     without 0 (MET-22). With `against_first`, only the first model is paired with the others.
     """
-    names, panels = list(models), [Panel(metrics) for metrics in models.values()]
+    names = list(models)
+    panels = [Panel(metrics) for metrics in models.values()]
     metrics = panels[0].metrics
     pairs = list(combinations(range(len(names)), 2))
     if against_first:
@@ -146,7 +148,11 @@ def compare_metrics(
                 is_clear &= not low <= 0 <= high
             better = names[first if signs[at] * difference > 0 else second]
             is_neutral = metric.definition.direction == "neither"
-            verdict = f"{better} is higher" if is_neutral else f"{better} is better"
+            verdict = (
+                Message("{better} is higher", better=better)
+                if is_neutral
+                else Message("{better} is better", better=better)
+            )
             row = PairedDifference(
                 metric=metric.name,
                 first=names[first],
@@ -163,8 +169,8 @@ def compare_metrics(
 
     # Of a bias, the best is the one nearest to 0.
     rank, drawn = (
-        _ranks(-np.abs(own) if metrics[0].definition.is_signed else signs[0] * own)
-        for own in (values[:, 0], draws[:, 0])
+        _ranks(-np.abs(of_first) if metrics[0].definition.is_signed else signs[0] * of_first)
+        for of_first in (values[:, 0], draws[:, 0])
     )
     ranking = [
         Place(
@@ -210,28 +216,31 @@ def compare(
     `metrics_of` gives the metrics of some outcomes; by default, those of the track.
     """
     if len(results) < 2:
-        raise WrongUsage("Give at least two different results to compare.")
+        raise WrongUsage(Message("Give at least two different results to compare."))
     scored = comparable(results)
     summaries = [result.summary for result in results.values()]
     rules, outcomes = next(iter(scored.values()))
     metrics_of = metrics_of or partial(all_metrics, scorer_of(rules))
-    available = {name: metrics_of(own) for name, (_, own) in scored.items()}
+    available = {name: metrics_of(of_model) for name, (_, of_model) in scored.items()}
     shared = [
         name
         for name in shared_metrics(*summaries)
-        if all(name in own for own in available.values())
+        if all(name in of_model for of_model in available.values())
     ]
-    wanted = list(dict.fromkeys(metrics or [shared_headline(*summaries) or "any metric"]))
+    wanted = list(dict.fromkeys(metrics or [shared_headline(*summaries) or Message("any metric")]))
     if wanted == ["all"]:
         wanted = shared
     if unknown := [metric for metric in wanted if metric not in shared]:
         raise WrongUsage(
-            f"Not every result has a value for {', '.join(unknown)}. "
-            f"Choose from {', '.join(shared)}."
+            Message(
+                "Not every result has a value for {unknown}. Choose from {shared}.",
+                unknown=", ".join(unknown),
+                shared=", ".join(shared),
+            )
         )
-    every = [own for _, own in scored.values()]
+    every = [of_model for _, of_model in scored.values()]
     pooled = pooled_metrics(every, metrics_of, wanted)
-    models = {name: [own[metric] for metric in wanted] for name, own in available.items()}
+    models = {name: [of_model[metric] for metric in wanted] for name, of_model in available.items()}
     comparison = compare_metrics(
         models, pooled, patients_by_id(outcomes), resamples, against_first=against_first
     )
@@ -241,7 +250,8 @@ def compare(
     charged = {name: metrics_of(charged_outcomes(results[name])) for name in comparison.undelivered}
     for row in (row for row in comparison.comparisons if row.verdict != SAME):
         if _rests_on_failures(row, results, available, charged):
-            row.verdict, row.rests_on_failures = SAME, True
+            row.verdict = SAME
+            row.rests_on_failures = True
     return comparison
 
 
@@ -253,14 +263,16 @@ def _rests_on_failures(
 ) -> bool:
     """A winner with undelivered cases must also win in each way that MET-23 asks of a target."""
     is_higher = metrics[row.first][row.metric].definition.direction != "lower"
-    winner, loser = row.first, row.second
+    winner = row.first
+    loser = row.second
     if ((row.difference or 0) > 0) != is_higher:
         winner, loser = loser, winner
     outcomes = results[winner].outcomes
     if winner not in charged or outcomes is None:
         return False
-    own, rival = metrics[winner][row.metric], metrics[loser][row.metric]
-    further_tests = Tested(own, rival, patients_by_id(outcomes)).without_help(
-        charged[winner].get(row.metric, own), ~outcomes.is_undelivered, is_higher=is_higher
+    of_winner = metrics[winner][row.metric]
+    rival = metrics[loser][row.metric]
+    further_tests = Tested(of_winner, rival, patients_by_id(outcomes)).without_help(
+        charged[winner].get(row.metric, of_winner), ~outcomes.is_undelivered, is_higher=is_higher
     )
     return not all(each.stays_clear_of_zero(is_higher=is_higher) for each in further_tests.values())

@@ -66,11 +66,11 @@ def by_every_model(models: Sequence[Outcomes]) -> list[Dispute]:
     """The lesions that every model misses, and the places that every model marks."""
     misses = [
         set(
-            own.main.reference.filter(pl.col("reason").is_in(TRUE_MISSES))[
+            of_model.main.reference.filter(pl.col("reason").is_in(TRUE_MISSES))[
                 "case_id", "lesion_id"
             ].rows()
         )
-        for own in models
+        for of_model in models
     ]
     first, *others = map(unlabelled_marks, models)
     of_others = list(map(_by_case, others))
@@ -78,8 +78,8 @@ def by_every_model(models: Sequence[Outcomes]) -> list[Dispute]:
         mark
         for mark in first
         if all(
-            any(is_same_place(mark, other) for other in own.get(mark["case_id"], ()))
-            for own in of_others
+            any(is_same_place(mark, other) for other in of_model.get(mark["case_id"], ()))
+            for of_model in of_others
         )
     ]
     return [*(Dispute(*key) for key in sorted(set.intersection(*misses))), *distinct(shared)]

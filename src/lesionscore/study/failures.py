@@ -55,7 +55,8 @@ def _with_false_regions(track: Track, outcomes: Outcomes, failed: pl.DataFrame) 
     for name, definition in track.regions.columns().items():
         if name not in rows.columns:
             continue
-        value, largest = pl.col(name), pl.col(name).max().over("label")
+        value = pl.col(name)
+        largest = pl.col(name).max().over("label")
         if definition.unit == SHARE:
             charged[name] = pl.when(is_absent).then(0.0).otherwise(value)
         elif definition.unit == LENGTH:
@@ -76,7 +77,8 @@ def worst_case(badness: Callable[[Floats], Floats], is_delivered: Bools) -> int:
 
     `badness` gives a value for each column of case weights. Many cases are searched in groups.
     """
-    candidates, failed = np.flatnonzero(is_delivered), int((~is_delivered).sum())
+    candidates = np.flatnonzero(is_delivered)
+    failed = int((~is_delivered).sum())
     most_groups = max(LEAST_GROUPS, BATCH_CELLS // len(is_delivered))
     while len(candidates) > 1:
         groups = np.array_split(candidates, min(len(candidates), most_groups))

@@ -16,6 +16,7 @@ from lesionscore.inputs.contents import Package, Submission
 from lesionscore.matching.columns import PAIR
 from lesionscore.matching.engine import with_limits
 from lesionscore.matching.outcomes import Outcomes
+from lesionscore.messages import Message
 from lesionscore.metrics.bootstrap import rounded
 from lesionscore.metrics.metric import Weights
 from lesionscore.metrics.totals import CLINICAL_SCORE
@@ -86,11 +87,11 @@ def fragility(package: Package, submissions: Mapping[str, Submission], runner: R
     outcomes = {
         name: outcomes_of(package, submission, runner) for name, submission in submissions.items()
     }
-    scores = [estimate(track, own, Provenance()) for own in outcomes.values()]
+    scores = [estimate(track, of_model, Provenance()) for of_model in outcomes.values()]
     has_total = CLINICAL_SCORE.name in shared_metrics(*scores)
     metric = CLINICAL_SCORE.name if has_total else shared_headline(*scores)
     if metric is None:
-        raise WrongUsage("This package gives no score that could be at stake.")
+        raise WrongUsage(Message("This package gives no score that could be at stake."))
     lesions: list[FragileLesion] = []
     if isinstance(track, LesionTrack):
         for name, submission in submissions.items():
@@ -112,23 +113,25 @@ def _flipping(
     model: str, track: LesionTrack, outcomes: Outcomes, nudged: list[_Nudged], metric: str
 ) -> Iterator[FragileLesion]:
     """Each listed lesion was nudged, matched again and seen to flip."""
-    reference, seen = outcomes.main.reference, set[int]()
-    for start in tracked(batches := range(0, len(nudged), BATCH), len(batches), "Matching again"):
+    reference = outcomes.main.reference
+    seen = set[int]()
+    for start in tracked(
+        batches := range(0, len(nudged), BATCH), len(batches), Message("Matching again")
+    ):
         variants = nudged[start : start + BATCH]
         before = reference.gather([each.lesion for each in variants])
         changed, rows = _with_nudges(outcomes, variants, before["case"].to_list())
         changed = track.matched_again(changed, outcomes.threshold)
-        after, flips = changed.main.reference.gather(rows), []
+        after = changed.main.reference.gather(rows)
+        flips = []
         for at in (after["outcome"] != before["outcome"]).arg_true():
             flips += [] if variants[at].lesion in seen else [at]
             seen.add(variants[at].lesion)
         stakes = _stakes(track, outcomes, changed, before["case"].to_numpy(), flips, metric)
         for at, stake in zip(flips, stakes, strict=True):
-            lesion, becomes, nudge = (
-                before.row(at, named=True),
-                after["outcome"][at],
-                variants[at].nudge,
-            )
+            lesion = before.row(at, named=True)
+            becomes = after["outcome"][at]
+            nudge = variants[at].nudge
             missed = (after if becomes == "fn" else before)[at]
             move_x, move_y, move_z = (nudge.move.round(6) + 0.0).tolist()
             yield FragileLesion(
@@ -155,7 +158,8 @@ def _stakes(
     """What the metric gains when one changed copy takes the place of its case."""
     if not flips:
         return []
-    count, columns = len(outcomes.cases), np.arange(len(flips)) + 1
+    count = len(outcomes.cases)
+    columns = np.arange(len(flips)) + 1
     weights = np.zeros((count + len(cases), len(flips) + 1))
     weights[:count] = 1
     weights[cases[flips], columns], weights[count + np.array(flips), columns] = 0, 1
@@ -169,9 +173,10 @@ def _with_nudges(
 ) -> tuple[Outcomes, pl.Series]:
     """A copy of its case for each nudge, with that nudge made; and the rows of those lesions."""
     copied = copies(outcomes, cases)
-    main, own = copied.main, pl.DataFrame({"source": [each.lesion for each in variants]})
-    own = own.with_columns(case=pl.int_range(pl.len()))
-    rows = own.join(main.reference, ["case", "source"], maintain_order="left")["index"]
+    main = copied.main
+    sources = pl.DataFrame({"source": [each.lesion for each in variants]})
+    sources = sources.with_columns(case=pl.int_range(pl.len()))
+    rows = sources.join(main.reference, ["case", "source"], maintain_order="left")["index"]
     table = _pair_table(variants).rename({"nudge": "case", "prediction": "source"})
     marks = main.predictions.select("case", "source", prediction="index")
     table = table.join(marks, ["case", "source"]).with_columns(
@@ -186,7 +191,8 @@ def _with_nudges(
 def _nudged_pairs(
     package: Package, submission: Submission, outcomes: Outcomes, runner: Runner
 ) -> Iterator[_Nudged]:
-    track, main = as_lesion_track(package.track), outcomes.main
+    track = as_lesion_track(package.track)
+    main = outcomes.main
     jobs = {job.reference.case_id: job for job in align_jobs(package, submission, ())}
 
     @lru_cache(maxsize=1)
@@ -202,7 +208,8 @@ def _nudged_pairs(
             yield from of_shape(lesion, near)
             return
         if geometry == "mask":
-            job, masks = jobs[case], masks_of(case)
+            job = jobs[case]
+            masks = masks_of(case)
             drawn = dict(zip(job.prediction.rows, masks.predictions, strict=False))
             mask = masks.reference[job.reference.rows.index(row)]
             yield from nudges.mask_nudges(
@@ -219,7 +226,8 @@ def _nudged_pairs(
         is_within_reach = pl.lit(True)
     close = main.pairs.filter("active", ~pl.col("ignore"), is_within_reach)
     for (index,), pairs in close.group_by("reference", maintain_order=True):
-        lesion, near = main.reference[index], main.predictions.gather(pairs["prediction"])
+        lesion = main.reference[index]
+        near = main.predictions.gather(pairs["prediction"])
         offsets = near.select(POINT).to_numpy() - lesion.select(POINT).to_numpy()
         unchanged = pairs.select("iou", "dice", pl.col("inside").cast(pl.Float64)).to_numpy()
         known = {

@@ -12,6 +12,7 @@ import polars as pl
 from lesionscore.errors import WrongUsage
 from lesionscore.geometry.arrays import Ints
 from lesionscore.matching.outcomes import Outcomes
+from lesionscore.messages import Message, stored_text
 from lesionscore.metrics import bootstrap
 from lesionscore.metrics.definition import LENGTH, NONEMPTY, PER_CASE, RESAMPLES
 from lesionscore.metrics.figure import Figures
@@ -28,7 +29,7 @@ from lesionscore.study.compare import Comparison, compare
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.regions import RegionTrack
 
-MEAN = "mean over classes"
+MEAN = stored_text("mean over classes")
 USUAL_COLUMNS = ("dice", "hd95_mm")
 USUAL_METRICS = (
     *("sensitivity", "ppv", "fp_per_case", "ap", "cpm", "map", "case_auc", "auroc"),
@@ -71,7 +72,7 @@ class Manuscript:
     def of(cls, results: Mapping[str, Result], metrics: Sequence[str] = ()) -> "Manuscript":
         """`metrics` names columns of `cases.csv`, such as `dice`, or metrics of `scores.json`."""
         scored = comparable(results)
-        outcomes = {model: own for model, (_, own) in scored.items()}
+        outcomes = {model: of_model for model, (_, of_model) in scored.items()}
         track = scorer_of(next(iter(scored.values()))[0])
         draft = cls(dict(results), outcomes, track, _entries(track, results, outcomes, metrics))
         return replace(draft, results={model: draft._completed(model) for model in results})
@@ -85,8 +86,10 @@ class Manuscript:
         return {metric.name: metric for metric in means} | all_metrics(self.track, outcomes)
 
     def _completed(self, model: str) -> Result:
-        result, outcomes = self.results[model], self.outcomes[model]
-        scores, metrics = result.summary, self.metrics_of(outcomes)
+        result = self.results[model]
+        outcomes = self.outcomes[model]
+        scores = result.summary
+        metrics = self.metrics_of(outcomes)
         source = scores.provenance
         lacking = [
             metrics[entry.name]
@@ -139,9 +142,9 @@ class Manuscript:
     def case_values(self) -> pl.DataFrame:
         """Each case's value, for each entry that is a mean over cases."""
         parts = [
-            own.regions.filter(label=entry.label)
+            of_model.regions.filter(label=entry.label)
             .drop_nulls(entry.metric)
-            .join(own.cases.select("case", "case_id"), "case", maintain_order="left")
+            .join(of_model.cases.select("case", "case_id"), "case", maintain_order="left")
             .select(
                 metric=pl.lit(entry.metric),
                 **{"class": "label"},
@@ -151,7 +154,7 @@ class Manuscript:
                 is_penalty=IS_ONE_SIDED & self._is_distance(entry),
             )
             for entry in self.entries
-            for model, own in self.outcomes.items()
+            for model, of_model in self.outcomes.items()
             if entry.label
         ]
         schema = dict.fromkeys(("metric", "class", "model", "case_id"), pl.String)
@@ -219,8 +222,8 @@ def _entries(
     wanted: Sequence[str],
 ) -> list[Entry]:
     summaries = [result.summary for result in results.values()]
-    tested = [n for own in summaries for n, figure in own.metrics.items() if figure.is_tested]
-    regions = [own.regions for own in outcomes.values() if isinstance(track, RegionTrack)]
+    tested = [n for of_one in summaries for n, figure in of_one.metrics.items() if figure.is_tested]
+    regions = [of_one.regions for of_one in outcomes.values() if isinstance(track, RegionTrack)]
     columns = [
         name
         for name in track.regions.columns()
@@ -236,18 +239,27 @@ def _entries(
     entries = []
     for name in dict.fromkeys(wanted):
         if name in columns:
-            own = [Entry(track.regions.prefix(label) + name, name, label) for label in labels]
-            own = [entry for entry in own if entry.name in tested]
-            has_mean = len(own) > 1 and track.regions.columns()[name].unit != PER_CASE
-            entries += own + [Entry(f"mean_{name}", name, None, True)] * has_mean
+            of_one = [Entry(track.regions.prefix(label) + name, name, label) for label in labels]
+            of_one = [entry for entry in of_one if entry.name in tested]
+            has_mean = len(of_one) > 1 and track.regions.columns()[name].unit != PER_CASE
+            entries += of_one + [Entry(f"mean_{name}", name, None, True)] * has_mean
         elif name in tested:
             entries.append(Entry(name, name))
         else:
             fix = suggestion(name, columns or list(dict.fromkeys(tested)))
-            costly = " A costly metric must be asked for when scoring." if regions else ""
-            raise WrongUsage(f"These results have no metric {name}: {fix}.{costly}")
+            costly = Message(" A costly metric must be asked for when scoring.") if regions else ""
+            raise WrongUsage(
+                Message(
+                    "These results have no metric {name}: {fix}.{costly}",
+                    name=name,
+                    fix=fix,
+                    costly=costly,
+                )
+            )
     if not entries:
-        raise WrongUsage("These results have no figure with a value, so there is no table.")
+        raise WrongUsage(
+            Message("These results have no figure with a value, so there is no table.")
+        )
     return list({entry.name: entry for entry in entries}.values())
 
 

@@ -59,7 +59,8 @@ def _compass(dimensions: int) -> list[Floats]:
 
 def box_nudges(lesion: pl.DataFrame, near: pl.DataFrame) -> Iterator[Nudge]:
     """Of a 3-D box."""
-    box, others = lesion.select(BOX_3D).to_numpy(), near.select(BOX_3D).to_numpy()
+    box = lesion.select(BOX_3D).to_numpy()
+    others = near.select(BOX_3D).to_numpy()
     variants = [
         ("move", move, box + np.tile(move, 2)) for move in (*_compass(3), *_moves(lesion, near))
     ]
@@ -78,7 +79,8 @@ def outline_nudges(lesion: pl.DataFrame, near: pl.DataFrame) -> Iterator[Nudge]:
     import shapely
     from shapely.affinity import translate
 
-    shape, others = outline_of(lesion)[0], outline_of(near)
+    shape = outline_of(lesion)[0]
+    others = outline_of(near)
     moves = (*_compass(2), *_moves(lesion, near))
     variants = [("move", move, translate(shape, *move[:2])) for move in moves]
     variants += [
@@ -112,13 +114,15 @@ def mask_nudges(
                 row[2] = track.tests_inside and variant.holds(other.centre - move)
         return table
 
-    grid, (size, volume) = mask.grid, lesion.select("size", "volume").row(0)
+    grid = mask.grid
+    (size, volume) = lesion.select("size", "volume").row(0)
     for axis, sign in product(track.masks.spatial_axes(grid), (1, -1)):
         # Overlap between two shifts by whole voxels is interpolated, so thick slices move 1 mm too.
         part, whole = math.modf(STEP_MM / grid.spacing[axis])
         shifts = (np.eye(3, dtype=int)[axis] * sign * int(whole + step) for step in (0, 1))
         before, after = (overlaps(mask.shifted(*shift)) for shift in shifts)
-        move, moved = sign * STEP_MM * grid.axes[:, axis], before + part * (after - before)
+        move = sign * STEP_MM * grid.axes[:, axis]
+        moved = before + part * (after - before)
         if track.tests_inside:
             moved[:, 2] = overlaps(mask, move)[:, 2]
         yield Nudge("move", move, size, volume, moved)

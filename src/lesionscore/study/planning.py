@@ -8,14 +8,19 @@ import msgspec
 import numpy as np
 
 from lesionscore.errors import WrongUsage
+from lesionscore.messages import Message
 from lesionscore.metrics.bootstrap import SEED
 from lesionscore.metrics.intervals import LEAST_PATIENTS
 from lesionscore.progress import tracked
 from lesionscore.study.targets import Target, Tested
 
 MOST_PATIENTS = 100_000
-ROUGH_STUDIES, STUDIES, RESAMPLES_A_STUDY = 100, 1000, 200
-ROUGH_RATIO, FINE_RATIO = 1.15, 1.04  # how near each search brings its two sizes
+ROUGH_STUDIES = 100
+STUDIES = 1000
+RESAMPLES_A_STUDY = 200
+# How near each search brings its two sizes.
+ROUGH_RATIO = 1.15
+FINE_RATIO = 1.04
 
 
 class Plan(msgspec.Struct, kw_only=True):
@@ -35,9 +40,12 @@ def simulated_power(
     tested: Tested, target: Target, patients: int, studies: int, seed: int = SEED
 ) -> float:
     """Each study draws its patients from the pilot's, and gets its own interval."""
-    random, pilot = np.random.default_rng([seed, studies]), int(tested.patient.max()) + 1
+    random = np.random.default_rng([seed, studies])
+    pilot = int(tested.patient.max()) + 1
     met = 0
-    for _ in tracked(range(studies), studies, f"Studies of {patients} patients"):
+    for _ in tracked(
+        range(studies), studies, Message("Studies of {patients} patients", patients=patients)
+    ):
         times = random.multinomial(patients, np.full(pilot, 1 / pilot))
         drawn = random.multinomial(patients, times / patients, RESAMPLES_A_STUDY)
         values = tested.values(np.vstack([times, drawn]).T.astype(np.float64)[tested.patient])
@@ -50,21 +58,37 @@ def simulated_power(
 def plan(tested: Tested, target: Target, power: float) -> Plan:
     """The pilot's patients stand for all future ones, so its value is taken to be the true one."""
     if not 0.5 <= power <= 0.99:
-        raise WrongUsage("Give the power as a share from 0.5 to 0.99, such as 0.8.")
+        raise WrongUsage(Message("Give the power as a share from 0.5 to 0.99, such as 0.8."))
     value = float(tested.values(np.ones((len(tested.patient), 1)))[0])
     pilot = int(tested.patient.max()) + 1
     if pilot < LEAST_PATIENTS:
-        raise WrongUsage(f"A pilot needs at least {LEAST_PATIENTS} patients, and this has {pilot}.")
+        raise WrongUsage(
+            Message(
+                "A pilot needs at least {least_patients} patients, and this has {pilot}.",
+                least_patients=LEAST_PATIENTS,
+                pilot=pilot,
+            )
+        )
     if not target.is_cleared_by(value, value) or value == target.bound:
         raise WrongUsage(
-            f"The pilot gives {value:.4g}, which does not pass {target}. "
-            "No number of cases would help: improve the model, or change the target."
+            Message(
+                "The pilot gives {value:.4g}, which does not pass {target}. No number of cases "
+                "would help: improve the model, or change the target.",
+                value=value,
+                target=target,
+            )
         )
 
     @cache
     def power_at(patients: int, studies: int) -> float:
         if patients > MOST_PATIENTS:
-            raise WrongUsage(f"{target} would need over {MOST_PATIENTS:,} patients.")
+            raise WrongUsage(
+                Message(
+                    "{target} would need over {most_patients:,} patients.",
+                    target=target,
+                    most_patients=MOST_PATIENTS,
+                )
+            )
         return simulated_power(tested, target, patients, studies)
 
     rough = _least(lambda size: power_at(size, ROUGH_STUDIES) >= power, pilot, 3, ROUGH_RATIO)
@@ -87,7 +111,8 @@ def _least(is_enough: Callable[[int], bool], start: int, step: float, ratio: flo
     """
     too_few = enough = start
     while not is_enough(enough):
-        too_few, enough = enough, math.ceil(enough * step)
+        too_few = enough
+        enough = math.ceil(enough * step)
     while too_few >= LEAST_PATIENTS and is_enough(too_few):
         too_few, enough = max(int(too_few / step), LEAST_PATIENTS - 1), too_few
     while enough > max(too_few + 1, too_few * ratio):

@@ -98,7 +98,8 @@ def pooled_metrics(
     """
     as_given = metrics_of(stacked(models))
     chosen = {name: as_given[name] for name in names}
-    count, cases = len(models), len(models[0].cases)
+    count = len(models)
+    cases = len(models[0].cases)
     drawn = np.random.default_rng(0).integers(1, 4, (count * cases, TRIALS)).astype(float)
     is_own = np.repeat(np.eye(count), cases, axis=0)
     apart = Weights((drawn[:, :, None] * is_own[:, None, :]).reshape(count * cases, -1))

@@ -18,24 +18,24 @@ NUMBERS = {
 
 def stacked(models: Sequence[Outcomes]) -> Outcomes:
     """With n cases, model m's case c becomes case m × n + c."""
-    starts = np.cumsum([0, *(len(own.cases) for own in models[:-1])]).tolist()
+    starts = np.cumsum([0, *(len(model.cases) for model in models[:-1])]).tolist()
     cases = [
-        own.cases.with_columns(
+        model.cases.with_columns(
             original=pl.format("{} {}", pl.lit(number), pl.coalesce("original", "case_id")),
-            threshold=pl.lit(own.threshold, pl.Float64),
+            threshold=pl.lit(model.threshold, pl.Float64),
         )
-        for number, own in enumerate(models)
+        for number, model in enumerate(models)
     ]
     subtasks = {
-        name: _stacked_matching([own.subtasks[name] for own in models], starts)
+        name: _stacked_matching([model.subtasks[name] for model in models], starts)
         for name in models[0].subtasks
     }
     return Outcomes(
         _joined(cases, {"case": starts}),
-        _stacked_matching([own.main for own in models], starts),
+        _stacked_matching([model.main for model in models], starts),
         subtasks,
-        _joined([own.regions for own in models], {"case": starts}),
-        _joined([own.duplicates for own in models], {"case": starts, "other": starts}),
+        _joined([model.regions for model in models], {"case": starts}),
+        _joined([model.duplicates for model in models], {"case": starts, "other": starts}),
     )
 
 
@@ -77,13 +77,13 @@ def copies(outcomes: Outcomes, cases: Sequence[int]) -> Outcomes:
 
 def _stacked_matching(models: Sequence[Matched], first_cases: Sequence[int]) -> Matched:
     first_rows = {
-        side: np.cumsum([0, *(len(getattr(own, side)) for own in models[:-1])]).tolist()
+        side: np.cumsum([0, *(len(getattr(model, side)) for model in models[:-1])]).tolist()
         for side in ("reference", "predictions")
     }
     tables = {}
     for table, numbers in NUMBERS.items():
         starts = {"case": first_cases} | {name: first_rows[side] for name, side in numbers.items()}
-        tables[table] = _joined([getattr(own, table) for own in models], starts)
+        tables[table] = _joined([getattr(model, table) for model in models], starts)
     return Matched(**tables)
 
 

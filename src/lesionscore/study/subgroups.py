@@ -19,18 +19,21 @@ def difference_p(metric: Metric, groups: Sequence[Ints], patient: Ints) -> float
     """
     informing = np.unique(patient[metric.sample])
     members = [np.intersect1d(patient[cases], informing) for cases in groups]
-    pooled, sizes = np.concatenate(members), np.array(list(map(len, members)))
+    pooled = np.concatenate(members)
+    sizes = np.array(list(map(len, members)))
     if len(np.unique(pooled)) < len(pooled) or np.count_nonzero(sizes) < 2:
         return None
-    random, own = np.random.default_rng(SEED), np.repeat(np.arange(len(sizes)), sizes)
+    random = np.random.default_rng(SEED)
+    true_groups = np.repeat(np.arange(len(sizes)), sizes)
     # Cases that are in no group stay out, also where their patient has another that is in one.
     is_listed = np.isin(np.arange(len(patient)), np.concatenate(groups))[:, None]
     group_of = np.full((int(patient.max()) + 1, SHUFFLES + 1), -1, np.int16)
     for number, cases in enumerate(groups):
         group_of[patient[cases]] = number
-    group_of[pooled, 1:] = random.permuted(np.tile(own[:, None], SHUFFLES), axis=0)
+    group_of[pooled, 1:] = random.permuted(np.tile(true_groups[:, None], SHUFFLES), axis=0)
 
-    spreads, step = [], max(1, BATCH_CELLS // max(len(patient), len(metric.sample)))
+    spreads = []
+    step = max(1, BATCH_CELLS // max(len(patient), len(metric.sample)))
     for start in range(0, SHUFFLES + 1, step):
         of_cases = group_of[patient, start : start + step]
         values = np.array(

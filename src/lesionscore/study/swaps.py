@@ -16,12 +16,16 @@ from lesionscore.metrics.bootstrap import BATCH_CELLS
 from lesionscore.metrics.metric import Metric, Weights
 
 # With so few patients every swap is tried, and with fewer still the metric itself is recomputed.
-MOST_ENUMERATED, MOST_RECOMPUTED = 14, 10
+MOST_ENUMERATED = 14
+MOST_RECOMPUTED = 10
 MOST_RECOMPUTED_CELLS = 2**23
 # Past so much work, patients are swapped in groups. That is as valid, and nearly as sharp.
-MOST_CELLS, LEAST_GROUPS = 2**26, 200
+MOST_CELLS = 2**26
+LEAST_GROUPS = 200
 # Enough random swaps that the smallest p-value can still pass Holm's correction.
-LEAST_SWAPS, SWAPS_PER_COMPARISON, MOST_SWAPS = 9999, 60, 400_000
+LEAST_SWAPS = 9999
+SWAPS_PER_COMPARISON = 60
+MOST_SWAPS = 400_000
 TIE = 1e-9
 MOST_PAIRS_A_MODEL = 3
 Pair = tuple[int, int]
@@ -31,7 +35,8 @@ class SwapTest:
     """The tests of several metrics, for each pair of `models` on the same cases."""
 
     def __init__(self, metrics: Sequence[Metric], models: int, patient: Ints, seed: int) -> None:
-        self._metrics, self._models = metrics, models
+        self._metrics = metrics
+        self._models = models
         self._random = np.random.default_rng(seed)
         patients = int(patient.max()) + 1
         self._groups = min(patients, max(LEAST_GROUPS, MOST_CELLS // (models**2 * len(patient))))
@@ -43,7 +48,8 @@ class SwapTest:
         No swap changes the pool. So a swap only turns the sign of one patient's difference, and
         for a mean or a sensitivity those differences add up to the metric's own.
         """
-        cases, columns = len(self._group), len(pool) * self._groups
+        cases = len(self._group)
+        columns = len(pool) * self._groups
         models = np.arange(self._models)[:, None, None]
         values = np.empty((len(self._metrics), columns))
         for batch in _batches(columns, self._models * cases):
@@ -70,7 +76,8 @@ class SwapTest:
         p: Floats = np.empty(len(rows))
         p[is_few] = _enumerated(rows[is_few])
         p[~is_few] = self._sampled(rows[~is_few], len(rows))
-        p, signs = p.reshape(differences.shape[:2]), np.sign(differences.sum(axis=2).round(12))
+        p = p.reshape(differences.shape[:2])
+        signs = np.sign(differences.sum(axis=2).round(12))
 
         cells = len(pairs) * self._models * len(self._group)
         for metric, pair in np.ndindex(p.shape):
@@ -88,9 +95,9 @@ class SwapTest:
         takes_second[swapped] = _every_sign(len(swapped)) < 0
         swaps = takes_second[self._group]
         values = []
-        for own, other in (pair, pair[::-1]):
+        for one, other in (pair, pair[::-1]):
             weights = np.zeros((self._models, *swaps.shape))
-            weights[own], weights[other] = 1 - swaps, swaps
+            weights[one], weights[other] = 1 - swaps, swaps
             values.append(metric(Weights(weights.reshape(-1, swaps.shape[1]))))
         differences = values[0] - values[1]
         # A swap that leaves the metric undefined counts against a verdict.
@@ -114,7 +121,8 @@ def _enumerated(rows: Floats) -> Floats:
     """
     width = int(np.count_nonzero(rows, axis=1).max(initial=0))
     largest = -np.sort(-np.abs(rows), axis=1)[:, :width]
-    signs, p = _every_sign(width), np.empty(len(rows))
+    signs = _every_sign(width)
+    p = np.empty(len(rows))
     for batch in _batches(len(rows), signs.shape[1]):
         seen = np.abs(rows[batch].sum(axis=1))
         p[batch] = _count_as_large(largest[batch], signs, seen) / signs.shape[1]

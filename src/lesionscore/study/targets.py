@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from lesionscore.errors import Rejected, WrongUsage
 from lesionscore.geometry.arrays import Bools, Floats, Ints
 from lesionscore.matching.outcomes import Outcomes
+from lesionscore.messages import Message, stored_text
 from lesionscore.metrics.bootstrap import SEED, Panel, draws, interval_of, rounded
 from lesionscore.metrics.definition import LIMITS, RESAMPLES, UNLIMITED
 from lesionscore.metrics.intervals import (
@@ -35,14 +36,19 @@ TARGET = re.compile(
     rf"\s*(?P<metric>[\w.-]+)\s*(?P<sign>>=|<=)\s*"
     rf"(?:(?P<bound>-?{NUMBER})|(?P<rival>.+?)\s*(?P<margin>[+-]\s*{NUMBER}))\s*"
 )
-NO_VALUE, NO_RIVAL = "the result has no value for it", "the other model cannot be compared with it"
-LATE = "registered after this model's test run"
-NO_INTERVAL = "the value has no interval"
-NO_CASES = "it needs the case-level results, which only a manager or the model's team has"
-NOT_AMONG_DELIVERED = "the delivered cases alone are too few to test it"
-NOT_IF_DELIVERED = "it is not met on the delivered cases alone"
-NOT_IF_CHARGED = "it is not met if each undelivered case holds a false alarm"
-NOT_IF_WORST = "it is not met if each undelivered case is as bad as the worst delivered one"
+NO_VALUE = Message("the result has no value for it")
+NO_RIVAL = Message("the other model cannot be compared with it")
+LATE = stored_text("registered after this model's test run")
+NO_INTERVAL = stored_text("the value has no interval")
+NO_CASES = stored_text(
+    "it needs the case-level results, which only a manager or the model's team has"
+)
+NOT_AMONG_DELIVERED = stored_text("the delivered cases alone are too few to test it")
+NOT_IF_DELIVERED = stored_text("it is not met on the delivered cases alone")
+NOT_IF_CHARGED = stored_text("it is not met if each undelivered case holds a false alarm")
+NOT_IF_WORST = stored_text(
+    "it is not met if each undelivered case is as bad as the worst delivered one"
+)
 
 
 @dataclass(frozen=True)
@@ -64,9 +70,12 @@ class Target:
         found = TARGET.fullmatch(text.replace("≥", ">=").replace("≤", "<="))
         if not found:
             raise WrongUsage(
-                f"{text!r} is not a target. "
-                "Write a metric, >= or <=, and a plain number, in quotes: "
-                "'sensitivity>=0.8'. For non-inferiority, write 'mean_dice>=team/model-0.03'."
+                Message(
+                    "{text!r} is not a target. Write a metric, >= or <=, and a plain number, in "
+                    "quotes: 'sensitivity>=0.8'. For non-inferiority, write "
+                    "'mean_dice>=team/model-0.03'.",
+                    text=text,
+                )
             )
         bound = float((found["bound"] or found["margin"]).replace(" ", ""))
         return cls(found["metric"], found["sign"] == ">=", bound, found["rival"])
@@ -83,13 +92,24 @@ class Target:
         """`limits` has each known metric's least and greatest value."""
         if self.metric not in limits:
             raise WrongUsage(
-                f"There is no metric {self.metric}: {suggestion(self.metric, limits)}."
+                Message(
+                    "There is no metric {metric}: {suggestion}.",
+                    metric=self.metric,
+                    suggestion=suggestion(self.metric, limits),
+                )
             )
         least, most = limits[self.metric]
         if self.rival:
             least, most = least - most, most - least
         if not least < self.bound < most:
-            raise WrongUsage(f"The bound of {self} must lie between {least:g} and {most:g}.")
+            raise WrongUsage(
+                Message(
+                    "The bound of {target} must lie between {least:g} and {most:g}.",
+                    target=self,
+                    least=least,
+                    most=most,
+                )
+            )
 
 
 @dataclass(frozen=True)
@@ -105,9 +125,15 @@ class Tested:
     @classmethod
     def of(cls, name: str, result: Result, rival: Result | None) -> "Tested":
         """Raises `Rejected` if they lack their outcomes, or rest on different references."""
-        scored = comparable({"the result": result} | ({"its rival": rival} if rival else {}))
-        own, *other = (all_metrics(scorer_of(rules), part)[name] for rules, part in scored.values())
-        return cls(own, other[0] if other else None, patients_by_id(scored["the result"][1]))
+        scored = comparable(
+            {Message("the result"): result} | ({Message("its rival"): rival} if rival else {})
+        )
+        metric, *other = (
+            all_metrics(scorer_of(rules), part)[name] for rules, part in scored.values()
+        )
+        return cls(
+            metric, other[0] if other else None, patients_by_id(scored[Message("the result")][1])
+        )
 
     def values(self, drawn: Floats) -> Floats:
         """One for each column of case weights."""
@@ -123,7 +149,8 @@ class Tested:
             plain = interval_of(self.own, panel, self.patient, value, resampled, times)
             if plain.low is None or plain.high is None:
                 return plain
-            sample, limits = self.patient[panel.sample(self.own)], self.own.definition.limits
+            sample = self.patient[panel.sample(self.own)]
+            limits = self.own.definition.limits
             count = len(sample) if times is None else int(times[sample].sum())
             return Interval(*acceptance_interval(value, plain.low, plain.high, count, limits))
         samples = np.concatenate([panel.sample(self.own), panel.sample(self.rival)])
@@ -163,7 +190,8 @@ class Tested:
 
     def stays_clear_of_zero(self, *, is_higher: bool) -> bool:
         """Whether the paired difference keeps its sign, in its value and in its whole interval."""
-        value, resampled = self._value(), self._resampled()
+        value = self._value()
+        resampled = self._resampled()
         patients = len(np.unique(self.patient if self.only is None else self.patient[self.only]))
         low, high, *_ = difference_interval(self.own.definition, value, resampled, patients)
         ends = [end for end in (value, low, high) if end is not None]
@@ -236,7 +264,8 @@ def _on_all_cases(result: Result, target: Target, rival: Result | None) -> Verdi
             return Tested.of(target.metric, result, rival).verdict(target)
         except Rejected:
             return Verdict(str(target), "not tested", reason=NO_RIVAL if rival else NO_INTERVAL)
-    low, high = figure.ci_low, figure.ci_high
+    low = figure.ci_low
+    high = figure.ci_high
     if low is not None and high is not None and figure.n:
         limits = LIMITS.get(figure.unit, UNLIMITED if low < 0 else (0.0, math.inf))
         low, high = acceptance_interval(figure.value, low, high, figure.n, limits)

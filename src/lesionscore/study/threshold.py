@@ -13,6 +13,7 @@ from lesionscore.geometry.arrays import ROUNDING_SLACK
 from lesionscore.inputs.contents import Package
 from lesionscore.inputs.manifests import is_test
 from lesionscore.matching.outcomes import Outcomes
+from lesionscore.messages import Message
 from lesionscore.metrics.attributes import attribute_figures
 from lesionscore.metrics.bootstrap import rounded
 from lesionscore.metrics.metric import Weights
@@ -22,8 +23,9 @@ from lesionscore.scoring.steps.estimate import all_metrics, value_of
 from lesionscore.tracks.lesions import LesionTrack, as_lesion_track
 from lesionscore.tracks.registry import track_for
 
-RULES = "max_f1, max_clinical_score, fp_per_case=N (at most) or sensitivity=S (at least)"
-SHOWN_THRESHOLDS, TRIED_THRESHOLDS = 12, 50
+RULES = Message("max_f1, max_clinical_score, fp_per_case=N (at most) or sensitivity=S (at least)")
+SHOWN_THRESHOLDS = 12
+TRIED_THRESHOLDS = 50
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,9 @@ class ThresholdRule:
         pattern = r"(max_f1|max_clinical_score)|(fp_per_case|sensitivity)=(\d*\.?\d+)"
         parts = re.fullmatch(pattern, text.replace(" ", ""))
         if not parts or (parts[2] == "sensitivity" and float(parts[3]) > 1):
-            raise WrongUsage(f"{text!r} is not a threshold rule. Use {RULES}.")
+            raise WrongUsage(
+                Message("{text!r} is not a threshold rule. Use {rules}.", text=text, rules=RULES)
+            )
         return cls(parts[1] or parts[2], float(parts[3] or 0))
 
     def __str__(self) -> str:
@@ -75,12 +79,13 @@ class ThresholdChoice(msgspec.Struct, kw_only=True):
 def refuse_test(package: Package) -> None:
     """Raise `Rejected` for a test package."""
     if is_test(package.set):
-        cause = "a threshold chosen on a test package would flatter the model"
-        raise refusal(package.name, cause, "give a validation package", code="policy")
+        cause = Message("a threshold chosen on a test package would flatter the model")
+        raise refusal(package.name, cause, Message("give a validation package"), code="policy")
 
 
 def _operating_point(track: LesionTrack, outcomes: Outcomes, threshold: float) -> OperatingPoint:
-    again, rules = track.matched_again(outcomes, threshold), track.rules
+    again = track.matched_again(outcomes, threshold)
+    rules = track.rules
     metrics = all_metrics(track, again)
     scored = {name for group in rules.score for name in group.metrics}
     answered = [
@@ -101,7 +106,9 @@ def choose_threshold(package: Package, outcomes: Outcomes, rule: ThresholdRule) 
     """The threshold, and the operating points around it. A tie takes the higher threshold."""
     refuse_test(package)
     if outcomes.main.predictions.is_empty() or outcomes.main.lesions.is_empty():
-        raise WrongUsage("A threshold needs reference lesions, and predictions with confidences.")
+        raise WrongUsage(
+            Message("A threshold needs reference lesions, and predictions with confidences.")
+        )
     track = as_lesion_track(package.track)
     at_every_threshold = as_lesion_track(
         track_for(package.rules.with_values({"curve_matching": "per_threshold"}))
@@ -113,7 +120,8 @@ def choose_threshold(package: Package, outcomes: Outcomes, rule: ThresholdRule) 
         .sort("confidence", descending=True)
     )
     confidence = steps["confidence"].to_numpy()
-    true, false = steps["tp"].cum_sum().to_numpy(), steps["fp"].cum_sum().to_numpy()
+    true = steps["tp"].cum_sum().to_numpy()
+    false = steps["fp"].cum_sum().to_numpy()
 
     # The thresholds to show are spread over those at which a lesion is gained.
     gaining = confidence[steps["tp"].to_numpy() != 0]
@@ -132,15 +140,22 @@ def choose_threshold(package: Package, outcomes: Outcomes, rule: ThresholdRule) 
         merit = np.array([point.clinical_score for point in points.values()], float)
         is_allowed = ~np.isnan(merit)
         if not is_allowed.any():
-            raise WrongUsage("These rules and labels give no clinical score. Choose another rule.")
+            raise WrongUsage(
+                Message("These rules and labels give no clinical score. Choose another rule.")
+            )
     elif rule.name == "fp_per_case":
-        is_allowed, merit = false <= rule.target * len(outcomes.real_cases) + ROUNDING_SLACK, true
+        is_allowed = false <= rule.target * len(outcomes.real_cases) + ROUNDING_SLACK
+        merit = true
     elif rule.name == "sensitivity":
-        is_allowed, merit = true >= rule.target * len(main.lesions) - ROUNDING_SLACK, confidence
+        is_allowed = true >= rule.target * len(main.lesions) - ROUNDING_SLACK
+        merit = confidence
     else:
-        is_allowed, merit = true >= 0, 2 * true / (true + false + len(main.lesions))
+        is_allowed = true >= 0
+        merit = 2 * true / (true + false + len(main.lesions))
     if not is_allowed.any():
-        raise WrongUsage(f"No threshold meets {rule} on this package. Choose another rule.")
+        raise WrongUsage(
+            Message("No threshold meets {rule} on this package. Choose another rule.", rule=rule)
+        )
     chosen = float(confidence[is_allowed][merit[is_allowed].argmax()])
     points[chosen] = points.get(chosen) or _operating_point(track, outcomes, chosen)
     return ThresholdChoice(

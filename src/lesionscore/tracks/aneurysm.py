@@ -9,6 +9,7 @@ from lesionscore.geometry.arrays import ROUNDING_SLACK
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.matching.penalties import carries
 from lesionscore.matching.rule import ENOUGH_IOU, NEAR_ENOUGH
+from lesionscore.messages import Message
 from lesionscore.metrics.detection import distance_only_hits
 from lesionscore.rules.values import Overlap, Size, Values, not_rising
 from lesionscore.tracks.lesions import LesionTrack
@@ -45,15 +46,19 @@ class RankedMasks(MaskRule):
             or any(len(mask.components().masks) > 1 for mask in labels.masks.values())
         ):
             raise Unusable(
-                f"its {components} connected components do not each hold their rank (ANE-4)",
-                "number the 26-connected components from 1, largest first",
+                Message(
+                    "its {components} connected components do not each hold their rank (ANE-4)",
+                    components=components,
+                ),
+                Message("number the 26-connected components from 1, largest first"),
             )
 
 
 class Aneurysm(LesionTrack):
     """The aneurysm track, under the ANE clauses."""
 
-    limit_clause, pairing_clause = "ANE-2", "ANE-3"
+    limit_clause = "ANE-2"
+    pairing_clause = "ANE-3"
     mask_rule = RankedMasks
     values_type = AneurysmValues
     values: AneurysmValues

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from lesionscore.matching.outcomes import Outcomes
+from lesionscore.messages import Message
 from lesionscore.metrics import totals
 from lesionscore.metrics.definition import Definition
 from lesionscore.metrics.metric import Metric
@@ -66,7 +67,7 @@ class Track:
 
     def faults(self) -> Iterator[Fault]:
         """What is wrong with the rule file for this track in particular."""
-        yield from ((cause, "correct it") for cause in self.values.faults())
+        yield from ((cause, Message("correct it")) for cause in self.values.faults())
 
     def definitions(self) -> list[Definition]:
         """Every metric that a result can hold. It needs no data, so it can check a rule file."""

@@ -12,6 +12,7 @@ from lesionscore.geometry.arrays import ROUNDING_SLACK
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.matching.penalties import forbidden_fields
 from lesionscore.matching.rule import by_size, hungarian, left_over, linked
+from lesionscore.messages import Message
 from lesionscore.rules.values import Overlap, Size, Values, not_rising
 from lesionscore.tracks.lesions import LesionTrack
 from lesionscore.tracks.mask_rule import Frames, MaskRule
@@ -36,7 +37,8 @@ class FlatMasks(MaskRule):
     def scored_part(self, mask: "Mask", frames: Frames) -> "Mask":
         if mask.grid.size[2] > 1:
             raise Unusable(
-                f"it has {mask.grid.size[2]} slices, and this track is 2-D", "save one image"
+                Message("it has {size} slices, and this track is 2-D", size=mask.grid.size[2]),
+                Message("save one image"),
             )
         return mask
 
@@ -47,7 +49,8 @@ class FlatMasks(MaskRule):
 class Breast(LesionTrack):
     """The breast track, under the BRE clauses."""
 
-    limit_clause, pairing_clause = "BRE-1", "BRE-2"
+    limit_clause = "BRE-1"
+    pairing_clause = "BRE-2"
     reference_geometry = predicted_geometry = ("mask", "polygon", "box")
     mask_rule = FlatMasks
     values_type = BreastValues

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from lesionscore.matching.outcomes import Outcomes
+from lesionscore.messages import Message
 from lesionscore.metrics.case_means import CaseValues
 from lesionscore.metrics.definition import LENGTH, PER_CASE, SHARE, VOLUME, Definition
 from lesionscore.metrics.lesion_wise import CASE_FIGURES, CaseRegion
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 FOREGROUND = "foreground"  # the one region of a rule file that names none
 NEED_A_LESION = ("dice", "false_negative_ml")
-NO_LESION = "no reference has a lesion"
+NO_LESION = Message("no reference has a lesion")
 UNITS = LENGTH, VOLUME
 
 
@@ -43,18 +44,24 @@ class ChallengeValues(Values, frozen=True, kw_only=True):
     dice_if_both_empty: Literal["one", "null"] = "one"
 
     def faults(self) -> list[str]:
-        found = [
-            f"`figures` names `{name}`, which is unknown ({suggestion(name, CASE_FIGURES)})"
+        found: list[str] = [
+            Message(
+                "`figures` names `{name}`, which is unknown ({suggestion})",
+                name=name,
+                suggestion=suggestion(name, CASE_FIGURES),
+            )
             for name in self.figures
             if name not in CASE_FIGURES
         ]
         if "dice" not in self.figures:
-            found.append("`figures` lacks `dice`")
+            found.append(Message("`figures` lacks `dice`"))
         if self.connectivity not in (6, 18, 26):
-            found.append("`connectivity` is not 6, 18 or 26")
+            found.append(Message("`connectivity` is not 6, 18 or 26"))
         regions = self.regions.keys() or {FOREGROUND}
         if "surface_dice" in self.figures and regions != self.surface_tolerances_mm.keys():
-            found.append("`surface_tolerances_mm` does not give one tolerance for each region")
+            found.append(
+                Message("`surface_tolerances_mm` does not give one tolerance for each region")
+            )
         return found
 
 
@@ -90,7 +97,8 @@ class ChallengeRegions(RegionRule):
         ignored: "Mask | None",
         named: Regions,
     ) -> list[RegionScores]:
-        values, rows = self.values, []
+        values = self.values
+        rows = []
         for region in self.named_regions():
             labels = values.regions.get(region)
             truth, predicted = region_masks(reference, prediction, labels, ignored)
@@ -151,12 +159,12 @@ class Challenge(RegionTrack):
         }
 
     def definitions(self) -> list[Definition]:
-        own = [
+        of_regions = [
             definition.prefixed(self.regions.prefix(region))
             for region in self.regions.named_regions()
             for definition in self.regions.columns().values()
         ]
-        return [*self._averaged().values(), *own]
+        return [*self._averaged().values(), *of_regions]
 
     def _case_values(self, outcomes: Outcomes, region: str, column: str) -> CaseValues:
         rows = outcomes.regions.filter(label=region).drop_nulls(column)

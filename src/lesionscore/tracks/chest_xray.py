@@ -15,6 +15,7 @@ from lesionscore.matching.columns import ATTRIBUTE, PENALTY
 from lesionscore.matching.outcomes import Matched, Outcomes, cases_of
 from lesionscore.matching.penalties import forbidden_fields
 from lesionscore.matching.rule import by_size, hungarian, left_over, linked
+from lesionscore.messages import Message
 from lesionscore.metrics import detection
 from lesionscore.metrics.attribute_samples import Sample
 from lesionscore.metrics.attributes import undelivered
@@ -83,14 +84,18 @@ class ChestXray(LesionTrack):
         yield from super().faults()
         for name in self.values.diffuse_findings:
             if name not in self._findings:
-                yield f"the diffuse finding {name!r} is not a class of `finding`", "correct it"
+                yield (
+                    Message("the diffuse finding {name!r} is not a class of `finding`", name=name),
+                    Message("correct it"),
+                )
 
     def screen(self, predictions: pl.DataFrame) -> pl.DataFrame:
         """CXR-1: NMS within each finding, before any threshold."""
         from lesionscore.matching.suppression import suppressors
 
         group = cases_of(predictions) * len(self._findings) + self._numbered(predictions)
-        boxes, confidence = predictions.select(BOX).to_numpy(), predictions["confidence"].to_numpy()
+        boxes = predictions.select(BOX).to_numpy()
+        confidence = predictions["confidence"].to_numpy()
         is_suppressed = pl.Series(suppressors(boxes, confidence, group, self.values.nms_iou) >= 0)
         return predictions.with_columns(reason=pl.when(is_suppressed).then(pl.lit("suppressed")))
 
@@ -169,7 +174,7 @@ class ChestXray(LesionTrack):
             score = np.where(count < self.values.spearman_full_sample, NO_CORRELATION, score)
             return np.where(count < self.values.spearman_least_sample, np.nan, score)
 
-        reason = "too few masses were found"
+        reason = Message("too few masses were found")
         return Metric(DIAMETER_RANKING, compute, found.case, reason, left_out_if_undefined=True)
 
     def _coco(self, matched: Matched) -> list[Metric]:

@@ -21,6 +21,7 @@ from lesionscore.matching.rule import (
     hungarian,
     linked,
 )
+from lesionscore.messages import Message
 from lesionscore.metrics import detection
 from lesionscore.metrics.definition import Definition
 from lesionscore.metrics.metric import Metric
@@ -70,7 +71,10 @@ class TaskMasks(MaskRule):
 
     def scored_part(self, mask: "Mask", frames: Frames) -> "Mask":
         if self.matching.geometry == "polygon" and mask.grid.size[2] > 1:
-            raise Unusable(f"it has {mask.grid.size[2]} slices, and this task is 2-D", "save one")
+            raise Unusable(
+                Message("it has {size} slices, and this task is 2-D", size=mask.grid.size[2]),
+                Message("save one"),
+            )
         return mask
 
     def volume_of(self, mask: "Mask") -> float:
@@ -83,7 +87,8 @@ class TaskMasks(MaskRule):
 class DeclaredTask(LesionTrack):
     """A track that a site declares in a rule file, under the TASK clauses."""
 
-    limit_clause, pairing_clause = "TASK-3", "TASK-4"
+    limit_clause = "TASK-3"
+    pairing_clause = "TASK-4"
     mask_rule = TaskMasks
     values_type = TaskValues
     values: TaskValues
@@ -116,7 +121,10 @@ class DeclaredTask(LesionTrack):
         yield from super().faults()
         for name, attribute in self.rules.attributes.items():
             if attribute.kind == "keypoint" and self.dimensions == 2:
-                yield f"the keypoint `{name}` has x, y and z, but the task is 2-D", "remove it"
+                yield (
+                    Message("the keypoint `{name}` has x, y and z, but the task is 2-D", name=name),
+                    Message("remove it"),
+                )
 
     # TASK-1: sizes are volumes, or areas in 2-D. A point's size is its diameter.
 
@@ -136,7 +144,8 @@ class DeclaredTask(LesionTrack):
         size = pl.col("size")
         if self.matching.geometry == "point":
             return size / 2
-        of_ball, of_disc = (size * 3 / (4 * math.pi)).cbrt(), (size / math.pi).sqrt()
+        of_ball = (size * 3 / (4 * math.pi)).cbrt()
+        of_disc = (size / math.pi).sqrt()
         return pl.when(pl.col("dimensions") == 2).then(of_disc).otherwise(of_ball)
 
     def _limit(self, hit: Hit) -> pl.Expr:
@@ -169,7 +178,8 @@ class DeclaredTask(LesionTrack):
 
     def match(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """TASK-4 chooses the pairs, and TASK-5 says what a spare hit is."""
-        hits, pairing = pairs.filter("hit"), self.matching.pairing
+        hits = pairs.filter("hit")
+        pairing = self.matching.pairing
         if pairing == "hungarian":
             found = hungarian(hits)
         elif pairing == "greedy":
@@ -221,7 +231,8 @@ class DeclaredTask(LesionTrack):
         return self._map_and_classes(outcomes)[1] if self.class_attribute else []
 
     def own_counts(self, outcomes: Outcomes) -> dict[str, int]:
-        main, counts = outcomes.main, {}
+        main = outcomes.main
+        counts = {}
         if self.least_size:
             counts["small_lesions"] = int((main.reference["reason"] == "small_lesion").sum())
             counts["dropped"] = int((main.predictions["outcome"] == "dropped").sum())
@@ -233,7 +244,8 @@ class DeclaredTask(LesionTrack):
         return counts
 
     def size_bounds(self, outcomes: Outcomes) -> tuple[list[float], str]:
-        bounds, unit = self.rules.shared.size_bounds, outcomes.unit
+        bounds = self.rules.shared.size_bounds
+        unit = outcomes.unit
         if self.matching.geometry == "point":
             return bounds, unit
         sides = outcomes.main.reference, outcomes.main.predictions

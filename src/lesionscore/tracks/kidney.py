@@ -23,7 +23,8 @@ class KidneyValues(Values, frozen=True, kw_only=True):
 class Kidney(LesionTrack):
     """The kidney track, under the KID clauses."""
 
-    limit_clause, pairing_clause = "KID-1", "KID-2"
+    limit_clause = "KID-1"
+    pairing_clause = "KID-2"
     values_type = KidneyValues
     values: KidneyValues
 
@@ -38,7 +39,8 @@ class Kidney(LesionTrack):
 
     def own_counts(self, outcomes: Outcomes) -> dict[str, int]:
         """KID-2: count pairs that disagree on malignancy. They are still true positives."""
-        found, misclassified = outcomes.main.found, 0
+        found = outcomes.main.found
+        misclassified = 0
         if ATTRIBUTE + "malignant" in found.columns:
             partners = outcomes.main.predictions.gather(found["partner"])
             differs = found[ATTRIBUTE + "malignant"] != calls(self.rules, partners, "malignant")

@@ -10,6 +10,7 @@ from lesionscore.errors import WrongUsage
 from lesionscore.matching.engine import matched_again
 from lesionscore.matching.outcomes import MAIN_TASK, Outcomes, cases_of
 from lesionscore.matching.rule import MatchingRule
+from lesionscore.messages import Message
 from lesionscore.metrics import detection, totals
 from lesionscore.metrics.attributes import attribute_figures, attribute_metrics
 from lesionscore.metrics.case_level import CASE_LEVEL, CaseCalls, case_calls
@@ -130,7 +131,8 @@ class LesionTrack(Track, MatchingRule):
 
     def _over_lesions(self, outcomes: Outcomes) -> tuple[list[Metric], list[Metric]]:
         """The metrics that every stratum has, and the levels of the FROC."""
-        main, cases = outcomes.main, outcomes.real_cases
+        main = outcomes.main
+        cases = outcomes.real_cases
         curve = detection.curve_of(main.gains, main.lesions, cases)
         cpm, levels = detection.froc_metrics(curve, self.rules.shared.fp_levels)
         metrics = [
@@ -162,5 +164,5 @@ def lesion_tables(track: Track) -> dict[str, LesionTrack]:
 def as_lesion_track(track: Track) -> LesionTrack:
     """For a feature that works on lesions. Raises `WrongUsage` for a track of another kind."""
     if not isinstance(track, LesionTrack):
-        raise WrongUsage(f"The {track.name} track has no lesions.")
+        raise WrongUsage(Message("The {track} track has no lesions.", track=track.name))
     return track

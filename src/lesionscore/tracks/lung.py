@@ -39,7 +39,8 @@ class NoduleMasks(MaskRule):
 class Lung(LesionTrack):
     """The lung track, under the LUNG clauses."""
 
-    limit_clause, pairing_clause = "LUNG-1", "LUNG-2"
+    limit_clause = "LUNG-1"
+    pairing_clause = "LUNG-2"
     reference_geometry = predicted_geometry = ("mask", "point")
     mask_rule = NoduleMasks
     values_type = LungValues

@@ -7,6 +7,7 @@ import msgspec
 import polars as pl
 
 from lesionscore.matching.outcomes import Outcomes
+from lesionscore.messages import Message
 from lesionscore.metrics.definition import Definition
 from lesionscore.metrics.mask_metrics import MASK_METRICS, metric_faults, with_usual
 from lesionscore.metrics.metric import Metric
@@ -46,7 +47,7 @@ class MasksValues(Values, frozen=True, kw_only=True):
     def faults(self) -> list[str]:
         found = metric_faults(self.costly_metrics)
         if len(self.common_spacing_mm) not in (0, 3):
-            found.append("`common_spacing_mm` is neither x, y and z, nor []")
+            found.append(Message("`common_spacing_mm` is neither x, y and z, nor []"))
         return found
 
 
@@ -138,7 +139,8 @@ class Masks(RegionTrack):
         return [name for name in names if name in MASK_METRICS]
 
     def definitions(self) -> list[Definition]:
-        labels, columns = self.regions.named_regions(), list(self.regions.columns())
+        labels = self.regions.named_regions()
+        columns = list(self.regions.columns())
         if not self.values.labels:
             # Every label that is found is scored, so a rule file may cite any.
             cited = [self.rules.shared.headline]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from lesionscore.matching.outcomes import Outcomes
+from lesionscore.messages import Message
 from lesionscore.metrics.metric import Metric
 from lesionscore.rules.task import Fault
 from lesionscore.tracks.base import WHOLE_MAPS, Reported, Track
@@ -18,13 +19,24 @@ class RegionTrack(Track):
     def faults(self) -> Iterator[Fault]:
         yield from super().faults()
         if self.rules.attributes or self.rules.graph:
-            yield "this track has no lesions to carry attributes", "declare a task for those"
+            yield (
+                Message("this track has no lesions to carry attributes"),
+                Message("declare a task for those"),
+            )
         if self.values.faults():
             return
-        headline, names = self.rules.shared.headline, [each.name for each in self.definitions()]
+        headline = self.rules.shared.headline
+        names = [each.name for each in self.definitions()]
         if headline and headline not in names:
-            fix = f"name its label in the rule file, and write it like {names[-1]}"
-            yield f"the headline `{headline}` is not a metric of this track", fix
+            fix = Message(
+                "name its label in the rule file, and write it like {names}", names=names[-1]
+            )
+            yield (
+                Message(
+                    "the headline `{headline}` is not a metric of this track", headline=headline
+                ),
+                fix,
+            )
 
     def means(self, outcomes: Outcomes) -> list[Metric]:
         """The metrics that every stratum has."""

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from lesionscore.errors import Problem, Problems, WrongUsage, refusal
+from lesionscore.messages import Message
 from lesionscore.metrics.totals import AUTHENTICITY, CLINICAL_SCORE
 from lesionscore.rules.checks import suggestion
 from lesionscore.rules.loading import load_rules, track_names
@@ -51,8 +52,10 @@ def checked_track(rules: Rules) -> Track:
         track = track_for(rules)
         faults = [*_value_faults(track), *track.faults(), *_metric_faults(track)]
     except msgspec.ValidationError as error:
-        cause = f"a value is wrong: {str(error).replace('`$.', '`')}"
-        raise refusal(rules.file, cause, "correct that value", code="rule_mismatch") from None
+        cause = Message("a value is wrong: {error}", error=str(error).replace("`$.", "`"))
+        raise refusal(
+            rules.file, cause, Message("correct that value"), code="rule_mismatch"
+        ) from None
     Problems(Problem("rule_mismatch", rules.file, cause, fix) for cause, fix in faults).raise_any()
     return track
 
@@ -60,27 +63,33 @@ def checked_track(rules: Rules) -> Track:
 def _value_faults(track: Track) -> Iterator[Fault]:
     known = [*track.values_type.__struct_fields__, *SharedValues.__struct_fields__]
     for name in sorted(track.rules.values.keys() - set(known)):
-        yield f"the value `{name}` is unknown", suggestion(name, known)
-    yield from ((cause, "correct it") for cause in track.rules.shared.faults())
+        yield Message("the value `{name}` is unknown", name=name), suggestion(name, known)
+    yield from ((cause, Message("correct it")) for cause in track.rules.shared.faults())
 
 
 def _metric_faults(track: Track) -> Iterator[Fault]:
     definitions = track.definitions()
     for name, count in Counter(definition.name for definition in definitions).items():
         if count > 1:
-            yield f"two metrics would be named `{name}`", "rename the attribute, or the level"
-    headline, names = track.rules.shared.headline, [each.name for each in definitions]
+            yield (
+                Message("two metrics would be named `{name}`", name=name),
+                Message("rename the attribute, or the level"),
+            )
+    headline = track.rules.shared.headline
+    names = [each.name for each in definitions]
     if headline and isinstance(track, LesionTrack) and headline not in names:
         yield (
-            f"the headline `{headline}` is not a metric of this track",
+            Message("the headline `{headline}` is not a metric of this track", headline=headline),
             suggestion(headline, names),
         )
     totals = (CLINICAL_SCORE, *AUTHENTICITY)
     usable = [each.name for each in definitions if each.fits_a_score and each not in totals]
     for name in (name for group in track.rules.score for name in group.metrics):
         if track.cited_as(name) not in usable:
-            fix = "name a metric from 0 to 1" if name in names else suggestion(name, usable)
-            yield f"the score cannot use `{name}`", fix
+            fix = (
+                Message("name a metric from 0 to 1") if name in names else suggestion(name, usable)
+            )
+            yield Message("the score cannot use `{name}`", name=name), fix
 
 
 class Rulebook:
@@ -113,5 +122,12 @@ class Rulebook:
         for name in (text, text.replace("-", "_"), rest if is_folder else text):
             if name in names:
                 return name
-        outside = "" if self.site else " Outside its repository, a task needs --rules."
-        raise WrongUsage(f"There is no track {text!r}. Choose from {', '.join(names)}.{outside}")
+        outside = "" if self.site else Message(" Outside its repository, a task needs --rules.")
+        raise WrongUsage(
+            Message(
+                "There is no track {text!r}. Choose from {names}.{outside}",
+                text=text,
+                names=", ".join(names),
+                outside=outside,
+            )
+        )

@@ -13,6 +13,7 @@ import polars as pl
 from lesionscore.errors import Unusable
 from lesionscore.geometry.boxes import iou_and_dice
 from lesionscore.matching.outcomes import Outcomes
+from lesionscore.messages import Message
 from lesionscore.rules.values import Overlap, Size, Values, not_rising
 from lesionscore.tracks.lesions import LesionTrack
 from lesionscore.tracks.mask_rule import Frames, MaskRule
@@ -45,19 +46,23 @@ class VideoMasks(MaskRule):
         """
         from lesionscore.geometry import resampling
 
-        own = labels.grid
+        stored = labels.grid
         if (
-            own.placed
+            stored.placed
             and grid.placed
-            and not own.same_as(grid)
-            and resampling.has_same_voxels(own, grid)
+            and not stored.same_as(grid)
+            and resampling.has_same_voxels(stored, grid)
         ):
             return resampling.resample(labels, grid), resampling.REORIENTED
-        if own.size != grid.size:
+        if stored.size != grid.size:
             raise Unusable(
-                f"its width, height and frames are {own.size_text}, "
-                f"but the reference's are {grid.size_text} (THY-4)",
-                "save the mask at the video's own size",
+                Message(
+                    "its width, height and frames are {size_text}, but the reference's are "
+                    "{other_size_text} (THY-4)",
+                    size_text=stored.size_text,
+                    other_size_text=grid.size_text,
+                ),
+                Message("save the mask at the video's own size"),
             )
         return labels.on_grid(grid), resampling.UNCHANGED
 

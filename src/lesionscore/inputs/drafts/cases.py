@@ -11,6 +11,7 @@ from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.tables.unknown_cases import loosely
 from lesionscore.matching import columns
 from lesionscore.matching.columns import SPACINGS
+from lesionscore.messages import Message
 
 
 def read_cases_file(path: Path, encoding: str | None) -> pl.DataFrame:
@@ -27,13 +28,14 @@ def read_cases_file(path: Path, encoding: str | None) -> pl.DataFrame:
 
 def refuse_unlisted(file: str, table: pl.DataFrame, cases: Collection[str]) -> None:
     """A cases table must have a row for each case."""
-    listed, problems = set(table["case_id"]), Problems()
+    listed = set(table["case_id"])
+    problems = Problems()
     alike = {loosely(case): case for case in listed}
     for case in (case for case in cases if case not in listed):
-        fix = "add its row; the id of a file is its name without the extension"
+        fix = Message("add its row; the id of a file is its name without the extension")
         if loosely(case) in alike:
-            fix = f"ids are text, and the table has {alike[loosely(case)]!r}"
-        cause = "it has no row for this case"
+            fix = Message("ids are text, and the table has {alike!r}", alike=alike[loosely(case)])
+        cause = Message("it has no row for this case")
         problems.append(Problem("unknown_case", file, cause, fix, case=case))
     problems.raise_any()
 
@@ -41,7 +43,18 @@ def refuse_unlisted(file: str, table: pl.DataFrame, cases: Collection[str]) -> N
 def spare_note(file: str, table: pl.DataFrame, cases: Collection[str]) -> list[str]:
     """Rows of other cases are left out, so one table can serve all sets."""
     spare = sorted(set(table["case_id"]).difference(cases))
-    return [f"{file}: {len(spare)} cases have no reference, such as {spare[0]}"] if spare else []
+    return (
+        [
+            Message(
+                "{file}: {count} cases have no reference, such as {spare}",
+                file=file,
+                count=len(spare),
+                spare=spare[0],
+            )
+        ]
+        if spare
+        else []
+    )
 
 
 def add_cases_file(draft: Draft, path: Path) -> None:
@@ -65,7 +78,11 @@ def add_cases_file(draft: Draft, path: Path) -> None:
     rows = rows.join(cells.drop(SPACINGS, strict=False), ROW).drop(ROW)
     for row in rows.filter(pl.col("case_id").is_in(list(draft.cases))).iter_rows(named=True):
         draft.cases[row["case_id"]] |= {k: v for k, v in row.items() if v not in (None, "")}
-    draft.describe(f"From {path.name}: {', '.join(cells.drop(ROW).columns)}.")
+    draft.describe(
+        Message(
+            "From {path}: {columns}.", path=path.name, columns=", ".join(cells.drop(ROW).columns)
+        )
+    )
 
 
 def reference_cases(

@@ -156,7 +156,8 @@ def _with_reference_tables(package: Package, draft: Draft) -> Package:
     from lesionscore.inputs.tables.lesion_geometry import fitted_to_table
     from lesionscore.inputs.tables.lesion_table import read_lesions, unreviewed
 
-    problems, cases = Problems(), package.cases
+    problems = Problems()
+    cases = package.cases
     if draft.cases_file:
         cells = _cells(draft.cases_file, draft.cases_table())
         cases, fatal = read_package_cases(cells, needs_status=False)
@@ -185,7 +186,8 @@ def _with_predicted_tables(submission: Submission, draft: Draft, track: LesionTr
         return replace(submission, cases=cases, lesions=found.with_columns(file=file))
     cells = _cells(draft.name, draft.lesions_table())
     lesions, fatal = read_lesions(cells, track, submission.files, predicted=True)
-    cases, invalid_cases = submission.cases, list(cells.problems)
+    cases = submission.cases
+    invalid_cases = list(cells.problems)
     if draft.cases_file and draft.cases:
         cells = _cells(draft.cases_file, draft.cases_table())
         cases, of_cases = read_delivered_cases(cells)

@@ -13,6 +13,7 @@ from lesionscore.errors import Problem, Problems, Rejected, refusal
 from lesionscore.inputs.mask_reading import MaskReading
 from lesionscore.inputs.options import Reading
 from lesionscore.matching.columns import SPACINGS
+from lesionscore.messages import Message
 from lesionscore.spelling import folded, spelt
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.lesions import LesionTrack
@@ -23,7 +24,9 @@ if TYPE_CHECKING:
 
 # A row of a table in the making. A source may fill in any column.
 Row = dict[str, object]
-DROP, IGNORE, ANY = "drop", "ignore", "*"
+DROP = "drop"
+IGNORE = "ignore"
+ANY = "*"
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ class Draft:
         self.is_reference = is_reference
         self.is_stored = is_stored
         self.is_reviewed = is_reviewed
-        self.name = "the source"  # for messages
+        self.name: str = Message("the source")  # for messages
         self.units = "mm"
         self.threshold: float | None = None  # a submission's operating point
         self.entries: dict[str, object] = {}  # for the manifest; each needs its format 2
@@ -114,8 +117,8 @@ class Draft:
     def add_case(self, case: str, file: object = "") -> None:
         """List a case. Raises `Rejected` if it is already listed."""
         if case in self.cases:
-            cause = "another file or image has the same name"
-            raise Rejected([Problem("schema", str(file), cause, "rename one", case=case)])
+            cause = Message("another file or image has the same name")
+            raise Rejected([Problem("schema", str(file), cause, Message("rename one"), case=case)])
         self.cases[case] = {"case_id": case}
         if self.is_reference:
             steps = map(float, self.reading.get("spacing", ()))
@@ -178,12 +181,24 @@ class Draft:
                 and meant not in (DROP, IGNORE)
                 and not spelt(meant, attribute.spellings())
             ):
-                fix = (
-                    f"add --map '{name}=CLASS' with {DROP}, {IGNORE} "
-                    f"or one of {', '.join(attribute.classes)}"
+                fix = Message(
+                    "add --map '{name}=CLASS' with {drop}, {ignore} or one of {classes}",
+                    name=name,
+                    drop=DROP,
+                    ignore=IGNORE,
+                    classes=", ".join(attribute.classes),
                 )
                 self.problems.append(
-                    Problem("schema", "the source", f"{meant!r} is not a {self.class_column}", fix)
+                    Problem(
+                        "schema",
+                        Message("the source"),
+                        Message(
+                            "{meant!r} is not a {class_column}",
+                            meant=meant,
+                            class_column=self.class_column,
+                        ),
+                        fix,
+                    )
                 )
 
     def check_names(self) -> None:
@@ -197,9 +212,16 @@ class Draft:
                 (other for other in sorted(seen) if folded(other) == folded(name)), None
             ):
                 self.problems.append(
-                    Problem("schema", "--map", f"the source has no {name!r}", f"write {meant!r}")
+                    Problem(
+                        "schema",
+                        "--map",
+                        Message("the source has no {name!r}", name=name),
+                        Message("write {meant!r}", meant=meant),
+                    )
                 )
-            self.notes.append(f"--map names {name!r}, which the source does not have.")
+            self.notes.append(
+                Message("--map names {name!r}, which the source does not have.", name=name)
+            )
 
     def raise_problems(self) -> None:
         """Raise `Rejected` with all that the source has found."""
@@ -210,7 +232,7 @@ class Draft:
     def cases_table(self) -> pl.DataFrame:
         """The rows of `cases`."""
         if not self.cases and (self.is_reference or self.lists_its_cases):
-            raise refusal(self.name, "it holds no case", "check the path")
+            raise refusal(self.name, Message("it holds no case"), Message("check the path"))
         rows = pl.DataFrame(list(self.cases.values()), infer_schema_length=None)
         if self.is_reference and not self.lists_lesions:
             return rows.with_columns(status=pl.coalesce(pl.col("^status$"), pl.lit(self._status)))
@@ -231,7 +253,7 @@ class Draft:
                 rows = rows.with_columns(status=pl.lit(self._status))
         elif "confidence" not in rows.columns or (len(rows) and rows["confidence"].is_null().all()):
             rows = rows.with_columns(confidence=1.0)
-            self.describe("The source has no confidences, so each is 1.")
+            self.describe(Message("The source has no confidences, so each is 1."))
         return rows
 
     @property
@@ -251,8 +273,8 @@ def file_stem(case: str) -> str:
                 Problem(
                     "schema",
                     "masks",
-                    "the case's id cannot be a file name",
-                    "rename the case",
+                    Message("the case's id cannot be a file name"),
+                    Message("rename the case"),
                     case=case,
                 )
             ]

@@ -12,6 +12,7 @@ from lesionscore.execution import Runner, content_key
 from lesionscore.formats.segment_names import Names, Numbering, segment_names
 from lesionscore.inputs.drafts.draft import ANY, DROP, Draft, DraftMask
 from lesionscore.inputs.mask_reading import MaskReading, class_of_label
+from lesionscore.messages import COMMA, Message, joined
 
 if TYPE_CHECKING:
     from lesionscore.geometry.mask import LabelMap
@@ -110,7 +111,7 @@ def read_masks(drafts: Sequence[Draft], runner: Runner) -> list[dict[str, MaskRe
     numbering = Numbering(names[0].values())
     for draft, of_predictions in zip(drafts[1:], names[1:], strict=True):
         if _labels_matter(draft):
-            with blaming("the prediction"):
+            with blaming(Message("the prediction")):
                 numbering.add_predictions(list(of_predictions.values()))
 
     records = [
@@ -150,8 +151,14 @@ def _read(
     draft: Draft, names: Mapping[str, Names], numbering: Numbering, runner: Runner
 ) -> dict[str, MaskRecord]:
     if numbering.names:
-        listed = ", ".join(f"{label} is {name}" for label, name in sorted(numbering.names.items()))
-        draft.describe(f"Labels go by their segments' names: {listed}.")
+        listed = joined(
+            COMMA,
+            (
+                Message("{label} is {name}", label=label, name=name)
+                for label, name in sorted(numbering.names.items())
+            ),
+        )
+        draft.describe(Message("Labels go by their segments' names: {listed}.", listed=listed))
         if draft.keeps_label_maps_whole and not draft.mask_reading.renumbered:
             draft.entries["label_names"] = numbering.names
     jobs = [
@@ -164,7 +171,9 @@ def _read(
         for mask in draft.masks
     ]
     keys = [job.key for job in jobs]
-    records = runner.cached(ReadJob.run, MaskRecord, keys, jobs.__getitem__, "Reading masks")
+    records = runner.cached(
+        ReadJob.run, MaskRecord, keys, jobs.__getitem__, Message("Reading masks")
+    )
     for mask, record in zip(draft.masks, records, strict=True):
         draft.problems += record.problems
         with draft.problems.gathering(), blaming(mask.name, mask.case):
@@ -174,7 +183,8 @@ def _read(
 
 
 def _add_lesion(draft: Draft, case: str, lesion: FoundLesion) -> None:
-    matching, splitting = draft.track.rules.matching, draft.mask_reading.splitting
+    matching = draft.track.rules.matching
+    splitting = draft.mask_reading.splitting
     assert splitting
     is_mapped = bool({str(lesion.label), ANY} & draft.names.keys())
     meaning = None
@@ -192,8 +202,8 @@ def _add_lesion(draft: Draft, case: str, lesion: FoundLesion) -> None:
 def _check_threshold(draft: Draft, found: set[int]) -> None:
     reading = draft.mask_reading
     if reading.threshold is not None and not reading.prefers_labels and not found:
-        cause = f"no voxel of any case reaches {reading.threshold:g}"
-        raise refusal(draft.name, cause, "give a threshold within the maps' values")
+        cause = Message("no voxel of any case reaches {threshold:g}", threshold=reading.threshold)
+        raise refusal(draft.name, cause, Message("give a threshold within the maps' values"))
 
 
 def _check_selection(draft: Draft, found: set[int]) -> None:
@@ -206,7 +216,12 @@ def _check_selection(draft: Draft, found: set[int]) -> None:
     for option, labels in selections.items():
         absent = labels - found - {0}
         if absent and (draft.is_reference or (found and absent == labels)):
-            cause = f"no mask has the label {' or '.join(map(str, sorted(absent)))}"
-            present = ", ".join(map(str, sorted(found)[:LISTED_LABELS])) or "none"
-            fix = f"correct {option}; the masks have {present}"
+            cause = Message(
+                "no mask has the label {absent}",
+                absent=Message(" or ").join(map(str, sorted(absent))),
+            )
+            present = ", ".join(map(str, sorted(found)[:LISTED_LABELS])) or Message("none")
+            fix = Message(
+                "correct {option}; the masks have {present}", option=option, present=present
+            )
             draft.problems.append(Problem("schema", draft.name, cause, fix))

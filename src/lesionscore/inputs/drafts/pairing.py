@@ -6,6 +6,7 @@ from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.options import place
 from lesionscore.inputs.tables.unknown_cases import loosely
+from lesionscore.messages import Message
 
 
 def pair_cases(reference: Draft, prediction: Draft, *, predicted_only: bool = False) -> None:
@@ -24,7 +25,10 @@ def pair_cases(reference: Draft, prediction: Draft, *, predicted_only: bool = Fa
         if predicted_only:
             _leave_out_unpredicted(reference, prediction)
         prediction.notes += [
-            f"{reference.case_files.get(case, case)} has no prediction, and counts as missed"
+            Message(
+                "{case_files} has no prediction, and counts as missed",
+                case_files=reference.case_files.get(case, case),
+            )
             for case in reference.cases
             if case not in prediction.cases
         ]
@@ -33,22 +37,27 @@ def pair_cases(reference: Draft, prediction: Draft, *, predicted_only: bool = Fa
 
 def _add_predicted_cases(reference: Draft, prediction: Draft) -> None:
     """The reference names only the cases with a lesion. So any other is one without."""
-    known, predicted = set(reference.cases), set(prediction.cases)
+    known = set(reference.cases)
+    predicted = set(prediction.cases)
     if not known:
-        raise refusal(reference.name, "it names no case", "list every case with --cases")
-    if predicted and not known & predicted:
-        cause = (
-            "none of its cases is in the reference "
-            f"(it has {min(predicted)!r}; there is {min(known)!r})"
+        raise refusal(
+            reference.name, Message("it names no case"), Message("list every case with --cases")
         )
-        fix = "use the same ids, or list every case with --cases"
+    if predicted and not known & predicted:
+        cause = Message(
+            "none of its cases is in the reference (it has {predicted!r}; there is {known!r})",
+            predicted=min(predicted),
+            known=min(known),
+        )
+        fix = Message("use the same ids, or list every case with --cases")
         raise refusal(prediction.name, cause, fix, code="unknown_case")
-    alike, problems = {loosely(case): case for case in known}, Problems()
+    alike = {loosely(case): case for case in known}
+    problems = Problems()
     for case in sorted(predicted - known):
         reference.add_case(case)
         if loosely(case) in alike:
-            cause = f"the reference has {alike[loosely(case)]!r}"
-            fix = "ids are text: make them agree"
+            cause = Message("the reference has {alike!r}", alike=alike[loosely(case)])
+            fix = Message("ids are text: make them agree")
             problems.append(Problem("unknown_case", prediction.name, cause, fix, case=case))
     problems.raise_any()
 
@@ -56,12 +65,13 @@ def _add_predicted_cases(reference: Draft, prediction: Draft) -> None:
 def _refuse_without_pairs(reference: Draft, prediction: Draft) -> None:
     if reference.cases.keys() & prediction.cases.keys():
         return
-    cause = (
-        f"no file has a reference's name (it has {next(iter(prediction.cases))!r}; "
-        f"a reference is {next(iter(reference.cases))!r})"
+    cause = Message(
+        "no file has a reference's name (it has {cases!r}; a reference is {other_cases!r})",
+        cases=next(iter(prediction.cases)),
+        other_cases=next(iter(reference.cases)),
     )
     option = _pattern_that_pairs(reference.cases, prediction.cases)
-    fix = f"give each pair one name; or say how they differ: {option}"
+    fix = Message("give each pair one name; or say how they differ: {option}", option=option)
     raise refusal(prediction.name, cause, fix, code="unknown_case")
 
 
@@ -76,28 +86,33 @@ def _pattern_that_pairs(references: Collection[str], predictions: Collection[str
         name = min(longer)
         if case := max((each for each in shorter if each in name), key=len, default=None):
             return f"--{side}-name '{name.replace(case, '{case}', 1)}'"
-    return "see --reference-name and --prediction-name"
+    return Message("see --reference-name and --prediction-name")
 
 
 def _pair_structures(reference: Draft, prediction: Draft) -> None:
     predicted = {(mask.structure, mask.case) for mask in prediction.masks}
     if not any(mask.structure for mask in reference.masks):
-        cause = "it has a folder for each case, and the reference has a file"
-        fix = "give one file a case; --prediction-name can say where it lies"
+        cause = Message("it has a folder for each case, and the reference has a file")
+        fix = Message("give one file a case; --prediction-name can say where it lies")
         raise refusal(prediction.name, cause, fix)
     unpredicted = [mask for mask in reference.masks if (mask.structure, mask.case) not in predicted]
     if len(unpredicted) == len(reference.masks):
         example = unpredicted[0].name.partition("/")[2]
-        cause = f"no file has the folder and name of a reference, such as {example}"
-        raise refusal(prediction.name, cause, "lay out both sides alike", code="unknown_case")
+        cause = Message(
+            "no file has the folder and name of a reference, such as {example}", example=example
+        )
+        raise refusal(
+            prediction.name, cause, Message("lay out both sides alike"), code="unknown_case"
+        )
     annotated = {mask.structure for mask in reference.masks}
     prediction.notes += [
-        f"no reference has {name}, so it is not scored"
+        Message("no reference has {name}, so it is not scored", name=name)
         for name in dict.fromkeys(mask.structure for mask in prediction.masks)
         if name not in annotated
     ]
     prediction.notes += [
-        f"{mask.name} has no prediction, and is scored against an empty one" for mask in unpredicted
+        Message("{mask} has no prediction, and is scored against an empty one", mask=mask.name)
+        for mask in unpredicted
     ]
 
 
@@ -105,21 +120,30 @@ def _leave_out_unpredicted(reference: Draft, prediction: Draft) -> None:
     if left_out := len(reference.cases.keys() - prediction.cases.keys()):
         reference.keep_cases(set(prediction.cases))
         reference.counts["references_left_out"] = left_out
-        reference.notes.append(f"{left_out} references have no prediction, and are left out.")
+        reference.notes.append(
+            Message(
+                "{left_out} references have no prediction, and are left out.", left_out=left_out
+            )
+        )
 
 
 def _leave_out_unreferenced(reference: Draft, prediction: Draft) -> None:
     unreferenced = [case for case in prediction.cases if case not in reference.cases]
     table = place(reference.reading, "cases")
     if table and reference.checked_cases is not None:
-        cause = "it lists a case that has a prediction but no reference"
-        fix = "if the case has no lesion, give it an empty reference; otherwise remove its row"
+        cause = Message("it lists a case that has a prediction but no reference")
+        fix = Message(
+            "if the case has no lesion, give it an empty reference; otherwise remove its row"
+        )
         Problems(
             Problem("unknown_case", table.name, cause, fix, case=case)
             for case in sorted(set(reference.checked_cases["case_id"]).intersection(unreferenced))
         ).raise_any()
     prediction.notes += [
-        f"{prediction.case_files[case]} has no reference, and is not scored"
+        Message(
+            "{case_files} has no reference, and is not scored",
+            case_files=prediction.case_files[case],
+        )
         for case in unreferenced
     ]
     prediction.counts["predictions_without_reference"] = len(unreferenced)

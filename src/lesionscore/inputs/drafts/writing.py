@@ -26,6 +26,7 @@ from lesionscore.inputs.manifests import (
     parse_name,
 )
 from lesionscore.inputs.options import Naming
+from lesionscore.messages import Message
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.registry import Rulebook
 
@@ -45,15 +46,17 @@ class Heading(NamedTuple):
     @classmethod
     def of(cls, track: Track, naming: Naming, units: str) -> "Heading":
         """With a `model`, a submission's, and otherwise a package's."""
-        rules, set_name = track.rules, naming.get("set_name") or "validation"
+        rules = track.rules
+        set_name = naming.get("set_name") or "validation"
         fields: dict[str, object] = {"track": track.name, "rules": rules.version}
         if model := naming.get("model"):
             team = naming.get("team") or "unnamed"
             fields |= {"team": team, "model": model, "set": set_name, "units": units}
-            as_manifest(fields, SubmissionManifest, "the options")
+            as_manifest(fields, SubmissionManifest, Message("the options"))
             return cls(f"{track.name}_{team}_{model}", SUBMISSION_FILE, fields)
         split, _, suffix = set_name.partition("-")
-        labels, guideline = naming.get("labels") or "v1", naming.get("guideline") or "unstated"
+        labels = naming.get("labels") or "v1"
+        guideline = naming.get("guideline") or "unstated"
         name = str(PackageName(track.name, rules.version, labels, suffix or None, rules.number))
         parse_name(name)
         fields |= {"labels": labels, "guideline": guideline, "split": split, "units": units}
@@ -72,7 +75,7 @@ def write_draft(draft: Draft, heading: Heading, rulebook: Rulebook, runner: Runn
         for mask in draft.masks
         if mask.name in records
     )
-    written = runner.map(_WriteJob.run, jobs, len(records), "Writing masks")
+    written = runner.map(_WriteJob.run, jobs, len(records), Message("Writing masks"))
     Problems(problem for problems in written for problem in problems).raise_any()
 
     fields = dict(heading.fields)
@@ -106,7 +109,8 @@ class _WriteJob:
         from lesionscore.formats.nifti import copy_without_text
 
         assert self.compact
-        source, problems = self.mask.content, Problems()
+        source = self.mask.content
+        problems = Problems()
         room = f"structures/{self.mask.structure}" if self.mask.structure else "masks"
         with problems.gathering(), blaming(self.mask.name, self.mask.case):
             stem = f"{room}/{file_stem(self.mask.case)}"
@@ -127,9 +131,15 @@ def _write_tables(draft: Draft) -> Origins:
         tables["cases.csv"] = cases, draft.cases_file
     if draft.lists_lesions:
         tables["lesions.csv"] = draft.lesions_table(), draft.lesions_file
-        draft.describe(f"{len(draft.lesions)} lesions in {len(cases)} cases.")
+        draft.describe(
+            Message(
+                "{count} lesions in {other_count} cases.",
+                count=len(draft.lesions),
+                other_count=len(cases),
+            )
+        )
     else:
-        draft.describe(f"{len(cases)} cases.")
+        draft.describe(Message("{count} cases.", count=len(cases)))
     for name, (rows, _) in tables.items():
         write_csv(draft.folder / name, rows.drop(ROW, strict=False))
     return {
@@ -155,21 +165,23 @@ def _seal(draft: Draft, origins: Origins, rulebook: Rulebook, runner: Runner) ->
     except Rejected as rejected:
         problems = [in_source(problem, origins) for problem in rejected.problems]
     else:
-        draft.describe("It is sealed.")
+        draft.describe(Message("It is sealed."))
         return
     waiting = ("unreviewed_lesion", "primary_lesion")
     Problems(problem for problem in problems if problem.code not in waiting).raise_any()
     unreviewed = [problem for problem in problems if problem.code == "unreviewed_lesion"]
     if unreviewed and draft.is_reviewed:
-        cause = "its own status column says that it is not reviewed, against --reviewed"
-        fix = "have it reviewed; or leave that column out, if it is out of date"
+        cause = Message("its own status column says that it is not reviewed, against --reviewed")
+        fix = Message("have it reviewed; or leave that column out, if it is out of date")
         raise Rejected(replace(problem, cause=cause, fix=fix) for problem in unreviewed)
     draft.problems += problems
     if len(unreviewed) < len(problems):
-        draft.describe("Each case with several lesions needs one marked `primary`.")
+        draft.describe(Message("Each case with several lesions needs one marked `primary`."))
     if unreviewed:
         draft.describe(
-            "It is not marked reviewed. After review, set `status` to reviewed; "
-            "if it has been reviewed, import with --reviewed."
+            Message(
+                "It is not marked reviewed. After review, set `status` to reviewed; if it has "
+                "been reviewed, import with --reviewed."
+            )
         )
-    draft.describe("Then run `lesionscore seal`.")
+    draft.describe(Message("Then run `lesionscore seal`."))

@@ -10,6 +10,7 @@ from lesionscore.inputs.manifests import SUBMISSION_FILE, SubmissionManifest
 from lesionscore.inputs.tables.units import in_mm, needs_scaling
 from lesionscore.inputs.tables.unknown_cases import unknown_in_masks, unknown_in_table
 from lesionscore.matching.columns import HAS_KEY
+from lesionscore.messages import Message
 from lesionscore.tracks.lesions import LesionTrack, as_lesion_track
 
 
@@ -17,11 +18,15 @@ def rule_problems(manifest: SubmissionManifest, track: str, rules: str) -> list[
     """A problem if a submission was made for another track or rule version."""
     if (manifest.track, manifest.rules) == (track, rules):
         return []
-    cause = (
-        f"it was made for {manifest.track} rules {manifest.rules}, "
-        f"but the package is {track} rules {rules}"
+    cause = Message(
+        "it was made for {track} rules {rules}, but the package is {other_track} rules "
+        "{other_rules}",
+        track=manifest.track,
+        rules=manifest.rules,
+        other_track=track,
+        other_rules=rules,
     )
-    fix = "score it on its own track and rules, or correct it"
+    fix = Message("score it on its own track and rules, or correct it")
     return [Problem("rule_mismatch", SUBMISSION_FILE, cause, fix)]
 
 
@@ -35,7 +40,8 @@ def named_cases(submission: Submission) -> set[str]:
 
 def unknown_case_problems(submission: Submission, package: Package) -> list[Problem]:
     """A problem for each case that the submission names and the package lacks."""
-    known, problems = package.cases["case_id"], []
+    known = package.cases["case_id"]
+    problems = []
     for table in (*submission.tasks.values(), submission.cases, submission.duplicates):
         for column in ("case_id", "duplicate_of"):
             if len(table) and column in table.columns:
@@ -79,8 +85,10 @@ def _refuse_other_dimensions(lesions: pl.DataFrame, package: Package) -> None:
     if shapes.is_empty() or not package.rules.matching:
         return
     if has_depth != (as_lesion_track(package.track).dimensions == 3):
-        cause = f"its lesions are {3 if has_depth else 2}-D, but the reference's are not"
-        raise refusal(shapes["file"][0], cause, "give both sides the same dimensions")
+        cause = Message(
+            "its lesions are {value}-D, but the reference's are not", value=3 if has_depth else 2
+        )
+        raise refusal(shapes["file"][0], cause, Message("give both sides the same dimensions"))
 
 
 def _absent_keys(lesions: pl.DataFrame, package: Package) -> list[Problem]:
@@ -91,7 +99,8 @@ def _absent_keys(lesions: pl.DataFrame, package: Package) -> list[Problem]:
         absent = (
             lesions.filter(~pl.col(HAS_KEY + key)) if HAS_KEY + key in lesions.columns else lesions
         )
-        cause, fix = f"the key {key} is absent", "write null where it does not apply"
+        cause = Message("the key {key} is absent", key=key)
+        fix = Message("write null where it does not apply")
         problems += [
             Problem("schema", file, cause, fix, row, case)
             for file, row, case in absent.select("file", "row", "case_id").iter_rows()

@@ -11,6 +11,7 @@ from lesionscore.errors import Problem
 from lesionscore.geometry.arrays import Floats
 from lesionscore.geometry.grid import Grid
 from lesionscore.inputs.tables.units import grid_of
+from lesionscore.messages import Message
 
 LIMIT_VOXELS = 1 + 1e-6
 
@@ -35,17 +36,17 @@ class Centre:
         """The usual mistake that explains why the two centres differ, and how to correct it."""
         point = np.nan_to_num(self.exported)
         readings = {
-            "the tool wrote RAS, not LPS: negate x and y": [point * [-1, -1, 1]],
-            "the tool wrote voxel indices: convert them to mm, or set `units: px`": [
+            Message("the tool wrote RAS, not LPS: negate x and y"): [point * [-1, -1, 1]],
+            Message("the tool wrote voxel indices: convert them to mm, or set `units: px`"): [
                 self.grid.to_world(point - start) for start in (0, 1)
             ],
-            "the axes are swapped: write x, y, z in that order": [
+            Message("the axes are swapped: write x, y, z in that order"): [
                 point[list(order)] for order in permutations(range(3))
             ],
-            "the tool wrote voxel indices with swapped axes: convert them to mm": [
+            Message("the tool wrote voxel indices with swapped axes: convert them to mm"): [
                 self.grid.to_world(point[list(order)]) for order in permutations(range(3))
             ],
-            "the tool left out the image's origin: add it": [
+            Message("the tool left out the image's origin: add it"): [
                 self.grid.to_world(point / self.grid.spacing)
             ],
         }
@@ -56,15 +57,25 @@ class Centre:
         )
         return next(
             fitting,
-            "no usual mistake explains it: check that the mask and the label are this lesion's",
+            Message(
+                "no usual mistake explains it: check that the mask and the label are this lesion's"
+            ),
         )
 
     def __str__(self) -> str:
-        said = f"recomputed ({', '.join(f'{value:.2f}' for value in self.recomputed)})"
+        said = Message(
+            "recomputed ({recomputed})",
+            recomputed=", ".join(f"{value:.2f}" for value in self.recomputed),
+        )
         if np.isnan(self.exported).all():
-            return f"{said}, none exported"
+            return Message("{said}, none exported", said=said)
         exported = ", ".join(f"{value:.2f}" for value in self.exported)
-        return f"{said}, exported ({exported}), {self.voxels_from(self.exported):.2f} voxels apart"
+        return Message(
+            "{said}, exported ({exported}), {voxels:.2f} voxels apart",
+            said=said,
+            exported=exported,
+            voxels=self.voxels_from(self.exported),
+        )
 
 
 def _centres(rows: pl.DataFrame, cases: pl.DataFrame, *, in_pixels: bool) -> Iterator[Centre]:
@@ -94,7 +105,7 @@ def centre_problems(
         Problem(
             "centre_mismatch",
             file,
-            f"lesion {centre.lesion_id}: {centre}",
+            Message("lesion {lesion_id}: {centre}", lesion_id=centre.lesion_id, centre=centre),
             centre.likely_cause(),
             centre.row,
             centre.case_id,
@@ -110,21 +121,26 @@ def spot_checks(lesions: pl.DataFrame, cases: pl.DataFrame, *, in_pixels: bool) 
         "volume", "case_id", "lesion_id"
     )
     picks = {
-        "smallest lesion": drawn,
-        "lesion at the image's edge": drawn.filter("at_edge"),
-        "primary of a case with several lesions": drawn.filter(
+        Message("smallest lesion"): drawn,
+        Message("lesion at the image's edge"): drawn.filter("at_edge"),
+        Message("primary of a case with several lesions"): drawn.filter(
             "primary", pl.len().over("case_id") > 1
         ),
     }
-    lines = []
+    lines: list[str] = []
     for title, rows in picks.items():
         centre = next(_centres(rows.head(1), cases, in_pixels=in_pixels), None)
         lines.append(
-            f"Centre of the {title}: "
+            Message("Centre of the {title}: ", title=title)
             + (
-                f"case {centre.case_id}, lesion {centre.lesion_id}, {centre}"
+                Message(
+                    "case {case_id}, lesion {lesion_id}, {centre}",
+                    case_id=centre.case_id,
+                    lesion_id=centre.lesion_id,
+                    centre=centre,
+                )
                 if centre
-                else "there is none"
+                else Message("there is none")
             )
         )
     return lines if len(drawn) else []

@@ -19,6 +19,7 @@ from lesionscore.inputs.masks.case_files import (
     case_settings,
 )
 from lesionscore.matching.columns import SHAPE
+from lesionscore.messages import Message
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.regions import RegionTrack
 
@@ -89,8 +90,10 @@ def with_measured_masks(
     index = MaskIndex(package, track)
     if isinstance(track, RegionTrack):
         for case in sorted(set(package.cases["case_id"].drop_nulls()) - index.cases):
-            fix = f"add masks/{case}.nii.gz"
-            problems.append(Problem("schema", "masks", "the case has no label map", fix, case=case))
+            fix = Message("add masks/{case}.nii.gz", case=case)
+            problems.append(
+                Problem("schema", "masks", Message("the case has no label map"), fix, case=case)
+            )
     cases = package.cases.filter(pl.col("case_id").is_in(list(index.cases - set(skipped))))
     settings = case_settings(cases, package.manifest)
     jobs = [InspectJob(track, index.of(case), setting) for case, setting in settings]
@@ -99,8 +102,13 @@ def with_measured_masks(
     def job_at(at: int) -> InspectJob:
         return replace(jobs[at], files=jobs[at].files.with_decoded(runner))
 
-    inspections = runner.cached(InspectJob.of_reference, Inspection, keys, job_at, "Reading masks")
-    rows, shapes, grids, decoded = list[int](), list[Shape](), dict[str, Grid](), dict[str, str]()
+    inspections = runner.cached(
+        InspectJob.of_reference, Inspection, keys, job_at, Message("Reading masks")
+    )
+    rows = list[int]()
+    shapes = list[Shape]()
+    grids = dict[str, Grid]()
+    decoded = dict[str, str]()
     for job, key, inspection in zip(jobs, keys, inspections, strict=True):
         problems += inspection.problems
         if inspection.grid:
@@ -121,7 +129,11 @@ def with_measured_masks(
     notes = list(package.notes)
     if unlisted := sum(inspection.unlisted_labels for inspection in inspections):
         notes.append(
-            f"{unlisted} labels in the masks have no row in the lesions table, and are not scored"
+            Message(
+                "{unlisted} labels in the masks have no row in the lesions table, and are not "
+                "scored",
+                unlisted=unlisted,
+            )
         )
     cases = package.cases.with_columns(grid_column)
     return replace(package, lesions=lesions, cases=cases, notes=notes, decoded=decoded)
@@ -131,8 +143,8 @@ def mixed_unit_problems(unit_of_case: dict[str, str]) -> list[Problem]:
     """A problem for each case in pixels, if any other case is in mm."""
     if len(set(unit_of_case.values())) < 2:
         return []
-    cause = "its mask has no spacing but others have, so pixels would be averaged with mm"
-    fix = "give its spacing_x and spacing_y in the cases table, or give --spacing"
+    cause = Message("its mask has no spacing but others have, so pixels would be averaged with mm")
+    fix = Message("give its spacing_x and spacing_y in the cases table, or give --spacing")
     return [
         Problem("schema", "cases", cause, fix, case=case)
         for case, unit in unit_of_case.items()
@@ -145,5 +157,5 @@ def submitted_mask_problems(submission: Submission, track: Track, runner: Runner
     index = MaskIndex(submission, track)
     cases = sorted(index.cases - {problem.case for problem in submission.voiding})
     jobs = (InspectJob(track, index.of(case), ANY_SPACING) for case in cases)
-    found = runner.map(InspectJob.of_prediction, jobs, len(cases), "Reading masks")
+    found = runner.map(InspectJob.of_prediction, jobs, len(cases), Message("Reading masks"))
     return [problem for problems in found for problem in problems]

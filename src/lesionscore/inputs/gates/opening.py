@@ -14,6 +14,7 @@ from lesionscore.inputs.gates.package import read_package
 from lesionscore.inputs.gates.sealing import SUMS
 from lesionscore.inputs.gates.submission import read_submission, submission_manifest
 from lesionscore.inputs.manifests import NAME, PACKAGE_FILE, SUBMISSION_FILE
+from lesionscore.messages import Message
 from lesionscore.tracks.registry import Rulebook
 
 
@@ -59,7 +60,7 @@ def read_pair(
     rules, as in the pipeline.
     """
     if (package_root / SUBMISSION_FILE).is_file() and (root / PACKAGE_FILE).is_file():
-        raise WrongUsage("Give the package first, then the submission.")
+        raise WrongUsage(Message("Give the package first, then the submission."))
     problems = Problems()
     package = submission = None
     first_time = True

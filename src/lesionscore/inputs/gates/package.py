@@ -24,6 +24,7 @@ from lesionscore.inputs.manifests import (
 )
 from lesionscore.inputs.tables.folders import Folder
 from lesionscore.language import ENGLISH, Words
+from lesionscore.messages import Message
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.registry import Rulebook
 
@@ -40,9 +41,10 @@ def read_package(
 ) -> Package:
     """Run every gate. Given a track in place of a rulebook, it reads the tables by that one."""
     if root.parent.name == "readers":
-        cause = "a reader's version is never the reference"
-        raise refusal(root.name, cause, "give the package itself", code="policy")
-    problems, files = Problems(), listing(root)
+        cause = Message("a reader's version is never the reference")
+        raise refusal(root.name, cause, Message("give the package itself"), code="policy")
+    problems = Problems()
+    files = listing(root)
     hashes = file_hashes(files)
     name = manifest = track = None
     with problems.gathering():
@@ -50,8 +52,8 @@ def read_package(
     with problems.gathering():
         if PACKAGE_FILE not in files:
             refuse_misnamed(files)
-            fix = "add it; `lesionscore template TRACK` writes one"
-            raise refusal(PACKAGE_FILE, "it is missing", fix)
+            fix = Message("add it; `lesionscore template TRACK` writes one")
+            raise refusal(PACKAGE_FILE, Message("it is missing"), fix)
         manifest = as_manifest(read_fields(files[PACKAGE_FILE]), PackageManifest, PACKAGE_FILE)
         track = rules if isinstance(rules, Track) else rules.track(manifest.track, manifest.rules)
     if name and manifest:
@@ -84,20 +86,23 @@ def _name_problems(
     problems = []
     for key in ("track", "rules", "labels"):
         if getattr(name, key) != getattr(manifest, key):
-            cause = (
-                f"it says {key} {getattr(manifest, key)}, but the name says {getattr(name, key)}"
+            cause = Message(
+                "it says {key} {value}, but the name says {other_value}",
+                key=key,
+                value=getattr(manifest, key),
+                other_value=getattr(name, key),
             )
-            fix = "make them agree, then seal again"
+            fix = Message("make them agree, then seal again")
             problems.append(Problem("rule_mismatch", PACKAGE_FILE, cause, fix))
     if track and name.track == track.name and name.folder != track.rules.folder:
-        cause, fix = (
-            "the name has another number than the task",
-            f"begin it with {track.rules.folder}",
-        )
+        cause = Message("the name has another number than the task")
+        fix = Message("begin it with {folder}", folder=track.rules.folder)
         problems.append(Problem("rule_mismatch", str(name), cause, fix))
     if manifest.split != "test" and SAYS_TEST.search(name.suffix or ""):
-        cause = "the name says test, but `split: validation` would hand these labels to every team"
-        fix = "write `split: test`, or choose another suffix"
+        cause = Message(
+            "the name says test, but `split: validation` would hand these labels to every team"
+        )
+        fix = Message("write `split: test`, or choose another suffix")
         problems.append(Problem("policy", PACKAGE_FILE, cause, fix))
     return problems
 

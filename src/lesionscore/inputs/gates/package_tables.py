@@ -18,6 +18,7 @@ from lesionscore.inputs.tables.units import in_mm, needs_scaling
 from lesionscore.inputs.tables.unknown_cases import unknown_in_masks, unknown_in_table
 from lesionscore.matching.candidates import IS_ONLY_LESION
 from lesionscore.matching.penalties import carries, primary_level
+from lesionscore.messages import Message
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.lesions import LESIONS, LesionTrack, lesion_tables
 
@@ -31,23 +32,31 @@ def with_tables(
     is_new: bool = False,
 ) -> Package:
     """The package with what `folder` holds. A reader keeps the package's own cases."""
-    track, problems = package.track, Problems()
-    cases, cases_file, notes = None, "cases", list[str]()
+    track = package.track
+    problems = Problems()
+    cases = None
+    cases_file = "cases"
+    notes = list[str]()
     if is_reader:
         cases = package.cases.drop("grid")
     else:
         with problems.gathering():
             cells = folder.cells("cases", required=True)
-            cases, cases_file = _read_cases(cells, track, problems), cells.table.name
+            cases = _read_cases(cells, track, problems)
+            cases_file = cells.table.name
             # Release 0.1.0 gave this column no meaning, so its packages may hold any text here.
             unclear = unclear_positives(cells) if isinstance(track, LesionTrack) else []
             problems += unclear if is_new else []
             notes += [
-                f"{cases_file}: `positive` is not true or false, so it is only a stratum"
+                Message(
+                    "{cases_file}: `positive` is not true or false, so it is only a stratum",
+                    cases_file=cases_file,
+                )
                 for _ in unclear[:1]
             ]
 
-    tables, files = dict[str, pl.DataFrame](), dict[str, str]()
+    tables = dict[str, pl.DataFrame]()
+    files = dict[str, str]()
     tasks = lesion_tables(track)
     for stem, task in tasks.items():
         with problems.gathering():
@@ -93,7 +102,8 @@ def finished(package: Package, runner: Runner, problems: Problems, file: str) ->
     notes = package.notes
     if package.loose is None:
         notes = [*notes, *spot_checks(package.lesions, package.cases, in_pixels=in_pixels)]
-    lesions, subtasks = package.lesions, package.subtasks
+    lesions = package.lesions
+    subtasks = package.subtasks
     if needs_scaling(package.manifest, package.track):
         lesions = in_mm(lesions, package.cases, lesions)
         subtasks = {name: in_mm(rows, package.cases, rows) for name, rows in subtasks.items()}
@@ -125,7 +135,8 @@ def _read_lesions(
 
 def _primary_problems(file: str, track: Track, lesions: pl.DataFrame) -> list[Problem]:
     """GEN-8 matters only where the package labels something that is scored on primary lesions."""
-    real, rules = lesions.filter(~pl.col("ignore")), track.rules
+    real = lesions.filter(~pl.col("ignore"))
+    rules = track.rules
     if not any(carries(rules, real, name, predicted=False).any() for name in primary_level(rules)):
         return []
     cases = real.group_by("case_id", maintain_order=True).agg(pl.len(), pl.col("primary").sum())
@@ -133,6 +144,10 @@ def _primary_problems(file: str, track: Track, lesions: pl.DataFrame) -> list[Pr
     for case, count, primaries in cases.filter(
         pl.col("len") > 1, pl.col("primary") != 1
     ).iter_rows():
-        cause = f"{primaries} of its {count} lesions are primary"
-        problems.append(Problem("primary_lesion", file, cause, "mark exactly one", case=case or ""))
+        cause = Message(
+            "{primaries} of its {count} lesions are primary", primaries=primaries, count=count
+        )
+        problems.append(
+            Problem("primary_lesion", file, cause, Message("mark exactly one"), case=case or "")
+        )
     return problems

@@ -8,15 +8,17 @@ from lesionscore.errors import Problem
 from lesionscore.formats.files import composed, file_hashes, listing, write_atomically
 from lesionscore.inputs.manifests import PackageManifest
 from lesionscore.language import ENGLISH, Words
+from lesionscore.messages import Message
 from lesionscore.rules.model import Rules
 from lesionscore.rules.wording import checklist_lines
 
-CHECKLIST, SUMS = "CHECKLIST.md", "SHA256SUMS"
-RESEAL = "restore the sealed files, or seal the change under a new label version"
+CHECKLIST = "CHECKLIST.md"
+SUMS = "SHA256SUMS"
+RESEAL = Message("restore the sealed files, or seal the change under a new label version")
 
 
 def _title(rules: Rules) -> str:
-    return f"# {rules.folder}, rules {rules.version}"
+    return Message("# {folder}, rules {version}", folder=rules.folder, version=rules.version)
 
 
 def write_seal(folder: Path, manifest: PackageManifest, rules: Rules, say: Words = ENGLISH) -> None:
@@ -78,37 +80,55 @@ def seal_problems(
         yield Problem(
             "missing_checklist",
             CHECKLIST,
-            "the package has no front page",
-            "run `lesionscore seal`",
+            Message("the package has no front page"),
+            Message("run `lesionscore seal`"),
         )
     elif rules:
         lines = _lines(files[CHECKLIST])
         if lines[0].strip() != _title(rules):
-            cause = f"it begins {lines[0][:60]!r}, but the package says {_title(rules)[2:]}"
-            yield Problem(
-                "rule_mismatch", CHECKLIST, cause, "run `lesionscore seal` under the right rules"
-            )
-        elif not any(rules.sha256 in line for line in lines):
-            cause = (
-                f"the rule file {rules.version} has changed since the package was sealed, "
-                "or is another site's of that name"
+            cause = Message(
+                "it begins {lines!r}, but the package says {title}",
+                lines=lines[0][:60],
+                title=_title(rules)[2:],
             )
             yield Problem(
                 "rule_mismatch",
                 CHECKLIST,
                 cause,
-                "restore the rule file, and put the change in a new version",
+                Message("run `lesionscore seal` under the right rules"),
+            )
+        elif not any(rules.sha256 in line for line in lines):
+            cause = Message(
+                "the rule file {version} has changed since the package was sealed, or is another "
+                "site's of that name",
+                version=rules.version,
+            )
+            yield Problem(
+                "rule_mismatch",
+                CHECKLIST,
+                cause,
+                Message("restore the rule file, and put the change in a new version"),
             )
     if SUMS not in files:
-        yield Problem("hash_mismatch", SUMS, "the package is not sealed", "run `lesionscore seal`")
+        yield Problem(
+            "hash_mismatch",
+            SUMS,
+            Message("the package is not sealed"),
+            Message("run `lesionscore seal`"),
+        )
         return
     sealed = sealed_hashes(files[SUMS])
     for name in sorted((sealed.keys() | hashes.keys()) - {SUMS}):
         if sealed.get(name) != hashes.get(name) and (name in hashes or name != CHECKLIST):
             if name not in sealed:
-                change = "appeared"
+                change = Message("appeared")
             elif name not in hashes:
-                change = "vanished"
+                change = Message("vanished")
             else:
-                change = "changed"
-            yield Problem("hash_mismatch", name, f"it has {change} since sealing", RESEAL)
+                change = Message("changed")
+            yield Problem(
+                "hash_mismatch",
+                name,
+                Message("it has {change} since sealing", change=change),
+                RESEAL,
+            )

@@ -34,6 +34,7 @@ from lesionscore.inputs.tables.folders import Folder, unused_columns
 from lesionscore.inputs.tables.large_tables import TypedParts, whole
 from lesionscore.inputs.tables.lesion_geometry import fitted_to_table
 from lesionscore.inputs.tables.lesion_table import read_lesions
+from lesionscore.messages import Message
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.lesions import LESIONS, LesionTrack, lesion_tables
 from lesionscore.tracks.regions import RegionTrack
@@ -57,12 +58,15 @@ def submission_manifest(
     if track is None:
         manifests = f"/{SUBMISSION_FILE}", f"/{PACKAGE_FILE}"
         if deeper := [name for name in files if name.endswith(manifests)]:
-            cause = f"its manifest is not at the top, but at {deeper[0]}"
-            raise refusal(root.name, cause, "give or zip that folder alone")
-        cause = (
-            f"it has no package.yaml or {SUBMISSION_FILE}, and is not in the competition's layout"
+            cause = Message("its manifest is not at the top, but at {deeper}", deeper=deeper[0])
+            raise refusal(root.name, cause, Message("give or zip that folder alone"))
+        cause = Message(
+            "it has no package.yaml or {submission_file}, and is not in the competition's layout",
+            submission_file=SUBMISSION_FILE,
         )
-        raise refusal(root.name, cause, "add one; `lesionscore template TRACK` writes both")
+        raise refusal(
+            root.name, cause, Message("add one; `lesionscore template TRACK` writes both")
+        )
     model = re.sub(r"[^\w-]+", "_", root.name).strip("-")[:60] or "model"
     fields = {"track": track, "rules": "v1", "team": "unnamed", "model": model, **(defaults or {})}
     return as_manifest(fields, SubmissionManifest, root.name)
@@ -78,11 +82,17 @@ class _Tables:
         has_case_files = isinstance(track, LesionTrack) and competition.case_files(folder.files)
         if has_case_files and (layout := layout_for(track.name, folder.files, rules_folder)):
             self.layout = competition.read_layout(layout, folder.files)
-        self.voiding, self.notes, self.problems = list(self.layout.voiding), list[str](), Problems()
+        self.voiding = list(self.layout.voiding)
+        self.notes = list[str]()
+        self.problems = Problems()
         names_layout_file = (problem.file.lower().endswith(LAYOUT_FILE) for problem in self.voiding)
         self.is_layout = bool(self.layout.cases) or any(names_layout_file)
         if unknown := self.layout.unknown_fields[:SHOWN_FIELDS]:
-            self.notes.append(f"the layout does not read these fields: {', '.join(unknown)}")
+            self.notes.append(
+                Message(
+                    "the layout does not read these fields: {unknown}", unknown=", ".join(unknown)
+                )
+            )
 
     def _parts(self, stem: str) -> Iterator[Table]:
         if self.is_layout and stem in ("lesions", "cases"):
@@ -98,7 +108,8 @@ class _Tables:
         with self.problems.gathering():
             parts = self._parts(stem)
             first = next(parts)
-            typed, fatal = TypedParts(first.name), Problems()
+            typed = TypedParts(first.name)
+            fatal = Problems()
             for cells in map(Cells, chain([first], parts)):
                 rows, of_part = reader(cells)
                 typed.add(rows)
@@ -106,9 +117,13 @@ class _Tables:
                 self.voiding += map(self._in_its_own_file, cells.problems)
                 if len(self.voiding) + len(fatal) > MAX_PROBLEMS:
                     example = (fatal or self.voiding)[0].cause
-                    cause = f"it has over {MAX_PROBLEMS:,} faults, such as: {example}"
+                    cause = Message(
+                        "it has over {max_problems:,} faults, such as: {example}",
+                        max_problems=MAX_PROBLEMS,
+                        example=example,
+                    )
                     self.voiding.clear()
-                    raise refusal(first.name, cause, "correct how it is written")
+                    raise refusal(first.name, cause, Message("correct how it is written"))
             self.problems += fatal or typed.repeated_ids()
             self.notes += unused_columns(cells)
             self.unused += [name for name in cells.frame.columns if name not in cells.used]
@@ -151,10 +166,16 @@ def read_submission(
     used.update(name for by_case in structures.values() for name in by_case.values())
     unread = _unread(files, used, tables)
     if unread and track.takes_label_maps and not (used or tables.is_layout or len(lesions)):
-        cause = f"none of the {len(unread)} files like it is where it would be read"
-        raise refusal(unread[0], cause, "put label maps in masks/")
+        cause = Message(
+            "none of the {count} files like it is where it would be read", count=len(unread)
+        )
+        raise refusal(unread[0], cause, Message("put label maps in masks/"))
     if unread:
-        tables.notes.append(f"{len(unread)} files are not read, such as {unread[0]}")
+        tables.notes.append(
+            Message(
+                "{count} files are not read, such as {unread}", count=len(unread), unread=unread[0]
+            )
+        )
 
     copies = cases.drop_nulls("duplicate_of").with_columns(
         probability=pl.col("duplicate").fill_null(1.0)

@@ -21,9 +21,11 @@ from lesionscore.inputs.layouts.layout_file import (
     sources_of,
 )
 from lesionscore.inputs.layouts.layout_values import at, list_at, read_values
+from lesionscore.messages import Message
 
 Record = dict[str, Any]
-CASE_FILE, PAIRS_FILE = "prediction.json", "duplicate_pairs.jsonl"
+CASE_FILE = "prediction.json"
+PAIRS_FILE = "duplicate_pairs.jsonl"
 TABLE_STEMS = ("lesions", "cases", "bone", "duplicate_pairs")
 PAIR: dict[str, Sources] = {
     "case_id": ["StudyUID", "AccessionNumber"],
@@ -90,20 +92,25 @@ def _findings(layout: Layout, document: Any, folder: str) -> list[Record]:
     ids = [str(row["lesion_id"]) for row in rows]
     if any(row["lesion_id"] is None for row in rows):
         key = sources_of(layout.finding["lesion_id"])[0].path
-        raise Unusable(f"a lesion has no {key}", "give each its own")
+        raise Unusable(Message("a lesion has no {key}", key=key), Message("give each its own"))
     if len(set(ids)) < len(ids):
-        raise Unusable("two of its lesions have one id", "give each its own")
+        raise Unusable(Message("two of its lesions have one id"), Message("give each its own"))
     if "mask" not in layout.finding:
         return rows
     source = sources_of(layout.finding["mask"])[0]
     if any(row["mask"] is None for row in rows):
-        raise Unusable(f"a nodule has no {source.path}", "name its mask")
+        raise Unusable(
+            Message("a nodule has no {path}", path=source.path), Message("name its mask")
+        )
     used = sorted(str(row["mask"]) for row in rows)
     if source.listed_in:
         listed = sorted(map(str, list_at(document, source.listed_in)))
         if used != listed or len(set(used)) < len(used):
-            cause = f"{source.listed_in.rpartition('.')[2]} and the nodules do not pair one to one"
-            raise Unusable(cause, "list each nodule's file once")
+            cause = Message(
+                "{name} and the nodules do not pair one to one",
+                name=source.listed_in.rpartition(".")[2],
+            )
+            raise Unusable(cause, Message("list each nodule's file once"))
     return [
         row | {"mask": posixpath.join(folder, inner_path(str(row["mask"])) or "/")} for row in rows
     ]
@@ -111,7 +118,8 @@ def _findings(layout: Layout, document: Any, folder: str) -> list[Record]:
 
 def read_layout(layout: Layout, files: Mapping[str, Path]) -> Delivery:
     """One unreadable file voids the case that its path names, and no other."""
-    delivery, fields = Delivery(), set[Keys]()
+    delivery = Delivery()
+    fields = set[Keys]()
     for name in case_files(files):
         case = case_by_path(name)
         try:
@@ -129,7 +137,11 @@ def read_layout(layout: Layout, files: Mapping[str, Path]) -> Delivery:
             ]
             continue
         if delivery.file_of.setdefault(case, name) != name:
-            raise refusal(name, f"{delivery.file_of[case]} is the same case", "keep one")
+            raise refusal(
+                name,
+                Message("{file} is the same case", file=delivery.file_of[case]),
+                Message("keep one"),
+            )
         delivery.lesions += [{"case_id": case, **row} for row in lesions]
         delivery.cases.append(answers)
     coverage = Coverage(layout)
@@ -143,7 +155,14 @@ def read_pairs(path: Path) -> Table:
     lines = enumerate(read_text(path, MAX_JSON_BYTES).split("\n"), 1)
     with blaming(path.name):
         records = [
-            _record(parse_json(line, f"{path.name}, line {number}", as_typed=True), PAIR)
+            _record(
+                parse_json(
+                    line,
+                    Message("{path}, line {number}", path=path.name, number=number),
+                    as_typed=True,
+                ),
+                PAIR,
+            )
             for number, line in lines
             if line.strip()
         ]

@@ -10,6 +10,7 @@ import msgspec
 from lesionscore.errors import refusal
 from lesionscore.formats.documents import read_yaml
 from lesionscore.installation import TEMPLATE
+from lesionscore.messages import Message
 
 FORMAT = 1
 FOLDER = "layouts"
@@ -59,10 +60,14 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     def __post_init__(self) -> None:
         for part, key in ((self.case, "case_id"), (self.finding, "lesion_id")):
             if key not in part:
-                raise ValueError(f"it gives no path for `{key}`")
+                raise ValueError(Message("it gives no path for `{key}`", key=key))
         for path in [self.findings, *self.ignore, *(source.path for *_, source in self.sources())]:
             if not all(map(STEP.fullmatch, path.split("."))):
-                raise ValueError(f"{path!r} is not a path such as Key.Inner or List[key=value].Key")
+                raise ValueError(
+                    Message(
+                        "{path!r} is not a path such as Key.Inner or List[key=value].Key", path=path
+                    )
+                )
 
     def sources(self) -> Iterator[tuple[str, str, Source]]:
         """Each column with each of its sources, after the path of the object that holds it."""
@@ -77,7 +82,7 @@ def read_layout_file(path: Path, name: str) -> Layout:
         return msgspec.convert(read_yaml(path), Layout)
     except msgspec.ValidationError as error:
         cause = str(error).replace("`$.", "`")
-        raise refusal(name, cause, "correct that entry; see docs/layouts.md") from None
+        raise refusal(name, cause, Message("correct that entry; see docs/layouts.md")) from None
 
 
 def layout_files(rules_folder: Path | None) -> dict[str, Path]:

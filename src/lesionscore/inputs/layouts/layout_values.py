@@ -5,15 +5,16 @@ from typing import Any
 from lesionscore.errors import Unusable
 from lesionscore.formats.cells import NO, YES, as_number
 from lesionscore.inputs.layouts.layout_file import STEP, Source, Sources, sources_of
+from lesionscore.messages import Message
 
-LAYOUT_FIX = "follow the track's file in layouts/"
+LAYOUT_FIX = Message("follow the track's file in layouts/")
 MALIGNANT = (*YES, "malignant", "恶性", "positive", "阳性")
 BENIGN = (*NO, "benign", "良性", "negative", "阴性")
 
 
 def _inside(value: Any, key: str) -> Any:
     if value is not None and not isinstance(value, dict):
-        raise Unusable(f"what should hold {key} is not an object", LAYOUT_FIX)
+        raise Unusable(Message("what should hold {key} is not an object", key=key), LAYOUT_FIX)
     matches = (inner for name, inner in (value or {}).items() if name.lower() == key.lower())
     return next(matches, None)
 
@@ -34,16 +35,21 @@ def at(value: Any, path: str) -> Any:
             if str(_inside(item, step["where"])).lower() == step["is"].lower()
         ]
         if len(chosen) != 1:
-            raise Unusable(f"a lesion has {len(chosen)} {step['is']} points", "give it one")
+            raise Unusable(
+                Message("a lesion has {count} {name} points", count=len(chosen), name=step["is"]),
+                Message("give it one"),
+            )
         value = chosen[0]
     return value
 
 
-def list_at(value: Any, path: str, fix: str = "write [] where nothing was found") -> list[Any]:
+def list_at(
+    value: Any, path: str, fix: str = Message("write [] where nothing was found")
+) -> list[Any]:
     """The list that a path names. Anything else is an error."""
     found = at(value, path)
     if not isinstance(found, list):
-        raise Unusable(f"{path} is missing or is not a list", fix)
+        raise Unusable(Message("{path} is missing or is not a list", path=path), fix)
     return found
 
 
@@ -74,7 +80,10 @@ def read_values(holder: Any, columns: str, written: Sources) -> dict[str, Any]:
         value = _without_prefix(_classes(value, source), source.without_prefix)
     elif source.out_of and value is not None:
         if not 0 <= as_number(value) <= source.out_of:
-            raise Unusable(f"{source.path} is {value}", f"give it from 0 to {source.out_of:g}")
+            raise Unusable(
+                Message("{path} is {value}", path=source.path, value=value),
+                Message("give it from 0 to {out_of:g}", out_of=source.out_of),
+            )
         value = as_number(value) / source.out_of
     return {columns: value}
 
@@ -82,7 +91,10 @@ def read_values(holder: Any, columns: str, written: Sources) -> dict[str, Any]:
 def _spread(names: list[str], values: Any, source: Source) -> dict[str, Any]:
     if not isinstance(values, list) or len(values) != len(names):
         key = source.path.rpartition(".")[2]
-        raise Unusable(f"{key} is not {len(names)} numbers", f"write [{', '.join(names)}]")
+        raise Unusable(
+            Message("{key} is not {count} numbers", key=key, count=len(names)),
+            Message("write [{names}]", names=", ".join(names)),
+        )
     return dict(zip(names, values, strict=True))
 
 

@@ -117,12 +117,14 @@ class MaskIndex:
     def of(self, case: str) -> CaseFiles:
         """The mask files of one case."""
         contents = self._contents
-        lesions, label_map = self._lesions.get(case, {}), contents.masks.get(case)
+        lesions = self._lesions.get(case, {})
+        label_map = contents.masks.get(case)
         regions = {
             name: files[case] for name, files in contents.structures.items() if case in files
         }
         if label_map and self._is_scored_whole:
-            regions, label_map = {WHOLE: label_map}, None
+            regions = {WHOLE: label_map}
+            label_map = None
         names = [label_map, *regions.values(), *(lesion.file for lesion in lesions.values())]
         return CaseFiles(
             case,

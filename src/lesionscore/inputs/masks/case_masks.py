@@ -14,6 +14,7 @@ from lesionscore.geometry.headers import overhang
 from lesionscore.geometry.mask import LabelMap, Mask
 from lesionscore.geometry.resampling import UNCHANGED
 from lesionscore.inputs.masks.case_files import CaseFiles, CaseSetting, Shape
+from lesionscore.messages import Message
 from lesionscore.tracks.base import Track
 
 
@@ -40,7 +41,8 @@ def read_files(files: CaseFiles, setting: CaseSetting) -> dict[str, LabelMap]:
             name: labels.on_grid(labels.grid.with_spacing(setting.spacing))
             for name, labels in unpack(files.decoded).items()
         }
-    stored, problems = {}, Problems()
+    stored = {}
+    problems = Problems()
     for name in files.files:
         with problems.gathering(), blaming(name, files.case_id):
             path = files.path(name)
@@ -51,8 +53,13 @@ def read_files(files: CaseFiles, setting: CaseSetting) -> dict[str, LabelMap]:
             else:
                 stored[name] = files.loose.chosen(files.loose.stored(path, setting.spacing))
         if sum(len(labels.runs) for labels in stored.values()) > MAX_RUNS:
-            cause = f"the case's masks have over {MAX_RUNS:,} separate stretches of foreground"
-            raise Rejected([Problem("schema", name, cause, "check them", case=files.case_id)])
+            cause = Message(
+                "the case's masks have over {max_runs:,} separate stretches of foreground",
+                max_runs=MAX_RUNS,
+            )
+            raise Rejected(
+                [Problem("schema", name, cause, Message("check them"), case=files.case_id)]
+            )
     problems.raise_any()
     return stored
 
@@ -80,14 +87,19 @@ class _CaseBuilder:
     def __init__(
         self, track: Track, files: CaseFiles, setting: CaseSetting, reference: CaseMasks | None
     ) -> None:
-        self._track, self._files, self._setting, self._reference = track, files, setting, reference
+        self._track = track
+        self._files = files
+        self._setting = setting
+        self._reference = reference
         self._is_prediction = reference is not None
         self._case = (
             CaseMasks(reference.grid, ignored=reference.ignored) if reference else CaseMasks()
         )
 
     def build(self, stored: dict[str, LabelMap]) -> CaseMasks:
-        files, case, problems = self._files, self._case, Problems()
+        files = self._files
+        case = self._case
+        problems = Problems()
         sources = [lesion.file or files.label_map for lesion in files.lesions]
         placed = {}
         for name in dict.fromkeys(filter(None, [files.label_map, *sources])):
@@ -101,8 +113,8 @@ class _CaseBuilder:
                     self._check_labels(name, labels)
                     case.regions[name] = self._placed(labels, truth.grid if truth else None)
         if None in sources:
-            cause = "its lesions have labels, but it has no label map"
-            fix = f"add masks/{files.case_id}.nii.gz"
+            cause = Message("its lesions have labels, but it has no label map")
+            fix = Message("add masks/{case_id}.nii.gz", case_id=files.case_id)
             problems.append(Problem("schema", "masks", cause, fix, case=files.case_id))
         problems.raise_any()
 
@@ -115,28 +127,35 @@ class _CaseBuilder:
     def _check_labels(self, structure: str, labels: LabelMap) -> None:
         """A label that no region holds suggests another numbering."""
         if structure and not self._track.regions.takes_structures:
-            raise Unusable("this track scores label maps, and no structures", "give one map a case")
+            raise Unusable(
+                Message("this track scores label maps, and no structures"),
+                Message("give one map a case"),
+            )
         scored = self._track.regions.scored_labels(self._setting.regions)
         others = labels.masks.keys() - scored - {self._setting.ignore_label}
         if structure or not scored or (is_white(labels) and 1 in scored):
             return
         if others and not self._is_prediction:
-            cause = f"it holds the label {min(others)}, which no region has"
-            fix = f"renumber it; the regions have {', '.join(map(str, sorted(scored)))}"
+            cause = Message("it holds the label {others}, which no region has", others=min(others))
+            fix = Message(
+                "renumber it; the regions have {scored}", scored=", ".join(map(str, sorted(scored)))
+            )
             raise Unusable(cause, fix)
         self._case.unlisted_labels += len(others)
 
     def _lesion_map(self, name: str, stored: LabelMap) -> tuple[LabelMap, LabelMap]:
         """A file of lesions as it is stored, and on the case's grid."""
-        files, case = self._files, self._case
+        files = self._files
+        case = self._case
         ignore = self._setting.ignore_label
         if not self._is_prediction and name == files.label_map and ignore in stored.masks:
-            case.ignored, stored = stored.select([ignore]), stored.renumbered({ignore: 0})
+            case.ignored = stored.select([ignore])
+            stored = stored.renumbered({ignore: 0})
         listed = {label for label, file in files.lesions if (file or files.label_map) == name}
         if None in listed or (is_white(stored) and not stored.masks.keys() & listed):
             if len(stored.masks) > 1:
-                cause = f"a lesion's own mask holds {len(stored.masks)} labels"
-                raise Unusable(cause, "save it as 0 and 1, or give its `label`")
+                cause = Message("a lesion's own mask holds {count} labels", count=len(stored.masks))
+                raise Unusable(cause, Message("save it as 0 and 1, or give its `label`"))
             stored = stored.select().labelled()
         if files.is_delivery:
             self._track.masks.check_submitted(stored)
@@ -147,7 +166,8 @@ class _CaseBuilder:
 
     def _placed(self, stored: LabelMap, grid: Grid | None) -> LabelMap:
         """A map on `grid`. The first map of a case has none to go onto."""
-        case, setting = self._case, self._setting
+        case = self._case
+        setting = self._setting
         case.own_spacing = case.own_spacing or stored.grid.spacing_text
         if grid is None:
             is_picture = setting.in_pixels and setting.spacing and stored.grid.size[2] == 1
@@ -156,33 +176,44 @@ class _CaseBuilder:
                     Grid.of_picture(stored.grid.size).with_spacing(setting.spacing)
                 )
             if stored.grid.unit == "px" and self._track.masks.needs_mm:
-                fix = "give spacing_x and spacing_y in the cases table, or --spacing"
-                raise Unusable("a picture has no spacing", fix)
+                fix = Message("give spacing_x and spacing_y in the cases table, or --spacing")
+                raise Unusable(Message("a picture has no spacing"), fix)
             return stored
         if not self._is_prediction and not stored.grid.same_as(grid):
-            cause = "its grid differs from that of the case's other masks"
-            raise Unusable(cause, "save them all on the image's grid")
+            cause = Message("its grid differs from that of the case's other masks")
+            raise Unusable(cause, Message("save them all on the image's grid"))
         labels, action = self._track.masks.place(stored, grid)
         case.actions.add(action)
         case.beyond_grid |= action != UNCHANGED and bool(overhang(stored, grid).any())
         return labels
 
     def _add_lesion(self, stored: LabelMap, placed: LabelMap, label: int) -> None:
-        track, frames = self._track, self._setting.frames
+        track = self._track
+        frames = self._setting.frames
         if label not in stored.masks and not (
             self._is_prediction and track.masks.screens_empty_masks
         ):
-            cause = f"the lesions table names label {label}, which no voxel has"
-            raise Unusable(cause, "correct the table or the mask")
+            cause = Message(
+                "the lesions table names label {label}, which no voxel has", label=label
+            )
+            raise Unusable(cause, Message("correct the table or the mask"))
         if not self._is_prediction and frames and max(frames) >= placed.grid.size[2]:
-            cause = f"it has {placed.grid.size[2]} frames, but frame {max(frames) + 1} is listed"
-            raise Unusable(cause, "correct `frames`")
+            cause = Message(
+                "it has {size} frames, but frame {number} is listed",
+                size=placed.grid.size[2],
+                number=max(frames) + 1,
+            )
+            raise Unusable(cause, Message("correct `frames`"))
         grid = in_task_units(track, placed.grid, self._setting.padding)
         whole = track.masks.scored_part(Mask(grid, placed.select([label]).runs), frames)
         mask = whole.without(self._case.ignored) if self._case.ignored else whole
         if not self._is_prediction and not mask.voxels:
-            cause = f"label {label} has no pixel on an annotated frame, or all are ignored"
-            raise Unusable(cause, "correct `frames`, counting from 1, or the ignored voxels")
+            cause = Message(
+                "label {label} has no pixel on an annotated frame, or all are ignored", label=label
+            )
+            raise Unusable(
+                cause, Message("correct `frames`, counting from 1, or the ignored voxels")
+            )
 
         # A prediction that is too small for the reference's grid, or is ignored, still has a place.
         drawn = mask if mask.voxels else stored.select([label])

@@ -20,7 +20,8 @@ def with_settled_headers(delivered: Stored, reference: Stored, case: str) -> dic
 
     Raises `Rejected` for any other map whose axes are sheared.
     """
-    settled, problems = {}, Problems()
+    settled = {}
+    problems = Problems()
     grids = [labels.grid for labels in reference.values()]
     for name, labels in delivered.items():
         same = (g for g in grids if is_placeholder(labels) or shares_a_transform(labels.grid, g))
@@ -49,7 +50,9 @@ def widened(
     """
     wider = {}
     for name, labels in reference.items():
-        padding = np.max([overhang(own, labels.grid) for own in delivered.values()], axis=0)
+        padding = np.max(
+            [overhang(predicted, labels.grid) for predicted in delivered.values()], axis=0
+        )
         with blaming(next(iter(delivered)), files.case_id):
             wider[name] = padded(labels, padding)
         if name not in files.regions.values():

@@ -5,6 +5,7 @@ from dataclasses import replace
 from lesionscore.errors import blaming
 from lesionscore.formats.segment_names import Names, Numbering, segment_names
 from lesionscore.inputs.contents import Package, Submission
+from lesionscore.messages import COMMA, Message, joined
 
 
 def _names_by_case(side: Package | Submission) -> dict[str, Names]:
@@ -22,11 +23,12 @@ def _names_by_case(side: Package | Submission) -> dict[str, Names]:
 
 def paired_by_name(package: Package, submission: Submission) -> tuple[Package, Submission]:
     """Both sides, each with the changes of label that give one name one number."""
-    ours, theirs = _names_by_case(package), _names_by_case(submission)
+    ours = _names_by_case(package)
+    theirs = _names_by_case(submission)
     numbering = Numbering(ours.values())
     if not numbering.names:
         return package, submission
-    with blaming("the prediction"):
+    with blaming(Message("the prediction")):
         numbering.add_predictions(list(theirs.values()))
 
     def changes(names_by_case: dict[str, Names]) -> dict[str, dict[int, int]]:
@@ -40,5 +42,11 @@ def paired_by_name(package: Package, submission: Submission) -> tuple[Package, S
 def names_note(package: Package) -> list[str]:
     """A note that says which name each label has, if the reference names any."""
     names = Numbering(_names_by_case(package).values()).names
-    listed = ", ".join(f"{label} is {name}" for label, name in sorted(names.items()))
-    return [f"Labels are paired by name: {listed}."] if names else []
+    listed = joined(
+        COMMA,
+        (
+            Message("{label} is {name}", label=label, name=name)
+            for label, name in sorted(names.items())
+        ),
+    )
+    return [Message("Labels are paired by name: {listed}.", listed=listed)] if names else []

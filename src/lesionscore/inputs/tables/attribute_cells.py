@@ -9,6 +9,7 @@ import polars as pl
 from lesionscore.errors import Unusable
 from lesionscore.formats.cells import Cells, as_json, as_number
 from lesionscore.matching.columns import file_columns
+from lesionscore.messages import Message
 from lesionscore.rules.model import Attribute
 from lesionscore.spelling import folded, spelt
 
@@ -36,8 +37,8 @@ def read_attribute(
             cells.report(
                 points.select(given % 3 > 0).to_series(),
                 name,
-                "lacks a coordinate",
-                "give x, y and z",
+                Message("lacks a coordinate"),
+                Message("give x, y and z"),
             )
             return points.get_columns()
         return cells.parsed(name, _point, dict.fromkeys(columns, pl.Float64)).get_columns()
@@ -54,7 +55,7 @@ def read_attribute(
 def _point(cell: str) -> Sequence[float]:
     parts = re.split(r"\s*[;,]\s*|\s+", cell.strip("[]() "))
     if len(parts) != 3:
-        raise Unusable("is not a point", "write [x, y, z]")
+        raise Unusable(Message("is not a point"), Message("write [x, y, z]"))
     return [as_number(part.strip('"')) for part in parts]
 
 
@@ -62,7 +63,10 @@ def _class_shares(
     cells: Cells, name: str, attribute: Attribute, columns: list[str], *, predicted: bool
 ) -> pl.DataFrame:
     spellings = attribute.spellings()
-    unknown = Unusable("names an unknown class", f"use {', '.join(attribute.classes)}")
+    unknown = Unusable(
+        Message("names an unknown class"),
+        Message("use {classes}", classes=", ".join(attribute.classes)),
+    )
 
     def parse(cell: str) -> list[float]:
         value: Any = (
@@ -74,7 +78,7 @@ def _class_shares(
         )
         if isinstance(value, list):
             if attribute.kind != "multilabel" and len(value) != 1:
-                raise Unusable("is a list", "write {class: probability}")
+                raise Unusable(Message("is a list"), Message("write {class: probability}"))
             value = {str(label): 1.0 for label in value if str(label).strip()}
         shares = {
             spelt(label, spellings): 0.0 if share is None else as_number(share)
@@ -83,7 +87,7 @@ def _class_shares(
         if None in shares:
             raise unknown
         if len(shares) < len(value) and predicted:
-            raise Unusable("names a class twice", "keep one spelling")
+            raise Unusable(Message("names a class twice"), Message("keep one spelling"))
         return [shares.get(label, 0.0) for label in attribute.classes]
 
     shares = cells.parsed(name, parse, dict.fromkeys(columns, pl.Float64))

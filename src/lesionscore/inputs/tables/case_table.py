@@ -12,6 +12,7 @@ from lesionscore.inputs.tables import schemas
 from lesionscore.inputs.tables.case_columns import as_strata, without_placeholders
 from lesionscore.inputs.tables.lesion_table import STATUSES, read_status
 from lesionscore.matching.columns import SPACINGS, STRATUM
+from lesionscore.messages import Message
 
 FORGERIES = ("not_human", "stitched")
 
@@ -25,7 +26,11 @@ def read_package_cases(cells: Cells, *, needs_status: bool) -> tuple[pl.DataFram
     """Any column without a meaning of its own is one to stratify by."""
     cells.require("case_id", *["status"] * needs_status)
     if cells.frame.is_empty():
-        raise refusal(cells.table.name, "it lists no case", "list every case, lesion-free ones too")
+        raise refusal(
+            cells.table.name,
+            Message("it lists no case"),
+            Message("list every case, lesion-free ones too"),
+        )
     rows = pl.DataFrame(
         [
             cells.frame[ROW].alias("row"),
@@ -55,15 +60,18 @@ def read_package_cases(cells: Cells, *, needs_status: bool) -> tuple[pl.DataFram
     both = pl.col("spacing_x").is_null() == pl.col("spacing_y").is_null()
     checks = [
         schemas.row_check(
-            "spacing_y", both, "and spacing_x are not both given", "give both, or neither"
+            "spacing_y",
+            both,
+            Message("and spacing_x are not both given"),
+            Message("give both, or neither"),
         )
     ]
-    fix = "delete the row; or format the column as text, and restore the ids"
+    fix = Message("delete the row; or format the column as text, and restore the ids")
     checks.append(
         schemas.row_check(
             "case_id",
             ~pl.col("case_id").str.contains(DEBRIS),
-            "is a total, a header, or an id that Excel has turned into a number or a date",
+            Message("is a total, a header, or an id that Excel has turned into a number or a date"),
             fix,
         )
     )
@@ -73,7 +81,8 @@ def read_package_cases(cells: Cells, *, needs_status: bool) -> tuple[pl.DataFram
 
 def _report_stray_last_line(cells: Cells) -> None:
     """A footer of unknown wording: words unlike every id above, set apart from the table."""
-    frame, ids = cells.frame, cells.text("case_id")
+    frame = cells.frame
+    ids = cells.text("case_id")
     if len(frame) < 3:
         return
     is_wordy = ids.str.contains(r"[\s:：,，。]|\p{Han}").fill_null(False)
@@ -85,7 +94,8 @@ def _report_stray_last_line(cells: Cells) -> None:
     is_odd = is_wordy & (filled == 1)
     is_after_gap = (frame[ROW].diff() > 1).fill_null(False)
     is_apart = is_after_gap | bool(filled.filter(~is_odd).min() != 1)
-    cause, fix = "looks like a note under the table, and not a case", "delete that line"
+    cause = Message("looks like a note under the table, and not a case")
+    fix = Message("delete that line")
     cells.report(is_odd & is_apart, "case_id", cause, fix)
 
 
@@ -102,7 +112,9 @@ def _frames(cell: str) -> list[list[int]]:
         for part in re.split("[;；]" if cell[0] != "[" else ",", cell.strip("[];"))
     ]
     if not all(number.is_integer() and 1 <= number < 2**31 for number in numbers):
-        raise Unusable("is not a list of frames", "count frames from 1 and join them with ;")
+        raise Unusable(
+            Message("is not a list of frames"), Message("count frames from 1 and join them with ;")
+        )
     return [sorted({int(number) - 1 for number in numbers})]
 
 

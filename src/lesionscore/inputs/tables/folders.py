@@ -12,6 +12,7 @@ from lesionscore.formats.mask_names import by_case
 from lesionscore.formats.table_files import read_parts
 from lesionscore.formats.tables import ROW, SUFFIXES, Table, find_table
 from lesionscore.inputs.tables.large_tables import whole
+from lesionscore.messages import Message
 from lesionscore.tracks.base import Track
 
 
@@ -31,7 +32,11 @@ class Folder:
         if path := find_table(self.files, stem):
             return read_parts(path, ["case_id"], self.encoding)
         if required:
-            raise refusal(stem, "the table is missing", f"add {stem} as {', '.join(SUFFIXES)}")
+            raise refusal(
+                stem,
+                Message("the table is missing"),
+                Message("add {stem} as {suffixes}", stem=stem, suffixes=", ".join(SUFFIXES)),
+            )
         return iter([Table(stem, pl.DataFrame(schema={ROW: pl.Int64}))])
 
     def masks(self, folder: str, lesions_own: Collection[str] = ()) -> dict[str, str]:
@@ -53,8 +58,8 @@ class Folder:
             if names and parts[0] == "structures" and len(parts) > 2 and parts[1] not in names:
                 raise refusal(
                     file,
-                    f"{parts[1]!r} is not a structure of this track",
-                    f"use {' or '.join(names)}",
+                    Message("{parts!r} is not a structure of this track", parts=parts[1]),
+                    Message("use {names}", names=Message(" or ").join(names)),
                 )
         return {name: self.masks(f"structures/{name}") for name in names}
 
@@ -62,4 +67,8 @@ class Folder:
 def unused_columns(cells: Cells) -> list[str]:
     """A note that names the columns that were not read, if there are any."""
     unused = [column for column in cells.frame.columns if column not in cells.used]
-    return [f"{cells.table.name}: not used: {', '.join(unused)}"] if unused else []
+    return (
+        [Message("{table}: not used: {unused}", table=cells.table.name, unused=", ".join(unused))]
+        if unused
+        else []
+    )

@@ -7,6 +7,7 @@ import polars as pl
 from lesionscore.errors import Problem, Problems, Rejected, refusal
 from lesionscore.formats.table_files import joined, memory_of
 from lesionscore.formats.tables import MAX_PROBLEMS, Table
+from lesionscore.messages import Message
 
 MAX_WHOLE_BYTES = 2**27  # of a table that is checked in one piece
 MAX_KEPT_BYTES = 6 * 2**27  # of the typed rows of one that is checked in parts
@@ -14,15 +15,18 @@ KEY = ("case_id", "lesion_id")
 
 
 def _too_large(name: str, limit: int) -> Rejected:
-    cause = f"it would take over {limit // 2**20} MiB of memory, which is past the limit"
+    cause = Message(
+        "it would take over {number} MiB of memory, which is past the limit", number=limit // 2**20
+    )
     return refusal(
-        name, cause, "leave out columns that are not scored, or the least confident rows"
+        name, cause, Message("leave out columns that are not scored, or the least confident rows")
     )
 
 
 def whole(parts: Iterable[Table]) -> Table:
     """One table of its parts. Rejects a large one before all of it is read."""
-    kept, size = [], 0
+    kept = []
+    size = 0
     for part in parts:
         kept.append(part)
         size += memory_of(part.frame)
@@ -43,7 +47,9 @@ class TypedParts:
     def add(self, rows: pl.DataFrame) -> None:
         """Rejects the table if its rows so far are too large."""
         self._schema |= rows.schema
-        filled = rows.select(own.name for own in rows if own.name == "row" or own.count())
+        filled = rows.select(
+            column.name for column in rows if column.name == "row" or column.count()
+        )
         self._parts.append(filled)
         self._size += memory_of(filled)
         if self._size > MAX_KEPT_BYTES:
@@ -68,8 +74,15 @@ class TypedParts:
             for part in keyed
         )
         rows = rows.drop_nulls().filter(pl.struct(KEY).is_duplicated()).head(MAX_PROBLEMS)
-        fix = "give each its own id"
+        fix = Message("give each its own id")
         return Problems(
-            Problem("schema", self._name, f"lesion_id {lesion!r} is used twice", fix, row, case)
+            Problem(
+                "schema",
+                self._name,
+                Message("lesion_id {lesion!r} is used twice", lesion=lesion),
+                fix,
+                row,
+                case,
+            )
             for row, case, lesion in rows.iter_rows()
         )

@@ -14,10 +14,12 @@ from lesionscore.geometry.arrays import ROUNDING_SLACK
 from lesionscore.geometry.boxes import BOX_3D, POINT
 from lesionscore.inputs.tables import schemas
 from lesionscore.matching.overlaps import box_columns
+from lesionscore.messages import COMMA, Message, joined
 from lesionscore.tracks.lesions import LesionTrack
 
 MAX_VERTICES = 100_000
-SLICES, TURNS = ("slice", "slice_index", "slice_number"), ("angle", "rotation")
+SLICES = ("slice", "slice_index", "slice_number")
+TURNS = ("angle", "rotation")
 GEOMETRY_COLUMNS = (*POINT, *BOX_3D, "polygon", "label", "mask")
 
 
@@ -41,7 +43,8 @@ class GeometryColumns:
     def __init__(self, track: LesionTrack, *, predicted: bool) -> None:
         self._track = track
         self._kinds = track.predicted_geometry if predicted else track.reference_geometry
-        self._point, self._box = POINT[: track.dimensions], box_columns(track.dimensions)
+        self._point = POINT[: track.dimensions]
+        self._box = box_columns(track.dimensions)
         self.needs_diameters = "point" in self._kinds and track.needs_diameters and not predicted
 
     def required(self, cells: Cells) -> Sequence[str]:
@@ -64,8 +67,10 @@ class GeometryColumns:
             cells.numbers(name, lenient=True).abs().sum() > 0 for name in TURNS if name in cells
         )
         if "box" in self._kinds and any(is_turned):
-            cause = "its boxes have an angle, and boxes are scored upright"
-            raise refusal(cells.table.name, cause, "give each as a polygon, in a task of polygons")
+            cause = Message("its boxes have an angle, and boxes are scored upright")
+            raise refusal(
+                cells.table.name, cause, Message("give each as a polygon, in a task of polygons")
+            )
         if self._track.dimensions == 3 or cells.frame.is_empty():
             return
         dropped = ["z_min", "z_max"]
@@ -76,9 +81,14 @@ class GeometryColumns:
             ]
             if "mask" not in self._kinds and cells.numbers("z", lenient=True).abs().sum() > 0:
                 dropped.append("z")
-        fix = "give both sides the same dimensions; 3-D lesions need a 3-D task"
+        fix = Message("give both sides the same dimensions; 3-D lesions need a 3-D task")
         Problems(
-            Problem("schema", cells.table.name, f"it has {name}, but these lesions are 2-D", fix)
+            Problem(
+                "schema",
+                cells.table.name,
+                Message("it has {name}, but these lesions are 2-D", name=name),
+                fix,
+            )
             for name in dropped
             if has_values(cells, name)
         ).raise_any()
@@ -113,45 +123,59 @@ class GeometryColumns:
 
     def checks(self, cells: Cells, files: Collection[str]) -> list[schemas.Check]:
         """The checks across a row's geometry columns."""
-        check, geometry = schemas.row_check, pl.col("geometry")
-        needed = {
-            "mask": ["label or mask"],
+        check = schemas.row_check
+        geometry = pl.col("geometry")
+        needed: dict[str, Sequence[str]] = {
+            "mask": [Message("label or mask")],
             "polygon": ["polygon"],
             "box": self._box,
             "point": self._point,
         }
-        give = "; or ".join(", ".join(needed[kind]) for kind in self._kinds)
+        give = joined(Message("; or "), (joined(COMMA, needed[kind]) for kind in self._kinds))
         reported = [row for column, row in cells.unreadable if column in GEOMETRY_COLUMNS]
         is_whole = geometry.is_not_null() | pl.col("row").is_in(reported)
         is_shared = (pl.len().over("case_id", "mask", "label") > 1) & (geometry == "mask")
         is_in_folder = pl.col("mask").is_in(list(files))
         checks = [
-            check("the row", is_whole, "has no whole geometry", f"give {give}"),
             check(
-                "mask", is_in_folder, "is not in the folder", "add the file, or correct the path"
+                Message("the row"),
+                is_whole,
+                Message("has no whole geometry"),
+                Message("give {give}", give=give),
+            ),
+            check(
+                "mask",
+                is_in_folder,
+                Message("is not in the folder"),
+                Message("add the file, or correct the path"),
             ),
             check(
                 "label",
                 ~is_shared,
-                "is the mask of another lesion too",
-                "give each lesion its own label or mask",
+                Message("is the mask of another lesion too"),
+                Message("give each lesion its own label or mask"),
             ),
         ]
         for axis in self._point if "box" in self._kinds else ():
-            low, high = f"{axis}_min", f"{axis}_max"
+            low = f"{axis}_min"
+            high = f"{axis}_max"
             rises = pl.col(high) - pl.col(low) > ROUNDING_SLACK
-            fix = "give two corners, not a width and height"
-            checks.append(check(high, rises, f"is not above {low}", fix))
+            fix = Message("give two corners, not a width and height")
+            checks.append(check(high, rises, Message("is not above {low}", low=low), fix))
         if self.needs_diameters:
             has_size = pl.col("diameter_mm").is_not_null() | (geometry != "point")
-            checks.append(check("diameter_mm", has_size, "is empty", "fill it in"))
+            checks.append(
+                check("diameter_mm", has_size, Message("is empty"), Message("fill it in"))
+            )
         return checks
 
 
 def _mask_path(cell: str) -> list[str]:
     path = inner_path(cell)
     if path is None:
-        raise Unusable("points outside its folder", "give a relative path without ..")
+        raise Unusable(
+            Message("points outside its folder"), Message("give a relative path without ..")
+        )
     return [path]
 
 
@@ -161,17 +185,20 @@ def _polygon(cell: str) -> list[str]:
     points = as_json(cell)
     is_list = isinstance(points, list)
     if not is_list or not all(isinstance(point, list) and len(point) == 2 for point in points):
-        raise Unusable("is not a list of points", "write [[x, y], …]")
+        raise Unusable(Message("is not a list of points"), Message("write [[x, y], …]"))
     vertices = np.array([[as_number(x), as_number(y)] for x, y in points])
     if 3 <= len(vertices) <= MAX_VERTICES and crosses_itself_often(vertices):
         raise Unusable(
-            f"crosses itself over {MAX_CROSSINGS} times", "list its points in their order"
+            Message("crosses itself over {max_crossings} times", max_crossings=MAX_CROSSINGS),
+            Message("list its points in their order"),
         )
     if (
         not 3 <= len(vertices) <= MAX_VERTICES
         or np.abs(vertices).max() > schemas.MAX_COORDINATE
         or not of_vertices(vertices).area
     ):
-        fix = f"give 3 to {MAX_VERTICES:,} points that are not in line"
-        raise Unusable("encloses no area, or is past the limits", fix)
+        fix = Message(
+            "give 3 to {max_vertices:,} points that are not in line", max_vertices=MAX_VERTICES
+        )
+        raise Unusable(Message("encloses no area, or is past the limits"), fix)
     return [json.dumps(vertices.tolist())]

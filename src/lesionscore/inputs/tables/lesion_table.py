@@ -12,6 +12,7 @@ from lesionscore.inputs.tables import schemas
 from lesionscore.inputs.tables.attribute_cells import given_columns, read_attribute
 from lesionscore.inputs.tables.lesion_geometry import GeometryColumns
 from lesionscore.matching.columns import ATTRIBUTE, HAS_KEY
+from lesionscore.messages import Message
 from lesionscore.tracks.lesions import LesionTrack
 
 STATUSES = {"pending": "待标注", "annotated": "已标注", "reviewed": "已审核"}
@@ -58,7 +59,9 @@ def read_lesions(
     if name_of_class := track.class_attribute:
         has_class = pl.col(ATTRIBUTE + name_of_class).is_not_null()
         is_fine = has_class if predicted else has_class | pl.col("ignore")
-        checks.append(schemas.row_check(name_of_class, is_fine, "is empty", "fill it in"))
+        checks.append(
+            schemas.row_check(name_of_class, is_fine, Message("is empty"), Message("fill it in"))
+        )
     return rows, schemas.validate(cells, rows, columns, checks, ["case_id", "lesion_id"])
 
 
@@ -67,8 +70,8 @@ def _take_diameters_in_pixels(cells: Cells) -> None:
         rows = cells.frame.drop("diameter_mm", strict=False)
         cells.frame = rows.rename({"diameter_px": "diameter_mm"})
     elif "diameter_mm" in cells:
-        cause = "it has diameter_mm, but the task is in pixels"
-        raise refusal(cells.table.name, cause, "give diameter_px, or use a task in mm")
+        cause = Message("it has diameter_mm, but the task is in pixels")
+        raise refusal(cells.table.name, cause, Message("give diameter_px, or use a task in mm"))
 
 
 def read_status(cells: Cells) -> pl.Series:
@@ -80,9 +83,16 @@ def read_status(cells: Cells) -> pl.Series:
 def unreviewed(file: str, rows: pl.DataFrame) -> list[Problem]:
     """A problem for each row that is not reviewed."""
     waiting = rows.filter(pl.col("status").ne_missing("reviewed")).head(MAX_PROBLEMS)
-    fix = "have it reviewed, or take it out"
+    fix = Message("have it reviewed, or take it out")
     return [
-        Problem("unreviewed_lesion", file, f"its status is {status or 'empty'}", fix, row, case)
+        Problem(
+            "unreviewed_lesion",
+            file,
+            Message("its status is {status}", status=status or Message("empty")),
+            fix,
+            row,
+            case,
+        )
         for row, case, status in waiting.select("row", "case_id", "status").iter_rows()
     ]
 

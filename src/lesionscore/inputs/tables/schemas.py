@@ -13,6 +13,7 @@ from lesionscore.errors import Problem, Problems
 from lesionscore.formats.cells import Cells
 from lesionscore.formats.tables import MAX_PROBLEMS
 from lesionscore.matching.columns import ATTRIBUTE, attribute_columns
+from lesionscore.messages import Message
 from lesionscore.rules.model import Attribute
 
 Column = pa.Column
@@ -38,7 +39,12 @@ def text(*, nullable: bool = False) -> Column:
 def probability(*, nullable: bool = True) -> Column:
     """A column of numbers from 0 to 1."""
     check = pa.Check.in_range(
-        0, 1, **_said("is not between 0 and 1", "give a probability, not a percentage or a logit")
+        0,
+        1,
+        **_said(
+            Message("is not between 0 and 1"),
+            Message("give a probability, not a percentage or a logit"),
+        ),
     )
     return Column(pl.Float64, check, nullable=nullable)
 
@@ -46,7 +52,11 @@ def probability(*, nullable: bool = True) -> Column:
 def positive(dtype: Any = pl.Float64, *, nullable: bool = True, or_zero: bool = False) -> Column:
     """A column of numbers above 0, or from 0 with `or_zero`."""
     said = _said(
-        f"is not {'0 or more' if or_zero else 'above 0'}, or is absurdly large", "correct it"
+        Message(
+            "is not {value}, or is absurdly large",
+            value=Message("0 or more") if or_zero else Message("above 0"),
+        ),
+        Message("correct it"),
     )
     return Column(
         dtype, pa.Check.in_range(0, 2**31, include_min=or_zero, **said), nullable=nullable
@@ -55,7 +65,7 @@ def positive(dtype: Any = pl.Float64, *, nullable: bool = True, or_zero: bool = 
 
 def coordinate() -> Column:
     """A column of coordinates that could lie in an image. Cells may be empty."""
-    said = _said("is beyond any image", "give mm, or pixels with `units: px`")
+    said = _said(Message("is beyond any image"), Message("give mm, or pixels with `units: px`"))
     return Column(
         pl.Float64, pa.Check.in_range(-MAX_COORDINATE, MAX_COORDINATE, **said), nullable=True
     )
@@ -66,7 +76,10 @@ def one_of(classes: Iterable[str], *, nullable: bool = True) -> Column:
     known = list(classes)
     return Column(
         pl.String,
-        pa.Check.isin(known, **_said("is unknown", f"use one of {', '.join(known)}")),
+        pa.Check.isin(
+            known,
+            **_said(Message("is unknown"), Message("use one of {known}", known=", ".join(known))),
+        ),
         nullable=nullable,
     )
 
@@ -134,14 +147,14 @@ def validate(
                         Problem(
                             "schema",
                             cells.table.name,
-                            f"{key[-1]} {ids[-1]!r} is used twice",
-                            "give each its own id",
+                            Message("{key} {ids!r} is used twice", key=key[-1], ids=ids[-1]),
+                            Message("give each its own id"),
                             row,
                             ids[0],
                         )
                     )
             elif error.reason_code == SchemaErrorReason.SERIES_CONTAINS_NULLS:
-                cells.report(bad, column, "is empty", "fill it in")
+                cells.report(bad, column, Message("is empty"), Message("fill it in"))
             else:
                 quoted = column if column in cells else column.partition(".")[0]
                 cells.report(bad, quoted, error.check.title, error.check.description)

@@ -14,6 +14,7 @@ from lesionscore.geometry.boxes import BOX, BOX_3D, POINT
 from lesionscore.geometry.grid import Grid
 from lesionscore.inputs.manifests import PackageManifest, SubmissionManifest
 from lesionscore.matching.columns import ATTRIBUTE
+from lesionscore.messages import Message
 from lesionscore.tracks.base import Track
 
 
@@ -82,7 +83,8 @@ class _Scaler:
 
 def in_mm(rows: pl.DataFrame, cases: pl.DataFrame, reference: pl.DataFrame) -> pl.DataFrame:
     """Points, keypoints, boxes and polygons in mm. Measurements are in mm already."""
-    scaler, is_point = _Scaler(rows, cases, reference), pl.col("geometry") == "point"
+    scaler = _Scaler(rows, cases, reference)
+    is_point = pl.col("geometry") == "point"
 
     def replaced(table: pl.DataFrame, names: Sequence[str], values: Floats) -> pl.DataFrame:
         mapped = pl.DataFrame(values, list(names), orient="row").fill_nan(None)
@@ -101,8 +103,10 @@ def in_mm(rows: pl.DataFrame, cases: pl.DataFrame, reference: pl.DataFrame) -> p
     if polygons := list(map(scaler.polygon, drawn.tolist(), rows["polygon"].gather(drawn))):
         rows = rows.with_columns(rows["polygon"].clone().scatter(drawn, polygons))
 
-    cause = "coordinates are in pixels, but the case has no spacing"
-    fix = "give spacing_x and spacing_y (and in 3-D spacing_z) in the package's cases table"
+    cause = Message("coordinates are in pixels, but the case has no spacing")
+    fix = Message(
+        "give spacing_x and spacing_y (and in 3-D spacing_z) in the package's cases table"
+    )
     unscaled = rows["case_id"].filter(scaler.unscaled).unique().sort()
     Problems(Problem("schema", "cases", cause, fix, case=case) for case in unscaled).raise_any()
     return rows

@@ -6,6 +6,7 @@ import polars as pl
 
 from lesionscore.errors import Problem
 from lesionscore.formats.tables import MAX_PROBLEMS
+from lesionscore.messages import Message
 
 
 def loosely(case: str) -> str:
@@ -21,13 +22,14 @@ def unknown_cases(
     file: str, rows: Iterable[tuple[str, int]], known: Iterable[str]
 ) -> list[Problem]:
     """A problem for each (case, row). It names the case that a spreadsheet may have changed."""
-    alike, problems = {loosely(case): case for case in known}, []
+    alike = {loosely(case): case for case in known}
+    problems = []
     for case, row in rows:
-        fix = "correct the id; or remove its rows; or add the case to the cases table"
+        fix = Message("correct the id; or remove its rows; or add the case to the cases table")
         if meant := alike.get(loosely(case)):
-            fix = f"ids are text; write {meant!r} if that is meant"
+            fix = Message("ids are text; write {meant!r} if that is meant", meant=meant)
         problems.append(
-            Problem("unknown_case", file, "the reference has no such case", fix, row, case)
+            Problem("unknown_case", file, Message("the reference has no such case"), fix, row, case)
         )
     return problems
 

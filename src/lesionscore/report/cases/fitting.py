@@ -8,11 +8,12 @@ import numpy as np
 from lesionscore.errors import Unusable
 from lesionscore.geometry.arrays import Floats
 from lesionscore.geometry.grid import Grid
+from lesionscore.messages import Message
 
 LEAST_COVERED = 0.8  # of the masks' field of view
 SLACK_VOXELS = 2.0  # a box may be drawn a little over the edge
 SPACING_TOLERANCE = 0.02
-ORIGINAL = "give the image that was annotated, at its own size"
+ORIGINAL = Message("give the image that was annotated, at its own size")
 
 
 class TooSmall(Unusable):
@@ -40,25 +41,37 @@ def placed_grid(image: Grid, case: CaseSpace) -> tuple[Grid, bool]:
         steps = np.array(list(product(np.linspace(0.05, 0.95, 7), repeat=3)))
         points = case.grid.to_world(steps * case.grid.size - 0.5)
         if _is_inside(image, points, 0.5).mean() < LEAST_COVERED:
-            raise Unusable("by its header, it does not cover the case's masks", ORIGINAL)
+            raise Unusable(Message("by its header, it does not cover the case's masks"), ORIGINAL)
         return image, True
     if case.grid:
         if image.size != case.grid.size:
-            cause = f"it is {image.size_text}, but the case is {case.grid.size_text}"
+            cause = Message(
+                "it is {size_text}, but the case is {other_size_text}",
+                size_text=image.size_text,
+                other_size_text=case.grid.size_text,
+            )
             raise Unusable(cause, ORIGINAL)
         return case.grid, True
 
     is_in_world = not case.is_planar and case.unit == "mm"
     if is_in_world and not (image.placed and image.flat_axis < 0):
-        cause = "it has no place in the patient, and the lesions are given in world coordinates"
-        raise Unusable(cause, "give the volume as DICOM, NIfTI, NRRD or MetaImage")
+        cause = Message(
+            "it has no place in the patient, and the lesions are given in world coordinates"
+        )
+        raise Unusable(cause, Message("give the volume as DICOM, NIfTI, NRRD or MetaImage"))
     grid = image if is_in_world else _from_the_corner(image, case)
     is_inside = _is_inside(grid, case.landmarks, SLACK_VOXELS, 2 if case.is_planar else 3)
     if case.is_on_slices:
         is_inside &= case.landmarks.reshape(-1, 3)[:, 2] < grid.size[2]
     if not is_inside.all():
         fault = Unusable if is_in_world else TooSmall
-        raise fault(f"it is {image.size_text}, and a reference lesion lies beyond it", ORIGINAL)
+        raise fault(
+            Message(
+                "it is {size_text}, and a reference lesion lies beyond it",
+                size_text=image.size_text,
+            ),
+            ORIGINAL,
+        )
     return grid, is_in_world or (case.unit == "mm" and _has_spacing(image))
 
 
@@ -71,13 +84,23 @@ def _from_the_corner(image: Grid, case: CaseSpace) -> Grid:
     picture = Grid.of_picture(image.size)
     if case.unit == "px":
         return picture
-    own = image.spacing[:2] if _has_spacing(image) else None
-    if own and case.spacing and not np.allclose(own, case.spacing, rtol=SPACING_TOLERANCE):
-        cause = f"its pixels are {own[0]:g} mm wide, but the case's are {case.spacing[0]:g} mm"
+    image_spacing = image.spacing[:2] if _has_spacing(image) else None
+    if (
+        image_spacing
+        and case.spacing
+        and not np.allclose(image_spacing, case.spacing, rtol=SPACING_TOLERANCE)
+    ):
+        cause = Message(
+            "its pixels are {own:g} mm wide, but the case's are {spacing:g} mm",
+            own=image_spacing[0],
+            spacing=case.spacing[0],
+        )
         raise Unusable(cause, ORIGINAL)
     if not (case.spacing or image.placed):
-        cause = "neither it nor its case has a spacing, and the lesions are in mm"
-        raise Unusable(cause, "give spacing_x and spacing_y in the cases table, or use DICOM")
+        cause = Message("neither it nor its case has a spacing, and the lesions are in mm")
+        raise Unusable(
+            cause, Message("give spacing_x and spacing_y in the cases table, or use DICOM")
+        )
     return replace(picture.with_spacing(case.spacing or image.spacing[:2]), placed=False)
 
 

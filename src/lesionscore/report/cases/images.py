@@ -17,6 +17,7 @@ from lesionscore.geometry.sketch import largest_difference, masks_of
 from lesionscore.inputs.masks.case_masks import in_task_units
 from lesionscore.inputs.tables.units import grid_of
 from lesionscore.matching.outcomes import MAIN_TASK
+from lesionscore.messages import Message
 from lesionscore.progress import tracked
 from lesionscore.report.cases.blocks import Block, blocks_of
 from lesionscore.report.cases.fitting import ORIGINAL, CaseSpace, TooSmall, placed_grid
@@ -24,8 +25,11 @@ from lesionscore.report.cases.listing import Listing
 from lesionscore.tracks.base import Track
 
 IMAGE_CHARACTERS = 12_000_000  # for all of one report's blocks
-ROWS_IN_A_ROUND, MOST_ROWS = 200, 2000
-UNREADABLE = Unusable("the image cannot be opened", "check its link and its permissions")
+ROWS_IN_A_ROUND = 200
+MOST_ROWS = 2000
+UNREADABLE = Unusable(
+    Message("the image cannot be opened"), Message("check its link and its permissions")
+)
 Row = dict[str, Any]
 
 
@@ -50,7 +54,9 @@ def images_for(
 ) -> Images:
     """Errors get their images first, until the report has no more room."""
     if not folder.is_dir():
-        raise refusal(folder, "it is not a folder", "give the folder that holds the images")
+        raise refusal(
+            folder, Message("it is not a folder"), Message("give the folder that holds the images")
+        )
     by_id = {row["case_id"]: row for row in cases.iter_rows(named=True)}
     files = {composed(name): path for name, path in scans_in(folder).items()}
     by_name = {composed(path.name): path for path in files.values()}
@@ -60,7 +66,8 @@ def images_for(
     }
     found = {case: by_name.get(stated[case]) or files.get(case) for case in by_id}
     files = {case: path for case, path in found.items() if path}
-    images, too_small = Images(named=len(files), cases=len(by_id)), []
+    images = Images(named=len(files), cases=len(by_id))
+    too_small = []
     unfit: set[str | tuple[str, str]] = set()  # a case, or one task of a case
     wanted = sorted(
         (row for listing in listings for row in _wanted(listing, list(files))),
@@ -70,7 +77,7 @@ def images_for(
         groups: dict[tuple[str, str], list[Row]] = {}
         for row in wanted[start : start + ROWS_IN_A_ROUND]:
             groups.setdefault((row["case_id"], row["task"]), []).append(row)
-        for (case, task), rows in tracked(groups.items(), len(groups), "Reading images"):
+        for (case, task), rows in tracked(groups.items(), len(groups), Message("Reading images")):
             if case in unfit or (case, task) in unfit or images.characters > IMAGE_CHARACTERS:
                 continue
             try:
@@ -81,7 +88,11 @@ def images_for(
                 if task != MAIN_TASK and isinstance(error, TooSmall):
                     # They may lie on another series. The main task's lesions keep their image.
                     unfit.add((case, task))
-                    cause = f"its {task} boxes are shown without it: {error.cause}"
+                    cause = Message(
+                        "its {task} boxes are shown without it: {cause}",
+                        task=task,
+                        cause=error.cause,
+                    )
                     images.problems[case] = Problem("schema", name, cause, error.fix, case=case)
                     continue
                 unfit.add(case)
@@ -90,7 +101,10 @@ def images_for(
                 too_small += [case] * isinstance(error, TooSmall)
     # A folder is resized as a whole, and only the lesions near an edge give that away.
     for case in images.unconfirmed - images.problems.keys() if too_small else ():
-        cause = f"nothing confirms its size, and the image of {too_small[0]} is too small"
+        cause = Message(
+            "nothing confirms its size, and the image of {too_small} is too small",
+            too_small=too_small[0],
+        )
         images.problems[case] = Problem("schema", files[case].name, cause, ORIGINAL, case=case)
         del images.blocks[case]
     images.unconfirmed &= images.blocks.keys()
@@ -138,14 +152,18 @@ def _place(row: Row) -> tuple[Floats, float]:
 def _space(track: Track, case: Row, row: Row) -> CaseSpace:
     listing: Listing = row["listing"]
     facts = listing.tasks[row["task"]]
-    own = listing.rows.filter(case_id=case["case_id"], task=row["task"])
+    of_case = listing.rows.filter(case_id=case["case_id"], task=row["task"])
     # Boxes on the slices of a volume count from each slice's corner, whatever grid its masks have.
     is_on_slices = row.get("frame") is not None
     grid = None if is_on_slices else grid_of(case["grid"])
-    if grid is None and own["sketch"].count():
-        grid = masks_of(own["sketch"].drop_nulls()[0])[0][0].grid
+    if grid is None and of_case["sketch"].count():
+        grid = masks_of(of_case["sketch"].drop_nulls()[0])[0][0].grid
     spacing = (case["spacing_x"], case["spacing_y"]) if case["spacing_x"] else None
-    lesions = own.filter(side="reference").drop_nulls("geometry") if "side" in own.columns else None
+    lesions = (
+        of_case.filter(side="reference").drop_nulls("geometry")
+        if "side" in of_case.columns
+        else None
+    )
     landmarks = [] if lesions is None or grid else list(map(_corners, lesions.to_dicts()))
     is_planar = bool(facts["frames"]) or (not row["sketch"] and facts["dimensions"] == 2)
     return CaseSpace(
@@ -159,7 +177,8 @@ def _space(track: Track, case: Row, row: Row) -> CaseSpace:
 
 
 def _add_blocks(images: Images, path: Path, track: Track, case: Row, rows: list[Row]) -> None:
-    scan, first = read_scan(path), rows[0]
+    scan = read_scan(path)
+    first = rows[0]
     grid, is_confirmed = placed_grid(scan.grid, _space(track, case, first))
     if not is_confirmed and (not case["grid"] or first.get("frame") is not None):
         images.unconfirmed.add(case["case_id"])

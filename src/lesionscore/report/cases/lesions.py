@@ -34,7 +34,8 @@ def _costs(track: LesionTrack, matched: Matched) -> pl.Expr:
     lines = []
     for edge in track.rules.graph:
         if edge.end in track.rules.attributes and PENALTY + edge.end in matched.reference.columns:
-            penalty, cause = pl.col(PENALTY + edge.end), causes(track.rules, matched, edge.end)
+            penalty = pl.col(PENALTY + edge.end)
+            cause = causes(track.rules, matched, edge.end)
             parts = pl.lit(edge.end), penalty, pl.lit(cause), pl.lit(edge.clause)
             lines.append(pl.when(penalty != SCORED).then(pl.concat_str(parts, separator="\t")))
     return pl.concat_str(pl.lit(None, pl.String), *lines, separator="\n", ignore_nulls=True)
@@ -42,14 +43,15 @@ def _costs(track: LesionTrack, matched: Matched) -> pl.Expr:
 
 def side_rows(track: LesionTrack, matched: Matched, side: str) -> pl.DataFrame:
     """One side's rows. A pair that is within the limit, but of two classes, is called misnamed."""
-    rows, other_side, too_far, misnamed = matched.reference, "prediction", "too_far", "misnamed"
+    rows = matched.reference
+    other_side = "prediction"
+    too_far = "too_far"
+    misnamed = "misnamed"
     if side == "prediction":
-        rows, other_side, too_far, misnamed = (
-            matched.predictions,
-            "reference",
-            "off_target",
-            "wrong_name",
-        )
+        rows = matched.predictions
+        other_side = "reference"
+        too_far = "off_target"
+        misnamed = "wrong_name"
     if not track.class_attribute:
         return rows
     pairs = matched.pairs.filter("within_limit", ~pl.col("hit"))
@@ -87,17 +89,20 @@ def _listed_rows(
     if side == "reference":
         rows = side_rows(track, matched, side)
         of_nearest = matched.predictions["confidence"].gather(rows["nearest"])
-        own = {"confidence": pl.when(is_close).then(of_nearest), "costs": _costs(track, matched)}
+        of_side = {
+            "confidence": pl.when(is_close).then(of_nearest),
+            "costs": _costs(track, matched),
+        }
     else:
         rows = side_rows(track, matched, side)
         area = (pl.col("x_max") - pl.col("x_min")) * (pl.col("y_max") - pl.col("y_min"))
         extent = pl.coalesce(area, pl.when(geometry="mask").then("volume"))
-        own = {
+        of_side = {
             "size": pl.col("size") if size_unit in ("mm", "px") else pl.coalesce("size", extent),
             "costs": pl.lit(None, pl.String),
         }
     rows = with_declared(rows, {"frame": pl.Int64}).with_columns(
-        class_of(track.rules, rows).alias("class"), task=pl.lit(task), side=pl.lit(side), **own
+        class_of(track.rules, rows).alias("class"), task=pl.lit(task), side=pl.lit(side), **of_side
     )
     # The page's numbers are rounded, so it is told which limits a pair passes.
     is_near = pl.col("distance") < pl.col("distance_limit") if track.is_strict else NEAR_ENOUGH

@@ -8,7 +8,8 @@ import polars as pl
 from lesionscore.geometry.sketch import fair_length, shrunk
 
 # Characters for all the masks of one list. The most urgent rows take the first part whole.
-WHOLE_SKETCHES, OTHER_SKETCHES = 6_000_000, 8_000_000
+WHOLE_SKETCHES = 6_000_000
+OTHER_SKETCHES = 8_000_000
 
 
 @dataclass
@@ -36,7 +37,8 @@ class Listing:
 
     def for_page(self, wording: Mapping[str, Callable[[str], object]]) -> dict[str, object]:
         """`wording` puts the codes of some columns into the page's language."""
-        numbers, texts = {}, {}
+        numbers = {}
+        texts = {}
         for column in self.rows.drop("sketch"):
             if column.dtype == pl.String:
                 filled = column.fill_null("")

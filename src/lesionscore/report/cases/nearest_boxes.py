@@ -7,7 +7,8 @@ import polars as pl
 from lesionscore.geometry.boxes import BOX, extents, iou_and_dice, shared_extents
 from lesionscore.matching.outcomes import Matched, Outcomes
 
-MISS, FALSE_BOX = "no_free_detection", "no_free_object"
+MISS = "no_free_detection"
+FALSE_BOX = "no_free_object"
 
 
 def with_nearest_boxes(outcomes: Outcomes) -> dict[str, Matched]:

@@ -62,42 +62,52 @@ def _distributions(study: Manuscript, say: Words) -> Iterator[Chart]:
         labels = points["class"].unique(maintain_order=True)
         for page, start in enumerate(range(0, len(labels), CLASSES_IN_A_FIGURE), 1):
             titles = {each: class_title(each, say) for each in labels[start:][:CLASSES_IN_A_FIGURE]}
-            own = points.filter(pl.col("class").is_in(list(titles)))
-            shown = own.with_columns(pl.col("class").replace(titles))
+            of_classes = points.filter(pl.col("class").is_in(list(titles)))
+            shown = of_classes.with_columns(pl.col("class").replace(titles))
             title = _title(study, metric, say)
-            if own["is_penalty"].any():
+            if of_classes["is_penalty"].any():
                 title += "\n" + say("× is a penalty for an empty mask, and no measurement")
             draw = partial(charts.distributions, shown, [*study.results], title)
-            yield Chart(f"distribution_{metric}" + (f"_{page}" if page > 1 else ""), own, draw)
+            yield Chart(
+                f"distribution_{metric}" + (f"_{page}" if page > 1 else ""), of_classes, draw
+            )
 
 
 def _curves(study: Manuscript, say: Words) -> Iterator[Chart]:
     lines: dict[tuple[str, str], list[pl.DataFrame]] = {}
     for model, outcomes in study.outcomes.items():
         scores = study.results[model].summary
-        own = {
+        of_models = {
             (kind, kind): rows
             for kind, rows in detection_curves(study.track, outcomes, scores).items()
         }
         if (roc := roc_curve(outcomes, scores)) is not None:
-            own["roc", "roc"] = roc
+            of_models["roc", "roc"] = roc
         for name, figure in scores.metrics.items():
             if figure.reliability:
-                own[f"calibration_{name}", "calibration"] = calibration_curve(figure.reliability)
-        for key, rows in own.items():
+                of_models[f"calibration_{name}", "calibration"] = calibration_curve(
+                    figure.reliability
+                )
+        for key, rows in of_models.items():
             lines.setdefault(key, []).append(rows.select(pl.lit(model).alias("model"), pl.all()))
     for (name, kind), parts in lines.items():
-        points, (x_title, y_title) = pl.concat(parts), map(say, AXIS_TITLES[kind])
+        points = pl.concat(parts)
+        (x_title, y_title) = map(say, AXIS_TITLES[kind])
         draw = partial(charts.curves, points, (x_title, y_title), kind, list(study.results))
         yield Chart(name, points, draw)
 
 
 def _forests(study: Manuscript, say: Words) -> Iterator[Chart]:
-    name, first = study.leading.name, next(iter(study.outcomes.values()))
-    groups, patient = column_groups(first.cases), patients_by_id(first)
-    metrics = {model: study.metrics_of(own).get(name) for model, own in study.outcomes.items()}
+    name = study.leading.name
+    first = next(iter(study.outcomes.values()))
+    groups = column_groups(first.cases)
+    patient = patients_by_id(first)
+    metrics = {
+        model: study.metrics_of(of_model).get(name) for model, of_model in study.outcomes.items()
+    }
     for column, members in groups.items():
-        rows, tests = [], []
+        rows = []
+        tests = []
         for model, metric in metrics.items():
             if metric is None or len(members) < 2:
                 continue
@@ -130,12 +140,15 @@ def _forests(study: Manuscript, say: Words) -> Iterator[Chart]:
 def _bland_altman(study: Manuscript, say: Words) -> Iterator[Chart]:
     labels = dict.fromkeys(entry.label for entry in study.entries if entry.label)
     for label in labels:
-        parts, unit, prefix = [], "", study.track.regions.prefix(label)
-        for model, own in study.outcomes.items():
+        parts = []
+        unit = ""
+        prefix = study.track.regions.prefix(label)
+        for model, of_model in study.outcomes.items():
             known = study.results[model].summary.metrics
             if not (bias := known.get(f"{prefix}volume_error_ml")):
                 continue
-            rows, unit = own.regions.filter(label=label).drop_nulls("volume_error_ml"), bias.unit
+            rows = of_model.regions.filter(label=label).drop_nulls("volume_error_ml")
+            unit = bias.unit
             lines = {"bias": bias} | {
                 f"{end}_limit": known[f"{prefix}volume_{end}_limit_ml"]
                 for end in ("lower", "upper")
@@ -143,7 +156,7 @@ def _bland_altman(study: Manuscript, say: Words) -> Iterator[Chart]:
             parts.append(
                 rows.select(
                     model=pl.lit(model),
-                    case_id=own.cases["case_id"].gather(rows["case"]),
+                    case_id=of_model.cases["case_id"].gather(rows["case"]),
                     mean=pl.mean_horizontal("reference_ml", "prediction_ml"),
                     difference="volume_error_ml",
                     **{name: pl.lit(figure.value, pl.Float64) for name, figure in lines.items()},
@@ -154,7 +167,8 @@ def _bland_altman(study: Manuscript, say: Words) -> Iterator[Chart]:
                 say("Mean of the two ({unit})", unit=unit),
                 say("Prediction − reference ({unit})", unit=unit),
             )
-            points, heading = pl.concat(parts), class_title(label, say)
+            points = pl.concat(parts)
+            heading = class_title(label, say)
             draw = partial(charts.bland_altman, points, list(study.results), titles, heading)
             yield Chart(f"bland_altman_{label}", points, draw)
 

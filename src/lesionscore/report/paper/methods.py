@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 
 from lesionscore.language import Words
+from lesionscore.messages import Message
 from lesionscore.report.metric_titles import title_of
 from lesionscore.rules.model import shown
 from lesionscore.rules.wording import checklist_entry
@@ -17,46 +18,64 @@ from lesionscore.tracks.masks import Masks
 from lesionscore.tracks.regions import RegionTrack
 
 MASK_DEFINITIONS = {
-    "hd95_mm": "HD95 is the 95th percentile of the distances between boundary voxels, "
-    "with both directions pooled.",
-    "nsd": "The normalised surface distance counts boundary voxels within the tolerance.",
-    "surface_dice": "Surface Dice weights each surface element by its area.",
+    "hd95_mm": Message(
+        "HD95 is the 95th percentile of the distances between boundary voxels, with both "
+        "directions pooled."
+    ),
+    "nsd": Message("The normalised surface distance counts boundary voxels within the tolerance."),
+    "surface_dice": Message("Surface Dice weights each surface element by its area."),
 }
 CLAUSE_CODES = re.compile(r" ?[(（][A-Z]{3,4}(-\d+)?[)）]")
 LESIONS = {
-    "component": "A lesion was a {neighbours}-connected component.",
-    "label": "A lesion was one label of a label map.",
+    "component": Message("A lesion was a {neighbours}-connected component."),
+    "label": Message("A lesion was one label of a label map."),
 }
 PAIRINGS = {
-    "hungarian": "Lesions and predictions were paired one to one, by the Hungarian method.",
-    "greedy": "In falling confidence, each prediction took its best free lesion.",
-    "any": "A lesion was found if any prediction hit it; a prediction was false if it hit none.",
+    "hungarian": Message(
+        "Lesions and predictions were paired one to one, by the Hungarian method."
+    ),
+    "greedy": Message("In falling confidence, each prediction took its best free lesion."),
+    "any": Message(
+        "A lesion was found if any prediction hit it; a prediction was false if it hit none."
+    ),
 }
 EXTRA_HITS = {
-    "fp": "A further hit on a lesion was a false positive.",
-    "ignore": "A further hit on a lesion was ignored.",
+    "fp": Message("A further hit on a lesion was a false positive."),
+    "ignore": Message("A further hit on a lesion was ignored."),
 }
 INTERVAL_METHODS = {
-    "percentile": "For {metrics}, they are percentiles.",
-    "beta": "For {metrics}, they come from a beta distribution with the resamples' variance, with "
-    "room for one unseen patient at either limit (Gaffke's bound, by moments), "
-    "so they are wide in a small sample.",
-    "gamma": "For {metrics}, they come from a gamma distribution with the resamples' variance, "
-    "widened by Student's t.",
-    "skewed": "For {metrics}, they come from a beta distribution with the resamples' variance, "
-    "with room for one unseen patient with a total miss or a very large value (Gaffke's bound, "
-    "by moments), so they reach far upwards in a small sample.",
-    "student": "For {metrics}, they come from Student's t with the resamples' variance.",
+    "percentile": Message("For {metrics}, they are percentiles."),
+    "beta": Message(
+        "For {metrics}, they come from a beta distribution with the resamples' variance, with "
+        "room for one unseen patient at either limit (Gaffke's bound, by moments), so they are "
+        "wide in a small sample."
+    ),
+    "gamma": Message(
+        "For {metrics}, they come from a gamma distribution with the resamples' variance, widened "
+        "by Student's t."
+    ),
+    "skewed": Message(
+        "For {metrics}, they come from a beta distribution with the resamples' variance, with "
+        "room for one unseen patient with a total miss or a very large value (Gaffke's bound, by "
+        "moments), so they reach far upwards in a small sample."
+    ),
+    "student": Message("For {metrics}, they come from Student's t with the resamples' variance."),
 }
 TARGETS = {
-    False: "The registered targets of {model}: {verdicts}.",
-    True: "These targets were registered only after the test run of {model}: {verdicts}.",
+    False: Message("The registered targets of {model}: {verdicts}."),
+    True: Message("These targets were registered only after the test run of {model}: {verdicts}."),
 }
 CASE_COUNTS = {
-    "missing_cases": "{model} delivered nothing for {cases}. Such a case was scored as empty.",
-    "invalid_cases": "The output of {model} was invalid for {cases}, and was scored as empty.",
-    "resampled_cases": "The output of {model} was resampled by nearest neighbour for {cases}.",
-    "references_left_out": "We left out {cases} without a prediction of {model}.",
+    "missing_cases": Message(
+        "{model} delivered nothing for {cases}. Such a case was scored as empty."
+    ),
+    "invalid_cases": Message(
+        "The output of {model} was invalid for {cases}, and was scored as empty."
+    ),
+    "resampled_cases": Message(
+        "The output of {model} was resampled by nearest neighbour for {cases}."
+    ),
+    "references_left_out": Message("We left out {cases} without a prediction of {model}."),
 }
 
 
@@ -76,13 +95,16 @@ def methods_paragraph(
         writer.targets(verdicts),
         writer.gaps(),
     )
-    return say.space.join(sentence for part in parts for sentence in part) + "\n"
+    return say.sentences(sentence for part in parts for sentence in part) + "\n"
 
 
 class _Writer:
     def __init__(self, study: Manuscript, say: Words) -> None:
-        self.study, self.say = study, say
-        self.scores: dict[str, Scores] = {name: own.summary for name, own in study.results.items()}
+        self.study = study
+        self.say = say
+        self.scores: dict[str, Scores] = {
+            name: result.summary for name, result in study.results.items()
+        }
         self.first = next(iter(self.scores.values()))
         self.outcomes = next(iter(study.outcomes.values()))
         self.has_patients = bool(self.outcomes.cases["patient_id"].count())
@@ -91,7 +113,9 @@ class _Writer:
         return self.say.listed(dict.fromkeys(map(str, parts)))
 
     def data(self) -> Iterator[str]:
-        say, source, counts = self.say, self.first.provenance, self.first.counts
+        say = self.say
+        source = self.first.provenance
+        counts = self.first.counts
         facts = {"models": self.listed(self.scores), "cases": counts["cases"]}
         if self.has_patients:
             patients = len(set(patients_by_id(self.outcomes)[self.outcomes.real_cases]))
@@ -123,13 +147,15 @@ class _Writer:
         yield say(
             "Scores were computed with lesionscore {scorer} "
             "under the {track} rules (SHA-256 {hash}).",
-            scorer=self.listed(own.provenance.scorer for own in self.scores.values()),
+            scorer=self.listed(of_model.provenance.scorer for of_model in self.scores.values()),
             track=f"{rules.track} {rules.version}" if source.versioned else rules.track,
             hash=rules.sha256[:12],
         )
 
     def rules(self) -> Iterator[str]:
-        say, source, track = self.say, self.first.provenance, self.study.track
+        say = self.say
+        source = self.first.provenance
+        track = self.study.track
         yield CLAUSE_CODES.sub("", checklist_entry(track.rules, "matching", say))
         if matching := track.rules.matching:
             if matching.geometry == "mask":
@@ -145,7 +171,9 @@ class _Writer:
                 )
         groups = (source.regions or {}) | (source.groups or {})
         if unions := {name: labels for name, labels in groups.items() if len(labels) > 1}:
-            joined = (f"{name} = {' + '.join(map(str, own))}" for name, own in unions.items())
+            joined = (
+                f"{name} = {' + '.join(map(str, by_label))}" for name, by_label in unions.items()
+            )
             yield say(
                 "These regions joined several labels: {regions}.", regions=self.listed(joined)
             )
@@ -170,19 +198,20 @@ class _Writer:
         if isinstance(track, Masks):
             yield from (say(text) for name, text in MASK_DEFINITIONS.items() if name in metrics)
             if metrics & {"nsd", "surface_dice"}:
-                own = track.values.label_tolerances_mm
+                by_label = track.values.label_tolerances_mm
                 facts = {"value": f"{track.values.nsd_tolerance_mm:g}", "unit": self.outcomes.unit}
-                if own:
+                if by_label:
                     yield say(
                         "The tolerance was {own}, and otherwise {value} {unit}.",
-                        own=shown(own),
+                        own=shown(by_label),
                         **facts,
                     )
                 else:
                     yield say("The tolerance was {value} {unit}.", **facts)
 
     def empty_masks(self) -> Iterator[str]:
-        say, track = self.say, self.study.track
+        say = self.say
+        track = self.study.track
         if isinstance(track, Masks):
             yield say(
                 "A class that only one side of a case had scored Dice 0, with the image's diagonal "
@@ -203,16 +232,19 @@ class _Writer:
                     yield say(text, model=model, cases=cases)
 
     def statistics(self, tested_columns: Sequence[str]) -> Iterator[str]:
-        say, study = self.say, self.study
+        say = self.say
+        study = self.study
         methods: dict[str, list[str]] = {}
         for entry, scores in product(study.entries, self.scores.values()):
             if (figure := scores.metrics.get(entry.name)) and figure.method:
                 methods.setdefault(figure.method, []).append(title_of(entry.metric, None, say))
-        unit = say("patients" if self.has_patients else "cases")
+        unit = say(Message("patients") if self.has_patients else Message("cases"))
         if methods:
             yield say(
                 "95% confidence intervals rest on {count} bootstrap resamples of {unit}.",
-                count=self.listed(own.provenance.resamples for own in self.scores.values()),
+                count=self.listed(
+                    of_model.provenance.resamples for of_model in self.scores.values()
+                ),
                 unit=unit,
             )
             for method, metrics in methods.items():
@@ -240,13 +272,15 @@ class _Writer:
                 yield say(text, count=left_out.cases, column=column)
 
     def targets(self, verdicts: Mapping[str, Sequence[Verdict]]) -> Iterator[str]:
-        for model, own in verdicts.items():
+        for model, of_model in verdicts.items():
             for is_late, text in TARGETS.items():
-                said = [f"{v.target} {self.say(v.status)}" for v in own if v.is_late == is_late]
+                said = [
+                    f"{v.target} {self.say(v.status)}" for v in of_model if v.is_late == is_late
+                ]
                 if said:
                     yield self.say(text, model=model, verdicts=self.listed(said))
-            if own:
-                share = f"{own[0].undelivered:.1%}"
+            if of_model:
+                share = f"{of_model[0].undelivered:.1%}"
                 yield self.say(
                     "{model} did not deliver {share} of the cases.", model=model, share=share
                 )
@@ -258,11 +292,14 @@ class _Writer:
             )
 
     def gaps(self) -> Iterator[str]:
-        say, every = self.say, self.scores.values()
+        say = self.say
+        every = self.scores.values()
         untested = [
             title_of(name, None, say)
             for name in self.first.metrics
-            if not any(name in own.metrics and own.metrics[name].is_tested for own in every)
+            if not any(
+                name in of_model.metrics and of_model.metrics[name].is_tested for of_model in every
+            )
         ]
         if self.first.has_lesions and untested:
             yield say(

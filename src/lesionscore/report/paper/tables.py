@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from lesionscore.language import Words
+from lesionscore.messages import Message
 from lesionscore.report.metric_titles import title_of
 from lesionscore.scoring.results.words import p_text
 from lesionscore.study.compare import SAME
@@ -76,25 +77,37 @@ def worded(study: Manuscript, say: Words) -> Iterator[Table]:
     decimals = {metric: _decimals(rows) for (metric,), rows in by_metric.items()}
     overall = []
     for (metric,), part in by_metric.items():
-        lines, digits = [], decimals[metric]
+        lines = []
+        digits = decimals[metric]
         has_penalties = part["penalties"].count() > 0
         for row in part.iter_rows(named=True):
-            own = [row["model"], str(row["n"]), _number(row["mean"], digits)]
+            first_cells = [row["model"], str(row["n"]), _number(row["mean"], digits)]
             interval = _range(row, "ci_low", "ci_high", digits, say)
             if row["class"] is None:
-                overall.append([titles[metric], *own, interval])
+                overall.append([titles[metric], *first_cells, interval])
                 continue
             spread = [_number(row[name], digits) for name in ("sd", "median")]
             quartiles = _range(row, "q1", "q3", digits, say)
-            lines.append([class_title(row["class"], say), *own, interval, *spread, quartiles])
+            lines.append(
+                [class_title(row["class"], say), *first_cells, interval, *spread, quartiles]
+            )
             if has_penalties:
                 measured = row["mean_without_penalties"] if row["penalties"] else row["mean"]
                 lines[-1] += [str(row["penalties"] or 0), _number(measured, digits)]
         if lines:
-            header = ["Class", "Model", "n", "Mean", "95% CI", "SD", "Median", "IQR"]
+            header = [
+                Message("Class"),
+                Message("Model"),
+                "n",
+                Message("Mean"),
+                Message("95% CI"),
+                Message("SD"),
+                Message("Median"),
+                Message("IQR"),
+            ]
             caption = titles[metric]
             if has_penalties:
-                header += ["Penalties", "Mean without them"]
+                header += ["Penalties", Message("Mean without them")]
                 caption = say(
                     "{title}. An empty mask has no distance, so it gets a penalty, "
                     "which the mean includes.",
@@ -102,7 +115,13 @@ def worded(study: Manuscript, say: Words) -> Iterator[Table]:
                 )
             yield Table(caption, list(map(say, header)), lines, 2)
     if overall:
-        header_of_all = ("Metric", "Model", "n", "Value", "95% CI")
+        header_of_all = (
+            Message("Metric"),
+            Message("Model"),
+            "n",
+            Message("Value"),
+            Message("95% CI"),
+        )
         yield Table(say("Results"), list(map(say, header_of_all)), overall, 2)
     if len(study.tests):
         lines = [
@@ -116,16 +135,28 @@ def worded(study: Manuscript, say: Words) -> Iterator[Table]:
             ]
             for row in study.tests.iter_rows(named=True)
         ]
-        header_of_tests = ("Metric", "Models", "Difference", "95% CI", "p", "Adjusted p")
+        header_of_tests = (
+            Message("Metric"),
+            Message("Models"),
+            Message("Difference"),
+            Message("95% CI"),
+            "p",
+            Message("Adjusted p"),
+        )
         caption = say(
             "Paired tests. A star marks a difference that holds after Holm's correction, "
             "and whose interval does not hold 0."
         )
         if study.comparison and study.comparison.undelivered:
             counts = (f"{model} {count}" for model, count in study.comparison.undelivered.items())
-            caption += say.space + say(
-                "Missing or invalid cases: {counts}. No star comes from those.",
-                counts=say.listed(counts),
+            caption = say.sentences(
+                [
+                    caption,
+                    say(
+                        "Missing or invalid cases: {counts}. No star comes from those.",
+                        counts=say.listed(counts),
+                    ),
+                ]
             )
         yield Table(caption, list(map(say, header_of_tests)), lines, 2)
 
@@ -159,8 +190,10 @@ def latex(tables: Sequence[Table]) -> str:
 
     lines = [r"% Needs \usepackage{booktabs,longtable}; for Chinese, also ctex under XeLaTeX."]
     for caption, header, rows, left in tables:
-        columns, title = "l" * left + "r" * (len(header) - left), rf"\caption{{{text(caption)}}}"
-        top, body = [r"\toprule", line(header), r"\midrule"], map(line, _without_repeats(rows))
+        columns = "l" * left + "r" * (len(header) - left)
+        title = rf"\caption{{{text(caption)}}}"
+        top = [r"\toprule", line(header), r"\midrule"]
+        body = map(line, _without_repeats(rows))
         if len(rows) > ROWS_ON_A_PAGE:
             lines += [rf"\begin{{longtable}}{{{columns}}}", title + r" \\", *top, r"\endfirsthead"]
             lines += [*top, r"\endhead", *body, r"\bottomrule", r"\end{longtable}", ""]

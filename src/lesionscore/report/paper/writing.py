@@ -11,6 +11,7 @@ from lesionscore.formats.documents import as_model, read_json, write_json
 from lesionscore.formats.files import write_atomically
 from lesionscore.formats.tables import write_csv
 from lesionscore.language import Words
+from lesionscore.messages import Message
 from lesionscore.progress import tracked
 from lesionscore.report import canvas
 from lesionscore.report.paper import tables
@@ -20,7 +21,8 @@ from lesionscore.scoring.results.scores import Verdict
 from lesionscore.scoring.results.workbook import write_sheets
 from lesionscore.study.manuscript import Manuscript
 
-LISTING, FIGURES = "contents.json", "figures"
+LISTING = "contents.json"
+FIGURES = "figures"
 
 
 class Listing(msgspec.Struct):
@@ -34,7 +36,8 @@ def write_paper(
     study: Manuscript, verdicts: Mapping[str, Sequence[Verdict]], out: Path, say: Words
 ) -> list[Path]:
     """Everything is drawn first, so a failure leaves the folder as it was."""
-    charts, worded = figures(study, say), list(tables.worded(study, say))
+    charts = figures(study, say)
+    worded = list(tables.worded(study, say))
     tested = [
         chart.points["column"][0]
         for chart in charts
@@ -70,7 +73,9 @@ def _make_room(out: Path, names: Sequence[str]) -> None:
     listing = out / LISTING
     earlier = as_model(read_json(listing), Listing, listing).files if listing.is_file() else []
     if others := [name for name in names if name not in earlier and (out / name).exists()]:
-        raise WrongUsage(f"{out / others[0]} would be lost. Choose another --out.")
+        raise WrongUsage(
+            Message("{path} would be lost. Choose another --out.", path=out / others[0])
+        )
     for path in (*out.glob("*.*"), *out.glob(f"{FIGURES}/*.*")):
         if path.relative_to(out).as_posix() in earlier:
             path.unlink()

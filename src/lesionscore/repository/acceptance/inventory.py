@@ -53,7 +53,8 @@ def facts_of(folder: Path, rulebook: Rulebook) -> Facts:
     """As much as can be read. No gate has to pass first."""
     facts = Facts(package=composed(folder.name))
     if name := NAME.fullmatch(facts.package):
-        facts.name_track, facts.name_rules = name["track"], name["rules"]
+        facts.name_track = name["track"]
+        facts.name_rules = name["rules"]
         facts.name_labels = name["labels"]
     with suppress(Rejected):
         stated = read_fields(folder / PACKAGE_FILE)

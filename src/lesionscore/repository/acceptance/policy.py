@@ -6,17 +6,17 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, get_args
 
-import msgspec
-
 from lesionscore.errors import Code, Failure, Problem, Rejected
 from lesionscore.execution import content_key
+from lesionscore.formats import records
 from lesionscore.formats.checked_files import read_checked, write_checked
 from lesionscore.formats.documents import read_yaml
+from lesionscore.messages import Message
 from lesionscore.repository.acceptance.inventory import Facts, Row, row_of
 from lesionscore.repository.storage.layout import CACHE, VALIDATIONS
 
 _ONE_AT_A_TIME = Lock()  # Great Expectations keeps one context for the whole process
-DEFAULT_FIX = "correct the package, or have the policy changed"
+DEFAULT_FIX = Message("correct the package, or have the policy changed")
 
 
 def suite_files(root: Path) -> list[Path]:
@@ -24,7 +24,9 @@ def suite_files(root: Path) -> list[Path]:
     files = sorted((root / VALIDATIONS).glob("*.yaml"))
     if not files:
         raise Failure(
-            "validations/ holds no acceptance suite. Restore it with `lesionscore upgrade`."
+            Message(
+                "validations/ holds no acceptance suite. Restore it with `lesionscore upgrade`."
+            )
         )
     return files
 
@@ -39,10 +41,10 @@ def judge(root: Path, inventory: Sequence[Row]) -> list[list[Problem]]:
     paths = [root / CACHE / "verdicts" / content_key(row, suites) for row in inventory]
     cached = [data for data in map(read_checked, paths) if data is not None]
     if len(cached) == len(paths):
-        return [msgspec.json.decode(data, type=list[Problem]) for data in cached]
+        return [records.decode(data, list[Problem]) for data in cached]
     verdicts = _verdicts(files, inventory)
     for path, problems in zip(paths, verdicts, strict=True):
-        write_checked(path, msgspec.json.encode(problems))
+        write_checked(path, records.encode(problems))
     return verdicts
 
 
@@ -78,16 +80,25 @@ def _code_of(name: str, expectation: Any) -> Code:
         "code", column if column in get_args(Code) else "policy"
     )
     if code not in get_args(Code):
-        raise Failure(f"{name}: {code!r} is not a code. Use one of {', '.join(get_args(Code))}.")
+        raise Failure(
+            Message(
+                "{name}: {code!r} is not a code. Use one of {choices}.",
+                name=name,
+                code=code,
+                choices=", ".join(get_args(Code)),
+            )
+        )
     return code
 
 
 def _problem(name: str, expectation: Any, row: Row) -> Problem:
     settings = expectation.kwargs
     columns = [settings[key] for key in ("column", "column_A", "column_B") if key in settings]
-    found = " and ".join(f"{column} is {row.get(column)}" for column in columns)
+    found = Message(" and ").join(
+        Message("{column} is {row}", column=column, row=row.get(column)) for column in columns
+    )
     wanted = [f"{key} {value}" for key, value in settings.items() if "value" in key]
-    cause = f"{found}, which fails {expectation.type}"
+    cause = Message("{found}, which fails {type}", found=found, type=expectation.type)
     if wanted:
         cause += f" ({', '.join(wanted)})"
     fix = (expectation.meta or {}).get("fix", DEFAULT_FIX)
@@ -125,7 +136,11 @@ def _failures(name: str, file: Path, inventory: Sequence[Row]) -> list[tuple[Any
         raise Failure(str(error)) from None
     except Exception as error:  # Great Expectations raises many kinds for a badly written suite
         raise Failure(
-            f"{name} is not a suite of `expectations`, each with `type` and `kwargs`: {error}"
+            Message(
+                "{name} is not a suite of `expectations`, each with `type` and `kwargs`: {error}",
+                name=name,
+                error=error,
+            )
         ) from None
     failures = []
     for result in batch.validate(suite, result_format="COMPLETE").results:
@@ -133,8 +148,12 @@ def _failures(name: str, file: Path, inventory: Sequence[Row]) -> list[tuple[Any
         _code_of(name, expectation)
         if "unexpected_index_list" not in result.result:
             raise Failure(
-                f"{name}: {expectation.type} cannot judge rows. "
-                "Check its column, and use a column-values expectation."
+                Message(
+                    "{name}: {type} cannot judge rows. Check its column, and use a column-values "
+                    "expectation.",
+                    name=name,
+                    type=expectation.type,
+                )
             )
         if not result.success:
             failures.append((expectation, result.result["unexpected_index_list"]))

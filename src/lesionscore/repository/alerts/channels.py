@@ -10,7 +10,8 @@ from typing import Any, cast
 
 from lesionscore.repository.storage.layout import team_key
 
-VARIABLE, TEAM_VARIABLE = "LESIONSCORE_ALERTS", "LESIONSCORE_TEAM_ALERTS"
+VARIABLE = "LESIONSCORE_ALERTS"
+TEAM_VARIABLE = "LESIONSCORE_TEAM_ALERTS"
 RETRY_AFTER_SECONDS = (1, 3)
 # These refuse with HTTP 200 and an `errcode`, and take 20 messages a minute.
 ANSWER_IN_THE_BODY = ("apprise.plugins.wecombot", "apprise.plugins.dingtalk")

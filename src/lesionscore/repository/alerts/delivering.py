@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from lesionscore.errors import Failure
+from lesionscore.messages import Message
 from lesionscore.repository.alerts import health
 from lesionscore.repository.alerts.channels import Channel, channels_for, has_channels
 from lesionscore.repository.alerts.words import AlertText, Speaker
@@ -39,7 +40,8 @@ def _addressed(name: str, words: AlertText, track: str | None) -> Iterator[Alert
 
 
 def _of_the_ledger(checkout: Checkout, speaker: Speaker) -> Iterator[Alert]:
-    ledger, rejected = checkout.ledger, set()
+    ledger = checkout.ledger
+    rejected = set()
     done = {mark for entry in ledger.find(entries.AlertsDelivered) for mark in entry.alerts}
     for entry in ledger.entries:
         if isinstance(entry, entries.Rejection):
@@ -59,28 +61,33 @@ def _of_the_runs(checkout: Checkout, speaker: Speaker) -> Iterator[Alert]:
     state = health.read_health(checkout)
     if state is None:
         return
-    since, time = f"{state.since:%Y%m%dT%H%M%S%f}", state.since.isoformat(timespec="seconds")
+    since = f"{state.since:%Y%m%dT%H%M%S%f}"
+    time = state.since.isoformat(timespec="seconds")
     news = {}
     if state.failure:
-        cause = "A remote did not answer, or failed."
+        cause = Message("A remote did not answer, or failed.")
         if state.failure != "remote":
-            cause = "Its log gives the cause."
-        body = cause + " No run has ended well since {time}."
-        news[f"failed-{since}"] = speaker.words("a run failed", body, time=time)
+            cause = Message("Its log gives the cause.")
+        body = cause + Message(" No run has ended well since {time}.", time=time)
+        news[f"failed-{since}"] = speaker.words(Message("a run failed"), body)
     elif health.is_overdue(state, checkout.params.schedules):
-        body = "No run has ended well since {time}. Check the server."
-        news[f"overdue-{since}"] = speaker.words("a run is overdue", body, time=time)
+        body = Message("No run has ended well since {time}. Check the server.")
+        news[f"overdue-{since}"] = speaker.words(Message("a run is overdue"), body, time=time)
     if state.waiting_code:
         news[f"code-{state.waiting_code}"] = speaker.words(
-            "changed code is waiting",
-            "The server runs the code that was last approved. "
-            "Run `lesionscore settings approve` there.",
+            Message("changed code is waiting"),
+            Message(
+                "The server runs the code that was last approved. Run `lesionscore settings "
+                "approve` there."
+            ),
         )
     if state.other_scorer:
         news[f"scorer-{state.other_scorer}"] = speaker.words(
-            "no score is being recorded",
-            "This clone's scorer is not the repository's. Install that one, "
-            "or run `lesionscore upgrade` here.",
+            Message("no score is being recorded"),
+            Message(
+                "This clone's scorer is not the repository's. Install that one, or run "
+                "`lesionscore upgrade` here."
+            ),
         )
     for name, words in news.items():
         yield from (each for each in _addressed(name, words, None) if not _was_sent(checkout, each))
@@ -100,7 +107,10 @@ def pending(checkout: Checkout) -> list[Alert]:
 
 def _send(checkout: Checkout, alerts: list[Alert]) -> list[Alert]:
     """Those that were delivered, now or before a kill. A channel that fails is left alone."""
-    channels, failed, count, delivered = dict[str, Channel](), set[str](), Counter[str](), []
+    channels = dict[str, Channel]()
+    failed = set[str]()
+    count = Counter[str]()
+    delivered = []
     for alert in alerts:
         if not _was_sent(checkout, alert):
             count[alert.channel] += 1
@@ -116,7 +126,10 @@ def _send(checkout: Checkout, alerts: list[Alert]) -> list[Alert]:
         delivered.append(alert)
     for channel in sorted(failed):
         log.warning(
-            "Alerts to %s were not delivered, and will be tried again. Check that URL.", channel
+            Message(
+                "Alerts to {channel} were not delivered, and will be tried again. Check that URL.",
+                channel=channel,
+            )
         )
     return delivered
 

@@ -1,22 +1,28 @@
-"""What each alert says, in English and Chinese. No text holds a case id or a typed reason."""
+"""What each alert says, in any language. No text holds a case id or a typed reason."""
 
 from typing import NamedTuple
 
 from lesionscore.language import Words
+from lesionscore.messages import Message
 from lesionscore.repository.storage import entries
 from lesionscore.repository.storage.layout import CODE
 from lesionscore.repository.storage.ledger import BY_PUSH
 from lesionscore.scoring.results.words import number
 
 OVERRIDES: dict[entries.Override, str] = {
-    "someone_elses": "It was someone else's.",
-    "other_team": "It is under another team's name.",
-    "older_labels": "The labels are now older ones.",
-    "older_rules": "The rules are now older ones.",
-    "unchecked_split": "It was not checked against the other split, so it may hold test labels.",
+    "someone_elses": Message("It was someone else's."),
+    "other_team": Message("It is under another team's name."),
+    "older_labels": Message("The labels are now older ones."),
+    "older_rules": Message("The rules are now older ones."),
+    "unchecked_split": Message(
+        "It was not checked against the other split, so it may hold test labels."
+    ),
 }
-GATE_WORDS = ("push", "pipeline")
-REJECTION_TITLES = {"package": "a package was rejected", "submission": "a submission was rejected"}
+GATE_WORDS = (Message("push"), Message("pipeline"))
+REJECTION_TITLES = {
+    "package": Message("a package was rejected"),
+    "submission": Message("a submission was rejected"),
+}
 
 
 class AlertText(NamedTuple):
@@ -44,10 +50,12 @@ class Speaker:
                 return self._of_rejection(entry)
             case entries.ScoreRecorded(changed=True):
                 return self.words(
-                    "a score changed",
-                    "{unit} on {package}: {metric} is still {value}, but other figures changed."
+                    Message("a score changed"),
+                    Message(
+                        "{unit} on {package}: {metric} is still {value}, but other figures changed."
+                    )
                     if number(entry.before) == number(entry.value)
-                    else "{unit} on {package}: {metric} was {before} and is {value}.",
+                    else Message("{unit} on {package}: {metric} was {before} and is {value}."),
                     unit=entry.result_path,
                     package=entry.package,
                     metric=entry.metric,
@@ -55,34 +63,41 @@ class Speaker:
                     value=number(entry.value),
                 )
             case entries.ModelFailed():
-                body = "{unit} failed. Its log is in its details, and the next run tries it again."
+                body = Message(
+                    "{unit} failed. Its log is in its details, and the next run tries it again."
+                )
                 return self.words(
-                    "a model could not be scored", body, entry.team, unit=entry.result_path
+                    Message("a model could not be scored"), body, entry.team, unit=entry.result_path
                 )
             case entries.PackagePushed() | entries.SubmissionPushed() | entries.Retirement():
                 return self._of_override(entry) if entry.overrides else None
             case entries.LookGranted():
-                body = (
+                body = Message(
                     "{actor} gave {name} one more look at the {set} set. The ledger has the reason."
                 )
                 if entry.restores:
-                    body = "{actor} brought back an earlier look of {name} at the {set} set."
+                    body = Message(
+                        "{actor} brought back an earlier look of {name} at the {set} set."
+                    )
                 facts = {"actor": entry.actor, "name": entry.team, "set": entry.set}
-                return self.words("a look was granted", body, entry.team, **facts)
+                return self.words(Message("a look was granted"), body, entry.team, **facts)
             case entries.SettingsPublished():
-                body = self.say("{actor} published {files}.")
+                body = Message(
+                    "{actor} published {files}.", actor=entry.actor, files=", ".join(entry.files)
+                )
                 if any(name.partition("/")[0] in CODE for name in entry.files):
-                    body += self.say.space + self.say(
+                    body += " " + Message(
                         "A clone with the test labels runs the new code after "
                         "`lesionscore settings approve`."
                     )
-                files = ", ".join(entry.files)
-                return self.words("the settings changed", body, actor=entry.actor, files=files)
+                return self.words(Message("the settings changed"), body)
             case entries.Erasure():
                 return self.words(
-                    "data was erased",
-                    "{actor} erased {name} from {count} stored folders. "
-                    "Run `lesionscore pull` in every clone.",
+                    Message("data was erased"),
+                    Message(
+                        "{actor} erased {name} from {count} stored folders. Run `lesionscore "
+                        "pull` in every clone."
+                    ),
                     actor=entry.actor,
                     name=entry.name or self.say("a case"),
                     count=len(entry.folders),
@@ -92,31 +107,33 @@ class Speaker:
     def _of_example(self, entry: entries.Entry) -> AlertText | None:
         match entry:
             case entries.Freeze():
-                title = "the official example changed, and the track is frozen"
-                body = "{change} It passes our format check."
+                title = Message("the official example changed, and the track is frozen")
+                body = Message("{change} It passes our format check.")
                 if not entry.passes:
-                    body = "{change} It fails our format check: {codes}."
-                change = self.say.retold(entry.change)
+                    body = Message("{change} It fails our format check: {codes}.")
+                change = self.say.message(entry.change)
                 return self.words(title, body, change=change, codes=", ".join(entry.codes))
             case entries.Unfreeze():
                 hours = f"{entry.downtime_seconds / 3600:.1f}"
                 return self.words(
-                    self.say("unfrozen"), "It was frozen for {hours} hours.", hours=hours
+                    Message("unfrozen"), Message("It was frozen for {hours} hours."), hours=hours
                 )
             case entries.Unreachable():
-                body = "{cause}. Until it can, a change would go unseen."
+                body = Message("{cause}. Until it can, a change would go unseen.")
                 return self.words(
-                    "the official example cannot be reached",
+                    Message("the official example cannot be reached"),
                     body,
-                    cause=self.say.retold(entry.cause),
+                    cause=self.say.message(entry.cause),
                 )
         return None
 
     def _of_rejection(self, entry: entries.Rejection) -> AlertText:
         return self.words(
             REJECTION_TITLES[entry.of],
-            "{name}, sent by {sender}, was refused at {time} by {gate}. Codes: {codes}. "
-            "Content: {content}.",
+            Message(
+                "{name}, sent by {sender}, was refused at {time} by {gate}. Codes: {codes}. "
+                "Content: {content}."
+            ),
             entry.team,
             name=entry.name or self.say("A folder"),
             sender=entry.sender or self.say("someone"),
@@ -129,13 +146,16 @@ class Speaker:
     def _of_override(
         self, entry: entries.PackagePushed | entries.SubmissionPushed | entries.Retirement
     ) -> AlertText:
-        body, team = "{actor} pushed {name}. {how} The ledger has the reason.", ""
+        body = Message("{actor} pushed {name}. {how} The ledger has the reason.")
+        team = ""
         if isinstance(entry, entries.SubmissionPushed):
-            name, team = f"{entry.set}/{entry.team}/{entry.model}", entry.team
+            name = f"{entry.set}/{entry.team}/{entry.model}"
+            team = entry.team
         else:
             name = entry.name
         if isinstance(entry, entries.Retirement):
-            body, team = "{actor} retired {name}. {how}", entry.team
-        how = " ".join(self.say(OVERRIDES[kind]) for kind in entry.overrides)
-        title = "current work was overridden"
+            body = Message("{actor} retired {name}. {how}")
+            team = entry.team
+        how = self.say.sentences(OVERRIDES[kind] for kind in entry.overrides)
+        title = Message("current work was overridden")
         return self.words(title, body, team, actor=entry.actor, name=name, how=how)

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from lesionscore.errors import Problem
 from lesionscore.inputs.manifests import SUBMISSION_FILE
+from lesionscore.messages import Message
 
 LEAST_PERCENT = 90
-NOT_COUNTED = (
+NOT_COUNTED = Message(
     "This clone cannot see the test set. Its missing and invalid cases are counted when it is "
     "scored, and no look is used if too many are."
 )
@@ -27,19 +28,29 @@ class Delivered(NamedTuple):
         """For the team, before it decides."""
         if not self.is_counted:
             return [NOT_COUNTED]
-        sentences = [
-            f"Of the {self.cases} cases of the test set, {self.missing} are missing "
-            f"and {self.invalid} are invalid."
+        sentences: list[str] = [
+            Message(
+                "Of the {cases} cases of the test set, {missing} are missing and {invalid} are "
+                "invalid.",
+                cases=self.cases,
+                missing=self.missing,
+                invalid=self.invalid,
+            )
         ]
         if self.without_rows:
             sentences.append(
-                f"{self.without_rows} of the cases have no row, and count as having no finding. "
-                "If your model has not processed them all, stop here, and add a cases table."
+                Message(
+                    "{without_rows} of the cases have no row, and count as having no finding. If "
+                    "your model has not processed them all, stop here, and add a cases table.",
+                    without_rows=self.without_rows,
+                )
             )
         if not self.releases_figures:
             sentences.append(
-                "It will get no figure that the team may see: the test set has too few patients, "
-                "or too few of them have a prediction."
+                Message(
+                    "It will get no figure that the team may see: the test set has too few "
+                    "patients, or too few of them have a prediction."
+                )
             )
         return sentences
 
@@ -51,11 +62,15 @@ class Delivered(NamedTuple):
         """
         if 100 * (self.cases - self.missing - self.invalid) >= LEAST_PERCENT * self.cases:
             return []
-        cause = (
-            f"of the {self.cases} cases of the test set, {self.missing} are missing and "
-            f"{self.invalid} are invalid, so it delivers under {LEAST_PERCENT}%"
+        cause = Message(
+            "of the {cases} cases of the test set, {missing} are missing and {invalid} are "
+            "invalid, so it delivers under {least_percent}%",
+            cases=self.cases,
+            missing=self.missing,
+            invalid=self.invalid,
+            least_percent=LEAST_PERCENT,
         )
-        fix = (
+        fix = Message(
             "deliver every case, also those without a finding, and try the same files on the "
             "validation set, which names each fault; no look has been used"
         )

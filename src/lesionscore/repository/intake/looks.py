@@ -8,6 +8,7 @@ from lesionscore.errors import Problem, WrongUsage, refusal
 from lesionscore.formats.files import composed
 from lesionscore.inputs.contents import Package, Submission
 from lesionscore.inputs.manifests import SUBMISSION_FILE, is_test
+from lesionscore.messages import Message
 from lesionscore.repository.alerts.delivering import deliver_alerts
 from lesionscore.repository.storage import approval
 from lesionscore.repository.storage.entries import (
@@ -63,17 +64,29 @@ def grant_look(checkout: Checkout, track: str, set_name: str, team: str, reason:
     """Give a team one more look. Returns how many it has left."""
     team = composed(team)
     if not reason.strip():
-        raise WrongUsage("Say why with --reason. It goes to the ledger.")
+        raise WrongUsage(Message("Say why with --reason. It goes to the ledger."))
     if not checkout.holds_test_labels:
-        raise WrongUsage("Only a clone with the hidden remote can grant a look. Ask a manager.")
+        raise WrongUsage(
+            Message("Only a clone with the hidden remote can grant a look. Ask a manager.")
+        )
     with checkout.locked():
         checkout.sync()
         if not (is_test(set_name) and checkout.params.package(track, set_name)):
-            raise WrongUsage(f"{track} has no test set {set_name!r}. Check --track and --set.")
+            raise WrongUsage(
+                Message(
+                    "{track} has no test set {set_name!r}. Check --track and --set.",
+                    track=track,
+                    set_name=set_name,
+                )
+            )
         teams = sorted({each.team for each in checkout.ledger.find(SubmissionPushed)})
         if team not in teams:
             raise WrongUsage(
-                f"No team {team!r} has pushed. Choose from: {', '.join(teams) or 'none'}."
+                Message(
+                    "No team {team!r} has pushed. Choose from: {teams}.",
+                    team=team,
+                    teams=", ".join(teams) or Message("none"),
+                )
             )
         grant = signed_grant(checkout, track, set_name, team, reason.strip())
         checkout.record(f"Grant {team} a look", grant)
@@ -98,22 +111,37 @@ def count_check(
     name = f"checks-{notes.keyed_hash(entry.track, entry.set, entry.team)}"
     checked = {*(notes.read(name) or b"").decode().split(), entry.sha256}
     if len(checked) > CHECKS_A_LOOK * allowed:
-        cause = f"the team has had {len(checked) - 1} uploads checked against the {entry.set} set"
-        fix = "try the files on the validation set, and ask a manager to grant one more look"
+        cause = Message(
+            "the team has had {number} uploads checked against the {set} set",
+            number=len(checked) - 1,
+            set=entry.set,
+        )
+        fix = Message(
+            "try the files on the validation set, and ask a manager to grant one more look"
+        )
         raise refusal(SUBMISSION_FILE, cause, fix, code="policy")
     notes.write(name, "\n".join(sorted(checked)).encode())
 
 
 def no_look_left(team: str, set_name: str, allowed: int) -> Problem:
     """HID-2."""
-    cause = f"the team {team} has used all its {allowed} looks at the {set_name} set"
-    return Problem("policy", SUBMISSION_FILE, cause, "ask a manager to grant one more")
+    cause = Message(
+        "the team {team} has used all its {allowed} looks at the {set_name} set",
+        team=team,
+        allowed=allowed,
+        set_name=set_name,
+    )
+    return Problem("policy", SUBMISSION_FILE, cause, Message("ask a manager to grant one more"))
 
 
 def earlier_look() -> Problem:
     """HID-4."""
-    cause = "it is an earlier look of this model at the test set, and the latest look stands"
-    return Problem("policy", SUBMISSION_FILE, cause, "ask a manager to send it with a reason")
+    cause = Message(
+        "it is an earlier look of this model at the test set, and the latest look stands"
+    )
+    return Problem(
+        "policy", SUBMISSION_FILE, cause, Message("ask a manager to send it with a reason")
+    )
 
 
 def threshold_fault(ledger: Ledger, submission: Submission) -> tuple[str, str] | None:
@@ -125,12 +153,19 @@ def threshold_fault(ledger: Ledger, submission: Submission) -> tuple[str, str] |
     model = {"track": manifest.track, "team": manifest.team, "model": manifest.model}
     chosen = ledger.last(ThresholdChosen, **model, rule=registered.threshold_rule)
     if chosen is None:
-        cause = (
-            f"the registered rule {registered.threshold_rule} has not yet chosen a threshold for it"
+        cause = Message(
+            "the registered rule {threshold_rule} has not yet chosen a threshold for it",
+            threshold_rule=registered.threshold_rule,
         )
-        return cause, "run `lesionscore threshold` on the validation set, and write what it gives"
+        return cause, Message(
+            "run `lesionscore threshold` on the validation set, and write what it gives"
+        )
     if chosen.threshold != manifest.threshold:
         stated = "missing" if manifest.threshold is None else manifest.threshold
-        cause = f"its threshold is {stated}, but the registered rule chose {chosen.threshold}"
-        return cause, f"write `threshold: {chosen.threshold}`"
+        cause = Message(
+            "its threshold is {stated}, but the registered rule chose {threshold}",
+            stated=stated,
+            threshold=chosen.threshold,
+        )
+        return cause, Message("write `threshold: {threshold}`", threshold=chosen.threshold)
     return None

@@ -3,6 +3,7 @@
 import re
 
 from lesionscore.inputs.manifests import parse_name
+from lesionscore.messages import Message
 from lesionscore.repository.storage import membership
 from lesionscore.repository.storage.entries import (
     Entry,
@@ -40,16 +41,29 @@ def of_removing(checkout: Checkout, current: CurrentPackage | CurrentSubmission 
         pushed = checkout.ledger.last(SubmissionPushed, **names)
     owner = actor_of(checkout, pushed) if pushed else ""
     if owner and owner != checkout.actor:
-        return {"someone_elses": f"{what} was pushed by {owner}, and you are {checkout.actor}"}
+        return {
+            "someone_elses": Message(
+                "{what} was pushed by {owner}, and you are {actor}",
+                what=what,
+                owner=owner,
+                actor=checkout.actor,
+            )
+        }
     return of_team(checkout, current.team) if isinstance(current, CurrentSubmission) else {}
 
 
 def of_team(checkout: Checkout, team: str) -> Causes:
     """What is overridden by acting under the name of another clone's team."""
-    own = membership.joined_teams(checkout)
+    own_teams = membership.joined_teams(checkout)
     is_taken = checkout.ledger.find(SubmissionPushed, team=team)
-    if is_taken and own and team not in own and not checkout.holds_test_labels:
-        return {"other_team": f"the team is {team}, but this clone works for {', '.join(own)}"}
+    if is_taken and own_teams and team not in own_teams and not checkout.holds_test_labels:
+        return {
+            "other_team": Message(
+                "the team is {team}, but this clone works for {own}",
+                team=team,
+                own=", ".join(own_teams),
+            )
+        }
     return {}
 
 
@@ -65,10 +79,10 @@ def undone_decision(ledger: Ledger, model: CurrentSubmission) -> str | None:
     )
     retired = ledger.last(Retirement, name=model.result_path)
     if retired and is_by_manager(retired) and not (pushes and pushes[-1].id > retired.id):
-        return "a manager has retired this model"
+        return Message("a manager has retired this model")
     same = [each for each in pushes if ledger.content_now(each) == model.sha256]
     if same and any(is_by_manager(each) for each in pushes if each.id > same[-1].id):
-        return "a manager has replaced this submission"
+        return Message("a manager has replaced this submission")
     return None
 
 
@@ -78,14 +92,24 @@ def _order(version: str) -> list[int]:
 
 def of_going_back(checkout: Checkout, entry: CurrentPackage, current: CurrentPackage) -> Causes:
     """What is overridden if a package's labels or rules are older than the current one's."""
-    new, old, causes = parse_name(entry.name), parse_name(current.name), Causes()
+    new = parse_name(entry.name)
+    old = parse_name(current.name)
+    causes = Causes()
     pushes = checkout.ledger.find(PackagePushed, track=entry.track, set=entry.set)
     names = [pushed.name for pushed in pushes]
     if current.name not in names:
         return causes
     came_first = entry.name in names[: names.index(current.name)]
     if _order(new.rules) < _order(old.rules):
-        causes["older_rules"] = f"it goes back from rules {old.rules} to {new.rules}"
+        causes["older_rules"] = Message(
+            "it goes back from rules {rules} to {other_rules}",
+            rules=old.rules,
+            other_rules=new.rules,
+        )
     if _order(new.labels) < _order(old.labels) or (came_first and not causes):
-        causes["older_labels"] = f"it goes back from labels {old.labels} to {new.labels}"
+        causes["older_labels"] = Message(
+            "it goes back from labels {labels} to {other_labels}",
+            labels=old.labels,
+            other_labels=new.labels,
+        )
     return causes

@@ -5,6 +5,7 @@ from pathlib import Path
 from lesionscore.errors import Unreadable, Unusable, WrongUsage, refusal
 from lesionscore.inputs.manifests import parse_name
 from lesionscore.inputs.options import PlainFiles
+from lesionscore.messages import Message
 from lesionscore.repository.storage import membership
 from lesionscore.repository.syncing.checkout import Checkout
 from lesionscore.sources.importing import Imported
@@ -25,8 +26,10 @@ def _in_our_format(checkout: Checkout, root: Path, options: PlainFiles, scratch:
         refuse_reading_options(root, options)
         return Imported(root)
     if options.get("reviewed") and not (options.get("model") or options.get("set_name")):
-        cause = "nothing says whether these are test labels, which teams must not see"
-        raise refusal(root.name, cause, "give --set validation or --set test", code="policy")
+        cause = Message("nothing says whether these are test labels, which teams must not see")
+        raise refusal(
+            root.name, cause, Message("give --set validation or --set test"), code="policy"
+        )
 
     known = PlainFiles()
     if track := options.get("track"):

@@ -14,6 +14,7 @@ from lesionscore.inputs.gates.opening import is_package
 from lesionscore.inputs.gates.submission import submission_manifest
 from lesionscore.inputs.manifests import NAME, PACKAGE_FILE, parse_name, read_fields
 from lesionscore.inputs.options import PlainFiles
+from lesionscore.messages import Message
 from lesionscore.repository.alerts.delivering import deliver_alerts
 from lesionscore.repository.intake.plain_files import in_our_format, manifest_defaults
 from lesionscore.repository.intake.push_package import push_package
@@ -48,17 +49,22 @@ def push(
     """
     if not source.exists():
         raise WrongUsage(
-            f"There is no {source}. Give a package or a submission, as a folder or a zip."
+            Message(
+                "There is no {source}. Give a package or a submission, as a folder or a zip.",
+                source=source,
+            )
         )
     options = options or PlainFiles()
     with checkout.locked():
         checkout.sync()
-        copy, defaults = None, manifest_defaults(options)
+        copy = None
+        defaults = manifest_defaults(options)
         has_versioned_name = bool(NAME.fullmatch(source.name.removesuffix(".zip")))
         is_a_package = has_versioned_name or options.get("reviewed", False)
         try:
             copied = _private_copy(checkout, source, options)
-            copy, is_a_package = copied.path, is_package(copied.path)
+            copy = copied.path
+            is_a_package = is_package(copied.path)
             with (
                 Runner(checkout.params.execution.workers, cache=checkout.root / CACHE) as runner,
                 copied.pointing_to_source(),
@@ -83,7 +89,9 @@ def _private_copy(checkout: Checkout, source: Path, options: PlainFiles) -> Impo
     """What is gated is a copy in our format, so that it is exactly what gets stored."""
     with opened_anyhow(source, options, checkout.scratch()) as root:
         if checkout.root.is_relative_to(root):
-            raise WrongUsage("That is the repository itself. Give a package or a submission.")
+            raise WrongUsage(
+                Message("That is the repository itself. Give a package or a submission.")
+            )
         imported = in_our_format(checkout, root, options, checkout.scratch())
         if imported.path != root:
             return imported
@@ -97,7 +105,8 @@ def _push_staged(staging: Staging, copied: Imported, defaults: dict[str, str]) -
     """Also a sender who has still to agree to a look hears how the files were read."""
     try:
         if is_package(staging.copy) and staging.team:
-            cause, fix = "a team may send only submissions", "ask a manager to push it"
+            cause = Message("a team may send only submissions")
+            fix = Message("ask a manager to push it")
             raise refusal(staging.copy.name, cause, fix, code="policy")
         keep_erased_out(staging)
         if is_package(staging.copy):
@@ -111,9 +120,10 @@ def _push_staged(staging: Staging, copied: Imported, defaults: dict[str, str]) -
 
 def _with_unpublished_named(checkout: Checkout, rejected: Rejected) -> Rejected:
     """A rule file that the user can see is absent for the push, until it is published."""
-    held, fix = own_edits.held_edits(checkout.git), "run `lesionscore settings publish` first"
+    held = own_edits.held_edits(checkout.git)
+    fix = Message("run `lesionscore settings publish` first")
     return Rejected(
-        replace(problem, cause="your edit of it is not published", fix=fix)
+        replace(problem, cause=Message("your edit of it is not published"), fix=fix)
         if problem.file in held and problem.code == "rule_mismatch"
         else problem
         for problem in rejected.problems
@@ -142,17 +152,19 @@ def _record_rejection(
                 entry.name = str(replace(parse_name(copy.name), suffix=None))
             else:
                 manifest = submission_manifest(copy, defaults, checkout.rulebook.site)
-                track, entry.team = manifest.track, manifest.team
+                track = manifest.track
+                entry.team = manifest.team
                 entry.name = f"{manifest.set}/{manifest.team}/{manifest.model}"
     elif source.is_file():
         entry.sha256 = file_sha256(source)
     else:
         entry.sha256 = hashlib.sha256(str(rejected).encode()).hexdigest()
     if sender and sender.team and entry.team != sender.team:
-        entry.team, entry.name = sender.team, ""
+        entry.team = sender.team
+        entry.name = ""
     if track in checkout.rulebook.names():
         entry.track = str(track)
     try:
         checkout.record(f"Record a rejected {of}", entry)
     except Failure as failure:
-        log.warning("The rejection could not be recorded. %s", failure)
+        log.warning(Message("The rejection could not be recorded. {failure}", failure=failure))

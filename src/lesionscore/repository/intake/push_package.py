@@ -9,6 +9,7 @@ from lesionscore.inputs.contents import Package
 from lesionscore.inputs.gates import format_files
 from lesionscore.inputs.gates.package import read_package
 from lesionscore.inputs.manifests import is_test
+from lesionscore.messages import Message
 from lesionscore.repository.acceptance import inventory, policy
 from lesionscore.repository.intake import overrides
 from lesionscore.repository.intake.portable_names import name_problems
@@ -36,8 +37,9 @@ def push_package(staging: Staging) -> None:
     if not checkout.ledger.find(PackagePushed, sha256=package.sha256):
         package = staging.with_only(package, format_files.of_package(package))
     entry = CurrentPackage(package.rules.track, package.set, package.name, package.sha256)
-    staging.pushed.path, staging.pushed.sha256 = entry.path, entry.sha256
-    staging.pushed.title = f"{entry.name} for the {entry.set} set"
+    staging.pushed.path = entry.path
+    staging.pushed.sha256 = entry.sha256
+    staging.pushed.title = Message("{entry} for the {set} set", entry=entry.name, set=entry.set)
     staging.pushed.notes = package.notes
     staging.take_place(f"{entry.track}/{entry.set}")
     checkout.publish(lambda: _plan_package(staging, package, entry))
@@ -45,17 +47,21 @@ def push_package(staging: Staging) -> None:
 
 def _plan_package(staging: Staging, package: Package, entry: CurrentPackage) -> tuple[Changes, str]:
     checkout = staging.checkout
-    params, ledger = checkout.params, checkout.ledger
+    params = checkout.params
+    ledger = checkout.ledger
     staging.refuse_if_erased(entry.sha256)
     if entry in params.packages and entry in map(CurrentPackage.of, ledger.stored_packages()):
         staging.pushed.is_new = False
         return staging.stored(entry.path, []), f"Store {entry.name} again"
 
-    current, causes = params.package(entry.track, entry.set), overrides.Causes()
+    current = params.package(entry.track, entry.set)
+    causes = overrides.Causes()
     base = staging.sender and staging.sender.drafted_from
     if base and not (current and current.sha256 == base):
-        cause = "the labels have changed since this draft was made"
-        raise refusal(entry.name, cause, "make the draft again, or a new queue", code="policy")
+        cause = Message("the labels have changed since this draft was made")
+        raise refusal(
+            entry.name, cause, Message("make the draft again, or a new queue"), code="policy"
+        )
     if current and current != entry:
         causes |= overrides.of_removing(checkout, current)
         causes |= overrides.of_going_back(checkout, entry, current)
@@ -63,11 +69,16 @@ def _plan_package(staging: Staging, package: Package, entry: CurrentPackage) -> 
     retired = ledger.last(Retirement, sha256=entry.sha256)
     if retired and overrides.is_by_manager(retired) and not staging.is_by_manager:
         problems.append(
-            Problem("policy", entry.name, "a manager has retired it", "ask a manager to send it")
+            Problem(
+                "policy",
+                entry.name,
+                Message("a manager has retired it"),
+                Message("ask a manager to send it"),
+            )
         )
     problems += split_problems(staging, package, causes)
     if not staging.reason:
-        fix = "if you mean it, record why with --reason"
+        fix = Message("if you mean it, record why with --reason")
         problems += [Problem("policy", entry.name, cause, fix) for cause in causes.values()]
     figures = inventory.figures_of(package)
     facts = inventory.facts_of(staging.copy, checkout.rulebook)
@@ -101,14 +112,19 @@ def _immutability_problems(
 ) -> Iterator[Problem]:
     for pushed in ledger.find(PackagePushed, set=entry.set, name=entry.name):
         if ledger.content_now(pushed) != entry.sha256:
-            cause = f"this version of the {pushed.set} set is already published with other content"
-            yield Problem("policy", entry.name, cause, "seal this under a new label version")
+            cause = Message(
+                "this version of the {set} set is already published with other content",
+                set=pushed.set,
+            )
+            yield Problem(
+                "policy", entry.name, cause, Message("seal this under a new label version")
+            )
     of_track = ledger.find(PackagePushed, track=entry.track)
     yield from name_problems(entry.name, "set", entry.set, (pushed.set for pushed in of_track))
     names = (pushed.name for pushed in of_track if pushed.set == entry.set)
     yield from name_problems(entry.name, "package", entry.name, names)
     rules = package.rules
     if any(each.rules == rules.version and each.rules_sha256 != rules.sha256 for each in of_track):
-        cause = "it has changed since a package was published under it"
-        fix = "restore it, and put the change in a new version"
+        cause = Message("it has changed since a package was published under it")
+        fix = Message("restore it, and put the change in a new version")
         yield Problem("rule_mismatch", f"rules/{rules.track}/{rules.version}.yaml", cause, fix)

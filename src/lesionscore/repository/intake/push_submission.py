@@ -26,6 +26,7 @@ from lesionscore.inputs.manifests import (
     trained_at,
 )
 from lesionscore.inputs.tables.units import is_scalable_on_every_lesion, needs_scaling
+from lesionscore.messages import Message
 from lesionscore.repository.intake import looks, overrides
 from lesionscore.repository.intake.admitted import remember
 from lesionscore.repository.intake.delivery import Delivered
@@ -48,7 +49,7 @@ from lesionscore.scoring.steps.align import check_delivery
 from lesionscore.tracks.lesions import LesionTrack
 
 CLOCK_ERROR = timedelta(minutes=10)
-GIVE_A_REASON = "record why with --reason"
+GIVE_A_REASON = Message("record why with --reason")
 
 
 class Identity(TypedDict):
@@ -65,8 +66,17 @@ def push_submission(staging: Staging, defaults: dict[str, str]) -> None:
     checkout = staging.checkout
     manifest = submission_manifest(staging.copy, defaults, checkout.rulebook.site)
     if staging.team and manifest.team != staging.team:
-        cause = f"it says team {manifest.team}, but your account's team is {staging.team}"
-        raise refusal(SUBMISSION_FILE, cause, f"write `team: {staging.team}`", code="policy")
+        cause = Message(
+            "it says team {team}, but your account's team is {other_team}",
+            team=manifest.team,
+            other_team=staging.team,
+        )
+        raise refusal(
+            SUBMISSION_FILE,
+            cause,
+            Message("write `team: {team}`", team=staging.team),
+            code="policy",
+        )
     _refuse_if_frozen(checkout.ledger, manifest.track)
     source_sha256 = folder_sha256(staging.copy)
     current = _package_for(staging, manifest)
@@ -96,22 +106,28 @@ def push_submission(staging: Staging, defaults: dict[str, str]) -> None:
 
 def _is_current_but_for_erasures(staging: Staging, submission: Submission) -> bool:
     """The same files were pushed before, and what erasures have left of them is current."""
-    ledger, manifest = staging.checkout.ledger, submission.manifest
+    ledger = staging.checkout.ledger
+    manifest = submission.manifest
     remains = ledger.last_hash_of(submission.sha256)
     for entry in staging.checkout.params.submissions if remains != submission.sha256 else ():
         if entry.sha256 == remains:
             shutil.rmtree(staging.copy)
-            staging.pushed.path, staging.pushed.result_path = entry.path, entry.result_path
-            staging.pushed.sha256, staging.pushed.is_new = entry.sha256, False
+            staging.pushed.path = entry.path
+            staging.pushed.result_path = entry.result_path
+            staging.pushed.sha256 = entry.sha256
+            staging.pushed.is_new = False
             staging.pushed.title = f"{manifest.team}/{manifest.model}"
-            staging.pushed.notes.append("A case was erased from it since, and stays left out.")
+            staging.pushed.notes.append(
+                Message("A case was erased from it since, and stays left out.")
+            )
             return True
     return False
 
 
 def _add_layout(staging: Staging, track: str) -> None:
     """The site's layout goes with the files, so that a later edit never changes their reading."""
-    files, site = listing(staging.copy), staging.checkout.rulebook.site
+    files = listing(staging.copy)
+    site = staging.checkout.rulebook.site
     is_released = layout_for(track, files, site) == layout_for(track, files, None)
     if competition.case_files(files) and not is_released:
         shutil.copyfile(layout_files(site)[track], staging.copy / OWN_FILE)
@@ -121,18 +137,22 @@ def _package_for(staging: Staging, manifest: SubmissionManifest) -> CurrentPacka
     params = staging.checkout.params
     if current := params.package(manifest.track, manifest.set):
         return current
-    cause = f"the {manifest.set} set of {manifest.track} has no package"
+    cause = Message(
+        "the {set} set of {track} has no package", set=manifest.set, track=manifest.track
+    )
     if sets := [entry.set for entry in params.packages if entry.track == manifest.track]:
-        cause += f" (its sets are {', '.join(sets)})"
-    fix = "push the package first, or correct `track` and `set`"
+        cause += Message(" (its sets are {sets})", sets=", ".join(sets))
+    fix = Message("push the package first, or correct `track` and `set`")
     raise refusal(SUBMISSION_FILE, cause, fix, code="policy")
 
 
 def _plan_submission(
     staging: Staging, submission: Submission, source_sha256: str
 ) -> tuple[Changes, str]:
-    checkout, manifest = staging.checkout, submission.manifest
-    params, ledger = checkout.params, checkout.ledger
+    checkout = staging.checkout
+    manifest = submission.manifest
+    params = checkout.params
+    ledger = checkout.ledger
     _refuse_if_frozen(ledger, manifest.track)
     staging.refuse_if_erased(submission.sha256)
     current = _package_for(staging, manifest)
@@ -146,9 +166,12 @@ def _plan_submission(
     entry = CurrentSubmission(
         **identity, sha256=submission.sha256, pushed_for=current.sha256, number=name.number
     )
-    staging.pushed.path, staging.pushed.result_path = entry.path, entry.result_path
+    staging.pushed.path = entry.path
+    staging.pushed.result_path = entry.result_path
     staging.pushed.sha256 = entry.sha256
-    staging.pushed.title = f"{entry.team}/{entry.model} for {current.name}"
+    staging.pushed.title = Message(
+        "{team}/{model} for {current}", team=entry.team, model=entry.model, current=current.name
+    )
     staging.pushed.voiding = submission.voiding
     staging.take_place(entry.result_path)
     replaced = next(
@@ -173,8 +196,11 @@ def _plan_submission(
     if not staging.reason:
         problems += _needing_a_reason(staging, submission, causes, uses_a_look=uses_a_look)
     if (decision := overrides.undone_decision(ledger, entry)) and not staging.is_by_manager:
-        problems.append(Problem("policy", SUBMISSION_FILE, decision, "ask a manager to send it"))
-    look, grant = None, None
+        problems.append(
+            Problem("policy", SUBMISSION_FILE, decision, Message("ask a manager to send it"))
+        )
+    look = None
+    grant = None
     if uses_a_look:
         with problems.gathering():
             look, grant = _next_look(staging, ledger, entry)
@@ -228,9 +254,16 @@ def _next_look(
     """HID-2. A manager's push with a reason brings the grant that it needs."""
     teams = membership.joined_teams(staging.checkout)
     if teams and entry.team not in teams and not (staging.sender or staging.is_by_manager):
-        cause = f"the team is {entry.team}, but this clone works for {', '.join(teams)}"
+        cause = Message(
+            "the team is {team}, but this clone works for {teams}",
+            team=entry.team,
+            teams=", ".join(teams),
+        )
         raise refusal(
-            SUBMISSION_FILE, cause, "correct `team`: looks belong to the team", code="policy"
+            SUBMISSION_FILE,
+            cause,
+            Message("correct `team`: looks belong to the team"),
+            code="policy",
         )
     place = entry.track, entry.set, entry.team
     number = len(ledger.looks(track=entry.track, set=entry.set, team=entry.team)) + 1
@@ -265,7 +298,8 @@ def _delivered_by_its_list(
     pushed = ledger.last(PackagePushed, set=current.set, name=current.name)
     if not (pushed and pushed.sha256 == current.sha256 and pushed.figures.cases):
         return None
-    cases, invalid = pushed.figures.cases, {each.case for each in submission.voiding}
+    cases = pushed.figures.cases
+    invalid = {each.case for each in submission.voiding}
     named = len(named_cases(submission) | invalid) if submission.lists_its_cases else cases
     return Delivered(cases, max(cases - named, 0), min(len(invalid), cases), is_counted=False)
 
@@ -281,8 +315,8 @@ def _check_against(staging: Staging, submission: Submission, package: Package) -
     except Rejected as rejected:
         if not is_secret:
             raise
-        cause = "it does not fit the test set, whose details are hidden"
-        fix = "check the case ids and the units, or ask a manager"
+        cause = Message("it does not fit the test set, whose details are hidden")
+        fix = Message("check the case ids and the units, or ask a manager")
         raise Rejected(replace(each, cause=cause, fix=fix) for each in rejected.problems) from None
     if not is_secret:
         staging.pushed.voiding = admitted.voiding + found.mask_problems
@@ -312,15 +346,21 @@ def _refuse_unscalable(submission: Submission, package: Package) -> None:
     """Only a case with a lesion needs a spacing. So the answer must not depend on the cases."""
     for task, rows in submission.tasks.items():
         if not is_scalable_on_every_lesion(rows, package.cases, package.tasks[task]):
-            cause = "its coordinates are in pixels, but the test set lacks a spacing"
-            raise refusal(SUBMISSION_FILE, cause, "give the coordinates in mm, or ask a manager")
+            cause = Message("its coordinates are in pixels, but the test set lacks a spacing")
+            raise refusal(
+                SUBMISSION_FILE, cause, Message("give the coordinates in mm, or ask a manager")
+            )
 
 
 def _refuse_if_frozen(ledger: Ledger, track: str) -> None:
     if freeze := ledger.freeze(track):
         raise Frozen(
-            f"The {track} track has been frozen since {freeze.time}: its official example changed. "
-            f"Its lead runs `lesionscore unfreeze {track}`."
+            Message(
+                "The {track} track has been frozen since {time}: its official example changed. "
+                "Its lead runs `lesionscore unfreeze {track}`.",
+                track=track,
+                time=freeze.time,
+            )
         )
 
 
@@ -334,10 +374,17 @@ def _name_problems(ledger: Ledger, entry: CurrentSubmission) -> Iterator[Problem
 def _needing_a_reason(
     staging: Staging, submission: Submission, causes: overrides.Causes, *, uses_a_look: bool
 ) -> Iterator[Problem]:
-    ledger, manifest = staging.checkout.ledger, submission.manifest
-    with_a_reason = "ask a manager to send it with a reason" if staging.team else GIVE_A_REASON
+    ledger = staging.checkout.ledger
+    manifest = submission.manifest
+    with_a_reason = (
+        Message("ask a manager to send it with a reason") if staging.team else GIVE_A_REASON
+    )
     faults = [
-        (cause, f"correct `team` and `model`, or {GIVE_A_REASON}") for cause in causes.values()
+        (
+            cause,
+            Message("correct `team` and `model`, or {give_a_reason}", give_a_reason=GIVE_A_REASON),
+        )
+        for cause in causes.values()
     ]
     track = staging.checkout.rulebook.track(manifest.track, manifest.rules)
     if (
@@ -345,19 +392,32 @@ def _needing_a_reason(
         and isinstance(track, LesionTrack)
         and (fault := looks.threshold_fault(ledger, submission))
     ):
-        faults.append((fault[0], f"{fault[1]}; no look at the test set has been used"))
+        faults.append(
+            (fault[0], Message("{fault}; no look at the test set has been used", fault=fault[1]))
+        )
     unfreeze = ledger.last(Unfreeze, track=manifest.track)
     if unfreeze and not _is_trained_after(ledger, manifest, unfreeze):
-        cause = (
-            f"nothing shows that the checkpoint was trained after the unfreeze of {unfreeze.time} "
-            f"(trained_at is {manifest.trained_at or 'missing'}, and must lie between then and now)"
+        cause = Message(
+            "nothing shows that the checkpoint was trained after the unfreeze of {time} "
+            "(trained_at is {trained_at}, and must lie between then and now)",
+            time=unfreeze.time,
+            trained_at=manifest.trained_at or Message("missing"),
         )
-        faults.append((cause, f"state `trained_at` of a newer checkpoint; or {with_a_reason}"))
+        faults.append(
+            (
+                cause,
+                Message(
+                    "state `trained_at` of a newer checkpoint; or {with_a_reason}",
+                    with_a_reason=with_a_reason,
+                ),
+            )
+        )
     return (Problem("policy", SUBMISSION_FILE, cause, fix) for cause, fix in faults)
 
 
 def _is_trained_after(ledger: Ledger, manifest: SubmissionManifest, unfreeze: Unfreeze) -> bool:
-    trained, checkpoint = trained_at(manifest), manifest.checkpoint_sha256 or ""
+    trained = trained_at(manifest)
+    checkpoint = manifest.checkpoint_sha256 or ""
     pushes = ledger.find(SubmissionPushed, track=manifest.track, checkpoint_sha256=checkpoint)
     if trained is None or (pushes and pushes[0].id < unfreeze.id):
         return False

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from lesionscore.errors import WrongUsage
 from lesionscore.inputs.manifests import is_test, parse_name
+from lesionscore.messages import Message
 from lesionscore.report.context import Departure
 from lesionscore.repository.storage.entries import (
     PackagePushed,
@@ -40,11 +41,17 @@ def register(
     def plan() -> tuple[Changes, str]:
         ledger = checkout.ledger
         scorer = checkout.rulebook.track(track, version)
-        rules, limits = scorer.rules, {each.name: each.limits for each in scorer.definitions()}
+        rules = scorer.rules
+        limits = {each.name: each.limits for each in scorer.definitions()}
         for target in targets:
             target.refuse_unknown(limits | scorer.regions.limits_of_any_label(target.metric))
             if target.rival and target.rival.count("/") != 1:
-                raise WrongUsage(f"Name the other model with its team, as in team/{target.rival}.")
+                raise WrongUsage(
+                    Message(
+                        "Name the other model with its team, as in team/{rival}.",
+                        rival=target.rival,
+                    )
+                )
         entry = Registration(
             track=track,
             rules=version,
@@ -64,8 +71,12 @@ def register(
             return {}, ""
         if earlier and not reason:
             raise WrongUsage(
-                f"{track} was registered on {earlier.time[:10]}. "
-                "An amendment needs --reason, and the report will show it."
+                Message(
+                    "{track} was registered on {time}. An amendment needs --reason, and the "
+                    "report will show it.",
+                    track=track,
+                    time=earlier.time[:10],
+                )
             )
         return ledger.appended(entry), f"Register {track}"
 

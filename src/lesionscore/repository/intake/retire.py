@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from lesionscore.errors import WrongUsage
+from lesionscore.messages import SEMICOLON, Message, joined
 from lesionscore.repository.alerts.delivering import deliver_alerts
 from lesionscore.repository.intake import overrides
 from lesionscore.repository.storage.entries import Retirement
@@ -33,8 +34,8 @@ def names(full_name: str, typed: str) -> bool:
 
 def not_one(typed: str, what: str, matches: list[str], everything: list[str]) -> WrongUsage:
     """The error for a name that fits nothing, or too much."""
-    first_line = f"{typed!r} does not name one {what}. Choose from:"
-    return WrongUsage("\n  ".join([first_line, *(matches or everything)]))
+    first_line = Message("{typed!r} does not name one {what}. Choose from:", typed=typed, what=what)
+    return WrongUsage(joined("\n  ", [first_line, *(matches or everything)]))
 
 
 def successor(ledger: Ledger, package: CurrentPackage) -> list[CurrentPackage]:
@@ -55,21 +56,28 @@ def retire(checkout: Checkout, name: str, reason: str | None = None) -> Retired:
 def _plan(
     checkout: Checkout, name: str, reason: str | None, retired: Retired
 ) -> tuple[Changes, str]:
-    params, ledger = checkout.params, checkout.ledger
+    params = checkout.params
+    ledger = checkout.ledger
     current: dict[str, CurrentPackage | CurrentSubmission] = {
         **{f"{entry.set}/{entry.name}": entry for entry in params.packages},
         **{entry.result_path: entry for entry in params.submissions},
     }
     matches = [full_name for full_name in current if names(full_name, name)]
     if len(matches) != 1:
-        raise not_one(name, "current package or model", matches, list(current))
+        raise not_one(name, Message("current package or model"), matches, list(current))
     entry = current[matches[0]]
     causes = overrides.of_removing(checkout, entry)
     if causes and not reason:
-        raise WrongUsage(f"To retire it, record why with --reason: {'; '.join(causes.values())}.")
+        raise WrongUsage(
+            Message(
+                "To retire it, record why with --reason: {causes}.",
+                causes=joined(SEMICOLON, causes.values()),
+            )
+        )
     if isinstance(entry, CurrentPackage):
         earlier = successor(ledger, entry)
-        retired.name, retired.is_package = entry.name, True
+        retired.name = entry.name
+        retired.is_package = True
         retired.current_again = earlier[0].name if earlier else None
         if earlier:
             causes["older_labels"] = ""

@@ -11,6 +11,7 @@ from lesionscore.inputs.gates.submission import submission_manifest
 from lesionscore.inputs.manifests import PACKAGE_FILE, read_fields
 from lesionscore.inputs.redaction import Redaction
 from lesionscore.inputs.tables.unknown_cases import loosely
+from lesionscore.messages import Message
 from lesionscore.repository.intake.staging import Staging
 from lesionscore.repository.storage.entries import Erasure
 from lesionscore.repository.storage.erased_cases import ErasedCases
@@ -38,8 +39,8 @@ def erased_in(checkout: Checkout, folder: Path, erased: ErasedCases) -> tuple[Re
 
 def refusal_of(redaction: Redaction, cases: set[str]) -> Rejected:
     """Of a package that has them. A site keeps no erased id, so the row is named too."""
-    cause = "it was erased, and must not come back"
-    fix = "take it out; if this is another patient, give the case another id"
+    cause = Message("it was erased, and must not come back")
+    fix = Message("take it out; if this is another patient, give the case another id")
     places = {case: redaction.place_of(case) for case in sorted(cases)}
     return Rejected(
         Problem("policy", file, cause, fix, row, case) for case, (file, row) in places.items()
@@ -56,7 +57,7 @@ def keep_erased_out(staging: Staging) -> None:
     if cases:
         redaction.apply(cases)
         staging.pushed.notes.append(
-            f"Cases that were erased, and so are left out of it: {len(cases)}"
+            Message("Cases that were erased, and so are left out of it: {count}", count=len(cases))
         )
 
 
@@ -75,13 +76,15 @@ def drop_withdrawn_cases(staging: Staging, submission: Submission, current: Curr
     if not 0 < len(unknown) <= erased or is_misspelt or unknown == named_cases(submission):
         return False
     Redaction(staging.copy, current.track).apply(unknown)
-    note = f"Cases that were erased, and so are left out of it: {len(unknown)}"
+    note = Message("Cases that were erased, and so are left out of it: {count}", count=len(unknown))
     staging.pushed.notes.append(note)
     # A site keeps its notes, so only a sender in a terminal is told the ids.
     if not staging.sender:
         listed = ", ".join(sorted(unknown))
         staging.pushed.notes.append(
-            f"The package lacks these, so they are taken for erased: {listed}"
+            Message(
+                "The package lacks these, so they are taken for erased: {listed}", listed=listed
+            )
         )
     return True
 

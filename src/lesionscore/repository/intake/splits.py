@@ -10,6 +10,7 @@ from lesionscore.errors import Problem
 from lesionscore.geometry.boxes import BOX_3D, POINT
 from lesionscore.inputs.contents import Package
 from lesionscore.inputs.manifests import is_test
+from lesionscore.messages import Message
 from lesionscore.repository.intake.overrides import Causes
 from lesionscore.repository.storage.layout import LEDGER
 from lesionscore.repository.storage.params import CurrentPackage
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 # In a large set, a few boxes are equal by chance.
 LEAST_SHARE_OF_EQUAL_ROWS = 0.1
-VOUCH = "keep each case in one split; if these are other patients, say so with --reason"
+VOUCH = Message("keep each case in one split; if these are other patients, say so with --reason")
 
 
 def shared_patients(package: Package, others: Sequence[Package]) -> list[Problem]:
@@ -30,13 +31,13 @@ def shared_patients(package: Package, others: Sequence[Package]) -> list[Problem
         if other.rules.track == package.rules.track and is_test(other.set) != is_test(package.set):
             known = other.cases["patient_id"].drop_nulls().implode()
             rows = package.cases.filter(pl.col("patient_id").is_in(known))
-            cause, fix = (
-                f"its patient is in the {other.set} set too",
-                "keep each patient in one split",
-            )
+            cause = Message("its patient is in the {set} set too", set=other.set)
+            fix = Message("keep each patient in one split")
             if is_test(package.set):
-                cause += f", in {other.name}, which every team can read"
-                fix += "; if test labels were pushed there, `lesionscore erase` removes them"
+                cause += Message(", in {other}, which every team can read", other=other.name)
+                fix += Message(
+                    "; if test labels were pushed there, `lesionscore erase` removes them"
+                )
             problems += [
                 Problem("policy", "cases", cause, fix, row, case)
                 for row, case in rows.select("row", "case_id").iter_rows()
@@ -72,7 +73,8 @@ def _same_content(package: Package, other: Package) -> dict[str, str]:
     """For each case that has the same labels as one of the other package: that one's id."""
     same: dict[str, str] = {}
     for read, least_share in ((_by_masks, 0.0), (_by_lesions, LEAST_SHARE_OF_EQUAL_ROWS)):
-        ours, theirs = read(package), read(other)
+        ours = read(package)
+        theirs = read(other)
         pairs = {ours[content]: theirs[content] for content in ours.keys() & theirs.keys()}
         if len(pairs) >= least_share * min(len(ours), len(theirs)):
             same |= pairs
@@ -81,20 +83,33 @@ def _same_content(package: Package, other: Package) -> dict[str, str]:
 
 def shared_cases(package: Package, other: Package, *, is_vouched: bool) -> Iterator[Problem]:
     """An equal id or equal labels may be chance, so a reason lets one pass, but never both."""
-    ids, same = set(other.cases["case_id"]), _same_content(package, other)
+    ids = set(other.cases["case_id"])
+    same = _same_content(package, other)
     for row, case in package.cases.select("row", "case_id").iter_rows():
         if same.get(case) == case:
-            cause = f"it is in the {other.set} set too, with the same labels"
-            fix = "keep each case in one split; import test labels with --set test"
+            cause = Message("it is in the {set} set too, with the same labels", set=other.set)
+            fix = Message("keep each case in one split; import test labels with --set test")
             yield Problem("policy", "cases", cause, fix, row, case)
         elif not is_vouched and (case in ids or case in same):
-            what = "its id is" if case in ids else "its labels, under another id, are"
-            yield Problem("policy", "cases", f"{what} in the {other.set} set too", VOUCH, row, case)
+            what = (
+                Message("its id is")
+                if case in ids
+                else Message("its labels, under another id, are")
+            )
+            yield Problem(
+                "policy",
+                "cases",
+                Message("{what} in the {set} set too", what=what, set=other.set),
+                VOUCH,
+                row,
+                case,
+            )
 
 
 def _other_split(staging: "Staging", package: Package) -> Iterator[Package | None]:
     """Teams keep every validation version ever published, so a test package must avoid them all."""
-    checkout, track = staging.checkout, package.rules.track
+    checkout = staging.checkout
+    track = package.rules.track
     if not is_test(package.set):
         for entry in checkout.params.packages:
             if entry.track == track and is_test(entry.set):
@@ -119,10 +134,10 @@ def split_problems(staging: "Staging", package: Package, causes: Causes) -> Iter
             yield from shared_patients(package, [other])
             yield from shared_cases(package, other, is_vouched=bool(staging.reason))
         elif staging.reason:
-            causes["unchecked_split"] = "it was not checked against the other split"
+            causes["unchecked_split"] = Message("it was not checked against the other split")
         else:
-            cause = (
+            cause = Message(
                 "this clone cannot read the other split, so it cannot tell whether they share cases"
             )
-            fix = "push from a clone with the hidden remote, or vouch for it with --reason"
+            fix = Message("push from a clone with the hidden remote, or vouch for it with --reason")
             yield Problem("policy", package.name, cause, fix)

@@ -11,6 +11,7 @@ from lesionscore.formats.files import file_sha256
 from lesionscore.inputs.contents import Contents, Package, StoredFile
 from lesionscore.inputs.gates.package import read_package
 from lesionscore.inputs.gates.sealing import SUMS, write_sums
+from lesionscore.messages import Message
 from lesionscore.repository.intake.delivery import NOT_COUNTED, Delivered
 from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.params import CurrentPackage
@@ -31,8 +32,10 @@ class Look:
     @property
     def sentences(self) -> list[str]:
         """What the sender is told before the look is used (HID-3)."""
-        use = (
-            f"It uses look {self.number} of the {self.allowed} that the team has at this test set."
+        use = Message(
+            "It uses look {number} of the {allowed} that the team has at this test set.",
+            number=self.number,
+            allowed=self.allowed,
         )
         return [use, *(self.delivered.sentences if self.delivered else [NOT_COUNTED])]
 
@@ -71,7 +74,8 @@ class UsesALook(Failure):
 
     def __init__(self, look: Look, pushed: Pushed) -> None:
         super().__init__(look, pushed)
-        self.look, self.pushed = look, pushed
+        self.look = look
+        self.pushed = pushed
 
 
 class Staging:
@@ -105,7 +109,7 @@ class Staging:
         """Raises `Overtaken` if a later upload has it."""
         self.pushed.place = place
         if self.sender and place in self.sender.taken_places:
-            raise Overtaken("A later upload has taken its place, so it was not stored.")
+            raise Overtaken(Message("A later upload has taken its place, so it was not stored."))
 
     def with_only(self, contents: Either, kept: set[str]) -> Either:
         """Delete every other file from the copy. A package's hashes must not name them either."""
@@ -124,8 +128,8 @@ class Staging:
     def refuse_if_erased(self, *hashes: str) -> None:
         """What was erased must not come back with the next push of an old folder."""
         if erasure := self.checkout.ledger.erasure_of(*hashes):
-            cause = f"this content holds what was erased on {erasure.time[:10]}"
-            fix = "delete your copy; `lesionscore pull` brings what remains"
+            cause = Message("this content holds what was erased on {time}", time=erasure.time[:10])
+            fix = Message("delete your copy; `lesionscore pull` brings what remains")
             raise refusal(self.copy.name, cause, fix, code="policy")
 
     def stored(self, path: str, replacing: list[str]) -> Changes:
@@ -133,9 +137,11 @@ class Staging:
         versions = self.checkout.versions
         if not versions.reaches(path):
             raise WrongUsage(
-                "Test labels need the hidden remote, which this clone lacks. "
-                "Write this in .dvc/config.local:\n"
-                "['remote \"hidden\"']\n    url = FOLDER_OR_URL\n    verify = True"
+                Message(
+                    "Test labels need the hidden remote, which this clone lacks. Write this in "
+                    ".dvc/config.local:\n['remote \"hidden\"']\n    url = FOLDER_OR_URL\n    "
+                    "verify = True"
+                )
             )
         catalog = versions.editable().without(*replacing)
         return versions.changes(catalog.plus(versions.upload(path, self.copy)))

@@ -35,7 +35,9 @@ def boards_of(
     Unless it `may_compare`, only what an earlier call found is said of who is level with a leader.
     On a test set that is no part of the release (HID-1), and so it is only `for_managers`.
     """
-    params, ledger, found = checkout.params, checkout.ledger, []
+    params = checkout.params
+    ledger = checkout.ledger
+    found = []
     rejections = ledger.rejections()
     for track in dict.fromkeys([*checkout.rulebook.names(), *(each.track for each in rejections)]):
         sets = {each.set for each in params.packages if each.track == track}

@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from lesionscore.messages import Message
 from lesionscore.repository.storage import layout, membership
 from lesionscore.repository.storage.entries import PackagePushed, SubmissionPushed
 from lesionscore.repository.storage.purge import WORKED_OUT, remove
@@ -28,7 +29,9 @@ def _verified(checkout: "Checkout", entries: "list[Stored]") -> tuple[Verified, 
     """The findings, and the objects of which a remote has a sound copy."""
     from lesionscore.repository.storage.store import Damaged
 
-    store, found, seen = checkout.store, Verified(), dict[tuple[str | None, str], bool]()
+    store = checkout.store
+    found = Verified()
+    seen = dict[tuple[str | None, str], bool]()
     for remote_name in {entry.remote for entry in entries}:
         checkout.versions.check_mounted(remote_name)
     for entry in entries:
@@ -46,7 +49,8 @@ def _verified(checkout: "Checkout", entries: "list[Stored]") -> tuple[Verified, 
                 seen[entry.remote, name] = is_sound
         if not all(seen[entry.remote, name] for name in names):
             found.damaged.append(entry.path)
-    found.objects, found.damaged = len(seen), sorted(set(found.damaged))
+    found.objects = len(seen)
+    found.damaged = sorted(set(found.damaged))
     return found, {name for (_, name), is_sound in seen.items() if is_sound}
 
 
@@ -69,11 +73,18 @@ def clean(checkout: "Checkout") -> int:
 
     with checkout.locked():
         checkout.sync()
-        root, ledger, cache = checkout.root, checkout.ledger, checkout.store.cache
+        root = checkout.root
+        ledger = checkout.ledger
+        cache = checkout.store.cache
         here = [entry for entry in checkout.versions.still_stored() if cache.has(entry.listing)]
         found, safe = _verified(checkout, [e for e in here if checkout.versions.reaches(e.path)])
         for folder_name in found.damaged:
-            log.warning("%s is damaged on the remote, so its copy here stays.", folder_name)
+            log.warning(
+                Message(
+                    "{folder_name} is damaged on the remote, so its copy here stays.",
+                    folder_name=folder_name,
+                )
+            )
         pushed = {
             CurrentPackage.of(entry).path: entry.sha256 for entry in ledger.find(PackagePushed)
         }

@@ -12,6 +12,7 @@ from lesionscore.execution import Runner
 from lesionscore.inputs.gates.admission import admit
 from lesionscore.inputs.gates.package import read_package
 from lesionscore.inputs.gates.submission import read_submission, submission_manifest
+from lesionscore.messages import Message
 from lesionscore.metrics.bootstrap import rounded
 from lesionscore.repository.operations.reproduce import fetch_inputs, scratch_clone
 from lesionscore.repository.records.history import parsed, scores_at, scoring_revision
@@ -73,7 +74,9 @@ def diff(checkout: Checkout, revisions: tuple[str, str], only: str = "") -> list
     shared = [result_path for result_path in old if result_path in new and only in result_path]
     if not shared:
         raise Failure(
-            "These revisions have no score of the same model. `lesionscore history` lists them."
+            Message(
+                "These revisions have no score of the same model. `lesionscore history` lists them."
+            )
         )
     accounts = []
     with ExitStack() as stack:
@@ -113,7 +116,8 @@ def _scored_at(checkout: Checkout, commit: str) -> dict[str, Scores]:
 
 def _has_moved(old: Scores, new: Scores) -> bool:
     """A figure that a later scorer adds is no movement."""
-    before, after = {**old.counts, **old.values}, {**new.counts, **new.values}
+    before = {**old.counts, **old.values}
+    after = {**new.counts, **new.values}
     return any(after.get(name) != value for name, value in before.items())
 
 
@@ -165,13 +169,17 @@ def _account(
             labels, rules, model = (inputs[name in mix] for name in FACTORS)
             results[mix] = _scored(labels, rules, model, runner)
 
-    metrics, later = {}, new.values
+    metrics = {}
+    later = new.values
     values = {mix: result.values for mix, result in results.items()}
     for name, before in old.values.items():
         after = later.get(name)
         if before is not None and after is not None:
             shares = parts(
-                {mix: own.get(name) for mix, own in values.items()}, factors, before, after
+                {mix: by_metric.get(name) for mix, by_metric in values.items()},
+                factors,
+                before,
+                after,
             )
             if before != after or any(shares.values()):
                 metrics[name] = MovedMetric(before, after, rounded(after - before), shares)

@@ -17,7 +17,9 @@ from lesionscore.repository.syncing.checkout import Checkout
 
 def terms_of(checkout: Checkout) -> Terms:
     """For the commit that is about to be scored."""
-    params, ledger, terms = checkout.params, checkout.ledger, Terms()
+    params = checkout.params
+    ledger = checkout.ledger
+    terms = Terms()
     if not checkout.holds_test_labels:
         return terms
     for package in (each for each in params.packages if is_test(each.set)):

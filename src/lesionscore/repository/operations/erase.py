@@ -14,6 +14,7 @@ import msgspec
 from lesionscore.errors import Failure, WrongUsage
 from lesionscore.formats.files import composed, write_atomically
 from lesionscore.inputs.redaction import Redaction, mentions
+from lesionscore.messages import Message
 from lesionscore.repository.alerts.delivering import deliver_alerts
 from lesionscore.repository.intake.retire import successor
 from lesionscore.repository.operations.erasure_survey import Survey, survey_case, survey_version
@@ -31,7 +32,7 @@ from lesionscore.repository.syncing.checkout import Checkout
 
 SHORTEST_TELLING_ID = 4  # a shorter one is found by chance in any text
 SEARCHED = f"{layout.STATE}/searched"  # the listings that hold no erased case
-CAME_BACK = "An erased case came back with a push"
+CAME_BACK = Message("An erased case came back with a push")
 
 
 @dataclass
@@ -58,11 +59,13 @@ def erase(
     """Erase the version `name`, or the `case`. A `dry_run` only finds what would go."""
     case = composed(case).strip() if case else None
     if bool(name) == bool(case):
-        raise WrongUsage("Give the name of a version, or --case and an id.")
+        raise WrongUsage(Message("Give the name of a version, or --case and an id."))
     if not reason.strip():
-        raise WrongUsage("Say why with --reason. It goes to the ledger.")
+        raise WrongUsage(Message("Say why with --reason. It goes to the ledger."))
     if case and mentions(reason.encode(), case) and len(case) >= SHORTEST_TELLING_ID:
-        raise WrongUsage("The reason goes to Git for ever, so it must not hold the case's id.")
+        raise WrongUsage(
+            Message("The reason goes to Git for ever, so it must not hold the case's id.")
+        )
     with checkout.locked():
         checkout.sync()
         checkout.git.require_whole_history()
@@ -76,7 +79,8 @@ def erase(
                 survey = survey_case(checkout, case, folder)
             else:
                 survey = survey_version(checkout, name or "", may_find_nothing=was_unfinished)
-            erased.folders, erased.copies = survey.folders, survey.copies
+            erased.folders = survey.folders
+            erased.copies = survey.copies
             waiting = _tracks_of_waiting_uploads(checkout, case, track)
             tracks = _tracks_of(survey.folders) | waiting
             is_in_messages = bool(case) and _is_in_messages_of_site(checkout, case or "")
@@ -128,15 +132,18 @@ def _erased_without_a_hash(checkout: Checkout, track: str | None) -> set[str]:
         return {checkout.rulebook.named(track)}
     if tracks and not track:
         raise WrongUsage(
-            "No stored version has that case. Check the id. "
-            "If release 0.2.0 has erased it, add --track, and it will be refused from now on."
+            Message(
+                "No stored version has that case. Check the id. If release 0.2.0 has erased it, "
+                "add --track, and it will be refused from now on."
+            )
         )
-    raise WrongUsage("No stored version has that case. Check the id.")
+    raise WrongUsage(Message("No stored version has that case. Check the id."))
 
 
 def erase_what_came_back(checkout: Checkout) -> None:
     """A clone without the hidden remote cannot know every erased id, and may have pushed one."""
-    erased, record = ErasedCases(checkout), checkout.root / SEARCHED
+    erased = ErasedCases(checkout)
+    record = checkout.root / SEARCHED
     if not (checkout.holds_test_labels and erased):
         return
     searched = set((journal.content_of(record) or b"").decode().split())
@@ -174,12 +181,16 @@ def _require_every_remote(checkout: Checkout) -> None:
         entry.remote == layout.HIDDEN for entry in checkout.versions.ever_stored()
     ):
         raise WrongUsage(
-            "Erasing needs every remote, and this clone lacks the hidden one. Ask a data manager."
+            Message(
+                "Erasing needs every remote, and this clone lacks the hidden one. Ask a data "
+                "manager."
+            )
         )
 
 
 def _changes(checkout: Checkout, survey: Survey, reason: str) -> tuple[Changes, str]:
-    versions, ledger = checkout.versions, checkout.ledger
+    versions = checkout.versions
+    ledger = checkout.ledger
     listings: dict[str, str | None] = {}
     for entry, files in survey.remaining.items():
         listings[entry.listing] = None
@@ -197,7 +208,9 @@ def _changes(checkout: Checkout, survey: Survey, reason: str) -> tuple[Changes, 
     )
     changes: dict[str, bytes | None] = {**ledger.appended(record)}
 
-    params, packages, submissions = checkout.params, list[CurrentPackage](), []
+    params = checkout.params
+    packages = list[CurrentPackage]()
+    submissions = []
     moved: dict[str, str] = {}
     for package in params.packages:
         sha256 = survey.contents.get(package.sha256, package.sha256)
@@ -227,9 +240,9 @@ def _remains(
     """A submission's path holds its hash, so what remains of one lies at a new path."""
     files = next(left for each, left in survey.remaining.items() if each.listing == entry.listing)
     entries = []
-    for path, own in by_version(entry.path, files).items():
-        entries.append(replace(entry_of(moved.get(path, path), own), remote=entry.remote))
-        checkout.store.upload(entries[-1], own, only_listing=True)
+    for path, of_version in by_version(entry.path, files).items():
+        entries.append(replace(entry_of(moved.get(path, path), of_version), remote=entry.remote))
+        checkout.store.upload(entries[-1], of_version, only_listing=True)
     return entries
 
 
@@ -250,7 +263,7 @@ def _sweep(checkout: Checkout, remote_name: str | None, doomed: set[str]) -> Non
         listings = {name for name in remote.names() if name.endswith(LISTING_SUFFIX)}
 
         def objects_of(names: set[str]) -> set[str]:
-            entries = (Stored("an erased folder", name, 0, remote_name) for name in names)
+            entries = (Stored(Message("an erased folder"), name, 0, remote_name) for name in names)
             return {
                 md5 for entry in entries for md5 in store.listing(entry, use_cache=False).values()
             }
@@ -260,7 +273,9 @@ def _sweep(checkout: Checkout, remote_name: str | None, doomed: set[str]) -> Non
         try:
             unneeded = objects_of(listings & doomed) - objects_of(listings - doomed)
         except Damaged as damage:
-            raise Failure(f"The erasure is recorded, but not finished. {damage}") from None
+            raise Failure(
+                Message("The erasure is recorded, but not finished. {damage}", damage=damage)
+            ) from None
         # The listings go last, since they say what is still to delete.
         for name in [*sorted(unneeded), *sorted(listings & doomed)]:
             remote.remove(name)

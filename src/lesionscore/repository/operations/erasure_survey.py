@@ -9,6 +9,7 @@ from pathlib import Path
 from lesionscore.formats.files import folder_sha256
 from lesionscore.inputs.redaction import Redaction, mentions
 from lesionscore.inputs.tables.unknown_cases import loosely
+from lesionscore.messages import Message
 from lesionscore.repository.intake.retire import names, not_one
 from lesionscore.repository.records.history import parsed
 from lesionscore.repository.storage import layout
@@ -113,7 +114,8 @@ def survey_case(checkout: Checkout, case: str, track_folder: str | None) -> Surv
             texts = _copy(checkout, entry, files, "cases.csv", ".txt")
             return {} if _details_name(texts, cases) else files
         folder = _copy(checkout, entry, files)
-        before, redaction = folder_sha256(folder), redaction_of(folder, path)
+        before = folder_sha256(folder)
+        redaction = redaction_of(folder, path)
         # A refused submission may spell the id as a spreadsheet left it.
         of_track = labelled.get(layout.track_folder_of(path), set())
         if case in of_track:
@@ -140,11 +142,15 @@ def _details_name(folder: Path, cases: set[str]) -> bool:
 
 def _loose_objects(checkout: Checkout, case: str) -> Iterator[tuple[str | None, str]]:
     """Those that name the case, and all that is listed together with one that does."""
-    store, entries = checkout.store, checkout.versions.still_stored()
+    store = checkout.store
+    entries = checkout.versions.still_stored()
     for remote_name in checkout.versions.remote_names():
-        own = [entry for entry in entries if entry.remote == remote_name]
-        named = {name for entry in own for name in (entry.listing, *store.listing(entry).values())}
-        path, naming = checkout.scratch() / "object", set()
+        on_remote = [entry for entry in entries if entry.remote == remote_name]
+        named = {
+            name for entry in on_remote for name in (entry.listing, *store.listing(entry).values())
+        }
+        path = checkout.scratch() / "object"
+        naming = set()
         with store.remote(remote_name) as remote:
             loose = set(remote.names()) - named
             for name in loose:
@@ -152,7 +158,10 @@ def _loose_objects(checkout: Checkout, case: str) -> Iterator[tuple[str | None, 
                 if mentions(path.read_bytes(), case):
                     naming.add(name)
         for name in (name for name in loose if name.endswith(LISTING_SUFFIX)):
-            listed = {name, *store.listing(Stored("a push", name, 0, remote_name)).values()}
+            listed = {
+                name,
+                *store.listing(Stored(Message("a push"), name, 0, remote_name)).values(),
+            }
             if listed & naming:
                 naming |= listed - named
         yield from ((remote_name, name) for name in sorted(naming))
@@ -177,7 +186,9 @@ def survey_version(checkout: Checkout, typed: str, *, may_find_nothing: bool) ->
     if not matches and may_find_nothing:
         return Survey()
     if len(matches) != 1:
-        raise not_one(typed, "stored package, model or submission", matches, sorted(stored))
+        raise not_one(
+            typed, Message("stored package, model or submission"), matches, sorted(stored)
+        )
     paths = stored[matches[0]]
     survey = Survey(name=matches[0], contents=dict.fromkeys(paths.values()))
 

@@ -17,6 +17,7 @@ from lesionscore.inputs.gates.opening import submission_alone
 from lesionscore.inputs.layouts import competition
 from lesionscore.inputs.layouts.layout_coverage import Coverage, fields_of
 from lesionscore.inputs.layouts.layout_file import FOLDER, layout_for
+from lesionscore.messages import COLON, COMMA, Message, joined
 from lesionscore.repository.storage.store import listing_of
 from lesionscore.repository.syncing.checkout import Checkout
 
@@ -37,33 +38,39 @@ def read_example(
     checkout: Checkout, track: str, example: Path, read_before: Collection[str] = ()
 ) -> Reading:
     """The example must be a submission for its track, with no invalid case and no field amiss."""
-    reading, files, rulebook = Reading(), listing(example), checkout.rulebook
+    reading = Reading()
+    files = listing(example)
+    rulebook = checkout.rulebook
     try:
         layout = layout_for(track, files, rulebook.site)
         if layout and competition.case_files(files):
-            delivery, name = competition.read_layout(layout, files), f"{FOLDER}/{track}.yaml"
+            delivery = competition.read_layout(layout, files)
+            name = f"{FOLDER}/{track}.yaml"
             reading.given = delivery.given
             for path in delivery.unknown_fields:
-                cause = f"the example has the field {path}, which is neither mapped nor ignored"
-                fix = "give it to the value that it holds, or list it under `ignore`"
+                cause = Message(
+                    "the example has the field {path}, which is neither mapped nor ignored",
+                    path=path,
+                )
+                fix = Message("give it to the value that it holds, or list it under `ignore`")
                 reading.problems.append(Problem("schema", name, cause, fix))
             for lost in sorted(Coverage(layout).readable & set(read_before) - delivery.given):
-                cause = f"the example no longer has the field that gave `{lost}`"
-                fix = "correct its path or, if it is gone for good, delete its entry"
+                cause = Message("the example no longer has the field that gave `{lost}`", lost=lost)
+                fix = Message("correct its path or, if it is gone for good, delete its entry")
                 reading.problems.append(Problem("schema", name, cause, fix))
         else:
             reading.given = _columns(files)
             for lost in sorted(set(read_before) - reading.given):
-                cause = f"it no longer has {lost}"
-                fix = "have it restored, or accept that with --reason"
+                cause = Message("it no longer has {lost}", lost=lost)
+                fix = Message("have it restored, or accept that with --reason")
                 reading.changed_columns.append(Problem("schema", "example", cause, fix))
         submission = submission_alone(example, rulebook, {"track": track})
         if submission.manifest.track != track:
-            cause = f"it is for {submission.manifest.track}"
-            raise refusal("example", cause, "correct `examples`", code="rule_mismatch")
+            cause = Message("it is for {track}", track=submission.manifest.track)
+            raise refusal("example", cause, Message("correct `examples`"), code="rule_mismatch")
         for column in submission.unused_columns if not submission.case_files else ():
-            cause = f"its column {column} is not one of the track's"
-            fix = "have it renamed, or accept that with --reason"
+            cause = Message("its column {column} is not one of the track's", column=column)
+            fix = Message("have it renamed, or accept that with --reason")
             reading.changed_columns.append(Problem("schema", "example", cause, fix))
         with Runner(1) as runner:
             rules = rulebook.track(track, submission.manifest.rules)
@@ -92,19 +99,30 @@ def _is_no_id(name: str) -> bool:
 
 def describe_change(old: Path | None, new: Path) -> tuple[str, list[str]]:
     """A text that holds no case id, and then each changed file by name."""
-    before, after = listing_of(old) if old else {}, listing_of(new)
+    before = listing_of(old) if old else {}
+    after = listing_of(new)
     files = {
-        "added": after.keys() - before.keys(),
-        "removed": before.keys() - after.keys(),
-        "changed": {name for name in before.keys() & after.keys() if before[name] != after[name]},
+        Message("added"): after.keys() - before.keys(),
+        Message("removed"): before.keys() - after.keys(),
+        Message("changed"): {
+            name for name in before.keys() & after.keys() if before[name] != after[name]
+        },
     }
-    text = "Files: " + ", ".join(f"{len(names)} {what}" for what, names in files.items()) + "."
+    counts = (joined(" ", [len(names), what]) for what, names in files.items())
+    text = Message("Files: {counts}.", counts=joined(COMMA, counts))
     new_fields = set(_fields(new))
     old_fields = set(_fields(old)) if old else new_fields
-    for what, names in (("added", new_fields - old_fields), ("removed", old_fields - new_fields)):
+    for what, names in (
+        (Message("added"), new_fields - old_fields),
+        (Message("removed"), old_fields - new_fields),
+    ):
         if names:
-            text += f" Fields {what}: {', '.join(sorted(names)[:SHOWN_FIELDS])}."
-    return text, [f"{what}: {name}" for what, names in files.items() for name in sorted(names)]
+            text += Message(
+                " Fields {what}: {names}.", what=what, names=", ".join(sorted(names)[:SHOWN_FIELDS])
+            )
+    return text, [
+        joined(COLON, [what, name]) for what, names in files.items() for name in sorted(names)
+    ]
 
 
 def _fields(folder: Path) -> Iterator[str]:

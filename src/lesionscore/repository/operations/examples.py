@@ -12,12 +12,14 @@ from lesionscore.errors import Rejected
 from lesionscore.formats.archives import unpacked
 from lesionscore.formats.documents import read_json
 from lesionscore.formats.files import copy_files, listing
+from lesionscore.messages import Message
 from lesionscore.repository.storage.layout import example_path
 from lesionscore.repository.storage.store import Damaged
 from lesionscore.repository.syncing.checkout import Checkout
 
 MAX_DOWNLOAD_BYTES = 2**31
-TIMEOUT_SECONDS, LONGEST_DOWNLOAD_SECONDS = 60, 1800
+TIMEOUT_SECONDS = 60
+LONGEST_DOWNLOAD_SECONDS = 1800
 
 
 class Outage(Exception):
@@ -38,19 +40,22 @@ def fetch_example(checkout: Checkout, source: str) -> Path:
                 files = listing(root)
                 copy_files(files, folder)
     except httpx.HTTPStatusError as error:
-        raise Outage(f"The server answered {error.response.status_code}") from None
+        raise Outage(
+            Message("The server answered {status_code}", status_code=error.response.status_code)
+        ) from None
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise Outage(f"The request failed ({type(error).__name__})") from None
+        raise Outage(Message("The request failed ({name})", name=type(error).__name__)) from None
     except (Rejected, PermissionError):
-        raise Outage("The folder or zip is absent or unreadable") from None
+        raise Outage(Message("The folder or zip is absent or unreadable")) from None
     if not files:
-        raise Outage("The folder is empty, as an unmounted share would be")
+        raise Outage(Message("The folder is empty, as an unmounted share would be"))
     return folder
 
 
 def _download(url: str, folder: Path) -> Path:
     """A zip or a JSON file, named for what it is and not for what its URL says."""
-    address, path = urlsplit(url), folder / "example.zip"
+    address = urlsplit(url)
+    path = folder / "example.zip"
     may_use_proxy = address.hostname not in ("127.0.0.1", "localhost")
     deadline = time.monotonic() + LONGEST_DOWNLOAD_SECONDS
     request = httpx.stream(
@@ -61,13 +66,15 @@ def _download(url: str, folder: Path) -> Path:
         for chunk in response.iter_bytes():
             file.write(chunk)
             if file.tell() > MAX_DOWNLOAD_BYTES or time.monotonic() > deadline:
-                raise Outage("The download is too large, or too slow")
+                raise Outage(Message("The download is too large, or too slow"))
     if is_zipfile(path):
         return path
     try:
         read_json(path)
     except Rejected:
-        raise Outage("The server sent neither a zip nor JSON, perhaps a login page") from None
+        raise Outage(
+            Message("The server sent neither a zip nor JSON, perhaps a login page")
+        ) from None
     name = Path(address.path).name.lstrip(".")
     return path.rename(folder / (name if name.lower().endswith(".json") else "example.json"))
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lesionscore.errors import Failure
+from lesionscore.messages import Message
 from lesionscore.repository.storage import dvc_calls
 from lesionscore.repository.storage.clone import KEEP_LOCAL
 from lesionscore.repository.syncing.checkout import Checkout
@@ -64,7 +65,7 @@ def flow_runner(checkout: Checkout) -> Iterator[Callable[[], None]]:
     with _prefect_process(checkout, "rescore") as work:
 
         def run() -> None:
-            log.info("Starting the Prefect flow…")
+            log.info(Message("Starting the Prefect flow…"))
             work()
 
         yield run

@@ -23,6 +23,7 @@ import httpx
 from lesionscore.errors import Failure, ModelsFailed, describe
 from lesionscore.execution import end_with
 from lesionscore.installation import show_log, tune_process
+from lesionscore.messages import Message
 from lesionscore.repository.alerts import health
 from lesionscore.repository.alerts.delivering import alert_on_runs
 from lesionscore.repository.operations import flow_loading
@@ -54,7 +55,8 @@ def _configure(home: Path, login: str | None) -> None:
 
 def _rescore(checkout: Checkout) -> None:
     """On the server that PREFECT_API_URL names, or else on one that lasts for this run."""
-    url, home = os.environ.get("PREFECT_API_URL"), checkout.state / "prefect-embedded"
+    url = os.environ.get("PREFECT_API_URL")
+    home = checkout.state / "prefect-embedded"
     _configure(home, None if url else f"run:{secrets.token_hex(16)}")
     # Our own log is printed already. Only a site's server has anyone to show it to.
     quiet = "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL" if url else "PREFECT_LOGGING_LEVEL"
@@ -86,12 +88,25 @@ def _wait_for(url: str, server: "subprocess.Popen[bytes] | None" = None) -> None
             continue
         if answer.status_code == httpx.codes.UNAUTHORIZED:
             raise Failure(
-                f"The Prefect server at {url} wants a login. "
-                "Set PREFECT_API_AUTH_STRING to user:password."
+                Message(
+                    "The Prefect server at {url} wants a login. Set PREFECT_API_AUTH_STRING to "
+                    "user:password.",
+                    url=url,
+                )
             )
         return
-    where_to_look = f" See {os.environ['PREFECT_HOME']}/server.log." if server else ""
-    raise Failure(f"The Prefect server at {url} does not answer.{where_to_look}")
+    where_to_look = (
+        Message(" See {prefect_home}/server.log.", prefect_home=os.environ["PREFECT_HOME"])
+        if server
+        else ""
+    )
+    raise Failure(
+        Message(
+            "The Prefect server at {url} does not answer.{where_to_look}",
+            url=url,
+            where_to_look=where_to_look,
+        )
+    )
 
 
 @contextmanager
@@ -99,7 +114,7 @@ def _own_server(home: Path, port: int, kind: str) -> "Iterator[subprocess.Popen[
     """It ends with this process, even if that is killed."""
     with socket.socket() as probe:
         if probe.connect_ex((LOOPBACK, port)) == 0:
-            raise Failure(f"Port {port} is in use. Choose another with --port.")
+            raise Failure(Message("Port {port} is in use. Choose another with --port.", port=port))
     os.environ["PREFECT_API_URL"] = f"http://{LOOPBACK}:{port}/api"
     module = "lesionscore.repository.operations.prefect_server"
     command = [sys.executable, "-P", "-m", module, str(os.getpid()), str(port), kind]
@@ -136,7 +151,13 @@ def _serve(checkout: Checkout, port: int, url: str) -> None:
         own_url = os.environ["PREFECT_API_URL"]
         _wait_for(own_url, server)
         place = "PREFECT_SERVER_API_AUTH_STRING" if site_login else login_file
-        log.info("Prefect is at %s. Its login is in %s.", own_url.removesuffix("/api"), place)
+        log.info(
+            Message(
+                "Prefect is at {own_url}. Its login is in {place}.",
+                own_url=own_url.removesuffix("/api"),
+                place=place,
+            )
+        )
         _serve_schedules(checkout)
 
 
@@ -169,7 +190,13 @@ def _serve_schedules(checkout: Checkout) -> None:
             deployment.entrypoint = f"{flow_loading.__name__}.{name}"
             deployments.append(deployment)
         except ValueError as error:
-            raise Failure(f"params.yaml: the schedule of {name} cannot be used: {error}") from None
+            raise Failure(
+                Message(
+                    "params.yaml: the schedule of {name} cannot be used: {error}",
+                    name=name,
+                    error=error,
+                )
+            ) from None
         log.info("%s: %s", name, when)
     health.expect_runs(checkout)
     threading.Thread(target=_watch_the_runs, args=[checkout.root], daemon=True).start()
@@ -183,7 +210,7 @@ def _watch_the_runs(root: Path) -> None:
         alert_on_runs(checkout := Checkout(root))
         is_failing = bool((state := health.read_health(checkout)) and state.failure)
         if is_failing and not was_failing:
-            log.warning("A run has failed. Prefect's page and `lesionscore run` show why.")
+            log.warning(Message("A run has failed. Prefect's page and `lesionscore run` show why."))
         was_failing = is_failing
 
 

@@ -12,7 +12,7 @@ from urllib.parse import quote
 from lesionscore.execution import content_key
 from lesionscore.formats.files import file_sha256, write_atomically
 from lesionscore.installation import SOURCE
-from lesionscore.language import CATALOGUES, Words, requested_words
+from lesionscore.language import CATALOGUES, LANGUAGES, Words, requested_words
 from lesionscore.report.context import Context, PastScore, Registered, TestRun
 from lesionscore.repository.intake.register import departures
 from lesionscore.repository.pipeline.quality import is_current
@@ -32,9 +32,9 @@ from lesionscore.repository.storage.site_database import has_site
 from lesionscore.repository.syncing.checkout import Checkout
 from lesionscore.scoring.results.scores import Scores, Verdict
 
-FILES = {"en": "report.html", "zh": "report.zh.html"}
-REJECTIONS = {"en": "rejections.html", "zh": "rejections.zh.html"}
-INDEXES = {"en": "index.html", "zh": "index.zh.html"}
+FILES = {language: Words(language).file_name("report") for language in LANGUAGES}
+REJECTIONS = {language: Words(language).file_name("rejections") for language in LANGUAGES}
+INDEXES = {language: Words(language).file_name("index") for language in LANGUAGES}
 STAMPS = f"{layout.STATE}/report-keys"
 
 if TYPE_CHECKING:
@@ -57,7 +57,8 @@ def verdicts_of(checkout: Checkout, result: "Result") -> list[Verdict]:
 
 
 def _is_stale(checkout: Checkout, scores: Scores) -> bool:
-    params, source = checkout.params, scores.provenance
+    params = checkout.params
+    source = scores.provenance
     model = scores.track, source.set, source.team, source.model
     return not any(
         is_current(scores, each, params)
@@ -71,11 +72,13 @@ def context_of(
 ) -> Context:
     """What the history and the ledger say of a result. `past` spares reading the history again."""
     scores = result.summary
-    source, track = scores.provenance, scores.track
+    source = scores.provenance
+    track = scores.track
     if not source.versioned:
         return Context()
-    ledger, model = checkout.ledger, (track, source.set, source.team, source.model)
-    own = [
+    ledger = checkout.ledger
+    model = (track, source.set, source.team, source.model)
+    of_this_model = [
         entry
         for entry in reversed(history(checkout.git, released=True) if past is None else past)
         if (entry.track, entry.set, entry.team, entry.model) == model
@@ -84,7 +87,7 @@ def context_of(
         PastScore(
             now.rev, now.time, now.package, now.counts, now.metrics, now.changes_since(before)
         )
-        for before, now in zip([*own[:1], *own], own, strict=False)
+        for before, now in zip([*of_this_model[:1], *of_this_model], of_this_model, strict=False)
     ]
     refused = [entry for entry in ledger.rejections() if entry.track == track]
     registered = None
@@ -110,10 +113,11 @@ class _Pages:
     """Writes the pages of one result after another."""
 
     def __init__(self, checkout: Checkout, results: dict[str, Scores]) -> None:
-        self._checkout, self._results = checkout, results
+        self._checkout = checkout
+        self._results = results
         self._ledger = checkout.ledger
         # The report is not in the scorer's fingerprint, so its own files show when it changed.
-        paths = [*sorted((SOURCE / "report").rglob("*.*")), CATALOGUES / "zh.mo"]
+        paths = [*sorted((SOURCE / "report").rglob("*.*")), *sorted(CATALOGUES.rglob("*.mo"))]
         self._code = [file_sha256(path) for path in paths if "__pycache__" not in path.parts]
 
     @cached_property
@@ -121,7 +125,8 @@ class _Pages:
         return history(self._checkout.git, released=True)
 
     def refresh(self, result_path: str, scores: Scores) -> None:
-        root, ledger = self._checkout.root, self._ledger
+        root = self._checkout.root
+        ledger = self._ledger
         has_details = (root / layout.details_of(result_path)).is_dir()
         board = ResultPlace.at(result_path).board
         # The form that each folder gets.
@@ -150,8 +155,9 @@ class _Pages:
         )
         looks = ledger.looks(track=scores.track)
         # The details in this clone may be those of an earlier score, until the next pull.
-        own = root / layout.details_of(result_path) / "scores.json"
-        details, is_stale = own.is_file() and file_sha256(own), _is_stale(self._checkout, scores)
+        whole_scores = root / layout.details_of(result_path) / "scores.json"
+        details = whole_scores.is_file() and file_sha256(whole_scores)
+        is_stale = _is_stale(self._checkout, scores)
         key = content_key(scores, shown, rivals, looks, details, is_stale, pictures, self._code)
         stamp = root / STAMPS / result_path / "key"
         are_there = all((root / top / result_path / FILES["en"]).is_file() for top in folders)
@@ -185,7 +191,8 @@ def refresh_reports(checkout: Checkout) -> Path | None:
     from lesionscore.report.rendering import rendered
     from lesionscore.repository.operations.boards import boards_of
 
-    root, results = checkout.root, current_scores(checkout.root)
+    root = checkout.root
+    results = current_scores(checkout.root)
     pages = _Pages(checkout, results)
     scored = {result_path: scores for result_path, scores in results.items() if scores.is_scored}
     for top in (layout.REPORTS, layout.SHAREABLE, layout.TEST_REPORTS, layout.TEAM_REPORTS):

@@ -10,6 +10,7 @@ from typing import Literal
 
 from lesionscore.errors import Failure
 from lesionscore.fingerprint import scorer_version
+from lesionscore.messages import Message
 from lesionscore.metrics.figure import Figures
 from lesionscore.repository.operations.revision import CODE_TRAILER
 from lesionscore.repository.operations.stage_worker import stage_worker
@@ -28,9 +29,9 @@ from lesionscore.scoring.results.scores import Scores
 log = logging.getLogger(__name__)
 
 ScorerSource = Literal["given", "stored", "installed"]
-NO_ACCESS = (
-    "its test labels are on the hidden remote, which this clone lacks; "
-    "use --only /validation/YOUR_TEAM/"
+NO_ACCESS = Message(
+    "its test labels are on the hidden remote, which this clone lacks; use --only "
+    "/validation/YOUR_TEAM/"
 )
 INPUTS = ("package", "package_sha256", "submission_sha256", "rules_sha256")
 NUMBERS = ("value", "ci_low", "ci_high", "n", "threshold", "undefined_resamples")
@@ -48,6 +49,11 @@ class Reproduced:
     recorded_by: str | None = None
     recomputed_by: str | None = None
     libraries: list[str] = field(default_factory=list)  # each that differs from the recorded one
+    unverified_intervals: list[str] = field(default_factory=list)  # their method has changed
+
+    @property
+    def is_verified_whole(self) -> bool:
+        return not (self.unverified or self.unverified_intervals)
 
 
 @dataclass
@@ -86,8 +92,11 @@ def reproduce(
             by_scorer.setdefault(recorded_by, {})[result_path] = data
     if not by_scorer:
         raise Failure(
-            f"Revision {commit[:10]} holds no such score. "
-            "`lesionscore history` lists the revisions that do."
+            Message(
+                "Revision {commit} holds no such score. `lesionscore history` lists the revisions "
+                "that do.",
+                commit=commit[:10],
+            )
         )
     results = [
         result
@@ -111,7 +120,8 @@ def _recomputed(
             checkout, scorer, recorded_by, stored if is_stored else None, root
         )
         libraries = scorers.differing_libraries(stored) if is_stored else []
-        params, obstacles = load_params(root), dict[str, str]()
+        params = load_params(root)
+        obstacles = dict[str, str]()
         for entry in params.submissions:
             package = params.package(entry.track, entry.set)
             if not (package and entry.result_path in recorded):
@@ -147,8 +157,13 @@ def fetch_inputs(
 ) -> str | None:
     """Put a result's inputs of some revision under `root`. Returns why not, if that cannot be."""
     if erasure := checkout.ledger.erasure_of(package.sha256, model.sha256):
-        what = erasure.name or "one of its cases"
-        return f"{what} was erased on {erasure.time[:10]}, for this reason: {erasure.reason}"
+        what = erasure.name or Message("one of its cases")
+        return Message(
+            "{what} was erased on {time}, for this reason: {reason}",
+            what=what,
+            time=erasure.time[:10],
+            reason=erasure.reason,
+        )
     if not checkout.versions.reaches(package.path):
         return NO_ACCESS
     try:
@@ -156,7 +171,7 @@ def fetch_inputs(
             if not (root / path).exists():
                 checkout.versions.fetch(path, root / path, commit, use_cache=use_cache)
     except NoAccess:
-        return "the storage's permissions keep you from its inputs; use --only /YOUR_TEAM/"
+        return Message("the storage's permissions keep you from its inputs; use --only /YOUR_TEAM/")
     except Damaged as damage:
         return str(damage)
     return None
@@ -188,7 +203,9 @@ def _fetch_scorer(checkout: Checkout, commit: str, scorer: str, target: Path) ->
     try:
         return scorers.fetch_scorer(checkout, scorer, target, commit)
     except Failure as failure:
-        log.warning("The scorer %s is not at hand: %s", scorer, failure)
+        log.warning(
+            Message("The scorer {scorer} is not at hand: {failure}", scorer=scorer, failure=failure)
+        )
         return False
 
 
@@ -204,10 +221,12 @@ def _scorer_code(
         return "stored", scorers.importable(wheel, unpacked)
     if wheel and recorded_by != scorer_version():
         log.warning(
-            "This clone has the test labels, and has not approved the scorer %s. So the installed "
-            "one is used. To approve it, run `lesionscore settings approve --scorer %s`.",
-            recorded_by,
-            recorded_by,
+            Message(
+                "This clone has the test labels, and has not approved the scorer {recorded_by}. "
+                "So the installed one is used. To approve it, run `lesionscore settings approve "
+                "--scorer {recorded_by}`.",
+                recorded_by=recorded_by,
+            )
         )
     return "installed", None
 
@@ -221,7 +240,8 @@ def _both_sides(
     the whole results are compared.
     """
     again = journal.content_of(root / layout.scores_path(result_path))
-    old, new = parsed(recorded), parsed(again)
+    old = parsed(recorded)
+    new = parsed(again)
     whole = parsed(journal.content_of(root / layout.details_of(result_path) / "scores.json"))
     if old and new and whole and old.provenance.definitions != new.provenance.definitions:
         new = whole
@@ -237,26 +257,49 @@ def _compared(
     result_path: str, old: Scores | None, new: Scores | None, same_bytes: bool, source: ScorerSource
 ) -> Reproduced:
     if old is None:
-        return Reproduced(result_path, ["the recorded file is not a result"])
+        return Reproduced(result_path, [Message("the recorded file is not a result")])
     if new is None or new.status != "scored":
-        why = ", ".join(new.codes or [new.status]) if new else "params.yaml does not list it"
-        return Reproduced(result_path, [f"its stored inputs give no score: {why}"])
-    before, after = _figures(old), _figures(new)
+        why = (
+            ", ".join(new.codes or [new.status]) if new else Message("params.yaml does not list it")
+        )
+        return Reproduced(result_path, [Message("its stored inputs give no score: {why}", why=why)])
+    before = _figures(old)
+    after = _figures(new)
     scored_by = old.provenance.scorer, new.provenance.scorer
     # A later scorer may add figures. With the same one, a figure that is absent was removed.
     names = before.keys() | after.keys() if scored_by[0] == scored_by[1] else before.keys()
-    differences, unverified = [], dict[str, None]()
+    differences: list[str] = []
+    unverified: dict[str, None] = {}
+    intervals: dict[str, None] = {}
     for name in sorted(names):
-        was, now = before.get(name, "nothing"), after.get(name, "nothing")
+        was = before.get(name, "nothing")
+        now = after.get(name, "nothing")
         if was == now:
             continue
         if has_changed(name, old, new):
-            is_interval = name[-1] in INTERVAL
             what = ".".join(name[:-1] if name[-1] in NUMBERS else name)
-            unverified[f"the interval of {what}" if is_interval else what] = None
+            if name[-1] in INTERVAL:
+                intervals[what] = None
+            else:
+                unverified[what] = None
         else:
-            differences.append(f"{'.'.join(name)}: recorded {was}, recomputed {now}")
-    return Reproduced(result_path, differences, list(unverified), same_bytes, source, *scored_by)
+            differences.append(
+                Message(
+                    "{name}: recorded {was}, recomputed {now}",
+                    name=".".join(name),
+                    was=was,
+                    now=now,
+                )
+            )
+    return Reproduced(
+        result_path,
+        differences,
+        list(unverified),
+        same_bytes,
+        source,
+        *scored_by,
+        unverified_intervals=list(intervals),
+    )
 
 
 def _figures(scores: Scores) -> dict[tuple[str, ...], object]:

@@ -98,7 +98,8 @@ class Revision:
         return {**self.results, layout.PIPELINE_LOCK: self._lock, **pointers}
 
     def _ledger_files(self) -> dict[str, bytes]:
-        ledger, files = self._checkout.ledger, dict[str, bytes]()
+        ledger = self._checkout.ledger
+        files = dict[str, bytes]()
         for entry in self._new_entries(ledger):
             files |= ledger.appended(entry)
         return files
@@ -109,7 +110,8 @@ class Revision:
                 yield _with_its_sender(ledger, replace(rejection, by=BY_PIPELINE))
         committed = self._checkout.git.read([f"{self._base}:{name}" for name in self.results])
         for (name, data), earlier in zip(self.results.items(), committed, strict=True):
-            result_path, scores = layout.result_path_of(name), parsed(data)
+            result_path = layout.result_path_of(name)
+            scores = parsed(data)
             if result_path and scores and scores.status == "scored":
                 last = ledger.last(entries.ScoreRecorded, result_path=result_path)
                 yield _score_entry(result_path, scores, last, parsed(earlier))

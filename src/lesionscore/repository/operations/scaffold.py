@@ -8,6 +8,7 @@ from lesionscore.fingerprint import scorer_version
 from lesionscore.formats.documents import json_text
 from lesionscore.formats.files import write_atomically
 from lesionscore.installation import template_paths
+from lesionscore.messages import Message
 from lesionscore.repository.storage.approval import approve
 from lesionscore.repository.storage.git import Git
 from lesionscore.repository.storage.layout import (
@@ -105,8 +106,10 @@ def _address(url: str | None, default: Path) -> str:
     if url and "://" in url:
         if ":" in url.partition("://")[2].partition("/")[0].rpartition("@")[0]:
             raise WrongUsage(
-                "The remote's URL holds a password, which would reach Git. "
-                "Set it in the environment."
+                Message(
+                    "The remote's URL holds a password, which would reach Git. Set it in the "
+                    "environment."
+                )
             )
         return url
     return str((Path(url) if url else default).expanduser().resolve())
@@ -125,8 +128,12 @@ def init(root: Path, remote: str | None = None, hidden_remote: str | None = None
     files = template_files()
     if existing := [name for name in (PARAMS, ".dvc", *files, *MANAGED) if (root / name).exists()]:
         raise WrongUsage(
-            f"{root} already has {existing[0]}. Choose an empty folder, "
-            "or run `lesionscore upgrade` in a repository."
+            Message(
+                "{root} already has {existing}. Choose an empty folder, or run `lesionscore "
+                "upgrade` in a repository.",
+                root=root,
+                existing=existing[0],
+            )
         )
     teams = _address(remote, root / STORAGE / "teams")
     hidden = _address(hidden_remote, root / STORAGE / "hidden")

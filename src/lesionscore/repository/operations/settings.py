@@ -5,6 +5,7 @@ from pathlib import Path
 
 from lesionscore.errors import Failure, WrongUsage, refusal
 from lesionscore.fingerprint import scorer_version
+from lesionscore.messages import Message
 from lesionscore.repository.alerts.delivering import deliver_alerts
 from lesionscore.repository.operations import flow_loading
 from lesionscore.repository.operations.reproduce import scratch_clone
@@ -46,7 +47,8 @@ def _change(checkout: Checkout, base: str, commit: str, *paths: str) -> Settings
 def publish_settings(checkout: Checkout, reason: str | None, *, dry_run: bool) -> SettingsChange:
     """Check this clone's edits to the settings, and share them."""
     checkout.publishes_settings = True
-    change, edits = SettingsChange(), dict[str, bytes | None]()
+    change = SettingsChange()
+    edits = dict[str, bytes | None]()
 
     def plan() -> tuple[Changes, str]:
         nonlocal change, edits
@@ -85,7 +87,10 @@ def _edits_on_head(checkout: Checkout) -> dict[str, bytes | None]:
         fits, edits[name] = own_edits.applied(checkout.git, name, edit)
         if not fits:
             raise Failure(
-                f"Someone has published a change to the same lines of {name}. Edit it again."
+                Message(
+                    "Someone has published a change to the same lines of {name}. Edit it again.",
+                    name=name,
+                )
             )
     return edits
 
@@ -101,17 +106,24 @@ def _check(checkout: Checkout, base: str, change: SettingsChange) -> bool:
         if code := [name for name in change.files if name.partition("/")[0] in layout.CODE]:
             if waiting := set(approval.unapproved(checkout)) - set(code):
                 raise WrongUsage(
-                    f"A change to {', '.join(sorted(waiting))} is waiting here. "
-                    "Run `lesionscore settings approve` first."
+                    Message(
+                        "A change to {waiting} is waiting here. Run `lesionscore settings "
+                        "approve` first.",
+                        waiting=", ".join(sorted(waiting)),
+                    )
                 )
             _try_code(root, code)
         after = load_params(root)
     if (after.scorer, after.looks) != (before.scorer, before.looks) and not checkout.is_managers:
-        cause = "`scorer` and `looks` bind every team, and this is a team's clone"
-        raise refusal(layout.PARAMS, cause, "undo that, and ask a manager", code="policy")
+        cause = Message("`scorer` and `looks` bind every team, and this is a team's clone")
+        raise refusal(layout.PARAMS, cause, Message("undo that, and ask a manager"), code="policy")
     if after.scorer not in (before.scorer, scorer_version()):
-        cause = f"it names the scorer {after.scorer}, but {scorer_version()} is installed"
-        raise refusal(layout.PARAMS, cause, "install that scorer first", code="policy")
+        cause = Message(
+            "it names the scorer {scorer}, but {scorer_version} is installed",
+            scorer=after.scorer,
+            scorer_version=scorer_version(),
+        )
+        raise refusal(layout.PARAMS, cause, Message("install that scorer first"), code="policy")
     return after.scorer != before.scorer
 
 
@@ -125,8 +137,8 @@ def _try_code(root: Path, names: list[str]) -> None:
         if any(name.startswith(layout.FLOWS) for name in names):
             flow_loading.try_flows(root)
     except dvc_calls.PipelineStopped as stopped:
-        cause = f"a trial run without data stops: {stopped.cause}"
-        raise refusal(", ".join(names), cause, "correct it", code="policy") from None
+        cause = Message("a trial run without data stops: {cause}", cause=stopped.cause)
+        raise refusal(", ".join(names), cause, Message("correct it"), code="policy") from None
 
 
 def approve_settings(
@@ -141,7 +153,8 @@ def approve_settings(
         approved = approval.approved_commit(checkout)
         if approved is None:
             return SettingsChange()
-        target, change = checkout.git.resolve(commit or "HEAD"), SettingsChange()
+        target = checkout.git.resolve(commit or "HEAD")
+        change = SettingsChange()
         if not scorer:
             change = _change(checkout, approved, target, *layout.CODE)
             before, after = (
@@ -166,7 +179,10 @@ def _approve_scorer(
     if not (scorer and fetch_scorer(checkout, scorer, folder)):
         if is_named:
             raise WrongUsage(
-                f"No scorer {scorer!r} is stored. `lesionscore history --json` names them."
+                Message(
+                    "No scorer {scorer!r} is stored. `lesionscore history --json` names them.",
+                    scorer=scorer,
+                )
             )
         return
     files = files_of_wheel(next(folder.glob("*.whl")))
@@ -178,7 +194,9 @@ def _approve_scorer(
     )
     change.scorer = scorer
     change.files.append(f"{layout.SCORERS}/{scorer}")
-    heading = f"The scorer {scorer} differs from the installed one in these files:"
+    heading = Message(
+        "The scorer {scorer} differs from the installed one in these files:", scorer=scorer
+    )
     change.difference += "\n".join(["", heading, *differing])
     if not dry_run:
         approve_scorer(checkout, files)

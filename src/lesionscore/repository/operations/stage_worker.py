@@ -14,11 +14,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 
 from lesionscore.errors import Failure, describe
-from lesionscore.installation import tune_process
+from lesionscore.installation import PrintingHandler, tune_process
+from lesionscore.language import requested_words
+from lesionscore.messages import Message
 from lesionscore.repository.stages import DONE, WORKER_ADDRESS, do_stage
 from lesionscore.repository.storage import dvc_calls
 
-REPORTS_JOB = "the reports"
+REPORTS_JOB = Message("the reports")
 READY = "ready\n"
 LONGEST_FOLDER = 70  # in bytes. A socket's whole path may have about 100.
 
@@ -35,7 +37,7 @@ def stage_worker(root: Path, env: Mapping[str, str]) -> Iterator[dict[str, str]]
             try:
                 if READY not in process.stdout:
                     raise Failure(
-                        "The process for the stages did not start. Check the free memory."
+                        Message("The process for the stages did not start. Check the free memory.")
                     )
                 yield env
             finally:
@@ -71,13 +73,13 @@ def _serve(parent: int) -> None:
         end_with(parent)
         while True:
             with listener.accept()[0] as caller, caller.makefile("rw", encoding="utf-8") as lines:
-                logger.handlers = [logging.StreamHandler(lines)]
+                logger.handlers = [PrintingHandler(lines)]
                 job = lines.readline().strip()
                 try:
                     error = _refresh_reports() if job == REPORTS_JOB else do_stage(job)
                 except Exception:
                     error = traceback.format_exc()
-                lines.write(f"{DONE}{error or ''}\n")
+                lines.write(f"{DONE}{requested_words().message(error or '')}\n")
 
 
 if __name__ == "__main__":

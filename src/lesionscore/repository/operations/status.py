@@ -3,6 +3,7 @@
 import msgspec
 
 from lesionscore.inputs.manifests import parse_name
+from lesionscore.messages import Message
 from lesionscore.repository.pipeline.quality import is_current
 from lesionscore.repository.records.history import current_scores
 from lesionscore.repository.storage.entries import DeliveryFailures, ModelFailures, failures_of
@@ -46,8 +47,11 @@ class TrackStatus(msgspec.Struct):
 
 def status(checkout: Checkout) -> list[TrackStatus]:
     """Of every track that has anything to show."""
-    params, ledger, results = checkout.params, checkout.ledger, current_scores(checkout.root)
-    rejections, found = ledger.rejections(), []
+    params = checkout.params
+    ledger = checkout.ledger
+    results = current_scores(checkout.root)
+    rejections = ledger.rejections()
+    found = []
     for track in dict.fromkeys(
         [*checkout.rulebook.names(), *(each.track for each in params.packages), "unknown"]
     ):
@@ -62,7 +66,8 @@ def status(checkout: Checkout) -> list[TrackStatus]:
             if entry.track == track
         ]
         refused = [entry.of for entry in rejections if entry.track == track]
-        freeze, outage = ledger.freeze(track), ledger.unreachable(track)
+        freeze = ledger.freeze(track)
+        outage = ledger.unreachable(track)
         if packages or models or refused or freeze or outage:
             counts = {
                 "packages": refused.count("package"),
@@ -77,7 +82,9 @@ def _model(entry: CurrentSubmission, scores: Scores | None, params: Params) -> M
     name = f"{entry.team}/{entry.model}"
     if not (scores and is_current(scores, entry, params)):
         none = DeliveryFailures(0, 0), ModelFailures(0, 0)
-        return ModelStatus(entry.set, name, "awaiting a run", "", "", *none, counts_lesions=False)
+        return ModelStatus(
+            entry.set, name, Message("awaiting a run"), "", "", *none, counts_lesions=False
+        )
     counts_lesions = scores.has_lesions and not scores.release
     return ModelStatus(
         entry.set, name, *headline_cells(scores), *failures_of(scores), counts_lesions

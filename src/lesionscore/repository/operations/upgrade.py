@@ -5,6 +5,7 @@ import json
 from lesionscore.errors import WrongUsage
 from lesionscore.fingerprint import scorer_version
 from lesionscore.formats.files import write_atomically
+from lesionscore.messages import Message
 from lesionscore.repository.alerts.delivering import deliver_alerts
 from lesionscore.repository.operations.scaffold import lock_text, template_files
 from lesionscore.repository.records.history import history
@@ -27,16 +28,19 @@ def upgrade(checkout: Checkout) -> dict[str, str]:
 
     def plan() -> tuple[Changes, str]:
         outcomes.clear()
-        changes, versions = _refreshed(checkout, outcomes), checkout.versions
+        changes = _refreshed(checkout, outcomes)
+        versions = checkout.versions
         catalog = versions.in_their_places(versions.editable())
         if versions.changes(catalog):
-            outcomes["storage"] = "each team's data now lies under its own prefix"
+            outcomes["storage"] = Message("each team's data now lies under its own prefix")
         if checkout.params.scorer is None:
             outcomes.update(_exposed_sets(checkout))
         if checkout.params.scorer != scorer_version():
             params = (checkout.root / layout.PARAMS).read_bytes()
             changes[layout.PARAMS] = with_scorer(params, scorer_version())
-            outcomes[layout.PARAMS] = f"the scorer is now {scorer_version()}"
+            outcomes[layout.PARAMS] = Message(
+                "the scorer is now {scorer_version}", scorer_version=scorer_version()
+            )
             catalog = catalog.plus(store_scorer(checkout))
         if changes:
             record = SettingsPublished(files=sorted(changes), reason="upgrade")
@@ -49,8 +53,10 @@ def upgrade(checkout: Checkout) -> dict[str, str]:
         checkout.publish(lambda: ({}, ""))
         if not checkout.is_managers and checkout.params.scorer != scorer_version():
             raise WrongUsage(
-                "This would change the scorer of every team's results, and this clone lacks the "
-                "hidden remote. Ask a manager to run it."
+                Message(
+                    "This would change the scorer of every team's results, and this clone lacks "
+                    "the hidden remote. Ask a manager to run it."
+                )
             )
         checkout.publishes_settings = True
         with approval.approving_own_change(checkout, outcomes.keys):
@@ -66,35 +72,43 @@ def _exposed_sets(checkout: Checkout) -> dict[str, str]:
         if score.place.board.is_test and any(each.n is not None for each in score.metrics.values()):
             teams.setdefault(score.place.board.path, set()).add(score.team or "")
     return {
-        name: f"exposed to {', '.join(sorted(exposed))} by an earlier release; "
-        "for a hidden test, use new cases"
+        name: Message(
+            "exposed to {exposed} by an earlier release; for a hidden test, use new cases",
+            exposed=", ".join(sorted(exposed)),
+        )
         for name, exposed in sorted(teams.items())
     }
 
 
 def _refreshed(checkout: Checkout, outcomes: dict[str, str]) -> dict[str, bytes | None]:
-    root, new = checkout.root, template_files()
+    root = checkout.root
+    new = template_files()
     lock = content_of(root / layout.TEMPLATE_LOCK)
     laid_down = (
         {name: text.encode() for name, text in json.loads(lock)["files"].items()} if lock else {}
     )
     changes: dict[str, bytes | None] = {}
     for name, text in new.items():
-        ours, theirs, base = text.encode(), content_of(root / name), laid_down.get(name)
+        ours = text.encode()
+        theirs = content_of(root / name)
+        base = laid_down.get(name)
         # A released rule file never changes, so one that is there is never touched.
         is_settled = name.startswith(f"{layout.RULES}/") or ours in (theirs, base)
         if theirs is not None and is_settled:
             continue
         if theirs is None or theirs == base:
-            changes[name], outcomes[name] = ours, "refreshed"
+            changes[name] = ours
+            outcomes[name] = "refreshed"
         elif merged := checkout.git.merged_text(theirs, base, ours):
-            changes[name], outcomes[name] = merged, "merged with your edits"
+            changes[name] = merged
+            outcomes[name] = Message("merged with your edits")
         else:
             write_atomically(root / f"{name}.new", ours)
-            outcomes[name] = f"kept, as your edits clash; see {name}.new"
+            outcomes[name] = Message("kept, as your edits clash; see {name}.new", name=name)
     for name in sorted(filter(layout.is_setting, laid_down.keys() - new.keys())):
         if content_of(root / name) == laid_down[name]:
-            changes[name], outcomes[name] = None, "removed"
+            changes[name] = None
+            outcomes[name] = "removed"
     if lock != lock_text(new).encode():
         changes[layout.TEMPLATE_LOCK] = lock_text(new).encode()
     return changes

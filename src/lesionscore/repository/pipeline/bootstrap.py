@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from lesionscore.errors import Rejected
+from lesionscore.formats import records
 from lesionscore.formats.files import write_atomically
 from lesionscore.repository.pipeline.each_model import Model, for_each_model
 from lesionscore.repository.pipeline.plots import write_curves
@@ -27,14 +28,19 @@ def run(root: Path) -> None:
         if item.status in ("rejected", "failed"):
             shutil.rmtree(root / details_of(result_path), ignore_errors=True)
             write_atomically(
-                root / problems_path(result_path), item.error or f"{Rejected(item.problems)}\n"
+                root / problems_path(result_path),
+                f"{item.error or Rejected(item.problems)}".rstrip() + "\n",
             )
+        if item.status == "rejected":
+            stored = (root / problems_path(result_path)).with_suffix(".json")
+            write_atomically(stored, records.encode(item.problems))
     for area in (DETAILS, TEST_DETAILS):
         prune(root / area, index.items)
 
 
 def _finish(model: Model, folder: Path) -> None:
-    estimated, settings = model.output_of("metrics"), model.params.scoring
+    estimated = model.output_of("metrics")
+    settings = model.params.scoring
     _, outcomes = load_outcomes(estimated)
     scores = parse_scores((estimated / SCORES).read_bytes(), SCORES)
     finished(model.package.track, outcomes, scores, settings.resamples, settings.seed).write(folder)

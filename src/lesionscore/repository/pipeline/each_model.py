@@ -10,6 +10,7 @@ from lesionscore.errors import Rejected
 from lesionscore.execution import Runner, content_key
 from lesionscore.formats.files import folder_sha256
 from lesionscore.inputs.contents import Package, Submission
+from lesionscore.messages import Message
 from lesionscore.repository.pipeline.stage_folder import Index, Item, StageFolder, read_index
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.params import (
@@ -38,7 +39,8 @@ class ValidatedPackages:
     """The packages as `validate` left them. Each is loaded once."""
 
     def __init__(self, root: Path) -> None:
-        self._root, self._loaded = root, dict[CurrentPackage, Package]()
+        self._root = root
+        self._loaded = dict[CurrentPackage, Package]()
 
     def load(self, entry: CurrentPackage) -> Package:
         """The package as the `validate` stage stored it. Each is loaded only once."""
@@ -89,7 +91,9 @@ def for_each_model(
     into_details: bool = False,
 ) -> Index:
     """Run a step wherever the stage before left a model ready, and hand every other verdict on."""
-    params, before, packages = load_params(root), read_index(root, after), ValidatedPackages(root)
+    params = load_params(root)
+    before = read_index(root, after)
+    packages = ValidatedPackages(root)
     stage = StageFolder(root, name, [before, settings])
     stage.index.rejected_packages = before.rejected_packages
     stage.index.retry = before.retry
@@ -99,7 +103,7 @@ def for_each_model(
         assert current, "validate found it"
         model = Model(root, params, entry, packages.load(current), runner)
         if _is_damaged(model, name):
-            return Item(status="failed", error="Its files under work/ were damaged.\n")
+            return Item(status="failed", error=Message("Its files under work/ were damaged.\n"))
         try:
             step(model, folder)
         except Rejected as rejected:
@@ -116,8 +120,18 @@ def for_each_model(
                     entry.result_path, entry.path, key, partial(build, entry, runner), folder
                 )
     stage.close()
-    cases = f", reading {runner.computed} cases' masks" if runner.computed else ""
+    cases = (
+        Message(", reading {computed} cases' masks", computed=runner.computed)
+        if runner.computed
+        else ""
+    )
     log.info(
-        "%s: recomputed %d of %d results%s", name, stage.computed, len(params.submissions), cases
+        Message(
+            "{name}: recomputed {computed} of {count} results{cases}",
+            name=name,
+            computed=stage.computed,
+            count=len(params.submissions),
+            cases=cases,
+        )
     )
     return stage.index

@@ -10,6 +10,7 @@ from lesionscore.errors import Rejected
 from lesionscore.fingerprint import scorer_version
 from lesionscore.formats.documents import read_json, write_json
 from lesionscore.formats.files import file_hashes, folder_sha256, listing
+from lesionscore.formats.records import decode, with_messages
 from lesionscore.repository.pipeline.stage_folder import read_index
 from lesionscore.repository.pipeline.terms import Terms, read_terms
 from lesionscore.repository.records.attempts import Attempt, attempts_of
@@ -18,7 +19,8 @@ from lesionscore.repository.storage.layout import RULES, SETBACKS, WORK
 from lesionscore.repository.storage.ledger import BY_PIPELINE, Ledger
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, load_params
 
-INPUTS, REJECTIONS = f"{WORK}/inputs.json", f"{WORK}/rejections.json"
+INPUTS = f"{WORK}/inputs.json"
+REJECTIONS = f"{WORK}/rejections.json"
 
 
 class Inputs(msgspec.Struct):
@@ -46,7 +48,9 @@ class Pushes(msgspec.Struct):
 
 def run(root: Path) -> None:
     """Write the hashes of the inputs, and what the ledger says of pushes."""
-    params, ledger, last = load_params(root), Ledger.read(root), read_index(root, "bootstrap")
+    params = load_params(root)
+    ledger = Ledger.read(root)
+    last = read_index(root, "bootstrap")
     has_failed = any(item.status == "failed" for item in last.items.values())
     inputs = Inputs(
         scorer=scorer_version(),
@@ -54,11 +58,11 @@ def run(root: Path) -> None:
         packages=params.packages,
         submissions=params.submissions,
         found={path: _sha256_of(root / path) for path in params.current_paths},
-        setbacks=read_json(root / SETBACKS) if (root / SETBACKS).is_file() else {},
+        setbacks=with_messages(read_json(root / SETBACKS)) if (root / SETBACKS).is_file() else {},
         retry=secrets.token_hex(8) if has_failed else last.retry,
         terms=read_terms(root),
     )
-    write_json(root / INPUTS, inputs)
+    write_json(root / INPUTS, inputs, keeps_facts=True)
     by_pipeline = ledger.find(Rejection, by=BY_PIPELINE)
     registrations = [entry.id for entry in ledger.find(Registration)]
     write_json(
@@ -69,7 +73,7 @@ def run(root: Path) -> None:
 
 def read_inputs(root: Path) -> Inputs:
     """The hashes that the `fingerprint` stage wrote."""
-    return msgspec.json.decode((root / INPUTS).read_bytes(), type=Inputs)
+    return decode((root / INPUTS).read_bytes(), Inputs)
 
 
 def read_pushes(root: Path) -> Pushes:

@@ -18,11 +18,11 @@ def run(root: Path) -> None:
 
 
 def _measure_and_estimate(model: Model, folder: Path) -> None:
-    package, submission, spacing = model.package, model.submission, model.params.spacing
-    aligned, (_, matched) = (
-        Aligned.load(model.output_of("resample")),
-        load_outcomes(model.output_of("match")),
-    )
+    package = model.package
+    submission = model.submission
+    spacing = model.params.spacing
+    aligned = Aligned.load(model.output_of("resample"))
+    (_, matched) = load_outcomes(model.output_of("match"))
     outcomes = measure(package, submission, aligned, matched, model.runner, spacing)
     save_outcomes(folder, package.rules, outcomes)
     write_json(

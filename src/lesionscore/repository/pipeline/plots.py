@@ -46,6 +46,9 @@ def publish_curves(root: Path, made: Collection[str], standing: Collection[str])
 
 def publish_rates(root: Path, rates: Rates) -> None:
     """The share of each week's pushes that was rejected."""
-    rows = ((week, own.attempts, own.rejected, own.rate) for week, own in rates.by_week.items())
+    rows = (
+        (week, of_week.attempts, of_week.rejected, of_week.rate)
+        for week, of_week in rates.by_week.items()
+    )
     text = _table(("week", "attempts", "rejected", "rate"), rows)
     write_atomically(root / layout.PLOTS / "rejections.csv", text)

@@ -9,6 +9,7 @@ import msgspec
 from lesionscore.errors import Failure
 from lesionscore.formats.documents import write_json
 from lesionscore.formats.files import folder_sha256
+from lesionscore.messages import Message
 from lesionscore.metrics.bootstrap import usable_resamples
 from lesionscore.repository.pipeline.fingerprint import read_pushes
 from lesionscore.repository.pipeline.plots import publish_curves, publish_rates
@@ -57,7 +58,8 @@ class Quality(msgspec.Struct, kw_only=True):
 
 def is_current(scores: Scores, entry: CurrentSubmission, params: Params) -> bool:
     """Whether a result is of what is current now, under today's settings."""
-    package, source = params.package(entry.track, entry.set), scores.provenance
+    package = params.package(entry.track, entry.set)
+    source = scores.provenance
     if (source.package_sha256, source.submission_sha256) != (
         package and package.sha256,
         entry.sha256,
@@ -72,7 +74,8 @@ def is_current(scores: Scores, entry: CurrentSubmission, params: Params) -> bool
 
 def run(root: Path) -> None:
     """Write each model's aggregate scores, and the summary of rejections and failures."""
-    params, items = load_params(root), read_index(root, "bootstrap").items
+    params = load_params(root)
+    items = read_index(root, "bootstrap").items
     ledger = Ledger.read(root)
     results = {
         entry.result_path: _published(root, entry, items, params, ledger)
@@ -88,7 +91,8 @@ def run(root: Path) -> None:
     made = [result_path for result_path in with_curves if items[result_path].status == "ready"]
     publish_curves(root, made, with_curves - set(made))
 
-    pushes, rejected_now = read_pushes(root), pipeline_rejections(root)
+    pushes = read_pushes(root)
+    rejected_now = pipeline_rejections(root)
     rejections = merged_rejections(pushes.rejections + rejected_now)
     codes = Counter(code for entry in rejections for code in entry.codes)
     quality = Quality(
@@ -141,7 +145,8 @@ def _verdicts(
 
 def _differ_by_erasure(standing: Scores, fresh: Scores, ledger: Ledger) -> bool:
     """Whether two releases are of one look on the same labels, but for cases that were erased."""
-    old, new = standing.provenance, fresh.provenance
+    old = standing.provenance
+    new = fresh.provenance
     if not standing.release or old.definitions != new.definitions:
         return False
     remains = [
@@ -155,12 +160,15 @@ def _published(
     root: Path, entry: CurrentSubmission, items: dict[str, Item], params: Params, ledger: Ledger
 ) -> Scores:
     """Write a model's file for Git. If it has no score, a file that says so replaces the old."""
-    path, item = root / layout.scores_path(entry.result_path), items[entry.result_path]
+    path = root / layout.scores_path(entry.result_path)
+    item = items[entry.result_path]
     standing = parsed(path.read_bytes()) if path.is_file() else None
     if item.status == "absent":
         log.info(
-            "quality: %s was not scored here, since this checkout lacks its inputs",
-            entry.result_path,
+            Message(
+                "quality: {result_path} was not scored here, since this checkout lacks its inputs",
+                result_path=entry.result_path,
+            )
         )
         if standing and is_current(standing, entry, params):
             return as_released(standing)
@@ -168,7 +176,12 @@ def _published(
         details = root / layout.details_of(entry.result_path)
         # They are no stage's output, so DVC does not know if they were changed since.
         if not details.is_dir() or folder_sha256(details) != item.files:
-            raise Failure(f"The details of {entry.result_path} have changed. Run `dvc repro -f`.")
+            raise Failure(
+                Message(
+                    "The details of {result_path} have changed. Run `dvc repro -f`.",
+                    result_path=entry.result_path,
+                )
+            )
         whole = parse_scores((details / path.name).read_bytes(), path.name)
         scores = for_everyone(whole, _verdicts(root, entry, items, ledger))
         if standing and _differ_by_erasure(standing, scores, ledger):
@@ -178,13 +191,15 @@ def _published(
             set=entry.set, team=entry.team, model=entry.model, submission_sha256=entry.sha256
         )
         if package := params.package(entry.track, entry.set):
-            source.package, source.package_sha256 = package.name, package.sha256
+            source.package = package.name
+            source.package_sha256 = package.sha256
         scores = Scores(
             track=entry.track,
             status="pending" if item.status == "absent" else item.status,
             provenance=source,
         )
         if item.rejection:
-            scores.rejected, scores.codes = item.rejection.of, item.rejection.codes
+            scores.rejected = item.rejection.of
+            scores.codes = item.rejection.codes
     write_json(path, scores)
     return scores

@@ -12,6 +12,7 @@ import msgspec
 
 from lesionscore.errors import Failure, Problem, Rejected
 from lesionscore.execution import WorkerKilled, content_key
+from lesionscore.formats import records
 from lesionscore.formats.documents import write_json
 from lesionscore.formats.files import folder_sha256, write_atomically
 from lesionscore.repository.storage import layout
@@ -20,7 +21,8 @@ from lesionscore.repository.storage.ledger import merged_rejections
 from lesionscore.repository.storage.recovery import RUN_MARK
 from lesionscore.scoring.results.scores import InputKind
 
-INDEX, LAST_INPUTS = "index.json", "inputs.sha256"
+INDEX = "index.json"
+LAST_INPUTS = "inputs.sha256"
 KEPT_PROBLEMS = 1000
 
 
@@ -55,9 +57,7 @@ class Index(msgspec.Struct):
 def read_index(root: Path, stage: str) -> Index:
     """An index that is absent, or that another release wrote, is empty: its work is done again."""
     try:
-        return msgspec.json.decode(
-            (layout.stage_folder(root, stage) / INDEX).read_bytes(), type=Index
-        )
+        return records.decode((layout.stage_folder(root, stage) / INDEX).read_bytes(), Index)
     except (FileNotFoundError, msgspec.DecodeError):
         return Index()
 
@@ -86,7 +86,7 @@ def _built(build: Callable[[Path], Item], folder: Path) -> Item:
     try:
         return build(folder)
     except WorkerKilled as killed:
-        return Item(status="failed", error=f"{killed}\n")
+        return Item(status="failed", error=str(killed))
     except Failure:
         raise
     except Exception as error:
@@ -99,8 +99,11 @@ class StageFolder:
     """A stage's output folder. It reuses the items whose inputs have not changed."""
 
     def __init__(self, root: Path, stage: str, inputs: object) -> None:
-        self.folder, self.index, self.computed = layout.stage_folder(root, stage), Index(), 0
-        self._before, self._inputs = read_index(root, stage).items, content_key(inputs)
+        self.folder = layout.stage_folder(root, stage)
+        self.index = Index()
+        self.computed = 0
+        self._before = read_index(root, stage).items
+        self._inputs = content_key(inputs)
         self._working_on = root / layout.WORKING_ON
         self._last_inputs = self.folder / LAST_INPUTS
         # DVC starts a stage on unchanged inputs only when forced, and then nothing may be skipped.
@@ -120,7 +123,8 @@ class StageFolder:
 
         If that kills this process, the run learns which stored folder, the `source`, did it.
         """
-        folder, item = folder or self.folder / name, self._before.get(name)
+        folder = folder or self.folder / name
+        item = self._before.get(name)
         is_current = item is not None and item.key == key and item.status != "failed"
         if not (item and is_current and folder.is_dir() and folder_sha256(folder) == item.files):
             shutil.rmtree(folder, ignore_errors=True)
@@ -132,7 +136,8 @@ class StageFolder:
                 self._working_on.unlink()
                 raise
             self._working_on.unlink()
-            item.key, item.files = key, folder_sha256(folder)
+            item.key = key
+            item.files = folder_sha256(folder)
             self.computed += 1
         self.index.items[name] = item
         return item
@@ -140,5 +145,5 @@ class StageFolder:
     def close(self) -> None:
         """Remove the items that are no longer current, and write the index."""
         prune(self.folder, self.index.items, "*")
-        write_json(self.folder / INDEX, self.index)
+        write_json(self.folder / INDEX, self.index, keeps_facts=True)
         self._last_inputs.write_text(self._inputs)

@@ -5,6 +5,7 @@ from pathlib import Path
 import msgspec
 
 from lesionscore.errors import Problem
+from lesionscore.formats import records
 from lesionscore.repository.storage import journal, layout
 from lesionscore.repository.storage.entries import PackageFigures
 
@@ -29,4 +30,4 @@ class Terms(msgspec.Struct):
 def read_terms(root: Path) -> Terms | None:
     """Those of the run that is going on."""
     data = journal.content_of(root / layout.TERMS)
-    return msgspec.json.decode(data, type=Terms) if data else None
+    return records.decode(data, Terms) if data else None

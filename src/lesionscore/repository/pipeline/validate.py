@@ -14,6 +14,7 @@ from lesionscore.execution import Runner, content_key
 from lesionscore.formats.documents import write_json
 from lesionscore.inputs.contents import Submission
 from lesionscore.inputs.manifests import is_test, parse_name
+from lesionscore.messages import Message
 from lesionscore.repository.acceptance import inventory, policy
 from lesionscore.repository.intake import admitted
 from lesionscore.repository.intake.delivery import Delivered
@@ -33,11 +34,14 @@ FACTS = "facts.json"
 
 def run(root: Path) -> None:
     """Check each current package and submission, and store the verdicts."""
-    params, inputs = load_params(root), read_inputs(root)
+    params = load_params(root)
+    inputs = read_inputs(root)
     suites = [path.read_bytes() for path in policy.suite_files(root)]
-    stage, packages = StageFolder(root, "validate", [inputs, suites]), ValidatedPackages(root)
+    stage = StageFolder(root, "validate", [inputs, suites])
+    packages = ValidatedPackages(root)
     stage.index.retry = inputs.retry
-    verdicts, gated = dict[CurrentPackage, Item](), dict[CurrentPackage, Item]()
+    verdicts = dict[CurrentPackage, Item]()
+    gated = dict[CurrentPackage, Item]()
     with runner_for(root, params) as runner:
         for entry in params.packages:
             if entry.path in inputs.setbacks:
@@ -49,15 +53,14 @@ def run(root: Path) -> None:
     verdicts |= _apply_policy(root, stage, gated, inputs, packages)
 
     terms = inputs.terms or Terms()
-    first_looks, looks_left = (
-        {each.result_path: each for each in terms.first_looks},
-        dict(terms.looks_left),
-    )
+    first_looks = {each.result_path: each for each in terms.first_looks}
+    looks_left = dict(terms.looks_left)
     by_result = {submission.result_path: submission for submission in params.submissions}
     items = {}
     with runner_for(root, params) as runner:
         for result_path in dict.fromkeys([*first_looks, *by_result]):
-            submission, look = by_result[result_path], first_looks.get(result_path)
+            submission = by_result[result_path]
+            look = first_looks.get(result_path)
             package = params.package(submission.track, submission.set)
             delivered = inputs.found[submission.path]
             refusal = terms.refused.get(result_path)
@@ -94,10 +97,16 @@ def run(root: Path) -> None:
             stage.index.rejected_packages.append(
                 msgspec.structs.replace(rejection, name=entry.name)
             )
-            log.info("validate: %s is rejected (%s)", entry.name, ", ".join(rejection.codes))
+            log.info(
+                Message(
+                    "validate: {entry} is rejected ({codes})",
+                    entry=entry.name,
+                    codes=", ".join(rejection.codes),
+                )
+            )
             # These name no case, and may point to another package.
             for cause in {each.cause for each in verdict.problems if each.code == "policy"}:
-                log.info("validate: %s", cause)
+                log.info("validate: " + cause)
     stage.close()
 
 
@@ -112,8 +121,8 @@ def _changed(entry: CurrentPackage | CurrentSubmission, found: str) -> Problems:
     """It also catches a package that was edited and sealed again."""
     if found == entry.sha256:
         return Problems()
-    cause = "its files differ from those that were pushed"
-    fix = "run `lesionscore pull` to restore them"
+    cause = Message("its files differ from those that were pushed")
+    fix = Message("run `lesionscore pull` to restore them")
     return Problems([Problem("hash_mismatch", entry.path, cause, fix)])
 
 
@@ -123,7 +132,9 @@ def _gate_package(
     from lesionscore.inputs.gates.package import read_package
     from lesionscore.scoring.examples.rule_cases import CheckedRulebook
 
-    problems, figures, rulebook = _changed(entry, found), None, CheckedRulebook(root / RULES)
+    problems = _changed(entry, found)
+    figures = None
+    rulebook = CheckedRulebook(root / RULES)
     write_json(folder / FACTS, inventory.facts_of(root / entry.path, rulebook))
     with problems.gathering():
         package = read_package(root / entry.path, runner, rulebook)
@@ -182,7 +193,8 @@ def _gate_submission(
     folder: Path,
 ) -> Item:
     """With a runner, it is a first look at a test set, and must deliver enough (HID-3)."""
-    problems, source = _changed(entry, found), root / entry.path
+    problems = _changed(entry, found)
+    source = root / entry.path
     if problems or not admitted.recall(root, current.sha256, found, folder):
         from lesionscore.inputs.gates.admission import admit
         from lesionscore.inputs.gates.submission import read_submission, submission_manifest

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from lesionscore.errors import Failure, WrongUsage
 from lesionscore.formats.files import write_atomically
+from lesionscore.messages import Message, joined
 from lesionscore.repository.records.history import current_scores, parsed
 from lesionscore.repository.storage import layout
 from lesionscore.repository.syncing.checkout import Checkout
@@ -55,15 +56,19 @@ def find_result(checkout: Checkout, name: str) -> str:
     ]
     if not scored:
         raise WrongUsage(
-            f"{name!r} is no folder, and nothing is scored yet. Run `lesionscore run`."
+            Message(
+                "{name!r} is no folder, and nothing is scored yet. Run `lesionscore run`.",
+                name=name,
+            )
         )
     if len(result_paths) != 1:
         raise WrongUsage(
-            "\n  ".join(
+            joined(
+                "\n  ",
                 [
-                    f"{name!r} does not name one scored result. Choose from:",
+                    Message("{name!r} does not name one scored result. Choose from:", name=name),
                     *(result_paths or scored),
-                ]
+                ],
             )
         )
     return result_paths[0]
@@ -71,10 +76,8 @@ def find_result(checkout: Checkout, name: str) -> str:
 
 def images_of(root: Path, track: str, set_name: str) -> Path | None:
     """The folder of a set's images, if this clone has one."""
-    folder, ignore_all = (
-        root / layout.IMAGES / track / set_name,
-        root / layout.IMAGES / ".gitignore",
-    )
+    folder = root / layout.IMAGES / track / set_name
+    ignore_all = root / layout.IMAGES / ".gitignore"
     if not folder.is_dir():
         return None
     if not ignore_all.exists():

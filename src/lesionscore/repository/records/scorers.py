@@ -18,6 +18,7 @@ from lesionscore.fingerprint import imported_version, scorer_version
 from lesionscore.formats.archives import inner_path
 from lesionscore.formats.files import write_atomically
 from lesionscore.installation import SOURCE, template_paths
+from lesionscore.messages import Message
 from lesionscore.repository.storage.catalog import Stored
 from lesionscore.repository.storage.journal import content_of
 from lesionscore.repository.storage.layout import SCORERS, STATE
@@ -83,7 +84,8 @@ def _requirements_of(name: str, extra: str = "") -> list[Requirement]:
 
 def library_versions() -> dict[str, str]:
     """The installed version of each library that lesionscore needs, directly or not."""
-    seen, waiting = set[tuple[str, str]](), [(PACKAGE, "")]
+    seen = set[tuple[str, str]]()
+    waiting = [(PACKAGE, "")]
     while waiting:
         for requirement in _requirements_of(*waiting.pop()):
             wanted = {
@@ -99,7 +101,12 @@ def differing_libraries(folder: Path) -> list[str]:
     """Each library of a stored scorer that is installed in another version, with both versions."""
     pins = (line.split("==") for line in (folder / REQUIREMENTS).read_text("utf-8").split())
     return [
-        f"{name}: recorded {recorded}, installed {imported_version(name) or 'nothing'}"
+        Message(
+            "{name}: recorded {recorded}, installed {imported_version}",
+            name=name,
+            recorded=recorded,
+            imported_version=imported_version(name) or Message("nothing"),
+        )
         for name, recorded in pins
         if imported_version(name) != recorded
     ]
@@ -120,7 +127,9 @@ def files_of_wheel(wheel: Path) -> dict[str, bytes]:
             names = [name for name in archive.namelist() if name.startswith(f"{PACKAGE}/")]
             return {name: archive.read(name) for name in names if inner_path(name) == name}
     except BadZipFile:
-        raise WrongUsage(f"{wheel} is not a wheel. Give a .whl file, or a checkout.") from None
+        raise WrongUsage(
+            Message("{wheel} is not a wheel. Give a .whl file, or a checkout.", wheel=wheel)
+        ) from None
 
 
 def _approved(checkout: Checkout) -> set[str]:
@@ -149,7 +158,8 @@ def approve_own_scorer(checkout: Checkout) -> None:
 
 def fetch_scorer(checkout: Checkout, scorer: str, target: Path, commit: str | None = None) -> bool:
     """Make the folder `target` from a stored scorer. False if no revision has stored it."""
-    path, versions = f"{SCORERS}/{scorer}", checkout.versions
+    path = f"{SCORERS}/{scorer}"
+    versions = checkout.versions
     entry = versions.catalog(commit).holding(path)
     entry = entry or next((each for each in versions.still_stored() if each.path == path), None)
     if entry:
@@ -167,16 +177,19 @@ def may_record(checkout: Checkout) -> bool:
 
 def other_scorer_text(checkout: Checkout) -> str:
     """Why a run has recorded nothing, and what to do about it."""
-    own, scorer = scorer_version(), checkout.params.scorer
+    installed = scorer_version()
+    scorer = checkout.params.scorer
     if scorer is None:
-        return (
+        return Message(
             "Nothing was recorded: this repository names no scorer yet. These scores stay in this "
             "clone. A manager names one with `lesionscore upgrade`."
         )
-    return (
-        f"Nothing was recorded: this clone's scorer is {own}, and the repository's is {scorer}. "
-        "Their code or libraries differ, so these scores stay in this clone. "
-        "Install that scorer, or have a manager run `lesionscore upgrade` with this one."
+    return Message(
+        "Nothing was recorded: this clone's scorer is {own}, and the repository's is {scorer}. "
+        "Their code or libraries differ, so these scores stay in this clone. Install that scorer, "
+        "or have a manager run `lesionscore upgrade` with this one.",
+        own=installed,
+        scorer=scorer,
     )
 
 
@@ -197,7 +210,8 @@ def importable(source: Path, scratch: Path) -> Path | None:
     """
     folder = source.resolve()
     if source.is_file():
-        files, folder = files_of_wheel(source), scratch
+        files = files_of_wheel(source)
+        folder = scratch
         if files == package_files():
             return None
         for name, data in files.items():
@@ -206,4 +220,9 @@ def importable(source: Path, scratch: Path) -> Path | None:
     for candidate in (folder / "src", folder):
         if (candidate / PACKAGE / "__init__.py").is_file():
             return candidate
-    raise WrongUsage(f"{source} holds no lesionscore. Give its wheel, or a checkout of its code.")
+    raise WrongUsage(
+        Message(
+            "{source} holds no lesionscore. Give its wheel, or a checkout of its code.",
+            source=source,
+        )
+    )

@@ -25,7 +25,8 @@ def registered_verdicts(
     """
     from lesionscore.study.targets import Target, check_targets
 
-    scores, source = result.summary, result.summary.provenance
+    scores = result.summary
+    source = result.summary.provenance
     if scores.release:
         return scores.release.verdicts
 

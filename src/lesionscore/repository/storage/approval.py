@@ -36,7 +36,8 @@ def unapproved(clone: Clone, commit: str = "HEAD") -> list[str]:
 
 def approved_looks(clone: Clone) -> int:
     """Anyone who can push to Git can raise `looks`, so a higher number needs approval too."""
-    looks, approved = clone.params.looks, approved_commit(clone)
+    looks = clone.params.looks
+    approved = approved_commit(clone)
     if approved is None:
         return looks
     return min(looks, parse_params(clone.git.output("show", f"{approved}:{layout.PARAMS}")).looks)
@@ -56,14 +57,16 @@ def code_in_force(clone: Clone) -> str:
 
 
 @contextmanager
-def approving_own_change(clone: Clone, own: Callable[[], Iterable[str]]) -> Iterator[None]:
+def approving_own_change(
+    clone: Clone, changed_files: Callable[[], Iterable[str]]
+) -> Iterator[None]:
     """A change to the `own` files needs no approval here, unless another's is still waiting."""
     was_approved = not (unapproved(clone) or has_unapproved_looks(clone))
     yield
     waiting = set(unapproved(clone))
     if has_unapproved_looks(clone):
         waiting.add(layout.PARAMS)
-    if was_approved and clone.holds_test_labels and waiting <= set(own()):
+    if was_approved and clone.holds_test_labels and waiting <= set(changed_files()):
         approve(clone.git, clone.head)
 
 

@@ -14,6 +14,7 @@ from ruamel.yaml import YAML
 
 from lesionscore.errors import Failure
 from lesionscore.formats.archives import inner_path
+from lesionscore.messages import Message
 from lesionscore.repository.storage import layout
 
 
@@ -36,7 +37,12 @@ def _entries_of(pointer: str, text: bytes) -> tuple[Stored, ...]:
         path = posixpath.normpath(posixpath.join(folder, out["path"]))
         is_inside = any(f"{path}/".startswith(f"{area}/") for area in layout.STORED)
         if not (is_inside and inner_path(path) and out["md5"].removesuffix(".dir").isalnum()):
-            raise Failure(f"{pointer} names a path outside the stored data. Restore it from Git.")
+            raise Failure(
+                Message(
+                    "{pointer} names a path outside the stored data. Restore it from Git.",
+                    pointer=pointer,
+                )
+            )
         entries.append(Stored(path, out["md5"], int(out.get("nfiles", 0)), out.get("remote")))
     return tuple(entries)
 
@@ -93,5 +99,6 @@ class Catalog:
 
     def changes_from(self, before: "Catalog") -> dict[str, bytes | None]:
         """The `.dvc` files that differ from another catalog's. None deletes one."""
-        old, new = before.pointer_files(), self.pointer_files()
+        old = before.pointer_files()
+        new = self.pointer_files()
         return {name: new.get(name) for name in old | new if old.get(name) != new.get(name)}

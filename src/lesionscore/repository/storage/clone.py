@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from lesionscore.errors import Failure, WrongUsage
 from lesionscore.installation import repository_around, require_whole_product
+from lesionscore.messages import Message
 from lesionscore.repository.storage import journal, layout
 from lesionscore.repository.storage.git import Git
 from lesionscore.repository.storage.ledger import Ledger
@@ -29,8 +30,10 @@ class Clone:
         root = repository_around(start)
         if root is None or not (root / ".git").exists():
             raise WrongUsage(
-                "This is not an evaluation repository. Go to one, "
-                "or make one with `lesionscore init DIR`."
+                Message(
+                    "This is not an evaluation repository. Go to one, or make one with "
+                    "`lesionscore init DIR`."
+                )
             )
         self.root = root
         self.git = Git(root)

@@ -11,6 +11,7 @@ from pathlib import Path
 from lesionscore.errors import Failure
 from lesionscore.formats.files import write_atomically
 from lesionscore.installation import own_environment
+from lesionscore.messages import Message, joined
 from lesionscore.progress import SHOWS_PROGRESS
 from lesionscore.repository.storage.layout import STATE
 
@@ -23,20 +24,20 @@ class PipelineStopped(Failure):
     """A stage ended with an error, or was killed. `cause` is its last line that names one."""
 
     def __init__(self, lines: list[str], *, was_shown: bool) -> None:
-        advice = (
-            "The pipeline stopped, and no result was recorded. If no cause stands above, "
-            "check the free disk space, or run `dvc repro`."
+        advice = Message(
+            "The pipeline stopped, and no result was recorded. If no cause stands above, check "
+            "the free disk space, or run `dvc repro`."
         )
-        super().__init__(advice if was_shown else "\n".join([*lines, advice]))
+        super().__init__(advice if was_shown else joined("\n", [*lines, advice]))
         telling = [line for line in lines if line.strip() and "failed to reproduce" not in line]
-        self.cause = (telling or ["it gives no cause"])[-1]
+        self.cause = (telling or [Message("it gives no cause")])[-1]
 
 
 def _folder_with_python(root: Path) -> Path:
     """The stages say `python`, which must be this one. Some systems have only `python3`."""
-    own = Path(sys.executable)
-    if own.stem == "python":
-        return own.parent
+    python = Path(sys.executable)
+    if python.stem == "python":
+        return python.parent
     script = root / STATE / "bin" / "python"
     write_atomically(script, f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
     script.chmod(0o755)
@@ -104,8 +105,11 @@ def repro(
 def site_cache_of(root: Path) -> Path:
     """The folder outside the clone in which DVC keeps its index of the clone's files."""
     program = "from dvc.repo import Repo; print(Repo().site_cache_dir)"
-    command, environment = [sys.executable, "-P", "-c", program], child_environment(root, {})
+    command = [sys.executable, "-P", "-c", program]
+    environment = child_environment(root, {})
     done = subprocess.run(command, cwd=root, env=environment, capture_output=True, encoding="utf-8")
     if done.returncode or not done.stdout.strip():
-        raise Failure(f"DVC cannot open this repository: {done.stderr.strip()[-500:]}")
+        raise Failure(
+            Message("DVC cannot open this repository: {stderr}", stderr=done.stderr.strip()[-500:])
+        )
     return Path(done.stdout.strip())

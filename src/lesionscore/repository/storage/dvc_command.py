@@ -19,7 +19,8 @@ def main() -> int:
     import dvc.cli
     import dvc.dvcfile
 
-    modify_yaml, documents = dvc.dvcfile.modify_yaml, dict[str, Any]()
+    modify_yaml = dvc.dvcfile.modify_yaml
+    documents = dict[str, Any]()
     with ExitStack() as open_files:
 
         @contextmanager

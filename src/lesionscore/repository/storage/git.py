@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lesionscore.errors import Failure, WrongUsage
+from lesionscore.messages import Message
 
 Changes = Mapping[str, bytes | None]  # None deletes
 UNSHALLOW_SECONDS = 600
@@ -75,13 +76,17 @@ class Git:
                 start_new_session=detached,
             )
         except FileNotFoundError:
-            raise Failure("Git is not installed. Install it, then run the command again.") from None
+            raise Failure(
+                Message("Git is not installed. Install it, then run the command again.")
+            ) from None
         with process:
             try:
                 output, errors = process.communicate(stdin, seconds)
             except subprocess.TimeoutExpired:
                 _stop(process)
-                silence = f"it gave no answer in {seconds:g} seconds".encode()
+                silence = Message(
+                    "it gave no answer in {seconds:g} seconds", seconds=seconds
+                ).encode()
                 return subprocess.CompletedProcess(command, 1, b"", silence)
         return subprocess.CompletedProcess(command, process.returncode, output, errors)
 
@@ -91,7 +96,11 @@ class Git:
         """Run Git and return its output. Raises `Failure` if it fails."""
         done = self.call(*arguments, stdin=stdin, env=env)
         if done.returncode:
-            raise Failure(f"git {arguments[0]} failed: {words_of(done)}")
+            raise Failure(
+                Message(
+                    "git {arguments} failed: {words}", arguments=arguments[0], words=words_of(done)
+                )
+            )
         return done.stdout
 
     def __call__(
@@ -143,7 +152,10 @@ class Git:
         commit = self.commit_of(revision)
         if commit is None:
             raise WrongUsage(
-                f"There is no revision {revision!r}. `lesionscore history` lists them."
+                Message(
+                    "There is no revision {revision!r}. `lesionscore history` lists them.",
+                    revision=revision,
+                )
             )
         return commit
 
@@ -190,8 +202,11 @@ class Git:
         done = self.call("fetch", "--quiet", "--unshallow", seconds=UNSHALLOW_SECONDS)
         if self("rev-parse", "--is-shallow-repository") == "true":
             raise Failure(
-                "This is a shallow clone, and this command needs every past revision. "
-                f"Run `git fetch --unshallow`, or use a whole clone. Git says: {words_of(done)}"
+                Message(
+                    "This is a shallow clone, and this command needs every past revision. Run "
+                    "`git fetch --unshallow`, or use a whole clone. Git says: {words}",
+                    words=words_of(done),
+                )
             )
 
     @cached_property
@@ -278,9 +293,16 @@ class Git:
                 return aside.resolve("HEAD")
             if clashes := aside.names("diff", "--name-only", "--diff-filter=U"):
                 raise Failure(
-                    f"Your commits and the Git remote's conflict in {', '.join(clashes)}. "
-                    "Run `git pull --no-rebase`, resolve it, commit, and try again."
+                    Message(
+                        "Your commits and the Git remote's conflict in {clashes}. Run `git pull "
+                        "--no-rebase`, resolve it, commit, and try again.",
+                        clashes=", ".join(clashes),
+                    )
                 )
-            raise Failure(f"Git cannot merge your commits with the remote's: {words_of(done)}")
+            raise Failure(
+                Message(
+                    "Git cannot merge your commits with the remote's: {words}", words=words_of(done)
+                )
+            )
         finally:
             self("worktree", "remove", "--force", scratch)

@@ -9,12 +9,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
 from lesionscore.formats.files import write_atomically
+from lesionscore.messages import Message
 from lesionscore.repository.storage.git import Git
 from lesionscore.repository.storage.layout import STATE
 
 log = logging.getLogger(__name__)
 
-KEPT, MOVING = f"{STATE}/kept", f"{STATE}/moving"
+KEPT = f"{STATE}/kept"
+MOVING = f"{STATE}/moving"
 SCRATCH_PREFIX = "past-"
 
 
@@ -53,9 +55,11 @@ def keep_aside(root: Path, path: Path) -> None:
     kept = place_to_keep(root, path.name)
     path.rename(kept)
     log.warning(
-        "%s had been changed by hand. That copy is now %s.",
-        path.relative_to(root),
-        kept.relative_to(root),
+        Message(
+            "{path} had been changed by hand. That copy is now {kept}.",
+            path=path.relative_to(root),
+            kept=kept.relative_to(root),
+        )
     )
 
 

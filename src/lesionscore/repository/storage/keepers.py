@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from lesionscore.errors import Failure
+from lesionscore.messages import Message
 from lesionscore.repository.storage.site_database import has_site
 
 ENTRY_POINTS = "lesionscore.keepers"
@@ -35,5 +36,5 @@ def keepers_in(root: Path) -> list[Keeper]:
 
     keepers = [entry.load()() for entry in entry_points(group=ENTRY_POINTS)]
     if not keepers:
-        raise Failure("The site's records cannot be reached. Install lesionscore again.")
+        raise Failure(Message("The site's records cannot be reached. Install lesionscore again."))
     return keepers

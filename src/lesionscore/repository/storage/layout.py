@@ -8,31 +8,55 @@ from lesionscore.inputs.manifests import is_test
 from lesionscore.repository.storage.places import Board, ResultPlace
 
 PARAMS = "params.yaml"
-PIPELINE, PIPELINE_LOCK = "dvc.yaml", "dvc.lock"
+PIPELINE = "dvc.yaml"
+PIPELINE_LOCK = "dvc.lock"
 # The files as they were laid down: the base for merging an upgrade with the site's edits.
 TEMPLATE_LOCK = "template.lock"
-RULES, VALIDATIONS, LAYOUTS, FLOWS, STAGES = "rules", "validations", "layouts", "flows", "stages"
+RULES = "rules"
+VALIDATIONS = "validations"
+LAYOUTS = "layouts"
+FLOWS = "flows"
+STAGES = "stages"
 DVC_CONFIG = ".dvc/config"
 MARKED = ".dvc/marked"  # a hash of the address of each remote that `init` prepared
-LEDGER, RESULTS, REPORTS, WORK = "ledger", "results", "reports", "work"
-QUALITY, SUMMARY, PLOTS = f"{RESULTS}/quality.json", f"{RESULTS}/summary.json", f"{RESULTS}/plots"
+LEDGER = "ledger"
+RESULTS = "results"
+REPORTS = "reports"
+WORK = "work"
+QUALITY = f"{RESULTS}/quality.json"
+SUMMARY = f"{RESULTS}/summary.json"
+PLOTS = f"{RESULTS}/plots"
 STATE = ".lesionscore"  # this clone's own lock, journals and caches
 CACHE = f"{STATE}/cache"
 STANDINGS = f"{STATE}/standings"  # who cannot be told from each leader
 IMAGES = "images"  # the cases' images, by track and set; they stay in this clone
 SITE = "site"  # the site's own records, which stay in this clone
-SITE_DATABASE, UPLOADS, RUN_REQUEST = f"{SITE}/site.sqlite", f"{SITE}/uploads", f"{SITE}/run"
-SETBACKS, WORKING_ON = f"{STATE}/setbacks.json", f"{STATE}/working-on"
+SITE_DATABASE = f"{SITE}/site.sqlite"
+UPLOADS = f"{SITE}/uploads"
+RUN_REQUEST = f"{SITE}/run"
+SETBACKS = f"{STATE}/setbacks.json"
+WORKING_ON = f"{STATE}/working-on"
 TERMS = f"{STATE}/terms.json"  # what a run tells its stages of the test sets
 OWN_SCORES = f"{STATE}/own-scores.json"  # of a run that recorded nothing, for its scorer
 STORAGE = ".storage"  # the remotes of a repository that was given none
 HIDDEN = "hidden"  # the name of the test labels' folder, and of their remote
 TEAMS = "teams"  # the name of the shared remote, and of the folders that hold each team's part
-DATA, DETAILS, SCORERS = "data", "details", "scorer"
-TEST_PACKAGES, TEST_DETAILS = f"{HIDDEN}/packages", f"{HIDDEN}/details"
-TEST_REPORTS, SHAREABLE = f"{HIDDEN}/reports", f"{REPORTS}/shareable"
+DATA = "data"
+DETAILS = "details"
+SCORERS = "scorer"
+TEST_PACKAGES = f"{HIDDEN}/packages"
+TEST_DETAILS = f"{HIDDEN}/details"
+TEST_REPORTS = f"{HIDDEN}/reports"
+SHAREABLE = f"{REPORTS}/shareable"
 TEAM_REPORTS = f"{REPORTS}/teams"  # what a site shows each team of its own validation results
-IN_DETAILS = ("scores.json", "cases.csv", "matches.csv", "outcomes", "problems.txt")
+IN_DETAILS = (
+    "scores.json",
+    "cases.csv",
+    "matches.csv",
+    "outcomes",
+    "problems.txt",
+    "problems.json",
+)
 TRACK_FOLDERS = "t[0-9]*-*"
 RESULT_DEPTH = 4  # a result's path is track/set/team/model
 

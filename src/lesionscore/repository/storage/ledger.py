@@ -9,14 +9,17 @@ from typing import TypeVar
 import msgspec
 
 from lesionscore.errors import Failure
+from lesionscore.formats import records
 from lesionscore.formats.documents import json_text
+from lesionscore.messages import Message
 from lesionscore.repository.storage import entries
 from lesionscore.repository.storage.entries import Entry, Freeze, Rejection, SubmissionPushed
 from lesionscore.repository.storage.layout import LEDGER
 
 Kind = TypeVar("Kind", bound=Entry)
 
-BY_PUSH, BY_PIPELINE = "push", "the pipeline"
+BY_PUSH = "push"
+BY_PIPELINE = Message("the pipeline")
 
 
 class _Versioned(msgspec.Struct):
@@ -39,15 +42,19 @@ class Ledger:
     def read(cls, root: Path, actor: str = "") -> "Ledger":
         """Read every entry. A damaged entry, or one in a later format, is an error."""
         listed: list[Entry] = []
-        decoder = msgspec.json.Decoder(entries.AnyEntry)
         for path in sorted((root / LEDGER).glob("[0-9]*.json")):
-            name, data = f"{LEDGER}/{path.name}", path.read_bytes()
+            name = f"{LEDGER}/{path.name}"
+            data = path.read_bytes()
             try:
                 if msgspec.json.decode(data, type=_Versioned).format > entries.FORMAT:
-                    raise Failure(f"A later lesionscore wrote {name}. Upgrade lesionscore.")
-                listed.append(decoder.decode(data))
+                    raise Failure(
+                        Message("A later lesionscore wrote {name}. Upgrade lesionscore.", name=name)
+                    )
+                listed.append(records.decode(data, entries.AnyEntry))
             except msgspec.DecodeError:
-                raise Failure(f"{name} is damaged. Restore it from Git.") from None
+                raise Failure(
+                    Message("{name} is damaged. Restore it from Git.", name=name)
+                ) from None
         return cls(listed, actor)
 
     def find(self, kind: type[Kind], **wanted: object) -> list[Kind]:
@@ -68,7 +75,7 @@ class Ledger:
         name = f"{len(self.entries) + 1:07d}-{entry.__struct_config__.tag}-{secrets.token_hex(4)}"
         now = datetime.now(UTC).isoformat(timespec="seconds")
         self.entries.append(msgspec.structs.replace(entry, id=name, time=now, actor=self._actor))
-        return {f"{LEDGER}/{name}.json": json_text(self.entries[-1]).encode()}
+        return {f"{LEDGER}/{name}.json": json_text(self.entries[-1], keeps_facts=True).encode()}
 
     def looks(self, **wanted: object) -> list[SubmissionPushed]:
         """Each run on a test set. A push that the server refused showed nothing, and is none."""

@@ -48,8 +48,8 @@ def guide_plain_dvc(clone: Clone) -> None:
     hidden = teams = None
     if not clone.holds_test_labels:
         hidden = b"*.dvc\n"
-        own = (f"!{layout.team_key(team)}.dvc\n" for team in own_teams(clone))
-        teams = hidden + "".join(own).encode() if own_teams(clone) else None
+        kept = (f"!{layout.team_key(team)}.dvc\n" for team in own_teams(clone))
+        teams = hidden + "".join(kept).encode() if own_teams(clone) else None
     for folder, rules in ((layout.HIDDEN, hidden), (layout.TEAMS, teams)):
         if (clone.root / folder).is_dir():
             journal.write_or_delete(clone.root / folder / ".dvcignore", rules)

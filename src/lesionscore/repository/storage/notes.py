@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import cached_property
 
 from lesionscore.errors import Failure
+from lesionscore.messages import Message
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.clone import Clone
 from lesionscore.repository.storage.objects import FolderObjects, Objects
@@ -53,7 +54,9 @@ class HiddenNotes:
             self.write(KEY, secrets.token_hex(32).encode())
         key = self.read(KEY)
         if not key:
-            raise Failure("The hidden remote's notes/key is empty. Restore it from a backup.")
+            raise Failure(
+                Message("The hidden remote's notes/key is empty. Restore it from a backup.")
+            )
         return key
 
     def keyed_hash(self, *parts: str) -> str:

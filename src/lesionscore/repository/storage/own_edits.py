@@ -12,6 +12,7 @@ import msgspec
 
 from lesionscore.errors import Failure
 from lesionscore.formats.files import write_atomically
+from lesionscore.messages import Message
 from lesionscore.repository.storage import journal, layout
 from lesionscore.repository.storage.git import Git
 from lesionscore.repository.storage.params import parse_params
@@ -101,9 +102,12 @@ def give_back(git: Git) -> None:
             kept = journal.place_to_keep(git.root, name.rpartition("/")[2])
             kept.write_bytes(edit.after)
             log.warning(
-                "Your edit to %s clashes with a published one, which now stands. Yours is in %s.",
-                name,
-                kept.relative_to(git.root),
+                Message(
+                    "Your edit to {name} clashes with a published one, which now stands. Yours is "
+                    "in {kept}.",
+                    name=name,
+                    kept=kept.relative_to(git.root),
+                )
             )
     (git.root / HELD).unlink(missing_ok=True)
 

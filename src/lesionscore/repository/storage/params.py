@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from io import StringIO
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -15,6 +15,8 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from lesionscore.errors import Failure
 from lesionscore.inputs.manifests import FOLDER_NAME, NAME
+from lesionscore.language import LANGUAGES
+from lesionscore.messages import Message
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.entries import PackagePushed
 from lesionscore.repository.storage.places import Board, ResultPlace
@@ -148,7 +150,7 @@ class Params(Strict, frozen=True):
     looks: Annotated[int, msgspec.Meta(ge=0)] = 3
     execution: Execution = Execution()
     git_push: bool = True
-    alert_language: Literal["en", "zh"] = "en"
+    alert_language: Annotated[str, msgspec.Meta(pattern=f"^({'|'.join(LANGUAGES)})$")] = "en"
     examples: dict[str, str] = {}
     packages: list[CurrentPackage] = []
     submissions: list[CurrentSubmission] = []
@@ -176,15 +178,18 @@ class Params(Strict, frozen=True):
             if (entry.track in BUILT_IN) != (entry.number is None)
         ]
         if bad:
-            raise ValueError(f"{bad[0]!r} is not a track, or cannot name a folder")
+            raise ValueError(Message("{bad!r} is not a track, or cannot name a folder", bad=bad[0]))
         if len(self.spacing) not in (0, 3):
-            raise ValueError("common_spacing_mm needs x, y and z")
+            raise ValueError(Message("common_spacing_mm needs x, y and z"))
         if any(
             "@" in source.partition("://")[2].partition("/")[0].replace("}@", "")
             for source in self.examples.values()
         ):
             raise ValueError(
-                "an example's URL holds a password; write ${VARIABLE} and set it in the environment"
+                Message(
+                    "an example's URL holds a password; write ${VARIABLE} and set it in the "
+                    "environment"
+                )
             )
 
     @property
@@ -215,7 +220,11 @@ def parse_params(data: bytes) -> Params:
     except (YAMLError, msgspec.ValidationError) as error:
         cause = str(error).replace("`$.", "`")
         raise Failure(
-            f"{layout.PARAMS} cannot be used: {cause}\nCorrect it, then run the command again."
+            Message(
+                "{params} cannot be used: {cause}\nCorrect it, then run the command again.",
+                params=layout.PARAMS,
+                cause=cause,
+            )
         ) from None
 
 
@@ -231,7 +240,8 @@ def _quoted(value: str | int) -> DoubleQuotedScalarString | int:
 def _edited(data: bytes, edit: Callable[[Any], None]) -> bytes:
     """The file after an edit of its content, in today's format, with the site's comments kept."""
     yaml = YAML()
-    yaml.preserve_quotes, yaml.width = True, 200
+    yaml.preserve_quotes = True
+    yaml.width = 200
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.representer.add_representer(
         type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")

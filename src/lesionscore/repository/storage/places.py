@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from lesionscore.errors import NotFound
 from lesionscore.inputs.manifests import is_test
+from lesionscore.messages import Message
 
 
 @dataclass(frozen=True, order=True)
@@ -40,7 +41,7 @@ class ResultPlace:
         """Raises `NotFound` unless the path is a track's folder, a set, a team and a model."""
         parts = path.split("/")
         if len(parts) != 4 or any(part in ("", ".", "..") for part in parts):
-            raise NotFound("There is no such result. It may have been retired.")
+            raise NotFound(Message("There is no such result. It may have been retired."))
         track_folder, set_name, team, model = parts
         return cls(Board(track_folder, set_name), team, model)
 

@@ -46,7 +46,8 @@ def purge_erased(clone: Clone, *, is_forced: bool = False) -> None:
         return
     from lesionscore.repository.storage import traces
 
-    erasures, heeded = clone.ledger.find(Erasure), _heeded(root)
+    erasures = clone.ledger.find(Erasure)
+    heeded = _heeded(root)
     folders = {path for entry in erasures if entry.id not in heeded for path in entry.folders}
     traces.remove_images(clone, folders)
     traces.clear_prefect_logs(clone.state)

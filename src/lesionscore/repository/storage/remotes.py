@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from lesionscore.errors import Failure, Passing, WrongUsage
+from lesionscore.messages import Message
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.objects import OBJECTS, CloudObjects, FolderObjects, Objects
 
@@ -40,8 +41,10 @@ def check_apart(shared: str, hidden: str) -> None:
     outer = _parts(shared)
     if _parts(hidden)[: len(outer)] == outer:
         raise WrongUsage(
-            "The hidden remote lies within the teams' remote, where they could read it. "
-            "Give it a place of its own."
+            Message(
+                "The hidden remote lies within the teams' remote, where they could read it. Give "
+                "it a place of its own."
+            )
         )
 
 
@@ -79,7 +82,13 @@ def read_config(root: Path) -> Any:
     try:
         return Utf8Config(str(root / ".dvc"))
     except ConfigError as error:
-        raise Failure(f"DVC cannot read {layout.DVC_CONFIG} or config.local: {error}") from None
+        raise Failure(
+            Message(
+                "DVC cannot read {dvc_config} or config.local: {error}",
+                dvc_config=layout.DVC_CONFIG,
+                error=error,
+            )
+        ) from None
 
 
 def names_hidden_remote(root: Path) -> bool:
@@ -104,14 +113,16 @@ class Remotes:
     def _settings(self, name: str | None) -> dict[str, Any]:
         sections = self._config["remote"]
         name = name or self._config["core"].get("remote") or layout.TEAMS
-        own = dict(sections.get(name, {}))
-        if name.startswith(TEAM_REMOTE) and own.get("url", "remote://").startswith("remote://"):
+        section = dict(sections.get(name, {}))
+        if name.startswith(TEAM_REMOTE) and section.get("url", "remote://").startswith("remote://"):
             shared = self._settings(None)
             url = f"{shared['url'].rstrip('/')}/{layout.TEAMS}/{name.removeprefix(TEAM_REMOTE)}"
-            return shared | own | {"url": url}
-        if "url" not in own:
-            raise Failure(f"DVC's settings give the remote {name} no url. Add it.")
-        return own
+            return shared | section | {"url": url}
+        if "url" not in section:
+            raise Failure(
+                Message("DVC's settings give the remote {name} no url. Add it.", name=name)
+            )
+        return section
 
     def address(self, name: str | None) -> str:
         """A remote's folder or URL."""
@@ -140,7 +151,8 @@ class Remotes:
 
         An unmounted share is an absent or empty folder, and a push would fill the local disk.
         """
-        remote, known = self.open(name), list(known_listings)
+        remote = self.open(name)
+        known = list(known_listings)
         if known:
             is_right = any(map(remote.has, known))
         elif isinstance(remote, FolderObjects):
@@ -151,6 +163,9 @@ class Remotes:
             is_right = True
         if not is_right:
             raise Passing(
-                f"The DVC remote at {remote.address} is absent, or lacks what was put there "
-                "before. Check that it is mounted. If it has moved, correct its url in .dvc/."
+                Message(
+                    "The DVC remote at {address} is absent, or lacks what was put there before. "
+                    "Check that it is mounted. If it has moved, correct its url in .dvc/.",
+                    address=remote.address,
+                )
             )

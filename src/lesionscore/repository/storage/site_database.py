@@ -8,9 +8,10 @@ from pathlib import Path
 
 from lesionscore.errors import Failure
 from lesionscore.formats.files import write_atomically
+from lesionscore.messages import Message
 from lesionscore.repository.storage.layout import SITE, SITE_DATABASE
 
-FORMAT = 1
+FORMAT = 2  # from 2 on, an upload may have options for plain files, and messages with their facts
 PATIENCE_SECONDS = 60
 TABLES = (
     "secrets (name TEXT PRIMARY KEY, value TEXT)",
@@ -52,14 +53,24 @@ def transaction(root: Path, *, writes: bool = False) -> Iterator[sqlite3.Connect
                 yield connection
     except sqlite3.DatabaseError as error:
         raise Failure(
-            f"{SITE_DATABASE} cannot be used: {error}. Check the disk, or restore it from a backup."
+            Message(
+                "{site_database} cannot be used: {error}. Check the disk, or restore it from a "
+                "backup.",
+                site_database=SITE_DATABASE,
+                error=error,
+            )
         ) from None
 
 
 def _check_format(connection: sqlite3.Connection) -> None:
     (version,) = connection.execute("PRAGMA user_version").fetchone()
     if version > FORMAT:
-        raise Failure(f"A later lesionscore wrote {SITE_DATABASE}. Upgrade lesionscore.")
-    if version == 0:
+        raise Failure(
+            Message(
+                "A later lesionscore wrote {site_database}. Upgrade lesionscore.",
+                site_database=SITE_DATABASE,
+            )
+        )
+    if version < FORMAT:
         tables = "".join(f"CREATE TABLE IF NOT EXISTS {table};" for table in TABLES)
         connection.executescript(f"BEGIN IMMEDIATE;{tables}PRAGMA user_version={FORMAT};COMMIT;")

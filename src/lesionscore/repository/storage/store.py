@@ -13,6 +13,7 @@ from pathlib import Path
 from lesionscore.errors import Failure, Passing
 from lesionscore.formats.archives import inner_path
 from lesionscore.formats.files import listing
+from lesionscore.messages import Message
 from lesionscore.progress import tracked
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.catalog import Stored
@@ -92,13 +93,20 @@ class Store:
             raise
         except PermissionError:
             raise NoAccess(
-                f"The storage's permissions keep you out of {remote.address}. "
-                "If it is yours to use, ask whoever looks after it."
+                Message(
+                    "The storage's permissions keep you out of {address}. If it is yours to use, "
+                    "ask whoever looks after it.",
+                    address=remote.address,
+                )
             ) from None
         except Exception as error:  # each kind of storage has exceptions of its own
             raise Passing(
-                f"The DVC remote at {remote.address} failed: {error}. "
-                "Check its space and access, then try again."
+                Message(
+                    "The DVC remote at {address} failed: {error}. Check its space and access, "
+                    "then try again.",
+                    address=remote.address,
+                    error=error,
+                )
             ) from None
 
     def _keep(self, source: Path, name: str) -> None:
@@ -125,8 +133,12 @@ class Store:
                     return
                 if not self.cache.has_sound(name):
                     raise Damaged(
-                        f"Neither the remote nor this clone has the object {name} of {entry.path}. "
-                        "Push it again, or restore it from a backup."
+                        Message(
+                            "Neither the remote nor this clone has the object {name} of {path}. "
+                            "Push it again, or restore it from a backup.",
+                            name=name,
+                            path=entry.path,
+                        )
                     )
                 remote.put(self.cache.path(name), name)
 
@@ -135,14 +147,28 @@ class Store:
 
     def _download(self, remote: Objects, name: str, target: Path, owner: str) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
-        mend = (
+        mend = Message(
             "Push it again, run `lesionscore verify` in a clone that has it, or restore a backup."
         )
         if not remote.has(name):
-            raise Damaged(f"The DVC remote lacks the object {name} of {owner}. {mend}")
+            raise Damaged(
+                Message(
+                    "The DVC remote lacks the object {name} of {owner}. {mend}",
+                    name=name,
+                    owner=owner,
+                    mend=mend,
+                )
+            )
         remote.get(name, target)
         if not is_sound(target, name):
-            raise Damaged(f"The object {name} of {owner} is damaged on the DVC remote. {mend}")
+            raise Damaged(
+                Message(
+                    "The object {name} of {owner} is damaged on the DVC remote. {mend}",
+                    name=name,
+                    owner=owner,
+                    mend=mend,
+                )
+            )
 
     def listing(self, entry: Stored, *, use_cache: bool = True) -> Listing:
         """The files of a stored folder."""
@@ -156,7 +182,11 @@ class Store:
                     self._keep(path, entry.listing)
             files = {item["relpath"]: item["md5"] for item in json.loads(path.read_bytes())}
         if any(inner_path(name) is None or not md5.isalnum() for name, md5 in files.items()):
-            raise Damaged(f"The listing of {entry.path} names a path outside it. Push it again.")
+            raise Damaged(
+                Message(
+                    "The listing of {path} names a path outside it. Push it again.", path=entry.path
+                )
+            )
         return files
 
     def cached(self, entry: Stored, name: str) -> Path:

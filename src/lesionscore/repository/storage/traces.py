@@ -11,6 +11,7 @@ from pathlib import Path
 from lesionscore.errors import Failure
 from lesionscore.formats.files import composed
 from lesionscore.inputs.redaction import Redaction
+from lesionscore.messages import Message
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.clone import Clone
 from lesionscore.repository.storage.erased_cases import ErasedCases
@@ -61,7 +62,8 @@ def _vanished_cases(clone: Clone, folders: Collection[str], track: str) -> set[s
 
 def remove_images(clone: Clone, folders: Collection[str]) -> None:
     """Delete each erased case's image. Behind a link to a folder lie originals, which must stay."""
-    top, erased = clone.root / layout.IMAGES, ErasedCases(clone)
+    top = clone.root / layout.IMAGES
+    erased = ErasedCases(clone)
     for track in (path for path in top.glob("*") if path.is_dir()):
         images = {path: _ids_in_name(path.name) for path in track.glob("*/*")}
         cases = erased.among(set[str]().union(*images.values()), track.name)
@@ -70,9 +72,11 @@ def remove_images(clone: Clone, folders: Collection[str]) -> None:
         for path in (path for path, ids in images.items() if ids & cases):
             if not path.parent.resolve().is_relative_to(clone.root):
                 log.warning(
-                    "%s links to a folder outside the repository, which holds an image of an "
-                    "erased case. Nothing is deleted there.",
-                    path.parent.relative_to(clone.root),
+                    Message(
+                        "{parent} links to a folder outside the repository, which holds an image "
+                        "of an erased case. Nothing is deleted there.",
+                        parent=path.parent.relative_to(clone.root),
+                    )
                 )
             elif path.is_dir() and not path.is_symlink():
                 shutil.rmtree(path)
@@ -83,19 +87,25 @@ def remove_images(clone: Clone, folders: Collection[str]) -> None:
 def clear_prefect_logs(state: Path) -> None:
     """Of the Prefect servers that this clone starts. Their runs and schedules stay."""
     for database in state.glob("prefect*/prefect.db"):
-        with closing(sqlite3.connect(database, PATIENCE_SECONDS, isolation_level=None)) as own:
+        with closing(
+            sqlite3.connect(database, PATIENCE_SECONDS, isolation_level=None)
+        ) as connection:
             try:
-                own.execute("PRAGMA secure_delete = ON")
+                connection.execute("PRAGMA secure_delete = ON")
                 # A server that is starting for the first time has not made all its tables yet.
-                for (table,) in own.execute("SELECT name FROM sqlite_master").fetchall():
+                for (table,) in connection.execute("SELECT name FROM sqlite_master").fetchall():
                     if table in PREFECT_TEXTS:
-                        own.execute(PREFECT_TEXTS[table])
-                own.execute("VACUUM")
-                own.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                        connection.execute(PREFECT_TEXTS[table])
+                connection.execute("VACUUM")
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             except sqlite3.Error as error:
                 raise Failure(
-                    f"Prefect's logs in {database.parent} may name an erased case, and cannot be "
-                    f"cleared: {error}. Stop the server, delete that folder, and try again."
+                    Message(
+                        "Prefect's logs in {parent} may name an erased case, and cannot be "
+                        "cleared: {error}. Stop the server, delete that folder, and try again.",
+                        parent=database.parent,
+                        error=error,
+                    )
                 ) from None
     for server_log in state.glob("prefect*/server.log"):
         server_log.write_bytes(b"")

@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass
 
 from lesionscore.errors import Failure, Passing
+from lesionscore.messages import Message
 from lesionscore.repository.storage.git import Git, words_of
 
 ANSWER_SECONDS = 60  # Git itself would wait for ever on a silent remote
@@ -24,9 +25,11 @@ class Upstream:
         remotes = git("remote").split()
         if not remotes:
             return None
-        own = git("symbolic-ref", "--short", "HEAD")
-        remote = git.answer("config", f"branch.{own}.remote") or "origin"
-        branch = (git.answer("config", f"branch.{own}.merge") or own).removeprefix("refs/heads/")
+        local_branch = git("symbolic-ref", "--short", "HEAD")
+        remote = git.answer("config", f"branch.{local_branch}.remote") or "origin"
+        branch = (
+            git.answer("config", f"branch.{local_branch}.merge") or local_branch
+        ).removeprefix("refs/heads/")
         return cls(git, remote, branch) if remote in remotes else None
 
     @property
@@ -39,7 +42,13 @@ class Upstream:
         arguments = "fetch", "--quiet", "--prune", self.remote
         done = self.git.call(*arguments, seconds=seconds or ANSWER_SECONDS)
         if done.returncode:
-            raise Passing(f"Cannot reach the Git remote {self.remote}: {words_of(done)}")
+            raise Passing(
+                Message(
+                    "Cannot reach the Git remote {remote}: {words}",
+                    remote=self.remote,
+                    words=words_of(done),
+                )
+            )
         return self.known_head
 
     def push(self, commit: str) -> bool:
@@ -60,9 +69,14 @@ class Upstream:
             after = self.fetch()
         except Failure:
             raise Passing(
-                f"The push to the Git remote got no clear answer: {words_of(done)}\n"
-                "It may have arrived. Run the command again, which finds out."
+                Message(
+                    "The push to the Git remote got no clear answer: {words}\nIt may have "
+                    "arrived. Run the command again, which finds out.",
+                    words=words_of(done),
+                )
             ) from None
         if after == before:
-            raise Failure(f"The Git remote did not take the push: {words_of(done)}")
+            raise Failure(
+                Message("The Git remote did not take the push: {words}", words=words_of(done))
+            )
         return bool(after and self.git.contains(after, commit))

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from lesionscore.messages import Message
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.catalog import Catalog, Stored
 from lesionscore.repository.storage.clone import Clone
@@ -42,7 +43,8 @@ class Versions:
 
     def still_stored(self) -> list[Stored]:
         """The entries of every revision, each with the listing that erasures have left it."""
-        ledger, standing = self._clone.ledger, set(self.catalog())
+        ledger = self._clone.ledger
+        standing = set(self.catalog())
         for entry in self.ever_stored() - standing:
             if remaining := ledger.listing_now(entry.listing):
                 standing.add(replace(entry, listing=remaining))
@@ -69,7 +71,9 @@ class Versions:
         """A version's entry and files at a commit, without what has been erased since."""
         entry = self.catalog(commit).holding(path)
         if entry is None:
-            raise Damaged(f"No .dvc file lists {path}. Push it again, or retire it.")
+            raise Damaged(
+                Message("No .dvc file lists {path}. Push it again, or retire it.", path=path)
+            )
         remaining = entry.listing
         if commit:
             remaining = self._clone.ledger.listing_now(entry.listing) or ""
@@ -80,7 +84,7 @@ class Versions:
         if entry.path != path:
             files = below(files, path.removeprefix(f"{entry.path}/"))
         if not files:
-            raise Erased(f"{path} is no longer in storage.")
+            raise Erased(Message("{path} is no longer in storage.", path=path))
         return entry, files
 
     def fetch(

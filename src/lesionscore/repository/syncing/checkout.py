@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 
 from lesionscore.errors import Failure, Passing, WrongUsage
+from lesionscore.messages import Message
 from lesionscore.repository.storage import approval, journal, layout, membership, own_edits
 from lesionscore.repository.storage.clone import Clone
 from lesionscore.repository.storage.entries import Entry
@@ -47,7 +48,7 @@ class Checkout(Clone):
         try:
             lock.acquire(timeout=1)
         except Timeout:
-            log.warning("Waiting for another lesionscore command in this repository…")
+            log.warning(Message("Waiting for another lesionscore command in this repository…"))
             lock.acquire()
         try:
             if busy.exists():
@@ -95,12 +96,16 @@ class Checkout(Clone):
         is_unfinished = any((folder / name).exists() for name in UNFINISHED)
         if is_unfinished or self.git("ls-files", "--unmerged"):
             raise WrongUsage(
-                "Git is in the middle of a merge or rebase. Resolve it, commit, and try again."
+                Message(
+                    "Git is in the middle of a merge or rebase. Resolve it, commit, and try again."
+                )
             )
         if self.may_share and self.git.answer("symbolic-ref", "--quiet", "HEAD") is None:
             raise WrongUsage(
-                "Git is on a past revision, not a branch. "
-                "Go back with `git switch -`, or use `lesionscore reproduce`."
+                Message(
+                    "Git is on a past revision, not a branch. Go back with `git switch -`, or use "
+                    "`lesionscore reproduce`."
+                )
             )
 
     def sync(self) -> None:
@@ -140,13 +145,15 @@ class Checkout(Clone):
         if base and committed and all(map(layout.is_setting, committed)):
             own_edits.give_back(self.git)
             self.git("reset", "--quiet", base)
-            log.warning("Your commits changed only settings, so they are now edits again.")
+            log.warning(Message("Your commits changed only settings, so they are now edits again."))
         names = own_edits.put_aside(self.git)
         if names and not self.publishes_settings:
             log.warning(
-                "Your edits to %s are not used, and stay in this clone, until you run "
-                "`lesionscore settings publish`.",
-                ", ".join(names),
+                Message(
+                    "Your edits to {names} are not used, and stay in this clone, until you run "
+                    "`lesionscore settings publish`.",
+                    names=", ".join(names),
+                )
             )
 
     def _take_in(self, theirs: str) -> None:
@@ -190,20 +197,29 @@ class Checkout(Clone):
         written = set(self.git.names(*listing, f"{theirs}..{self.head}"))
         if strays := sorted(name for name in written if not layout.belongs_in_git(name)):
             raise WrongUsage(
-                f"Your commits hold {', '.join(strays)}, which lesionscore does not share: nothing "
-                f"can be erased from Git. Undo the commits with `git reset {theirs[:12]}`, which "
-                "keeps the files; or, if they hold no patient data, share them with `git push`."
+                Message(
+                    "Your commits hold {strays}, which lesionscore does not share: nothing can be "
+                    "erased from Git. Undo the commits with `git reset {theirs}`, which keeps the "
+                    "files; or, if they hold no patient data, share them with `git push`.",
+                    strays=", ".join(strays),
+                    theirs=theirs[:12],
+                )
             )
         if self.git.changed(theirs, commit, layout.LEDGER, only="DM"):
             raise Failure(
-                "Your commits remove or change ledger entries that the team has. "
-                "Undo them, and try again."
+                Message(
+                    "Your commits remove or change ledger entries that the team has. Undo them, "
+                    "and try again."
+                )
             )
         names = own_edits.changed_settings(self.git, theirs, commit)
         if names and not self.publishes_settings:
             raise WrongUsage(
-                f"Your commits change {', '.join(names)}, which would change everyone's scores. "
-                "Run `lesionscore settings publish` first, or undo them."
+                Message(
+                    "Your commits change {names}, which would change everyone's scores. Run "
+                    "`lesionscore settings publish` first, or undo them.",
+                    names=", ".join(names),
+                )
             )
 
     def publish(self, plan: Plan) -> None:
@@ -218,7 +234,12 @@ class Checkout(Clone):
                 self._refuse_what_may_not_leave(self.upstream.known_head, self.head)
             if self.try_publish(*plan()):
                 return
-        raise Passing(f"Others published first {ATTEMPTS} times in a row. Run the command again.")
+        raise Passing(
+            Message(
+                "Others published first {attempts} times in a row. Run the command again.",
+                attempts=ATTEMPTS,
+            )
+        )
 
     def record(self, message: str, entry: Entry) -> None:
         """Publish one ledger entry."""

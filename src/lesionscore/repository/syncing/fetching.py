@@ -5,6 +5,7 @@ from pathlib import Path
 
 from lesionscore.errors import Rejected, WrongUsage
 from lesionscore.formats.files import composed, folder_sha256
+from lesionscore.messages import Message, joined
 from lesionscore.repository.storage import journal, layout, membership
 from lesionscore.repository.storage.entries import PackagePushed, SubmissionPushed
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission
@@ -28,7 +29,9 @@ def fetch_absent(checkout: Checkout, path: str) -> None:
 
 def fetch_current(checkout: Checkout) -> dict[str, str]:
     """Fetch all that this clone is to score. Returns why, for each folder that is damaged."""
-    params, scope, damaged = checkout.params, membership.Scope(checkout, is_scoring=True), {}
+    params = checkout.params
+    scope = membership.Scope(checkout, is_scoring=True)
+    damaged = {}
     current: list[CurrentPackage | CurrentSubmission] = [*params.packages, *params.submissions]
     for entry in current:
         folder = checkout.root / entry.path
@@ -59,7 +62,9 @@ def pull(checkout: Checkout, track: str | None = None, team: str | None = None) 
             _join(checkout, composed(team))
         track_folder = track and checkout.rulebook.folder_of(checkout.rulebook.named(track))
         _remove_retired(checkout)
-        scope, fetched, damaged = membership.Scope(checkout), [], []
+        scope = membership.Scope(checkout)
+        fetched = []
+        damaged = []
         for path in _stored_versions(checkout):
             if path not in scope or (track_folder and layout.track_folder_of(path) != track_folder):
                 continue
@@ -70,14 +75,20 @@ def pull(checkout: Checkout, track: str | None = None, team: str | None = None) 
                 checkout.versions.check_mounted(layout.remote_of(path))
                 damaged.append(str(damage))
     if damaged:
-        raise Damaged("\n".join([*damaged, "All the rest was downloaded."]))
+        raise Damaged(joined("\n", [*damaged, Message("All the rest was downloaded.")]))
     return fetched
 
 
 def _join(checkout: Checkout, team: str) -> None:
     known = sorted({entry.team for entry in checkout.ledger.find(SubmissionPushed)})
     if team not in known:
-        raise WrongUsage(f"No team {team!r} has pushed. Choose from: {', '.join(known) or 'none'}.")
+        raise WrongUsage(
+            Message(
+                "No team {team!r} has pushed. Choose from: {known}.",
+                team=team,
+                known=", ".join(known) or Message("none"),
+            )
+        )
     # Raises `NoAccess` before the clone is tied to a team whose work it cannot read.
     with checkout.store.remote(layout.team_remote(team)) as remote:
         remote.has("0" * 32)

@@ -7,6 +7,7 @@ from pathlib import Path
 from lesionscore.errors import Problem, Problems, WrongUsage, refusal
 from lesionscore.formats.documents import read_yaml
 from lesionscore.inputs.layouts.layout_file import read_layout_file
+from lesionscore.messages import Message
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.entries import PackagePushed, Registration
 from lesionscore.repository.storage.git import Changes
@@ -27,8 +28,10 @@ def check_loadable(root: Path, changes: Changes) -> None:
             continue
         if name == layout.DVC_CONFIG and any(option in data for option in SECRET_OPTIONS):
             raise WrongUsage(
-                ".dvc/config holds a secret, which must not reach Git. "
-                "Take it out, and set it in the environment."
+                Message(
+                    ".dvc/config holds a secret, which must not reach Git. Take it out, and set "
+                    "it in the environment."
+                )
             )
         if name.endswith(".py"):
             _check_python(name, data)
@@ -48,8 +51,8 @@ def _check_python(name: str, data: bytes) -> None:
     try:
         compile(data, name, "exec")
     except SyntaxError as error:
-        cause = f"it is not valid Python: {error.msg}"
-        raise refusal(name, cause, "correct that line", row=error.lineno or 0) from None
+        cause = Message("it is not valid Python: {cause}", cause=error.msg)
+        raise refusal(name, cause, Message("correct that line"), row=error.lineno or 0) from None
 
 
 def _check_schedules(params: Params) -> None:
@@ -59,8 +62,12 @@ def _check_schedules(params: Params) -> None:
         try:
             next_due(when, params.schedules.timezone, datetime.now(UTC))
         except (CronSimError, KeyError, ValueError, StopIteration) as error:
-            cause = f"the schedule {when!r} cannot be used ({error})"
-            fix = "write a cron line or a number of seconds, and a zone such as Asia/Shanghai"
+            cause = Message(
+                "the schedule {when!r} cannot be used ({error})", when=when, error=error
+            )
+            fix = Message(
+                "write a cron line or a number of seconds, and a zone such as Asia/Shanghai"
+            )
             raise refusal(layout.PARAMS, cause, fix) from None
 
 
@@ -87,11 +94,23 @@ def check_shareable(root: Path, changes: Changes, before: Params, ledger: Ledger
 def _params_problems(before: Params, after: Params) -> Iterator[Problem]:
     resamples = after.scoring.resamples
     if resamples != before.scoring.resamples and resamples < LEAST_SHARED_RESAMPLES:
-        cause = f"{resamples} resamples would make everyone's intervals unsteady"
-        yield Problem("policy", layout.PARAMS, cause, f"keep at least {LEAST_SHARED_RESAMPLES}")
+        cause = Message(
+            "{resamples} resamples would make everyone's intervals unsteady", resamples=resamples
+        )
+        yield Problem(
+            "policy",
+            layout.PARAMS,
+            cause,
+            Message(
+                "keep at least {least_shared_resamples}",
+                least_shared_resamples=LEAST_SHARED_RESAMPLES,
+            ),
+        )
     if (before.packages, before.submissions) != (after.packages, after.submissions):
-        cause = "its lists of packages and submissions were edited by hand"
-        yield Problem("policy", layout.PARAMS, cause, "undo that, and use `push` or `retire`")
+        cause = Message("its lists of packages and submissions were edited by hand")
+        yield Problem(
+            "policy", layout.PARAMS, cause, Message("undo that, and use `push` or `retire`")
+        )
 
 
 def _check_rules(folder: Path, track: str, version: str, used_sha256: str | None) -> None:
@@ -99,8 +118,8 @@ def _check_rules(folder: Path, track: str, version: str, used_sha256: str | None
 
     name = f"{layout.RULES}/{track}/{version}.yaml"
     if used_sha256 and load_rules(track, version, folder).sha256 != used_sha256:
-        cause = "this version is in use, and a used version never changes"
-        fix = "restore it, and put the change in a new version"
+        cause = Message("this version is in use, and a used version never changes")
+        fix = Message("restore it, and put the change in a new version")
         raise refusal(name, cause, fix, code="rule_mismatch")
     if (folder.parent / name).is_file():
         CheckedRulebook(folder).track(track, version)

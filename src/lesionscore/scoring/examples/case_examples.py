@@ -20,6 +20,7 @@ from lesionscore.inputs.gates.admission import admit
 from lesionscore.inputs.gates.package import read_package
 from lesionscore.inputs.gates.submission import read_submission
 from lesionscore.inputs.manifests import PACKAGE_FILE, PackageName, SubmissionManifest
+from lesionscore.messages import Message
 from lesionscore.spelling import folded
 from lesionscore.tracks.base import Track
 
@@ -42,17 +43,21 @@ def read_examples(path: Path) -> pl.DataFrame:
     cells = Cells(read_table(path, ["example"]), "example")
     cells.require("example", "side", "expect")
     if cells.frame.is_empty():
-        raise refusal(path.name, "it holds no example", "add one, or remove the file")
+        raise refusal(
+            path.name, Message("it holds no example"), Message("add one, or remove the file")
+        )
     words = {}
     for column, meanings in (("side", SIDES), ("expect", EXPECTATIONS)):
         spellings = {
             folded(text): name for pair in meanings.items() for name in pair[:1] for text in pair
         }
         words[column] = cells.classes(column, spellings)
-        fix = f"write one of {', '.join(meanings)}"
-        cells.report(~words[column].is_in(list(meanings)), column, "is unknown", fix)
+        fix = Message("write one of {meanings}", meanings=", ".join(meanings))
+        cells.report(~words[column].is_in(list(meanings)), column, Message("is unknown"), fix)
     for column in ("example", "side"):
-        cells.report(cells.text(column).is_null(), column, "is empty", "fill it in")
+        cells.report(
+            cells.text(column).is_null(), column, Message("is empty"), Message("fill it in")
+        )
     costs = (
         cells.text("expect_cost")
         .str.replace_all(r"\s*[:：]\s*", ": ")
@@ -123,8 +128,8 @@ def _write_side(track: Track, examples: pl.DataFrame, side: str, folder: Path) -
 
 def _file_stem(case: str) -> str:
     if re.search(r'[/\\:*?"<>|\x00-\x1f]|^[.~]', case) or len(case.encode()) > 200:
-        cause = "the example's name is too long, or holds one of / \\ : * ? \" < > |"
-        raise Rejected([Problem("schema", "", cause, "rename the example", case=case)])
+        cause = Message("the example's name is too long, or holds one of / \\ : * ? \" < > |")
+        raise Rejected([Problem("schema", "", cause, Message("rename the example"), case=case)])
     return case
 
 
@@ -147,12 +152,11 @@ def _write_blocks(rows: pl.DataFrame, side: str, path: Path) -> None:
     corners = (
         rows.with_columns(filled).select(pl.col(BOX_3D).cast(pl.Float64, strict=False)).to_numpy()
     )
-    low, high = corners[:, :3], corners[:, 3:]
+    low = corners[:, :3]
+    high = corners[:, 3:]
     is_block = (corners == corners.round()).all(axis=1) & ((low >= 0) & (low < high)).all(axis=1)
-    cause, fix = (
-        "its block is not two corners in whole mm",
-        "write each from 0 up, the smaller first",
-    )
+    cause = Message("its block is not two corners in whole mm")
+    fix = Message("write each from 0 up, the smaller first")
     Problems(
         Problem("schema", "", cause, fix, row, case)
         for row, case in rows.filter(~is_block).select(ROW, "case_id").iter_rows()
@@ -166,8 +170,8 @@ def _write_blocks(rows: pl.DataFrame, side: str, path: Path) -> None:
                 Problem(
                     "schema",
                     "",
-                    "its blocks are too large",
-                    "keep them under 500 mm",
+                    Message("its blocks are too large"),
+                    Message("keep them under 500 mm"),
                     case=rows["case_id"][0],
                 )
             ]

@@ -12,9 +12,12 @@ import polars as pl
 
 from lesionscore.errors import Problem, Problems, Rejected, refusal
 from lesionscore.execution import Runner
+from lesionscore.formats.files import NAME_THE_ENCODING
 from lesionscore.formats.tables import ROW
 from lesionscore.matching.outcomes import MAIN_TASK
+from lesionscore.messages import Message
 from lesionscore.rules.loading import RELEASED
+from lesionscore.scoring.results.invalid_cases import problems_by_case
 from lesionscore.scoring.results.result import Result
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.lesions import LesionTrack
@@ -22,7 +25,8 @@ from lesionscore.tracks.registry import Rulebook
 
 CASE_SUFFIXES = (".cases.csv", ".cases.xlsx")
 WORD_OF_OUTCOME = {"tp": "hit", "fn": "missed", "fp": "false_positive", "discarded": "invalid"}
-ENCODING_HINT = ", or name its encoding"  # a rule's cases have no manifest that could
+# A rule's cases have no manifest that could name another encoding.
+AS_UTF_8 = Message("save it as UTF-8 (in Excel: CSV UTF-8)")
 DICE_ROUNDING = 0.005
 
 
@@ -69,14 +73,19 @@ def check_cases(track: Track, path: Path) -> int:
                 problem,
                 code="rule_mismatch",
                 file=name,
-                fix=problem.fix.partition(ENCODING_HINT)[0],
+                fix=AS_UTF_8 if problem.fix == NAME_THE_ENCODING else problem.fix,
             )
             for problem in rejected.problems
         )
         raise Rejected(problems) from None
     if examples["expect"].is_null().all():
-        raise refusal(name, "no row says what it expects", "fill in `expect`", code="rule_mismatch")
-    fix = "correct the rule file, or this row if it expects the wrong thing"
+        raise refusal(
+            name,
+            Message("no row says what it expects"),
+            Message("fill in `expect`"),
+            code="rule_mismatch",
+        )
+    fix = Message("correct the rule file, or this row if it expects the wrong thing")
     Problems(
         Problem("rule_mismatch", name, cause, fix, row, case)
         for row, case, cause in _disagreements(track, examples, result)
@@ -94,7 +103,8 @@ def _scored(track: Track, examples: pl.DataFrame) -> Result:
 
 def _observed(track: Track, examples: pl.DataFrame, result: Result) -> pl.DataFrame:
     """Each row of the examples, with the `outcome`, `dice` and `downstream` that it got."""
-    cases, keys = result.tables["cases"], ["case_id", "side", "lesion_id"]
+    cases = result.tables["cases"]
+    keys = ["case_id", "side", "lesion_id"]
     if isinstance(track, LesionTrack):
         matches = result.tables["matches"].filter(task=MAIN_TASK)
         rows = examples.join(matches.select(*keys, "outcome", "dice", "downstream"), keys, "left")
@@ -120,25 +130,42 @@ def _observed(track: Track, examples: pl.DataFrame, result: Result) -> pl.DataFr
 def _disagreements(
     track: Track, examples: pl.DataFrame, result: Result
 ) -> Iterator[tuple[int, str, str]]:
+    assert result.outcomes
+    problems = problems_by_case(result.outcomes.cases)
     for row in _observed(track, examples, result).iter_rows(named=True):
         got = [WORD_OF_OUTCOME.get(row["outcome"], row["outcome"])]
         if row["problem"]:
             got = ["invalid", "missed"] if row["side"] == "reference" else ["invalid"]
         causes = []
         if row["expect"] and row["expect"] not in got:
-            why = (
-                f" ({row['problem'].partition(': ')[2].partition('. Fix')[0]})"
-                if row["problem"]
-                else ""
+            why = ""
+            if row["problem"]:
+                why = " (" + problems[row["case_id"]][0].cause + ")"
+            causes.append(
+                Message(
+                    "it expects {expect}, but the rules give {got}{why}",
+                    expect=row["expect"],
+                    got=got[0],
+                    why=why,
+                )
             )
-            causes.append(f"it expects {row['expect']}, but the rules give {got[0]}{why}")
         dice = row["dice"] or 0.0
         if row["expect_dice"] is not None and abs(row["expect_dice"] - dice) > DICE_ROUNDING:
-            causes.append(f"it expects Dice {row['expect_dice']:g}, but the rules give {dice:.3f}")
+            causes.append(
+                Message(
+                    "it expects Dice {expect_dice:g}, but the rules give {dice:.3f}",
+                    expect_dice=row["expect_dice"],
+                    dice=dice,
+                )
+            )
         costs = (row["downstream"] or "").split("; ")
         for cost in row["expect_cost"] or ():
             if cost not in costs:
                 causes.append(
-                    f"it expects the cost `{cost}`, but it is `{'; '.join(costs) or 'none'}`"
+                    Message(
+                        "it expects the cost `{cost}`, but it is `{costs}`",
+                        cost=cost,
+                        costs="; ".join(costs) or Message("none"),
+                    )
                 )
         yield from ((row[ROW], row["case_id"], cause) for cause in causes)

@@ -41,7 +41,8 @@ def _by_content(outcomes: Outcomes) -> Ints:
     What a submission may leave out comes last. It then orders only patients who are alike in all
     else, so adding it moves no other figure's interval.
     """
-    cases, main = outcomes.cases.with_columns(patient=PATIENT), outcomes.main
+    cases = outcomes.cases.with_columns(patient=PATIENT)
+    main = outcomes.main
     attributes = pl.selectors.starts_with(ATTRIBUTE) & ~pl.selectors.string()
     traits = [
         (cases, pl.col("real", "not_human", "stitched", "positive")),

@@ -12,6 +12,7 @@ import polars as pl
 from lesionscore.geometry.arrays import ROUNDING_SLACK, Bools, Ints
 from lesionscore.matching.columns import STRATUM
 from lesionscore.matching.outcomes import Outcomes, cases_of
+from lesionscore.messages import stored_text
 from lesionscore.metrics.bootstrap import Panel
 from lesionscore.metrics.detection import ppv_of
 from lesionscore.scoring.groups.periods import periods
@@ -21,14 +22,17 @@ from lesionscore.tracks.regions import RegionTrack
 MAX_STRATA = 50
 LEAST_CASES_AMONG_MANY = 5
 # A column of numbers is a quantity if it has many values, or several with few cases each.
-MOST_VALUES, FEW_VALUES, LEAST_CASES_A_VALUE = 8, 4, 3
+MOST_VALUES = 8
+FEW_VALUES = 4
+LEAST_CASES_A_VALUE = 3
 CUT_DIGITS = 4
 NAMES_A_CODE = re.compile(
     r"(^|_)(id|code|no|number|cent(re|er)|site|hospital|scanner|vendor|reader|fold)$"
     r"|编号|代码|中心|医院|设备"
 )
-SIZE, PREDICTED_SIZE = "size", "predicted_size"
-OTHER_VALUES = "(other values)"
+SIZE = "size"
+PREDICTED_SIZE = "predicted_size"
+OTHER_VALUES = stored_text("(other values)")
 
 
 @dataclass(frozen=True)
@@ -151,7 +155,7 @@ def _quartiles(numbers: pl.Series) -> Iterator[tuple[str, Bools]]:
     for low, high in pairwise([-math.inf, *cuts, math.inf] if cuts else []):
         start = "up" if low == -math.inf else f"over {low:.10g}"
         if (members := (low < values) & (values <= high)).any():
-            yield start if high == math.inf else f"{start} to {high:.10g}", members
+            yield (start if high == math.inf else f"{start} to {high:.10g}", members)
 
 
 def _commonest(values: pl.Series) -> Iterator[tuple[str, Bools]]:

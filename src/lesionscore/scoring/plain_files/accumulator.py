@@ -9,6 +9,7 @@ from lesionscore.errors import Unusable, WrongUsage, blaming
 from lesionscore.execution import Runner
 from lesionscore.inputs.mask_reading import MaskReading, Splitting
 from lesionscore.inputs.options import Place, stated
+from lesionscore.messages import Message
 from lesionscore.metrics.definition import RESAMPLES
 from lesionscore.rules.task_options import TaskOptions
 from lesionscore.scoring.plain_files.lesions import quick_track, score_lesions
@@ -48,16 +49,21 @@ class Accumulator:
     ) -> None:
         """`argmax` takes each voxel's highest channel, and `threshold` cuts a single channel."""
         if argmax and threshold is not None:
-            raise WrongUsage("Give argmax or a threshold, and not both.")
+            raise WrongUsage(Message("Give argmax or a threshold, and not both."))
         self._decoding = arrays.Decoding(argmax, threshold)
         self._reading = {"ignore": ignore, "only": list(only)}
         self._masks = MaskOptions(groups=groups or {}, metrics=list(metrics))
-        self._task, self._lesion_reading = None, None
+        self._task = None
+        self._lesion_reading = None
         if task:
             self._task, others = TaskOptions.among(task)
             if others or groups or metrics:
                 unused = min(others or ["groups" if groups else "metrics"])
-                raise WrongUsage(f"{unused} does not apply to lesions in arrays. Leave it out.")
+                raise WrongUsage(
+                    Message(
+                        "{unused} does not apply to lesions in arrays. Leave it out.", unused=unused
+                    )
+                )
             splitting = Splitting.of(quick_track(self._task, "mask", "mm").rules.matching)
             self._lesion_reading = MaskReading(
                 is_reference=False, only=tuple(only), ignore=ignore, splitting=splitting
@@ -78,23 +84,33 @@ class Accumulator:
         A sample is a label map, or channels where channel k is label k. `spacing` is in the arrays'
         own axis order: one for the batch, or one for each sample.
         """
-        with blaming("the arrays"):
+        with blaming(Message("the arrays")):
             spacings = arrays.as_array(spacing).astype(float)
             if spacings.ndim == 1:
                 spacings = np.tile(spacings, (len(reference), 1))
             if spacings.ndim != 2 or spacings.shape[1] not in SPATIAL_RANKS:
-                raise Unusable(f"the spacing has the shape {spacings.shape}", "give 2 or 3 steps")
+                raise Unusable(
+                    Message("the spacing has the shape {shape}", shape=spacings.shape),
+                    Message("give 2 or 3 steps"),
+                )
             first = len(self._references) + 1
             numbers = (f"{number:06d}" for number in range(first, first + len(reference)))
             cases = [str(case) for case in (numbers if case_ids is None else case_ids)]
             if len({len(reference), len(prediction), len(spacings), len(cases)}) > 1:
-                cause = "the batch's references, predictions, spacings and ids differ in number"
-                raise Unusable(cause, "give one of each for every sample, along the first axis")
+                cause = Message(
+                    "the batch's references, predictions, spacings and ids differ in number"
+                )
+                raise Unusable(
+                    cause, Message("give one of each for every sample, along the first axis")
+                )
             if case_ids is not None and len(set(cases) - self._cases) < len(cases):
-                raise Unusable("a case's id comes twice", "give each its own; reset() starts anew")
+                raise Unusable(
+                    Message("a case's id comes twice"),
+                    Message("give each its own; reset() starts anew"),
+                )
         samples = []
         for case, truth, output, steps in zip(cases, reference, prediction, spacings, strict=True):
-            with blaming("the arrays", case):
+            with blaming(Message("the arrays"), case):
                 sample = arrays.Sample(case, steps.tolist(), truth, output)
                 samples.append(sample.masks(self._decoding, self._lesion_reading))
         self._cases.update(cases)
@@ -106,9 +122,9 @@ class Accumulator:
     ) -> Result:
         """The result of all batches so far. `cases` is a table of patients and strata."""
         if not self._references:
-            raise WrongUsage("Add a batch first.")
-        reference = Given(arrays.SOURCE, self._references, "the reference")
-        prediction = Given(arrays.SOURCE, self._predictions, "the prediction")
+            raise WrongUsage(Message("Add a batch first."))
+        reference = Given(arrays.SOURCE, self._references, Message("the reference"))
+        prediction = Given(arrays.SOURCE, self._predictions, Message("the prediction"))
         reading = stated({**self._reading, "cases": cases})
         with Runner(workers) as runner, opened_plain_pair(reference, prediction, reading) as pair:
             if self._task:

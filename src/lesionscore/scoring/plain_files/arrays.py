@@ -12,6 +12,7 @@ from lesionscore.formats.shading import WHITE, looks_like_ignore, white_as_one
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import LabelMap, Mask
+from lesionscore.messages import Message
 from lesionscore.metrics.mask_metrics import measure_masks, metric_faults, with_usual
 from lesionscore.scoring.plain_files.array_scores import (
     ArrayScores,
@@ -53,9 +54,9 @@ class ArrayOptions:
         def whole(values: ArrayLike) -> list[int]:
             return [int(value) for value in as_array(values).ravel()]
 
-        with blaming("the arrays"):
+        with blaming(Message("the arrays")):
             if faults := metric_faults(metrics):
-                raise Unusable(faults[0], "correct `metrics`")
+                raise Unusable(faults[0], Message("correct `metrics`"))
             steps = as_array(spacing).astype(float).ravel().tolist()
             members = {str(name): whole(values) for name, values in groups.items()}
             return cls(
@@ -72,20 +73,27 @@ def score_array_pair(
     channels: bool | None,
 ) -> ArrayScores:
     """See `api.score_arrays`."""
-    with blaming("the arrays"):
-        sides, rank = [as_array(reference), as_array(prediction)], len(options.spacing)
+    with blaming(Message("the arrays")):
+        sides = [as_array(reference), as_array(prediction)]
+        rank = len(options.spacing)
         leading = [side.ndim - rank for side in sides]
-        shapes = f"the shapes are {sides[0].shape} and {sides[1].shape}, with {rank} spacings"
+        shapes = Message(
+            "the shapes are {shape} and {other_shape}, with {rank} spacings",
+            shape=sides[0].shape,
+            other_shape=sides[1].shape,
+            rank=rank,
+        )
         is_one_grid = sides[0].shape[-rank:] == sides[1].shape[-rank:]
         if rank not in (2, 3) or not is_one_grid or not all(0 <= count <= 2 for count in leading):
             raise Unusable(
-                shapes, "give two arrays of one 2-D or 3-D shape, and a spacing for each axis"
+                shapes,
+                Message("give two arrays of one 2-D or 3-D shape, and a spacing for each axis"),
             )
 
         is_batch = _is_batch(sides, leading, batch, channels, options.threshold)
         if not all(is_batch <= count <= 1 + is_batch for count in leading):
             raise Unusable(
-                shapes, "give each as (samples, channels, …), and say batch= or channels="
+                shapes, Message("give each as (samples, channels, …), and say batch= or channels=")
             )
         # From here, every side has an axis of samples and one of channels.
         sides = [side if is_batch else side[None] for side in sides]
@@ -93,7 +101,7 @@ def score_array_pair(
         if len(truth) != len(predicted) or (
             min(truth.shape[1], predicted.shape[1]) > 1 and truth.shape[1] != predicted.shape[1]
         ):
-            raise Unusable(shapes, "give both the same number of samples, and of channels")
+            raise Unusable(shapes, Message("give both the same number of samples, and of channels"))
         _refuse_other_layouts(truth, predicted, options.ignore)
         has_background = _has_background(truth, predicted)
         scores = BatchScores(
@@ -111,14 +119,22 @@ def _is_one_hot(channels: Array, axis: int) -> bool:
 def _refuse_other_layouts(truth: Array, predicted: Array, ignore: int | None) -> None:
     """Channels are where they are expected, and there is one for each label of the other side."""
     if truth.shape[1] > 1 and not _is_one_hot(truth, 1) and _is_one_hot(truth, -1):
-        raise Unusable("the channels are the last axis", "move them before the spatial axes")
+        raise Unusable(
+            Message("the channels are the last axis"), Message("move them before the spatial axes")
+        )
     for labels, channels in ((truth, predicted), (predicted, truth)):
         count = channels.shape[1]
         if labels.shape[1] > 1 or count == 1:
             continue
         if (highest := labels.max(initial=0, where=labels != ignore)) >= count:
-            cause = f"one side has the label {highest:g}, and the other only {count} channels"
-            raise Unusable(cause, "give channel k for label k, with the background as channel 0")
+            cause = Message(
+                "one side has the label {highest:g}, and the other only {count} channels",
+                highest=highest,
+                count=count,
+            )
+            raise Unusable(
+                cause, Message("give channel k for label k, with the background as channel 0")
+            )
 
 
 def _is_batch(
@@ -138,8 +154,12 @@ def _is_batch(
         return False
     if sides[0].max(initial=0) > 1 and not (threshold or 0) > 1:
         return True
-    cause = f"the first axis of {sides[0].shape} could hold samples, channels or slices"
-    raise Unusable(cause, "say batch=True or channels=True, or give a spacing for that axis too")
+    cause = Message(
+        "the first axis of {shape} could hold samples, channels or slices", shape=sides[0].shape
+    )
+    raise Unusable(
+        cause, Message("say batch=True or channels=True, or give a spacing for that axis too")
+    )
 
 
 def _has_background(truth: Array, predicted: Array) -> bool:
@@ -177,12 +197,14 @@ def _score_sample(
         }
         if any(len(labels.masks) > 1 for labels in maps.values()):
             raise Unusable(
-                "a channel holds several labels", "give one-hot channels, or say batch=True"
+                Message("a channel holds several labels"),
+                Message("give one-hot channels, or say batch=True"),
             )
         return {label: labels.select() for label, labels in maps.items()}
 
     if len(truth) == len(predicted) == 1:
-        first, second = labels_of(truth[0]), labels_of(predicted[0], options.threshold)
+        first = labels_of(truth[0])
+        second = labels_of(predicted[0], options.threshold)
         first, ignored = _without_ignored(first, second.masks, options)
         if options.threshold is not None:
             first = first.select().labelled()
@@ -191,7 +213,10 @@ def _score_sample(
     prediction = masks_of(predicted, options.threshold)
     if len(truth) > 1:
         if options.ignore is not None:
-            raise Unusable("channels have no ignore value", "give the reference as a label map")
+            raise Unusable(
+                Message("channels have no ignore value"),
+                Message("give the reference as a label map"),
+            )
         return _scored(masks_of(truth, None), prediction, grid, options, None)
     reference, ignored = _without_ignored(labels_of(truth[0]), prediction, options)
     return _scored(reference.masks, prediction, grid, options, ignored)
@@ -205,8 +230,8 @@ def _without_ignored(
         return reference.renumbered({options.ignore: 0}), reference.select([options.ignore])
     is_stated = options.labels or options.ignore is not None or WHITE in prediction
     if looks_like_ignore(reference) and not is_stated:
-        cause = "the reference holds 255 beside small labels, and the prediction does not"
-        raise Unusable(cause, "give ignore=255; or, if it is anatomy, name it in labels=")
+        cause = Message("the reference holds 255 beside small labels, and the prediction does not")
+        raise Unusable(cause, Message("give ignore=255; or, if it is anatomy, name it in labels="))
     return reference, None
 
 
@@ -220,7 +245,8 @@ def _scored(
             whole = Mask.from_runs(grid, np.vstack([part.runs for part in parts]))
         return whole.without(ignored) if ignored else whole
 
-    scores, labels = LabelScores(), options.labels or sorted({*reference, *prediction})
+    scores = LabelScores()
+    labels = options.labels or sorted({*reference, *prediction})
     for name, members in ({str(label): [label] for label in labels} | options.groups).items():
         if values := measure_masks(
             union(reference, members),

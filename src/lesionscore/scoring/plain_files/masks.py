@@ -10,6 +10,7 @@ from lesionscore.execution import Runner
 from lesionscore.formats.nnunet import Dataset, region_name
 from lesionscore.inputs.options import Reading, place
 from lesionscore.matching.outcomes import has_region
+from lesionscore.messages import Message
 from lesionscore.metrics.mask_metrics import MASK_METRICS, metric_faults
 from lesionscore.rules.loading import load_rules, loose_mask_rules
 from lesionscore.rules.names import CHALLENGES
@@ -44,10 +45,12 @@ def score_masks(pair: PlainPair, options: MaskOptions, runner: Runner, resamples
     reading = pair.of_reference
     options = _with_dataset(options, reading)
     if faults := metric_faults(options.metrics):
-        raise refusal("the options", faults[0], "correct --metric")
+        raise refusal(Message("the options"), faults[0], Message("correct --metric"))
     if "threshold" in reading and options.named - {1}:
         raise WrongUsage(
-            "A threshold joins all labels into label 1. Leave it out, or the labels and groups."
+            Message(
+                "A threshold joins all labels into label 1. Leave it out, or the labels and groups."
+            )
         )
     costly = [name for name in options.metrics if MASK_METRICS[name].is_costly]
     rules = loose_mask_rules(
@@ -55,10 +58,14 @@ def score_masks(pair: PlainPair, options: MaskOptions, runner: Runner, resamples
     )
     reference, prediction = pair.drafts(track_for(rules))
     if (ignore := reference.mask_reading.ignore) in options.named:
-        raise WrongUsage(f"The value {ignore} cannot be ignored: it is scored, or is 0.")
+        raise WrongUsage(
+            Message("The value {ignore} cannot be ignored: it is scored, or is 0.", ignore=ignore)
+        )
     if options.named:
         if any(mask.structure for mask in reference.masks):
-            raise WrongUsage("Each file here is one structure. Leave out all that names labels.")
+            raise WrongUsage(
+                Message("Each file here is one structure. Leave out all that names labels.")
+            )
         reference.mask_reading = replace(reference.mask_reading, states_labels=True)
 
     result = score_drafts(reference, prediction, runner, resamples, options.common_spacing)
@@ -74,7 +81,13 @@ def score_masks(pair: PlainPair, options: MaskOptions, runner: Runner, resamples
 def score_challenge(name: str, pair: PlainPair, runner: Runner, resamples: int) -> Result:
     """A reference without a prediction is scored against an empty one."""
     if name not in CHALLENGES:
-        raise WrongUsage(f"There is no challenge {name!r}. Choose from {', '.join(CHALLENGES)}.")
+        raise WrongUsage(
+            Message(
+                "There is no challenge {name!r}. Choose from {challenges}.",
+                name=name,
+                challenges=", ".join(CHALLENGES),
+            )
+        )
     return score_drafts(*pair.drafts(track_for(load_rules(name, "v1"))), runner, resamples)
 
 
@@ -84,9 +97,11 @@ def _with_dataset(options: MaskOptions, reading: Reading) -> MaskOptions:
         return options
     regions = Dataset.read(path).regions
     if options.labels or "threshold" in reading:
-        raise WrongUsage("--dataset names the labels. Leave out --labels and --threshold.")
+        raise WrongUsage(Message("--dataset names the labels. Leave out --labels and --threshold."))
     if shared := regions.keys() & options.groups.keys():
-        raise WrongUsage(f"The data set has a label {min(shared)} too. Rename that group.")
+        raise WrongUsage(
+            Message("The data set has a label {shared} too. Rename that group.", shared=min(shared))
+        )
     names = {str(labels[0]): name for name, labels in regions.items() if len(labels) == 1}
     tolerances = {
         names.get(label, region_name(label)): mm for label, mm in options.tolerances.items()
@@ -100,26 +115,41 @@ def _refuse_misread_labels(regions: pl.DataFrame, options: MaskOptions, reading:
     def labels_unless_empty(side: str) -> set[str]:
         return set(regions.filter(has_region(side))["label"])
 
-    annotated, predicted = labels_unless_empty("reference"), labels_unless_empty("prediction")
+    annotated = labels_unless_empty("reference")
+    predicted = labels_unless_empty("prediction")
     for name in (*map(str, options.labels), *options.groups):
         if name not in annotated | predicted:
-            cause = f"no mask of either side has the label {name}"
-            raise refusal("the options", cause, "correct --labels or --group")
+            cause = Message("no mask of either side has the label {name}", name=name)
+            raise refusal(Message("the options"), cause, Message("correct --labels or --group"))
     if unknown := options.tolerances.keys() - set(regions["label"]):
-        cause = f"--tolerance names {min(unknown)}, which is no label"
-        raise refusal("the options", cause, f"choose from {', '.join(sorted(annotated))}")
+        cause = Message("--tolerance names {unknown}, which is no label", unknown=min(unknown))
+        raise refusal(
+            Message("the options"),
+            cause,
+            Message("choose from {annotated}", annotated=", ".join(sorted(annotated))),
+        )
     if (threshold := reading.get("threshold")) is not None and not predicted:
-        cause = f"no predicted voxel of any case reaches {threshold:g}"
-        raise refusal("the options", cause, "give a threshold within the maps' values")
+        cause = Message("no predicted voxel of any case reaches {threshold:g}", threshold=threshold)
+        raise refusal(
+            Message("the options"), cause, Message("give a threshold within the maps' values")
+        )
     if options.named or reading.keys() & {"dataset", "only"}:
         return
     if USUAL_IGNORE_LABEL in annotated - predicted and min(map(len, annotated)) == 1:
-        cause = "it holds 255 beside small labels, and no prediction does"
-        fix = "if 255 marks unannotated voxels, give --ignore 255; if not, name it with --labels"
-        raise refusal("the reference", cause, fix)
+        cause = Message("it holds 255 beside small labels, and no prediction does")
+        fix = Message(
+            "if 255 marks unannotated voxels, give --ignore 255; if not, name it with --labels"
+        )
+        raise refusal(Message("the reference"), cause, fix)
     is_telling = regions["case"].n_unique() >= LEAST_CASES_TO_TELL
     if is_telling and annotated and predicted and not annotated & predicted:
         ours, theirs = (", ".join(sorted(side)) for side in (annotated, predicted))
-        cause = f"it has the labels {theirs}, and the reference has only {ours}"
-        fix = "if they mean the same, join them with --group; if not, name them with --labels"
-        raise refusal("the prediction", cause, fix)
+        cause = Message(
+            "it has the labels {theirs}, and the reference has only {ours}",
+            theirs=theirs,
+            ours=ours,
+        )
+        fix = Message(
+            "if they mean the same, join them with --group; if not, name them with --labels"
+        )
+        raise refusal(Message("the prediction"), cause, fix)

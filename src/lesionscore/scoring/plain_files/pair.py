@@ -16,6 +16,7 @@ from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.drafts.pairing import pair_cases
 from lesionscore.inputs.masks.label_names import names_note
 from lesionscore.inputs.options import OF_THE_PREDICTION, OF_THE_REFERENCE, Pairs, Reading, stated
+from lesionscore.messages import Message
 from lesionscore.scoring.results.result import Result
 from lesionscore.scoring.steps.in_order import loose_provenance, score
 from lesionscore.sources import label_maps
@@ -37,7 +38,8 @@ class PlainPair:
 
     def drafts(self, track: Track) -> tuple[Draft, Draft]:
         """Both sides under a track's rules, with only the cases that are scored."""
-        problems, drafts = Problems(), []
+        problems = Problems()
+        drafts = []
         sides = (self.reference, self.of_reference), (self.prediction, self.of_prediction)
         for is_reference, (given, reading) in zip((True, False), sides, strict=True):
             folder = self.scratch / ("reference" if is_reference else "prediction")
@@ -65,10 +67,12 @@ def opened_plain_pair(
     pairs = {name: options.get(name) for name in Pairs.__optional_keys__}
     reading = stated({name: value for name, value in options.items() if name not in pairs})
     if "name" in reading:
-        raise WrongUsage("Say which side is named so: --reference-name or --prediction-name.")
+        raise WrongUsage(
+            Message("Say which side is named so: --reference-name or --prediction-name.")
+        )
     with (
-        opened_source(reference, reading, "the reference") as labels,
-        opened_source(prediction, reading, "the prediction") as predictions,
+        opened_source(reference, reading, Message("the reference")) as labels,
+        opened_source(prediction, reading, Message("the prediction")) as predictions,
         TemporaryDirectory(prefix="lesionscore-") as scratch,
     ):
         refuse_unused(reading, labels, predictions)

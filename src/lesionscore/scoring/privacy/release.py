@@ -71,6 +71,7 @@ def release_of(scores: Scores, verdicts: Sequence[Verdict] = ()) -> Scores:
         provenance=Provenance(**source, withdrawn_cases=UNSET),
         headline=scores.headline if scores.headline in shown else None,
         hit_rule=scores.hit_rule,
+        stored_hit_rule=scores.stored_hit_rule,
         flags=[flag for flag in scores.flags if flag in FLAGS],
         counts={name: scores.counts[name] for name in COUNTS if name in scores.counts},
         metrics={name: _released_figure(figure) for name, figure in shown.items()},

@@ -8,20 +8,22 @@ import re
 
 from msgspec.structs import replace
 
+from lesionscore.messages import stored_text
 from lesionscore.metrics.definition import NONEMPTY
 from lesionscore.metrics.figure import Figure, Figures
 from lesionscore.scoring.groups.strata import PREDICTED_SIZE, SIZE
 from lesionscore.scoring.results.scores import LeftOut, Scores, Stratum
 
 LEAST_SHARED = 5
-TOO_FEW = "hidden to protect a small group"
+TOO_FEW = stored_text("hidden to protect a small group")
 # These come from one table of four counts, so each follows from the others.
 BY_CASE = ("case_sensitivity", "case_specificity", "case_ppv", "case_npv")
 
 
 def without_small_groups(scores: Scores) -> Scores:
     """Without the small subgroups and reliability bins. `left_out` counts the hidden subgroups."""
-    strata, left_out = {}, dict(scores.left_out)
+    strata = {}
+    left_out = dict(scores.left_out)
     for column, groups in scores.strata.items():
         before = left_out.get(column, LeftOut())
         shown = groups if before.hidden_groups else _shown_groups(scores, column, before.patients)

@@ -53,7 +53,8 @@ def _centres(rows: pl.DataFrame) -> list[pl.Expr]:
 
 def _side_rows(rules: Rules, matched: Matched, side: str) -> pl.DataFrame:
     is_reference = side == "reference"
-    rows, others = matched.reference, matched.predictions
+    rows = matched.reference
+    others = matched.predictions
     if not is_reference:
         rows, others = others, rows
     nearest = others.select("lesion_id", "confidence" if is_reference else "size").gather(

@@ -12,7 +12,9 @@ from lesionscore.errors import WrongUsage, refusal
 from lesionscore.formats.bundles import INDEX
 from lesionscore.formats.documents import write_json
 from lesionscore.formats.tables import write_csv
+from lesionscore.language import LANGUAGES, Words
 from lesionscore.matching.outcomes import Outcomes
+from lesionscore.messages import Message, in_english
 from lesionscore.rules.model import Rules
 from lesionscore.scoring.results import exports
 from lesionscore.scoring.results.explanation import cases_table, matches_table
@@ -24,9 +26,13 @@ from lesionscore.scoring.results.stored_scores import parse_scores
 if TYPE_CHECKING:
     import pandas as pd
 
-SCORES, OUTCOMES, WORKBOOK = "scores.json", "outcomes", "scores.xlsx"
+SCORES = "scores.json"
+OUTCOMES = "outcomes"
+WORKBOOK = "scores.xlsx"
 REPORTS = [
-    f"report{form}{language}.html" for form in ("", ".shareable") for language in ("", ".zh")
+    Words(language).file_name(stem)
+    for stem in ("report", "report.shareable")
+    for language in LANGUAGES
 ]
 OWN_FILES = (SCORES, f"{OUTCOMES}/{INDEX}", "matches.csv", "cases.csv", WORKBOOK, *REPORTS)
 
@@ -46,7 +52,7 @@ class Result:
     @cached_property
     def scores(self) -> Any:
         """All of `scores.json`, as plain dictionaries and lists."""
-        return msgspec.to_builtins(self.summary)
+        return msgspec.to_builtins(self.summary, enc_hook=in_english)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -74,7 +80,13 @@ class Result:
         """One of the result's tables as a pandas frame. `metrics` is indexed by name."""
         tables = {**exports.figure_tables(self.summary), **self.tables}
         if table not in tables:
-            raise WrongUsage(f"This result has no table {table!r}. It has {', '.join(tables)}.")
+            raise WrongUsage(
+                Message(
+                    "This result has no table {table!r}. It has {tables}.",
+                    table=table,
+                    tables=", ".join(tables),
+                )
+            )
         frame = exports.as_pandas(tables[table])
         return frame.set_index("metric") if table == "metrics" else frame
 
@@ -88,8 +100,11 @@ class Result:
         standing = [name for name in OWN_FILES if (folder / name).exists()]
         if standing and not _holds_a_result(folder):
             raise WrongUsage(
-                f"{folder / standing[0]} is not from an earlier result, and would be lost. "
-                "Choose another folder."
+                Message(
+                    "{path} is not from an earlier result, and would be lost. Choose another "
+                    "folder.",
+                    path=folder / standing[0],
+                )
             )
         for stale in OWN_FILES:
             (folder / stale).unlink(missing_ok=True)
@@ -109,7 +124,11 @@ class Result:
         """A folder that `write` made, in this release or an earlier one."""
         folder = Path(folder)
         if not (folder / SCORES).is_file():
-            raise refusal(folder, f"it holds no {SCORES}", "give the folder that --out named")
+            raise refusal(
+                folder,
+                Message("it holds no {scores}", scores=SCORES),
+                Message("give the folder that --out named"),
+            )
         summary = parse_scores((folder / SCORES).read_bytes(), str(folder / SCORES))
         if (folder / OUTCOMES / INDEX).is_file():
             return cls(summary, *load_outcomes(folder / OUTCOMES, summary.provenance.threshold))

@@ -1,12 +1,13 @@
 """`scores.json`, as a type. It never holds a case id, a clock time or a path."""
 
 import re
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
+from lesionscore.formats.records import with_messages
 from lesionscore.metrics.figure import Figure, Figures
 
 FORMAT = 3
@@ -111,6 +112,7 @@ class Scores(msgspec.Struct, kw_only=True):
     provenance: Provenance
     headline: str | None = None  # the metric to show where there is room for one
     hit_rule: str | None = None
+    stored_hit_rule: dict[str, Any] | None = None  # as its template and facts, for other languages
     grid: GridSummary | None = None
     flags: list[str] = []
     undelivered: list[str] = []  # the labelled attributes that no prediction carries (GEN-11)
@@ -138,6 +140,11 @@ class Scores(msgspec.Struct, kw_only=True):
     @property
     def has_lesions(self) -> bool:
         return self.release.has_lesions if self.release else "tp" in self.counts
+
+    @property
+    def hit_rule_message(self) -> str:
+        """The hit rule in a form that can be translated, unless an earlier release stored it."""
+        return with_messages(self.stored_hit_rule) or self.hit_rule or ""
 
     @property
     def undelivered_cases(self) -> int:

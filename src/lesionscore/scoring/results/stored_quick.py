@@ -65,11 +65,14 @@ def _lesion_outcomes(rows: pl.DataFrame, count: int) -> Outcomes:
         others = rows.filter(pl.col("side") != side).select(
             "case", partner="lesion_id", nearest="index"
         )
-        own = rows.filter(side=side).join(
+        of_side = rows.filter(side=side).join(
             others, ["case", "partner"], "left", maintain_order="left"
         )
-        sides[side] = own.with_columns(partner=pl.when(outcome="tp").then("nearest")).drop("side")
-    found, false = sides["reference"].filter(outcome="tp"), sides["prediction"].filter(outcome="fp")
+        sides[side] = of_side.with_columns(partner=pl.when(outcome="tp").then("nearest")).drop(
+            "side"
+        )
+    found = sides["reference"].filter(outcome="tp")
+    false = sides["prediction"].filter(outcome="fp")
     gains = pl.concat(
         [
             found.select("case", "confidence", prediction="nearest", reference="index", tp=1, fp=0),

@@ -6,6 +6,7 @@ import msgspec
 
 from lesionscore.errors import refusal
 from lesionscore.formats.documents import parse_json
+from lesionscore.messages import Message
 from lesionscore.metrics.definition import ERROR, PER_CASE
 from lesionscore.scoring.results.scores import FORMAT, Scores
 
@@ -17,14 +18,18 @@ def parse_scores(data: bytes, name: str) -> Scores:
     """Raises `Rejected` for a file that is damaged, or that a later release wrote."""
     document = parse_json(data, name)
     if not isinstance(document, dict) or document.get("format") not in range(1, FORMAT + 1):
-        raise refusal(name, "it is not a result that this release reads", "upgrade lesionscore")
+        raise refusal(
+            name,
+            Message("it is not a result that this release reads"),
+            Message("upgrade lesionscore"),
+        )
     try:
         if document["format"] == 1:
             _from_format_1(document)
         return msgspec.convert(document, Scores)
     except (msgspec.ValidationError, KeyError, TypeError, AttributeError) as error:
-        cause = f"it is not a whole result ({error})"
-        raise refusal(name, cause, "restore it from Git, or score again") from None
+        cause = Message("it is not a whole result ({error})", error=error)
+        raise refusal(name, cause, Message("restore it from Git, or score again")) from None
 
 
 def _from_format_1(document: Any) -> None:

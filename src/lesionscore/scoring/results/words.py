@@ -1,52 +1,74 @@
 """A result's figures and flags in words. This module is light, so that `--help` is instant."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Protocol
+
+from lesionscore.messages import COLON, Message, joined, stored_text
 
 if TYPE_CHECKING:
     from lesionscore.scoring.results.scores import Scores
 
 FLAGS = {
-    "unversioned": "The input is unversioned: do not release this score.",
+    "unversioned": Message("The input is unversioned: do not release this score."),
     "incomplete": (
-        "The result is incomplete: some cases are invalid, "
-        "so their predictions are discarded and their lesions count as missed (GEN-7)."
+        Message(
+            "The result is incomplete: some cases are invalid, so their predictions are discarded "
+            "and their lesions count as missed (GEN-7)."
+        )
     ),
     "missing_cases": (
-        "Nothing was delivered for some cases. Any lesions in them count as missed (GEN-6), "
-        "and no such case counts as a correct negative (MET-20)."
+        Message(
+            "Nothing was delivered for some cases. Any lesions in them count as missed (GEN-6), "
+            "and no such case counts as a correct negative (MET-20)."
+        )
     ),
     "cases_from_tables": (
-        "The cases are those that the two tables name. "
-        "If others have no lesion and no prediction, list them all with --cases."
+        Message(
+            "The cases are those that the two tables name. If others have no lesion and no "
+            "prediction, list them all with --cases."
+        )
     ),
     # Only results of definitions 1 have this one.
-    "clipped": "Some predictions reach beyond the reference's grid. Those voxels were not scored.",
+    "clipped": Message(
+        "Some predictions reach beyond the reference's grid. Those voxels were not scored."
+    ),
     "no_confidences": (
-        "Every prediction has the same confidence, so the curves and the calibration "
-        "rest on one point."
+        Message(
+            "Every prediction has the same confidence, so the curves and the calibration rest on "
+            "one point."
+        )
     ),
     "no_shared_label": (
-        "No label of the reference is in any prediction. "
-        "Check that both sides number their labels alike."
+        Message(
+            "No label of the reference is in any prediction. Check that both sides number their "
+            "labels alike."
+        )
     ),
     "clean_cases_left_out": (
-        "As in the challenge, the means of Dice and of the false negative volume "
-        "leave out the cases whose reference is empty."
+        Message(
+            "As in the challenge, the means of Dice and of the false negative volume leave out "
+            "the cases whose reference is empty."
+        )
     ),
     "before_erasure": (
-        "These figures are from before a case was erased. "
-        "New ones, beside them, would give that patient's labels away."
+        Message(
+            "These figures are from before a case was erased. New ones, beside them, would give "
+            "that patient's labels away."
+        )
     ),
-    "mixed_spacings": "Distances were averaged over cases with different spacings.",
+    "mixed_spacings": Message("Distances were averaged over cases with different spacings."),
     "unlisted_labels": (
-        "Some labels in the submitted masks belong to no listed lesion or region, "
-        "and were not scored."
+        Message(
+            "Some labels in the submitted masks belong to no listed lesion or region, and were "
+            "not scored."
+        )
     ),
-    "attributes_at_high_fp_rate": "Attributes were scored amid very many false positives (SAFE-3).",
-    "split_review": "Lesions were split in bulk, which calls for review (ANE-3).",
+    "attributes_at_high_fp_rate": Message(
+        "Attributes were scored amid very many false positives (SAFE-3)."
+    ),
+    "split_review": Message("Lesions were split in bulk, which calls for review (ANE-3)."),
 }
-UNDELIVERED = "No prediction carries {name}, so it scores 0 (GEN-11)."
+UNDELIVERED = Message("No prediction carries {name}, so it scores 0 (GEN-11).")
 
 
 class HasInterval(Protocol):
@@ -58,12 +80,10 @@ class HasInterval(Protocol):
     def ci_high(self) -> float | None: ...
 
 
-def flag_texts(
-    scores: "Scores", translate: Callable[[str], str] = str, without: Collection[str] = ()
-) -> list[str]:
+def flag_texts(scores: "Scores", without: Collection[str] = ()) -> list[Message]:
     """A sentence for each flag."""
-    texts = [translate(FLAGS[flag]) for flag in scores.flags if flag in FLAGS.keys() - without]
-    return texts + [translate(UNDELIVERED).format(name=name) for name in scores.undelivered]
+    texts = [FLAGS[flag] for flag in scores.flags if flag in FLAGS.keys() - without]
+    return texts + [Message(UNDELIVERED, name=name) for name in scores.undelivered]
 
 
 def number(value: float | None, *, signed: bool = False) -> str:
@@ -74,7 +94,8 @@ def number(value: float | None, *, signed: bool = False) -> str:
     """
     if value is None:
         return "n/a"
-    sign, decimals = "+" if signed else "", 4 if abs(value) < 10 else 2
+    sign = "+" if signed else ""
+    decimals = 4 if abs(value) < 10 else 2
     return f"{value:{sign}.{decimals}f}"
 
 
@@ -89,7 +110,13 @@ def p_text(p: float) -> str:
 
 def interval_text(figure: HasInterval) -> str:
     """An interval, or nothing where there is none."""
-    return "" if figure.ci_low is None else f"{number(figure.ci_low)} to {number(figure.ci_high)}"
+    return (
+        ""
+        if figure.ci_low is None
+        else Message(
+            "{ci_low} to {ci_high}", ci_low=number(figure.ci_low), ci_high=number(figure.ci_high)
+        )
+    )
 
 
 def headline_cells(scores: "Scores") -> tuple[str, str, str]:
@@ -97,13 +124,21 @@ def headline_cells(scores: "Scores") -> tuple[str, str, str]:
     figure = scores.headline_figure
     if scores.headline and figure:
         return scores.headline, number(figure.value), interval_text(figure)
-    why = f" {scores.rejected}: {', '.join(scores.codes)}" if scores.codes else ""
-    return scores.status + why, "", ""
+    state = Message(scores.status)
+    if scores.codes:
+        state += " " + joined(COLON, [Message(scores.rejected or ""), ", ".join(scores.codes)])
+    return state, "", ""
 
 
 def score_rows(results: Mapping[str, "Scores"]) -> list[dict[str, str]]:
     """One row of text for each result, by its path."""
-    header = ("result", "labels", "metric", "value", "95% interval")
+    header = (
+        Message("result"),
+        Message("labels"),
+        Message("metric"),
+        Message("value"),
+        Message("95% interval"),
+    )
     return [
         dict(
             zip(
@@ -114,9 +149,32 @@ def score_rows(results: Mapping[str, "Scores"]) -> list[dict[str, str]]:
     ]
 
 
-# Single words that tables show as they are stored. They are listed so that the catalogue has them.
+# Words that are stored as they are, and looked up when they are shown.
 STORED_WORDS = (
-    *("scored", "rejected", "failed", "pending", "validation", "test", "train", "package"),
-    *("submission", "reference", "prediction", "points", "kappa", "correlation", "share"),
-    *("met", "mixed", "px", "unchanged", "changed", "unreachable", "patients", "cases"),
+    stored_text("scored"),
+    stored_text("rejected"),
+    stored_text("failed"),
+    stored_text("pending"),
+    stored_text("validation"),
+    stored_text("test"),
+    stored_text("train"),
+    stored_text("package"),
+    stored_text("submission"),
+    stored_text("reference"),
+    stored_text("prediction"),
+    stored_text("points"),
+    stored_text("kappa"),
+    stored_text("correlation"),
+    stored_text("share"),
+    stored_text("met"),
+    stored_text("not met"),
+    stored_text("not tested"),
+    stored_text("mixed"),
+    stored_text("px"),
+    stored_text("first seen"),
+    stored_text("unchanged"),
+    stored_text("changed"),
+    stored_text("unreachable"),
+    stored_text("patients"),
+    stored_text("cases"),
 )

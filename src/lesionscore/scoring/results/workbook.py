@@ -13,18 +13,24 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.utils import get_column_letter
 
 from lesionscore.formats.files import write_atomically
+from lesionscore.messages import in_english
 from lesionscore.scoring.results.exports import figure_tables
 from lesionscore.scoring.results.scores import Scores
 from lesionscore.scoring.results.words import flag_texts
 
 SHEET_ROWS = 1_000_000
-FIRST_COLUMN_WIDTH, COLUMN_WIDTH = 30, 16
+FIRST_COLUMN_WIDTH = 30
+COLUMN_WIDTH = 16
 
 
 def write_workbook(path: Path, scores: Scores, tables: Mapping[str, pl.DataFrame]) -> None:
     """A result's figures, counts and provenance, and then its other tables."""
-    book, figures = Workbook(write_only=True), figure_tables(scores)
-    about = [*msgspec.to_builtins(scores.provenance).items(), ("hit_rule", scores.hit_rule)]
+    book = Workbook(write_only=True)
+    figures = figure_tables(scores)
+    about = [
+        *msgspec.to_builtins(scores.provenance, enc_hook=in_english).items(),
+        ("hit_rule", scores.hit_rule),
+    ]
     about += [("flag", text) for text in flag_texts(scores)]
     _add_sheet(book, "metrics", figures["metrics"].columns, figures["metrics"].iter_rows())
     _add_sheet(book, "counts", ("count", "value"), scores.counts.items())

@@ -21,13 +21,13 @@ from lesionscore.inputs.gates.mask_gates import mixed_unit_problems, shape_table
 from lesionscore.inputs.masks.case_files import CaseFiles, MaskIndex, Shape, case_settings
 from lesionscore.inputs.masks.label_names import paired_by_name
 from lesionscore.matching.columns import GRID_NOTES, MASK_OVERLAP
+from lesionscore.messages import Message
 from lesionscore.metrics.regions import region_table
+from lesionscore.scoring.results.invalid_cases import problem_table
 from lesionscore.scoring.steps.case_jobs import AlignedCase, AlignJob
 from lesionscore.scoring.steps.sketch_budget import CASE_CHARACTERS, case_share, worst_cases
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.regions import RegionTrack
-
-SHOWN_PROBLEMS = 20  # of one case
 
 
 @dataclass(frozen=True)
@@ -61,14 +61,16 @@ def align_jobs(
     package: Package, submission: Submission, spacing: Sequence[float]
 ) -> list[AlignJob]:
     """One job for each real case that has a mask on either side."""
-    track, invalid = package.track, {problem.case for problem in submission.voiding}
+    track = package.track
+    invalid = {problem.case for problem in submission.voiding}
     if isinstance(track, RegionTrack):
         package, submission = _paired_regions(package, submission)
     reference = MaskIndex(package, track)
     predictions = MaskIndex(submission, track)
     has_masks = pl.col("case_id").is_in(list(reference.cases | predictions.cases))
     cases = package.cases.filter(is_real(track), has_masks).sort("case_id")
-    common, jobs = tuple(track.masks.common_spacing(spacing)), []
+    common = tuple(track.masks.common_spacing(spacing))
+    jobs = []
     in_pixels = package.manifest.units == "px"
     share = case_share(len(cases))
     for case, setting in case_settings(cases, package.manifest, in_pixels=in_pixels):
@@ -85,11 +87,21 @@ def _paired_regions(package: Package, submission: Submission) -> tuple[Package, 
     is_delivered = submission.masks or submission.structures
     if is_delivered and not structures and not (package.masks and submission.masks):
         ours, theirs = (
-            f"the structures {', '.join(side.structures)}" if side.structures else "label maps"
+            Message("the structures {structures}", structures=", ".join(side.structures))
+            if side.structures
+            else Message("label maps")
             for side in (package, submission)
         )
-        cause = f"it has {theirs}, and the reference has {ours}, so nothing pairs"
-        raise refusal("the prediction", cause, "lay out both sides alike, with the same file names")
+        cause = Message(
+            "it has {theirs}, and the reference has {ours}, so nothing pairs",
+            theirs=theirs,
+            ours=ours,
+        )
+        raise refusal(
+            Message("the prediction"),
+            cause,
+            Message("lay out both sides alike, with the same file names"),
+        )
     masks = submission.masks if package.masks else {}
     return paired_by_name(package, replace(submission, structures=structures, masks=masks))
 
@@ -107,14 +119,12 @@ def _with_white_kept(cases: Sequence[AlignedCase]) -> None:
 def _run(jobs: list[AlignJob], runner: Runner) -> list[AlignedCase]:
     def job_at(at: int) -> AlignJob:
         job = jobs[at]
-        reference, prediction = (
-            job.reference.with_decoded(runner),
-            job.prediction.with_decoded(runner),
-        )
+        reference = job.reference.with_decoded(runner)
+        prediction = job.prediction.with_decoded(runner)
         return replace(job, reference=reference, prediction=prediction)
 
     return runner.cached(
-        _align_case, AlignedCase, [job.key for job in jobs], job_at, "Aligning masks"
+        _align_case, AlignedCase, [job.key for job in jobs], job_at, Message("Aligning masks")
     )
 
 
@@ -168,13 +178,16 @@ def align(
     Problems(mixed_unit_problems(units)).raise_any()
     _with_white_kept(list(by_case.values()))
 
-    rows, shapes, overlaps = list[int](), list[Shape](), list[tuple[int, int, float, float, bool]]()
+    rows = list[int]()
+    shapes = list[Shape]()
+    overlaps = list[tuple[int, int, float, float, bool]]()
     for job, case in done:
         # An invalid case has no shapes.
         rows += job.prediction.rows[: len(case.shapes)]
         shapes += case.shapes
         for pair in case.overlaps:
-            lesion, mark = job.reference.rows[pair.reference], job.prediction.rows[pair.prediction]
+            lesion = job.reference.rows[pair.reference]
+            mark = job.prediction.rows[pair.prediction]
             overlaps.append((lesion, mark, pair.iou, pair.dice, pair.inside))
     cases = _deliveries(package, submission, by_case)
     number_of = {name: number for number, name in enumerate(cases["case_id"])} if by_case else {}
@@ -203,12 +216,7 @@ def _deliveries(
 ) -> pl.DataFrame:
     """Every case in the order of its id, as delivered, missing (GEN-6) or invalid (GEN-7)."""
     problems = [*submission.voiding, *(each for case in by_case.values() for each in case.problems)]
-    causes = pl.DataFrame(
-        [(problem.case, str(problem)) for problem in sorted(problems)],
-        {"case_id": pl.String, "problem": pl.String},
-        orient="row",
-    )
-    causes = causes.group_by("case_id").agg(pl.col("problem").head(SHOWN_PROBLEMS).str.join("\n"))
+    causes = problem_table(problems)
     noted = {**GRID_NOTES, "unlisted_labels": pl.Int64, "diagonal": pl.Float64}
     grids = pl.DataFrame(
         [(name, *(getattr(case, note) for note in noted)) for name, case in by_case.items()],

@@ -56,7 +56,9 @@ class CaseLesions:
 
 def align_case(job: AlignJob) -> tuple[AlignedCase, bytes]:
     """Put both sides on one grid. The unit and the spacing are the reference's alone."""
-    track, fatal, invalid = job.track, Problems(), Problems()
+    track = job.track
+    fatal = Problems()
+    invalid = Problems()
     stored: dict[str, LabelMap] = {}
     delivered: dict[str, LabelMap] | None = None
     with fatal.gathering():
@@ -111,7 +113,8 @@ def _with_prediction(
 def _on_one_spacing(
     job: AlignJob, reference: CaseMasks, prediction: CaseMasks
 ) -> tuple[AlignedCase, CaseLesions]:
-    actions, grids = set(prediction.actions), []
+    actions = set(prediction.actions)
+    grids = []
 
     def on_common(maps: list[LabelMap]) -> list[LabelMap]:
         if moved := on_common_spacing(maps, job.spacing):
@@ -123,11 +126,13 @@ def _on_one_spacing(
     ignored = [Mask(reference.lesions[0].grid, mask.runs) for mask in ignored]
     maps = on_common([mask.labelled() for mask in reference.lesions + prediction.lesions + ignored])
     masks = [Mask(labels.grid, labels.runs) for labels in maps]
-    first, end = len(reference.lesions), len(masks) - len(ignored)
+    first = len(reference.lesions)
+    end = len(masks) - len(ignored)
     lesions = CaseLesions(masks[:first], masks[first:end], masks[end:])
     grids += [mask.grid for mask in lesions.reference]
 
-    regions, white_as_one = [], False
+    regions = []
+    white_as_one = False
     for name, truth in reference.regions.items():
         predicted = [prediction.regions[name]] if name in prediction.regions else []
         truth, *predicted = on_common([truth, *predicted])
@@ -156,7 +161,8 @@ def _on_one_spacing(
         white_as_one=white_as_one,
     )
     if grids:
-        case.scored_spacing, case.unit = grids[0].spacing_text, grids[0].unit
+        case.scored_spacing = grids[0].spacing_text
+        case.unit = grids[0].unit
         case.diagonal = grids[0].diagonal
     return case, lesions
 
@@ -182,13 +188,15 @@ def _overlaps(
 
 def measure_case(job: MeasureJob) -> tuple[MeasuredCase, bytes]:
     """The surface distances of the matched pairs, and a sketch of each lesion."""
-    case, track = CaseLesions.of(job.source, job.packed), job.source.track
+    case = CaseLesions.of(job.source, job.packed)
+    track = job.source.track
     surfaces = [
         track.masks.surface(case.reference[lesion], case.predictions[mark], *case.ignored)
         for lesion, mark in job.matches
     ]
     whole = [sketch_of([mask]) for mask in (*case.reference, *case.predictions)]
-    sketches, lesions = _fitted(whole, CASE_CHARACTERS), len(case.reference)
+    sketches = _fitted(whole, CASE_CHARACTERS)
+    lesions = len(case.reference)
     return MeasuredCase(surfaces, sketches[:lesions], sketches[lesions:]), b""
 
 

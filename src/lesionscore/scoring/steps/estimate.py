@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 import polars as pl
 
 from lesionscore.fingerprint import scorer_version
+from lesionscore.formats.records import stored_form
 from lesionscore.geometry.arrays import Ints
 from lesionscore.matching.columns import PENALTY
 from lesionscore.matching.outcomes import Outcomes, cases_of, has_region
 from lesionscore.matching.penalties import SCORED
+from lesionscore.messages import in_english
 from lesionscore.metrics import bootstrap
 from lesionscore.metrics.attributes import undelivered
 from lesionscore.metrics.bootstrap import Panel
@@ -56,12 +59,15 @@ def value_of(metric: Metric, outcomes: Outcomes) -> float | None:
 
 def estimate(track: Track, outcomes: Outcomes, provenance: Provenance) -> Scores:
     """Everything but the intervals."""
-    patient, panels = patients(track, outcomes), _panels(track, outcomes)
-    provenance.scorer, provenance.definitions = scorer_version(), DEFINITIONS
+    patient = patients(track, outcomes)
+    panels = _panels(track, outcomes)
+    provenance.scorer = scorer_version()
+    provenance.definitions = DEFINITIONS
     scores = Scores(
         track=track.name,
         provenance=provenance,
-        hit_rule=track.rules.hit_rule,
+        hit_rule=in_english(track.rules.hit_rule),
+        stored_hit_rule=msgspec.to_builtins(track.rules.hit_rule, enc_hook=stored_form),
         grid=_grid_summary(outcomes),
         undelivered=undelivered(track.rules, outcomes.main),
         counts=_counts(track, outcomes),
@@ -108,7 +114,8 @@ def add_intervals(
     if not resamples:
         return
     panels = _panels(track, outcomes)
-    figures, shown = [scores.metrics], [panels.overall]
+    figures = [scores.metrics]
+    shown = [panels.overall]
     for group in panels.subgroups:
         figures.append(scores.strata[group.column][group.value].metrics)
         metrics = [metric for metric in group.panel.metrics if metric.name in figures[-1]]
@@ -172,7 +179,8 @@ def _flags(track: Track, outcomes: Outcomes, scores: Scores) -> list[str]:
     ):
         flags.append("no_confidences")
     # SAFE-3
-    reference, rules = outcomes.main.reference, track.rules
+    reference = outcomes.main.reference
+    rules = track.rules
     penalties = (PENALTY + edge.end for edge in rules.graph if edge.end in rules.delivered)
     is_crowded = (scores.values.get("fp_per_case") or 0) > rules.shared.crowded_fp_per_case
     if is_crowded and any((reference[column] == SCORED).any() for column in penalties):

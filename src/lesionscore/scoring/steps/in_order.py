@@ -10,6 +10,7 @@ from lesionscore.inputs.manifests import UNVERSIONED
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.metrics.bootstrap import SEED
 from lesionscore.metrics.definition import RESAMPLES
+from lesionscore.scoring.results.invalid_cases import problems_by_case
 from lesionscore.scoring.results.result import Result
 from lesionscore.scoring.results.scores import Provenance, Scores
 from lesionscore.scoring.steps.align import align
@@ -34,7 +35,8 @@ def provenance_of(
     package: Package, submission: Submission, spacing: Sequence[float] = ()
 ) -> Provenance:
     """Of a versioned result."""
-    rules, manifest = package.rules, submission.manifest
+    rules = package.rules
+    manifest = submission.manifest
     return Provenance(
         synthetic=package.manifest.synthetic,
         package=package.name,
@@ -86,7 +88,9 @@ def finished(
 ) -> Result:
     """Add the intervals. The notes begin with the cause of each invalid case."""
     add_intervals(track, outcomes, scores, resamples, seed)
-    causes = [line for text in outcomes.cases["problem"].drop_nulls() for line in text.splitlines()]
+    causes = [
+        str(each) for problems in problems_by_case(outcomes.cases).values() for each in problems
+    ]
     return Result(scores, track.rules, outcomes, [*causes, *notes])
 
 

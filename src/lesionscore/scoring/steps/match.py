@@ -13,7 +13,8 @@ from lesionscore.tracks.lesions import LesionTrack
 
 def match(package: Package, submission: Submission, aligned: Aligned) -> Outcomes:
     """Match every task of the track, at the submission's threshold."""
-    track, threshold = package.track, submission.manifest.threshold
+    track = package.track
+    threshold = submission.manifest.threshold
     cases = _cases(package, submission, aligned)
     if not isinstance(track, LesionTrack):
         return Outcomes(cases)

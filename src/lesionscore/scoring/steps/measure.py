@@ -11,6 +11,7 @@ import polars as pl
 from lesionscore.execution import Runner
 from lesionscore.inputs.contents import Package, Submission
 from lesionscore.matching.outcomes import Matched, Outcomes
+from lesionscore.messages import Message
 from lesionscore.scoring.steps.align import Aligned, align_jobs
 from lesionscore.scoring.steps.case_jobs import AlignJob, MeasuredCase, MeasureJob
 
@@ -40,11 +41,13 @@ def _with_surfaces(main: Matched, sources: list[AlignJob], runner: Runner) -> Ma
         return replace(jobs[at], packed=runner.bulk(jobs[at].source.key))
 
     keys = [job.key for job in jobs]
-    cases = runner.cached(_measure_case, MeasuredCase, keys, job_at, "Measuring surfaces")
+    cases = runner.cached(_measure_case, MeasuredCase, keys, job_at, Message("Measuring surfaces"))
     surfaces = list[tuple[int, float, float]]()
-    lesion_sketches, mark_sketches = list[tuple[int, str | None]](), list[tuple[int, str | None]]()
+    lesion_sketches = list[tuple[int, str | None]]()
+    mark_sketches = list[tuple[int, str | None]]()
     for job, case in zip(jobs, cases, strict=True):
-        lesion_rows, mark_rows = job.source.reference.rows, job.source.prediction.rows
+        lesion_rows = job.source.reference.rows
+        mark_rows = job.source.prediction.rows
         for (lesion, _), distances in zip(job.matches, case.surfaces, strict=True):
             surfaces.append((lesion_rows[lesion], *distances))
         lesion_sketches += zip(lesion_rows, case.lesion_sketches, strict=True)
@@ -58,7 +61,8 @@ def _with_surfaces(main: Matched, sources: list[AlignJob], runner: Runner) -> Ma
 def _jobs(main: Matched, sources: list[AlignJob]) -> list[MeasureJob]:
     mark_near = _nearest_rows(main.reference, main.predictions)
     drawn = set(main.predictions.filter(geometry="mask")["row"])
-    found, jobs = set(main.found["row"]), []
+    found = set(main.found["row"])
+    jobs = []
     for source in sources:
         lesions: dict[int | None, int] = {row: at for at, row in enumerate(source.reference.rows)}
         marks: dict[int | None, int] = {

@@ -7,7 +7,8 @@ from fastapi.responses import Response
 
 from lesionscore.api.hosting import SHORTEST_PASSWORD, Account, Role
 from lesionscore.errors import WrongUsage
-from lesionscore.language import Language
+from lesionscore.language import Language, Words
+from lesionscore.messages import Message
 from lesionscore.site.access import Caller, Host, hosting_of, may
 from lesionscore.site.limits import TooOften
 from lesionscore.site.pages import back_to, own_address, page
@@ -19,7 +20,8 @@ A_YEAR = 365 * 24 * 3600
 
 
 def _with_password(request: Request, name: str, password: str) -> Account | None:
-    address, limiter = request.client.host if request.client else "", request.app.state.limiter
+    address = request.client.host if request.client else ""
+    limiter = request.app.state.limiter
     limiter.sign_in(address, name)
     account = hosting_of(request).accounts.with_password(name, password)
     if account:
@@ -52,7 +54,7 @@ def sign_in(request: Request, name: Text, password: Text, wanted: Next = "/") ->
     except TooOften as refusal:
         return page(request, "sign_in.html", 429, wanted=wanted, message=str(refusal))
     if account is None:
-        message = "The name or the password is wrong."
+        message = Message("The name or the password is wrong.")
         return page(request, "sign_in.html", 401, wanted=wanted, message=message)
     _begin_session(request, account)
     return back_to(request, own_address(wanted))
@@ -70,7 +72,7 @@ def sign_out(request: Request, hosting: Host) -> Response:
 def choose_language(request: Request, language: Language, wanted: Next = "/") -> Response:
     """Remember the reader's language."""
     response = back_to(request, own_address(wanted))
-    response.set_cookie("language", language, A_YEAR, samesite="lax")
+    response.set_cookie("language", Words(language).language, A_YEAR, samesite="lax")
     return response
 
 
@@ -91,10 +93,10 @@ def change_password(
 ) -> Response:
     """It ends the account's other sessions."""
     if not _with_password(request, account.name, old):
-        raise WrongUsage("The old password is wrong.")
+        raise WrongUsage(Message("The old password is wrong."))
     hosting.accounts.set_password(account.name, new)
     _begin_session(request, account)
-    return back_to(request, "/account", "Your password is changed.")
+    return back_to(request, "/account", Message("Your password is changed."))
 
 
 @router.post("/account/token")
@@ -129,12 +131,12 @@ def change_account(
     """Reset an account, revoke its token, or close it."""
     accounts = hosting.accounts
     if accounts.named(name).name == account.name:
-        raise WrongUsage("Change your own account on its own page.")
+        raise WrongUsage(Message("Change your own account on its own page."))
     if action == "reset":
         login = accounts.reset(name)
         return page(request, "accounts.html", accounts=accounts.all(), login=login)
     if action == "revoke":
         accounts.revoke(name)
-        return back_to(request, "/accounts", "The token is revoked.")
+        return back_to(request, "/accounts", Message("The token is revoked."))
     accounts.close(name)
-    return back_to(request, "/accounts", "The account is closed.")
+    return back_to(request, "/accounts", Message("The account is closed."))

@@ -14,9 +14,10 @@ from starlette.requests import ClientDisconnect
 
 from lesionscore.api.hosting import Account, Options, ResultPlace, Role, State, Upload
 from lesionscore.errors import Problem, WrongUsage
+from lesionscore.messages import Message, in_english
 from lesionscore.site import access
 from lesionscore.site.access import Caller, Host, OwnUpload
-from lesionscore.site.pages import page
+from lesionscore.site.pages import page, words_for_program
 
 # `access.authorise` checks the token. This only tells the OpenAPI page to ask for it.
 router = APIRouter(prefix="/api", dependencies=[Depends(HTTPBearer(auto_error=False))])
@@ -104,7 +105,7 @@ class UploadStatus(BaseModel):
     name: str
     state: State
     title: str
-    result: Annotated[str | None, Field(validation_alias="result_path")]
+    result: Annotated[str | None, Field(validation_alias="unit")]
     look: int | None
     about_look: list[str]
     exit_status: int | None
@@ -114,8 +115,9 @@ class UploadStatus(BaseModel):
     server_fault: str
 
 
-def _status(upload: Upload, account: Account) -> UploadStatus:
-    status = UploadStatus.model_validate(upload, from_attributes=True)
+def _status(request: Request, upload: Upload, account: Account) -> UploadStatus:
+    fields = msgspec.to_builtins(upload, enc_hook=words_for_program(request).message)
+    status = UploadStatus.model_validate(fields)
     if account.role != "manager":
         status.server_fault = ""
     return status
@@ -138,7 +140,7 @@ def list_results(hosting: Host) -> Response:
             name: {key: getattr(figure, key) for key in Value.model_fields}
             for name, figure in scores.metrics.items()
         }
-        own: dict[str, Any] = {
+        summary: dict[str, Any] = {
             key: getattr(scores, key) for key in ("track", "status", "headline", "counts")
         }
         rows.append(
@@ -146,11 +148,11 @@ def list_results(hosting: Host) -> Response:
                 "result": result_path,
                 **names,
                 "package": scores.provenance.package,
-                **own,
+                **summary,
                 "metrics": metrics,
             }
         )
-    return Response(msgspec.json.encode(rows), media_type="application/json")
+    return Response(msgspec.json.encode(rows, enc_hook=in_english), media_type="application/json")
 
 
 @router.get("/history")
@@ -171,10 +173,10 @@ def list_history(hosting: Host) -> list[PastScore]:
 
 
 @router.get("/uploads")
-def list_uploads(account: Caller, hosting: Host) -> list[UploadStatus]:
+def list_uploads(request: Request, account: Caller, hosting: Host) -> list[UploadStatus]:
     """Your team's uploads, oldest first."""
     return [
-        _status(each, account)
+        _status(request, each, account)
         for each in hosting.uploads.find()
         if access.sees_upload(account, each)
     ]
@@ -191,7 +193,7 @@ def begin_upload(request: Request, new: NewUpload, account: Caller, hosting: Hos
     access.check_options(account, options)
     hosting.uploads.check_size(new.bytes)
     request.app.state.limiter.upload(account.name)
-    return _status(hosting.uploads.begin(account, new.name, options), account)
+    return _status(request, hosting.uploads.begin(account, new.name, options), account)
 
 
 @router.put("/uploads/{upload_id}/file")
@@ -210,7 +212,7 @@ async def add_file(
                 await file.write(chunk)
         await run_in_threadpool(hosting.uploads.keep, upload.id, unquote(x_file_name), partial)
     except ClientDisconnect:
-        raise WrongUsage("The file did not arrive whole.") from None
+        raise WrongUsage(Message("The file did not arrive whole.")) from None
     finally:
         partial.unlink(missing_ok=True)
     return {"bytes": content_length}
@@ -218,16 +220,16 @@ async def add_file(
 
 @router.post("/uploads/{upload_id}/send")
 def send_upload(
-    upload: OwnUpload, sending: Sending, account: Caller, hosting: Host
+    request: Request, upload: OwnUpload, sending: Sending, account: Caller, hosting: Host
 ) -> UploadStatus:
     """Hand an upload to the gates. Once this has answered, the upload is never lost."""
-    return _status(hosting.uploads.send(upload.id, uses_look=sending.uses_look), account)
+    return _status(request, hosting.uploads.send(upload.id, uses_look=sending.uses_look), account)
 
 
 @router.get("/uploads/{upload_id}")
-def read_upload(upload: OwnUpload, account: Caller) -> UploadStatus:
+def read_upload(request: Request, upload: OwnUpload, account: Caller) -> UploadStatus:
     """The gates' answer, and how far the scoring is."""
-    return _status(upload, account)
+    return _status(request, upload, account)
 
 
 @router.delete("/uploads/{upload_id}")

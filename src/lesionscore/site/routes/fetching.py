@@ -11,6 +11,7 @@ from fastapi.responses import FileResponse, Response
 
 from lesionscore.api.pages import ASSETS
 from lesionscore.errors import NotFound, WrongUsage
+from lesionscore.messages import Message
 from lesionscore.site.access import Caller, Forbidden, Host
 from lesionscore.site.limits import LARGEST_FORM
 
@@ -33,7 +34,7 @@ OBJECT = re.compile(r"(?:teams/[^/]+/)?files/md5/([0-9a-f]{2})/([0-9a-f]{30}(?:\
 def static_file(name: str) -> Response:
     """A style or a script."""
     if name not in STATIC:
-        raise NotFound("There is no such page.")
+        raise NotFound(Message("There is no such page."))
     return FileResponse(STATIC[name], headers={"Cache-Control": "no-cache"})
 
 
@@ -41,7 +42,9 @@ def static_file(name: str) -> Response:
 def git_refs(hosting: Host, service: str = "") -> Response:
     """The first step of a clone or a fetch."""
     if service != SERVICE:
-        raise Forbidden("This Git remote is read-only. Send your work with `lesionscore submit`.")
+        raise Forbidden(
+            Message("This Git remote is read-only. Send your work with `lesionscore submit`.")
+        )
     greeting = f"# service={SERVICE}\n"
     body = f"{len(greeting) + 4:04x}{greeting}0000".encode() + hosting.git_answer()
     return Response(body, media_type=f"application/x-{SERVICE}-advertisement")
@@ -54,12 +57,12 @@ async def git_pack(request: Request, hosting: Host) -> Response:
     async for chunk in request.stream():
         body += chunk
         if len(body) > LARGEST_FORM:
-            raise WrongUsage("The request is too large.")
+            raise WrongUsage(Message("The request is too large."))
     if request.headers.get("content-encoding") == "gzip":
         try:
             body = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(body, LARGEST_FORM)
         except zlib.error:
-            raise WrongUsage("The request is not valid.") from None
+            raise WrongUsage(Message("The request is not valid.")) from None
     answer = await run_in_threadpool(hosting.git_answer, body)
     return Response(answer, media_type=f"application/x-{SERVICE}-result")
 
@@ -69,6 +72,6 @@ def dvc_object(path: str, account: Caller, hosting: Host) -> Response:
     """The caller's team decides what is given, whatever prefix the path has."""
     found = OBJECT.fullmatch(path)
     if not found:
-        raise NotFound("There is no such object.")
+        raise NotFound(Message("There is no such object."))
     file = hosting.objects.path(account.team, found[1] + found[2])
     return FileResponse(file, media_type="application/octet-stream")

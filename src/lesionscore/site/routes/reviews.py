@@ -22,6 +22,7 @@ from lesionscore.api.reviews import (
 )
 from lesionscore.errors import Unusable, WrongUsage
 from lesionscore.language import Words
+from lesionscore.messages import Message
 from lesionscore.site import access
 from lesionscore.site.access import Caller, Host, OwnQueue
 from lesionscore.site.pages import back_to, language_of, page
@@ -63,7 +64,8 @@ def _queue_page(
     status: int = 200,
     **parts: object,
 ) -> Response:
-    rules, say = hosting.reviews.track(review).rules, Words(language_of(request))
+    rules = hosting.reviews.track(review).rules
+    say = Words(language_of(request))
     return page(
         request,
         template,
@@ -80,12 +82,12 @@ def _queue_page(
 @router.get("")
 def queues_page(request: Request, account: Caller, hosting: Host) -> Response:
     """A reviewer's own queues, or all of them."""
-    own = [each for each in hosting.reviews.all() if access.sees_queue(account, each)]
+    visible = [each for each in hosting.reviews.all() if access.sees_queue(account, each)]
     is_manager = access.may(account, "new_queue")
     return page(
         request,
         "queues.html",
-        reviews=[(review, hosting.reviews.is_open(review)) for review in own],
+        reviews=[(review, hosting.reviews.is_open(review)) for review in visible],
         sets=hosting.reviews.sets() if is_manager else [],
         reviewers=_reviewers(hosting) if is_manager else [],
         **TITLES,
@@ -133,13 +135,14 @@ def assign_reviewers(
 ) -> Response:
     """Say who reviews the queue."""
     hosting.reviews.assign(review.queue.id, reviewers)
-    return back_to(request, f"/queues/{review.queue.id}", "The reviewers are saved.")
+    return back_to(request, f"/queues/{review.queue.id}", Message("The reviewers are saved."))
 
 
 def _item_page(
     request: Request, hosting: Host, review: Review, number: int, typed: Typed, fault: str = ""
 ) -> Response:
-    track, item = hosting.reviews.track(review), review.item(number)
+    track = hosting.reviews.track(review)
+    item = review.item(number)
     attributes = answers.changeable(track.rules)
     return _queue_page(
         request,
@@ -165,13 +168,13 @@ def item_page(
 ) -> Response:
     """One item, with the caller's own earlier answer."""
     typed = Typed()
-    if own := review.answer_of(account.name, review.item(number)):
-        cells = dict(zip("xyz", own.place or (), strict=False)) | {"diameter": own.diameter}
+    if earlier := review.answer_of(account.name, review.item(number)):
+        cells = dict(zip("xyz", earlier.place or (), strict=False)) | {"diameter": earlier.diameter}
         typed = Typed(
-            answer=own.verdict,
-            attribute=own.attribute or "",
-            value=own.value or "",
-            comment=own.comment,
+            answer=earlier.verdict,
+            attribute=earlier.attribute or "",
+            value=earlier.value or "",
+            comment=earlier.comment,
             **{name: f"{value:g}" for name, value in cells.items() if value is not None},
         )
     return _item_page(request, hosting, review, number, typed)
@@ -186,7 +189,7 @@ def item_picture(request: Request, review: OwnQueue, number: int, hosting: Host)
         {
             "list": listing.for_page({}),
             "images": list(images.blocks.items()) if images else [],
-            "problems": list(map(Words(language_of(request)).retold, problems)),
+            "problems": list(map(Words(language_of(request)).message, problems)),
         }
     )
 
@@ -208,7 +211,9 @@ def answer_item(
     waiting = [item.number for item in review.open_for(account.name) if item.number != number]
     following = next((each for each in waiting if each > number), next(iter(waiting), None))
     address = f"/queues/{review.queue.id}" + (f"/items/{following}" if following else "")
-    return back_to(request, address, f"Your answer to item {number} is saved.")
+    return back_to(
+        request, address, Message("Your answer to item {number} is saved.", number=number)
+    )
 
 
 @router.get("/{queue}/workbook")
@@ -216,7 +221,8 @@ def export_workbook(
     request: Request, review: OwnQueue, account: Caller, hosting: Host, reviewer: str = ""
 ) -> Response:
     """The items that still need a reviewer."""
-    queue, name = review.queue.id, access.reviewer_for(account, reviewer)
+    queue = review.queue.id
+    name = access.reviewer_for(account, reviewer)
     return Response(
         hosting.reviews.workbook(queue, name, lang=language_of(request)),
         media_type=XLSX,
@@ -234,15 +240,18 @@ def import_workbook(
     reviewer: Annotated[str, Form()] = "",
 ) -> Response:
     """Keep the answers of a workbook that came back."""
-    queue, name = review.queue.id, access.reviewer_for(account, reviewer)
+    queue = review.queue.id
+    name = access.reviewer_for(account, reviewer)
     if not (file.filename or "").lower().endswith(".xlsx"):
-        raise WrongUsage("Choose the workbook, saved as .xlsx.")
+        raise WrongUsage(Message("Choose the workbook, saved as .xlsx."))
     with hosting.scratch() as scratch:
         # Its own name, so that a message says which file to mend.
         path = Path(scratch, re.sub(r"[^\w.-]", "_", file.filename or "")[-60:])
         path.write_bytes(file.file.read())
         count = hosting.reviews.read_workbook(queue, name, path)
-    return back_to(request, f"/queues/{queue}", f"New answers in the workbook: {count}.")
+    return back_to(
+        request, f"/queues/{queue}", Message("New answers in the workbook: {count}.", count=count)
+    )
 
 
 @router.get("/{queue}/draft")

@@ -7,16 +7,19 @@ from fastapi.responses import FileResponse, Response
 
 from lesionscore.api.hosting import ResultPlace
 from lesionscore.errors import WrongUsage
+from lesionscore.messages import Message
 from lesionscore.site import access
 from lesionscore.site.access import Caller, Host
 from lesionscore.site.pages import back_to, language_of, page, report_address
 
 router = APIRouter(include_in_schema=False)
 Text = Annotated[str, Form(max_length=500)]
-ROWS_ON_A_PAGE, WEEKS_SHOWN = 100, 12
+ROWS_ON_A_PAGE = 100
+WEEKS_SHOWN = 12
 # A report carries its own script, and may call nothing.
 REPORT_POLICY = (
-    "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:; "
+    "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline' data:; "
+    "img-src data:; "
     "form-action 'none'; frame-ancestors 'none'; base-uri 'none'"
 )
 
@@ -107,14 +110,14 @@ def unfreeze(
 ) -> Response:
     """Lift a freeze."""
     hosting.acting_as(account).unfreeze(track, reason=reason or None)
-    return back_to(request, "/meeting", "The track is unfrozen.")
+    return back_to(request, "/meeting", Message("The track is unfrozen."))
 
 
 @router.post("/run")
 def run_now(request: Request, hosting: Host) -> Response:
     """Start a run without waiting for the schedule."""
     hosting.ask_for_a_run()
-    return back_to(request, "/meeting", "A run is starting.")
+    return back_to(request, "/meeting", Message("A run is starting."))
 
 
 @router.post("/retire")
@@ -122,7 +125,7 @@ def retire(request: Request, account: Caller, hosting: Host, name: Text, reason:
     """Stop scoring a model."""
     hosting.acting_as(account).retire(name, reason=reason)
     hosting.ask_for_a_run()
-    return back_to(request, "/leaderboard", "The model is retired.")
+    return back_to(request, "/leaderboard", Message("The model is retired."))
 
 
 @router.post("/grant")
@@ -132,9 +135,9 @@ def grant_look(
     """Give a team one more look. `team` is the start of its results' paths."""
     place = next((each for each in hosting.overview.places if each.team_path == team), None)
     if place is None:
-        raise WrongUsage("Choose a team from the list.")
+        raise WrongUsage(Message("Choose a team from the list."))
     hosting.acting_as(account).grant_look(
         place.team, track=place.board.track_folder, set_name=place.board.set, reason=reason
     )
     hosting.ask_for_a_run()
-    return back_to(request, "/meeting", "The team has one more look.")
+    return back_to(request, "/meeting", Message("The team has one more look."))

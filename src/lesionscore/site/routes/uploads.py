@@ -6,6 +6,7 @@ from fastapi import APIRouter, Form, Request
 from fastapi.responses import Response
 
 from lesionscore.api.hosting import MOST_FILES, ResultPlace
+from lesionscore.messages import Message
 from lesionscore.site import access, limits
 from lesionscore.site.access import Caller, Host, OwnUpload
 from lesionscore.site.pages import back_to, page
@@ -13,16 +14,16 @@ from lesionscore.site.pages import back_to, page
 router = APIRouter(include_in_schema=False)
 ROWS_SHOWN = 50
 STATE_TITLES = {
-    "receiving": "Not sent yet",
-    "waiting": "Waiting for the checks",
-    "checking": "Being checked",
-    "confirm": "Waiting for your answer",
-    "rejected": "Rejected",
-    "queued": "Queued",
-    "scoring": "Scoring",
-    "scored": "Scored",
-    "failed": "Failed",
-    "replaced": "Replaced by a later upload",
+    "receiving": Message("Not sent yet"),
+    "waiting": Message("Waiting for the checks"),
+    "checking": Message("Being checked"),
+    "confirm": Message("Waiting for your answer"),
+    "rejected": Message("Rejected"),
+    "queued": Message("Queued"),
+    "scoring": Message("Scoring"),
+    "scored": Message("Scored"),
+    "failed": Message("Failed"),
+    "replaced": Message("Replaced by a later upload"),
 }
 MOVING = ("waiting", "checking", "queued", "scoring")
 
@@ -30,11 +31,11 @@ MOVING = ("waiting", "checking", "queued", "scoring")
 @router.get("/uploads")
 def uploads_page(request: Request, account: Caller, hosting: Host) -> Response:
     """The form, and what became of earlier uploads."""
-    own = [each for each in hosting.uploads.find() if access.sees_upload(account, each)]
+    visible = [each for each in hosting.uploads.find() if access.sees_upload(account, each)]
     return page(
         request,
         "uploads.html",
-        uploads=own[::-1][:ROWS_SHOWN],
+        uploads=visible[::-1][:ROWS_SHOWN],
         state_titles=STATE_TITLES,
         tracks=hosting.overview.track_names(with_labels=bool(account.team)),
         most={
@@ -77,7 +78,9 @@ def confirm_upload(
     if not uses_look:
         hosting.uploads.cancel(upload.id)
         return back_to(
-            request, "/uploads", "Nothing was pushed, and no look at the test set has been used."
+            request,
+            "/uploads",
+            Message("Nothing was pushed, and no look at the test set has been used."),
         )
     hosting.uploads.send(upload.id, uses_look=True)
     return back_to(request, f"/uploads/{upload.id}")
@@ -96,5 +99,8 @@ def choose_threshold(
 ) -> Response:
     """Choose and record the model's threshold, as a registered track asks before a test run."""
     choice = hosting.choose_threshold(account, ResultPlace.at(upload.result_path or ""))
-    news = f"The rule chose {choice.threshold}. Write that as `threshold` in the test submission."
+    news = Message(
+        "The rule chose {threshold}. Write that as `threshold` in the test submission.",
+        threshold=choice.threshold,
+    )
     return back_to(request, f"/uploads/{upload.id}", news)

@@ -2,5 +2,6 @@
 const { state, id } = document.getElementById("state").dataset;
 setInterval(async () => {
   const answer = await fetch(`/api/uploads/${id}`).catch(() => null);
-  if (answer && (answer.status === 401 || (answer.ok && (await answer.json()).state !== state))) location.reload();
+  if (answer && (answer.status === 401 || (answer.ok && (await answer.json()).state !== state)))
+    location.reload();
 }, 1000);

@@ -1,4 +1,18 @@
 // The lists. The address holds their filters, their order and the open row, and the page follows it.
+
+import { byId, element, PAGE_DATA, say } from "./basics.js";
+import {
+  confidenceText,
+  explainLesion,
+  explainRegion,
+  lesionName,
+  limitTests,
+  measureText,
+  sizeText,
+} from "./explaining.js";
+import { IMAGES, Listing, sceneOf } from "./listing.js";
+import { Viewer } from "./viewer.js";
+
 const ROWS_ON_A_PAGE = 15;
 const ROWS_IN_PRINT = 200;
 const address = () => new URLSearchParams(location.hash.slice(1));
@@ -7,13 +21,18 @@ const byText = new Intl.Collator(document.documentElement.lang, { numeric: true 
 // Typing replaces the last step of the history. All else adds one, for Back to undo.
 function go(changes, { replace = false } = {}) {
   const state = address();
-  for (const [name, value] of Object.entries(changes)) value ? state.set(name, value) : state.delete(name);
+  for (const [name, value] of Object.entries(changes))
+    value ? state.set(name, value) : state.delete(name);
   history[replace ? "replaceState" : "pushState"](null, "", `#${state}`);
   return follow();
 }
 
 function lesionColumns(list) {
-  const text = (column, title, cell) => ({ column, title, cell: cell ?? ((row) => list.shown(column, row)) });
+  const text = (column, title, cell) => ({
+    column,
+    title,
+    cell: cell ?? ((row) => list.shown(column, row)),
+  });
   const measure = list.numbers.iou_limit ? "iou" : list.numbers.dice_limit ? "dice" : "distance";
   return [
     text("case_id", say("Case")),
@@ -22,34 +41,51 @@ function lesionColumns(list) {
     ...(list.texts.class.values.some(Boolean) ? [text("class", say("Class"))] : []),
     text("size", say("Size"), (row) => sizeText(list, row)),
     text("confidence", say("Confidence"), (row) => confidenceText(list.get("confidence", row))),
-    text(measure, say("Against the limit"), (row) => limitTests(list, row).map(([short]) => short).filter(Boolean).join("; ")),
+    text(measure, say("Against the limit"), (row) =>
+      limitTests(list, row)
+        .map(([short]) => short)
+        .filter(Boolean)
+        .join("; "),
+    ),
   ];
 }
 
 function regionColumns(list) {
   const { measures } = PAGE_DATA;
-  const usual = measures.filter(({ name }) => ["dice", "hd_mm", "hd95_mm", "assd_mm", "reference_ml", "prediction_ml"].includes(name));
+  const usual = measures.filter(({ name }) =>
+    ["dice", "hd_mm", "hd95_mm", "assd_mm", "reference_ml", "prediction_ml"].includes(name),
+  );
   return [
     { column: "case_id", title: say("Case"), cell: (row) => list.shown("case_id", row) },
     { column: "label", title: say("Label"), cell: (row) => list.shown("label", row) },
-    ...(measures.length > 8 ? usual : measures).map((measure) => (
-      { column: measure.name, title: measure.title, isWorseHigh: measure.direction !== "higher", cell: (row) => measureText(measure, list, row) })),
+    ...(measures.length > 8 ? usual : measures).map((measure) => ({
+      column: measure.name,
+      title: measure.title,
+      isWorseHigh: measure.direction !== "higher",
+      cell: (row) => measureText(measure, list, row),
+    })),
   ];
 }
 
 class Browser {
   constructor(list) {
     const root = byId(list.name);
-    Object.assign(this, { list, root, form: root.querySelector("form"), prefix: list.name === "lesions" ? "" : "masks." });
+    this.list = list;
+    this.root = root;
+    this.form = root.querySelector("form");
+    this.prefix = list.name === "lesions" ? "" : "masks.";
     this.columns = list.name === "lesions" ? lesionColumns(list) : regionColumns(list);
     for (const select of this.form.querySelectorAll("select")) {
       const { values, shown } = list.texts[select.name];
-      values.forEach((value, code) => value && (element(select, "option", (shown ?? values)[code]).value = value));
+      values.forEach((value, code) => {
+        if (value) element(select, "option", (shown ?? values)[code]).value = value;
+      });
       select.parentNode.hidden = select.length < 3;
     }
     for (const { column, title, isWorseHigh } of this.columns) {
       const [first, second] = isWorseHigh ? [`-${column}`, column] : [column, `-${column}`];
-      element(element(root.querySelector("thead tr"), "th"), "button", title).onclick = () => this.go({ sort: this.read("sort") === first ? second : first, page: "" });
+      element(element(root.querySelector("thead tr"), "th"), "button", title).onclick = () =>
+        this.go({ sort: this.read("sort") === first ? second : first, page: "" });
     }
     this.form.oninput = ({ target }) => {
       const isTyping = target.tagName === "INPUT" && Boolean(this.read(target.name));
@@ -66,34 +102,60 @@ class Browser {
   }
 
   go(changes, options) {
-    return go(Object.fromEntries(Object.entries(changes).map(([name, value]) => [this.prefix + name, value])), options);
+    return go(
+      Object.fromEntries(
+        Object.entries(changes).map(([name, value]) => [this.prefix + name, value]),
+      ),
+      options,
+    );
   }
 
   get isByDistance() {
-    return PAGE_DATA.measures.some(({ name, isDistance }) => isDistance && this.read("sort") === `-${name}`);
+    return PAGE_DATA.measures.some(
+      ({ name, isDistance }) => isDistance && this.read("sort") === `-${name}`,
+    );
   }
 
   follow() {
-    for (const field of this.form.elements) if (field.value !== this.read(field.name)) field.value = this.read(field.name);
-    const choice = JSON.stringify([...this.form.elements].map((field) => field.value).concat(this.read("sort")));
+    for (const field of this.form.elements)
+      if (field.value !== this.read(field.name)) field.value = this.read(field.name);
+    const choice = JSON.stringify(
+      [...this.form.elements].map((field) => field.value).concat(this.read("sort")),
+    );
     const isNew = choice !== this.choice;
-    if (isNew) Object.assign(this, { choice, rows: this.sorted(this.filtered()) });
-    const page = Math.max(0, Math.min(parseInt(this.read("page")) || 0, Math.ceil(this.rows.length / ROWS_ON_A_PAGE) - 1));
+    if (isNew) {
+      this.choice = choice;
+      this.rows = this.sorted(this.filtered());
+    }
+    const page = Math.max(
+      0,
+      Math.min(
+        parseInt(this.read("page"), 10) || 0,
+        Math.ceil(this.rows.length / ROWS_ON_A_PAGE) - 1,
+      ),
+    );
     if (isNew || page !== this.page) this.showPage(page);
   }
 
   filtered() {
     const { list, form } = this;
-    const chosen = [...form.querySelectorAll("select")].filter((select) => select.value)
+    const chosen = [...form.querySelectorAll("select")]
+      .filter((select) => select.value)
       .map((select) => [select.name, list.texts[select.name].values.indexOf(select.value)]);
     const typed = form.elements.case.value.trim().toLowerCase();
     const cases = list.texts.case_id.values.map((id) => id.toLowerCase().includes(typed));
-    const [from, under] = ["from", "under"].map((name) => form.elements[name]?.valueAsNumber ?? NaN);
+    const [from, under] = ["from", "under"].map(
+      (name) => form.elements[name]?.valueAsNumber ?? NaN,
+    );
     const rows = [];
     this.sizeless = 0;
     for (let row = 0; row < list.length; row++) {
-      if (!cases[list.code("case_id", row)] || !chosen.every(([column, code]) => list.code(column, row) === code)) continue;
-      if (from === from || under === under) {
+      if (
+        !cases[list.code("case_id", row)] ||
+        !chosen.every(([column, code]) => list.code(column, row) === code)
+      )
+        continue;
+      if (!Number.isNaN(from) || !Number.isNaN(under)) {
         const size = list.get("task", row) === "lesion" ? list.get("size", row) : null;
         if (size === null) this.sizeless++;
         else if (size < from || size >= under) continue;
@@ -112,18 +174,30 @@ class Browser {
     if (!this.columns.some((each) => each.column === column)) {
       // Among rows of one outcome, those with an image come first.
       const hasImage = list.texts.case_id.values.map((id) => IMAGES.has(id));
-      const urgency = (row) => (list.texts.outcome ? ["fn", "fp", "tp"].indexOf(list.get("outcome", row)) & 3 : 0);
-      return IMAGES.size && list.texts.outcome ? rows.sort((a, b) => urgency(a) - urgency(b) || hasImage[list.code("case_id", b)] - hasImage[list.code("case_id", a)]) : rows;
+      const urgency = (row) =>
+        list.texts.outcome ? ["fn", "fp", "tp"].indexOf(list.get("outcome", row)) & 3 : 0;
+      return IMAGES.size && list.texts.outcome
+        ? rows.sort(
+            (a, b) =>
+              urgency(a) - urgency(b) ||
+              hasImage[list.code("case_id", b)] - hasImage[list.code("case_id", a)],
+          )
+        : rows;
     }
-    let valueOf = (row) => list.get(column, row);
+    let sortKey = (row) => list.get(column, row);
     if (column in list.texts) {
       const words = list.texts[column].shown ?? list.texts[column].values;
       const ranks = [];
-      [...words.keys()].sort((a, b) => byText(words[a], words[b])).forEach((code, rank) => (ranks[code] = rank));
-      valueOf = (row) => ranks[list.code(column, row)];
+      [...words.keys()]
+        .sort((a, b) => byText(words[a], words[b]))
+        .forEach((code, rank) => {
+          ranks[code] = rank;
+        });
+      sortKey = (row) => ranks[list.code(column, row)];
     }
-    const [valued, empty] = [rows.filter((row) => valueOf(row) !== null), rows.filter((row) => valueOf(row) === null)];
-    return valued.sort((a, b) => (sign ? -1 : 1) * (valueOf(a) - valueOf(b))).concat(empty);
+    const valued = rows.filter((row) => sortKey(row) !== null);
+    const empty = rows.filter((row) => sortKey(row) === null);
+    return valued.sort((a, b) => (sign ? -1 : 1) * (sortKey(a) - sortKey(b))).concat(empty);
   }
 
   showPage(page, count = ROWS_ON_A_PAGE) {
@@ -139,13 +213,19 @@ class Browser {
       for (const { column, title, cell } of this.columns) {
         const place = element(line, "td");
         if (column === "case_id") element(place, "button", cell(row), "open");
-        else if (column === "outcome") element(place, "span", cell(row), `label ${list.get("outcome", row)}`);
-        else Object.assign(place, { textContent: cell(row) }).dataset.title = column in list.texts ? "" : title;
+        else if (column === "outcome")
+          element(place, "span", cell(row), `label ${list.get("outcome", row)}`);
+        else
+          Object.assign(place, { textContent: cell(row) }).dataset.title =
+            column in list.texts ? "" : title;
       }
     }
     const first = onPage.length && page * ROWS_ON_A_PAGE + 1;
-    root.querySelector(".shown").textContent = `${first}–${page * ROWS_ON_A_PAGE + onPage.length} / ${rows.length}`;
-    root.querySelector(".sizeless").textContent = this.sizeless ? say("Rows with no size in this unit stay in the list: {count}.", { count: this.sizeless }) : "";
+    root.querySelector(".shown").textContent =
+      `${first}–${page * ROWS_ON_A_PAGE + onPage.length} / ${rows.length}`;
+    root.querySelector(".sizeless").textContent = this.sizeless
+      ? say("Rows with no size in this unit stay in the list: {count}.", { count: this.sizeless })
+      : "";
     root.querySelector(".previous").disabled = page === 0;
     root.querySelector(".next").disabled = (page + 1) * ROWS_ON_A_PAGE >= rows.length;
   }
@@ -156,40 +236,71 @@ class Browser {
     const columns = [...Object.keys(list.texts).filter((name) => name !== "geometry"), ...numbers];
     const cell = (column, row) => {
       if (!(column in list.texts)) return list.get(column, row) ?? "";
-      const text = String(["reason", "costs", "problem"].includes(column) ? [list.shown(column, row)].flat().join(" ") : list.get(column, row) ?? "");
+      const text = String(
+        ["reason", "costs", "problem"].includes(column)
+          ? [list.shown(column, row)].flat().join(" ")
+          : (list.get(column, row) ?? ""),
+      );
       // A spreadsheet would run a cell that begins like a formula.
       return `"${text.replace(/^[=+\-@\t\r]/, "'$&").replaceAll('"', '""')}"`;
     };
     const lines = [columns, ...this.rows.map((row) => columns.map((column) => cell(column, row)))];
-    const file = new Blob(["\ufeff", lines.map((line) => `${line.join(",")}\r\n`).join("")], { type: "text/csv" });
-    Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: `${list.name}.csv` }).click();
+    const file = new Blob(["\ufeff", lines.map((line) => `${line.join(",")}\r\n`).join("")], {
+      type: "text/csv",
+    });
+    Object.assign(document.createElement("a"), {
+      href: URL.createObjectURL(file),
+      download: `${list.name}.csv`,
+    }).click();
   }
 }
 
-const browsers = Object.entries(PAGE_DATA.lists).map(([name, data]) => new Browser(new Listing(name, data)));
+export const browsers = Object.entries(PAGE_DATA.lists).map(
+  ([name, data]) => new Browser(new Listing(name, data)),
+);
 const dialog = byId("case");
-const viewer = new Viewer(byId("viewer"));
+export const viewer = new Viewer(byId("viewer"));
 let opened = null;
 
 async function openRow(browser, row) {
   const { list } = browser;
-  const mine = (opened = { browser, row });
+  const mine = { browser, row };
+  opened = mine;
   const scene = await sceneOf(list, row, browser.isByDistance);
   if (opened !== mine) return;
   const isLesion = list.name === "lesions";
-  byId("case-title").textContent = `${list.get("case_id", row)} · ${isLesion ? lesionName(list, row) : list.shown("label", row)} `;
-  if (isLesion) element(byId("case-title"), "span", list.shown("outcome", row), `label ${list.get("outcome", row)}`);
+  byId("case-title").textContent =
+    `${list.get("case_id", row)} · ${isLesion ? lesionName(list, row) : list.shown("label", row)} `;
+  if (isLesion)
+    element(
+      byId("case-title"),
+      "span",
+      list.shown("outcome", row),
+      `label ${list.get("outcome", row)}`,
+    );
   byId("facts").replaceChildren();
-  for (const [heading, sentences] of isLesion ? explainLesion(list, row) : explainRegion(list, row, browser.isByDistance)) {
+  for (const [heading, sentences] of isLesion
+    ? explainLesion(list, row)
+    : explainRegion(list, row, browser.isByDistance)) {
     if (!sentences.some(Boolean)) continue;
     const part = element(byId("facts"), "div", "", sentences.join("").length < 24 ? "short" : "");
     element(part, "dt", heading);
     for (const sentence of sentences) element(part, "dd", sentence);
   }
   const place = browser.rows.indexOf(row);
-  for (const [id, next] of [["row-before", browser.rows[place - 1]], ["row-after", browser.rows[place + 1]]]) {
+  for (const [id, next] of [
+    ["row-before", browser.rows[place - 1]],
+    ["row-after", browser.rows[place + 1]],
+  ]) {
     byId(id).disabled = place < 0 || next === undefined;
-    byId(id).onclick = () => browser.go({ open: list.key(next), page: Math.floor(browser.rows.indexOf(next) / ROWS_ON_A_PAGE) || "" }, { replace: true });
+    byId(id).onclick = () =>
+      browser.go(
+        {
+          open: list.key(next),
+          page: Math.floor(browser.rows.indexOf(next) / ROWS_ON_A_PAGE) || "",
+        },
+        { replace: true },
+      );
   }
   byId("viewer").hidden = !scene;
   byId("undrawn").hidden = Boolean(scene);
@@ -201,7 +312,8 @@ async function follow() {
   for (const browser of browsers) browser.follow();
   const browser = browsers.find((each) => each.read("open"));
   const row = browser?.list.find(browser.read("open")) ?? null;
-  if (row !== null) return opened?.browser === browser && opened.row === row ? null : openRow(browser, row);
+  if (row !== null)
+    return opened?.browser === browser && opened.row === row ? null : openRow(browser, row);
   const last = opened;
   opened = null;
   dialog.close();
@@ -216,15 +328,21 @@ byId("close").onclick = closeRow;
 dialog.oncancel = closeRow;
 dialog.onclose = (event) => !dialog.open && closeRow(event);
 // A link to a section would put its own name in the address, in place of the filters.
-for (const link of document.querySelectorAll("nav a[href^='#']")) {
+for (const link of /** @type {NodeListOf<HTMLAnchorElement>} */ (
+  document.querySelectorAll("nav a[href^='#']")
+)) {
   link.onclick = (event) => {
     event.preventDefault();
     Object.assign(byId(link.hash.slice(1)), { tabIndex: -1 }).focus({ preventScroll: true });
     byId(link.hash.slice(1)).scrollIntoView();
   };
 }
-addEventListener("beforeprint", () => browsers.forEach((each) => each.showPage(each.page, ROWS_IN_PRINT)));
-addEventListener("afterprint", () => browsers.forEach((each) => each.showPage(each.page)));
+addEventListener("beforeprint", () => {
+  for (const each of browsers) each.showPage(each.page, ROWS_IN_PRINT);
+});
+addEventListener("afterprint", () => {
+  for (const each of browsers) each.showPage(each.page);
+});
 addEventListener("popstate", follow);
 addEventListener("pageshow", follow);
 follow();

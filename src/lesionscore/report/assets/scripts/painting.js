@@ -1,147 +1,185 @@
-// One plane of a scene: the image and the masks on a canvas, and all else as lines above it.
-const PIXELS = 384;
-const COLOURS = { reference: [70, 190, 255], prediction: [255, 170, 50], both: [235, 235, 235] };
+// One plane of a scene: the image and the masks on a canvas. `lines.js` draws all else above it.
 
-// `cut` has the plane's `across`, `down` and `normal`, its `centre` in the world, and its `width`.
+import { add, dot, minus, times } from "./basics.js";
+
+export const PIXELS = 384;
+export const COLOURS = {
+  reference: [70, 190, 255],
+  prediction: [255, 170, 50],
+  both: [235, 235, 235],
+};
+const NO_IMAGE_GREY = 16;
+const HATCH_COLOURS = [
+  [190, 190, 190],
+  [30, 30, 30],
+];
+const HATCH_PERIOD = 12;
+const DASH_PIXELS = 4;
+
+/**
+ * Visit each pixel of a cut, with its place as a voxel index of a grid.
+ * @param {Cut} cut
+ * @param {Grid} grid
+ * @param {(pixel: number, x: number, y: number, z: number) => void} visit
+ */
 function eachPixel(cut, grid, visit) {
-  const pixel = cut.width / PIXELS;
-  const corner = add(cut.centre, times(add(cut.across, cut.down), (pixel - cut.width) / 2));
-  const [start, right, below] = [grid.toIndex(corner), ...[cut.across, cut.down].map((along) => grid.indexStep(times(along, pixel)))];
-  for (let row = 0, at = 0; row < PIXELS; row++) {
-    const x = start[0] + row * below[0], y = start[1] + row * below[1], z = start[2] + row * below[2];
-    for (let column = 0; column < PIXELS; column++) visit(at++, x + column * right[0], y + column * right[1], z + column * right[2]);
+  const side = cut.width / PIXELS;
+  const firstCentre = add(cut.centre, times(add(cut.across, cut.down), (side - cut.width) / 2));
+  const start = grid.toIndex(firstCentre);
+  const right = grid.indexStep(times(cut.across, side));
+  const below = grid.indexStep(times(cut.down, side));
+  for (let row = 0; row < PIXELS; row++) {
+    const [x, y, z] = add(start, times(below, row));
+    for (let column = 0; column < PIXELS; column++) {
+      visit(
+        row * PIXELS + column,
+        x + column * right[0],
+        y + column * right[1],
+        z + column * right[2],
+      );
+    }
   }
 }
 
-function imageValues(cut, blocks) {
+/**
+ * The image's value at each pixel, or NaN where there is no image.
+ * @param {Cut} cut
+ * @param {ImageBlock[]} blocks The first is the coarse one, which fills what the others leave.
+ */
+export function imageValues(cut, blocks) {
   const values = new Float32Array(PIXELS * PIXELS).fill(NaN);
-  // The first block is the coarse one, which fills what the others leave.
   for (const block of [...blocks].reverse()) {
-    eachPixel(cut, block.grid, (at, x, y, z) => { if (values[at] !== values[at]) values[at] = block.at(x, y, z); });
+    eachPixel(cut, block.grid, (pixel, x, y, z) => {
+      if (Number.isNaN(values[pixel])) values[pixel] = block.at(x, y, z);
+    });
   }
   return values;
 }
 
+/**
+ * 1 for each pixel that lies in a mask.
+ * @param {Cut} cut
+ * @param {Mask | undefined} mask
+ */
 function maskPixels(cut, mask) {
   const inside = new Uint8Array(PIXELS * PIXELS);
+  if (!mask) return inside;
   const heights = mask.corners().map((corner) => dot(minus(corner, cut.centre), cut.normal));
-  if (Math.min(...heights) > 0 || Math.max(...heights) < 0) return inside;
-  eachPixel(cut, mask.grid, (at, x, y, z) => (inside[at] = mask.has(Math.round(x), Math.round(y), Math.round(z))));
+  const isBesideThePlane = Math.min(...heights) > 0 || Math.max(...heights) < 0;
+  if (isBesideThePlane) return inside;
+  eachPixel(cut, mask.grid, (pixel, x, y, z) => {
+    inside[pixel] = Number(mask.has(Math.round(x), Math.round(y), Math.round(z)));
+  });
   return inside;
 }
 
-function isEdge(inside, at, thickness) {
-  const column = at % PIXELS;
-  const lacks = (other) => inside[other] === 0;
-  return inside[at] && ((column >= thickness && lacks(at - thickness)) || (column < PIXELS - thickness && lacks(at + thickness))
-    || lacks(at - thickness * PIXELS) || lacks(at + thickness * PIXELS));
+/**
+ * Whether a pixel is in a mask and near its outside. The border of the view is no edge.
+ * @param {Uint8Array} inside
+ * @param {number} pixel
+ * @param {number} thickness
+ */
+function isEdge(inside, pixel, thickness) {
+  if (!inside[pixel]) return false;
+  const column = pixel % PIXELS;
+  return (
+    (column >= thickness && inside[pixel - thickness] === 0) ||
+    (column < PIXELS - thickness && inside[pixel + thickness] === 0) ||
+    inside[pixel - thickness * PIXELS] === 0 ||
+    inside[pixel + thickness * PIXELS] === 0
+  );
 }
 
+/**
+ * 1 for each pixel in the part of the masks that the result has kept.
+ * @param {Scene} scene
+ * @param {Cut} cut
+ */
 function keptPixels(scene, cut) {
   const isKept = new Uint8Array(PIXELS * PIXELS).fill(1);
   if (!scene.kept) return isKept;
   const [low, high] = scene.kept;
-  eachPixel(cut, scene.grid, (at, ...index) => (isKept[at] = index.every((value, axis) => value >= low[axis] - 0.5 && value <= high[axis] + 0.5)));
+  eachPixel(cut, scene.grid, (pixel, ...index) => {
+    isKept[pixel] = Number(
+      index.every((value, axis) => value >= low[axis] - 0.5 && value <= high[axis] + 0.5),
+    );
+  });
   return isKept;
 }
 
-function paintCanvas(canvas, scene, cut, { level, window, showsShapes }) {
+/**
+ * Move a pixel towards a colour. A strength of 1 replaces it.
+ * @param {ImageData} picture
+ * @param {number} pixel
+ * @param {number[]} colour
+ * @param {number} strength
+ */
+function blend({ data }, pixel, colour, strength) {
+  for (let part = 0; part < 3; part++) {
+    data[4 * pixel + part] += (colour[part] - data[4 * pixel + part]) * strength;
+  }
+}
+
+/** @type {(scene: Scene, cut: Cut, settings: Settings) => ImageData} */
+function greyPicture(scene, cut, { level, window }) {
   const picture = new ImageData(PIXELS, PIXELS);
   const { data } = picture;
-  const blend = (at, colour, strength) => colour.forEach((value, part) => (data[4 * at + part] += (value - data[4 * at + part]) * strength));
-  imageValues(cut, scene.blocks).forEach((value, at) => {
-    data[4 * at] = data[4 * at + 1] = data[4 * at + 2] = value === value ? 255 * ((value - level) / window + 0.5) : 16;
-    data[4 * at + 3] = 255;
+  imageValues(cut, scene.blocks).forEach((value, pixel) => {
+    const grey = Number.isNaN(value) ? NO_IMAGE_GREY : 255 * ((value - level) / window + 0.5);
+    data[4 * pixel] = data[4 * pixel + 1] = data[4 * pixel + 2] = grey;
+    data[4 * pixel + 3] = 255;
   });
-  const masks = showsShapes ? scene.shapes.filter((shape) => shape.mask) : [];
-  for (const shape of masks.filter((each) => each.role === "context")) {
+  return picture;
+}
+
+/** The case's other masks get a thin outline. @type {Painter} */
+function paintContext(picture, scene, cut) {
+  for (const shape of scene.shapes.filter((each) => each.mask && each.role === "context")) {
     const inside = maskPixels(cut, shape.mask);
-    inside.forEach((_, at) => isEdge(inside, at, 1) && blend(at, COLOURS[shape.side], 0.6));
+    for (let pixel = 0; pixel < inside.length; pixel++) {
+      if (isEdge(inside, pixel, 1)) blend(picture, pixel, COLOURS[shape.side], 0.6);
+    }
   }
-  const [reference, prediction] = ["reference", "prediction"].map((side) => {
-    const shape = masks.find((each) => each.side === side && each.role !== "context");
-    return shape ? maskPixels(cut, shape.mask) : new Uint8Array(PIXELS * PIXELS);
-  });
-  const fill = scene.blocks.length ? 0.28 : 0.45;
+}
+
+/** The row's own two masks: tinted where they differ, and outlined. @type {Painter} */
+function paintPair(picture, scene, cut) {
+  const pair = scene.shapes.filter((shape) => shape.mask && shape.role !== "context");
+  const reference = maskPixels(cut, pair.find((shape) => shape.side === "reference")?.mask);
+  const prediction = maskPixels(cut, pair.find((shape) => shape.side === "prediction")?.mask);
+  const hasImage = scene.blocks.length > 0;
   const isKept = keptPixels(scene, cut);
   // A mask that was cut off does not end there, so it gets no outline there.
-  const [wholeReference, wholePrediction] = [reference, prediction].map((inside) => inside.map((value, at) => (isKept[at] ? value : 1)));
-  for (let at = 0; at < reference.length; at++) {
-    if (!isKept[at]) {
-      if (showsShapes && (at + Math.floor(at / PIXELS)) % 12 < 2) blend(at, at % 2 ? [30, 30, 30] : [190, 190, 190], 0.8);
+  const uncut = (inside) => inside.map((value, pixel) => (isKept[pixel] ? value : 1));
+  const uncutReference = uncut(reference);
+  const uncutPrediction = uncut(prediction);
+
+  for (let pixel = 0; pixel < isKept.length; pixel++) {
+    const row = Math.floor(pixel / PIXELS);
+    const column = pixel % PIXELS;
+    if (!isKept[pixel]) {
+      if ((row + column) % HATCH_PERIOD < 2) blend(picture, pixel, HATCH_COLOURS[column % 2], 0.8);
       continue;
     }
-    if (reference[at] !== prediction[at]) blend(at, reference[at] ? COLOURS.reference : COLOURS.prediction, fill);
-    else if (reference[at] && !scene.blocks.length) blend(at, COLOURS.both, 0.2);
-    if (isEdge(wholeReference, at, 2)) blend(at, COLOURS.reference, 1);
+    if (reference[pixel] !== prediction[pixel]) {
+      const colour = reference[pixel] ? COLOURS.reference : COLOURS.prediction;
+      blend(picture, pixel, colour, hasImage ? 0.28 : 0.45);
+    } else if (reference[pixel] && !hasImage) {
+      blend(picture, pixel, COLOURS.both, 0.2);
+    }
+    if (isEdge(uncutReference, pixel, 2)) blend(picture, pixel, COLOURS.reference, 1);
     // The prediction's edge is dashed, so that the reference's shows where the two coincide.
-    const isDash = (((at % PIXELS) >> 2) + (Math.floor(at / PIXELS) >> 2)) % 3 > 0;
-    if (isEdge(wholePrediction, at, 2) && isDash) blend(at, COLOURS.prediction, 1);
+    const isDash = (Math.floor(column / DASH_PIXELS) + Math.floor(row / DASH_PIXELS)) % 3 > 0;
+    if (isDash && isEdge(uncutPrediction, pixel, 2)) blend(picture, pixel, COLOURS.prediction, 1);
+  }
+}
+
+/** @type {(canvas: HTMLCanvasElement, scene: Scene, cut: Cut, settings: Settings) => void} */
+export function paintCanvas(canvas, scene, cut, settings) {
+  const picture = greyPicture(scene, cut, settings);
+  if (settings.showsShapes) {
+    paintContext(picture, scene, cut);
+    paintPair(picture, scene, cut);
   }
   canvas.getContext("2d").putImageData(picture, 0, 0);
-}
-
-// The polygon in which a plane cuts a box, in the plane's own coordinates.
-function boxSection([low, high], cut) {
-  const reach = 2 * (length(minus(high, low)) + length(minus(low, cut.centre)));
-  let ring = [[-reach, -reach], [reach, -reach], [reach, reach], [-reach, reach]];
-  for (const axis of [0, 1, 2]) {
-    for (const [bound, sign] of [[low[axis], 1], [high[axis], -1]]) {
-      const depth = ([u, v]) => sign * (cut.centre[axis] + u * cut.across[axis] + v * cut.down[axis] - bound) + 1e-9;
-      ring = ring.flatMap((point, at) => {
-        const next = ring[(at + 1) % ring.length];
-        const [here, there] = [depth(point), depth(next)];
-        const crossing = here * there < 0 ? [add(point, times(minus(next, point), here / (here - there)))] : [];
-        return here >= 0 ? [point, ...crossing] : crossing;
-      });
-    }
-  }
-  return ring;
-}
-
-function paintLines(svg, scene, cut, { showsShapes, cursor }) {
-  const draw = (tag, className, attributes) => {
-    const node = svg.appendChild(document.createElementNS(svg.namespaceURI, tag));
-    for (const [name, value] of Object.entries({ class: className, ...attributes })) node.setAttribute(name, value);
-  };
-  const inPlane = (point) => [cut.across, cut.down].map((along) => dot(minus(point, cut.centre), along));
-  const isLoose = scene.isFlat && !scene.hasFrames; // a picture has no depth to be off by
-  const height = (point) => (isLoose ? 0 : Math.abs(dot(minus(point, cut.centre), cut.normal)));
-  const path = (className, rings) => rings[0]?.length && draw("path", className, { d: rings.map((ring) => `M${ring.join("L")}Z`).join("") });
-  const ball = (className, { centre, radius }) => {
-    const [cx, cy] = inPlane(centre);
-    if (height(centre) < radius) draw("circle", className, { cx, cy, r: Math.sqrt(radius ** 2 - height(centre) ** 2) });
-  };
-  const mark = (className, point) => {
-    const [[x, y], arm] = [inPlane(point), cut.width / 45];
-    draw("path", `mark ${className}`, { d: `M${x - arm},${y}h${2 * arm}M${x},${y - arm}v${2 * arm}`, "data-x": x, "data-y": y });
-  };
-  // A point beside the plane is drawn only if that keeps it on its own side of the limit.
-  const isShown = (point) => {
-    if (height(point) > (cut.step ?? 0) / 2 + 1e-6) return false;
-    if (!scene.limit || height(point) < 1e-6) return true;
-    const onPlane = minus(point, times(cut.normal, dot(minus(point, cut.centre), cut.normal)));
-    const isWithin = (each) => length(minus(each, scene.limit.centre)) <= scene.limit.radius;
-    return isWithin(point) === isWithin(onPlane);
-  };
-
-  svg.replaceChildren();
-  svg.setAttribute("viewBox", [-cut.width / 2, -cut.width / 2, cut.width, cut.width].join(" "));
-  if (!scene.isFlat && !cut.through) {
-    const [[x, y], gap, far] = [inPlane(cursor), cut.width / 4, 4 * cut.width];
-    draw("path", "cursor", { d: `M${x - gap},${y}h${-far}M${x + gap},${y}h${far}M${x},${y - gap}v${-far}M${x},${y + gap}v${far}` });
-  }
-  if (!showsShapes) return;
-  if (scene.limit) ball("limit", scene.limit);
-  for (const shape of [...scene.shapes].sort((a, b) => (a.side === "prediction") - (b.side === "prediction"))) {
-    const className = `${shape.side} ${shape.role}`;
-    if (shape.rings) path(className, shape.rings.map((ring) => ring.map(([x, y]) => inPlane([x, y, 0]))));
-    else if (shape.box && !scene.isFlat) path(className, [boxSection(shape.box, cut)]);
-    else if (shape.box && height(shape.centre) < 0.5) {
-      const [[left, top], [right, bottom]] = shape.box.map(inPlane);
-      path(className, [[[left, top], [right, top], [right, bottom], [left, bottom]]]);
-    } else if (shape.radius) ball(className, shape);
-    const hasMark = shape.radius === 0 || (shape.role !== "context" && (scene.limit || (scene.showsCentre && shape.side === "prediction")));
-    if (hasMark && shape.centre && isShown(shape.centre)) mark(className, shape.centre);
-  }
 }
