@@ -1,6 +1,6 @@
 """DVC's own command, in a process of ours: `python -m … ARGUMENTS`.
 
-DVC reads and writes all of `dvc.lock` after every stage, which is over a third of its time. Here
+DVC reads and writes all of `dvc.lock` after every stage, which is a tenth of its time. Here
 it does so once. A run uses the lock only after the last stage.
 """
 
