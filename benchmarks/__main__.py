@@ -5,6 +5,8 @@ NAMES = [
     "masks",
     "hard_masks",
     "structures",
+    "rtstruct",
+    "fit",
     "challenges",
     "workers",
     "luna16",

@@ -14,7 +14,7 @@ from typing import TextIO
 from lesionscore.errors import Failure
 from lesionscore.language import requested_words
 from lesionscore.messages import Message
-from lesionscore.progress import SHOWS_PROGRESS
+from lesionscore.progress import TITLE_OF_BAR
 
 SOURCE = Path(__file__).parent
 # A wheel carries a repository's files inside the package. A checkout has them at its root.
@@ -66,7 +66,7 @@ def tune_process() -> None:
     os.environ.update(own_environment())
     # No sum here goes through BLAS, and its idle threads would spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    SHOWS_PROGRESS.set(True)
+    TITLE_OF_BAR.set(lambda title: requested_words().message(title))
     # The default makes the collector walk the large libraries again and again while they load,
     # and once more at exit.
     gc.set_threshold(200_000)

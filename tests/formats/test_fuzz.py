@@ -10,6 +10,7 @@ import openpyxl
 import polars as pl
 import pytest
 from PIL import Image
+from support import kinds
 from support.commands import lesionscore
 from support.competition import CHEST_XRAY, LUNG
 from support.files import mark, nodule, write_image, write_package, write_submission
@@ -99,7 +100,8 @@ def fuzz(path, attempt, rounds, allowed=Rejected):
 
 
 @pytest.mark.parametrize(
-    "name", ["m.nii", "m.nii.gz", "m.nrrd", "m.mha", "m.png", "m.tif", "m.jpg"]
+    "name",
+    ["m.nii", "m.nii.gz", "m.nrrd", "m.mha", "m.mhd", "m.nhdr", "m.hdr", "m.png", "m.tif", "m.jpg"],
 )
 def test_masks(tmp_path, name):
     array = np.arange(24, dtype=np.uint8).reshape(2, 3, 4) % 3
@@ -220,3 +222,50 @@ def test_drawings(tmp_path, kind):
         )
 
     fuzz(source, attempt, 25)
+
+
+@pytest.mark.parametrize(
+    ("geometry", "kind"),
+    [
+        ("box", "voc"),
+        ("box", "cvat"),
+        ("box", "yolo"),
+        ("point", "markups"),
+        ("point", "fcsv"),
+        ("point", "dicom-sr"),
+        ("mask", "rtstruct"),
+        ("mask", "ct"),
+    ],
+)
+def test_other_tools_annotations(tmp_path, geometry, kind):
+    side = {"a": [kinds.Box(1, 4, 5, 5, 0.5), kinds.Box(14, 4, 5, 5, 0.25)]}
+    if kind == "fcsv":
+        source = path = tmp_path / "a.fcsv"
+        path.write_text(
+            "# Markups fiducial file version = 4.11\n# CoordinateSystem = LPS\n1,2,3,4\n"
+        )
+    else:
+        write = kinds.WRITERS[geometry]["rtstruct" if kind == "ct" else kind]
+        source = write(side, tmp_path / "s", is_prediction=True)
+        pattern = {"rtstruct": "a/RS*", "ct": "a/CT/*"}.get(kind, "a.*")
+        path = source if source.is_file() else min(source.glob(pattern))
+    if kind == "ct":
+        path.write_bytes(path.read_bytes()[: -2 * kinds.SIDE**2])  # its pixels are never read
+    options = {"kind": {"fcsv": "markups", "ct": "rtstruct"}.get(kind, kind), "geometry": geometry}
+    fuzz(
+        path,
+        lambda: api.quick_lesions(
+            source, source, hit="distance=1", bootstrap=0, workers=1, **options
+        ),
+        40,
+    )
+
+
+def test_xml_takes_no_entities(tmp_path):
+    (tmp_path / "secret").write_text("x")
+    for entity in ('"ha"', f'SYSTEM "{(tmp_path / "secret").as_uri()}"'):
+        (tmp_path / "a.xml").write_text(
+            f"<!DOCTYPE a [<!ENTITY e {entity}>]><annotation>&e;</annotation>"
+        )
+        with pytest.raises(Rejected, match="entities"):
+            api.quick_lesions(tmp_path / "a.xml", tmp_path / "a.xml", hit="overlap", kind="voc")

@@ -117,13 +117,13 @@ def test_a_value_that_is_no_anatomy_is_not_scored_unasked(tmp_path, write, said)
 def test_where_nothing_pairs_there_is_no_score(tmp_path):
     nifti(tmp_path / "reference/a.nii.gz", block())
     nifti(tmp_path / "prediction/a/liver.nii.gz", block())
-    with pytest.raises(api.Rejected, match="a folder for each case"):
+    with pytest.raises(api.Rejected, match="nothing pairs"):
         quick(tmp_path)
     with pytest.raises(api.Rejected, match="nothing pairs"):
         api.score(*imported(tmp_path))
 
 
-@pytest.mark.parametrize("name", ["b.mhd", "b.npz", "b.nii.bz2", "b.json", "b"])
+@pytest.mark.parametrize("name", ["b.mgz", "b.npz", "b.nii.bz2", "b.json", "b"])
 def test_a_prediction_in_an_unread_format_is_not_missing(tmp_path, name):
     for path in ("reference/a.nii", "reference/b.nii", "prediction/a.nii"):
         nifti(tmp_path / path, block())

@@ -24,14 +24,13 @@ from lesionscore.inputs.drafts.cases import read_cases_file
         "\n合计：4 人\n制表人：甲\n",
         "Total: 4\n",
         "(4 rows)",
-        "Mean",
         "注：仅含增强扫描",
     ],
 )
 def test_a_footer_is_never_a_case(tmp_path, header, footer):
     rows = "".join(f"{case}{',南宁' * (',' in header)}\n" for case in "abcd")
     (tmp_path / "cases.csv").write_text(f"{header}\n{rows}{footer}", "utf-8")
-    assert read_cases_file(tmp_path / "cases.csv", None)["case_id"].to_list() == list("abcd")
+    assert read_cases_file(tmp_path / "cases.csv", None)[0]["case_id"].to_list() == list("abcd")
 
 
 @pytest.mark.parametrize(

@@ -131,7 +131,7 @@ def fetched_by(site, name):
     uploads = [each.id for each in Uploads(site.root).find()]
     objects = sorted((site.root / ".storage" / "hidden").glob("files/md5/*/*"))
     choices = {
-        "unit": UNITS,
+        "result_path": UNITS,
         "upload_id": uploads,
         "language": ["en"],
         "name": ["site.css"],
@@ -183,6 +183,6 @@ def test_two_test_results_with_one_release_look_the_same_by_every_way_out(tmp_pa
         for name, text in first[who].items():
             assert text == second[who][name], (who, name)
     assert any("a score changed" in text for text in first["alerts"].values())
-    assert "0.450" in first["alpha"]["en", "/results/{unit:path}", 0]
-    for route in ("/results/{unit:path}", "/compare"):
+    assert "0.450" in first["alpha"]["en", "/results/{result_path:path}", 0]
+    for route in ("/results/{result_path:path}", "/compare"):
         assert first["manager"]["en", route, 0] != second["manager"]["en", route, 0]

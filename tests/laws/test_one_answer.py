@@ -47,9 +47,11 @@ def written(folder, geometry, kind):
     )
 
 
-def figures(scores):
+def figures(scores, kind=None):
     """Every value with its interval, and the counts of outcomes and deliveries."""
     found = {name: (f["value"], f["ci_low"], f["ci_high"]) for name, f in scores["metrics"].items()}
+    if kind in kinds.WITHOUT_CONFIDENCES:
+        found = {name: found[name][0] for name in ("sensitivity", "ppv", "f1")}
     names = "cases", "tp", "fp", "fn", "missing_cases", "invalid_cases"
     return found | {name: scores["counts"][name] for name in names}
 
@@ -70,7 +72,7 @@ def expected(tmp_path_factory):
             files.reference, files.prediction, cases=files.cases, **TASKS[geometry]
         )
         assert all(result.counts[name] for name in ("tp", "fp", "fn"))
-        found[geometry] = figures(result.scores)
+        found[geometry] = result.scores
     return found
 
 
@@ -84,7 +86,9 @@ def test_quick_import_check_and_score(expected, tmp_path, geometry, kind):
     assert {recognised(files.reference), recognised(files.prediction)} == {source_named(kind)}
     sides, reading = (files.reference, files.prediction), {"cases": files.cases, **files.of_both}
     lesionscore("quick", "lesions", *sides, *flags(task | reading), "--out", tmp_path / "quick")
-    assert figures(read_json(tmp_path / "quick" / "scores.json")) == expected[geometry]
+    assert figures(read_json(tmp_path / "quick" / "scores.json"), kind) == figures(
+        expected[geometry], kind
+    )
 
     api.declare_task("task", rules=rules, **task)
     common = {"track": "task", "rules": rules, "out": tmp_path, **files.of_both}
@@ -96,7 +100,9 @@ def test_quick_import_check_and_score(expected, tmp_path, geometry, kind):
         api.score(package, files.prediction, rules=rules, **of_model),
         api.score(*sides, track="task", rules=rules, **reading),
     ]
-    assert [figures(result.scores) for result in results] == [expected[geometry]] * 3
+    assert [figures(result.scores, kind) for result in results] == [
+        figures(expected[geometry], kind)
+    ] * 3
     assert [result.summary.provenance.versioned for result in results] == [True, True, False]
     said = lesionscore(
         "check", files.prediction, "--package", package, "--rules", rules, *flags(of_model)
@@ -109,7 +115,7 @@ def test_data_frames(expected, tmp_path):
     for read in (pl.read_csv, pd.read_csv):
         frames = read(files.reference), read(files.prediction)
         result = api.quick_lesions(*frames, cases=files.cases, **TASKS["box"])
-        assert figures(result.scores) == expected["box"]
+        assert figures(result.scores) == figures(expected["box"])
 
 
 def test_arrays_in_batches(expected, tmp_path):
@@ -117,7 +123,7 @@ def test_arrays_in_batches(expected, tmp_path):
     for batch in np.array_split(list(SIDES[0]), 3):
         arrays = (np.stack([kinds.painted(side[case]) for case in batch]) for side in SIDES)
         epoch.add(*arrays, kinds.SPACING[::-1], case_ids=batch)
-    assert figures(epoch.result(cases=files.cases).scores) == expected["mask"]
+    assert figures(epoch.result(cases=files.cases).scores) == figures(expected["mask"])
 
 
 @pytest.mark.slow
@@ -143,4 +149,8 @@ def test_push_and_the_site(expected, tmp_path):
         result = site.repository.result(
             f"t{10 + list(TASKS).index(geometry)}-{geometry}/validation/{team}/{kind}"
         )
-        assert figures(result.scores) == expected[geometry], (geometry, team, kind)
+        assert figures(result.scores, kind) == figures(expected[geometry], kind), (
+            geometry,
+            team,
+            kind,
+        )

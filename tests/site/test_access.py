@@ -40,7 +40,7 @@ WHO_MAY = {
     "GET /api/docs": ALL,
     "GET /api/openapi.json": ALL,
     "GET /leaderboard": SCORES,
-    "GET /results/{unit:path}": SCORES,
+    "GET /results/{result_path:path}": SCORES,
     "GET /compare": SCORES,
     "GET /history": SCORES,
     "GET /api/results": SCORES,
@@ -137,7 +137,7 @@ def test_every_route_with_every_caller(site):
     values = {
         "language": "en",
         "name": "site.css",
-        "unit": ALPHA,
+        "result_path": ALPHA,
         "path": min(objects_holding(site, ALPHAS_MARK) - objects_holding(site, SECRET_CASE)),
         "upload_id": site.upload_id,
         "queue": 1,

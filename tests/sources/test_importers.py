@@ -171,7 +171,7 @@ def test_dicom_seg(recorded, tmp_path):
         imported(tmp_path, "dicom-seg", path.with_name("liver.dcm"), "--reviewed"),
         imported(tmp_path, "masks", tmp_path / "twin", "--model", "m"),
     )
-    assert api.score(package, twin, bootstrap=0).values["label_1_dice"] == 1
+    assert api.score(package, twin, bootstrap=0).values["label_Liver_dice"] == 1
     stored.PatientName = "Zhang^San"
     stored.save_as(tmp_path / "ZhangSan_CT.dcm")
     assert "holds the patient's name" in lesionscore(

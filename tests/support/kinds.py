@@ -5,13 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 import SimpleITK as sitk
-from pydicom import Dataset, FileMetaDataset
+from pydicom import FileMetaDataset
 from pydicom.pixels import pack_bits
 from pydicom.uid import ExplicitVRLittleEndian, SegmentationStorage
 
+from support import dicom
+from support.dicom import item
 from support.files import write_image
 
 SIDE, SLICES, SPACING = 40, 2, (0.5, 0.5, 2.0)
+YOLO_SIDE = 64  # its fractions are exact
+WITHOUT_CONFIDENCES = ("markups",)
 
 
 class Box(NamedTuple):
@@ -74,12 +78,6 @@ def slicer(side, path, **_):
         sitk.WriteImage(image, path / "new.seg.nrrd")
         (path / "new.seg.nrrd").rename(path / f"{case}.seg.nrrd")
     return path
-
-
-def item(**fields):
-    dataset = Dataset()
-    dataset.update(fields)
-    return dataset
 
 
 def dicom_seg(side, path, **_):
@@ -201,9 +199,102 @@ def luna16(side, path, *, is_prediction):
     return points(side, path, f"seriesuid,coordX,coordY,coordZ,{last}", is_prediction)
 
 
+def voc(side, path, **_):
+    path.mkdir()
+    for case, boxes in side.items():
+        objects = "".join(
+            "<object><name>lesion</name><bndbox>"
+            + "".join(map("<{0}>{1}</{0}>".format, ("xmin", "ymin", "xmax", "ymax"), corners(box)))
+            + "</bndbox>"
+            + f"<confidence>{box.confidence}</confidence>" * (box.confidence is not None)
+            + "</object>"
+            for box in boxes
+        )
+        size = f"<size><width>{SIDE}</width><height>{SIDE}</height></size>"
+        (path / f"{case}.xml").write_text(f"<annotation>{size}{objects}</annotation>", "utf-8")
+    return path
+
+
+def cvat(side, path, *, is_prediction):
+    def shape(box):
+        sides = " ".join(map('{}="{}"'.format, ("xtl", "ytl", "xbr", "ybr"), corners(box)))
+        score = f'<attribute name="score">{box.confidence}</attribute>' * is_prediction
+        return f'<box label="lesion" {sides}>{score}</box>'
+
+    images = "".join(
+        f'<image name="a/{case}.png" width="{SIDE}" height="{SIDE}">'
+        + "".join(map(shape, boxes))
+        + "</image>"
+        for case, boxes in side.items()
+    )
+    path.with_suffix(".xml").write_text(f"<annotations>{images}</annotations>", "utf-8")
+    return path.with_suffix(".xml")
+
+
+def yolo(side, path, *, is_prediction):
+    path.mkdir()
+    sizes = [(case, YOLO_SIDE, YOLO_SIDE) for case in side]
+    lines(path / "image_sizes.csv", "case_id,width,height", sizes)
+    for case, box in rows_of(side):
+        numbers = box.x + box.width / 2, box.y + box.height / 2, box.width, box.height
+        cells = [0, *(number / YOLO_SIDE for number in numbers), *[box.confidence] * is_prediction]
+        with (path / f"{case}.txt").open("a") as file:
+            print(*cells, file=file)
+    return path
+
+
+def markups(side, path, **_):
+    """A ruler gives a point its size. Markups hold no confidence."""
+    path.mkdir()
+    for case, boxes in side.items():
+        ends = [[[-box.x - sign * box.width / 2, -box.y, 0] for sign in (1, -1)] for box in boxes]
+        rulers = [
+            {
+                "type": "Line",
+                "coordinateSystem": "RAS",
+                "controlPoints": [{"position": end} for end in both],
+            }
+            for both in ends
+        ]
+        (path / f"{case}.mrk.json").write_text(json.dumps({"markups": rulers}))
+    return path
+
+
+def rtstruct(side, path, **_):
+    """A folder for each case, with its CT."""
+    for case, boxes in side.items():
+        dicom.write_series(path / case / "CT", np.zeros((SLICES, SIDE, SIDE)), SPACING)
+        structures = {
+            f"lesion {number}": [
+                dicom.rectangle(*((np.array(corners(box)) - 0.5) * SPACING[0]), z * SPACING[2])
+                for z in range(SLICES)
+            ]
+            for number, box in enumerate(boxes)
+        }
+        dicom.write_rtstruct(path / case / "RS.1.2.3", structures)
+    return path
+
+
+def dicom_sr(side, path, **_):
+    for case, boxes in side.items():
+        groups = [
+            dicom.group("POINT", [box.x, box.y, 0], box.width, box.confidence) for box in boxes
+        ]
+        dicom.write_report(path / f"{case}.dcm", groups)
+    return path
+
+
 # By geometry, the writer of each kind.
 WRITERS = {
-    "mask": {"masks": masks, "slicer": slicer, "dicom-seg": dicom_seg},
-    "box": {"table": table, "coco": coco, "labelme": labelme, "monai": monai},
-    "point": {"table": table_of_points, "luna16": luna16},
+    "mask": {"masks": masks, "slicer": slicer, "dicom-seg": dicom_seg, "rtstruct": rtstruct},
+    "box": {
+        "table": table,
+        "coco": coco,
+        "labelme": labelme,
+        "monai": monai,
+        "voc": voc,
+        "cvat": cvat,
+        "yolo": yolo,
+    },
+    "point": {"table": table_of_points, "luna16": luna16, "dicom-sr": dicom_sr, "markups": markups},
 }

@@ -40,6 +40,7 @@ def as_team(team, share, script, status=0):
     start = f'{SHOWING_PYTHON if closed else ""} exec setpriv {become} sh -ec "umask 077; $SCRIPT"'
     env = {"HOME": home, "USER": team, "SCRIPT": script, "DVC_SITE_CACHE_DIR": home / "dvc"}
     env |= {"PYTHON_HOME": python, "SPARE": share / "spare", "CLOSED": closed[-1] if closed else ""}
+    env["COVERAGE_PROCESS_START"] = ""  # these accounts could not write what it measures
     env = {name: str(value) for name, value in env.items()}
     return shell("unshare", "--mount", "sh", "-ec", start, cwd=home, status=status, env=env)
 

@@ -16,13 +16,13 @@ __all__ = [
     "Accumulator", "Failure", "Frozen", "Problem", "Rejected", "Repository", "Result", "WrongUsage",
     "agreement", "check", "check_targets", "compare", "declare_task", "fragile", "import_files",
     "paper", "plan", "quick_challenge", "quick_coco", "quick_lesions", "quick_luna16",
-    "quick_masks", "quick_picai", "read_result", "report", "score", "score_arrays", "seal",
-    "submit", "threshold",
+    "quick_masks", "quick_picai", "read_names", "read_result", "report", "score", "score_arrays",
+    "seal", "submit", "threshold",
 ]  # fmt: skip
 
 _LAZY_MODULES = (
     *("api.client", "api.scoring", "api.quick", "api.studies", "api.publishing"),
-    "scoring.plain_files.accumulator",
+    *("scoring.plain_files.accumulator", "formats.name_maps"),
 )
 
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     )
     from lesionscore.api.scoring import check, declare_task, import_files, score, score_arrays, seal
     from lesionscore.api.studies import agreement, compare, fragile, read_result, report, threshold
+    from lesionscore.formats.name_maps import read_names
     from lesionscore.scoring.plain_files.accumulator import Accumulator
     from lesionscore.scoring.results.result import Result
 else:

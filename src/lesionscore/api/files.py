@@ -1,8 +1,9 @@
-"""Writing what the API returns, as it writes its own results."""
+"""The small files around a call: writing what the API returns, and reading a map of names."""
 
 from lesionscore.formats.documents import json_text, write_json
+from lesionscore.formats.name_maps import read_names
 from lesionscore.formats.tables import write_csv
 from lesionscore.inputs.manifests import FOLDER_NAME
 from lesionscore.scoring.results.result import SCORES
 
-__all__ = ["FOLDER_NAME", "SCORES", "json_text", "write_csv", "write_json"]
+__all__ = ["FOLDER_NAME", "SCORES", "json_text", "read_names", "write_csv", "write_json"]

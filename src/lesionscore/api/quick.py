@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from lesionscore.api.options import LesionOptions, PairOptions
-from lesionscore.api.places import Place, optional_path
+from lesionscore.api.places import Place
 from lesionscore.execution import Runner
 from lesionscore.inputs.options import stated
 from lesionscore.metrics.definition import RESAMPLES
@@ -24,8 +24,8 @@ def quick_masks(
     reference: Files,
     prediction: Files,
     *,
-    labels: Sequence[int] = (),
-    groups: Mapping[str, Sequence[int]] | None = None,
+    labels: Sequence[int | str] = (),
+    groups: Mapping[str, Sequence[int | str]] | None = None,
     tolerance: float = 1.0,
     tolerances: Mapping[str, float] | None = None,
     metrics: Sequence[str] = (),
@@ -37,13 +37,14 @@ def quick_masks(
 ) -> Result:
     """Score label by label. A reference without a prediction is a miss.
 
-    `tolerances` gives some labels their own, and `metrics` names the costly ones to measure too.
+    A label is its number or its name. `tolerances` gives some labels their own, and `metrics` names
+    the costly ones to measure too.
     """
     from lesionscore.scoring.plain_files.masks import MaskOptions, score_masks
     from lesionscore.scoring.plain_files.pair import opened_plain_pair
 
     options = MaskOptions(
-        labels=list(labels),
+        labels=[labels] if isinstance(labels, str) else list(labels),
         groups=groups or {},
         tolerance=tolerance,
         tolerances={str(label): mm for label, mm in (tolerances or {}).items()},
@@ -112,35 +113,38 @@ def quick_luna16(
     *,
     excluded: Place | None,
     series: Place,
-    cases: Place | None = None,
     bootstrap: int = RESAMPLES,
-    encoding: str | None = None,
+    **options: Any,
 ) -> Result:
     """LUNA16's official FROC and CPM. A scan without a mark has its nodules missed."""
+    from lesionscore.protocols.fit import checked_points
     from lesionscore.protocols.luna16 import PROTOCOL, score_luna16
     from lesionscore.scoring.plain_files.pair import opened_plain_pair
 
-    given = {"series": series, "excluded": excluded, "cases": cases, "encoding": encoding}
-    reading = stated(given | {"kind": "luna16"})
+    reading = stated({**options, "series": series, "excluded": excluded, "kind": "luna16"})
     inputs = [Path(path).name for path in (annotations, results, excluded, series) if path]
     with opened_plain_pair(annotations, results, reading) as pair:
-        return score_luna16(*pair.drafts(PROTOCOL), inputs, bootstrap)
+        result = score_luna16(*pair.drafts(PROTOCOL), inputs, bootstrap)
+    return checked_points(result, inputs[1], as_given=reading.get("as_given", False))
 
 
 def quick_coco(
-    reference: Place,
-    detections: Place,
+    reference: Files,
+    detections: Files,
     *,
-    cases: Place | None = None,
     bootstrap: int = RESAMPLES,
-    encoding: str | None = None,
+    **options: Unpack[PairOptions],
 ) -> Result:
-    """pycocotools' twelve box figures. Where it gives −1, the value is None."""
+    """pycocotools' twelve figures, of boxes in any kind of file. Its −1 is None."""
     from lesionscore.protocols.coco import score_coco
-    from lesionscore.sources.coco_boxes import read_coco_boxes
+    from lesionscore.protocols.coco_inputs import coco_boxes_of
+    from lesionscore.protocols.fit import checked_boxes
+    from lesionscore.scoring.plain_files.pair import opened_plain_pair
 
-    boxes = read_coco_boxes(Path(reference), Path(detections), optional_path(cases), encoding)
-    return score_coco(boxes, [Path(reference).name, Path(detections).name], bootstrap)
+    with opened_plain_pair(reference, detections, options) as pair:
+        inputs = [pair.reference.name, pair.prediction.name]
+        result = score_coco(coco_boxes_of(pair), inputs, bootstrap)
+    return checked_boxes(result, inputs[1], as_given=options.get("as_given", False))
 
 
 def quick_picai(
@@ -151,8 +155,10 @@ def quick_picai(
     encoding: str | None = None,
     bootstrap: int = RESAMPLES,
     workers: int | None = None,
+    as_given: bool = False,
 ) -> Result:
     """picai_eval's AP and AUROC, and their mean. A missing detection map is a miss."""
+    from lesionscore.protocols.fit import checked_detection_maps
     from lesionscore.protocols.picai import PROTOCOL, score_picai
     from lesionscore.scoring.plain_files.pair import opened_plain_pair
     from lesionscore.sources.detection_maps import SOURCE, read_detections
@@ -162,4 +168,5 @@ def quick_picai(
     reading = stated({"cases": cases, "encoding": encoding})
     with Runner(workers) as runner, opened_plain_pair(truth, maps, reading) as pair:
         drafts = pair.drafts(PROTOCOL)
-        return score_picai(*drafts, read_detections(*drafts, runner), bootstrap)
+        result = score_picai(*drafts, read_detections(*drafts, runner), bootstrap)
+        return checked_detection_maps(result, *drafts, as_given=as_given)

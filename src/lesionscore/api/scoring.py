@@ -75,12 +75,14 @@ def check(
     """Run the gates on a package or a submission, or on plain files that the `options` describe.
 
     A submission's `voiding` lists what makes single cases invalid. With `package`, its cases and
-    masks are checked against that too.
+    masks are checked against that too, and so is its fit (FIT-2). Its `notes` then say what
+    was read.
     """
     from lesionscore.inputs.gates.mask_gates import submitted_mask_problems
     from lesionscore.inputs.gates.opening import is_package, submission_alone
     from lesionscore.inputs.gates.package import read_package
     from lesionscore.scoring.steps.align import check_delivery
+    from lesionscore.scoring.steps.fit.reading import what_was_read
     from lesionscore.sources.opening import in_our_format, opened_any_pair
 
     rulebook = rulebook_near(package or path, rules)
@@ -89,7 +91,15 @@ def check(
         if package:
             with opened_any_pair(Path(package), Path(path), chosen, rulebook, runner) as pair:
                 in_masks = check_delivery(*pair, runner).mask_problems
-                return replace(pair[1], voiding=pair[1].voiding + in_masks)
+                read = what_was_read(*pair, runner)
+                if not chosen.get("as_given"):
+                    read.fit.refuse_slip(Path(path).name)
+                return replace(
+                    pair[1],
+                    voiding=pair[1].voiding + in_masks,
+                    notes=[*read.sentences, *read.fit.notes, *pair[1].notes],
+                    missing_cases=read.missing,
+                )
         with in_our_format(Path(path), chosen, rulebook) as folder:
             if is_package(folder.path):
                 checked = read_package(folder.path, runner, rulebook)
@@ -137,6 +147,7 @@ def score(
             resamples=bootstrap,
             spacing=common_spacing,
             provenance=provenance,
+            refuses_slips_of=None if options.get("as_given") else paths[1].name,
         )
 
 

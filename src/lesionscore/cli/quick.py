@@ -17,15 +17,6 @@ from lesionscore.messages import Message
 
 app = options.new_app(Message("Score plain files. The result is marked unversioned."))
 
-Cases = Annotated[
-    Path | None,
-    Option(
-        exists=True,
-        dir_okay=False,
-        help=Message("A table of case_id, with patient_id and any columns to stratify by."),
-    ),
-]
-
 Predictions = Annotated[
     list[Path],
     typer.Argument(
@@ -37,6 +28,20 @@ Reference = Annotated[Path, typer.Argument(help=Message("The labels: a folder, a
 NOT_FOR_WHOLE_MAPS = (
     *("name", "probabilities", "by", "into", "constants", "units", "columns", "mapping"),
     *("series", "excluded", "section", "box_mode", "ras"),
+    *("coordinates", "reference_coordinates", "prediction_coordinates"),
+)
+FOR_LUNA16 = (
+    "cases",
+    "encoding",
+    "as_given",
+    "like",
+    "coordinates",
+    "reference_coordinates",
+    "prediction_coordinates",
+)
+FOR_COCO = (
+    *("kind", "cases", "encoding", "zip_encoding", "as_given", "like", "columns", "mapping"),
+    *("names", "reference_names", "prediction_names", "annotations"),
 )
 
 
@@ -56,6 +61,19 @@ def _tolerances(texts: list[str]) -> tuple[float, dict[str, float]]:
     return found.pop(""), found
 
 
+def _labels_or_names(text: str) -> list[int | str]:
+    parts = [part.strip() for part in re.split("[+,，]", text)]
+    if not all(parts):
+        raise typer.BadParameter(
+            Message("{text!r} is not a list of labels. Write it like 2+3.", text=text)
+        )
+    return [int(part) if re.fullmatch("[0-9]{1,9}", part) else part for part in parts]
+
+
+def _all_but(kept: tuple[str, ...]) -> set[str]:
+    return set(PairOptions.__optional_keys__).difference(kept)
+
+
 @app.command()
 @taking(PairOptions, "reading", without=NOT_FOR_WHOLE_MAPS)
 def masks(
@@ -63,7 +81,10 @@ def masks(
     prediction: Predictions,
     out: options.Out,
     labels: Annotated[
-        str | None, Option(metavar="1,2", help=Message("The labels to score; by default all."))
+        str | None,
+        Option(
+            metavar="1,2", help=Message("The labels to score, by number or name; by default all.")
+        ),
     ] = None,
     group: Annotated[
         list[str] | None,
@@ -73,14 +94,16 @@ def masks(
         list[str] | None,
         Option(
             help=Message(
-                "Also surface_dice, surface_hd95_mm, surface_assd_mm or cldice. Repeat it."
+                "Also surface_dice, surface_hd95_mm, surface_assd_mm, added_path_mm or cldice. "
+                "Repeat it."
             )
         ),
     ] = None,
     tolerance: Annotated[
         list[str] | None,
         Option(
-            metavar="MM|LABEL=MM", help=Message("Of nsd and surface_dice; by default 1. Repeat it.")
+            metavar="MM|LABEL=MM",
+            help=Message("Of nsd, surface_dice and added_path_mm; by default 1. Repeat it."),
         ),
     ] = None,
     common_spacing: options.CommonSpacing = None,
@@ -95,7 +118,7 @@ def masks(
     from lesionscore import api
 
     groups = {
-        name: options.labels_of(text)
+        name: _labels_or_names(text)
         for name, text in options.assignments(group, "tumour=2+3").items()
     }
     if not all(re.fullmatch(r"[^\W\d][\w-]*", name) for name in groups):
@@ -106,7 +129,7 @@ def masks(
     score = partial(
         api.quick_masks,
         reference,
-        labels=options.labels_of(labels) if labels else (),
+        labels=_labels_or_names(labels) if labels else (),
         groups=groups,
         tolerance=for_all,
         tolerances=for_some,
@@ -166,17 +189,18 @@ def lesions(
 
 
 @app.command()
+@taking(PairOptions, "reading", without=_all_but(FOR_LUNA16))
 def luna16(
     annotations: Path,
     results: Predictions,
     series: Annotated[Path, Option(help=Message("seriesuids.csv: every scan."))],
     out: options.Out,
     excluded: Annotated[Path | None, Option(help="annotations_excluded.csv.")] = None,
-    cases: Cases = None,
     bootstrap: options.Bootstrap = 1000,
     workers: options.Workers = None,
-    encoding: options.Encoding = None,
     workbook: options.Workbook = False,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """LUNA16's official FROC and CPM."""
     from lesionscore import api
@@ -186,53 +210,47 @@ def luna16(
         annotations,
         excluded=excluded,
         series=series,
-        cases=cases,
         bootstrap=bootstrap,
-        encoding=encoding,
+        **reading,
     )
     deliver_each(score, results, out, workbook=workbook)
 
 
 @app.command()
+@taking(PairOptions, "reading", without=_all_but(FOR_COCO))
 def coco(
     reference: Path,
     detections: Predictions,
     out: options.Out,
-    cases: Cases = None,
     bootstrap: options.Bootstrap = 1000,
     workers: options.Workers = None,
-    encoding: options.Encoding = None,
     workbook: options.Workbook = False,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """pycocotools' twelve box figures."""
     from lesionscore import api
 
-    score = partial(api.quick_coco, reference, cases=cases, bootstrap=bootstrap, encoding=encoding)
+    score = partial(api.quick_coco, reference, bootstrap=bootstrap, **reading)
     deliver_each(score, detections, out, workbook=workbook)
 
 
 @app.command()
+@taking(PairOptions, "reading", without=_all_but(("cases", "encoding", "as_given")))
 def picai(
     label_dir: Path,
     detection_dir: Predictions,
     out: options.Out,
-    cases: Cases = None,
-    encoding: options.Encoding = None,
     bootstrap: options.Bootstrap = 1000,
     workers: options.Workers = None,
     workbook: options.Workbook = False,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """picai_eval's AP, AUROC and score."""
     from lesionscore import api
 
-    score = partial(
-        api.quick_picai,
-        label_dir,
-        cases=cases,
-        encoding=encoding,
-        bootstrap=bootstrap,
-        workers=workers,
-    )
+    score = partial(api.quick_picai, label_dir, bootstrap=bootstrap, workers=workers, **reading)
     deliver_each(score, detection_dir, out, workbook=workbook)
 
 

@@ -72,6 +72,14 @@ def check(
             if invalid
             else "."
         )
+        if checked.missing_cases:
+            missing = Message(
+                ", but {count} cases are missing and will count as missed (GEN-6)",
+                count=checked.missing_cases,
+            )
+            verdict = missing + (
+                Message(", and {invalid} are invalid (GEN-7):", invalid=invalid) if invalid else "."
+            )
         show(
             Message(
                 "{team}/{model} can be scored{verdict}",

@@ -30,12 +30,23 @@ def _classes_of(text: str) -> bool | list[str]:
     return text == ANY_CLASS or text.replace("，", ",").split(",")
 
 
+def _pairs_of(texts: list[str], offered: Offered) -> dict[str, str]:
+    """The names of `--map` may come from files."""
+    takes_files = (offered.flag or "").endswith("map")
+    files = [text for text in texts if takes_files and "=" not in text and Path(text).is_file()]
+    pairs: dict[str, str] = {}
+    for file in files:
+        from lesionscore.api.files import read_names
+
+        pairs |= read_names(file)
+    typed = [text for text in texts if text not in files]
+    return pairs | options.assignments(typed, offered.form or "")
+
+
 def _form_of(kind: Any, offered: Offered) -> _Form:
     forms = {
         Path | str | None: _Form(Path | None),
-        Mapping[str, str] | None: _Form(
-            list[str] | None, lambda texts: options.assignments(texts, offered.form or "")
-        ),
+        Mapping[str, str] | None: _Form(list[str] | None, lambda texts: _pairs_of(texts, offered)),
         Mapping[tuple[int, int, int], int] | None: _Form(list[str] | None, options.colours_of),
         Sequence[int]: _Form(str | None, options.labels_of),
         Sequence[float]: _Form(str | None, options.spacing_of),

@@ -17,6 +17,7 @@ YES = ("true", "yes", "y", "1", "1.0", "是", "真", "有")
 NO = ("false", "no", "n", "0", "0.0", "否", "假", "无")
 DECIMAL_COMMA = r"^[+-]?\d+,\d+([eE][+-]?\d+)?$"
 MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+UNIT_SPELLINGS = {"mm": "mm|毫米", "px": "px|像素", "%": "%"}
 MAX_QUOTED_CHARACTERS = 60
 INTEGER_LIMIT = 2**31
 
@@ -133,16 +134,26 @@ class Cells:
         )
         return self.table.commas_are_decimal or bool(self.frame.select(proof.any()).item())
 
-    def numbers(self, column: str, *, lenient: bool = False) -> pl.Series:
+    def shares(self, column: str, *, lenient: bool = False) -> pl.Series:
+        """The column as numbers, where `92%` is 0.92."""
+        return self.numbers(column, lenient=lenient, unit="%")
+
+    def numbers(self, column: str, *, lenient: bool = False, unit: str = "") -> pl.Series:
         """The column as finite numbers. With `lenient`, any other cell is null but no problem.
 
         A decimal comma is accepted. `1,234` could also be a thousand, so it is a problem unless
         the table is known to use decimal commas and this column has no decimal point.
+
+        A cell may end in the column's `unit`, which a name such as `diameter_mm` gives too.
         """
+        unit = unit or ("mm" if column.endswith("_mm") or column.startswith("spacing_") else "")
         text = self.text(column)
         numbers = text.cast(pl.Float64, strict=False)
         if numbers.null_count() > text.null_count():
             text = text.str.normalize("NFKC").str.replace("−", "-")
+            is_percent = text.str.ends_with("%").fill_null(False) & (unit == "%")
+            if unit:
+                text = text.str.replace(rf"(?i)(\d)\s*({UNIT_SPELLINGS[unit]})$", "${1}")
             commas = text.str.contains(DECIMAL_COMMA)
             if (
                 commas.any()
@@ -157,7 +168,8 @@ class Cells:
                     Message("write it with a decimal point"),
                 )
             plain = text.zip_with(~commas.fill_null(False), text.str.replace(",", "."))
-            numbers = plain.cast(pl.Float64, strict=False)
+            # As text, so that 61.5% is the very number that 0.615 is.
+            numbers = plain.zip_with(~is_percent, plain + "e-2").cast(pl.Float64, strict=False)
         finite = numbers.is_finite().fill_null(False)
         if not lenient:
             fix = Message("write a plain number, or leave the cell empty")

@@ -3,20 +3,26 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from lesionscore.errors import Problem, Problems, refusal
+from lesionscore.errors import Problem, Problems, Unusable, refusal
 from lesionscore.formats.files import composed, read_text
 from lesionscore.messages import Message
+from lesionscore.spelling import folded
 
 Id = int | float | str
 NO_BOX = (math.nan,) * 4
 # The last part of a DICOM UID is no extension.
 FOLDER_OR_EXTENSION = re.compile(r"^.*[/\\]|\.[A-Za-z][A-Za-z0-9]*\s*$")
 NOT_A_NUMBER = re.compile(r'("\w+")\s*:[\s\[\d.,eE+-]{0,400}?(-?Infinity|NaN)\b')
+ROTATION = re.compile(rb'"rotation"\s*:\s*"?(-?\d{1,9}(\.\d+)?)')
+NO_ATTRIBUTES = msgspec.Raw(b"null")
+LEAST_BOXES_TO_TELL = 2
+BOXES_TRIED = 2000
 MAX_COCO_BYTES = 2**30
 MAX_BOX_REACH = 1e15  # of |x| + |y| + width + height
 
@@ -47,6 +53,15 @@ class Box(msgspec.Struct, gc=False):
     iscrowd: int | bool | None = 0
     score: float | None = None
     segmentation: msgspec.Raw = msgspec.Raw(b"null")
+    attributes: msgspec.Raw = NO_ATTRIBUTES
+
+    @property
+    def rotation(self) -> float:
+        """In degrees. CVAT writes a rotated box upright, with this beside it."""
+        if self.attributes is NO_ATTRIBUTES:
+            return 0.0
+        found = ROTATION.search(self.attributes)
+        return float(found[1]) if found else 0.0
 
     @property
     def extent(self) -> tuple[float, ...]:
@@ -133,7 +148,7 @@ def read_detections(
     boxes: list[Box]
     if isinstance(document, Wrapped):
         boxes = _only_list(path, document)
-        _check_same_ids(path, document, dataset)
+        _take_ids_of(dataset, path, document, boxes)
     else:
         boxes = document
     problems = Problems(box_problems(path, boxes, dataset, boxed=boxed))
@@ -158,37 +173,66 @@ def _only_list(path: Path, document: Wrapped) -> list[Box]:
     return lists[0]
 
 
-def _check_same_ids(path: Path, results: Wrapped, reference: Dataset) -> None:
-    """Reject results that give an image or a class another id than the reference does."""
+def _take_ids_of(reference: Dataset, path: Path, results: Wrapped, boxes: list[Box]) -> None:
+    """Where results name their images or classes, the names pair them, and not the ids."""
+    images = _ids_by_name(case_ids(results), case_ids(reference), str)
+    theirs, ours = (
+        {each.id: each.name or "" for each in side}
+        for side in (results.categories, reference.categories)
+    )
+    classes = _ids_by_name(theirs, ours, folded)
+    unknown = Problems()
+    for row, box in enumerate(boxes if images or classes else (), 1):
+        box.category_id = classes.get(box.category_id, box.category_id)
+        if isinstance(key := images.get(box.image_id, box.image_id), Unpaired):
+            cause = Message("the reference has no image {name!r}", name=str(key))
+            unknown.append(
+                Problem("unknown_case", path.name, cause, Message("correct the name"), row)
+            )
+        box.image_id = key
+    unknown.raise_any()
 
-    def ids(source: Wrapped | Dataset) -> dict[str, Id]:
-        images = {
-            Message("the image {file_name}", file_name=image.file_name): image.id
-            for image in source.images
-            if image.file_name
-        }
-        return images | {
-            Message("the class {entry}", entry=entry.name): entry.id
-            for entry in source.categories
-            if entry.name
-        }
 
-    reference_ids = ids(reference)
-    Problems(
-        Problem(
-            "schema",
-            path.name,
-            Message(
-                "{name} has the id {key!r}, but {reference_id!r} in the reference",
-                name=name,
-                key=key,
-                reference_id=reference_ids[name],
-            ),
-            Message("use the reference's ids"),
+class Unpaired(str):
+    """The name of an image or a class that the reference lacks, in the place of its id."""
+
+
+def _ids_by_name(
+    theirs: dict[Id, str], ours: dict[Id, str], spelling: Callable[[str], str]
+) -> dict[Id, Id]:
+    """The reference's id for each of theirs. It is empty where the names cannot tell."""
+    id_of = {spelling(name): key for key, name in ours.items() if name}
+    names = {key: spelling(name) for key, name in theirs.items() if name}
+    if len(id_of) < len(ours) or not id_of.keys() & set(names.values()):
+        return {}
+    return {key: id_of.get(name, Unpaired(theirs[key])) for key, name in names.items()}
+
+
+def rotated_box(degrees: float) -> Unusable:
+    """The refusal of a rotated box, where boxes are scored upright."""
+    cause = Message(
+        "a box has a rotation of {degrees:g}°, and boxes are scored upright", degrees=degrees
+    )
+    return Unusable(cause, Message("score them as polygons: `quick lesions --geometry polygon`"))
+
+
+def refuse_corners(path: Path, boxes: list[Box], dataset: Dataset) -> None:
+    """FIT-2: as width and height, most boxes leave their picture. As corners, none would."""
+    sizes = {image.id: (image.width, image.height) for image in dataset.images}
+    leaving = fitting = tried = 0
+    for box in boxes[:: len(boxes) // BOXES_TRIED + 1]:
+        width, height = sizes[box.image_id]
+        if box.bbox and width and height:
+            x, y, third, fourth = box.bbox
+            tried += 1
+            leaving += x + third > width + 1 or y + fourth > height + 1
+            fitting += x < third <= width + 1 and y < fourth <= height + 1
+    if leaving >= LEAST_BOXES_TO_TELL and 2 * leaving > tried and fitting >= 0.95 * tried:
+        cause = Message(
+            "most of its boxes leave their picture: they look like two corners, and COCO takes a "
+            "width and a height"
         )
-        for name, key in ids(results).items()
-        if reference_ids.get(name, key) != key
-    ).raise_any()
+        raise refusal(path.name, cause, Message("write [x, y, width, height]; or give --as-given"))
 
 
 def _box_of_polygons(box: Box) -> tuple[float, ...] | None:
@@ -227,7 +271,7 @@ def box_problems(
     return problems
 
 
-def case_ids(dataset: Dataset) -> dict[Id, str]:
+def case_ids(dataset: Dataset | Wrapped) -> dict[Id, str]:
     """Each image's file name without folder and extension. An image without one gets ""."""
     return {
         image.id: composed(FOLDER_OR_EXTENSION.sub("", image.file_name or "")).strip()

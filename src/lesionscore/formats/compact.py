@@ -9,6 +9,7 @@ from zlib_ng import zlib_ng
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import LabelMap
 
+SUFFIX = ".runs"  # of a scratch file. No source takes one from a user
 COLUMNS = 5  # the four of a run, and its label
 
 

@@ -3,12 +3,13 @@
 import csv
 import io
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import TextIO
 
 from lesionscore.errors import refusal
 from lesionscore.formats.footers import is_footer
-from lesionscore.formats.tables import TITLE_ROWS, Row, Table, frames_of, is_header, no_header
+from lesionscore.formats.tables import TITLE_ROWS, Row, Table, is_header, no_header, pieces_of
 from lesionscore.messages import Message
 
 HEADER_SEARCH_CHARACTERS = 2**16
@@ -76,5 +77,5 @@ def read_delimited(name: str, file: TextIO, keys: Collection[str]) -> Iterator[T
                 row=reader.line_num,
             )
 
-    for frame in frames_of(name, rows(), keys):
-        yield Table(name, frame, commas_are_decimal=separator == ";")
+    for piece in pieces_of(name, rows(), keys):
+        yield replace(piece, commas_are_decimal=separator == ";")

@@ -1,4 +1,4 @@
-"""NRRD and MetaImage files, and writing label maps.
+"""NRRD, MetaImage and Analyze files, and writing label maps.
 
 SimpleITK reads the geometry. Raw and compressed voxels are streamed without it, to save memory.
 """
@@ -6,18 +6,19 @@ SimpleITK reads the geometry. Raw and compressed voxels are streamed without it,
 import bz2
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from io import BufferedReader, RawIOBase
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from io import BufferedReader
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
-from zlib_ng import zlib_ng
 from zlib_ng.gzip_ng import GzipNGFile
 
 from lesionscore.errors import Unusable
-from lesionscore.formats.voxel_stream import pieces
+from lesionscore.formats.mask_names import HEADERS
+from lesionscore.formats.voxel_stream import Inflater, pieces
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import LabelMap
@@ -25,8 +26,6 @@ from lesionscore.messages import Message
 
 MAX_HEADER_BYTES = 2**22
 MAX_UNSTREAMED_BYTES = 2**29
-EITHER_HEADER = 32  # added to the window bits, it lets zlib tell its own header from gzip's
-COMPRESSED_READ_BYTES = 2**16
 # Header lines that overflow fixed buffers in ITK's parsers, which would crash the process.
 FATAL_IN_NRRD = re.compile(rb"(?!#|[^:\0]{1,200}:=).{512}")
 FATAL_IN_METAIMAGE = re.compile(
@@ -40,10 +39,22 @@ NRRD_STREAMS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("gz", "gzip"), lambda file: GzipNGFile(fileobj=file)),
     **dict.fromkeys(("bz2", "bzip2"), bz2.BZ2File),
 }
+MM_PER_UNIT = {
+    **dict.fromkeys(("", "mm", "millimeter", "millimeters", "millimetre", "millimetres"), 1.0),
+    **dict.fromkeys(("um", "µm", "μm", "micron", "microns", "micrometer", "micrometers"), 1e-3),
+    **dict.fromkeys(("nm", "nanometer", "nanometers"), 1e-6),
+    **dict.fromkeys(("cm", "centimeter", "centimeters"), 10.0),
+    **dict.fromkeys(("m", "meter", "meters"), 1000.0),
+    **dict.fromkeys(("pixel", "pixels", "px"), 1.0),
+}
 DETACHED = Unusable(
     Message("its voxels are in another file"),
     Message("save header and voxels in one .nrrd or .mha file"),
 )
+
+
+class SeveralChannels(Unusable):
+    """A volume in colour or in layers, which may be an image, but is no label map."""
 
 
 def grid_of(image: Any) -> Grid:
@@ -97,7 +108,7 @@ def read_whole(reader: sitk.ImageFileReader, dtype: np.dtype[Any]) -> np.ndarray
 
 def _single_grid(reader: sitk.ImageFileReader, dtype: np.dtype[Any]) -> Grid:
     if reader.GetNumberOfComponents() != 1 or dtype.kind == "c":
-        raise Unusable(
+        raise SeveralChannels(
             Message("it has {count} layers or channels", count=reader.GetNumberOfComponents()),
             Message(
                 "save one label map; for a 3D Slicer file with layers, use `lesionscore import "
@@ -120,9 +131,10 @@ def _header(
     file.seek(end.end() if end else 0)
     parts = (line.decode("utf-8", "replace").partition(separator) for line in lines)
     fields = {key.replace(" ", "").lower(): value.strip() for key, _, value in parts}
-    if "datafile" in fields or fields.get("elementdatafile", "local").lower() != "local":
+    is_alone = Path(file.name).suffix.lower() in HEADERS
+    if _data_file(fields) is not None and not is_alone:
         raise DETACHED
-    if not end:
+    if not (end or is_alone):
         raise ValueError(Message("its header has no end"))
     for number, line in enumerate(lines, 1):
         if fatal.match(line):
@@ -133,6 +145,43 @@ def _header(
     return fields
 
 
+def _data_file(fields: dict[str, str]) -> str | None:
+    name = fields.get("datafile", fields.get("elementdatafile", "local"))
+    return None if name.lower() == "local" and "datafile" not in fields else name
+
+
+def _beside(header: Path, name: str) -> Path:
+    """A header's data file. It must lie in the same folder, so that no other file can be read."""
+    name = name.removeprefix("./")
+    path = header.parent / name
+    if re.search(r"[/\\:%]|^LIST\b", name) or path.is_symlink():
+        cause = Message("its voxels are in {name!r}, which is not one file beside it", name=name)
+        raise Unusable(cause, Message("save it again, with one data file in the same folder"))
+    if not path.is_file():
+        cause = Message("its data file {name!r} is not beside it", name=name)
+        raise Unusable(cause, Message("copy that file too, under the name that the header gives"))
+    return path
+
+
+def _voxel_file(
+    header: Path, file: BufferedReader, fields: dict[str, str], files: ExitStack
+) -> BufferedReader:
+    name = _data_file(fields)
+    return file if name is None else files.enter_context(_beside(header, name).open("rb"))
+
+
+def in_mm(grid: Grid, fields: dict[str, str]) -> Grid:
+    """ITK takes a NRRD's numbers for mm, whatever unit its header names."""
+    units = re.findall(r'"([^"]*)"', fields.get("spaceunits", fields.get("units", "")).lower())
+    factors = {MM_PER_UNIT.get(unit) for unit in units if unit} or {1.0}
+    if len(factors) > 1 or not (factor := factors.pop()):
+        cause = Message("its units are {units}", units=", ".join(dict.fromkeys(units)))
+        raise Unusable(cause, Message("save it in mm"))
+    rank = 2 if fields.get("dimension") == "2" else 3
+    spacing = (*(step * factor for step in grid.spacing[:rank]), *grid.spacing[rank:])
+    return replace(grid, spacing=spacing, origin=tuple(at * factor for at in grid.origin)).checked()
+
+
 def nrrd_header(file: BufferedReader) -> dict[str, str]:
     """A NRRD header's fields. Refuses a header that points to another file or would crash ITK."""
     return _header(file, rb"\n\r?\n", ":", FATAL_IN_NRRD)
@@ -140,11 +189,12 @@ def nrrd_header(file: BufferedReader) -> dict[str, str]:
 
 @contextmanager
 def open_nrrd(path: Path) -> Iterator[Voxels]:
-    """The voxels of a .nrrd file. Read them inside the `with` block."""
-    with path.open("rb") as file:
-        fields = nrrd_header(file)
+    """The voxels of a .nrrd or .nhdr file. Read them inside the `with` block."""
+    with path.open("rb") as header, ExitStack() as files:
+        fields = nrrd_header(header)
+        file = _voxel_file(path, header, fields, files)
         reader, dtype = read_information(path, "NrrdImageIO")
-        grid = _single_grid(reader, dtype)
+        grid = in_mm(_single_grid(reader, dtype), fields)
         encoding = fields.get("encoding", "").lower()
         if encoding not in NRRD_STREAMS or {"byteskip", "lineskip"} & fields.keys():
             yield Voxels.of_array(read_whole(reader, dtype), grid)
@@ -156,41 +206,37 @@ def open_nrrd(path: Path) -> Iterator[Voxels]:
 
 @contextmanager
 def open_metaimage(path: Path) -> Iterator[Voxels]:
-    """The voxels of a .mha file. Read them inside the `with` block."""
-    with path.open("rb") as file:
-        fields = _header(file, rb"ElementDataFile[^\n]*\n", "=", FATAL_IN_METAIMAGE)
+    """The voxels of a .mha or .mhd file. Read them inside the `with` block."""
+    with path.open("rb") as header, ExitStack() as files:
+        fields = _header(header, rb"ElementDataFile[^\n]*\n", "=", FATAL_IN_METAIMAGE)
         if "elementdatafile" not in fields:
             raise ValueError(Message("its header does not say where the voxels are"))
+        file = _voxel_file(path, header, fields, files)
         reader, dtype = read_information(path, "MetaImageIO")
         grid = _single_grid(reader, dtype)
         true_keys = {key for key, value in fields.items() if value.lower().startswith(("t", "1"))}
         if "binarydata" in fields.keys() - true_keys or "headersize" in fields:
             yield Voxels.of_array(read_whole(reader, dtype), grid)
             return
-        stream = BufferedReader(_Inflater(file)) if "compresseddata" in true_keys else file
+        stream = Inflater(file) if "compresseddata" in true_keys else file
         big_endian = true_keys & {"binarydatabyteordermsb", "elementbyteordermsb"}
         yield Voxels(grid, pieces(stream, grid, dtype.newbyteorder(">" if big_endian else "<")))
 
 
-class _Inflater(RawIOBase):
-    """A zlib or gzip stream as a file. MetaImage allows both."""
-
-    def __init__(self, file: BufferedReader) -> None:
-        self._file = file
-        self._inflater = zlib_ng.decompressobj(zlib_ng.MAX_WBITS + EITHER_HEADER)
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = b""
-        while not data and not self._inflater.eof:
-            stored = self._inflater.unconsumed_tail or self._file.read(COMPRESSED_READ_BYTES)
-            data = self._inflater.decompress(stored, len(buffer))
-            if not stored and not data and not self._inflater.eof:
-                raise EOFError(Message("it ends before its last voxel"))
-        buffer[: len(data)] = data
-        return len(data)
+@contextmanager
+def open_analyze(path: Path) -> Iterator[Voxels]:
+    """The voxels of a .hdr and its .img, in NIfTI or in Analyze 7.5, whose axes ITK knows."""
+    stem = re.sub(r"(?i)\.hdr(\.gz)?$", "", path.name)
+    names = [stem + ending for ending in (".img", ".img.gz", ".IMG")]
+    data = _beside(path, next((name for name in names if (path.parent / name).exists()), names[0]))
+    reader, dtype = read_information(path, "NiftiImageIO")
+    grid = _single_grid(reader, dtype)
+    # ITK would fill a short file with zeros.
+    with GzipNGFile(data) if data.suffix == ".gz" else data.open("rb") as file:
+        file.seek(int(np.prod(grid.size)) * int(reader.GetMetaData("bitpix")) // 8 - 1)
+        if not file.read(1):
+            raise EOFError(Message("it ends before its last voxel"))
+    yield Voxels.of_array(read_whole(reader, dtype), grid)
 
 
 def write_labels(path: Path, labels: LabelMap) -> None:

@@ -11,38 +11,15 @@ from lesionscore.messages import Message
 
 STRUCTURES = "segmentations"
 PICTURES = (".png", ".tif", ".tiff", ".jpg", ".jpeg")
-SUFFIXES = (".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".mha", *PICTURES)
+HEADERS = (".mhd", ".nhdr", ".hdr.gz", ".hdr")  # their voxels are in a file beside them
+SUFFIXES = (".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".mha", *HEADERS, *PICTURES)
 # These formats are refused. If they were skipped, their cases would be scored as missing.
 UNREAD = (
-    *(
-        ".mhd",
-        ".nhdr",
-        ".hdr",
-        ".hdr.gz",
-        ".img",
-        ".img.gz",
-        ".mgz",
-        ".mgh",
-        ".mnc",
-        ".gipl",
-        ".vtk",
-    ),
-    *(
-        ".nii.bz2",
-        ".nii.zst",
-        ".nrrd.gz",
-        ".mha.gz",
-        ".dcm",
-        ".bmp",
-        ".gif",
-        ".webp",
-        ".pgm",
-        ".jp2",
-    ),
-    ".npy",
-)
+    ".mgz", ".mgh", ".mnc", ".gipl", ".vtk", ".nii.bz2", ".nii.zst", ".nrrd.gz", ".mha.gz", ".dcm",
+    ".bmp", ".gif", ".webp", ".pgm", ".jp2", ".npy",
+)  # fmt: skip
 # These may stand beside a mask, as nnU-Net's probabilities do. Alone, they are the mask.
-UNREAD_IF_ALONE = (".npz", ".h5", ".hdf5", ".mat", ".pt", ".pth", ".b2nd")
+UNREAD_IF_ALONE = (".npz", ".h5", ".hdf5", ".mat", ".pt", ".pth", ".b2nd", ".img", ".img.gz")
 
 
 def suffix_of(name: str) -> str | None:
@@ -73,7 +50,7 @@ def by_case(names: Iterable[str]) -> dict[str, str]:
                 Problem("schema", name, Message("masks are not read in this format"), fix)
             )
     for name in names:
-        stem = composed(name.rpartition("/")[2]).rpartition(".")[0]
+        stem = composed(name.rpartition("/")[2]).removesuffix(".gz").rpartition(".")[0]
         if name.lower().endswith(UNREAD_IF_ALONE) and stem not in name_of_case:
             problems.append(
                 Problem("schema", name, Message("masks are not read in this format"), fix)

@@ -14,7 +14,7 @@ import numpy as np
 from zlib_ng import zlib_ng
 
 from lesionscore.errors import Failure, Unusable
-from lesionscore.formats.mask_names import PICTURES, SUFFIXES, suffix_of
+from lesionscore.formats.mask_names import HEADERS, PICTURES, SUFFIXES, suffix_of
 from lesionscore.formats.nifti import open_nifti
 from lesionscore.formats.shading import is_shaded
 from lesionscore.geometry.encoding import Voxels
@@ -37,6 +37,7 @@ class Reading:
     colours: Mapping[tuple[int, int, int], int] | None = None
     # A prediction's sheared transform may be the reference's second one, so it is checked later.
     allows_shear: bool = False
+    allows_two_files: bool = True  # a header with its voxels beside it
 
 
 AS_STORED = Reading()
@@ -77,9 +78,17 @@ def _opened(path: Path, reading: Reading) -> AbstractContextManager[Voxels]:
         from lesionscore.formats.pictures import open_picture
 
         return open_picture(path, reading.colours, reading.threshold)
-    from lesionscore.formats.itk_volumes import open_metaimage, open_nrrd
+    from lesionscore.formats import itk_volumes
 
-    return open_metaimage(path) if suffix == ".mha" else open_nrrd(path)
+    if suffix in HEADERS and not reading.allows_two_files:
+        raise itk_volumes.DETACHED
+    if suffix.startswith(".hdr"):
+        return itk_volumes.open_analyze(path)
+    return (
+        itk_volumes.open_nrrd
+        if "nrrd" in suffix or suffix == ".nhdr"
+        else itk_volumes.open_metaimage
+    )(path)
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """NIfTI-1 and NIfTI-2, streamed. The geometry is the one that ITK reports."""
 
+import math
+import os
 import shutil
 import struct
 from collections.abc import Iterator
@@ -13,7 +15,7 @@ import numpy as np
 from zlib_ng.gzip_ng import GzipNGFile
 
 from lesionscore.errors import Unusable
-from lesionscore.formats.voxel_stream import pieces
+from lesionscore.formats.voxel_stream import GZIP_SIGNATURE, Inflater, pieces
 from lesionscore.geometry.arrays import Floats
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import MIN_SPACING, Grid
@@ -46,8 +48,6 @@ MAX_DATA_OFFSET = 2**28
 EXTENSION_FLAG_BYTES = 4  # these always follow the header
 COPY_BYTES = 2**20
 COPY_LEVEL = 2
-GZIP_SIGNATURE = b"\x1f\x8b"
-
 # Each field's offset and struct format, by header size: 348 in NIfTI-1, and 540 in NIfTI-2.
 LAYOUTS = {
     348: {
@@ -120,8 +120,23 @@ def open_nifti(path: Path) -> Iterator[Voxels]:
 def _opened(path: Path) -> Iterator[BufferedIOBase]:
     """As for ITK, the file's first bytes say whether it is compressed, and not its name."""
     with path.open("rb") as stored:
-        is_compressed = stored.peek(2).startswith(GZIP_SIGNATURE)
-        yield cast(BufferedIOBase, GzipNGFile(fileobj=stored) if is_compressed else stored)
+        if not stored.peek(2).startswith(GZIP_SIGNATURE):
+            yield stored
+        elif _ends_with_its_length(stored):
+            yield cast(BufferedIOBase, GzipNGFile(fileobj=stored))
+        else:
+            yield Inflater(stored)
+
+
+def _ends_with_its_length(stored: BufferedIOBase) -> bool:
+    """Whether nothing follows the gzip stream. Only then can the faster reader take the file."""
+    header = _read_header(Inflater(stored))
+    rank, *sides = header["dim"]
+    voxel_bytes = math.prod(sides[:rank]) * int(TYPES.get(header["datatype"][0], "u0")[1])
+    stored.seek(-4, os.SEEK_END)
+    length = int.from_bytes(stored.read(4), "little")
+    stored.seek(0)
+    return bool(length == (header["offset"][0] + voxel_bytes) % 2**32)
 
 
 def copy_without_text(source: Path, target: Path, labels: LabelMap | None = None) -> None:
@@ -174,7 +189,7 @@ def _grid(header: Header) -> Grid:
     rank, *sides = header["dim"]
     if not 2 <= rank <= MAX_RANK:
         raise ValueError(Message("its header gives {rank} dimensions", rank=rank))
-    if any(side != 1 for side in sides[3:rank]):
+    if any(side not in (0, 1) for side in sides[3:rank]):  # ITK reads a length of 0 as 1
         raise Unusable(
             Message(
                 "it is {sides}: several volumes or channels", sides="×".join(map(str, sides[:rank]))

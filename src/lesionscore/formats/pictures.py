@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from lesionscore.errors import Unusable
 from lesionscore.formats.shading import MAX_LEVELS_BESIDE_WHITE, WHITE
@@ -20,6 +20,7 @@ from lesionscore.messages import Message
 MAX_PAGE_BYTES = 2**27
 MAX_PIXELS = 2**26
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+TURNED = (5, 6, 7, 8)  # the orientations whose rows are shown as columns
 PNG_DEPTH_OFFSET = 24
 JPEG_CUT = 127  # JPEG blurs black and white, so every level above this is foreground
 JPEG_NOISE = 32  # how far JPEG moves a level, or the channels of a grey pixel apart
@@ -85,6 +86,15 @@ def _tiff_pages(file: IO[bytes], colours: Colours | None) -> tuple[tuple[int, ..
     # tifffile has long saved a stack of three or four slices as the planes of one colour page.
     is_stack = first.axes == "SYX" and first.is_shaped
     depth = len(pages) * (first.samplesperpixel if is_stack else 1)
+    orientation = int(first.tags.valueof("Orientation", 1))
+    size = _upright_size(first.imagewidth, first.imagelength, orientation)
+    if tiff.is_imagej and (tiff.imagej_metadata or {}).get("channels", 1) > 1 and first.ndim == 2:
+        cause = Message("it is an ImageJ stack with several channels")
+        raise Unusable(
+            cause, Message("save one label map; for one-hot channels, take their argmax")
+        )
+    if len(pages) == 1 and (planes := unlisted_planes(tiff)):
+        return (*size, planes[0]), ((_upright(plane, orientation), False) for plane in planes[1])
 
     def read() -> Iterator[Page]:
         for page in pages:
@@ -98,7 +108,45 @@ def _tiff_pages(file: IO[bytes], colours: Colours | None) -> tuple[tuple[int, ..
             else:
                 yield np.dstack(list(stored)), is_lossy
 
-    return (first.imagewidth, first.imagelength, depth), read()
+    return (*size, depth), ((_upright(page, orientation), is_lossy) for page, is_lossy in read())
+
+
+def unlisted_planes(tiff: Any) -> tuple[int, Iterator[NDArray[Any]]] | None:
+    """The number of a stack's planes, and those planes, where one directory stands for them all.
+
+    ImageJ saves a large stack so. Its planes follow the first without a gap.
+    """
+    first = tiff.pages[0]
+    stated = (tiff.imagej_metadata or {}).get("images", 1) if tiff.is_imagej else 1
+    count = max(int(stated), tiff.series[0].size // first.size)
+    if count == 1:
+        return None
+    if not first.is_final or first.dataoffsets[0] + count * first.nbytes > tiff.filehandle.size:
+        raise EOFError(Message("it ends before its last voxel"))
+
+    def planes() -> Iterator[NDArray[Any]]:
+        tiff.filehandle.seek(first.dataoffsets[0])
+        for _ in range(count):
+            plane = tiff.filehandle.read_array(tiff.byteorder + first.dtype.char, first.size)
+            yield plane.reshape(first.shape)
+
+    return count, planes()
+
+
+def _upright_size(width: int, height: int, orientation: int) -> tuple[int, int]:
+    return (height, width) if orientation in TURNED else (width, height)
+
+
+def _upright(page: NDArray[Any], orientation: int) -> NDArray[Any]:
+    """A page as a viewer shows it, by its EXIF or TIFF orientation.
+
+    >>> _upright(np.array([[1, 2], [3, 4]]), 6).tolist()
+    [[3, 1], [4, 2]]
+    """
+    page = page.swapaxes(0, 1) if orientation in TURNED else page
+    return page[
+        :: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1
+    ]
 
 
 def _single_page(
@@ -144,7 +192,9 @@ def _single_page(
                 picture.format != "PNG",
             )
 
-    return (*picture.size, 1), read()
+    orientation = picture.getexif().get(ExifTags.Base.Orientation, 1)
+    pages = ((_upright(page, orientation), is_lossy) for page, is_lossy in read())
+    return (*_upright_size(*picture.size, orientation), 1), pages
 
 
 def _of_palette(

@@ -18,7 +18,7 @@ Names = Mapping[int, str]
 
 def segment_names(path: Path) -> dict[int, str]:
     """Each named segment's name, by its label value. A file of another kind has none."""
-    if not path.name.lower().endswith(".nrrd"):
+    if not path.name.lower().endswith((".nrrd", ".nhdr")):
         return {}
     lines = []
     size = 0
@@ -74,7 +74,8 @@ class Numbering:
                 theirs=", ".join(sorted(theirs)),
             )
             raise Unusable(
-                cause + f" ({ours})", Message("name them alike, or import both with --map")
+                cause + f" ({ours})",
+                Message("name them alike, or pair them with --map THEIRS=OURS"),
             )
         self.add(files)
 

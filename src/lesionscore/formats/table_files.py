@@ -29,7 +29,6 @@ def read_parts(path: Path, keys: Collection[str], encoding: str | None = None) -
     """As `read_table`, in parts that take little memory. Most tables are one part."""
     pieces = list[Table]()
     size = 0
-    is_first = True
     for piece in _pieces(path, keys, encoding):
         pieces.append(piece)
         size += memory_of(piece.frame)
@@ -37,8 +36,7 @@ def read_parts(path: Path, keys: Collection[str], encoding: str | None = None) -
             yield joined(pieces)
             pieces = []
             size = 0
-            is_first = False
-    if is_first or size:
+    if pieces:
         yield joined(pieces)
 
 
@@ -69,7 +67,7 @@ def memory_of(frame: pl.DataFrame) -> int:
 def joined(parts: list[Table]) -> Table:
     """One table of its parts."""
     frame = pl.concat([part.frame for part in parts], rechunk=True)
-    return replace(parts[0], frame=frame)
+    return replace(parts[-1], frame=frame)
 
 
 def _pieces(path: Path, keys: Collection[str], encoding: str | None) -> Iterator[Table]:

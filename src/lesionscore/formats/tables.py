@@ -4,9 +4,9 @@ import json
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import chain, islice, takewhile
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ import polars as pl
 from lesionscore.errors import Problem, Problems, Rejected, refusal
 from lesionscore.formats.documents import MAX_JSON_VALUES
 from lesionscore.formats.files import write_atomically
-from lesionscore.formats.footers import MOST_FOOTER_ROWS, is_footer
+from lesionscore.formats.footers import MOST_FOOTER_ROWS, OTHER_LENGTHS, kind_of_last_row, units_in
 from lesionscore.messages import Message
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".json")
@@ -31,6 +31,9 @@ BATCH_BYTES = 2**24
 CELL_BYTES = 64
 FORMULA_START = r"'*[=+\-@\t\r]"
 PLAIN_NUMBER = r"^[+-]\d+(\.\d*)?([eE][+-]?\d+)?$"
+SHOWN_CHARACTERS = 40
+# The columns whose numbers are taken as mm or as pixels.
+LENGTH_COLUMN = re.compile(r"(\w+\.|coord|spacing_)?[xyz](_min|_max)?|\w+_mm")
 Row = tuple[int, Sequence[str]]
 
 
@@ -44,6 +47,14 @@ class Table:
     name: str
     frame: pl.DataFrame
     commas_are_decimal: bool = False
+    notes: list[str] = field(default_factory=list)  # each line of the file that is no row
+    # Last rows that may be a summary. They are not in the frame, and plain files are refused.
+    unclear_rows: list[Problem] = field(default_factory=list)
+
+    def refusing_unclear_rows(self) -> "Table":
+        """The table, unless a row with data in it would be left out."""
+        Problems(self.unclear_rows).raise_any()
+        return self
 
 
 @lru_cache(maxsize=4096)
@@ -109,10 +120,15 @@ def column_names(name: str, headers: Iterable[str]) -> list[str]:
     return names
 
 
-def frames_of(name: str, rows: Iterator[Row], keys: Collection[str]) -> Iterator[pl.DataFrame]:
-    """The rows below the header, as text columns, in small pieces. There is at least one."""
-    header = next((cells for _, cells in islice(rows, TITLE_ROWS) if is_header(cells, keys)), None)
-    if header is None:
+def pieces_of(name: str, rows: Iterator[Row], keys: Collection[str]) -> Iterator[Table]:
+    """The rows below the header, as text columns, in small pieces. The last one has the notes."""
+    notes: list[str] = []
+    for number, header in islice(rows, TITLE_ROWS):
+        if is_header(header, keys):
+            break
+        if any(header):
+            notes.append(_not_read(name, number, Message("it stands above the header")))
+    else:
         raise no_header(name, keys)
     check_size(name, 0, sum(map(bool, header)))
     names = column_names(name, header)
@@ -141,12 +157,61 @@ def frames_of(name: str, rows: Iterator[Row], keys: Collection[str]) -> Iterator
             ROW: [number for number, _ in batch],
             **{key: cells for key, cells in columns if key},
         }
-        frame = pl.concat([held, tidied(pl.DataFrame(named, schema))])
-        held = frame.tail(MOST_FOOTER_ROWS)
-        yield frame.head(len(frame) - len(held))
+        frame = tidied(pl.DataFrame(named, schema))
+        if held.is_empty():
+            frame = _without_units(name, frame, notes)
+        frame = pl.concat([held, frame])
+        held = frame.tail(2 * MOST_FOOTER_ROWS)
+        yield Table(name, frame.head(len(frame) - len(held)))
     problems.raise_any()
-    footers = takewhile(is_footer, held.reverse().iter_rows())
-    yield held.head(len(held) - len(list(footers)))
+    yield _without_footers(Table(name, held, notes=notes))
+
+
+def _not_read(name: str, row: int, reason: str) -> str:
+    return Message("{name}, row {row} is not read: {reason}", name=name, row=row, reason=reason)
+
+
+def _without_units(name: str, frame: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    """The first rows of a table, without a row of units under the header."""
+    if frame.is_empty() or not (units := units_in(frame.row(0)[1:])):
+        return frame
+    for column, unit in zip(frame.columns[1:], units, strict=True):
+        if unit in OTHER_LENGTHS and (LENGTH_COLUMN.fullmatch(column) or "mm" not in units):
+            cause = Message("the unit of {column} is {unit}", column=column, unit=unit)
+            raise refusal(name, cause, Message("give lengths in mm"), row=frame[ROW][0])
+    notes.append(_not_read(name, frame[ROW][0], Message("it holds units")))
+    return frame[1:]
+
+
+def _without_footers(last: Table) -> Table:
+    """The last rows of a table, without those that only say something about it."""
+    name = last.name
+    rows = last.frame.rows()
+    plain = [row[1:] for row in rows if kind_of_last_row(row[1:], []) == "row"]
+    left_out = []
+    for number, *cells in reversed(rows[-MOST_FOOTER_ROWS:]):
+        first = next(filter(None, cells))[:SHOWN_CHARACTERS]
+        kind = kind_of_last_row(cells, plain)
+        if kind == "row":
+            break
+        if kind == "named like a summary":
+            last.notes.append(
+                Message(
+                    "{name}, row {row}: {first!r} is read as a case. If it is a summary of the "
+                    "rows above it, delete it.",
+                    name=name,
+                    row=number,
+                    first=first,
+                )
+            )
+            continue
+        left_out.append(number)
+        last.notes.append(_not_read(name, number, Message("{first!r} is no case", first=first)))
+        if kind == "unclear":
+            cause = Message("{first!r} may be a case, or a summary of the table", first=first)
+            fix = Message("delete a summary; move a case above another row")
+            last.unclear_rows.append(Problem("schema", name, cause, fix, number))
+    return replace(last, frame=last.frame.filter(~pl.col(ROW).is_in(left_out)))
 
 
 def _batch(rows: Iterator[Row], width: int) -> Iterator[Row]:

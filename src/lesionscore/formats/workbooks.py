@@ -19,9 +19,9 @@ from lesionscore.formats.tables import (
     Table,
     cell_text,
     column_name,
-    frames_of,
     is_header,
     no_header,
+    pieces_of,
 )
 from lesionscore.messages import Message
 
@@ -63,8 +63,7 @@ def read_workbook(path: Path, keys: Collection[str]) -> Iterator[Table]:
                     Message("the sheets {titles} could each be the table", titles=titles),
                     Message("keep one"),
                 )
-            for frame in frames_of(path.name, sheets[0].rows(id_columns), keys):
-                yield Table(path.name, frame)
+            yield from pieces_of(path.name, sheets[0].rows(id_columns), keys)
             sheets[0].refuse_unsaved_formulas()
     except Rejected:
         raise

@@ -20,6 +20,7 @@ MAX_LABELS = 200_000
 LABEL_ROUNDING = 1e-3  # how far a label stored as a float may be from a whole number
 MOST_LABEL_ROUNDING = 0.45
 LABEL_LIMIT = 2**31
+LEAST_PROBABILITY = -0.5  # cubic resampling takes a probability a little below 0
 
 
 @dataclass(frozen=True)
@@ -140,9 +141,15 @@ def _finite(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _reaching(pieces: Iterable[NDArray[Any]], threshold: float) -> Iterator[NDArray[Any]]:
-    """Each piece as `value >= threshold`. Refuses a grey-level threshold on probabilities."""
+    """Each piece as `value >= threshold`. Refuses a threshold that is meant for another scale."""
     highest = 0.0
+    is_for_probabilities = 0 < threshold < 1
     for piece in pieces:
+        if is_for_probabilities and piece.dtype.kind == "f" and piece.min() < LEAST_PROBABILITY:
+            raise Unusable(
+                Message("it holds {lowest:.3g}, so its values are logits", lowest=piece.min()),
+                Message("give probabilities, after the sigmoid or softmax; or the threshold 0"),
+            )
         highest = max(highest, float(_finite(piece).max()))
         yield piece >= threshold
     if 0 < highest <= 1 < threshold:

@@ -38,17 +38,44 @@ def refuse_lost_header(source: Grid, grid: Grid) -> None:
     Traceback (most recent call last):
     lesionscore.errors.Unusable: ...
     """
-    if sorted(source.size) != sorted(grid.size):
-        return
     fix = Message("copy the origin, spacing and direction from the image when saving the mask")
+    if sorted(source.size) != sorted(grid.size):
+        if _is_default(source) and not _has_unit_spacing(grid) and not _has_extent_of(source, grid):
+            cause = Message(
+                "its header looks lost: it has spacing 1, origin 0 and another size, {size}",
+                size=source.size_text,
+            )
+            raise Unusable(cause, fix)
+        return
+    if source.size != grid.size and replace(source, size=grid.size).same_as(grid):
+        cause = Message(
+            "its axes look swapped: it has the reference's header, but is {size} and not "
+            "{expected}",
+            size=source.size_text,
+            expected=grid.size_text,
+        )
+        raise Unusable(
+            cause, Message("transpose the array before saving it, as from z, y, x to x, y, z")
+        )
     cause = Message("its header looks lost: it has the reference's size, but")
     if _has_unit_spacing(source) and not _has_unit_spacing(grid):
         raise Unusable(Message("{cause} spacing 1", cause=cause), fix)
     if not any(source.origin) and np.abs(grid.origin).max() > DEFAULT_ROUNDING_MM:
         raise Unusable(Message("{cause} origin 0", cause=cause), fix)
-    if _has_unit_spacing(grid) and not any(grid.origin) and not _has_unit_spacing(source):
+    if _is_default(grid) and not _has_unit_spacing(source):
         cause = Message("the reference's header looks lost: it has this mask's size, but spacing 1")
         raise Unusable(cause, fix)
+
+
+def _is_default(grid: Grid) -> bool:
+    return _has_unit_spacing(grid) and not any(grid.origin)
+
+
+def _has_extent_of(source: Grid, grid: Grid) -> bool:
+    """Whether it could be the same image, resampled to 1 mm."""
+    extents = [np.abs(each.axes) @ np.multiply(each.size, each.spacing) for each in (source, grid)]
+    rounding = 2 * np.abs(grid.axes) @ np.maximum(grid.spacing, 1)
+    return bool((np.abs(extents[0] - extents[1]) <= rounding).all())
 
 
 def _has_unit_spacing(grid: Grid) -> bool:

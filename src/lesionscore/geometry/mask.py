@@ -52,6 +52,12 @@ class Mask:
         runs = runs[np.lexsort(runs.T[::-1])]
         return cls(grid, join_touching(runs, np.ones(len(runs), np.int64))[0])
 
+    @classmethod
+    def union(cls, grid: Grid, masks: Iterable["Mask"]) -> "Mask":
+        """The voxels that any of some masks on this grid holds."""
+        parts = [mask.runs for mask in masks] or [cls.empty(grid).runs]
+        return cls(grid, parts[0]) if len(parts) == 1 else cls.from_runs(grid, np.vstack(parts))
+
     @cached_property
     def lengths(self) -> Ints:
         """The number of voxels in each run."""

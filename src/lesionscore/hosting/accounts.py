@@ -39,7 +39,7 @@ class Account(NamedTuple):
     @property
     def actor(self) -> str:
         """How the ledger names it."""
-        return Message("{name} (site)", name=self.name)
+        return f"{self.name} (site)"
 
 
 class Login(NamedTuple):

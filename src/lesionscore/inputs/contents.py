@@ -52,8 +52,13 @@ class Contents:
     decoded: dict[str, str] = field(default_factory=dict)
     # For each case, the labels to change so that each name has one number on both sides.
     renumbered: dict[str, dict[int, int]] = field(default_factory=dict)
+    # Where label maps meet structures: for each case, the labels of each structure in its map.
+    parts: dict[str, dict[str, list[int]]] = field(default_factory=dict)
     # Only for plain files that are scored from a draft: the options that say how to read them.
     loose: MaskReading | None = None
+    # Likewise: the structures that are scored together under a name, and those not scored alone.
+    unions: dict[str, list[str]] = field(default_factory=dict)
+    unscored: list[str] = field(default_factory=list)
 
     @property
     def sha256(self) -> str:
@@ -117,6 +122,7 @@ class Submission(Contents):
     withdrawn: list[str] = field(default_factory=list)  # its cases that the package does not have
     # GEN-6: whether it says which cases were processed. If it does not, it delivers every case.
     lists_its_cases: bool = True
+    missing_cases: int = 0  # known only after a check against its package
     by_reader: bool = False  # a reader stands in for the model, so no rule of delivery binds it
 
 

@@ -93,12 +93,16 @@ class MaskReading:
     # Whether 255 beside small labels is refused at once. Otherwise the predictions can settle it.
     doubts_255: bool = False
     splitting: Splitting | None = None  # None where whole label maps are scored
+    takes_scratch_files: bool = False  # a source has made its masks in their compact form
     dropped_classes: tuple[int, ...] = ()  # the labels whose lesions are left out
 
     def stored(self, path: Path, spacing: tuple[float, ...] | None = None) -> "LabelMap":
         """A file's labels, before any is chosen."""
+        from lesionscore.formats.compact import SUFFIX, unpack
         from lesionscore.formats.masks import Reading, read_labels
 
+        if path.suffix == SUFFIX and self.takes_scratch_files:
+            return unpack(path.read_bytes()).popitem()[1]
         colours = dict(self.colours) or None
         cutting = Reading(self.threshold, spacing, colours, allows_shear=not self.is_reference)
         if self.threshold is None or not self.prefers_labels:

@@ -14,6 +14,8 @@ from lesionscore.rules.task_choices import WithUnits
 
 Colour = tuple[int, int, int]
 Place = Path | str
+Coordinates = Literal["lps", "ras", "voxel"]
+FRAMES = "lps|ras|voxel"
 
 
 class Reading(WithUnits, total=False):
@@ -35,11 +37,34 @@ class Reading(WithUnits, total=False):
         Mapping[str, str] | None,
         Offered(
             Message(
-                "A class, segment or label to a class, a label, drop or ignore; * is any other."
+                "A class, segment or label to a class, a label, drop or ignore; * is any other. "
+                "Or a file of such lines."
             ),
             "THEIRS=OURS",
             "--map",
         ),
+    ]
+    reference_names: Annotated[
+        Mapping[str, str] | None,
+        Offered(Message("As --map, for the labels alone."), "THEIRS=OURS", "--reference-map"),
+    ]
+    prediction_names: Annotated[
+        Mapping[str, str] | None,
+        Offered(Message("As --map, for the predictions alone."), "THEIRS=OURS", "--prediction-map"),
+    ]
+    coordinates: Annotated[
+        Coordinates | None,
+        Offered(Message("A table's frame: mm in LPS, the default; mm in RAS; or indices."), FRAMES),
+    ]
+    reference_coordinates: Annotated[
+        Coordinates | None, Offered(Message("As --coordinates, for the labels alone."), FRAMES)
+    ]
+    prediction_coordinates: Annotated[
+        Coordinates | None, Offered(Message("As --coordinates, for the predictions alone."), FRAMES)
+    ]
+    as_given: Annotated[
+        bool,
+        Offered(Message("Score them as they are, though they seem to be in another convention.")),
     ]
     into: Annotated[
         str | None,
@@ -92,7 +117,12 @@ class Reading(WithUnits, total=False):
         Offered(Message("How the files are named, if not just by their case."), "{case}_seg"),
     ]
     like: Annotated[
-        Place | None, Offered(Message("A folder of the cases' images, whose grids the masks take."))
+        Place | None,
+        Offered(
+            Message(
+                "A folder of the cases' images, in NIfTI, DICOM or as pictures, for their geometry."
+            )
+        ),
     ]
 
     columns: Annotated[
@@ -161,11 +191,14 @@ class PlainFiles(Reading, Naming, total=False):
 # Every source takes these. Each names the others that it takes.
 OF_EVERY_SOURCE = (
     *("kind", "cases", "names", "into", "constants", "threshold", "spacing", "encoding"),
-    "zip_encoding",
+    *("zip_encoding", "as_given", "reference_names", "prediction_names"),
 )
+OF_POSITIONS = ("coordinates", "reference_coordinates", "prediction_coordinates", "like")
+# Our own format takes these too.
+OF_ANY_FILES = ("zip_encoding", "as_given")
 # Where one set of options serves both sides, these apply to one alone.
-OF_THE_REFERENCE = ("cases", "excluded")
-OF_THE_PREDICTION = ("probabilities", "annotations")
+OF_THE_REFERENCE = ("cases", "excluded", "reference_names", "reference_coordinates")
+OF_THE_PREDICTION = ("probabilities", "annotations", "prediction_names", "prediction_coordinates")
 _HINTS = get_type_hints(PlainFiles, include_extras=True)
 # The options that name a further file or folder.
 PLACES = tuple(name for name, hint in _HINTS.items() if hint.__origin__ == Place | None)
@@ -199,6 +232,9 @@ def stated(options: Mapping[str, Any]) -> PlainFiles:
         )
     if options.get("units") not in (None, "mm", "px"):
         raise WrongUsage(Message("--units is mm or px."))
+    for name in OF_POSITIONS[:3]:
+        if options.get(name) not in (None, *FRAMES.split("|")):
+            raise WrongUsage(Message("{option} is lps, ras or voxel.", option=flag_of(name)))
     if options.get("ignore") is not None and options["ignore"] < 1:
         raise WrongUsage(
             Message(
@@ -228,6 +264,25 @@ def _is_empty(value: object) -> bool:
 def reading_in(options: Mapping[str, Any]) -> Reading:
     """The options that say how to read."""
     return cast(Reading, {k: v for k, v in options.items() if k in Reading.__optional_keys__})
+
+
+def of_one_side(reading: Reading, *, is_reference: bool) -> Reading:
+    """With the options of this side alone in the place of those for both.
+
+    >>> of_one_side({"coordinates": "lps", "prediction_coordinates": "ras"}, is_reference=False)
+    {'coordinates': 'ras'}
+    """
+    side, other = ("reference_", "prediction_") if is_reference else ("prediction_", "reference_")
+    options: dict[str, Any] = dict(reading)
+    if stray := [name for name in options if name.startswith(other)]:
+        raise WrongUsage(
+            Message("{option} is for the other side. Leave it out.", option=flag_of(stray[0]))
+        )
+    if names := options.pop(f"{side}names", None):
+        options["names"] = {**options.get("names", {}), **names}
+    if frame := options.pop(f"{side}coordinates", None):
+        options["coordinates"] = frame
+    return cast(Reading, options)
 
 
 def place(reading: Reading, option: str) -> Path | None:

@@ -8,7 +8,7 @@ import polars as pl
 from lesionscore.geometry.arrays import Bools, Floats, Ints
 from lesionscore.matching.outcomes import cases_of
 from lesionscore.messages import Message
-from lesionscore.metrics.definition import LENGTH, MEDIAN, NONEMPTY, VOLUME, Definition
+from lesionscore.metrics.definition import AMOUNTS, LENGTH, MEDIAN, NONEMPTY, Definition
 from lesionscore.metrics.metric import Metric
 from lesionscore.metrics.summaries import mean, median
 
@@ -44,7 +44,7 @@ def worst_of(
 
     The definition is in mm or ml. A value of another unit has its own limits, and needs none.
     """
-    if definition.is_signed or definition.unit not in (LENGTH, VOLUME):
+    if definition.is_signed or definition.unit not in (LENGTH, *AMOUNTS):
         return None
     largest = UNSEEN_FACTOR * values
     if missed is None or definition.unit != LENGTH:

@@ -17,6 +17,8 @@ PER_CASE = stored_text("per case")
 POINTS = "points"
 LENGTH = "mm"  # a result in pixels says px in its place
 VOLUME = "ml"  # a result in 2-D has areas in its place
+PATH = "mm of outline"  # shown as a length, but no distance: an empty mask has one too
+AMOUNTS = (VOLUME, PATH)
 CORRELATION = "correlation"
 RESAMPLES = 1000  # behind an interval (MET-11)
 NOT_TESTED = stored_text("not tested")
@@ -57,7 +59,9 @@ class Definition:
 
     def in_unit(self, unit: str, volume: str = VOLUME) -> "Definition":
         """The same metric where lengths are in `unit`, and volumes in `volume`."""
-        return replace(self, unit={LENGTH: unit, VOLUME: volume}.get(self.unit, self.unit))
+        return replace(
+            self, unit={LENGTH: unit, PATH: unit, VOLUME: volume}.get(self.unit, self.unit)
+        )
 
     @property
     def fits_a_score(self) -> bool:

@@ -20,7 +20,15 @@ import numpy as np
 
 from lesionscore.geometry.arrays import ROUNDING_SLACK, Floats
 from lesionscore.messages import Message
-from lesionscore.metrics.definition import LENGTH, SHARE, VOLUME, Definition, Direction
+from lesionscore.metrics.definition import (
+    AMOUNTS,
+    LENGTH,
+    PATH,
+    SHARE,
+    VOLUME,
+    Definition,
+    Direction,
+)
 
 if TYPE_CHECKING:
     from lesionscore.geometry.elements import Elements, Surfaces
@@ -98,8 +106,9 @@ def mask_metric(
 ) -> Callable[[Measure], Measure]:
     """Declare a function as the metric of its name.
 
-    If one mask is empty, only a volume is measured. A length is then the image's diagonal, and
-    anything else is 0. If the empty side is the one that it `needs`, it has no value (MET-4).
+    If one mask is empty, only a volume or a path is measured. A distance is then the image's
+    diagonal, and anything else is 0. If the empty side is the one that it `needs`, it has no value
+    (MET-4).
     """
 
     def declare(measure: Measure) -> Measure:
@@ -300,6 +309,18 @@ def cldice(pair: MaskPair) -> float:
     return 2 * shares[0] * shares[1] / sum(shares) if sum(shares) else 0.0
 
 
+@mask_metric("MET-3", PATH, "lower", is_costly=True)
+def added_path_mm(pair: MaskPair) -> float:
+    """The length of the reference's outline that is not within the tolerance of the prediction's.
+
+    >>> added_path_mm(example_pair(tolerance=0))
+    0.0
+    """
+    from lesionscore.geometry.path_length import added_path
+
+    return added_path(pair.reference, pair.prediction, pair.tolerance, pair.ignored)
+
+
 def with_usual(costly: Sequence[str] = ()) -> tuple[str, ...]:
     """The names of the metrics that are always measured, and of these others.
 
@@ -351,7 +372,7 @@ def measure_masks(
     worst = {LENGTH: reference.grid.diagonal}
     return {
         name: metric.measure(pair)
-        if metric.definition.unit == VOLUME
+        if metric.definition.unit in AMOUNTS
         else worst.get(metric.definition.unit, 0.0)
         for name, metric in metrics.items()
         if metric.needs != empty

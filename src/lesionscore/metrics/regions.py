@@ -21,7 +21,7 @@ from lesionscore.metrics.case_means import (
     median_beside,
     worst_of,
 )
-from lesionscore.metrics.definition import LENGTH, MEDIAN, NONEMPTY, NOT_TESTED, VOLUME, Definition
+from lesionscore.metrics.definition import AMOUNTS, LENGTH, MEDIAN, NONEMPTY, NOT_TESTED, Definition
 from lesionscore.metrics.mask_metrics import MASK_METRICS, measure_masks
 from lesionscore.metrics.metric import Compute, Metric
 from lesionscore.metrics.summaries import mean, mean_of_defined, median
@@ -158,7 +158,7 @@ def region_metrics(
         values = CaseValues.of(counted, column)
         reason = WITHOUT_A_SIDE[needs] if needs and len(rows) else NOT_TESTED
         metrics.append(values.mean(definition, units, reason))
-        if not values.is_whole.all() and definition.unit != VOLUME:
+        if not values.is_whole.all() and definition.unit not in AMOUNTS:
             metrics.append(values.nonempty_mean(definition, units))
         if definition.unit == LENGTH:
             metrics.append(values.median(definition, units, reason))
@@ -197,7 +197,8 @@ def mean_over_labels(table: pl.DataFrame, columns: Sequence[str], units: Units) 
     whole = rows.filter(pl.col("empty").is_null()).with_columns(missed_distance=None)
     metrics = [_over_labels(rows, column, "", units) for column in columns]
     if len(whole) < len(rows):
-        metrics += [_over_labels(whole, column, NONEMPTY, units) for column in columns]
+        penalised = [column for column in columns if mean_definition(column).unit not in AMOUNTS]
+        metrics += [_over_labels(whole, column, NONEMPTY, units) for column in penalised]
     distances = [column for column in columns if mean_definition(column).unit == LENGTH]
     return metrics + [_over_labels(rows, column, MEDIAN, units) for column in distances]
 

@@ -98,7 +98,9 @@ def score_luna16(reference: Draft, results: Draft, inputs: Sequence[str], resamp
         for rows in (findings, marks)
     )
     outcomes = Outcomes(cases, match_scene(PROTOCOL, _scene(findings, marks), None))
-    return protocol_result(PROTOCOL, outcomes, inputs, resamples, results.counts, reference.notes)
+    return protocol_result(
+        PROTOCOL, outcomes, inputs, resamples, results.counts, [*reference.notes, *results.notes]
+    )
 
 
 def _scene(findings: pl.DataFrame, marks: pl.DataFrame) -> Scene:

@@ -53,6 +53,12 @@ MASK_TITLES = {
         Message("Area-weighted mean surface distance"),
         Message("The mean surface distance, with each piece weighed by its area."),
     ),
+    "added_path_mm": (
+        Message("Added path length"),
+        Message(
+            "How much of the reference's outline must be drawn anew, added up over the slices."
+        ),
+    ),
     "cldice": (
         "clDice",
         Message("How far each side's centre line lies within the other side's mask."),

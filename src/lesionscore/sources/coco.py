@@ -5,17 +5,23 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
 from lesionscore.errors import Unusable, blaming
-from lesionscore.formats.coco import Box, Id, case_ids, read_dataset, read_detections
+from lesionscore.formats.coco import (
+    Box,
+    Id,
+    case_ids,
+    read_dataset,
+    read_detections,
+    refuse_corners,
+)
 from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.options import place
 from lesionscore.messages import Message
 from lesionscore.sources.base import Source, json_keys
-from lesionscore.sources.drawings import Drawing, DrawingWriter, polygon_of
+from lesionscore.sources.drawings import Drawing, DrawingWriter, of_run_lengths, polygon_of
 from lesionscore.tracks.base import WHOLE_MAPS
 
 
@@ -41,6 +47,8 @@ def fill(draft: Draft, source: Path) -> None:
         source_boxes = read_detections(source, dataset, encoding, boxed=False)
     else:
         source_boxes = dataset.annotations
+    if not draft.reading.get("as_given"):
+        refuse_corners(source, source_boxes, dataset)
     for box in source_boxes:
         boxes[box.image_id].append(box)
     stems = list(case_ids(dataset).values())
@@ -59,6 +67,10 @@ def fill(draft: Draft, source: Path) -> None:
                     box, names.get(box.category_id, str(box.category_id)), boxes_only=boxes_only
                 )
                 for box in boxes[image.id]
+            ]
+            drawings = [
+                writer.turned(drawing, box.rotation) if drawing.is_box else drawing
+                for drawing, box in zip(drawings, boxes[image.id], strict=True)
             ]
             writer.add(case, (int(image.width or 0), int(image.height or 0)), drawings)
     writer.close()
@@ -85,31 +97,10 @@ def _drawing(box: Box, name: str, *, boxes_only: bool) -> Drawing:
 
 
 def _from_run_lengths(encoded: dict[str, Any]) -> BaseGeometry:
-    """COCO's runs alternate background and foreground down the columns."""
-    try:
-        height, width = map(int, encoded["size"])
-        counts = encoded["counts"]
-        lengths = np.array(_unpacked(counts) if isinstance(counts, str) else counts, np.int64)
-        if (
-            lengths.sum() != height * width
-            or lengths.min() < 0
-            or not 0 < max(height, width) <= 2**16
-        ):
-            raise ValueError
-    except (KeyError, TypeError, ValueError, OverflowError):
-        raise Unusable(
-            Message("a segmentation's run lengths do not fill its size"), Message("export it again")
-        ) from None
-    ends = lengths.cumsum().tolist()
-    strips = [
-        shapely.box(
-            column, max(start - column * height, 0), column + 1, min(end - column * height, height)
-        )
-        for start, end in zip(ends[::2], ends[1::2], strict=False)
-        for column in range(start // height, -(-end // height))
-        if end > start
-    ]
-    return shapely.union_all(strips).simplify(0)
+    counts = encoded.get("counts")
+    size = encoded.get("size")
+    height, width = size if isinstance(size, list) and len(size) == 2 else (0, 0)
+    return of_run_lengths(_unpacked(counts) if isinstance(counts, str) else counts, height, width)
 
 
 def _unpacked(text: str) -> list[int]:

@@ -12,8 +12,18 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from lesionscore.errors import refusal
-from lesionscore.formats.coco import Box, Dataset, Id, case_ids, read_dataset, read_detections
+from lesionscore.errors import blaming, refusal
+from lesionscore.formats.coco import (
+    NO_ATTRIBUTES,
+    Box,
+    Dataset,
+    Id,
+    case_ids,
+    read_dataset,
+    read_detections,
+    refuse_corners,
+    rotated_box,
+)
 from lesionscore.geometry.arrays import Floats, Ints
 from lesionscore.geometry.grid import Grid
 from lesionscore.inputs.drafts.cases import read_cases_file, refuse_unlisted, spare_note
@@ -37,11 +47,20 @@ class CocoBoxes:
 
 
 def read_coco_boxes(
-    reference: Path, results: Path, cases_file: Path | None, encoding: str | None
+    reference: Path, results: Path, cases_file: Path | None, encoding: str | None, *, as_given: bool
 ) -> CocoBoxes:
     """As pycocotools, it leaves out the boxes of a category that the reference does not list."""
     dataset = read_dataset(reference, encoding)
     delivered = read_detections(results, dataset, encoding)
+    for path, boxes in ((reference, dataset.annotations), (results, delivered)):
+        if turned := next(
+            (box for box in boxes if box.attributes is not NO_ATTRIBUTES and box.rotation % 180),
+            None,
+        ):
+            with blaming(path.name):
+                raise rotated_box(turned.rotation)
+        if not as_given:
+            refuse_corners(path, boxes, dataset)
     images = _numbers(image.id for image in dataset.images)
     categories = _numbers(category.id for category in dataset.categories)
     truth = [box for box in dataset.annotations if box.category_id in categories]
@@ -56,12 +75,12 @@ def read_coco_boxes(
     scores = np.array([box.score for box in marks], np.float64)
     cases = [str(key) for key in images]
     checked = None
-    notes = []
+    notes: list[str] = []
     if cases_file:
-        checked = read_cases_file(cases_file, encoding)
+        checked, notes = read_cases_file(cases_file, encoding)
         cases = _case_ids(dataset, images, set(checked["case_id"]))
         refuse_unlisted(cases_file.name, checked, cases)
-        notes = spare_note(cases_file.name, checked, cases)
+        notes += spare_note(cases_file.name, checked, cases)
     file_of = {image.id: image.file_name for image in dataset.images}
     name_of = {category.id: category.name or str(category.id) for category in dataset.categories}
     return CocoBoxes(

@@ -94,6 +94,17 @@ def read_detections(labels: Draft, maps: Draft, runner: Runner) -> list[Detected
     return cases
 
 
+def components_in(path: Path) -> "dict[str, Mask]":
+    """Those of a label map or a detection map, by their numbers, on a grid without its header."""
+    from lesionscore.formats.masks import open_voxels
+    from lesionscore.geometry.grid import Grid
+    from lesionscore.geometry.mask import Mask
+
+    with open_voxels(path) as voxels:
+        mask = Mask.from_runs(Grid(voxels.grid.size), voxels.intensities()[0])
+    return {str(number): part for number, part in mask.components().masks.items()}
+
+
 def _read_case(paths: tuple[Path, Path | None]) -> DetectedCase:
     from lesionscore.formats.masks import read_labels
 

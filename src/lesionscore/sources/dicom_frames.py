@@ -82,7 +82,10 @@ def _slice_step(depths: Floats, measures: Any, of_image: float | None) -> float:
     gaps = gaps[gaps > ROUNDING_MM]
     measured = float(depths.max() / np.rint(gaps / gaps.min()).sum()) if len(gaps) else 0.0
     is_likely = measured < MOST_GAP_IN_THICKNESSES * max(thickness, spacing)
-    for step in (spacing, of_image, thickness, measured if is_likely else None):
+    # Three or more frames at one distance lie on every slice, however thin the slices are.
+    is_regular = len(gaps) > 1 and np.ptp(gaps) <= 2 * ROUNDING_MM
+    regular = measured if is_regular and abs(measured - thickness) > ROUNDING_MM else None
+    for step in (spacing, of_image, regular, thickness, measured if is_likely else None):
         if step:
             misses = np.abs(depths / step - np.rint(depths / step)) * step
             if misses.max() <= OFF_GRID_VOXELS * step / 2 + ROUNDING_MM:

@@ -1,6 +1,5 @@
 """DICOM SEG, through highdicom. Only pixels, geometry and segment labels are taken from a file."""
 
-import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -9,14 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lesionscore.errors import Failure, Unusable, blaming
-from lesionscore.formats.files import composed
+from lesionscore.formats.dicom_files import names_patient, refuse_name_as_id
 from lesionscore.geometry.arrays import Ints
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import Mask
 from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.messages import Message
-from lesionscore.sources.base import Source, files_in, source_files
+from lesionscore.sources.base import Source, files_in
+from lesionscore.sources.dicom_cases import dicom_cases, holds
 from lesionscore.sources.dicom_frames import frame_grid, group_of
 from lesionscore.sources.segments import Segment, SegmentWriter
 from lesionscore.tracks.base import WHOLE_MAPS
@@ -27,54 +27,45 @@ BACKGROUND_NAMES = ("background", "背景")
 
 
 def fill(draft: Draft, source: Path) -> None:
-    """Fill the draft from a DICOM SEG file, or a folder of them. Each file is a case."""
-    try:
-        import highdicom
-    except ImportError:
-        raise Failure(
-            Message("DICOM SEG needs the `dicom` extra: pip install '.[dicom]'.")
-        ) from None
+    """Each file is a case, or else each folder."""
     writer = SegmentWriter(draft)
     threshold = draft.reading.get("threshold")
-    for path in source_files(source, ".dcm"):
-        case = composed(path.stem).strip()
-        with draft.problems.gathering(), blaming(path.name, case):
-            draft.add_case_file(case, path.name)
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    grid, segments = _segments(
-                        highdicom.seg.segread(path), case, threshold, writer.image_grid(case)
-                    )
-            except Failure:
-                raise
-            except Exception as error:  # pydicom and highdicom raise many kinds on a damaged file
-                raise Unusable(
-                    Message("it is not a whole DICOM SEG ({error})", error=error),
-                    Message("export it again"),
-                ) from None
-            writer.add(case, grid, segments)
+    for each in dicom_cases(draft, source, "SEG"):
+        with draft.problems.gathering(), blaming(each.name, each.case):
+            image = writer.image_grid(each.case)
+            writer.add(each.case, *read_segments(each.path, each.case, threshold, image))
     writer.close()
     draft.describe(
         Message("A case's id is its file's name. No patient, study or series attribute was copied.")
     )
 
 
-def _names_of(dataset: Any) -> list[str]:
-    """The patient's name, whole and in parts. One with digits is a pseudonym."""
-    name = str(dataset.get("PatientName", "")).casefold()
-    parts = [re.sub(r"[\^ ]", "", group) for group in name.split("=")] + re.split(r"[\^= ]", name)
-    return [] if re.search(r"\d", name) else [part for part in parts if len(part.encode()) > 3]
+def read_segments(
+    path: Path, case: str, threshold: float | None, image: Grid | None
+) -> tuple[Grid, list[Segment]]:
+    """A file's segments, and their grid. `image` is the grid of the case's scan, if it is known."""
+    try:
+        import highdicom
+    except ImportError:
+        raise Failure(
+            Message("DICOM SEG needs the `dicom` extra: pip install '.[dicom]'.")
+        ) from None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _segments(highdicom.seg.segread(path), case, threshold, image)
+    except Failure:
+        raise
+    except Exception as error:  # pydicom and highdicom raise many kinds on a damaged file
+        raise Unusable(
+            Message("it is not a whole DICOM SEG ({error})", error=error),
+            Message("export it again"),
+        ) from None
 
 
 def _segments(
     dataset: Any, case: str, threshold: float | None, image: Grid | None
 ) -> tuple[Grid, list[Segment]]:
-    names = _names_of(dataset)
-    if any(name in case.casefold() for name in names):
-        raise Unusable(
-            Message("its file name holds the patient's name, and would become the case's id"),
-            Message("rename the file"),
-        )
+    refuse_name_as_id(dataset, case)
     frames = int(dataset.get("NumberOfFrames", 1))
     if frames * dataset.Rows * dataset.Columns > MAX_VOXELS:
         raise Unusable(
@@ -101,7 +92,7 @@ def _segments(
         stack = Grid((*grid.size[:2], len(its_frames)))
         runs = Voxels.of_array(values, stack).labels(threshold).runs.copy()
         runs[:, 0] = slices[its_frames][runs[:, 0]]
-        is_identity = any(name in label.casefold() for name in names)
+        is_identity = names_patient(dataset, label)
         is_fractional = dataset.SegmentationType == "FRACTIONAL"
         confidence = float(values.max(initial=0)) if is_fractional else None
         name = f"segment {number}" if is_identity else label
@@ -135,7 +126,7 @@ def _values_of(dataset: Any, pixels: NDArray[Any], number: int) -> tuple[Ints, N
 
 SOURCE = Source(
     title="DICOM SEG",
-    recognises=lambda path: bool(files_in(path, ".dcm")),
+    recognises=lambda path: holds(path, "SEG") or bool(files_in(path, ".dcm")),
     fill=fill,
     geometries=("mask", WHOLE_MAPS),
     options=("like",),

@@ -12,7 +12,14 @@ from lesionscore.formats.files import is_litter
 from lesionscore.formats.tables import SUFFIXES
 from lesionscore.inputs.drafts.cases import add_cases_file
 from lesionscore.inputs.drafts.draft import Draft
-from lesionscore.inputs.options import OF_EVERY_SOURCE, Reading, flag_of, place, reading_in
+from lesionscore.inputs.options import (
+    OF_EVERY_SOURCE,
+    OF_POSITIONS,
+    Reading,
+    flag_of,
+    place,
+    reading_in,
+)
 from lesionscore.messages import Message
 from lesionscore.rules.task import Geometry, Units
 from lesionscore.sources.base import Source
@@ -34,13 +41,10 @@ class Given:
 
     def reading(self, options: Mapping[str, Any], without: Collection[str] = ()) -> Reading:
         """Of options that serve two sides, those that apply to this one."""
-        return reading_in(
-            {
-                name: value
-                for name, value in options.items()
-                if self.takes(name) and name not in without
-            }
-        )
+        kept = {name: options[name] for name in options if self.takes(name) and name not in without}
+        if self.takes("coordinates") and "voxel" not in map(kept.get, OF_POSITIONS):
+            kept.pop("like", None)
+        return reading_in(kept)
 
     def outline(self, reading: Reading) -> tuple[Geometry, Units]:
         """The geometry and the unit that it has by itself."""
@@ -90,6 +94,14 @@ def given_at(path: Path, reading: Reading) -> Given:
 
 def refuse_unused(reading: Mapping[str, object], *sides: Given) -> None:
     """An option that does nothing is a slip, and may hide a wrong reading."""
+    frames = [reading.get(option) for option in OF_POSITIONS]
+    serves_indices_alone = {side.takes("coordinates") for side in sides if side.takes("like")} == {
+        True
+    }
+    if "like" in reading and "voxel" not in frames and serves_indices_alone:
+        raise WrongUsage(
+            Message("Here --like serves voxel indices. Add --coordinates voxel, or leave it out.")
+        )
     for option in reading:
         if not any(side.takes(option) for side in sides):
             titles = Message(" or ").join(dict.fromkeys(side.source.title for side in sides))
@@ -119,7 +131,12 @@ def filled(draft: Draft, given: Given) -> Draft:
     draft.units = given.units(track, reading)
     if not source.binarises:
         _take_threshold(draft)
-    source.fill(draft, given.content)
+    with _images_at_hand(draft):
+        source.fill(draft, given.content)
+        if draft.reading.get("coordinates"):
+            from lesionscore.sources.coordinates import to_world
+
+            to_world(draft)
     if (cases := place(reading, "cases")) and not draft.cases_file:
         if not draft.is_reference:
             raise WrongUsage(
@@ -127,6 +144,18 @@ def filled(draft: Draft, given: Given) -> Draft:
             )
         add_cases_file(draft, cases)
     return draft
+
+
+@contextmanager
+def _images_at_hand(draft: Draft) -> Iterator[None]:
+    """The images may come as a zip, as they do through the site."""
+    images = place(draft.reading, "like")
+    if images is None or images.suffix.lower() != ".zip":
+        yield
+        return
+    with unpacked(images, draft.reading.get("zip_encoding")) as folder:
+        draft.reading["like"] = folder
+        yield
 
 
 def _take_threshold(draft: Draft) -> None:

@@ -1,11 +1,11 @@
 """A folder of label maps, as nnU-Net writes them; or one folder a case, with a file a structure."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from lesionscore.errors import Problem, Problems, WrongUsage, refusal
+from lesionscore.errors import Problem, Problems, Unusable, WrongUsage, refusal
 from lesionscore.formats.files import composed
 from lesionscore.formats.mask_folders import folds_of, label_maps_in
 from lesionscore.formats.mask_names import (
@@ -15,21 +15,24 @@ from lesionscore.formats.mask_names import (
     UNREAD_IF_ALONE,
     passed_over,
     probability_files,
+    structure_name,
     structures_in,
     suffix_of,
 )
 from lesionscore.formats.nnunet import FOLDS, Dataset, ignore_label_beside
+from lesionscore.geometry.grid import Grid
 from lesionscore.inputs.drafts.cases import read_cases_file
-from lesionscore.inputs.drafts.draft import DROP, Draft, DraftMask
+from lesionscore.inputs.drafts.draft import DROP, IGNORE, Draft, DraftMask
+from lesionscore.inputs.drafts.label_names import is_renumbering
 from lesionscore.inputs.mask_reading import IGNORED_AMONG_LESIONS, MaskReading, Splitting
 from lesionscore.inputs.options import Reading, place
 from lesionscore.messages import Message
 from lesionscore.rules.task import Geometry, Units
 from lesionscore.sources.base import Source, files_in, json_keys
+from lesionscore.spelling import folded
 from lesionscore.tracks.base import WHOLE_MAPS
 
 LOGS = (".log", ".txt")
-LABEL_TO_LABEL = re.compile(f"[0-9]{{1,9}}=([0-9]{{1,4}}|{DROP})")
 DEPTHS = ("*", "*/*", "*/*/*", "*/*/*/*")
 
 
@@ -51,7 +54,7 @@ def outline(folder: Path, reading: Reading) -> tuple[Geometry, Units]:
     if reading.get("spacing") or not all(suffix_of(path.name) in PICTURES for path in maps):
         return "mask", "mm"
     if cases := place(reading, "cases"):
-        spacings = read_cases_file(cases, reading.get("encoding"))["spacing_x"]
+        spacings = read_cases_file(cases, reading.get("encoding"))[0]["spacing_x"]
         return "mask", "px" if spacings.is_null().all() else "mm"
     return "mask", "px"
 
@@ -70,6 +73,17 @@ def fill(draft: Draft, folder: Path) -> None:
         _add_label_maps(draft, _label_maps(folder, draft.reading, is_reference=draft.is_reference))
     if not pattern:
         draft.notes += passed_over(folder)
+    files = {mask.case: mask.content for mask in draft.masks if isinstance(mask.content, Path)}
+    draft.grid_of = lambda case: _grid_of(files.get(case))
+
+
+def _grid_of(path: Path | None) -> Grid | None:
+    """A file that cannot be read is named where it is scored."""
+    from lesionscore.formats.scans import scan_grid
+
+    with suppress(Unusable):
+        return scan_grid(path) if path else None
+    return None
 
 
 def _refuse_one_file(folder: Path) -> None:
@@ -168,7 +182,10 @@ def _with_map(draft: Draft, reading: MaskReading) -> MaskReading:
         dropped = (int(name) for name in names if name.isdecimal() and names[name] == DROP)
         states_labels = bool(reading.only or reading.ignore or draft.reading.get("dataset"))
         return replace(reading, dropped_classes=tuple(dropped), states_labels=states_labels)
-    if not all(LABEL_TO_LABEL.fullmatch(f"{name}={meant}") for name, meant in names.items()):
+    if draft.keeps_label_maps_whole and IGNORE not in names.values():
+        # The entries with a name in them apply once the files' own names are known.
+        names = {name: meant for name, meant in names.items() if is_renumbering(name, meant)}
+    if not all(is_renumbering(name, meant) for name, meant in names.items()):
         hint = Message("To name lesions' classes, add --by label.")
         if draft.keeps_label_maps_whole:
             hint = Message("The masks track has no classes; for unannotated voxels, give --ignore.")
@@ -188,26 +205,36 @@ def _names_of(paths: Sequence[Path], depth: int) -> list[str]:
 
 
 def _add_structures(draft: Draft, structures: Mapping[str, Mapping[str, Path]]) -> None:
-    if not draft.is_stored and (
-        draft.mask_reading.only or draft.names or "regions" in draft.entries
-    ):
+    reading = draft.mask_reading
+    if not draft.is_stored and (reading.only or reading.renumbered or "regions" in draft.entries):
         raise WrongUsage(
             Message("Each file here is one structure. Leave out all that names labels.")
         )
     draft.entries["format"] = 2
+    spellings: dict[str, str] = {}
+    files: dict[tuple[str, str], Path] = {}
+    for name, by_case in structures.items():
+        if (meaning := draft.meaning(name)) == DROP:
+            continue
+        structure = spellings.setdefault(folded(meaning), structure_name(meaning))
+        for case, path in by_case.items():
+            if files.setdefault((structure, case), path) != path:
+                cause = Message("{file} is the same structure", file=files[structure, case].name)
+                draft.problems.append(
+                    Problem("schema", path.name, cause, Message("keep one"), case=case)
+                )
     draft.describe(
         Message(
             "Each folder is a case, with the structures {structures}.",
-            structures=", ".join(structures),
+            structures=", ".join(spellings.values()),
         )
     )
-    files = [(name, *file) for name, by_case in structures.items() for file in by_case.items()]
-    names = _names_of([path for _, _, path in files], 3)
+    names = _names_of(list(files.values()), 3)
     draft.masks = [
         DraftMask(case, name, path, structure)
-        for (structure, case, path), name in zip(files, names, strict=True)
+        for ((structure, case), path), name in zip(files.items(), names, strict=True)
     ]
-    cases = [case for _, case, _ in files]
+    cases = [case for by_case in structures.values() for case in by_case]
     for case in dict.fromkeys(cases if draft.is_stored else sorted(cases)):
         draft.add_case_file(case, case)
 

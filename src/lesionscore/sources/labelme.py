@@ -92,7 +92,7 @@ def _area(shape: Shape, path: Path) -> BaseGeometry:
     points = shape.points
     outline = polygon_of(points)
     if kind in FLAT:
-        return shapely.Polygon()
+        return shapely.MultiPoint(points) if kind == "point" else shapely.Polygon()
     if kind in ("polygon", "oriented_rectangle", "rotation"):
         return outline
     if kind == "rectangle" and len(points) in (2, 4):
@@ -119,6 +119,6 @@ SOURCE = Source(
     title=Message("LabelMe's shapes"),
     recognises=lambda path: any("shapes" in json_keys(file) for file in files_in(path, ".json")),
     fill=fill,
-    geometries=("polygon", "box", "mask", WHOLE_MAPS),
+    geometries=("polygon", "box", "mask", "point", WHOLE_MAPS),
     units="px",
 )

@@ -11,7 +11,7 @@ from lesionscore.formats.files import read_text
 from lesionscore.formats.table_files import read_table
 from lesionscore.formats.tables import MAX_TABLE_BYTES, ROW
 from lesionscore.inputs.drafts.draft import Draft
-from lesionscore.inputs.options import place
+from lesionscore.inputs.options import OF_POSITIONS, place
 from lesionscore.messages import Message
 from lesionscore.sources.base import Source, has_column
 
@@ -24,7 +24,7 @@ def fill(draft: Draft, source: Path) -> None:
     if draft.is_reference:
         rows = _read_findings(draft, source)
     else:
-        rows = _read_points(source, "probability", encoding).rename({"probability": "confidence"})
+        rows = _read_points(draft, source, "probability").rename({"probability": "confidence"})
         draft.lesions_file = source.name
 
     if series := place(draft.reading, "series"):
@@ -59,10 +59,9 @@ def fill(draft: Draft, source: Path) -> None:
 
 def _read_findings(draft: Draft, annotations: Path) -> pl.DataFrame:
     """The nodules, and the excluded findings with `ignore` true."""
-    encoding = draft.reading.get("encoding")
-    parts = [_read_points(annotations, "diameter_mm", encoding).with_columns(ignore=False)]
+    parts = [_read_points(draft, annotations, "diameter_mm").with_columns(ignore=False)]
     if excluded := place(draft.reading, "excluded"):
-        parts.append(_read_points(excluded, "diameter_mm", encoding).with_columns(ignore=True))
+        parts.append(_read_points(draft, excluded, "diameter_mm").with_columns(ignore=True))
     diameter = pl.col("diameter_mm")
     rows = pl.concat(parts).with_columns(
         pl.when(diameter >= 0).then(diameter).otherwise(UNKNOWN_DIAMETER_MM)
@@ -78,16 +77,21 @@ def _read_findings(draft: Draft, annotations: Path) -> pl.DataFrame:
     return rows
 
 
-def _read_points(path: Path, value: str, encoding: str | None = None) -> pl.DataFrame:
+def _read_points(draft: Draft, path: Path, value: str) -> pl.DataFrame:
     """One of LUNA16's tables, as its row, case_id, x, y, z and the column `value`."""
-    cells = Cells(read_table(path, ["seriesuid"], encoding), "seriesuid")
+    table = read_table(path, ["seriesuid"], draft.reading.get("encoding"))
+    draft.notes += table.notes
+    cells = Cells(table.refusing_unclear_rows(), "seriesuid")
     if value == "diameter_mm" and "probability" in cells:
         raise WrongUsage(
             Message("{path} holds a model's results. Name the model with --model.", path=path.name)
         )
     names = {"coordx": "x", "coordy": "y", "coordz": "z", value: value}
     cells.require("seriesuid", *names)
-    columns = [cells.ids("seriesuid"), *map(cells.numbers, names)]
+    columns = [
+        cells.ids("seriesuid"),
+        *(cells.numbers(name, unit="%" if name == "probability" else "mm") for name in names),
+    ]
     for column in columns:
         cells.report(column.is_null(), column.name, Message("is empty"), Message("fill it in"))
     cells.problems.raise_any()
@@ -113,6 +117,6 @@ SOURCE = Source(
     recognises=lambda path: has_column(path, "seriesuid") and has_column(path, "coordx"),
     fill=fill,
     geometries=("point",),
-    options=("series", "excluded"),
+    options=("series", "excluded", *OF_POSITIONS),
     track="lung",
 )

@@ -11,12 +11,13 @@ from lesionscore.formats.files import composed
 from lesionscore.formats.mask_names import UNREAD, suffix_of
 from lesionscore.geometry.arrays import Floats
 from lesionscore.inputs.drafts.draft import DROP, Draft
+from lesionscore.inputs.options import OF_POSITIONS
 from lesionscore.matching.overlaps import box_columns
 from lesionscore.messages import Message
 from lesionscore.sources.base import Source, json_keys
 
 # MONAI's names. c is a centre; w, h and d are sides; a letter that comes twice is both corners.
-MODES = {3: ("cccwhd", "xyzxyz", "xxyyzz", "xyzwhd"), 2: ("ccwh", "xyxy", "xxyy", "xywh")}
+MODES = {3: ("cccwhd", "xyzxyz", "xxyyzz", "xyzwhd", "xyxyzz"), 2: ("ccwh", "xyxy", "xxyy", "xywh")}
 BY_CENTRE, BY_CORNERS, BY_AXIS, BY_CORNER_AND_SIDES = range(4)
 
 
@@ -36,6 +37,8 @@ def corners_of(boxes: Floats, mode: str) -> Floats:
     >>> corners_of(np.array([[10.0, 20, 30, 2, 4, 6]]), "cccwhd").tolist()
     [[9.0, 18.0, 27.0, 11.0, 22.0, 33.0]]
     """
+    if mode == "xyxyzz":
+        return boxes[:, [0, 1, 4, 2, 3, 5]]
     first, second = np.hsplit(boxes, 2)
     ways = {
         BY_CENTRE: (first - second / 2, first + second / 2),
@@ -50,6 +53,8 @@ def fill(draft: Draft, source: Path) -> None:
     """The file does not state its box mode. Unless given, one is taken only if it alone fits."""
     images = _images(source, draft.reading.get("section"))
     is_ras = draft.reading.get("ras", False)
+    if is_ras and "coordinates" in draft.reading:
+        raise WrongUsage(Message("Give --ras or --coordinates, and not both."))
     boxes = [box for image in images for box in image.box]
     widths = {len(box) for box in boxes}
     if len(widths) > 1 or not widths <= {4, 6}:
@@ -130,7 +135,7 @@ def _checked_mode(boxes: Floats, mode: str | None) -> str:
     if mode or not len(boxes):
         return mode or modes[BY_CENTRE]
     # No number tells a corner with its sides from a centre with its sides, the tutorial's mode.
-    fitting = [each for each in modes[:BY_CORNER_AND_SIDES] if fits(each)]
+    fitting = [each for each in modes if each != modes[BY_CORNER_AND_SIDES] and fits(each)]
     if len(fitting) != 1:
         cause = Message(
             "its numbers could be read as {fitting}",
@@ -167,5 +172,5 @@ SOURCE = Source(
     recognises=lambda path: {"image", "box"} <= json_keys(path),
     fill=fill,
     geometries=("box",),
-    options=("section", "box_mode", "ras", "units"),
+    options=("section", "box_mode", "ras", "units", *OF_POSITIONS),
 )

@@ -11,6 +11,7 @@ from typing import cast
 from lesionscore.errors import Problems, Rejected, WrongUsage, refusal
 from lesionscore.execution import Runner
 from lesionscore.formats import mask_names, tables
+from lesionscore.formats.dicom_files import is_dicom
 from lesionscore.formats.files import listing
 from lesionscore.inputs.contents import Package, Submission
 from lesionscore.inputs.gates.opening import opened, read_pair
@@ -18,6 +19,7 @@ from lesionscore.inputs.gates.sealing import SUMS
 from lesionscore.inputs.layouts import competition
 from lesionscore.inputs.manifests import NAME, PACKAGE_FILE, UNVERSIONED, read_fields
 from lesionscore.inputs.options import (
+    OF_ANY_FILES,
     OF_THE_PREDICTION,
     OF_THE_REFERENCE,
     Naming,
@@ -31,7 +33,15 @@ from lesionscore.sources.importing import Imported, import_into
 from lesionscore.sources.registry import recognised
 from lesionscore.tracks.registry import Rulebook
 
-PLAIN_FILES = (*tables.SUFFIXES, *mask_names.SUFFIXES, ".txt", ".xls", ".dcm")  # any other is a zip
+PLAIN_FILES = (
+    *tables.SUFFIXES,
+    *mask_names.SUFFIXES,
+    ".txt",
+    ".xls",
+    ".dcm",
+    ".xml",
+    ".fcsv",
+)  # any other is a zip
 MANIFEST = re.compile(r"(^|/)(package|submission)\.ya?ml(\.txt)?$", re.IGNORECASE)
 
 
@@ -52,7 +62,7 @@ def is_plain(path: Path, options: PlainFiles, rulebook: Rulebook) -> bool:
 def opened_anyhow(path: Path, options: PlainFiles, scratch: Path | None = None) -> Iterator[Path]:
     """A folder or a plain file as it is, and a zip unpacked."""
     is_stated = "kind" in options and path.suffix.lower() != ".zip"
-    if path.is_file() and (is_stated or path.name.lower().endswith(PLAIN_FILES)):
+    if path.is_file() and (is_stated or path.name.lower().endswith(PLAIN_FILES) or is_dicom(path)):
         yield path.absolute()
         return
     with opened(path, options.get("zip_encoding"), scratch) as root:
@@ -79,7 +89,7 @@ def converted(root: Path, options: PlainFiles, rulebook: Rulebook, scratch: Path
 
 def refuse_reading_options(root: Path, options: PlainFiles) -> None:
     """Our own format says how it is read, so such an option would do nothing."""
-    if unused := [name for name in reading_in(options) if name != "zip_encoding"]:
+    if unused := [name for name in reading_in(options) if name not in OF_ANY_FILES]:
         raise WrongUsage(
             Message(
                 "{option} is for plain files, and {root} is read by its own rules. Leave it out.",

@@ -10,7 +10,13 @@ from lesionscore.sources.base import Source
 # Each kind's module, which has a `SOURCE`. The first that recognises some files reads them.
 KINDS = {
     "slicer": "slicer",
+    "markups": "markups",
+    "voc": "voc",
+    "cvat": "cvat",
+    "yolo": "yolo",
     "masks": "label_maps",
+    "rtstruct": "rtstruct",
+    "dicom-sr": "dicom_sr",
     "dicom-seg": "dicom_seg",
     "labelme": "labelme",
     "coco": "coco",

@@ -1,22 +1,20 @@
 """Named masks, which may overlap: each a lesion, or on the `masks` track a label."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
-import numpy as np
-
 from lesionscore.errors import Problem, Unusable
-from lesionscore.formats.mask_names import masks_in
-from lesionscore.formats.masks import open_voxels
+from lesionscore.formats.mask_names import structure_name
 from lesionscore.formats.segment_names import Numbering, telling
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import LabelMap, Mask
 from lesionscore.geometry.resampling import align
 from lesionscore.inputs.drafts.draft import DROP, Draft
-from lesionscore.inputs.options import place
 from lesionscore.messages import Message
+from lesionscore.sources.images import Images
+from lesionscore.spelling import folded
 
 
 @dataclass(frozen=True)
@@ -28,6 +26,7 @@ class Segment:
     mask: Mask
     confidence: Any = None
     ignored: bool = False
+    columns: Mapping[str, object] = field(default_factory=dict)  # further ones of its lesion
 
 
 class SegmentWriter:
@@ -36,21 +35,26 @@ class SegmentWriter:
     The option `like` gives each case the grid of its image, since tools crop a segmentation.
     """
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: Draft, *, may_overlap: bool = False) -> None:
+        """Segments that `may_overlap` become structures, unless --map gives them label values."""
         self._draft = draft
-        self._images = _images(place(draft.reading, "like"))
+        self._images = Images.given(draft.reading)
+        numbers_them = any(ours.isdecimal() for ours in draft.names.values())
+        self._makes_structures = (
+            may_overlap
+            and draft.keeps_label_maps_whole
+            and draft.track.regions.takes_structures
+            and not numbers_them
+        )
+        self._structures: dict[str, str] = {}  # by their folded names
+        self._empty_cases: dict[str, Grid] = {}
         self._labels: set[tuple[str, int]] = set()
         self._voxels: dict[str, int] = {}
         self._numbering = Numbering()
 
     def image_grid(self, case: str) -> Grid | None:
         """The grid of a case's image, if images were given."""
-        if self._images is None:
-            return None
-        if case not in self._images:
-            raise Unusable(Message("the --like folder has no image of its name"), Message("add it"))
-        with open_voxels(self._images[case]) as image:
-            return image.grid
+        return self._images.grid_of(case) if self._images else None
 
     def add(self, case: str, grid: Grid, segments: Sequence[Segment]) -> None:
         """Add one case's segments. An empty segment is left out, with a note."""
@@ -59,6 +63,11 @@ class SegmentWriter:
             segments = [
                 replace(segment, mask=_on_image(segment.mask, grid)) for segment in segments
             ]
+        self.add_placed(case, grid, segments)
+
+    def add_placed(self, case: str, grid: Grid, segments: Sequence[Segment]) -> None:
+        """As `add`, for segments that are on their image's grid already."""
+        self._draft.grids[case] = grid
         named = [(self._draft.meaning(segment.name), segment) for segment in segments]
         self._draft.notes += [
             Message(
@@ -74,6 +83,9 @@ class SegmentWriter:
         ]
         for _, segment in named:
             self._voxels[segment.name] = self._voxels.get(segment.name, 0) + segment.mask.voxels
+        if self._makes_structures:
+            self._add_structures(case, grid, named)
+            return
         if self._draft.keeps_label_maps_whole:
             self._add_label_map(case, grid, named)
             return
@@ -85,7 +97,30 @@ class SegmentWriter:
                 mask=mask,
                 confidence=segment.confidence,
                 ignore=segment.ignored or None,
+                **segment.columns,
             )
+
+    def _add_structures(self, case: str, grid: Grid, named: Sequence[tuple[str, Segment]]) -> None:
+        by_structure: dict[str, list[Segment]] = {}
+        for meaning, segment in named:
+            name = structure_name(meaning).strip("_") or "structure"
+            by_structure.setdefault(self._structures.setdefault(folded(name), name), []).append(
+                segment
+            )
+        for name, parts in by_structure.items():
+            if len(parts) > 1 and sum(part.name not in self._draft.names for part in parts) > 1:
+                first, second = parts[0].name, parts[1].name
+                cause = Message(
+                    "{first!r} and {second!r} would be one structure", first=first, second=second
+                )
+                raise Unusable(
+                    cause, Message("rename both with --map, or leave one out with =drop")
+                )
+            self._draft.add_structure(
+                case, name, Mask.union(grid, (part.mask for part in parts)).labelled()
+            )
+        if not named:
+            self._empty_cases[case] = grid
 
     def _add_label_map(self, case: str, grid: Grid, named: Sequence[tuple[str, Segment]]) -> None:
         masks: dict[int, Mask] = {}
@@ -100,9 +135,9 @@ class SegmentWriter:
                 )
             if not is_mapped:
                 # Tools number segments in the order of drawing, so the name decides.
-                self._numbering.add([telling({label: segment.name})])
-                label = self._numbering.changes({label: segment.name}).get(label, label)
-                self._labels.add((self._numbering.names.get(label, segment.name), label))
+                self._numbering.add([telling({label: meaning})])
+                label = self._numbering.changes({label: meaning}).get(label, label)
+                self._labels.add((self._numbering.names.get(label, meaning), label))
             for other, mask in masks.items():
                 if other != label and mask.shared(segment.mask):
                     raise Unusable(
@@ -118,13 +153,15 @@ class SegmentWriter:
                             segment=segment.name,
                         ),
                     )
-            masks[label] = Mask.from_runs(
-                grid, np.vstack([masks.get(label, segment.mask).runs, segment.mask.runs])
-            )
+            masks[label] = Mask.union(grid, [masks.get(label, segment.mask), segment.mask])
         self._draft.add_label_map(case, LabelMap.of_masks(grid, masks.items()))
 
     def close(self) -> None:
         """After the last case, check that names and labels pair one to one, and add notes."""
+        # A case without any structure still needs a mask, to show that it was looked at.
+        for case, grid in self._empty_cases.items():
+            for name in islice(self._structures.values(), 1):
+                self._draft.add_structure(case, name, Mask.empty(grid).labelled())
         labels = sorted(self._labels)
         values = {value for _, value in labels}
         if len({name for name, _ in labels}) < len(labels) or len(values) < len(labels):
@@ -153,11 +190,3 @@ class SegmentWriter:
 
 def _on_image(mask: Mask, grid: Grid) -> Mask:
     return align(mask.labelled(), grid)[0].select() if mask.voxels else Mask.empty(grid)
-
-
-def _images(folder: Path | None) -> dict[str, Path] | None:
-    if folder is None:
-        return None
-    images = masks_in(folder)
-    # nnU-Net ends an image's name with its channel number.
-    return {case.removesuffix("_0000"): path for case, path in images.items()} | images

@@ -5,7 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from lesionscore.errors import Unusable, blaming
-from lesionscore.formats.itk_volumes import grid_of, nrrd_header, read_information, read_whole
+from lesionscore.formats.itk_volumes import (
+    grid_of,
+    in_mm,
+    nrrd_header,
+    read_information,
+    read_whole,
+)
 from lesionscore.formats.mask_names import by_case
 from lesionscore.formats.masks import naming_damage, read_labels
 from lesionscore.geometry.encoding import Voxels
@@ -54,7 +60,7 @@ def _segments(path: Path) -> tuple[Grid, list[Segment]]:
             Message("use `lesionscore import masks`"),
         )
     reader, dtype = read_information(path, "NrrdImageIO")
-    grid = grid_of(reader)
+    grid = in_mm(grid_of(reader), fields)
     grid.refuse_shear()
     if grid.size == (1, 1, 1) and not read_whole(reader, dtype).any():
         return grid, []

@@ -1,6 +1,7 @@
 """Any table, through a mapping of its columns and values."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -15,7 +16,7 @@ from lesionscore.formats.table_files import read_table
 from lesionscore.formats.tables import ROW, Table, column_name
 from lesionscore.geometry.boxes import BOX_3D
 from lesionscore.inputs.drafts.draft import DROP, IGNORE, Draft
-from lesionscore.inputs.options import Reading, place
+from lesionscore.inputs.options import OF_POSITIONS, Reading, place
 from lesionscore.inputs.tables.case_table import FORGERIES
 from lesionscore.inputs.tables.lesion_geometry import SLICES, TURNS, has_values
 from lesionscore.inputs.tables.lesion_table import STATUSES
@@ -56,6 +57,7 @@ COLUMN_OF_GEOMETRY: dict[Geometry, str] = {"polygon": "polygon", "box": "x_min",
 OTHER_CONFIDENCES = ("score", "probability", "prob", "conf", "置信度")
 # The gates must see these, since each shows that the shapes are not what the track takes.
 TELLING_COLUMNS = (*SLICES, *TURNS, "frame")
+LISTS_OR_NAMES = ("multilabel", "class", "grade", "name")
 SHOWN_VALUES = 20
 
 
@@ -83,10 +85,22 @@ class TableMapping(msgspec.Struct, forbid_unknown_fields=True):
         return {ours: column_name(theirs) for ours, theirs in named.items()}
 
     def read(self, source: Path | Table, encoding: str | None) -> Table:
-        """A table whose ids may have their own header."""
-        if isinstance(source, Table):
-            return source
-        return read_table(source, [self.headers.get("case_id", "case_id"), "case_id"], encoding)
+        """A table whose ids may have their own header, or several joined by `+`."""
+        header = self.headers.get("case_id", "case_id")
+        parts = [part.strip("_") for part in header.split("+")]
+        table = source
+        if isinstance(table, Path):
+            table = read_table(table, [header, parts[0], "case_id"], encoding)
+        present = table.refusing_unclear_rows().frame.columns
+        if header in present or not set(parts) <= set(present):
+            return table
+        ids = pl.concat_str((pl.col(part).replace("", None) for part in parts), separator="_")
+        frame = table.frame.with_columns(ids.fill_null("").alias(header))
+        named = frame.filter(pl.col(header) != "")
+        if named[header].n_unique() < len(named.select(parts).unique()):
+            cause = Message("two cases get one id when {header} is joined", header=header)
+            raise refusal(table.name, cause, Message("add a column case_id"))
+        return replace(table, frame=frame)
 
 
 def outline(source: Path | Table, reading: Reading) -> tuple[Geometry, Units]:
@@ -125,7 +139,9 @@ def fill(draft: Draft, source: Path | Table) -> None:
     renamings = (ours if ours == theirs else f"{theirs} → {ours}" for ours, theirs in names.items())
     draft.describe(Message("Columns: {renamings}", renamings=", ".join(renamings)))
     read = {ROW, "case_id", "status", *names.values()}
+    read.update(part.strip("_") for part in names.get("case_id", "").split("+"))
     for each in (table, *listing):
+        draft.notes += each.notes
         if unread := [name for name in each.frame.columns if name not in read]:
             draft.notes.append(
                 Message("{name}: not used: {unread}", name=each.name, unread=", ".join(unread))
@@ -202,7 +218,10 @@ def _renamed(
         ROW, **{ours: pl.col(theirs).replace("", None) for ours, theirs in headers.items()}
     )
     if table.commas_are_decimal:
-        cells = pl.exclude(ROW, "case_id")
+        # In these, a comma parts the items of a list, or belongs to a name.
+        delivered = draft.track.rules.delivered
+        lists = [name for name in delivered if delivered[name].kind in LISTS_OR_NAMES]
+        cells = pl.exclude(ROW, "case_id", "lesion_id", "patient_id", "frames", *lists)
         rows = rows.with_columns(
             pl.when(cells.str.contains(DECIMAL_COMMA))
             .then(cells.str.replace(",", "."))
@@ -344,6 +363,6 @@ SOURCE = Source(
     recognises=lambda path: path.is_file(),
     fill=fill,
     geometries=("point", "box", "polygon", "mask"),
-    options=("columns", "mapping", "units"),
+    options=("columns", "mapping", "units", *OF_POSITIONS),
     outline=outline,
 )

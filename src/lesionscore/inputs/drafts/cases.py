@@ -14,16 +14,16 @@ from lesionscore.matching.columns import SPACINGS
 from lesionscore.messages import Message
 
 
-def read_cases_file(path: Path, encoding: str | None) -> pl.DataFrame:
-    """The table that `--cases` names. It is read as a package's is."""
+def read_cases_file(path: Path, encoding: str | None) -> tuple[pl.DataFrame, list[str]]:
+    """The table that `--cases` names, and its notes. It is read as a package's is."""
     from lesionscore.formats.cells import Cells
     from lesionscore.formats.table_files import read_table
     from lesionscore.inputs.tables.case_table import read_package_cases, unclear_positives
 
-    cells = Cells(read_table(path, ["case_id"], encoding))
+    cells = Cells(read_table(path, ["case_id"], encoding).refusing_unclear_rows())
     cases, fatal = read_package_cases(cells, needs_status=False)
     Problems([*fatal, *cells.problems, *unclear_positives(cells)]).raise_any()
-    return cases
+    return cases, cells.table.notes
 
 
 def refuse_unlisted(file: str, table: pl.DataFrame, cases: Collection[str]) -> None:
@@ -62,7 +62,9 @@ def add_cases_file(draft: Draft, path: Path) -> None:
     from lesionscore.formats.table_files import read_table
 
     encoding = draft.reading.get("encoding")
-    checked = draft.checked_cases = read_cases_file(path, encoding)
+    checked, notes = read_cases_file(path, encoding)
+    draft.checked_cases = checked
+    draft.notes += notes
     if not draft.lists_its_cases:
         for case in (case for case in checked["case_id"] if case not in draft.cases):
             draft.add_case(case)

@@ -39,9 +39,9 @@ def contents_of(reference: Draft, prediction: Draft, runner: Runner) -> tuple[Pa
     """Two paired drafts through their gates. Raises `Rejected` with the problems of both."""
     of_reference, of_prediction = read_masks([reference, prediction], runner)
     problems = Problems()
-    for draft in (reference, prediction):
+    for draft, other in ((reference, prediction), (prediction, reference)):
         with problems.gathering():
-            draft.raise_problems()
+            draft.raise_problems(other)
     problems.raise_any()
 
     package = _package(reference, of_reference)
@@ -64,7 +64,9 @@ def contents_of(reference: Draft, prediction: Draft, runner: Runner) -> tuple[Pa
 def blank_submission(rules: Rules, delivered: Sequence[str]) -> Submission:
     """A submission that lists some cases, and has found nothing in them."""
     manifest = SubmissionManifest(track=rules.track, rules=rules.version, team="", model="")
-    cases = pl.DataFrame({"case_id": delivered}, {"case_id": pl.String})
+    cases = pl.DataFrame({"case_id": delivered}, {"case_id": pl.String}).with_columns(
+        row=pl.lit(0, pl.Int64)
+    )
     return Submission(
         root=Path(),
         files={},

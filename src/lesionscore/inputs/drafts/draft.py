@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,7 @@ import polars as pl
 
 from lesionscore.errors import Problem, Problems, Rejected, refusal
 from lesionscore.inputs.mask_reading import MaskReading
-from lesionscore.inputs.options import Reading
+from lesionscore.inputs.options import Reading, of_one_side
 from lesionscore.matching.columns import SPACINGS
 from lesionscore.messages import Message
 from lesionscore.spelling import folded, spelt
@@ -20,6 +20,7 @@ from lesionscore.tracks.lesions import LesionTrack
 from lesionscore.tracks.regions import RegionTrack
 
 if TYPE_CHECKING:
+    from lesionscore.geometry.grid import Grid
     from lesionscore.geometry.mask import LabelMap
 
 # A row of a table in the making. A source may fill in any column.
@@ -58,7 +59,7 @@ class Draft:
         is_reviewed: bool = True,
     ) -> None:
         self.track = track
-        self.reading = reading
+        self.reading = of_one_side(reading, is_reference=is_reference)
         self.folder = folder  # for the masks that the source has to make
         self.is_reference = is_reference
         self.is_stored = is_stored
@@ -81,16 +82,31 @@ class Draft:
         self.mask_reading = MaskReading(is_reference, states_labels=True)
         self.has_own_masks = False  # the masks were made here, and need no further reading
 
+        self.grids: dict[str, Grid] = {}  # of each case's image, where the source knows it
+        self.grid_of: Callable[[str], Grid | None] = self.grids.get  # it may know more
+        self.class_names: dict[int, str] = {}  # of a source that numbers its classes
+        # Where two sides are scored together, the other one may know what this one does not.
+        self.grid_of_other_side: Callable[[str], Grid | None] = lambda _: None
+        self.class_names_of_other_side: dict[int, str] = {}
+        self.only_case_of_other_side: str | None = None
+
         self.notes: list[str] = []
         self.counts: dict[str, int] = {}  # of what was left out
         self.problems = Problems()
         self._classes = Counter[tuple[str, str]]()
+        self._structures_written = 0
+        self._meanings: dict[str, str] = {}
         self._lesions_in_case = Counter[str]()
 
     @property
     def lists_lesions(self) -> bool:
         """Whether its track has a table of lesions."""
         return isinstance(self.track, LesionTrack)
+
+    @property
+    def dimensions(self) -> int:
+        """Those of its lesions. It is 3 where a task leaves them open."""
+        return self.track.dimensions if isinstance(self.track, LesionTrack) else 3
 
     @property
     def keeps_label_maps_whole(self) -> bool:
@@ -129,6 +145,16 @@ class Draft:
         self.add_case(case, file)
         self.case_files[case] = file
 
+    def as_only_case(self, case: str) -> str:
+        """The id of a source's one case. Tools name such a file after a UID, and no case."""
+        other = self.only_case_of_other_side or case
+        if other != case:
+            note = Message(
+                "Each side has one case, so {case} is scored with {other}.", case=case, other=other
+            )
+            self.notes.append(note)
+        return other
+
     def keep_cases(self, kept: set[str]) -> None:
         """Forget the other cases, and all that belongs to them."""
         self.cases = {case: row for case, row in self.cases.items() if case in kept}
@@ -139,10 +165,23 @@ class Draft:
         else:
             self.lesions = self.lesions.filter(pl.col("case_id").is_in(list(kept)))
 
-    def meaning(self, name: str) -> str:
-        """What a source's class or segment name becomes."""
+    def mapped(self, name: str) -> str:
+        """What --map makes of a name, however its case, spaces and underscores are typed."""
+        alike = (ours for theirs, ours in self.names.items() if folded(theirs) == folded(name))
         unmapped = IGNORE if name == "__ignore__" else self.names.get(ANY, name)
-        meant = self.names.get(name, unmapped)
+        if name in self.names:
+            return self.names[name]
+        # With two sides, one may have the name already that the other's is mapped to.
+        is_a_target = (
+            not self.is_stored
+            and not name.isdecimal()
+            and any(folded(ours) == folded(name) for ours in self.names.values())
+        )
+        return next(alike, name if is_a_target else unmapped)
+
+    def meaning(self, name: str) -> str:
+        """What a source's class or segment name becomes. Each is counted for the notes."""
+        meant = self._meanings.get(name) or self._meanings.setdefault(name, self.mapped(name))
         if meant == IGNORE and not (self.is_reference and self.lists_lesions):
             meant = DROP
         self._classes[name, meant] += 1
@@ -168,6 +207,21 @@ class Draft:
         name = write_mask(self.folder, f"masks/{file_stem(case)}", labels)
         self.masks.append(DraftMask(case, name, self.folder / name))
         self.has_own_masks = True
+
+    def add_structure(self, case: str, structure: str, labels: "LabelMap") -> None:
+        """Add a structure that the source has made. It is never a whole volume in memory."""
+        from lesionscore.formats.compact import SUFFIX, pack
+
+        name = f"{file_stem(case)}/{structure}"
+        packed = pack({name: labels})
+        content: Path | bytes = packed
+        if not self.is_stored:
+            self._structures_written += 1
+            content = self.folder / f"{self._structures_written}{SUFFIX}"
+            content.write_bytes(packed)
+            self.mask_reading = replace(self.mask_reading, takes_scratch_files=True)
+        self.masks.append(DraftMask(case, name, content, structure))
+        self.entries["format"] = 2
 
     def check_classes(self) -> None:
         """Note what each class name became, and add a problem if the track lacks it."""
@@ -201,32 +255,23 @@ class Draft:
                     )
                 )
 
-    def check_names(self) -> None:
-        """Note each --map name that the source lacks.
+    def unused_names(self) -> set[str]:
+        """Those of --map that the source lacks. A model may never have predicted that class."""
+        seen = {folded(name) for name, _ in self._classes}
+        return {name for name in self.names.keys() - {ANY} if folded(name) not in seen}
 
-        Only a near match is a problem, since a model may never have predicted that class.
-        """
-        seen = {name for name, _ in self._classes}
-        for name in sorted(self.names.keys() - seen - {ANY}):
-            if meant := next(
-                (other for other in sorted(seen) if folded(other) == folded(name)), None
-            ):
-                self.problems.append(
-                    Problem(
-                        "schema",
-                        "--map",
-                        Message("the source has no {name!r}", name=name),
-                        Message("write {meant!r}", meant=meant),
-                    )
-                )
-            self.notes.append(
-                Message("--map names {name!r}, which the source does not have.", name=name)
-            )
+    def note_unused_names(self, *others: "Draft") -> None:
+        """Note each name of --map that neither this source has, nor another that it applies to."""
+        used = {name for other in others for name in other.names.keys() - other.unused_names()}
+        self.notes += [
+            Message("--map names {name!r}, which the source does not have.", name=name)
+            for name in sorted(self.unused_names() - used)
+        ]
 
-    def raise_problems(self) -> None:
+    def raise_problems(self, *others: "Draft") -> None:
         """Raise `Rejected` with all that the source has found."""
         self.check_classes()
-        self.check_names()
+        self.note_unused_names(*others)
         self.problems.raise_any()
 
     def cases_table(self) -> pl.DataFrame:

@@ -9,8 +9,9 @@ import msgspec
 
 from lesionscore.errors import Problem, Problems, blaming, refusal
 from lesionscore.execution import Runner, content_key
-from lesionscore.formats.segment_names import Names, Numbering, segment_names
+from lesionscore.formats.segment_names import Numbering
 from lesionscore.inputs.drafts.draft import ANY, DROP, Draft, DraftMask
+from lesionscore.inputs.drafts.label_names import NamedLabels, maps_names, named_labels
 from lesionscore.inputs.mask_reading import MaskReading, class_of_label
 from lesionscore.messages import COMMA, Message, joined
 
@@ -98,7 +99,9 @@ def must_be_read(draft: Draft) -> bool:
     if draft.has_own_masks or not draft.masks:
         return False
     is_in_memory = isinstance(draft.masks[0].content, bytes)
-    changes_labels = bool(reading.splitting or reading.only or reading.renumbered)
+    changes_labels = bool(
+        reading.splitting or reading.only or reading.renumbered or maps_names(draft)
+    )
     return draft.is_stored or is_in_memory or changes_labels
 
 
@@ -107,12 +110,17 @@ def read_masks(drafts: Sequence[Draft], runner: Runner) -> list[dict[str, MaskRe
 
     The lesions go into each draft. Returns each draft's records, by the names of its masks.
     """
-    names = [_segment_names(draft) if must_be_read(draft) else {} for draft in drafts]
-    numbering = Numbering(names[0].values())
+    names = [
+        {mask.name: named_labels(draft, mask) for mask in draft.masks}
+        if must_be_read(draft)
+        else {}
+        for draft in drafts
+    ]
+    numbering = Numbering(each.names for each in names[0].values())
     for draft, of_predictions in zip(drafts[1:], names[1:], strict=True):
         if _labels_matter(draft):
             with blaming(Message("the prediction")):
-                numbering.add_predictions(list(of_predictions.values()))
+                numbering.add_predictions([each.names for each in of_predictions.values()])
 
     records = [
         _read(draft, by_mask, numbering, runner) if by_mask else {}
@@ -132,25 +140,15 @@ def _labels_in(records: Mapping[str, MaskRecord]) -> set[int]:
     return {label for record in records.values() for label in record.labels}
 
 
-def _segment_names(draft: Draft) -> dict[str, Names]:
-    """A structure is named by its file, and an array has no names."""
-    return {
-        mask.name: segment_names(mask.content)
-        if isinstance(mask.content, Path) and not mask.structure
-        else {}
-        for mask in draft.masks
-    }
-
-
 def _labels_matter(draft: Draft) -> bool:
     splitting = draft.mask_reading.splitting
     return splitting is None or splitting.has_classes or bool(draft.mask_reading.only)
 
 
 def _read(
-    draft: Draft, names: Mapping[str, Names], numbering: Numbering, runner: Runner
+    draft: Draft, names: Mapping[str, NamedLabels], numbering: Numbering, runner: Runner
 ) -> dict[str, MaskRecord]:
-    if numbering.names:
+    if numbering.names and any(each.names for each in names.values()):
         listed = joined(
             COMMA,
             (
@@ -159,14 +157,15 @@ def _read(
             ),
         )
         draft.describe(Message("Labels go by their segments' names: {listed}.", listed=listed))
-        if draft.keeps_label_maps_whole and not draft.mask_reading.renumbered:
+        changed = {label for pair in draft.mask_reading.renumbered if pair[1] for label in pair}
+        if draft.keeps_label_maps_whole and not changed:
             draft.entries["label_names"] = numbering.names
     jobs = [
         ReadJob(
             content_key("read", str(draft.folder), mask.name),
             mask,
             draft.mask_reading,
-            numbering.changes(names[mask.name]),
+            names[mask.name].changes(numbering),
         )
         for mask in draft.masks
     ]

@@ -7,6 +7,7 @@ from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.options import place
 from lesionscore.inputs.tables.unknown_cases import loosely
 from lesionscore.messages import Message
+from lesionscore.spelling import folded
 
 
 def pair_cases(reference: Draft, prediction: Draft, *, predicted_only: bool = False) -> None:
@@ -18,10 +19,12 @@ def pair_cases(reference: Draft, prediction: Draft, *, predicted_only: bool = Fa
         _add_predicted_cases(reference, prediction)
     if not prediction.case_files:
         return
-    if any(mask.structure for mask in (*reference.masks, *prediction.masks)):
+    _refuse_without_pairs(reference, prediction)
+    if all(any(mask.structure for mask in side.masks) for side in (reference, prediction)):
+        if predicted_only:
+            _leave_out_unpredicted(reference, prediction)
         _pair_structures(reference, prediction)
     else:
-        _refuse_without_pairs(reference, prediction)
         if predicted_only:
             _leave_out_unpredicted(reference, prediction)
         prediction.notes += [
@@ -90,26 +93,19 @@ def _pattern_that_pairs(references: Collection[str], predictions: Collection[str
 
 
 def _pair_structures(reference: Draft, prediction: Draft) -> None:
-    predicted = {(mask.structure, mask.case) for mask in prediction.masks}
-    if not any(mask.structure for mask in reference.masks):
-        cause = Message("it has a folder for each case, and the reference has a file")
-        fix = Message("give one file a case; --prediction-name can say where it lies")
-        raise refusal(prediction.name, cause, fix)
-    unpredicted = [mask for mask in reference.masks if (mask.structure, mask.case) not in predicted]
+    predicted = {(folded(mask.structure or ""), mask.case) for mask in prediction.masks}
+    unpredicted = [
+        mask
+        for mask in reference.masks
+        if (folded(mask.structure or ""), mask.case) not in predicted
+    ]
     if len(unpredicted) == len(reference.masks):
         example = unpredicted[0].name.partition("/")[2]
         cause = Message(
             "no file has the folder and name of a reference, such as {example}", example=example
         )
-        raise refusal(
-            prediction.name, cause, Message("lay out both sides alike"), code="unknown_case"
-        )
-    annotated = {mask.structure for mask in reference.masks}
-    prediction.notes += [
-        Message("no reference has {name}, so it is not scored", name=name)
-        for name in dict.fromkeys(mask.structure for mask in prediction.masks)
-        if name not in annotated
-    ]
+        fix = Message("lay out both sides alike, or pair their structures with --map THEIRS=OURS")
+        raise refusal(prediction.name, cause, fix, code="unknown_case")
     prediction.notes += [
         Message("{mask} has no prediction, and is scored against an empty one", mask=mask.name)
         for mask in unpredicted

@@ -78,7 +78,7 @@ def write_draft(draft: Draft, heading: Heading, rulebook: Rulebook, runner: Runn
     written = runner.map(_WriteJob.run, jobs, len(records), Message("Writing masks"))
     Problems(problem for problems in written for problem in problems).raise_any()
 
-    fields = dict(heading.fields)
+    fields = heading.fields | {"units": draft.units}
     if draft.threshold is not None:
         fields["threshold"] = draft.threshold
     if draft.entries:

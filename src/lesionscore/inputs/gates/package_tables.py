@@ -11,7 +11,7 @@ from lesionscore.inputs.contents import NO_LESIONS, Package
 from lesionscore.inputs.gates.centres import centre_problems, spot_checks
 from lesionscore.inputs.gates.mask_gates import with_measured_masks
 from lesionscore.inputs.tables.case_table import read_package_cases, unclear_positives
-from lesionscore.inputs.tables.folders import Folder, unused_columns
+from lesionscore.inputs.tables.folders import Folder, unread_parts
 from lesionscore.inputs.tables.lesion_geometry import fitted_to_table
 from lesionscore.inputs.tables.lesion_table import read_lesions, unreviewed
 from lesionscore.inputs.tables.units import in_mm, needs_scaling
@@ -44,6 +44,8 @@ def with_tables(
             cells = folder.cells("cases", required=True)
             cases = _read_cases(cells, track, problems)
             cases_file = cells.table.name
+            notes += cells.table.notes
+            problems += cells.table.unclear_rows if is_new else []
             # Release 0.1.0 gave this column no meaning, so its packages may hold any text here.
             unclear = unclear_positives(cells) if isinstance(track, LesionTrack) else []
             problems += unclear if is_new else []
@@ -65,7 +67,8 @@ def with_tables(
                 track = task = fitted_to_table(task, cells)
             tables[stem] = _read_lesions(cells, task, package, problems, is_reader=is_reader)
             files[stem] = cells.table.name
-            notes += unused_columns(cells)
+            notes += unread_parts(cells)
+            problems += cells.table.unclear_rows if is_new else []
     if cases is None or len(tables) < len(tasks):
         raise Rejected(problems)
 

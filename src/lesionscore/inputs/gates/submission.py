@@ -30,7 +30,7 @@ from lesionscore.inputs.manifests import (
     unit_problems,
 )
 from lesionscore.inputs.tables.case_table import read_delivered_cases, read_duplicate_pairs
-from lesionscore.inputs.tables.folders import Folder, unused_columns
+from lesionscore.inputs.tables.folders import Folder, unread_parts
 from lesionscore.inputs.tables.large_tables import TypedParts, whole
 from lesionscore.inputs.tables.lesion_geometry import fitted_to_table
 from lesionscore.inputs.tables.lesion_table import read_lesions
@@ -125,7 +125,7 @@ class _Tables:
                     self.voiding.clear()
                     raise refusal(first.name, cause, Message("correct how it is written"))
             self.problems += fatal or typed.repeated_ids()
-            self.notes += unused_columns(cells)
+            self.notes += unread_parts(cells)
             self.unused += [name for name in cells.frame.columns if name not in cells.used]
             return typed.rows().with_columns(file=pl.lit(first.name, pl.Categorical))
         return pl.DataFrame()

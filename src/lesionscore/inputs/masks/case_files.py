@@ -51,8 +51,10 @@ class CaseFiles:
     rows: list[int] = field(default_factory=list)  # each lesion's row in its table
     regions: dict[str, str] = field(default_factory=dict)
     renumbered: dict[int, int] = field(default_factory=dict)
+    parts: dict[str, list[int]] = field(default_factory=dict)  # the regions that share one file
+    unions: dict[str, list[str]] = field(default_factory=dict)
+    unscored: list[str] = field(default_factory=list)
     is_delivery: bool = False
-
     loose: MaskReading | None = None
     decoded_key: str | None = None
     decoded: bytes | None = None
@@ -70,6 +72,7 @@ class CaseFiles:
             self.lesions,
             self.regions,
             sorted(self.renumbered.items()),
+            *(self.parts, self.unions, self.unscored),
         )
 
         return self.case_id, *sources, self.is_delivery, self.loose
@@ -123,7 +126,7 @@ class MaskIndex:
             name: files[case] for name, files in contents.structures.items() if case in files
         }
         if label_map and self._is_scored_whole:
-            regions = {WHOLE: label_map}
+            regions = dict.fromkeys(contents.parts.get(case, [WHOLE]), label_map)
             label_map = None
         names = [label_map, *regions.values(), *(lesion.file for lesion in lesions.values())]
         return CaseFiles(
@@ -135,6 +138,9 @@ class MaskIndex:
             list(lesions),
             regions,
             contents.renumbered.get(case, {}),
+            contents.parts.get(case, {}),
+            contents.unions,
+            contents.unscored,
             is_delivery=isinstance(contents, Submission) and not contents.by_reader,
             loose=contents.loose,
             decoded_key=contents.decoded.get(case),

@@ -1,5 +1,6 @@
 """Reading one side of a case, and measuring its lesions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from lesionscore.errors import Problem, Problems, Rejected, Unusable, blaming
 from lesionscore.formats.compact import unpack
 from lesionscore.formats.masks import Reading, read_labels
-from lesionscore.formats.shading import is_white
+from lesionscore.formats.shading import is_white, white_as_one
 from lesionscore.geometry.encoding import MAX_RUNS
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.headers import overhang
@@ -48,7 +49,12 @@ def read_files(files: CaseFiles, setting: CaseSetting) -> dict[str, LabelMap]:
             path = files.path(name)
             if files.loose is None:
                 stored[name] = read_labels(
-                    path, Reading(spacing=setting.spacing, allows_shear=files.is_delivery)
+                    path,
+                    Reading(
+                        spacing=setting.spacing,
+                        allows_shear=files.is_delivery,
+                        allows_two_files=False,
+                    ),
                 )
             else:
                 stored[name] = files.loose.chosen(files.loose.stored(path, setting.spacing))
@@ -83,6 +89,19 @@ def in_task_units(track: Track, grid: Grid, padding: tuple[int, int, int] = (0, 
     return replace(picture, origin=tuple(np.subtract(picture.origin, padding).tolist()))
 
 
+def region_labels(
+    files: CaseFiles, name: str, stored: Mapping[str, LabelMap], ignore: int | None
+) -> LabelMap:
+    """A region's file. Where it is a part of a label map, that part, and any ignored voxels."""
+    labels = stored[files.regions[name]].renumbered(files.renumbered)
+    if name not in files.parts:
+        return labels
+    parts = [(1, white_as_one(labels).select(files.parts[name]))]
+    return LabelMap.of_masks(
+        labels.grid, parts + ([(ignore, labels.select([ignore]))] if ignore else [])
+    )
+
+
 class _CaseBuilder:
     def __init__(
         self, track: Track, files: CaseFiles, setting: CaseSetting, reference: CaseMasks | None
@@ -109,9 +128,14 @@ class _CaseBuilder:
             truth = self._reference.regions.get(name) if self._reference else None
             if self._reference is None or truth:
                 with problems.gathering(), blaming(file, files.case_id):
-                    labels = stored[file].renumbered(files.renumbered)
+                    labels = region_labels(files, name, stored, self._setting.ignore_label)
                     self._check_labels(name, labels)
                     case.regions[name] = self._placed(labels, truth.grid if truth else None)
+        if files.parts:
+            named = {self._setting.ignore_label}.union(*files.parts.values())
+            case.unlisted_labels += sum(
+                len(white_as_one(each).masks.keys() - named) for each in stored.values()
+            )
         if None in sources:
             cause = Message("its lesions have labels, but it has no label map")
             fix = Message("add masks/{case_id}.nii.gz", case_id=files.case_id)

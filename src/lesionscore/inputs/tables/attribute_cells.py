@@ -27,7 +27,7 @@ def read_attribute(
     """An attribute's columns, parsed according to its kind."""
     columns = file_columns(name, attribute, predicted=predicted)
     if attribute.kind == "binary":
-        return [cells.numbers(name) if predicted else cells.flags(name)]
+        return [cells.shares(name) if predicted else cells.flags(name)]
     if attribute.kind == "measurement":
         return [cells.numbers(name)]
     if attribute.kind == "keypoint":
@@ -94,7 +94,7 @@ def _class_shares(
     for column in given_columns(cells, name):
         if column != name:
             label = spelt(column.partition(".")[2], spellings)
-            values = cells.numbers(column) if predicted else cells.flags(column).cast(pl.Float64)
+            values = cells.shares(column) if predicted else cells.flags(column).cast(pl.Float64)
             if label is None:
                 cells.report(values.is_not_null(), column, unknown.cause, unknown.fix)
             else:

@@ -18,7 +18,7 @@ FORGERIES = ("not_human", "stitched")
 
 # A repeated header, a total, or a long number or a date as a spreadsheet shows it.
 DEBRIS = (
-    r"(?i)^(case[ _-]?id|(grand )?total|合计|总计|小计|\d(\.\d+)?e\+\d+|\d{4}-\d\d-\d\d 00:00:00)$"
+    r"(?i)^(case[ _-]?id|grand total|合计|总计|小计|\d(\.\d+)?e\+\d+|\d{4}-\d\d-\d\d 00:00:00)$"
 )
 
 
@@ -70,13 +70,25 @@ def read_package_cases(cells: Cells, *, needs_status: bool) -> tuple[pl.DataFram
     checks.append(
         schemas.row_check(
             "case_id",
-            ~pl.col("case_id").str.contains(DEBRIS),
+            ~pl.col("case_id").str.contains(DEBRIS) & ~pl.lit(_is_total(cells)),
             Message("is a total, a header, or an id that Excel has turned into a number or a date"),
             fix,
         )
     )
     _report_stray_last_line(cells)
     return rows, schemas.validate(cells, rows, columns, checks, ["case_id"])
+
+
+def _filled_cells(frame: pl.DataFrame) -> pl.Series:
+    has_text = [(pl.col(name).fill_null("") != "").cast(pl.Int64) for name in frame.columns[1:]]
+    return frame.select(pl.sum_horizontal(has_text)).to_series()
+
+
+def _is_total(cells: Cells) -> pl.Series:
+    """A case may be called `total`. It then fills as many cells as the others do."""
+    is_named_so = cells.text("case_id").str.to_lowercase().eq_missing("total")
+    filled = _filled_cells(cells.frame)
+    return is_named_so & (filled < (filled.filter(~is_named_so).min() or 0))
 
 
 def _report_stray_last_line(cells: Cells) -> None:
@@ -86,8 +98,7 @@ def _report_stray_last_line(cells: Cells) -> None:
     if len(frame) < 3:
         return
     is_wordy = ids.str.contains(r"[\s:：,，。]|\p{Han}").fill_null(False)
-    has_text = [(pl.col(name).fill_null("") != "").cast(pl.Int64) for name in frame.columns[1:]]
-    filled = frame.select(pl.sum_horizontal(has_text)).to_series()
+    filled = _filled_cells(frame)
     # At least the first rows are the table's own.
     if is_wordy.head(max(2, len(frame) - MOST_FOOTER_ROWS)).any():
         return
@@ -123,7 +134,7 @@ def read_delivered_cases(cells: Cells) -> tuple[pl.DataFrame, Problems]:
     cells.require("case_id")
     probabilities = (*FORGERIES, "duplicate", "case_probability")
     ids = map(cells.ids, ("case_id", "duplicate_of"))
-    rows = pl.DataFrame([cells.frame[ROW].alias("row"), *ids, *map(cells.numbers, probabilities)])
+    rows = pl.DataFrame([cells.frame[ROW].alias("row"), *ids, *map(cells.shares, probabilities)])
     columns = {"case_id": schemas.text(), **{name: schemas.probability() for name in probabilities}}
     fatal = schemas.validate(cells, rows, columns, key=["case_id"])
     return rows.rename({name: f"{name}_probability" for name in FORGERIES}), fatal
@@ -133,7 +144,7 @@ def read_duplicate_pairs(cells: Cells) -> tuple[pl.DataFrame, Problems]:
     """The pairs of cases reported as duplicates, and the problems that spoil the whole table."""
     cells.require("case_id", "duplicate_of", "probability")
     ids = map(cells.ids, ("case_id", "duplicate_of"))
-    rows = pl.DataFrame([cells.frame[ROW].alias("row"), *ids, cells.numbers("probability")])
+    rows = pl.DataFrame([cells.frame[ROW].alias("row"), *ids, cells.shares("probability")])
     columns = {
         "case_id": schemas.text(),
         "duplicate_of": schemas.text(),

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
-from lesionscore.errors import refusal
+from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.formats.cells import Cells
-from lesionscore.formats.mask_names import by_case
+from lesionscore.formats.mask_names import HEADERS, by_case, suffix_of
 from lesionscore.formats.table_files import read_parts
 from lesionscore.formats.tables import ROW, SUFFIXES, Table, find_table
 from lesionscore.inputs.tables.large_tables import whole
@@ -41,11 +41,14 @@ class Folder:
 
     def masks(self, folder: str, lesions_own: Collection[str] = ()) -> dict[str, str]:
         """The masks directly in a folder, by case, but for those that rows name as their own."""
-        return by_case(
-            name
-            for name in self.files
-            if name.rpartition("/")[0].lower() == folder and name not in lesions_own
-        )
+        names = [name for name in self.files if name.rpartition("/")[0].lower() == folder]
+        # A stored mask is one file, since it is hashed, cached and erased as one.
+        cause = Message("its voxels are in another file")
+        fix = Message("give the folder of masks itself, with --track; or save it as .nii.gz")
+        Problems(
+            Problem("schema", name, cause, fix) for name in names if suffix_of(name) in HEADERS
+        ).raise_any()
+        return by_case(name for name in names if name not in lesions_own)
 
     def structures(self, track: Track) -> dict[str, dict[str, str]]:
         """Each structure's mask files by case. A folder for an unknown structure is rejected."""
@@ -64,11 +67,8 @@ class Folder:
         return {name: self.masks(f"structures/{name}") for name in names}
 
 
-def unused_columns(cells: Cells) -> list[str]:
-    """A note that names the columns that were not read, if there are any."""
+def unread_parts(cells: Cells) -> list[str]:
+    """Notes that name the columns and the lines that were not read."""
     unused = [column for column in cells.frame.columns if column not in cells.used]
-    return (
-        [Message("{table}: not used: {unused}", table=cells.table.name, unused=", ".join(unused))]
-        if unused
-        else []
-    )
+    note = Message("{table}: not used: {unused}", table=cells.table.name, unused=", ".join(unused))
+    return [*cells.table.notes, *([note] if unused else [])]

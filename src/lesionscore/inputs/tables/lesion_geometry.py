@@ -104,8 +104,8 @@ class GeometryColumns:
         nothing = Cells(Table(cells.table.name, cells.frame.select(ROW)))
         source = {name: cells if name in used else nothing for name in GEOMETRY_COLUMNS}
         return [
-            *(source[name].numbers(name) for name in (*POINT, *BOX_3D)),
-            source["polygon"].parsed("polygon", _polygon, {"polygon": pl.String}).to_series(),
+            *(source[name].numbers(name, unit=self._track.units) for name in (*POINT, *BOX_3D)),
+            source["polygon"].parsed("polygon", polygon_in, {"polygon": pl.String}).to_series(),
             source["label"].integers("label"),
             source["mask"].parsed("mask", _mask_path, {"mask": pl.String}).to_series(),
         ]
@@ -179,7 +179,8 @@ def _mask_path(cell: str) -> list[str]:
     return [path]
 
 
-def _polygon(cell: str) -> list[str]:
+def polygon_in(cell: str) -> list[str]:
+    """A cell's polygon, in one spelling. Raises `Unusable` if it is none."""
     from lesionscore.geometry.polygons import MAX_CROSSINGS, crosses_itself_often, of_vertices
 
     points = as_json(cell)

@@ -111,6 +111,6 @@ def _required(track: LesionTrack, *, predicted: bool) -> list[str]:
 
 
 def _confidences(cells: Cells, track: LesionTrack) -> list[pl.Series]:
-    confidence = cells.numbers("confidence", lenient=track.repairs_confidence)
+    confidence = cells.shares("confidence", lenient=track.repairs_confidence)
     is_repaired = ~confidence.is_between(0, 1).fill_null(False) & track.repairs_confidence
     return [confidence.set(is_repaired, 0.0), is_repaired.alias("repaired")]

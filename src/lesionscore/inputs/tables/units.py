@@ -28,42 +28,48 @@ def needs_scaling(manifest: PackageManifest | SubmissionManifest, track: Track) 
     return manifest.units == "px" and track.units == "mm"
 
 
-def _affines(cases: pl.DataFrame) -> dict[int, Floats]:
+def index_maps(grid: Grid) -> dict[int, Floats]:
+    """From a 3-D voxel index, and from a place on a 2-D image, to mm.
+
+    A shape on a 2-D image counts from the corner of its first pixel.
+    """
+    scaled = grid.axes * grid.spacing
+    in_plane = np.column_stack([np.diag(grid.spacing), np.zeros(3)])
+    if grid.size[2] == 1:
+        in_plane = np.column_stack([scaled, grid.to_world(np.array([-0.5, -0.5, 0]))])
+    return {3: np.column_stack([scaled, grid.origin]), 2: in_plane[:2, [0, 1, 3]]}
+
+
+def _maps_of(cases: pl.DataFrame, reference: pl.DataFrame) -> dict[int, Floats]:
     """For each case, the map of 3-D and of 2-D coordinates. It is NaN where a spacing is unknown.
 
-    Where the reference mask has a header, a 3-D point is a voxel index of it, and a shape on a 2-D
-    image counts from the corner of its first pixel. Elsewhere pixels are only scaled.
+    Where the reference mask has a header, pixels are indices of it. Elsewhere they are only scaled.
     """
     in_space = np.zeros((len(cases), 3, 4))
     in_space[:, range(3), range(3)] = cases.select("spacing_x", "spacing_y", "spacing_z").to_numpy()
-    in_plane = in_space.copy()
+    in_plane = in_space[:, :2][:, :, [0, 1, 3]]
     for case, grid in enumerate(map(grid_of, cases["grid"])):
         if grid and grid.placed:
-            in_space[case] = np.column_stack([grid.axes * grid.spacing, grid.origin])
-            if grid.size[2] == 1:
-                corner = grid.to_world(np.array([-0.5, -0.5, 0]))
-                in_plane[case] = np.column_stack([grid.axes * grid.spacing, corner])
-            elif np.isnan(in_plane[case, 0, 0]):
-                in_plane[case, :, :3] = np.diag(grid.spacing)
-    return {3: in_space, 2: in_plane[:, :2][:, :, [0, 1, 3]]}
+            maps = index_maps(grid)
+            in_space[case] = maps[3]
+            if grid.size[2] == 1 or np.isnan(in_plane[case, 0, 0]):
+                in_plane[case] = maps[2]
+    # Where the reference has nothing to measure against, a false positive needs no spacing.
+    is_free = ~cases["case_id"].is_in(reference["case_id"].implode()).to_numpy()
+    for affine in (in_space, in_plane):
+        affine[is_free] = np.nan_to_num(affine[is_free], nan=1.0)
+    return {3: in_space, 2: in_plane}
 
 
-class _Scaler:
-    """Maps the coordinates of one table, and remembers the rows that had no spacing."""
+class Mover:
+    """Maps the coordinates of one table, and remembers the rows that had no map."""
 
-    def __init__(self, rows: pl.DataFrame, cases: pl.DataFrame, reference: pl.DataFrame) -> None:
-        places = cases.select("case_id").with_row_index()
-        self._case = (
-            rows.select("case_id")
-            .join(places, "case_id", "left", maintain_order="left")["index"]
-            .to_numpy()
-        )
-        self._affines = _affines(cases)
-        # Where the reference has nothing to measure against, a false positive needs no spacing.
-        is_free = ~cases["case_id"].is_in(reference["case_id"].implode()).to_numpy()
-        for affine in self._affines.values():
-            affine[is_free] = np.nan_to_num(affine[is_free], nan=1.0)
-        self.unscaled = np.zeros(len(rows), bool)
+    def __init__(self, cases_of_rows: pl.Series, cases: pl.Series, maps: dict[int, Floats]) -> None:
+        """`maps` has an affine map for each of the `cases`, by the number of dimensions."""
+        places = pl.int_range(len(cases), eager=True)
+        self._case = cases_of_rows.replace_strict(cases, places, return_dtype=pl.Int64).to_numpy()
+        self._affines = maps
+        self.unscaled = np.zeros(len(cases_of_rows), bool)
 
     def points(self, coordinates: Floats) -> Floats:
         affine = self._affines[coordinates.shape[1]][self._case]
@@ -81,9 +87,8 @@ class _Scaler:
         return json.dumps((json.loads(text) @ affine[:, :2].T + affine[:, 2]).tolist())
 
 
-def in_mm(rows: pl.DataFrame, cases: pl.DataFrame, reference: pl.DataFrame) -> pl.DataFrame:
-    """Points, keypoints, boxes and polygons in mm. Measurements are in mm already."""
-    scaler = _Scaler(rows, cases, reference)
+def moved(rows: pl.DataFrame, mover: Mover) -> pl.DataFrame:
+    """Points, keypoints, boxes and polygons in another frame. Measurements stay as they are."""
     is_point = pl.col("geometry") == "point"
 
     def replaced(table: pl.DataFrame, names: Sequence[str], values: Floats) -> pl.DataFrame:
@@ -92,22 +97,28 @@ def in_mm(rows: pl.DataFrame, cases: pl.DataFrame, reference: pl.DataFrame) -> p
 
     point = POINT if rows.filter(is_point)["z"].is_not_null().any() else POINT[:2]
     centres = rows.select(pl.when(is_point).then(pl.col(point))).to_numpy()
-    rows = replaced(rows, point, scaler.points(centres))
+    rows = replaced(rows, point, mover.points(centres))
     for name in rows.columns:
         if name.startswith(ATTRIBUTE) and name.endswith(".x"):
             keypoint = [name[:-1] + axis for axis in POINT]
-            rows = replaced(rows, keypoint, scaler.points(rows.select(keypoint).to_numpy()))
+            rows = replaced(rows, keypoint, mover.points(rows.select(keypoint).to_numpy()))
     box = BOX_3D if rows["z_min"].is_not_null().any() else BOX
-    rows = replaced(rows, box, scaler.boxes(rows.select(box).to_numpy()))
+    rows = replaced(rows, box, mover.boxes(rows.select(box).to_numpy()))
     drawn = np.flatnonzero(rows["polygon"].is_not_null().to_numpy())
-    if polygons := list(map(scaler.polygon, drawn.tolist(), rows["polygon"].gather(drawn))):
+    if polygons := list(map(mover.polygon, drawn.tolist(), rows["polygon"].gather(drawn))):
         rows = rows.with_columns(rows["polygon"].clone().scatter(drawn, polygons))
+    return rows
 
+
+def in_mm(rows: pl.DataFrame, cases: pl.DataFrame, reference: pl.DataFrame) -> pl.DataFrame:
+    """Rows in pixels, by each case's spacing or grid. Raises `Rejected` if one has neither."""
+    mover = Mover(rows["case_id"], cases["case_id"], _maps_of(cases, reference))
+    rows = moved(rows, mover)
     cause = Message("coordinates are in pixels, but the case has no spacing")
     fix = Message(
         "give spacing_x and spacing_y (and in 3-D spacing_z) in the package's cases table"
     )
-    unscaled = rows["case_id"].filter(scaler.unscaled).unique().sort()
+    unscaled = rows["case_id"].filter(mover.unscaled).unique().sort()
     Problems(Problem("schema", "cases", cause, fix, case=case) for case in unscaled).raise_any()
     return rows
 

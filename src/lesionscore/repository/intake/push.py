@@ -70,7 +70,13 @@ def push(
                 copied.pointing_to_source(),
             ):
                 staging = Staging(
-                    checkout, copy, runner, reason, sender, agrees_to_a_look=agrees_to_a_look
+                    checkout,
+                    copy,
+                    runner,
+                    reason,
+                    sender,
+                    agrees_to_a_look=agrees_to_a_look,
+                    as_given=options.get("as_given", False),
                 )
                 _push_staged(staging, copied, defaults)
         except Rejected as rejected:

@@ -46,6 +46,8 @@ from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, with_current
 from lesionscore.scoring.privacy.release import would_release
 from lesionscore.scoring.steps.align import check_delivery
+from lesionscore.scoring.steps.fit.reading import what_was_read
+from lesionscore.scoring.steps.fit.spaces import other_space
 from lesionscore.tracks.lesions import LesionTrack
 
 CLOCK_ERROR = timedelta(minutes=10)
@@ -213,7 +215,10 @@ def _plan_submission(
         with problems.gathering():
             if look and staging.team:
                 looks.count_check(checkout, entry, package, look.allowed)
-            delivered = _check_against(staging, submission, package)
+            delivered = _check_against(staging, submission, package, is_known=is_known)
+    if uses_a_look and not (problems or staging.as_given):
+        with problems.gathering():
+            _refuse_other_space(staging, submission)
     if uses_a_look and delivered and not problems:
         problems += delivered.problems()
     problems.raise_any()
@@ -304,7 +309,21 @@ def _delivered_by_its_list(
     return Delivered(cases, max(cases - named, 0), min(len(invalid), cases), is_counted=False)
 
 
-def _check_against(staging: Staging, submission: Submission, package: Package) -> Delivered:
+def _refuse_other_space(staging: Staging, submission: Submission) -> None:
+    """FIT-3: a test submission is held against the validation labels, which every team may know."""
+    manifest = submission.manifest
+    current = staging.checkout.params.package(manifest.track, "validation")
+    if current is None or not (submission.lesions["geometry"] != "mask").any():
+        return
+    package = staging.current_package(current)
+    is_comparable = package and not needs_scaling(manifest, package.track)
+    if package and is_comparable and (slip := other_space(package.lesions, submission.lesions)):
+        raise slip.refusal(f"{manifest.team}/{manifest.model}")
+
+
+def _check_against(
+    staging: Staging, submission: Submission, package: Package, *, is_known: bool
+) -> Delivered:
     """A message may quote the reference. So of test labels, a team learns only the row at fault."""
     is_secret = bool(staging.team) and is_test(package.set)
     if is_secret and needs_scaling(submission.manifest, package.track):
@@ -320,6 +339,12 @@ def _check_against(staging: Staging, submission: Submission, package: Package) -
         raise Rejected(replace(each, cause=cause, fix=fix) for each in rejected.problems) from None
     if not is_secret:
         staging.pushed.voiding = admitted.voiding + found.mask_problems
+    if not is_test(package.set):
+        read = what_was_read(package, admitted, staging.runner)
+        if not (is_known or staging.as_given):
+            read.fit.refuse_slip(f"{submission.manifest.team}/{submission.manifest.model}")
+        said = [*read.sentences, *read.fit.notes]
+        staging.pushed.notes += [each for each in said if each not in staging.pushed.notes]
     # Without some of its files, the stored copy could be read another way.
     if not staging.pushed.left_out:
         remember(staging.checkout.root, package.sha256, admitted, staging.checkout.scratch())

@@ -90,7 +90,9 @@ class Staging:
         sender: Sender | None = None,
         *,
         agrees_to_a_look: bool = True,
+        as_given: bool = False,
     ) -> None:
+        self.as_given = as_given
         self.agrees_to_a_look = agrees_to_a_look
         self.checkout = checkout
         self.sender = sender

@@ -8,6 +8,7 @@ from lesionscore.scoring.results.result import SCORES
 from lesionscore.scoring.results.stored_outcomes import load_outcomes, save_outcomes
 from lesionscore.scoring.steps.align import Aligned
 from lesionscore.scoring.steps.estimate import estimate
+from lesionscore.scoring.steps.fit.check import fit_of
 from lesionscore.scoring.steps.in_order import provenance_of
 from lesionscore.scoring.steps.measure import measure
 
@@ -25,7 +26,6 @@ def _measure_and_estimate(model: Model, folder: Path) -> None:
     (_, matched) = load_outcomes(model.output_of("match"))
     outcomes = measure(package, submission, aligned, matched, model.runner, spacing)
     save_outcomes(folder, package.rules, outcomes)
-    write_json(
-        folder / SCORES,
-        estimate(package.track, outcomes, provenance_of(package, submission, spacing)),
-    )
+    scores = estimate(package.track, outcomes, provenance_of(package, submission, spacing))
+    fit_of(package, submission, outcomes, model.runner).flag(scores)
+    write_json(folder / SCORES, scores)

@@ -12,7 +12,7 @@ from lesionscore.errors import Failure
 from lesionscore.formats.files import write_atomically
 from lesionscore.installation import own_environment
 from lesionscore.messages import Message, joined
-from lesionscore.progress import SHOWS_PROGRESS
+from lesionscore.progress import TITLE_OF_BAR
 from lesionscore.repository.storage.layout import STATE
 
 log = logging.getLogger(__name__)
@@ -60,7 +60,7 @@ def start(
     root: Path, *arguments: str, env: Mapping[str, str], with_errors: bool = False
 ) -> "subprocess.Popen[str]":
     """Start a Python module. Errors join its output, unless a terminal shows our progress."""
-    has_terminal = SHOWS_PROGRESS.get() and sys.stderr.isatty() and not with_errors
+    has_terminal = TITLE_OF_BAR.get() and sys.stderr.isatty() and not with_errors
     # With -P, no file in the repository can stand in for a module.
     return subprocess.Popen(
         [sys.executable, "-P", "-m", *arguments],

@@ -125,7 +125,8 @@ class Accumulator:
             raise WrongUsage(Message("Add a batch first."))
         reference = Given(arrays.SOURCE, self._references, Message("the reference"))
         prediction = Given(arrays.SOURCE, self._predictions, Message("the prediction"))
-        reading = stated({**self._reading, "cases": cases})
+        # An early epoch may look like a slip. That is flagged, and must not stop the training.
+        reading = stated({**self._reading, "cases": cases, "as_given": True})
         with Runner(workers) as runner, opened_plain_pair(reference, prediction, reading) as pair:
             if self._task:
                 return score_lesions(pair, self._task, runner, bootstrap)

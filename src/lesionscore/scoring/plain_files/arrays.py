@@ -239,10 +239,7 @@ def _scored(
     reference: Masks, prediction: Masks, grid: Grid, options: ArrayOptions, ignored: Mask | None
 ) -> LabelScores:
     def union(masks: Masks, labels: list[int]) -> Mask:
-        parts = [masks[label] for label in labels if label in masks] or [Mask.empty(grid)]
-        whole = parts[0]
-        if len(parts) > 1:
-            whole = Mask.from_runs(grid, np.vstack([part.runs for part in parts]))
+        whole = Mask.union(grid, (masks[label] for label in labels if label in masks))
         return whole.without(ignored) if ignored else whole
 
     scores = LabelScores()

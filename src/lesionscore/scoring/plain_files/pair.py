@@ -1,6 +1,6 @@
 """A reference and a prediction in plain files, from their sources to a result."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ from msgspec import UNSET
 
 from lesionscore.errors import Problems, WrongUsage
 from lesionscore.execution import Runner
+from lesionscore.inputs.contents import Package, Submission
 from lesionscore.inputs.drafts.contents import contents_of
 from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.drafts.pairing import pair_cases
@@ -38,18 +39,24 @@ class PlainPair:
 
     def drafts(self, track: Track) -> tuple[Draft, Draft]:
         """Both sides under a track's rules, with only the cases that are scored."""
+        reference = self._draft(track, self.of_reference, is_reference=True)
+        prediction = self._draft(track, self.of_prediction, is_reference=False)
+        sides = [(reference, self.reference), (prediction, self.prediction)]
+        # Contours are filled on the grid of the other side's masks, so those are listed first.
+        if self.prediction.source is label_maps.SOURCE and self.reference.takes("like"):
+            sides.reverse()
+        (first, first_files), (second, second_files) = sides
         problems = Problems()
-        drafts = []
-        sides = (self.reference, self.of_reference), (self.prediction, self.of_prediction)
-        for is_reference, (given, reading) in zip((True, False), sides, strict=True):
-            folder = self.scratch / ("reference" if is_reference else "prediction")
-            folder.mkdir(exist_ok=True)
-            with problems.gathering():
-                draft = Draft(track, reading, folder, is_reference=is_reference, is_stored=False)
-                drafts.append(filled(draft, given))
+        with problems.gathering():
+            filled(first, first_files)
+        second.grid_of_other_side = first.grid_of
+        second.class_names_of_other_side = first.class_names
+        if len(first.cases) == 1:
+            second.only_case_of_other_side = next(iter(first.cases))
+        with problems.gathering():
+            filled(second, second_files)
         problems.raise_any()
 
-        reference, prediction = drafts
         if self.prediction.source is label_maps.SOURCE:
             unpredicted = reference.cases.keys() - prediction.cases.keys()
             label_maps.refuse_overlooked(
@@ -57,6 +64,11 @@ class PlainPair:
             )
         pair_cases(reference, prediction, predicted_only=self.predicted_only)
         return reference, prediction
+
+    def _draft(self, track: Track, reading: Reading, *, is_reference: bool) -> Draft:
+        folder = self.scratch / ("reference" if is_reference else "prediction")
+        folder.mkdir(exist_ok=True)
+        return Draft(track, reading, folder, is_reference=is_reference, is_stored=False)
 
 
 @contextmanager
@@ -103,17 +115,30 @@ def score_drafts(
     runner: Runner,
     resamples: int,
     spacing: Sequence[float] = (),
+    choose: Callable[[Package, Submission], Package] | None = None,
 ) -> Result:
-    """The result of two paired drafts, with all that their sources have noted and counted."""
+    """The result of two paired drafts, with all that their sources have noted and counted.
+
+    `choose` gives the package with only what is to be scored.
+    """
     package, submission = contents_of(reference, prediction, runner)
+    package = choose(package, submission) if choose else package
     provenance = loose_provenance(package.track, [reference.name, prediction.name], spacing)
     provenance.threshold = prediction.reading.get("threshold")
     provenance.ignore_label = reference.mask_reading.ignore
     provenance.regions = package.manifest.regions or UNSET
     result = score(
-        package, submission, runner, resamples=resamples, spacing=spacing, provenance=provenance
+        package,
+        submission,
+        runner,
+        resamples=resamples,
+        spacing=spacing,
+        provenance=provenance,
+        refuses_slips_of=None if prediction.reading.get("as_given") else prediction.name,
     )
     result.summary.counts |= prediction.counts | reference.counts
     by_name = names_note(package) if isinstance(package.track, RegionTrack) else []
-    result.notes.extend([*by_name, *package.notes, *reference.notes, *prediction.notes])
+    result.notes.extend(
+        dict.fromkeys([*by_name, *package.notes, *reference.notes, *prediction.notes])
+    )
     return result

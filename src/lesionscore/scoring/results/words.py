@@ -56,6 +56,10 @@ FLAGS = {
             "that patient's labels away."
         )
     ),
+    "does_not_fit": Message(
+        "The predictions seem to be in another convention than the reference, so these figures may "
+        "say little of the model. `check --package` names the cause (FIT-3)."
+    ),
     "mixed_spacings": Message("Distances were averaged over cases with different spacings."),
     "unlisted_labels": (
         Message(

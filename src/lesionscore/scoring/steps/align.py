@@ -12,14 +12,19 @@ from typing import NamedTuple
 import msgspec
 import polars as pl
 
-from lesionscore.errors import Problem, Problems, refusal
+from lesionscore.errors import Problem, Problems
 from lesionscore.execution import Runner
 from lesionscore.formats.bundles import load_bundle, save_bundle
 from lesionscore.inputs.contents import Package, Submission
 from lesionscore.inputs.gates.admission import named_cases
 from lesionscore.inputs.gates.mask_gates import mixed_unit_problems, shape_table
 from lesionscore.inputs.masks.case_files import CaseFiles, MaskIndex, Shape, case_settings
-from lesionscore.inputs.masks.label_names import paired_by_name
+from lesionscore.inputs.masks.label_names import (
+    label_titles,
+    only_structures,
+    paired_by_name,
+    structures_of,
+)
 from lesionscore.matching.columns import GRID_NOTES, MASK_OVERLAP
 from lesionscore.messages import Message
 from lesionscore.metrics.regions import region_table
@@ -80,30 +85,12 @@ def align_jobs(
 
 
 def _paired_regions(package: Package, submission: Submission) -> tuple[Package, Submission]:
-    """Structures and named labels go by their names. One that no reference has is not scored."""
-    structures = {
-        name: files for name, files in submission.structures.items() if name in package.structures
-    }
-    is_delivered = submission.masks or submission.structures
-    if is_delivered and not structures and not (package.masks and submission.masks):
-        ours, theirs = (
-            Message("the structures {structures}", structures=", ".join(side.structures))
-            if side.structures
-            else Message("label maps")
-            for side in (package, submission)
-        )
-        cause = Message(
-            "it has {theirs}, and the reference has {ours}, so nothing pairs",
-            theirs=theirs,
-            ours=ours,
-        )
-        raise refusal(
-            Message("the prediction"),
-            cause,
-            Message("lay out both sides alike, with the same file names"),
-        )
-    masks = submission.masks if package.masks else {}
-    return paired_by_name(package, replace(submission, structures=structures, masks=masks))
+    """A structure that no reference has is not scored."""
+    package, submission = paired_by_name(package, submission)
+    needed = set(structures_of(package)) - set(package.unscored).difference(
+        *package.unions.values()
+    )
+    return only_structures(package, needed), only_structures(submission, needed)
 
 
 def _with_white_kept(cases: Sequence[AlignedCase]) -> None:
@@ -199,15 +186,15 @@ def align(
         for name, case in by_case.items()
         if case.regions is not None
     }
+    table = region_table(
+        regions,
+        package.track.regions.named_regions(package.manifest.regions),
+        list(package.track.regions.columns()),
+    )
+    if isinstance(package.track, RegionTrack) and (titles := label_titles(package, submission)):
+        table = table.with_columns(pl.col("label").replace(titles))
     return Aligned(
-        cases,
-        shape_table(rows, shapes),
-        pl.DataFrame(overlaps, MASK_OVERLAP, orient="row"),
-        region_table(
-            regions,
-            package.track.regions.named_regions(package.manifest.regions),
-            list(package.track.regions.columns()),
-        ),
+        cases, shape_table(rows, shapes), pl.DataFrame(overlaps, MASK_OVERLAP, orient="row"), table
     )
 
 

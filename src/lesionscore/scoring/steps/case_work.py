@@ -131,9 +131,13 @@ def _on_one_spacing(
     lesions = CaseLesions(masks[:first], masks[first:end], masks[end:])
     grids += [mask.grid for mask in lesions.reference]
 
+    for side in (reference, prediction):
+        side.regions |= _unions(job, side.regions, reference.regions)
     regions = []
     white_as_one = False
     for name, truth in reference.regions.items():
+        if name in job.reference.unscored:
+            continue
         predicted = [prediction.regions[name]] if name in prediction.regions else []
         truth, *predicted = on_common([truth, *predicted])
         scores, was_white = score_case_regions(
@@ -153,7 +157,8 @@ def _on_one_spacing(
         shapes=prediction.shapes,
         overlaps=_overlaps(job.track, reference.lesions, prediction.lesions),
         regions=regions if reference.regions else None,
-        unlisted_labels=prediction.unlisted_labels,
+        unlisted_labels=prediction.unlisted_labels
+        + (reference.unlisted_labels if job.reference.parts else 0),
         spacing=reference.own_spacing,
         prediction_spacing=prediction.own_spacing,
         action=min(actions, key=[RESAMPLED, REORIENTED, UNCHANGED].index, default=None),
@@ -165,6 +170,24 @@ def _on_one_spacing(
         case.unit = grids[0].unit
         case.diagonal = grids[0].diagonal
     return case, lesions
+
+
+def _unions(
+    job: AlignJob, regions: dict[str, LabelMap], reference: dict[str, LabelMap]
+) -> dict[str, LabelMap]:
+    """Each group of structures, on the grid that its first one has in the reference."""
+    unions = {}
+    for name, members in job.reference.unions.items():
+        if grids := [reference[member].grid for member in members if member in reference]:
+            maps = (
+                job.track.masks.place(regions[each], grids[0])[0]
+                for each in members
+                if each in regions
+            )
+            ignore = job.setting.ignore_label
+            masks = [labels.select(labels.masks.keys() - {ignore}) for labels in maps]
+            unions[name] = Mask.union(grids[0], masks).labelled()
+    return unions
 
 
 def _overlaps(

@@ -7,6 +7,7 @@ from msgspec import UNSET
 from lesionscore.execution import Runner
 from lesionscore.inputs.contents import Package, Submission
 from lesionscore.inputs.manifests import UNVERSIONED
+from lesionscore.inputs.masks.label_names import unpaired_notes
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.metrics.bootstrap import SEED
 from lesionscore.metrics.definition import RESAMPLES
@@ -15,6 +16,7 @@ from lesionscore.scoring.results.result import Result
 from lesionscore.scoring.results.scores import Provenance, Scores
 from lesionscore.scoring.steps.align import align
 from lesionscore.scoring.steps.estimate import add_intervals, estimate
+from lesionscore.scoring.steps.fit.check import fit_of
 from lesionscore.scoring.steps.match import match
 from lesionscore.scoring.steps.measure import measure
 from lesionscore.tracks.base import Track
@@ -102,14 +104,28 @@ def score(
     resamples: int = RESAMPLES,
     spacing: Sequence[float] = (),
     provenance: Provenance | None = None,
+    refuses_slips_of: str | None = None,
 ) -> Result:
-    """Score an admitted submission. Loose files bring their own `provenance`."""
+    """Score an admitted submission. Loose files bring their own `provenance`.
+
+    Predictions in another convention are flagged or, given the name of their file, refused.
+    """
     outcomes = outcomes_of(package, submission, runner, spacing)
+    fit = fit_of(package, submission, outcomes, runner)
+    if refuses_slips_of is not None:
+        fit.refuse_slip(refuses_slips_of)
     scores = estimate(
         package.track, outcomes, provenance or provenance_of(package, submission, spacing)
     )
+    fit.flag(scores)
     known = set(outcomes.cases["case_id"]) if submission.voiding else set()
+    is_whole = isinstance(package.track, RegionTrack)
+    unpaired = unpaired_notes(package, submission) if is_whole else []
     without_a_case = [str(problem) for problem in submission.voiding if problem.case not in known]
     return finished(
-        package.track, outcomes, scores, resamples, notes=[*without_a_case, *submission.notes]
+        package.track,
+        outcomes,
+        scores,
+        resamples,
+        notes=[*fit.notes, *without_a_case, *submission.notes, *unpaired],
     )

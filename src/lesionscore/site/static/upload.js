@@ -28,6 +28,17 @@ function call(method, path, body, headers = {}, onProgress = (_loaded) => {}) {
   });
 }
 
+// A field's value, of the type that the API takes.
+function typed(field) {
+  if (field.type === "checkbox") return true;
+  if (field.type === "number") return field.valueAsNumber;
+  if (!("pairs" in field.dataset)) return field.value;
+  const lines = field.value.split("\n").filter((line) => line.trim());
+  const pairs = lines.map((line) => line.split(/[=＝]/).map((part) => part.trim()));
+  if (pairs.some((pair) => pair.length !== 2 || pair.includes(""))) throw new Error(words.pairs);
+  return Object.fromEntries(pairs);
+}
+
 // The files to send, each with its path in the upload, and the options that go with them.
 function chosen() {
   const paths = new Map();
@@ -39,13 +50,13 @@ function chosen() {
   const options = { name: [...paths.values()][0].split("/")[0], plain: {} };
   const further = new Map();
   for (const field of form.elements) {
-    const value = field.type === "checkbox" ? field.checked : field.value;
-    if (!field.name || !value || field === zip || field === folder) continue;
+    const isGiven = field.type === "checkbox" ? field.checked : field.value.trim();
+    if (!field.name || !isGiven || field === zip || field === folder) continue;
     if (field.type === "file") {
       options.plain[field.name] = `${field.name}/${field.files[0].name}`;
       further.set(field.files[0], options.plain[field.name]);
     } else {
-      ("plain" in field.dataset ? options.plain : options)[field.name] = value;
+      ("plain" in field.dataset ? options.plain : options)[field.name] = typed(field);
     }
   }
   if (further.size) {

@@ -1,0 +1,75 @@
+"""The structures of a DICOM RTSTRUCT. Only their names and their contours are taken."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from lesionscore.errors import Unusable
+from lesionscore.formats.dicom_files import names_patient
+from lesionscore.geometry.arrays import Floats
+from lesionscore.messages import Message
+
+MAX_STRUCTURES = 2000
+MAX_POINTS = 30_000_000
+MAX_COORDINATE = 1e5
+CONTOUR_DATA = 0x30060050
+CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
+
+
+@dataclass
+class Roi:
+    """One structure. Its points are in mm, in LPS."""
+
+    name: str
+    number: int
+    frame_of_reference: str
+    contours: list[Floats] = field(default_factory=list)
+    points: list[Floats] = field(default_factory=list)
+    lines: int = 0  # how many of its contours are open
+
+
+def rois_of(dataset: Any) -> list[Roi]:
+    """In the order of the file. A name that holds the patient's is replaced by a number."""
+    if "StructureSetROISequence" not in dataset or "ROIContourSequence" not in dataset:
+        cause = Message("it is not a whole RTSTRUCT: it lists no structures")
+        raise Unusable(cause, Message("export it again"))
+    rois = {}
+    for item in dataset.StructureSetROISequence:
+        number = int(item.ROINumber)
+        name = str(item.get("ROIName") or "").strip()
+        if not name or names_patient(dataset, name):
+            name = f"structure_{number}"
+        rois[number] = Roi(name, number, str(item.get("ReferencedFrameOfReferenceUID", "")))
+    total = 0
+    for item in dataset.ROIContourSequence:
+        roi = rois[int(item.ReferencedROINumber)]
+        for contour in item.get("ContourSequence") or ():
+            points = _points(contour)
+            total += len(points)
+            if contour.ContourGeometricType == "POINT":
+                roi.points += list(points)
+            elif contour.ContourGeometricType not in CLOSED:
+                roi.lines += 1
+            elif len(points) > 2:
+                roi.contours.append(points)
+        if total > MAX_POINTS or len(rois) > MAX_STRUCTURES:
+            cause = Message(
+                "it has over {structures:,} structures or {points:,} points",
+                structures=MAX_STRUCTURES,
+                points=MAX_POINTS,
+            )
+            raise Unusable(cause, Message("export fewer structures at a time"))
+    return list(rois.values())
+
+
+def _points(contour: Any) -> Floats:
+    """From the stored text. pydicom would make an object of each number, at ten times the cost."""
+    stored = contour.get_item(CONTOUR_DATA).value or b""
+    numbers = stored.rstrip(b"\0 ").split(b"\\") if isinstance(stored, bytes) and stored else stored
+    points = np.array(list(map(float, numbers))).reshape(-1, 3)
+    is_whole = len(points) == int(contour.get("NumberOfContourPoints") or len(points))
+    if not (is_whole and (np.abs(points) < MAX_COORDINATE).all()):
+        cause = Message("a contour lacks points, or they are not usable numbers")
+        raise Unusable(cause, Message("export it again"))
+    return points

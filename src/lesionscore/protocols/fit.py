@@ -1,0 +1,87 @@
+"""The fit check of the public protocols. Their places are tried under the nearest declared task."""
+
+from pathlib import Path
+
+import polars as pl
+
+from lesionscore.inputs.drafts.draft import Draft
+from lesionscore.matching import columns
+from lesionscore.matching.outcomes import Matched
+from lesionscore.rules.task import CLASS, Geometry, Units
+from lesionscore.rules.task_options import TaskOptions
+from lesionscore.scoring.plain_files.lesions import quick_track
+from lesionscore.scoring.results.result import Result
+from lesionscore.scoring.steps.fit.check import SAMPLE_CASES, Fit, slip_in_rows
+from lesionscore.scoring.steps.fit.classes import misnamed
+from lesionscore.scoring.steps.fit.positions import matched_trials, sample_of
+from lesionscore.scoring.steps.fit.slip import SUSPECT_BELOW, Slip, spread_over
+from lesionscore.tracks.lesions import LesionTrack, as_lesion_track
+
+
+def _finds_little(main: Matched) -> bool:
+    lesions = main.reference.filter(~pl.col("ignore"))
+    return bool(len(main.predictions)) and (lesions["outcome"] == "tp").sum() < SUSPECT_BELOW * len(
+        lesions
+    )
+
+
+def _checked(result: Result, slip: Slip | None, file: str, *, as_given: bool) -> Result:
+    fit = Fit(slip=slip)
+    if not as_given:
+        fit.refuse_slip(file)
+    fit.flag(result.summary)
+    result.notes.extend(fit.notes)
+    return result
+
+
+def _slip(result: Result, task: TaskOptions, geometry: Geometry, units: Units) -> Slip | None:
+    assert result.outcomes
+    main = result.outcomes.main
+    track = as_lesion_track(quick_track(task, geometry, units))
+    given = [*columns.LESION, *([columns.ATTRIBUTE + CLASS] if task.classes else [])]
+    reference = main.lesions.select(*given, "ignore", primary=False, diameter_mm="size")
+    marks = main.predictions.select(*given, "confidence", repaired=False)
+    reference = columns.with_declared(reference, columns.SHAPE)
+    cases = columns.with_declared(result.outcomes.cases, columns.REFERENCE_CASE)
+    return slip_in_rows(track, cases, reference, marks) or (
+        _misnamed(track, reference, marks) if task.classes else None
+    )
+
+
+def _misnamed(track: LesionTrack, reference: pl.DataFrame, marks: pl.DataFrame) -> Slip | None:
+    reference, marks = sample_of(reference, reference, marks)
+    return misnamed(matched_trials(track, reference, [marks]), CLASS, len(reference))
+
+
+def checked_points(result: Result, file: str, *, as_given: bool) -> Result:
+    """LUNA16's result, unless its marks are in another convention."""
+    if not (result.outcomes and _finds_little(result.outcomes.main)):
+        return result
+    slip = _slip(result, TaskOptions(hit="radius=1", dimensions=3), "point", "mm")
+    return _checked(result, slip, file, as_given=as_given)
+
+
+def checked_boxes(result: Result, file: str, *, as_given: bool) -> Result:
+    """COCO's result, likewise."""
+    if not (result.outcomes and _finds_little(result.outcomes.main)):
+        return result
+    task = TaskOptions(hit="iou=0.5", dimensions=2, pairing="greedy", classes=True)
+    return _checked(result, _slip(result, task, "box", "px"), file, as_given=as_given)
+
+
+def checked_detection_maps(result: Result, labels: Draft, maps: Draft, *, as_given: bool) -> Result:
+    """PI-CAI's result, likewise. As in picai_eval, the headers do not count."""
+    if not (result.outcomes and _finds_little(result.outcomes.main)):
+        return result
+    from lesionscore.scoring.steps.fit.masks import SampledCase, misdrawn
+    from lesionscore.sources.detection_maps import components_in
+
+    truth, predicted = (
+        {mask.case: Path(mask.name) for mask in side.masks} for side in (labels, maps)
+    )
+    cases = sorted(set(result.outcomes.main.lesions["case_id"]) & predicted.keys())
+    sample = [
+        SampledCase(components_in(truth[case]), components_in(predicted[case]), by_name=False)
+        for case in spread_over(cases, SAMPLE_CASES)
+    ]
+    return _checked(result, misdrawn(sample), maps.name, as_given=as_given)

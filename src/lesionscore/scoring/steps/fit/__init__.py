@@ -1,0 +1,1 @@
+"""FIT: telling a good prediction in another convention from a bad one."""
