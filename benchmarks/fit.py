@@ -45,7 +45,7 @@ def main():
         random.uniform(-150, 150, (2 * CASES, 3)),
         random.uniform(-150, 150, (20 * CASES, 3)),
     )
-    masks = public_data() / "prostate_lesions"
+    masks = public_data() / "kits"
     with TemporaryDirectory() as scratch:
         files = sorted((masks / "prediction").glob("*.nii.gz"))
         for path in files:

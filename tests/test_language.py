@@ -8,6 +8,7 @@ import runpy
 import shutil
 
 import pytest
+from babel.messages.pofile import read_po
 from support.commands import COMMAND, ROOT, lesionscore, shell
 from support.files import mark, nodule, write_package, write_submission
 
@@ -161,3 +162,14 @@ def test_the_help_of_every_command_is_in_chinese(chinese):
 
     for path in paths(get_command(app)):
         assert english_in(lesionscore(*path, "--help")) == [], path
+
+
+def test_no_translation_is_just_its_english():
+    with (ROOT / "src/lesionscore/locale/zh/LC_MESSAGES/lesionscore.po").open("rb") as file:
+        same = [each.id for each in read_po(file) if each.id and each.id == each.string]
+    words = {
+        word
+        for text in same
+        for word in re.findall(r"[a-z]{2,}", re.sub(r"\{.*?\}|[A-Z]\w*", "", text))
+    }
+    assert not words

@@ -11,7 +11,9 @@ from support.files import mark, nodule, write_package, write_submission
 from lesionscore import api
 from lesionscore.metrics.figure import Figure
 from lesionscore.scoring.groups.periods import periods
+from lesionscore.scoring.privacy.release import release_of
 from lesionscore.scoring.privacy.sharing import (
+    BY_CASE,
     LEAST_SHARED,
     for_outsiders,
     large_enough_figures,
@@ -110,6 +112,13 @@ def test_the_figures_by_case_are_shared_together_or_not_at_all(sizes):
     scores = Scores(track="lung", provenance=Provenance(), counts={"tp": 1}, metrics=metrics)
     shown = [each.value is not None for each in for_outsiders(scores).metrics.values()]
     assert shown == [min(sizes) >= LEAST_SHARED] * 4
+
+
+@given(st.lists(st.integers(5, 14), min_size=4, max_size=4))
+def test_a_release_never_has_three_figures_by_case_without_the_fourth(sizes):
+    metrics = dict(zip(BY_CASE, map(figure, sizes), strict=True))
+    shown = release_of(Scores(track="lung", provenance=Provenance(), metrics=metrics)).metrics
+    assert len(shown) == 4 if min(sizes) >= 10 else len(shown) <= 2
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """RTSTRUCT against itself and against masks, and the names of structures and labels."""
 
+import shutil
+
 import numpy as np
 import pytest
 import shapely
@@ -184,3 +186,24 @@ def test_a_missed_structure_has_all_its_outline_to_draw(tmp_path):
     values = score(*sides, metrics=["added_path_mm"]).values
     assert values["label_ptv70_added_path_mm"] == 0
     assert values["label_spinalcord_added_path_mm"] == pytest.approx(3 * 24 * 0.95)
+
+
+def test_a_name_that_one_case_alone_has_stays_out_of_a_stored_result(tmp_path):
+    folder = as_segments(tmp_path / "r", {"cord": BLOCKS["SpinalCord"]})
+    for case in "cde":
+        shutil.copy(folder / "a.seg.nrrd", folder / f"{case}.seg.nrrd")
+    named = as_segments(tmp_path / "one", {"cord": BLOCKS["SpinalCord"], "GTV Li": BLOCKS["PTV70"]})
+    shutil.copy(named / "a.seg.nrrd", folder)
+    package = api.import_files(folder, reviewed=True, out=tmp_path).path
+    assert dice_by_name(api.score(package, folder, bootstrap=0, workers=1)) == {"cord": 1, "2": 1}
+
+
+def test_a_structure_that_is_not_scored_is_named_by_every_way_in(tmp_path):
+    package = api.import_files(
+        with_images(tmp_path / "r", BLOCKS), reviewed=True, out=tmp_path
+    ).path
+    prediction = with_images(tmp_path / "p", {**BLOCKS, "Couch": (0, 39, 28, 29)})
+    result = api.score(package, prediction, bootstrap=0, workers=1)
+    assert "unlisted_labels" in result.summary.flags
+    for notes in (result.notes, api.check(prediction, package=package).notes):
+        assert "no reference has couch, so it is not scored" in notes

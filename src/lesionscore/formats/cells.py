@@ -13,8 +13,9 @@ from lesionscore.formats.tables import MAX_PROBLEMS, ROW, Table
 from lesionscore.messages import Message, joined
 from lesionscore.spelling import spelt
 
-YES = ("true", "yes", "y", "1", "1.0", "是", "真", "有")
-NO = ("false", "no", "n", "0", "0.0", "否", "假", "无")
+YES = ("true", "yes", "y", "1", "1.0", "是", "真", "有", "positive", "阳性")
+NO = ("false", "no", "n", "0", "0.0", "否", "假", "无", "negative", "阴性")
+OF_MALIGNANCY = {"malignant": True, "恶性": True, "benign": False, "良性": False}
 DECIMAL_COMMA = r"^[+-]?\d+,\d+([eE][+-]?\d+)?$"
 MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 UNIT_SPELLINGS = {"mm": "mm|毫米", "px": "px|像素", "%": "%"}
@@ -191,6 +192,7 @@ class Cells:
         """The column as booleans, from any spelling in `YES` or `NO`."""
         text = self.text(column).str.normalize("NFKC").str.to_lowercase()
         meanings = dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
+        meanings |= OF_MALIGNANCY if column == "malignant" else {}
         flags = text.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
         self.report(
             text.is_not_null() & flags.is_null(),

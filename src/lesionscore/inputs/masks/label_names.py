@@ -143,7 +143,8 @@ def label_titles(package: Package, submission: Submission) -> dict[str, str]:
         re.match(r"label_\d+_", name) for name in cited
     ):
         return {}
-    return titles_of(_numbering(package, submission).names, package.track.regions.named_regions())
+    names = _numbering(package, submission).names
+    return titles_of(names, package.track.regions.named_regions())
 
 
 def titles_of(names: Names, taken: Collection[str] = ()) -> dict[str, str]:

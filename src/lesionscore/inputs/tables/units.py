@@ -116,7 +116,8 @@ def in_mm(rows: pl.DataFrame, cases: pl.DataFrame, reference: pl.DataFrame) -> p
     rows = moved(rows, mover)
     cause = Message("coordinates are in pixels, but the case has no spacing")
     fix = Message(
-        "give spacing_x and spacing_y (and in 3-D spacing_z) in the package's cases table"
+        "give spacing_x and spacing_y (and in 3-D spacing_z) in the package's cases table; or, "
+        "for plain files, give the images with --like"
     )
     unscaled = rows["case_id"].filter(mover.unscaled).unique().sort()
     Problems(Problem("schema", "cases", cause, fix, case=case) for case in unscaled).raise_any()

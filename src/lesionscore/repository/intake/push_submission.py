@@ -51,6 +51,10 @@ from lesionscore.scoring.steps.fit.spaces import other_space
 from lesionscore.tracks.lesions import LesionTrack
 
 CLOCK_ERROR = timedelta(minutes=10)
+NO_FIT = Message(
+    "Its coordinates cannot be checked against hidden labels. If the validation set needed an "
+    "option, such as --coordinates ras, give the same one here."
+)
 GIVE_A_REASON = Message("record why with --reason")
 
 
@@ -312,8 +316,12 @@ def _delivered_by_its_list(
 def _refuse_other_space(staging: Staging, submission: Submission) -> None:
     """FIT-3: a test submission is held against the validation labels, which every team may know."""
     manifest = submission.manifest
+    if not (submission.lesions["geometry"] != "mask").any():
+        return
+    if NO_FIT not in staging.pushed.notes:
+        staging.pushed.notes.append(NO_FIT)
     current = staging.checkout.params.package(manifest.track, "validation")
-    if current is None or not (submission.lesions["geometry"] != "mask").any():
+    if current is None:
         return
     package = staging.current_package(current)
     is_comparable = package and not needs_scaling(manifest, package.track)
@@ -373,7 +381,9 @@ def _refuse_unscalable(submission: Submission, package: Package) -> None:
         if not is_scalable_on_every_lesion(rows, package.cases, package.tasks[task]):
             cause = Message("its coordinates are in pixels, but the test set lacks a spacing")
             raise refusal(
-                SUBMISSION_FILE, cause, Message("give the coordinates in mm, or ask a manager")
+                SUBMISSION_FILE,
+                cause,
+                Message("give the coordinates in mm, or the images with --like"),
             )
 
 

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from lesionscore.inputs.manifests import is_test
 from lesionscore.metrics.figure import Figure
 from lesionscore.scoring.privacy.sharing import (
+    BY_CASE,
     LEAST_SHARED,
     large_enough_figures,
     without_small_groups,
@@ -22,6 +23,7 @@ LEAST_PATIENTS = 10
 DECIMALS = 3
 COUNTS = ("cases", "missing_cases", "invalid_cases")
 FLAGS = ("incomplete", "missing_cases")  # they only repeat the counts
+PREDICTIVE_VALUES = ("case_ppv", "case_npv")
 BEFORE_ERASURE = "before_erasure"
 # What was scored, and how. None of it is worked out from the labels, but for the package's hash.
 SOURCES = (
@@ -60,6 +62,10 @@ def release_of(scores: Scores, verdicts: Sequence[Verdict] = ()) -> Scores:
     if scores.release:
         return scores
     shown = large_enough_figures(scores.metrics, LEAST_PATIENTS)
+    # With the number of cases, any three figures of the table of cases give the fourth.
+    defined = {name for name in BY_CASE if scores.values.get(name) is not None}
+    if defined - shown.keys():
+        shown = {name: each for name, each in shown.items() if name not in PREDICTIVE_VALUES}
     if not would_release(LEAST_PATIENTS, scores.predicted_patients or 0):
         shown = {}
     source = {name: getattr(scores.provenance, name) for name in SOURCES}

@@ -34,6 +34,8 @@ from lesionscore.scoring.steps.sketch_budget import CASE_CHARACTERS, case_share,
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.regions import RegionTrack
 
+LEAST_CASES_TO_TELL = 5
+
 
 @dataclass(frozen=True)
 class Aligned:
@@ -103,6 +105,17 @@ def _with_white_kept(cases: Sequence[AlignedCase]) -> None:
             ]
 
 
+def _count_unpaired(
+    package: Package, submission: Submission, by_case: dict[str, AlignedCase]
+) -> None:
+    """A structure that no reference has is not scored, and the result's flag says so."""
+    package, submission = paired_by_name(package, submission)
+    for name in set(structures_of(submission)) - set(structures_of(package)):
+        in_maps = (case for case, parts in submission.parts.items() if name in parts)
+        for case in by_case.keys() & {*submission.structures.get(name, ()), *in_maps}:
+            by_case[case].unlisted_labels += 1
+
+
 def _run(jobs: list[AlignJob], runner: Runner) -> list[AlignedCase]:
     def job_at(at: int) -> AlignJob:
         job = jobs[at]
@@ -164,7 +177,8 @@ def align(
     units = {name: case.unit for name, case in by_case.items() if case.unit}
     Problems(mixed_unit_problems(units)).raise_any()
     _with_white_kept(list(by_case.values()))
-
+    if isinstance(package.track, RegionTrack):
+        _count_unpaired(package, submission, by_case)
     rows = list[int]()
     shapes = list[Shape]()
     overlaps = list[tuple[int, int, float, float, bool]]()
@@ -192,6 +206,10 @@ def align(
         list(package.track.regions.columns()),
     )
     if isinstance(package.track, RegionTrack) and (titles := label_titles(package, submission)):
+        if package.loose is None and len(cases) >= LEAST_CASES_TO_TELL:
+            # A stored result goes to Git, and a name that one case alone has may be its patient's.
+            shared = table.filter(pl.col("size").count().over("label") > 1)["label"].unique()
+            titles = {label: titles[label] for label in shared if label in titles}
         table = table.with_columns(pl.col("label").replace(titles))
     return Aligned(
         cases, shape_table(rows, shapes), pl.DataFrame(overlaps, MASK_OVERLAP, orient="row"), table

@@ -43,7 +43,7 @@ def misnamed_among(
         return None
     slip = Slip(
         Message("the predictions name or number their classes in another way than the reference"),
-        Message("rename them"),
+        Message("rename them; where a --map has given them these names, correct that map"),
         renaming(pairs, reference_names),
     )
     return slip.finding(found, total)

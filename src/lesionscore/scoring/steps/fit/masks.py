@@ -29,6 +29,7 @@ from lesionscore.scoring.steps.fit.slip import (
 )
 
 FOUND_DICE = 0.5
+SAME_STRUCTURE_DICE = 0.25  # where neither name has a partner, a poor outline is sign enough
 MOST_MASKS = 300  # of one side of a case, the largest
 Masks = dict[str, Mask]
 # Each new axis as one of the array's, and which of them run backwards.
@@ -62,17 +63,17 @@ def masks_of(files: CaseFiles, setting: CaseSetting) -> Masks:
     return {name: masks[name] for name in largest[:MOST_MASKS]}
 
 
-def _could_meet(first: Mask, second: Mask) -> bool:
+def _could_meet(first: Mask, second: Mask, least: float = FOUND_DICE) -> bool:
     smaller, larger = sorted((first.voxels, second.voxels))
-    return 2 * smaller >= FOUND_DICE * (smaller + larger)
+    return 2 * smaller >= least * (smaller + larger)
 
 
-def _meet(truth: Mask, mask: Mask) -> bool:
+def _meet(truth: Mask, mask: Mask, least: float = FOUND_DICE) -> bool:
     both = truth.voxels + mask.voxels
-    if not (mask.voxels and _could_meet(truth, mask)):
+    if not (mask.voxels and _could_meet(truth, mask, least)):
         return False
     by_luck = 2 * truth.voxels * mask.voxels / math.prod(truth.grid.size) / both
-    return by_luck < 1 and 2 * truth.shared(mask) / both - by_luck >= FOUND_DICE * (1 - by_luck)
+    return by_luck < 1 and 2 * truth.shared(mask) / both - by_luck >= least * (1 - by_luck)
 
 
 def _turned(mask: Mask, turn: Turn, grid: Grid) -> Mask | None:
@@ -143,13 +144,15 @@ class SampledCase:
             return 0
         return self.found({str(n): mask for n, mask in background.components().masks.items()})
 
-    def met(self, theirs: Collection[str], ours: Collection[str]) -> list[tuple[str, str]]:
+    def met(
+        self, theirs: Collection[str], ours: Collection[str], least: float
+    ) -> list[tuple[str, str]]:
         """The names of each predicted mask and reference mask that lie on each other."""
         return [
             (name, other)
             for name in self.placed.keys() & set(theirs)
             for other in self.truth.keys() & set(ours)
-            if _meet(self.truth[other], self.placed[name])
+            if _meet(self.truth[other], self.placed[name], least)
         ]
 
 
@@ -208,10 +211,11 @@ def misdrawn(cases: Sequence[SampledCase]) -> Slip | None:
             slips.append((sum(found), slip))
     if cases[0].by_name:
         ours = {name for case in cases for name in case.truth}
-        pairs, renamed = _pairs(cases, {name for case in cases for name in case.predicted}, ours)
+        met = _pairs(cases, {name for case in cases for name in case.predicted}, ours)
+        renamed = sum(met.values())
         if is_enough(renamed, total, LEAST_MASKS):
             # Left for right can look like a mirrored array. Another name is the likelier.
-            slips.insert(0, (renamed, _other_names(pairs, ours)))
+            slips.insert(0, (renamed, _other_names(dict(met.keys()), ours)))
     if not slips:
         return None
     most, slip = max(slips, key=lambda pair: pair[0])
@@ -219,16 +223,23 @@ def misdrawn(cases: Sequence[SampledCase]) -> Slip | None:
 
 
 def _pairs(
-    cases: Sequence[SampledCase], theirs: Collection[str], ours: Collection[str]
-) -> tuple[dict[str, str], int]:
-    counts = Counter(pair for case in cases for pair in case.met(theirs, ours))
-    pairs = best_pairs(counts)
-    return pairs, sum(counts[pair] for pair in pairs.items())
+    cases: Sequence[SampledCase],
+    theirs: Collection[str],
+    ours: Collection[str],
+    least: float = FOUND_DICE,
+) -> dict[tuple[str, str], int]:
+    """Each predicted name with one of the reference's, and in how many cases the two meet."""
+    counts = Counter(pair for case in cases for pair in case.met(theirs, ours, least))
+    return {pair: counts[pair] for pair in best_pairs(counts).items()}
 
 
 def _other_names(pairs: dict[str, str], reference_names: Collection[str]) -> Slip:
     cause = Message("the predictions name or number their labels in another way than the reference")
-    return Slip(cause, Message("rename them"), renaming(pairs, reference_names))
+    return Slip(
+        cause,
+        Message("rename them; where a --map has given them these names, correct that map"),
+        renaming(pairs, reference_names),
+    )
 
 
 def named_apart(
@@ -238,10 +249,8 @@ def named_apart(
     cases = [case for case in cases if case.reference]
     pairs = {
         name: meant
-        for name, meant in _pairs(cases, theirs, ours)[0].items()
-        if is_enough(
-            _pairs(cases, [name], [meant])[1], sum(meant in case.truth for case in cases), 1
-        )
+        for (name, meant), count in _pairs(cases, theirs, ours, SAME_STRUCTURE_DICE).items()
+        if is_enough(count, sum(meant in case.truth for case in cases), 1)
     }
     if not pairs:
         return None

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from lesionscore.execution import Runner
 from lesionscore.inputs.contents import Package, Submission
+from lesionscore.inputs.masks.label_names import unpaired_notes
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.matching.penalties import carries
 from lesionscore.messages import Message
@@ -12,6 +13,7 @@ from lesionscore.scoring.steps.align import align
 from lesionscore.scoring.steps.fit.check import Fit, fit_of
 from lesionscore.scoring.steps.match import match
 from lesionscore.tracks.lesions import LesionTrack
+from lesionscore.tracks.regions import RegionTrack
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ def what_was_read(package: Package, submission: Submission, runner: Runner) -> W
                 "Fit: the masks that were sent have a mean Dice of {share:.2f}.", share=fit.share
             )
         )
+    if isinstance(package.track, RegionTrack):
+        sentences += unpaired_notes(package, submission)
     return WhatWasRead(fit, missing, sentences)
 
 
