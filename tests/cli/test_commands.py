@@ -45,7 +45,7 @@ def test_a_template_and_its_schema(tmp_path):
     ("option", "value", "hint"),
     [
         ("--spacing", "0,1", "not a spacing"),
-        ("--labels", "one", "not a list of labels"),
+        ("--labels", "1,,2", "not a list of labels"),
         ("--group", "tumour", "tumour=2+3"),
         ("--group", "2nd=2", "begins with a letter"),
         ("--tolerance", "liver=far", "not a tolerance"),

@@ -70,7 +70,9 @@ def test_every_metric_equals_brute_force(random, shape):
             "reference_ml": first.sum() * amount,
             "prediction_ml": second.sum() * amount,
             "volume_error_ml": (second.sum() - first.sum()) * amount,
-            **dict.fromkeys(("surface_dice", "surface_hd95_mm", "surface_assd_mm", "cldice")),
+            **dict.fromkeys(
+                ("surface_dice", "surface_hd95_mm", "surface_assd_mm", "added_path_mm", "cldice")
+            ),
         },
         abs=1e-9,
     )

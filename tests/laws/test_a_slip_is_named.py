@@ -123,6 +123,14 @@ def test_slices_counted_from_one():
         quick("box in 3-D", *sides_of_both, units="px")
 
 
+@pytest.mark.parametrize("miss", [(50, 0, 0), (0, 0, 5.5), (20, 20, 20)])
+def test_a_steady_miss_is_no_slip(miss):
+    names, centres, sides, classes = lesions(1, 3, each=1)
+    centres[:], sides[:] = (20, 20, 20), 10
+    both = (table("point", names, places, sides, classes) for places in (centres, centres + miss))
+    assert quick("point", *both).counts["tp"] == 0
+
+
 def volumes(seed, cases=5):
     random = np.random.default_rng(seed)
     arrays = np.zeros((cases, 16, 40, 40), np.uint8)
@@ -170,6 +178,14 @@ def test_each_usual_mistake_in_masks(tmp_path, options):
             score(*sides, bootstrap=0, workers=1, **options)
         as_given = score(*sides, bootstrap=0, workers=1, as_given=True, **options)
         assert "does_not_fit" in as_given.summary.flags
+
+
+def test_only_the_chosen_labels_count(tmp_path):
+    arrays = volumes(1)
+    arrays[:, :, 30:, :] = 3  # it looks the same either way
+    sides = folder(tmp_path / "r", arrays), folder(tmp_path / "p", arrays[:, ::-1])
+    with pytest.raises(Rejected, match="z axis"):
+        api.quick_masks(*sides, labels=[1, 2], bootstrap=0, workers=1)
 
 
 def test_each_option_that_a_refusal_names_mends_it(tmp_path):

@@ -76,5 +76,5 @@ def test_coco_detections_that_number_the_classes_differently(tmp_path):
                 }
             )
         )
-    with pytest.raises(api.Rejected, match="the class cyst has the id 1, but 2"):
-        api.quick_coco(tmp_path / "r.json", tmp_path / "d.json")
+    counts = api.quick_coco(tmp_path / "r.json", tmp_path / "d.json").counts
+    assert (counts["tp"], counts["fp"], counts["fn"]) == (0, 1, 1)  # a cyst is no mass

@@ -282,3 +282,49 @@ def test_logits_are_never_cut_at_a_half():
     with pytest.raises(Rejected, match="logits"):
         api.score_arrays(reference, logits, (1, 1), threshold=0.5)
     assert api.score_arrays(reference, logits, (1, 1), threshold=0)["1"].dice == 1
+
+
+def test_a_hospitals_sheet_meets_a_models_table(tmp_path):
+    rows = "".join(f"{case},0,0,0,8,恶性\n" for case in ("P001", "P002", "P003", "病例3"))
+    reference = written(
+        tmp_path / "r.csv", f"检查号,x,y,z,直径,malignant\n\n{rows}".replace("\n病", "\n\n病")
+    )
+    marks = written(tmp_path / "p.csv", "case_id,x,y,z\n病例3,0,0,0\n")
+    columns = {"case_id": "检查号", "diameter_mm": "直径"}
+    assert lesions(reference, marks, hit="radius=1", columns=columns).values["sensitivity"] == 0.25
+    assert (
+        api.import_files(
+            reference, track="lung", reviewed=True, columns=columns, out=tmp_path
+        ).unsettled
+        == []
+    )
+
+
+def test_indices_in_the_arrays_order(tmp_path):
+    write_image(tmp_path / "image.nii.gz", np.zeros((5, 40, 40), np.uint8), (1, 1, 3))
+    marks = written(tmp_path / "p.csv", "case_id,x,y,z\na,2,30,20\na,4,9,33\n")
+    with pytest.raises(Rejected, match="in the order z, y, x"):
+        lesions(
+            marks,
+            marks,
+            hit="distance=1",
+            prediction_coordinates="voxel",
+            like=tmp_path / "image.nii.gz",
+        )
+
+
+def test_coco_results_by_name_and_one_class_off(tmp_path):
+    images = [{"id": 100 + at, "file_name": f"p{at}.png"} for at in range(12)]
+    boxes = [
+        {"image_id": 100 + at, "category_id": 1 + at % 3, "bbox": [at, 5, 9, 9]} for at in range(12)
+    ]
+    classes = [{"id": at, "name": name} for at, name in enumerate(["cyst", "mass", "node"], 1)]
+    reference = written(
+        tmp_path / "r.json", {"images": images, "categories": classes, "annotations": boxes}
+    )
+    marks = [
+        box | {"image_id": f"p{at}", "category_id": at % 3, "score": 0.5}
+        for at, box in enumerate(boxes)
+    ]
+    with pytest.raises(Rejected, match=r"0=cyst .*cyst=mass .*mass=node"):
+        api.quick_coco(reference, written(tmp_path / "p.json", marks), bootstrap=0)

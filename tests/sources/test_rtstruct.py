@@ -13,6 +13,7 @@ from support.files import write_image
 
 from lesionscore import api
 from lesionscore.errors import Rejected
+from lesionscore.formats.dicom_files import without_identity
 from lesionscore.geometry import contours
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import Grid
@@ -147,7 +148,7 @@ def test_a_package_holds_no_name_and_scores_a_label_map(tmp_path):
             not in (str(path) + (path.read_text("latin-1") if path.is_file() else "")).lower()
         )
     result = api.score(package, as_segments(tmp_path / "p", BLOCKS), bootstrap=0, workers=1)
-    assert dice_by_name(result) == {"spinalcord": 1, "lt_parotid": 1, "ptv70": 1, "structure_4": 0}
+    assert dice_by_name(result) == {"spinalcord": 1, "lt_parotid": 1, "ptv70": 1, "gtv": 0}
 
 
 def test_two_structures_never_merge_by_their_spelling(tmp_path):
@@ -207,3 +208,33 @@ def test_a_structure_that_is_not_scored_is_named_by_every_way_in(tmp_path):
     assert "unlisted_labels" in result.summary.flags
     for notes in (result.notes, api.check(prediction, package=package).notes):
         assert "no reference has couch, so it is not scored" in notes
+
+
+@pytest.mark.parametrize(
+    ("patient", "label", "kept"),
+    [
+        ("Li^Na=李^娜", "li_na_PTV", "PTV"),
+        ("Li^Na=李^娜", "GTV李娜", "GTV"),
+        ("Li^Na", "Linac couch", "Linac couch"),
+        ("欧阳明华", "明华GTV", "GTV"),
+        ("Smith^John", "PTV MRN778120", "PTV"),
+        ("Smith^John", "smith", ""),
+        ("boost^breast", "Breast boost", "Breast boost"),
+    ],
+)
+def test_a_label_loses_the_patients_name_and_nothing_else(patient, label, kept):
+    assert without_identity(dicom.item(PatientName=patient, PatientID="MRN778120"), label) == kept
+
+
+def test_contours_without_images_take_the_packages_grid(tmp_path):
+    reference, prediction = with_images(tmp_path / "r", BLOCKS), tmp_path / "p"
+    for case in "ab":
+        circle = shapely.get_coordinates(shapely.Point(3, 25).buffer(4.3))
+        dicom.write_rtstruct(
+            prediction / f"{case}.dcm", {"PTV70": [np.insert(circle, 2, z, 1) for z in (-6, -3)]}
+        )
+    package = api.import_files(reference, reviewed=True, out=tmp_path).path
+    assert (
+        api.score(package, prediction, bootstrap=0, workers=1).values
+        == score(reference, prediction).values
+    )

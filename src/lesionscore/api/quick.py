@@ -144,7 +144,7 @@ def quick_coco(
     with opened_plain_pair(reference, detections, options) as pair:
         inputs = [pair.reference.name, pair.prediction.name]
         result = score_coco(coco_boxes_of(pair), inputs, bootstrap)
-    return checked_boxes(result, inputs[1], as_given=options.get("as_given", False))
+        return checked_boxes(result, pair)
 
 
 def quick_picai(

@@ -151,6 +151,7 @@ def read_detections(
         _take_ids_of(dataset, path, document, boxes)
     else:
         boxes = document
+        _take_file_names(dataset, boxes)
     problems = Problems(box_problems(path, boxes, dataset, boxed=boxed))
     for row, box in enumerate(boxes, 1):
         if box.score is None or math.isnan(box.score):
@@ -191,6 +192,17 @@ def _take_ids_of(reference: Dataset, path: Path, results: Wrapped, boxes: list[B
             )
         box.image_id = key
     unknown.raise_any()
+
+
+def _take_file_names(reference: Dataset, boxes: list[Box]) -> None:
+    """Ultralytics writes a picture's name as its id."""
+    ids = {image.id for image in reference.images}
+    if not boxes or boxes[0].image_id in ids:
+        return
+    id_of = {name: key for key, name in case_ids(reference).items()}
+    if len(id_of) == len(ids):
+        for box in boxes:
+            box.image_id = id_of.get(composed(str(box.image_id)), box.image_id)
 
 
 class Unpaired(str):

@@ -18,6 +18,7 @@ FIRST_GROUP = b"\x08\x00"  # an old file has no preamble, and begins with its fi
 MODALITY = 0x00080060
 DEFLATED = b"1.2.840.10008.1.2.1.99"
 META_BYTES = 1024
+LEAST_ID_CHARACTERS = 5  # a shorter id could as well be a dose, as in PTV7000
 # Anonymised files are often named after their site. A structure of that name names no one.
 STAND_INS = (
     "abdomen", "anon", "anonymized", "anonymous", "bladder", "body", "boost", "brain", "breast",
@@ -87,16 +88,40 @@ def modality_of(path: Path) -> str:
     return ""
 
 
-def names_patient(dataset: Any, text: str) -> bool:
-    """Whether a text holds a part of the patient's name. A name with digits is a pseudonym."""
+def _spellings_of_name(dataset: Any) -> list[str]:
+    """Patterns for the patient's name and its parts. A name with digits is a pseudonym."""
     name = str(dataset.get("PatientName", "")).casefold()
-    parts = [re.sub(r"[\^ ]", "", group) for group in name.split("=")] + re.split(r"[\^= ]", name)
-    is_pseudonym = re.search(r"\d", name)
-    return not is_pseudonym and any(
-        part in text.casefold()
-        for part in parts
-        if len(part.encode()) > 3 and part not in STAND_INS
-    )
+    patterns = []
+    for group in () if re.search(r"\d", name) else name.split("="):
+        parts = [part for part in re.split(r"[\^ ,_]", group) if part and part not in STAND_INS]
+        whole = "".join(parts)
+        if len(parts) > 1 and len(whole.encode()) > 3:
+            # Short parts, as in Li Na, count only together and as words of their own.
+            orders = ("[^a-z0-9]?".join(map(re.escape, each)) for each in (parts, parts[::-1]))
+            patterns += [
+                f"(?<![a-z]){order}(?![a-z])" if whole.isascii() else order for order in orders
+            ]
+        given_name = whole[-2:] if not whole.isascii() else ""
+        patterns += [
+            re.escape(part)
+            for part in (whole, *parts, given_name)
+            if len(part.encode()) > 4 or (len(part.encode()) > 3 and part in parts)
+        ]
+    return patterns
+
+
+def names_patient(dataset: Any, text: str) -> bool:
+    """Whether a text holds the patient's name, or a part of it."""
+    return any(re.search(each, text, re.IGNORECASE) for each in _spellings_of_name(dataset))
+
+
+def without_identity(dataset: Any, label: str) -> str:
+    """A label without the patient's name and id. It is empty if it held nothing else."""
+    number = str(dataset.get("PatientID", "")).strip()
+    is_telling = len(number) >= LEAST_ID_CHARACTERS and number.casefold() not in STAND_INS
+    patterns = [*([re.escape(number)] if is_telling else []), *_spellings_of_name(dataset)]
+    rest = re.sub("|".join(patterns), "", label, flags=re.IGNORECASE) if patterns else label
+    return label if rest == label else rest.strip(" _-.,()")
 
 
 def refuse_name_as_id(dataset: Any, case: str) -> None:

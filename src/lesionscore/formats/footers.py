@@ -31,7 +31,7 @@ OUR_UNITS = ("mm", "毫米", "px", "pixel", "pixels", "像素", "%", "ml", "mm2"
 OTHER_LENGTHS = ("cm", "厘米", "m", "um", "μm", "微米", "in", "inch")
 UNITS = (*OUR_UNITS, *OTHER_LENGTHS, "years", "岁", "kg", "s")
 NO_UNIT = ("", "-", "—", "/", "1", "0-1", "unit", "units", "单位", "id", "text", "n/a")
-LastRow = Literal["row", "footer", "named like a summary", "unclear"]
+LastRow = Literal["row", "footer", "like_a_summary", "unclear"]
 
 
 def _filled(cells: Iterable[object]) -> list[str]:
@@ -61,7 +61,7 @@ def kind_of_last_row(cells: Sequence[object], rows_above: Sequence[Sequence[obje
 
     >>> above = [("a", "1", "20.5"), ("b", "1", "7")]
     >>> [kind_of_last_row(row, above) for row in (("SD", "1", "9"), ("SD", "", "9.5"))]
-    ['named like a summary', 'unclear']
+    ['like_a_summary', 'unclear']
     """
     if is_footer(cells):
         return "footer"
@@ -72,9 +72,9 @@ def kind_of_last_row(cells: Sequence[object], rows_above: Sequence[Sequence[obje
         not cell and all(row[at] for row in rows_above) for at, cell in enumerate(cells)
     )
     if SUMMARY.fullmatch(first) and first.isascii():
-        return "unclear" if has_gaps else "named like a summary"
+        return "unclear" if has_gaps else "like_a_summary"
     is_like_the_others = not has_gaps and any(map(NUMBER.fullmatch, others))
-    return "named like a summary" if is_like_the_others else "unclear"
+    return "like_a_summary" if is_like_the_others else "unclear"
 
 
 def units_in(cells: Sequence[str]) -> list[str] | None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lesionscore.errors import Unusable
-from lesionscore.formats.dicom_files import names_patient
+from lesionscore.formats.dicom_files import without_identity
 from lesionscore.geometry.arrays import Floats
 from lesionscore.messages import Message
 
@@ -22,25 +22,25 @@ class Roi:
     """One structure. Its points are in mm, in LPS."""
 
     name: str
-    number: int
     frame_of_reference: str
     contours: list[Floats] = field(default_factory=list)
     points: list[Floats] = field(default_factory=list)
+    is_renamed: bool = False
     lines: int = 0  # how many of its contours are open
 
 
 def rois_of(dataset: Any) -> list[Roi]:
-    """In the order of the file. A name that holds the patient's is replaced by a number."""
+    """In the order of the file. The patient's name and id are taken out of each name."""
     if "StructureSetROISequence" not in dataset or "ROIContourSequence" not in dataset:
         cause = Message("it is not a whole RTSTRUCT: it lists no structures")
         raise Unusable(cause, Message("export it again"))
     rois = {}
     for item in dataset.StructureSetROISequence:
         number = int(item.ROINumber)
-        name = str(item.get("ROIName") or "").strip()
-        if not name or names_patient(dataset, name):
-            name = f"structure_{number}"
-        rois[number] = Roi(name, number, str(item.get("ReferencedFrameOfReferenceUID", "")))
+        stated = str(item.get("ROIName") or "").strip()
+        name = without_identity(dataset, stated)
+        frame = str(item.get("ReferencedFrameOfReferenceUID", ""))
+        rois[number] = Roi(name or f"structure_{number}", frame, is_renamed=name != stated)
     total = 0
     for item in dataset.ROIContourSequence:
         roi = rois[int(item.ReferencedROINumber)]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lesionscore.errors import Unusable
-from lesionscore.formats.dicom_files import names_patient
+from lesionscore.formats.dicom_files import without_identity
 from lesionscore.geometry.arrays import Floats
 from lesionscore.messages import Message
 
@@ -93,8 +93,7 @@ def _group(dataset: Any, container: Any) -> Group:
     for item in container.get("ContentSequence") or ():
         kind = item.get("ValueType")
         if kind == "CODE" and _code(item) == FINDING:
-            name = _meaning(item.ConceptCodeSequence)
-            group.name = group.name if not name or names_patient(dataset, name) else name
+            group.name = without_identity(dataset, _meaning(item.ConceptCodeSequence)) or group.name
         elif kind in ("SCOORD", "SCOORD3D"):
             group.regions.append(_region(item))
         elif kind == "IMAGE" and "ReferencedSegmentNumber" in (

@@ -194,7 +194,9 @@ def _without_footers(last: Table) -> Table:
         kind = kind_of_last_row(cells, plain)
         if kind == "row":
             break
-        if kind == "named like a summary":
+        if kind == "like_a_summary":
+            if sum(first in row for row in rows) > 1:
+                break  # a summary has one row
             last.notes.append(
                 Message(
                     "{name}, row {row}: {first!r} is read as a case. If it is a summary of the "

@@ -112,6 +112,8 @@ def pictures_beside(source: Path) -> Path | None:
     if "labels" in folder.parts[-2:]:
         last = ["images" if part == "labels" else part for part in folder.parts[-2:]]
         places.append(Path(*folder.parts[:-2], *last))
+    if folder.name == "labels":
+        places.append(folder.parent)  # the folder of a run
     for place in places:
         if place.is_dir() and any(
             path.suffix.lower() in PICTURE_ENDINGS for path in place.iterdir()

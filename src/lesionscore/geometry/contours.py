@@ -103,6 +103,14 @@ def beyond(contours: Structure, grid: Grid) -> int:
     return int(np.logical_or.reduceat(is_outside, starts).sum())
 
 
+def runs_through_centres(contours: Structure, grid: Grid) -> bool:
+    """Whether the first contour's corners all lie on the centres of voxels."""
+    if not contours:
+        return False
+    indices = grid.to_index(contours[0])[:, :2]
+    return bool(np.abs(indices - indices.round()).max() < 0.01)
+
+
 def filled(contours: Structure, grid: Grid) -> Mask:
     """By the even-odd rule: a contour inside another is a hole. A centre on one is outside.
 

@@ -38,10 +38,11 @@ def coco_boxes_of(pair: PlainPair) -> CocoBoxes:
             reading.get("encoding"),
             as_given=reading.get("as_given", False),
         )
-    return _of_drafts(pair)
+    return boxes_of_drafts(pair)
 
 
-def _of_drafts(pair: PlainPair) -> CocoBoxes:
+def boxes_of_drafts(pair: PlainPair) -> CocoBoxes:
+    """Classes go by their names, and an area is that of the box."""
     task = TaskOptions(hit="iou=0.5", geometry="box", dimensions=2, units="px", classes=True)
     reference, prediction = pair.drafts(quick_track(task, "box", "px"))
     with Runner(1) as runner:

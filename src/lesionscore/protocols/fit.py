@@ -1,15 +1,20 @@
 """The fit check of the public protocols. Their places are tried under the nearest declared task."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
 
+from lesionscore.errors import Rejected
 from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.matching import columns
 from lesionscore.matching.outcomes import Matched
+from lesionscore.protocols.coco import score_coco
+from lesionscore.protocols.coco_inputs import boxes_of_drafts
 from lesionscore.rules.task import CLASS, Geometry, Units
 from lesionscore.rules.task_options import TaskOptions
 from lesionscore.scoring.plain_files.lesions import quick_track
+from lesionscore.scoring.plain_files.pair import PlainPair
 from lesionscore.scoring.results.result import Result
 from lesionscore.scoring.steps.fit.check import SAMPLE_CASES, Fit, slip_in_rows
 from lesionscore.scoring.steps.fit.classes import misnamed
@@ -61,12 +66,20 @@ def checked_points(result: Result, file: str, *, as_given: bool) -> Result:
     return _checked(result, slip, file, as_given=as_given)
 
 
-def checked_boxes(result: Result, file: str, *, as_given: bool) -> Result:
+def checked_boxes(result: Result, pair: PlainPair) -> Result:
     """COCO's result, likewise."""
     if not (result.outcomes and _finds_little(result.outcomes.main)):
         return result
+    whole = result
+    if result.counts["unknown_category"]:
+        # The boxes that the protocol leaves out may be those of a class with another number.
+        with suppress(Rejected):
+            whole = score_coco(boxes_of_drafts(pair), [], 0)
     task = TaskOptions(hit="iou=0.5", dimensions=2, pairing="greedy", classes=True)
-    return _checked(result, _slip(result, task, "box", "px"), file, as_given=as_given)
+    as_given = pair.of_prediction.get("as_given", False)
+    return _checked(
+        result, _slip(whole, task, "box", "px"), pair.prediction.name, as_given=as_given
+    )
 
 
 def checked_detection_maps(result: Result, labels: Draft, maps: Draft, *, as_given: bool) -> Result:

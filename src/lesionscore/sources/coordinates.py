@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from lesionscore.errors import WrongUsage, blaming
+from lesionscore.errors import WrongUsage, blaming, refusal
 from lesionscore.formats.cells import Cells
 from lesionscore.formats.tables import ROW, Table
 from lesionscore.geometry.arrays import Floats
@@ -40,6 +40,8 @@ def to_world(draft: Draft) -> None:
     cases = rows["case_id"].unique(maintain_order=True)
     maps = [_from_indices(draft, images, case) if images else FROM_RAS for case in cases]
     draft.problems.raise_any()
+    if images and not draft.reading.get("as_given"):
+        _refuse_array_order(draft, rows)
     by_rank = {rank: np.array([each[rank] for each in maps]) for rank in FROM_RAS}
     draft.lesions = _moved(draft, rows, Mover(rows["case_id"], cases, by_rank))
     draft.units = "mm"
@@ -51,8 +53,25 @@ def _from_indices(draft: Draft, images: Images, case: str) -> dict[int, Floats]:
         grid = images.grid_of(case).with_spacing(tuple(draft.reading.get("spacing", ())) or None)
         if grid.unit != "mm":
             raise WrongUsage(Message("A picture has no spacing. Give it with --spacing."))
+        draft.grids[case] = grid
         return index_maps(grid)
     return NO_MAP
+
+
+def _refuse_array_order(draft: Draft, rows: pl.DataFrame) -> None:
+    """FIT-2: many indices lie outside their image, and in the order z, y, x none would."""
+    axes = next((each for each in (POINT, BOX_3D[:3]) if set(each) <= set(rows.columns)), None)
+    if axes is None:
+        return
+    indices = rows.select(pl.col(axes).cast(pl.Float64, strict=False)).to_numpy()
+    sizes = np.array([draft.grids[case].size for case in rows["case_id"]])
+    outside, reversed_outside = ((each > sizes).any(axis=1) for each in (indices, indices[:, ::-1]))
+    if outside.sum() >= 2 and outside.mean() >= 0.2 and not reversed_outside.any():
+        cause = Message(
+            "{count} of its indices lie outside their image, and none would in the order z, y, x",
+            count=outside.sum(),
+        )
+        raise refusal(draft.name, cause, Message("swap the columns x and z; or give --as-given"))
 
 
 def _moved(draft: Draft, rows: pl.DataFrame, mover: Mover) -> pl.DataFrame:

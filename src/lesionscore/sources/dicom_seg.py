@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lesionscore.errors import Failure, Unusable, blaming
-from lesionscore.formats.dicom_files import names_patient, refuse_name_as_id
+from lesionscore.formats.dicom_files import refuse_name_as_id, without_identity
 from lesionscore.geometry.arrays import Ints
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import Grid
@@ -92,7 +92,7 @@ def _segments(
         stack = Grid((*grid.size[:2], len(its_frames)))
         runs = Voxels.of_array(values, stack).labels(threshold).runs.copy()
         runs[:, 0] = slices[its_frames][runs[:, 0]]
-        is_identity = names_patient(dataset, label)
+        is_identity = without_identity(dataset, label) != label
         is_fractional = dataset.SegmentationType == "FRACTIONAL"
         confidence = float(values.max(initial=0)) if is_fractional else None
         name = f"segment {number}" if is_identity else label

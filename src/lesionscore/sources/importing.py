@@ -1,18 +1,23 @@
 """`import`: plain files as a folder in our format."""
 
+import glob
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lesionscore.errors import Problem, Rejected, WrongUsage
 from lesionscore.execution import Runner
+from lesionscore.formats.mask_names import suffix_of
+from lesionscore.geometry.grid import Grid
 from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.drafts.writing import Heading, Origins, in_source, write_draft
 from lesionscore.inputs.options import PlainFiles, reading_in
 from lesionscore.messages import Message
 from lesionscore.sources.drafting import Given, filled, refuse_unused
+from lesionscore.sources.label_maps import grid_of_mask
 from lesionscore.tracks.registry import Rulebook
 
 
@@ -40,9 +45,17 @@ class Imported:
 
 
 def import_into(
-    out: Path, given: Given, options: PlainFiles, rulebook: Rulebook, runner: Runner
+    out: Path,
+    given: Given,
+    options: PlainFiles,
+    rulebook: Rulebook,
+    runner: Runner,
+    package: Path | None = None,
 ) -> Imported:
-    """Write a new folder in `out`. It appears whole or not at all, and never replaces another."""
+    """Write a new folder in `out`. It appears whole or not at all, and never replaces another.
+
+    Contours without images are filled on the grids of a `package`, which must not be hidden.
+    """
     reading = reading_in(options)
     refuse_unused(reading, given)
     if options.get("team") and not options.get("model"):
@@ -77,8 +90,18 @@ def import_into(
             is_stored=True,
             is_reviewed=options.get("reviewed", False),
         )
+        if package:
+            draft.grid_of_other_side = partial(_grid_in, package)
         origins = write_draft(filled(draft, given), heading, rulebook, runner)
         folder.rename(target)
     if draft.is_reference:
         return Imported(target, draft.notes, unsettled=draft.problems, origins=origins)
     return Imported(target, draft.notes, invalid_cases=draft.problems, origins=origins)
+
+
+def _grid_in(package: Path, case: str) -> Grid | None:
+    name = glob.escape(case)
+    files = sorted([*package.glob(f"masks/{name}.*"), *package.glob(f"structures/*/{name}.*")])
+    return grid_of_mask(
+        next((path for path in files if path.name == case + (suffix_of(path.name) or "")), None)
+    )

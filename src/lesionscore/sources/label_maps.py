@@ -74,10 +74,10 @@ def fill(draft: Draft, folder: Path) -> None:
     if not pattern:
         draft.notes += passed_over(folder)
     files = {mask.case: mask.content for mask in draft.masks if isinstance(mask.content, Path)}
-    draft.grid_of = lambda case: _grid_of(files.get(case))
+    draft.grid_of = lambda case: grid_of_mask(files.get(case))
 
 
-def _grid_of(path: Path | None) -> Grid | None:
+def grid_of_mask(path: Path | None) -> Grid | None:
     """A file that cannot be read is named where it is scored."""
     from lesionscore.formats.scans import scan_grid
 

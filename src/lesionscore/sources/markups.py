@@ -168,7 +168,7 @@ def _of_fcsv(path: Path, encoding: str | None) -> list[Mark]:
     lines = read_text(path, MAX_FCSV_BYTES, encoding).splitlines()
     comments = (line[1:].partition("=") for line in lines if line.startswith("#"))
     stated = {key.strip(): value.strip(" ,") for key, _, value in comments}
-    if not any(key.startswith("Markups fiducial file") for key in stated):
+    if not any(key.startswith(r"Markups fiducial file") for key in stated):
         raise Unusable(
             Message("it lacks the header of a markups file"),
             Message("give a file that 3D Slicer saved"),

@@ -69,7 +69,9 @@ def opened_anyhow(path: Path, options: PlainFiles, scratch: Path | None = None) 
         yield root
 
 
-def converted(root: Path, options: PlainFiles, rulebook: Rulebook, scratch: Path) -> Imported:
+def converted(
+    root: Path, options: PlainFiles, rulebook: Rulebook, scratch: Path, package: Path | None = None
+) -> Imported:
     """Plain files in our format, under `scratch`. They are never taken for labels by a guess."""
     if not options.get("track"):
         cause = Message("it has no package.yaml or submission.yaml, so its track is not known")
@@ -82,7 +84,7 @@ def converted(root: Path, options: PlainFiles, rulebook: Rulebook, scratch: Path
             root.name, Message("nothing says whether it holds predictions or labels"), fix
         )
     with Runner(cache=scratch / "cache") as runner:
-        imported = import_into(scratch, given_at(root, options), options, rulebook, runner)
+        imported = import_into(scratch, given_at(root, options), options, rulebook, runner, package)
     Problems(imported.unsettled).raise_any()
     return imported
 
@@ -157,7 +159,9 @@ def opened_any_pair(
             of_model = _of_side(roots[1], options, naming, of_others)
             if roots[0] in plain and given_at(roots[1], options).takes("annotations"):
                 of_model.setdefault("annotations", given_at(roots[0], options).content)
-            predictions = converted(roots[1], of_model, rulebook, scratch / "predictions")
+            predictions = converted(
+                roots[1], of_model, rulebook, scratch / "predictions", labels.path
+            )
 
         with predictions.pointing_to_source():
             reference, delivered = read_pair(

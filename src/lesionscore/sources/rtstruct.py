@@ -24,6 +24,7 @@ def fill(draft: Draft, source: Path) -> None:
     """Each file is a case, or else each folder."""
     writer = SegmentWriter(draft, may_overlap=True)
     on_fine_grid = []
+    through_centres = []
     for each in dicom_cases(draft, source, "RTSTRUCT"):
         with draft.problems.gathering(), blaming(each.name, each.case):
             dataset = read_header(each.path)
@@ -31,6 +32,15 @@ def fill(draft: Draft, source: Path) -> None:
                 refuse_name_as_id(dataset, each.case)
                 rois = rois_of(dataset)
                 wanted = referenced_uids(dataset, "ReferencedFrameOfReferenceSequence")
+            draft.notes += [
+                Message(
+                    "{case}: the patient's name or id is taken out of the name {name!r}",
+                    case=each.case,
+                    name=roi.name,
+                )
+                for roi in rois
+                if roi.is_renamed
+            ]
             if "point" in draft.track.geometries:
                 _add_points(draft, each.case, rois)
                 continue
@@ -39,11 +49,23 @@ def fill(draft: Draft, source: Path) -> None:
             if grid is None:
                 grid = _fine_grid(draft, rois)
                 on_fine_grid.append(each.case)
-            draft.grids[each.case] = grid
+            elif any(contours.runs_through_centres(roi.contours, grid) for roi in rois):
+                through_centres.append(each.case)
             writer.add_placed(
                 each.case, grid, [_segment(draft, each.case, roi, grid) for roi in rois]
             )
     writer.close()
+    if through_centres:
+        draft.notes.append(
+            Message(
+                "{name}: in {count} cases, the contours run through the voxels' centres, as those "
+                "of rt-utils do. "
+                "Those voxels are not inside, so a structure is smaller than the mask that it was "
+                "made from.",
+                name=draft.name,
+                count=len(through_centres),
+            )
+        )
     if on_fine_grid:
         draft.notes.append(
             Message(

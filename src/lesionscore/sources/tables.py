@@ -1,6 +1,6 @@
 """Any table, through a mapping of its columns and values."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -112,6 +112,27 @@ def outline(source: Path | Table, reading: Reading) -> tuple[Geometry, Units]:
             return geometry, "mm"
     fix = Message("give x, y (and z); or x_min, y_min, x_max, y_max (and z_min, z_max); or polygon")
     raise refusal(cells.table.name, Message("no column gives a geometry"), fix)
+
+
+def own_columns(sides: Sequence[tuple[Path | Table, Reading]]) -> list[Mapping[str, str]]:
+    """`--column` for two tables: an entry applies to each that has its column, or else to both."""
+    present = []
+    for source, reading in sides:
+        mapping = TableMapping.of(reading)
+        tables = (source, place(reading, "cases"))
+        frames = (
+            mapping.read(each, reading.get("encoding")).frame for each in tables if each is not None
+        )
+        present.append({name for frame in frames for name in frame.columns})
+    known = set[str]().union(*present)
+    return [
+        {
+            ours: theirs
+            for ours, theirs in (reading.get("columns") or {}).items()
+            if column_name(theirs) in names or column_name(theirs) not in known
+        }
+        for (_, reading), names in zip(sides, present, strict=True)
+    ]
 
 
 def fill(draft: Draft, source: Path | Table) -> None:

@@ -162,7 +162,11 @@ def _with_reference_tables(package: Package, draft: Draft) -> Package:
     cases = package.cases
     if draft.cases_file:
         cells = _cells(draft.cases_file, draft.cases_table())
-        cases, fatal = read_package_cases(cells, needs_status=False)
+        with_lesions = set(draft.lesions_table()["case_id"])
+        predicted = {case for case, row in draft.cases.items() if ROW not in row}
+        cases, fatal = read_package_cases(
+            cells, needs_status=False, sure_cases=with_lesions | predicted
+        )
         problems += [*fatal, *cells.problems, *unclear_positives(cells)]
         cases = columns.with_declared(cases, columns.REFERENCE_CASE)
     if (found := _found_in_masks(draft)) is not None:

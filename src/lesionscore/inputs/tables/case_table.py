@@ -1,6 +1,7 @@
 """The cases tables of either side, and the pairs that a submission calls duplicates."""
 
 import re
+from collections.abc import Collection
 
 import polars as pl
 
@@ -22,8 +23,13 @@ DEBRIS = (
 )
 
 
-def read_package_cases(cells: Cells, *, needs_status: bool) -> tuple[pl.DataFrame, Problems]:
-    """Any column without a meaning of its own is one to stratify by."""
+def read_package_cases(
+    cells: Cells, *, needs_status: bool, sure_cases: Collection[str] = ()
+) -> tuple[pl.DataFrame, Problems]:
+    """Any column without a meaning of its own is one to stratify by.
+
+    The `sure_cases` are known from elsewhere, so none of them is a note under the table.
+    """
     cells.require("case_id", *["status"] * needs_status)
     if cells.frame.is_empty():
         raise refusal(
@@ -75,7 +81,7 @@ def read_package_cases(cells: Cells, *, needs_status: bool) -> tuple[pl.DataFram
             fix,
         )
     )
-    _report_stray_last_line(cells)
+    _report_stray_last_line(cells, sure_cases)
     return rows, schemas.validate(cells, rows, columns, checks, ["case_id"])
 
 
@@ -91,7 +97,7 @@ def _is_total(cells: Cells) -> pl.Series:
     return is_named_so & (filled < (filled.filter(~is_named_so).min() or 0))
 
 
-def _report_stray_last_line(cells: Cells) -> None:
+def _report_stray_last_line(cells: Cells, sure_cases: Collection[str]) -> None:
     """A footer of unknown wording: words unlike every id above, set apart from the table."""
     frame = cells.frame
     ids = cells.text("case_id")
@@ -102,7 +108,7 @@ def _report_stray_last_line(cells: Cells) -> None:
     # At least the first rows are the table's own.
     if is_wordy.head(max(2, len(frame) - MOST_FOOTER_ROWS)).any():
         return
-    is_odd = is_wordy & (filled == 1)
+    is_odd = is_wordy & (filled == 1) & ~ids.is_in(list(sure_cases))
     is_after_gap = (frame[ROW].diff() > 1).fill_null(False)
     is_apart = is_after_gap | bool(filled.filter(~is_odd).min() != 1)
     cause = Message("looks like a note under the table, and not a case")

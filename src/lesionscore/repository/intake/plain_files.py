@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from lesionscore.errors import Unreadable, Unusable, WrongUsage, refusal
-from lesionscore.inputs.manifests import parse_name
+from lesionscore.inputs.manifests import is_test, parse_name
 from lesionscore.inputs.options import PlainFiles
 from lesionscore.messages import Message
 from lesionscore.repository.storage import membership
@@ -32,13 +32,16 @@ def _in_our_format(checkout: Checkout, root: Path, options: PlainFiles, scratch:
         )
 
     known = PlainFiles()
+    package = None
     if track := options.get("track"):
         set_name = options.get("set_name") or "validation"
         if current := checkout.params.package(rulebook.named(track), set_name):
             known["version"] = parse_name(current.name).rules
+            if options.get("model") and not is_test(set_name):
+                package = checkout.root / current.path
     if options.get("model") and len(teams := membership.own_teams(checkout)) == 1:
         known["team"] = teams[0]
-    return converted(root, known | options, rulebook, scratch)
+    return converted(root, known | options, rulebook, scratch, package)
 
 
 def manifest_defaults(options: PlainFiles) -> dict[str, str]:

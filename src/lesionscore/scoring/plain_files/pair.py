@@ -96,6 +96,11 @@ def opened_plain_pair(
         )
         if predictions.takes("annotations") and labels.source is predictions.source:
             of_prediction.setdefault("annotations", labels.content)
+        if "columns" in of_reference and "columns" in of_prediction:
+            from lesionscore.sources.tables import own_columns
+
+            sides = (labels.content, of_reference), (predictions.content, of_prediction)
+            of_reference["columns"], of_prediction["columns"] = own_columns(sides)
         predicted_only = bool(pairs["predicted_only"])
         yield PlainPair(
             labels, predictions, of_reference, of_prediction, predicted_only, Path(scratch)

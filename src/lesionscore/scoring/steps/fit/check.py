@@ -126,7 +126,15 @@ def _of_regions(
         from lesionscore.scoring.steps.fit.masks import misdrawn
 
         cases = spread_over(sorted(set(annotated["case_id"])), SAMPLE_CASES)
-        slip = misdrawn(_read(package, submission, cases, runner, titles))
+        sample = _read(package, submission, cases, runner, titles)
+        scored = set(annotated["label"])
+        # A challenge's regions are no labels. Otherwise, only the chosen labels count.
+        if any(scored & case.reference.keys() for case in sample):
+            for case in sample:
+                case.reference = {
+                    name: case.reference[name] for name in case.reference if name in scored
+                }
+        slip = misdrawn(sample)
     return Fit(share, slip)
 
 

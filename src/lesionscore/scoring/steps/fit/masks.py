@@ -29,11 +29,13 @@ from lesionscore.scoring.steps.fit.slip import (
 )
 
 FOUND_DICE = 0.5
+NEARLY_EXACT_DICE = 0.9
 SAME_STRUCTURE_DICE = 0.25  # where neither name has a partner, a poor outline is sign enough
 MOST_MASKS = 300  # of one side of a case, the largest
 Masks = dict[str, Mask]
 # Each new axis as one of the array's, and which of them run backwards.
 Turn = tuple[tuple[int, int, int], tuple[int, ...]]
+AS_STORED: Turn = (0, 1, 2), ()
 SAVE_AGAIN = Message("save each array as the image has it, with the image's header")
 
 
@@ -97,6 +99,7 @@ class SampledCase:
     reference: Masks
     predicted: Masks
     by_name: bool
+    least_if_turned: float = FOUND_DICE
 
     @cached_property
     def grid(self) -> Grid:
@@ -122,6 +125,7 @@ class SampledCase:
     def found(self, masks: Masks, turn: Turn | None = None) -> int:
         """How many of the reference's masks they find."""
         found = set()
+        least = self.least_if_turned if turn and turn != AS_STORED else FOUND_DICE
         for name, mask in masks.items():
             rivals = [name] if self.by_name else list(self.truth)
             near = [
@@ -130,7 +134,7 @@ class SampledCase:
                 if each in self.truth and _could_meet(self.truth[each], mask)
             ]
             if near and (changed := _turned(mask, turn, self.grid) if turn else mask):
-                found |= {each for each in near if _meet(self.truth[each], changed)}
+                found |= {each for each in near if _meet(self.truth[each], changed, least)}
         return len(found)
 
     def found_by_background(self) -> int:
@@ -170,7 +174,7 @@ def _trials() -> Iterator[tuple[Slip, Callable[[SampledCase], int]]]:
         SampledCase.found_by_background,
     )
     cause = Message("the predicted masks have lost their header, or have another image's")
-    yield Slip(cause, SAVE_AGAIN), lambda case: case.found(case.predicted, ((0, 1, 2), ()))
+    yield Slip(cause, SAVE_AGAIN), lambda case: case.found(case.predicted, AS_STORED)
     cause = Message("the predicted masks have x and y reversed, as in RAS where LPS is meant")
     yield Slip(cause, SAVE_AGAIN), turning(((0, 1, 2), (0, 1)))
     for axis, name in enumerate("xyz"):
@@ -203,6 +207,11 @@ def misdrawn(cases: Sequence[SampledCase]) -> Slip | None:
     total = sum(len(case.truth) for case in cases)
     if not cases or sum(case.found(case.placed) for case in cases) >= SUSPECT_BELOW * total:
         return None
+    # Where every case has its masks at one place, a steady miss could pass for a mirror.
+    places = {tuple(next(iter(case.truth.values())).centre_index.round()) for case in cases}
+    if len(places) < LEAST_MASKS:
+        for case in cases:
+            case.least_if_turned = NEARLY_EXACT_DICE
     slips = []
     for slip, find in _trials():
         found = list(map(find, cases))

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from lesionscore.errors import Rejected
-from lesionscore.geometry.arrays import Floats
+from lesionscore.geometry.arrays import ROUNDING_SLACK, Floats
 from lesionscore.geometry.boxes import BOX_3D
 from lesionscore.inputs.tables.units import Mover, in_mm, moved
 from lesionscore.matching import columns
@@ -177,6 +177,8 @@ def _estimated_trials(reference: pl.DataFrame, marks: pl.DataFrame, rank: int) -
 
     for axis in range(rank):
         partners = nearest_by(np.delete(lesions, axis, 1), np.delete(predictions, axis, 1))
+        if not _is_better_than_a_shift(lesions[:, axis], partners[:, axis], -1):
+            continue
         offset = np.eye(3)[axis] * np.median(lesions[:, axis] + partners[:, axis])
         cause = Message("the predictions' {axis} axis runs the other way", axis="xyz"[axis])
         fix = Message(
@@ -189,7 +191,11 @@ def _estimated_trials(reference: pl.DataFrame, marks: pl.DataFrame, rank: int) -
     ]
     partners = nearest_by(lesions / lengths[0], predictions / lengths[1])
     factor = float(np.median(lengths[0][:, 0] / np.linalg.norm(partners, axis=1).clip(1e-9)))
-    if 1e-4 < factor < 1e4 and abs(math.log(factor)) > math.log(LEAST_SCALING):
+    if (
+        1e-4 < factor < 1e4
+        and abs(math.log(factor)) > math.log(LEAST_SCALING)
+        and _is_better_than_a_shift(lesions, partners, factor)
+    ):
         cause = Message(
             "the predictions are at another scale, as in other units or on a resized image"
         )
@@ -197,6 +203,15 @@ def _estimated_trials(reference: pl.DataFrame, marks: pl.DataFrame, rank: int) -
             Slip(cause, Message("multiply them by about {factor:.4g}", factor=factor)),
             _through(marks, np.eye(3) * factor),
         )
+
+
+def _is_better_than_a_shift(lesions: Floats, partners: Floats, factor: float) -> bool:
+    """Where all lesions lie at one place, any steady miss could pass for a mirror or a scale."""
+
+    def scatter(gaps: Floats) -> float:
+        return float(np.median(np.abs(gaps - np.median(gaps, axis=0)), axis=0).sum())
+
+    return 2 * scatter(lesions - factor * partners) + ROUNDING_SLACK < scatter(lesions - partners)
 
 
 def _counted_from_one(
@@ -209,11 +224,11 @@ def _counted_from_one(
     for step in (-1, 1):
         if track.has_frames:
             yield slip, marks.with_columns(pl.col("frame") + step)
-        elif rank == 3:
+        elif rank == 3 and (track.units == "px" or cases["spacing_z"].count()):
             of_case = pl.col("case_id").replace_strict(
                 cases["case_id"], cases["spacing_z"], return_dtype=pl.Float64
             )
-            thickness = of_case.fill_null(1.0) if track.units == "mm" else 1.0
+            thickness = of_case.fill_null(0.0) if track.units == "mm" else 1.0
             yield slip, marks.with_columns(pl.col("z", "z_min", "z_max") + step * thickness)
 
 
