@@ -125,3 +125,13 @@ def test_each_slice_of_a_tiff_is_read(tmp_path, options):
     tifffile.imwrite(tmp_path / "a.tif", array, photometric="minisblack", **options, **axes)
     assert (read_labels(tmp_path / "a.tif").to_array() == array).all()
     assert (read_scan(tmp_path / "a.tif").values == array).all()
+
+
+@pytest.mark.parametrize(("name", "x"), [("Total", "60"), ("Mean", "20.0"), ("SD", "26.46")])
+def test_a_row_that_sums_up_the_others_is_never_a_case(tmp_path, name, x):
+    rows = [
+        [case, "1", at, "0", "0", "10"]
+        for case, at in (("a", "0"), ("b", "10"), ("c", "50"), (name, x))
+    ]
+    with pytest.raises(Rejected, match=f"row 5: '{name}' may be a case"):
+        api.import_files(saved(tmp_path / "r.csv", [HEADER, *rows]), track="lung", out=tmp_path)

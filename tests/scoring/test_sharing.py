@@ -115,10 +115,11 @@ def test_the_figures_by_case_are_shared_together_or_not_at_all(sizes):
 
 
 @given(st.lists(st.integers(5, 14), min_size=4, max_size=4))
-def test_a_release_never_has_three_figures_by_case_without_the_fourth(sizes):
+def test_a_release_has_no_figure_by_case_that_gives_a_hidden_one_away(sizes):
     metrics = dict(zip(BY_CASE, map(figure, sizes), strict=True))
+    metrics |= dict.fromkeys(["case_auc", "case_brier", "case_ece"], figure(30))
     shown = release_of(Scores(track="lung", provenance=Provenance(), metrics=metrics)).metrics
-    assert len(shown) == 4 if min(sizes) >= 10 else len(shown) <= 2
+    assert len(shown) == 7 if min(sizes) >= 10 else shown.keys() <= set(BY_CASE[:2])
 
 
 @pytest.mark.parametrize(

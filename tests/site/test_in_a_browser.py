@@ -173,3 +173,25 @@ def test_plain_labels_and_predictions_of_a_hidden_set(people, public_data, tmp_p
     whole = site.repository.result("alpha/prediction")
     assert whole.values == api.quick_masks(labels, masks, bootstrap=0).values
     assert set(whole.summary.strata["centre"]) == {"北"}
+
+
+def test_a_slip_is_mended_in_the_page(people, tmp_path):
+    site, signed_in = people
+    site.add("alpha", "team")
+    rows = [nodule(case, x=30 + 20 * at) for at, case in enumerate(CASES)]
+    site.repository.push(write_package(tmp_path, rows=rows))
+    lines = "".join(f"{row['case_id']},{-row['x']},0,0,90%\n" for row in rows)
+    (tmp_path / "结果.csv").write_text(f"case_id,x,y,z,score\n{lines}", "utf-8")
+    team = signed_in("alpha", locale="zh-CN")
+    for frame, state in (("", "rejected"), ("ras", "scored")):
+        team.goto("/uploads")
+        team.set_input_files("[name=zip]", tmp_path / "结果.csv")
+        team.select_option("[name=track]", "lung")
+        team.click("summary")
+        team.fill("[name=columns]", "confidence ＝ score\n")
+        team.fill("[name=threshold]", "0.5")
+        team.select_option("[name=coordinates]", frame)
+        team.click("button.main")
+        team.wait_for_selector(f"#state[data-state={state}]")
+        assert ("把 RAS 当成了 LPS" in team.content()) == (state == "rejected")
+    assert site.repository.result("alpha/结果").counts["tp"] == len(CASES)

@@ -328,3 +328,24 @@ def test_coco_results_by_name_and_one_class_off(tmp_path):
     ]
     with pytest.raises(Rejected, match=r"0=cyst .*cyst=mass .*mass=node"):
         api.quick_coco(reference, written(tmp_path / "p.json", marks), bootstrap=0)
+
+
+def test_coco_ids_that_are_numbers_in_file_names(tmp_path):
+    images = [{"id": at, "file_name": f"{9 - at:06}.jpg"} for at in range(10)]
+    boxes = [{"image_id": at, "category_id": 1, "bbox": [20 * at, 5, 9, 9]} for at in range(10)]
+    reference = written(
+        tmp_path / "r.json", {"images": images, "categories": [{"id": 1}], "annotations": boxes}
+    )
+
+    def found(marks):
+        results = written(tmp_path / "p.json", [each | {"score": 0.5} for each in marks])
+        return api.quick_coco(reference, results, bootstrap=0).counts["tp"]
+
+    by_name = [box | {"image_id": 9 - box["image_id"]} for box in boxes]
+    assert (
+        found(boxes)
+        == found([box | {"file_name": f"{box['image_id']:06}.jpg"} for box in by_name])
+        == 10
+    )
+    with pytest.raises(Rejected, match="file names"):
+        found(by_name)

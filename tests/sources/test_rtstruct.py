@@ -138,7 +138,7 @@ def test_against_a_numbered_map_with_names_from_a_file(tmp_path):
 
 
 def test_a_package_holds_no_name_and_scores_a_label_map(tmp_path):
-    blocks = {**BLOCKS, "GTV zhangsanfeng": (1, 3, 20, 22)}
+    blocks = {**BLOCKS, "GTV zhangsanfeng": (1, 3, 20, 22), "PTV70 Zhangsanfeng": (1, 3, 25, 27)}
     package = api.import_files(
         with_images(tmp_path / "r", blocks), reviewed=True, out=tmp_path
     ).path
@@ -148,7 +148,13 @@ def test_a_package_holds_no_name_and_scores_a_label_map(tmp_path):
             not in (str(path) + (path.read_text("latin-1") if path.is_file() else "")).lower()
         )
     result = api.score(package, as_segments(tmp_path / "p", BLOCKS), bootstrap=0, workers=1)
-    assert dice_by_name(result) == {"spinalcord": 1, "lt_parotid": 1, "ptv70": 1, "gtv": 0}
+    assert dice_by_name(result) == {
+        "spinalcord": 1,
+        "lt_parotid": 1,
+        "ptv70": 1,
+        "gtv": 0,
+        "ptv70_5": 0,
+    }
 
 
 def test_two_structures_never_merge_by_their_spelling(tmp_path):
@@ -219,6 +225,11 @@ def test_a_structure_that_is_not_scored_is_named_by_every_way_in(tmp_path):
         ("欧阳明华", "明华GTV", "GTV"),
         ("Smith^John", "PTV MRN778120", "PTV"),
         ("Smith^John", "smith", ""),
+        ("Smith^John", "PTV_778120", "PTV"),
+        ("Smith^John", "PTV mrn-778120", "PTV"),
+        ("Li^Na", "linaPTV", "PTV"),
+        ("Li^Na", "PTVLiNa", "PTV"),
+        ("Li^Na", "LINAC", "LINAC"),
         ("boost^breast", "Breast boost", "Breast boost"),
     ],
 )

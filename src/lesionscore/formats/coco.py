@@ -1,8 +1,9 @@
 """COCO's annotation and result files."""
 
+import heapq
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -54,6 +55,7 @@ class Box(msgspec.Struct, gc=False):
     score: float | None = None
     segmentation: msgspec.Raw = msgspec.Raw(b"null")
     attributes: msgspec.Raw = NO_ATTRIBUTES
+    file_name: str | None = None
 
     @property
     def rotation(self) -> float:
@@ -151,7 +153,7 @@ def read_detections(
         _take_ids_of(dataset, path, document, boxes)
     else:
         boxes = document
-        _take_file_names(dataset, boxes)
+        _take_file_names(path, dataset, boxes)
     problems = Problems(box_problems(path, boxes, dataset, boxed=boxed))
     for row, box in enumerate(boxes, 1):
         if box.score is None or math.isnan(box.score):
@@ -194,15 +196,59 @@ def _take_ids_of(reference: Dataset, path: Path, results: Wrapped, boxes: list[B
     unknown.raise_any()
 
 
-def _take_file_names(reference: Dataset, boxes: list[Box]) -> None:
-    """Ultralytics writes a picture's name as its id."""
+def _take_file_names(path: Path, reference: Dataset, boxes: list[Box]) -> None:
+    """Ultralytics writes a picture's name as its id: as a number, if the name is one."""
     ids = {image.id for image in reference.images}
-    if not boxes or boxes[0].image_id in ids:
+    id_of = {_as_number(name): key for key, name in case_ids(reference).items()}
+    if not boxes or len(id_of) < len(ids) or all(name == key for name, key in id_of.items()):
         return
-    id_of = {name: key for key, name in case_ids(reference).items()}
-    if len(id_of) == len(ids):
-        for box in boxes:
-            box.image_id = id_of.get(composed(str(box.image_id)), box.image_id)
+    if all(box.file_name for box in boxes):
+        names = [_as_number(_case_of(box.file_name)) for box in boxes]
+    elif {box.image_id for box in boxes} <= ids:
+        _refuse_names_as_ids(path, reference, boxes, id_of)
+        return
+    else:
+        names = [_as_number(composed(str(box.image_id))) for box in boxes]
+    if set(names) <= id_of.keys():
+        for box, name in zip(boxes, names, strict=True):
+            box.image_id = id_of[name]
+
+
+def _as_number(name: str) -> Id:
+    return int(name) if re.fullmatch("[0-9]{1,30}", name) else name
+
+
+def _refuse_names_as_ids(
+    path: Path, reference: Dataset, boxes: list[Box], id_of: dict[Id, Id]
+) -> None:
+    """Each id could be an image's own or its file's name. Where the boxes lie tells which."""
+    if not all(box.image_id in id_of for box in boxes):
+        return
+    objects = defaultdict(list)
+    for each in reference.annotations:
+        objects[each.image_id].append(each.extent)
+
+    def lies_on_an_object(box: Box, image: Id) -> bool:
+        sides = box.extent[2:] * 2
+        return len(box.extent) == 4 and any(
+            all(
+                abs(ours - theirs) < side / 4
+                for ours, theirs, side in zip(other, box.extent, sides, strict=False)
+            )
+            for other in objects[image]
+        )
+
+    likely = heapq.nlargest(BOXES_TRIED, boxes, key=lambda box: box.score or 0)
+    by_id = sum(lies_on_an_object(box, box.image_id) for box in likely)
+    by_name = sum(lies_on_an_object(box, id_of[box.image_id]) for box in likely)
+    if by_name >= 5 * max(by_id, 1) and 2 * by_name >= min(len(likely), len(reference.annotations)):
+        cause = Message(
+            "its image ids look like the numbers in the pictures' file names, and not the "
+            "reference's ids"
+        )
+        raise refusal(
+            path.name, cause, Message("use the reference's ids, or give each result its file_name")
+        )
 
 
 class Unpaired(str):
@@ -283,9 +329,10 @@ def box_problems(
     return problems
 
 
+def _case_of(file_name: str | None) -> str:
+    return composed(FOLDER_OR_EXTENSION.sub("", file_name or "")).strip()
+
+
 def case_ids(dataset: Dataset | Wrapped) -> dict[Id, str]:
     """Each image's file name without folder and extension. An image without one gets ""."""
-    return {
-        image.id: composed(FOLDER_OR_EXTENSION.sub("", image.file_name or "")).strip()
-        for image in dataset.images
-    }
+    return {image.id: _case_of(image.file_name) for image in dataset.images}

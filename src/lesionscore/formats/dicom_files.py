@@ -18,6 +18,9 @@ FIRST_GROUP = b"\x08\x00"  # an old file has no preamble, and begins with its fi
 MODALITY = 0x00080060
 DEFLATED = b"1.2.840.10008.1.2.1.99"
 META_BYTES = 1024
+# A word also ends where a capital follows a small letter, as in linaPTV.
+WORD_START = "(?:(?<![a-z])|(?-i:(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z]?[a-z])))"
+WORD_END = "(?:(?![a-z])|(?-i:(?<=[a-z])(?=[A-Z])))"
 LEAST_ID_CHARACTERS = 5  # a shorter id could as well be a dose, as in PTV7000
 # Anonymised files are often named after their site. A structure of that name names no one.
 STAND_INS = (
@@ -99,7 +102,7 @@ def _spellings_of_name(dataset: Any) -> list[str]:
             # Short parts, as in Li Na, count only together and as words of their own.
             orders = ("[^a-z0-9]?".join(map(re.escape, each)) for each in (parts, parts[::-1]))
             patterns += [
-                f"(?<![a-z]){order}(?![a-z])" if whole.isascii() else order for order in orders
+                f"{WORD_START}{order}{WORD_END}" if whole.isascii() else order for order in orders
             ]
         given_name = whole[-2:] if not whole.isascii() else ""
         patterns += [
@@ -115,11 +118,19 @@ def names_patient(dataset: Any, text: str) -> bool:
     return any(re.search(each, text, re.IGNORECASE) for each in _spellings_of_name(dataset))
 
 
+def _spellings_of_id(dataset: Any) -> list[str]:
+    """Patterns for the patient's id with any punctuation, and for its number alone."""
+    stated = str(dataset.get("PatientID", "")).strip()
+    parts = re.findall(r"\d+|[^\W\d_]+", stated)
+    if len("".join(parts)) < LEAST_ID_CHARACTERS or stated.casefold() in STAND_INS:
+        return []
+    numbers = [part for part in parts if part.isdecimal() and len(part) >= LEAST_ID_CHARACTERS]
+    return [r"[\W_]?".join(parts), *numbers]
+
+
 def without_identity(dataset: Any, label: str) -> str:
     """A label without the patient's name and id. It is empty if it held nothing else."""
-    number = str(dataset.get("PatientID", "")).strip()
-    is_telling = len(number) >= LEAST_ID_CHARACTERS and number.casefold() not in STAND_INS
-    patterns = [*([re.escape(number)] if is_telling else []), *_spellings_of_name(dataset)]
+    patterns = _spellings_of_id(dataset) + _spellings_of_name(dataset)
     rest = re.sub("|".join(patterns), "", label, flags=re.IGNORECASE) if patterns else label
     return label if rest == label else rest.strip(" _-.,()")
 

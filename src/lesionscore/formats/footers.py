@@ -87,4 +87,5 @@ def units_in(cells: Sequence[str]) -> list[str] | None:
     is_of_units = all(unit in (*UNITS, *NO_UNIT) for unit in units)
     # `m`, `s` and `in` could as well be a sex or an id.
     has_a_plain_unit = any(unit in UNITS and unit not in ("m", "s", "in") for unit in units)
-    return units if is_of_units and has_a_plain_unit else None
+    has_only_dashes = not any(unit.strip("-—") for unit in units)
+    return units if has_only_dashes or (is_of_units and has_a_plain_unit) else None

@@ -1,5 +1,6 @@
 """The structures of a DICOM RTSTRUCT. Only their names and their contours are taken."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +10,7 @@ from lesionscore.errors import Unusable
 from lesionscore.formats.dicom_files import without_identity
 from lesionscore.geometry.arrays import Floats
 from lesionscore.messages import Message
+from lesionscore.spelling import folded
 
 MAX_STRUCTURES = 2000
 MAX_POINTS = 30_000_000
@@ -41,6 +43,10 @@ def rois_of(dataset: Any) -> list[Roi]:
         name = without_identity(dataset, stated)
         frame = str(item.get("ReferencedFrameOfReferenceUID", ""))
         rois[number] = Roi(name or f"structure_{number}", frame, is_renamed=name != stated)
+    uses = Counter(folded(roi.name) for roi in rois.values())
+    for number, roi in rois.items():
+        if roi.is_renamed and uses[folded(roi.name)] > 1:
+            roi.name += f"_{number}"
     total = 0
     for item in dataset.ROIContourSequence:
         roi = rois[int(item.ReferencedROINumber)]

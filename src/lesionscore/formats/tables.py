@@ -16,6 +16,7 @@ from lesionscore.errors import Problem, Problems, Rejected, refusal
 from lesionscore.formats.documents import MAX_JSON_VALUES
 from lesionscore.formats.files import write_atomically
 from lesionscore.formats.footers import MOST_FOOTER_ROWS, OTHER_LENGTHS, kind_of_last_row, units_in
+from lesionscore.formats.summary_rows import summary_rows
 from lesionscore.messages import Message
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".json")
@@ -51,9 +52,17 @@ class Table:
     # Last rows that may be a summary. They are not in the frame, and plain files are refused.
     unclear_rows: list[Problem] = field(default_factory=list)
 
+    @property
+    def possible_summaries(self) -> list[Problem]:
+        """The last rows that only the table's author can settle."""
+        summaries = summary_rows(self.frame.drop(ROW))
+        return self.unclear_rows + [
+            _unclear(self.name, self.frame[ROW][at], name) for at, name in summaries
+        ]
+
     def refusing_unclear_rows(self) -> "Table":
-        """The table, unless a row with data in it would be left out."""
-        Problems(self.unclear_rows).raise_any()
+        """The table, unless a case would be left out, or a summary taken for one."""
+        Problems(self.possible_summaries).raise_any()
         return self
 
 
@@ -171,6 +180,13 @@ def _not_read(name: str, row: int, reason: str) -> str:
     return Message("{name}, row {row} is not read: {reason}", name=name, row=row, reason=reason)
 
 
+def _unclear(name: str, row: int, first: str) -> Problem:
+    cause = Message("{first!r} may be a case, or a summary of the table", first=first)
+    return Problem(
+        "schema", name, cause, Message("delete a summary; move a case above another row"), row
+    )
+
+
 def _without_units(name: str, frame: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     """The first rows of a table, without a row of units under the header."""
     if frame.is_empty() or not (units := units_in(frame.row(0)[1:])):
@@ -210,9 +226,7 @@ def _without_footers(last: Table) -> Table:
         left_out.append(number)
         last.notes.append(_not_read(name, number, Message("{first!r} is no case", first=first)))
         if kind == "unclear":
-            cause = Message("{first!r} may be a case, or a summary of the table", first=first)
-            fix = Message("delete a summary; move a case above another row")
-            last.unclear_rows.append(Problem("schema", name, cause, fix, number))
+            last.unclear_rows.append(_unclear(name, number, first))
     return replace(last, frame=last.frame.filter(~pl.col(ROW).is_in(left_out)))
 
 

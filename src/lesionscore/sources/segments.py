@@ -114,7 +114,7 @@ class SegmentWriter:
                     "{first!r} and {second!r} would be one structure", first=first, second=second
                 )
                 raise Unusable(
-                    cause, Message("rename both with --map, or leave one out with =drop")
+                    cause, Message("give each of the two an entry of --map: a new name, or drop")
                 )
             self._draft.add_structure(
                 case, name, Mask.union(grid, (part.mask for part in parts)).labelled()

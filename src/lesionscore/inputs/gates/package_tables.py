@@ -45,7 +45,7 @@ def with_tables(
             cases = _read_cases(cells, track, problems)
             cases_file = cells.table.name
             notes += cells.table.notes
-            problems += cells.table.unclear_rows if is_new else []
+            problems += cells.table.possible_summaries if is_new else []
             # Release 0.1.0 gave this column no meaning, so its packages may hold any text here.
             unclear = unclear_positives(cells) if isinstance(track, LesionTrack) else []
             problems += unclear if is_new else []
@@ -68,7 +68,7 @@ def with_tables(
             tables[stem] = _read_lesions(cells, task, package, problems, is_reader=is_reader)
             files[stem] = cells.table.name
             notes += unread_parts(cells)
-            problems += cells.table.unclear_rows if is_new else []
+            problems += cells.table.possible_summaries if is_new else []
     if cases is None or len(tables) < len(tasks):
         raise Rejected(problems)
 

@@ -23,7 +23,7 @@ LEAST_PATIENTS = 10
 DECIMALS = 3
 COUNTS = ("cases", "missing_cases", "invalid_cases")
 FLAGS = ("incomplete", "missing_cases")  # they only repeat the counts
-PREDICTIVE_VALUES = ("case_ppv", "case_npv")
+FOLLOW_FROM_THE_CALLS = ("case_ppv", "case_npv", "case_auc", "case_brier", "case_ece")
 BEFORE_ERASURE = "before_erasure"
 # What was scored, and how. None of it is worked out from the labels, but for the package's hash.
 SOURCES = (
@@ -62,10 +62,10 @@ def release_of(scores: Scores, verdicts: Sequence[Verdict] = ()) -> Scores:
     if scores.release:
         return scores
     shown = large_enough_figures(scores.metrics, LEAST_PATIENTS)
-    # With the number of cases, any three figures of the table of cases give the fourth.
+    # A team knows its own calls and scores. With those, these figures give the hidden ones away.
     defined = {name for name in BY_CASE if scores.values.get(name) is not None}
     if defined - shown.keys():
-        shown = {name: each for name, each in shown.items() if name not in PREDICTIVE_VALUES}
+        shown = {name: each for name, each in shown.items() if name not in FOLLOW_FROM_THE_CALLS}
     if not would_release(LEAST_PATIENTS, scores.predicted_patients or 0):
         shown = {}
     source = {name: getattr(scores.provenance, name) for name in SOURCES}
