@@ -23,7 +23,7 @@ NOT_A_NUMBER = re.compile(r'("\w+")\s*:[\s\[\d.,eE+-]{0,400}?(-?Infinity|NaN)\b'
 ROTATION = re.compile(rb'"rotation"\s*:\s*"?(-?\d{1,9}(\.\d+)?)')
 NO_ATTRIBUTES = msgspec.Raw(b"null")
 LEAST_BOXES_TO_TELL = 2
-BOXES_TRIED = 2000
+BOXES_TRIED = 200
 MAX_COCO_BYTES = 2**30
 MAX_BOX_REACH = 1e15  # of |x| + |y| + width + height
 
@@ -199,6 +199,11 @@ def _take_ids_of(reference: Dataset, path: Path, results: Wrapped, boxes: list[B
 def _take_file_names(path: Path, reference: Dataset, boxes: list[Box]) -> None:
     """Ultralytics writes a picture's name as its id: as a number, if the name is one."""
     ids = {image.id for image in reference.images}
+    first = reference.images[0]
+    name = _as_number(_case_of(first.file_name))
+    has_plain_ids = isinstance(name, str) or name == first.id
+    if boxes and has_plain_ids and boxes[0].image_id in ids and not boxes[0].file_name:
+        return
     id_of = {_as_number(name): key for key, name in case_ids(reference).items()}
     if not boxes or len(id_of) < len(ids) or all(name == key for name, key in id_of.items()):
         return

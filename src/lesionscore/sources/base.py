@@ -55,15 +55,15 @@ def source_files(source: Path, *suffixes: str) -> list[Path]:
     return files
 
 
-def json_keys(path: Path) -> set[str]:
-    """The keys near the start and the end of a JSON file, which tell its kind without parsing."""
+def json_keys(path: Path, *keys: str) -> set[str]:
+    """Those of the keys that stand near the start or the end of a JSON file. It is not parsed."""
     if path.suffix.lower() != ".json" or not path.is_file():
         return set()
     with path.open("rb") as file:
         ends = file.read(OPENING_BYTES)
         file.seek(max(path.stat().st_size - OPENING_BYTES, 0))
         ends += file.read()
-    return {key.decode() for key in re.findall(rb'"([A-Za-z_]+)"\s*:', ends)}
+    return {key for key in keys if re.search(rb'"%b"\s*:' % key.encode(), ends)}
 
 
 def has_column(path: Path, column: str) -> bool:

@@ -27,8 +27,8 @@ from lesionscore.tracks.base import WHOLE_MAPS
 
 def recognises(path: Path) -> bool:
     """Annotations, or a list of results."""
-    keys = json_keys(path)
-    return bool(keys & {"image_id", "category_id", "categories"}) and "case_id" not in keys
+    keys = json_keys(path, "image_id", "category_id", "categories", "case_id")
+    return bool(keys) and "case_id" not in keys
 
 
 def fill(draft: Draft, source: Path) -> None:

@@ -41,7 +41,7 @@ def recognises(path: Path) -> bool:
     if path.is_file():
         return suffix_of(path.name) is not None
     # LabelMe keeps its files beside the pictures, and DICOM SEG is a kind of its own.
-    if any("shapes" in json_keys(file) for file in files_in(path, ".json")[:3]):
+    if any(json_keys(file, "shapes") for file in files_in(path, ".json")[:3]):
         return False
     others = tuple(ending for ending in (*UNREAD, *UNREAD_IF_ALONE) if ending != ".dcm")
     names = (file.name.lower() for depth in DEPTHS for file in path.glob(depth))

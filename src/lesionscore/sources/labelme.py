@@ -117,7 +117,7 @@ def _area(shape: Shape, path: Path) -> BaseGeometry:
 
 SOURCE = Source(
     title=Message("LabelMe's shapes"),
-    recognises=lambda path: any("shapes" in json_keys(file) for file in files_in(path, ".json")),
+    recognises=lambda path: any(json_keys(file, "shapes") for file in files_in(path, ".json")),
     fill=fill,
     geometries=("polygon", "box", "mask", "point", WHOLE_MAPS),
     units="px",

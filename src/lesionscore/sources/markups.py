@@ -73,7 +73,7 @@ class Mark:
 
 
 def _files(source: Path) -> list[Path]:
-    documents = [path for path in files_in(source, ".json") if "markups" in json_keys(path)]
+    documents = [path for path in files_in(source, ".json") if json_keys(path, "markups")]
     return sorted(files_in(source, ".fcsv") + documents)
 
 

@@ -169,7 +169,7 @@ def _add_boxes(draft: Draft, case: str, image: Image, corners: Floats, is_ras: b
 
 SOURCE = Source(
     title=Message("MONAI's boxes"),
-    recognises=lambda path: {"image", "box"} <= json_keys(path),
+    recognises=lambda path: len(json_keys(path, "image", "box")) == 2,
     fill=fill,
     geometries=("box",),
     options=("section", "box_mode", "ras", "units", *OF_POSITIONS),

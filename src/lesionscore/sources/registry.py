@@ -4,26 +4,32 @@ from importlib import import_module
 from pathlib import Path
 
 from lesionscore.errors import WrongUsage, refusal
+from lesionscore.formats import tables
+from lesionscore.formats.mask_names import SUFFIXES, UNREAD, UNREAD_IF_ALONE
 from lesionscore.messages import Message
 from lesionscore.sources.base import Source
 
-# Each kind's module, which has a `SOURCE`. The first that recognises some files reads them.
+ANY_FILE = ("",)
+DICOM = (".dcm",)
+# Each kind's module, which has a `SOURCE`, and the endings of its files. A module is loaded only
+# where there is such a file. The first that recognises some files reads them.
 KINDS = {
-    "slicer": "slicer",
-    "markups": "markups",
-    "voc": "voc",
-    "cvat": "cvat",
-    "yolo": "yolo",
-    "masks": "label_maps",
-    "rtstruct": "rtstruct",
-    "dicom-sr": "dicom_sr",
-    "dicom-seg": "dicom_seg",
-    "labelme": "labelme",
-    "coco": "coco",
-    "monai": "monai",
-    "luna16": "luna16",
-    "table": "tables",
+    "slicer": ("slicer", (".nrrd",)),
+    "markups": ("markups", (".json", ".fcsv")),
+    "voc": ("voc", (".xml",)),
+    "cvat": ("cvat", (".xml",)),
+    "yolo": ("yolo", (".txt",)),
+    "masks": ("label_maps", (*SUFFIXES, *UNREAD, *UNREAD_IF_ALONE)),
+    "rtstruct": ("rtstruct", DICOM),
+    "dicom-sr": ("dicom_sr", DICOM),
+    "dicom-seg": ("dicom_seg", DICOM),
+    "labelme": ("labelme", (".json",)),
+    "coco": ("coco", (".json",)),
+    "monai": ("monai", (".json",)),
+    "luna16": ("luna16", ANY_FILE),
+    "table": ("tables", ANY_FILE),
 }
+PLAIN_ENDINGS = (*SUFFIXES, *tables.SUFFIXES, ".txt", ".xml", ".npz", ".pkl")
 
 
 def source_named(kind: str) -> Source:
@@ -36,13 +42,23 @@ def source_named(kind: str) -> Source:
                 kinds=", ".join(sorted(KINDS)),
             )
         )
-    source: Source = import_module(f"{__package__}.{KINDS[kind]}").SOURCE
+    source: Source = import_module(f"{__package__}.{KINDS[kind][0]}").SOURCE
     return source
 
 
 def recognised(path: Path) -> Source | None:
     """The source of some files, by their content."""
-    return next((each for each in map(source_named, KINDS) if each.recognises(path)), None)
+    entries = list(path.iterdir()) if path.is_dir() else [path]
+    # Any file may lie in a subfolder, and a DICOM file may have any name.
+    could_be_any = any(
+        each.is_dir() or not each.name.lower().endswith(PLAIN_ENDINGS) for each in entries
+    )
+    possible = (
+        kind
+        for kind, (_, endings) in KINDS.items()
+        if could_be_any or any(each.name.lower().endswith(endings) for each in entries)
+    )
+    return next((each for each in map(source_named, possible) if each.recognises(path)), None)
 
 
 def source_of(path: Path, kind: str | None = None) -> Source:

@@ -92,6 +92,16 @@ def _turned(mask: Mask, turn: Turn, grid: Grid) -> Mask | None:
     return Mask(grid, resample(Mask(source, mask.runs).labelled(), Grid(grid.size)).runs)
 
 
+def _could_be_turned_onto(truth: Mask, mask: Mask, turn: Turn) -> bool:
+    """Whether the centre would lie within the reference's bounds. Turning a mask costs far more."""
+    order, backwards = turn
+    centre = mask.centre_index[list(order)]
+    for axis in backwards:
+        centre[axis] = truth.grid.size[axis] - 1 - centre[axis]
+    first, last = truth.bounds
+    return bool(((first - 1 <= centre) & (centre <= last + 1)).all())
+
+
 @dataclass
 class SampledCase:
     """Both sides' masks. With `by_name`, only those of one name can find each other."""
@@ -133,6 +143,10 @@ class SampledCase:
                 for each in rivals
                 if each in self.truth and _could_meet(self.truth[each], mask)
             ]
+            if turn:
+                near = [
+                    each for each in near if _could_be_turned_onto(self.truth[each], mask, turn)
+                ]
             if near and (changed := _turned(mask, turn, self.grid) if turn else mask):
                 found |= {each for each in near if _meet(self.truth[each], changed, least)}
         return len(found)
@@ -141,11 +155,14 @@ class SampledCase:
         """If what is not predicted were the prediction."""
         if not self.placed or (self.by_name and len(self.truth) > 1):
             return 0
-        background = Mask.union(self.grid, self.placed.values()).complement()
+        predicted = Mask.union(self.grid, self.placed.values())
+        if math.prod(self.grid.size) - predicted.voxels > 3 * sum(
+            each.voxels for each in self.truth.values()
+        ):
+            return 0
+        background = predicted.complement()
         if self.by_name:
             return self.found(dict.fromkeys(self.truth, background))
-        if not _could_meet(background, Mask.union(self.grid, self.truth.values())):
-            return 0
         return self.found({str(n): mask for n, mask in background.components().masks.items()})
 
     def met(
