@@ -12,6 +12,7 @@ from support.server import Server
 from lesionscore.api.hosting import ResultPlace
 from lesionscore.errors import Failure, NotFound, WrongUsage
 from lesionscore.hosting import accounts, worker
+from lesionscore.hosting.overview import Overviews
 from lesionscore.hosting.uploads import Options
 from lesionscore.repository.syncing.checkout import Checkout
 
@@ -183,3 +184,24 @@ def test_only_two_passwords_are_hashed_at_once(server, monkeypatch):
     with ThreadPoolExecutor(12) as pool:
         list(pool.map(server.hosting.accounts.with_password, ["team"] * 12, ["wrong"] * 12))
     assert (len(most), max(most)) == (12, 2)
+
+
+def test_the_meeting_counts_a_refused_seal_and_praises_no_retired_model(server, tmp_path):
+    unreviewed = write_package(tmp_path / "new", rows=[nodule("a", status="pending")], sealed=False)
+    assert server.sent("boss", unreviewed, seal=True).state == "rejected"
+    server.repository.push(write_package(tmp_path, rows=[nodule("a")]))
+    for model, place in (("good", 0), ("poor", 50)):
+        server.repository.push(
+            write_submission(tmp_path / model, rows=[mark("a", x=place)], model=model)
+        )
+    server.repository.run(direct=True)
+
+    def best():
+        (by_week,) = Overviews(server.repository.root).current().best_by_week.values()
+        return by_week[max(by_week)].model
+
+    assert best() == "good"
+    server.repository.retire("t1-lung/validation/team/good", reason="it was trained on these cases")
+    assert best() == "poor"
+    total = Overviews(server.repository.root).current().rates.total
+    assert (total.attempts, total.rejected) == (4, 1)

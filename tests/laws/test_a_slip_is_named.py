@@ -8,12 +8,14 @@ import shlex
 import numpy as np
 import polars as pl
 import pytest
+import SimpleITK as sitk
 from support.commands import lesionscore, read_json
 from support.files import mark, nodule, write_image, write_package, write_submission
 
 from lesionscore import api
 from lesionscore.errors import Rejected
 from lesionscore.execution import Runner
+from lesionscore.formats.documents import read_yaml
 from lesionscore.rules.task_options import TaskOptions
 from lesionscore.scoring.plain_files.lesions import quick_track
 from lesionscore.scoring.plain_files.pair import opened_plain_pair
@@ -338,3 +340,53 @@ def test_a_repository_refuses_a_slip_flags_a_stored_one_and_keeps_test_labels_ou
         for name in ("validation", "test")
     }
     assert "does_not_fit" in flags["validation"] and "does_not_fit" not in flags["test"]
+
+
+def mirrored(submission):
+    """With x and y reversed. Masks keep their headers."""
+    for path in submission.rglob("*.nii"):
+        image = sitk.ReadImage(path)
+        flipped = sitk.GetImageFromArray(sitk.GetArrayFromImage(image)[..., ::-1, ::-1].copy())
+        flipped.CopyInformation(image)
+        sitk.WriteImage(flipped, path)
+    if (path := submission / "lesions.csv").exists():
+        rows = pl.read_csv(path)
+        ends = {
+            "x": "x",
+            "y": "y",
+            "x_min": "x_max",
+            "x_max": "x_min",
+            "y_min": "y_max",
+            "y_max": "y_min",
+        }
+        rows = rows.with_columns(
+            **{name: -pl.col(other) for name, other in ends.items() if name in rows.columns}
+        )
+        if "polygon" in rows.columns:
+            turned = (
+                text and json.dumps((-np.array(json.loads(text))).tolist())
+                for text in rows["polygon"]
+            )
+            rows = rows.with_columns(pl.Series("polygon", turned, pl.String))
+        rows.write_csv(path)
+
+
+@pytest.mark.needs_whole_product
+def test_on_every_track_of_the_example(tmp_path):
+    from lesionscore.demo.generator import generate
+
+    generate(tmp_path)
+    refused = set()
+    for package in tmp_path.glob("t*_rules-v1_labels-v1"):
+        track = read_yaml(package / "package.yaml")["track"]
+        mirrored(model := tmp_path / f"{track}_improved")
+        try:
+            notes = api.check(model, package=package, rules=tmp_path / "rules", workers=1).notes
+        except Rejected as rejected:
+            assert "as in RAS" in str(rejected), track
+            refused.add(track)
+        else:
+            # An organ in the middle of the image lies on its mirror image.
+            percent = re.search(r"Fit: .*(?:find |of 0\.)(\d+)", " ".join(notes))[1]
+            assert int(percent) >= 20, track
+    assert refused >= {"lung", "kidney", "aneurysm", "breast", "thyroid", "chest_xray"}

@@ -7,10 +7,11 @@ import struct
 import nibabel
 import numpy as np
 import polars as pl
+import pydicom
 import pytest
 import SimpleITK as sitk
 from PIL import Image, ImageOps
-from support import dicom
+from support import dicom, kinds
 from support.files import write_image
 
 from lesionscore import api
@@ -349,3 +350,18 @@ def test_coco_ids_that_are_numbers_in_file_names(tmp_path):
     )
     with pytest.raises(Rejected, match="file names"):
         found(by_name)
+
+
+@pytest.mark.needs_whole_product
+def test_a_seg_of_thin_frames_on_every_slice_and_without_its_ending(tmp_path):
+    path = kinds.dicom_seg({"a": [kinds.Box(1, 1, 4, 4, None)] * 2}, tmp_path / "s") / "a.dcm"
+    seg = pydicom.dcmread(path)
+    del seg.SegmentSequence[1]
+    seg.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0].SliceThickness = 2.5
+    for z, frame in enumerate(seg.PerFrameFunctionalGroupsSequence):
+        frame.PlanePositionSequence[0].ImagePositionPatient = [0, 0, 5 * z]
+        frame.SegmentIdentificationSequence[0].ReferencedSegmentNumber = 1
+    path.unlink()
+    seg.save_as(path.with_suffix(""))
+    mask = read_labels(api.import_files(path.parent, out=tmp_path).path / "masks/a.nii.gz").select()
+    assert (mask.grid.size[2], mask.volume) == (4, 2 * 2 * 20)

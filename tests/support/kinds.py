@@ -90,6 +90,7 @@ def dicom_seg(side, path, **_):
         seg = item(
             SOPClassUID=SegmentationStorage,
             SOPInstanceUID="1.2.3",
+            Modality="SEG",
             FrameOfReferenceUID="1.2.4",
             SegmentationType="BINARY",
             SegmentSequence=[

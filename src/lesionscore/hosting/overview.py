@@ -3,6 +3,7 @@
 import threading
 from collections import Counter
 from contextlib import suppress
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from lesionscore.repository.records.history import (
     scores_at,
 )
 from lesionscore.repository.storage import layout
-from lesionscore.repository.storage.entries import Registration, ScoreRecorded
+from lesionscore.repository.storage.entries import Registration, Retirement, ScoreRecorded
 from lesionscore.repository.storage.places import ResultPlace
 from lesionscore.repository.syncing.checkout import Checkout
 from lesionscore.scoring.results.scores import Scores
@@ -99,24 +100,40 @@ class Overview:
 
     @cached_property
     def best_by_week(self) -> dict[tuple[str, str], dict[str, RecordedScore]]:
-        """For each track and set, the best of the scores that stood at each week's last run."""
+        """For each track and set, the best of the scores that stood at the end of each week."""
+        retirements = self._checkout.ledger.find(Retirement)
+
+        def is_retired(entry: RecordedScore, week: str) -> bool:
+            return any(
+                each.name == entry.result_path
+                and datetime.fromisoformat(each.time) >= datetime.fromisoformat(entry.time)
+                and week_of(each.time) <= week
+                for each in retirements
+            )
+
         standing: dict[tuple[str, str], dict[str, RecordedScore]] = {}
         best: dict[tuple[str, str], dict[str, RecordedScore]] = {}
         for entry, _ in reversed(self.history):
             figure = entry.metrics.get(entry.headline or "")
+            if not figure or figure.value is None:
+                continue
             board = (entry.track, entry.set or "")
-            if figure and figure.value is not None:
-                standing.setdefault(board, {})[entry.result_path] = entry
-                rivals = [
-                    each
-                    for each in standing[board].values()
-                    if (each.package_sha256, each.headline)
-                    == (entry.package_sha256, entry.headline)
-                ]
-                pick = min if figure.direction == "lower" else max
-                chosen = pick(rivals, key=lambda each: each.metrics[each.headline or ""].value or 0)
-                best.setdefault(board, {})[week_of(entry.time)] = chosen
-        return best
+            week = week_of(entry.time)
+            standing.setdefault(board, {})[entry.result_path] = entry
+            rivals = [
+                each
+                for each in standing[board].values()
+                if (each.package_sha256, each.headline) == (entry.package_sha256, entry.headline)
+                and not is_retired(each, week)
+            ]
+            pick = min if figure.direction == "lower" else max
+            by_week = best.setdefault(board, {})
+            by_week.pop(week, None)
+            if rivals:
+                by_week[week] = pick(
+                    rivals, key=lambda each: each.metrics[each.headline or ""].value or 0
+                )
+        return {board: by_week for board, by_week in best.items() if by_week}
 
 
 class Overviews:

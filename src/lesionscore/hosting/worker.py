@@ -54,7 +54,7 @@ def _push(root: Path, uploads: Uploads, upload: Upload) -> Pushed:
     from lesionscore.hosting.upload_files import files_of
     from lesionscore.inputs.gates.opening import is_package
     from lesionscore.inputs.gates.package import seal_package
-    from lesionscore.repository.intake.push import push
+    from lesionscore.repository.intake.push import push, record_unsealed
     from lesionscore.sources.opening import opened_anyhow
 
     checkout = Checkout(root, actor=upload.sender.actor)
@@ -68,7 +68,11 @@ def _push(root: Path, uploads: Uploads, upload: Upload) -> Pushed:
                 source = files.enter_context(opened_anyhow(source, options, scratch))
                 if is_package(source):
                     runner = files.enter_context(Runner(cache=scratch / "cache"))
-                    seal_package(source, runner, checkout.rulebook)
+                    try:
+                        seal_package(source, runner, checkout.rulebook)
+                    except Rejected as rejected:
+                        record_unsealed(checkout, source, rejected, sender)
+                        raise
             return push(
                 checkout,
                 source,

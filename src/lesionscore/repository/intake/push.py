@@ -91,6 +91,16 @@ def push(
         return staging.pushed
 
 
+def record_unsealed(checkout: Checkout, package: Path, rejected: Rejected, sender: Sender) -> None:
+    """A package that was refused while it was sealed for a push counts as a rejected push."""
+    with checkout.locked():
+        checkout.sync()
+        try:
+            _record_rejection(checkout, package, package, rejected, "package", {}, sender)
+        finally:
+            deliver_alerts(checkout)
+
+
 def _private_copy(checkout: Checkout, source: Path, options: PlainFiles) -> Imported:
     """What is gated is a copy in our format, so that it is exactly what gets stored."""
     with opened_anyhow(source, options, checkout.scratch()) as root:
