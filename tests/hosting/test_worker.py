@@ -107,9 +107,7 @@ def test_new_labels_are_scored_only_by_a_run_and_retired_ones_leave_no_details(
     names = [details.listing, checkout.store.listing(details)["matches.csv"]]
     assert all(server.hosting.objects.path("team", name) for name in names)
     server.repository.retire("t1-lung_rules-v1_labels-v2", reason="these are test labels")
-    report = server.hosting.report(
-        ResultPlace.at("t1-lung/validation/team/model"), "reports/teams", "en"
-    )
+    report = server.hosting.report(ResultPlace.at("t1-lung/validation/team/model"), "team", "en")
     assert "shareable" in report.parts
     for name in names:
         with pytest.raises(NotFound):
