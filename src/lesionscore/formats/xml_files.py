@@ -3,10 +3,10 @@
 import math
 import re
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from lesionscore.errors import Unusable, refusal
-from lesionscore.formats.files import read_text
+from lesionscore.formats.files import NAME_THE_ENCODING, read_text
 from lesionscore.messages import Message
 
 MAX_XML_BYTES = 2**27
@@ -23,22 +23,23 @@ def root_tag(path: Path) -> str:
 
 def read_xml(path: Path, encoding: str | None = None) -> Element:
     """The document's root."""
-    from defusedxml import DefusedXmlException
-    from defusedxml.ElementTree import fromstring
-
     text = read_text(path, MAX_XML_BYTES, encoding)
     if text.count("<") > MAX_XML_TAGS:
         cause = Message("it holds over {limit:,} tags, which is past the limit", limit=MAX_XML_TAGS)
         raise refusal(path.name, cause, Message("split it, or check the file"))
-    try:
-        root: Element = fromstring(text.lstrip(), forbid_dtd=True)
-    except DefusedXmlException:
+    # An entity can only be declared in a DTD. The parser gets this very text, and no bytes.
+    if "<!DOCTYPE" in text:
         cause = Message("it declares a DTD or entities, which are not read")
-        raise refusal(path.name, cause, Message("delete its DOCTYPE")) from None
+        raise refusal(path.name, cause, Message("delete its DOCTYPE"))
+    if "\0" in text:
+        raise refusal(
+            path.name, Message("it holds NUL bytes: UTF-16 or binary data"), NAME_THE_ENCODING
+        )
+    try:
+        return fromstring(text.lstrip())
     except (ParseError, ValueError) as error:
         cause = Message("it is not valid XML ({error})", error=error)
         raise refusal(path.name, cause, Message("export it again")) from None
-    return root
 
 
 def number_in(text: str | None, name: str) -> float:
