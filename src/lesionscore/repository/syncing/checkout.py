@@ -7,9 +7,8 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from filelock import FileLock, Timeout
-
 from lesionscore.errors import Failure, Passing, WrongUsage
+from lesionscore.installation import require_whole_product
 from lesionscore.messages import Message
 from lesionscore.repository.storage import approval, journal, layout, membership, own_edits
 from lesionscore.repository.storage.clone import Clone
@@ -42,6 +41,9 @@ class Checkout(Clone):
     @contextmanager
     def locked(self) -> Iterator[None]:
         """One command at a time. If the last one died, finish or undo what it left."""
+        require_whole_product()
+        from filelock import FileLock, Timeout
+
         self.state.mkdir(exist_ok=True)
         lock = FileLock(self.state / "lock")
         busy = self.state / "busy"
