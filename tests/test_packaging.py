@@ -6,7 +6,7 @@ from support.commands import ROOT
 NOT_IN_CORE = {
     *("apprise", "cronsim", "dvc", "great-expectations", "httpx", "prefect", "pysocks"),
     *("argon2-cffi", "fastapi", "fastapi-swagger", "itsdangerous", "limits", "python-multipart"),
-    *("scikit-image", "uvicorn"),
+    *("filelock", "scikit-image", "uvicorn"),
 }
 
 
