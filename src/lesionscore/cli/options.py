@@ -57,10 +57,6 @@ RulesFolder = Annotated[
         help=Message("A site's rules folder, outside its repository."),
     ),
 ]
-Encoding = Annotated[
-    str | None,
-    typer.Option(help=Message("The text files' encoding, such as gbk; by default UTF-8.")),
-]
 CommonSpacing = Annotated[
     str | None,
     typer.Option(metavar="X,Y,Z", help=Message("Resample both sides to this spacing in mm.")),

@@ -34,7 +34,7 @@ class DicomCase:
 
 
 def holds(source: Path, modality: str) -> bool:
-    """Whether the first case's files have one of this modality."""
+    """Whether any of the first files has this modality."""
     folders = (
         [path for path in sorted(source.iterdir()) if path.is_dir()] if source.is_dir() else []
     )

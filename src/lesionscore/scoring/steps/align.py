@@ -1,7 +1,7 @@
 """The `align` step: predicted masks onto the reference's grid, and each case's delivery.
 
-It is the only step that reads a submitted file, and it reads each once. So it also takes what needs
-a whole label map while that is in memory: which lesions overlap, and the scores of the regions.
+It reads each submitted file once. So it also takes what needs a whole label map while that is in
+memory: which lesions overlap, and the scores of the regions. Only the fit check reads a few again.
 """
 
 from collections.abc import Sequence
