@@ -16,23 +16,26 @@ HEADER_SEARCH_CHARACTERS = 2**16
 MAX_LINE_CHARACTERS = 2**23
 
 
-def read_delimited(name: str, file: TextIO, keys: Collection[str]) -> Iterator[Table]:
-    """The table in pieces."""
-    start = file.read(HEADER_SEARCH_CHARACTERS).removeprefix("\ufeff")
+def first_rows(name: str, start: str) -> list[tuple[list[str], str]]:
+    """Each line that may be the header, split by each of the separators."""
     if "\0" in start:
         raise refusal(
             name,
             Message("it holds NUL bytes: UTF-16 or binary data"),
             Message("save it as CSV UTF-8"),
         )
-    first_lines = start.splitlines()[:TITLE_ROWS]
-    # Of the three separators, the one that splits the header into the most columns.
-    splits = [
+    return [
         (next(csv.reader([line], delimiter=delimiter), []), delimiter)
-        for line in first_lines
+        for line in start.splitlines()[:TITLE_ROWS]
         for delimiter in ",;\t"
     ]
-    headers = [(cells, delimiter) for cells, delimiter in splits if is_header(cells, keys)]
+
+
+def read_delimited(name: str, file: TextIO, keys: Collection[str]) -> Iterator[Table]:
+    """The table in pieces."""
+    start = file.read(HEADER_SEARCH_CHARACTERS).removeprefix("\ufeff")
+    # Of the three separators, the one that splits the header into the most columns.
+    headers = [split for split in first_rows(name, start) if is_header(split[0], keys)]
     if not headers:
         raise no_header(name, keys)
     header, separator = max(headers, key=lambda candidate: len(candidate[0]))

@@ -1,19 +1,19 @@
 """Reading a CSV, TSV, Excel, Parquet or JSON table: whole, or in parts."""
 
 import json
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from lesionscore.errors import refusal
-from lesionscore.formats.delimited import read_delimited
+from lesionscore.formats import delimited, workbooks
 from lesionscore.formats.documents import read_json
 from lesionscore.formats.files import open_text
 from lesionscore.formats.parquet import read_parquet
-from lesionscore.formats.tables import MAX_TABLE_BYTES, Table, table_of_records
-from lesionscore.formats.workbooks import read_workbook
+from lesionscore.formats.tables import MAX_TABLE_BYTES, Table, column_name, table_of_records
 from lesionscore.messages import Message
 
 PART_BYTES = 2**25
@@ -38,6 +38,22 @@ def read_parts(path: Path, keys: Collection[str], encoding: str | None = None) -
             size = 0
     if pieces:
         yield joined(pieces)
+
+
+def likely_header(path: Path, encoding: str | None = None) -> list[str]:
+    """For a table whose columns have unknown names: the first of its top rows with the most words.
+
+    A format that has no rows above its header gives none.
+    """
+    rows: Sequence[Sequence[str]] = []
+    if path.suffix.lower() == ".xlsx":
+        rows = workbooks.first_rows(path)
+    elif path.suffix.lower() in (".csv", ".tsv", ".txt"):
+        with open_text(path, MAX_TABLE_BYTES, encoding) as file:
+            start = file.read(delimited.HEADER_SEARCH_CHARACTERS)
+        rows = [cells for cells, _ in delimited.first_rows(path.name, start)]
+    words = ([column_name(cell) for cell in cells if re.search(r"[^\W\d]", cell)] for cells in rows)
+    return max(words, key=len, default=[])
 
 
 def rewrite_table(
@@ -77,7 +93,7 @@ def _pieces(path: Path, keys: Collection[str], encoding: str | None) -> Iterator
     elif suffix == ".parquet":
         yield from read_parquet(path)
     elif suffix == ".xlsx":
-        yield from read_workbook(path, keys)
+        yield from workbooks.read_workbook(path, keys)
     elif suffix in (".xls", ".et", ".ods", ".numbers"):
         raise refusal(
             path.name,
@@ -86,4 +102,4 @@ def _pieces(path: Path, keys: Collection[str], encoding: str | None) -> Iterator
         )
     else:
         with open_text(path, MAX_TABLE_BYTES, encoding) as file:
-            yield from read_delimited(path.name, file, keys)
+            yield from delimited.read_delimited(path.name, file, keys)

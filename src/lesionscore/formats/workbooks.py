@@ -5,6 +5,7 @@ import warnings
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -33,38 +34,16 @@ LITERALS = "-()+:/ "
 NAMES_AN_ID = re.compile(r"(^|_)id$|^duplicate_of$|编号|检查号")
 
 
-def read_workbook(path: Path, keys: Collection[str]) -> Iterator[Table]:
-    """The one sheet that has the header, in pieces."""
+@contextmanager
+def _sheets_of(path: Path) -> Iterator[list["Sheet"]]:
     from openpyxl import load_workbook
-
-    def id_columns(cells: Sequence[str]) -> set[int] | None:
-        names = map(column_name, cells)
-        ids = {at for at, name in enumerate(names) if name in keys or NAMES_AN_ID.search(name)}
-        return ids if is_header(cells, keys) else None
-
-    def has_header(sheet: Sheet) -> bool:
-        first_rows = islice(sheet.rows(id_columns), TITLE_ROWS)
-        return any(is_header(cells, keys) for _, cells in first_rows)
 
     check_expansion(path)
     try:
         with path.open("rb") as file:
             with warnings.catch_warnings(action="ignore"):
                 book = load_workbook(file, read_only=True, data_only=True)
-            sheets = list(
-                filter(has_header, (Sheet(path, worksheet) for worksheet in book.worksheets))
-            )
-            if not sheets:
-                raise no_header(path.name, keys)
-            if len(sheets) > 1:
-                titles = ", ".join(sheet.title for sheet in sheets)
-                raise refusal(
-                    path.name,
-                    Message("the sheets {titles} could each be the table", titles=titles),
-                    Message("keep one"),
-                )
-            yield from pieces_of(path.name, sheets[0].rows(id_columns), keys)
-            sheets[0].refuse_unsaved_formulas()
+            yield [Sheet(path, worksheet) for worksheet in book.worksheets]
     except Rejected:
         raise
     except Exception as error:  # openpyxl has no exception of its own for a damaged workbook
@@ -73,6 +52,41 @@ def read_workbook(path: Path, keys: Collection[str]) -> Iterator[Table]:
             Message("it is not a readable workbook ({error})", error=error),
             Message("save it again as .xlsx"),
         ) from None
+
+
+def first_rows(path: Path) -> list[Sequence[str]]:
+    """The rows of all sheets that may be the header."""
+    with _sheets_of(path) as sheets:
+        rows = (islice(sheet.rows(lambda _: None), TITLE_ROWS) for sheet in sheets)
+        return [cells for of_sheet in rows for _, cells in of_sheet]
+
+
+def read_workbook(path: Path, keys: Collection[str]) -> Iterator[Table]:
+    """The one sheet that has the header, in pieces."""
+
+    def id_columns(cells: Sequence[str]) -> set[int] | None:
+        names = map(column_name, cells)
+        ids = {at for at, name in enumerate(names) if name in keys or NAMES_AN_ID.search(name)}
+        return ids if is_header(cells, keys) else None
+
+    def has_header(sheet: Sheet) -> bool:
+        return any(
+            is_header(cells, keys) for _, cells in islice(sheet.rows(id_columns), TITLE_ROWS)
+        )
+
+    with _sheets_of(path) as every_sheet:
+        sheets = list(filter(has_header, every_sheet))
+        if not sheets:
+            raise no_header(path.name, keys)
+        if len(sheets) > 1:
+            titles = ", ".join(sheet.title for sheet in sheets)
+            raise refusal(
+                path.name,
+                Message("the sheets {titles} could each be the table", titles=titles),
+                Message("keep one"),
+            )
+        yield from pieces_of(path.name, sheets[0].rows(id_columns), keys)
+        sheets[0].refuse_unsaved_formulas()
 
 
 def formatted_id(number: int, number_format: str) -> str | None:

@@ -26,6 +26,7 @@ NAME = re.compile(
     rf"t(?P<number>\d+)-(?P<track>{TRACK_NAME})_rules-(?P<rules>{VERSION})"
     r"_labels-(?P<labels>v?\d(?:[0-9A-Za-z.-]*[0-9A-Za-z])?)(?:_(?P<suffix>\w(?:[\w.-]{0,38}\w)?))?"
 )
+SET_NAME = re.compile(r"(validation|test)(-\w([\w.-]{0,38}\w)?)?")
 SAYS_TEST = re.compile(r"(?<![a-z])test(ing|set)?(?![a-z])|测试", re.IGNORECASE)
 FOLDER_NAME = re.compile(r"\w(?:[\w .+-]{0,58}[\w+])?")
 

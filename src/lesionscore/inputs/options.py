@@ -33,6 +33,14 @@ class Reading(WithUnits, total=False):
             Message("A table of every case_id, with patient_id and any columns to stratify by.")
         ),
     ]
+    case_columns: Annotated[
+        Mapping[str, str] | None,
+        Offered(
+            Message("Where a column of that table is. Repeat it; others are then left out."),
+            "OURS=THEIRS",
+            "--case-column",
+        ),
+    ]
     names: Annotated[
         Mapping[str, str] | None,
         Offered(
@@ -191,13 +199,13 @@ class PlainFiles(Reading, Naming, total=False):
 # Every source takes these. Each names the others that it takes.
 OF_EVERY_SOURCE = (
     *("kind", "cases", "names", "into", "constants", "threshold", "spacing", "encoding"),
-    *("zip_encoding", "as_given", "reference_names", "prediction_names"),
+    *("zip_encoding", "as_given", "reference_names", "prediction_names", "case_columns"),
 )
 OF_POSITIONS = ("coordinates", "reference_coordinates", "prediction_coordinates", "like")
 # Our own format takes these too.
 OF_ANY_FILES = ("zip_encoding", "as_given")
 # Where one set of options serves both sides, these apply to one alone.
-OF_THE_REFERENCE = ("cases", "excluded", "reference_names", "reference_coordinates")
+OF_THE_REFERENCE = ("cases", "case_columns", "excluded", "reference_names", "reference_coordinates")
 OF_THE_PREDICTION = ("probabilities", "annotations", "prediction_names", "prediction_coordinates")
 _HINTS = get_type_hints(PlainFiles, include_extras=True)
 # The options that name a further file or folder.

@@ -77,7 +77,7 @@ def read_coco_boxes(
     checked = None
     notes: list[str] = []
     if cases_file:
-        checked, notes = read_cases_file(cases_file, encoding)
+        checked, notes = read_cases_file(cases_file, {"encoding": encoding})
         cases = _case_ids(dataset, images, set(checked["case_id"]))
         refuse_unlisted(cases_file.name, checked, cases)
         notes += spare_note(cases_file.name, checked, cases)

@@ -102,6 +102,8 @@ def refuse_unused(reading: Mapping[str, object], *sides: Given) -> None:
         raise WrongUsage(
             Message("Here --like serves voxel indices. Add --coordinates voxel, or leave it out.")
         )
+    if "case_columns" in reading and "cases" not in reading:
+        raise WrongUsage(Message("--case-column needs the table that --cases names."))
     for option in reading:
         if not any(side.takes(option) for side in sides):
             titles = Message(" or ").join(dict.fromkeys(side.source.title for side in sides))

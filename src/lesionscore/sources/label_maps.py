@@ -54,7 +54,7 @@ def outline(folder: Path, reading: Reading) -> tuple[Geometry, Units]:
     if reading.get("spacing") or not all(suffix_of(path.name) in PICTURES for path in maps):
         return "mask", "mm"
     if cases := place(reading, "cases"):
-        spacings = read_cases_file(cases, reading.get("encoding"))[0]["spacing_x"]
+        spacings = read_cases_file(cases, reading)[0]["spacing_x"]
         return "mask", "px" if spacings.is_null().all() else "mm"
     return "mask", "px"
 

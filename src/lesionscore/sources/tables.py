@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -15,8 +16,10 @@ from lesionscore.formats.files import copy_files
 from lesionscore.formats.table_files import read_table
 from lesionscore.formats.tables import ROW, Table, column_name
 from lesionscore.geometry.boxes import BOX_3D
+from lesionscore.inputs.drafts.cases import cases_file_table
 from lesionscore.inputs.drafts.draft import DROP, IGNORE, Draft
 from lesionscore.inputs.options import OF_POSITIONS, Reading, place
+from lesionscore.inputs.tables.attribute_cells import items_in
 from lesionscore.inputs.tables.case_table import FORGERIES
 from lesionscore.inputs.tables.lesion_geometry import SLICES, TURNS, has_values
 from lesionscore.inputs.tables.lesion_table import STATUSES
@@ -25,6 +28,7 @@ from lesionscore.messages import Message
 from lesionscore.rules.task import Geometry, Units
 from lesionscore.sources.base import Source
 from lesionscore.spelling import folded
+from lesionscore.tracks.base import Track
 
 GEOMETRY = ("x", "y", "z", *BOX_3D, "polygon", "mask")
 # `status` is not among them: only a mapping or --reviewed says that a lesion was reviewed.
@@ -141,11 +145,13 @@ def fill(draft: Draft, source: Path | Table) -> None:
     encoding = draft.reading.get("encoding")
     table = mapping.read(source, encoding)
     cases_file = place(draft.reading, "cases")
-    listing = [mapping.read(cases_file, encoding)] if cases_file else []
+    listing = [_cases_table(cases_file, draft.reading, mapping)] if cases_file else []
     names = _our_names(draft, mapping, table, listing)
     rows = _renamed(draft, table, names, mapping)
-    of_lesion = [name for name in rows.columns if _is_of_lesion(draft, name) or name == "status"]
-    of_case = [name for name in names if not _is_of_lesion(draft, name) and name != "status"]
+    of_lesion = [
+        name for name in rows.columns if _is_of_lesion(draft.track, name) or name == "status"
+    ]
+    of_case = [name for name in names if not _is_of_lesion(draft.track, name) and name != "status"]
 
     case_tables = [(each.name, _renamed(draft, each, names, mapping)) for each in listing]
     case_tables.append((table.name, rows))
@@ -173,9 +179,24 @@ def fill(draft: Draft, source: Path | Table) -> None:
         )
 
 
-def _is_of_lesion(draft: Draft, name: str) -> bool:
-    is_attribute = name.partition(".")[0] in draft.track.rules.delivered
+def _cases_table(path: Path, reading: Reading, mapping: TableMapping) -> Table:
+    """The columns that `--case-column` chooses get the headers of the table of lesions."""
+    if not reading.get("case_columns"):
+        return mapping.read(path, reading.get("encoding"))
+    table = cases_file_table(path, reading).refusing_unclear_rows()
+    for name in table.frame.columns[2:]:
+        mapping.case_columns.setdefault(name, name)
+    return replace(table, frame=table.frame.rename(mapping.headers, strict=False))
+
+
+def _is_of_lesion(track: Track, name: str) -> bool:
+    is_attribute = name.partition(".")[0] in track.rules.delivered
     return is_attribute or name in (*LESION_COLUMNS, *TELLING_COLUMNS)
+
+
+def is_read_by_its_name(track: Track, name: str) -> bool:
+    """Whether a column is read with no mapping."""
+    return _is_of_lesion(track, name) or name in CASE_COLUMNS
 
 
 def _our_names(
@@ -196,7 +217,7 @@ def _our_names(
                 )
             )
     for ours in mapping.columns:
-        if not _is_of_lesion(draft, ours) and ours not in ("status", *CASE_COLUMNS):
+        if not _is_of_lesion(draft.track, ours) and ours not in ("status", *CASE_COLUMNS):
             fix = Message(
                 "choose from {names}",
                 names=", ".join([*LESION_COLUMNS, *draft.track.rules.delivered]),
@@ -206,7 +227,7 @@ def _our_names(
     problems.raise_any()
     Cells(table).require(mapping.headers.get("case_id", "case_id"))
 
-    known = [name for name in present if _is_of_lesion(draft, name) or name in CASE_COLUMNS]
+    known = [name for name in present if is_read_by_its_name(draft.track, name)]
     if not draft.is_stored:
         # Any other column might name a patient, so it is a stratum only where nothing is kept.
         unmapped = (name for each in listing for name in each.frame.columns[1:])
@@ -260,11 +281,19 @@ def _renamed(
     ).raise_any()
     for name in mapping.values.keys() & set(rows.columns):
         meanings = {folded(theirs): ours for theirs, ours in mapping.values[name].items()}
+        attribute = draft.track.rules.delivered.get(name)
         cells_seen = rows[name].drop_nulls().unique().sort()
-        rows = rows.with_columns(
-            pl.col(name).replace({cell: meanings.get(folded(cell), cell) for cell in cells_seen})
-        )
-        if unmapped := [cell for cell in cells_seen if folded(cell) not in meanings]:
+        items = {
+            cell: [cell] if folded(cell) in meanings else items_in(cell, attribute)
+            for cell in cells_seen
+        }
+        meant = {
+            cell: ";".join(filter(None, (meanings.get(folded(item), item) for item in items[cell])))
+            for cell in cells_seen
+        }
+        rows = rows.with_columns(pl.col(name).replace(meant).replace("", None))
+        seen = dict.fromkeys(chain.from_iterable(items.values()))
+        if unmapped := [item for item in seen if folded(item) not in meanings]:
             draft.notes.append(
                 Message(
                     "{name}: kept as they are: {unmapped}",

@@ -1,26 +1,50 @@
 """A user's table of cases, joined to the cases that a source has found."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
-from lesionscore.errors import Problem, Problems
-from lesionscore.formats.tables import ROW
+from lesionscore.errors import Problem, Problems, refusal
+from lesionscore.formats.tables import ROW, Table, column_name
 from lesionscore.inputs.drafts.draft import Draft
+from lesionscore.inputs.options import Reading
 from lesionscore.inputs.tables.unknown_cases import loosely
 from lesionscore.matching import columns
 from lesionscore.matching.columns import SPACINGS
 from lesionscore.messages import Message
 
 
-def read_cases_file(path: Path, encoding: str | None) -> tuple[pl.DataFrame, list[str]]:
-    """The table that `--cases` names, and its notes. It is read as a package's is."""
-    from lesionscore.formats.cells import Cells
+def cases_file_table(path: Path, reading: Reading) -> Table:
+    """The table that `--cases` names. With `--case-column`, it has only those, under our names."""
     from lesionscore.formats.table_files import read_table
+
+    chosen = {
+        column_name(ours): column_name(theirs)
+        for ours, theirs in (reading.get("case_columns") or {}).items()
+    }
+    headers = {"case_id": "case_id"} | chosen
+    table = read_table(path, [headers["case_id"]], reading.get("encoding"))
+    if not chosen:
+        return table
+    present = table.frame.columns[1:]
+    for theirs in (each for each in headers.values() if each not in present):
+        fix = Message("choose from {present}", present=", ".join(present))
+        raise refusal(path.name, Message("it has no column {theirs!r}", theirs=theirs), fix)
+    notes = list(table.notes)
+    if unread := ", ".join(name for name in present if name not in headers.values()):
+        notes.append(Message("{name}: not used: {unread}", name=path.name, unread=unread))
+    columns = (table.frame[theirs].alias(ours) for ours, theirs in headers.items())
+    return replace(table, frame=pl.DataFrame([table.frame[ROW], *columns]), notes=notes)
+
+
+def read_cases_file(path: Path, reading: Reading) -> tuple[pl.DataFrame, list[str]]:
+    """That table as a package's is read, and its notes."""
+    from lesionscore.formats.cells import Cells
     from lesionscore.inputs.tables.case_table import read_package_cases, unclear_positives
 
-    cells = Cells(read_table(path, ["case_id"], encoding).refusing_unclear_rows())
+    cells = Cells(cases_file_table(path, reading).refusing_unclear_rows())
     cases, fatal = read_package_cases(cells, needs_status=False)
     Problems([*fatal, *cells.problems, *unclear_positives(cells)]).raise_any()
     return cases, cells.table.notes
@@ -59,10 +83,7 @@ def spare_note(file: str, table: pl.DataFrame, cases: Collection[str]) -> list[s
 
 def add_cases_file(draft: Draft, path: Path) -> None:
     """Give each case of a reference all the columns of its row."""
-    from lesionscore.formats.table_files import read_table
-
-    encoding = draft.reading.get("encoding")
-    checked, notes = read_cases_file(path, encoding)
+    checked, notes = read_cases_file(path, draft.reading)
     draft.checked_cases = checked
     draft.notes += notes
     if not draft.lists_its_cases:
@@ -74,7 +95,7 @@ def add_cases_file(draft: Draft, path: Path) -> None:
     if not draft.is_stored:
         return
 
-    cells = read_table(path, ["case_id"], encoding).frame.drop("case_id")
+    cells = cases_file_table(path, draft.reading).frame.drop("case_id")
     # These were parsed with the table's own decimal sign.
     rows = checked.select("case_id", *SPACINGS, **{ROW: "row"})
     rows = rows.join(cells.drop(SPACINGS, strict=False), ROW).drop(ROW)

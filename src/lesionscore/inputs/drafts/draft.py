@@ -228,7 +228,9 @@ class Draft:
         attribute = self.track.rules.attributes.get(self.class_column)
         for (name, meant), count in sorted(self._classes.items()):
             if self.is_stored or meant == DROP:
-                self.notes.append(f"{name} → {meant}: {count}")
+                self.notes.append(
+                    Message("{name} → {meant}: {count}", name=name, meant=meant, count=count)
+                )
             if (
                 attribute
                 and attribute.classes

@@ -21,6 +21,17 @@ def given_columns(cells: Cells, name: str) -> list[str]:
     return [column for column in cells.frame.columns if column.partition(".")[0] == name]
 
 
+def items_in(cell: str, attribute: Attribute | None) -> list[str]:
+    """The classes that a cell lists, if its attribute takes several. Otherwise, the cell.
+
+    >>> items_in("分叶、毛刺", Attribute(kind="multilabel")), items_in("a, b", None)
+    (['分叶', '毛刺'], ['a, b'])
+    """
+    if not attribute or attribute.kind != "multilabel" or cell.startswith(("[", "{")):
+        return [cell]
+    return [item.strip() for item in re.split(LIST_MARKS, cell) if item.strip()]
+
+
 def read_attribute(
     cells: Cells, name: str, attribute: Attribute, *, predicted: bool
 ) -> list[pl.Series]:

@@ -69,10 +69,14 @@ def _of_lesions(package: Package, outcomes: Outcomes, fit: Fit) -> list[str]:
     if present := [
         name for name in rules.delivered if carries(rules, marks, name, predicted=True).any()
     ]:
-        sentences.append(Message("Attributes present: {names}.", names=", ".join(present)))
+        sentences.append(
+            Message("Attributes present: {attributes}.", attributes=", ".join(present))
+        )
     if absent := undelivered(rules, outcomes.main):
         sentences.append(
-            Message("Attributes absent, which will score 0: {names}.", names=", ".join(absent))
+            Message(
+                "Attributes absent, which will score 0: {attributes}.", attributes=", ".join(absent)
+            )
         )
     if fit.share is not None:
         sentences.append(
