@@ -61,8 +61,15 @@ class Words:
         if isinstance(template, Message):
             texts = template.facts
             template = template.template
-        translation = self._catalogue.gettext(template) if template else ""
-        return self._with_facts(translation, texts | written_facts(template, facts))
+        return self._with_facts(self.translation(template), texts | written_facts(template, facts))
+
+    def translation(self, template: str) -> str:
+        """A template in this language, with its blanks still open."""
+        return self._catalogue.gettext(template) if template else ""
+
+    def fact(self, name: str, text: str) -> str:
+        """What fills the blank of a name."""
+        return self.message(text)
 
     def message(self, text: object) -> str:
         """A message in this language. Any other text is a user's or a program's, and stays.
@@ -113,7 +120,7 @@ class Words:
     def _with_facts(self, template: str, facts: dict[str, str]) -> str:
         if not facts:
             return template
-        return _filled(template, {name: self.message(fact) for name, fact in facts.items()})
+        return _filled(template, {name: self.fact(name, fact) for name, fact in facts.items()})
 
 
 ENGLISH = Words(SOURCE_LANGUAGE)

@@ -15,7 +15,7 @@ from lesionscore.metrics.definition import (
     POINTS,
     SHARE,
 )
-from lesionscore.report.vocabulary import of_subject, subject_title
+from lesionscore.report.vocabulary import known_class_title, of_subject, subject_title
 
 # Of two masks. Each may be one label's, one structure's, or a mean.
 MASK_TITLES = {
@@ -357,7 +357,9 @@ def _of_pattern(name: str, say: Words) -> Meaning | None:
         return Meaning(title, say("Mean sensitivity, with at most so many boxes of each class."))
     if name.startswith("ap_"):
         title, definition = map(say, DETECTION_TITLES["ap"])
-        return Meaning(of_subject(name.removeprefix("ap_"), title, say), definition)
+        return Meaning(
+            of_subject(known_class_title(name.removeprefix("ap_"), say), title, say), definition
+        )
     return None
 
 
@@ -389,3 +391,13 @@ def title_of(metric: str, unit: str | None, say: Words) -> str:
     'HD95 (px)'
     """
     return meaning_of(metric, say, unit).title
+
+
+def target_title(target: str, say: Words) -> str:
+    """A registered target, with its metric's title.
+
+    >>> target_title("sensitivity>=0.8", Words("en"))
+    'Sensitivity ≥ 0.8'
+    """
+    metric, sign, bound = re.split("(>=|<=)", target, maxsplit=1)
+    return f"{meaning_of(metric, say).title} {'≥' if sign == '>=' else '≤'} {bound}"

@@ -15,7 +15,7 @@ from lesionscore.matching.outcomes import MAIN_TASK, Outcomes
 from lesionscore.messages import Message
 from lesionscore.metrics.definition import MEDIAN, NONEMPTY
 from lesionscore.protocols.registry import scorer_of
-from lesionscore.report import figures, summary
+from lesionscore.report import figures, plain_rules, summary
 from lesionscore.report.cases import sentences
 from lesionscore.report.cases.images import Images, images_for
 from lesionscore.report.cases.lesions import WITHIN_THE_LIMIT, lesion_listing, side_rows
@@ -28,6 +28,7 @@ from lesionscore.report.graph import Branch, branches
 from lesionscore.report.inline_charts import curve_chart
 from lesionscore.report.labels import Distribution, distributions
 from lesionscore.report.metric_titles import mask_meaning
+from lesionscore.report.page_words import PageWords
 from lesionscore.report.rendering import rendered
 from lesionscore.rules import wording
 from lesionscore.rules.model import Rules, shown
@@ -208,7 +209,7 @@ class Report:
 
     def html(self, language: str) -> str:
         """The whole page, in `en` or `zh`."""
-        say = Words(language)
+        say = PageWords(language)
         parts = self._parts
         scores = parts.scores
         context = parts.context
@@ -238,7 +239,7 @@ class Report:
             "departures": [summary.departure_text(each, say) for each in context.departures],
             "operating_point": parts.lines and summary.operating_point(parts.lines["froc"], say),
             "flags": list(map(say, flag_texts(scores, without=("unversioned", "missing_cases")))),
-            "hit_rule": wording.checklist_entry(rules, "matching", say)
+            "hit_rule": plain_rules.hit_rule(rules, say)
             if rules
             else say.message(scores.hit_rule_message),
         }

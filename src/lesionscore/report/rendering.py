@@ -10,7 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from lesionscore.language import LANGUAGES, Words
 from lesionscore.report import leaderboard, vocabulary
 from lesionscore.report.figures import axis_of
-from lesionscore.report.metric_titles import mask_meaning, meaning_of
+from lesionscore.report.metric_titles import mask_meaning, meaning_of, target_title
 
 ASSETS = Path(__file__).with_name("assets")
 
@@ -32,8 +32,9 @@ def environment(*more_folders: Path) -> Environment:
 
 
 @cache
-def _script_texts() -> list[str]:
-    scripts = (path.read_text("utf-8") for path in sorted(ASSETS.glob("scripts/*.js")))
+def script_texts(folder: Path) -> list[str]:
+    """All that the scripts of a folder say."""
+    scripts = (path.read_text("utf-8") for path in sorted(folder.glob("*.js")))
     return [text for script in scripts for text in re.findall(r'\bsay\(\s*"([^"]+)"', script)]
 
 
@@ -54,7 +55,8 @@ def page_words(say: Words) -> dict[str, object]:
     """What templates put things into words with."""
     titles = (
         *(vocabulary.track_title, vocabulary.subject_title, vocabulary.count_title),
-        vocabulary.label_title,
+        *(vocabulary.label_title, vocabulary.set_title, vocabulary.package_title),
+        *(vocabulary.guideline_title, vocabulary.threshold_rule_title, target_title),
         *(vocabulary.code_title, vocabulary.stratum_title, meaning_of, mask_meaning),
     )
     return {
@@ -68,7 +70,7 @@ def page_words(say: Words) -> dict[str, object]:
         "standing_titles": leaderboard.STANDING_TITLES,
         "axis_of": axis_of,
         "embedded_modules": _embedded_modules,
-        "script_words": lambda: {text: say(text) for text in _script_texts()},
+        "script_words": lambda: {text: say(text) for text in script_texts(ASSETS / "scripts")},
         **{title.__name__: partial(title, say=say) for title in titles},
     }
 

@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Mapping
+from functools import cache
 
-from lesionscore.language import Words
+from lesionscore.inputs.manifests import NAME
+from lesionscore.language import SOURCE_LANGUAGE, Words
 from lesionscore.messages import COLON, Message, joined
+from lesionscore.rules.loading import load_rules
 from lesionscore.rules.model import Rules
+from lesionscore.rules.names import BUILT_IN
 
 TRACK_TITLES = {
     "masks": Message("Segmentation"),
@@ -96,6 +100,7 @@ SUBJECT_TITLES = LABEL_TITLES | {
     "size": Message("Size"),
     "predicted_size": Message("Predicted size"),
     "centre": Message("Centre"),
+    "class": Message("Class"),
 }
 COUNT_TITLES = {
     "cases": Message("Cases"),
@@ -142,6 +147,66 @@ CODE_TITLES = {
     "schema": Message("A faulty table or file"),
     "policy": Message("Against the acceptance policy"),
 }
+SPLIT_TITLES = {"validation": Message("Validation set"), "test": Message("Test set")}
+SPLIT_WORDS = {"validation": Message("validation"), "test": Message("test")}
+SHAPE_TITLES = {
+    "mask": Message("mask"),
+    "box": Message("box"),
+    "point": Message("point"),
+    "polygon": Message("polygon"),
+}
+COLUMN_TITLES = {
+    "case_id": Message("Case id"),
+    "patient_id": Message("Patient id"),
+    "centre": Message("Hospital or centre"),
+    "positive": Message("Whether the case is positive"),
+    "spacing_x": Message("Pixel width in mm"),
+    "spacing_y": Message("Pixel height in mm"),
+    "spacing_z": Message("Distance between slices in mm"),
+    "lesion_id": Message("Lesion id"),
+    "x": Message("Centre x"),
+    "y": Message("Centre y"),
+    "z": Message("Centre z"),
+    "x_min": Message("Box: least x"),
+    "y_min": Message("Box: least y"),
+    "z_min": Message("Box: least z"),
+    "x_max": Message("Box: greatest x"),
+    "y_max": Message("Box: greatest y"),
+    "z_max": Message("Box: greatest z"),
+    "polygon": Message("Outline, as a list of points"),
+    "diameter_mm": Message("Diameter in mm"),
+    "diameter_px": Message("Diameter in pixels"),
+    "confidence": Message("Confidence, from 0 to 1"),
+    "case_probability": Message("Probability for the whole case"),
+    "primary": Message("Whether it is the primary lesion"),
+    "ignore": Message("Whether it is to be ignored"),
+    "status": Message("Review status"),
+}
+MEANING_TITLES = {"drop": Message("left out"), "ignore": Message("Ignored")}
+THRESHOLD_RULES = {
+    "max_f1": Message("the best F1 score"),
+    "max_clinical_score": Message("the best clinical score"),
+    "fp_per_case": Message("at most {target} false positives per case"),
+    "sensitivity": Message("a sensitivity of at least {target}"),
+}
+# Rule files give these classes only a number, and perhaps a Chinese name.
+NUMBERED_CLASSES = {
+    "location": {
+        "1": Message("Left lobe, upper"),
+        "2": Message("Left lobe, middle"),
+        "3": Message("Left lobe, lower"),
+        "4": Message("Right lobe, upper"),
+        "5": Message("Right lobe, middle"),
+        "6": Message("Right lobe, lower"),
+        "7": Message("Isthmus"),
+    },
+    "extension": {
+        "1": Message("No invasion"),
+        "2": Message("Invades the capsule"),
+        "3": Message("Invades nearby soft tissue"),
+        "4": Message("Invades a vessel"),
+    },
+}
 
 
 def _titled(titles: Mapping[str, str], name: str, say: Words) -> str:
@@ -151,6 +216,71 @@ def _titled(titles: Mapping[str, str], name: str, say: Words) -> str:
 def track_title(track: str, say: Words) -> str:
     """A site's own task goes by its name."""
     return _titled(TRACK_TITLES, track, say)
+
+
+def _of_set(titles: Mapping[str, str], name: str, say: Words) -> str:
+    split, _, own_name = name.partition("-")
+    if split not in titles:
+        return name
+    title = titles[split]
+    return say("{split} ({own_name})", split=title, own_name=own_name) if own_name else say(title)
+
+
+def set_title(name: str, say: Words) -> str:
+    """A set is a split, and may have a name of its own.
+
+    >>> set_title("test-north", Words("en")), set_in_a_sentence("test", Words("en"))
+    ('Test set (north)', 'test')
+    """
+    return _of_set(SPLIT_TITLES, name, say)
+
+
+def set_in_a_sentence(name: str, say: Words) -> str:
+    """For a message that has the word "set" itself."""
+    return _of_set(SPLIT_WORDS, name, say)
+
+
+def package_title(name: str | None, say: Words) -> str:
+    """What a package's name says beside its track and set.
+
+    >>> package_title("t1-lung_rules-v1_labels-v3", Words("en"))
+    'labels v3, rules v1'
+    """
+    parts = NAME.fullmatch(name or "")
+    if not parts:
+        return name or ""
+    return say("labels {labels}, rules {rules}", labels=parts["labels"], rules=parts["rules"])
+
+
+def guideline_title(version: str, say: Words) -> str:
+    """Labels that were imported without one have the guideline `unstated`."""
+    return say("not stated") if version == "unstated" else version
+
+
+def shape_title(name: str, say: Words) -> str:
+    """Of a lesion's geometry."""
+    return say(SHAPE_TITLES[name]) if name in SHAPE_TITLES else name
+
+
+def column_title(name: str, say: Words) -> str:
+    """Of a column that a table lacks, or has a fault in. Our names are English already."""
+    titles = SUBJECT_TITLES | COLUMN_TITLES
+    return say(titles[name]) if name in titles and say.language != SOURCE_LANGUAGE else name
+
+
+def meaning_title(name: str, say: Words) -> str:
+    """What a source's class has become."""
+    return say(MEANING_TITLES[name]) if name in MEANING_TITLES else known_class_title(name, say)
+
+
+def threshold_rule_title(rule: str, say: Words) -> str:
+    """Of a registered rule.
+
+    >>> threshold_rule_title("fp_per_case=2", Words("en"))
+    'at most 2 false positives per case'
+    """
+    name, _, target = rule.partition("=")
+    return say(THRESHOLD_RULES[name], target=target or "…") if name in THRESHOLD_RULES else rule
 
 
 def subject_title(name: str, say: Words) -> str:
@@ -182,7 +312,8 @@ def count_title(name: str, say: Words) -> str:
             subject = subject_title(name.removesuffix(f"_{ending}"), say)
             return of_subject(subject, say(COUNT_TITLES[ending]), say)
     if name.startswith("fp_"):
-        return of_subject(name.removeprefix("fp_"), say(COUNT_TITLES["fp"]), say)
+        finding = known_class_title(name.removeprefix("fp_"), say)
+        return of_subject(finding, say(COUNT_TITLES["fp"]), say)
     return _titled(COUNT_TITLES, name, say)
 
 
@@ -226,6 +357,48 @@ def class_titles(rules: Rules, say: Words) -> dict[str, str]:
         for name, chinese in attribute.classes.items()
         if chinese and not name.isdigit()
     }
+
+
+def class_title(rules: Rules, attribute: str, name: str, say: Words) -> str:
+    """One class of an attribute. It is never a bare number.
+
+    >>> lung, say = load_rules("lung", "v1"), Words("en")
+    >>> class_title(lung, "t_stage", "2", say), class_title(lung, "density", "PartSolid", say)
+    ('T stage 2', 'Part solid')
+    """
+    chinese = rules.attributes[attribute].classes.get(name) if attribute in rules.attributes else ""
+    if chinese and say.language == "zh":
+        return chinese
+    if not name.isdecimal():
+        return _in_words(name) if rules.track in BUILT_IN else name.replace("_", " ")
+    if rules.track == "thyroid" and name in NUMBERED_CLASSES.get(attribute, ()):
+        return say(NUMBERED_CLASSES[attribute][name])
+    return f"{subject_title(attribute, say)} {name}"
+
+
+def _in_words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).capitalize().replace("/", ", ")
+
+
+@cache
+def _chinese_names() -> dict[str, str]:
+    """Where two tracks share a name, that of a finding wins, since findings name metrics."""
+    attributes = [
+        each for track in BUILT_IN for each in load_rules(track, "v1").attributes.values()
+    ]
+    return {
+        name: chinese
+        for attribute in sorted(attributes, key=lambda each: each.kind == "name")
+        for name, chinese in attribute.classes.items()
+        if chinese and not name.isdecimal()
+    }
+
+
+def known_class_title(name: str, say: Words) -> str:
+    """A class by its name alone, as a metric or a message has it. A user's own stays as it is."""
+    if name not in _chinese_names():
+        return name
+    return _chinese_names()[name] if say.language == "zh" else _in_words(name)
 
 
 def rounded(value: float | None) -> str:

@@ -175,3 +175,27 @@ def changed_lesions(results: Mapping[Mix, Result], factors: list[str]) -> list[C
             pl.col("side") != "reference", *WHERE, "lesion_id", "earlier_id"
         ).iter_rows(named=True)
     ]
+
+
+class ChangedMask(msgspec.Struct):
+    """One label of one case, whose Dice changed. It has none where it was not scored."""
+
+    case_id: str
+    label: str
+    before: float | None
+    after: float | None
+
+
+def changed_masks(results: Mapping[Mix, Result], factors: list[str]) -> list[ChangedMask]:
+    """The largest change comes first."""
+    sides = []
+    for mix in (frozenset[str](), frozenset(factors)):
+        outcomes = results[mix].outcomes if mix in results else None
+        if outcomes is None or "dice" not in outcomes.regions.columns:
+            return []
+        rows = outcomes.regions.join(outcomes.cases.select("case", "case_id"), "case")
+        sides.append(rows.select("case_id", "label", "dice"))
+    both = sides[0].join(sides[1], ["case_id", "label"], "full", coalesce=True)
+    changed = both.filter(pl.col("dice").ne_missing(pl.col("dice_right")))
+    size = (pl.col("dice") - pl.col("dice_right")).abs().fill_null(1)
+    return [ChangedMask(*row) for row in changed.sort(-size, "case_id", "label").iter_rows()]

@@ -21,6 +21,7 @@ from lesionscore.metrics.metric import Metric
 from lesionscore.protocols.registry import scorer_of
 from lesionscore.rules.checks import suggestion
 from lesionscore.scoring.groups.patients import patients
+from lesionscore.scoring.privacy.sharing import for_outsiders
 from lesionscore.scoring.results.result import Result
 from lesionscore.scoring.results.scores import shared_metrics
 from lesionscore.scoring.steps.estimate import all_metrics
@@ -76,6 +77,18 @@ class Manuscript:
         track = scorer_of(next(iter(scored.values()))[0])
         draft = cls(dict(results), outcomes, track, _entries(track, results, outcomes, metrics))
         return replace(draft, results={model: draft._completed(model) for model in results})
+
+    def without_rare_entries(self) -> "Manuscript":
+        """Only the entries that a shareable report of each model shows."""
+        shared = [for_outsiders(each.summary).values for each in self.results.values()]
+        entries = [
+            entry
+            for entry in self.entries
+            if all(of_model.get(entry.name) is not None for of_model in shared)
+        ]
+        if not entries:
+            raise WrongUsage(Message("No figure is shown: it would rest on too few patients"))
+        return replace(self, entries=entries)
 
     def metrics_of(self, outcomes: Outcomes) -> dict[str, Metric]:
         """The track's metrics, and the means over classes that it does not report."""

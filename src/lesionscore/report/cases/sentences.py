@@ -4,10 +4,12 @@ from collections.abc import Callable, Mapping
 
 from lesionscore.language import Words
 from lesionscore.messages import Message
+from lesionscore.protocols.registry import scorer_of
 from lesionscore.report import vocabulary
 from lesionscore.report.graph import MISCALLED, MISSED, UNANSWERED
+from lesionscore.report.plain_rules import hit_rule
 from lesionscore.rules.model import Rules
-from lesionscore.rules.wording import checklist_entry, rule_text
+from lesionscore.rules.wording import rule_text
 
 WHAT_HAPPENED = {
     "matched": Message("The lesion was found: the prediction is within the limit."),
@@ -109,16 +111,18 @@ def clause_text(rules: Rules, clause: str, say: Words) -> str:
     """A public protocol has no clauses, but one rule."""
     if clause in SHARED_CLAUSES:
         return say(SHARED_CLAUSES[clause])
-    if clause in rules.clauses:
+    is_hit_rule = clause == getattr(scorer_of(rules), "limit_clause", None)
+    if clause in rules.clauses and not is_hit_rule:
         return rule_text(rules, rules.clauses[clause].text, say)
-    return checklist_entry(rules, "matching", say)
+    return hit_rule(rules, say)
 
 
 def wording(
     rules: Rules, problems: Mapping[str, str], say: Words
 ) -> dict[str, Callable[[str], object]]:
     """For each column of codes, what puts one into words."""
-    classes = vocabulary.class_titles(rules, say)
+    named = (name for name, attribute in rules.attributes.items() if attribute.kind == "name")
+    class_attribute = next(named, "class")
 
     def costs(lines: str) -> list[str]:
         """One sentence for all the attributes that were lost in the same way."""
@@ -140,7 +144,7 @@ def wording(
         "outcome": lambda outcome: say(vocabulary.OUTCOME_TITLES[outcome]),
         "reason": lambda reason: say(WHAT_HAPPENED[reason]),
         "clause": lambda clause: clause_text(rules, clause, say),
-        "class": lambda name: classes.get(name, name.replace("_", " ")),
+        "class": lambda name: vocabulary.class_title(rules, class_attribute, name, say),
         "costs": costs,
         "problem": lambda text: say.message(problems.get(text, text)),
         "label": lambda label: vocabulary.label_title(label, say),

@@ -1,12 +1,12 @@
 """The methods paragraph. Each sentence rests on something that the results hold."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 
 from lesionscore.language import Words
 from lesionscore.messages import Message
 from lesionscore.report.metric_titles import title_of
+from lesionscore.report.plain_rules import CLAUSE_CODES
 from lesionscore.rules.model import shown
 from lesionscore.rules.wording import checklist_entry
 from lesionscore.scoring.groups.patients import patients_by_id
@@ -25,7 +25,6 @@ MASK_DEFINITIONS = {
     "nsd": Message("The normalised surface distance counts boundary voxels within the tolerance."),
     "surface_dice": Message("Surface Dice weights each surface element by its area."),
 }
-CLAUSE_CODES = re.compile(r" ?[(（][A-Z]{3,4}(-\d+)?[)）]")
 LESIONS = {
     "component": Message("A lesion was a {neighbours}-connected component."),
     "label": Message("A lesion was one label of a label map."),

@@ -23,6 +23,7 @@ from lesionscore.study.manuscript import Manuscript
 
 LISTING = "contents.json"
 FIGURES = "figures"
+SHAREABLE = ("froc", "pr", "rank_stability")  # a shareable report has these curves too
 
 
 class Listing(msgspec.Struct):
@@ -33,10 +34,20 @@ class Listing(msgspec.Struct):
 
 
 def write_paper(
-    study: Manuscript, verdicts: Mapping[str, Sequence[Verdict]], out: Path, say: Words
+    study: Manuscript,
+    verdicts: Mapping[str, Sequence[Verdict]],
+    out: Path,
+    say: Words,
+    *,
+    shareable: bool = False,
 ) -> list[Path]:
-    """Everything is drawn first, so a failure leaves the folder as it was."""
-    charts = figures(study, say)
+    """Everything is drawn first, so a failure leaves the folder as it was.
+
+    A `shareable` one has no figure of cases or subgroups, and no metric of a few patients.
+    """
+    if shareable:
+        study = study.without_rare_entries()
+    charts = [each for each in figures(study, say) if not shareable or each.name in SHAREABLE]
     worded = list(tables.worded(study, say))
     tested = [
         chart.points["column"][0]
