@@ -64,6 +64,10 @@ class Passing(Failure):
     """A failure that may be over in a moment, such as a remote that does not answer."""
 
 
+class Busy(Passing):
+    """Another command has the repository, and the caller would not wait for it."""
+
+
 class WrongUsage(Failure):
     """The arguments or options of a command are wrong."""
 

@@ -1,54 +1,57 @@
 """All that a site does with its repository. The site decides only who may ask."""
 
 import shutil
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
-from functools import cached_property, lru_cache
+from contextlib import AbstractContextManager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from lesionscore.api.insights import Insights
+from lesionscore.api.options import TaskChoices
 from lesionscore.api.repository import Repository
 from lesionscore.errors import NotFound, WrongUsage
-from lesionscore.hosting import sharing, worker
+from lesionscore.formats import records
+from lesionscore.formats.files import composed
+from lesionscore.hosting import examples, images, sharing, worker
 from lesionscore.hosting.accounts import (
     ROLES,
     SESSION_LASTS,
     SHORTEST_PASSWORD,
     Account,
     Accounts,
+    Login,
     Role,
 )
 from lesionscore.hosting.overview import Overview, Overviews
-from lesionscore.hosting.uploads import (
-    MOST_BYTES,
-    MOST_FILES,
-    Options,
-    State,
-    TooLarge,
-    Upload,
-    Uploads,
-)
+from lesionscore.hosting.preview import Preview
+from lesionscore.hosting.questions import Question
+from lesionscore.hosting.setbacks import Setback, setbacks_in
+from lesionscore.hosting.sets import NO_SUCH_SET, LabelledSet
+from lesionscore.hosting.upload_record import ON_ITS_WAY, Options, State, Upload
+from lesionscore.hosting.uploads import MOST_BYTES, MOST_FILES, PREVIEW, TooLarge, Uploads
+from lesionscore.inputs.manifests import FOLDER_NAME, SET_NAME
 from lesionscore.inputs.options import from_json, stated
+from lesionscore.language import Words
 from lesionscore.messages import Message
 from lesionscore.repository.alerts import delivering as alerts
 from lesionscore.repository.alerts import health
 from lesionscore.repository.operations.reports import FILES
-from lesionscore.repository.records.results import result_of
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.places import ResultPlace
 from lesionscore.repository.syncing.checkout import Checkout
 from lesionscore.review.draft import refuse_hand_work
+from lesionscore.tracks.base import Track
 
 if TYPE_CHECKING:
-    from lesionscore.study.compare import Comparison
     from lesionscore.study.threshold import ThresholdChoice
 
 __all__ = [
-    "MOST_FILES", "ROLES", "SESSION_LASTS", "SHORTEST_PASSWORD", "Account", "Hosting", "Options",
-    "ReportForm", "ResultPlace", "Role", "State", "TooLarge", "Upload",
+    "MOST_FILES", "ON_ITS_WAY", "ROLES", "SESSION_LASTS", "SHORTEST_PASSWORD", "Account", "Hosting",
+    "LabelledSet", "Login", "Options", "Question", "ReportForm", "ResultPlace", "Role", "State",
+    "TooLarge", "Upload",
 ]  # fmt: skip
 
-MOST_COMPARED = 10
+PATIENCE_SECONDS = 25  # a page must answer before a proxy gives up
 # With every case; with the cases of a team's own validation result; or with none.
 ReportForm = Literal["whole", "team", "shareable"]
 
@@ -62,11 +65,11 @@ class Hosting:
         self.uploads = Uploads(self.root, most_upload_bytes)
         self.reviews = repository.reviews
         self._overviews = Overviews(self.root)
-        self._compared = lru_cache(maxsize=64)(self._compare)
+        self.insights = Insights(self.root, self._overviews)
 
     def acting_as(self, account: Account) -> Repository:
         """The repository, with the ledger naming the account."""
-        return Repository(self.root, actor=account.actor)
+        return Repository(self.root, actor=account.actor, patience=PATIENCE_SECONDS)
 
     def working(self) -> AbstractContextManager[None]:
         """While the block lasts, uploads are pushed and scored."""
@@ -82,10 +85,72 @@ class Hosting:
         (self.root / layout.STATE).mkdir(exist_ok=True)
         return self.root / layout.STATE / "site-lock"
 
-    @staticmethod
-    def check_plain_options(options: Options) -> None:
+    def check_options(self, options: Options) -> None:
         """Raises `WrongUsage` for a slip in an upload's options, before any file is sent."""
         stated(from_json(options.plain))
+        if not (options.preview or options.images):
+            return
+        track = options.plain.get("track")
+        if track not in self.overview.every_track or not options.set:
+            raise WrongUsage(Message("Choose the track and the set."))
+        if not SET_NAME.fullmatch(composed(options.set)):
+            raise WrongUsage(
+                Message("A set's own name has up to 40 letters or digits, and no space.")
+            )
+        if options.model and not FOLDER_NAME.fullmatch(composed(options.model)):
+            raise WrongUsage(
+                Message(
+                    "{text!r} cannot be a name. Use up to 60 letters, digits, spaces and . + - _",
+                    text=options.model,
+                )
+            )
+
+    def preview_of(self, upload: Upload) -> Preview | None:
+        """Of an upload that waits for its sender."""
+        with suppress(FileNotFoundError):
+            return records.decode((self.uploads.folder(upload) / PREVIEW).read_bytes(), Preview)
+        return None
+
+    def labelled_set(self, track: str, set_name: str) -> LabelledSet:
+        """Raises `NotFound` if it has no labels."""
+        if found := self.overview.sets.get((track, composed(set_name))):
+            return found
+        raise NotFound(NO_SUCH_SET)
+
+    def write_example(self, track: Track, folder: Path, say: Words, *, predicted: bool) -> Path:
+        """Plain files that the track takes."""
+        return examples.write_example(track, folder, say, predicted=predicted)
+
+    def cases_with_images(self, labelled: LabelledSet) -> int:
+        """How many of a set's cases have an image on this server."""
+        have = images.cases_with_images(self.root, labelled.track_name, labelled.name)
+        return len(have.intersection(labelled.cases))
+
+    def link_images(self, labelled: LabelledSet, folder: str) -> images.Added:
+        """Take a set's images from a folder on the server."""
+        added = images.link_images(Checkout(self.root), labelled.track_name, labelled.name, folder)
+        self.ask_for_a_run()
+        return added
+
+    def declare_task(self, account: Account, name: str, choices: TaskChoices) -> None:
+        """Write a task's rules, and publish them alone."""
+        repository = self.acting_as(account)
+        repository.task(name, **choices)
+        try:
+            files = repository.publish_settings(dry_run=True).files
+            if Checkout(self.root).upstream and {Path(each).parent.name for each in files} - {name}:
+                raise WrongUsage(
+                    Message("The server has other edits of the settings. Tell whoever runs it.")
+                )
+            repository.publish_settings()
+        except BaseException:
+            if not Checkout(self.root).git.files("HEAD", f"{layout.RULES}/{name}"):
+                shutil.rmtree(self.root / layout.RULES / name, ignore_errors=True)
+            raise
+
+    def setbacks(self) -> list[Setback]:
+        """Each rejected or failed upload or push, newest first."""
+        return setbacks_in(self.overview.ledger, self.uploads.find())
 
     def scratch(self) -> AbstractContextManager[Path]:
         """A folder for the block, where an erasure finds it if the server is killed."""
@@ -93,7 +158,7 @@ class Hosting:
 
     def held_up(self) -> list[Upload]:
         """The uploads that a fault of the server's keeps from their score."""
-        unfinished = self.uploads.find("waiting", "checking", "queued", "scoring", "failed")
+        unfinished = self.uploads.find(*ON_ITS_WAY, "failed")
         return [upload for upload in unfinished if upload.server_fault]
 
     @property
@@ -128,34 +193,6 @@ class Hosting:
         if not path.is_file():
             raise NotFound(Message("This report is not written yet. Try again after the run."))
         return path
-
-    def compare(
-        self, places: Sequence[ResultPlace], *, sees_test_cases: bool
-    ) -> "Comparison | None":
-        """Current results of one set, by their headline metric.
-
-        The paired test needs the cases, so on a test set others get none (HID-1).
-        """
-        scores = self.overview.scores
-        chosen = tuple(sorted(set(places)))
-        is_one_board = len({place.board for place in chosen}) == 1
-        are_current = all(place.path in scores for place in chosen)
-        if not (2 <= len(chosen) <= MOST_COMPARED and is_one_board and are_current):
-            raise WrongUsage(
-                Message(
-                    "Choose from 2 to {most_compared} scored models of one set.",
-                    most_compared=MOST_COMPARED,
-                )
-            )
-        if chosen[0].board.is_test and not sees_test_cases:
-            return None
-        return self._compared(chosen, Checkout(self.root).head)
-
-    def _compare(self, places: tuple[ResultPlace, ...], _commit: str) -> "Comparison":
-        from lesionscore.study.compare import compare
-
-        checkout = Checkout(self.root)
-        return compare({place.model_name: result_of(checkout, place.path) for place in places})
 
     def choose_threshold(self, account: Account, place: ResultPlace) -> "ThresholdChoice":
         """By the registered rule, for a current model on a validation set."""

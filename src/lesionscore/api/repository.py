@@ -45,8 +45,14 @@ class Repository:
     each other, and for other processes.
     """
 
-    def __init__(self, path: Place = ".", *, actor: str | None = None) -> None:
-        """Open the repository that holds `path`. The ledger names the `actor`, or Git's user."""
+    def __init__(
+        self, path: Place = ".", *, actor: str | None = None, patience: float | None = None
+    ) -> None:
+        """Open the repository that holds `path`. The ledger names the `actor`, or Git's user.
+
+        With a `patience`, a method waits only so many seconds for another, and then fails.
+        """
+        self._patience = patience
         self.root = Path(path)
         self._actor = actor
         self.root = self._checkout().root
@@ -54,7 +60,9 @@ class Repository:
     def _checkout(self) -> "Checkout":
         from lesionscore.repository.syncing.checkout import Checkout
 
-        return Checkout(self.root, actor=self._actor)
+        checkout = Checkout(self.root, actor=self._actor)
+        checkout.patience = self._patience
+        return checkout
 
     def _for_reading(self) -> "Checkout":
         checkout = self._checkout()

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from lesionscore.api.places import Place
 from lesionscore.errors import WrongUsage
 from lesionscore.formats.files import composed
-from lesionscore.hosting.uploads import WITH_FILES, Uploads
+from lesionscore.hosting.upload_record import WITH_FILES
+from lesionscore.hosting.uploads import Uploads
 from lesionscore.inputs.manifests import parse_name
 from lesionscore.language import Language, Words
 from lesionscore.messages import Message

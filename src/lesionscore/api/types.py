@@ -7,6 +7,7 @@ from lesionscore.repository.operations.erase import Erased
 from lesionscore.repository.operations.reproduce import Reproduced
 from lesionscore.repository.operations.settings import SettingsChange
 from lesionscore.repository.operations.status import TrackStatus
+from lesionscore.rules.model import Rules
 from lesionscore.scoring.results.result import Result
 from lesionscore.scoring.results.scores import Scores
 from lesionscore.study.compare import Comparison
@@ -21,6 +22,7 @@ __all__ = [
     "Pushed",
     "Reproduced",
     "Result",
+    "Rules",
     "Scores",
     "SettingsChange",
     "TrackStatus",

@@ -15,6 +15,8 @@ from lesionscore.errors import NotFound, WrongUsage
 from lesionscore.formats.files import composed
 from lesionscore.inputs.manifests import FOLDER_NAME
 from lesionscore.messages import Message
+from lesionscore.repository.storage.entries import SubmissionPushed
+from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.storage.site_database import has_site, now, transaction
 
 Role = Literal["team", "reviewer", "lead", "manager"]
@@ -97,6 +99,28 @@ class Accounts:
     def add(self, name: str, role: str, team: str | None = None) -> Login:
         """A new account, with a random password and a token."""
         name = composed(name).strip()
+        team = self._checked_team(name, role, team)
+        with transaction(self._root, writes=True) as database:
+            insert = "INSERT OR IGNORE INTO accounts VALUES (?, ?, ?, NULL)"
+            if not database.execute(insert, (name, role, team)).rowcount:
+                raise WrongUsage(
+                    Message("There is already an account {name!r}. Choose another name.", name=name)
+                )
+        return self.reset(name)
+
+    def change(self, name: str, role: str, team: str | None = None) -> None:
+        """Give an account another role or team. It holds from the account's next request."""
+        name = self.named(name).name
+        values = role, self._checked_team(name, role, team), name
+        with transaction(self._root, writes=True) as database:
+            database.execute("UPDATE accounts SET role = ?, team = ? WHERE name = ?", values)
+
+    def teams(self) -> list[str]:
+        """Those of the accounts, and those that have pushed."""
+        pushed = (entry.team for entry in Ledger.read(self._root).find(SubmissionPushed))
+        return sorted({*pushed, *(each.team for each in self.all() if each.team)})
+
+    def _checked_team(self, name: str, role: str, team: str | None) -> str | None:
         team = composed(team or "").strip() or None
         if role not in ROLES:
             raise WrongUsage(
@@ -117,13 +141,19 @@ class Accounts:
                     text=text,
                 )
             )
-        with transaction(self._root, writes=True) as database:
-            insert = "INSERT OR IGNORE INTO accounts VALUES (?, ?, ?, NULL)"
-            if not database.execute(insert, (name, role, team)).rowcount:
-                raise WrongUsage(
-                    Message("There is already an account {name!r}. Choose another name.", name=name)
+        teams = self.teams() if team else []
+        alike = (
+            each for each in teams if team not in teams and each.casefold() == str(team).casefold()
+        )
+        if other := next(alike, None):
+            raise WrongUsage(
+                Message(
+                    "There is a team {other!r} already. Choose that one, or a name that differs in "
+                    "more than its capitals.",
+                    other=other,
                 )
-        return self.reset(name)
+            )
+        return team
 
     def reset(self, name: str) -> Login:
         """A new password and token, which end the old ones. It opens a closed account again."""

@@ -8,8 +8,10 @@ from pathlib import Path
 from lesionscore.errors import Rejected, WrongUsage
 from lesionscore.formats.archives import write_zip
 from lesionscore.formats.files import listing
+from lesionscore.hosting import remembered
 from lesionscore.hosting.upload_files import files_of
-from lesionscore.hosting.uploads import Upload, Uploads
+from lesionscore.hosting.upload_record import Upload
+from lesionscore.hosting.uploads import Uploads
 from lesionscore.inputs.gates.opening import is_package
 from lesionscore.inputs.redaction import Redaction, mentions
 from lesionscore.repository.intake.plain_files import in_our_format
@@ -24,6 +26,7 @@ class UploadKeeper:
 
     def forget_erased(self, root: Path, folders: Collection[str]) -> None:
         Uploads(root).forget_cases()
+        remembered.forget_erased(root, ErasedCases(Checkout(root)))
         _clear_uploads(Checkout(root))
 
     def tracks_waiting_with(self, root: Path, case: str) -> set[str]:
@@ -43,7 +46,9 @@ class UploadKeeper:
     def mentions(self, root: Path, case: str) -> bool:
         """A refused upload has no files left, but the gates' answer may name the case."""
         texts = (
-            str(text) for each in Uploads(root).find() for text in (*each.problems, *each.notes)
+            str(text)
+            for each in Uploads(root).find()
+            for text in (*each.problems, *each.notes, *each.questions)
         )
         return any(mentions(text.encode(), case) for text in texts)
 

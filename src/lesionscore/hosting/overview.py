@@ -6,8 +6,13 @@ from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
-from lesionscore.report.leaderboard import TrackBoards
+from lesionscore.errors import Rejected
+from lesionscore.hosting.sets import LabelledSet
+from lesionscore.hosting.upload_record import Upload
+from lesionscore.inputs.manifests import is_test
+from lesionscore.report.leaderboard import Board, TrackBoards
 from lesionscore.repository.operations.boards import boards_of
 from lesionscore.repository.records.attempts import Rates, rates_in, week_of
 from lesionscore.repository.records.history import (
@@ -18,10 +23,26 @@ from lesionscore.repository.records.history import (
     scores_at,
 )
 from lesionscore.repository.storage import layout
-from lesionscore.repository.storage.entries import Registration, Retirement, ScoreRecorded
-from lesionscore.repository.storage.places import ResultPlace
+from lesionscore.repository.storage.entries import (
+    Erasure,
+    Retirement,
+    ScoreRecorded,
+    SubmissionPushed,
+)
+from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.syncing.checkout import Checkout
 from lesionscore.scoring.results.scores import Scores
+from lesionscore.tracks.base import Track
+from lesionscore.tracks.registry import Rulebook
+
+
+class Fate(NamedTuple):
+    """`first` is the score that an upload got, and `now` the one that stands for it today."""
+
+    is_current: bool
+    retirement: Retirement | None
+    first: RecordedScore | None
+    now: RecordedScore | None
 
 
 class Overview:
@@ -42,10 +63,6 @@ class Overview:
             if result_path in current and (found := parsed(data))
         }
 
-    @property
-    def places(self) -> list[ResultPlace]:
-        return list(map(ResultPlace.at, self.scores))
-
     @cached_property
     def tracks(self) -> list[TrackBoards]:
         return boards_of(self._checkout, self.scores, may_compare=False)
@@ -56,20 +73,78 @@ class Overview:
         return boards_of(self._checkout, self.scores, may_compare=False, for_managers=True)
 
     @cached_property
-    def registered(self) -> set[str]:
-        """The tracks that are registered."""
-        return {entry.track for entry in self._checkout.ledger.find(Registration)}
+    def every_track(self) -> dict[str, Track]:
+        """Also those without labels, under their first rules, if those load."""
+        found = {}
+        for name in self._checkout.rulebook.names():
+            with suppress(Rejected):
+                found[name] = Rulebook(self._checkout.root / layout.RULES).track(name)
+        return found
 
-    def track_names(self, *, with_labels: bool) -> list[str]:
-        """Every track, or only those that have a package."""
-        labelled = {package.track for package in self._checkout.params.packages}
-        return [
-            name for name in self._checkout.rulebook.names() if name in labelled or not with_labels
+    @cached_property
+    def ledger(self) -> Ledger:
+        return self._checkout.ledger
+
+    @property
+    def teams(self) -> list[str]:
+        """Those that have pushed."""
+        return sorted({entry.team for entry in self.ledger.find(SubmissionPushed)})
+
+    @property
+    def erasures(self) -> int:
+        """How many there have been."""
+        return len(self.ledger.find(Erasure))
+
+    @cached_property
+    def sets(self) -> dict[tuple[str, str], LabelledSet]:
+        """By track and name. In a track, validation comes first."""
+        order = self._checkout.rulebook.names()
+        packages = sorted(
+            (each for each in self._checkout.params.packages if each.track in order),
+            key=lambda each: (order.index(each.track), is_test(each.set), each.set),
+        )
+        return {(each.track, each.set): LabelledSet(self._checkout, each) for each in packages}
+
+    def board_of(self, labelled: LabelledSet, *, for_manager: bool) -> Board | None:
+        """The leaderboard of one set."""
+        tracks = self.tracks_for_managers if for_manager else self.tracks
+        boards = (
+            board for each in tracks if each.track == labelled.track_name for board in each.boards
+        )
+        return next((board for board in boards if board.set == labelled.name), None)
+
+    def scores_of(self, result_path: str) -> list[RecordedScore]:
+        """Each recorded score of one model, oldest first."""
+        return [entry for entry, _ in reversed(self.history) if entry.result_path == result_path]
+
+    def fate_of(self, upload: Upload) -> Fate:
+        """What has become of a stored upload since."""
+        params = self._checkout.params
+        hashes = {upload.sha256, now := self.ledger.last_hash_of(upload.sha256)}
+        sent = datetime.fromisoformat(upload.time)
+        history = self.scores_of(upload.result_path or "")
+        own = [
+            each
+            for each in history
+            if self.ledger.last_hash_of(each.submission_sha256 or "") == now
         ]
-
-    def hash_now(self, sha256: str) -> str:
-        """Of what erasures have left of some content."""
-        return self._checkout.ledger.last_hash_of(sha256)
+        # What was current already has no score from after its upload.
+        since = [each for each in own if datetime.fromisoformat(each.time) >= sent]
+        was_current = bool(own) and not upload.is_new
+        earlier = [each for each in own if each not in since]
+        first = earlier[-1] if was_current and earlier else next(iter(since or own[-1:]), None)
+        standing = [(each.result_path, each.sha256) for each in params.submissions]
+        standing += [("", each.sha256) for each in params.packages]
+        is_current = (upload.result_path or "", now) in standing
+        retirements = (each for each in self.ledger.find(Retirement) if each.sha256 in hashes)
+        retired = [each for each in retirements if datetime.fromisoformat(each.time) >= sent]
+        is_scored_now = is_current and bool(own) and own[-1] is history[-1]
+        return Fate(
+            is_current,
+            None if is_current or not retired else retired[-1],
+            first,
+            own[-1] if is_scored_now else None,
+        )
 
     @cached_property
     def rates(self) -> Rates:

@@ -143,6 +143,8 @@ def alert_on_runs(checkout: Checkout) -> None:
 
 def deliver_alerts(checkout: Checkout) -> None:
     """Send pending alerts. A channel that fails does not fail the command: the next retries."""
+    if checkout.is_trial:
+        return
     alert_on_runs(checkout)
     with suppress(Failure, OSError):
         speaker = Speaker(checkout.params.alert_language)

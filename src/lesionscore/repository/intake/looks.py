@@ -104,23 +104,27 @@ def count_check(
     Only a case with a reference mask can have the wrong grid. Where not every case has one, the
     number of invalid cases tells which do, and so it cannot be had for nothing without end.
     """
+    from filelock import FileLock
+
     with_masks = set(package.masks).union(package.lesions.drop_nulls("mask")["case_id"])
     if len(with_masks) in (0, len(package.cases)):
         return
     notes = HiddenNotes(checkout)
     name = f"checks-{notes.keyed_hash(entry.track, entry.set, entry.team)}"
-    checked = {*(notes.read(name) or b"").decode().split(), entry.sha256}
-    if len(checked) > CHECKS_A_LOOK * allowed:
-        cause = Message(
-            "the team has had {number} uploads checked against the {set} set",
-            number=len(checked) - 1,
-            set=entry.set,
-        )
-        fix = Message(
-            "try the files on the validation set, and ask a manager to grant one more look"
-        )
-        raise refusal(SUBMISSION_FILE, cause, fix, code="policy")
-    notes.write(name, "\n".join(sorted(checked)).encode())
+    # A trial holds no lock, and two may count at once.
+    with FileLock(checkout.state / "checks-lock"):
+        checked = {*(notes.read(name) or b"").decode().split(), entry.sha256}
+        if len(checked) > CHECKS_A_LOOK * allowed:
+            cause = Message(
+                "the team has had {number} uploads checked against the {set} set",
+                number=len(checked) - 1,
+                set=entry.set,
+            )
+            fix = Message(
+                "try the files on the validation set, and ask a manager to grant one more look"
+            )
+            raise refusal(SUBMISSION_FILE, cause, fix, code="policy")
+        notes.write(name, "\n".join(sorted(checked)).encode())
 
 
 def no_look_left(team: str, set_name: str, allowed: int) -> Problem:

@@ -85,7 +85,8 @@ def push(
             raise _with_unpublished_named(checkout, rejected) from None
         finally:
             deliver_alerts(checkout)
-        if copy.exists() and not (checkout.root / staging.pushed.path).exists():
+        is_absent = copy.exists() and not (checkout.root / staging.pushed.path).exists()
+        if is_absent and not checkout.is_trial:
             (checkout.root / staging.pushed.path).parent.mkdir(parents=True, exist_ok=True)
             shutil.move(copy, checkout.root / staging.pushed.path)
         return staging.pushed
@@ -159,6 +160,7 @@ def _record_rejection(
     entry = Rejection(
         track="unknown", of=of, sha256="", codes=rejected.codes, by=BY_PUSH, sender=checkout.actor
     )
+    entry.upload = sender.upload if sender else ""
     track: object = defaults.get("track")
     if copy:
         entry.sha256 = folder_sha256(copy)

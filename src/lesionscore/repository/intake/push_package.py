@@ -41,6 +41,8 @@ def push_package(staging: Staging) -> None:
     staging.pushed.sha256 = entry.sha256
     staging.pushed.title = Message("{entry} for the {set} set", entry=entry.name, set=entry.set)
     staging.pushed.notes = package.notes
+    if staging.trial:
+        staging.trial.package = package
     staging.take_place(f"{entry.track}/{entry.set}")
     checkout.publish(lambda: _plan_package(staging, package, entry))
 
@@ -102,7 +104,7 @@ def _plan_package(staging: Staging, package: Package, entry: CurrentPackage) -> 
         PARAMS: with_current(checkout.root, packages=[*kept, entry]),
         **ledger.appended(pushed),
     }
-    if is_test(entry.set):
+    if is_test(entry.set) and not staging.trial:
         inventory.keep_hidden_figures(checkout, entry.sha256, figures)
     return changes, f"Push {entry.name}"
 

@@ -103,6 +103,8 @@ def push_submission(staging: Staging, defaults: dict[str, str]) -> None:
         package = staging.current_package(current) if submission.voiding else None
         submission = staging.with_only(submission, format_files.of_submission(submission, package))
     staging.pushed.notes += submission.notes
+    if staging.trial:
+        staging.trial.submission = submission
     is_own_team = not staging.sender and not overrides.of_team(checkout, manifest.team)
     checkout.publish(lambda: _plan_submission(staging, submission, source_sha256))
     if is_own_team:
@@ -353,8 +355,11 @@ def _check_against(
             read.fit.refuse_slip(f"{submission.manifest.team}/{submission.manifest.model}")
         said = [*read.sentences, *read.fit.notes]
         staging.pushed.notes += [each for each in said if each not in staging.pushed.notes]
+    if staging.trial:
+        staging.trial.package = package
+        staging.trial.admitted = admitted
     # Without some of its files, the stored copy could be read another way.
-    if not staging.pushed.left_out:
+    elif not staging.pushed.left_out:
         remember(staging.checkout.root, package.sha256, admitted, staging.checkout.scratch())
     releases_figures = would_release(*_patients(package, admitted))
     return Delivered(

@@ -75,7 +75,7 @@ def register(
                     "{track} was registered on {time}. An amendment needs --reason, and the "
                     "report will show it.",
                     track=track,
-                    time=earlier.time[:10],
+                    time=earlier.time,
                 )
             )
         return ledger.appended(entry), f"Register {track}"
@@ -96,7 +96,7 @@ def departures(ledger: Ledger, scores: Scores) -> list[Departure]:
         return changed
     registered = registrations[-1]
     differences = [
-        Departure("amended", {"time": entry.time[:10], "reason": entry.reason})
+        Departure("amended", {"time": entry.time, "reason": entry.reason})
         for entry in registrations[1:]
     ]
     if source.rules_sha256 != registered.rules_sha256:
@@ -126,7 +126,7 @@ def _changed_test_labels(ledger: Ledger, scores: Scores) -> Iterator[Departure]:
             for entry in ledger.find(ScoreRecorded, track=scores.track)
         )
     ):
-        yield Departure("changed_labels", {"time": pushed[0].time[:10]})
+        yield Departure("changed_labels", {"time": pushed[0].time})
 
 
 def _on_a_test_set(
@@ -136,13 +136,11 @@ def _on_a_test_set(
     registered = registrations[-1]
     pushed = ledger.find(PackagePushed, set=source.set, name=source.package)
     if pushed and pushed[0].time[:10] > registered.test_freeze:
-        yield Departure(
-            "late_package", {"time": pushed[0].time[:10], "freeze": registered.test_freeze}
-        )
+        yield Departure("late_package", {"time": pushed[0].time, "freeze": registered.test_freeze})
     model = {"track": scores.track, "team": source.team, "model": source.model}
     runs = ledger.looks(**model, set=source.set)
     if runs and runs[0].id < registrations[0].id:
-        yield Departure("early_run", {"time": runs[0].time[:10]})
+        yield Departure("early_run", {"time": runs[0].time})
 
     # A choice that was made after the model's first look at the test set does not count.
     choices = ledger.find(ThresholdChosen, **model, rule=registered.threshold_rule)

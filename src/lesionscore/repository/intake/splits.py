@@ -132,8 +132,8 @@ def split_problems(staging: "Staging", package: Package, causes: Causes) -> Iter
     for other in _other_split(staging, package):
         if other:
             yield from shared_patients(package, [other])
-            yield from shared_cases(package, other, is_vouched=bool(staging.reason))
-        elif staging.reason:
+            yield from shared_cases(package, other, is_vouched=staging.is_vouched)
+        elif staging.is_vouched:
             causes["unchecked_split"] = Message("it was not checked against the other split")
         else:
             cause = Message(

@@ -13,6 +13,7 @@ from lesionscore.inputs.gates.package import read_package
 from lesionscore.inputs.gates.sealing import SUMS, write_sums
 from lesionscore.messages import Message
 from lesionscore.repository.intake.delivery import NOT_COUNTED, Delivered
+from lesionscore.repository.intake.trial import Trial
 from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.params import CurrentPackage
 from lesionscore.repository.syncing.checkout import Checkout
@@ -63,6 +64,9 @@ class Sender:
     team: str | None
     drafted_from: str | None = None  # the hash of the only package that this one may replace
     taken_places: frozenset[str] = frozenset()  # by what was sent later, and overtook this
+    upload: str = ""  # its id on the site
+    # Whether its reason also says that cases which seem to be in both splits are other patients.
+    vouches: bool = True
 
 
 class Overtaken(Failure):
@@ -95,6 +99,7 @@ class Staging:
         self.as_given = as_given
         self.agrees_to_a_look = agrees_to_a_look
         self.checkout = checkout
+        self.trial = checkout if isinstance(checkout, Trial) else None
         self.sender = sender
         self.team = sender.team if sender else None
         self.copy = copy
@@ -106,6 +111,11 @@ class Staging:
     def is_by_manager(self) -> bool:
         """A team's account on a site is no manager, though the site's clone is one's."""
         return not self.team and self.checkout.is_managers
+
+    @property
+    def is_vouched(self) -> bool:
+        """A page asks every new version for its reason, so that alone waives nothing."""
+        return bool(self.reason) and (not self.sender or self.sender.vouches)
 
     def take_place(self, place: str) -> None:
         """Raises `Overtaken` if a later upload has it."""
@@ -145,13 +155,20 @@ class Staging:
                     "verify = True"
                 )
             )
+        if self.trial:
+            return {}
         catalog = versions.editable().without(*replacing)
         return versions.changes(catalog.plus(versions.upload(path, self.copy)))
 
     def current_package(self, entry: CurrentPackage) -> Package | None:
         """None if this clone may not read it, or if the pipeline will reject it anyway."""
-        fetch_absent(self.checkout, entry.path)
-        return self.read(self.checkout.root / entry.path)
+        folder = self.checkout.root / entry.path
+        if not self.trial:
+            fetch_absent(self.checkout, entry.path)
+        elif not folder.exists() and self.checkout.versions.reaches(entry.path):
+            folder = self.trial.scratch() / entry.name
+            self.checkout.versions.fetch(entry.path, folder)
+        return self.read(folder)
 
     def read(self, folder: Path) -> Package | None:
         """A stored package, or None if it is absent or fails its gates."""

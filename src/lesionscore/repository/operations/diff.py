@@ -25,7 +25,7 @@ from lesionscore.scoring.results.result import Result
 from lesionscore.scoring.results.scores import Scores, shared_headline
 from lesionscore.scoring.steps import in_order
 from lesionscore.study.attribution import FACTORS, Mix, parts
-from lesionscore.study.changes import ChangedLesion, changed_lesions
+from lesionscore.study.changes import ChangedLesion, ChangedMask, changed_lesions, changed_masks
 from lesionscore.tracks.registry import Rulebook
 
 DEPENDS_ON = {
@@ -55,6 +55,7 @@ class Account(msgspec.Struct, kw_only=True):
     headline: str | None
     metrics: dict[str, MovedMetric]
     lesions: list[ChangedLesion]
+    masks: list[ChangedMask] = []
 
 
 @dataclass(frozen=True)
@@ -67,11 +68,18 @@ class Inputs:
     scores: Scores
 
 
-def diff(checkout: Checkout, revisions: tuple[str, str], only: str = "") -> list[Account]:
-    """An account of each result that both revisions have, and whose figures differ."""
+def diff(
+    checkout: Checkout, revisions: tuple[str, str], only: str = "", *, is_exact: bool = False
+) -> list[Account]:
+    """An account of each result that both revisions have, and whose figures differ.
+
+    `only` is a part of their paths or, if it `is_exact`, one whole path.
+    """
     commits = [scoring_revision(checkout.git, revision) for revision in revisions]
     old, new = (_scored_at(checkout, commit) for commit in commits)
     shared = [result_path for result_path in old if result_path in new and only in result_path]
+    if is_exact:
+        shared = [result_path for result_path in shared if result_path == only]
     if not shared:
         raise Failure(
             Message(
@@ -191,4 +199,5 @@ def _account(
         headline=shared_headline(old, new),
         metrics=metrics,
         lesions=changed_lesions(results, factors),
+        masks=changed_masks(results, factors),
     )

@@ -188,6 +188,7 @@ class _Pages:
 
 def refresh_reports(checkout: Checkout) -> Path | None:
     """Write again each report whose score or ledger has changed. Returns the index, if any."""
+    from lesionscore.report.page_words import PageWords
     from lesionscore.report.rendering import rendered
     from lesionscore.repository.operations.boards import boards_of
 
@@ -207,7 +208,7 @@ def refresh_reports(checkout: Checkout) -> Path | None:
     tracks = dict.fromkeys((layout.REPORTS, layout.SHAREABLE), boards_of(checkout, released))
     tracks[layout.TEST_REPORTS] = boards_of(checkout, released, for_managers=True)
     for language, index in INDEXES.items():
-        say = Words(language)
+        say = PageWords(language)
         page = rendered("rejections.html", say, rates=rates)
         write_atomically(root / layout.REPORTS / REJECTIONS[language], page)
         for top in (layout.REPORTS, layout.SHAREABLE, layout.TEST_REPORTS):

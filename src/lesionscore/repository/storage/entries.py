@@ -84,6 +84,7 @@ class Rejection(TrackEntry, kw_only=True, tag="rejection"):
     sender: str = ""
     name: str = ""  # a package's without its suffix, or set/team/model, if it could be read
     team: str = ""
+    upload: str = ""  # its id, if it came through a site
 
 
 class Retirement(TrackEntry, kw_only=True, tag="retirement"):

@@ -11,7 +11,8 @@ from lesionscore.formats.files import write_atomically
 from lesionscore.messages import Message
 from lesionscore.repository.storage.layout import SITE, SITE_DATABASE
 
-FORMAT = 2  # from 2 on, an upload may have options for plain files, and messages with their facts
+# Format 2 added `readings`. In an upload: options for plain files, and messages with their facts.
+FORMAT = 2
 PATIENCE_SECONDS = 60
 TABLES = (
     "secrets (name TEXT PRIMARY KEY, value TEXT)",
@@ -19,6 +20,7 @@ TABLES = (
     "tokens (hash TEXT PRIMARY KEY, account TEXT)",
     "sessions (hash TEXT PRIMARY KEY, account TEXT, expires TEXT)",
     "uploads (id TEXT PRIMARY KEY, state TEXT, record BLOB)",
+    "readings (owner TEXT, track TEXT, kind TEXT, record BLOB, PRIMARY KEY (owner, track, kind))",
     "queues (id INTEGER PRIMARY KEY AUTOINCREMENT, record BLOB)",
     "items (queue INTEGER, number INTEGER, record BLOB, shapes BLOB, PRIMARY KEY (queue, number))",
     "answers (id INTEGER PRIMARY KEY AUTOINCREMENT, queue INTEGER, item INTEGER, record BLOB)",

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from lesionscore.errors import Failure, Passing, WrongUsage
+from lesionscore.errors import Busy, Failure, Passing, WrongUsage
 from lesionscore.installation import require_whole_product
 from lesionscore.messages import Message
 from lesionscore.repository.storage import approval, journal, layout, membership, own_edits
@@ -31,6 +31,9 @@ Plan = Callable[[], tuple[Changes, str]]
 class Checkout(Clone):
     """It is used by one thread. Other threads and processes are kept out by its lock."""
 
+    is_trial = False
+    patience: float | None = None  # the seconds to wait for the lock; by default, without end
+
     @cached_property
     def versions(self) -> "Versions":
         """What each revision has in that storage."""
@@ -48,8 +51,12 @@ class Checkout(Clone):
         lock = FileLock(self.state / "lock")
         busy = self.state / "busy"
         try:
-            lock.acquire(timeout=1)
+            lock.acquire(timeout=1 if self.patience is None else self.patience)
         except Timeout:
+            if self.patience is not None:
+                raise Busy(
+                    Message("Models are being scored, so nothing was changed. Try again soon.")
+                ) from None
             log.warning(Message("Waiting for another lesionscore command in this repository…"))
             lock.acquire()
         try:
