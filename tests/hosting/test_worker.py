@@ -11,9 +11,9 @@ from support.server import Server
 
 from lesionscore.api.hosting import ResultPlace
 from lesionscore.errors import Failure, NotFound, WrongUsage
-from lesionscore.hosting import accounts, worker
+from lesionscore.hosting import accounts, pushing, storing
 from lesionscore.hosting.overview import Overviews
-from lesionscore.hosting.uploads import Options
+from lesionscore.hosting.upload_record import Options
 from lesionscore.repository.syncing.checkout import Checkout
 
 pytestmark = pytest.mark.needs_whole_product
@@ -46,9 +46,9 @@ def test_an_upload_outlasts_an_outage_and_restarts(tmp_path):
     (remote,) = tmp_path.glob("*.git")
     away = remote.rename(tmp_path / "away")
     upload = server.sent("boss", write_package(tmp_path))
-    assert (upload.state, upload.message) == ("waiting", worker.PUT_OFF)
+    assert (upload.state, upload.message) == ("waiting", pushing.PUT_OFF)
     away.rename(remote)
-    for _ in range(worker.MOST_ATTEMPTS):
+    for _ in range(pushing.MOST_ATTEMPTS):
         with server.uploads.changing(upload.id) as own:
             own.state = "checking"
         server.uploads.unfinish_checks(was_killed=False)
@@ -65,7 +65,7 @@ def test_only_an_idle_upload_gives_way_to_a_sixth(server):
         begun()
     os.utime(server.uploads.folder(five[2]), (0, 0))
     sixth = begun()
-    assert server.uploads.find() == [*five[:2], *five[3:], sixth]
+    assert server.uploads.find("receiving") == [*five[:2], *five[3:], sixth]
 
 
 def test_a_draft_on_its_way_closes_its_queue_and_never_replaces_newer_labels(server, tmp_path):
@@ -91,14 +91,14 @@ def test_new_labels_are_scored_only_by_a_run_and_retired_ones_leave_no_details(
     upload = server.sent("boss", write_package(tmp_path, rows=[nodule("a", x=3)], labels="v2"))
     with monkeypatch.context() as patch:
         patch.setattr("lesionscore.repository.run.run_direct", lambda _: 1 / 0)
-        worker.score(server.root, server.uploads)
+        storing.score(server.root, server.uploads)
     assert server.uploads.get(upload.id).is_put_off
     assert server.uploads.get(replaced.id).state == "replaced"
 
     images = server.root / "images" / "lung" / "validation"
     images.mkdir(parents=True)
     (images / "a.nii.gz").symlink_to(tmp_path / "unmounted")
-    worker.score(server.root, server.uploads)
+    storing.score(server.root, server.uploads)
     assert server.uploads.get(upload.id).state == "scored"
     assert list(server.root.glob("reports/teams/**/report.html"))
 
@@ -117,7 +117,7 @@ def test_new_labels_are_scored_only_by_a_run_and_retired_ones_leave_no_details(
 def test_an_upload_that_kills_the_worker_is_kept_for_a_manager(server, tmp_path):
     upload = server.uploads.begin(server.accounts["boss"], write_package(tmp_path).name, Options())
     shutil.copytree(tmp_path / upload.name, server.uploads.folder(upload) / upload.name)
-    for _ in range(worker.MOST_ATTEMPTS):
+    for _ in range(pushing.MOST_ATTEMPTS):
         with server.uploads.changing(upload.id) as own:
             own.state = "checking"
         server.uploads.unfinish_checks(was_killed=True)

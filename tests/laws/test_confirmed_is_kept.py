@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 from support.commands import shared_repository
 from support.files import mark, nodule, write_package, write_submission
+from support.kinds import lines
 from support.server import Server
 
-from lesionscore.hosting import worker
-from lesionscore.hosting.uploads import Options
+from lesionscore.hosting import storing
+from lesionscore.hosting.upload_record import Options
 from lesionscore.repository.syncing.checkout import Checkout
 
 pytestmark = pytest.mark.needs_whole_product
@@ -99,8 +100,8 @@ def test_random_uploads_faults_and_decisions(tmp_path, seed):
         refused += upload.state == "rejected"
 
     with faults[2]():
-        assert not worker.score(server.root, server.uploads)
-    assert not server.uploads.find("failed") and worker.score(server.root, server.uploads)
+        assert not storing.score(server.root, server.uploads)
+    assert not server.uploads.find("failed") and storing.score(server.root, server.uploads)
     assert refused and not server.uploads.find("waiting", "queued", "scoring", "failed")
     recorded = Checkout(server.root).git.files("origin/main", "results")
     found = {
@@ -144,3 +145,26 @@ def test_an_upload_that_was_put_off_does_not_replace_a_later_one(tmp_path):
     later = server.sent("team", write_submission(tmp_path / "later", rows=[mark("a")]))
     assert (earlier.state, server.checked(earlier).state) == ("waiting", "replaced")
     assert [each.sha256 for each in Checkout(root).params.submissions] == [later.sha256]
+
+
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
+def test_previews_are_stored_in_the_order_of_their_senders_decisions(tmp_path, seed):
+    server = Server(shared_repository(tmp_path, "--remote", tmp_path / "teams"))
+    server.repository.push(write_package(tmp_path, rows=[nodule("a", x) for x in (0, 50, 100)]))
+    random = np.random.default_rng(seed)
+    for turn in range(2):
+        ready = []
+        for version in VERSIONS:
+            rows = [("a", 50 * version + turn, 0, 0, 0.9)]
+            table = lines(tmp_path / f"{turn}{version}.csv", "case_id,x,y,z,confidence", rows)
+            upload = server.previewed("team", table, "lung", model="m")
+            ready.append(server.answered(upload, {"coordinates": "lps"}))
+        first, last, dropped = (ready[at] for at in random.permutation(3))
+        with moved_away(tmp_path / "teams", leaving_a_folder=True):
+            for upload in (first, last, dropped):
+                assert server.agreed(upload).state == "waiting"
+        server.uploads.cancel(dropped.id)
+        for at in random.permutation(3):
+            server.checked(ready[at])
+        standing = [each.sha256 for each in Checkout(server.root).params.submissions]
+        assert standing == [last.sha256] and server.uploads.get(dropped.id).state == "cancelled"

@@ -137,6 +137,8 @@ def fetched_by(site, name):
         "name": ["site.css"],
         "queue": [1],
         "number": [1],
+        "track": ["lung"],
+        "set_name": ["test"],
         "path": [f"files/md5/{path.parent.name}/{path.name}" for path in objects[:12]],
     }
     routes = [each.path for router in ROUTERS for each in router.routes if "GET" in each.methods]
@@ -184,5 +186,6 @@ def test_two_test_results_with_one_release_look_the_same_by_every_way_out(tmp_pa
             assert text == second[who][name], (who, name)
     assert any("a score changed" in text for text in first["alerts"].values())
     assert "0.450" in first["alpha"]["en", "/results/{result_path:path}", 0]
-    for route in ("/results/{result_path:path}", "/compare"):
+    assert "Why the score moved" in first["alpha"]["en", "/moves/{result_path:path}", 0]
+    for route in ("/results/{result_path:path}", "/moves/{result_path:path}", "/compare"):
         assert first["manager"]["en", route, 0] != second["manager"]["en", route, 0]

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from support import kinds
 from support.commands import lesionscore, read_json
+from support.server import Server
 from support.site import Site
 
 from lesionscore import api
@@ -154,3 +155,40 @@ def test_push_and_the_site(expected, tmp_path):
             team,
             kind,
         )
+
+
+@pytest.mark.slow
+def test_the_upload_page(expected, tmp_path):
+    server = Server(api.Repository.init(tmp_path / "study").root)
+    for geometry, task in TASKS.items():
+        server.repository.task(geometry, **task)
+
+    def previewed(name, path, kind, geometry, further, **options):
+        upload = server.previewed(name, path, geometry, further=further, **options)
+        for _ in range(3):
+            answers = {"coordinates": "lps", "box-mode": "xyxy"}
+            upload = server.answered(upload, answers) if upload.state == "unclear" else upload
+        assert upload.state == "confirm", (
+            kind,
+            upload.message,
+            upload.problems,
+            upload.server_fault,
+        )
+        assert server.hosting.preview_of(upload).drawing.rows, kind
+        return upload
+
+    for geometry, kind in EVERY_KIND:
+        files = written(tmp_path, geometry, kind)
+        labels = previewed("boss", files.reference, kind, geometry, {"cases": files.cases})
+        if kind == next(iter(kinds.WRITERS[geometry])):
+            server.agreed(labels)
+        else:
+            server.uploads.cancel(labels.id)
+        server.agreed(
+            previewed("team", files.prediction, kind, geometry, files.of_prediction, model=kind)
+        )
+    server.repository.run(direct=True)
+    for geometry, kind in EVERY_KIND:
+        folder = f"t{10 + list(TASKS).index(geometry)}-{geometry}"
+        result = server.repository.result(f"{folder}/validation/team/{kind}")
+        assert figures(result.scores, kind) == figures(expected[geometry], kind), (geometry, kind)

@@ -23,7 +23,7 @@ from support.teams import CASES, files_holding, run, two_teams
 
 from lesionscore import api
 from lesionscore.formats import archives
-from lesionscore.hosting.uploads import Options
+from lesionscore.hosting.upload_record import Options
 
 KEPT, GONE = CASES
 LISTED = [{"case_id": case} for case in CASES]
@@ -155,7 +155,7 @@ def test_a_zip_is_unpacked_inside_the_clone(tmp_path, monkeypatch):
     archive = tmp_path / shutil.make_archive(package, "zip", package)
     assert server.sent("boss", archive, seal=True).state == "queued"
     server.sent("boss", archive)
-    assert len(opened) == 2 and all(path.is_relative_to(server.root) for path in opened)
+    assert len(opened) == 3 and all(path.is_relative_to(server.root) for path in opened)
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ from support.files import mark, nodule, write_package, write_submission
 from support.server import Server
 from support.teams import files_holding
 
-from lesionscore.hosting.uploads import Options
+from lesionscore.hosting.upload_record import Options
 
 CASES = [f"case-{number}" for number in range(12)]
 

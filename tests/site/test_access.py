@@ -76,8 +76,30 @@ WHO_MAY = {
     "POST /accounts": "manager",
     "POST /accounts/change": "manager",
     "POST /run": "manager",
-    "POST /retire": "manager",
-    "POST /grant": "manager",
+    "GET /accounts/edit": "manager",
+    "POST /accounts/edit": "manager",
+    "GET /tasks/new": "manager",
+    "POST /tasks/new": "manager",
+    "GET /tracks": SCORES,
+    "GET /tracks/{track}/example": "manager",
+    "GET /tracks/{track}/{set_name}": SCORES,
+    "GET /tracks/{track}/{set_name}/example": SENDERS,
+    "GET /tracks/{track}/{set_name}/cases": SENDERS,
+    "GET /tracks/{track}/{set_name}/labels": SENDERS,
+    "GET /tracks/{track}/{set_name}/manage": "manager",
+    "POST /tracks/{track}/{set_name}/images": "manager",
+    "POST /tracks/{track}/{set_name}/register": "manager",
+    "POST /tracks/{track}/{set_name}/grant": "manager",
+    "POST /tracks/{track}/{set_name}/retire": "manager",
+    "POST /tracks/{track}/{set_name}/erase": "manager",
+    "GET /moves/{result_path:path}": SCORES,
+    "GET /failures/{result_path:path}": "alpha manager",
+    "GET /compare/table": SCORES,
+    "GET /compare/paper": "lead manager",
+    "GET /uploads/{upload_id}/picture": "alpha manager",
+    "POST /uploads/{upload_id}/answers": "alpha manager",
+    "POST /uploads/{upload_id}/cancel": "alpha manager",
+    "GET /api/uploads/{upload_id}/files": "alpha manager",
     "POST /uploads/{upload_id}/again": "manager",
 }
 
@@ -115,6 +137,18 @@ def site(tmp_path_factory):
                 sent = site.submit(team, path, wait=(team, split) == ("alpha", "test"))
         assert sent.state == "scored"
         site.upload_id = sent.page.rpartition("/")[2]
+        # Alpha's score moves, and another of its uploads waits with its preview.
+        rows = [nodule(OPEN_CASE, 1, diameter=16), nodule(f"{OPEN_CASE}-2", x=80.25)]
+        site.submit("manager", write_package(folder / "v2", rows=rows, labels="v2"), wait=True)
+        address = site.upload(
+            "alpha",
+            write_submission(folder / "next", rows=[mark(OPEN_CASE)], team="alpha"),
+            preview=True,
+            set="validation",
+            plain={"track": "lung"},
+        )
+        site.client("alpha").post(f"{address}/send", json={})
+        site.previewed_id = site.settled("alpha", address)["id"]
         site.repository.reviews.new(
             "lung", set_name="test", source="models", reviewers=["reviewer"]
         )
@@ -142,8 +176,11 @@ def test_every_route_with_every_caller(site):
         "upload_id": site.upload_id,
         "queue": 1,
         "number": 1,
+        "track": "lung",
+        "set_name": "validation",
     }
     for request, allowed in WHO_MAY.items():
+        values["upload_id"] = site.previewed_id if "/picture" in request else site.upload_id
         method, path = re.sub(
             r"\{(\w+)[^}]*\}", lambda found: str(values[found[1]]), request
         ).split()
@@ -155,6 +192,9 @@ def test_every_route_with_every_caller(site):
             answer = client.request(method, path, params=params, data=data)
             is_sent_to_sign_in = "/sign-in?next" in answer.headers.get("location", "")
             is_refused = answer.status_code in (401, 403, 404) or is_sent_to_sign_in
+            if "/failures/" in path:  # this model has none
+                assert answer.status_code in (303, 403, 404)
+                continue
             assert is_refused != (allowed == "*" or name in allowed.split()), (
                 request,
                 name,
@@ -162,8 +202,8 @@ def test_every_route_with_every_caller(site):
             )
             assert answer.status_code != 500, (request, name)
             if path == "/account/token" and not is_refused:
-                token = re.search("lsc_[0-9a-f]+", answer.text)[0]
                 assert client.get("/api/me").status_code == 401
+                token = site.repository.accounts.new_token(name)
                 site.logins[name] = site.logins[name]._replace(token=token)
 
 
@@ -173,6 +213,15 @@ def test_no_team_gets_anothers_predictions_or_a_test_label(site):
         *(f"/results/{unit}" for unit in (ALPHA, ALPHA_TEST, "t1-lung/test/beta/model")),
         f"/compare?model={ALPHA_TEST}&model=t1-lung/test/beta/model",
         "/results/t1-lung/validation/beta/..%2Falpha/model",
+        *(
+            "/tracks",
+            "/tracks/lung/test",
+            "/tracks/lung/test/labels",
+            "/meeting",
+            f"/moves/{ALPHA}",
+        ),
+        f"/compare/table?model={ALPHA_TEST}&model=t1-lung/test/beta/model",
+        f"/uploads/{site.previewed_id}/picture",
     ]
     seen = {
         name: "".join(site.client(name).get(page).text for page in pages)
@@ -181,7 +230,11 @@ def test_no_team_gets_anothers_predictions_or_a_test_label(site):
     assert [name for name, text in seen.items() if ALPHAS_MARK in text] == ["alpha", "manager"]
     assert [name for name, text in seen.items() if SECRET_CASE in text] == ["manager"]
     assert OPEN_CASE not in seen["lead"]
-
+    to_predict = site.client("beta").get("/tracks/lung/test/cases").text
+    assert to_predict.split() == ["case_id", SECRET_CASE, f"{SECRET_CASE}-2"]
+    assert (
+        site.client("lead").get("/compare/paper", params={"model": ALPHA_TEST}).status_code == 400
+    )
     catalog = Checkout(site.root).versions.catalog()
     names = {
         f"files/md5/{path.parent.name}/{path.name}"

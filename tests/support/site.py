@@ -63,12 +63,11 @@ class Site:
         token = self.logins[name].token
         return api.submit(path, site=self.url, token=token, confirm_look=bool, **options)
 
-    def upload(self, name, folder):
+    def upload(self, name, folder, **options):
         """Put a folder's files, and give the upload's address without sending it."""
         client = self.client(name)
-        address = (
-            f"/api/uploads/{client.post('/api/uploads', json={'name': folder.name}).json()['id']}"
-        )
+        begun = client.post("/api/uploads", json={"name": folder.name, **options})
+        address = f"/api/uploads/{begun.json()['id']}"
         for path in filter(lambda path: path.is_file(), folder.rglob("*")):
             headers = {"X-File-Name": quote(str(path.relative_to(folder.parent)))}
             client.put(

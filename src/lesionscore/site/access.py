@@ -13,6 +13,7 @@ from lesionscore.api.hosting import (
     ROLES,
     Account,
     Hosting,
+    LabelledSet,
     Options,
     ReportForm,
     ResultPlace,
@@ -43,7 +44,10 @@ RULES = {
     **_each(EVERY_ROLE, "who_am_i", "api_page", "api_schema"),
     **_each(SCORE_READERS, "leaderboard", "report", "comparison", "history_page"),
     **_each(SCORE_READERS, "list_results", "list_history"),
-    **_each(LEADS, "meeting", "unfreeze"),
+    **_each(SCORE_READERS, "tracks_page", "set_page", "movement_page", "download_comparison"),
+    **_each(LEADS, "meeting", "unfreeze", "download_paper"),
+    **_each(SENDERS, "download_example", "download_cases", "download_labels", "failure_page"),
+    **_each(SENDERS, "answer_questions", "upload_picture", "drop_upload", "list_files"),
     **_each(SENDERS, "uploads_page", "upload_page", "confirm_upload", "choose_threshold"),
     **_each(SENDERS, "list_uploads", "begin_upload", "add_file", "send_upload"),
     **_each(SENDERS, "read_upload", "cancel_upload"),
@@ -53,7 +57,9 @@ RULES = {
     **_each(REVIEWER, "answer_item"),
     **_each(MANAGER, "new_queue", "assign_reviewers", "download_draft", "push_draft"),
     **_each(MANAGER, "accounts_page", "add_account", "change_account", "run_now", "retire"),
-    **_each(MANAGER, "try_upload_again", "grant_look"),
+    **_each(MANAGER, "try_upload_again", "grant_look", "account_page", "edit_account"),
+    **_each(MANAGER, "task_page", "declare_task", "example_labels", "manage_set", "link_images"),
+    **_each(MANAGER, "register_study", "erase_case"),
 }
 # Git and DVC send the token as a password. Nothing else takes one, since a browser would repeat it.
 BY_PASSWORD = ("git_refs", "git_pack", "dvc_object")
@@ -148,6 +154,16 @@ def sees_test_cases(account: Account) -> bool:
     return account.role == "manager"
 
 
+def sees_own_cases(account: Account, place: ResultPlace) -> bool:
+    """Whether a page may name the cases of a result."""
+    return report_form(account, place) != "shareable"
+
+
+def labelled_set(track: str, set_name: str, hosting: Host) -> LabelledSet:
+    """The set that an address names."""
+    return hosting.labelled_set(track, set_name)
+
+
 def sees_upload(account: Account, upload: Upload) -> bool:
     """A team sees what its own accounts sent."""
     return account.role == "manager" or upload.sender.team == account.team
@@ -164,6 +180,8 @@ def own_upload(upload_id: str, account: Caller, hosting: Host) -> Upload:
 def check_options(account: Account, options: Options) -> None:
     """A reason lifts a rule, such as the number of looks. So a team cannot give one."""
     is_other_team = bool({options.team, options.plain.get("team")} - {None, account.team})
+    if account.role != "manager" and (options.images or options.plain.get("reviewed")):
+        raise Forbidden(Message("Only a manager may send labels or images."))
     if account.role != "manager" and (options.reason or options.seal or is_other_team):
         raise Forbidden(
             Message("Only a manager may give a reason, seal, or send for another team.")
@@ -190,3 +208,6 @@ def reviewer_for(account: Account, named: str) -> str:
 
 OwnUpload = Annotated[Upload, Depends(own_upload)]
 OwnQueue = Annotated[Review, Depends(own_queue)]
+
+
+NamedSet = Annotated[LabelledSet, Depends(labelled_set)]

@@ -19,8 +19,18 @@ from lesionscore.messages import Message
 from lesionscore.site import access
 from lesionscore.site.guard import Guard
 from lesionscore.site.limits import Limiter, TooOften
-from lesionscore.site.pages import page, words_for_program
-from lesionscore.site.routes import accounts, api, fetching, reviews, scores, uploads
+from lesionscore.site.pages import address_asked, page, words_for_program
+from lesionscore.site.routes import (
+    accounts,
+    api,
+    fetching,
+    managing,
+    meeting,
+    reviews,
+    scores,
+    tracks,
+    uploads,
+)
 
 # The first that fits.
 STATUSES = (
@@ -33,7 +43,10 @@ STATUSES = (
     ((WrongUsage, Rejected, Unusable), HTTPStatus.BAD_REQUEST),
     (Exception, HTTPStatus.SERVICE_UNAVAILABLE),
 )
-ROUTERS = [each.router for each in (accounts, scores, uploads, reviews, api, fetching)]
+ROUTERS = [
+    each.router
+    for each in (accounts, tracks, managing, scores, meeting, uploads, reviews, api, fetching)
+]
 
 
 def _as_failure(error: Exception) -> Exception:
@@ -70,10 +83,17 @@ def _show_failure(request: Request, raised: Exception) -> Response:
         asks = {"WWW-Authenticate": scheme} if isinstance(error, access.Unknown) else None
         return JSONResponse(body, status, asks)
     if isinstance(error, access.Unknown):
-        return RedirectResponse(
-            f"/sign-in?next={quote(path if request.method == 'GET' else '/')}", 303
-        )
-    return page(request, "failure.html", status, message=describe(error), problems=problems)
+        return RedirectResponse(f"/sign-in?next={quote(address_asked(request), safe='/')}", 303)
+    # After any other fault, part of the work may have been done.
+    is_refusal = status < HTTPStatus.INTERNAL_SERVER_ERROR and request.method != "GET"
+    return page(
+        request,
+        "failure.html",
+        status,
+        message=describe(error),
+        problems=problems,
+        is_refusal=is_refusal,
+    )
 
 
 def new_app(hosting: Hosting, *, has_tls: bool = False) -> FastAPI:
@@ -87,6 +107,7 @@ def new_app(hosting: Hosting, *, has_tls: bool = False) -> FastAPI:
     )
     app.state.hosting = hosting
     app.state.limiter = Limiter()
+    app.state.shown_once = {}
     for router in ROUTERS:
         app.include_router(router)
     for kind in (Failure, OSError, RequestValidationError, HTTPException):

@@ -4,10 +4,14 @@ import logging
 import traceback
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Message as Event
 
+from lesionscore.messages import Message
 from lesionscore.site.limits import LARGEST_FORM
+from lesionscore.site.pages import words_for_program, words_of
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +26,13 @@ HEADERS = {
 }
 
 
+def _answer(request: Request, status: int, message: str) -> Response:
+    """It needs no template and no session, since either may be what has failed."""
+    if "text/html" in request.headers.get("accept", ""):
+        return PlainTextResponse(words_of(request)(message), status)
+    return JSONResponse({"message": words_for_program(request)(message)}, status)
+
+
 class Guard:
     """The outermost layer of the site."""
 
@@ -32,19 +43,19 @@ class Guard:
     def _refusal(self, scope: Scope) -> tuple[int, str] | None:
         headers = Headers(scope=scope)
         if self._needs_tls and scope["scheme"] != "https":
-            return 403, "This site is served only over TLS, through its proxy."
+            return 403, Message("This site is served only over TLS, through its proxy.")
         # Only an upload's files are put, and they have limits of their own.
         if scope["method"] != "PUT" and int(headers.get("content-length", 0)) > LARGEST_FORM:
-            return 413, "The request is too large."
+            return 413, Message("The request is too large.")
         if "transfer-encoding" in headers and not scope["path"].startswith("/git/"):
-            return 411, "The request must state its length."
+            return 411, Message("The request must state its length.")
         return None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Answer one request."""
         status = 0
 
-        async def with_headers(message: Message) -> None:
+        async def with_headers(message: Event) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
@@ -61,9 +72,9 @@ class Guard:
             # Its message may quote a case, so the log gets only where it happened.
             frames = "".join(traceback.format_tb(error.__traceback__)[-3:])
             log.error("%s\n%s", type(error).__name__, frames)
-            refusal = 500, "Something went wrong on the server. Its log says where."
+            refusal = 500, Message("Something went wrong on the server. Its log says where.")
         if refusal and not status:
-            await JSONResponse({"message": refusal[1]}, refusal[0])(scope, receive, with_headers)
+            await _answer(Request(scope), *refusal)(scope, receive, with_headers)
         if scope["method"] == "POST" or status >= 400:
             account = scope.get("state", {}).get("account")
             # A path is the caller's own text, so the route's name stands for it.

@@ -1,5 +1,8 @@
 """How often, and how much."""
 
+import math
+import time
+
 from limits import RateLimitItem, RateLimitItemPerHour, RateLimitItemPerMinute
 from limits.storage import MemoryStorage
 from limits.strategies import MovingWindowRateLimiter
@@ -12,6 +15,7 @@ SIGN_INS_BY_NAME = RateLimitItemPerMinute(5, 5)  # from one address
 SIGN_INS_BY_ADDRESS = RateLimitItemPerMinute(60, 5)
 SIGN_INS_FROM_ANYWHERE = RateLimitItemPerHour(100)  # for one name
 UPLOADS = RateLimitItemPerHour(30)
+READINGS = RateLimitItemPerHour(120)
 
 
 class TooOften(Failure):
@@ -43,9 +47,19 @@ class Limiter:
         self._windows.clear(SIGN_INS_BY_NAME, "name", address, name.strip().casefold())
         self._windows.clear(SIGN_INS_FROM_ANYWHERE, name.strip().casefold())
 
+    def _per_hour(self, limit: RateLimitItem, kind: str, account: str) -> None:
+        seconds = self._windows.get_window_stats(limit, kind, account).reset_time - time.time()
+        message = Message(
+            "An account may do this {amount} times an hour. Try again in {minutes} minutes.",
+            amount=limit.amount,
+            minutes=math.ceil(seconds / 60),
+        )
+        self._hit(limit, message, kind, account)
+
     def upload(self, account: str) -> None:
         """Count an upload."""
-        message = Message(
-            "An account may upload {amount} times an hour. Try again later.", amount=UPLOADS.amount
-        )
-        self._hit(UPLOADS, message, "upload", account)
+        self._per_hour(UPLOADS, "upload", account)
+
+    def reading(self, account: str) -> None:
+        """Count a further reading of an upload."""
+        self._per_hour(READINGS, "reading", account)

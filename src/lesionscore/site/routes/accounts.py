@@ -1,21 +1,38 @@
 """Signing in and out, one's own account, and a manager's list of them."""
 
+import secrets
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Query, Request
 from fastapi.responses import Response
 
-from lesionscore.api.hosting import SHORTEST_PASSWORD, Account, Role
+from lesionscore.api.hosting import SHORTEST_PASSWORD, Account, Hosting, Login, Role
 from lesionscore.errors import WrongUsage
 from lesionscore.language import Language, Words
 from lesionscore.messages import Message
-from lesionscore.site.access import Caller, Host, hosting_of, may
+from lesionscore.site.access import Caller, Host, hosting_of
 from lesionscore.site.limits import TooOften
-from lesionscore.site.pages import back_to, own_address, page
+from lesionscore.site.pages import asking_first, back_to, own_address, page
 
 router = APIRouter(include_in_schema=False)
 Text = Annotated[str, Form(max_length=200)]
 Next = Annotated[str, Query(alias="next")]
+ChosenRole = Annotated[Role, Form()]
+# Each one's button, and what it does.
+CHANGES = {
+    "reset": (
+        Message("New password and token"),
+        Message("Its password and its token stop working, and you get new ones to pass on."),
+    ),
+    "revoke": (
+        Message("Revoke the token"),
+        Message("Its scripts stop working. Its password stays."),
+    ),
+    "close": (
+        Message("Close the account"),
+        Message("No one can sign in with it. Its uploads and scores stay."),
+    ),
+}
 A_YEAR = 365 * 24 * 3600
 
 
@@ -37,7 +54,8 @@ def _begin_session(request: Request, account: Account) -> None:
 @router.get("/")
 def home(request: Request, account: Caller) -> Response:
     """The page that a role begins with."""
-    return back_to(request, "/leaderboard" if may(account, "leaderboard") else "/queues")
+    first_pages = {"lead": "/leaderboard", "reviewer": "/queues"}
+    return back_to(request, first_pages.get(account.role, "/tracks"))
 
 
 @router.get("/sign-in")
@@ -76,15 +94,23 @@ def choose_language(request: Request, language: Language, wanted: Next = "/") ->
     return response
 
 
+def _show_once(request: Request, address: str, secret: Login) -> Response:
+    """A reload must not make another. The secret waits in memory, and never in the cookie."""
+    request.session["once"] = key = secrets.token_urlsafe()
+    request.app.state.shown_once[key] = secret
+    return back_to(request, address)
+
+
+def _shown_once(request: Request) -> Login | None:
+    secret: Login | None = request.app.state.shown_once.pop(request.session.pop("once", ""), None)
+    return secret
+
+
 @router.get("/account")
 def own_account(request: Request) -> Response:
-    """One's password and token, and how to use the token."""
-    return _own_page(request, None)
-
-
-def _own_page(request: Request, token: str | None) -> Response:
-    site = str(request.base_url).rstrip("/")
-    return page(request, "account.html", token=token, site=site, shortest=SHORTEST_PASSWORD)
+    """One's password and token."""
+    login = _shown_once(request)
+    return page(request, "account.html", token=login and login.token, shortest=SHORTEST_PASSWORD)
 
 
 @router.post("/account/password")
@@ -102,22 +128,83 @@ def change_password(
 @router.post("/account/token")
 def renew_token(request: Request, account: Caller, hosting: Host) -> Response:
     """The old token ends."""
-    return _own_page(request, hosting.accounts.new_token(account.name))
+    token = hosting.accounts.new_token(account.name)
+    return _show_once(request, "/account", Login(account.name, "", token))
 
 
 @router.get("/accounts")
 def accounts_page(request: Request, hosting: Host) -> Response:
     """Every account."""
-    return page(request, "accounts.html", accounts=hosting.accounts.all(), login=None)
+    accounts = hosting.accounts
+    return page(
+        request,
+        "accounts.html",
+        accounts=accounts.all(),
+        teams=accounts.teams(),
+        login=_shown_once(request),
+    )
+
+
+def _team(role: Role, chosen: str, new: str, hosting: Hosting) -> str | None:
+    """A name that is typed must never put someone into another's team by chance."""
+    if role != "team":
+        return None
+    if chosen:
+        return chosen
+    if not new.strip():
+        raise WrongUsage(Message("Choose the account's team, or name a new one."))
+    if new.strip() in hosting.accounts.teams():
+        raise WrongUsage(
+            Message(
+                "There is a team {other!r} already. Choose it from the list.", other=new.strip()
+            )
+        )
+    return new
 
 
 @router.post("/accounts")
 def add_account(
-    request: Request, hosting: Host, name: Text, role: Annotated[Role, Form()], team: Text = ""
+    request: Request,
+    hosting: Host,
+    name: Text,
+    role: ChosenRole,
+    team: Text = "",
+    new_team: Text = "",
 ) -> Response:
     """Its password and token are shown once."""
-    login = hosting.accounts.add(name, role, team)
-    return page(request, "accounts.html", accounts=hosting.accounts.all(), login=login)
+    login = hosting.accounts.add(name, role, _team(role, team, new_team, hosting))
+    return _show_once(request, "/accounts", login)
+
+
+def _another(name: str, account: Account, hosting: Hosting) -> Account:
+    """So a site never loses its last manager."""
+    other = hosting.accounts.named(name)
+    if other.name == account.name:
+        raise WrongUsage(Message("Change your own account on its own page."))
+    return other
+
+
+@router.get("/accounts/edit")
+def account_page(request: Request, account: Caller, hosting: Host, name: str) -> Response:
+    """Another's account."""
+    other = _another(name, account, hosting)
+    return page(request, "edit_account.html", other=other, teams=hosting.accounts.teams())
+
+
+@router.post("/accounts/edit")
+def edit_account(
+    request: Request,
+    account: Caller,
+    hosting: Host,
+    name: Text,
+    role: ChosenRole,
+    team: Text = "",
+    new_team: Text = "",
+) -> Response:
+    """Give it another role or team."""
+    other = _another(name, account, hosting)
+    hosting.accounts.change(other.name, role, _team(role, team, new_team, hosting))
+    return back_to(request, "/accounts", Message("The account is changed."))
 
 
 @router.post("/accounts/change")
@@ -127,16 +214,17 @@ def change_account(
     hosting: Host,
     name: Text,
     action: Annotated[Literal["reset", "revoke", "close"], Form()],
+    sure: Text = "",
 ) -> Response:
     """Reset an account, revoke its token, or close it."""
-    accounts = hosting.accounts
-    if accounts.named(name).name == account.name:
-        raise WrongUsage(Message("Change your own account on its own page."))
+    other = _another(name, account, hosting)
+    if not sure:
+        button, effect = CHANGES[action]
+        return asking_first(request, other.name, [effect], button, name=other.name, action=action)
     if action == "reset":
-        login = accounts.reset(name)
-        return page(request, "accounts.html", accounts=accounts.all(), login=login)
+        return _show_once(request, "/accounts", hosting.accounts.reset(other.name))
     if action == "revoke":
-        accounts.revoke(name)
+        hosting.accounts.revoke(other.name)
         return back_to(request, "/accounts", Message("The token is revoked."))
-    accounts.close(name)
+    hosting.accounts.close(other.name)
     return back_to(request, "/accounts", Message("The account is closed."))

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 import anyio
 import msgspec
 from fastapi import APIRouter, Depends, Header, Request
-from fastapi.concurrency import run_in_threadpool
+from fastapi.concurrency import contextmanager_in_threadpool, run_in_threadpool
 from fastapi.responses import JSONResponse, Response
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, Field
@@ -73,6 +73,9 @@ class NewUpload(BaseModel):
 
     `plain` holds the options for plain files by their names in Python, such as `track`. One that
     names a further file gives its path inside the upload, and `source` then gives the main one's.
+
+    With `preview`, it waits in the state `unclear` or `confirm`, for its page. An upload that has
+    not been sent, with the same `fingerprint` and options, is given in the place of a new one.
     """
 
     name: Annotated[str, Field(max_length=500)]
@@ -85,6 +88,16 @@ class NewUpload(BaseModel):
     seal: bool = False
     plain: dict[str, Any] = {}
     source: Name = None
+    preview: bool = False
+    images: bool = False
+    fingerprint: Name = None
+
+
+class Arrived(BaseModel):
+    """The files that are `whole` or, with an `X-File-Name`, the `bytes` of that file's pieces."""
+
+    whole: list[str] = []
+    bytes: int = 0
 
 
 class Sending(BaseModel):
@@ -113,11 +126,15 @@ class UploadStatus(BaseModel):
     problems: list[Problem]
     notes: list[str]
     server_fault: str
+    has_passed: bool
+    has_early_score: bool
 
 
 def _status(request: Request, upload: Upload, account: Account) -> UploadStatus:
     fields = msgspec.to_builtins(upload, enc_hook=words_for_program(request).message)
-    status = UploadStatus.model_validate(fields)
+    status = UploadStatus.model_validate(fields | {"has_early_score": bool(upload.early_score)})
+    if upload.state == "cancelled":
+        status.message = words_for_program(request)("It was cancelled.")
     if account.role != "manager":
         status.server_fault = ""
     return status
@@ -189,9 +206,11 @@ def begin_upload(request: Request, new: NewUpload, account: Caller, hosting: Hos
         key: value for key, value in new.model_dump(exclude={"name", "bytes"}).items() if value
     }
     options = Options(**given)
-    hosting.check_plain_options(options)
+    hosting.check_options(options)
     access.check_options(account, options)
     hosting.uploads.check_size(new.bytes)
+    if unfinished := hosting.uploads.cut_off(account, new.name, options):
+        return _status(request, unfinished, account)
     request.app.state.limiter.upload(account.name)
     return _status(request, hosting.uploads.begin(account, new.name, options), account)
 
@@ -203,19 +222,39 @@ async def add_file(
     hosting: Host,
     x_file_name: Annotated[str, Header()],
     content_length: Annotated[int, Header(ge=0, include_in_schema=False)],
+    x_file_offset: Annotated[int, Header(ge=0)] = 0,
+    x_file_size: Annotated[int | None, Header(ge=0)] = None,
 ) -> dict[str, int]:
-    """The body is one file. `X-File-Name` is the zip's name or FOLDER/path, percent-encoded."""
-    partial = await run_in_threadpool(hosting.uploads.make_room, upload.id, content_length)
-    try:
-        async with await anyio.open_file(partial, "wb") as file:
-            async for chunk in request.stream():
-                await file.write(chunk)
-        await run_in_threadpool(hosting.uploads.keep, upload.id, unquote(x_file_name), partial)
-    except ClientDisconnect:
-        raise WrongUsage(Message("The file did not arrive whole.")) from None
-    finally:
-        partial.unlink(missing_ok=True)
+    """The body is one file. `X-File-Name` is the zip's name or FOLDER/path, percent-encoded.
+
+    To send a file in pieces, give each its `X-File-Offset` and the whole file's `X-File-Size`.
+    """
+    name = unquote(x_file_name)
+    async with contextmanager_in_threadpool(
+        hosting.uploads.room_for(upload.id, content_length)
+    ) as partial:
+        try:
+            async with await anyio.open_file(partial, "wb") as file:
+                async for chunk in request.stream():
+                    await file.write(chunk)
+        except ClientDisconnect:
+            raise WrongUsage(Message("The file did not arrive whole.")) from None
+        await run_in_threadpool(
+            hosting.uploads.keep, upload.id, name, partial, x_file_offset, x_file_size
+        )
     return {"bytes": content_length}
+
+
+@router.get("/uploads/{upload_id}/files")
+def list_files(
+    upload: OwnUpload, hosting: Host, x_file_name: Annotated[str, Header()] = ""
+) -> Arrived:
+    """To go on with an upload that was cut off."""
+    if upload.state != "receiving":
+        return Arrived()
+    if x_file_name:
+        return Arrived(bytes=hosting.uploads.bytes_of(upload, unquote(x_file_name)))
+    return Arrived(whole=hosting.uploads.arrived(upload))
 
 
 @router.post("/uploads/{upload_id}/send")
@@ -234,7 +273,7 @@ def read_upload(request: Request, upload: OwnUpload, account: Caller) -> UploadS
 
 @router.delete("/uploads/{upload_id}")
 def cancel_upload(upload: OwnUpload, hosting: Host) -> dict[str, str]:
-    """Drop an upload that was not sent, that waits in `confirm`, or that a fault holds up."""
+    """Drop an upload, unless it is stored or is being stored."""
     hosting.uploads.cancel(upload.id)
     return {"id": upload.id}
 

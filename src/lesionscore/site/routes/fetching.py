@@ -21,6 +21,7 @@ STATIC = {
     path.name: path
     for path in (
         *ASSETS.glob("*.css"),
+        *ASSETS.glob("*.js"),
         *ASSETS.glob("scripts/*.js"),
         *Path(__file__).parents[1].glob("static/*"),
         *SWAGGER.glob("swagger-ui*"),

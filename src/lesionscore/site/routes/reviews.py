@@ -3,6 +3,7 @@
 import re
 import shutil
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,7 @@ from fastapi.responses import FileResponse, JSONResponse, Response
 from pydantic import BaseModel
 from starlette.background import BackgroundTask
 
+from lesionscore.api.pages import class_title
 from lesionscore.api.reviews import (
     ACTION_TITLES,
     SOURCE_TITLES,
@@ -20,6 +22,7 @@ from lesionscore.api.reviews import (
     answers,
     value_title,
 )
+from lesionscore.api.types import Rules
 from lesionscore.errors import Unusable, WrongUsage
 from lesionscore.language import Words
 from lesionscore.messages import Message
@@ -56,6 +59,13 @@ def _reviewers(hosting: Host) -> list[str]:
     ]
 
 
+def _value_title(rules: Rules, say: Words, attribute: str, value: str) -> str:
+    field = rules.attributes.get(attribute)
+    if not (field and field.classes):
+        return value_title(rules, value, say)
+    return say.listed(class_title(rules, attribute, part, say) for part in value.split(";"))
+
+
 def _queue_page(
     request: Request,
     template: str,
@@ -73,7 +83,7 @@ def _queue_page(
         review=review,
         queue=review.queue,
         is_open=hosting.reviews.is_open(review),
-        value_title=lambda value: value_title(rules, value, say),
+        value_title=partial(_value_title, rules, say),
         **TITLES,
         **parts,
     )

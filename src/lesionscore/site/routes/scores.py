@@ -1,21 +1,23 @@
-"""The leaderboard, reports, comparison, history and the weekly meeting."""
+"""The leaderboard, reports, comparisons, history, and why a score moved or is absent."""
 
+from pathlib import Path
 from typing import Annotated
+from urllib.parse import quote, urlencode
 
-from fastapi import APIRouter, Form, Query, Request
-from fastapi.responses import FileResponse, Response
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import HTMLResponse, Response
 
-from lesionscore.api.hosting import ResultPlace
-from lesionscore.errors import WrongUsage
+from lesionscore.api.hosting import Account, Hosting, ResultPlace
+from lesionscore.errors import NotFound
+from lesionscore.language import Words
 from lesionscore.messages import Message
 from lesionscore.site import access
 from lesionscore.site.access import Caller, Host
-from lesionscore.site.pages import back_to, language_of, page, report_address
+from lesionscore.site.pages import download, language_of, page, report_address, words_of
 
 router = APIRouter(include_in_schema=False)
-Text = Annotated[str, Form(max_length=500)]
+Models = Annotated[list[str], Query(alias="model", default_factory=list)]
 ROWS_ON_A_PAGE = 100
-WEEKS_SHOWN = 12
 # A report carries its own script, and may call nothing.
 REPORT_POLICY = (
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline' data:; "
@@ -24,17 +26,25 @@ REPORT_POLICY = (
 )
 
 
+def report_links(hosting: Hosting, account: Account) -> dict[str, str]:
+    """For each current model: its report or, if the caller may see that, why it has none."""
+    links = {}
+    for result_path, scores in hosting.overview.scores.items():
+        if scores.is_scored:
+            links[result_path] = report_address(result_path)
+        elif scores.status != "pending" and access.sees_own_cases(
+            account, ResultPlace.at(result_path)
+        ):
+            links[result_path] = f"/failures/{quote(result_path)}"
+    return links
+
+
 @router.get("/leaderboard")
 def leaderboard(request: Request, account: Caller, hosting: Host) -> Response:
     """Every track's current models."""
     overview = hosting.overview
-    links = {
-        result_path: report_address(result_path)
-        for result_path, scores in overview.scores.items()
-        if scores.is_scored
-    }
     tracks = overview.tracks_for_managers if access.sees_test_cases(account) else overview.tracks
-    return page(request, "leaderboard.html", tracks=tracks, links=links)
+    return page(request, "leaderboard.html", tracks=tracks, links=report_links(hosting, account))
 
 
 @router.get("/results/{result_path:path}")
@@ -42,27 +52,110 @@ def report(request: Request, result_path: str, account: Caller, hosting: Host) -
     """The form of a report that the caller may see."""
     place = ResultPlace.at(result_path)
     path = hosting.report(place, access.report_form(account, place), language_of(request))
-    return FileResponse(path, headers={"Content-Security-Policy": REPORT_POLICY})
+    scores = hosting.overview.scores[place.path]
+    bar = page(
+        request,
+        "report_bar.html",
+        place=place,
+        track=scores.track,
+        has_moved=len(hosting.overview.scores_of(place.path)) > 1,
+    )
+    text = path.read_bytes().replace(b"<body>", b"<body>" + bytes(bar.body), 1)
+    return HTMLResponse(text, headers={"Content-Security-Policy": REPORT_POLICY})
+
+
+@router.get("/moves/{result_path:path}")
+def movement_page(
+    request: Request, result_path: str, account: Caller, hosting: Host, rev: str = ""
+) -> Response:
+    """Of a test set, others get only the two releases and what Git says (HID-1)."""
+    place = ResultPlace.at(result_path)
+    movement = hosting.insights.movement(place, rev)
+    may_split = movement.is_open or access.sees_test_cases(account)
+    explanation = hosting.insights.explanation(movement) if may_split else None
+    sees_cases = explanation and access.sees_own_cases(account, place)
+    return page(
+        request,
+        "movement.html",
+        place=place,
+        movement=movement,
+        moved=explanation
+        and explanation.readable
+        and explanation.metrics.get(explanation.headline or ""),
+        may_split=may_split,
+        lesions=explanation.lesions if explanation and sees_cases else [],
+        masks=explanation.masks if explanation and sees_cases else [],
+        most_rows=5 * ROWS_ON_A_PAGE,
+        has_report=place.path in hosting.overview.scores,
+    )
+
+
+@router.get("/failures/{result_path:path}")
+def failure_page(request: Request, result_path: str, account: Caller, hosting: Host) -> Response:
+    """Why a model has no score. An error may speak of the server, so only a manager reads it."""
+    place = ResultPlace.at(result_path)
+    if not access.sees_own_cases(account, place):
+        raise NotFound(Message("This model has no failure now."))
+    problems, error = hosting.insights.failure_of(place)
+    is_of_labels = hosting.overview.scores[place.path].rejected == "package"
+    is_manager = access.sees_test_cases(account)
+    return page(
+        request,
+        "model_failure.html",
+        place=place,
+        is_of_labels=is_of_labels,
+        problems=problems if is_manager or not is_of_labels else [],
+        error=error if is_manager else "",
+    )
 
 
 @router.get("/compare")
-def comparison(
-    request: Request,
-    account: Caller,
-    hosting: Host,
-    models: Annotated[list[str] | None, Query(alias="model")] = None,
-) -> Response:
+def comparison(request: Request, account: Caller, hosting: Host, models: Models) -> Response:
     """Paired differences between the chosen models."""
-    found = (
-        hosting.compare(
-            list(map(ResultPlace.at, models)), sees_test_cases=access.sees_test_cases(account)
-        )
-        if models
-        else None
-    )
+    places = list(map(ResultPlace.at, models))
+    sees_test_cases = access.sees_test_cases(account)
+    found = hosting.insights.compare(places, sees_test_cases=sees_test_cases) if places else None
     return page(
-        request, "compare.html", tracks=hosting.overview.tracks, chosen=models or [], found=found
+        request,
+        "compare.html",
+        tracks=hosting.overview.tracks,
+        chosen=models,
+        found=found,
+        is_hidden=bool(places) and places[0].board.is_test and not sees_test_cases,
+        query=urlencode({"model": models}, doseq=True),
     )
+
+
+@router.get("/compare/table")
+def download_comparison(
+    request: Request, account: Caller, hosting: Host, models: Models
+) -> Response:
+    """What the page of a comparison shows."""
+    say = words_of(request)
+
+    def write(folder: Path) -> Path:
+        path = folder / f"{say('comparison')}.csv"
+        places = list(map(ResultPlace.at, models))
+        hosting.insights.write_comparison(
+            places, path, say, sees_test_cases=access.sees_test_cases(account)
+        )
+        return path
+
+    return download(hosting, write)
+
+
+@router.get("/compare/paper")
+def download_paper(request: Request, account: Caller, hosting: Host, models: Models) -> Response:
+    """The tables, figures and methods of a manuscript."""
+    say = Words(language_of(request))
+
+    def write(folder: Path) -> Path:
+        path = folder / f"{say('manuscript')}.zip"
+        places = list(map(ResultPlace.at, models))
+        hosting.insights.write_paper(places, path, say, is_manager=access.sees_test_cases(account))
+        return path
+
+    return download(hosting, write)
 
 
 @router.get("/history")
@@ -80,64 +173,3 @@ def history_page(
         tracks=sorted({entry.track for entry, _ in history}),
         chosen=track,
     )
-
-
-@router.get("/meeting")
-def meeting(request: Request, account: Caller, hosting: Host) -> Response:
-    """What a weekly meeting goes through."""
-    return page(
-        request,
-        "meeting.html",
-        overview=hosting.overview,
-        last_run=hosting.last_run(),
-        failed=[
-            result_path
-            for result_path, each in hosting.overview.scores.items()
-            if each.status == "failed"
-        ],
-        alerts=hosting.undelivered_alerts(),
-        weeks=WEEKS_SHOWN,
-        held_up=[each for each in hosting.held_up() if account.role == "manager"],
-        test_teams=sorted(
-            {place.team_path for place in hosting.overview.places if place.board.is_test}
-        ),
-    )
-
-
-@router.post("/unfreeze")
-def unfreeze(
-    request: Request, account: Caller, hosting: Host, track: Text, reason: Text = ""
-) -> Response:
-    """Lift a freeze."""
-    hosting.acting_as(account).unfreeze(track, reason=reason or None)
-    return back_to(request, "/meeting", Message("The track is unfrozen."))
-
-
-@router.post("/run")
-def run_now(request: Request, hosting: Host) -> Response:
-    """Start a run without waiting for the schedule."""
-    hosting.ask_for_a_run()
-    return back_to(request, "/meeting", Message("A run is starting."))
-
-
-@router.post("/retire")
-def retire(request: Request, account: Caller, hosting: Host, name: Text, reason: Text) -> Response:
-    """Stop scoring a model."""
-    hosting.acting_as(account).retire(name, reason=reason)
-    hosting.ask_for_a_run()
-    return back_to(request, "/leaderboard", Message("The model is retired."))
-
-
-@router.post("/grant")
-def grant_look(
-    request: Request, account: Caller, hosting: Host, team: Text, reason: Text
-) -> Response:
-    """Give a team one more look. `team` is the start of its results' paths."""
-    place = next((each for each in hosting.overview.places if each.team_path == team), None)
-    if place is None:
-        raise WrongUsage(Message("Choose a team from the list."))
-    hosting.acting_as(account).grant_look(
-        place.team, track=place.board.track_folder, set_name=place.board.set, reason=reason
-    )
-    hosting.ask_for_a_run()
-    return back_to(request, "/meeting", Message("The team has one more look."))

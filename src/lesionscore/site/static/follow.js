@@ -1,7 +1,15 @@
-// Loads an upload's page again when its state changes. It outlasts a restart of the server.
-const { state, id } = document.getElementById("state").dataset;
-setInterval(async () => {
+// Loads an upload's page again when it has moved on. It outlasts a restart of the server.
+const { state, id, progress } = document.getElementById("state").dataset;
+const began = Date.now();
+const stage = (name) => (name === "checking" ? "waiting" : name);
+
+async function look() {
   const answer = await fetch(`/api/uploads/${id}`).catch(() => null);
-  if (answer && (answer.status === 401 || (answer.ok && (await answer.json()).state !== state)))
-    location.reload();
-}, 1000);
+  const now = answer?.ok && (await answer.json().catch(() => null));
+  const hasMoved =
+    now &&
+    (stage(now.state) !== stage(state) || `${now.has_passed} ${now.has_early_score}` !== progress);
+  if (hasMoved || answer?.status === 401) location.reload();
+  else setTimeout(look, Date.now() - began < 5000 ? 200 : 1000);
+}
+look();

@@ -1,109 +1,146 @@
-// Sends a zip, or a folder file by file, through the API.
-const AT_ONCE = 3;
-const { words } = JSON.parse(document.getElementById("data").textContent);
-/** @type {any} */
-const form = document.getElementById("upload");
-const [button, bar, counter, alert] = ["button", "progress", "output", "[role=alert]"].map((part) =>
+// The form of an upload: which files it has, and what they are for.
+
+import { byId, PAGE_DATA, say } from "./basics.js";
+import { Sending } from "./sending.js";
+
+const MASK_OR_IMAGE = /\.(nii|gz|nrrd|mha|png|tiff?|npy|npz)$/i;
+const FURTHER_FILES = ["cases", "like", "annotations"];
+const form = byId("upload");
+const { what, csrf } = form.dataset;
+const fields = form.elements;
+const [bar, counter, alert] = ["progress", "output", "[role=alert]"].map((part) =>
   form.querySelector(part),
 );
-const { zip, folder } = form.elements;
+const megabytes = (bytes) => (bytes / 1e6).toFixed(1);
+const bytesIn = (paths) => [...paths.keys()].reduce((sum, file) => sum + file.size, 0);
+const tell = (text) => Object.assign(alert, { hidden: !text, textContent: text });
+let chosen = new Map(); // each file, with its path
+let sending = null;
 
-// Only XMLHttpRequest tells how much of a body has left.
-function call(method, path, body, headers = {}, onProgress = (_loaded) => {}) {
-  return new Promise((resolve, reject) => {
-    const request = new XMLHttpRequest();
-    request.responseType = "json";
-    request.open(method, `/api/${path}`);
-    const own = { "X-CSRF-Token": form.dataset.csrf, "X-Retell": "1", ...headers };
-    if (!(body instanceof Blob))
-      [body, own["Content-Type"]] = [JSON.stringify(body), "application/json"];
-    for (const [name, value] of Object.entries(own)) request.setRequestHeader(name, value);
-    request.upload.onprogress = (event) => onProgress(event.loaded);
-    request.onload = () =>
-      request.status === 200
-        ? resolve(request.response)
-        : reject(new Error(request.response?.message ?? words.broken));
-    request.onerror = () => reject(new Error(words.broken));
-    request.send(body);
+// An upload is one file or one folder, so loose masks get a folder.
+function choose(pairs) {
+  const kept = pairs.filter(([, path]) => !/(^|\/)(\.|~\$)/.test(path));
+  const tops = new Set(kept.map(([, path]) => path.split("/")[0]));
+  const [first] = tops;
+  const isOneMask = kept.length === 1 && kept[0][1] === first && MASK_OR_IMAGE.test(first);
+  const folder = tops.size > 1 || isOneMask ? `${say("files")}/` : "";
+  chosen = new Map(kept.map(([file, path]) => [file, folder + path]));
+  const name = `${first ?? ""}${tops.size > 1 ? " …" : ""}`;
+  const size = Math.max(bytesIn(chosen), 1e5);
+  byId("chosen").textContent = say("{name} · files: {count} · {size} MB", {
+    name,
+    count: chosen.size,
+    size: megabytes(size),
   });
+  byId("drop").classList.toggle("filled", chosen.size > 0);
+  tell("");
 }
 
-// A field's value, of the type that the API takes.
-function typed(field) {
-  if (field.type === "checkbox") return true;
-  if (field.type === "number") return field.valueAsNumber;
-  if (!("pairs" in field.dataset)) return field.value;
-  const lines = field.value.split("\n").filter((line) => line.trim());
-  const pairs = lines.map((line) => line.split(/[=＝]/).map((part) => part.trim()));
-  if (pairs.some((pair) => pair.length !== 2 || pair.includes(""))) throw new Error(words.pairs);
-  return Object.fromEntries(pairs);
+async function filesBelow(entry) {
+  if (entry.isFile) {
+    const file = await new Promise((resolve, reject) => entry.file(resolve, reject));
+    return [[file, entry.fullPath.slice(1)]];
+  }
+  const reader = entry.createReader();
+  const next = () => new Promise((resolve, reject) => reader.readEntries(resolve, reject));
+  const found = [];
+  for (let entries = await next(); entries.length; entries = await next())
+    found.push(...(await Promise.all(entries.map(filesBelow))));
+  return found.flat();
+}
+
+function board() {
+  if (fields.board) return fields.board.value.split("/");
+  const ownName = fields.own_name.value.trim();
+  return [fields.track.value, fields.split.value + (ownName && `-${ownName}`)];
 }
 
 // The files to send, each with its path in the upload, and the options that go with them.
-function chosen() {
-  const paths = new Map();
-  for (const file of [...zip.files, ...folder.files]) {
-    const path = file.webkitRelativePath || file.name;
-    if (!path.includes("/.")) paths.set(file, path);
-  }
-  if (!paths.size) throw new Error(words.choose);
-  const options = { name: [...paths.values()][0].split("/")[0], plain: {} };
-  const further = new Map();
-  for (const field of form.elements) {
-    const isGiven = field.type === "checkbox" ? field.checked : field.value.trim();
-    if (!field.name || !isGiven || field === zip || field === folder) continue;
-    if (field.type === "file") {
-      options.plain[field.name] = `${field.name}/${field.files[0].name}`;
-      further.set(field.files[0], options.plain[field.name]);
-    } else {
-      ("plain" in field.dataset ? options.plain : options)[field.name] = typed(field);
+function described() {
+  const [track, set] = board();
+  const typed = (name) => fields[name]?.value.trim() || undefined;
+  const name = [...chosen.values()][0].split("/")[0];
+  const plain = { track, guideline: typed("guideline"), reviewed: what === "labels" || undefined };
+  const options = { name, set, plain, preview: what !== "images", images: what === "images" };
+  for (const field of ["model", "team", "reason"]) options[field] = typed(field);
+  let paths = chosen;
+  const further = FURTHER_FILES.filter((field) => fields[field]?.files.length);
+  if (further.length) {
+    options.source = `source/${name}`;
+    paths = new Map([...chosen].map(([file, path]) => [file, `${name}/source/${path}`]));
+    for (const field of further) {
+      const [file] = fields[field].files;
+      plain[field] = `${field}/${file.name}`;
+      paths.set(file, `${name}/${plain[field]}`);
     }
   }
-  if (further.size) {
-    options.source = `source/${options.name}`;
-    for (const [file, path] of paths) paths.set(file, `${options.name}/source/${path}`);
-    for (const [file, path] of further) paths.set(file, `${options.name}/${path}`);
-  }
-  return { paths, options };
+  return { paths, options: { ...options, bytes: bytesIn(paths) } };
+}
+
+function showSending(isSending) {
+  byId("send").disabled = isSending;
+  byId("stop").hidden = bar.hidden = counter.hidden = !isSending;
+  byId("waiting").hidden = true;
+  window.onbeforeunload = isSending ? (event) => event.preventDefault() : null;
 }
 
 async function upload() {
-  const { paths, options } = chosen();
-  const files = [...paths.keys()];
-  const bytes = files.reduce((sum, file) => sum + file.size, 0);
-  const { id } = await call("POST", "uploads", { ...options, bytes });
-  let sent = 0;
-  Object.assign(bar, { hidden: false, max: bytes || 1, value: 0 });
-  const sendFiles = async () => {
-    for (let file = files.pop(); file; file = files.pop()) {
-      let counted = 0;
-      await call(
-        "PUT",
-        `uploads/${id}/file`,
-        file,
-        { "X-File-Name": encodeURIComponent(paths.get(file)) },
-        (loaded) => {
-          [sent, counted] = [sent + loaded - counted, loaded];
-          [bar.value, counter.value] = [
-            sent,
-            `${(sent / 1e6).toFixed(1)} / ${(bytes / 1e6).toFixed(1)} MB`,
-          ];
-        },
-      );
-    }
-  };
-  await Promise.all(Array.from({ length: AT_ONCE }, sendFiles)).finally(() => (files.length = 0));
-  await call("POST", `uploads/${id}/send`, {});
-  location.assign(`/uploads/${id}`);
+  const { paths, options } = described();
+  Object.assign(bar, { max: options.bytes || 1, value: 0 });
+  const own = new Sending(paths, csrf, {
+    onProgress(sent) {
+      bar.value = sent;
+      counter.value = `${megabytes(sent)} / ${megabytes(options.bytes)} MB`;
+    },
+    onCut: (isCut) => (byId("waiting").hidden = !isCut),
+  });
+  sending = own;
+  showSending(true);
+  try {
+    const id = await own.send(options);
+    window.onbeforeunload = null;
+    location.assign(`/uploads/${id}`);
+  } catch (error) {
+    if (own.isStopped) return;
+    showSending(false);
+    tell(error.message);
+  }
 }
 
-zip.onchange = () => (folder.value = "");
-folder.onchange = () => (zip.value = "");
-form.onsubmit = async (event) => {
-  event.preventDefault();
-  button.disabled = alert.hidden = true;
-  await upload().catch((error) =>
-    Object.assign(alert, { hidden: false, textContent: error.message }),
-  );
-  button.disabled = false;
+// Only a set that has labels already needs a reason for new ones.
+function askForTheReason() {
+  if (!fields.reason) return;
+  fields.reason.required = PAGE_DATA.labelled.includes(board().join("/"));
+  byId("reason").hidden = !fields.reason.required;
+}
+
+for (const field of [fields.files, fields.folder])
+  field.onchange = () => {
+    choose([...field.files].map((file) => [file, file.webkitRelativePath || file.name]));
+    field.value = ""; // or the same file could not be chosen again after an edit
+  };
+for (const name of ["dragover", "drop"]) addEventListener(name, (event) => event.preventDefault());
+byId("drop").ondrop = async ({ dataTransfer }) => {
+  const entries = [...dataTransfer.items].map((item) => item.webkitGetAsEntry()).filter(Boolean);
+  choose((await Promise.all(entries.map(filesBelow))).flat());
 };
+byId("stop").onclick = async () => {
+  const isDropped = await sending.cancel();
+  showSending(false);
+  tell(
+    isDropped
+      ? say("The upload is cancelled.")
+      : say("Sending has stopped. Load this page again, to see what the server has."),
+  );
+};
+form.addEventListener("input", askForTheReason);
+form.onsubmit = (event) => {
+  event.preventDefault();
+  tell(chosen.size ? "" : say("Choose the files first."));
+  if (chosen.size) upload();
+};
+addEventListener("pageshow", () => {
+  showSending(false);
+  askForTheReason();
+});
+askForTheReason();
