@@ -18,6 +18,7 @@ NAMES = [
     "repository",
     "rescoring",
     "site",
+    "waiting",
     "coverage",
     "coverage_by_family",
     "comparisons",

@@ -19,7 +19,16 @@ from benchmarks.harness import COMMAND, cost_of, verdict
 from lesionscore import api
 
 TEAMS, MODELS, CASES = 20, 200, 200
-PAGES = ("/leaderboard", "/compare", "/history", "/meeting", "/uploads", "/api/results")
+PAGES = (
+    "/tracks",
+    "/tracks/lung/validation",
+    "/leaderboard",
+    "/compare",
+    "/history",
+    "/meeting",
+    "/uploads",
+    "/api/results",
+)
 
 
 @contextmanager
@@ -46,14 +55,14 @@ def lesions():
     return pl.DataFrame({"case_id": cases, **dict(zip("xyz", place, strict=True))})
 
 
-def write_package(parent):
-    folder = parent / "t1-lung_rules-v1_labels-v1"
+def write_package(parent, version=1):
+    folder = parent / f"t1-lung_rules-v1_labels-v{version}"
     folder.mkdir()
-    manifest = "track: lung\nrules: v1\nlabels: v1\nguideline: '1'\nsplit: validation\n"
+    manifest = f"track: lung\nrules: v1\nlabels: v{version}\nguideline: '1'\nsplit: validation\n"
     (folder / "package.yaml").write_text(manifest)
     lesions().select("case_id").write_csv(folder / "cases.csv")
     lesions().with_row_index("lesion_id").with_columns(
-        diameter_mm=10, status=pl.lit("reviewed")
+        diameter_mm=9 + version, status=pl.lit("reviewed")
     ).write_csv(folder / "lesions.csv")
     api.seal(folder)
     return folder

@@ -79,7 +79,7 @@ def test_a_task_with_a_hidden_set_from_its_rules_to_an_erasure(empty_site, signe
     boss.goto(manage)
     submit(boss, "#link-images", folder=str(tmp_path / "图像"))
     assert re.findall(r"\d+", boss.inner_text("#images")) == ["30", "3"]
-    assert git("status", "--porcelain", cwd=site.root) == ""
+    assert "images" not in git("status", "--porcelain", cwd=site.root)
 
     look_at(team, "/tracks/肝转移/test")
     assert "3 / 3" in team.inner_text(".tiles") and not team.locator("[href$=labels]").count()

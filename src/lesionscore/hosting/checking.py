@@ -24,7 +24,7 @@ from lesionscore.repository.intake.trial import Trial
 from lesionscore.repository.storage import journal, layout
 from lesionscore.repository.storage.entries import Rejection
 from lesionscore.repository.storage.ledger import BY_PUSH
-from lesionscore.repository.storage.purge import HEEDED, has_unheeded_erasure
+from lesionscore.repository.storage.purge import HEEDED, has_unheeded_erasure, purge_erased
 from lesionscore.repository.syncing.checkout import Checkout
 from lesionscore.scoring.steps import in_order
 from lesionscore.scoring.steps.estimate import estimate
@@ -41,6 +41,9 @@ def check(root: Path, uploads: Uploads, upload_id: str, lane: str = "") -> None:
             upload.state = "checking"
             upload.lane = lane
         for rounds_left in reversed(range(MOST_ROUNDS)):
+            if has_unheeded_erasure(root):  # it may be rewriting this upload
+                with (checkout := Checkout(root)).locked():
+                    purge_erased(checkout)
             if _Check(root, uploads, uploads.get(upload_id)).stands(may_repeat=rounds_left > 0):
                 return
             time.sleep(SETTLING_SECONDS)

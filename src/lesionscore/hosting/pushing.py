@@ -15,7 +15,6 @@ from lesionscore.hosting.upload_record import Upload, about_place, without_ids
 from lesionscore.hosting.uploads import Uploads
 from lesionscore.inputs.gates.opening import is_package
 from lesionscore.inputs.gates.package import seal_package
-from lesionscore.inputs.manifests import PACKAGE_FILE, SUBMISSION_FILE
 from lesionscore.messages import Message, with_changed_facts
 from lesionscore.repository.intake.push import push, record_unsealed
 from lesionscore.repository.intake.staging import Overtaken, Pushed, Sender
@@ -34,7 +33,9 @@ PUT_OFF = Message(
 SERVER_FAULT = Message(
     "The server could not check it. It keeps the upload, and a manager can try again."
 )
-MADE_FOR_THE_SENDER = (SUBMISSION_FILE, PACKAGE_FILE, "cases")
+MADE_FOR_THE_SENDER = re.compile(
+    r"(submission|package)\.yaml|cases|(masks|structures|lesion_masks)/.*"
+)
 SHOWN_AS_ANSWERS = (
     "Columns: {renamings}",
     "From {path}: {columns}.",
@@ -129,14 +130,15 @@ def put_in_own_words(upload: Upload) -> None:
     roles = answered(upload.answers, CASE_COLUMN) | answered(upload.answers, COLUMN)
     headers = {role: header for header, of_header in roles.items() for role in of_header.split()}
     headers.pop(NOT_USED, None)
-    upload.problems = [
+    problems = (
         replace(
             each,
-            file=upload.name if each.file in MADE_FOR_THE_SENDER else each.file,
+            file=upload.name if MADE_FOR_THE_SENDER.fullmatch(each.file) else each.file,
             cause=with_changed_facts(each.cause, lambda fact: headers.get(fact, fact)),
         )
         for each in upload.problems
-    ]
+    )
+    upload.problems = list(dict.fromkeys(problems))
     upload.notes = [
         note for note in upload.notes if getattr(note, "template", "") not in SHOWN_AS_ANSWERS
     ]

@@ -128,8 +128,8 @@ class Upload(msgspec.Struct, kw_only=True):
         """What the gates found it to be or, until then, what its sender said."""
         if self.read_as:
             return self.read_as
-        if self.place:
-            return about_place(self.place)
+        if place := self.place or self.result_path:
+            return about_place(place)
         sent = self.options
         return About(
             sent.plain.get("track") or "",

@@ -332,6 +332,7 @@ class Uploads:
             upload.read_as = upload.about
             upload.options = Options(reason=upload.options.reason, preview=upload.options.preview)
             upload.answers = {}
+            upload.kind = ""
         if old.is_dir():
             shutil.rmtree(old)
         else:

@@ -30,7 +30,7 @@ DICE = Message(
 )
 OR = Message(", or ")
 MISS_COSTS = {
-    "zero": Message("It also counts as a wrong answer, where they apply, for: {names}."),
+    "zero": Message("It also gets no credit, where they apply, for: {names}."),
     "chance": Message("It counts as a guess with even odds, where they apply, for: {names}."),
     "excluded": Message("It is left out, and costs nothing more, for: {names}."),
 }

@@ -142,10 +142,10 @@ def _write_tables(draft: Draft) -> Origins:
         draft.describe(Message("{count} cases.", count=len(cases)))
     for name, (rows, _) in tables.items():
         write_csv(draft.folder / name, rows.drop(ROW, strict=False))
+    without_rows = draft.name, pl.Series(dtype=pl.Int64)
     return {
-        name: (source, rows[ROW])
+        name: (source, rows[ROW]) if source and ROW in rows.columns else without_rows
         for name, (rows, source) in tables.items()
-        if source and ROW in rows.columns
     }
 
 

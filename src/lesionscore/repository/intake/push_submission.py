@@ -55,6 +55,7 @@ NO_FIT = Message(
     "Its coordinates cannot be checked against hidden labels. If the validation set needed an "
     "option, such as --coordinates ras, give the same one here."
 )
+UNKNOWN_CASE = Message("the reference has no such case")
 GIVE_A_REASON = Message("record why with --reason")
 
 
@@ -346,7 +347,14 @@ def _check_against(
             raise
         cause = Message("it does not fit the test set, whose details are hidden")
         fix = Message("check the case ids and the units, or ask a manager")
-        raise Rejected(replace(each, cause=cause, fix=fix) for each in rejected.problems) from None
+        # Every team is given the ids of the cases to predict.
+        of_ids = Message("check it against the list of cases on the set's page")
+        raise Rejected(
+            replace(each, cause=UNKNOWN_CASE, fix=of_ids)
+            if each.code == "unknown_case"
+            else replace(each, cause=cause, fix=fix)
+            for each in rejected.problems
+        ) from None
     if not is_secret:
         staging.pushed.voiding = admitted.voiding + found.mask_problems
     if not is_test(package.set):

@@ -64,8 +64,8 @@ class NewTask(BaseModel):
 class Study(BaseModel):
     """The form that registers a study. `kept` has the earlier targets that stay."""
 
-    guideline: Short
     test_freeze: date
+    guideline: Short = ""
     rule: Short = "max_f1"
     rule_target: Short = ""
     kept: list[Short] = []
@@ -146,7 +146,7 @@ def register_study(
     """Under the rules of the set's labels."""
     hosting.acting_as(account).register(
         labelled.track_name,
-        guideline=study.guideline.strip(),
+        guideline=study.guideline.strip() or (labelled.pushed.guideline if labelled.pushed else ""),
         test_freeze=study.test_freeze,
         threshold_rule=study.threshold_rule(),
         targets=study.targets(),
