@@ -2,12 +2,15 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 from support import kinds
 from support.commands import new_repository
-from support.files import mark, nodule, write_image, write_package, write_submission
+from support.files import mark, nodule, painted, write_image, write_package, write_submission
 from support.server import Server
+from support.teams import files_holding
 
-from lesionscore.errors import WrongUsage
+from lesionscore import api
+from lesionscore.errors import Rejected, WrongUsage
 from lesionscore.formats import records
 from lesionscore.hosting import checking, storing
 from lesionscore.hosting.upload_record import Options
@@ -188,3 +191,94 @@ def test_a_file_in_pieces_arrives_whole_whatever_is_repeated(server):
     upload = server.uploads.send(upload.id)
     assert {name: (server.uploads.folder(upload) / name).read_bytes() for name in files} == files
     assert (upload.files, upload.bytes) == (len(files), sum(map(len, files.values())))
+
+
+def published(server, upload, answers=None):
+    upload = server.answered(upload, answers or {})
+    assert server.agreed(upload).state == "queued", (upload.message, upload.problems)
+    (package,) = (
+        each for each in Checkout(server.root).params.packages if each.set == upload.about.set
+    )
+    return server.root / package.path
+
+
+def of_patients(path, patients, x=0):
+    rows = [
+        (f"{path.stem}{at}", patient, x + 9 * at, 0, 0, 6) for at, patient in enumerate(patients)
+    ]
+    return kinds.lines(path, "检查号,住院号,x,y,z,长径(mm)", rows)
+
+
+def test_patients_get_codes_that_still_keep_the_splits_apart(server, tmp_path):
+    table = of_patients(tmp_path / "v.csv", ["张三", "ZY1000", "张三", "NA"])
+    folder = published(server, server.previewed("boss", table, "lung"), {"coordinates": "lps"})
+    assert not files_holding("张三", folder) + files_holding("ZY1000", folder)
+    first, second, third, fourth = api.check(folder).cases["patient_id"]
+    assert first == third != second and fourth is None
+
+    again = server.previewed(
+        "boss", of_patients(tmp_path / "t.csv", ["ZY1000"], 50), "lung", "test"
+    )
+    assert "its patient is in" in again.problems[0].cause
+    cases = [{"case_id": "t", "patient_id": "ZY1000"}]
+    with pytest.raises(Rejected, match="its patient is in"):
+        server.repository.push(
+            write_package(tmp_path, rows=[nodule("t")], cases=cases, split="test")
+        )
+
+    bare = kinds.lines(tmp_path / "w.csv", "检查号,x,y,z,直径", [("v0", 1, 0, 0, 6)])
+    preview = server.hosting.preview_of(server.answered(server.previewed("boss", bare, "lung"), {}))
+    assert (preview.lost_columns, preview.change_counts["removed"]) == (["patient_id"], 3)
+
+
+def test_no_question_shows_a_row_of_an_erased_case(server, tmp_path):
+    table = of_patients(tmp_path / "case.csv", ["欧阳志英", "李四", "王五"])
+    published(server, server.previewed("boss", table, "lung"), {"coordinates": "lps"})
+    server.repository.erase(case="case0", reason="consent")
+    examples = str(server.previewed("boss", table, "lung").questions)
+    assert "李四" in examples and "欧阳志英" not in examples and "case0" not in examples
+
+
+@pytest.mark.parametrize(("role", "least"), [("_min", [10, 20]), ("", [7, 16])])
+def test_a_box_may_be_given_by_its_sides(server, tmp_path, role, least):
+    table = kinds.lines(
+        tmp_path / "t.csv", "检查号,病变名称,x,y,宽,高", [("a", "结节", 10, 20, 6, 8)]
+    )
+    upload = server.previewed("boss", table, "chest_xray")
+    assert {each.suggested for each in upload.questions if each.subject in ("x", "y")} == {""}
+    answers = {"column:x": f"x{role}", "column:y": f"y{role}", "coordinates": "lps"}
+    lesions = api.check(published(server, upload, answers)).lesions
+    box = lesions.select("x_min", "y_min", "x_max", "y_max", "attribute.finding").row(0)
+    assert box == (*least, least[0] + 6, least[1] + 8, "Nodule")
+
+
+def organs(folder, labels, ending=""):
+    for case in "abc":
+        blocks = [(label, [[4 * at, 4 * at + 3, 0, 4, 0, 4]]) for at, label in enumerate(labels)]
+        write_image(folder / f"{case}{ending}.nii.gz", painted((12, 4, 4), blocks))
+    return folder
+
+
+def test_a_swap_is_pointed_out_and_never_reaches_another_model(server, tmp_path):
+    published(server, server.previewed("boss", organs(tmp_path / "r", [1, 2, 3]), "masks"))
+    swapped = server.previewed("team", organs(tmp_path / "s", [2, 1, 3]), "masks", model="s")
+    assert server.hosting.preview_of(swapped).drawing.unmet == ["1", "2"]
+    swapped = server.answered(swapped, {"map": "1=2\n2=1"})
+    assert swapped.early_score.figure.value == 1 and server.agreed(swapped).state == "queued"
+
+    right = server.previewed("team", organs(tmp_path / "p", [1, 2, 3], "_pred"), "masks", model="p")
+    assert right.state == "unclear"
+    assert server.answered(right, {}).early_score.figure.value == 1
+
+
+def test_pictures_that_come_with_yolo_labels_serve_the_teams(server, tmp_path):
+    server.repository.task("wrist", geometry="box", units="px", dimensions=2, hit="iou=0.5")
+    server.repository.publish_settings()
+    for folder, line in (("set/labels", "0 0.5 0.5 0.2 0.2"), ("model", "0 0.5 0.5 0.2 0.2 0.9")):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "a.txt").write_text(line)
+    (tmp_path / "set" / "images").mkdir()
+    Image.new("L", (200, 100)).save(tmp_path / "set" / "images" / "a.png")
+    published(server, server.previewed("boss", tmp_path / "set", "wrist"))
+    upload = server.previewed("team", tmp_path / "model", "wrist", model="m")
+    assert upload.early_score.figure.value == 1

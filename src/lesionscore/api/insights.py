@@ -101,7 +101,7 @@ class Insights:
             say("Value"),
             say("95% interval, from"),
             say("95% interval, to"),
-            say("Adjusted p"),
+            say("p, adjusted over these models for this metric"),
         )
         schema = [(name, pl.String) for name in texts]
         frame = pl.DataFrame(

@@ -17,7 +17,7 @@ from lesionscore.inputs.manifests import FOLDER_NAME
 from lesionscore.messages import Message
 from lesionscore.repository.storage.entries import SubmissionPushed
 from lesionscore.repository.storage.ledger import Ledger
-from lesionscore.repository.storage.site_database import has_site, now, transaction
+from lesionscore.repository.storage.site_database import has_site, now, secret, transaction
 
 Role = Literal["team", "reviewer", "lead", "manager"]
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -236,8 +236,4 @@ class Accounts:
 
     def cookie_key(self) -> str:
         """This site's own key for signing its cookies."""
-        with transaction(self._root, writes=True) as database:
-            insert = "INSERT OR IGNORE INTO secrets VALUES ('cookies', ?)"
-            database.execute(insert, [secrets.token_hex(32)])
-            select = "SELECT value FROM secrets WHERE name = 'cookies'"
-            return str(database.execute(select).fetchone()[0])
+        return secret(self._root, "cookies")

@@ -9,6 +9,7 @@ from lesionscore.language import LANGUAGES, Words
 from lesionscore.matching.overlaps import box_columns
 from lesionscore.messages import Message
 from lesionscore.report.vocabulary import COLUMN_TITLES, subject_title
+from lesionscore.sources.tables import SIDES
 from lesionscore.spelling import folded
 from lesionscore.tracks.lesions import LesionTrack
 
@@ -34,14 +35,18 @@ USUAL_HEADERS = {
     },
     **{f"{axis}_min": f"{axis}(min|1)|min{axis}|左上角?{axis}|{axis}最小值?" for axis in POINT},
     **{f"{axis}_max": f"{axis}(max|2)|max{axis}|右下角?{axis}|{axis}最大值?" for axis in POINT},
-    "diameter_mm": "(结节|病灶|平均)?(直径|大小)|diam(eter)?(mm)?|size(mm)?",
+    SIDES["x"]: "框?宽度?|w(idth)?",
+    SIDES["y"]: "框?高度?|h(eight)?",
+    "diameter_mm": "(结节|病灶|平均|最大)?(直径|大小|长径)|最大径|diam(eter)?(mm)?|size(mm)?",
     "confidence": "置信度|概率|(预测|检出)(概率|分数)|得分|分数|score|prob(ability)?|conf",
     "primary": "(是否)?主(病灶|结节)",
     "status": "(审核|标注)状态",
     "malignant": "良恶性|(是否)?恶性(概率)?|malignancy",
     "density": "(结节)?(密度|类型|性质)",
     "location": "部位|肺叶|肺段",
-    **dict.fromkeys(("class", "finding", "kind"), "类别|类型|分类|征象|病变|category|type"),
+    **dict.fromkeys(
+        ("class", "finding", "kind"), "(病变|病灶)?(类别|类型|分类|名称)|征象|病变|category|type"
+    ),
 }
 UNIT = re.compile(r"_?[(\[]([^()\[\]]*)[)\]]$|[_/](cm|mm|px)$")
 
@@ -63,13 +68,14 @@ def lesion_roles(track: LesionTrack, *, is_labels: bool) -> list[Choice]:
     if "point" in shapes:
         roles += [*POINT[: track.dimensions], *[f"diameter_{track.units}"] * is_labels]
     if "box" in shapes:
-        roles += box_columns(track.dimensions)
+        axes = POINT[: track.dimensions]
+        roles += [*box_columns(track.dimensions), *axes, *(SIDES[axis] for axis in axes)]
     roles += ["polygon"] * ("polygon" in shapes)
     if is_labels:
         roles += ["patient_id", "centre", "primary", "ignore", "status", PIXEL_SIZE]
     else:
         roles += ["confidence", "case_probability"]
-    return _choices(*roles, *track.rules.delivered)
+    return _choices(*dict.fromkeys(roles), *track.rules.delivered)
 
 
 def unit_in(header: str) -> str:
@@ -85,7 +91,9 @@ def unit_in(header: str) -> str:
 def is_in_another_unit(header: str, role: str) -> bool:
     """Whether a length would be taken for mm, though its header says otherwise."""
     is_length = (
-        role.endswith(("_mm", "_min", "_max")) or role.startswith("spacing") or role in POINT
+        role.endswith(("_mm", "_min", "_max"))
+        or role.startswith(("spacing", "box_"))
+        or role in POINT
     )
     in_pixels = role.endswith("_mm") and unit_in(header) in ("px", "pixel", "pixels", "像素")
     return is_length and (in_pixels or unit_in(header) in OTHER_LENGTHS)

@@ -61,7 +61,9 @@ def _folder_of(checkout: Checkout, uploads: Uploads, upload: Upload) -> Iterator
         files_of(uploads, upload, scratch) as (source, options),
         opened_anyhow(source, options, scratch) as root,
     ):
-        folder = in_our_format(checkout, root, options, scratch / "converted").path
+        folder = in_our_format(
+            checkout, root, options, scratch / "converted", codes_patients=upload.codes_patients
+        ).path
         yield folder, folder != root
 
 

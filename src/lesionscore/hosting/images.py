@@ -78,7 +78,7 @@ def _add(
             new.rename(folder / composed(path.name))
     notes: list[str] = [
         Message(
-            "{count} images are kept. {replaced} of them take the place of earlier ones.",
+            "Images kept: {count}. In the place of earlier ones: {replaced}.",
             count=len(images),
             replaced=replaced,
         )

@@ -2,13 +2,15 @@
 
 import re
 
+import polars as pl
 from msgspec.structs import replace
 
 from lesionscore.errors import Failure, Rejected, Unreadable, Unusable, WrongUsage
 from lesionscore.hosting import remembered, setting_questions, table_questions
 from lesionscore.hosting.pushing import push_upload
 from lesionscore.hosting.questions import CASE_COLUMN, COLUMN, NAME, VALUE, YES, Question
-from lesionscore.hosting.setting_questions import FRAME, IMAGE_CHOICES, IMAGES
+from lesionscore.hosting.sets import LabelledSet
+from lesionscore.hosting.setting_questions import FRAME, IMAGE_CHOICES, IMAGES, PATTERN
 from lesionscore.hosting.upload_files import files_of
 from lesionscore.hosting.upload_record import Upload
 from lesionscore.hosting.uploads import Uploads
@@ -19,6 +21,7 @@ from lesionscore.repository.intake.staging import Pushed
 from lesionscore.repository.intake.trial import Trial
 from lesionscore.repository.records.results import images_of
 from lesionscore.repository.storage.entries import PackagePushed
+from lesionscore.repository.storage.erased_cases import ErasedCases
 from lesionscore.sources.drafting import Given, given_at
 from lesionscore.sources.opening import is_plain, opened_anyhow
 from lesionscore.sources.registry import source_named
@@ -85,6 +88,7 @@ class Inquiry:
 
     def _remembered(self) -> dict[str, str]:
         known = remembered.recall(self._trial.root, self._upload)
+        known |= remembered.renamings(self._trial.root, self._upload)
         return {id_: known[id_] for id_ in known if known[id_] and id_ not in self._refuted}
 
     def _recall(self, ids: list[str]) -> None:
@@ -118,6 +122,7 @@ class Inquiry:
                 is_manager=not self._upload.sender.team,
                 is_plain=self._is_plain,
             )
+            raised += self._name_pattern(error)
             if not raised:
                 raise
             self._questions |= {each.id: each for each in raised}
@@ -168,20 +173,28 @@ class Inquiry:
         is_first_reading = not upload.kind
         upload.kind = str.__str__(given.source.title)
         if is_first_reading:
-            # No check could ask for these again on a test set.
-            self._recall([id_ for id_ in self._remembered() if id_.startswith(f"{NAME}:")])
+            renamings = remembered.renamings(self._trial.root, upload)
+            upload.answers |= renamings
+            self._recalled |= renamings.keys()
         encoding = options.get("encoding")
         headers = []
         if given.source is source_named("table") and isinstance(track, LesionTrack):
             table = table_questions.top_of(given.content, encoding)
             headers = table.columns
+            shown = self._rows_to_show(table)
             for _ in range(2):  # a column's role decides which of its values are unknown
                 self._questions = {}
                 self._add(
-                    table_questions.about_lesions(table, track, upload.answers, is_labels=is_labels)
+                    table_questions.about_lesions(
+                        table, shown, track, upload.answers, is_labels=is_labels
+                    )
                 )
         if cases := place(options, "cases"):
-            self._add(table_questions.about_cases(table_questions.top_of(cases, encoding)))
+            self._add(
+                table_questions.about_cases(
+                    self._rows_to_show(table_questions.top_of(cases, encoding))
+                )
+            )
         self._add(setting_questions.about_settings(given, track, headers, is_labels=is_labels))
         self._ask_for_images(given, options)
         of_tables = (f"{setting}:" for setting in (COLUMN, CASE_COLUMN, VALUE))
@@ -190,9 +203,26 @@ class Inquiry:
             del upload.answers[id_]
         self._require_ids(headers)
 
+    def _rows_to_show(self, table: pl.DataFrame) -> pl.DataFrame:
+        """The site keeps a question's examples, so none may be of an erased case."""
+        top = table.head(table_questions.EXAMPLE_ROWS)
+        cells = {cell for row in top.rows() for cell in row if cell}
+        erased = list(ErasedCases(self._trial).among(cells, None))
+        return top.filter(~pl.any_horizontal(pl.all().is_in(erased))) if erased else top
+
+    def _name_pattern(self, error: Exception) -> list[Question]:
+        """Masks whose names have more in them than their cases' ids."""
+        about = self._upload.about
+        current = self._trial.params.package(about.track, about.set)
+        is_open = PATTERN in self._questions and not self._upload.answers.get(PATTERN)
+        if not (is_open and current and about.model and isinstance(error, Rejected)):
+            return []
+        unknown = {each.case for each in error.problems if each.code == "unknown_case"}
+        return setting_questions.about_pattern(unknown, LabelledSet(self._trial, current).cases)
+
     def _add(self, questions: list[Question]) -> None:
         self._questions |= {each.id: each for each in questions}
-        self._recall([each.id for each in questions])
+        self._recall([each.id for each in questions if each.id != NAME])
         for question in questions:
             if len(question.choices) == 1 and not question.is_optional:
                 self._upload.answers[question.id] = question.choices[0].value

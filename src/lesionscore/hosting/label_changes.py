@@ -8,7 +8,7 @@ import polars as pl
 
 from lesionscore.geometry.boxes import BOX_3D, POINT
 from lesionscore.inputs.contents import Package
-from lesionscore.matching.columns import ATTRIBUTE
+from lesionscore.matching.columns import ATTRIBUTE, STRATUM
 
 Change = Literal["removed", "added", "lesions", "masks", "facts"]
 ORDER: tuple[Change, ...] = ("removed", "added", "lesions", "masks", "facts")
@@ -72,3 +72,12 @@ def _changes(old: Package, new: Package) -> Iterator[ChangedCase]:
 def changed_cases(old: Package, new: Package) -> list[ChangedCase]:
     """Removed cases come first, since those may be a slip."""
     return sorted(_changes(old, new), key=lambda each: (ORDER.index(each.change), each.case))
+
+
+def lost_columns(old: Package, new: Package) -> list[str]:
+    """What the old version says of its cases, and the new one of none."""
+
+    def filled(package: Package) -> list[str]:
+        return [each.name for each in package.cases if each.count() and each.name != "grid"]
+
+    return [name.removeprefix(STRATUM) for name in filled(old) if name not in filled(new)]

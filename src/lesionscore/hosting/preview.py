@@ -12,7 +12,7 @@ import polars as pl
 
 from lesionscore.errors import Rejected, Unusable
 from lesionscore.execution import Runner
-from lesionscore.hosting.label_changes import ChangedCase, changed_cases
+from lesionscore.hosting.label_changes import ChangedCase, changed_cases, lost_columns
 from lesionscore.inputs.contents import NO_LESIONS, Contents, Package, Submission
 from lesionscore.inputs.drafts.cases import reference_cases
 from lesionscore.inputs.drafts.contents import blank_submission
@@ -20,7 +20,7 @@ from lesionscore.inputs.gates.admission import admit, named_cases
 from lesionscore.inputs.gates.package import read_package
 from lesionscore.inputs.manifests import UNVERSIONED, PackageManifest, is_test
 from lesionscore.matching.columns import ATTRIBUTE, SHAPE, Schema, with_declared
-from lesionscore.matching.outcomes import MAIN_TASK
+from lesionscore.matching.outcomes import MAIN_TASK, has_region
 from lesionscore.report.cases.images import images_for
 from lesionscore.report.cases.lesions import lesion_listing
 from lesionscore.report.cases.regions import region_listing
@@ -47,6 +47,7 @@ class Drawing(msgspec.Struct, kw_only=True):
     images: list[Any]
     rows: list[tuple[str, str, int]]  # the case, its label if it has several, and the row
     has_reference: bool = True
+    unmet: list[str] = []  # labels that both sides have, and that overlap in no drawn case
 
 
 class Preview(msgspec.Struct, kw_only=True):
@@ -60,6 +61,7 @@ class Preview(msgspec.Struct, kw_only=True):
     invalid_count: int = 0
     changes: list[ChangedCase] | None = None  # of a set that has labels already
     change_counts: dict[str, int] = {}
+    lost_columns: list[str] = []  # of the cases table
     labels: list[str] = []  # of the drawn label maps
     drawing: Drawing | None = None
 
@@ -119,8 +121,20 @@ def _drawing(
     shown = rows.sort("case_id", "label").head(4 * DRAWN_CASES).select("case_id", "label", "at")
     blocks = images_for(images, track, outcomes.cases, [listing]).blocks if images else {}
     return Drawing(
-        name=name, listing=listing.for_page({}), images=list(blocks.items()), rows=shown.rows()
+        name=name,
+        listing=listing.for_page({}),
+        images=list(blocks.items()),
+        rows=shown.rows(),
+        unmet=_unmet_labels(outcomes.regions),
     )
+
+
+def _unmet_labels(regions: pl.DataFrame) -> list[str]:
+    """A swap of two labels among several leaves too high a mean for the fit check."""
+    if "dice" not in regions.columns:
+        return []
+    both = regions.filter(has_region("reference"), has_region("prediction"))
+    return sorted(both.group_by("label").agg(pl.max("dice")).filter(dice=0)["label"])
 
 
 def drawn_alone(package: Package, runner: Runner, images: Path | None = None) -> Drawing | None:
@@ -148,6 +162,7 @@ def _of_labels(trial: Trial, package: Package, runner: Runner) -> Preview:
         with suppress(Rejected):
             old = read_package(trial.root / current.path, runner, trial.rulebook)
             changes = changed_cases(old, package)
+            preview.lost_columns = lost_columns(old, package)
             preview.changes = changes[:LISTED_CASES]
             preview.change_counts = dict(Counter(each.change for each in changes))
     return preview

@@ -34,7 +34,7 @@ SERVER_FAULT = Message(
     "The server could not check it. It keeps the upload, and a manager can try again."
 )
 MADE_FOR_THE_SENDER = re.compile(
-    r"(submission|package)\.yaml|cases|(masks|structures|lesion_masks)/.*"
+    r"(submission|package)\.yaml|(cases|lesions)(\.csv)?|(masks|structures|lesion_masks)/.*"
 )
 SHOWN_AS_ANSWERS = (
     "Columns: {renamings}",
@@ -57,6 +57,7 @@ def push_upload(checkout: Checkout, uploads: Uploads, upload: Upload, scratch: P
         uploads.places_taken_since(upload),
         upload.id,
         vouches=not sent.preview or bool(upload.answers.get("vouch")),
+        codes_patients=upload.codes_patients,
     )
     reason = upload.answers.get("reason") or sent.reason
     if upload.answers.get("vouch") and not reason:
@@ -134,7 +135,9 @@ def put_in_own_words(upload: Upload) -> None:
         replace(
             each,
             file=upload.name if MADE_FOR_THE_SENDER.fullmatch(each.file) else each.file,
-            cause=with_changed_facts(each.cause, lambda fact: headers.get(fact, fact)),
+            cause=with_changed_facts(
+                each.cause, lambda fact: ", ".join(headers.get(it, it) for it in fact.split(", "))
+            ),
         )
         for each in upload.problems
     )

@@ -2,7 +2,8 @@
 raises."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from lesionscore.hosting.column_roles import unit_in
 from lesionscore.hosting.questions import NAME, OPTIONS, YES, Choice, Question
@@ -15,6 +16,8 @@ from lesionscore.tracks.lesions import LesionTrack
 
 FRAME = "coordinates"
 IMAGES = "like"
+PATTERN = "name"
+SAMPLE_NAMES = 20
 OF_MANAGERS = ("reason", "vouch", "seal")
 AGREES = [Choice(YES, Message("yes"))]
 GBK = Choice("gbk", Message("GBK, as Chinese Windows saves it"))
@@ -25,7 +28,7 @@ CHOICES = {
         Choice("component", Message("Each connected part")),
         Choice("label", Message("Each value of the mask")),
     ],
-    **dict.fromkeys(("as-given", "vouch", "seal"), AGREES),
+    **dict.fromkeys(("as-given", "vouch", "seal", "patient-ids"), AGREES),
 }
 FRAMES = {
     2: [Choice("lps", Message("mm")), Choice("voxel", Message("Pixels"))],
@@ -56,11 +59,29 @@ def about_settings(
     unfit |= {"by"} if not isinstance(track, LesionTrack) else set()
     unfit |= {"spacing"} if not is_labels else set()
     questions = [_optional(flag) for flag in flags if flag not in unfit]
+    questions += [_optional("patient-ids")] * is_labels
     if FRAME in flags and isinstance(track, LesionTrack) and track.units == "mm":
         in_pixels = any(unit_in(header) in PIXELS for header in headers)
         suggested = "voxel" if in_pixels else ""
         questions.append(Question(id=FRAME, choices=FRAMES[track.dimensions], suggested=suggested))
     return questions
+
+
+def about_pattern(unknown: Collection[str], cases: Sequence[str]) -> list[Question]:
+    """The question about the files' names, if one pattern turns most unknown ids into cases.
+
+    >>> about_pattern(["a1_pred", "a12_pred"], ["a1", "a12"])[0].suggested
+    '{case}_pred'
+    """
+    sample = sorted(unknown)[:SAMPLE_NAMES]
+    patterns = Counter(
+        name.replace(case, "{case}", 1) for name in sample for case in cases if case in name
+    )
+    return [
+        Question(id=PATTERN, suggested=pattern, is_optional=True, is_pressing=True)
+        for pattern, count in patterns.most_common(1)
+        if 2 * count > len(sample)
+    ]
 
 
 def _messages_in(text: str) -> Iterator[Message]:
@@ -76,8 +97,10 @@ def _about_names(text: str) -> Iterator[Question]:
     for message in _messages_in(text):
         facts = message.facts
         if "--map" in message.template and {"name", "classes"} <= facts.keys():
-            choices = [*map(Choice, facts["classes"].split(", ")), dropped]
-            yield Question(id=f"{NAME}:{facts['name']}", choices=choices)
+            classes = facts["classes"].split(", ")
+            choices = [*map(Choice, classes), dropped]
+            only = classes[0] if len(classes) == 1 else ""
+            yield Question(id=f"{NAME}:{facts['name']}", choices=choices, suggested=only)
         elif facts.get("option", "").startswith(("--map ", "--prediction-map ")):
             entries = (each for each in shlex.split(facts["option"]) if not each.startswith("--"))
             pairs = dict(each.split("=", 1) for each in entries if "=" in each)

@@ -4,9 +4,12 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
-from lesionscore.errors import describe
+from lesionscore.errors import Failure, describe
+from lesionscore.formats import yolo
 from lesionscore.hosting import pushing, remembered
+from lesionscore.hosting.images import keep_images
 from lesionscore.hosting.pushing import PUT_OFF
+from lesionscore.hosting.upload_files import files_of
 from lesionscore.hosting.upload_record import State, Upload
 from lesionscore.hosting.uploads import MovedOn, Uploads
 from lesionscore.messages import Message
@@ -17,6 +20,8 @@ from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.entries import Rejection
 from lesionscore.repository.syncing.checkout import Checkout
 from lesionscore.scoring.results.scores import Scores
+from lesionscore.sources.opening import opened_anyhow
+from lesionscore.sources.registry import source_named
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +41,7 @@ def store(root: Path, uploads: Uploads, upload_id: str, lane: str = "") -> None:
                 outcome: Pushed | Exception = pushing.push_upload(
                     checkout, uploads, upload, scratch
                 )
+                _keep_pictures(checkout, uploads, upload, scratch)
         except Exception as error:  # whatever it is, the next upload must get its turn
             outcome = pushing.without_erased(checkout, error)
         if isinstance(outcome, Pushed) and upload.kind:
@@ -43,6 +49,21 @@ def store(root: Path, uploads: Uploads, upload_id: str, lane: str = "") -> None:
         with uploads.changing(upload_id, "checking") as upload:  # an erasure may have refused it
             _note(upload, outcome)
         pushing.log_state(upload)
+
+
+def _keep_pictures(checkout: Checkout, uploads: Uploads, upload: Upload, scratch: Path) -> None:
+    """Those that came with YOLO's labels. A team's fractions cannot be read without them."""
+    if upload.about.model or upload.kind != source_named("yolo").title:
+        return
+    with (
+        suppress(Failure),  # the labels are stored, and the set's page says what it lacks
+        files_of(uploads, upload, scratch) as (path, options),
+        opened_anyhow(path, options, scratch) as root,
+    ):
+        pictures = yolo.pictures_beside(root)
+        is_own = pictures and any(map(pictures.is_relative_to, (scratch, uploads.folder(upload))))
+        if pictures and is_own and pictures.is_dir():
+            keep_images(checkout, upload.about.track, upload.about.set, pictures)
 
 
 def _note(upload: Upload, outcome: Pushed | Exception) -> None:

@@ -10,6 +10,7 @@ from lesionscore.errors import Unreadable
 from lesionscore.formats import cells
 from lesionscore.formats.table_files import likely_header, read_parts
 from lesionscore.formats.tables import ROW
+from lesionscore.geometry.boxes import POINT
 from lesionscore.hosting import column_roles
 from lesionscore.hosting.questions import CASE_COLUMN, COLUMN, NOT_USED, VALUE, Choice, Question
 from lesionscore.inputs.drafts.draft import DROP
@@ -17,11 +18,12 @@ from lesionscore.inputs.tables.attribute_cells import items_in
 from lesionscore.inputs.tables.lesion_table import STATUSES
 from lesionscore.messages import Message
 from lesionscore.rules.model import Attribute
-from lesionscore.sources.tables import CASE_COLUMNS, is_read_by_its_name
+from lesionscore.sources.tables import CASE_COLUMNS, SIDES, is_read_by_its_name
 from lesionscore.spelling import folded, spelt
 from lesionscore.tracks.lesions import LesionTrack
 
 EXAMPLES = 3
+EXAMPLE_ROWS = 20
 EXAMPLE_CHARACTERS = 30
 MOST_VALUES = 40  # a column with more unknown ones holds no classes
 NUMBER = re.compile(r"[\d.,eE+% -]+")
@@ -66,12 +68,21 @@ def about_cases(table: pl.DataFrame) -> list[Question]:
 
 
 def about_lesions(
-    table: pl.DataFrame, track: LesionTrack, answers: Mapping[str, str], *, is_labels: bool
+    table: pl.DataFrame,
+    shown: pl.DataFrame,
+    track: LesionTrack,
+    answers: Mapping[str, str],
+    *,
+    is_labels: bool,
 ) -> list[Question]:
     """About each column that has no name of ours, and each value that is no class of ours."""
     ours = {name for name in table.columns if is_read_by_its_name(track, name)}
     choices = column_roles.lesion_roles(track, is_labels=is_labels)
-    questions = list(_about_columns(COLUMN, table.drop(ours), choices, set(ours)))
+    is_of_boxes = SIDES["x"] in (each.value for each in choices)
+    ours -= set(POINT) if is_of_boxes and "x_min" not in ours else set()
+    questions = list(_about_columns(COLUMN, shown.drop(ours), choices, set(ours)))
+    for question in (each for each in questions if is_of_boxes and each.suggested in POINT):
+        question.suggested = ""  # only the sender knows if it is a corner or the centre
     headers = {name: name for name in table.columns if name in ours}
     headers |= {answers.get(each.id, each.suggested): each.subject for each in questions}
     for role, header in headers.items():
@@ -112,12 +123,16 @@ def _about_values(
 def _likely_class(item: str, spellings: Mapping[str, str]) -> str:
     """The class with the longest name inside a value, unless the value may say the opposite.
 
+    Failing that, the only class whose name ends in it.
     >>> names = {"实性": "Solid", "部分实性": "PartSolid"}
     >>> _likely_class("部分实性结节", names), _likely_class("非实性", names)
     ('PartSolid', '')
     """
     plain = folded(item)
     inside = max((name for name in spellings if name in plain), key=len, default="")
+    if not inside and len(plain) > 1:
+        longer = {spellings[name] for name in spellings if name.endswith(plain)}
+        return longer.pop() if len(longer) == 1 else ""
     rest = plain.replace(inside, "", 1)
     return (
         "" if not inside or NEGATION.search(rest) or re.search(r"\d", rest) else spellings[inside]

@@ -115,6 +115,11 @@ class Upload(msgspec.Struct, kw_only=True):
         return self.state in WITH_FILES or can_be_tried_again or can_be_read_again
 
     @property
+    def codes_patients(self) -> bool:
+        """A hospital's table has real numbers or names, and teams download validation labels."""
+        return self.options.preview and not self.answers.get("patient-ids")
+
+    @property
     def is_put_off(self) -> bool:
         """Whether a fault of the server's holds it up."""
         return bool(self.server_fault) and self.state in ON_ITS_WAY

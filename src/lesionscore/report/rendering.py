@@ -26,7 +26,7 @@ def environment(*more_folders: Path) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"number": vocabulary.rounded}
+    templates.filters |= {"number": vocabulary.rounded, "column_title": vocabulary.column_title}
     templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     return templates
 

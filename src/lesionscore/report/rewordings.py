@@ -27,6 +27,7 @@ SETTING_TITLES = {
     "reason": Message("Reason"),
     "vouch": Message("They are other patients"),
     "seal": Message("Seal the package first"),
+    "patient-ids": Message("Keep the patients' ids as they are"),
     "track": Message("Track"),
     "set": Message("Set"),
     "model": Message("Model"),
@@ -117,7 +118,7 @@ REWORDED: dict[str, str] = {
         "choose the threshold on the page of this model's upload to the validation set"
     ),
     Message("write `threshold: {threshold}`").template: Message(
-        "give {threshold} under --threshold"
+        "have the files read again, with {threshold} under --threshold"
     ),
     Message(
         "The {track} track has been frozen since {time}: its official example changed. Its lead "
@@ -213,6 +214,21 @@ REWORDED: dict[str, str] = {
     ).template: Message(
         "give mm; or have a manager add the set's images, or each case's pixel size to the table "
         "of cases"
+    ),
+    Message(
+        "correct the id; or remove its rows; or add the case to the cases table"
+    ).template: Message(
+        "correct the id or remove the case. In labels, you may add it to the table of cases"
+    ),
+    Message(
+        "{without_rows} of the cases have no row, and count as having no finding. If your model "
+        "has not processed them all, stop here, and add a cases table."
+    ).template: Message(
+        "{without_rows} of the cases have no row, and count as having no finding. If your model "
+        "has not processed them all, stop here."
+    ),
+    Message("the column {column} is missing (it has {present})").template: Message(
+        "no column is read as {column}. These are read: {present}"
     ),
     Message("check the path").template: Message("check what you chose"),
     Message(

@@ -8,6 +8,7 @@ import polars as pl
 from lesionscore.language import Words
 from lesionscore.messages import SEMICOLON, Message
 from lesionscore.metrics.figure import Figure
+from lesionscore.report import vocabulary
 from lesionscore.report.cases.sentences import WHAT_HAPPENED
 from lesionscore.report.context import Departure
 from lesionscore.report.curves import FP_LEVELS
@@ -246,6 +247,8 @@ def departure_text(departure: Departure, say: Words) -> str:
         text = DEPARTURES["amended_quietly"]
     else:
         text = DEPARTURES[kind]
+    if kind == "guideline":
+        facts = {name: vocabulary.guideline_title(str(facts[name]), say) for name in facts}
     return say(text, **facts)
 
 

@@ -34,6 +34,10 @@ HINTS = {
     "map": Message("One on each line, as theirs=ours"),
     "colour": Message("One on each line, as #ff0000=1"),
     "reason": Message("It is kept for ever, so it must not name a patient."),
+    "patient-ids": Message(
+        "Otherwise, each is replaced by a code. Keep them only if they are anonymous, and teams "
+        "name their files by them."
+    ),
     "as-given": Message("Only if you are sure. They may score very low."),
     "vouch": Message("Only if you are sure. Otherwise, teams would know test cases."),
 }

@@ -31,6 +31,7 @@ from lesionscore.spelling import folded
 from lesionscore.tracks.base import Track
 
 GEOMETRY = ("x", "y", "z", *BOX_3D, "polygon", "mask")
+SIDES = {"x": "box_width", "y": "box_height", "z": "box_depth"}
 # `status` is not among them: only a mapping or --reviewed says that a lesion was reviewed.
 LESION_COLUMNS = (
     "case_id",
@@ -42,6 +43,7 @@ LESION_COLUMNS = (
     "diameter_px",
     "label",
     *GEOMETRY,
+    *SIDES.values(),
 )
 CASE_COLUMNS = (
     "patient_id",
@@ -111,6 +113,8 @@ def outline(source: Path | Table, reading: Reading) -> tuple[Geometry, Units]:
     """What the columns give."""
     mapping = TableMapping.of(reading)
     cells = Cells(mapping.read(source, reading.get("encoding")))
+    if has_values(cells, mapping.headers.get(SIDES["x"], SIDES["x"])):
+        return "box", "mm"
     for geometry, column in COLUMN_OF_GEOMETRY.items():
         if has_values(cells, mapping.headers.get(column, column)):
             return geometry, "mm"
@@ -147,7 +151,7 @@ def fill(draft: Draft, source: Path | Table) -> None:
     cases_file = place(draft.reading, "cases")
     listing = [_cases_table(cases_file, draft.reading, mapping)] if cases_file else []
     names = _our_names(draft, mapping, table, listing)
-    rows = _renamed(draft, table, names, mapping)
+    rows = _with_corners(table.name, _renamed(draft, table, names, mapping))
     of_lesion = [
         name for name in rows.columns if _is_of_lesion(draft.track, name) or name == "status"
     ]
@@ -301,6 +305,24 @@ def _renamed(
                     unmapped=", ".join(unmapped[:SHOWN_VALUES]),
                 )
             )
+    return rows
+
+
+def _with_corners(file: str, rows: pl.DataFrame) -> pl.DataFrame:
+    """Boxes that are given by their sides, beside their least corner or else their centre."""
+    for axis, side in (each for each in SIDES.items() if each[1] in rows.columns):
+        least, greatest = f"{axis}_min", f"{axis}_max"
+        start = least if least in rows.columns else axis
+        cells = Cells(Table(file, rows))
+        cells.require(start)
+        if greatest in cells:
+            cause = Message("it has both {column} and {other}", column=side, other=greatest)
+            raise refusal(file, cause, Message("keep one"))
+        length = cells.numbers(side)
+        low = cells.numbers(start) - (length / 2 if start == axis else 0)
+        cells.problems.raise_any()
+        ends = {least: low.cast(pl.String), greatest: (low + length).cast(pl.String)}
+        rows = rows.drop(side, axis, strict=False).with_columns(**ends)
     return rows
 
 

@@ -121,8 +121,11 @@ def wording(
     rules: Rules, problems: Mapping[str, str], say: Words
 ) -> dict[str, Callable[[str], object]]:
     """For each column of codes, what puts one into words."""
-    named = (name for name, attribute in rules.attributes.items() if attribute.kind == "name")
-    class_attribute = next(named, "class")
+
+    def class_title(name: str) -> str:
+        """A row's class is that of the first attribute that its side has."""
+        owners = (each for each, field in rules.attributes.items() if name in field.classes)
+        return vocabulary.class_title(rules, next(owners, "class"), name, say)
 
     def costs(lines: str) -> list[str]:
         """One sentence for all the attributes that were lost in the same way."""
@@ -144,7 +147,7 @@ def wording(
         "outcome": lambda outcome: say(vocabulary.OUTCOME_TITLES[outcome]),
         "reason": lambda reason: say(WHAT_HAPPENED[reason]),
         "clause": lambda clause: clause_text(rules, clause, say),
-        "class": lambda name: vocabulary.class_title(rules, class_attribute, name, say),
+        "class": class_title,
         "costs": costs,
         "problem": lambda text: say.message(problems.get(text, text)),
         "label": lambda label: vocabulary.label_title(label, say),

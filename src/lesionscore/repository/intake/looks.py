@@ -165,7 +165,7 @@ def threshold_fault(ledger: Ledger, submission: Submission) -> tuple[str, str] |
             "run `lesionscore threshold` on the validation set, and write what it gives"
         )
     if chosen.threshold != manifest.threshold:
-        stated = "missing" if manifest.threshold is None else manifest.threshold
+        stated = Message("not stated") if manifest.threshold is None else manifest.threshold
         cause = Message(
             "its threshold is {stated}, but the registered rule chose {threshold}",
             stated=stated,

@@ -6,18 +6,24 @@ from lesionscore.errors import Unreadable, Unusable, WrongUsage, refusal
 from lesionscore.inputs.manifests import is_test, parse_name
 from lesionscore.inputs.options import PlainFiles
 from lesionscore.messages import Message
+from lesionscore.repository.intake.patient_codes import code_patients
 from lesionscore.repository.storage import membership
 from lesionscore.repository.syncing.checkout import Checkout
 from lesionscore.sources.importing import Imported
 from lesionscore.sources.opening import converted, is_plain, refuse_reading_options
 
 
-def in_our_format(checkout: Checkout, root: Path, options: PlainFiles, scratch: Path) -> Imported:
+def in_our_format(
+    checkout: Checkout, root: Path, options: PlainFiles, scratch: Path, *, codes_patients: bool
+) -> Imported:
     """A package or a submission as it is, or one that is made of plain files under `scratch`."""
     try:
-        return _in_our_format(checkout, root, options, scratch)
+        imported = _in_our_format(checkout, root, options, scratch)
     except (WrongUsage, Unusable) as error:
         raise Unreadable(str(error)) from None
+    if codes_patients and imported.path != root and not options.get("model"):
+        code_patients(checkout.root, imported.path)
+    return imported
 
 
 def _in_our_format(checkout: Checkout, root: Path, options: PlainFiles, scratch: Path) -> Imported:

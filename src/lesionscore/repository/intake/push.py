@@ -62,7 +62,7 @@ def push(
         has_versioned_name = bool(NAME.fullmatch(source.name.removesuffix(".zip")))
         is_a_package = has_versioned_name or options.get("reviewed", False)
         try:
-            copied = _private_copy(checkout, source, options)
+            copied = _private_copy(checkout, source, options, sender)
             copy = copied.path
             is_a_package = is_package(copied.path)
             with (
@@ -102,14 +102,22 @@ def record_unsealed(checkout: Checkout, package: Path, rejected: Rejected, sende
             deliver_alerts(checkout)
 
 
-def _private_copy(checkout: Checkout, source: Path, options: PlainFiles) -> Imported:
+def _private_copy(
+    checkout: Checkout, source: Path, options: PlainFiles, sender: Sender | None
+) -> Imported:
     """What is gated is a copy in our format, so that it is exactly what gets stored."""
     with opened_anyhow(source, options, checkout.scratch()) as root:
         if checkout.root.is_relative_to(root):
             raise WrongUsage(
                 Message("That is the repository itself. Give a package or a submission.")
             )
-        imported = in_our_format(checkout, root, options, checkout.scratch())
+        imported = in_our_format(
+            checkout,
+            root,
+            options,
+            checkout.scratch(),
+            codes_patients=bool(sender and sender.codes_patients),
+        )
         if imported.path != root:
             return imported
         copy = checkout.scratch() / root.name

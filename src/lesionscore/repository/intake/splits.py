@@ -1,7 +1,7 @@
 """Keeping a track's test cases out of its validation sets, which every team can read."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -12,8 +12,10 @@ from lesionscore.inputs.contents import Package
 from lesionscore.inputs.manifests import is_test
 from lesionscore.messages import Message
 from lesionscore.repository.intake.overrides import Causes
+from lesionscore.repository.intake.patient_codes import coder
 from lesionscore.repository.storage.layout import LEDGER
 from lesionscore.repository.storage.params import CurrentPackage
+from lesionscore.repository.storage.site_database import has_site
 from lesionscore.tracks.lesions import LesionTrack
 
 if TYPE_CHECKING:
@@ -24,13 +26,16 @@ LEAST_SHARE_OF_EQUAL_ROWS = 0.1
 VOUCH = Message("keep each case in one split; if these are other patients, say so with --reason")
 
 
-def shared_patients(package: Package, others: Sequence[Package]) -> list[Problem]:
-    """Patients of one split who are in the other too."""
+def shared_patients(
+    package: Package, others: Sequence[Package], code_of: Callable[[str], str] = str
+) -> list[Problem]:
+    """Patients of one split who are in the other too. One side may have codes for their ids."""
     problems = []
+    patients = [each and code_of(each) for each in package.cases["patient_id"]]
     for other in others:
         if other.rules.track == package.rules.track and is_test(other.set) != is_test(package.set):
-            known = other.cases["patient_id"].drop_nulls().implode()
-            rows = package.cases.filter(pl.col("patient_id").is_in(known))
+            known = set(map(code_of, other.cases["patient_id"].drop_nulls()))
+            rows = package.cases.filter([each in known for each in patients])
             cause = Message("its patient is in the {set} set too", set=other.set)
             fix = Message("keep each patient in one split")
             if is_test(package.set):
@@ -131,7 +136,8 @@ def split_problems(staging: "Staging", package: Package, causes: Causes) -> Iter
     """
     for other in _other_split(staging, package):
         if other:
-            yield from shared_patients(package, [other])
+            root = staging.checkout.root
+            yield from shared_patients(package, [other], coder(root) if has_site(root) else str)
             yield from shared_cases(package, other, is_vouched=staging.is_vouched)
         elif staging.is_vouched:
             causes["unchecked_split"] = Message("it was not checked against the other split")

@@ -67,6 +67,7 @@ class Sender:
     upload: str = ""  # its id on the site
     # Whether its reason also says that cases which seem to be in both splits are other patients.
     vouches: bool = True
+    codes_patients: bool = False  # in labels that are made of plain files
 
 
 class Overtaken(Failure):

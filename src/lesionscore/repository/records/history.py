@@ -41,6 +41,7 @@ class RecordedScore(msgspec.Struct, kw_only=True):
     headline: str | None
     counts: dict[str, int]
     metrics: Figures
+    is_before_erasure: bool = False  # a test figure stays, or its change would show the case
 
     @property
     def place(self) -> ResultPlace:
@@ -147,6 +148,7 @@ def history(
                 headline=scores.headline,
                 counts=scores.counts,
                 metrics=scores.metrics,
+                is_before_erasure="before_erasure" in scores.flags,
             )
             recorded.append(entry)
     return recorded

@@ -1,5 +1,6 @@
 """The site's own records, in one SQLite file. Git and DVC remain the record of data and scores."""
 
+import secrets
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -62,6 +63,16 @@ def transaction(root: Path, *, writes: bool = False) -> Iterator[sqlite3.Connect
                 error=error,
             )
         ) from None
+
+
+def secret(root: Path, name: str) -> str:
+    """A key of this site's own. It is made when it is first needed."""
+    with transaction(root, writes=True) as database:
+        database.execute(
+            "INSERT OR IGNORE INTO secrets VALUES (?, ?)", [name, secrets.token_hex(32)]
+        )
+        select = "SELECT value FROM secrets WHERE name = ?"
+        return str(database.execute(select, [name]).fetchone()[0])
 
 
 def _check_format(connection: sqlite3.Connection) -> None:

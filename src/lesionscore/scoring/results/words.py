@@ -72,7 +72,7 @@ FLAGS = {
     ),
     "split_review": Message("Lesions were split in bulk, which calls for review (ANE-3)."),
 }
-UNDELIVERED = Message("No prediction carries {name}, so it scores 0 (GEN-11).")
+UNDELIVERED = Message("No prediction carries {attributes}, so it scores 0 (GEN-11).")
 
 
 class HasInterval(Protocol):
@@ -87,7 +87,7 @@ class HasInterval(Protocol):
 def flag_texts(scores: "Scores", without: Collection[str] = ()) -> list[Message]:
     """A sentence for each flag."""
     texts = [FLAGS[flag] for flag in scores.flags if flag in FLAGS.keys() - without]
-    return texts + [Message(UNDELIVERED, name=name) for name in scores.undelivered]
+    return texts + [Message(UNDELIVERED, attributes=name) for name in scores.undelivered]
 
 
 def number(value: float | None, *, signed: bool = False) -> str:

@@ -1,5 +1,6 @@
 """What a manager does to a track or a set."""
 
+import re
 from datetime import date
 from typing import Annotated, Literal
 from urllib.parse import urlencode
@@ -66,6 +67,7 @@ class Study(BaseModel):
 
     test_freeze: date
     guideline: Short = ""
+    labels_follow: bool = False
     rule: Short = "max_f1"
     rule_target: Short = ""
     kept: list[Short] = []
@@ -105,7 +107,7 @@ def declare_task(
     request: Request, account: Caller, hosting: Host, task: Annotated[NewTask, Form()]
 ) -> Response:
     """Its labels come next."""
-    name = "_".join(task.name.lower().split())
+    name = re.sub(r"[\W_]+", "_", task.name.lower()).strip("_")
     hosting.declare_task(account, name, task.choices())
     news = Message("The task is declared. Now upload its labels.")
     return back_to(request, f"/uploads?{urlencode({'what': 'labels', 'track': name})}", news)
@@ -144,9 +146,20 @@ def register_study(
     study: Annotated[Study, Form()],
 ) -> Response:
     """Under the rules of the set's labels."""
+    current = labelled.pushed.guideline if labelled.pushed else ""
+    guideline = study.guideline.strip() or current
+    if current and guideline != current and not study.labels_follow:
+        raise WrongUsage(
+            Message(
+                "The current labels have another version of the guideline ({guideline}), so every "
+                "result would be marked “Not for release”. Leave the field empty, or say that "
+                "labels under the new version will follow.",
+                guideline=current,
+            )
+        )
     hosting.acting_as(account).register(
         labelled.track_name,
-        guideline=study.guideline.strip() or (labelled.pushed.guideline if labelled.pushed else ""),
+        guideline=guideline,
         test_freeze=study.test_freeze,
         threshold_rule=study.threshold_rule(),
         targets=study.targets(),
