@@ -30,7 +30,7 @@ from lesionscore.inputs.drafts.cases import read_cases_file
 def test_a_footer_is_never_a_case(tmp_path, header, footer):
     rows = "".join(f"{case}{',南宁' * (',' in header)}\n" for case in "abcd")
     (tmp_path / "cases.csv").write_text(f"{header}\n{rows}{footer}", "utf-8")
-    assert read_cases_file(tmp_path / "cases.csv", None)[0]["case_id"].to_list() == list("abcd")
+    assert read_cases_file(tmp_path / "cases.csv", {})[0]["case_id"].to_list() == list("abcd")
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def test_a_footer_is_never_a_case(tmp_path, header, footer):
 def test_a_footer_of_unknown_wording_is_refused(tmp_path, text):
     (tmp_path / "cases.csv").write_text(text, "utf-8")
     with pytest.raises(api.Rejected, match="a note under the table"):
-        read_cases_file(tmp_path / "cases.csv", None)
+        read_cases_file(tmp_path / "cases.csv", {})
 
 
 def test_a_sheet_is_read_as_it_is_shown(tmp_path):
