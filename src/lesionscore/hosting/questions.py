@@ -61,8 +61,21 @@ def _numbers(text: str) -> list[str]:
     return re.split(r"[\s,，、;；x×]+", text)
 
 
+def _entries(text: str) -> list[str]:
+    """One on each line, or several with commas between them.
+
+    >>> _entries("1=2, 2=1"), _entries("a, b=c")
+    (['1=2', ' 2=1'], ['a, b=c'])
+    """
+    return [
+        entry
+        for line in text.splitlines()
+        for entry in (re.split("[,，;；]", line) if len(re.findall("[=＝]", line)) > 1 else [line])
+    ]
+
+
 def _pairs(text: str) -> dict[str, str]:
-    lines = (re.split("[=＝]", line) for line in text.splitlines() if line.strip())
+    lines = (re.split("[=＝]", line) for line in _entries(text) if line.strip())
     return {theirs.strip(): ours.strip() for theirs, ours in lines}
 
 

@@ -230,6 +230,9 @@ REWORDED: dict[str, str] = {
     Message("the column {column} is missing (it has {present})").template: Message(
         "no column is read as {column}. These are read: {present}"
     ),
+    Message("make the draft again, or a new queue").template: Message(
+        "upload it again, or make a review's draft again"
+    ),
     Message("check the path").template: Message("check what you chose"),
     Message(
         "The predictions seem to be in another convention than the reference, so these figures "

@@ -194,7 +194,9 @@ def _with_map(draft: Draft, reading: MaskReading) -> MaskReading:
                 "Here --map takes a label to a label, or to {drop}. {hint}", drop=DROP, hint=hint
             )
         )
-    changes = {int(name): 0 if draft.meaning(name) == DROP else int(names[name]) for name in names}
+    # The masks are not read yet, so nothing is counted.
+    meanings = {name: draft.meaning(name, 0) for name in names}
+    changes = {int(name): 0 if meanings[name] == DROP else int(names[name]) for name in names}
     return replace(reading, renumbered=tuple(changes.items()))
 
 

@@ -179,12 +179,12 @@ class Draft:
         )
         return next(alike, name if is_a_target else unmapped)
 
-    def meaning(self, name: str) -> str:
+    def meaning(self, name: str, count: int = 1) -> str:
         """What a source's class or segment name becomes. Each is counted for the notes."""
         meant = self._meanings.get(name) or self._meanings.setdefault(name, self.mapped(name))
         if meant == IGNORE and not (self.is_reference and self.lists_lesions):
             meant = DROP
-        self._classes[name, meant] += 1
+        self._classes[name, meant] += count
         return meant
 
     def add_lesion(self, case: str, meaning: str | None = None, **columns: object) -> None:
@@ -228,8 +228,9 @@ class Draft:
         attribute = self.track.rules.attributes.get(self.class_column)
         for (name, meant), count in sorted(self._classes.items()):
             if self.is_stored or meant == DROP:
+                counted = Message("{name} → {meant}: {count}", name=name, meant=meant, count=count)
                 self.notes.append(
-                    Message("{name} → {meant}: {count}", name=name, meant=meant, count=count)
+                    counted if count else Message("{name} → {meant}", name=name, meant=meant)
                 )
             if (
                 attribute
