@@ -18,7 +18,7 @@ from zlib_ng.gzip_ng import GzipNGFile
 
 from lesionscore.errors import Unusable
 from lesionscore.formats.mask_names import HEADERS
-from lesionscore.formats.voxel_stream import Inflater, pieces
+from lesionscore.formats.voxel_stream import Inflater, SeveralChannels, pieces
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import LabelMap
@@ -51,10 +51,6 @@ DETACHED = Unusable(
     Message("its voxels are in another file"),
     Message("save header and voxels in one .nrrd or .mha file"),
 )
-
-
-class SeveralChannels(Unusable):
-    """A volume in colour or in layers, which may be an image, but is no label map."""
 
 
 def grid_of(image: Any) -> Grid:
@@ -256,7 +252,12 @@ def write_labels(path: Path, labels: LabelMap) -> None:
         else:
             first.save(path)
         return
-    image = sitk.GetImageFromArray(array)
+    write_volume(path, array, grid)
+
+
+def write_volume(path: Path, array: np.ndarray, grid: Grid) -> None:
+    """Values in (z, y, x) order, with a header that says where they lie and nothing else."""
+    image = sitk.GetImageFromArray(array, isVector=False)
     image.SetSpacing(grid.spacing)
     image.SetOrigin(grid.origin)
     image.SetDirection(grid.direction)

@@ -15,7 +15,7 @@ import numpy as np
 from zlib_ng.gzip_ng import GzipNGFile
 
 from lesionscore.errors import Unusable
-from lesionscore.formats.voxel_stream import GZIP_SIGNATURE, Inflater, pieces
+from lesionscore.formats.voxel_stream import GZIP_SIGNATURE, Inflater, SeveralChannels, pieces
 from lesionscore.geometry.arrays import Floats
 from lesionscore.geometry.encoding import Voxels
 from lesionscore.geometry.grid import MIN_SPACING, Grid
@@ -97,7 +97,7 @@ def open_nifti(path: Path) -> Iterator[Voxels]:
         header = _read_header(file)
         grid = _grid(header).checked()
         if header["datatype"][0] not in TYPES:
-            raise Unusable(
+            raise SeveralChannels(
                 Message("its voxels are colours or complex numbers"),
                 Message("save an integer label map"),
             )

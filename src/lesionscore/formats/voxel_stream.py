@@ -19,6 +19,10 @@ EITHER_HEADER = 32  # added to the window bits, it lets zlib tell its own header
 COMPRESSED_READ_BYTES = 2**14
 
 
+class SeveralChannels(Unusable):
+    """A volume in colour or in layers, which may be an image, but is no label map."""
+
+
 class Inflater(BufferedIOBase):
     """A zlib or gzip stream as a file. As for ITK, other bytes may follow the stream."""
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
@@ -16,6 +17,9 @@ from lesionscore.inputs.manifests import PackageManifest, SubmissionManifest
 from lesionscore.matching.columns import ATTRIBUTE
 from lesionscore.messages import Message
 from lesionscore.tracks.base import Track
+
+if TYPE_CHECKING:
+    from lesionscore.inputs.contents import Package
 
 
 def grid_of(text: str | None) -> Grid | None:
@@ -59,6 +63,17 @@ def _maps_of(cases: pl.DataFrame, reference: pl.DataFrame) -> dict[int, Floats]:
     for affine in (in_space, in_plane):
         affine[is_free] = np.nan_to_num(affine[is_free], nan=1.0)
     return {3: in_space, 2: in_plane}
+
+
+def to_pixels(package: "Package", case: str, dimensions: int) -> Floats | None:
+    """The affine map from a track's unit to that of a package's table. None without a spacing."""
+    if not needs_scaling(package.manifest, package.track):
+        return np.eye(dimensions, dimensions + 1)
+    cases = package.cases.filter(case_id=case)
+    affine = _maps_of(cases, cases)[dimensions][0]
+    if np.isnan(affine).any():
+        return None
+    return np.linalg.inv(np.vstack([affine, np.eye(dimensions + 1)[-1]]))[:-1]
 
 
 class Mover:
