@@ -30,7 +30,7 @@ async () => {
       if (pair.length === 2 && pair.every((shape) => shape.mask)) {
         const [first, second] = pair.map((shape) => shape.mask);
         entry.voxels = [voxels(first), voxels(second), voxels(first) - voxels(first.without(second))];
-        const { data } = viewer.parts[0].canvas.getContext("2d").getImageData(0, 0, PIXELS, PIXELS);
+        const { data } = viewer.parts[0].canvas.getContext("2d").getImageData(0, 0, 384, 384);
         const has = (colour) => data.some((value, at) => at % 4 === 0 && value === colour[0] && data[at + 2] === colour[2]);
         entry.edges = [has(COLOURS.reference), has(COLOURS.prediction)];
       }

@@ -5,7 +5,7 @@ import io
 import re
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 CUT_OFF = """() => [...document.querySelectorAll("body *")].filter((node) => {
     if (node.closest("svg, select") || !node.checkVisibility()) return false;
@@ -37,10 +37,10 @@ def english_in(page):
 
 
 def view_pixels(page, name):
-    """The canvas of one view, as (row, column, colour)."""
+    """The square in the middle of one view, at 384 pixels, as (row, column, colour)."""
     address = page.evaluate(f"document.querySelector('.view.{name} canvas').toDataURL()")
     picture = Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2])))
-    return np.array(picture.convert("RGB"), int)
+    return np.array(ImageOps.fit(picture.convert("RGB"), (384, 384), Image.NEAREST), int)
 
 
 def tinted(pixels):

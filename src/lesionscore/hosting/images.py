@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from lesionscore.errors import Problem, Problems, Unreadable, blaming, refusal
 from lesionscore.formats.files import composed, is_litter
-from lesionscore.formats.scans import scan_grid, scans_in
+from lesionscore.formats.scans import scans_in, slices_of
 from lesionscore.inputs.manifests import SET_NAME
 from lesionscore.messages import Message
 from lesionscore.repository.records.results import images_of
@@ -16,6 +16,8 @@ from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.clone import Clone
 from lesionscore.repository.storage.erased_cases import ErasedCases
 from lesionscore.repository.storage.purge import remove
+
+NO_IMAGE = Message("The server has no image of this case, so only the labels are shown.")
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def _add(
     problems = Problems()
     for path, cases in (each for each in given.items() if not each[1] & erased):
         with problems.gathering(), blaming(path.name):
-            scan_grid(path)
+            slices_of(path)
             images[path] = cases
     if not images:
         problems.raise_any()

@@ -103,6 +103,16 @@ class Parts:
         )
 
 
+def listings_of(track: Track, outcomes: Outcomes) -> dict[str, Listing]:
+    """The lesions, the masks of each case, or both."""
+    listings = {}
+    if isinstance(track, LesionTrack):
+        listings["lesions"] = lesion_listing(track, outcomes)
+    if len(outcomes.regions):
+        listings["regions"] = region_listing(track, outcomes)
+    return listings
+
+
 def _parts(result: Result, context: Context, images: Path | None) -> Parts:
     scores = result.summary
     rules = result.rules
@@ -110,11 +120,7 @@ def _parts(result: Result, context: Context, images: Path | None) -> Parts:
     if not (rules and outcomes):
         return Parts(scores, context, rules)
     track = scorer_of(rules)
-    listings = {}
-    if isinstance(track, LesionTrack):
-        listings["lesions"] = lesion_listing(track, outcomes)
-    if len(outcomes.regions):
-        listings["regions"] = region_listing(track, outcomes)
+    listings = listings_of(track, outcomes)
     undelivered = outcomes.cases.filter(pl.col("delivery").is_in(["missing", "invalid"]), "real")
     messages = messages_by_text(outcomes.cases)
     return Parts(
@@ -291,6 +297,7 @@ class Report:
         return {
             "lists": {name: listing.for_page(codes) for name, listing in parts.listings.items()},
             "images": list(parts.images.blocks.items()) if parts.images else [],
+            "unfitImages": list(parts.images.problems) if parts.images else [],
             "measures": measures,
             "withinTheLimit": WITHIN_THE_LIMIT,
             "threshold": parts.scores.provenance.threshold,

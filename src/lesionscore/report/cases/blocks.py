@@ -41,6 +41,7 @@ class Block(TypedDict):
     low: float
     high: float
     jpeg: str
+    isReduced: bool  # whether voxels were averaged
 
 
 def blocks_of(scan: Scan, places: list[tuple[Floats, float]], *, has_frames: bool) -> list[Block]:
@@ -103,6 +104,7 @@ def _block(scan: Scan, box: Box, has_frames: bool) -> Block:
     return {
         "grid": msgspec.to_builtins(grid),
         "tile": tile,
+        "isReduced": bool(strides.max() > 1),
         "low": darkest,
         "high": brightest,
         "jpeg": base64.b64encode(jpeg).decode(),

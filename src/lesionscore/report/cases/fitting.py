@@ -40,7 +40,7 @@ def placed_grid(image: Grid, case: CaseSpace) -> tuple[Grid, bool]:
     if case.grid and case.grid.placed and image.placed and not case.is_planar:
         steps = np.array(list(product(np.linspace(0.05, 0.95, 7), repeat=3)))
         points = case.grid.to_world(steps * case.grid.size - 0.5)
-        if _is_inside(image, points, 0.5).mean() < LEAST_COVERED:
+        if is_inside(image, points, 0.5).mean() < LEAST_COVERED:
             raise Unusable(Message("by its header, it does not cover the case's masks"), ORIGINAL)
         return image, True
     if case.grid:
@@ -60,10 +60,10 @@ def placed_grid(image: Grid, case: CaseSpace) -> tuple[Grid, bool]:
         )
         raise Unusable(cause, Message("give the volume as DICOM, NIfTI, NRRD or MetaImage"))
     grid = image if is_in_world else _from_the_corner(image, case)
-    is_inside = _is_inside(grid, case.landmarks, SLACK_VOXELS, 2 if case.is_planar else 3)
+    are_inside = is_inside(grid, case.landmarks, SLACK_VOXELS, 2 if case.is_planar else 3)
     if case.is_on_slices:
-        is_inside &= case.landmarks.reshape(-1, 3)[:, 2] < grid.size[2]
-    if not is_inside.all():
+        are_inside &= case.landmarks.reshape(-1, 3)[:, 2] < grid.size[2]
+    if not are_inside.all():
         fault = Unusable if is_in_world else TooSmall
         raise fault(
             Message(
@@ -104,7 +104,8 @@ def _from_the_corner(image: Grid, case: CaseSpace) -> Grid:
     return replace(picture.with_spacing(case.spacing or image.spacing[:2]), placed=False)
 
 
-def _is_inside(grid: Grid, points: Floats, slack: float, axes: int = 3) -> np.ndarray:
+def is_inside(grid: Grid, points: Floats, slack: float, axes: int = 3) -> np.ndarray:
+    """For each point, whether it lies in a grid, or within `slack` voxels of it."""
     index = grid.to_index(points.reshape(-1, 3))
     is_within = (index >= -0.5 - slack) & (index <= np.subtract(grid.size, 0.5) + slack)
     return np.asarray(is_within[:, :axes].all(axis=1))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -49,6 +50,29 @@ class Images:
         return sum(len(block["jpeg"]) for blocks in tasks for block in blocks)
 
 
+def _listed(folder: Path) -> tuple[dict[str, Path], dict[str, Path]]:
+    """A folder's images by case, and by the name of their file."""
+    files = {composed(name): path for name, path in scans_in(folder).items()}
+    return files, {composed(path.name): path for path in files.values()}
+
+
+@lru_cache(maxsize=16)
+def _last_listed(folder: Path, _changed: int) -> tuple[dict[str, Path], dict[str, Path]]:
+    return _listed(folder)
+
+
+def _file_of(case: Row, by_case: dict[str, Path], by_name: dict[str, Path]) -> Path | None:
+    """A COCO file names each image's file."""
+    stated = PureWindowsPath(case.get("image_file") or "").name
+    return by_name.get(stated) or by_case.get(case["case_id"])
+
+
+def image_of_case(folder: Path, case: Row) -> Path | None:
+    """Quick enough to be asked for each slice."""
+    path = _file_of(case, *_last_listed(folder, folder.stat().st_mtime_ns))
+    return path if path and path.exists() else None
+
+
 def images_for(
     folder: Path, track: Track, cases: pl.DataFrame, listings: Sequence[Listing]
 ) -> Images:
@@ -58,13 +82,8 @@ def images_for(
             folder, Message("it is not a folder"), Message("give the folder that holds the images")
         )
     by_id = {row["case_id"]: row for row in cases.iter_rows(named=True)}
-    files = {composed(name): path for name, path in scans_in(folder).items()}
-    by_name = {composed(path.name): path for path in files.values()}
-    # A COCO file names each image's file.
-    stated = {
-        case: PureWindowsPath(row.get("image_file") or "").name for case, row in by_id.items()
-    }
-    found = {case: by_name.get(stated[case]) or files.get(case) for case in by_id}
+    files, by_name = _listed(folder)
+    found = {case: _file_of(row, files, by_name) for case, row in by_id.items()}
     files = {case: path for case, path in found.items() if path}
     images = Images(named=len(files), cases=len(by_id))
     too_small = []
@@ -149,8 +168,8 @@ def _place(row: Row) -> tuple[Floats, float]:
     return corners.mean(axis=0), max(diameter or 0, 2 * (row["distance_limit"] or 0))
 
 
-def _space(track: Track, case: Row, row: Row) -> CaseSpace:
-    listing: Listing = row["listing"]
+def space_of(track: Track, case: Row, listing: Listing, row: Row) -> CaseSpace:
+    """Where the shapes of one row's case and task lie."""
     facts = listing.tasks[row["task"]]
     of_case = listing.rows.filter(case_id=case["case_id"], task=row["task"])
     # Boxes on the slices of a volume count from each slice's corner, whatever grid its masks have.
@@ -179,7 +198,7 @@ def _space(track: Track, case: Row, row: Row) -> CaseSpace:
 def _add_blocks(images: Images, path: Path, track: Track, case: Row, rows: list[Row]) -> None:
     scan = read_scan(path)
     first = rows[0]
-    grid, is_confirmed = placed_grid(scan.grid, _space(track, case, first))
+    grid, is_confirmed = placed_grid(scan.grid, space_of(track, case, first["listing"], first))
     if not is_confirmed and (not case["grid"] or first.get("frame") is not None):
         images.unconfirmed.add(case["case_id"])
     has_frames = bool(first["listing"].tasks[first["task"]]["frames"])

@@ -10,6 +10,7 @@ import {
   measureText,
   sizeText,
 } from "./explaining.js";
+import { FullImage } from "./full_image.js";
 import { IMAGES, Listing, sceneOf } from "./listing.js";
 import { Viewer } from "./viewer.js";
 
@@ -262,11 +263,28 @@ const dialog = byId("case");
 export const viewer = new Viewer(byId("viewer"));
 let opened = null;
 
+let lastImage = null;
+
+// On the site, a manager's report has the address of its cases' whole images.
+async function wholeImageOf(list, row) {
+  const base = byId("site")?.dataset.images;
+  const [id, task] = [list.get("case_id", row), list.get("task", row)];
+  if (!base || PAGE_DATA.unfitImages.includes(id)) return null;
+  const address = `${base}?${new URLSearchParams({ case: id, task })}&`;
+  if (lastImage?.address === address) return lastImage;
+  try {
+    lastImage = new FullImage(await (await fetch(`${address}grid=true`)).json(), address);
+    return lastImage;
+  } catch {
+    return null; // the report's own reduced image serves
+  }
+}
+
 async function openRow(browser, row) {
   const { list } = browser;
   const mine = { browser, row };
   opened = mine;
-  const scene = await sceneOf(list, row, browser.isByDistance);
+  const scene = await sceneOf(list, row, browser.isByDistance, await wholeImageOf(list, row));
   if (opened !== mine) return;
   const isLesion = list.name === "lesions";
   byId("case-title").textContent =

@@ -1,6 +1,7 @@
 // All that lies above a view's canvas: outlines, boxes, points, the hit limit and the cursor.
 
 import { add, dot, length, minus, times } from "./basics.js";
+import { widthOf } from "./scene.js";
 
 // The polygon in which a plane cuts a box, in the plane's own coordinates.
 /** @type {(box: Vector[], cut: Cut) => Vector[]} */
@@ -34,30 +35,41 @@ function boxSection([low, high], cut) {
 }
 
 /** @type {(svg: SVGElement, scene: Scene, cut: Cut, settings: Settings) => void} */
-export function paintLines(svg, scene, cut, { showsShapes, cursor }) {
+export function paintLines(svg, scene, cut, { showsShapes, cursor, ruler }) {
   const draw = (tag, className, attributes) => {
     const node = svg.appendChild(document.createElementNS(svg.namespaceURI, tag));
     for (const [name, value] of Object.entries({ class: className, ...attributes }))
       node.setAttribute(name, value);
+    return node;
   };
   const inPlane = (point) =>
     [cut.across, cut.down].map((along) => dot(minus(point, cut.centre), along));
   const isLoose = scene.isFlat && !scene.hasFrames; // a picture has no depth to be off by
   const height = (point) => (isLoose ? 0 : Math.abs(dot(minus(point, cut.centre), cut.normal)));
+  const letters = (13 * cut.width) / (Math.min(svg.clientWidth, svg.clientHeight) || 384);
+  /** @type {(className: string, text: string, place: Vector) => void} */
+  const write = (className, text, [x, y]) => {
+    draw("text", className, { x, y, "font-size": letters }).textContent = text;
+  };
   const path = (className, rings) =>
     rings[0]?.length &&
     draw("path", className, { d: rings.map((ring) => `M${ring.join("L")}Z`).join("") });
   /** @type {(className: string, ball: Partial<Shape>) => void} */
-  const ball = (className, { centre, radius }) => {
+  const ball = (className, { centre, radius, title }) => {
     const [cx, cy] = inPlane(centre);
-    if (height(centre) < radius)
+    // A reviewer's lesion has its whole size on its nearest slice, and a clip has no depth.
+    const isNearest = height(centre) <= cut.step / 2 + 1e-6;
+    if (title && isNearest) draw("circle", className, { cx, cy, r: radius });
+    else if (height(centre) < radius && !(title && scene.hasFrames))
       draw("circle", className, { cx, cy, r: Math.sqrt(radius ** 2 - height(centre) ** 2) });
   };
   const mark = (className, point) => {
     const [x, y] = inPlane(point);
     const arm = cut.width / 45;
+    // In a review, the cross must not hide what it points at.
+    const gap = scene.opensWhole ? arm * 0.6 : 0;
     draw("path", `mark ${className}`, {
-      d: `M${x - arm},${y}h${2 * arm}M${x},${y - arm}v${2 * arm}`,
+      d: `M${x - gap},${y}h${-arm}M${x + gap},${y}h${arm}M${x},${y - gap}v${-arm}M${x},${y + gap}v${arm}`,
       "data-x": x,
       "data-y": y,
     });
@@ -81,12 +93,21 @@ export function paintLines(svg, scene, cut, { showsShapes, cursor }) {
       d: `M${x - gap},${y}h${-far}M${x + gap},${y}h${far}M${x},${y - gap}v${-far}M${x},${y + gap}v${far}`,
     });
   }
+  if (ruler?.plane === cut.name && height(ruler.start) < 1e-3) {
+    const [from, to] = [inPlane(ruler.start), inPlane(ruler.end)];
+    draw("path", "ruler", { d: `M${from}L${to}` });
+    write(
+      "ruler",
+      `${ruler.length.toFixed(1)} ${scene.unit}`,
+      add(to, [letters / 2, -letters / 2]),
+    );
+  }
   if (!showsShapes) return;
   if (scene.limit) ball("limit", scene.limit);
   for (const shape of [...scene.shapes].sort(
     (a, b) => Number(a.side === "prediction") - Number(b.side === "prediction"),
   )) {
-    const className = `${shape.side} ${shape.role}`;
+    const className = `${shape.side} ${shape.role}${shape.isGone ? " gone" : ""}`;
     if (shape.rings)
       path(
         className,
@@ -109,5 +130,9 @@ export function paintLines(svg, scene, cut, { showsShapes, cursor }) {
       (shape.role !== "context" &&
         (scene.limit || (scene.showsCentre && shape.side === "prediction")));
     if (hasMark && shape.centre && isShown(shape.centre)) mark(className, shape.centre);
+    if (shape.title && isShown(shape.centre) && cut.rows > 300) {
+      const reach = Math.max(widthOf(shape) / 2, cut.width / 40);
+      write(className, shape.title, add(inPlane(shape.centre), [reach + letters / 2, -reach]));
+    }
   }
 }

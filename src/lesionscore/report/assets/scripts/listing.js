@@ -68,12 +68,12 @@ const blocksOf = (list, row) => IMAGES.get(list.get("case_id", row))?.[list.get(
 export const isClose = (list, row) => PAGE_DATA.withinTheLimit.includes(list.get("reason", row));
 
 // The scene of a row, or null if the result holds no shape for it.
-export async function sceneOf(list, row, byDistance = false) {
+export async function sceneOf(list, row, byDistance = false, image = null) {
   const blocks = await Promise.all(blocksOf(list, row).map(ImageBlock.decode));
   const task = list.task(row);
   if (list.name === "regions")
     return list.sketches[row]
-      ? regionScene(await masksOf(list.sketches[row]), byDistance, task, blocks)
+      ? regionScene(await masksOf(list.sketches[row]), byDistance, task, blocks, image)
       : null;
   const shapeAt = (at) =>
     at === null
@@ -109,5 +109,6 @@ export async function sceneOf(list, row, byDistance = false) {
     isClose: isClose(list, row) || overlaps,
     task,
     blocks,
+    image,
   });
 }

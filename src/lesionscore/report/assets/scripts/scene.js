@@ -161,6 +161,12 @@ function planeThrough(first, second) {
   };
 }
 
+// Whether each plane through a point cuts the box round a shape.
+function surrounds(shape, point) {
+  const [low, high] = boundsOf([shape.centre, ...cornersOf(shape)]);
+  return point.every((value, axis) => low[axis] <= value && value <= high[axis]);
+}
+
 function sharedPoint(reference, mark) {
   if (reference.mask && mark.mask) {
     const shared = reference.mask.without(reference.mask.without(mark.mask));
@@ -172,22 +178,45 @@ function sharedPoint(reference, mark) {
   return low.every((value, axis) => value <= high[axis]) ? midway(low, high) : null;
 }
 
-function settled(scene, task, grid, blocks) {
+// An image's own planes, each turned and named as the nearest anatomical one. If its slices are
+// thick, the plane in which it was taken comes first.
+function ownPlanes(planes, grid) {
+  const signed = grid.axes.flatMap((along) => [along, times(along, -1)]);
+  const own = planes.map((plane) => {
+    const nearest = (wanted, among) => greatest(among, (each) => dot(each, wanted));
+    const normal = nearest(plane.normal, signed);
+    const inPlane = signed.filter((each) => Math.abs(dot(each, normal)) < 0.5);
+    const across = nearest(plane.across, inPlane);
+    const down = nearest(
+      plane.down,
+      inPlane.filter((each) => Math.abs(dot(each, across)) < 0.5),
+    );
+    return { ...plane, normal, across, down };
+  });
+  const thickness = (plane) => grid.sliceStep(plane.normal);
+  const first = greatest(own, thickness);
+  const isThick = thickness(first) > 1.5 * thickness(own[0]);
+  return isThick ? [first, ...own.filter((plane) => plane !== first)] : own;
+}
+
+function settled(scene, task, grid, blocks, image) {
   const { shapes } = scene;
-  grid ??= blocks[0]?.grid;
+  grid ??= (image ?? blocks[0])?.grid;
   const hasDepth = task.dimensions !== 2 && grid?.flatAxis !== 2;
   const isFlat =
     task.frames || (shapes.some((shape) => shape.mask) ? grid.flatAxis >= 0 : !hasDepth);
   const isOfMasks = shapes.some((shape) => shape.mask);
-  const planes = planesOf(isOfMasks || !isFlat ? grid : null, task, isFlat);
+  let planes = planesOf(isOfMasks || !isFlat || (image && task.frames) ? grid : null, task, isFlat);
+  if (image && !isFlat) planes = ownPlanes(planes, image.grid);
   for (const plane of planes)
     plane.step =
-      task.frames && !isOfMasks
+      task.frames && !isOfMasks && !image
         ? 1
-        : ((isOfMasks ? grid : blocks.at(-1)?.grid)?.sliceStep(plane.normal) ?? 1);
+        : ((image?.grid ?? (isOfMasks ? grid : blocks.at(-1)?.grid))?.sliceStep(plane.normal) ?? 1);
   return Object.assign(scene, {
     grid,
     blocks,
+    image,
     planes,
     isFlat,
     hasFrames: task.frames,
@@ -196,7 +225,7 @@ function settled(scene, task, grid, blocks) {
 }
 
 // `own` is the row's shape. `other` is its partner or nearest, and `limit` the distance that a hit may have.
-export function lesionScene({ own, other, context, limit, isClose, task, blocks }) {
+export function lesionScene({ own, other, context, limit, isClose, task, blocks, image }) {
   own.role = "own";
   if (own.beside) [other, context] = [other && { ...other, mask: own.beside }, []];
   const apart = other?.centre && own.centre ? length(minus(own.centre, other.centre)) : Infinity;
@@ -222,18 +251,20 @@ export function lesionScene({ own, other, context, limit, isClose, task, blocks 
     task,
     [...pair, ...others].find((shape) => shape.mask)?.mask.grid,
     blocks,
+    image,
   );
   if (reference?.centre && limit !== null)
     scene.limit = { centre: reference.centre, radius: limit };
 
-  const inOwn = own.mask?.runs.length ? own.mask.nearest(own.centre) : own.centre;
-  const byDistance = partner && scene.limit && !own.kept && !task.frames ? mark.centre : null;
+  // It opens on the reference lesion: at the prediction's centre only if the views there show it.
+  const first = reference ?? own;
+  const inFirst = first.mask?.runs.length ? first.mask.nearest(first.centre) : first.centre;
   scene.showsCentre = Boolean(partner && task.testsInside && !own.kept);
+  const isByCentre = partner && !own.kept && (scene.showsCentre || (scene.limit && !task.frames));
   scene.start =
-    (scene.showsCentre && mark.centre) ||
+    (isByCentre && surrounds(reference, mark.centre) && mark.centre) ||
     (partner && !own.kept && sharedPoint(reference, mark)) ||
-    byDistance ||
-    inOwn;
+    inFirst;
   if (partner && !scene.isFlat && !own.kept && apart > 1e-3)
     scene.planes.push(planeThrough(reference.centre, mark.centre));
   const extent = [
@@ -241,22 +272,23 @@ export function lesionScene({ own, other, context, limit, isClose, task, blocks 
     ...pair.flatMap(cornersOf),
     ...(scene.limit ? cornersOf(scene.limit) : []),
   ];
-  return framed(scene, extent, blocks.length ? 2.4 : 1.5);
+  return framed(scene, extent, image || blocks.length ? 2.4 : 1.5);
 }
 
 // A label's two masks, opened where they differ most: by area, or by distance.
-/** @type {(sketch: {masks: Mask[], grid: Grid, kept: Vector[]}, byDistance: boolean, task: any, blocks: ImageBlock[]) => Scene} */
+/** @type {(sketch: {masks: Mask[], grid: Grid, kept: Vector[]}, byDistance: boolean, task: any, blocks: ImageBlock[], image?: FullImage) => Scene} */
 export function regionScene(
   { masks: [reference, prediction], grid, kept },
   byDistance,
   task,
   blocks,
+  image,
 ) {
   const shapes = [
     { side: "reference", role: "own", mask: reference },
     { side: "prediction", role: "partner", mask: prediction },
   ];
-  const scene = settled({ shapes, kept }, task, grid, blocks);
+  const scene = settled({ shapes, kept }, task, grid, blocks, image);
   const errors = [
     [reference.without(prediction), prediction],
     [prediction.without(reference), reference],
@@ -273,7 +305,27 @@ export function regionScene(
   } else {
     scene.start = (wrong.runs.length ? wrong : reference).widest(scene.planes[0].normal);
   }
-  return framed(scene, shapes.flatMap(cornersOf), blocks.length ? 1.8 : 1.25);
+  return framed(scene, shapes.flatMap(cornersOf), image || blocks.length ? 1.8 : 1.25);
+}
+
+// A drawn lesion of a case under review, or null for a point or a box.
+export async function shapeOfDrawn({ sketch, rings }) {
+  if (sketch) return { mask: (await masksOf(sketch)).masks[0] };
+  return rings ? { rings } : null;
+}
+
+// A whole case for its reviewer, who puts in the shapes.
+/** @returns {Scene} */
+export function caseScene(drawn, start, task, image) {
+  const shapes = drawn.filter(Boolean);
+  const grid = shapes.find((shape) => shape.mask)?.mask.grid;
+  const scene = settled({ shapes, start, opensWhole: Boolean(image) }, task, grid, [], image);
+  const width = image
+    ? image.grid.size[0] * image.grid.spacing[0]
+    : task.unit === "mm"
+      ? 200
+      : 1000;
+  return Object.assign(scene, { middle: start, width });
 }
 
 /** @returns {Scene} */
@@ -281,7 +333,7 @@ function framed(scene, extent, margin) {
   const [low, high] = boundsOf(extent);
   const sides = minus(high, low).slice(0, scene.hasFrames ? 2 : 3);
   // An image is shown with enough round the lesion to tell where it is.
-  const image = scene.blocks[0]?.grid;
+  const image = (scene.image ?? scene.blocks[0])?.grid;
   const around = image
     ? Math.min(scene.unit === "px" ? 200 : scene.isFlat ? 90 : 48, image.size[0] * image.spacing[0])
     : 0;

@@ -4,6 +4,8 @@ type Vector = number[];
 type Grid = import("./volumes.js").Grid;
 type Mask = import("./volumes.js").Mask;
 type ImageBlock = import("./volumes.js").ImageBlock;
+type FullImage = import("./full_image.js").FullImage;
+type Slice = import("./full_image.js").Slice;
 
 /** It has one of: a mask, rings, a box, or a centre with or without a radius. */
 interface Shape {
@@ -17,7 +19,8 @@ interface Shape {
   radius?: number;
   frame?: number;
   kept?: Vector[];
-  isClicked?: boolean;
+  title?: string;
+  isGone?: boolean;
 }
 
 /** `across` points to the right of the screen, and `down` to its bottom. */
@@ -32,16 +35,30 @@ interface Plane {
   hasSides?: boolean;
 }
 
-/** The square of a plane that a view shows. */
+/** The part of a plane that a view shows. `width` is its shorter side, and `side` a pixel's. */
 interface Cut extends Plane {
   centre: Vector;
   width: number;
+  columns: number;
+  rows: number;
+  side: number;
 }
+
+/** Where a drag begins. `pixel` is the length of one on the screen. */
+interface Press {
+  point: Vector;
+  plane: Plane;
+  pixel: number;
+}
+
+type Drag = (point: Vector, isDone: boolean, event: MouseEvent) => void;
 
 interface Scene {
   shapes: Shape[];
   planes: Plane[];
   blocks: ImageBlock[];
+  image?: FullImage;
+  opensWhole?: boolean;
   grid?: Grid;
   kept?: Vector[];
   limit?: { centre: Vector; radius: number };
@@ -59,6 +76,7 @@ interface Settings {
   window: number;
   showsShapes: boolean;
   cursor: Vector;
+  ruler?: { start: Vector; end: Vector; plane: string; length: number };
 }
 
 type Painter = (picture: ImageData, scene: Scene, cut: Cut) => void;

@@ -190,7 +190,7 @@ export class Mask {
 
 // A part of an image, in the form of report/cases/blocks.py.
 export class ImageBlock {
-  static async decode({ grid, tile, low, high, jpeg }) {
+  static async decode({ grid, tile, low, high, jpeg, isReduced }) {
     const sheet = await createImageBitmap(new Blob([bytesOf(jpeg)], { type: "image/jpeg" }));
     const canvas = Object.assign(document.createElement("canvas"), {
       width: sheet.width,
@@ -209,11 +209,12 @@ export class ImageBlock {
           values[at++] = low + (data[4 * (corner + y * sheet.width + x)] * (high - low)) / 255;
       }
     }
-    return new ImageBlock(new Grid(grid), values, low, high);
+    return new ImageBlock(new Grid(grid), values, low, high, isReduced);
   }
 
   /** @param {Grid} grid @param {Float32Array} values @param {number} low @param {number} high */
-  constructor(grid, values, low, high) {
+  constructor(grid, values, low, high, isReduced = false) {
+    this.isReduced = isReduced;
     this.grid = grid;
     this.values = values;
     this.low = low;
@@ -221,7 +222,7 @@ export class ImageBlock {
   }
 
   // The value between the voxels round an index, or NaN beyond the block.
-  at(x, y, z) {
+  at(x = 0, y = 0, z = 0) {
     const [width, height, depth] = this.grid.size;
     if (depth === 1) z = 0;
     if (x < -0.5 || y < -0.5 || z < -0.5 || x > width - 0.5 || y > height - 0.5 || z > depth - 0.5)
