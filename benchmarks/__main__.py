@@ -19,6 +19,7 @@ NAMES = [
     "rescoring",
     "site",
     "waiting",
+    "reading_room",
     "coverage",
     "coverage_by_family",
     "comparisons",

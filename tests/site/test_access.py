@@ -8,9 +8,10 @@ import subprocess
 import zipfile
 
 import httpx
+import numpy as np
 import pytest
 from support.commands import COMMAND, free_port, git, lesionscore, new_repository, shell, wait_until
-from support.files import mark, nodule, write_package, write_submission
+from support.files import mark, nodule, write_image, write_package, write_submission
 from support.site import Site, csrf_in
 
 from lesionscore.errors import Failure, Rejected
@@ -65,6 +66,11 @@ WHO_MAY = {
     "GET /queues/{queue}": "reviewer manager",
     "GET /queues/{queue}/items/{number}": "reviewer manager",
     "GET /queues/{queue}/items/{number}/picture": "reviewer manager",
+    "GET /queues/{queue}/items/{number}/slice": "reviewer manager",
+    "GET /queues/{queue}/items/{number}/drawing": "reviewer manager",
+    "POST /queues/{queue}/items/{number}/drawing": "reviewer manager",
+    "POST /queues/{queue}/delete": "manager",
+    "GET /images/{result_path:path}": "manager",
     "GET /queues/{queue}/workbook": "reviewer manager",
     "POST /queues/{queue}/workbook": "reviewer manager",
     "POST /queues/{queue}/items/{number}": "reviewer",
@@ -149,6 +155,9 @@ def site(tmp_path_factory):
         )
         site.client("alpha").post(f"{address}/send", json={})
         site.previewed_id = site.settled("alpha", address)["id"]
+        for case in (SECRET_CASE, f"{SECRET_CASE}-2"):
+            image = site.root / "images" / "lung" / "test" / f"{case}.nii.gz"
+            write_image(image, np.zeros((4, 4, 99), np.uint8), origin=(-2, -2, -2))
         site.repository.reviews.new(
             "lung", set_name="test", source="models", reviewers=["reviewer"]
         )
@@ -268,6 +277,7 @@ def test_a_reviewer_meets_no_score_and_no_model(site):
     client = site.client("reviewer")
     pages = ["/queues", "/queues/1", "/queues/1/items/1", "/queues/1/items/1/picture"]
     text = "".join(client.get(page).text for page in pages)
+    assert SECRET_CASE not in text
     with zipfile.ZipFile(io.BytesIO(client.get("/queues/1/workbook").content)) as book:
         text += "".join(book.read(name).decode() for name in book.namelist() if "theme" not in name)
     assert SECRET_CASE in text

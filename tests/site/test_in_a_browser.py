@@ -1,12 +1,11 @@
-"""From upload to leaderboard, and from a disputed lesion to a moved score."""
+"""From upload to leaderboard."""
 
 import shutil
 
-import numpy as np
 import pytest
 from support.browsing import add_team, press, send_labels, send_predictions, sign_in
-from support.files import mark, nodule, write_image, write_package, write_submission
-from support.pages import cut_off, english_in, view_pixels
+from support.files import mark, nodule, write_package, write_submission
+from support.pages import cut_off, english_in
 
 pytestmark = pytest.mark.slow
 CASES = [f"病例{number}" for number in range(6)]
@@ -36,8 +35,8 @@ def check_pages(page, *addresses):
         assert (cut_off(page), english_in(page)) == ([], []), address
 
 
-def test_from_upload_to_leaderboard_to_review_to_a_moved_score(people, tmp_path):
-    site, signed_in = people
+def test_from_upload_to_leaderboard(people, tmp_path):
+    _, signed_in = people
     boss, chinese_boss = signed_in("主任"), signed_in("主任", language="zh")
     every = "/leaderboard", "/compare", "/history", "/meeting", "/uploads", "/queues", "/accounts"
     check_pages(chinese_boss, *every)
@@ -71,49 +70,7 @@ def test_from_upload_to_leaderboard_to_review_to_a_moved_score(people, tmp_path)
     team.click("#site a")
     assert team.url.endswith("/tracks/lung/validation")
 
-    image = np.zeros((21, 21, 21), np.int16)
-    image[8:13, 8:13, 8:13] = 100
-    folder = site.root / "images" / "lung" / "validation"
-    write_image(folder / f"{CASES[0]}.nii.gz", image, origin=(-10, -10, -10))
-    for name in ("li", "wang", "zhao"):
-        site.add(name, "reviewer")
-    boss.goto("/queues")
-    for box in boss.locator("[name=reviewer]").all():
-        box.check()
-    with boss.expect_navigation():
-        boss.click("#new button")
-    assert boss.locator("#answers tr").count() == 2
-
-    for name, verdict, waiting in (
-        ("li", "not_a_lesion", 2),
-        ("wang", "correct", 2),
-        ("zhao", "not_a_lesion", 1),
-    ):
-        page = signed_in(name, language="zh")
-        page.goto("/queues/1")
-        page.click("#begin")
-        for _ in range(waiting):
-            page.wait_for_selector(".frame")
-            is_disputed = CASES[0] in page.inner_text("h1")
-            assert (view_pixels(page, "axial")[192, 192, 0] > 150) == is_disputed
-            check_pages(page)
-            page.check("[value=missed_lesion]")
-            page.click(".view.axial .frame", position={"x": 30, "y": 30})
-            assert float(page.input_value("[name=x]")) < 0
-            assert page.locator(".view.axial .mark.prediction").count() == 1
-            page.check(f"[value={verdict if is_disputed else 'correct'}]")
-            with page.expect_navigation():
-                page.click("#answer button")
-        assert page.locator("#begin").count() == 0
-
-    boss.reload()
-    assert "Removed" in boss.inner_text("#changes") and "wang: Correct" in boss.inner_text(
-        "#answers"
-    )
-    check_pages(chinese_boss, "/queues/1")
-    boss.click("#push")
-    boss.wait_for_selector("#state[data-state=scored]")
-    assert shown_score(boss) > before and "labels v2" in boss.inner_text("main")
-    check_pages(chinese_boss, *every, "/queues/1", "/account")
+    assert 0 < before < 1
+    check_pages(chinese_boss, *every, "/account")
     boss.goto("/api/docs")
     boss.wait_for_selector("[data-path='/api/results']")

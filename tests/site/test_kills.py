@@ -56,13 +56,14 @@ def test_killed_during_an_upload_a_run_and_a_review(site, tmp_path):
     assert site.client("lab").get(broken).json()["state"] == "receiving"
 
     review = site.repository.reviews.new("lung", source="models", reviewers=["doctor"])
-    answer = site.client("doctor").post("/queues/1/items/1", data={"answer": "correct"})
-    assert answer.status_code == 303
+    cards = [{"lesion": 0, "finding": {"exists": True}}]
+    form = {"seen": f"{review.queue.package.name}/0", "cards": cards}
+    assert site.client("doctor").post("/queues/1/items/1", json=form).status_code == 200
     site.kill()
     with site:
-        site.client("doctor").post("/queues/1/items/1", data={"answer": "correct"})
+        assert site.client("doctor").post("/queues/1/items/1", json=form).status_code == 200
         assert site.submit("lab", first, wait=True).message.endswith("already current.")
-    kept = site.repository.reviews.get(review.queue.id).answers
-    assert [each.verdict for each in kept[1]] == ["correct"]
+    kept = site.repository.reviews.get(review.queue.id).item(1)
+    assert [each.finding for each in kept.answers] == [kept.as_labelled]
     ledger = Checkout(site.root).ledger
     assert len(ledger.find(SubmissionPushed)) == len(ledger.find(ScoreRecorded)) == 1

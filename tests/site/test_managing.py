@@ -97,14 +97,7 @@ def test_a_task_with_a_hidden_set_from_its_rules_to_an_erasure(empty_site, signe
     submit(boss, "#grant", team="甲组", reason="文件损坏")
     boss.reload()
     boss.click("summary:text('预注册研究')")
-    submit(
-        boss,
-        "#register",
-        guideline="1.0",
-        test_freeze="2999-01-01",
-        metric="sensitivity",
-        bound="0.5",
-    )
+    submit(boss, "#register", test_freeze="2999-01-01", metric="sensitivity", bound="0.5")
     browsing.check_page(boss)
     ledger = Checkout(site.root).ledger
     assert len(ledger.find(LookGranted)) == 1

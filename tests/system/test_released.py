@@ -2,6 +2,8 @@
 
 import json
 import re
+import sqlite3
+from contextlib import closing
 
 import openpyxl
 import pytest
@@ -80,6 +82,8 @@ def test_the_accounts_upload_and_review_of_a_released_site_go_on(name, tmp_path)
     root = cloned(name, tmp_path, "0.2.0")
     lesionscore("upgrade", cwd=root)
     lesionscore("run", "--direct", cwd=root)
+    with closing(sqlite3.connect(root / "site" / "site.sqlite")) as database:
+        stored = [json.loads(row[0]) for row in database.execute("SELECT record FROM answers")]
     site = Site(root)
     site.logins = logins(root.parent)
     (upload,) = Hosting(site.repository).uploads.find("scored")
@@ -95,9 +99,11 @@ def test_the_accounts_upload_and_review_of_a_released_site_go_on(name, tmp_path)
     book = openpyxl.load_workbook(root.parent / "first.xlsx")
     book.worksheets[0]["F2"] = "Correct"
     book.save(tmp_path / "answered.xlsx")
-    assert reviews.read_workbook(1, "first", tmp_path / "answered.xlsx") == 1
+    assert reviews.read_workbook(1, "first", tmp_path / "answered.xlsx", print) == 1
     review = reviews.get(1)
-    (disputed,) = [n for n, given in review.answers.items() if len({a.verdict for a in given}) > 1]
+    (disputed,) = [item.number for item in review.items if review.disputed(item)]
+    kept = {(it.number, each.reviewer, each.time) for it in review.items for each in it.standing}
+    assert len(stored) > 2 and {(it["item"], it["reviewer"], it["time"]) for it in stored} <= kept
     reviews.answer(1, disputed, "third", {"answer": "not_a_lesion"})
     draft, changes = reviews.draft(1, tmp_path / "next")
     assert len(changes) >= 2

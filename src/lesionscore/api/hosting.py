@@ -22,6 +22,7 @@ from lesionscore.hosting.accounts import (
     Login,
     Role,
 )
+from lesionscore.hosting.images import NO_IMAGE
 from lesionscore.hosting.overview import Overview, Overviews
 from lesionscore.hosting.preview import Preview
 from lesionscore.hosting.questions import Question
@@ -29,6 +30,7 @@ from lesionscore.hosting.setbacks import Setback, setbacks_in
 from lesionscore.hosting.sets import NO_SUCH_SET, LabelledSet
 from lesionscore.hosting.upload_record import ON_ITS_WAY, Options, State, Upload
 from lesionscore.hosting.uploads import MOST_BYTES, MOST_FILES, PREVIEW, TooLarge, Uploads
+from lesionscore.hosting.volumes import Volumes
 from lesionscore.inputs.manifests import FOLDER_NAME, SET_NAME
 from lesionscore.inputs.options import from_json, stated
 from lesionscore.language import Words
@@ -36,19 +38,21 @@ from lesionscore.messages import Message
 from lesionscore.repository.alerts import delivering as alerts
 from lesionscore.repository.alerts import health
 from lesionscore.repository.operations.reports import FILES
+from lesionscore.repository.records.results import images_of
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.places import ResultPlace
 from lesionscore.repository.syncing.checkout import Checkout
-from lesionscore.review.draft import refuse_hand_work
+from lesionscore.review.draft import reason_of, refuse_hand_work
 from lesionscore.tracks.base import Track
 
 if TYPE_CHECKING:
+    from lesionscore.geometry.grid import Grid
     from lesionscore.study.threshold import ThresholdChoice
 
 __all__ = [
-    "MOST_FILES", "ON_ITS_WAY", "ROLES", "SESSION_LASTS", "SHORTEST_PASSWORD", "Account", "Hosting",
-    "LabelledSet", "Login", "Options", "Question", "ReportForm", "ResultPlace", "Role", "State",
-    "TooLarge", "Upload",
+    "MOST_FILES", "NO_IMAGE", "ON_ITS_WAY", "ROLES", "SESSION_LASTS", "SHORTEST_PASSWORD",
+    "Account", "Hosting", "LabelledSet", "Login", "Options", "Question", "ReportForm",
+    "ResultPlace", "Role", "State", "TooLarge", "Upload",
 ]  # fmt: skip
 
 PATIENCE_SECONDS = 25  # a page must answer before a proxy gives up
@@ -64,6 +68,7 @@ class Hosting:
         self.accounts = Accounts(self.root)
         self.uploads = Uploads(self.root, most_upload_bytes)
         self.reviews = repository.reviews
+        self.volumes = Volumes(self.root / layout.SITE)
         self._overviews = Overviews(self.root)
         self.insights = Insights(self.root, self._overviews)
 
@@ -194,6 +199,17 @@ class Hosting:
             raise NotFound(Message("This report is not written yet. Try again after the run."))
         return path
 
+    def report_image(self, place: ResultPlace, case: str, task: str) -> "tuple[Path, Grid, bool]":
+        """See `report_images.placed_in_report`."""
+        from lesionscore.hosting.report_images import placed_in_report
+
+        scores = self.overview.scores.get(place.path)
+        folder = scores and images_of(self.root, scores.track, place.board.set)
+        if not (scores and folder):
+            raise NotFound(NO_IMAGE)
+        version = scores.provenance.package_sha256, scores.provenance.submission_sha256
+        return placed_in_report(self.root, place, case, task, (*version, folder.stat().st_mtime_ns))
+
     def choose_threshold(self, account: Account, place: ResultPlace) -> "ThresholdChoice":
         """By the registered rule, for a current model on a validation set."""
         if place.board.is_test:
@@ -208,20 +224,18 @@ class Hosting:
     def push_draft(self, account: Account, queue: int) -> Upload:
         """Seal and push a queue's next label version, as an upload of this account's."""
         checkout = Checkout(self.root)
-        reviewed = self.reviews.open(queue).queue.package
+        review = self.reviews.open(queue)
+        reviewed = review.queue.package
         # An erasure changes a package's hash, and so refuses a draft from before it.
         current = checkout.params.package(reviewed.track, reviewed.set) or reviewed
         with checkout.scratch_beside() as scratch:
             folder, changes = self.reviews.draft(queue, scratch)
             refuse_hand_work(changes)
-            reason = Message("Label review, queue {queue}", queue=queue)
+            reason = reason_of(review.queue, changes)
             options = Options(reason=reason, seal=True, drafted_from=current.sha256)
             upload = self.uploads.begin(account, folder.name, options)
             shutil.move(folder, self.uploads.folder(upload))
         self.reviews.note_upload(queue, upload.id)
-        if changes != self.reviews.changes(self.reviews.get(queue)):
-            self.uploads.cancel(upload.id)
-            raise WrongUsage(Message("An answer has just come in. Look at the changes again."))
         return self.uploads.send(upload.id)
 
     def git_answer(self, request: bytes | None = None) -> bytes:

@@ -10,9 +10,11 @@ from typer import Option
 from lesionscore.cli import options
 from lesionscore.cli.terminal import print_table, show
 from lesionscore.errors import WrongUsage
+from lesionscore.language import Words
 from lesionscore.messages import Message
 
 Number = Annotated[int, typer.Argument(help=Message("The queue's number."))]
+ItemNumber = Annotated[int, typer.Argument(help=Message("The item's number."))]
 Reviewers = Annotated[
     list[str], Option("--reviewer", help=Message("A reviewer's name. Repeat it."))
 ]
@@ -89,7 +91,7 @@ def list_queues() -> None:
 
 @app.command()
 def assign(queue: Number, reviewers: Reviewers) -> None:
-    """Say who reviews a queue. Name them all; answers that were given stay."""
+    """Say who reviews a queue. Name them all; answers and decisions stay."""
     options.repository().reviews.assign(queue, reviewers)
     show(Message("The reviewers are saved."))
 
@@ -114,52 +116,72 @@ def export_workbook(
 @app.command("import")
 def import_workbook(queue: Number, workbook: Path, reviewer: Reviewer) -> None:
     """Read a reviewer's answers from the workbook."""
-    count = options.repository().reviews.read_workbook(queue, reviewer, workbook)
+    count = options.repository().reviews.read_workbook(queue, reviewer, workbook, show)
     show(Message("New answers in the workbook: {count}.", count=count))
+
+
+@app.command()
+def delete(queue: Number) -> None:
+    """Delete a queue with its answers."""
+    options.repository().reviews.delete(queue)
+    show(Message("The queue is deleted."))
+
+
+@app.command("to-draw")
+def to_draw(
+    queue: Number,
+    item: ItemNumber,
+    out: Annotated[Path, Option(dir_okay=False, help=Message("The .zip file to write."))],
+    lang: options.Lang = None,
+) -> None:
+    """Write an item's image, mask and marks, for 3D Slicer or ITK-SNAP."""
+    if out.exists():
+        raise WrongUsage(
+            Message("{folder} exists, and would be lost. Choose another folder.", folder=out)
+        )
+    options.repository().reviews.to_draw(queue, item, out, lang=options.language_of(lang))
+    show(Message("Wrote {out}", out=out))
+
+
+@app.command()
+def drawn(queue: Number, item: ItemNumber, mask: Path) -> None:
+    """Keep the mask that was drawn for an item."""
+    options.repository().reviews.drawn(queue, item, mask)
+    show(Message("The mask is saved."))
 
 
 @app.command()
 def draft(queue: Number, out: options.Out) -> None:
     """Write the next label version from the decided answers, and list its changes."""
-    from lesionscore.api.reviews import ACTION_TITLES, VERDICT_TITLES
+    from lesionscore.api.reviews import ACTION_TITLES, APPLIED, finding_text
 
     reviews = options.repository().reviews
-    folder, changes = reviews.draft(queue, out)
+    review = reviews.get(queue)
+    say = Words(options.language_of(None))
+    changes = reviews.changes(review)
+    folder = None
+    if not changes or any(change.action in APPLIED for change in changes):
+        folder, changes = reviews.draft(queue, out)
     rows = [
         (
-            item.case_id,
-            None if answer.place else item.lesion_id,
-            ACTION_TITLES[action],
-            VERDICT_TITLES[answer.verdict],
-            answer.attribute and f"{answer.attribute} = {answer.value}",
-            ", ".join(f"{value:.1f}" for value in answer.place or item.place),
-            answer.diameter and f"{answer.diameter:g}",
+            *(item.queue, item.number, item.case_id, item.lesion_id, ACTION_TITLES[action]),
+            finding_text(item, finding, reviews.track(review), say),
         )
-        for action, item, answer, _ in changes
+        for action, item, finding, _ in changes
     ]
-    print_table(
-        (
-            Message("case"),
-            Message("lesion"),
-            Message("change"),
-            Message("Answer"),
-            Message("Attribute"),
-            Message("Where"),
-            Message("Diameter"),
-        ),
-        rows,
-    )
-    if undecided := reviews.undecided(reviews.get(queue)):
+    titles = Message("queue"), Message("Item"), Message("case"), Message("lesion")
+    print_table((*titles, Message("change"), Message("Answer")), rows)
+    if review.undecided or any(change.action not in APPLIED for change in changes):
         show(
             Message(
-                "Items that are not decided stay as they are: {undecided}. Pushing closes every "
-                "queue on these labels.",
-                undecided=undecided,
+                "What is not decided or not drawn yet stays open, and moves on to the new labels."
             )
         )
-    show(
-        Message(
-            "Wrote {folder}. Check it, then run `lesionscore seal` and `lesionscore push` on it.",
-            folder=folder,
+    if folder:
+        show(
+            Message(
+                "Wrote {folder}. Check it, then run `lesionscore seal` and `lesionscore push` on "
+                "it.",
+                folder=folder,
+            )
         )
-    )

@@ -5,7 +5,7 @@ from pathlib import Path
 from lesionscore.hosting.accounts import ROLES, Accounts, Login
 from lesionscore.repository.syncing.checkout import Checkout
 from lesionscore.review.choosing import new_queue
-from lesionscore.review.queues import Queues
+from lesionscore.review.queues import queues_in
 
 TEAM = "synthetic"
 
@@ -19,6 +19,8 @@ def fresh_logins(root: Path) -> list[Login]:
         name = f"demo-{role}"
         team = TEAM if role == "team" else None
         logins.append(accounts.reset(name) if name in known else accounts.add(name, role, team))
-    if not Queues(root).all():
+    with queues_in(root) as queues:
+        has_a_queue = bool(queues.heads())
+    if not has_a_queue:
         new_queue(Checkout(root), "chest_xray", "validation", "models", ["demo-reviewer"], 5, 1.0)
     return logins

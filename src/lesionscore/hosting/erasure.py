@@ -12,6 +12,7 @@ from lesionscore.hosting import remembered
 from lesionscore.hosting.upload_files import files_of
 from lesionscore.hosting.upload_record import Upload
 from lesionscore.hosting.uploads import Uploads
+from lesionscore.inputs.contents import Package
 from lesionscore.inputs.gates.opening import is_package
 from lesionscore.inputs.redaction import Redaction, mentions
 from lesionscore.repository.intake.plain_files import in_our_format
@@ -51,6 +52,9 @@ class UploadKeeper:
             for text in (*each.problems, *each.notes, *each.questions)
         )
         return any(mentions(text.encode(), case) for text in texts)
+
+    def overtaken_answers(self, root: Path, draft: Package, last_answer: int) -> int:
+        return 0
 
 
 @contextmanager

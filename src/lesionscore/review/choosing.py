@@ -3,47 +3,31 @@
 import random
 import secrets
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, get_args
-
-import polars as pl
+from typing import get_args
 
 from lesionscore.errors import WrongUsage
 from lesionscore.execution import Runner
-from lesionscore.geometry.boxes import BOX_3D, POINT
 from lesionscore.inputs.contents import Package, Submission
 from lesionscore.inputs.gates.admission import admit
 from lesionscore.inputs.gates.opening import submission_alone
-from lesionscore.inputs.gates.package import read_package
-from lesionscore.inputs.tables.units import needs_scaling
-from lesionscore.matching.columns import attribute_columns
-from lesionscore.matching.outcomes import MAIN_TASK, Outcomes
+from lesionscore.matching.outcomes import Outcomes
 from lesionscore.messages import Message
-from lesionscore.report.cases.lesions import task_facts
 from lesionscore.repository.storage.layout import CACHE
-from lesionscore.repository.storage.params import CurrentPackage
 from lesionscore.repository.storage.site_database import now
 from lesionscore.repository.syncing.checkout import Checkout
 from lesionscore.repository.syncing.fetching import fetch_absent
-from lesionscore.review.queues import Item, Queue, Queues, Review, Shapes, Source, Spot
-from lesionscore.rules.model import Rules, shown
+from lesionscore.review.cases import LabelledCases, current_package, describe_queue, outline_in
+from lesionscore.review.decisions import Review
+from lesionscore.review.outlines import SAME_PLACE, Outline
+from lesionscore.review.queues import queues_in
+from lesionscore.review.records import Item, Queue, Source
 from lesionscore.scoring.steps.in_order import outcomes_of
 from lesionscore.study import disputes
-from lesionscore.study.agreement import as_submission
 from lesionscore.study.disputes import Dispute
 from lesionscore.study.fragile import fragility
-from lesionscore.tracks.lesions import LesionTrack, as_lesion_track
+from lesionscore.tracks.lesions import LesionTrack
 
-# All that a reviewer is given of a row. No figure of a model is among these.
-DRAWN = ("lesion_id", "geometry", *POINT, *BOX_3D, "size", "sketch", "outline")
-OF_THE_CASE = ("case_id", "grid", "spacing_x", "spacing_y")
-
-
-def current_package(checkout: Checkout, entry: CurrentPackage, runner: Runner) -> Package:
-    """It is fetched if this clone lacks it."""
-    fetch_absent(checkout, entry.path)
-    if not (checkout.root / entry.path).is_dir():
-        raise WrongUsage(Message("Test labels need the hidden remote, which this clone lacks."))
-    return read_package(checkout.root / entry.path, runner, checkout.rulebook)
+DICE = random.SystemRandom()
 
 
 def _models(checkout: Checkout, package: Package) -> dict[str, Submission]:
@@ -59,7 +43,7 @@ def _models(checkout: Checkout, package: Package) -> dict[str, Submission]:
 def _disputes(
     checkout: Checkout, package: Package, source: Source, runner: Runner
 ) -> tuple[list[Dispute], list[Outcomes]]:
-    """The most telling first, and each model's outcomes."""
+    """With each model's outcomes."""
     models = _models(checkout, package)
     if not models and source != "readers":
         raise WrongUsage(
@@ -74,113 +58,70 @@ def _disputes(
     return [Dispute(*key) for key in dict.fromkeys(keys)], outcomes
 
 
-def _not_queued(found: Iterable[Dispute], queued: Sequence[Item]) -> list[Dispute]:
-    """The queues of one label version share a draft, so no two may decide the same thing."""
-    lesions = {(item.case_id, item.lesion_id) for item in queued if item.lesion_id}
-    places = [
-        {"case_id": item.case_id, **dict(zip(POINT, item.place, strict=True))}
-        for item in queued
-        if not item.lesion_id
-    ]
-    return [
-        each
-        for each in found
-        if (each.case_id, each.lesion_id) not in lesions
-        and not (each.mark and any(disputes.is_same_place(each.mark, place) for place in places))
-    ]
+def _outline_of(dispute: Dispute) -> Outline:
+    """A mark keeps only a box. Any other size is a model's guess."""
+    if dispute.mark is None:
+        return Outline((0, 0, 0))
+    outline = outline_in(dispute.mark, 3)
+    return outline if dispute.mark["geometry"] == "box" else Outline(outline.centre)
+
+
+class _Reviewed:
+    """What a set's queues hold, and what they have confirmed and nobody has changed since."""
+
+    def __init__(self, items: Sequence[Item], package: Package, runner: Runner) -> None:
+        ended = {item.case_id for item in items if item.settled and item.settled.lesion}
+        cases = LabelledCases(package, ended, runner)
+        self._lesions = set[tuple[str, str | None]]()
+        self._places: dict[str, list[Outline]] = {}
+        for item in items:
+            case, end = item.case_id, item.settled
+            if end and end.lesion and end.finding and case in cases:
+                same = filter(end.lesion.is_like, cases.lesions(case))
+                self._lesions |= {(case, each.id) for each in same}
+            elif not end and item.lesion_id:
+                self._lesions.add((case, item.lesion_id))
+            elif not end or (end.finding and not end.finding.exists):
+                self._places.setdefault(case, []).append(item.outline)
+
+    def others(self, found: Iterable[Dispute]) -> list[Dispute]:
+        return [
+            each
+            for each in found
+            if (each.case_id, each.lesion_id) not in self._lesions
+            if not each.mark
+            or not any(
+                place.meets(_outline_of(each), SAME_PLACE)
+                for place in self._places.get(each.case_id, ())
+            )
+        ]
+
+
+def fair_sample(doubtful: Sequence[Dispute], most: int) -> list[Dispute]:
+    """Lesions and unlabelled places take turns, so that neither kind crowds the other out."""
+    shuffled = DICE.sample(doubtful, len(doubtful))
+    kinds = [[each for each in shuffled if bool(each.mark) == is_mark] for is_mark in (False, True)]
+    turns = sorted((turn, at) for at, kind in enumerate(kinds) for turn in range(len(kind)))
+    return [kinds[at][turn] for turn, at in turns[:most]]
 
 
 def _random_ones(
     chosen: Sequence[Dispute],
-    lesions: pl.DataFrame,
+    package: Package,
     models: Sequence[Outcomes],
     share: float,
-    queued: Sequence[Item],
+    reviewed: _Reviewed,
 ) -> list[Dispute]:
     """Lesions for lesions and unlabelled places for such places, since the two look different."""
-    dice = random.SystemRandom()
     marked = [each.mark for each in chosen if each.mark]
     taken = {(each.case_id, each.lesion_id) for each in chosen}
-    keys = lesions["case_id", "lesion_id"].rows()
-    others = _not_queued((Dispute(*key) for key in keys if key not in taken), queued)
-    marks = (
-        [mark for model in models for mark in disputes.unlabelled_marks(model)] if marked else []
-    )
-    places = list(disputes.distinct([*marked, *dice.sample(marks, len(marks))]))[len(marked) :]
-    places = _not_queued(places[: round(share * len(marked)) + len(queued)], queued)
-    places = places[: round(share * len(marked))]
+    keys = package.lesions.filter(~package.lesions["ignore"])["case_id", "lesion_id"].rows()
+    others = reviewed.others(Dispute(*key) for key in keys if key not in taken)
+    marks = [mark for model in models if marked for mark in disputes.unlabelled_marks(model)]
+    places = list(disputes.distinct([*marked, *DICE.sample(marks, len(marks))]))[len(marked) :]
+    places = reviewed.others(places)[: round(share * len(marked))]
     wanted = round(share * len(chosen)) - len(places)
-    return [*places, *dice.sample(others, min(wanted, len(others)))]
-
-
-def _labels(rules: Rules, lesion: dict[str, Any]) -> dict[str, str]:
-    labels = {}
-    for name, attribute in rules.delivered.items():
-        values = [lesion.get(each) for each in attribute_columns(name, attribute, predicted=False)]
-        if values[0] is not None and attribute.kind == "multilabel":
-            labels[name] = ";".join(
-                label for label, has in zip(attribute.classes, values, strict=True) if has
-            )
-        elif values[0] is not None:
-            labels[name] = shown(values)
-    return labels
-
-
-def _spot(package: Package, lesion: dict[str, Any]) -> Spot:
-    sides = [
-        lesion[f"{a}_max"] - lesion[f"{a}_min"] for a in POINT if lesion[f"{a}_max"] is not None
-    ]
-    kind = _labels(package.rules, lesion).get(as_lesion_track(package.track).class_attribute or "")
-    diameter = min(sides) if lesion["geometry"] == "box" else lesion["size"]
-    return Spot([lesion[axis] or 0 for axis in POINT], (diameter or 0) / 2, kind)
-
-
-def _added_shape(package: Package) -> Literal["point", "box"] | None:
-    """A shape of the package's own kind."""
-    used = set(package.lesions["geometry"]) or set(package.track.geometries)
-    return "point" if "point" in used else "box" if "box" in used else None
-
-
-def _table_steps(package: Package, case_id: str) -> list[float] | None:
-    """The length of one unit of the lesions table, along each axis. A mask's header is no scale."""
-    axes = POINT[: as_lesion_track(package.track).dimensions]
-    if not needs_scaling(package.manifest, package.track):
-        return [1.0] * len(axes)
-    case = package.cases.filter(case_id=case_id).row(0, named=True)
-    steps = [case[f"spacing_{axis}"] for axis in axes]
-    return steps if all(steps) and not case["grid"] else None
-
-
-def _item(
-    number: int, dispute: Dispute, package: Package, reference: Outcomes, *, is_random: bool
-) -> tuple[Item, Shapes]:
-    track = as_lesion_track(package.track)
-    rows = reference.main.reference.filter(case_id=dispute.case_id).to_dicts()
-    rows.sort(key=lambda row: row["lesion_id"] != dispute.lesion_id)
-    drawn = [{name: row[name] for name in DRAWN} | {"side": "reference"} for row in rows]
-    subject = dispute.mark or rows[0]
-    item = Item(
-        number=number,
-        case_id=dispute.case_id,
-        lesion_id=dispute.lesion_id,
-        place=[round(subject[axis] or 0, 3) for axis in POINT],
-        labelled=[_spot(package, row) for row in rows if row["geometry"] in ("point", "box")],
-        table_steps=_table_steps(package, dispute.case_id),
-        is_random=is_random,
-    )
-    if dispute.mark is None:
-        item.labels = _labels(package.rules, subject)
-    else:
-        if subject["geometry"] == "box":
-            item.box = {name: subject[name] for name in BOX_3D if subject[name] is not None}
-        spot = {"side": "prediction", "geometry": "box" if item.box else "point"}
-        drawn.insert(
-            0, dict.fromkeys(DRAWN) | dict(zip(POINT, item.place, strict=True)) | item.box | spot
-        )
-    case = reference.cases.filter(case_id=dispute.case_id).select(OF_THE_CASE).row(0, named=True)
-    if track.dimensions == 2 and track.units == "mm" and case["spacing_x"]:
-        item.pixel = [item.place[0] / case["spacing_x"], item.place[1] / case["spacing_y"]]
-    return item, Shapes(drawn, case, task_facts(track, reference)[MAIN_TASK])
+    return [*places, *DICE.sample(others, min(wanted, len(others)))]
 
 
 def new_queue(
@@ -206,6 +147,8 @@ def new_queue(
         raise WrongUsage(
             Message("Name at least one reviewer, and a source: fragile, readers or models.")
         )
+    with queues_in(checkout.root) as queues:
+        earlier = [item for it in queues.of_set(entry.track, entry.set) for item in it.items]
     with Runner(checkout.params.execution.workers, cache=checkout.root / CACHE) as runner:
         package = current_package(checkout, entry, runner)
         if not isinstance(package.track, LesionTrack):
@@ -213,33 +156,39 @@ def new_queue(
                 Message("A review goes lesion by lesion, and this track has no lesions.")
             )
         doubtful, models = _disputes(checkout, package, source, runner)
-        # Scored against itself, the package gives each lesion's shape.
-        reference = models[0] if models else outcomes_of(package, as_submission(package), runner)
-    queued = [item for other in Queues(checkout.root).on(entry) for item in other.items]
-    if not (doubtful := _not_queued(doubtful, queued)):
-        raise WrongUsage(
-            Message("This source finds nothing to review that is not in a queue. Try another.")
-        )
-    # Lesions and unlabelled places take turns, so that neither kind crowds the other out.
-    kinds = [[each for each in doubtful if bool(each.mark) == is_mark] for is_mark in (False, True)]
-    turns = sorted((turn, at) for at, kind in enumerate(kinds) for turn in range(len(kind)))
-    chosen = [kinds[at][turn] for turn, at in turns[:most]]
-    mixed = [(each, False) for each in chosen]
-    mixed += [
-        (each, True)
-        for each in _random_ones(chosen, reference.main.lesions, models, random_share, queued)
-    ]
-    random.SystemRandom().shuffle(mixed)
-    items = [
-        _item(number, dispute, package, reference, is_random=is_random)
-        for number, (dispute, is_random) in enumerate(mixed, 1)
-    ]
+        reviewed = _Reviewed(earlier, package, runner)
+        if not (chosen := fair_sample(reviewed.others(doubtful), most)):
+            raise WrongUsage(
+                Message("This source finds nothing to review that is not in a queue. Try another.")
+            )
+        mixed = [(each, False) for each in chosen]
+        mixed += [
+            (it, True) for it in _random_ones(chosen, package, models, random_share, reviewed)
+        ]
+        DICE.shuffle(mixed)
+        cases = LabelledCases(package, {each.case_id for each, _ in mixed}, runner)
     queue = Queue(
         key=secrets.token_hex(3),
         time=now(),
         package=entry,
         source=source,
         reviewers=list(dict.fromkeys(reviewers)),
-        adds=_added_shape(package),
+        adds=None,
     )
-    return Queues(checkout.root).add(queue, items)
+    describe_queue(queue, package)
+    with queues_in(checkout.root, writes=True) as queues:
+        if len(earlier) != sum(len(it.items) for it in queues.of_set(entry.track, entry.set)):
+            raise WrongUsage(Message("This set's queues have just changed. Make the queue again."))
+        queues.save_queue(queue)
+        review = Review(queue, [], {})
+        for dispute, is_random in mixed:
+            item = Item(
+                number=0,
+                case_id=dispute.case_id,
+                lesion_id=dispute.lesion_id,
+                outline=_outline_of(dispute),
+                is_random=is_random,
+            )
+            cases.describe(item)
+            queues.add_item(review, item, cases.shapes(item.case_id))
+        return queues.get(queue.id)

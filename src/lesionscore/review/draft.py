@@ -1,56 +1,48 @@
-"""The next label version, from a queue's decided answers."""
+"""The next label version, from the decided findings."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from lesionscore.errors import WrongUsage
-from lesionscore.execution import Runner
 from lesionscore.formats.documents import yaml_text
 from lesionscore.formats.files import copy_files, listing, write_atomically
-from lesionscore.formats.table_files import read_table, rewrite_table
-from lesionscore.formats.tables import ROW, find_table
+from lesionscore.formats.masks import read_labels
+from lesionscore.formats.nifti import copy_without_text
+from lesionscore.formats.table_edits import Edits, edit_table
+from lesionscore.formats.table_files import read_table
+from lesionscore.formats.tables import find_table
+from lesionscore.geometry.diameters import max_diameter
+from lesionscore.geometry.mask import LabelMap, Mask
+from lesionscore.geometry.sketch import masks_of
 from lesionscore.inputs.contents import Package
 from lesionscore.inputs.gates.sealing import CHECKLIST, SUMS
 from lesionscore.inputs.manifests import PACKAGE_FILE, PackageName, is_test, parse_name, read_fields
+from lesionscore.inputs.tables.lesion_geometry import GEOMETRY_COLUMNS
 from lesionscore.messages import Message
+from lesionscore.repository.intake.review_drafts import NOTE, note_of
 from lesionscore.repository.storage.entries import PackagePushed
-from lesionscore.repository.storage.layout import CACHE
 from lesionscore.repository.syncing.checkout import Checkout
-from lesionscore.review.choosing import current_package
-from lesionscore.review.queues import SAME_PLACE, Answer, Item, Queue, Queues, Review
-from lesionscore.tracks.lesions import LesionTrack, as_lesion_track
+from lesionscore.review import lesion_rows
+from lesionscore.review.changes import APPLIED, Change, version_after
+from lesionscore.review.lesion_rows import Cells
+from lesionscore.review.outlines import Outline
+from lesionscore.review.records import DRAGGED, Queue
+from lesionscore.review.versions import primaries_in
+from lesionscore.tracks.lesions import as_lesion_track
 
-Action = Literal["removed", "added", "relabelled", "to_draw", "to_check"]
-ACTION_TITLES: dict[Action, str] = {
-    "removed": Message("Removed"),
-    "added": Message("Added"),
-    "relabelled": Message("Attribute changed"),
-    "to_draw": Message("Not changed: it has to be drawn"),
-    "to_check": Message("Check the case's `positive`"),
-}
 # Written again, these keep all that they said.
 REWRITABLE_MASKS = (".nii", ".nii.gz", ".mha", ".png")
-Row = dict[str, Any]
 
 
-class Change(NamedTuple):
-    """What one decided answer does to the labels."""
-
-    action: Action
-    item: Item
-    answer: Answer
-    queue: int
-
-
-def next_name(checkout: Checkout, review: Review) -> PackageName:
+def next_name(checkout: Checkout, queue: Queue) -> PackageName:
     """The first label version after the queue's that was never pushed for its set."""
-    entry = review.queue.package
+    entry = queue.package
     pushes = checkout.ledger.find(PackagePushed, track=entry.track, set=entry.set)
     name = parse_name(entry.name)
     used = {parse_name(each.name).labels for each in pushes}
@@ -60,44 +52,7 @@ def next_name(checkout: Checkout, review: Review) -> PackageName:
     return PackageName(name.track, name.rules, labels, name.suffix, name.number)
 
 
-def _action(queue: Queue, item: Item, answer: Answer) -> Action:
-    # A box in a queue may be a model's. As a test label, it would favour that model.
-    can_add = queue.adds and item.table_steps and not (item.box and is_test(queue.package.set))
-    actions: dict[str, Action] = {
-        "not_a_lesion": "removed",
-        "missed_lesion": "added" if can_add else "to_draw",
-        "other_attribute": "relabelled",
-        "redraw": "to_draw",
-    }
-    return actions[answer.verdict]
-
-
-def changes_of(reviews: Sequence[Review]) -> list[Change]:
-    """What the decided answers of some queues on one label version do."""
-    changes: list[Change] = []
-    for review, item in ((each, item) for each in reviews for item in each.items):
-        answer = review.decision(item)
-        if answer is None or answer.verdict == "correct":
-            continue
-        # One missed lesion may have been seen from two items of its case.
-        is_repeated = answer.place and any(
-            other.item.case_id == item.case_id and _is_one_lesion(answer, other.answer)
-            for other in changes
-        )
-        if not is_repeated:
-            changes.append(
-                Change(_action(review.queue, item, answer), item, answer, review.queue.id)
-            )
-    return changes
-
-
-def _is_one_lesion(first: Answer, second: Answer) -> bool:
-    reach = min(first.diameter or SAME_PLACE, second.diameter or SAME_PLACE) / 2
-    is_near = first.place and second.place and math.dist(first.place, second.place) <= reach
-    return bool(is_near) and first.value == second.value
-
-
-def _against_positive(package: Package, changes: list[Change]) -> list[Change]:
+def against_positive(package: Package, changes: Sequence[Change]) -> list[Change]:
     """`positive` may come from pathology, so only a person can say if it follows the lesions."""
     before = Counter(package.lesions.filter(~pl.col("ignore"))["case_id"])
     after = before.copy()
@@ -116,31 +71,38 @@ def _against_positive(package: Package, changes: list[Change]) -> list[Change]:
 
 def refuse_hand_work(changes: Sequence[Change]) -> None:
     """A draft that a person has to finish cannot be pushed as it is."""
-    if any(change.action == "to_draw" for change in changes):
-        raise WrongUsage(Message("Something has to be drawn. Download the draft, and draw it."))
     if cases := [change.item.case_id for change in changes if change.action == "to_check"]:
         raise WrongUsage(
             Message(
-                "These cases lose their last lesion or gain their first: {cases}. Download the "
-                "draft, check `positive` in its cases table, and upload it.",
-                cases=", ".join(cases),
+                "These cases lose their primary or last lesion, or gain their first: {cases}. "
+                "Download the draft, check `primary` and `positive` in its tables, and upload it.",
+                cases=", ".join(dict.fromkeys(cases)),
             )
         )
 
 
-def write_draft(checkout: Checkout, review: Review, parent: Path) -> tuple[Path, list[Change]]:
-    """A folder in `parent`, changed by every queue on these labels. It is not sealed."""
-    entry = checkout.params.package(review.queue.package.track, review.queue.package.set)
-    if entry is None or entry.name != review.queue.package.name:
-        raise WrongUsage(
-            Message("The queue's labels are no longer the current ones. Make a new queue.")
-        )
-    with Runner(checkout.params.execution.workers, cache=checkout.root / CACHE) as runner:
-        package = current_package(checkout, entry, runner)
-    changes = changes_of(Queues(checkout.root).on(review.queue.package))
-    name = next_name(checkout, review)
-    folder = parent / str(name)
-    if not changes:
+def reason_of(queue: Queue, changes: Sequence[Change]) -> str:
+    """For the history. Teams read it, so that of a test set has no counts."""
+    counts = Counter(change.action for change in changes)
+    if is_test(queue.package.set):
+        return Message("Label review, queue {queue}", queue=queue.id)
+    return Message(
+        "Label review, queue {queue}. Lesions added: {added}. Removed: {removed}. Corrected: "
+        "{corrected}.",
+        queue=queue.id,
+        added=counts["added"],
+        removed=counts["removed"],
+        corrected=counts["relabelled"] + counts["redrawn"],
+    )
+
+
+def write_draft(
+    package: Package, queue: Queue, changes: Sequence[Change], folder: Path, last_answer: int
+) -> None:
+    """A copy of the package with the changes. It is not sealed."""
+    if not any(change.action in APPLIED for change in changes):
+        if any(change.action == "to_draw" for change in changes):
+            raise WrongUsage(Message("Nothing can change until its mask is drawn."))
         raise WrongUsage(
             Message("No decided answer changes a label, so there is nothing to draft.")
         )
@@ -148,91 +110,128 @@ def write_draft(checkout: Checkout, review: Review, parent: Path) -> tuple[Path,
         raise WrongUsage(
             Message("{folder} exists, and would be lost. Choose another folder.", folder=folder)
         )
-    files = {
-        name: path for name, path in listing(package.root).items() if name not in (CHECKLIST, SUMS)
+    files = listing(package.root)
+    copy_files({name: files[name] for name in files if name not in (CHECKLIST, SUMS)}, folder)
+    manifest = read_fields(files[PACKAGE_FILE]) | {
+        "labels": parse_name(folder.name).labels,
+        NOTE: note_of(package.sha256, last_answer),
     }
-    copy_files(files, folder)
-    manifest = read_fields(files[PACKAGE_FILE]) | {"labels": name.labels}
     write_atomically(folder / PACKAGE_FILE, yaml_text(manifest))
-    _change_table(folder, package, changes, review.queue)
-    return folder, changes + _against_positive(package, changes)
+    applied = (each for each in changes if each.action in APPLIED)
+    writer = _Writer(package, queue, folder)
+    for _, of_case in groupby(applied, lambda each: each.item.case_id):
+        writer.change_case(list(of_case))
+    writer.close()
 
 
-def _change_table(folder: Path, package: Package, changes: list[Change], queue: Queue) -> None:
-    path = find_table(listing(folder), "lesions")
-    assert path, "a track with lesions has passed its gates"
-    table = read_table(path, ["case_id"], package.manifest.encoding)
-    rows: dict[int, Row] = {row.pop(ROW): row for row in table.frame.to_dicts()}
-    lesions = {(row["case_id"], row["lesion_id"]): row for row in package.lesions.to_dicts()}
+class _Writer:
+    def __init__(self, package: Package, queue: Queue, folder: Path) -> None:
+        self._package = package
+        self._queue = queue
+        self._folder = folder
+        path = find_table(listing(folder), "lesions")
+        assert path, "a track with lesions has passed its gates"
+        self._path = path
+        self._columns = read_table(path, ["case_id"], package.manifest.encoding).frame.columns
+        rows = package.lesions["case_id", "lesion_id", "row"].rows()
+        self._rows = {(case, lesion): row for case, lesion, row in rows}
+        self._edits = Edits()
+        self._unnamed = set[int]()  # the rows that no longer name the mask that they had
 
-    def written(cells: Row) -> Row:
-        point = "," if table.commas_are_decimal else "."
-        return {
-            k: f"{v:.4f}".replace(".", point) if isinstance(v, float) else v
-            for k, v in cells.items()
-        }
-
-    for number, (action, item, answer, _) in enumerate(changes, 1):
-        lesion = lesions.get((item.case_id, item.lesion_id))
-        if action == "added":
-            of_case = [row for (case, _), row in lesions.items() if case == item.case_id]
+    def change_case(self, changes: list[Change]) -> None:
+        case = changes[0].item.case_id
+        written: dict[int, Cells] = {}
+        for change in sorted(changes, key=lambda each: each.action != "removed"):
+            written[id(change.item)] = self._change(change)
+        version = version_after(changes)
+        primaries = primaries_in(version)
+        was_alone = len(changes[0].item.lesions) == 1
+        for seen in version if len(primaries) == 1 and len(version) > 1 else ():
+            is_primary = seen is primaries[0]
+            if not seen.lesion:
+                written[id(seen.item)]["primary"] = is_primary or None
             # A case's only lesion is its primary without saying so. It must say so beside another.
-            for primary in (row for row in of_case if row["primary"] and row["row"] in rows):
-                rows[primary["row"]]["primary"] = "true"
-            lesion_id = f"review-{parse_name(folder.name).labels}-{number}"
-            new_row = {"case_id": item.case_id, "lesion_id": lesion_id, "status": "reviewed"}
-            geometry = written(
-                _in_table_units(
-                    _geometry(as_lesion_track(package.track), queue, item, answer), item
+            elif is_primary != seen.lesion.is_primary or (is_primary and was_alone):
+                is_needed = self._queue.needs_primary or "primary" in self._columns or not was_alone
+                self._edit(case, seen.lesion.id).update(
+                    {"primary": is_primary} if is_needed else {}
                 )
-            )
-            rows[-number] = _labelled(new_row | geometry, answer)
-        elif lesion and action == "relabelled":
-            rows[lesion["row"]] = _labelled(rows[lesion["row"]], answer)
-        elif lesion and action == "removed":
-            del rows[lesion["row"]]
-            _clear_label(folder, package, lesion)
-    # A lesion's own mask that no row names would be read as the label map of a case.
-    kept = {row["mask"] for row in lesions.values() if row["row"] in rows}
-    for name in {row["mask"] for row in lesions.values()} - kept - {None}:
-        (folder / name).unlink(missing_ok=True)
-    names = dict.fromkeys(
-        [*table.frame.drop(ROW).columns, *(name for row in rows.values() for name in row)]
-    )
-    frame = pl.DataFrame(list(rows.values()), dict.fromkeys(names, pl.String))
-    rewrite_table(path, frame, package.manifest.encoding, table.commas_are_decimal)
 
+    def _edit(self, case: str, lesion: str) -> Cells:
+        return self._edits.changed.setdefault(self._rows[case, lesion], {})
 
-def _labelled(row: Row, answer: Answer) -> Row:
-    """A class may have a column of its own, such as `signs.Spiculation`. Those are emptied."""
-    if answer.attribute is None:
+    def _change(self, change: Change) -> Cells:
+        action, item, finding, drawing = change
+        case, lesion = item.case_id, item.lesion
+        if lesion and (action == "removed" or drawing):
+            self._unnamed.add(self._rows[case, lesion.id])
+            if lesion.label and lesion.file and lesion.file.lower().endswith(REWRITABLE_MASKS):
+                # A label without a row is not scored, but people train on the masks.
+                labels = read_labels(self._folder / lesion.file)
+                self._write_map(lesion.file, labels.renumbered({lesion.label: 0}))
+        if lesion and action == "removed":
+            self._edits.removed.add(self._rows[case, lesion.id])
+            return {}
+        cells = lesion_rows.value_cells(finding.values, self._columns)
+        geometry = lesion.geometry if lesion else self._queue.adds or "mask"
+        name = f"review-{parse_name(self._folder.name).labels}-{item.queue}-{item.number}"
+        if drawing:
+            mask = masks_of(drawing.sketch)[0][0]
+            cells |= dict.fromkeys(GEOMETRY_COLUMNS) | self._drawn(change, geometry, mask, name)
+        elif finding.outline:
+            cells |= lesion_rows.outline_cells(self._package, case, geometry, finding.outline)
+        if lesion:
+            self._edit(case, lesion.id).update(cells)
+            return cells
+        self._edits.added.append(
+            row := {"case_id": case, "lesion_id": name, "status": "reviewed", **cells}
+        )
         return row
-    emptied = {name: None for name in row if name.startswith(f"{answer.attribute}.")}
-    return row | emptied | {answer.attribute: answer.value}
 
+    def _drawn(self, change: Change, geometry: str, mask: Mask, name: str) -> Cells:
+        package, item = self._package, change.item
+        track = as_lesion_track(package.track)
+        if geometry in DRAGGED:
+            corners = mask.grid.to_world(mask.bounds + np.array([[-0.5], [0.5]]))
+            box = Outline.between(*np.sort(corners, axis=0)[:, : track.dimensions])
+            ball = Outline.ball(mask.centre, max_diameter(mask), track.dimensions)
+            return lesion_rows.outline_cells(
+                package, item.case_id, geometry, ball if geometry == "point" else box
+            )
+        if "mask" not in track.reference_geometry:
+            from lesionscore.geometry.polygons import of_mask, rings
 
-def _geometry(track: LesionTrack, queue: Queue, item: Item, answer: Answer) -> Row:
-    if item.box:
-        return dict(item.box)
-    place = dict(zip("xyz"[: track.dimensions], answer.place or (), strict=False))
-    diameter = answer.diameter or 0.0
-    if queue.adds == "point":
-        return place | {f"diameter_{track.units}": diameter}
-    ends = (("min", -diameter / 2), ("max", diameter / 2))
-    return {f"{axis}_{end}": value + step for axis, value in place.items() for end, step in ends}
+            ring = max(rings(of_mask(mask)), key=len)
+            return {"polygon": lesion_rows.polygon_cell(package, item.case_id, ring)}
+        label_map = package.masks.get(item.case_id)
+        stored = label_map or next(filter(None, (each.file for each in item.lesions)), None)
+        labels = read_labels(package.root / stored) if stored else None
+        mask = Mask(labels.grid, mask.runs) if labels else mask
+        if not (label_map and label_map.lower().endswith(REWRITABLE_MASKS)):
+            return lesion_rows.own_mask_cells(self._folder, name, mask)
+        assert labels
+        now = read_labels(self._folder / label_map).without(mask)
+        used = {*labels.masks, *now.masks} - {package.manifest.ignore_label}
+        own = item.lesion and item.lesion.label
+        label = own or next(
+            n for n in range(max(used, default=0) + 1, 2**16) if n != package.manifest.ignore_label
+        )
+        self._write_map(label_map, LabelMap.of_masks(now.grid, [*now.masks.items(), (label, mask)]))
+        return {"label": label}
 
+    def _write_map(self, name: str, labels: LabelMap) -> None:
+        from lesionscore.formats.itk_volumes import write_labels
 
-def _in_table_units(geometry: Row, item: Item) -> Row:
-    """The table may have pixels, where the viewer has mm. A diameter stays as it is."""
-    steps = dict(zip("xyz", item.table_steps or (), strict=False))
-    return {name: value / steps.get(name.partition("_")[0], 1) for name, value in geometry.items()}
+        if name.lower().endswith(".nii.gz"):
+            copy_without_text(self._package.root / name, self._folder / name, labels)
+        else:
+            write_labels(self._folder / name, labels)
 
-
-def _clear_label(folder: Path, package: Package, lesion: Row) -> None:
-    """A label without a row is not scored. It is cleared too, for those who train on the masks."""
-    from lesionscore.formats.itk_volumes import write_labels
-    from lesionscore.formats.masks import read_labels
-
-    name = package.masks.get(lesion["case_id"], "")
-    if lesion["label"] and not lesion["mask"] and name.lower().endswith(REWRITABLE_MASKS):
-        write_labels(folder / name, read_labels(folder / name).renumbered({lesion["label"]: 0}))
+    def close(self) -> None:
+        self._edits.changed = {row: cells for row, cells in self._edits.changed.items() if cells}
+        edit_table(self._path, self._edits, self._package.manifest.encoding)
+        # A lesion's own mask that no row names would be read as the label map of a case.
+        own = self._package.lesions.drop_nulls("mask")
+        kept = set(own.filter(~pl.col("row").is_in(self._unnamed))["mask"])
+        for name in set(own["mask"]) - kept:
+            (self._folder / name).unlink(missing_ok=True)

@@ -1,272 +1,150 @@
-"""Queues, their items and their answers, and when an item is decided."""
+"""The queues of one clone, in the site's database."""
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
+import sqlite3
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any
 
 import msgspec
+from msgspec.json import decode, encode
+from msgspec.structs import replace
 
-from lesionscore.errors import NotFound, WrongUsage
+from lesionscore.errors import NotFound
 from lesionscore.messages import Message
 from lesionscore.repository.storage.params import CurrentPackage
-from lesionscore.repository.storage.site_database import has_site, now, transaction
+from lesionscore.repository.storage.site_database import transaction
+from lesionscore.review.decisions import Review
+from lesionscore.review.records import Answer, Drawing, Item, Queue, Shapes
 
-Source = Literal["fragile", "readers", "models"]
-Verdict = Literal["correct", "not_a_lesion", "missed_lesion", "other_attribute", "redraw"]
-VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
-VERDICT_TITLES: dict[Verdict, str] = {
-    "correct": Message("Correct"),
-    "not_a_lesion": Message("Not a lesion"),
-    "missed_lesion": Message("A missed lesion"),
-    "other_attribute": Message("Another attribute"),
-    "redraw": Message("To be redrawn"),
-}
-SOURCE_TITLES = {
-    "fragile": Message("1 mm would change the outcome"),
-    "readers": Message("The readers disagree"),
-    "models": Message("Every model misses or marks it"),
-    "random": Message("Random"),
-}
-SAME_PLACE = 10.0  # two reviewers who point this close, in the track's unit, mean one lesion
-SAME_SIZE = 0.75  # the least ratio of two diameters that agree
-READERS_NEEDED = 2
+NO_SUCH_QUEUE = Message("There is no such queue. `lesionscore review list` shows them.")
+EVENT = msgspec.json.Decoder(Answer | Drawing)
 
 
-class Queue(msgspec.Struct, kw_only=True):
-    """A set of items on one label version."""
+class Head(msgspec.Struct):
+    """What a queue of any format says of itself."""
 
-    id: int = 0
-    key: str  # random, so that a workbook cannot be read into another repository's queue
-    time: str
     package: CurrentPackage
-    source: Source
-    reviewers: list[str]
-    adds: Literal["point", "box"] | None  # what a missed lesion becomes, unless it must be drawn
-    upload: str | None = None  # of its draft
-
-
-class Spot(msgspec.Struct):
-    """The largest ball in a labelled point or box. `kind` is its class, where classes matter."""
-
-    centre: list[float]
-    radius: float
-    kind: str | None
-
-
-class Item(msgspec.Struct, kw_only=True):
-    """A reference lesion or, without `lesion_id`, a place where the reference has none."""
-
-    number: int
-    case_id: str
-    lesion_id: str | None
-    place: list[float]
-    pixel: list[float] = []  # the same place in a picture, where the labels are in mm
-    box: dict[str, float] = {}  # of a place that was marked with one
-    labels: dict[str, str] = {}  # a lesion's attributes
-    labelled: list[Spot] = []  # the lesions of its case
-    table_steps: list[float] | None = None  # without them, a place cannot go into the table
-    is_random: bool = False  # no reviewer ever sees this
-
-
-class Shapes(msgspec.Struct):
-    """What the viewer draws for an item: its own row first, then the case's other lesions."""
-
-    rows: list[dict[str, Any]]
-    case: dict[str, Any]
-    task: dict[str, Any]
-
-
-class Answer(msgspec.Struct, kw_only=True):
-    """One reviewer's word on one item."""
-
-    item: int
-    reviewer: str
-    verdict: Verdict
-    attribute: str | None = None
-    value: str | None = None
-    place: list[float] | None = None  # of a missed lesion
-    diameter: float | None = None
-    comment: str = ""
-    time: str = ""
-
-    def agrees_with(self, other: "Answer") -> bool:
-        """Whether both would lead to the same change."""
-        is_near = (
-            math.dist(self.place or (), other.place or ()) <= SAME_PLACE
-            if self.place and other.place
-            else True
-        )
-        smaller, larger = sorted(each.diameter or 0 for each in (self, other))
-        mine, others = ((each.verdict, each.attribute, each.value) for each in (self, other))
-        return mine == others and is_near and smaller >= SAME_SIZE * larger
-
-    def mean_with(self, other: "Answer") -> "Answer":
-        """Of two answers that agree, so that it does not matter who was first."""
-        pairs = zip(self.place or (), other.place or (), strict=True)
-        return msgspec.structs.replace(
-            self,
-            place=[(mine + theirs) / 2 for mine, theirs in pairs] or None,
-            diameter=((self.diameter or 0) + (other.diameter or 0)) / 2 or None,
-        )
-
-
-def standing_answers(answers: Iterable[Answer]) -> list[Answer]:
-    """Each reviewer's last answer, in the order in which they first answered."""
-    return list({answer.reviewer: answer for answer in answers}.values())
-
-
-def decision(answers: Iterable[Answer], reviewers: Sequence[str]) -> Answer | None:
-    """Two who agree decide. If they differ, the third does. A lone reviewer decides alone."""
-    standing = standing_answers(answers)
-    if len(standing) < READERS_NEEDED:
-        return standing[0] if standing and [standing[0].reviewer] == list(reviewers) else None
-    if standing[0].agrees_with(standing[1]):
-        return standing[0].mean_with(standing[1])
-    return standing[2] if len(standing) > READERS_NEEDED else None
-
-
-class Review(msgspec.Struct):
-    """A queue with all that belongs to it."""
-
-    queue: Queue
-    items: list[Item]
-    answers: dict[int, list[Answer]]  # by item; a corrected answer stays before its correction
-
-    def item(self, number: int) -> Item:
-        """Raises `NotFound` if there is none."""
-        for item in self.items:
-            if item.number == number:
-                return item
-        raise NotFound(Message("The queue has no such item."))
-
-    def decision(self, item: Item) -> Answer | None:
-        """None while it waits for an answer."""
-        return decision(self.answers.get(item.number, ()), self.queue.reviewers)
-
-    def answer_of(self, reviewer: str, item: Item) -> Answer | None:
-        """A reviewer's last."""
-        by_reviewer = (
-            each for each in self.answers.get(item.number, ()) if each.reviewer == reviewer
-        )
-        return next(iter(standing_answers(by_reviewer)), None)
-
-    def open_for(self, reviewer: str) -> list[Item]:
-        """The items that still need this reviewer."""
-        return [
-            item
-            for item in self.items
-            if not self.answer_of(reviewer, item) and not self.decision(item)
-        ]
-
-    @property
-    def undecided(self) -> list[Item]:
-        return [item for item in self.items if not self.decision(item)]
+    format: int = 1
 
 
 class Queues:
-    """The queues of one clone."""
+    """It lasts for one transaction. An answer is only ever added, and never written over."""
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
 
-    def all(self) -> list[Review]:
-        """Newest first."""
-        if not has_site(self._root):
-            return []
-        with transaction(self._root) as database:
-            ids = database.execute("SELECT id FROM queues ORDER BY id DESC").fetchall()
-        return [self.get(queue_id) for (queue_id,) in ids]
+    def rows(self, query: str, *values: object) -> list[Any]:
+        """For what has to read the tables as they are."""
+        return self._database.execute(query, values).fetchall()
 
-    def on(self, package: CurrentPackage) -> list[Review]:
-        """The queues of one label version, oldest first. They share one draft."""
-        return [each for each in self.all()[::-1] if each.queue.package.path == package.path]
+    def heads(self) -> dict[int, Head]:
+        """By each queue's number, the oldest first."""
+        rows = self.rows("SELECT id, record FROM queues ORDER BY id")
+        return {number: decode(record, type=Head) for number, record in rows}
 
-    def get(self, queue_id: int) -> Review:
+    def queue(self, number: int) -> Queue:
         """Raises `NotFound` if there is none."""
-        with transaction(self._root) as database:
-            queues, items, answers = (
-                [
-                    record
-                    for (record,) in database.execute(f"SELECT record FROM {rows}", [str(queue_id)])
-                ]
-                for rows in (
-                    "queues WHERE id = ?",
-                    "items WHERE queue = ? ORDER BY number",
-                    "answers WHERE queue = ? ORDER BY id",
-                )
-            )
-        if not queues:
-            raise NotFound(Message("There is no such queue. `lesionscore review list` shows them."))
-        by_item: dict[int, list[Answer]] = {}
-        for answer in (msgspec.json.decode(record, type=Answer) for record in answers):
-            by_item.setdefault(answer.item, []).append(answer)
-        queue = msgspec.structs.replace(msgspec.json.decode(queues[0], type=Queue), id=queue_id)
-        return Review(queue, [msgspec.json.decode(each, type=Item) for each in items], by_item)
+        for (record,) in self.rows("SELECT record FROM queues WHERE id = ?", str(number)):
+            return replace(decode(record, type=Queue), id=number)
+        raise NotFound(NO_SUCH_QUEUE)
 
-    def shapes(self, queue_id: int, item: Item) -> Shapes:
+    def bare_item(self, queue: int, number: int) -> Item:
+        """Without its answers."""
+        select = "SELECT record FROM items WHERE queue = ? AND number = ?"
+        for (record,) in self.rows(select, str(queue), str(number)):
+            return replace(decode(record, type=Item), queue=queue)
+        raise NotFound(Message("The queue has no such item."))
+
+    def _items(self, queue: int) -> list[Item]:
+        records = self.rows("SELECT record FROM items WHERE queue = ? ORDER BY number", queue)
+        items = {each.number: each for each in (decode(row[0], type=Item) for row in records)}
+        for item in items.values():
+            item.queue = queue
+        select = "SELECT id, item, record FROM answers WHERE queue = ? ORDER BY id"
+        for key, number, record in self.rows(select, queue):
+            items[number].history.append(replace(EVENT.decode(record), id=key))
+        return list(items.values())
+
+    def of_set(self, track: str, set_name: str) -> list[Review]:
+        """The oldest first. Their open items are on the same labels, and share one draft."""
+        cases: dict[str, list[Item]] = {}
+        reviews = [
+            Review(self.queue(number), self._items(number), cases)
+            for number, head in self.heads().items()
+            if (head.package.track, head.package.set) == (track, set_name)
+        ]
+        for item in (item for review in reviews for item in review.open_items):
+            cases.setdefault(item.case_id, []).append(item)
+        return reviews
+
+    def get(self, number: int) -> Review:
+        """Raises `NotFound` if there is none."""
+        package = self.queue(number).package
+        return next(it for it in self.of_set(package.track, package.set) if it.queue.id == number)
+
+    def shapes(self, item: Item) -> Shapes:
         """They are large, and so are read apart from the item."""
-        with transaction(self._root) as database:
-            select = "SELECT shapes FROM items WHERE queue = ? AND number = ?"
-            (record,) = database.execute(select, (queue_id, item.number)).fetchone()
-        return msgspec.json.decode(record, type=Shapes)
+        select = "SELECT shapes FROM items WHERE queue = ? AND number = ?"
+        return decode(self.rows(select, item.queue, item.number)[0][0], type=Shapes)
 
-    def add(self, queue: Queue, items: Sequence[tuple[Item, Shapes]]) -> Review:
-        """Keep a new queue."""
-        encode = msgspec.json.encode
-        with transaction(self._root, writes=True) as database:
-            queue_id = database.execute(
-                "INSERT INTO queues VALUES (NULL, ?)", [encode(queue)]
-            ).lastrowid
-            rows = ((queue_id, item.number, encode(item), encode(shapes)) for item, shapes in items)
-            database.executemany("INSERT INTO items VALUES (?, ?, ?, ?)", rows)
-        return self.get(queue_id or 0)
+    def shapes_without_rows(self, item: Item) -> Shapes:
+        """Its masks are left in the database."""
+        select = "SELECT json_set(CAST(shapes AS TEXT), '$.rows', json('[]')) FROM items"
+        ((text,),) = self.rows(f"{select} WHERE queue = ? AND number = ?", item.queue, item.number)
+        return decode(text, type=Shapes)
 
-    @contextmanager
-    def changing(self, queue_id: int) -> Iterator[Queue]:
-        """A queue that is saved when the block ends."""
-        self.get(queue_id)
-        with transaction(self._root, writes=True) as database:
-            (record,) = database.execute(
-                "SELECT record FROM queues WHERE id = ?", [queue_id]
-            ).fetchone()
-            yield (queue := msgspec.json.decode(record, type=Queue))
-            update = "UPDATE queues SET record = ? WHERE id = ?"
-            database.execute(update, (msgspec.json.encode(queue), queue_id))
+    @property
+    def last_answer(self) -> int:
+        """Every later answer, to any queue, gets a higher id."""
+        ids = self.rows("SELECT seq FROM sqlite_sequence WHERE name = 'answers'")
+        return int(ids[0][0]) if ids else 0
 
-    def record(self, review: Review, answers: Sequence[Answer]) -> int:
-        """Keep some answers, all or none. Returns how many say something new."""
-        news = []
-        for answer in answers:
-            if answer.reviewer not in review.queue.reviewers:
-                raise WrongUsage(
-                    Message(
-                        "{reviewer!r} is not a reviewer of this queue.", reviewer=answer.reviewer
-                    )
-                )
-            before = review.answer_of(answer.reviewer, review.item(answer.item))
-            if not before or msgspec.structs.replace(before, time="") != answer:
-                news.append(msgspec.structs.replace(answer, time=now()))
-        with transaction(self._root, writes=True) as database:
-            rows = ((review.queue.id, each.item, msgspec.json.encode(each)) for each in news)
-            database.executemany("INSERT INTO answers VALUES (NULL, ?, ?, ?)", rows)
-        return len(news)
+    def moment(self) -> int:
+        """An id that no answer has, to tell what came before it from what comes after."""
+        self.rows("INSERT INTO answers VALUES (NULL, 0, 0, '')")
+        self.rows("DELETE FROM answers WHERE queue = 0")
+        return self.last_answer
 
-    def drop_comments(self, queue_id: int) -> None:
-        """The answers stay."""
-        with transaction(self._root, writes=True) as database:
-            select = "SELECT id, record FROM answers WHERE queue = ?"
-            for key, record in database.execute(select, [queue_id]).fetchall():
-                bare = msgspec.json.encode(msgspec.json.decode(record) | {"comment": ""})
-                database.execute("UPDATE answers SET record = ? WHERE id = ?", (bare, key))
+    def save_queue(self, queue: Queue) -> None:
+        """A new one gets its `id`."""
+        insert = "INSERT OR REPLACE INTO queues VALUES (?, ?)"
+        queue.id = self._database.execute(insert, (queue.id or None, encode(queue))).lastrowid or 0
 
-    def remove(self, queue_id: int, numbers: Iterable[int] | None = None) -> None:
-        """Some items with their answers, or the whole queue."""
-        with transaction(self._root, writes=True) as database:
-            if numbers is None:
-                for rows in ("queues WHERE id", "items WHERE queue", "answers WHERE queue"):
-                    database.execute(f"DELETE FROM {rows} = ?", [queue_id])
-            for key in ((queue_id, number) for number in numbers or ()):
-                database.execute("DELETE FROM items WHERE queue = ? AND number = ?", key)
-                database.execute("DELETE FROM answers WHERE queue = ? AND item = ?", key)
+    def save_item(self, item: Item, shapes: Shapes | None = None) -> None:
+        """A new one needs its `shapes`."""
+        record = encode(replace(item, history=[]))
+        values = item.queue, item.number, record, encode(shapes or self.shapes(item))
+        self._database.execute("INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?)", values)
+
+    def add_item(self, review: Review, item: Item, shapes: Shapes) -> Item:
+        """Under the queue's next number."""
+        item.queue = review.queue.id
+        item.number = review.items[-1].number + 1 if review.items else 1
+        self.save_item(item, shapes)
+        review.items.append(item)
+        review.cases.setdefault(item.case_id, []).append(item)
+        return item
+
+    def append(self, item: Item, event: Answer | Drawing) -> None:
+        """Add to an item's history."""
+        values = item.queue, item.number, encode(event)
+        cursor = self._database.execute("INSERT INTO answers VALUES (NULL, ?, ?, ?)", values)
+        item.history.append(replace(event, id=cursor.lastrowid or 0))
+
+    def remove_item(self, queue: int, number: int) -> None:
+        """With its answers."""
+        self.rows("DELETE FROM items WHERE queue = ? AND number = ?", queue, number)
+        self.rows("DELETE FROM answers WHERE queue = ? AND item = ?", queue, number)
+
+    def remove(self, queue: int) -> None:
+        """With all that belongs to it."""
+        for rows in ("queues WHERE id", "items WHERE queue", "answers WHERE queue"):
+            self.rows(f"DELETE FROM {rows} = ?", queue)
+
+
+@contextmanager
+def queues_in(root: Path, *, writes: bool = False) -> Iterator[Queues]:
+    """All that the block writes is kept, or none of it."""
+    with transaction(root, writes=writes) as database:
+        yield Queues(database)

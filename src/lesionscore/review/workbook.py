@@ -1,24 +1,23 @@
 """A queue as a workbook, for a reviewer who has no site."""
 
 import hashlib
-from collections.abc import Callable
 from io import BytesIO
-from pathlib import Path
+from typing import Any
 
 from openpyxl import Workbook
-from openpyxl.styles import Font, PatternFill
-from openpyxl.utils import get_column_letter
+from openpyxl.styles import Alignment, Font, PatternFill
+from openpyxl.utils import get_column_letter, quote_sheetname
 from openpyxl.worksheet.datavalidation import DataValidation
 
-from lesionscore.errors import Problem, Problems, Unusable, refusal
-from lesionscore.formats.table_files import read_table
-from lesionscore.formats.tables import ROW
-from lesionscore.language import LANGUAGES, Words
+from lesionscore.geometry.boxes import POINT
+from lesionscore.language import Words
+from lesionscore.matching.overlaps import box_columns
 from lesionscore.messages import Message
-from lesionscore.report.vocabulary import class_titles, subject_title
-from lesionscore.review.answers import changeable
-from lesionscore.review.queues import VERDICT_TITLES, Answer, Item, Review
-from lesionscore.rules.model import Rules
+from lesionscore.report.vocabulary import COLUMN_TITLES, subject_title
+from lesionscore.review.case_forms import aspect_title
+from lesionscore.review.decisions import Review
+from lesionscore.review.records import Item
+from lesionscore.review.typed import VERDICT_TITLES, Verdict, choices_of, value_title, verdicts_for
 from lesionscore.tracks.lesions import LesionTrack
 
 GIVEN_TITLES = {
@@ -26,153 +25,126 @@ GIVEN_TITLES = {
     "case": Message("Case"),
     "lesion": Message("Lesion"),
     "where": Message("Where"),
-    "labels": Message("Labels"),
+    "question": Message("In dispute"),
 }
 ASKED_TITLES = {
     "answer": Message("Answer"),
-    "attribute": Message("Attribute"),
-    "value": Message("Value"),
     "diameter": Message("Diameter"),
-    **{axis: axis for axis in "xyz"},
+    **{axis: axis for axis in POINT},
+    **{name: COLUMN_TITLES[name] for name in box_columns(3)},
+    "primary": Message("Primary lesion"),
     "comment": Message("Comment"),
 }
-WIDTHS = {
-    "case": 24,
-    "lesion": 16,
-    "where": 44,
-    "labels": 60,
-    "answer": 20,
-    "attribute": 20,
-    "comment": 40,
-}
+WIDTHS = {"item": 16, "case": 24, "where": 50, "question": 20, "answer": 18, "comment": 40}
+SPARE_ROWS = 50
 INSTRUCTIONS = (
     Message(
         "Look up each place in the case's image, and choose an answer. An empty answer is skipped."
     ),
     Message(
-        "Where the row has no lesion, choose “Correct” if nothing is there, or “A missed lesion”."
+        "To correct a lesion, change any of its cells, and choose “To be corrected”. A size or a "
+        "place that you leave empty stays as it is."
     ),
     Message(
-        "For “Another attribute”, give the attribute and its value. The values are listed below."
+        "Where the row has no lesion and you see one, choose “A missed lesion”, and measure it."
     ),
     Message(
-        "For “A missed lesion”, give its diameter. If the row has a lesion, give x, y and z too."
+        "For each other missed lesion, fill in an empty row: its case, its place and its diameter."
     ),
+    Message(
+        "Coordinates are those of DICOM: x to the patient's left, y to the back, z to the head."
+    ),
+    Message("To correct an answer, change it in this same workbook, and hand it in again."),
 )
 
 
-def value_title(rules: Rules, value: str, say: Words) -> str:
-    """An attribute's value for a reader."""
-    titles = {"true": say("yes"), "false": say("no"), **class_titles(rules, say)}
-    return ";".join(titles.get(part, part) for part in value.split(";"))
-
-
-def _key_start(review: Review, reviewer: str) -> str:
+def key_start(review: Review, reviewer: str) -> str:
     """It ties a workbook to its reviewer, so that one person's answers cannot count twice."""
     return f"q{hashlib.sha256(f'{review.queue.key}{reviewer}'.encode()).hexdigest()[:6]}-"
 
 
 def _where(item: Item, track: LesionTrack) -> str:
-    def listed(values: list[float], unit: str) -> str:
-        pairs = zip("xyz"[: track.dimensions], values, strict=False)
+    def listed(values: Any, unit: str) -> str:
+        pairs = zip(POINT[: track.dimensions], values, strict=False)
         return f"{', '.join(f'{axis} {value:.1f}' for axis, value in pairs)} {unit}"
 
-    return listed(item.place, track.units) + (
-        f" ({listed(item.pixel, 'px')})" if item.pixel else ""
-    )
+    centre = item.outline.centre
+    text = listed(centre, track.units)
+    if item.pixel_size:
+        pixels = (place / step for place, step in zip(centre, item.pixel_size, strict=False))
+        text += f" ({listed(pixels, 'px')})"
+    if lesion := item.lesion:
+        sides = lesion.outline.sides[: 1 if lesion.geometry == "point" else track.dimensions]
+        text += f"; {' × '.join(f'{side:.1f}' for side in sides)} {track.units}"
+    return text
 
 
-def workbook_of(review: Review, track: LesionTrack, reviewer: str, say: Words) -> bytes:
+def _titles(review: Review, track: LesionTrack, say: Words) -> dict[str, str]:
+    queue = review.queue
+    names = ["answer", "diameter", *POINT[: track.dimensions]]
+    names += box_columns(track.dimensions) if queue.adds == "box" else []
+    names += ["primary"] * queue.needs_primary
+    titles = {name: say((GIVEN_TITLES | ASKED_TITLES)[name]) for name in (*GIVEN_TITLES, *names)}
+    titles |= {name: subject_title(name, say) for name in queue.attributes}
+    return titles | {"comment": say(ASKED_TITLES["comment"])}
+
+
+def _row(review: Review, item: Item, track: LesionTrack, say: Words) -> dict[str, str]:
+    cells = {name: value_title(track.rules, name, it, say) for name, it in item.labels.items()}
+    return cells | {
+        "case": item.case_id,
+        "lesion": item.lesion_id or say("No label here"),
+        "where": _where(item, track),
+        "question": say.listed(aspect_title(name, say) for name in review.disputed(item)),
+        "primary": say("yes") if item.lesion and item.lesion.is_primary else "",
+    }
+
+
+def workbook_of(
+    review: Review, track: LesionTrack, reviewer: str, say: Words, moment: int
+) -> bytes:
     """The items that still need a reviewer. It holds no model, score or other reviewer's answer."""
     book = Workbook()
-    rules = track.rules
     sheet = book.worksheets[0]
-    titles = GIVEN_TITLES | ASKED_TITLES
     sheet.title = say("Review")
     sheet.freeze_panes = "C2"
-    sheet.append([say(title) for title in titles.values()])
-    for item in review.open_for(reviewer):
-        labels = (
-            f"{subject_title(name, say)}: {value_title(rules, value, say)}"
-            for name, value in item.labels.items()
-        )
-        sheet.append(
-            [
-                f"{_key_start(review, reviewer)}{item.number}",
-                item.case_id,
-                item.lesion_id or say("No label here"),
-                _where(item, track),
-                " | ".join(labels),
-            ]
-        )
-        for cell in sheet[sheet.max_row][: len(GIVEN_TITLES)]:
+    titles = _titles(review, track, say)
+    letters = {name: get_column_letter(number) for number, name in enumerate(titles, 1)}
+    sheet.append(list(titles.values()))
+    items = review.open_for(reviewer)
+    for item in items:
+        key = f"{key_start(review, reviewer)}{item.number}-{moment}"
+        cells = _row(review, item, track, say) | {"item": key}
+        sheet.append([cells.get(name) or None for name in titles])
+        for cell in filter(lambda cell: cell.value, sheet[sheet.max_row]):
             cell.data_type = "s"  # never a formula
-    attributes = changeable(rules)
-    choices = {
-        "answer": [say(title) for title in VERDICT_TITLES.values()],
-        "attribute": [subject_title(name, say) for name in attributes],
-    }
-    for number, name in enumerate(titles, 1):
-        letter = get_column_letter(number)
-        sheet.column_dimensions[letter].width = WIDTHS.get(name, 12)
+    last = len(items) + 1 + SPARE_ROWS
+    for name, letter in letters.items():
+        sheet.column_dimensions[letter].width = WIDTHS.get(name, 14)
         sheet[f"{letter}1"].font = Font(bold=True)
-        if name in ASKED_TITLES:
+        sheet[f"{letter}1"].alignment = Alignment(wrap_text=True)
+        if name not in GIVEN_TITLES:
             sheet[f"{letter}1"].fill = PatternFill("solid", fgColor="FFF4DC")
-        if choices.get(name):
-            rule = DataValidation("list", f'"{",".join(choices[name])}"', allow_blank=True)
-            sheet.add_data_validation(rule)
-            rule.add(f"{letter}2:{letter}{max(sheet.max_row, 2)}")
+    sheet.column_dimensions[letters["case"]].number_format = "@"  # so that 007 stays 007
+
+    spare: tuple[Verdict, ...] = ("missed_lesion",)
+    offered = [*map(verdicts_for, items), *[spare] * SPARE_ROWS]
+    for verdicts in dict.fromkeys(offered):
+        choices = ",".join(say(VERDICT_TITLES[each]) for each in verdicts)
+        sheet.add_data_validation(rule := DataValidation("list", f'"{choices}"', allow_blank=True))
+        for number in (at for at, each in enumerate(offered, 2) if each == verdicts):
+            rule.add(f"{letters['answer']}{number}")
 
     notes = book.create_sheet(say("How to answer"))
     for line in INSTRUCTIONS:
         notes.append([say(line)])
-    for name, attribute in attributes.items():
-        values = ["true", "false"] if attribute.kind == "binary" else list(attribute.classes)
-        listed = say.listed(value_title(rules, each, say) for each in values)
-        notes.append([f"{subject_title(name, say)}: {listed}"])
-    file = BytesIO()
-    book.save(file)
+    for name in (each for each in review.queue.attributes if choices_of(track.rules, each)):
+        values = [value_title(track.rules, name, it, say) for it in choices_of(track.rules, name)]
+        notes.append([titles[name], *values])
+        row, end = notes.max_row, get_column_letter(len(values) + 1)
+        if track.rules.attributes[name].kind != "multilabel":
+            place = f"{quote_sheetname(notes.title)}!$B${row}:${end}${row}"
+            sheet.add_data_validation(rule := DataValidation("list", place, allow_blank=True))
+            rule.add(f"{letters[name]}2:{letters[name]}{last}")
+    book.save(file := BytesIO())
     return file.getvalue()
-
-
-def answers_in(
-    path: Path, review: Review, reviewer: str, answer_of: Callable[[Item, dict[str, str]], Answer]
-) -> list[Answer]:
-    """Of a workbook that came back, in any order of rows. Raises `Rejected` with every fault."""
-    names = {
-        Words(language)(title).lower(): name
-        for language in LANGUAGES
-        for name, title in (GIVEN_TITLES | ASKED_TITLES).items()
-    }
-    table = read_table(path, [title for title, name in names.items() if name == "item"])
-    rows = table.frame.rename(lambda column: names.get(column, column))
-    if not {"item", "answer"} <= set(rows.columns):
-        raise refusal(
-            path.name,
-            Message("it is not a queue's workbook"),
-            Message("give the file that was exported"),
-        )
-    start = _key_start(review, reviewer)
-    if not all(key.startswith(start) for key in rows["item"] if key):
-        cause = Message("it was exported for another queue or another reviewer")
-        raise refusal(path.name, cause, Message("check the queue and the reviewer's name"))
-    items = {f"{start}{item.number}": item for item in review.items}
-    answers = dict[str, Answer]()
-    problems = Problems()
-    for row in rows.iter_rows(named=True):
-        key = row["item"] or ""
-        # An item whose case was erased since is no longer in the queue.
-        is_gone = key not in items and key.startswith(start)
-        if not (row["answer"] or "").strip() or is_gone:
-            continue
-        try:
-            if key not in items or key in answers:
-                raise Unusable(
-                    Message("its item is empty, or is there twice"),
-                    Message("keep one row for each item"),
-                )
-            answers[key] = answer_of(items[key], row)
-        except Unusable as error:
-            problems.append(Problem("schema", path.name, error.cause, error.fix, row[ROW]))
-    problems.raise_any()
-    return list(answers.values())

@@ -54,12 +54,13 @@ RULES = {
     **_each(SENDERS, "git_refs", "git_pack", "dvc_object"),
     **_each(LABEL_READERS, "queues_page", "queue_page", "item_page", "item_picture"),
     **_each(LABEL_READERS, "export_workbook", "import_workbook"),
+    **_each(LABEL_READERS, "item_slice", "download_to_draw", "upload_drawn"),
     **_each(REVIEWER, "answer_item"),
     **_each(MANAGER, "new_queue", "assign_reviewers", "download_draft", "push_draft"),
     **_each(MANAGER, "accounts_page", "add_account", "change_account", "run_now", "retire"),
     **_each(MANAGER, "try_upload_again", "grant_look", "account_page", "edit_account"),
     **_each(MANAGER, "task_page", "declare_task", "example_labels", "manage_set", "link_images"),
-    **_each(MANAGER, "register_study", "erase_case"),
+    **_each(MANAGER, "register_study", "erase_case", "delete_queue", "report_image"),
 }
 # Git and DVC send the token as a password. Nothing else takes one, since a browser would repeat it.
 BY_PASSWORD = ("git_refs", "git_pack", "dvc_object")

@@ -26,6 +26,7 @@ from lesionscore.site.routes import (
     fetching,
     managing,
     meeting,
+    reading_room,
     reviews,
     scores,
     tracks,
@@ -45,7 +46,18 @@ STATUSES = (
 )
 ROUTERS = [
     each.router
-    for each in (accounts, tracks, managing, scores, meeting, uploads, reviews, api, fetching)
+    for each in (
+        accounts,
+        tracks,
+        managing,
+        scores,
+        meeting,
+        uploads,
+        reviews,
+        reading_room,
+        api,
+        fetching,
+    )
 ]
 
 

@@ -1,11 +1,12 @@
 """A page of the site, in the reader's language."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
-from fastapi import Request
+from fastapi import Request, UploadFile
 from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
 
 from lesionscore.api.hosting import Hosting
@@ -144,6 +145,13 @@ def download(hosting: Hosting, write: Callable[[Path], Path]) -> StreamingRespon
         "Content-Length": str(size),
     }
     return StreamingResponse(chunks(), headers=headers, media_type="application/octet-stream")
+
+
+def saved_as(file: UploadFile, folder: Path) -> Path:
+    """A form's file, under its own name, so that a message says which file to mend."""
+    path = folder / (re.sub(r"[^\w.-]", "_", file.filename or "")[-60:].strip(".") or "file")
+    path.write_bytes(file.file.read())
+    return path
 
 
 def own_address(wanted: str) -> str:

@@ -11,7 +11,7 @@ from lesionscore.inputs.gates.package import read_package
 from lesionscore.inputs.manifests import is_test
 from lesionscore.messages import Message
 from lesionscore.repository.acceptance import inventory, policy
-from lesionscore.repository.intake import overrides
+from lesionscore.repository.intake import overrides, review_drafts
 from lesionscore.repository.intake.portable_names import name_problems
 from lesionscore.repository.intake.splits import split_problems
 from lesionscore.repository.intake.staging import Staging
@@ -58,6 +58,7 @@ def _plan_package(staging: Staging, package: Package, entry: CurrentPackage) -> 
 
     current = params.package(entry.track, entry.set)
     causes = overrides.Causes()
+    reason = staging.reason
     base = staging.sender and staging.sender.drafted_from
     if base and not (current and current.sha256 == base):
         cause = Message("the labels have changed since this draft was made")
@@ -68,6 +69,9 @@ def _plan_package(staging: Staging, package: Package, entry: CurrentPackage) -> 
         causes |= overrides.of_removing(checkout, current)
         causes |= overrides.of_going_back(checkout, entry, current)
     problems = Problems(_immutability_problems(ledger, entry, package))
+    if current and (note := review_drafts.own_note(checkout, package, current)):
+        problems += review_drafts.draft_problems(checkout, package, current, note)
+        reason = reason or review_drafts.REASON
     retired = ledger.last(Retirement, sha256=entry.sha256)
     if retired and overrides.is_by_manager(retired) and not staging.is_by_manager:
         problems.append(
@@ -96,7 +100,7 @@ def _plan_package(staging: Staging, package: Package, entry: CurrentPackage) -> 
         rules_sha256=package.rules.sha256,
         guideline=package.manifest.guideline,
         figures=figures.of_hidden_set() if is_test(entry.set) else figures,
-        reason=staging.reason,
+        reason=reason,
         overrides=list(causes),
     )
     changes = {

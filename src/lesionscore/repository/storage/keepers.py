@@ -6,17 +6,20 @@ command or flow. So each registers itself as an entry point, in `pyproject.toml`
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from lesionscore.errors import Failure
 from lesionscore.messages import Message
 from lesionscore.repository.storage.site_database import has_site
 
+if TYPE_CHECKING:
+    from lesionscore.inputs.contents import Package
+
 ENTRY_POINTS = "lesionscore.keepers"
 
 
 class Keeper(Protocol):
-    """What an erasure asks of each."""
+    """What an erasure, or the push of a draft, asks of each."""
 
     def forget_erased(self, root: Path, folders: Collection[str]) -> None:
         """Remove the erased cases. `folders` are the stored versions that have changed."""
@@ -26,6 +29,9 @@ class Keeper(Protocol):
 
     def mentions(self, root: Path, case: str) -> bool:
         """Whether a message that it keeps names a case."""
+
+    def overtaken_answers(self, root: Path, draft: "Package", last_answer: int) -> int:
+        """How many of the changes in a review's draft have been altered by a later answer."""
 
 
 def keepers_in(root: Path) -> list[Keeper]:

@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Annotated
 from urllib.parse import quote, urlencode
 
+import msgspec
 from fastapi import APIRouter, Query, Request
-from fastapi.responses import HTMLResponse, Response
+from fastapi.responses import HTMLResponse, JSONResponse, Response
 
 from lesionscore.api.hosting import Account, Hosting, ResultPlace
 from lesionscore.errors import NotFound
@@ -14,6 +15,7 @@ from lesionscore.messages import Message
 from lesionscore.site import access
 from lesionscore.site.access import Caller, Host
 from lesionscore.site.pages import download, language_of, page, report_address, words_of
+from lesionscore.site.slices import WantedSlice, slice_of
 
 router = APIRouter(include_in_schema=False)
 Models = Annotated[list[str], Query(alias="model", default_factory=list)]
@@ -61,7 +63,21 @@ def report(request: Request, result_path: str, account: Caller, hosting: Host) -
         has_moved=len(hosting.overview.scores_of(place.path)) > 1,
     )
     text = path.read_bytes().replace(b"<body>", b"<body>" + bytes(bar.body), 1)
-    return HTMLResponse(text, headers={"Content-Security-Policy": REPORT_POLICY})
+    # Only a manager's may call the site, for the whole images.
+    calls = "connect-src 'self'; " if access.may(account, "report_image") else ""
+    text = text.replace(b"default-src 'none'; ", f"default-src 'none'; {calls}".encode(), 1)
+    return HTMLResponse(text, headers={"Content-Security-Policy": calls + REPORT_POLICY})
+
+
+@router.get("/images/{result_path:path}")
+def report_image(
+    result_path: str, case: str, task: str, wanted: WantedSlice, hosting: Host, grid: bool = False
+) -> Response:
+    """A slice of a case's image or, with `grid`, where that image lies."""
+    path, placed, has_depth = hosting.report_image(ResultPlace.at(result_path), case, task)
+    if grid:
+        return JSONResponse(msgspec.to_builtins(placed))
+    return slice_of(hosting, path, wanted, has_depth=has_depth)
 
 
 @router.get("/moves/{result_path:path}")

@@ -1,0 +1,132 @@
+"""Each reviewer's own version of the cases that they have read, under `readers/` of a draft."""
+
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import polars as pl
+
+from lesionscore.formats.files import copy_files
+from lesionscore.formats.table_edits import as_text
+from lesionscore.formats.tables import write_csv
+from lesionscore.geometry.grid import Grid
+from lesionscore.geometry.mask import Mask
+from lesionscore.inputs.contents import Package
+from lesionscore.inputs.gates.format_files import READERS
+from lesionscore.inputs.manifests import parse_name
+from lesionscore.review import lesion_rows
+from lesionscore.review.decisions import Review, decision_on
+from lesionscore.review.drawings import ball_mask, is_flat
+from lesionscore.review.lesion_rows import Cells
+from lesionscore.review.records import DRAGGED, Finding, Item, Queue, Shapes
+from lesionscore.review.versions import Seen, version_of
+from lesionscore.tracks.lesions import as_lesion_track
+
+Setting = Callable[[Item], tuple[Shapes, Grid | None]]
+
+
+def write_readers(package: Package, review: Review, draft: Path, setting_of: Setting) -> None:
+    """Only cases that are wholly decided, so that none is written in two label versions."""
+    cases = {
+        case: items
+        for case, items in review.cases.items()
+        if all(decision_on(item).finding for item in items)
+    }
+    for reviewer in sorted(set[str]().union(*map(review.readers_of, cases))):
+        name = re.sub(r"[^\w-]+", "_", reviewer)
+        while (draft / READERS / name).exists():
+            name += f"-{parse_name(draft.name).labels}"
+        reader = _Reader(package, review.queue, draft / READERS / name, setting_of)
+        for items in (
+            items for case, items in cases.items() if reviewer in review.readers_of(case)
+        ):
+            reader.add(items[0], version_of(items[0].lesions, _findings(items, reviewer)))
+        reader.close()
+
+
+def _findings(items: list[Item], reviewer: str) -> list[tuple[Item, Finding]]:
+    """A third reviewer is asked only about disputes, and takes all else as it was decided."""
+    answers = [item.answer_of(reviewer) for item in items]
+    is_third = any(answers) and all(each.is_third for each in answers if each)
+    found = (
+        (item, answer.finding if answer else decision_on(item).finding if is_third else None)
+        for item, answer in zip(items, answers, strict=True)
+    )
+    return [(item, finding) for item, finding in found if finding]
+
+
+class _Reader:
+    def __init__(self, package: Package, queue: Queue, folder: Path, setting_of: Setting) -> None:
+        self._package = package
+        self._queue = queue
+        self._folder = folder
+        self._setting_of = setting_of
+        self._cases: list[str] = []
+        self._rows: list[Cells] = []
+
+    def add(self, item: Item, version: list[Seen]) -> None:
+        """A case is left out if one of its marks cannot be written in the labels' own shapes."""
+        shapes = [self._shape(item, seen, at) for at, seen in enumerate(version)]
+        if not all(shapes):
+            return
+        self._cases.append(item.case_id)
+        for at, (seen, cells) in enumerate(zip(version, shapes, strict=True), 1):
+            lesion = seen.lesion
+            ids: Cells = {
+                "case_id": item.case_id,
+                "lesion_id": lesion.id if lesion else f"found-{at}",
+            }
+            ids["ignore"] = (lesion and lesion.is_ignored) or None
+            self._rows.append(ids | cells | lesion_rows.value_cells(seen.values, []))
+            if lesion and lesion.file:
+                source = self._package.root / self._package.files[lesion.file].path
+                copy_files({lesion.file: source}, self._folder)
+
+    def _shape(self, item: Item, seen: Seen, at: int) -> Cells:
+        package, lesion, case = self._package, seen.lesion, item.case_id
+        geometry = lesion.geometry if lesion else self._queue.adds
+        if geometry in DRAGGED:
+            is_whole = item.has_scale and seen.outline.diameter
+            return (
+                lesion_rows.outline_cells(package, case, geometry, seen.outline) if is_whole else {}
+            )
+        if lesion:
+            row = package.lesions.filter(case_id=case, lesion_id=lesion.id).row(0, named=True)
+            ring = row["polygon"] and lesion_rows.polygon_cell(
+                package, case, json.loads(row["polygon"])
+            )
+            return {"polygon": ring, "label": row["label"], "mask": row["mask"]}
+        track = as_lesion_track(package.track)
+        if "mask" not in track.reference_geometry:
+            (left, top, _), (right, bottom, _) = seen.outline.corners
+            ring = [[left, top], [right, top], [right, bottom], [left, bottom]]
+            return (
+                {"polygon": lesion_rows.polygon_cell(package, case, ring)} if left < right else {}
+            )
+        shapes, grid = self._setting_of(item)
+        ball = grid and ball_mask(grid, seen.outline, is_flat=is_flat(shapes))
+        if not (ball and track.masks.scored_part(ball, shapes.case.get("frames")).voxels):
+            return {}
+        if stored := next(filter(None, (each.file for each in item.lesions)), None):
+            from lesionscore.formats.masks import read_labels
+
+            ball = Mask(read_labels(package.root / stored).grid, ball.runs)
+        return lesion_rows.own_mask_cells(self._folder, f"found-{len(self._cases)}-{at}", ball)
+
+    def close(self) -> None:
+        if not self._cases:
+            return
+        names = dict.fromkeys(
+            ["case_id", "lesion_id", *(name for row in self._rows for name in row)]
+        )
+        texts = {name: [as_text(row.get(name)) for row in self._rows] for name in names}
+        used = {name: cells for name, cells in texts.items() if any(cells) or name.endswith("_id")}
+        tables = {"cases": {"case_id": self._cases}, "lesions": used}
+        for stem, columns in tables.items():
+            path = self._folder / f"{stem}.csv"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_csv(path, pl.DataFrame(columns, dict.fromkeys(columns, pl.String)))
+            # A package has one encoding for all its tables.
+            text = path.read_text("utf-8-sig")
+            path.write_text(text, self._package.manifest.encoding or "utf-8")
