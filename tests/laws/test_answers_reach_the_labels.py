@@ -197,6 +197,10 @@ class Play:
         self.repository.push(folder)
         self.rules.push(changes)
         self.pushes += 1
+        assert len(list(folder.glob("readers/*"))) <= len(REVIEWERS)
+        for path in folder.glob("readers/*"):
+            cases = (path / "cases.csv").read_text().split()[1:]
+            assert len(cases) == len({line[0] for line in cases})
         rows = package.lesions.select("case_id", "x", "diameter_mm", "attribute.density").rows()
         assert sorted(rows) == sorted((*it, *lesion) for it, lesion in self.rules.labels.items())
 
@@ -221,7 +225,8 @@ class Play:
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 5))]
 )
-def test_random_answers_workbooks_drafts_and_kills(tmp_path, seed):
+def test_random_answers_workbooks_drafts_and_kills(tmp_path, seed, monkeypatch):
+    monkeypatch.setattr("lesionscore.review.choosing.DICE", random.Random(seed))
     play = Play(tmp_path, seed)
     moves = [play.answer] * 4 + [play.export, play.hand_in] * 2
     moves += [play.kill, play.reassign, play.draft]

@@ -6,7 +6,7 @@ from lesionscore.execution import Runner
 from lesionscore.hosting.preview import drawn_alone, drawn_without_labels
 from lesionscore.rules.names import BUILT_IN
 
-pytestmark = [pytest.mark.needs_whole_product, pytest.mark.xdist_group("laws")]
+pytestmark = [pytest.mark.slow, pytest.mark.needs_whole_product, pytest.mark.xdist_group("laws")]
 
 
 @pytest.mark.parametrize("track", BUILT_IN)

@@ -67,9 +67,8 @@ def test_every_axis_order_gives_the_same_views(visit, tmp_path):
         sides = page.locator(".side").all_inner_texts()
         assert "".join(sides) == "RLAP" + "RLSI" + "APSI"
         # Each file opens on one of several slices with the same error.
-        page.evaluate(
-            "viewer.cursor = [-3.4, -6.4, -6.4]; viewer.middle = [0, 0, 0]; viewer.width = 37"
-        )
+        page.evaluate("viewer.cursor = [-3.4, -6.4, -6.4]; viewer.width = 37")
+        page.evaluate("viewer.middle = [0.01, 0.01, 0.01]")  # no pixel lies between two voxels
         page.evaluate("viewer.setWindow([100, 200])")
         seen[name] = [view_pixels(page, view) for view in ("axial", "coronal", "sagittal")]
         axial, coronal, sagittal = seen[name]

@@ -183,6 +183,7 @@ def test_predictions_for_one_patient_release_no_figure(study):
     assert "nfiles" not in (study.manager / "hidden" / "packages.dvc").read_text()
 
 
+@pytest.mark.slow
 def test_an_erasure_does_not_give_the_patients_labels_away(study):
     study.push("m")
     manager = api.Repository(study.manager)

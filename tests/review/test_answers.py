@@ -7,6 +7,8 @@ from support.reviewing import Book, ball, numbers, page_of, pushed_draft, queued
 
 from lesionscore import api
 from lesionscore.errors import NotFound, Unusable, WrongUsage
+from lesionscore.repository.storage.entries import PackagePushed
+from lesionscore.repository.syncing.checkout import Checkout
 
 
 def test_a_nodule_that_both_marked_reaches_the_third_and_the_labels(tmp_path):
@@ -28,14 +30,16 @@ def test_a_nodule_that_both_marked_reaches_the_third_and_the_labels(tmp_path):
     page = page_of(reviews, 1, 1, "c")
     _, both, one = page["cards"]
     assert (both["disputed"], one["disputed"]) == ("its size or place", "whether there is a lesion")
+    assert (both["agreed"], one["agreed"]) == ("A missed lesion", "")
     assert both["finding"] is None and "outline" not in both
     both["finding"] = one["finding"] = {"exists": False}
     send(reviews, 1, 1, "c", page)
     with pytest.raises(WrongUsage, match="has changed"):
         send(reviews, 1, 1, "c", page | {"cards": [one | {"finding": ball(90, 8)}]})
     package = pushed_draft(repository, tmp_path / "next")
+    second = reviews.reader_name(reviews.get(1), "b")
     assert package.lesions.select("x", "diameter_mm").rows() == [(0, 10), (50, 5)]
-    assert (package.root / "readers" / "b" / "lesions.csv").read_text().count("51,0,0,7") == 1
+    assert (package.root / "readers" / second / "lesions.csv").read_text().count("51,0,0,7") == 1
 
 
 def test_answers_add_up_and_meet_the_gates(tmp_path):
@@ -142,3 +146,25 @@ def test_boxes_go_back_into_pixels_and_a_models_box_is_no_test_label(tmp_path):
     assert sorted(each.action for each in changes) == ["added", "added", "to_draw"]
     in_mm = api.seal(draft).lesions.sort("x_min").select("x_min", "x_max", "y_min", "y_max")
     assert in_mm.rows()[:2] == [(15, 45, 5, 35), (28, 32, 18, 22)]
+
+
+def test_a_chinese_table_stays_chinese_and_differs_only_in_the_changed_rows(tmp_path):
+    package = write_package(tmp_path, rows=[nodule("a"), nodule("b")], sealed=False)
+    (package / "lesions.json").unlink()
+    lines = [
+        "case_id,lesion_id,status,x,y,z,diameter_mm,primary,malignant,signs",
+        "a,1,已审核,0.0,0,0,10.50,是,恶性,空洞",
+        "b,1,已审核,0.0,0,0,10.50,是,恶性,空洞",
+    ]
+    (package / "lesions.csv").write_text("\n".join(lines))
+    api.seal(package)
+    repository = queued(tmp_path, package)
+    reviews = repository.reviews
+    items = numbers(reviews)
+    reviews.answer(1, items["a", "1"], "r", {"malignant": "benign", "signs": "Cavity;HaloSign"})
+    missed = {"answer": "missed_lesion", "x": 50, "y": 0, "z": 0, "diameter": 6}
+    reviews.answer(1, items["b", "1"], "r", missed)
+    new = (pushed_draft(repository, tmp_path / "next").root / "lesions.csv").read_text().split()
+    assert new[:3] == [lines[0], "a,1,已审核,0.0,0,0,10.50,是,良性,空洞、晕征", lines[2]]
+    assert new[3].endswith("已审核,50,0,0,6,,,")
+    assert Checkout(repository.root).ledger.find(PackagePushed)[-1].reason == "Label review"

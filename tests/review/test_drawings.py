@@ -67,11 +67,15 @@ def test_no_queue_closes_until_its_masks_are_drawn(tmp_path, as_own_files):
     for mask, said in (
         (own, "handed out"),
         (found["marks"], "does not lie where"),
+        (own | found["marks"], "1 of its 2 separate pieces"),
         (own * 0, "0 labels"),
     ):
         sitk.WriteImage(mask, tmp_path / "mask.nii.gz")
         with pytest.raises(Rejected, match=said):
             reviews.drawn(1, items["a", "1"], tmp_path / "mask.nii.gz")
+    with pytest.raises(Rejected, match="handed out"):
+        reviews.drawn(1, 3, tmp_path / "found" / "marks.nii.gz")
+    found["marks"][40, 10, 10] = 0
     # Slicer crops a segmentation, and may turn its axes.
     for number, mask in ((3, found["marks"]), (items["a", "1"], own[:8, :, :])):
         sitk.WriteImage(sitk.DICOMOrient(mask, "LPS"), tmp_path / "结节.seg.nrrd")
@@ -80,6 +84,11 @@ def test_no_queue_closes_until_its_masks_are_drawn(tmp_path, as_own_files):
     voxels = [6 * 10 * 6, int(sitk.GetArrayFromImage(found["marks"]).sum())]
     assert package.lesions["volume"].to_list() == pytest.approx(np.multiply(voxels, 0.8 * 0.8 * 2))
     assert package.lesions.select("x", "y", "z").row(1) == pytest.approx((-52, 2, 25), abs=0.1)
+    (reader,) = (package.root / "readers").iterdir()
+    assert reader.name.startswith("reviewer-") and "found-" in (reader / "lesions.csv").read_text()
     assert not reviews.is_open(reviews.get(1))
     with pytest.raises(WrongUsage, match="nothing to review"):
         reviews.new("kidney", source="readers", reviewers=["r"])
+    if as_own_files:
+        repository.erase(case="a", reason="consent")
+        assert not list((repository.root / "data").rglob("*.nii.gz"))

@@ -100,8 +100,8 @@ class Room:
         self.page.mouse.up(button=button)
 
     def save(self):
-        for choice in self.page.locator(".question:has(.label.mark) .choices >> nth=0").all():
-            choice.locator("input").first.check()
+        if self.page.locator(".question .label.mark").count():
+            self.page.check("#card-0-correct")
         self.page.click("#save")
         self.page.wait_for_selector("#cases")
 
@@ -110,7 +110,9 @@ class Room:
 
     def published(self):
         self.boss.goto("/queues/1")
+        check_page(self.boss)
         self.boss.click("#push")
+        self.boss.click("button.grave")
         wait_for(self.boss, "scored")
         assert self.score() != self.before
         (package,) = self.reviews.sets()
@@ -252,7 +254,10 @@ def test_a_clip_and_its_drawn_mask(room, tmp_path):
         page.click("#to-draw a.button")
     shutil.unpack_archive(download.value.path(), tmp_path, "zip")
     (marks,) = tmp_path.glob("queue-*/marks.nii.gz")
-    assert sitk.ReadImage(marks)[1200, 600, 180] == 1
+    drawn = sitk.ReadImage(marks)
+    assert drawn[1200, 600, 180] == 1
+    drawn[1200, 600, 180] = 0
+    sitk.WriteImage(drawn, marks)
     page.set_input_files("#to-draw [type=file]", marks)
     page.click("#to-draw button")
     page.wait_for_selector("#to-draw .label.tp")

@@ -33,7 +33,7 @@ from lesionscore.hosting.uploads import MOST_BYTES, MOST_FILES, PREVIEW, TooLarg
 from lesionscore.hosting.volumes import Volumes
 from lesionscore.inputs.manifests import FOLDER_NAME, SET_NAME
 from lesionscore.inputs.options import from_json, stated
-from lesionscore.language import Words
+from lesionscore.language import ENGLISH, Words
 from lesionscore.messages import Message
 from lesionscore.repository.alerts import delivering as alerts
 from lesionscore.repository.alerts import health
@@ -221,7 +221,7 @@ class Hosting:
             raise NotFound(Message("There is no such result. It may have been retired."))
         return self.acting_as(account).threshold(self.root / package.path, self.root / model.path)
 
-    def push_draft(self, account: Account, queue: int) -> Upload:
+    def push_draft(self, account: Account, queue: int, say: Words = ENGLISH) -> Upload:
         """Seal and push a queue's next label version, as an upload of this account's."""
         checkout = Checkout(self.root)
         review = self.reviews.open(queue)
@@ -231,7 +231,7 @@ class Hosting:
         with checkout.scratch_beside() as scratch:
             folder, changes = self.reviews.draft(queue, scratch)
             refuse_hand_work(changes)
-            reason = reason_of(review.queue, changes)
+            reason = say(reason_of(review.queue, changes))  # the ledger keeps it as text
             options = Options(reason=reason, seal=True, drafted_from=current.sha256)
             upload = self.uploads.begin(account, folder.name, options)
             shutil.move(folder, self.uploads.folder(upload))

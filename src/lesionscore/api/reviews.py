@@ -38,7 +38,7 @@ from lesionscore.review.desk import Desk
 from lesionscore.review.drawings import Easel, is_flat
 from lesionscore.review.moving_on import move_on
 from lesionscore.review.queues import queues_in
-from lesionscore.review.reader_versions import write_readers
+from lesionscore.review.reader_versions import folder_name, write_readers
 from lesionscore.review.records import FORMAT, SOURCE_TITLES, Drawing, Item, Queue, Shapes, Source
 from lesionscore.review.sentences import finding_text
 from lesionscore.review.typed import Typed
@@ -274,8 +274,18 @@ class Reviews:
         changes = self.changes(review)
         folder = Path(out) / str(draft.next_name(checkout, review.queue))
         draft.write_draft(package, review.queue, changes, folder, last_answer)
-        write_readers(package, review, folder, lambda it: (self.shapes(it), self._grid(review, it)))
+        write_readers(
+            self._root,
+            package,
+            review,
+            folder,
+            lambda it: (self.shapes(it), self._grid(review, it)),
+        )
         return folder, changes + draft.against_positive(package, changes)
+
+    def reader_name(self, review: Review, reviewer: str) -> str:
+        """Of the reviewer's folder under `readers/`."""
+        return folder_name(self._root, review.queue, reviewer)
 
     def has_to_be_drawn(self, review: Review, item: Item) -> bool:
         """Whether an item's decision takes a mask. One may have come back already."""
@@ -284,8 +294,7 @@ class Reviews:
 
     def _easel(self, review: Review, number: int) -> Easel:
         item = review.item(number)
-        finding = decided(item, self.track(review))
-        if not (finding and self.has_to_be_drawn(review, item)):
+        if not self.has_to_be_drawn(review, item):
             raise WrongUsage(Message("Nothing has to be drawn for this item."))
         if not (grid := self._grid(review, item)):
             raise WrongUsage(
@@ -293,7 +302,9 @@ class Reviews:
             )
         fetch_absent(Checkout(self._root), review.queue.package.path)
         package = self._root / review.queue.package.path
-        return Easel(item, finding, self.shapes(item), self.track(review), package, grid)
+        changes = (each for each in self.changes(review) if each.item.case_id == item.case_id)
+        removed = [each.item.lesion_id for each in changes if each.action == "removed"]
+        return Easel(item, removed, self.shapes(item), self.track(review), package, grid)
 
     def to_draw(self, queue: int, item: int, out: Place, *, lang: Language = "en") -> Path:
         """Write a zip with the item's image, its mask and the reviewers' marks."""

@@ -193,6 +193,8 @@ def _note_questions(upload: Upload, error: Exception | None) -> None:
     if error is None or isinstance(error, pushing.VERDICTS):
         upload.state = "unclear"
         upload.exit_status = None
+        # The acceptance suite says again, in its own terms, what the gates have found.
+        upload.problems = [it for it in upload.problems if it.code != "policy"] or upload.problems
 
 
 def _rejection(trial: Trial, upload: Upload, rejected: Rejected) -> Rejection:

@@ -53,8 +53,8 @@ class UploadKeeper:
         )
         return any(mentions(text.encode(), case) for text in texts)
 
-    def overtaken_answers(self, root: Path, draft: Package, last_answer: int) -> int:
-        return 0
+    def overtaken_cases(self, root: Path, draft: Package, last_answer: int) -> list[str]:
+        return []
 
 
 @contextmanager

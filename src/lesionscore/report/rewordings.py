@@ -233,6 +233,9 @@ REWORDED: dict[str, str] = {
     Message("make the draft again, or a new queue").template: Message(
         "upload it again, or make a review's draft again"
     ),
+    Message("put each reader's lesions and masks in readers/<name>/").template: Message(
+        "choose another source, since these labels came without each reader's own version"
+    ),
     Message("check the path").template: Message("check what you chose"),
     Message(
         "The predictions seem to be in another convention than the reference, so these figures "

@@ -367,7 +367,7 @@ def class_title(rules: Rules, attribute: str, name: str, say: Words) -> str:
 
     >>> lung, say = load_rules("lung", "v1"), Words("en")
     >>> class_title(lung, "t_stage", "2", say), class_title(lung, "density", "PartSolid", say)
-    ('T stage 2', 'Part solid')
+    ('T2', 'Part solid')
     """
     chinese = rules.attributes[attribute].classes.get(name) if attribute in rules.attributes else ""
     if chinese and say.language == "zh":
@@ -376,7 +376,7 @@ def class_title(rules: Rules, attribute: str, name: str, say: Words) -> str:
         return _in_words(name) if rules.track in BUILT_IN else name.replace("_", " ")
     if rules.track == "thyroid" and name in NUMBERED_CLASSES.get(attribute, ()):
         return say(NUMBERED_CLASSES[attribute][name])
-    return f"{subject_title(attribute, say)} {name}"
+    return f"T{name}" if attribute == "t_stage" else f"{subject_title(attribute, say)} {name}"
 
 
 def _in_words(name: str) -> str:

@@ -12,6 +12,7 @@ from lesionscore.review.decisions import EXISTS, Review, decision_on
 from lesionscore.review.desk import Desk
 from lesionscore.review.outlines import Outline, as_point
 from lesionscore.review.records import DRAGGED, Finding, Item, Lesion, Value
+from lesionscore.review.sentences import finding_text
 from lesionscore.review.typed import choices_of, value_in, value_title
 from lesionscore.review.versions import Gates, Seen, conditions_of
 from lesionscore.rules.model import Rules
@@ -63,15 +64,20 @@ def _is_question(review: Review, item: Item, reviewer: str) -> bool:
     return item.queue == review.queue.id and (is_asked or review.needs(reviewer, item))
 
 
-def _card(review: Review, item: Item | None, reviewer: str | None, say: Words) -> dict[str, Any]:
+def _card(
+    review: Review, item: Item | None, reviewer: str | None, track: LesionTrack, say: Words
+) -> dict[str, Any]:
     if item is None:
         return {}
     if reviewer is None:
-        return {"isQuestion": True, "finding": decision_on(item).finding}
+        return {"isQuestion": True, "finding": decision_on(item).finding, "number": item.number}
     answer = item.answer_of(reviewer)
     is_question = _is_question(review, item, reviewer)
     disputed = review.disputed(item) if is_question and not answer else ()
+    agreed = decision_on(item).agreed if disputed else None
+    has_more = agreed and agreed != item.as_labelled
     return {
+        "agreed": finding_text(item, agreed, track, say) if has_more else "",
         "isQuestion": is_question,
         "finding": answer and answer.finding,
         "disputed": say.listed(aspect_title(name, say) for name in disputed),
@@ -103,12 +109,12 @@ def form_of(
             **{name: getattr(lesion, name) for name in ("geometry", "outline", "size", "labels")},
             "isPrimary": lesion.is_primary,
             "isIgnored": lesion.is_ignored,
-            **_card(review, by_lesion.get(lesion.id), reviewer, say),
+            **_card(review, by_lesion.get(lesion.id), reviewer, track, say),
         }
         for at, lesion in enumerate(opened.lesions)
     ]
     for item in (each for each in items if not each.lesion_id):
-        card = _card(review, item, reviewer, say)
+        card = _card(review, item, reviewer, track, say)
         if card["isQuestion"]:
             # Neither a model's box nor another reviewer's size may guide the answer.
             cards.append(card | {"item": item.number, "place": item.outline.centre})
@@ -120,6 +126,7 @@ def form_of(
         "seen": _seen(review, opened, reviewer or ""),
         "comment": next((each.comment for each in answers if each and each.comment), ""),
         "cards": cards,
+        "opened": opened.number,
         "attributes": [_attribute(track.rules, name, say) for name in queue.attributes],
         "adds": queue.adds or "point",
         "dimensions": track.dimensions,

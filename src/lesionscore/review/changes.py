@@ -106,19 +106,22 @@ def changes_of(review: Review, track: LesionTrack) -> list[Change]:
     ]
 
 
-def _applied(review: Review, track: LesionTrack) -> dict[tuple[int, int], object]:
+def _applied(review: Review, track: LesionTrack) -> dict[tuple[str, int, int], object]:
     return {
-        (each.item.queue, each.item.number): (each.finding, each.drawing and each.drawing.id)
+        (each.item.case_id, each.item.queue, each.item.number): (
+            each.finding,
+            each.drawing and each.drawing.id,
+        )
         for each in changes_of(review, track)
         if each.action in APPLIED
     }
 
 
-def overtaken(review: Review, track: LesionTrack, last_answer: int) -> list[tuple[int, int]]:
-    """The queue and item of each change that a draft holds, and a later answer has altered."""
+def overtaken(review: Review, track: LesionTrack, last_answer: int) -> list[str]:
+    """The cases in which a later answer has altered a change that a draft holds."""
     earlier = {
         case: [replace(it, history=[e for e in it.history if e.id <= last_answer]) for it in items]
         for case, items in review.cases.items()
     }
     then, now = _applied(Review(review.queue, [], earlier), track), _applied(review, track)
-    return [key for key in then if then[key] != now.get(key)]
+    return sorted({key[0] for key in then if then[key] != now.get(key)})

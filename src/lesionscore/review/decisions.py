@@ -21,6 +21,7 @@ class Decision(NamedTuple):
 
     finding: Finding | None
     disputed: Sequence[str] = ()
+    agreed: Finding | None = None  # all else, while something is in dispute
 
 
 def _aspects(findings: Sequence[Finding], labels: dict[str, Value]) -> Iterator[Aspect]:
@@ -95,12 +96,13 @@ def _merged(item: Item, first: Finding, second: Finding, third: Finding | None) 
             continue
         if third is None:
             disputed.append(aspect[min(1, len(aspect) - 1)])
+            chosen[aspect] = label
         elif third.exists and (thirds := _opinion(item, third, aspect)) is not None:
             chosen[aspect] = thirds
         elif item.lesion:
             chosen[aspect] = label
     if disputed:
-        return Decision(None, list(dict.fromkeys(disputed)))
+        return Decision(None, list(dict.fromkeys(disputed)), _as_finding(item, chosen))
     return Decision(_as_finding(item, chosen))
 
 
@@ -157,7 +159,7 @@ class Review:
 
     def disputed(self, item: Item) -> Sequence[str]:
         """What a third reviewer has to decide."""
-        finding, disputed = decision_on(item)
+        finding, disputed, _ = decision_on(item)
         if finding or disputed or not item.is_raised or len(self.readers_of(item.case_id)) < 2:
             return disputed
         raised = item.standing[0].finding or item.as_labelled

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -10,13 +11,14 @@ import numpy as np
 import polars as pl
 
 from lesionscore.errors import WrongUsage
+from lesionscore.formats.cells import YES
 from lesionscore.formats.documents import yaml_text
 from lesionscore.formats.files import copy_files, listing, write_atomically
 from lesionscore.formats.masks import read_labels
 from lesionscore.formats.nifti import copy_without_text
 from lesionscore.formats.table_edits import Edits, edit_table
 from lesionscore.formats.table_files import read_table
-from lesionscore.formats.tables import find_table
+from lesionscore.formats.tables import ROW, find_table
 from lesionscore.geometry.diameters import max_diameter
 from lesionscore.geometry.mask import LabelMap, Mask
 from lesionscore.geometry.sketch import masks_of
@@ -25,14 +27,14 @@ from lesionscore.inputs.gates.sealing import CHECKLIST, SUMS
 from lesionscore.inputs.manifests import PACKAGE_FILE, PackageName, is_test, parse_name, read_fields
 from lesionscore.inputs.tables.lesion_geometry import GEOMETRY_COLUMNS
 from lesionscore.messages import Message
-from lesionscore.repository.intake.review_drafts import NOTE, note_of
+from lesionscore.repository.intake.review_drafts import NOTE, REASON, note_of
 from lesionscore.repository.storage.entries import PackagePushed
 from lesionscore.repository.syncing.checkout import Checkout
 from lesionscore.review import lesion_rows
 from lesionscore.review.changes import APPLIED, Change, version_after
 from lesionscore.review.lesion_rows import Cells
 from lesionscore.review.outlines import Outline
-from lesionscore.review.records import DRAGGED, Queue
+from lesionscore.review.records import DRAGGED, Lesion, Queue
 from lesionscore.review.versions import primaries_in
 from lesionscore.tracks.lesions import as_lesion_track
 
@@ -85,11 +87,9 @@ def reason_of(queue: Queue, changes: Sequence[Change]) -> str:
     """For the history. Teams read it, so that of a test set has no counts."""
     counts = Counter(change.action for change in changes)
     if is_test(queue.package.set):
-        return Message("Label review, queue {queue}", queue=queue.id)
+        return REASON
     return Message(
-        "Label review, queue {queue}. Lesions added: {added}. Removed: {removed}. Corrected: "
-        "{corrected}.",
-        queue=queue.id,
+        "Label review. Lesions added: {added}. Removed: {removed}. Corrected: {corrected}.",
         added=counts["added"],
         removed=counts["removed"],
         corrected=counts["relabelled"] + counts["redrawn"],
@@ -132,7 +132,8 @@ class _Writer:
         path = find_table(listing(folder), "lesions")
         assert path, "a track with lesions has passed its gates"
         self._path = path
-        self._columns = read_table(path, ["case_id"], package.manifest.encoding).frame.columns
+        self._table = read_table(path, ["case_id"], package.manifest.encoding).frame
+        self._columns = self._table.columns
         rows = package.lesions["case_id", "lesion_id", "row"].rows()
         self._rows = {(case, lesion): row for case, lesion, row in rows}
         self._edits = Edits()
@@ -150,12 +151,16 @@ class _Writer:
             is_primary = seen is primaries[0]
             if not seen.lesion:
                 written[id(seen.item)]["primary"] = is_primary or None
-            # A case's only lesion is its primary without saying so. It must say so beside another.
-            elif is_primary != seen.lesion.is_primary or (is_primary and was_alone):
+            elif is_primary != self._says_primary(case, seen.lesion):
+                # A case's only lesion is its primary without saying so. Beside another it must.
                 is_needed = self._queue.needs_primary or "primary" in self._columns or not was_alone
                 self._edit(case, seen.lesion.id).update(
                     {"primary": is_primary} if is_needed else {}
                 )
+
+    def _says_primary(self, case: str, lesion: Lesion) -> bool:
+        row = self._table.filter(pl.col(ROW) == self._rows[case, lesion.id])
+        return "primary" in self._columns and (row["primary"].item() or "").lower() in YES
 
     def _edit(self, case: str, lesion: str) -> Cells:
         return self._edits.changed.setdefault(self._rows[case, lesion], {})
@@ -228,7 +233,10 @@ class _Writer:
             write_labels(self._folder / name, labels)
 
     def close(self) -> None:
-        self._edits.changed = {row: cells for row, cells in self._edits.changed.items() if cells}
+        edits = self._edits
+        worded = partial(lesion_rows.in_own_words, table=self._table, rules=self._package.rules)
+        edits.changed = {row: worded(cells) for row, cells in edits.changed.items() if cells}
+        edits.added = [worded(dict(cells)) for cells in edits.added]
         edit_table(self._path, self._edits, self._package.manifest.encoding)
         # A lesion's own mask that no row names would be read as the label map of a case.
         own = self._package.lesions.drop_nulls("mask")

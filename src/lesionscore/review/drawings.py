@@ -1,7 +1,7 @@
 """A mask that has to be drawn: the files for Slicer or ITK-SNAP, and the mask that comes back."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from lesionscore.messages import Message
 from lesionscore.review.cases import outline_of_mask
 from lesionscore.review.outlines import SAME_PLACE, Outline
 from lesionscore.review.picture import Placed
-from lesionscore.review.records import Finding, Item, Lesion, Shapes
+from lesionscore.review.records import Item, Lesion, Shapes
 from lesionscore.tracks.lesions import LesionTrack
 
 MOST_RUNS = 2**21
@@ -70,7 +70,7 @@ class Easel:
     """One item with all that its mask is drawn on. `package` is the folder of its labels."""
 
     item: Item
-    finding: Finding
+    removed: Collection[str | None]  # the case's lesions that are decided to go
     shapes: Shapes
     track: LesionTrack
     package: Path
@@ -89,22 +89,28 @@ class Easel:
         return Mask(self._in_files, labels.select(own).runs)
 
     def _others(self) -> Mask:
-        others = (each for each in self.item.lesions if each.id != self.item.lesion_id)
+        others = (
+            each
+            for each in self.item.lesions
+            if each.id not in (self.item.lesion_id, *self.removed)
+        )
         return Mask.union(self._in_files, [Mask.empty(self._in_files), *map(self._mask_of, others)])
 
     def _marks(self) -> list[Outline]:
         given = (each.finding.outline for each in self.item.standing if each.finding)
         return list(filter(None, given)) or [self.item.outline]
 
+    def _masks(self) -> dict[str, Mask]:
+        grid = self._in_files
+        own = self._mask_of(self.item.lesion) if self.item.lesion else Mask.empty(grid)
+        balls = (ball_mask(grid, each, is_flat=is_flat(self.shapes)) for each in self._marks())
+        return {"mask": own, "marks": Mask.union(grid, balls), "others": self._others()}
+
     def write(self, folder: Path, image: Placed | None, say: Words) -> None:
         """No file names the case or a reviewer, and no header of the image is copied."""
         from lesionscore.formats.itk_volumes import write_labels, write_volume
 
-        grid = self._in_files
-        own = self._mask_of(self.item.lesion) if self.item.lesion else Mask.empty(grid)
-        balls = (ball_mask(grid, each, is_flat=is_flat(self.shapes)) for each in self._marks())
-        masks = {"mask": own, "marks": Mask.union(grid, balls), "others": self._others()}
-        for name, mask in masks.items():
+        for name, mask in self._masks().items():
             write_labels(folder / f"{name}.nii.gz", mask.labelled())
         if image:
             write_volume(folder / "image.nii.gz", read_scan(image.path).values, image.grid)
@@ -129,25 +135,40 @@ class Easel:
             cause = Message("it holds {count} labels", count=len(labels.masks))
             raise Unusable(cause, Message("draw this one lesion, with one label"))
         drawn = Mask(self._in_files, align(labels, self._in_files)[0].select().runs)
+        if any(np.array_equal(drawn.runs, each.runs) for each in self._masks().values()):
+            cause = Message("it is the mask that was handed out")
+            raise Unusable(cause, Message("save your drawing, and upload that"))
         mask = drawn.without(self._others())
         if 2 * mask.voxels <= drawn.voxels:
             cause = Message("most of it lies on other lesions, or outside the image")
             raise Unusable(cause, Message("draw this one lesion, with one label"))
+        self._check_pieces(drawn)
         scored = self.track.masks.scored_part(mask, self.shapes.case.get("frames"))
         if not scored.voxels:
             cause = Message("it has no pixel on a frame that is scored")
             raise Unusable(cause, Message("draw it on the frames that README.txt lists"))
-        outline = outline_of_mask(scored)
-        if not any(self._is_at(outline, each) for each in self._marks()):
-            cause = Message("it does not lie where this item's lesion is")
-            raise Unusable(cause, Message("check that it is this item's mask"))
-        old = self._mask_of(self.item.lesion) if self.item.lesion else None
-        if old and np.array_equal(old.runs, mask.runs):
-            cause = Message("it is the mask that was handed out")
-            raise Unusable(cause, Message("save your drawing, and upload that"))
         if len(mask.runs) > MOST_RUNS:
             raise Unusable(Message("it is too large for one lesion"), Message("check them"))
-        return sketch_of([Mask(self.grid, mask.runs)], MOST_RUNS), outline
+        return sketch_of([Mask(self.grid, mask.runs)], MOST_RUNS), outline_of_mask(scored)
+
+    def _check_pieces(self, drawn: Mask) -> None:
+        pieces = drawn.components().masks.values()
+        marks = self._marks()
+        astray = [
+            piece
+            for piece in pieces
+            if not any(self._is_at(outline_of_mask(piece), mark) for mark in marks)
+        ]
+        if len(astray) == len(pieces):
+            cause = Message("it does not lie where this item's lesion is")
+            raise Unusable(cause, Message("check that it is this item's mask"))
+        if astray:
+            cause = Message(
+                "{count} of its {pieces} separate pieces lie away from this item's lesion",
+                count=len(astray),
+                pieces=len(pieces),
+            )
+            raise Unusable(cause, Message("draw this one lesion, with one label"))
 
     def _is_at(self, drawn: Outline, mark: Outline) -> bool:
         """In a clip, the lesion may be marked on another frame than it is drawn on."""

@@ -36,13 +36,13 @@ class ReviewKeeper:
     def mentions(self, root: Path, case: str) -> bool:
         return False
 
-    def overtaken_answers(self, root: Path, draft: Package, last_answer: int) -> int:
+    def overtaken_cases(self, root: Path, draft: Package, last_answer: int) -> list[str]:
         with queues_in(root) as queues:
             if any(head.format != FORMAT for head in queues.heads().values()):
-                return 0  # no draft was made from these
+                return []  # no draft was made from these
             reviews = queues.of_set(draft.rules.track, draft.set)
         track = as_lesion_track(draft.track)
-        return len(overtaken(reviews[-1], track, last_answer)) if reviews else 0
+        return overtaken(reviews[-1], track, last_answer) if reviews else []
 
 
 def _keep_only(queues: Queues, queue: int, cases: set[str]) -> None:

@@ -4,17 +4,21 @@ import json
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
-from lesionscore.formats.table_edits import Cell
+from lesionscore.formats.table_edits import Cell, as_text
 from lesionscore.geometry.boxes import POINT
 from lesionscore.geometry.mask import Mask
 from lesionscore.inputs.contents import Package
+from lesionscore.inputs.tables.lesion_table import STATUSES
 from lesionscore.inputs.tables.units import to_pixels
 from lesionscore.review.outlines import Outline, Point
 from lesionscore.review.records import Value
+from lesionscore.rules.model import Rules
 from lesionscore.tracks.lesions import as_lesion_track
 
 Cells = dict[str, Cell]
+YES_AND_NO = {"true": "是", "false": "否"}
 
 
 def in_table_units(package: Package, case: str, point: Point | list[float]) -> list[float]:
@@ -49,6 +53,25 @@ def value_cells(values: dict[str, Value], columns: list[str]) -> Cells:
     for name, value in values.items():
         cells[name] = (";".join(value) or "[]") if isinstance(value, list) else value or None
     return cells
+
+
+def in_own_words(cells: Cells, table: pl.DataFrame, rules: Rules) -> Cells:
+    """A column that is written in Chinese stays so, and can still be filtered in Excel."""
+    worded = dict(cells)
+    for name in (each for each in cells if each in table.columns and cells[each] is not None):
+        written = "".join(table[name].drop_nulls().unique())
+        attribute = rules.attributes.get(name)
+        if written.isascii() or not (attribute or name in ("primary", "status")):
+            continue
+        words = (
+            {"true": "恶性", "false": "良性"}
+            if "性" in written and name == "malignant"
+            else YES_AND_NO
+        )
+        words = STATUSES | words | (attribute.classes if attribute else {})
+        if not isinstance(cell := cells[name], float):
+            worded[name] = "、".join(words.get(part) or part for part in as_text(cell).split(";"))
+    return worded
 
 
 def own_mask_cells(folder: Path, name: str, mask: Mask) -> Cells:

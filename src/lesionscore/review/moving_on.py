@@ -34,6 +34,7 @@ def move_on(checkout: Checkout, reviews: list[Review]) -> bool:
         Runner(checkout.params.execution.workers, cache=checkout.root / CACHE) as runner,
     ):
         package = current_package(checkout, current, runner)
+        listed = set(package.cases["case_id"])
         cases = LabelledCases(package, reviews[0].cases, runner)
         with queues_in(checkout.root, writes=True) as queues:
             again = queues.of_set(track, set_name)
@@ -43,9 +44,11 @@ def move_on(checkout: Checkout, reviews: list[Review]) -> bool:
             readers = {case: again[0].readers_of(case) for it in again[:1] for case in it.cases}
             for review in behind:
                 move = _Move(queues, review, cases, current, as_lesion_track(package.track))
-                for item in review.open_items:
+                for item in (each for each in review.open_items if each.case_id in listed):
                     item.read_by = sorted(readers[item.case_id])
                     move.carry(item)
+                for item in (each for each in review.items if each.case_id not in listed):
+                    queues.remove_item(item.queue, item.number)  # an erasure could not find it
                 review.queue.package = current
                 describe_queue(review.queue, package)
                 queues.save_queue(review.queue)
@@ -69,9 +72,6 @@ class _Move:
         self._track = track
 
     def carry(self, item: Item) -> None:
-        if item.case_id not in self._cases:
-            self._queues.remove_item(item.queue, item.number)  # an erasure could no longer find it
-            return
         if self._review.queue.package.name != self._name:
             lesions = self._cases.lesions(item.case_id)
             finding = decided(item, self._track)

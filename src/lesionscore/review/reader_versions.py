@@ -1,20 +1,23 @@
 """Each reviewer's own version of the cases that they have read, under `readers/` of a draft."""
 
+import hmac
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import polars as pl
 
 from lesionscore.formats.files import copy_files
 from lesionscore.formats.table_edits import as_text
-from lesionscore.formats.tables import write_csv
+from lesionscore.formats.table_files import read_table
+from lesionscore.formats.tables import ROW, write_csv
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.mask import Mask
 from lesionscore.inputs.contents import Package
 from lesionscore.inputs.gates.format_files import READERS
-from lesionscore.inputs.manifests import parse_name
+from lesionscore.inputs.manifests import is_test, parse_name
+from lesionscore.repository.storage.site_database import secret
 from lesionscore.review import lesion_rows
 from lesionscore.review.decisions import Review, decision_on
 from lesionscore.review.drawings import ball_mask, is_flat
@@ -23,26 +26,40 @@ from lesionscore.review.records import DRAGGED, Finding, Item, Queue, Shapes
 from lesionscore.review.versions import Seen, version_of
 from lesionscore.tracks.lesions import as_lesion_track
 
+ANSWERED = "answered_at"  # a column of a reviewer's cases table, with their last answer's time
 Setting = Callable[[Item], tuple[Shapes, Grid | None]]
 
 
-def write_readers(package: Package, review: Review, draft: Path, setting_of: Setting) -> None:
-    """Only cases that are wholly decided, so that none is written in two label versions."""
-    cases = {
-        case: items
-        for case, items in review.cases.items()
-        if all(decision_on(item).finding for item in items)
-    }
-    for reviewer in sorted(set[str]().union(*map(review.readers_of, cases))):
-        name = re.sub(r"[^\w-]+", "_", reviewer)
-        while (draft / READERS / name).exists():
-            name += f"-{parse_name(draft.name).labels}"
+def folder_name(root: Path, queue: Queue, reviewer: str) -> str:
+    """Teams get validation labels, so there a code stands for the reviewer."""
+    if is_test(queue.package.set):
+        return re.sub(r"[^\w-]+", "_", reviewer)
+    digest = hmac.new(secret(root, "reviewers").encode(), reviewer.encode(), "sha256")
+    return f"reviewer-{digest.hexdigest()[:6]}"
+
+
+def write_readers(
+    root: Path, package: Package, review: Review, draft: Path, setting_of: Setting
+) -> None:
+    """Of every case that is still open, before the new labels take the place of the old."""
+    for reviewer in sorted(set[str]().union(*map(review.readers_of, review.cases))):
+        name = folder_name(root, review.queue, reviewer)
+        while not _is_free_or_ours(draft / READERS / name, package):
+            name += "-review"
         reader = _Reader(package, review.queue, draft / READERS / name, setting_of)
-        for items in (
-            items for case, items in cases.items() if reviewer in review.readers_of(case)
-        ):
-            reader.add(items[0], version_of(items[0].lesions, _findings(items, reviewer)))
-        reader.close()
+        reader.write(review.cases.values(), reviewer)
+
+
+def _table(folder: Path, stem: str, package: Package) -> list[Cells]:
+    path = folder / f"{stem}.csv"
+    if not path.is_file():
+        return []
+    return read_table(path, ["case_id"], package.manifest.encoding).frame.drop(ROW).to_dicts()
+
+
+def _is_free_or_ours(folder: Path, package: Package) -> bool:
+    """An annotator of the same name keeps their own folder."""
+    return not folder.exists() or any(ANSWERED in row for row in _table(folder, "cases", package))
 
 
 def _findings(items: list[Item], reviewer: str) -> list[tuple[Item, Finding]]:
@@ -62,15 +79,34 @@ class _Reader:
         self._queue = queue
         self._folder = folder
         self._setting_of = setting_of
-        self._cases: list[str] = []
-        self._rows: list[Cells] = []
+        self._labels = parse_name(folder.parents[1].name).labels
+        self._cases = _table(folder, "cases", package)
+        self._rows = _table(folder, "lesions", package)
 
-    def add(self, item: Item, version: list[Seen]) -> None:
+    def write(self, cases: Iterable[list[Item]], reviewer: str) -> None:
+        """They join those of earlier drafts. A case is replaced only if it was answered again."""
+        written = {row["case_id"]: str(row[ANSWERED]) for row in self._cases}
+        for items in cases:
+            own = (each for item in items for each in item.answers if each.reviewer == reviewer)
+            time = max((each.time for each in own), default="")
+            if time > written.get(items[0].case_id, ""):
+                self._forget(items[0].case_id)
+                self._add(items[0], version_of(items[0].lesions, _findings(items, reviewer)), time)
+        self._write_tables()
+
+    def _forget(self, case: str) -> None:
+        files = (row.get("mask") for row in self._rows if row["case_id"] == case)
+        for name in filter(None, (*files, self._package.masks.get(case))):
+            (self._folder / str(name)).unlink(missing_ok=True)
+        self._cases = [row for row in self._cases if row["case_id"] != case]
+        self._rows = [row for row in self._rows if row["case_id"] != case]
+
+    def _add(self, item: Item, version: list[Seen], time: str) -> None:
         """A case is left out if one of its marks cannot be written in the labels' own shapes."""
         shapes = [self._shape(item, seen, at) for at, seen in enumerate(version)]
         if not all(shapes):
             return
-        self._cases.append(item.case_id)
+        self._cases.append({"case_id": item.case_id, ANSWERED: time})
         for at, (seen, cells) in enumerate(zip(version, shapes, strict=True), 1):
             lesion = seen.lesion
             ids: Cells = {
@@ -112,9 +148,11 @@ class _Reader:
             from lesionscore.formats.masks import read_labels
 
             ball = Mask(read_labels(package.root / stored).grid, ball.runs)
-        return lesion_rows.own_mask_cells(self._folder, f"found-{len(self._cases)}-{at}", ball)
+        return lesion_rows.own_mask_cells(
+            self._folder, f"found-{self._labels}-{item.queue}-{item.number}-{at}", ball
+        )
 
-    def close(self) -> None:
+    def _write_tables(self) -> None:
         if not self._cases:
             return
         names = dict.fromkeys(
@@ -122,7 +160,8 @@ class _Reader:
         )
         texts = {name: [as_text(row.get(name)) for row in self._rows] for name in names}
         used = {name: cells for name, cells in texts.items() if any(cells) or name.endswith("_id")}
-        tables = {"cases": {"case_id": self._cases}, "lesions": used}
+        cases = {name: [as_text(row[name]) for row in self._cases] for name in self._cases[0]}
+        tables = {"cases": cases, "lesions": used}
         for stem, columns in tables.items():
             path = self._folder / f"{stem}.csv"
             path.parent.mkdir(parents=True, exist_ok=True)

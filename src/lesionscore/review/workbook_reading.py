@@ -106,7 +106,8 @@ class Reading:
         return self._unused
 
     def _fault(self, number: int, error: Unusable) -> None:
-        self._problems.append(Problem("schema", self._sheet.name, error.cause, error.fix, number))
+        name, case = self._sheet.name, self._sheet.rows[number].get("case", "")
+        self._problems.append(Problem("schema", name, error.cause, error.fix, number, case))
 
     def _read_row(self, number: int, row: Row) -> str | None:
         """Why it is not used, if it is not."""

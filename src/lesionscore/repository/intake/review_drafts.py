@@ -46,9 +46,8 @@ def draft_problems(
     if not current.sha256.startswith(note[1]):
         cause = Message("the labels have changed since this draft was made")
         yield Problem("policy", package.name, cause, fix)
-    elif count := sum(
-        keeper.overtaken_answers(checkout.root, package, int(note[2]))
-        for keeper in keepers_in(checkout.root)
-    ):
-        cause = Message("later answers have altered {count} of this draft's changes", count=count)
-        yield Problem("policy", package.name, cause, fix)
+        return
+    cause = Message("a later answer has altered this draft's change")
+    for keeper in keepers_in(checkout.root):
+        for case in keeper.overtaken_cases(checkout.root, package, int(note[2])):
+            yield Problem("policy", package.name, cause, fix, case=case)

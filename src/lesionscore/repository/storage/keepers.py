@@ -30,8 +30,8 @@ class Keeper(Protocol):
     def mentions(self, root: Path, case: str) -> bool:
         """Whether a message that it keeps names a case."""
 
-    def overtaken_answers(self, root: Path, draft: "Package", last_answer: int) -> int:
-        """How many of the changes in a review's draft have been altered by a later answer."""
+    def overtaken_cases(self, root: Path, draft: "Package", last_answer: int) -> list[str]:
+        """Those in which a later answer has altered a change of a review's draft."""
 
 
 def keepers_in(root: Path) -> list[Keeper]:

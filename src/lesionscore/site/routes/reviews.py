@@ -104,6 +104,7 @@ def queue_page(request: Request, review: OwnQueue, account: Caller, hosting: Hos
         reviewers=dict.fromkeys([*review.queue.reviewers, *_reviewers(hosting)]),
         with_accounts=_reviewers(hosting),
         decision_on=decision_on,
+        reader_name=partial(reviews.reader_name, review),
         aspect_title=partial(aspect_title, say=say),
         source_titles=SOURCE_TITLES,
         action_titles=ACTION_TITLES,
@@ -189,6 +190,25 @@ def download_draft(review: OwnQueue, hosting: Host) -> Response:
 
 
 @router.post("/{queue}/draft")
-def push_draft(request: Request, review: OwnQueue, account: Caller, hosting: Host) -> Response:
-    """Seal the next label version, and push it."""
-    return back_to(request, f"/uploads/{hosting.push_draft(account, review.queue.id).id}")
+def push_draft(
+    request: Request,
+    review: OwnQueue,
+    account: Caller,
+    hosting: Host,
+    sure: Annotated[str, Form()] = "",
+) -> Response:
+    """Seal the next label version, and push it. It asks first."""
+    if not sure:
+        effect = Message(
+            "These are validation labels. Every team will be able to download them, and that "
+            "cannot be taken back."
+        )
+        if review.queue.package.set.startswith("test"):
+            effect = Message(
+                "These are test labels. If a model was scored on them, every report will show the "
+                "change as a departure."
+            )
+        question = Message("Queue {number}", number=review.queue.id)
+        return asking_first(request, question, [effect], Message("Publish the next version"))
+    upload = hosting.push_draft(account, review.queue.id, words_of(request))
+    return back_to(request, f"/uploads/{upload.id}")

@@ -33,7 +33,9 @@ export class Cards {
       ...fixed.map((card) => ({ ...card, finding: cards.find((it) => isSame(it, card))?.finding })),
       ...cards.filter(isMark),
     ];
-    this.chosen = this.firstUnanswered() ?? this.all.find((card) => card.isQuestion) ?? this.all[0];
+    const opened = this.all.find((card) => card.number === this.given.opened);
+    this.chosen =
+      opened ?? this.firstUnanswered() ?? this.all.find((card) => card.isQuestion) ?? this.all[0];
     this.show();
   }
 
@@ -44,6 +46,12 @@ export class Cards {
 
   firstUnanswered() {
     return this.all.find((card) => card.isQuestion && !card.finding);
+  }
+
+  firstUncorrected() {
+    return this.all.find(
+      (card) => card.isBeingChanged && card.finding?.exists && !isChanged(card.finding),
+    );
   }
 
   outlineOf(card) {
@@ -160,6 +168,7 @@ export class Cards {
       element(head, "span", say("To be answered"), "label mark");
     if (card.disputed)
       element(part, "p", say("The reviewers differ on: {things}", { things: card.disputed }));
+    if (card.agreed) element(part, "p", say("They agree on: {things}", { things: card.agreed }));
     if (!isMark(card)) addChoices(part, id, this.verdicts(card));
     if (isLabelled(card) ? card.finding?.exists !== false : card.finding?.exists)
       this.addDetails(element(part, "div", "", "details"), card, id);
@@ -177,16 +186,21 @@ export class Cards {
             .join(" × ");
     let labelled = card.outline ? `${lengths(card.outline)} ${unit}` : "";
     if (card.outline && !card.isDragged && card.size)
-      labelled = `${rounded(card.size)} ${sizeUnit}`;
+      labelled = say("{size} as scored", { size: `${rounded(card.size)} ${sizeUnit}` });
     const own = card.finding?.outline ? `${lengths(card.finding.outline)} ${unit}` : "";
-    return [labelled, own].filter(Boolean).join(" → ");
+    return own && own === labelled
+      ? `${own} · ${say("moved")}`
+      : [labelled, own].filter(Boolean).join(" → ");
   }
 
   verdicts(card) {
     const { finding } = card;
     const verdict = (value, title, isChecked, act) => ({ value, title, isChecked, act });
-    const none = verdict("not_a_lesion", say("Not a lesion"), finding?.exists === false, () =>
-      this.change(card, { exists: false }),
+    const none = verdict(
+      "not_a_lesion",
+      isLabelled(card) ? say("Not a lesion") : say("No missed lesion here"),
+      finding?.exists === false,
+      () => this.change(card, { exists: false }),
     );
     if (!isLabelled(card)) {
       const measure = () => {

@@ -5,6 +5,7 @@ import { add, dot, greatest, length, midway, minus, times } from "./basics.js";
 const GRIP_PIXELS = 6;
 const AXES = [0, 1, 2];
 const rounded = (vector) => vector.map((value) => Math.round(value * 100) / 100);
+const toTenths = (value) => Math.round(value * 10) / 10;
 const outlineOf = (centre, sides) => ({ centre: rounded(centre), sides: rounded(sides) });
 /** @type {(plane: Plane) => number} */
 const depthAxis = (plane) => greatest(AXES, (axis) => Math.abs(plane.normal[axis]));
@@ -16,7 +17,7 @@ export function marking(dimensions, isBox, earlier, take) {
     (point, isDone) => {
       const centre = midway(start, point);
       const span = minus(point, start);
-      const sides = isBox ? span.map(Math.abs) : AXES.map(() => length(span));
+      const sides = isBox ? span.map(Math.abs) : AXES.map(() => toTenths(length(span)));
       const axis = depthAxis(plane);
       if (isBox) sides[axis] = earlier?.sides[axis] || Math.max(...sides);
       if (dimensions === 2) sides[2] = centre[2] = 0;
@@ -40,7 +41,7 @@ export function adjusting({ centre, sides }, isBox, { point, plane, pixel }, tak
   if (Math.max(...beyond) < -grip)
     return (to) => take(outlineOf(add(centre, minus(to, point)), sides));
   if (!isBox) {
-    const diameter = (to) => 2 * across(minus(to, centre));
+    const diameter = (to) => toTenths(2 * across(minus(to, centre)));
     return (to) =>
       take(
         outlineOf(

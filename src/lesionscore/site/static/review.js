@@ -69,6 +69,14 @@ async function save(event) {
     cards.choose(open);
     return tell(say("Answer this question first."), "stop");
   }
+  const unchanged = cards.firstUncorrected();
+  if (unchanged) {
+    cards.choose(unchanged);
+    return tell(
+      say("Nothing is changed on this card. Change something, or choose “Correct”."),
+      "stop",
+    );
+  }
   keep();
   byId("save").disabled = true;
   try {
