@@ -6,7 +6,6 @@ from support.files import write_package, write_submission
 from lesionscore import api
 from lesionscore.hosting.accounts import ROLES
 from lesionscore.hosting.demo_logins import fresh_logins
-from lesionscore.review.queues import Queues
 
 pytestmark = pytest.mark.needs_whole_product
 
@@ -20,4 +19,4 @@ def test_each_start_gives_new_passwords_and_keeps_the_queue(tmp_path):
     first, second = fresh_logins(repository.root), fresh_logins(repository.root)
     assert len(first) == len(second) == len(ROLES)
     assert not {login.password for login in first} & {login.password for login in second}
-    assert len(Queues(repository.root).all()) == 1
+    assert len(repository.reviews.all()) == 1

@@ -168,3 +168,17 @@ def test_a_chinese_table_stays_chinese_and_differs_only_in_the_changed_rows(tmp_
     assert new[:3] == [lines[0], "a,1,已审核,0.0,0,0,10.50,是,良性,空洞、晕征", lines[2]]
     assert new[3].endswith("已审核,50,0,0,6,,,")
     assert Checkout(repository.root).ledger.find(PackagePushed)[-1].reason == "Label review"
+
+
+def test_a_third_is_not_recorded_against_what_they_were_not_asked(tmp_path):
+    package = write_package(tmp_path, rows=[nodule("a", density="Solid", signs=["Cavity"])])
+    repository = queued(tmp_path, package, reviewers="abc")
+    for reviewer, typed in (
+        ("a", {"density": "Calcified", "signs": "Cavity"}),
+        ("b", {"density": "Calcified", "signs": "Cavity;HaloSign"}),
+        ("c", {"signs": "Cavity;HaloSign"}),
+    ):
+        repository.reviews.answer(1, 1, reviewer, typed)
+    pairs = api.agreement(pushed_draft(repository, tmp_path / "next").root, bootstrap=0)
+    assert {each.metrics["density_agreement"].value for each in pairs} == {1}
+    assert sorted(each.metrics["signs_agreement"].value for each in pairs) == [0] * 4 + [1] * 2

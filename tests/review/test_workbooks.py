@@ -68,6 +68,7 @@ def test_what_people_type_reaches_test_labels_and_leaves_a_departure(tmp_path):
     ]
     pairs = api.agreement(draft, bootstrap=0)
     assert {(each.first, each.counts["both"]) for each in pairs} == {("甲", 5), ("b", 5)}
+    assert all(each.saw_the_labels for each in pairs)
     lesionscore("push", draft, cwd=root)
     lesionscore("run", "--direct", cwd=root)
     report = root / "reports" / "shareable" / "t1-lung" / "test" / "team" / "model" / "report.html"

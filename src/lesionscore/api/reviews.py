@@ -35,6 +35,7 @@ from lesionscore.review.changes import (
 )
 from lesionscore.review.decisions import Review, decision_on
 from lesionscore.review.desk import Desk
+from lesionscore.review.draft import reason_of
 from lesionscore.review.drawings import Easel, is_flat
 from lesionscore.review.moving_on import move_on
 from lesionscore.review.queues import queues_in
@@ -49,7 +50,7 @@ from lesionscore.tracks.lesions import LesionTrack, as_lesion_track
 
 __all__ = [
     "ACTION_TITLES", "APPLIED", "SOURCE_TITLES", "Faulty", "Form", "Item", "Review", "Reviews",
-    "Source", "Stale", "aspect_title", "decision_on", "finding_text", "form_of",
+    "Source", "Stale", "aspect_title", "decision_on", "finding_text", "form_of", "reason_of",
 ]  # fmt: skip
 
 

@@ -166,6 +166,13 @@ def agreement(
         )
         print_table((Message("metric"), Message("value"), Message("95% interval"), "n"), rows)
         show()
+    if any(pair.saw_the_labels for pair in pairs):
+        show(
+            Message(
+                "Some of these readers were reviewers, who saw the labels. What they left "
+                "unchanged counts as their own, so they agree more than blind readers would."
+            )
+        )
 
 
 @app.command(rich_help_panel=PANEL)

@@ -3,7 +3,7 @@
 import hmac
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import polars as pl
@@ -24,9 +24,9 @@ from lesionscore.review.drawings import ball_mask, is_flat
 from lesionscore.review.lesion_rows import Cells
 from lesionscore.review.records import DRAGGED, Finding, Item, Queue, Shapes
 from lesionscore.review.versions import Seen, version_of
+from lesionscore.study.agreement import LAST_ANSWER
 from lesionscore.tracks.lesions import as_lesion_track
 
-ANSWERED = "answered_at"  # a column of a reviewer's cases table, with their last answer's time
 Setting = Callable[[Item], tuple[Shapes, Grid | None]]
 
 
@@ -59,18 +59,22 @@ def _table(folder: Path, stem: str, package: Package) -> list[Cells]:
 
 def _is_free_or_ours(folder: Path, package: Package) -> bool:
     """An annotator of the same name keeps their own folder."""
-    return not folder.exists() or any(ANSWERED in row for row in _table(folder, "cases", package))
-
-
-def _findings(items: list[Item], reviewer: str) -> list[tuple[Item, Finding]]:
-    """A third reviewer is asked only about disputes, and takes all else as it was decided."""
-    answers = [item.answer_of(reviewer) for item in items]
-    is_third = any(answers) and all(each.is_third for each in answers if each)
-    found = (
-        (item, answer.finding if answer else decision_on(item).finding if is_third else None)
-        for item, answer in zip(items, answers, strict=True)
+    return not folder.exists() or any(
+        LAST_ANSWER in row for row in _table(folder, "cases", package)
     )
-    return [(item, finding) for item, finding in found if finding]
+
+
+def _findings(items: list[Item], reviewer: str) -> Iterator[tuple[Item, Finding]]:
+    """A third reviewer is asked only what is in dispute, and takes all else as it was decided."""
+    answers = [item.answer_of(reviewer) for item in items]
+    is_only_third = any(answers) and all(each.is_third for each in answers if each)
+    for item, answer in zip(items, answers, strict=True):
+        own, decided = answer and answer.finding, decision_on(item).finding
+        is_third = answer.is_third if answer else is_only_third
+        if is_third and decided and (not own or own.exists == decided.exists):
+            yield item, decided
+        elif own:
+            yield item, own
 
 
 class _Reader:
@@ -85,13 +89,15 @@ class _Reader:
 
     def write(self, cases: Iterable[list[Item]], reviewer: str) -> None:
         """They join those of earlier drafts. A case is replaced only if it was answered again."""
-        written = {row["case_id"]: str(row[ANSWERED]) for row in self._cases}
+        written = {row["case_id"]: int(row[LAST_ANSWER] or 0) for row in self._cases}
         for items in cases:
             own = (each for item in items for each in item.answers if each.reviewer == reviewer)
-            time = max((each.time for each in own), default="")
-            if time > written.get(items[0].case_id, ""):
+            last = max((each.id for each in own), default=0)
+            if last > written.get(items[0].case_id, 0):
                 self._forget(items[0].case_id)
-                self._add(items[0], version_of(items[0].lesions, _findings(items, reviewer)), time)
+                self._add(
+                    items[0], version_of(items[0].lesions, list(_findings(items, reviewer))), last
+                )
         self._write_tables()
 
     def _forget(self, case: str) -> None:
@@ -101,12 +107,12 @@ class _Reader:
         self._cases = [row for row in self._cases if row["case_id"] != case]
         self._rows = [row for row in self._rows if row["case_id"] != case]
 
-    def _add(self, item: Item, version: list[Seen], time: str) -> None:
+    def _add(self, item: Item, version: list[Seen], last: int) -> None:
         """A case is left out if one of its marks cannot be written in the labels' own shapes."""
         shapes = [self._shape(item, seen, at) for at, seen in enumerate(version)]
         if not all(shapes):
             return
-        self._cases.append({"case_id": item.case_id, ANSWERED: time})
+        self._cases.append({"case_id": item.case_id, LAST_ANSWER: last})
         for at, (seen, cells) in enumerate(zip(version, shapes, strict=True), 1):
             lesion = seen.lesion
             ids: Cells = {

@@ -10,6 +10,7 @@ import polars as pl
 
 from lesionscore.errors import refusal
 from lesionscore.execution import Runner
+from lesionscore.formats.cells import Cells
 from lesionscore.inputs.contents import NO_PREDICTIONS, Package, Submission
 from lesionscore.inputs.drafts.contents import blank_submission
 from lesionscore.inputs.gates.package import read_reader
@@ -33,6 +34,7 @@ from lesionscore.tracks.base import Track
 from lesionscore.tracks.lesions import LesionTrack, lesion_tasks
 
 OVERLAP_FIGURES = ("dice", "hd95_mm")
+LAST_ANSWER = "last_answer"  # a column that only a label review puts in a reader's cases table
 
 
 class ReaderPair(msgspec.Struct):
@@ -42,6 +44,7 @@ class ReaderPair(msgspec.Struct):
     second: str
     counts: dict[str, int]
     metrics: Figures
+    saw_the_labels: bool = False  # one of them was a reviewer, and so did not read blindly
 
 
 def agreement(package: Package, runner: Runner, resamples: int = RESAMPLES) -> list[ReaderPair]:
@@ -63,7 +66,9 @@ def agreement(package: Package, runner: Runner, resamples: int = RESAMPLES) -> l
             *_attribute_agreement(first, second, outcomes),
         ]
         figures = evaluate(metrics, patients(first.track, outcomes), resamples)
-        pairs.append(ReaderPair(first_name, second_name, _counts(first.track, outcomes), figures))
+        counts = _counts(first.track, outcomes)
+        has_reviewed = any(LAST_ANSWER in _cases_table(each) for each in (first, second))
+        pairs.append(ReaderPair(first_name, second_name, counts, figures, has_reviewed))
     return pairs
 
 
@@ -85,10 +90,14 @@ def readers_against_reference(
         yield reader, outcomes_of(reference, as_submission(reader), runner)
 
 
+def _cases_table(reader: Package) -> Cells:
+    paths = {name: reader.root / file.path for name, file in reader.files.items()}
+    return Folder(paths, reader.manifest.encoding).cells("cases")
+
+
 def _cases_read(reader: Package) -> Package:
     """A reader with a cases table read only those cases."""
-    paths = {name: reader.root / file.path for name, file in reader.files.items()}
-    cells = Folder(paths, reader.manifest.encoding).cells("cases")
+    cells = _cases_table(reader)
     if cells.frame.is_empty():
         return reader
     return replace(

@@ -17,6 +17,7 @@ from lesionscore.api.reviews import (
     aspect_title,
     decision_on,
     finding_text,
+    reason_of,
 )
 from lesionscore.errors import WrongUsage
 from lesionscore.messages import Message
@@ -209,6 +210,11 @@ def push_draft(
                 "change as a departure."
             )
         question = Message("Queue {number}", number=review.queue.id)
-        return asking_first(request, question, [effect], Message("Publish the next version"))
+        return asking_first(
+            request,
+            question,
+            [reason_of(review.queue, hosting.reviews.changes(review)), effect],
+            Message("Publish the next version"),
+        )
     upload = hosting.push_draft(account, review.queue.id, words_of(request))
     return back_to(request, f"/uploads/{upload.id}")
