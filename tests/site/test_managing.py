@@ -179,7 +179,7 @@ def test_accounts_failures_and_a_leads_downloads(empty_site, signed_in, tmp_path
     )
     boss.goto("/tracks/lung/validation/manage")
     boss.click("[href^='/failures/']")
-    assert boss.locator("#problems tbody tr").count()
+    boss.wait_for_selector("#problems tbody tr")
     browsing.check_page(boss)
     assert site.client("主任").get(boss.url).is_success
 
