@@ -58,6 +58,11 @@ def _agree(first: Any, second: Any) -> bool:
     return bool(first == second)
 
 
+def differing(values: dict[str, Value], labels: dict[str, Value]) -> dict[str, Value]:
+    """The values that do not repeat the label. An empty one repeats a label that is absent."""
+    return {name: new for name, new in values.items() if (new or "") != (labels.get(name) or "")}
+
+
 def _as_finding(item: Item, chosen: dict[Aspect, Any]) -> Finding:
     lesion = item.lesion
     values: dict[str, Value] = {}
@@ -71,9 +76,7 @@ def _as_finding(item: Item, chosen: dict[Aspect, Any]) -> Finding:
         exists=True,
         outline=None if lesion and chosen[OUTLINE] == lesion.outline else chosen[OUTLINE],
         redraw=chosen[REDRAW],
-        values={
-            name: new for name, new in values.items() if (new or "") != (labels.get(name) or "")
-        },
+        values=differing(values, labels),
         is_primary=chosen[PRIMARY],
     )
 

@@ -8,7 +8,7 @@ from lesionscore.errors import WrongUsage
 from lesionscore.geometry.grid import Grid
 from lesionscore.messages import Message
 from lesionscore.repository.storage.site_database import now
-from lesionscore.review.decisions import Review
+from lesionscore.review.decisions import Review, differing
 from lesionscore.review.outlines import SAME_PLACE, Outline
 from lesionscore.review.queues import Queues
 from lesionscore.review.records import Answer, Finding, Item, Lesion, WorkbookRow
@@ -33,9 +33,7 @@ def as_changes(finding: Finding, lesion: Lesion | None) -> Finding:
         exists=True,
         outline=None if is_unmoved else finding.outline,
         redraw=finding.redraw,
-        values={
-            name: new for name, new in values.items() if (new or "") != (labels.get(name) or "")
-        },
+        values=differing(values, labels),
         is_primary=finding.is_primary and not (lesion and lesion.is_primary),
     )
 
