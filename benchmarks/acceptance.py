@@ -7,6 +7,7 @@ from lesionscore.metrics.bootstrap import draws
 from lesionscore.metrics.definition import LENGTH, Definition
 from lesionscore.metrics.metric import Metric
 from lesionscore.metrics.summaries import mean
+from lesionscore.study.claims import Population
 from lesionscore.study.planning import plan
 from lesionscore.study.targets import Target, Tested
 
@@ -82,7 +83,7 @@ def main():
         verdict(f"{name}: accepted {said} with 20, 50, 100 and 300 patients", max(rates) <= 0.035)
     for name, ((definition, draw), text) in PLANNED.items():
         pilot, target = draw(random, 150), Target.parse(text)
-        planned = plan(tested_of(definition, pilot), target, 0.8)
+        planned = plan({target: Population(tested_of(definition, pilot))}, 0.8)
 
         def like_the_pilot(random, n, pilot=pilot):
             chosen = random.integers(len(pilot[0]), size=n)

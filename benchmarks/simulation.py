@@ -10,7 +10,7 @@ import numpy as np
 
 from lesionscore.metrics.agreement import AGREEMENT, agreement_metrics
 from lesionscore.metrics.calibration import calibration_metrics
-from lesionscore.metrics.case_level import CaseCalls
+from lesionscore.metrics.calls import Calls
 from lesionscore.metrics.case_means import CaseValues
 from lesionscore.metrics.classification import quadratic_kappa
 from lesionscore.metrics.curves import Curve
@@ -46,14 +46,14 @@ def model_metrics(random, ease, lesion, skill):
 
     has_lesion = np.isin(cases, lesion)
     score = random.normal(0.6 * skill * has_lesion)
-    calls = CaseCalls(cases, has_lesion, score, random.logistic(skill + ease) > 0)
+    calls = Calls(cases, has_lesion, score, random.logistic(skill + ease) > 0)
     metrics = [
         count_metrics(lesion[found], lesion[~found], false, cases)[0],
-        calls.metrics()[1],
+        calls.at_threshold()[0],
         Metric(Definition("lesion_dice", "MET-1"), mean(lesion, lesion_dice), lesion),
         Metric(Definition("organ_dice", "MET-1"), mean(cases, organ_dice), cases),
         froc_metrics(curve, LEVELS)[0],
-        calls.metrics()[0],
+        calls.auc,
     ]
     return {metric.name: metric for metric in metrics}
 

@@ -8,6 +8,7 @@ import ast
 import sys
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
+from itertools import product
 from pathlib import Path
 from typing import IO, Any
 
@@ -32,12 +33,19 @@ def extract_python(file: IO[bytes], keywords: Collection[str], *_: Any, **__: An
     for node in ast.walk(ast.parse(file.read())):
         if isinstance(node, ast.Call):
             name = getattr(node.func, "attr", getattr(node.func, "id", ""))
-            texts = tuple(getattr(each, "value", None) for each in node.args)
-            texts = tuple(text if isinstance(text, str) else None for text in texts)
-            if name in keywords and any(texts):
-                yield node.lineno, name, texts, []
+            for texts in product(*map(_texts_of, node.args)) if name in keywords else ():
+                if any(texts):
+                    yield node.lineno, name, texts, []
         elif _is_command(node) and (text := ast.get_docstring(node)):
             yield node.lineno, "say", " ".join(text.split()), []
+
+
+def _texts_of(node: ast.AST) -> list[str | None]:
+    """An argument may choose between two texts."""
+    if isinstance(node, ast.IfExp):
+        return _texts_of(node.body) + _texts_of(node.orelse)
+    value = getattr(node, "value", None)
+    return [value if isinstance(value, str) else None]
 
 
 def _is_command(node: ast.AST) -> bool:

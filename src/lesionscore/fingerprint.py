@@ -24,7 +24,8 @@ NUMERICAL_CODE = (
         "spelling.py",
     ),
     # The verdicts on targets are part of a test result's release.
-    *("study/targets.py", "study/failures.py", "repository/records/verdicts.py"),
+    *("study/targets.py", "study/conditions.py", "study/failures.py"),
+    "repository/records/verdicts.py",
 )
 # These only put rules and finished results into words.
 WORDS_ONLY = (

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from lesionscore.api.insights import Insights
-from lesionscore.api.options import TaskChoices
+from lesionscore.api.options import DeclaredChoices
 from lesionscore.api.repository import Repository
 from lesionscore.errors import NotFound, WrongUsage
 from lesionscore.formats import records
@@ -137,7 +137,7 @@ class Hosting:
         self.ask_for_a_run()
         return added
 
-    def declare_task(self, account: Account, name: str, choices: TaskChoices) -> None:
+    def declare_task(self, account: Account, name: str, choices: DeclaredChoices) -> None:
         """Write a task's rules, and publish them alone."""
         repository = self.acting_as(account)
         repository.task(name, **choices)

@@ -16,12 +16,17 @@ from lesionscore.formats.tables import write_csv
 from lesionscore.hosting.movement import Movement, movement_of
 from lesionscore.hosting.overview import Overviews
 from lesionscore.language import Words
+from lesionscore.matching.columns import STRATUM
 from lesionscore.messages import Message
 from lesionscore.report.metric_titles import meaning_of
+from lesionscore.repository.records.history import as_released
 from lesionscore.repository.records.results import result_of
+from lesionscore.repository.records.verdicts import has_targets
 from lesionscore.repository.storage import layout
 from lesionscore.repository.storage.places import ResultPlace
 from lesionscore.repository.syncing.checkout import Checkout
+from lesionscore.scoring.results.result import Result
+from lesionscore.scoring.results.scores import Scores
 
 if TYPE_CHECKING:
     from lesionscore.repository.operations.diff import Account
@@ -131,6 +136,54 @@ class Insights:
             folder = path.with_suffix("")
             write_paper(Manuscript.of(results), verdicts, folder, say, shareable=not is_manager)
         write_zip(path, folder.name, listing(folder))
+
+    def _scored(self, place: ResultPlace) -> "Scores":
+        scores = self._overviews.current().scores.get(place.path)
+        if scores is None or not scores.is_scored:
+            raise NotFound(Message("There is no such result. It may have been retired."))
+        return scores
+
+    def has_targets(self, track: str) -> bool:
+        """Whether a track's results have an acceptance document."""
+        return has_targets(Checkout(self._root).ledger, track)
+
+    def acceptance(self, place: ResultPlace, say: Words, *, is_manager: bool) -> str:
+        """The page that a committee signs. For others, it holds what a shareable report does."""
+        from lesionscore.report.page import Parts
+        from lesionscore.report.studies.acceptance import acceptance_page
+        from lesionscore.repository.operations.reports import context_of
+
+        recorded = self._scored(place)
+        checkout = Checkout(self._root)
+        with self._working:
+            result = result_of(checkout, place.path)
+            if place.board.is_test and not is_manager:
+                result = Result(as_released(recorded), result.rules)
+            parts = Parts(result.summary, context_of(checkout, result, past=[]), result.rules)
+        parts = parts if is_manager else parts.shareable()
+        if not parts.context.verdicts:
+            raise NotFound(Message("No target is registered for this result."))
+        return acceptance_page(parts.scores, parts.rules, parts.context, say, are_registered=True)
+
+    def shift_choices(self, place: ResultPlace) -> dict[str, object]:
+        """The columns of a result's cases, and whether it has perturbed copies."""
+        self._scored(place)
+        outcomes = result_of(Checkout(self._root), place.path).outcomes
+        names = outcomes.cases.columns if outcomes else []
+        return {
+            "columns": [name.removeprefix(STRATUM) for name in names if name.startswith(STRATUM)],
+            "has_copies": bool(outcomes and outcomes.cases["perturbed_of"].count()),
+        }
+
+    def shift(self, place: ResultPlace, say: Words, by: str, within: str, baseline: str) -> str:
+        """The page of a shift. It shows small subgroups, so it is for managers."""
+        from lesionscore.api.evidence import shift, study_page
+
+        self._scored(place)
+        with self._working:
+            result = result_of(Checkout(self._root), place.path)
+            found = shift(result, by=by or None, within=within or None, baseline=baseline or None)
+        return study_page(found, say)
 
     def movement(self, place: ResultPlace, revision: str = "") -> Movement:
         """To the score of a revision, or to the latest, from the one before it."""

@@ -2,7 +2,7 @@
 
 from lesionscore.inputs.options import Naming, Pairs, PlainFiles, Reading
 from lesionscore.rules.names import CHALLENGES
-from lesionscore.rules.task_choices import TaskChoices
+from lesionscore.rules.task_choices import DeclaredChoices, TaskChoices
 
 
 class PairOptions(Reading, Pairs):
@@ -14,6 +14,6 @@ class LesionOptions(PairOptions, TaskChoices):
 
 
 __all__ = [
-    "CHALLENGES", "LesionOptions", "Naming", "PairOptions", "Pairs", "PlainFiles", "Reading",
-    "TaskChoices",
+    "CHALLENGES", "DeclaredChoices", "LesionOptions", "Naming", "PairOptions", "Pairs",
+    "PlainFiles", "Reading", "TaskChoices",
 ]  # fmt: skip

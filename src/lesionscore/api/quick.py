@@ -107,6 +107,31 @@ def quick_lesions(
         return score_lesions(pair, task, runner, bootstrap)
 
 
+def quick_diagnosis(
+    reference: Files,
+    prediction: Files,
+    *,
+    findings: Sequence[str] = (),
+    specificities: Sequence[float] = (),
+    sensitivities: Sequence[float] = (),
+    bootstrap: int = RESAMPLES,
+    **reading: Unpack[PairOptions],
+) -> Result:
+    """Score two tables with a row for each case. A case without a prediction is wrong.
+
+    Each column that both have is a finding, unless `findings` names some, each like `pneumonia`,
+    `truth=score` or `stage:grade:I,II,III`. The sensitivity is read at each of the `specificities`,
+    and the reverse; by default at 0.9.
+    """
+    from lesionscore.scoring.plain_files.diagnosis import score_diagnosis
+    from lesionscore.scoring.plain_files.pair import opened_plain_pair
+
+    named = [findings] if isinstance(findings, str) else findings
+    levels = {"specificity_levels": specificities, "sensitivity_levels": sensitivities}
+    with Runner(1) as runner, opened_plain_pair(reference, prediction, reading) as pair:
+        return score_diagnosis(pair, named, levels, runner, bootstrap)
+
+
 def quick_luna16(
     annotations: Place,
     results: Place,

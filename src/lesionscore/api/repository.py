@@ -1,12 +1,13 @@
 """One object for all that the commands do in an evaluation repository."""
 
+import re
 from collections.abc import Callable, Sequence
 from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from lesionscore.api.options import PlainFiles, TaskChoices
+from lesionscore.api.options import DeclaredChoices, PlainFiles
 from lesionscore.api.places import Place, optional_path
 from lesionscore.errors import Problem, WrongUsage
 from lesionscore.inputs.options import stated
@@ -121,7 +122,7 @@ class Repository:
 
     # What enters and leaves.
 
-    def task(self, name: str, **choices: Unpack[TaskChoices]) -> "Rules":
+    def task(self, name: str, **choices: Unpack[DeclaredChoices]) -> "Rules":
         """Declare a lesion task. The `choices` are those of `declare_task`."""
         from lesionscore.api import scoring
 
@@ -232,21 +233,40 @@ class Repository:
         *,
         guideline: str,
         test_freeze: date,
-        threshold_rule: str = "max_f1",
+        threshold_rule: str | None = None,
+        threshold: float | Sequence[str] | None = None,
         targets: Sequence[str] = (),
+        max_failed: str | None = None,
+        baseline: str | None = None,
         version: str = "v1",
         reason: str | None = None,
     ) -> "Registration":
-        """Preregister a track's rules, guideline, test freeze, threshold rule and targets."""
+        """Preregister a track's rules, guideline, test freeze, threshold and targets.
+
+        `threshold` is a vendor's fixed one, or texts such as `nodule=0.4`. Without it, the
+        `threshold_rule` chooses one; by default, max_f1. `max_failed` is like `2%`, and `baseline`
+        like `date=2026-01`.
+        """
         from lesionscore.repository.intake.register import register
-        from lesionscore.study.targets import Target
+        from lesionscore.rules.fixed_thresholds import FixedThresholds
+        from lesionscore.study.targets import parsed_targets
         from lesionscore.study.threshold import ThresholdRule
 
         checkout = self._checkout()
-        rule = str(ThresholdRule.parse(threshold_rule))
+        if threshold is None:
+            rule = str(ThresholdRule.parse(threshold_rule or "max_f1"))
+        elif threshold_rule:
+            raise WrongUsage(Message("Give either a fixed threshold, or a rule that chooses one."))
+        else:
+            texts = [str(threshold)] if isinstance(threshold, float | int | str) else threshold
+            rule = str(FixedThresholds.parse(texts))
+        if baseline is not None and not re.fullmatch(r"[^=]+=\d.*", baseline):
+            raise WrongUsage(Message("Write it like {example}.", example="date=2026-01"))
         name = checkout.rulebook.named(track)
-        parsed = list(map(Target.parse, targets))
-        return register(checkout, name, version, guideline, test_freeze, rule, parsed, reason)
+        parsed = parsed_targets(targets, max_failed)
+        return register(
+            checkout, name, version, guideline, test_freeze, rule, parsed, reason, baseline
+        )
 
     def threshold(
         self, package: Place, submission: Place, *, rule: str | None = None

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from lesionscore.api.options import PlainFiles, TaskChoices
+from lesionscore.api.options import DeclaredChoices, PlainFiles
 from lesionscore.api.places import Place, rulebook_near
 from lesionscore.errors import WrongUsage
 from lesionscore.execution import Runner
@@ -151,16 +151,17 @@ def score(
         )
 
 
-def declare_task(name: str, *, rules: Place, **choices: Unpack[TaskChoices]) -> "Rules":
+def declare_task(name: str, *, rules: Place, **choices: Unpack[DeclaredChoices]) -> "Rules":
     """Write a new task's rule file and first cases into the folder `rules`."""
     from lesionscore.authoring import new_task
-    from lesionscore.rules.task_options import TaskOptions
 
+    if unknown := sorted(choices.keys() - DeclaredChoices.__optional_keys__):
+        raise WrongUsage(Message("There is no option {unknown!r}.", unknown=unknown[0]))
     if not choices.get("geometry"):
         raise WrongUsage(
-            Message("Say what a lesion is with --geometry: mask, box, point or polygon.")
+            Message("Say what is scored with --geometry: mask, box, point, polygon or case.")
         )
-    return new_task.declare_task(Path(rules), name, TaskOptions(**choices)).rules
+    return new_task.declare_task(Path(rules), name, choices).rules
 
 
 def score_arrays(

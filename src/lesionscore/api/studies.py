@@ -93,12 +93,12 @@ def write_report(
         if not used.named:
             fix = Message("name each image, or each folder of a DICOM series, as its case")
             raise refusal(images, Message("no image is named as a case"), fix)
-        if used.problems and not used.blocks:
+        if used.problems and not (used.blocks or used.thumbnails):
             raise Rejected(page.image_problems)
         log.info(
             Message(
                 "Used {count} of the {named} images that are named as cases.",
-                count=len(used.blocks),
+                count=len(used.blocks.keys() | used.thumbnails.keys()),
                 named=used.named,
             )
         )

@@ -9,9 +9,11 @@ from lesionscore.repository.operations.settings import SettingsChange
 from lesionscore.repository.operations.status import TrackStatus
 from lesionscore.rules.model import Rules
 from lesionscore.scoring.results.result import Result
-from lesionscore.scoring.results.scores import Scores
+from lesionscore.scoring.results.scores import Scores, Verdict
 from lesionscore.study.compare import Comparison
 from lesionscore.study.fragile import Fragility
+from lesionscore.study.readers.results import ReaderStudy
+from lesionscore.study.shift.results import Shift
 
 __all__ = [
     "Account",
@@ -20,10 +22,13 @@ __all__ = [
     "Fragility",
     "Login",
     "Pushed",
+    "ReaderStudy",
     "Reproduced",
     "Result",
     "Rules",
     "Scores",
     "SettingsChange",
+    "Shift",
     "TrackStatus",
+    "Verdict",
 ]

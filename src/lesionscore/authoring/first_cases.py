@@ -14,6 +14,8 @@ LEAST_SIDE = 10
 
 def first_cases(track: Track) -> str:
     """A CSV table that holds under the track's rules, for its owner to add to."""
+    if track.rules.findings:
+        return _of_findings(track)
     side = LEAST_SIDE
     prediction: Row = {"side": "prediction"}
     # A confidence over 1 is the usual slip, but one track repairs it and another has none.
@@ -53,6 +55,27 @@ def first_cases(track: Track) -> str:
     ]
     given = [name for row in rows for name in row if name != "note"]
     return csv_text(list(dict.fromkeys(["example", "side", "expect", *given, "note"])), *rows)
+
+
+def _of_findings(track: Track) -> str:
+    """Of the first finding: a right answer, a wrong one, and one that cannot be read."""
+    name, finding = next(iter(track.rules.findings.items()))
+    classes = list(finding.classes)
+    truth, right, wrong = (classes[0], *classes[:2]) if classes else ("1", "0.9", "0.1")
+    if finding.kind == "measurement":
+        right = truth
+    examples = {
+        "a right answer": (right, "hit", "hit"),
+        "a wrong answer": (wrong, "missed", "missed"),
+        "an invalid case": ("error", "missed", "invalid"),
+    }
+    rows: list[Row] = []
+    for example, (answer, of_reference, of_prediction) in examples.items():
+        rows += [
+            {"example": example, "side": "reference", "expect": of_reference, name: truth},
+            {"example": example, "side": "prediction", "expect": of_prediction, name: answer},
+        ]
+    return csv_text(list(dict.fromkeys(["example", "side", "expect", name, "note"])), *rows)
 
 
 def _longest_reach(track: Track, side: int) -> float:

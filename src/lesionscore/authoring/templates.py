@@ -43,11 +43,26 @@ def _example_geometry(track: LesionTrack, *, predicted: bool) -> Row:
     return {"label": 1}
 
 
+def example_findings(track: Track, *, predicted: bool) -> Row:
+    """A positive case of the first class, or a right answer for it."""
+    row: Row = {}
+    for name, finding in track.rules.findings.items():
+        first = next(iter(finding.classes), None)
+        if first is None:
+            row[name] = 12.5 if finding.kind == "measurement" else 0.9 if predicted else 1
+        elif predicted:
+            row |= {f"{name}.{label}": float(label == first) for label in finding.classes}
+        else:
+            row[name] = first
+    return row
+
+
 def example_tables(track: Track, *, predicted: bool) -> dict[str, Row]:
     """The least that scores: each table with one row."""
     role_columns: Row = {"confidence": 0.9} if predicted else {"status": "reviewed"}
     if not isinstance(track, LesionTrack):
-        return {"cases": {"case_id": "001", **({} if predicted else role_columns)}}
+        findings = example_findings(track, predicted=predicted)
+        return {"cases": {"case_id": "001", **({} if predicted else role_columns), **findings}}
     lesion = {
         "case_id": "001",
         "lesion_id": "1",
@@ -88,7 +103,7 @@ def example_lines(track: Track, *, predicted: bool) -> list[str]:
         file: yaml_text(fields),
         **{f"{stem}.csv": csv_text(list(row), row) for stem, row in tables.items()},
     }
-    if "label" in tables.get("lesions", {"label": 1}):
+    if track.takes_label_maps and "label" in tables.get("lesions", {"label": 1}):
         parts["masks/001.nii.gz"] = "(a label map)\n"
     body = [
         line
@@ -125,7 +140,7 @@ def write_templates(track: Track, out: Path) -> list[Path]:
                 headers[subtask] = [*headers["lesions"][:3], "frame", *BOX]
         for stem, header in headers.items():
             write_atomically(out / name / f"{stem}.csv", csv_text(header))
-        if "lesions" not in headers or "label" in headers["lesions"]:
+        if track.takes_label_maps and "label" in headers.get("lesions", ["label"]):
             (out / name / "masks").mkdir(parents=True)
         for structure in track.regions.structures or ():
             (out / name / "structures" / structure).mkdir(parents=True)

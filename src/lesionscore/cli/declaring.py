@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from lesionscore.api.options import TaskChoices
+from lesionscore.api.options import DeclaredChoices
 from lesionscore.cli import options
 from lesionscore.cli.shared_options import WithOptionalClasses, taking
 from lesionscore.cli.terminal import print_json, print_paragraph, show
@@ -19,7 +19,7 @@ app = options.new_app()
 
 
 @app.command(rich_help_panel=PANEL, cls=WithOptionalClasses)
-@taking(TaskChoices, "choices", panel=None)
+@taking(DeclaredChoices, "choices", panel=None)
 def task(
     name: Annotated[
         str, typer.Argument(help=Message("Lower-case letters of any script, digits, _ and -."))
@@ -31,9 +31,9 @@ def task(
         ),
     ] = None,
     *,
-    choices: TaskChoices,
+    choices: DeclaredChoices,
 ) -> None:
-    """Declare a lesion task of your own: write its rule file, and its first cases."""
+    """Declare a task of your own: write its rule file, and its first cases."""
     from lesionscore import api
 
     if rules:
@@ -49,7 +49,9 @@ def task(
         )
     )
     show(Message("and the cases that they must meet are {path}.", path=folder / "v1.cases.csv"))
-    print_paragraph(Message("Hit rule"), declared.hit_rule)
+    print_paragraph(
+        Message("Rule") if declared.findings else Message("Hit rule"), declared.hit_rule
+    )
     show(
         Message("Use it with --track {name}", name=name) + (f" --rules {rules}." if rules else ".")
     )

@@ -138,6 +138,16 @@ def print_comparison(found: "Comparison") -> None:
         ),
         rows,
     )
+    for row in (row for row in found.comparisons if row.delong_p is not None):
+        show(
+            Message(
+                "{metric}, {first} − {second}: DeLong's p is {p}, without a correction.",
+                metric=row.metric,
+                first=printable(row.first),
+                second=printable(row.second),
+                p=p_text(row.delong_p or 0),
+            )
+        )
     show()
     ranks = (
         (row.rank, row.model, number(row.value), f"{row.keeps_rank:.0%}", f"{row.comes_first:.0%}")

@@ -9,6 +9,7 @@ import typer
 from lesionscore import __version__
 from lesionscore.cli import (
     declaring,
+    evidence,
     explaining,
     hosting,
     importing,
@@ -31,7 +32,7 @@ from lesionscore.messages import Message
 app = new_app(
     Message(
         "Score medical-imaging AI under versioned rules. Exit status: 0 done, 1 failed, 2 "
-        "wrong usage, 3 input rejected, 4 frozen."
+        "wrong usage, 3 input rejected, 4 frozen, 5 not passed."
     )
 )
 app.add_typer(scoring.app)
@@ -45,6 +46,7 @@ app.add_typer(reviewing.app, name="review", rich_help_panel=hosting.PANEL)
 app.add_typer(keeping.app)
 app.add_typer(explaining.app)
 app.add_typer(studying.app)
+app.add_typer(evidence.app)
 app.add_typer(publishing.app)
 
 

@@ -20,10 +20,11 @@ def language_of(chosen: str | None) -> Language:
     return Words(chosen).language if chosen else requested_words().language
 
 
-def _outside_managed(out: Path) -> Path:
+def outside_managed(out: Path | None) -> Path | None:
+    """Refuses a place that a repository's run rewrites."""
     from lesionscore.api.places import managed_folder
 
-    if folder := managed_folder(out):
+    if out and (folder := managed_folder(out)):
         raise typer.BadParameter(
             Message(
                 "A run rewrites and publishes {folder}. Choose a folder outside it.", folder=folder
@@ -35,7 +36,7 @@ def _outside_managed(out: Path) -> Path:
 Out = Annotated[
     Path,
     typer.Option(
-        "--out", help=Message("The folder to write to."), file_okay=False, callback=_outside_managed
+        "--out", help=Message("The folder to write to."), file_okay=False, callback=outside_managed
     ),
 ]
 Bootstrap = Annotated[
@@ -115,6 +116,19 @@ def assignments(texts: list[str] | None, example: str) -> dict[str, str]:
     if not all(key and equals for key, equals, _ in pairs):
         raise typer.BadParameter(Message("Write it like {example}.", example=example))
     return {key.strip(): value.strip() for key, _, value in pairs}
+
+
+def column_choices(texts: list[str] | None) -> dict[str, str]:
+    """As `assignments`. A column that is named twice has one header in each table.
+
+    >>> column_choices(["case_id=ID", "case_id=检查号"])
+    {'case_id': 'ID|检查号'}
+    """
+    headers: dict[str, list[str]] = {}
+    for text in texts or []:
+        ((ours, theirs),) = assignments([text], "OURS=THEIRS").items()
+        headers.setdefault(ours, []).append(theirs)
+    return {ours: "|".join(theirs) for ours, theirs in headers.items()}
 
 
 def labels_of(text: str) -> list[int]:

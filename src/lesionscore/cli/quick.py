@@ -27,7 +27,7 @@ Reference = Annotated[Path, typer.Argument(help=Message("The labels: a folder, a
 # Each side has a pattern of its own. The others say something of lesions alone.
 NOT_FOR_WHOLE_MAPS = (
     *("name", "probabilities", "by", "into", "constants", "units", "columns", "mapping"),
-    *("series", "excluded", "section", "box_mode", "ras"),
+    *("series", "excluded", "section", "box_mode", "ras", "thresholds", "readers"),
     *("coordinates", "reference_coordinates", "prediction_coordinates"),
 )
 FOR_LUNA16 = (
@@ -38,6 +38,11 @@ FOR_LUNA16 = (
     "coordinates",
     "reference_coordinates",
     "prediction_coordinates",
+)
+FOR_DIAGNOSIS = (
+    *("cases", "case_columns", "columns", "mapping", "encoding", "zip_encoding", "as_given"),
+    *("names", "reference_names", "prediction_names", "threshold", "thresholds", "readers"),
+    "predicted_only",
 )
 FOR_COCO = (
     *("kind", "cases", "encoding", "zip_encoding", "as_given", "like", "columns", "mapping"),
@@ -144,7 +149,11 @@ def masks(
 
 
 @app.command(cls=WithOptionalClasses)
-@taking(PairOptions, "reading", without=("name", "probabilities", "by", "units"))
+@taking(
+    PairOptions,
+    "reading",
+    without=("name", "probabilities", "by", "units", "thresholds", "readers"),
+)
 @taking(TaskChoices, "task", panel=None)
 def lesions(
     reference: Reference,
@@ -186,6 +195,62 @@ def lesions(
         )
 
     deliver_each(score, prediction, out, workbook=workbook)
+
+
+@app.command()
+@taking(PairOptions, "reading", without=_all_but(FOR_DIAGNOSIS))
+def diagnosis(
+    reference: Annotated[Path, typer.Argument(help=Message("A table with a row for each case."))],
+    out: options.Out,
+    prediction: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            help=Message(
+                "The model's table; by default, the same one. Give several to compare them."
+            )
+        ),
+    ] = None,
+    finding: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME[=COLUMN][:KIND[:A,B]]",
+            help=Message(
+                "Score only these, such as pneumonia, truth=score or stage:grade:I,II,III. "
+                "Repeat it."
+            ),
+        ),
+    ] = None,
+    specificity: Annotated[
+        list[float] | None,
+        Option(help=Message("Give the sensitivity at this specificity; by default 0.9.")),
+    ] = None,
+    sensitivity: Annotated[
+        list[float] | None,
+        Option(help=Message("Give the specificity at this sensitivity; by default 0.9.")),
+    ] = None,
+    bootstrap: options.Bootstrap = 1000,
+    workers: options.Workers = None,
+    workbook: options.Workbook = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Case by case: binary findings, classes, grades and measurements, from two tables."""
+    from lesionscore import api
+
+    if not prediction and not (finding and all("=" in each for each in finding)):
+        raise typer.BadParameter(
+            Message("Give the model's table too; or, with one table, --finding TRUTH=SCORE.")
+        )
+    score = partial(
+        api.quick_diagnosis,
+        reference,
+        findings=finding or (),
+        specificities=specificity or (),
+        sensitivities=sensitivity or (),
+        bootstrap=bootstrap,
+        **reading,
+    )
+    deliver_each(score, prediction or [reference], out, workbook=workbook)
 
 
 @app.command()

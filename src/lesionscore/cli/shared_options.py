@@ -40,6 +40,8 @@ def _pairs_of(texts: list[str], offered: Offered) -> dict[str, str]:
 
         pairs |= read_names(file)
     typed = [text for text in texts if text not in files]
+    if offered.flag == "--column":
+        return options.column_choices(typed)
     return pairs | options.assignments(typed, offered.form or "")
 
 
@@ -50,7 +52,7 @@ def _form_of(kind: Any, offered: Offered) -> _Form:
         Mapping[tuple[int, int, int], int] | None: _Form(list[str] | None, options.colours_of),
         Sequence[int]: _Form(str | None, options.labels_of),
         Sequence[float]: _Form(str | None, options.spacing_of),
-        str | Sequence[str]: _Form(list[str]),
+        str | Sequence[str]: _Form(list[str] | None),
         bool | Sequence[str]: _Form(str | None, _classes_of),
         bool: _Form(bool),
     }
@@ -74,16 +76,12 @@ def taking(
     for name, hint in _hints(keywords).items():
         if name in without:
             continue
-        is_required = name in keywords.__required_keys__  # type: ignore[attr-defined]
-        annotated = hint.__args__[0] if is_required else hint
-        kind = annotated.__origin__
-        offered = annotated.__metadata__[0]
+        kind = hint.__origin__
+        offered = hint.__metadata__[0]
         forms[name] = _form_of(kind, offered)
         flag = offered.flag or f"--{name.replace('_', '-')}"
         option = typer.Option(flag, help=offered.help, metavar=offered.form, rich_help_panel=panel)
         default: object = False if kind is bool else None
-        if is_required:
-            default = inspect.Parameter.empty
         annotation: Any = Annotated[forms[name].typed, option]
         parameters.append(
             inspect.Parameter(

@@ -26,8 +26,13 @@ if TYPE_CHECKING:
 PANEL = Message("Study")
 THRESHOLD_RULES = Message("max_f1, max_clinical_score, fp_per_case=N or sensitivity=S")
 TARGET_HELP = Message(
-    "In quotes: 'sensitivity>=0.8', or 'mean_dice>=team/model-0.03' for a margin."
+    "In quotes: 'sensitivity>=0.8'; 'sensitivity[size<6]>=0.7' or 'sensitivity[centre=*]>=0.7' "
+    "within subgroups; 'mean_dice>=team/model-0.03' for a margin. Repeat it."
 )
+MaxFailed = Annotated[
+    str | None,
+    Option(metavar="2%|3", help=Message("The most cases that may be missing or invalid.")),
+]
 REGISTERED = (
     "rules",
     "rules_sha256",
@@ -183,8 +188,23 @@ def register(
         datetime,
         Option(formats=["%Y-%m-%d"], help=Message("The last day on which test labels may change.")),
     ],
-    threshold_rule: Annotated[str, Option(help=THRESHOLD_RULES)] = "max_f1",
+    threshold_rule: Annotated[str | None, Option(help=THRESHOLD_RULES)] = None,
+    threshold: Annotated[
+        list[str] | None,
+        Option(
+            metavar="X|FINDING=X",
+            help=Message("A vendor's fixed threshold, in the place of a rule. Repeat it."),
+        ),
+    ] = None,
     target: Annotated[list[str] | None, Option(help=TARGET_HELP)] = None,
+    max_failed: MaxFailed = None,
+    baseline: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN=PERIOD",
+            help=Message("Raise an alert when a later month falls below this, as in date=2026-01."),
+        ),
+    ] = None,
     version: Annotated[str, Option(help=Message("The rule version."))] = "v1",
     reason: Annotated[
         str | None, Option(help=Message("Why an earlier registration is amended."))
@@ -198,13 +218,18 @@ def register(
         guideline=guideline,
         test_freeze=test_freeze.date(),
         threshold_rule=threshold_rule,
+        threshold=threshold or None,
         targets=target or (),
+        max_failed=max_failed,
+        baseline=baseline,
         version=version,
         reason=reason,
     )
     show(Message("Registered {track} at {time}.", track=entry.track, time=entry.time))
     for key in REGISTERED:
         print_paragraph(Message(key), shown(getattr(entry, key)))
+    if entry.baseline:
+        print_paragraph(Message("baseline"), entry.baseline)
 
 
 @app.command(rich_help_panel=PANEL)

@@ -1,5 +1,6 @@
 """Results and problems for a person to read."""
 
+import re
 import sys
 import textwrap
 from collections import Counter
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 SHOWN_ALIKE = 50
 WIDTH = 100
+MOST_OF_FINDINGS = 40
+MAIN = re.compile(r"(_auc|(?<!\d)_sensitivity|(?<!\d)_specificity|_kappa|_error)$|^[^.]+_accuracy$")
 
 
 def show(*lines: object, sep: str = " ", file: TextIO | None = None) -> None:
@@ -87,13 +90,18 @@ def print_rows(rows: Sequence[dict[str, str]]) -> None:
         print_table(list(rows[0]), [list(row.values()) for row in rows])
 
 
-def print_paragraph(title: str, text: str) -> None:
-    """Print a title and its text, wrapped over several lines."""
+def print_wrapped(text: str) -> None:
+    """Print a text over several lines."""
     from rich.cells import cell_len
 
-    line = printable(joined(COLON, [title, text]))
+    line = printable(text)
     width = WIDTH * len(line) // cell_len(line)  # a Chinese character is as wide as two letters
     print(textwrap.fill(line, width, subsequent_indent="  ", break_on_hyphens=False))
+
+
+def print_paragraph(title: str, text: str) -> None:
+    """Print a title and its text, wrapped over several lines."""
+    print_wrapped(joined(COLON, [title, text]))
 
 
 def print_notes(notes: Sequence[str]) -> None:
@@ -137,9 +145,12 @@ def _print_setting(scores: "Scores") -> None:
         else Message("{track}, unversioned", track=scores.track)
     )
     show(printable(subject) + (Message(" (synthetic data)") if source.synthetic else ""))
-    print_paragraph(Message("Hit rule"), scores.hit_rule_message)
+    title = Message("Rule") if scores.has_findings else Message("Hit rule")
+    print_paragraph(title, scores.hit_rule_message)
     if source.threshold is not None:
         print_paragraph(Message("Threshold"), f"{source.threshold:g}")
+    for name, value in (source.thresholds or {}).items():
+        print_paragraph(Message("Threshold"), f"{name} {value:g}")
     if scores.grid and scores.grid.spacing:
         unit = Message("pixels") if scores.grid.unit == "px" else "mm"
         resampled = scores.counts["resampled_cases"]
@@ -162,8 +173,11 @@ def print_scores(scores: "Scores") -> None:
     """Print a result: its setting, and each tested metric with its interval."""
     _print_setting(scores)
     rows = []
+    is_crowded = sum(bool(each.subject) for each in scores.metrics.values()) > MOST_OF_FINDINGS
     for name, figure in scores.metrics.items():
-        if figure.is_tested:
+        # With many findings or classes, each shows only its main figures.
+        is_minor = figure.subject and is_crowded and not MAIN.search(name)
+        if figure.is_tested and not is_minor:
             mark = " *" if figure.caution and figure.ci_low is not None else ""
             unit = "" if figure.unit == SHARE else Message(figure.unit)
             rows.append(
@@ -179,6 +193,8 @@ def print_scores(scores: "Scores") -> None:
     print_table(
         (Message("metric"), Message("value"), Message("95% interval"), "n", ""), rows, right=(1, 3)
     )
+    if is_crowded:
+        show(Message("scores.json and the report have further figures of each finding."))
     if any(row[2].endswith("*") for row in rows):
         show(Message("* Under 30 patients, or near 0 or 1: the interval covers less than 95%."))
     show()

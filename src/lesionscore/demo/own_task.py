@@ -6,11 +6,11 @@ from lesionscore.authoring.new_task import declare_task
 from lesionscore.demo.anatomy import Anatomy
 from lesionscore.demo.cohort import Cohort
 from lesionscore.geometry.grid import Grid
-from lesionscore.rules.task_options import TaskOptions
+from lesionscore.rules.task_choices import DeclaredChoices
 from lesionscore.tracks.lesions import as_lesion_track
 
 NAME = "liver_metastases"
-OPTIONS = TaskOptions(geometry="mask", hit="iou=0.1", extra_hits="ignore", min_size=120)
+OPTIONS = DeclaredChoices(geometry="mask", hit="iou=0.1", extra_hits="ignore", min_size=120)
 ANATOMY = Anatomy(
     cases=30,
     sites=[[x, y, 24.0] for x in (20.0, 56.0, 92.0) for y in (20.0, 56.0)],

@@ -90,7 +90,7 @@ def no_header(name: str, keys: Collection[str]) -> Rejected:
         "no header row names the column {names}", names=Message(" or ").join(dict.fromkeys(keys))
     )
     fix = Message(
-        "add that header; or, to `import table`, name the ids' column with --column case_id=THEIRS"
+        "add that header; or, for a plain table, name the ids' column with --column case_id=THEIRS"
     )
     return refusal(name, cause, fix)
 

@@ -9,6 +9,7 @@ from lesionscore.language import LANGUAGES, Words
 from lesionscore.matching.overlaps import box_columns
 from lesionscore.messages import Message
 from lesionscore.report.vocabulary import COLUMN_TITLES, subject_title
+from lesionscore.rules.model import Rules
 from lesionscore.sources.tables import SIDES
 from lesionscore.spelling import folded
 from lesionscore.tracks.lesions import LesionTrack
@@ -76,6 +77,17 @@ def lesion_roles(track: LesionTrack, *, is_labels: bool) -> list[Choice]:
     else:
         roles += ["confidence", "case_probability"]
     return _choices(*dict.fromkeys(roles), *track.rules.delivered)
+
+
+def finding_roles(rules: Rules, *, is_labels: bool) -> list[Choice]:
+    """Of a table with a row for each case."""
+    roles = ["case_id", *rules.findings]
+    if is_labels:
+        return _choices(*roles, "patient_id", "centre", SUBGROUP)
+    of_classes = (
+        f"{name}.{label}" for name, each in rules.findings.items() for label in each.classes
+    )
+    return _choices(*roles, *of_classes)
 
 
 def unit_in(header: str) -> str:

@@ -47,7 +47,12 @@ def _table(track: Track, row: dict[str, object], say: Words) -> pl.DataFrame:
 def write_example(track: Track, folder: Path, say: Words, *, predicted: bool) -> Path:
     """A table, or a zip of masks, in an empty folder."""
     name = say("example")
-    row = example_tables(track, predicted=predicted).get("lesions")
+    tables = example_tables(track, predicted=predicted)
+    if not track.takes_label_maps and "lesions" not in tables:
+        rows = pl.DataFrame([tables["cases"]]).drop("status", strict=False)
+        write_csv(folder / f"{name}.csv", rows)
+        return folder / f"{name}.csv"
+    row = tables.get("lesions")
     if row and "label" not in row:
         write_csv(folder / f"{name}.csv", _table(track, row, say))
         return folder / f"{name}.csv"

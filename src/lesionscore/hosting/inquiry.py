@@ -1,6 +1,7 @@
 """A trial that asks its sender what is unclear, and takes remembered answers where it has some."""
 
 import re
+from functools import partial
 
 import polars as pl
 from msgspec.structs import replace
@@ -27,6 +28,7 @@ from lesionscore.sources.opening import is_plain, opened_anyhow
 from lesionscore.sources.registry import source_named
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.lesions import LesionTrack
+from lesionscore.tracks.regions import RegionTrack
 
 ENCODINGS = ("encoding", "zip-encoding")
 
@@ -178,17 +180,17 @@ class Inquiry:
             self._recalled |= renamings.keys()
         encoding = options.get("encoding")
         headers = []
-        if given.source is source_named("table") and isinstance(track, LesionTrack):
+        if given.source is source_named("table") and not isinstance(track, RegionTrack):
             table = table_questions.top_of(given.content, encoding)
             headers = table.columns
             shown = self._rows_to_show(table)
             for _ in range(2):  # a column's role decides which of its values are unknown
                 self._questions = {}
-                self._add(
-                    table_questions.about_lesions(
-                        table, shown, track, upload.answers, is_labels=is_labels
-                    )
-                )
+                if isinstance(track, LesionTrack):
+                    ask = partial(table_questions.about_lesions, table, shown, track)
+                else:
+                    ask = partial(table_questions.about_findings, table, shown, track.rules)
+                self._add(ask(upload.answers, is_labels=is_labels))
         if cases := place(options, "cases"):
             self._add(
                 table_questions.about_cases(

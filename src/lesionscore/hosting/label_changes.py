@@ -8,7 +8,7 @@ import polars as pl
 
 from lesionscore.geometry.boxes import BOX_3D, POINT
 from lesionscore.inputs.contents import Package
-from lesionscore.matching.columns import ATTRIBUTE, STRATUM
+from lesionscore.matching.columns import ATTRIBUTE, STRATUM, TRUTH
 
 Change = Literal["removed", "added", "lesions", "masks", "facts"]
 ORDER: tuple[Change, ...] = ("removed", "added", "lesions", "masks", "facts")
@@ -80,4 +80,8 @@ def lost_columns(old: Package, new: Package) -> list[str]:
     def filled(package: Package) -> list[str]:
         return [each.name for each in package.cases if each.count() and each.name != "grid"]
 
-    return [name.removeprefix(STRATUM) for name in filled(old) if name not in filled(new)]
+    return [
+        name.removeprefix(STRATUM).removeprefix(TRUTH)
+        for name in filled(old)
+        if name not in filled(new)
+    ]

@@ -99,6 +99,7 @@ OPTIONS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "zip-encoding": ("zip_encoding", str),
     "as-given": ("as_given", bool),
     "threshold": ("threshold", float),
+    "threshold-of": ("thresholds", _pairs),
     "spacing": ("spacing", _spacing),
     "only": ("only", lambda text: list(map(int, _numbers(text)))),
     "ignore": ("ignore", int),

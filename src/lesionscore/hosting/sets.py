@@ -62,7 +62,9 @@ class LabelledSet:
 
     @property
     def predicted_shapes(self) -> tuple[str, ...]:
-        return self.track.predicted_geometry if isinstance(self.track, LesionTrack) else ("mask",)
+        if isinstance(self.track, LesionTrack):
+            return self.track.predicted_geometry
+        return ("mask",) if self.track.takes_label_maps else ()
 
     @cached_property
     def versions(self) -> list[PackagePushed]:

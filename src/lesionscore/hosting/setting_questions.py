@@ -57,7 +57,8 @@ def about_settings(
     unfit = {FRAME, "encoding", "zip-encoding", "as-given"}  # until a problem points to one
     unfit |= {"threshold"} if is_labels and not given.source.binarises else set()
     unfit |= {"by"} if not isinstance(track, LesionTrack) else set()
-    unfit |= {"spacing"} if not is_labels else set()
+    unfit |= {"spacing"} if not is_labels or track.rules.findings else set()
+    unfit |= {"threshold-of"} if is_labels or not track.rules.findings else set()
     questions = [_optional(flag) for flag in flags if flag not in unfit]
     questions += [_optional("patient-ids")] * is_labels
     if FRAME in flags and isinstance(track, LesionTrack) and track.units == "mm":

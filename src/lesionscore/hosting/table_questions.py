@@ -15,10 +15,13 @@ from lesionscore.hosting import column_roles
 from lesionscore.hosting.questions import CASE_COLUMN, COLUMN, NOT_USED, VALUE, Choice, Question
 from lesionscore.inputs.drafts.draft import DROP
 from lesionscore.inputs.tables.attribute_cells import items_in
+from lesionscore.inputs.tables.finding_cells import yes_or_no
 from lesionscore.inputs.tables.lesion_table import STATUSES
 from lesionscore.messages import Message
-from lesionscore.rules.model import Attribute
-from lesionscore.sources.tables import CASE_COLUMNS, SIDES, is_read_by_its_name
+from lesionscore.rules.model import Attribute, Rules
+from lesionscore.sources.finding_columns import finding_headers, list_column
+from lesionscore.sources.table_mapping import CASE_COLUMNS
+from lesionscore.sources.tables import SIDES, is_read_by_its_name
 from lesionscore.spelling import folded, spelt
 from lesionscore.tracks.lesions import LesionTrack
 
@@ -90,6 +93,61 @@ def about_lesions(
     return questions
 
 
+def about_findings(
+    table: pl.DataFrame,
+    shown: pl.DataFrame,
+    rules: Rules,
+    answers: Mapping[str, str],
+    *,
+    is_labels: bool,
+) -> list[Question]:
+    """About each column that no finding is named by, and each value that is not understood."""
+    headers = finding_headers(rules.findings, table.columns, predicted=not is_labels)
+    by_name = ("case_id", *CASE_COLUMNS) if is_labels else ("case_id",)
+    headers |= {name: name for name in by_name if name in table.columns}
+    lacking = [
+        name
+        for name, each in rules.findings.items()
+        if each.kind == "binary" and name not in headers
+    ]
+    lists = list_column(table.drop(headers.values()), lacking)
+    unknown = shown.drop(*headers.values(), *filter(None, [lists]))
+    choices = column_roles.finding_roles(rules, is_labels=is_labels)
+    questions = list(_about_columns(COLUMN, unknown, choices, set(headers)))
+    headers |= {answers.get(each.id, each.suggested): each.subject for each in questions}
+    for name in (name for name in rules.findings if name in headers):
+        finding = rules.findings[name]
+        if finding.kind != "measurement":
+            words = {folded(word): word for word in yes_or_no(name)}
+            spellings = words if finding.kind == "binary" else finding.spellings()
+            choices = [*map(Choice, finding.classes)] or YES_OR_NO
+            takes_numbers = finding.kind == "binary" and not is_labels
+            questions += [
+                Question(id=f"{VALUE}:{name}:{item}", choices=[*choices, LEFT_EMPTY])
+                for item in _unknown_items(
+                    table[headers[name]], None, spellings, takes_numbers=takes_numbers
+                )
+            ]
+    return questions
+
+
+def _unknown_items(
+    column: pl.Series,
+    attribute: Attribute | None,
+    spellings: Mapping[str, str],
+    *,
+    takes_numbers: bool,
+) -> list[str]:
+    filled = column.filter(column != "").unique(maintain_order=True).head(50 * MOST_VALUES)
+    items = (item for cell in filled if cell[0] not in "[{" for item in items_in(cell, attribute))
+    unknown = [
+        item
+        for item in {folded(each): each for each in items}.values()
+        if not (spelt(item, spellings) or (takes_numbers and NUMBER.fullmatch(item)))
+    ]
+    return unknown if len(unknown) <= MOST_VALUES else []
+
+
 def _about_values(
     column: pl.Series, role: str, track: LesionTrack, *, is_labels: bool
 ) -> Iterator[Question]:
@@ -103,19 +161,14 @@ def _about_values(
     if is_flag and is_labels:
         words = *cells.YES, *cells.NO, *(cells.OF_MALIGNANCY if role == "malignant" else ())
         spellings = {folded(word): word for word in words}
-    filled = column.filter(column != "").unique(maintain_order=True).head(50 * MOST_VALUES)
-    items = (item for cell in filled if cell[0] not in "[{" for item in items_in(cell, attribute))
-    unknown = [
-        item
-        for item in {folded(each): each for each in items}.values()
-        if not (spelt(item, spellings) or (is_flag and not is_labels and NUMBER.fullmatch(item)))
-    ]
     choices = [*map(Choice, attribute.classes), LEFT_EMPTY] if attribute else []
     if is_flag or role == "status":
         choices = [*YES_OR_NO, LEFT_EMPTY] if is_flag else STATUS_CHOICES
     elif role == track.class_attribute:
         choices[-1] = Choice(DROP, Message("Leave these rows out"))
-    for item in unknown if len(unknown) <= MOST_VALUES else ():
+    for item in _unknown_items(
+        column, attribute, spellings, takes_numbers=is_flag and not is_labels
+    ):
         likely = "" if is_flag or role == "status" else _likely_class(item, spellings)
         yield Question(id=f"{VALUE}:{role}:{item}", choices=choices, suggested=likely)
 

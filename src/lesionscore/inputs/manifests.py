@@ -55,6 +55,8 @@ class SubmissionManifest(msgspec.Struct, frozen=True, kw_only=True):
     model: str
     set: str = "validation"
     threshold: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    # Of single findings, on the scale of their scores. They come before `threshold`.
+    thresholds: dict[str, Annotated[float, msgspec.Meta(ge=-1e300, le=1e300)]] = {}
     checkpoint_sha256: str | None = None
     trained_at: str | None = None
     units: Units | None = None  # by default, the track's

@@ -88,6 +88,18 @@ class Reading(WithUnits, total=False):
             Message("Count predictions from this value up: a map's voxels, or else whole lesions.")
         ),
     ]
+    thresholds: Annotated[
+        Mapping[str, str] | None,
+        Offered(
+            Message("The threshold of one finding, on its scores' scale. Repeat it."),
+            "FINDING=VALUE",
+            "--threshold-of",
+        ),
+    ]
+    readers: Annotated[
+        Place | None,
+        Offered(Message("A folder with a table of each reader's own findings, for the ROC curve.")),
+    ]
     spacing: Annotated[
         Sequence[float],
         Offered(Message("The pixel size in mm of pictures, which have none."), "X,Y"),
@@ -205,8 +217,15 @@ OF_POSITIONS = ("coordinates", "reference_coordinates", "prediction_coordinates"
 # Our own format takes these too.
 OF_ANY_FILES = ("zip_encoding", "as_given")
 # Where one set of options serves both sides, these apply to one alone.
-OF_THE_REFERENCE = ("cases", "case_columns", "excluded", "reference_names", "reference_coordinates")
-OF_THE_PREDICTION = ("probabilities", "annotations", "prediction_names", "prediction_coordinates")
+OF_FINDINGS = ("thresholds", "readers")
+OF_THE_REFERENCE = (
+    *("cases", "case_columns", "excluded", "readers"),
+    *("reference_names", "reference_coordinates"),
+)
+OF_THE_PREDICTION = (
+    *("probabilities", "annotations", "thresholds"),
+    *("prediction_names", "prediction_coordinates"),
+)
 _HINTS = get_type_hints(PlainFiles, include_extras=True)
 # The options that name a further file or folder.
 PLACES = tuple(name for name, hint in _HINTS.items() if hint.__origin__ == Place | None)

@@ -18,6 +18,11 @@ ATTRIBUTE = "attribute."  # a rule file's attribute
 HAS_KEY = "has."  # whether a prediction's row has an attribute's key, if only as null (ANE-8)
 PENALTY = "penalty."  # how a node of the penalty graph treats a reference lesion
 STRATUM = "by."  # a column of the cases table
+# Of a finding (DIAG), as numbers. A class is its place in the rule file's list, and true is 1.
+TRUTH = "truth."
+SCORE = "score."  # the model's number. With classes, `score.<finding>.<class>` for each
+CALL = "call."  # what it comes to
+READER = "reader."  # `reader.<finding>.<name>`: a reader's own call of a binary finding
 
 # A lesion of either side, as its table gives it.
 LESION: Schema = {
@@ -97,7 +102,7 @@ GRID_NOTES: Schema = {
 }
 # A case, as the package gives it.
 REFERENCE_CASE: Schema = {
-    **dict.fromkeys(("case_id", "patient_id", "duplicate_of", "grid"), pl.String),
+    **dict.fromkeys(("case_id", "patient_id", "duplicate_of", "perturbed_of", "grid"), pl.String),
     **dict.fromkeys(("spacing_x", "spacing_y", "spacing_z"), pl.Float64),
     **dict.fromkeys(("not_human", "stitched", "positive"), pl.Boolean),
     "frames": pl.List(pl.Int64),

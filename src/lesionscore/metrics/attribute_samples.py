@@ -9,8 +9,10 @@ from lesionscore.geometry.arrays import ROUNDING_SLACK, Bools, Floats, Ints
 from lesionscore.matching.columns import PENALTY, attribute_columns
 from lesionscore.matching.outcomes import cases_of
 from lesionscore.metrics.calibration import brier_score, calibration_error
+from lesionscore.metrics.calls import SIDES
 from lesionscore.metrics.classification import (
     Area,
+    confusion_of,
     farthest_grade,
     one_vs_rest,
     pr_area,
@@ -18,6 +20,7 @@ from lesionscore.metrics.classification import (
     roc_area,
     set_f1,
 )
+from lesionscore.metrics.figure import Confusion
 from lesionscore.metrics.metric import Compute, Weights
 from lesionscore.metrics.summaries import mean, median
 from lesionscore.rules.model import Rules
@@ -70,6 +73,13 @@ class Sample:
         if self._attribute.kind == "binary":
             return np.where(self._is_zero, NO_CALL, self.answers[:, 0] >= self._values.binary_cut)
         return np.where(self.answers.any(axis=1), self.answers.argmax(axis=1), NO_CALL)
+
+    def confusion(self) -> Confusion:
+        """DIAG-3. A lesion that was missed, or has no answer, is in the last column."""
+        if self._attribute.kind != "binary":
+            return confusion_of(list(self._attribute.classes), self.true_class, self.called_class)
+        # The positive class comes first. `NO_CALL` becomes 2, which is no class either.
+        return confusion_of(SIDES, 1 - self.true_class, 1 - self.called_class)
 
     @property
     def errors(self) -> Floats:

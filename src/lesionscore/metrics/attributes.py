@@ -136,6 +136,13 @@ class _AttributeScorer:
         def add_curve(shown: Figure) -> None:
             shown.reliability = reliability_curve(sample.true_class == 1, sample.answers[:, 0])
 
+        def add_confusion(shown: Figure) -> None:
+            shown.confusion = sample.confusion()
+
+        annotations = {ECE.name: add_curve}
+        attribute = self._rules.attributes[self._name]
+        if attribute.kind in ("binary", "class", "grade") and attribute.metrics:
+            annotations[attribute.metrics[0]] = add_confusion
         reason = Message("no lesion of the sample was found")
         if len(sample.case):
             reason = Message("the sample holds one class only")
@@ -145,6 +152,6 @@ class _AttributeScorer:
             sample.case,
             reason,
             self._whole.allows(statistic),
-            annotate=add_curve if statistic == ECE.name else None,
+            annotate=annotations.get(figure.statistic),
             rarer_class=sample.rarer_class if statistic in ("auc", "auc_pr") else None,
         )

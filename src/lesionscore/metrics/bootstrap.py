@@ -118,6 +118,7 @@ def _figure(metric: Metric, panel: Panel, weights: Weights, patient: Ints) -> Fi
         direction=definition.direction,
         partner=definition.partner,
         family=definition.family,
+        subject=definition.subject,
     )
     if figure.value is None:
         is_tested = metric.testable is None or metric.testable(weights)[0] or len(sample) > 0
@@ -152,7 +153,7 @@ def interval_of(
     times = np.ones(int(patient.max()) + 1, np.int64) if times is None else times
 
     def patients_of(cases: Ints) -> int:
-        return int(times[np.unique(patient[panel.inside(cases)])].sum())
+        return int(times[np.bincount(patient[panel.inside(cases)], minlength=len(times)) > 0].sum())
 
     items = np.bincount(patient[panel.sample(metric)], minlength=len(times))
     if times[items > 0].sum() < (1 if metric.definition.is_proportion else LEAST_PATIENTS):
@@ -230,9 +231,11 @@ def evaluate(
     resamples: int,
     seed: int = SEED,
     only: Bools | None = None,
+    *,
+    percentiles_only: bool = False,
 ) -> Figures:
     """Estimates with their intervals, over all cases or `only` some."""
     panel = Panel(metrics, only)
     figures = estimate(panel, patient)
-    add_intervals([figures], [panel], patient, resamples, seed)
+    add_intervals([figures], [panel], patient, resamples, seed, percentiles_only=percentiles_only)
     return figures

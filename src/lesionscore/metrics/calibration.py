@@ -1,11 +1,13 @@
 """Whether probabilities mean what they say (MET-21)."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from lesionscore.geometry.arrays import ROUNDING_SLACK, Bools, Floats, Ints
 from lesionscore.metrics.definition import Definition
 from lesionscore.metrics.figure import Figure, ReliabilityBin
-from lesionscore.metrics.metric import Compute, Metric, Tally, ratio
+from lesionscore.metrics.metric import Compute, Metric, Tally, Weights, ratio
 from lesionscore.metrics.summaries import mean
 
 BINS = 10
@@ -25,7 +27,6 @@ def bins_of(probability: Floats) -> Ints:
 def brier_score(case: Ints, truth: Bools, probability: Floats) -> Compute:
     """The mean of (probability − truth)². It is undefined for an empty sample.
 
-    >>> from lesionscore.metrics.metric import Weights
     >>> score = brier_score(np.arange(2), np.array([True, False]), np.array([1.0, 0.5]))
     >>> score(Weights.once_each(2)).tolist()
     [0.125]
@@ -39,7 +40,6 @@ def calibration_error(case: Ints, truth: Bools, probability: Floats) -> Compute:
     It is undefined for an empty sample. An infinite probability stands for an answer that was not
     delivered. Each is wholly wrong, and has a bin of its own, where it cannot cancel another gap.
 
-    >>> from lesionscore.metrics.metric import Weights
     >>> error = calibration_error(np.arange(2), np.array([True, False]), np.array([0.75, 0.75]))
     >>> error(Weights.once_each(2)).tolist()
     [0.25]
@@ -78,7 +78,9 @@ def reliability_curve(truth: Bools, probability: Floats) -> list[ReliabilityBin]
     return points
 
 
-def calibration_metrics(prefix: str, case: Ints, truth: Bools, probability: Floats) -> list[Metric]:
+def calibration_metrics(
+    definitions: Sequence[Definition], case: Ints, truth: Bools, probability: Floats
+) -> list[Metric]:
     """The Brier score, and the calibration error with its reliability curve."""
 
     def add_curve(figure: Figure) -> None:
@@ -86,8 +88,11 @@ def calibration_metrics(prefix: str, case: Ints, truth: Bools, probability: Floa
         figure.reliability = reliability_curve(truth[is_given], probability[is_given])
 
     error = calibration_error(case, truth, probability)
-    chance = chance_in_error(case, truth, probability)
+
+    def chance(weights: Weights) -> Floats:
+        return chance_in_error(case, truth, probability)(weights)
+
     return [
-        Metric(BRIER.prefixed(prefix), brier_score(case, truth, probability), case),
-        Metric(ECE.prefixed(prefix), error, case, annotate=add_curve, unshown=chance),
+        Metric(definitions[0], brier_score(case, truth, probability), case),
+        Metric(definitions[1], error, case, annotate=add_curve, unshown=chance),
     ]

@@ -1,88 +1,38 @@
 """Whether the model tells cases with disease from cases without it (MET-20, MET-21)."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 
 from lesionscore.geometry.arrays import Bools, Floats, Ints
 from lesionscore.matching.outcomes import Outcomes, cases_of
-from lesionscore.messages import Message
-from lesionscore.metrics.calibration import BRIER, ECE, calibration_metrics
-from lesionscore.metrics.classification import roc_area
-from lesionscore.metrics.definition import Definition
-from lesionscore.metrics.metric import Metric, Weights
-from lesionscore.metrics.summaries import mean
+from lesionscore.metrics.calls import Calls
+from lesionscore.metrics.definition import CASE, Definition
+from lesionscore.metrics.metric import Metric
+from lesionscore.rules.values import SharedValues
 
 PROBABILITY_CUT = 0.5
-CASE_AUC = Definition("case_auc", "MET-20")
-CASE_SENSITIVITY = Definition(
-    "case_sensitivity", "MET-20", partner="case_specificity", is_proportion=True
-)
-CASE_SPECIFICITY = Definition("case_specificity", "MET-20", is_proportion=True)
-CASE_PPV = Definition("case_ppv", "MET-20", partner="case_npv", is_proportion=True)
-CASE_NPV = Definition("case_npv", "MET-20", is_proportion=True)
-CASE_LEVEL = (
-    *(CASE_AUC, CASE_SENSITIVITY, CASE_SPECIFICITY, CASE_PPV, CASE_NPV),
-    *(BRIER.prefixed("case_"), ECE.prefixed("case_")),
-)
 
 
-@dataclass(frozen=True)
-class CaseCalls:
-    """For each case, the truth and what the model made of it.
+def case_metrics(calls: Calls, values: SharedValues) -> tuple[list[Metric], list[Metric]]:
+    """The figures that each stratum repeats, and those of all cases alone."""
+    at_threshold = calls.at_threshold()
+    calibration = calls.calibration()
+    return (
+        [calls.auc, *at_threshold[:4], *calibration[:2]],
+        [*at_threshold[4:], *calls.at_levels(values), *calibration[2:]],
+    )
 
-    Sensitivity and specificity are the shares of positive and negative cases that were called
-    rightly. PPV and NPV are the shares of positive and negative calls that were right. Each is
-    undefined where there is no such case or call, and the AUC where either kind of case is absent.
 
-    >>> truth, score = np.array([True, True, False]), np.array([0.9, 0.0, 0.4])
-    >>> calls = CaseCalls(np.arange(3), truth, score, score > 0)
-    >>> {m.name: float(m(Weights.once_each(3))[0]) for m in calls.metrics()[:3]}
-    {'case_auc': 0.5, 'case_sensitivity': 0.5, 'case_specificity': 0.0}
-    """
+def case_definitions(values: SharedValues) -> list[Definition]:
+    """Those of `case_metrics`."""
+    parts = case_metrics(Calls.of_no_case(CASE), values)
+    return [metric.definition for part in parts for metric in part]
 
-    case: Ints
-    is_positive: Bools
-    score: Floats  # infinite for a case that was not delivered
-    is_called: Bools
 
-    def _auc(self, among: Bools) -> Metric:
-        case = self.case[among]
-        truth = self.is_positive[among]
-        positives = case[truth]
-        negatives = case[~truth]
-
-        def has_both(weights: Weights) -> Bools:
-            return (weights.total(positives) > 0) & (weights.total(negatives) > 0)
-
-        area = roc_area(case, truth, self.score[among])
-        reason = Message("the cases are all positive or all negative")
-        rarer = min(positives, negatives, key=len)
-        return Metric(CASE_AUC, area, case, reason, has_both, rarer_class=rarer)
-
-    def _share_right(self, definition: Definition, among: Bools, reason: str) -> Metric:
-        is_right = self.is_called == self.is_positive
-        return Metric(definition, mean(self.case[among], is_right[among]), self.case[among], reason)
-
-    def metrics(self) -> list[Metric]:
-        """Every figure of MET-20 and MET-21."""
-        return [
-            self._auc(np.ones(len(self.case), bool)),
-            self._share_right(CASE_SENSITIVITY, self.is_positive, Message("no case is positive")),
-            self._share_right(CASE_SPECIFICITY, ~self.is_positive, Message("no case is negative")),
-            self._share_right(CASE_PPV, self.is_called, Message("no case was called positive")),
-            self._share_right(CASE_NPV, ~self.is_called, Message("no case was called negative")),
-            *calibration_metrics("case_", self.case, self.is_positive, self.score),
-        ]
-
-    def of_size(self, cases_with_that_size: Ints) -> list[Metric]:
-        """In a size stratum: its positive cases, against all the negative ones."""
-        positive = self.is_positive & np.isin(self.case, cases_with_that_size)
-        return [
-            self._auc(positive | ~self.is_positive),
-            self._share_right(CASE_SENSITIVITY, positive, Message("no case is positive")),
-        ]
+def of_size(calls: Calls, cases_with_that_size: Ints) -> list[Metric]:
+    """In a size stratum: its positive cases, against all the negative ones."""
+    within = calls.among(~calls.is_positive | np.isin(calls.case, cases_with_that_size))
+    return [within.auc, within.at_threshold()[0]]
 
 
 def with_failures_ranked(outcomes: Outcomes, is_positive: Bools, score: Floats) -> Floats:
@@ -91,8 +41,12 @@ def with_failures_ranked(outcomes: Outcomes, is_positive: Bools, score: Floats) 
     return np.where(is_wrong, np.where(is_positive, -np.inf, np.inf), score)
 
 
-def case_calls(outcomes: Outcomes) -> CaseCalls:
+def case_calls(outcomes: Outcomes) -> Calls:
     """MET-20, over the cases that are scored clinically."""
+    return outcomes.once("case calls", lambda: _case_calls(outcomes))
+
+
+def _case_calls(outcomes: Outcomes) -> Calls:
     main = outcomes.main
     cases = outcomes.cases
     # A prediction says nothing of its case if it was dropped, or only hits an ignored finding.
@@ -113,4 +67,4 @@ def case_calls(outcomes: Outcomes) -> CaseCalls:
     score = with_failures_ranked(outcomes, is_positive, score)
     is_called = np.where(np.isinf(score), ~is_positive, is_called)
     real = outcomes.real_cases
-    return CaseCalls(real, is_positive[real], score[real], is_called[real])
+    return Calls(real, is_positive[real], score[real], is_called[real])

@@ -4,12 +4,13 @@ The arguments have one entry for each item, such as a lesion, and `case` is the 
 case. A `Compute` takes the cases' weights, and returns one value for each resample.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from lesionscore.geometry.arrays import Bools, Floats, Ints
 from lesionscore.metrics.curves import Curve
+from lesionscore.metrics.figure import Confusion
 from lesionscore.metrics.metric import Compute, Tally, Weights, rank_bins, ratio
 
 Area = Callable[[Ints, Bools, Floats], Compute]
@@ -128,6 +129,18 @@ def farthest_grade(truth: Ints, grades: int) -> Ints:
     [2, 0, 0]
     """
     return np.where(truth >= grades - 1 - truth, 0, grades - 1)
+
+
+def confusion_of(classes: Sequence[str], truth: Ints, called: Ints) -> Confusion:
+    """`truth` and `called` are places among the classes. Any other call goes into the last column.
+
+    >>> confusion_of(["a", "b"], np.array([0, 1, 1]), np.array([0, 0, -1])).counts
+    [[1, 0, 0], [1, 0, 1]]
+    """
+    count = len(classes)
+    column = np.where((called >= 0) & (called < count), called, count)
+    cells = np.bincount(truth * (count + 1) + column, minlength=count * (count + 1))
+    return Confusion(list(classes), cells.reshape(count, count + 1).tolist())
 
 
 def set_f1(truth: Bools, called: Bools) -> Floats:

@@ -75,6 +75,26 @@ class Curve:
             )
         return ratio(area, weights.total(self.lesions))
 
+    def roc_area(self, weights: Weights) -> Floats:
+        """Where each item is a true or a false positive: the area under the ROC curve."""
+        true, false = self.points(weights)
+        outranked = false[-1] - false[1:] + self._tied(weights)[1:] / 2
+        area = np.einsum("pr,pr->r", true[1:] - true[:-1], outranked)
+        return ratio(area, true[-1] * false[-1])
+
+    def sensitivity_within(self, weights: Weights, false_shares: Sequence[float]) -> Floats:
+        """One row a share: the best sensitivity of a threshold that calls no more negatives."""
+        true, false = self.points(weights)
+        allowed = np.multiply.outer(np.array(false_shares, np.float64), false[-1])
+        row = _last_within(false, allowed + ROUNDING_SLACK)
+        return ratio(np.take_along_axis(true, row, axis=0), true[-1] * (false[-1] > 0))
+
+    def specificity_from(self, weights: Weights, sensitivity: float) -> Floats:
+        """The best specificity of a threshold that reaches this sensitivity."""
+        true, false = self.points(weights)
+        row = (true >= sensitivity * true[-1] - ROUNDING_SLACK).argmax(axis=0)
+        return 1 - ratio(false[row, np.arange(len(row))], false[-1] * (true[-1] > 0))
+
     def partial_average_precision(self, weights: Weights, low: float, high: float) -> Floats:
         """The same sum between two recalls, as a share of its largest possible value."""
         true, false = self.points(weights)

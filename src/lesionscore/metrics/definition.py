@@ -20,6 +20,9 @@ VOLUME = "ml"  # a result in 2-D has areas in its place
 PATH = "mm of outline"  # shown as a length, but no distance: an empty mask has one too
 AMOUNTS = (VOLUME, PATH)
 CORRELATION = "correlation"
+COEFFICIENT = stored_text("coefficient")
+AS_MEASURED = stored_text("as measured")  # the unit of the user's own column
+CASE = "case"  # the subject of MET-20: whether a case has any lesion
 RESAMPLES = 1000  # behind an interval (MET-11)
 NOT_TESTED = stored_text("not tested")
 # Endings of the names of figures beside a mean.
@@ -42,6 +45,8 @@ class Definition:
     # A count out of a count, unlike a mean or an area. It has an interval with any few patients.
     is_proportion: bool = False
     is_signed: bool = False  # a difference, with no limit on either side
+    ideal: float = 0.0  # the best value of a signed one
+    subject: str | None = None  # the finding whose scores and calls it is worked out from
 
     @property
     def limits(self) -> tuple[float, float]:

@@ -18,6 +18,16 @@ class ReliabilityBin(msgspec.Struct, frozen=True):
     observed: float  # the share that was positive
 
 
+class Confusion(msgspec.Struct, frozen=True):
+    """A row for each class of the reference, and a column for each class that was called.
+
+    One more column counts what was not answered, or was given a class that the reference lacks.
+    """
+
+    classes: list[str]
+    counts: list[list[int]]
+
+
 class Figure(msgspec.Struct, kw_only=True, omit_defaults=True):
     """An entry under `metrics` in `scores.json`. A value that is None has a `reason`."""
 
@@ -31,9 +41,11 @@ class Figure(msgspec.Struct, kw_only=True, omit_defaults=True):
     partner: str | None = None
     family: Family = "main"
     reason: str | None = None
-    # Of a FROC level: the lowest confidence that stays within it.
+    subject: str | None = None  # a finding, or `case`: the figures of one share their counts
+    # Of a level on a FROC or ROC curve: the score at which it is reached.
     threshold: float | msgspec.UnsetType | None = msgspec.UNSET
     reliability: list[ReliabilityBin] = []
+    confusion: Confusion | None = None
     method: Method | None = None  # of the interval
     interval_reason: str | None = None  # why a value has no interval
     # Where a percentile interval covers too little. Only a public protocol keeps such a one.

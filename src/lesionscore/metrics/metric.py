@@ -6,7 +6,7 @@ zeros and ones, and a paired comparison is one matrix used twice.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -62,6 +62,14 @@ class Weights:
 Compute = Callable[[Weights], Floats]
 
 
+class Ranking(NamedTuple):
+    """The items under a ROC curve."""
+
+    case: Ints
+    is_positive: Bools
+    score: Floats
+
+
 @dataclass(frozen=True)
 class Metric:
     """A definition, bound to the outcomes of one result."""
@@ -84,6 +92,7 @@ class Metric:
     worst: tuple[Ints, Floats] | None = None
     # An error that no resample shows. The interval reaches so much further: down, if negative.
     unshown: Compute | None = None
+    ranking: Ranking | None = None  # of an AUC by case, for DeLong's test (DIAG-5)
 
     @property
     def name(self) -> str:
@@ -117,7 +126,8 @@ class Tally:
     ) -> None:
         amounts = np.ones(len(bins)) if values is None else values.astype(np.float64)
         used = amounts != 0
-        self._entries = (amounts[used], (bins[used], case[used]))
+        places = bins[used].astype(np.int32), case[used].astype(np.int32)
+        self._entries: Any = (amounts[used], places)
         self._count = count
         self._matrix: Any = None
 
@@ -126,6 +136,7 @@ class Tally:
             from scipy.sparse import csr_array
 
             self._matrix = csr_array(self._entries, shape=(self._count, len(weights.cases)))
+            self._entries = None
         return np.asarray(self._matrix @ weights.cases)
 
 

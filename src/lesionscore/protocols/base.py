@@ -7,17 +7,26 @@ import polars as pl
 from lesionscore.inputs.drafts.cases import reference_cases
 from lesionscore.matching import columns
 from lesionscore.matching.outcomes import Outcomes
+from lesionscore.metrics.case_level import case_calls, case_metrics
+from lesionscore.metrics.metric import Metric
 from lesionscore.scoring.results.result import Result
 from lesionscore.scoring.steps.estimate import estimate
 from lesionscore.scoring.steps.in_order import finished, loose_provenance
+from lesionscore.tracks.base import Reported
 from lesionscore.tracks.lesions import LesionTrack
 
 
 class Protocol(LesionTrack):
-    """It reports its own scorer's figures, and no others."""
+    """Its figures for lesions are its own scorer's, and no others."""
 
     has_authenticity = False
     is_protocol = True
+
+    def with_case_level(self, metrics: list[Metric], outcomes: Outcomes) -> Reported:
+        """Beside its own figures, ours for whole cases (DIAG-3 to DIAG-5). One AUC is enough."""
+        by_stratum, overall = case_metrics(case_calls(outcomes), self.rules.shared)
+        has_its_auc = any(metric.ranking for metric in metrics)
+        return Reported(metrics, (by_stratum[1:] if has_its_auc else by_stratum) + overall)
 
 
 def protocol_cases(

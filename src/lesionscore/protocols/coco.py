@@ -46,7 +46,11 @@ class Coco(Protocol):
     dimensions = 2
 
     def reported(self, outcomes: Outcomes) -> Reported:
-        return Reported(outcomes.once("coco", lambda: _figures_of(outcomes.main)).metrics())
+        figures = outcomes.once("coco", lambda: _figures_of(outcomes.main))
+        # Where every image has an object, there is nothing to say of whole images.
+        if outcomes.main.lesions["case"].n_unique() == len(outcomes.cases):
+            return Reported(figures.metrics())
+        return self.with_case_level(figures.metrics(), outcomes)
 
     def counts(self, outcomes: Outcomes) -> dict[str, int]:
         """At IoU 0.5, over all areas."""

@@ -59,7 +59,9 @@ class Luna16(Protocol):
         scans = outcomes.real_cases
         curve = detection.curve_of(main.gains, main.lesions, scans)
         cpm, levels = detection.froc_metrics(curve, self.rules.shared.fp_levels)
-        return Reported([cpm, *levels, *detection.counted_metrics(main, scans)])
+        return self.with_case_level(
+            [cpm, *levels, *detection.counted_metrics(main, scans)], outcomes
+        )
 
     def of_size(self, outcomes: Outcomes, low: float, high: float) -> list[Metric]:
         return detection.counted_metrics(outcomes.of_size(low, high).main, outcomes.real_cases)[:1]

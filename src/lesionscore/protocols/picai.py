@@ -16,7 +16,7 @@ from lesionscore.metrics import detection
 from lesionscore.metrics.case_level import with_failures_ranked
 from lesionscore.metrics.classification import roc_area
 from lesionscore.metrics.definition import Definition
-from lesionscore.metrics.metric import Metric, Weights
+from lesionscore.metrics.metric import Metric, Ranking, Weights
 from lesionscore.protocols.base import Protocol, protocol_cases, protocol_result
 from lesionscore.rules.loading import protocol_rules
 from lesionscore.scoring.results.result import Result
@@ -73,13 +73,16 @@ class Picai(Protocol):
         highest = with_failures_ranked(outcomes, is_positive, highest)
         one_class = Message("the cases are all positive or all negative")
         ap = detection.average_precision(curve, AP)
-        auroc = Metric(AUROC, roc_area(cases, is_positive, highest), cases, one_class)
+        ranking = Ranking(cases, is_positive, highest)
+        auroc = Metric(AUROC, roc_area(*ranking), cases, one_class, ranking=ranking)
 
         def mean_of_both(weights: Weights) -> Floats:
             return (ap(weights) + auroc(weights)) / 2
 
         score = Metric(PICAI_SCORE, mean_of_both, cases, one_class)
-        return Reported([score, ap, auroc, *detection.counted_metrics(main, cases)])
+        return self.with_case_level(
+            [score, ap, auroc, *detection.counted_metrics(main, cases)], outcomes
+        )
 
     def counts(self, outcomes: Outcomes) -> dict[str, int]:
         return detection.outcome_counts(outcomes.main)

@@ -2,6 +2,7 @@
 
 import re
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
@@ -58,22 +59,28 @@ def look(number: int, **changes: object) -> dict[str, Any]:
 
 
 @contextmanager
-def drawing(text: str = "") -> Iterator[None]:
-    """The settings for figures that hold this `text`. A user's own settings do not apply."""
-    fonts = ["DejaVu Sans", *([_chinese_font()] if re.search("[\u2e80-\uffef]", text) else [])]
+def drawing(text: str = "", *, is_for_a_page: bool = False) -> Iterator[None]:
+    """The settings for figures that hold this `text`. A user's own settings do not apply.
+
+    A page is shown in its reader's fonts, so ours only measure its text.
+    """
+    fonts = ["DejaVu Sans"]
+    if re.search("[\u2e80-\uffef]", text):
+        fonts += _chinese_fonts(required=not is_for_a_page)[:1]
     # Journals prefer TrueType, but Chinese fonts often have outlines of another kind.
     chosen: dict[Any, Any] = {"font.family": fonts, "pdf.fonttype": 42 if len(fonts) == 1 else 3}
-    with _DRAWING, matplotlib.rc_context():
+    with _DRAWING, matplotlib.rc_context(), warnings.catch_warnings():
+        if is_for_a_page:
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(SETTINGS | chosen)
         yield
 
 
-def _chinese_font() -> str:
+def _chinese_fonts(*, required: bool) -> list[str]:
     installed = {font.name for font in font_manager.fontManager.ttflist}
-    for name in CHINESE_FONTS:
-        if name in installed:
-            return name
+    if (found := [name for name in CHINESE_FONTS if name in installed]) or not required:
+        return found
     raise Failure(
         Message(
             "The figures hold Chinese text, and no Chinese font is installed. Install one, such "
@@ -97,12 +104,17 @@ def file_of(axes: Axes, kind: str) -> bytes:
     return file.getvalue()
 
 
-def svg_element(axes: Axes) -> str:
-    """The chart for a web page. Its text stays text, in the page's font."""
+def with_fixed_margins(axes: Axes) -> Axes:
+    """Far quicker than fitting them, for a chart that has only numbers along its axes."""
     figure = axes.get_figure(root=True)
     assert figure
     figure.set_layout_engine(None)
     figure.subplots_adjust(0.14, 0.15, 0.97, 0.97)
+    return axes
+
+
+def svg_element(axes: Axes) -> str:
+    """The chart for a web page. Its text stays text, in the page's font."""
     with matplotlib.rc_context({"svg.fonttype": "none"}):
         text = file_of(axes, "svg").decode()
     box, body = re.search(r'<svg[^>]*(viewBox="[^"]*")[^>]*>(.*)', text, re.DOTALL).groups()  # type: ignore[union-attr]

@@ -17,6 +17,8 @@ FP_TICKS = {0.125: "1/8", 0.25: "1/4", 0.5: "1/2", 1: "1", 2: "2", 4: "4", 8: "8
 GREY = "#777777"
 OPERATING = "#b4451f"
 NAME_WIDTH = 20
+MOST_TICKS = 13
+MOST_WITH_BANDS = 3
 
 
 def _wrapped(name: str) -> str:
@@ -37,36 +39,64 @@ def _legend(axes: Axes, models: Sequence[str], *, has_lines: bool = True) -> Non
 
 
 def curves(points: pl.DataFrame, titles: tuple[str, str], kind: str, models: Sequence[str]) -> Axes:
-    """A `froc`, `pr`, `roc` or `calibration` curve for each model.
+    """A curve for each model, of a kind that `curves.AXIS_TITLES` names.
 
     The columns are model, x, y, the band's ci_low and ci_high, and `operating` for that one point.
+    A row that has a `mark` is no part of a curve: a reader's point, or the line of treating all.
+    A calibration point has its `n`.
     """
     axes = new_axes()
+    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=titles[0], ylabel=titles[1])
     if kind == "froc":
         axes.set_xscale("log", base=2)
         axes.minorticks_off()
         axes.set_xticks(list(FP_TICKS), list(FP_TICKS.values()))
+        axes.set_xlim(1 / 16, 16)
     if kind in ("roc", "calibration"):
         axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.5)
+    if "mark" in points.columns:
+        _marks(axes, points.drop_nulls("mark").unique(["mark", "x", "y"], maintain_order=True))
+        points = points.filter(pl.col("mark").is_null())
     for number, model in enumerate(models):
         style = look(number)
         of_model = points.filter(model=model)
         line = of_model.filter(~pl.col("operating"))
         point = of_model.filter("operating")
-        band = line.drop_nulls("ci_low")
-        if len(band) and len(models) <= 3:
-            edges = band["x", "ci_low", "ci_high"].to_numpy().T
+        edges = line.drop_nulls("ci_low")["x", "ci_low", "ci_high"].to_numpy().T
+        if kind == "calibration" and len(models) <= MOST_WITH_BANDS:
+            axes.vlines(*edges, color=style["color"], linewidth=0.7, alpha=0.6)
+        elif len(models) <= MOST_WITH_BANDS:
             axes.fill_between(*edges, color=style["color"], alpha=0.12, linewidth=0)
+        if kind == "calibration" and len(models) == 1:
+            _counts(axes, line)
         every = None if kind == "calibration" else (0.04 * number, 0.2)
         marks = {"markevery": every} if len(models) > 1 or not every else {"marker": ""}
         axes.plot(line["x"], line["y"], **(style | marks))
         face = OPERATING if len(models) == 1 else "white"
         axes.plot(point["x"], point["y"], **style, markersize=6.5, markerfacecolor=face)
-    axes.set(xlim=(1 / 16, 16) if kind == "froc" else (-0.02, 1.02), ylim=(-0.02, 1.02))
-    axes.set(xlabel=titles[0], ylabel=titles[1])
     axes.grid()
     _legend(axes, models)
     return axes
+
+
+def _marks(axes: Axes, points: pl.DataFrame) -> None:
+    readers = points.filter(mark="reader")
+    axes.plot(readers["x"], readers["y"], "x", color="black", markersize=4.5, zorder=3)
+    if len(everyone := points.filter(mark="treat all")):
+        axes.plot(everyone["x"], everyone["y"], color=GREY, linewidth=0.9, linestyle="--")
+        axes.axhline(0, color="black", linewidth=0.6)
+        top = everyone["y"][0] or 1.0  # no model can do better than the prevalence
+        axes.set_ylim(-0.25 * top, 1.1 * top)
+
+
+def _counts(axes: Axes, points: pl.DataFrame) -> None:
+    """Above the chart, over the middle of each bin."""
+    axes.set_ylim(-0.02, 1.1)
+    axes.set_yticks(np.linspace(0, 1, 6))
+    for x, count in points["x", "n"].iter_rows():
+        text = f"{count / 1000:.0f}k" if count >= 10_000 else str(count)
+        middle = (min(int(x * 10 + 1e-9), 9) + 0.5) / 10
+        axes.text(middle, 1.06, text, fontsize=6, color=GREY, ha="center", va="center")
 
 
 def _rows(names: Sequence[str], models: Sequence[str]) -> tuple[Axes, list[float], float]:
@@ -126,6 +156,32 @@ def forest(points: pl.DataFrame, models: Sequence[str], title: str, heading: str
             axes.plot([row["ci_low"], row["ci_high"]], [y, y], color=style["color"])
         axes.plot(row["value"], y, **style)
     axes.set(xlabel=title, title=heading)
+    return axes
+
+
+def over_periods(points: pl.DataFrame, series: Sequence[str], title: str) -> Axes:
+    """Each period's value and interval. An alarm is ringed, and each baseline is a thin line.
+
+    Columns: series, period, value, ci_low, ci_high, is_baseline and is_alarm, in order of time.
+    """
+    periods = points["period"].unique(maintain_order=True).to_list()
+    axes = new_axes()
+    for number, name in enumerate(series):
+        own = points.filter(series=name).drop_nulls("value")
+        style = look(number)
+        x = np.array([periods.index(each) for each in own["period"]], float)
+        x += (number - (len(series) - 1) / 2) * 0.5 / len(series)
+        axes.vlines(x, *own["ci_low", "ci_high"].to_numpy().T, color=style["color"], linewidth=0.7)
+        axes.plot(x, own["value"], **style)
+        for value in own.filter("is_baseline")["value"]:
+            axes.axhline(value, color=style["color"], linewidth=0.5, alpha=0.6)
+        alarms = x[own["is_alarm"].to_numpy()], own.filter("is_alarm")["value"]
+        axes.plot(*alarms, "o", color=OPERATING, markersize=9, markerfacecolor="none")
+    step = -(-len(periods) // MOST_TICKS)
+    axes.set_xticks(range(0, len(periods), step), periods[::step], rotation=45, ha="right")
+    axes.set_ylabel(textwrap.fill(title, 36))
+    axes.grid(axis="y")
+    _legend(axes, series)
     return axes
 
 

@@ -42,6 +42,7 @@ class Departure(NamedTuple):
         "changed_labels",
         "early_run",
         "threshold",
+        "fixed_threshold",
     ]
     facts: dict[str, str | float | None]
 
@@ -55,6 +56,15 @@ class TestRun(NamedTuple):
     model: str
     look: int
     reason: str | None
+
+
+def _without_subgroup_figures(verdict: Verdict) -> Verdict:
+    """A subgroup's figure, beside the total, would also give those of the other cases."""
+    if "[" not in verdict.metric:
+        return verdict
+    return Verdict(
+        verdict.target, verdict.status, is_late=verdict.is_late, undelivered=verdict.undelivered
+    )
 
 
 @dataclass(frozen=True)
@@ -89,7 +99,7 @@ class Context:
             rejections=self.rejections,
             registration=self.registration,
             departures=departures,
-            verdicts=self.verdicts,
+            verdicts=list(map(_without_subgroup_figures, self.verdicts)),
             test_runs=[
                 TestRun(run.time, run.set, run.team, run.model, run.look, None)
                 for run in self.test_runs

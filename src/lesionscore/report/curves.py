@@ -1,6 +1,6 @@
 """The points of the FROC, PR, ROC and calibration curves, as `charts.curves` draws them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -9,15 +9,18 @@ from lesionscore.geometry.arrays import Floats
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.messages import Message
 from lesionscore.metrics.bootstrap import SEED, draws
-from lesionscore.metrics.case_level import case_calls
+from lesionscore.metrics.calls import Calls
 from lesionscore.metrics.detection import curve_of
 from lesionscore.metrics.figure import ReliabilityBin
 from lesionscore.metrics.metric import Weights
+from lesionscore.metrics.recalibration import DECISION_THRESHOLDS
 from lesionscore.scoring.groups.patients import patients
 from lesionscore.scoring.results.scores import Scores
 from lesionscore.tracks.base import Track
 
 FP_LEVELS = 2 ** np.linspace(-4, 4, 65)
+MOST_ROC_POINTS = 400
+Z = 1.959964
 RECALLS = np.linspace(0.005, 1, 200)
 POINTS = {**dict.fromkeys(("x", "y", "ci_low", "ci_high"), pl.Float64), "operating": pl.Boolean}
 AXIS_TITLES = {
@@ -25,6 +28,8 @@ AXIS_TITLES = {
     "pr": (Message("Sensitivity"), Message("Positive predictive value")),
     "roc": (Message("1 − specificity, by case"), Message("Sensitivity, by case")),
     "calibration": (Message("Mean probability"), Message("Share that is positive")),
+    "decision": (Message("Probability from which a case is treated"), Message("Net benefit")),
+    "afroc": (Message("Share of negative cases with a mark"), Message("Share of lesions marked")),
 }
 
 
@@ -78,23 +83,38 @@ def detection_curves(
     }
 
 
-def roc_curve(outcomes: Outcomes, scores: Scores) -> pl.DataFrame | None:
-    """Of the cases (MET-20), if the result has the area under it."""
-    values = scores.values
-    if values.get("case_auc", values.get("auroc")) is None:
-        return None
-    calls = case_calls(outcomes)
+def roc_curve(calls: Calls, readers: Iterable[Calls] = ()) -> pl.DataFrame:
+    """Of cases of both kinds, with the model's point at its threshold, and each reader's."""
     cuts, place = np.unique(-calls.score, return_inverse=True)
     x, y = (
         np.append(0, np.bincount(place[among], minlength=len(cuts)).cumsum()) / among.sum()
         for among in (~calls.is_positive, calls.is_positive)
     )
-    specificity = values.get("case_specificity")
-    point = None if specificity is None else 1 - specificity, values.get("case_sensitivity")
-    return _with_point(_line(x, y), *point)
+    # Points that are too near to tell apart are left out.
+    steps = np.floor((x + y) / 2 * MOST_ROC_POINTS)
+    is_kept = np.append(True, np.diff(steps) > 0) | np.append(np.diff(steps) > 0, True)
+    line = _with_point(_line(x[is_kept], y[is_kept]), *_point_of(calls))
+    marks = np.array([*map(_point_of, readers)], float).reshape(-1, 2)
+    return pl.concat([line, _line(*marks.T).with_columns(mark=pl.lit("reader"))], how="diagonal")
+
+
+def _point_of(calls: Calls) -> tuple[float | None, float | None]:
+    kinds = ~calls.is_positive, calls.is_positive
+    if calls.is_called is None or not all(kind.any() for kind in kinds):
+        return None, None
+    return float(calls.is_called[kinds[0]].mean()), float(calls.is_called[kinds[1]].mean())
+
+
+def decision_curve(calls: Calls) -> pl.DataFrame:
+    """DIAG-4, beside treating all."""
+    model, everyone = (_line(DECISION_THRESHOLDS, each) for each in calls.net_benefits())
+    return pl.concat([model, everyone.with_columns(mark=pl.lit("treat all"))], how="diagonal")
 
 
 def calibration_curve(bins: Sequence[ReliabilityBin]) -> pl.DataFrame:
-    """One point for each bin (MET-21)."""
-    x, y = np.array([(each.probability, each.observed) for each in bins]).T
-    return _line(x, y).with_columns(n=pl.Series([each.n for each in bins]))
+    """One point for each bin (MET-21), with Wilson's interval of its share."""
+    x, y, n = np.array([(each.probability, each.observed, each.n) for each in bins]).T
+    centre = (y + Z**2 / (2 * n)) / (1 + Z**2 / n)
+    reach = Z * np.sqrt(y * (1 - y) / n + Z**2 / (4 * n**2)) / (1 + Z**2 / n)
+    band = np.array([centre - reach, centre + reach]).clip(0, 1)
+    return _line(x, y, band).with_columns(n=n.astype(np.int64))

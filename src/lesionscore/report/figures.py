@@ -59,6 +59,11 @@ def _summaries(scores: Scores) -> list[str]:
     return list(dict.fromkeys(filter(None, [scores.headline, detection])))
 
 
+def _beside_a_finding(lead: Figure | None) -> list[str]:
+    endings = ("sensitivity", "specificity", "accuracy", "macro_auc", "error")
+    return [f"{lead.subject}_{ending}" for ending in endings] if lead and lead.subject else []
+
+
 def tiles(scores: Scores) -> list[str]:
     """The metrics at the top of the page."""
     lead = scores.headline_figure
@@ -70,6 +75,7 @@ def tiles(scores: Scores) -> list[str]:
         "sensitivity",
         "ppv",
         lead and lead.partner,
+        *_beside_a_finding(lead),
     ]
     return list(dict.fromkeys(name for name in names if name and values.get(name) is not None))
 

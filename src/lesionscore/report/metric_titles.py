@@ -1,11 +1,14 @@
 """The names that people use for the metrics, and what each one means."""
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from lesionscore.language import Words
 from lesionscore.messages import Message
 from lesionscore.metrics.definition import (
+    AS_MEASURED,
+    COEFFICIENT,
     CORRELATION,
     ERROR,
     KAPPA,
@@ -187,6 +190,24 @@ WHOLE_TITLES = {
         Message("NPV by case"),
         Message("Of the cases called negative, the share that are."),
     ),
+    "mean_auc": (
+        Message("Mean AUC"),
+        Message("The area under the ROC curve, averaged over the yes-or-no findings."),
+    ),
+    "marks_per_case": (Message("Marks per case"), Message("How many predictions a case has.")),
+    "called_positive": (
+        Message("Share called positive"),
+        Message("The share of the cases that the model calls positive."),
+    ),
+    "failed_share": (
+        Message("Share of failed cases"),
+        Message("The share of the cases that are missing or invalid."),
+    ),
+    "failed_cases": (Message("Failed cases"), Message("How many cases are missing or invalid.")),
+    "wafroc": (
+        "wAFROC",
+        Message("How often a lesion is rated above the worst false mark of a negative case."),
+    ),
     "picai_score": (
         Message("PI-CAI score"),
         Message("The mean of average precision and AUC by case."),
@@ -239,15 +260,12 @@ STATISTIC_TITLES = {
         Message("Average precision of the predicted probabilities."),
     ),
     "auc": ("AUC", Message("The area under the ROC curve. 0.5 is chance, and 1 is perfect.")),
-    "accuracy": (
-        Message("accuracy"),
-        Message("The share of the lesions that were given the right class."),
-    ),
+    "accuracy": (Message("accuracy"), Message("The share of the answers that are right.")),
     "kappa": (
         Message("weighted kappa"),
         Message("Agreement beyond chance. A larger error counts more."),
     ),
-    "f1": (Message("F1 score"), Message("The F1 score of the predicted labels.")),
+    "f1": (Message("F1 score"), Message("It weighs the misses and the false alarms together.")),
     "mean_error": (
         Message("mean relative error"),
         Message("It shows the large errors that a median hides."),
@@ -277,6 +295,40 @@ STATISTIC_TITLES = {
         Message("How far the probabilities are from the shares observed."),
     ),
 }
+# Of what is said of whole cases.
+FINDING_TITLES = {
+    "sensitivity": (Message("sensitivity"), WHOLE_TITLES["case_sensitivity"][1]),
+    "specificity": (Message("specificity"), WHOLE_TITLES["case_specificity"][1]),
+    "ppv": ("PPV", WHOLE_TITLES["case_ppv"][1]),
+    "npv": ("NPV", WHOLE_TITLES["case_npv"][1]),
+    "mcc": (
+        Message("Matthews correlation"),
+        Message("The correlation of the calls with the truth. 0 is chance, and 1 is perfect."),
+    ),
+    "balanced_accuracy": (
+        Message("balanced accuracy"),
+        Message("The share that is right within each class, averaged over the classes."),
+    ),
+    "macro_auc": (
+        Message("macro AUC"),
+        Message("Each class against the rest, with the same weight for each class."),
+    ),
+    "calibration_slope": (
+        Message("calibration slope"),
+        Message("It should be 1. Under 1, the probabilities are too extreme."),
+    ),
+    "calibration_intercept": (
+        Message("calibration intercept"),
+        Message("It should be 0. Under 0, the probabilities are too high."),
+    ),
+    "absolute_error": (
+        Message("mean absolute error"),
+        Message("How far a measurement is from the reference's, in that column's own unit."),
+    ),
+    "called_positive": (Message("share called positive"), WHOLE_TITLES["called_positive"][1]),
+}
+# What the names of the regions' metrics begin with.
+OF_REGIONS = ("label_", "gland_", "peripheral_zone_", "mean_")
 AREA_TITLES = {
     "reference_ml": Message("Reference area"),
     "prediction_ml": Message("Predicted area"),
@@ -287,7 +339,8 @@ SIZE_TITLES = {
     "medium": Message("Medium objects"),
     "large": Message("Large objects"),
 }
-WITHOUT_UNIT = (None, SHARE, KAPPA, CORRELATION, PER_CASE, POINTS, ERROR)
+SIGNS = {">=": "≥", "<=": "≤"}
+WITHOUT_UNIT = (None, SHARE, KAPPA, CORRELATION, PER_CASE, POINTS, ERROR, COEFFICIENT, AS_MEASURED)
 
 
 class Meaning(NamedTuple):
@@ -355,6 +408,12 @@ def _of_pattern(name: str, say: Words) -> Meaning | None:
     if found := re.fullmatch(r"coco_ar(\d*)", name):
         title = say("COCO recall, {count} per image", count=found[1] or 100)
         return Meaning(title, say("Mean sensitivity, with at most so many boxes of each class."))
+    if found := re.fullmatch(r"(.+)_(sensitivity|specificity)_at_([\d.]+)_s[a-z]+", name):
+        title = say("sensitivity at {level}% specificity", level=found[3])
+        if found[2] == "specificity":
+            title = say("specificity at {level}% sensitivity", level=found[3])
+        definition = say("One point of the ROC curve. Its threshold was chosen on these cases.")
+        return Meaning(of_subject(subject_title(found[1], say), title, say), definition)
     if name.startswith("ap_"):
         title, definition = map(say, DETECTION_TITLES["ap"])
         return Meaning(
@@ -365,7 +424,11 @@ def _of_pattern(name: str, say: Words) -> Meaning | None:
 
 def _of_subject(name: str, say: Words, unit: str | None) -> Meaning | None:
     """A name that ends in a known metric, after the label, subtask or attribute that it is of."""
-    tables = [DETECTION_TITLES] if name.startswith("bone_") else [MASK_TITLES, STATISTIC_TITLES]
+    tables: list[Mapping[str, tuple[str, str]]] = [FINDING_TITLES, MASK_TITLES, STATISTIC_TITLES]
+    if name.removeprefix("bone_") in DETECTION_TITLES:
+        tables = [DETECTION_TITLES]
+    elif name.startswith(OF_REGIONS) and name.removeprefix("label_") not in FINDING_TITLES:
+        tables = [MASK_TITLES, STATISTIC_TITLES, FINDING_TITLES]
     endings = [(end, table) for table in tables for end in table if name.endswith(f"_{end}")]
     if name.startswith("label_"):  # its `lesion` belongs to a name such as liver_lesion
         endings = [found for found in endings if not found[0].startswith("lesion_")]
@@ -396,8 +459,23 @@ def title_of(metric: str, unit: str | None, say: Words) -> str:
 def target_title(target: str, say: Words) -> str:
     """A registered target, with its metric's title.
 
-    >>> target_title("sensitivity>=0.8", Words("en"))
-    'Sensitivity ≥ 0.8'
+    >>> target_title("sensitivity[age>=65]>=0.8", Words("en"))
+    'Sensitivity (age ≥ 65) ≥ 0.8'
     """
-    metric, sign, bound = re.split("(>=|<=)", target, maxsplit=1)
-    return f"{meaning_of(metric, say).title} {'≥' if sign == '>=' else '≤'} {bound}"
+    found = re.fullmatch(r"([^\[<>]+)(?:\[(.*)\])?([<>]=.*)", target)
+    assert found, "a target is stored as `Target` writes it"
+    metric, subgroup, bound = found.groups()
+    title = meaning_of(metric, say).title
+    if subgroup:
+        conditions = (
+            re.split("(>=|<=|[<>=])", each, maxsplit=1) for each in subgroup.split(", size")
+        )
+        worded = [
+            say("in each subgroup by {column}", column=subject_title(column, say))
+            if value == "*"
+            else f"{column and subject_title(column, say)} {SIGNS.get(sign, sign)} {value}".strip()
+            for column, sign, value in conditions
+        ]
+        title += f" ({', '.join(worded)})"
+    limit = f"{100 * float(bound[2:]):g}%" if metric == "failed_share" else bound[2:]
+    return f"{title} {SIGNS[bound[:2]]} {limit}"

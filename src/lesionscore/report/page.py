@@ -22,14 +22,18 @@ from lesionscore.report.cases.lesions import WITHIN_THE_LIMIT, lesion_listing, s
 from lesionscore.report.cases.listing import Listing
 from lesionscore.report.cases.nearest_boxes import with_nearest_boxes
 from lesionscore.report.cases.regions import region_listing
+from lesionscore.report.cases.thumbnails import add_thumbnails
 from lesionscore.report.context import Context
 from lesionscore.report.curves import calibration_curve, detection_curves
+from lesionscore.report.diagnosis import FindingView, confusion_in, finding_views
 from lesionscore.report.graph import Branch, branches
 from lesionscore.report.inline_charts import curve_chart
 from lesionscore.report.labels import Distribution, distributions
 from lesionscore.report.metric_titles import mask_meaning
 from lesionscore.report.page_words import PageWords
 from lesionscore.report.rendering import rendered
+from lesionscore.report.studies.acceptance import verdict_rows
+from lesionscore.report.vocabulary import class_title
 from lesionscore.rules import wording
 from lesionscore.rules.model import Rules, shown
 from lesionscore.scoring.privacy.release import is_hidden, release_of
@@ -46,8 +50,11 @@ SECTION_TITLES = {
     "regions": Message("Masks, case by case"),
     "outcomes": Message("What became of each lesion"),
     "labels": Message("Each label"),
+    "findings": Message("Each finding"),
     "subgroups": Message("Subgroups"),
     "curves": Message("Curves"),
+    "cases": Message("Case by case"),
+    "confusion": Message("Which class is taken for which"),
     "graph": Message("What a miss costs"),
     "metrics": Message("All metrics"),
     "history": Message("History"),
@@ -79,6 +86,7 @@ class Parts:
     lines: dict[str, pl.DataFrame] = field(default_factory=dict)
     graph: list[Branch] = field(default_factory=list)
     distributions: list[Distribution] = field(default_factory=list)
+    findings: list[FindingView] = field(default_factory=list)
     listings: dict[str, Listing] = field(default_factory=dict)
     undelivered: list[tuple[str, str | None]] = field(default_factory=list)  # a case, and its fault
     problems: dict[str, str] = field(default_factory=dict)  # each fault as a message, by its text
@@ -99,6 +107,7 @@ class Parts:
             lines=self.lines,
             graph=self.graph,
             distributions=[each.shareable(scores) for each in self.distributions],
+            findings=[each.shareable(scores) for each in self.findings],
             is_shareable=True,
         )
 
@@ -123,6 +132,12 @@ def _parts(result: Result, context: Context, images: Path | None) -> Parts:
     listings = listings_of(track, outcomes)
     undelivered = outcomes.cases.filter(pl.col("delivery").is_in(["missing", "invalid"]), "real")
     messages = messages_by_text(outcomes.cases)
+    findings = finding_views(track, outcomes, scores)
+    pictures = None
+    if images:
+        pictures = images_for(images, track, outcomes.cases, [*listings.values()])
+        wrong = (error.case_id for each in findings for error in each.errors)
+        add_thumbnails(pictures, images, outcomes.cases, wrong)
     return Parts(
         scores,
         context,
@@ -137,7 +152,8 @@ def _parts(result: Result, context: Context, images: Path | None) -> Parts:
             (case, messages.get(text, text))
             for case, text in undelivered["case_id", "problem"].rows()
         ],
-        images=images_for(images, track, outcomes.cases, [*listings.values()]) if images else None,
+        findings=findings,
+        images=pictures,
     )
 
 
@@ -229,18 +245,28 @@ class Report:
         for row in parts.reasons:
             if (row.task, row.outcome) == (MAIN_TASK, "fn"):
                 misses[row.reason] += row.rows
+        reliability = {
+            name: calibration_curve(figure.reliability)
+            for name, figure in scores.metrics.items()
+            if figure.reliability and figure.value is not None
+        }
+        with_a_view = {f"{one.subject}_ece" for each in parts.findings for one in each.questions}
+        attributes = rules.attributes if rules else {}
         worked_out = {
+            "calibration": reliability,
+            "confusions": {
+                name: found for name in attributes if (found := confusion_in(scores, name))
+            },
             "opening": summary.opening(
                 scores, {each.label: each.metric for each in dice}, misses, say
             ),
+            "verdict_rows": verdict_rows(context.verdicts, say),
             "tiles": figures.tiles(scores),
             "not_in_subgroups": summary.not_in_subgroups(scores, say),
             "pairs": figures.pair_tables(scores),
             "families": figures.family_tables(scores.metrics, without=of_labels),
             "reliability": {
-                name: calibration_curve(figure.reliability)
-                for name, figure in scores.metrics.items()
-                if figure.reliability
+                name: reliability[name] for name in reliability if name not in with_a_view
             },
             "departures": [summary.departure_text(each, say) for each in context.departures],
             "operating_point": parts.lines and summary.operating_point(parts.lines["froc"], say),
@@ -253,6 +279,9 @@ class Report:
             **{name: name in parts.listings for name in ("lesions", "regions")},
             "outcomes": parts.reasons,
             "labels": parts.distributions,
+            "findings": parts.findings and scores.has_findings,
+            "cases": not scores.has_findings and any(each.questions for each in parts.findings),
+            "confusion": worked_out["confusions"],
             "subgroups": worked_out["pairs"] or worked_out["not_in_subgroups"],
             "curves": parts.lines or worked_out["reliability"],
             "graph": parts.graph and scores.counts["tp"] + scores.counts["fn"],
@@ -275,6 +304,8 @@ class Report:
             versions=figures.versions_column(scores, context),
             happened=sentences.WHAT_HAPPENED,
             wording=wording,
+            confusion_in=partial(confusion_in, scores),
+            class_title=rules and partial(class_title, rules, say=say),
             shown=shown,
             curve=partial(curve_chart, say=say),
         )

@@ -182,6 +182,8 @@ def hit_rule(rules: Rules, say: Words) -> str:
 
 def cost_of_a_miss(rules: Rules, say: Words) -> str:
     """What a missed lesion, or an empty mask, does to the score."""
+    if rules.findings:
+        return say("A case that is missing or invalid, or has no answer, counts as wrong.")
     if not isinstance(scorer_of(rules), LesionTrack):
         return say("A structure that the prediction lacks gets the worst score for its case.")
     sentences: list[str] = [Message("A missed lesion lowers the sensitivity.")]

@@ -14,6 +14,7 @@ SETTING_TITLES = {
     "coordinates": Message("Coordinates"),
     "as-given": Message("Score them as they are"),
     "threshold": Message("Threshold"),
+    "threshold-of": Message("Thresholds of single findings"),
     "spacing": Message("Pixel size in mm"),
     "encoding": Message("Encoding of the text"),
     "zip-encoding": Message("Encoding of the zip's names"),
@@ -31,9 +32,14 @@ SETTING_TITLES = {
     "track": Message("Track"),
     "set": Message("Set"),
     "model": Message("Model"),
+    "lesions": Message("Table of lesions"),
+    "standalone": Message("The model's name"),
+    "baseline": Message("Baseline"),
+    "model-threshold": Message("The model's threshold"),
 }
 # By the template of each message. Both take the same facts.
 REWORDED: dict[str, str] = {
+    Message("name it with --column {column}=THEIRS").template: Message("say which column that is"),
     Message("add --zip-encoding gbk, or give the unpacked folder").template: Message(
         "choose GBK under --zip-encoding, or upload the unpacked folder"
     ),
@@ -42,7 +48,7 @@ REWORDED: dict[str, str] = {
         "`encoding: utf-16` in package.yaml or submission.yaml, or --encoding on the command line"
     ).template: Message("choose its encoding under --encoding, or save it as an Excel workbook"),
     Message(
-        "add that header; or, to `import table`, name the ids' column with --column case_id=THEIRS"
+        "add that header; or, for a plain table, name the ids' column with --column case_id=THEIRS"
     ).template: Message("add that header, or say which column has the cases' ids"),
     Message(
         "rename {others} to confidence, or give --column confidence={others}"

@@ -1,5 +1,6 @@
 """A report's plain sentences: what was scored, how well, where it fails, what was not tested."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -37,6 +38,7 @@ DEPARTURES = {
         "The test labels were changed on {time}, after a model was scored on them."
     ),
     "early_run": Message("The model first ran on the test set on {time}, before the registration."),
+    "fixed_threshold": Message("The submission does not keep to {rule}, as was registered."),
     "threshold": Message("The threshold is {used}, but {rule} chose {chosen}."),
 }
 
@@ -90,6 +92,9 @@ def _what(scores: Scores, say: Words) -> Iterator[str]:
     elif scores.has_lesions:
         lesions = say.counted(counts["tp"] + counts["fn"], "{count} lesion", "{count} lesions")
         yield say("The reference holds {lesions}.", lesions=lesions)
+    elif scores.findings:
+        names = say.listed(subject_title(name, say) for name in scores.findings)
+        yield say("Each was scored for: {findings}.", findings=names)
 
 
 def _how_well(scores: Scores, say: Words) -> Iterator[str]:
@@ -126,7 +131,27 @@ def _weak_points(scores: Scores, dice_by_label: Mapping[str, str], say: Words) -
     if missed := scores.counts.get("empty_prediction"):
         times = say.counted(missed, "{count} time", "{count} times")
         yield say("A label of the reference was missed altogether {times}.", times=times)
+    yield from _weakest_finding(scores, say)
     yield from _weakest_subgroup(scores, say)
+
+
+def _weakest_finding(scores: Scores, say: Words) -> Iterator[str]:
+    """Among several binary findings, or else among the classes of the leading one."""
+    lead = scores.headline_figure
+    values = scores.values
+    names = list(lead.mean_of) if lead and scores.headline == "mean_auc" else []
+    if lead and lead.subject and scores.has_findings:
+        of_a_class = re.compile(rf"{lead.subject}\.((?!_at_[\d.]+_).)+_sensitivity")
+        names = list(filter(of_a_class.fullmatch, values))
+    known = {name: value for name in names if (value := values.get(name)) is not None}
+    is_hidden = any(scores.metrics[name].reason == TOO_FEW for name in names if name in values)
+    if len(set(known.values())) > 1 and not is_hidden:
+        name = min(known, key=known.__getitem__)
+        yield say(
+            "The lowest of its kind is “{metric}”, at {value}.",
+            metric=title_of(name, None, say),
+            value=_with_interval(scores.metrics[name], say),
+        )
 
 
 def _undelivered(scores: Scores, say: Words) -> Iterator[str]:

@@ -21,6 +21,7 @@ TRACK_TITLES = {
     "thyroid": Message("Thyroid ultrasound"),
     "chest_xray": Message("Chest X-ray"),
     "lesions": Message("Lesion detection"),
+    "diagnosis": Message("Diagnosis"),
 }
 PROPER_NAMES = {
     "luna16": "LUNA16",
@@ -32,6 +33,11 @@ PROPER_NAMES = {
     "pi_rads": "PI-RADS",
     "ti_rads": "TI-RADS",
     **{f"brats23-{kind}": f"BraTS23-{kind.upper()}" for kind in ("gli", "men", "met")},
+}
+OVERALL_TITLES = {
+    "met": Message("Passed"),
+    "not met": Message("Not passed"),
+    "not tested": Message("Undecided"),
 }
 OUTCOME_TITLES = {
     "fn": Message("Missed"),
@@ -111,6 +117,8 @@ COUNT_TITLES = {
     "fn_undelivered": Message("Missed because the case was not delivered"),
     "below_threshold": Message("Predictions below the threshold"),
     "missing_cases": Message("Missing cases"),
+    "unanswered": Message("Findings without an answer"),
+    "references_left_out": Message("Cases left out, for want of a prediction"),
     "invalid_cases": Message("Invalid cases"),
     "cases_without_rows": Message("Cases with no row, taken as having no finding"),
     "forged_cases": Message("Forged cases"),
@@ -154,6 +162,7 @@ SHAPE_TITLES = {
     "box": Message("box"),
     "point": Message("point"),
     "polygon": Message("polygon"),
+    "case": Message("whole case"),
 }
 COLUMN_TITLES = {
     "case_id": Message("Case id"),
@@ -283,6 +292,8 @@ def threshold_rule_title(rule: str, say: Words) -> str:
     'at most 2 false positives per case'
     """
     name, _, target = rule.partition("=")
+    if name == "fixed":
+        return say("the fixed value {target}", target=target.replace(",", ", ").replace(":", " "))
     return say(THRESHOLD_RULES[name], target=target or "…") if name in THRESHOLD_RULES else rule
 
 
@@ -292,6 +303,9 @@ def subject_title(name: str, say: Words) -> str:
     >>> subject_title("t_stage", Words("en")), subject_title("label_2", Words("en"))
     ('T stage', 'Label 2')
     """
+    if "." in name:  # one class of a finding
+        finding, _, label = name.partition(".")
+        return f"{subject_title(finding, say)} = {label.replace('_', ' ')}"
     if name.startswith("label_"):
         return label_title(name.removeprefix("label_"), say)
     return _titled(SUBJECT_TITLES, name, say)
@@ -338,6 +352,11 @@ def stratum_title(column: str, value: str, say: Words) -> str:
     >>> stratum_title("age", "over 54 to 59", Words("en"))
     'age > 54, ≤ 59'
     """
+    return f"{subject_title(column, say)} {stratum_value(column, value, say)}"
+
+
+def stratum_value(column: str, value: str, say: Words) -> str:
+    """A subgroup's name, where its column stands elsewhere."""
     if column in ("size", "predicted_size"):
         value = re.sub("^from", "≥", re.sub("^under", "<", value)).replace(Message(" to "), "–")
     elif re.fullmatch(r"(up|over [-+.e\d]+)( to [-+.e\d]+)?", value):
@@ -348,7 +367,7 @@ def stratum_title(column: str, value: str, say: Words) -> str:
         )
     elif value == "(other values)":
         value = say("(other values)")
-    return f"{subject_title(column, say)} {value}"
+    return value
 
 
 def class_titles(rules: Rules, say: Words) -> dict[str, str]:
@@ -369,7 +388,8 @@ def class_title(rules: Rules, attribute: str, name: str, say: Words) -> str:
     >>> class_title(lung, "t_stage", "2", say), class_title(lung, "density", "PartSolid", say)
     ('T2', 'Part solid')
     """
-    chinese = rules.attributes[attribute].classes.get(name) if attribute in rules.attributes else ""
+    field = rules.attributes.get(attribute) or rules.findings.get(attribute)
+    chinese = field.classes.get(name) if field else ""
     if chinese and say.language == "zh":
         return chinese
     if not name.isdecimal():

@@ -17,6 +17,7 @@ from lesionscore.formats.files import folder_sha256, write_atomically
 from lesionscore.messages import Message, joined
 from lesionscore.repository.alerts import health
 from lesionscore.repository.alerts.delivering import deliver_alerts
+from lesionscore.repository.operations.baselines import watch_baselines
 from lesionscore.repository.operations.enforcement import terms_of
 from lesionscore.repository.operations.stage_worker import REPORTS_JOB, stage_worker
 from lesionscore.repository.pipeline.stage_folder import LAST_INPUTS, read_index
@@ -221,7 +222,9 @@ class Run:
         return faults
 
     def report(self) -> None:
-        """Bring the reports up to date, then fail if any model did."""
+        """Watch the baselines and bring the reports up to date, then fail if any model did."""
+        if may_record(self._checkout):
+            watch_baselines(self._checkout)
         if error := run_in_worker(self._with_a_worker()[WORKER_ADDRESS], REPORTS_JOB, log.info):
             raise Failure(
                 Message(

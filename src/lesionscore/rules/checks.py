@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 
 from lesionscore.geometry.boxes import BOX_3D, POINT
 from lesionscore.messages import Message
+from lesionscore.rules.case_task import finding_faults
 from lesionscore.rules.model import ROOT, SITE_CLAUSE, Attribute, Condition, Rules
 from lesionscore.rules.names import BUILT_IN, FIRST_TASK_NUMBER, is_task_name
 from lesionscore.rules.task import CLASS, Fault
@@ -51,6 +52,7 @@ def faults(rules: Rules, released: Rules | None) -> Iterator[Fault]:
             )
     for name, attribute in rules.attributes.items():
         yield from _attribute_faults(rules, name, attribute)
+    yield from finding_faults(rules)
     yield from _graph_faults(rules)
     for group in rules.score:
         if not 0 < group.weight < math.inf or not group.metrics:
@@ -108,6 +110,8 @@ def _task_faults(rules: Rules) -> Iterator[Fault]:
                 "add `number`, from {first_task_number} up", first_task_number=FIRST_TASK_NUMBER
             ),
         )
+    if rules.matching is None and rules.findings:
+        return
     if rules.matching is None:
         fix = Message(
             "write the file with `lesionscore task`, or use one of {built_in}",

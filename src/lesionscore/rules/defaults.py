@@ -3,6 +3,7 @@
 import msgspec
 
 from lesionscore.language import LANGUAGES
+from lesionscore.rules import case_task
 from lesionscore.rules.model import Attribute, Rules, Setting, Value
 from lesionscore.rules.task import Matching
 from lesionscore.rules.task_wording import task_checklist, task_clauses
@@ -33,6 +34,10 @@ def with_defaults(rules: Rules, released: Rules | None) -> Rules:
         checklist = task_checklist(rules.matching)
         clauses = task_clauses(rules.matching)
         values = task_values(rules.matching)
+    elif rules.findings:
+        checklist = dict(case_task.CHECKLIST)
+        clauses = case_task.case_clauses()
+        values = case_task.case_values()
     return msgspec.structs.replace(
         rules,
         stated_sha256=rules.sha256,

@@ -15,7 +15,7 @@ from lesionscore.installation import TEMPLATE, repository_around
 from lesionscore.messages import Message, joined
 from lesionscore.rules.checks import faults
 from lesionscore.rules.defaults import with_defaults
-from lesionscore.rules.model import FORMAT, Attribute, Edge, Rules, Setting
+from lesionscore.rules.model import FORMAT, FORMAT_WITHOUT_FINDINGS, Attribute, Edge, Rules, Setting
 from lesionscore.rules.names import BUILT_IN, TRACK_NAME, VERSION
 from lesionscore.rules.task import CLASS, Hit, Matching
 
@@ -151,5 +151,9 @@ def protocol_rules(name: str, hit_rule: str) -> Rules:
     checklist = {"matching": hit_rule}
     attributes = {CLASS: Attribute(kind="name")}
     return Rules(
-        format=FORMAT, track=name, version=name, checklist=checklist, attributes=attributes
+        format=FORMAT_WITHOUT_FINDINGS,
+        track=name,
+        version=name,
+        checklist=checklist,
+        attributes=attributes,
     )

@@ -24,7 +24,10 @@ Typed = TypeVar("Typed", bound=Values)
 
 ROOT = "detection"
 SITE_CLAUSE = "SITE"  # what an entry of a declared task cites, unless it names a clause
-FORMAT = 2
+# Format 3 adds `findings`. A file without them stays at format 2, which keeps its hash.
+FORMAT = 3
+FORMAT_WITHOUT_FINDINGS = 2
+FindingKind = Literal["binary", "class", "grade", "measurement"]
 
 
 class Entry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -68,6 +71,14 @@ class Attribute(Entry, frozen=True, kw_only=True):
         }
 
 
+class Finding(Attribute, frozen=True, kw_only=True):
+    """Something that is scored on a whole case (DIAG-1). It gets every metric of its kind."""
+
+    kind: FindingKind
+    # A model may name a class that is not listed. That answer is wrong, and its case stays valid.
+    takes_other_classes: bool = False
+
+
 class Edge(Entry, frozen=True, kw_only=True):
     """A step of the penalty graph.
 
@@ -103,6 +114,7 @@ class Rules(msgspec.Struct, frozen=True, dict=True, kw_only=True, forbid_unknown
     clauses: dict[str, Clause] = {}
     values: dict[str, Value] = {}
     attributes: dict[str, Attribute] = {}
+    findings: dict[str, Finding] = {}
     graph: list[Edge] = []
     score: list[Group] = []
     # The hash of the file as it was written. It is kept when defaults are filled in.
@@ -111,7 +123,8 @@ class Rules(msgspec.Struct, frozen=True, dict=True, kw_only=True, forbid_unknown
     @cached_property
     def sha256(self) -> str:
         """The stated hash, or else a hash of the rules that includes the order of classes."""
-        order = {name: list(attribute.classes) for name, attribute in self.attributes.items()}
+        fields = {**self.attributes, **self.findings}
+        order = {name: list(field.classes) for name, field in fields.items()}
         return self.stated_sha256 or rules_sha256(self, order)
 
     @property
@@ -133,7 +146,8 @@ class Rules(msgspec.Struct, frozen=True, dict=True, kw_only=True, forbid_unknown
 
     @property
     def entries(self) -> list[Entry]:
-        return [*self.values.values(), *self.attributes.values(), *self.graph, *self.score]
+        fields = *self.attributes.values(), *self.findings.values()
+        return [*self.values.values(), *fields, *self.graph, *self.score]
 
     @cached_property
     def assumed(self) -> list[str]:

@@ -167,5 +167,7 @@ def geometry_of(text: str) -> tuple[Geometry, Literal[2, 3] | None]:
             if folded(text) == geometry + ending:
                 return geometry, dimensions
     raise WrongUsage(
-        Message("{text!r} is not a geometry. Choose from mask, box, point and polygon.", text=text)
+        Message(
+            "{text!r} is not a geometry. Choose from mask, box, point, polygon and case.", text=text
+        )
     )

@@ -1,7 +1,7 @@
 """TASK's options, as `task` and `quick lesions` take them. This module is light."""
 
 from collections.abc import Sequence
-from typing import Annotated, Required, TypedDict
+from typing import Annotated, TypedDict
 
 from lesionscore.messages import Message
 from lesionscore.offered import Offered
@@ -18,23 +18,21 @@ class WithUnits(TypedDict, total=False):
 class TaskChoices(WithUnits, total=False):
     """Each is explained in docs/tasks.md. `TaskOptions` has their defaults."""
 
-    hit: Required[
-        Annotated[
-            str | Sequence[str],
-            Offered(
-                Message(
-                    "iou=X, dice=X, overlap, distance=X, radius=X or inside. Given several, any "
-                    "one is enough."
-                ),
-                "RULE",
+    hit: Annotated[
+        str | Sequence[str],
+        Offered(
+            Message(
+                "iou=X, dice=X, overlap, distance=X, radius=X or inside. Given several, any "
+                "one is enough."
             ),
-        ]
+            "RULE",
+        ),
     ]
     geometry: Annotated[
         str | None,
         Offered(
             Message("What a lesion is. In `quick`, it follows from the input."),
-            "mask|box|point|polygon",
+            "mask|box|point|polygon|case",
         ),
     ]
     dimensions: Annotated[
@@ -76,5 +74,21 @@ class TaskChoices(WithUnits, total=False):
                 "in tumour=2,cyst=3, or none to take any."
             ),
             "[A,B]",
+        ),
+    ]
+
+
+class DeclaredChoices(TaskChoices, total=False):
+    """`task` also declares one that has no lesions, with the geometry `case`."""
+
+    findings: Annotated[
+        str | Sequence[str],
+        Offered(
+            Message(
+                "With --geometry case: pneumonia, type:class:a,b,c, stage:grade:1,2,3 or "
+                "age:measurement. Repeat it."
+            ),
+            "NAME[:KIND[:A,B]]",
+            "--finding",
         ),
     ]

@@ -1,6 +1,5 @@
 """From TASK's options, as a command or a program gives them, to a task's rule file."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -10,12 +9,9 @@ import msgspec
 from lesionscore.errors import WrongUsage
 from lesionscore.messages import Message
 from lesionscore.rules.defaults import task_values
-from lesionscore.rules.model import FORMAT
+from lesionscore.rules.file_text import heading_lines, quoted
+from lesionscore.rules.model import FORMAT_WITHOUT_FINDINGS
 from lesionscore.rules.task import Geometry, Hit, Matching, geometry_of
-
-HEADER = """\
-# A task of this site. A version never changes once it is used: copy this file to a new version.
-# {version}.cases.csv holds examples, and this version can be used only while they all hold."""
 
 HIT_HELP = """\
   # Any one of these is enough. A limit may have size tiers, a floor and a ceiling:
@@ -67,7 +63,7 @@ class TaskOptions:
         """The task that some keywords describe, and the keywords that are no part of it."""
         names = cls.__dataclass_fields__
         if "hit" not in options:
-            raise WrongUsage(Message("Say when a prediction finds a lesion, as in hit='iou=0.1'."))
+            raise WrongUsage(Message("Say when a prediction finds a lesion, as in --hit iou=0.1."))
         task = cls(**{name: value for name, value in options.items() if name in names})
         return task, {name: value for name, value in options.items() if name not in names}
 
@@ -123,29 +119,22 @@ class TaskOptions:
 
 def task_file(name: str, number: int, matching: Matching, classes: Sequence[str]) -> str:
     """The text of a task's first rule file."""
-    lines = [HEADER.format(version="v1"), f"format: {FORMAT}", f"track: {_quoted(name)}"]
-    lines += [f"number: {number}", "version: v1", 'source: "This site\'s own."', ""]
+    lines = heading_lines(name, number, FORMAT_WITHOUT_FINDINGS)
     lines += ["matching:", *_matching_lines(matching), "", "values:"]
     for key, entry in task_values(matching).items():
-        lines.append(f"  {key}: {{value: {_quoted(entry.value)}, clause: {entry.clause}}}")
+        lines.append(f"  {key}: {{value: {quoted(entry.value)}, clause: {entry.clause}}}")
     lines.append(f"  headline: {{value: {_headline(matching)}}}")
 
     attributes = []
     edges = []
     if matching.classes:
-        attributes.append(
-            f"  class: {{kind: name, classes: {_quoted(dict.fromkeys(classes, ''))}}}"
-        )
+        attributes.append(f"  class: {{kind: name, classes: {quoted(dict.fromkeys(classes, ''))}}}")
     if matching.geometry in ("mask", "polygon"):
         attributes.append("  dice: {kind: overlap, measure: dice, clause: MET-1}")
         edges.append("  - {from: detection, to: dice, miss: zero, clause: MET-1}")
     lines += ["", ATTRIBUTE_HELP, "attributes:" if attributes else "# attributes:", *attributes]
     lines += ["", GRAPH_HELP, "graph:" if edges else "# graph:", *edges, "", SCORE_HELP]
     return "\n".join(lines) + "\n"
-
-
-def _quoted(value: object) -> str:
-    return json.dumps(msgspec.to_builtins(value), ensure_ascii=False)
 
 
 def _headline(matching: Matching) -> str:
@@ -165,14 +154,14 @@ def _matching_lines(matching: Matching) -> list[str]:
         lines.append(f"  connectivity: {matching.connectivity}  # 6, 18 or 26")
     lines += [HIT_HELP, "  hit:"]
     for hit in matching.hit:
-        limit = "" if hit.limit is None else f", limit: {_quoted(hit.limit)}"
+        limit = "" if hit.limit is None else f", limit: {quoted(hit.limit)}"
         lines.append(f"    - {{measure: {hit.measure}{limit}}}")
     lines += [
         f"  pairing: {matching.pairing}  # hungarian, greedy or any",
         f"  extra_hits: {matching.extra_hits}  # fp or ignore",
-        f"  min_size: {_quoted(matching.min_size)}  # a volume, or in 2-D an area",
-        f"  classes: {_quoted(matching.classes)}",
+        f"  min_size: {quoted(matching.min_size)}  # a volume, or in 2-D an area",
+        f"  classes: {quoted(matching.classes)}",
     ]
     if matching.class_labels:
-        lines.append(f"  class_labels: {_quoted(matching.class_labels)}")
+        lines.append(f"  class_labels: {quoted(matching.class_labels)}")
     return lines

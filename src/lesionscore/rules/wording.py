@@ -78,7 +78,7 @@ def checklist_lines(rules: Rules, say: Words = ENGLISH) -> list[str]:
         drawing = ["", "```text", *graph_lines(rules, say), "```"]
     elif rules.matching:
         penalties = say("none beyond detection.")
-    elif rules.track in CHALLENGES:
+    elif rules.track in CHALLENGES or rules.findings:
         penalties = say("as under nulls.")
     else:
         penalties = say("an empty prediction scores Dice 0 and the image's diagonal.")
@@ -96,7 +96,7 @@ def _section(title: str, header: str, rows: Iterable[Sequence[str]]) -> list[str
 def vocabulary_lines(rules: Rules, say: Words = ENGLISH) -> list[str]:
     """A Markdown table of the delivered attributes."""
     rows = []
-    for name, field in rules.delivered.items():
+    for name, field in {**rules.delivered, **rules.findings}.items():
         classes = ", ".join(" ".join(names).strip() for names in field.classes.items())
         rows.append((f"`{name}`", field.kind, ", ".join(field.metrics), say(field.status), classes))
     return _section(say("Vocabulary"), say("Column | Kind | Metrics | Status | Classes"), rows)

@@ -43,9 +43,9 @@ RULES = {
     **_each(EVERY_ROLE, "home", "sign_out", "own_account", "change_password", "renew_token"),
     **_each(EVERY_ROLE, "who_am_i", "api_page", "api_schema"),
     **_each(SCORE_READERS, "leaderboard", "report", "comparison", "history_page"),
-    **_each(SCORE_READERS, "list_results", "list_history"),
+    **_each(SCORE_READERS, "list_results", "list_history", "acceptance"),
     **_each(SCORE_READERS, "tracks_page", "set_page", "movement_page", "download_comparison"),
-    **_each(LEADS, "meeting", "unfreeze", "download_paper"),
+    **_each(LEADS, "meeting", "unfreeze", "download_paper", "readers_page", "study_readers"),
     **_each(SENDERS, "download_example", "download_cases", "download_labels", "failure_page"),
     **_each(SENDERS, "answer_questions", "upload_picture", "drop_upload", "list_files"),
     **_each(SENDERS, "uploads_page", "upload_page", "confirm_upload", "choose_threshold"),
@@ -60,7 +60,7 @@ RULES = {
     **_each(MANAGER, "accounts_page", "add_account", "change_account", "run_now", "retire"),
     **_each(MANAGER, "try_upload_again", "grant_look", "account_page", "edit_account"),
     **_each(MANAGER, "task_page", "declare_task", "example_labels", "manage_set", "link_images"),
-    **_each(MANAGER, "register_study", "erase_case", "delete_queue", "report_image"),
+    **_each(MANAGER, "register_study", "erase_case", "delete_queue", "report_image", "shift_page"),
 }
 # Git and DVC send the token as a password. Nothing else takes one, since a browser would repeat it.
 BY_PASSWORD = ("git_refs", "git_pack", "dvc_object")

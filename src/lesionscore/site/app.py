@@ -23,6 +23,7 @@ from lesionscore.site.pages import address_asked, page, words_for_program
 from lesionscore.site.routes import (
     accounts,
     api,
+    evidence,
     fetching,
     managing,
     meeting,
@@ -48,6 +49,7 @@ ROUTERS = [
     each.router
     for each in (
         accounts,
+        evidence,
         tracks,
         managing,
         scores,

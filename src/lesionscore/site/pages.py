@@ -30,6 +30,7 @@ MENU_TITLES = {
     ("leaderboard", "/leaderboard"): Message("Leaderboard"),
     ("uploads_page", "/uploads"): Message("Upload"),
     ("comparison", "/compare"): Message("Compare"),
+    ("readers_page", "/readers"): Message("Reader study"),
     ("history_page", "/history"): Message("History"),
     ("meeting", "/meeting"): Message("Weekly meeting"),
     ("queues_page", "/queues"): Message("Label review"),

@@ -27,6 +27,7 @@ GROUP_TITLES = {
 }
 HINTS = {
     "threshold": Message("From 0 to 1. Without one, every prediction counts."),
+    "threshold-of": Message("One on each line, as finding=0.4"),
     "spacing": Message("For pictures, which have none. For example: 0.14"),
     "only": Message("For example: 2, 3"),
     "ignore": Message("Voxels with this value are not scored."),
@@ -74,6 +75,8 @@ def _choice_title(question: Question, value: str, rules: "Rules | None", say: Pa
 def _asked(question: Question, answer: str, rules: "Rules | None", say: PageWords) -> Asked:
     title = question.subject or say(SETTING_TITLES.get(question.id, question.id))
     hint = say(HINTS.get(question.id, "")) or say.listed(question.examples)
+    if question.id == "threshold" and rules and rules.findings:
+        hint = say("On the scale of your scores. Without one, probabilities are cut at 0.5.")
     if question.setting == "value":
         column = question.id.split(":")[1]
         hint = say(COLUMN_TITLES[column]) if column in COLUMN_TITLES else subject_title(column, say)

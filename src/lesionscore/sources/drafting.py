@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from lesionscore.errors import WrongUsage
+from lesionscore.errors import Unusable, WrongUsage
 from lesionscore.formats.archives import unpacked
+from lesionscore.formats.cells import as_number
 from lesionscore.formats.files import is_litter
 from lesionscore.formats.tables import SUFFIXES
 from lesionscore.inputs.drafts.cases import add_cases_file
 from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.options import (
     OF_EVERY_SOURCE,
+    OF_FINDINGS,
     OF_POSITIONS,
     Reading,
     flag_of,
@@ -21,6 +23,7 @@ from lesionscore.inputs.options import (
     reading_in,
 )
 from lesionscore.messages import Message
+from lesionscore.rules.case_task import finding_name
 from lesionscore.rules.task import Geometry, Units
 from lesionscore.sources.base import Source
 from lesionscore.sources.registry import source_named, source_of
@@ -131,7 +134,17 @@ def filled(draft: Draft, given: Given) -> Draft:
         )
     draft.name = given.name
     draft.units = given.units(track, reading)
-    if not source.binarises:
+    if unused := [name for name in OF_FINDINGS if name in reading and not track.rules.findings]:
+        raise WrongUsage(
+            Message(
+                "{option} does not apply to {titles}. Leave it out.",
+                option=flag_of(unused[0]),
+                titles=Message("lesions"),
+            )
+        )
+    if track.rules.findings:
+        _take_thresholds_of_findings(draft)
+    elif not source.binarises:
         _take_threshold(draft)
     with _images_at_hand(draft):
         source.fill(draft, given.content)
@@ -172,3 +185,27 @@ def _take_threshold(draft: Draft) -> None:
         )
     if not draft.is_reference:
         draft.threshold = threshold
+
+
+def _take_thresholds_of_findings(draft: Draft) -> None:
+    """Scores may have any scale. Only a threshold from 0 to 1 can stand for all findings."""
+    from lesionscore.inputs.tables.finding_cells import threshold_fault
+
+    if draft.is_reference:
+        return
+    findings = draft.track.rules.findings
+    stated = dict[str, object]()
+    threshold = draft.reading.get("threshold")
+    if threshold is not None and 0 <= threshold <= 1:
+        draft.threshold = threshold
+    elif threshold is not None:
+        stated = {name: threshold for name in findings if findings[name].kind == "binary"}
+    stated |= {finding_name(k): v for k, v in (draft.reading.get("thresholds") or {}).items()}
+    for fault in filter(None, (threshold_fault(findings, name) for name in stated)):
+        raise WrongUsage(str(Unusable(*fault)))
+    try:
+        thresholds = {name: as_number(value) for name, value in stated.items()}
+    except Unusable:
+        raise WrongUsage(Message("Write each threshold as a plain number.")) from None
+    if thresholds:
+        draft.entries["thresholds"] = thresholds

@@ -73,6 +73,7 @@ def fill(draft: Draft, folder: Path) -> None:
         _add_label_maps(draft, _label_maps(folder, draft.reading, is_reference=draft.is_reference))
     if not pattern:
         draft.notes += passed_over(folder)
+        draft.folds = len(folds_of(folder))
     files = {mask.case: mask.content for mask in draft.masks if isinstance(mask.content, Path)}
     draft.grid_of = lambda case: grid_of_mask(files.get(case))
 

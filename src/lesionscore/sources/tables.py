@@ -1,33 +1,31 @@
 """Any table, through a mapping of its columns and values."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from itertools import chain
+from collections.abc import Iterable
 from pathlib import Path
 
-import msgspec
 import polars as pl
 
 from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.formats.archives import inner_path
-from lesionscore.formats.cells import DECIMAL_COMMA, Cells
-from lesionscore.formats.documents import as_model, read_yaml
+from lesionscore.formats.cells import Cells
 from lesionscore.formats.files import copy_files
-from lesionscore.formats.table_files import read_table
-from lesionscore.formats.tables import ROW, Table, column_name
+from lesionscore.formats.tables import ROW, Table
 from lesionscore.geometry.boxes import BOX_3D
-from lesionscore.inputs.drafts.cases import cases_file_table
 from lesionscore.inputs.drafts.draft import DROP, IGNORE, Draft
-from lesionscore.inputs.options import OF_POSITIONS, Reading, place
-from lesionscore.inputs.tables.attribute_cells import items_in
-from lesionscore.inputs.tables.case_table import FORGERIES
+from lesionscore.inputs.options import OF_FINDINGS, OF_POSITIONS, Reading, place
 from lesionscore.inputs.tables.lesion_geometry import SLICES, TURNS, has_values
 from lesionscore.inputs.tables.lesion_table import STATUSES
-from lesionscore.matching.columns import SPACINGS
 from lesionscore.messages import Message
+from lesionscore.rules.case_task import CASE_GEOMETRY
 from lesionscore.rules.task import Geometry, Units
+from lesionscore.sources import case_tables as of_findings
 from lesionscore.sources.base import Source
-from lesionscore.spelling import folded
+from lesionscore.sources.table_mapping import (
+    CASE_COLUMNS,
+    TableMapping,
+    mapped_cases_table,
+    renamed,
+)
 from lesionscore.tracks.base import Track
 
 GEOMETRY = ("x", "y", "z", *BOX_3D, "polygon", "mask")
@@ -45,17 +43,6 @@ LESION_COLUMNS = (
     *GEOMETRY,
     *SIDES.values(),
 )
-CASE_COLUMNS = (
-    "patient_id",
-    "frames",
-    "duplicate_of",
-    "centre",
-    "center",
-    "positive",
-    "case_probability",
-    *SPACINGS,
-    *FORGERIES,
-)
 
 
 COLUMN_OF_GEOMETRY: dict[Geometry, str] = {"polygon": "polygon", "box": "x_min", "point": "x"}
@@ -63,50 +50,6 @@ COLUMN_OF_GEOMETRY: dict[Geometry, str] = {"polygon": "polygon", "box": "x_min",
 OTHER_CONFIDENCES = ("score", "probability", "prob", "conf", "置信度")
 # The gates must see these, since each shows that the shapes are not what the track takes.
 TELLING_COLUMNS = (*SLICES, *TURNS, "frame")
-LISTS_OR_NAMES = ("multilabel", "class", "grade", "name")
-SHOWN_VALUES = 20
-
-
-class TableMapping(msgspec.Struct, forbid_unknown_fields=True):
-    """Each maps our name to the source's, but `values`, which maps the source's values to ours."""
-
-    columns: dict[str, str] = {}
-    case_columns: dict[str, str] = {}
-    values: dict[str, dict[str, str]] = {}
-
-    @classmethod
-    def of(cls, reading: Reading) -> "TableMapping":
-        """From the options `mapping`, which names a YAML file, and `columns`."""
-        mapping = cls()
-        if path := place(reading, "mapping"):
-            fix = Message("give `columns`, `case_columns` and `values`")
-            mapping = as_model(read_yaml(path, as_typed=True), cls, path.name, fix)
-        mapping.columns |= reading.get("columns") or {}
-        return mapping
-
-    @property
-    def headers(self) -> dict[str, str]:
-        """The source's header for each of our columns that it names."""
-        named = self.case_columns | self.columns
-        return {ours: column_name(theirs) for ours, theirs in named.items()}
-
-    def read(self, source: Path | Table, encoding: str | None) -> Table:
-        """A table whose ids may have their own header, or several joined by `+`."""
-        header = self.headers.get("case_id", "case_id")
-        parts = [part.strip("_") for part in header.split("+")]
-        table = source
-        if isinstance(table, Path):
-            table = read_table(table, [header, parts[0], "case_id"], encoding)
-        present = table.refusing_unclear_rows().frame.columns
-        if header in present or not set(parts) <= set(present):
-            return table
-        ids = pl.concat_str((pl.col(part).replace("", None) for part in parts), separator="_")
-        frame = table.frame.with_columns(ids.fill_null("").alias(header))
-        named = frame.filter(pl.col(header) != "")
-        if named[header].n_unique() < len(named.select(parts).unique()):
-            cause = Message("two cases get one id when {header} is joined", header=header)
-            raise refusal(table.name, cause, Message("add a column case_id"))
-        return replace(table, frame=frame)
 
 
 def outline(source: Path | Table, reading: Reading) -> tuple[Geometry, Units]:
@@ -122,42 +65,24 @@ def outline(source: Path | Table, reading: Reading) -> tuple[Geometry, Units]:
     raise refusal(cells.table.name, Message("no column gives a geometry"), fix)
 
 
-def own_columns(sides: Sequence[tuple[Path | Table, Reading]]) -> list[Mapping[str, str]]:
-    """`--column` for two tables: an entry applies to each that has its column, or else to both."""
-    present = []
-    for source, reading in sides:
-        mapping = TableMapping.of(reading)
-        tables = (source, place(reading, "cases"))
-        frames = (
-            mapping.read(each, reading.get("encoding")).frame for each in tables if each is not None
-        )
-        present.append({name for frame in frames for name in frame.columns})
-    known = set[str]().union(*present)
-    return [
-        {
-            ours: theirs
-            for ours, theirs in (reading.get("columns") or {}).items()
-            if column_name(theirs) in names or column_name(theirs) not in known
-        }
-        for (_, reading), names in zip(sides, present, strict=True)
-    ]
-
-
 def fill(draft: Draft, source: Path | Table) -> None:
     """From a table with one row a lesion. The option `cases` lists every case."""
+    if draft.track.rules.findings:
+        of_findings.fill(draft, source)
+        return
     mapping = TableMapping.of(draft.reading)
     encoding = draft.reading.get("encoding")
     table = mapping.read(source, encoding)
     cases_file = place(draft.reading, "cases")
-    listing = [_cases_table(cases_file, draft.reading, mapping)] if cases_file else []
+    listing = [mapped_cases_table(cases_file, draft.reading, mapping)] if cases_file else []
     names = _our_names(draft, mapping, table, listing)
-    rows = _with_corners(table.name, _renamed(draft, table, names, mapping))
+    rows = _with_corners(table.name, renamed(draft, table, names, mapping))
     of_lesion = [
         name for name in rows.columns if _is_of_lesion(draft.track, name) or name == "status"
     ]
     of_case = [name for name in names if not _is_of_lesion(draft.track, name) and name != "status"]
 
-    case_tables = [(each.name, _renamed(draft, each, names, mapping)) for each in listing]
+    case_tables = [(each.name, renamed(draft, each, names, mapping)) for each in listing]
     case_tables.append((table.name, rows))
     _add_cases(draft, case_tables, of_case)
     _check_review(draft, table, names)
@@ -181,16 +106,6 @@ def fill(draft: Draft, source: Path | Table) -> None:
         draft.describe(
             Message("Only cases in this table are listed. Give the lesion-free ones with --cases.")
         )
-
-
-def _cases_table(path: Path, reading: Reading, mapping: TableMapping) -> Table:
-    """The columns that `--case-column` chooses get the headers of the table of lesions."""
-    if not reading.get("case_columns"):
-        return mapping.read(path, reading.get("encoding"))
-    table = cases_file_table(path, reading).refusing_unclear_rows()
-    for name in table.frame.columns[2:]:
-        mapping.case_columns.setdefault(name, name)
-    return replace(table, frame=table.frame.rename(mapping.headers, strict=False))
 
 
 def _is_of_lesion(track: Track, name: str) -> bool:
@@ -250,62 +165,6 @@ def _our_names(
         )
         raise refusal(table.name, cause, fix)
     return names
-
-
-def _renamed(
-    draft: Draft, table: Table, names: dict[str, str], mapping: TableMapping
-) -> pl.DataFrame:
-    """The table under our names, with its values mapped."""
-    present = {ours: theirs for ours, theirs in names.items() if theirs in table.frame.columns}
-    if table.frame.is_empty() and "case_id" not in present:
-        return pl.DataFrame(schema={ROW: pl.Int64, "case_id": pl.String})
-    headers = {"case_id": "case_id"} | present
-    rows = table.frame.select(
-        ROW, **{ours: pl.col(theirs).replace("", None) for ours, theirs in headers.items()}
-    )
-    if table.commas_are_decimal:
-        # In these, a comma parts the items of a list, or belongs to a name.
-        delivered = draft.track.rules.delivered
-        lists = [name for name in delivered if delivered[name].kind in LISTS_OR_NAMES]
-        cells = pl.exclude(ROW, "case_id", "lesion_id", "patient_id", "frames", *lists)
-        rows = rows.with_columns(
-            pl.when(cells.str.contains(DECIMAL_COMMA))
-            .then(cells.str.replace(",", "."))
-            .otherwise(cells)
-        )
-    Problems(
-        Problem(
-            "schema",
-            table.name,
-            Message("it names no case"),
-            Message("fill it in; unmerge merged cells"),
-            row,
-        )
-        for row in rows.filter(pl.col("case_id").is_null())[ROW]
-    ).raise_any()
-    for name in mapping.values.keys() & set(rows.columns):
-        meanings = {folded(theirs): ours for theirs, ours in mapping.values[name].items()}
-        attribute = draft.track.rules.delivered.get(name)
-        cells_seen = rows[name].drop_nulls().unique().sort()
-        items = {
-            cell: [cell] if folded(cell) in meanings else items_in(cell, attribute)
-            for cell in cells_seen
-        }
-        meant = {
-            cell: ";".join(filter(None, (meanings.get(folded(item), item) for item in items[cell])))
-            for cell in cells_seen
-        }
-        rows = rows.with_columns(pl.col(name).replace(meant).replace("", None))
-        seen = dict.fromkeys(chain.from_iterable(items.values()))
-        if unmapped := [item for item in seen if folded(item) not in meanings]:
-            draft.notes.append(
-                Message(
-                    "{name}: kept as they are: {unmapped}",
-                    name=name,
-                    unmapped=", ".join(unmapped[:SHOWN_VALUES]),
-                )
-            )
-    return rows
 
 
 def _with_corners(file: str, rows: pl.DataFrame) -> pl.DataFrame:
@@ -434,7 +293,7 @@ SOURCE = Source(
     title=Message("a table"),
     recognises=lambda path: path.is_file(),
     fill=fill,
-    geometries=("point", "box", "polygon", "mask"),
-    options=("columns", "mapping", "units", *OF_POSITIONS),
+    geometries=("point", "box", "polygon", "mask", CASE_GEOMETRY),
+    options=("columns", "mapping", "units", *OF_POSITIONS, *OF_FINDINGS),
     outline=outline,
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import permutations
+from itertools import combinations, permutations
 
 import msgspec
 import numpy as np
@@ -11,6 +11,7 @@ import polars as pl
 from lesionscore.errors import refusal
 from lesionscore.execution import Runner
 from lesionscore.formats.cells import Cells
+from lesionscore.geometry.arrays import Ints
 from lesionscore.inputs.contents import NO_PREDICTIONS, Package, Submission
 from lesionscore.inputs.drafts.contents import blank_submission
 from lesionscore.inputs.gates.package import read_reader
@@ -26,7 +27,7 @@ from lesionscore.metrics.figure import Figures
 from lesionscore.metrics.metric import Metric
 from lesionscore.metrics.regions import matched_definition, region_definitions
 from lesionscore.metrics.summaries import mean
-from lesionscore.scoring.groups.patients import patients
+from lesionscore.scoring.groups.patients import patients, patients_by_id
 from lesionscore.scoring.steps.align import check_delivery
 from lesionscore.scoring.steps.estimate import all_metrics
 from lesionscore.scoring.steps.in_order import outcomes_of
@@ -49,6 +50,8 @@ class ReaderPair(msgspec.Struct):
 
 def agreement(package: Package, runner: Runner, resamples: int = RESAMPLES) -> list[ReaderPair]:
     """Each two readers both ways round, since the first one's sizes set the limits."""
+    if package.rules.findings:
+        return _on_findings(package, resamples)
     readers = _readers(package, runner)
     pairs = []
     for (first_name, first), (second_name, second) in permutations(readers.items(), 2):
@@ -72,22 +75,61 @@ def agreement(package: Package, runner: Runner, resamples: int = RESAMPLES) -> l
     return pairs
 
 
+def _on_findings(package: Package, resamples: int) -> list[ReaderPair]:
+    """Each two readers once, on the cases that both labelled."""
+    cases = package.cases.with_row_index("case")
+    patient = patients_by_id(Outcomes(cases))
+    pairs = []
+    for first, second in combinations(_reader_names(package, 2), 2):
+        metrics = []
+        for name, finding in package.rules.findings.items():
+            sides = [f"{columns.READER}{name}.{reader}" for reader in (first, second)]
+            if finding.kind != "measurement" and set(sides) <= set(cases.columns):
+                both = cases.select("case", *sides).drop_nulls().cast(pl.Int64)
+                case, *answers = (column.to_numpy() for column in both)
+                metrics += _agreement_on(name, case, answers, has_order=finding.kind != "class")
+        read = max((len(metric.sample) for metric in metrics), default=0)
+        pairs.append(
+            ReaderPair(first, second, {"cases": read}, evaluate(metrics, patient, resamples))
+        )
+    return pairs
+
+
+def _agreement_on(name: str, case: Ints, answers: list[Ints], *, has_order: bool) -> list[Metric]:
+    """How often two readers agree and, where the answers are places on a scale, kappa."""
+    agree = (
+        (answers[0] == answers[1]).reshape(len(case), -1).all(axis=1) if len(case) else case == 0
+    )
+    share = Definition(f"{name}_agreement", "agreement", is_proportion=True)
+    metrics = [Metric(share, mean(case, agree), case)]
+    if has_order:
+        kappa = Definition(f"{name}_kappa", "MET-9", KAPPA)
+        reason = Message("both gave one grade only")
+        metrics.append(Metric(kappa, quadratic_kappa(case, *answers), case, reason))
+    return metrics
+
+
 def _readers(package: Package, runner: Runner, fewest: int = 2) -> dict[str, Package]:
+    names = _reader_names(package, fewest)
+    return {name: _cases_read(read_reader(package, name, runner)) for name in names}
+
+
+def _reader_names(package: Package, fewest: int) -> list[str]:
     paths = (name.split("/") for name in package.files)
     names = sorted({parts[1] for parts in paths if parts[0] == "readers" and len(parts) > 2})
     if len(names) < fewest:
         fix = Message("put each reader's lesions and masks in readers/<name>/")
         raise refusal(package.name, Message("it has {count} readers", count=len(names)), fix)
-    return {name: _cases_read(read_reader(package, name, runner)) for name in names}
+    return names
 
 
 def readers_against_reference(
     package: Package, runner: Runner
-) -> Iterator[tuple[Package, Outcomes]]:
+) -> Iterator[tuple[str, Package, Outcomes]]:
     """Each reader, scored as a model on the cases that they read."""
-    for reader in _readers(package, runner, fewest=1).values():
+    for name, reader in _readers(package, runner, fewest=1).items():
         reference = replace(package, cases=reader.cases)
-        yield reader, outcomes_of(reference, as_submission(reader), runner)
+        yield name, reader, outcomes_of(reference, as_submission(reader), runner)
 
 
 def _cases_table(reader: Package) -> Cells:
@@ -167,23 +209,9 @@ def _attribute_agreement(first: Package, second: Package, outcomes: Outcomes) ->
             continue
         by_both = ours[names[0]].is_not_null() & theirs[names[0]].is_not_null()
         case = cases_of(ours.filter(by_both))
-        answers = [rows.filter(by_both).select(names) for rows in (ours, theirs)]
-        agree = (answers[0].to_numpy() == answers[1].to_numpy()).all(axis=1)
-        yield Metric(
-            Definition(f"{name}_agreement", "agreement", is_proportion=True),
-            mean(case, agree),
-            case,
-        )
-        if attribute.kind in ("grade", "binary"):
+        answers = [rows.filter(by_both).select(names).to_numpy() for rows in (ours, theirs)]
+        has_order = attribute.kind in ("grade", "binary")
+        if has_order:
             scale: list[object] = [*attribute.classes] if attribute.classes else [False, True]
-            grades = (
-                np.array([scale.index(value) for value in rows[names[0]]], np.int64)
-                for rows in answers
-            )
-            definition = Definition(f"{name}_kappa", "MET-9", KAPPA)
-            yield Metric(
-                definition,
-                quadratic_kappa(case, *grades),
-                case,
-                Message("both gave one grade only"),
-            )
+            answers = [np.array([*map(scale.index, each[:, 0])], np.int64) for each in answers]
+        yield from _agreement_on(name, case, answers, has_order=has_order)

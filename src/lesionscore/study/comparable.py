@@ -6,6 +6,7 @@ import polars as pl
 
 from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.geometry.boxes import BOX_3D, POINT
+from lesionscore.matching.columns import TRUTH
 from lesionscore.matching.outcomes import Outcomes, has_region
 from lesionscore.messages import Message
 from lesionscore.rules.model import Rules
@@ -14,6 +15,13 @@ from lesionscore.scoring.results.result import Result
 
 def comparable(results: Mapping[str, Result]) -> dict[str, tuple[Rules, Outcomes]]:
     """Each result's rules and outcomes. Raises `Rejected` with every way in which they differ."""
+    return scored_alike(results, on_one_reference=True)
+
+
+def scored_alike(
+    results: Mapping[str, Result], *, on_one_reference: bool = False
+) -> dict[str, tuple[Rules, Outcomes]]:
+    """As `comparable`, for results that may be of different cases."""
     scored = {}
     for name, result in results.items():
         if not (result.rules and result.outcomes):
@@ -34,7 +42,9 @@ def comparable(results: Mapping[str, Result]) -> dict[str, tuple[Rules, Outcomes
             Message("common spacing"): source.common_spacing == first.common_spacing,
             Message("regions"): source.regions == first.regions,
         }
-        if source.versioned and first.versioned:
+        if not on_one_reference:
+            agrees[Message("unit")] = scored[name][1].unit == scored[first_name][1].unit
+        elif source.versioned and first.versioned:
             agrees[Message("package")] = source.package_sha256 == first.package_sha256
         else:
             agrees |= _same_reference(scored[name][1], scored[first_name][1])
@@ -62,16 +72,25 @@ def _same_reference(first: Outcomes, second: Outcomes) -> dict[Message, bool]:
     def lesions(outcomes: Outcomes) -> pl.DataFrame:
         return outcomes.main.lesions.select("case", *POINT, *BOX_3D, "size")
 
+    def truths(outcomes: Outcomes) -> pl.DataFrame:
+        return outcomes.cases.select(pl.selectors.starts_with(TRUTH))
+
     return {
         Message("cases"): first.cases["case_id"].equals(second.cases["case_id"]),
         Message("patients"): first.cases["patient_id"].equals(second.cases["patient_id"]),
-        Message("reference"): all(_alike(part(first), part(second)) for part in (regions, lesions)),
+        Message("reference"): all(
+            _alike(part(first), part(second)) for part in (regions, lesions, truths)
+        ),
     }
 
 
 def _alike(first: pl.DataFrame, second: pl.DataFrame) -> bool:
     """A result of an earlier format did not keep every column."""
-    known = [name for name in first.columns if first[name].count() and second[name].count()]
+    known = [
+        name
+        for name in first.columns
+        if first[name].count() and name in second.columns and second[name].count()
+    ]
     first, second = (
         rows.select(known).with_columns(pl.col(pl.Float64).round(6)) for rows in (first, second)
     )

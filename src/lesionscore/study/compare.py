@@ -22,6 +22,7 @@ from lesionscore.metrics.bootstrap import (
 from lesionscore.metrics.definition import RESAMPLES
 from lesionscore.metrics.intervals import difference_interval
 from lesionscore.metrics.metric import Metric
+from lesionscore.metrics.placements import delong_p
 from lesionscore.protocols.registry import scorer_of
 from lesionscore.scoring.groups.patients import patients_by_id
 from lesionscore.scoring.results.result import Result
@@ -51,6 +52,7 @@ class PairedDifference(msgspec.Struct, kw_only=True):
     p_adjusted: float
     # The test favours one model, but that may come from the cases which it did not deliver.
     rests_on_failures: bool = False
+    delong_p: float | None = None  # of two AUCs, where each patient has one case (DIAG-5)
 
 
 class Place(msgspec.Struct):
@@ -164,12 +166,14 @@ def compare_metrics(
                 p=round(float(p_values[at, number]), 12),
                 p_adjusted=round(float(adjusted[at, number]), 12),
                 verdict=verdict if is_clear else SAME,
+                delong_p=_delong(panels[first].metrics[at], panels[second].metrics[at], patient),
             )
             rows.append(row)
 
     # Of a bias, the best is the one nearest to 0.
+    leading = metrics[0].definition
     rank, drawn = (
-        _ranks(-np.abs(of_first) if metrics[0].definition.is_signed else signs[0] * of_first)
+        _ranks(-np.abs(of_first - leading.ideal) if leading.is_signed else signs[0] * of_first)
         for of_first in (values[:, 0], draws[:, 0])
     )
     ranking = [
@@ -191,6 +195,14 @@ def compare_metrics(
         same_ranking=_share((drawn == rank[:, None]).all(axis=0)),
         comparisons=rows,
     )
+
+
+def _delong(first: Metric, second: Metric, patient: Ints) -> float | None:
+    if first.ranking is None or second.ranking is None:
+        return None
+    if np.bincount(patient[first.ranking.case], minlength=1).max() > 1:
+        return None
+    return delong_p(first.ranking, second.ranking)
 
 
 def _share(holds: np.ndarray) -> float:

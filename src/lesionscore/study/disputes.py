@@ -89,7 +89,7 @@ def between_readers(package: Package, runner: Runner) -> list[Dispute]:
     """The lesions that a reader missed or labelled otherwise, and what only readers marked."""
     disputed: set[tuple[str, str]] = set()
     marks: list[Mark] = []
-    for reader, outcomes in readers_against_reference(package, runner):
+    for _, reader, outcomes in readers_against_reference(package, runner):
         disputed |= set(outcomes.main.reference.filter(outcome="fn")["case_id", "lesion_id"].rows())
         marks += unlabelled_marks(outcomes)
         found = outcomes.main.found

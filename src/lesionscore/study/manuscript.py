@@ -6,11 +6,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
-import numpy as np
 import polars as pl
 
 from lesionscore.errors import WrongUsage
-from lesionscore.geometry.arrays import Ints
+from lesionscore.geometry.arrays import Bools
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.messages import Message, stored_text
 from lesionscore.metrics import bootstrap
@@ -36,6 +35,9 @@ USUAL_METRICS = (
     *("sensitivity", "ppv", "fp_per_case", "ap", "cpm", "map", "case_auc", "auroc"),
     *("coco_map50", "coco_ar100"),
 )
+OF_MANY_FINDINGS = ("auc", "macro_auc", "sensitivity", "specificity", "kappa", "mae")
+OF_A_FINDING = (*OF_MANY_FINDINGS, "ppv", "npv", "accuracy", "balanced_accuracy")
+MANY_FINDINGS = 4
 SPREAD = ("sd", "median", "q1", "q3")
 IS_ONE_SIDED = pl.col("empty").is_in(["reference", "prediction"]).fill_null(False)
 TABLE = {
@@ -60,6 +62,17 @@ class Entry(NamedTuple):
         return MEAN if self.is_mean_of_labels else self.label
 
 
+class Choices(NamedTuple):
+    """The author's. Each is explained in docs/paper.md."""
+
+    metrics: Sequence[str] = ()
+    subgroups: Sequence[str] = ()
+    has_percentiles: bool = False
+
+
+NO_CHOICES = Choices()
+
+
 @dataclass(frozen=True)
 class Manuscript:
     """Results on one reference, by their models' names. Every entry has its interval."""
@@ -68,14 +81,16 @@ class Manuscript:
     outcomes: dict[str, Outcomes]
     track: Track
     entries: list[Entry]
+    choices: Choices = NO_CHOICES
 
     @classmethod
-    def of(cls, results: Mapping[str, Result], metrics: Sequence[str] = ()) -> "Manuscript":
-        """`metrics` names columns of `cases.csv`, such as `dice`, or metrics of `scores.json`."""
+    def of(cls, results: Mapping[str, Result], choices: Choices = NO_CHOICES) -> "Manuscript":
+        """A metric is a column of `cases.csv`, such as `dice`, or a metric of `scores.json`."""
         scored = comparable(results)
         outcomes = {model: of_model for model, (_, of_model) in scored.items()}
         track = scorer_of(next(iter(scored.values()))[0])
-        draft = cls(dict(results), outcomes, track, _entries(track, results, outcomes, metrics))
+        entries = _entries(track, results, outcomes, choices.metrics)
+        draft = cls(dict(results), outcomes, track, entries, choices)
         return replace(draft, results={model: draft._completed(model) for model in results})
 
     def without_rare_entries(self) -> "Manuscript":
@@ -107,32 +122,32 @@ class Manuscript:
         lacking = [
             metrics[entry.name]
             for entry in self.entries
-            if entry.name in metrics and not (entry.name in scores.metrics and source.resamples)
+            if entry.name in metrics
+            if self.choices.has_percentiles
+            or not (entry.name in scores.metrics and source.resamples)
         ]
         source = msgspec.structs.replace(
             source,
             resamples=source.resamples or RESAMPLES,
             seed=bootstrap.SEED if source.seed is None else source.seed,
         )
-        assert source.resamples and source.seed is not None
-        patient = patients(self.track, outcomes)
-        added = (
-            bootstrap.evaluate(lacking, patient, source.resamples, source.seed) if lacking else {}
-        )
+        added = self.evaluated(model, lacking) if lacking else {}
         summary = msgspec.structs.replace(scores, provenance=source, metrics=scores.metrics | added)
         return replace(result, summary=summary)
 
-    def by_subgroup(self, model: str, metric: Metric, groups: Mapping[str, Ints]) -> Figures:
-        """A model's metric over each group of cases, as the result's own strata are worked out."""
+    def evaluated(
+        self, model: str, metrics: Sequence[Metric], only: Bools | None = None
+    ) -> Figures:
+        """Over all cases or `only` some, with the resamples of the model's own result."""
         source = self.results[model].summary.provenance
-        patient = patients(self.track, self.outcomes[model])
-        drawing = source.resamples or RESAMPLES, source.seed or 0
-        return {
-            value: bootstrap.evaluate(
-                [metric], patient, *drawing, np.isin(np.arange(len(patient)), cases)
-            )[metric.name]
-            for value, cases in groups.items()
-        }
+        return bootstrap.evaluate(
+            metrics,
+            patients(self.track, self.outcomes[model]),
+            source.resamples or RESAMPLES,
+            bootstrap.SEED if source.seed is None else source.seed,
+            only,
+            percentiles_only=self.choices.has_percentiles,
+        )
 
     def _is_distance(self, entry: Entry) -> bool:
         definition = self.track.regions.columns().get(entry.metric)
@@ -225,7 +240,8 @@ class Manuscript:
             **dict.fromkeys(("metric", "class", "first", "second"), pl.String),
             **dict.fromkeys(("difference", "ci_low", "ci_high", "p", "p_adjusted"), pl.Float64),
         }
-        return pl.DataFrame(rows, {**schema, "patients": pl.Int64, "verdict": pl.String})
+        others = {"patients": pl.Int64, "verdict": pl.String, "delong_p": pl.Float64}
+        return pl.DataFrame(rows, {**schema, **others})
 
 
 def _entries(
@@ -245,9 +261,10 @@ def _entries(
     if not wanted and regions:
         wanted = [name for name in columns if _is_usual(name)]
     elif not wanted:
-        wanted = [
-            name for name in (summaries[0].headline, *USUAL_METRICS) if name and name in tested
-        ]
+        findings = summaries[0].findings or []
+        endings = OF_A_FINDING if len(findings) < MANY_FINDINGS else OF_MANY_FINDINGS
+        usual = [*USUAL_METRICS, *(f"{name}_{each}" for name in findings for each in endings)]
+        wanted = [name for name in (summaries[0].headline, *usual) if name and name in tested]
     labels = dict.fromkeys(label for rows in regions for label in rows["label"])
     entries = []
     for name in dict.fromkeys(wanted):

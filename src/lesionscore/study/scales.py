@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from lesionscore.geometry.arrays import Floats
-from lesionscore.matching.columns import ATTRIBUTE
+from lesionscore.matching.columns import ATTRIBUTE, SCORE
 from lesionscore.matching.outcomes import Matched, Outcomes
 from lesionscore.metrics.metric import Metric, Weights
 from lesionscore.study.stacking import stacked
@@ -69,6 +69,9 @@ def _ranked(outcomes: Outcomes, *, with_attributes: bool, keeps_zero: bool) -> O
         cases = _with(cases, "case_probability", rank)
     else:
         cases = among_itself(cases, "case_probability")
+    # A finding's scores may be negative, and none ties with an absent one.
+    ranks = pl.selectors.starts_with(SCORE).as_expr().rank("max", descending=True)
+    cases = cases.with_columns((1 / ranks).name.keep())
     duplicates = outcomes.duplicates
     if with_attributes:
         for name in CASE_SCORES:
@@ -81,7 +84,9 @@ def _ranked(outcomes: Outcomes, *, with_attributes: bool, keeps_zero: bool) -> O
 
 
 def _has_scores(outcomes: Outcomes) -> bool:
-    answers = outcomes.cases.select("case_probability", *CASE_SCORES)
+    answers = outcomes.cases.select(
+        "case_probability", *CASE_SCORES, pl.selectors.starts_with(SCORE)
+    )
     tables = (outcomes.duplicates, *(task.predictions for task in outcomes.tasks.values()))
     return any(map(len, tables)) or any(column.count() for column in answers)
 
@@ -114,7 +119,9 @@ def pooled_metrics(
             )
         )
         for name in list(waiting):
-            if np.allclose(as_given[name](apart), ranked[name](apart), 0, 1e-12, equal_nan=True):
+            if name in ranked and np.allclose(
+                as_given[name](apart), ranked[name](apart), 0, 1e-12, equal_nan=True
+            ):
                 waiting.remove(name)
                 chosen[name] = ranked[name]
     return list(chosen.values())

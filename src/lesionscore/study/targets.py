@@ -1,9 +1,11 @@
 """Acceptance tests: whether a result's interval clears a target that was fixed in advance."""
 
+import dataclasses
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,7 +14,7 @@ from lesionscore.errors import Rejected, WrongUsage
 from lesionscore.geometry.arrays import Bools, Floats, Ints
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.messages import Message, stored_text
-from lesionscore.metrics.bootstrap import SEED, Panel, draws, interval_of, rounded
+from lesionscore.metrics.bootstrap import SEED, Panel, draws, estimate, interval_of, rounded
 from lesionscore.metrics.definition import LIMITS, RESAMPLES, UNLIMITED
 from lesionscore.metrics.intervals import (
     LEAST_PATIENTS,
@@ -21,22 +23,28 @@ from lesionscore.metrics.intervals import (
     cautious_difference_interval,
     difference_interval,
 )
-from lesionscore.metrics.metric import Metric
+from lesionscore.metrics.metric import Metric, not_tested
 from lesionscore.protocols.registry import scorer_of
 from lesionscore.rules.checks import suggestion
+from lesionscore.rules.model import Rules
 from lesionscore.scoring.groups.patients import patients_by_id
 from lesionscore.scoring.results.result import Result
 from lesionscore.scoring.results.scores import Verdict
 from lesionscore.scoring.steps.estimate import all_metrics
 from lesionscore.study.comparable import comparable
+from lesionscore.study.conditions import EACH, Condition, SizeClass
 from lesionscore.study.failures import with_failures_charged, worst_case
 
+Status = Literal["met", "not met", "not tested"]
 NUMBER = r"(?:\d+\.?\d*|\.\d+)"
 TARGET = re.compile(
-    rf"\s*(?P<metric>[\w.-]+)\s*(?P<sign>>=|<=)\s*"
+    rf"\s*(?P<metric>[\w.-]+)\s*(?:\[(?P<subgroup>[^\[\]]*)\])?\s*(?P<sign>>=|<=)\s*"
     rf"(?:(?P<bound>-?{NUMBER})|(?P<rival>.+?)\s*(?P<margin>[+-]\s*{NUMBER}))\s*"
 )
 NO_VALUE = Message("the result has no value for it")
+NO_SUBGROUP = stored_text("no case is in this subgroup, or the metric has no value there")
+FAILED_SHARE = "failed_share"
+FAILED_CASES = "failed_cases"
 NO_RIVAL = Message("the other model cannot be compared with it")
 LATE = stored_text("registered after this model's test run")
 NO_INTERVAL = stored_text("the value has no interval")
@@ -63,6 +71,27 @@ class Target:
     is_lower_bound: bool
     bound: float
     rival: str | None = None
+    subgroup: Condition | SizeClass | None = None
+
+    @classmethod
+    def of_failures(cls, limit: str) -> "Target":
+        """A limit on the missing and invalid cases: a share, or else a whole number of them.
+
+        >>> [str(Target.of_failures(limit)) for limit in ("2%", "0.02", "3")]
+        ['failed_share<=0.02', 'failed_share<=0.02', 'failed_cases<=3']
+        """
+        found = re.fullmatch(rf"\s*({NUMBER})\s*([%％]?)\s*", limit)
+        if not found or not (found[2] or found[1].isdecimal() or float(found[1]) < 1):
+            raise WrongUsage(
+                Message("Write the limit on failed cases like 2%, or 3 for three cases.")
+            )
+        if found[1].isdecimal() and not found[2]:
+            return cls(FAILED_CASES, False, float(found[1]))
+        return cls(FAILED_SHARE, False, float(found[1] + ("e-2" if found[2] else "")))
+
+    @property
+    def is_of_failures(self) -> bool:
+        return self.metric in (FAILED_SHARE, FAILED_CASES)
 
     @classmethod
     def parse(cls, text: str) -> "Target":
@@ -78,18 +107,44 @@ class Target:
                 )
             )
         bound = float((found["bound"] or found["margin"]).replace(" ", ""))
-        return cls(found["metric"], found["sign"] == ">=", bound, found["rival"])
+        subgroup = None if found["subgroup"] is None else Condition.parse(found["subgroup"])
+        return cls(found["metric"], found["sign"] == ">=", bound, found["rival"], subgroup)
 
     def __str__(self) -> str:
         bound = np.format_float_positional(self.bound, trim="-", sign=bool(self.rival))
-        return f"{self.metric}{'>=' if self.is_lower_bound else '<='}{self.rival or ''}{bound}"
+        name = f"{self.metric}[{self.subgroup}]" if self.subgroup else self.metric
+        return f"{name}{'>=' if self.is_lower_bound else '<='}{self.rival or ''}{bound}"
 
     def is_cleared_by(self, low: float, high: float) -> bool:
         """Whether a whole interval lies on the right side of the bound."""
         return low >= self.bound if self.is_lower_bound else high <= self.bound
 
+    @property
+    def is_for_each(self) -> bool:
+        return isinstance(self.subgroup, Condition) and self.subgroup.value == EACH
+
+    def in_each_subgroup(self, result: Result) -> "list[Target]":
+        """With `*`, one for each of a result's subgroups. Otherwise this one alone."""
+        if not (self.is_for_each and result.rules and result.outcomes):
+            return [self]
+        assert isinstance(self.subgroup, Condition)
+        subgroups = self.subgroup.each(scorer_of(result.rules), result.outcomes)
+        return [dataclasses.replace(self, subgroup=each) for each in subgroups]
+
     def refuse_unknown(self, limits: dict[str, tuple[float, float]]) -> None:
         """`limits` has each known metric's least and greatest value."""
+        if self.is_of_failures:
+            is_a_share = self.metric == FAILED_SHARE
+            if (
+                self.is_lower_bound
+                or self.rival
+                or self.subgroup
+                or (is_a_share and self.bound >= 1)
+            ):
+                raise WrongUsage(
+                    Message("Write the limit on failed cases like 2%, or 3 for three cases.")
+                )
+            return
         if self.metric not in limits:
             raise WrongUsage(
                 Message(
@@ -112,6 +167,12 @@ class Target:
             )
 
 
+def parsed_targets(texts: str | Sequence[str], max_failed: str | None = None) -> list[Target]:
+    """The targets as they are written, and then the limit on failed cases."""
+    targets = list(map(Target.parse, [texts] if isinstance(texts, str) else texts))
+    return targets if max_failed is None else [*targets, Target.of_failures(str(max_failed))]
+
+
 @dataclass(frozen=True)
 class Tested:
     """What a target is tested on: one model's metric, or two models' on the same patients."""
@@ -123,14 +184,12 @@ class Tested:
     stand_in: int | None = None  # the case that takes the weight of those that do not
 
     @classmethod
-    def of(cls, name: str, result: Result, rival: Result | None) -> "Tested":
+    def of(cls, target: Target, result: Result, rival: Result | None) -> "Tested":
         """Raises `Rejected` if they lack their outcomes, or rest on different references."""
         scored = comparable(
             {Message("the result"): result} | ({Message("its rival"): rival} if rival else {})
         )
-        metric, *other = (
-            all_metrics(scorer_of(rules), part)[name] for rules, part in scored.values()
-        )
+        metric, *other = (_metric_of(target, *each) for each in scored.values())
         return cls(
             metric, other[0] if other else None, patients_by_id(scored[Message("the result")][1])
         )
@@ -168,8 +227,11 @@ class Tested:
         """From resamples of its own."""
         value = self._value()
         if math.isnan(value):
-            return Verdict(str(target), "not tested", reason=NO_VALUE)
-        return _judged(target, value, *self.interval(value, self._resampled())[:2])
+            reason = NO_SUBGROUP if target.subgroup else NO_VALUE
+            return Verdict(str(target), "not tested", reason=reason)
+        verdict = _judged(target, value, *self.interval(value, self._resampled())[:2])
+        figure = estimate(Panel([self.own], self.only), self.patient)[self.own.name]
+        return replace(verdict, n=figure.n, patients=figure.patients)
 
     def without_help(
         self, charged: Metric, is_delivered: Bools, *, is_higher: bool
@@ -199,6 +261,22 @@ class Tested:
         return has_its_sign and patients >= LEAST_PATIENTS
 
 
+def _metric_of(target: Target, rules: Rules, outcomes: Outcomes) -> Metric:
+    track = scorer_of(rules)
+    whole = all_metrics(track, outcomes)[target.metric]
+    if target.subgroup is None:
+        return whole
+    return target.subgroup.metric(whole, track, outcomes) or not_tested(whole.definition)
+
+
+def overall(verdicts: Iterable[Verdict]) -> Status:
+    """Met only if each is. One that is not met decides, whatever could not be tested."""
+    statuses = {each.status for each in verdicts}
+    if "not met" in statuses:
+        return "not met"
+    return "met" if statuses == {"met"} else "not tested"
+
+
 def check_targets(
     result: Result, targets: Sequence[Target], find_rival: Callable[[str], Result | None]
 ) -> list[Verdict]:
@@ -211,18 +289,28 @@ def check_targets(
 def _verdict(result: Result, target: Target, rival: Result | None) -> Verdict:
     """MET-23: it must hold on all cases, and must not hang on those that were not delivered."""
     scores = result.summary
-    verdict = _on_all_cases(result, target, rival)
     cases = scores.counts.get("cases", 0) + scores.counts.get("forged_cases", 0)
-    verdict.undelivered = round(scores.undelivered_cases / max(cases, 1), 12)
+    share = round(scores.undelivered_cases / max(cases, 1), 12)
+    if target.is_of_failures:
+        # They are counted, and not estimated.
+        value = share if target.metric == FAILED_SHARE else scores.undelivered_cases
+        status: Status = "met" if target.is_cleared_by(value, value) else "not met"
+        return Verdict(str(target), status, float(value), undelivered=share, n=cases)
+    if target.is_for_each and result.rules and result.outcomes:
+        return replace(_for_each_subgroup(result, target, rival), undelivered=share)
+    verdict = _on_all_cases(result, target, rival)
+    verdict.undelivered = share
     has_failures = any(each.summary.undelivered_cases for each in (result, rival) if each)
     if verdict.status != "met" or not has_failures:
         return verdict
     if not (result.rules and result.outcomes):
         return replace(verdict, status="not tested", reason=NO_CASES)
 
-    tested = Tested.of(target.metric, result, rival)
-    charged = all_metrics(scorer_of(result.rules), charged_outcomes(result))[target.metric]
+    tested = Tested.of(target, result, rival)
+    charged = _metric_of(target, result.rules, charged_outcomes(result))
     is_delivered = delivered_by_all([result, rival])
+    if target.subgroup:
+        is_delivered |= ~target.subgroup.members(result.outcomes.cases)
     further_tests = tested.without_help(charged, is_delivered, is_higher=target.is_lower_bound)
     for reason, further in further_tests.items():
         found = further.verdict(target)
@@ -236,6 +324,19 @@ def _verdict(result: Result, target: Target, rival: Result | None) -> Verdict:
         if len(np.unique(tested.patient[is_delivered])) < LEAST_PATIENTS:
             return replace(verdict, status="not tested", reason=NOT_AMONG_DELIVERED)
     return verdict
+
+
+def _for_each_subgroup(result: Result, target: Target, rival: Result | None) -> Verdict:
+    """A subgroup with nothing to test, such as one without a lesion, has no verdict."""
+    verdicts = [_verdict(result, each, rival) for each in target.in_each_subgroup(result)]
+    tested = [each for each in verdicts if each.reason != NO_SUBGROUP]
+    return Verdict(
+        str(target),
+        overall(tested),
+        reason=None if tested else NO_SUBGROUP,
+        patients=min((each.patients or 0 for each in tested), default=None),
+        subgroups=verdicts,
+    )
 
 
 def charged_outcomes(result: Result) -> Outcomes:
@@ -259,17 +360,18 @@ def _on_all_cases(result: Result, target: Target, rival: Result | None) -> Verdi
     if target.rival and (rival is None or rival.values.get(target.metric) is None):
         return Verdict(str(target), "not tested", reason=NO_RIVAL)
     # A public protocol's own interval covers too little where it is marked so.
-    if rival or figure.caution:
+    if rival or figure.caution or target.subgroup:
         try:
-            return Tested.of(target.metric, result, rival).verdict(target)
+            return Tested.of(target, result, rival).verdict(target)
         except Rejected:
-            return Verdict(str(target), "not tested", reason=NO_RIVAL if rival else NO_INTERVAL)
+            reason = NO_CASES if target.subgroup else NO_INTERVAL
+            return Verdict(str(target), "not tested", reason=NO_RIVAL if rival else reason)
     low = figure.ci_low
     high = figure.ci_high
     if low is not None and high is not None and figure.n:
         limits = LIMITS.get(figure.unit, UNLIMITED if low < 0 else (0.0, math.inf))
         low, high = acceptance_interval(figure.value, low, high, figure.n, limits)
-    return _judged(target, figure.value, low, high)
+    return replace(_judged(target, figure.value, low, high), n=figure.n, patients=figure.patients)
 
 
 def _judged(target: Target, value: float, low: float | None, high: float | None) -> Verdict:

@@ -19,6 +19,7 @@ from lesionscore.metrics.bootstrap import rounded
 from lesionscore.metrics.metric import Weights
 from lesionscore.metrics.summaries import mean_of_defined
 from lesionscore.metrics.totals import points_of
+from lesionscore.rules.fixed_thresholds import PREFIX
 from lesionscore.scoring.steps.estimate import all_metrics, value_of
 from lesionscore.tracks.lesions import LesionTrack, as_lesion_track
 from lesionscore.tracks.registry import track_for
@@ -42,6 +43,8 @@ class ThresholdRule:
         >>> str(ThresholdRule.parse("fp_per_case = 1.0"))
         'fp_per_case=1'
         """
+        if text.startswith(PREFIX):
+            raise WrongUsage(Message("The registered threshold is fixed, so none is chosen."))
         pattern = r"(max_f1|max_clinical_score)|(fp_per_case|sensitivity)=(\d*\.?\d+)"
         parts = re.fullmatch(pattern, text.replace(" ", ""))
         if not parts or (parts[2] == "sensitivity" and float(parts[3]) > 1):
@@ -105,6 +108,13 @@ def _operating_point(track: LesionTrack, outcomes: Outcomes, threshold: float) -
 def choose_threshold(package: Package, outcomes: Outcomes, rule: ThresholdRule) -> ThresholdChoice:
     """The threshold, and the operating points around it. A tie takes the higher threshold."""
     refuse_test(package)
+    if package.rules.findings:
+        raise WrongUsage(
+            Message(
+                "For a finding, the report gives the threshold at each chosen sensitivity and "
+                "specificity. Register one of those with --threshold."
+            )
+        )
     if outcomes.main.predictions.is_empty() or outcomes.main.lesions.is_empty():
         raise WrongUsage(
             Message("A threshold needs reference lesions, and predictions with confidences.")

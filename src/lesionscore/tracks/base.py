@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.messages import Message
 from lesionscore.metrics import totals
+from lesionscore.metrics.calls import Calls
 from lesionscore.metrics.definition import Definition
 from lesionscore.metrics.metric import Metric
 from lesionscore.rules.model import Rules
@@ -80,6 +81,10 @@ class Track:
     def counts(self, outcomes: Outcomes) -> dict[str, int]:
         """Every count but those of cases."""
         raise NotImplementedError
+
+    def calls(self, outcomes: Outcomes) -> list[Calls]:
+        """Each yes-or-no question that is asked of whole cases."""
+        return []
 
     def size_bounds(self, outcomes: Outcomes) -> tuple[list[float], str]:
         """Where the size strata are cut, and in what unit."""

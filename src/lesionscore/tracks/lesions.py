@@ -13,7 +13,8 @@ from lesionscore.matching.rule import MatchingRule
 from lesionscore.messages import Message
 from lesionscore.metrics import detection, totals
 from lesionscore.metrics.attributes import attribute_figures, attribute_metrics
-from lesionscore.metrics.case_level import CASE_LEVEL, CaseCalls, case_calls
+from lesionscore.metrics.calls import Calls
+from lesionscore.metrics.case_level import case_calls, case_definitions, case_metrics, of_size
 from lesionscore.metrics.definition import Definition
 from lesionscore.metrics.metric import Metric
 from lesionscore.metrics.regions import matched_definition
@@ -83,7 +84,8 @@ class LesionTrack(Track, MatchingRule):
 
     def definitions(self) -> list[Definition]:
         """Every metric that a result can hold. It needs no data, so it can check a rule file."""
-        found = [*detection.DETECTION, detection.CPM, *self.own_definitions(), *CASE_LEVEL]
+        found = [*detection.DETECTION, detection.CPM, *self.own_definitions()]
+        found += case_definitions(self.rules.shared)
         found += map(matched_definition, self.matched_figures)
         found += [figure.definition for figure in attribute_figures(self.rules)]
         found += detection.level_definitions(self.rules.shared.fp_levels)
@@ -105,8 +107,8 @@ class LesionTrack(Track, MatchingRule):
             curve = detection.curve_of(matched.gains, matched.lesions, cases)
             metrics += detection.counted_metrics(matched, cases, f"{name}_")
             metrics.append(detection.average_precision(curve, detection.AP.prefixed(f"{name}_")))
-        metrics += self._case_calls(outcomes).metrics()
-        return self._with_totals(metrics, levels, outcomes)
+        by_stratum, overall = case_metrics(case_calls(outcomes), self.rules.shared)
+        return self._with_totals(metrics + by_stratum, levels + overall, outcomes)
 
     def of_size(self, outcomes: Outcomes, low: float, high: float) -> list[Metric]:
         """The metrics of one size stratum (MET-12)."""
@@ -114,7 +116,7 @@ class LesionTrack(Track, MatchingRule):
         cases = cases_of(within.main.lesions)
         metrics = self._over_lesions(within)[0]
         metrics = [each for each in metrics if each.definition not in detection.NOT_BY_SIZE]
-        return [*metrics, *self._case_calls(outcomes).of_size(cases)]
+        return [*metrics, *of_size(case_calls(outcomes), cases)]
 
     def counts(self, outcomes: Outcomes) -> dict[str, int]:
         """Every count but those of cases."""
@@ -145,8 +147,8 @@ class LesionTrack(Track, MatchingRule):
         ]
         return metrics, levels
 
-    def _case_calls(self, outcomes: Outcomes) -> CaseCalls:
-        return outcomes.once("case calls", lambda: case_calls(outcomes))
+    def calls(self, outcomes: Outcomes) -> list[Calls]:
+        return [case_calls(outcomes)]
 
 
 def lesion_tasks(track: Track) -> dict[str, LesionTrack]:

@@ -18,6 +18,7 @@ from lesionscore.rules.values import SharedValues
 from lesionscore.tracks.aneurysm import Aneurysm
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.breast import Breast
+from lesionscore.tracks.cases import CaseTask
 from lesionscore.tracks.challenges import Challenge
 from lesionscore.tracks.chest_xray import ChestXray
 from lesionscore.tracks.declared import DeclaredTask
@@ -43,7 +44,9 @@ TRACKS: dict[str, type[Track]] = {
 
 def track_for(rules: Rules) -> Track:
     """The track of rules that have passed their checks."""
-    return DeclaredTask(rules) if rules.matching else TRACKS[rules.track](rules)
+    if rules.matching:
+        return DeclaredTask(rules)
+    return TRACKS.get(rules.track, CaseTask)(rules)
 
 
 def checked_track(rules: Rules) -> Track:

@@ -46,6 +46,8 @@ def contents_of(reference: Draft, prediction: Draft, runner: Runner) -> tuple[Pa
 
     package = _package(reference, of_reference)
     submission = _submission(prediction, of_prediction)
+    if reference.case_rows is not None:
+        return _with_findings(package, submission, reference, prediction)
     if not reference.lists_lesions:
         return package, submission
     # Only tables of lesions need pandera, which is slow to load.
@@ -116,6 +118,7 @@ def _submission(draft: Draft, records: Records) -> Submission:
     manifest = msgspec.structs.replace(
         blank.manifest,
         threshold=draft.threshold,
+        thresholds=draft.entries.get("thresholds", {}),
         units=draft.units,
         label_names=draft.entries.get("label_names", {}),
     )
@@ -134,6 +137,24 @@ def _cells(name: str, rows: pl.DataFrame) -> "Cells":
     numbers = pl.col(ROW) if ROW in rows.columns else pl.int_range(1, pl.len() + 1)
     texts = pl.exclude(ROW).cast(pl.String).fill_null("")
     return Cells(Table(name, rows.select(numbers.fill_null(0).cast(pl.Int64).alias(ROW), texts)))
+
+
+def _with_findings(
+    package: Package, submission: Submission, reference: Draft, prediction: Draft
+) -> tuple[Package, Submission]:
+    from lesionscore.formats.cells import Cells
+    from lesionscore.inputs.tables import case_table
+
+    findings = package.rules.findings
+    labels = _cells(reference.name, reference.cases_table())
+    cases, fatal = case_table.read_package_cases(labels, needs_status=False, findings=findings)
+    answers = _cells(prediction.name, prediction.cases_table())
+    delivered, of_answers = case_table.read_delivered_cases(answers, findings)
+    Problems([*fatal, *labels.problems, *of_answers]).raise_any()
+    readers = {name: Cells(table) for name, table in reference.readers.items()}
+    package = replace(package, cases=case_table.with_readers(cases, readers, findings))
+    delivered = delivered.with_columns(file=pl.lit(prediction.name, pl.Categorical))
+    return package, admit(replace(submission, cases=delivered, voiding=answers.problems), package)
 
 
 def _found_in_masks(draft: Draft) -> pl.DataFrame | None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from lesionscore.errors import Problem, Problems, Rejected, refusal
+from lesionscore.formats.tables import Table
 from lesionscore.inputs.mask_reading import MaskReading
 from lesionscore.inputs.options import Reading, of_one_side
 from lesionscore.matching.columns import SPACINGS
@@ -73,6 +74,9 @@ class Draft:
         self.lists_its_cases = True  # otherwise it names only those that have a row (GEN-6)
         self.case_files: dict[str, str] = {}  # where each case has a file of its own
         self.checked_cases: pl.DataFrame | None = None  # the table that `cases` names
+        # Where a table has a row for each case, it stands here whole, in the place of `cases`.
+        self.case_rows: pl.DataFrame | None = None
+        self.readers: dict[str, Table] = {}  # their own calls of the findings, by their names
         self.lesions: list[Row] | pl.DataFrame = []
         # The user's tables that the two hold rows of. Each row then has its number there as `ROW`.
         self.cases_file: str | None = None
@@ -80,6 +84,7 @@ class Draft:
 
         self.masks: list[DraftMask] = []
         self.mask_reading = MaskReading(is_reference, states_labels=True)
+        self.folds = 0  # of a cross-validation, whose masks were joined
         self.has_own_masks = False  # the masks were made here, and need no further reading
 
         self.grids: dict[str, Grid] = {}  # of each case's image, where the source knows it
@@ -166,18 +171,8 @@ class Draft:
             self.lesions = self.lesions.filter(pl.col("case_id").is_in(list(kept)))
 
     def mapped(self, name: str) -> str:
-        """What --map makes of a name, however its case, spaces and underscores are typed."""
-        alike = (ours for theirs, ours in self.names.items() if folded(theirs) == folded(name))
-        unmapped = IGNORE if name == "__ignore__" else self.names.get(ANY, name)
-        if name in self.names:
-            return self.names[name]
-        # With two sides, one may have the name already that the other's is mapped to.
-        is_a_target = (
-            not self.is_stored
-            and not name.isdecimal()
-            and any(folded(ours) == folded(name) for ours in self.names.values())
-        )
-        return next(alike, name if is_a_target else unmapped)
+        """What --map makes of a name."""
+        return mapped_name(self.names, name, has_two_sides=not self.is_stored)
 
     def meaning(self, name: str, count: int = 1) -> str:
         """What a source's class or segment name becomes. Each is counted for the notes."""
@@ -279,9 +274,11 @@ class Draft:
 
     def cases_table(self) -> pl.DataFrame:
         """The rows of `cases`."""
-        if not self.cases and (self.is_reference or self.lists_its_cases):
+        rows = self.case_rows
+        if rows is None:
+            rows = pl.DataFrame(list(self.cases.values()), infer_schema_length=None)
+        if rows.is_empty() and (self.is_reference or self.lists_its_cases):
             raise refusal(self.name, Message("it holds no case"), Message("check the path"))
-        rows = pl.DataFrame(list(self.cases.values()), infer_schema_length=None)
         if self.is_reference and not self.lists_lesions:
             return rows.with_columns(status=pl.coalesce(pl.col("^status$"), pl.lit(self._status)))
         return rows
@@ -307,6 +304,21 @@ class Draft:
     @property
     def _status(self) -> str:
         return "reviewed" if self.is_reviewed else "annotated"
+
+
+def mapped_name(names: Mapping[str, str], name: str, *, has_two_sides: bool = True) -> str:
+    """What --map makes of a name, however its case, spaces and underscores are typed."""
+    alike = (ours for theirs, ours in names.items() if folded(theirs) == folded(name))
+    unmapped = IGNORE if name == "__ignore__" else names.get(ANY, name)
+    if name in names:
+        return names[name]
+    # With two sides, one may have the name already that the other's is mapped to.
+    is_a_target = (
+        has_two_sides
+        and not name.isdecimal()
+        and any(folded(ours) == folded(name) for ours in names.values())
+    )
+    return next(alike, name if is_a_target else unmapped)
 
 
 def file_stem(case: str) -> str:

@@ -15,6 +15,10 @@ def pair_cases(reference: Draft, prediction: Draft, *, predicted_only: bool = Fa
 
     With `predicted_only`, a reference without a prediction is left out, and not missed.
     """
+    if reference.case_rows is not None and prediction.case_rows is not None and predicted_only:
+        kept = reference.case_rows.join(prediction.case_rows, "case_id", "semi")
+        _note_left_out(reference, len(reference.case_rows) - len(kept))
+        reference.case_rows = kept
     if not reference.lists_its_cases:
         _add_predicted_cases(reference, prediction)
     if not prediction.case_files:
@@ -115,6 +119,11 @@ def _pair_structures(reference: Draft, prediction: Draft) -> None:
 def _leave_out_unpredicted(reference: Draft, prediction: Draft) -> None:
     if left_out := len(reference.cases.keys() - prediction.cases.keys()):
         reference.keep_cases(set(prediction.cases))
+        _note_left_out(reference, left_out)
+
+
+def _note_left_out(reference: Draft, left_out: int) -> None:
+    if left_out:
         reference.counts["references_left_out"] = left_out
         reference.notes.append(
             Message(

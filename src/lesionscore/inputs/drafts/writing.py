@@ -142,6 +142,8 @@ def _write_tables(draft: Draft) -> Origins:
         draft.describe(Message("{count} cases.", count=len(cases)))
     for name, (rows, _) in tables.items():
         write_csv(draft.folder / name, rows.drop(ROW, strict=False))
+    for reader, table in draft.readers.items():
+        write_csv(draft.folder / "readers" / file_stem(reader) / "cases.csv", table.frame.drop(ROW))
     without_rows = draft.name, pl.Series(dtype=pl.Int64)
     return {
         name: (source, rows[ROW]) if source and ROW in rows.columns else without_rows

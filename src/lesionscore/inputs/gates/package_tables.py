@@ -1,5 +1,6 @@
 """A package's tables and masks, through their gates."""
 
+import re
 from dataclasses import replace
 
 import polars as pl
@@ -7,10 +8,11 @@ import polars as pl
 from lesionscore.errors import Problem, Problems, Rejected
 from lesionscore.execution import Runner
 from lesionscore.formats.cells import Cells
+from lesionscore.formats.table_files import read_table
 from lesionscore.inputs.contents import NO_LESIONS, Package
 from lesionscore.inputs.gates.centres import centre_problems, spot_checks
 from lesionscore.inputs.gates.mask_gates import with_measured_masks
-from lesionscore.inputs.tables.case_table import read_package_cases, unclear_positives
+from lesionscore.inputs.tables.case_table import read_package_cases, unclear_positives, with_readers
 from lesionscore.inputs.tables.folders import Folder, unread_parts
 from lesionscore.inputs.tables.lesion_geometry import fitted_to_table
 from lesionscore.inputs.tables.lesion_table import read_lesions, unreviewed
@@ -88,6 +90,11 @@ def with_tables(
         notes=notes,
     )
     problems += unknown_in_table(cases_file, cases, known, "duplicate_of")
+    if track.rules.findings and not is_reader:
+        with problems.gathering():
+            package = replace(
+                package, cases=with_readers(cases, _reader_tables(folder), track.rules.findings)
+            )
     problems += unknown_in_masks(package.masks, package.structures, known)
     if not is_reader:
         problems += _primary_problems(lesions_file, track, lesions)
@@ -117,11 +124,23 @@ def finished(package: Package, runner: Runner, problems: Problems, file: str) ->
 def _read_cases(cells: Cells, track: Track, problems: Problems) -> pl.DataFrame:
     """Without a table of lesions, it is the cases that are reviewed."""
     needs_status = not isinstance(track, LesionTrack)
-    cases, fatal = read_package_cases(cells, needs_status=needs_status)
+    cases, fatal = read_package_cases(
+        cells, needs_status=needs_status, findings=track.rules.findings
+    )
     problems += [*fatal, *cells.problems]
     if needs_status:
         problems += unreviewed(cells.table.name, cases)
     return cases
+
+
+def _reader_tables(folder: Folder) -> dict[str, Cells]:
+    """The cases table of each reader who has one."""
+    tables = {}
+    for name, path in folder.files.items():
+        if found := re.fullmatch(r"readers/([^/]+)/cases\.\w+", name):
+            table = read_table(path, ["case_id"], folder.encoding)
+            tables[found[1]] = Cells(replace(table, name=name))
+    return tables
 
 
 def _read_lesions(

@@ -30,6 +30,7 @@ from lesionscore.inputs.manifests import (
     unit_problems,
 )
 from lesionscore.inputs.tables.case_table import read_delivered_cases, read_duplicate_pairs
+from lesionscore.inputs.tables.finding_cells import threshold_fault
 from lesionscore.inputs.tables.folders import Folder, unread_parts
 from lesionscore.inputs.tables.large_tables import TypedParts, whole
 from lesionscore.inputs.tables.lesion_geometry import fitted_to_table
@@ -37,7 +38,6 @@ from lesionscore.inputs.tables.lesion_table import read_lesions
 from lesionscore.messages import Message
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.lesions import LESIONS, LesionTrack, lesion_tables
-from lesionscore.tracks.regions import RegionTrack
 
 LAYOUT_FILE = competition.CASE_FILE
 SHOWN_FIELDS = 20
@@ -153,7 +153,10 @@ def read_submission(
         for name, task in lesion_tables(track).items()
     }
     lesions = subtasks.pop(LESIONS, NO_PREDICTIONS)
-    cases = tables.read("cases", read_delivered_cases)
+    findings = track.rules.findings
+    cases = tables.read("cases", partial(read_delivered_cases, findings=findings))
+    faults = filter(None, (threshold_fault(findings, name) for name in manifest.thresholds))
+    tables.problems += [Problem("schema", SUBMISSION_FILE, *fault) for fault in faults]
     pairs = tables.read("duplicate_pairs", read_duplicate_pairs)
     with tables.problems.gathering():
         own_masks = set(lesions["mask"].drop_nulls()) if lesions.width else set()
@@ -184,7 +187,7 @@ def read_submission(
         tables.is_layout
         or bool(masks)
         or any(structures.values())
-        or isinstance(track, RegionTrack)
+        or not isinstance(track, LesionTrack)
     )
     return Submission(
         root=root,

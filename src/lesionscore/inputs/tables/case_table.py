@@ -1,7 +1,8 @@
 """The cases tables of either side, and the pairs that a submission calls duplicates."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from types import MappingProxyType
 
 import polars as pl
 
@@ -11,11 +12,16 @@ from lesionscore.formats.footers import MOST_FOOTER_ROWS
 from lesionscore.formats.tables import ROW
 from lesionscore.inputs.tables import schemas
 from lesionscore.inputs.tables.case_columns import as_strata, without_placeholders
+from lesionscore.inputs.tables.finding_cells import read_answers, read_truths
 from lesionscore.inputs.tables.lesion_table import STATUSES, read_status
-from lesionscore.matching.columns import SPACINGS, STRATUM
+from lesionscore.inputs.tables.unknown_cases import unknown_in_table
+from lesionscore.matching.columns import READER, SPACINGS, STRATUM, TRUTH
 from lesionscore.messages import Message
+from lesionscore.rules.model import Finding
 
 FORGERIES = ("not_human", "stitched")
+OTHER_IDS = ("patient_id", "duplicate_of", "perturbed_of")
+NO_FINDINGS: Mapping[str, Finding] = MappingProxyType({})
 
 # A repeated header, a total, or a long number or a date as a spreadsheet shows it.
 DEBRIS = (
@@ -24,7 +30,11 @@ DEBRIS = (
 
 
 def read_package_cases(
-    cells: Cells, *, needs_status: bool, sure_cases: Collection[str] = ()
+    cells: Cells,
+    *,
+    needs_status: bool,
+    sure_cases: Collection[str] = (),
+    findings: Mapping[str, Finding] = NO_FINDINGS,
 ) -> tuple[pl.DataFrame, Problems]:
     """Any column without a meaning of its own is one to stratify by.
 
@@ -41,7 +51,7 @@ def read_package_cases(
         [
             cells.frame[ROW].alias("row"),
             cells.ids("case_id"),
-            *(without_placeholders(cells.ids(name)) for name in ("patient_id", "duplicate_of")),
+            *(without_placeholders(cells.ids(name)) for name in OTHER_IDS),
             cells.parsed("frames", _frames, {"frames": pl.List(pl.Int64)}).to_series(),
             *map(cells.numbers, SPACINGS),
             # In a column that marks forgeries, an empty cell is an image that is not marked.
@@ -50,6 +60,7 @@ def read_package_cases(
                 for name in FORGERIES
             ),
             read_status(cells),
+            *read_truths(cells, findings),
         ]
     )
     rows = rows.with_columns(
@@ -83,6 +94,25 @@ def read_package_cases(
     )
     _report_stray_last_line(cells, sure_cases)
     return rows, schemas.validate(cells, rows, columns, checks, ["case_id"])
+
+
+def with_readers(
+    cases: pl.DataFrame, readers: Mapping[str, Cells], findings: Mapping[str, Finding]
+) -> pl.DataFrame:
+    """Add what each reader says of each finding. Raises `Rejected` for a fault in their tables."""
+    problems = Problems()
+    for reader, cells in sorted(readers.items()):
+        cells.require("case_id")
+        ids = cells.frame[ROW].alias("row"), cells.ids("case_id")
+        rows = pl.DataFrame([*ids, *read_truths(cells, findings)])
+        problems += schemas.validate(cells, rows, {"case_id": schemas.text()}, key=["case_id"])
+        problems += cells.problems
+        problems += unknown_in_table(cells.table.name, rows, cases["case_id"])
+        own = {TRUTH + name: f"{READER}{name}.{reader}" for name in findings}
+        rows = rows.drop("row").rename(own, strict=False)
+        cases = cases.join(rows, "case_id", "left", maintain_order="left")
+    problems.raise_any()
+    return cases
 
 
 def _filled_cells(frame: pl.DataFrame) -> pl.Series:
@@ -135,14 +165,22 @@ def _frames(cell: str) -> list[list[int]]:
     return [sorted({int(number) - 1 for number in numbers})]
 
 
-def read_delivered_cases(cells: Cells) -> tuple[pl.DataFrame, Problems]:
+def read_delivered_cases(
+    cells: Cells, findings: Mapping[str, Finding] = NO_FINDINGS
+) -> tuple[pl.DataFrame, Problems]:
     """A submission's cases table, and the problems that spoil the whole table."""
     cells.require("case_id")
     probabilities = (*FORGERIES, "duplicate", "case_probability")
     ids = map(cells.ids, ("case_id", "duplicate_of"))
     rows = pl.DataFrame([cells.frame[ROW].alias("row"), *ids, *map(cells.shares, probabilities)])
     columns = {"case_id": schemas.text(), **{name: schemas.probability() for name in probabilities}}
+    answers = read_answers(cells, findings)
     fatal = schemas.validate(cells, rows, columns, key=["case_id"])
+    if findings:
+        # A row without any answer has delivered nothing.
+        is_answered = pl.any_horizontal(False, *(pl.col(a.name).is_not_null() for a in answers))
+        is_invalid = pl.col("row").is_in([problem.row for problem in cells.problems])
+        rows = rows.with_columns(answers).filter(is_answered | is_invalid)
     return rows.rename({name: f"{name}_probability" for name in FORGERIES}), fatal
 
 

@@ -39,6 +39,7 @@ class Images:
     """The blocks of each case and task, and an account of the images."""
 
     blocks: dict[str, dict[str, list[Block]]] = field(default_factory=dict)
+    thumbnails: dict[str, str] = field(default_factory=dict)  # of whole cases
     named: int = 0  # the cases that have an image
     cases: int = 0
     unconfirmed: set[str] = field(default_factory=set)  # nothing states their right size
@@ -64,13 +65,23 @@ def _last_listed(folder: Path, _changed: int) -> tuple[dict[str, Path], dict[str
 def _file_of(case: Row, by_case: dict[str, Path], by_name: dict[str, Path]) -> Path | None:
     """A COCO file names each image's file."""
     stated = PureWindowsPath(case.get("image_file") or "").name
-    return by_name.get(stated) or by_case.get(case["case_id"])
+    return by_name.get(stated) or by_case.get(case["case_id"]) or by_name.get(case["case_id"])
 
 
 def image_of_case(folder: Path, case: Row) -> Path | None:
     """Quick enough to be asked for each slice."""
     path = _file_of(case, *_last_listed(folder, folder.stat().st_mtime_ns))
     return path if path and path.exists() else None
+
+
+def files_of_cases(folder: Path, cases: pl.DataFrame) -> dict[str, Path]:
+    """The image of each case that has one. An id may be a file's whole name."""
+    by_case, by_name = _listed(folder)
+    rows = cases.select(pl.selectors.by_name("case_id", "image_file", require_all=False))
+    found = (
+        (row["case_id"], _file_of(row, by_case, by_name)) for row in rows.iter_rows(named=True)
+    )
+    return {case: path for case, path in found if path}
 
 
 def images_for(
@@ -81,11 +92,10 @@ def images_for(
         raise refusal(
             folder, Message("it is not a folder"), Message("give the folder that holds the images")
         )
-    by_id = {row["case_id"]: row for row in cases.iter_rows(named=True)}
-    files, by_name = _listed(folder)
-    found = {case: _file_of(row, files, by_name) for case, row in by_id.items()}
-    files = {case: path for case, path in found.items() if path}
-    images = Images(named=len(files), cases=len(by_id))
+    files = files_of_cases(folder, cases)
+    images = Images(named=len(files), cases=len(cases))
+    shown = cases.filter(pl.col("case_id").is_in(list(files) if listings else []))
+    by_id = {row["case_id"]: row for row in shown.iter_rows(named=True)}
     too_small = []
     unfit: set[str | tuple[str, str]] = set()  # a case, or one task of a case
     wanted = sorted(

@@ -1,12 +1,18 @@
 """The methods paragraph. Each sentence rests on something that the results hold."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 
+import polars as pl
+
 from lesionscore.language import Words
 from lesionscore.messages import Message
+from lesionscore.report.citations import Citations
+from lesionscore.report.documents import Chart
 from lesionscore.report.metric_titles import title_of
 from lesionscore.report.plain_rules import CLAUSE_CODES
+from lesionscore.report.vocabulary import subject_title
 from lesionscore.rules.model import shown
 from lesionscore.rules.wording import checklist_entry
 from lesionscore.scoring.groups.patients import patients_by_id
@@ -60,6 +66,37 @@ INTERVAL_METHODS = {
     ),
     "student": Message("For {metrics}, they come from Student's t with the resamples' variance."),
 }
+INTERVAL_WORKS = {
+    "beta": ["gaffke"],
+    "skewed": ["gaffke"],
+    "gamma": ["student"],
+    "student": ["student"],
+}
+# By the name of a metric or of a figure: what the method is called, and the work that gave it.
+SOURCES = {
+    r"(?<!surface_)dice$": (Message("the Dice coefficient"), "dice"),
+    r"hd(95)?_mm": (Message("the Hausdorff distance"), "hausdorff"),
+    r"nsd|surface_dice": (Message("the surface Dice"), "surface_dice"),
+    r"^bland_altman_": (Message("limits of agreement"), "bland_altman"),
+    r"^froc$|_at_.*_fp$": (Message("FROC analysis"), "froc"),
+    r"^cpm": (Message("the competition performance metric"), "cpm"),
+    r"^m?ap$": (Message("average precision"), "average_precision"),
+    r"^coco_": (Message("the COCO protocol"), "coco"),
+    r"_auc$|^auroc$|^roc(_|$)": (Message("ROC analysis"), "auc"),
+    r"kappa$": (Message("Cohen's kappa"), "kappa"),
+    r"calibration_": (Message("calibration"), "calibration"),
+    r"^calibration_": (Message("Wilson's interval"), "wilson"),
+    r"^decision(_|$)": (Message("decision curves"), "decision"),
+    r"^rank_stability$": (Message("the stability of ranks"), "ranking"),
+}
+OF_WHOLE_CASES = {
+    "missing_cases": Message(
+        "{model} delivered nothing for {cases}. Such a case counted as wrong."
+    ),
+    "invalid_cases": Message(
+        "The output of {model} was invalid for {cases}, and counted as wrong."
+    ),
+}
 TARGETS = {
     False: Message("The registered targets of {model}: {verdicts}."),
     True: Message("These targets were registered only after the test run of {model}: {verdicts}."),
@@ -81,24 +118,29 @@ CASE_COUNTS = {
 def methods_paragraph(
     study: Manuscript,
     say: Words,
-    tested_columns: Sequence[str],
+    cite: Citations,
+    subgroups: pl.DataFrame,
+    charts: Sequence[Chart],
     verdicts: Mapping[str, Sequence[Verdict]],
-) -> str:
-    """`tested_columns` are those of the cases table whose subgroups were tested."""
-    writer = _Writer(study, say)
+) -> list[str]:
+    """Its sentences. `subgroups` are the rows of `cohort.subgroup_table`."""
+    writer = _Writer(study, say, cite)
     parts = (
         writer.data(),
         writer.rules(),
+        writer.findings(),
+        writer.sources([chart.name for chart in charts]),
         writer.empty_masks(),
-        writer.statistics(tested_columns),
+        writer.statistics(subgroups),
         writer.targets(verdicts),
         writer.gaps(),
     )
-    return say.sentences(sentence for part in parts for sentence in part) + "\n"
+    return [sentence for part in parts for sentence in part]
 
 
 class _Writer:
-    def __init__(self, study: Manuscript, say: Words) -> None:
+    def __init__(self, study: Manuscript, say: Words, cite: Citations) -> None:
+        self.cite = cite
         self.study = study
         self.say = say
         self.scores: dict[str, Scores] = {
@@ -129,6 +171,14 @@ class _Writer:
             yield say("{count} reference lesions were scored.", count=counts["tp"] + counts["fn"])
             if ignored := len(self.outcomes.main.reference) - len(self.outcomes.main.lesions):
                 yield say("{count} further findings were neither hits nor misses.", count=ignored)
+        for model, scores in self.scores.items():
+            if (folds := scores.provenance.folds or 0) > 1:
+                yield say(
+                    "The predictions of {model} were joined from the {count} folds of a "
+                    "cross-validation, and each case was scored once.",
+                    model=model,
+                    count=folds,
+                )
         if source.synthetic:
             yield say("The data are synthetic.")
         if source.versioned:
@@ -159,7 +209,8 @@ class _Writer:
         if matching := track.rules.matching:
             if matching.geometry == "mask":
                 yield say(LESIONS[matching.lesions], neighbours=matching.connectivity)
-            yield say(PAIRINGS[matching.pairing])
+            works = ["hungarian"] * (matching.pairing == "hungarian")
+            yield self.cite(say(PAIRINGS[matching.pairing]), *works)
             if matching.pairing != "any":
                 yield say(EXTRA_HITS[matching.extra_hits])
             if matching.min_size:
@@ -181,7 +232,7 @@ class _Writer:
         thresholds: dict[float | None, list[str]] = {}
         for model, scores in self.scores.items():
             thresholds.setdefault(scores.provenance.threshold, []).append(model)
-        for value, models in thresholds.items():
+        for value, models in () if self.first.has_findings else thresholds.items():
             facts = {"models": self.listed(models), "value": shown(value)}
             if self.study.outcomes[models[0]].threshold is not None:
                 yield say("Predictions of {models} counted from a confidence of {value}.", **facts)
@@ -208,6 +259,41 @@ class _Writer:
                 else:
                     yield say("The tolerance was {value} {unit}.", **facts)
 
+    def findings(self) -> Iterator[str]:
+        """The thresholds of a case task."""
+        say = self.say
+        findings = self.study.track.rules.findings
+        if not any(each.kind == "binary" for each in findings.values()):
+            return
+        for model, scores in self.scores.items():
+            source = scores.provenance
+            if own := source.thresholds:
+                cuts = (f"{subject_title(name, say)} {value:g}" for name, value in own.items())
+                yield say(
+                    "{model} had these thresholds: {cuts}.", model=model, cuts=self.listed(cuts)
+                )
+            if source.threshold is not None:
+                text = say(
+                    "Otherwise, {model} called a finding from a score of {value:g}."
+                    if own
+                    else "{model} called a finding from a score of {value:g}.",
+                    model=model,
+                    value=source.threshold,
+                )
+                yield text
+        if any(each.provenance.threshold is None for each in self.scores.values()):
+            yield say("Where no threshold was set, a probability counted as positive from 0.5.")
+
+    def sources(self, figures: Sequence[str]) -> Iterator[str]:
+        names = [*(entry.metric for entry in self.study.entries), *figures]
+        used = [
+            self.cite(self.say(title), work)
+            for pattern, (title, work) in SOURCES.items()
+            if any(re.search(pattern, name) for name in names)
+        ]
+        if used:
+            yield self.say("We used {methods}.", methods=self.listed(used))
+
     def empty_masks(self) -> Iterator[str]:
         say = self.say
         track = self.study.track
@@ -225,13 +311,16 @@ class _Writer:
             if isinstance(track, Masks) and track.values.label_groups:
                 yield say("It leaves out {groups}.", groups=self.listed(track.values.label_groups))
         for model, scores in self.scores.items():
-            for name, text in CASE_COUNTS.items():
+            for name, text in (
+                CASE_COUNTS | OF_WHOLE_CASES if scores.has_findings else CASE_COUNTS
+            ).items():
                 if count := scores.counts.get(name):
                     cases = say.counted(count, "{count} case", "{count} cases")
                     yield say(text, model=model, cases=cases)
 
-    def statistics(self, tested_columns: Sequence[str]) -> Iterator[str]:
+    def statistics(self, subgroups: pl.DataFrame) -> Iterator[str]:
         say = self.say
+        cite = self.cite
         study = self.study
         methods: dict[str, list[str]] = {}
         for entry, scores in product(study.entries, self.scores.values()):
@@ -239,34 +328,53 @@ class _Writer:
                 methods.setdefault(figure.method, []).append(title_of(entry.metric, None, say))
         unit = say(Message("patients") if self.has_patients else Message("cases"))
         if methods:
-            yield say(
+            text = say(
                 "95% confidence intervals rest on {count} bootstrap resamples of {unit}.",
-                count=self.listed(
-                    of_model.provenance.resamples for of_model in self.scores.values()
-                ),
+                count=self.listed(each.provenance.resamples for each in self.scores.values()),
                 unit=unit,
             )
-            for method, metrics in methods.items():
-                yield say(INTERVAL_METHODS[method], metrics=self.listed(metrics))
+            yield cite(text, "bootstrap", *["clusters"] * self.has_patients)
         else:
             yield say("No figure has a confidence interval.")
-        if study.comparison:
+        if methods and study.choices.has_percentiles:
             yield say(
+                "They are plain percentile intervals, which cover less than 95% in a small sample "
+                "and near a metric's limit."
+            )
+            if study.comparison:
+                yield say(
+                    "The intervals of differences between models are widened for sample size."
+                )
+        for method, metrics in () if study.choices.has_percentiles else methods.items():
+            named = say("all metrics") if len(methods) == 1 else self.listed(metrics)
+            yield cite(
+                say(INTERVAL_METHODS[method], metrics=named), *INTERVAL_WORKS.get(method, ())
+            )
+        if study.comparison:
+            text = say(
                 "Models were compared by two-sided permutation tests that swap their results "
                 "within {unit}, with Holm's correction over {count} comparisons.",
                 unit=unit,
                 count=len(study.comparison.comparisons),
             )
-        if tested_columns:
-            yield say(
+            yield cite(text, "permutation", "holm")
+        if study.tests["delong_p"].count():
+            yield cite(
+                say("AUCs were also compared by DeLong's test, without a correction."), "delong"
+            )
+        if tested := subgroups.drop_nulls("p_of_difference")["column"].to_list():
+            text = say(
                 "Differences by {columns} were tested with {count} shuffles of {unit} among the "
                 "subgroups, without a correction for multiple tests.",
-                columns=self.listed(tested_columns),
+                columns=self.listed(tested),
                 count=SHUFFLES,
                 unit=unit,
             )
+            yield cite(text, "permutation")
         for column, left_out in self.first.left_out.items():
-            if left_out.cases:
+            if left_out.cases and (
+                column in study.choices.subgroups or not study.choices.subgroups
+            ):
                 text = say("{count} cases are in no subgroup by {column}.")
                 yield say(text, count=left_out.cases, column=column)
 
@@ -294,7 +402,7 @@ class _Writer:
         say = self.say
         every = self.scores.values()
         untested = [
-            title_of(name, None, say)
+            name
             for name in self.first.metrics
             if not any(
                 name in of_model.metrics and of_model.metrics[name].is_tested for of_model in every
@@ -302,7 +410,8 @@ class _Writer:
         ]
         if self.first.has_lesions and untested:
             yield say(
-                "The reference did not allow a test of {metrics}.", metrics=self.listed(untested)
+                "The reference did not allow a test of {count} further metrics of the rules.",
+                count=len(untested),
             )
         labels = self.outcomes.regions["label"].unique(maintain_order=True)
         annotated = set(self.outcomes.regions.filter(self.outcomes.regions["size"] > 0)["label"])

@@ -14,11 +14,14 @@ from lesionscore.language import Words
 from lesionscore.messages import Message
 from lesionscore.progress import tracked
 from lesionscore.report import canvas
+from lesionscore.report.citations import Citations
+from lesionscore.report.documents import Document
 from lesionscore.report.paper import tables
 from lesionscore.report.paper.figures import figures
 from lesionscore.report.paper.methods import methods_paragraph
 from lesionscore.scoring.results.scores import Verdict
 from lesionscore.scoring.results.workbook import write_sheets
+from lesionscore.study import cohort
 from lesionscore.study.manuscript import Manuscript
 
 LISTING = "contents.json"
@@ -41,30 +44,53 @@ def write_paper(
     *,
     shareable: bool = False,
 ) -> list[Path]:
-    """Everything is drawn first, so a failure leaves the folder as it was.
-
-    A `shareable` one has no figure of cases or subgroups, and no metric of a few patients.
-    """
+    """A `shareable` one has no figure of cases or subgroups, and no metric of a few patients."""
     if shareable:
         study = study.without_rare_entries()
-    charts = [each for each in figures(study, say) if not shareable or each.name in SHAREABLE]
+    sheets = {"table": study.table, "tests": study.tests}
     worded = list(tables.worded(study, say))
-    tested = [
-        chart.points["column"][0]
-        for chart in charts
-        if chart.points.get_column("p_of_difference", default=pl.Series()).count()
+    subgroups = pl.DataFrame(schema=cohort.SUBGROUPS)
+    if not shareable:
+        subgroups = cohort.subgroup_table(study)
+        sheets |= {"cohort": cohort.cohort_table(study), "subgroups": subgroups}
+        worded.insert(0, tables.cohort_words(sheets["cohort"], say))
+        worded += tables.subgroup_words(study, subgroups, say)
+    charts = [
+        each for each in figures(study, subgroups, say) if not shareable or each.name in SHAREABLE
     ]
-    files = {
-        "table.md": tables.markdown(worded).encode(),
-        "table.tex": tables.latex(worded).encode(),
-        "methods.md": methods_paragraph(study, say, tested, verdicts).encode(),
+    citations = Citations()
+    methods = methods_paragraph(study, say, citations, subgroups, charts, verdicts)
+    document = Document(tables=worded, charts=lambda: charts, methods=methods, citations=citations)
+    return write_files(document, sheets, out, say)
+
+
+def write_files(
+    document: Document, sheets: Mapping[str, pl.DataFrame], out: Path, say: Words
+) -> list[Path]:
+    """Everything is drawn first, so a failure leaves the folder as it was."""
+    charts = document.charts()
+    sheets = {name: rows for name, rows in sheets.items() if len(rows)}
+    references = (f"{at}. {work}" for at, work in enumerate(document.citations.references, 1))
+    texts = {
+        "table.md": tables.markdown(document.tables, say),
+        "table.tex": tables.latex(document.tables),
+        "methods.md": "\n".join([say.sentences(document.methods), "", *references, ""]),
+        "captions.md": "".join(
+            say(
+                "**Figure {number}** (`{name}`). {caption}",
+                number=at,
+                name=each.name,
+                caption=each.caption,
+            )
+            + "\n\n"
+            for at, each in enumerate(charts, 1)
+        ),
     }
-    sheets = {"table": study.table} | ({"tests": study.tests} if len(study.tests) else {})
+    files = {name: text.encode() for name, text in texts.items() if text}
     frames = {f"{name}.csv": rows for name, rows in sheets.items()}
     for chart in tracked(charts, len(charts), "Drawing"):
         frames[f"{FIGURES}/{chart.name}.csv"] = chart.points
-        names = chart.points.select(pl.col(pl.String).exclude("case_id").unique().str.join()).row(0)
-        with canvas.drawing("".join([*names, chart.name, study.leading.name, say("Model")])):
+        with canvas.drawing(chart.text):
             axes = chart.draw()
             for kind in canvas.FORMATS:
                 files[f"{FIGURES}/{chart.name}.{kind}"] = canvas.file_of(axes, kind)

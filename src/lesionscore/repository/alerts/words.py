@@ -62,6 +62,8 @@ class Speaker:
                     before=number(entry.before),
                     value=number(entry.value),
                 )
+            case entries.Fall():
+                return self.of_fall(entry)
             case entries.ModelFailed():
                 body = Message(
                     "{unit} failed. Its log is in its details, and the next run tries it again."
@@ -103,6 +105,20 @@ class Speaker:
                     count=len(entry.folders),
                 )
         return self._of_example(entry)
+
+    def of_fall(self, entry: entries.Fall) -> AlertText:
+        """A period's figure, beside the baseline's."""
+        return self.words(
+            Message("a period differs from the baseline"),
+            Message("{unit}: {metric} was {before} in {baseline}, and is {value} in {period}."),
+            entry.team,
+            unit=entry.result_path,
+            metric=entry.metric,
+            before=number(entry.before),
+            baseline=entry.baseline,
+            value=number(entry.value),
+            period=entry.period,
+        )
 
     def _of_example(self, entry: entries.Entry) -> AlertText | None:
         match entry:

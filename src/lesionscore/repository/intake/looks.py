@@ -21,6 +21,7 @@ from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.storage.notes import HiddenNotes
 from lesionscore.repository.storage.params import CurrentSubmission
 from lesionscore.repository.syncing.checkout import Checkout
+from lesionscore.rules.fixed_thresholds import FixedThresholds
 
 CHECKS_A_LOOK = 4
 
@@ -148,11 +149,23 @@ def earlier_look() -> Problem:
     )
 
 
-def threshold_fault(ledger: Ledger, submission: Submission) -> tuple[str, str] | None:
+def threshold_fault(
+    ledger: Ledger, submission: Submission, *, has_lesions: bool
+) -> tuple[str, str] | None:
     """The cause and the fix, if the track is registered and this is not the threshold it chose."""
     manifest = submission.manifest
     registered = ledger.last(Registration, track=manifest.track)
     if registered is None:
+        return None
+    if fixed := FixedThresholds.of_rule(registered.threshold_rule):
+        if fixed.are_kept(manifest.threshold, manifest.thresholds):
+            return None
+        cause = Message(
+            "it does not keep to the registered threshold ({threshold_rule})",
+            threshold_rule=registered.threshold_rule,
+        )
+        return cause, Message("state that threshold, and no other")
+    if not has_lesions:
         return None
     model = {"track": manifest.track, "team": manifest.team, "model": manifest.model}
     chosen = ledger.last(ThresholdChosen, **model, rule=registered.threshold_rule)

@@ -4,11 +4,14 @@ from pathlib import Path
 
 from lesionscore.errors import Unreadable, Unusable, WrongUsage, refusal
 from lesionscore.inputs.manifests import is_test, parse_name
-from lesionscore.inputs.options import PlainFiles
+from lesionscore.inputs.options import PlainFiles, stated
 from lesionscore.messages import Message
 from lesionscore.repository.intake.patient_codes import code_patients
 from lesionscore.repository.storage import membership
+from lesionscore.repository.storage.entries import Registration
 from lesionscore.repository.syncing.checkout import Checkout
+from lesionscore.rules.fixed_thresholds import FixedThresholds
+from lesionscore.sources.drafting import given_at
 from lesionscore.sources.importing import Imported
 from lesionscore.sources.opening import converted, is_plain, refuse_reading_options
 
@@ -45,9 +48,21 @@ def _in_our_format(checkout: Checkout, root: Path, options: PlainFiles, scratch:
             known["version"] = parse_name(current.name).rules
             if options.get("model") and not is_test(set_name):
                 package = checkout.root / current.path
+        if options.get("model") and not given_at(root, options).source.binarises:
+            known |= _fixed_thresholds(checkout, rulebook.named(track), options)
     if options.get("model") and len(teams := membership.own_teams(checkout)) == 1:
         known["team"] = teams[0]
     return converted(root, known | options, rulebook, scratch, package)
+
+
+def _fixed_thresholds(checkout: Checkout, track: str, options: PlainFiles) -> PlainFiles:
+    """A vendor's own table gets the threshold that was registered, unless its sender states one."""
+    registered = checkout.ledger.last(Registration, track=track)
+    fixed = registered and FixedThresholds.of_rule(registered.threshold_rule)
+    if not fixed or options.keys() & {"threshold", "thresholds"}:
+        return PlainFiles()
+    of_findings = {name: repr(value) for name, value in fixed.of_findings.items()}
+    return stated({"threshold": fixed.general, "thresholds": of_findings})
 
 
 def manifest_defaults(options: PlainFiles) -> dict[str, str]:

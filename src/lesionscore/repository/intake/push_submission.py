@@ -435,10 +435,9 @@ def _needing_a_reason(
         for cause in causes.values()
     ]
     track = staging.checkout.rulebook.track(manifest.track, manifest.rules)
-    if (
-        uses_a_look
-        and isinstance(track, LesionTrack)
-        and (fault := looks.threshold_fault(ledger, submission))
+    has_lesions = isinstance(track, LesionTrack)
+    if uses_a_look and (
+        fault := looks.threshold_fault(ledger, submission, has_lesions=has_lesions)
     ):
         faults.append(
             (fault[0], Message("{fault}; no look at the test set has been used", fault=fault[1]))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from lesionscore.errors import WrongUsage
+from lesionscore.errors import Unusable, WrongUsage
 from lesionscore.inputs.manifests import is_test, parse_name
 from lesionscore.messages import Message
 from lesionscore.report.context import Departure
@@ -20,6 +20,8 @@ from lesionscore.repository.storage.git import Changes
 from lesionscore.repository.storage.ledger import Ledger
 from lesionscore.repository.storage.places import ResultPlace
 from lesionscore.repository.syncing.checkout import Checkout
+from lesionscore.rules.fixed_thresholds import FixedThresholds
+from lesionscore.rules.model import Rules
 from lesionscore.scoring.results.scores import Scores
 
 if TYPE_CHECKING:
@@ -35,6 +37,7 @@ def register(
     threshold_rule: str,
     targets: "Sequence[Target]",
     reason: str | None,
+    baseline: str | None = None,
 ) -> Registration:
     """Record a track's registration. A later one replaces it, and needs a `reason`."""
 
@@ -52,6 +55,7 @@ def register(
                         rival=target.rival,
                     )
                 )
+        _refuse_unfit_threshold(rules, FixedThresholds.of_rule(threshold_rule))
         entry = Registration(
             track=track,
             rules=version,
@@ -64,6 +68,7 @@ def register(
             threshold_rule=threshold_rule,
             reason=reason,
             targets=tuple(map(str, targets)),
+            baseline=baseline,
         )
         unstamped = {"id": "", "time": "", "actor": "", "format": entry.format}
         earlier = ledger.last(Registration, track=track)
@@ -83,6 +88,23 @@ def register(
     with checkout.locked():
         checkout.publish(plan)
     return checkout.ledger.find(Registration, track=track)[-1]
+
+
+def _refuse_unfit_threshold(rules: Rules, fixed: FixedThresholds | None) -> None:
+    if fixed is None:
+        return
+    from lesionscore.inputs.tables.finding_cells import threshold_fault
+    from lesionscore.tracks.lesions import LesionTrack
+    from lesionscore.tracks.registry import track_for
+
+    for fault in filter(
+        None, (threshold_fault(rules.findings, name) for name in fixed.of_findings)
+    ):
+        raise WrongUsage(str(Unusable(*fault)))
+    if not rules.findings and not isinstance(track_for(rules), LesionTrack):
+        raise WrongUsage(Message("The {track} track has no threshold.", track=rules.track))
+    if not rules.findings and not 0 <= (fixed.general or 0) <= 1:
+        raise WrongUsage(Message("For lesions with confidences, --threshold is one from 0 to 1."))
 
 
 def departures(ledger: Ledger, scores: Scores) -> list[Departure]:
@@ -107,6 +129,9 @@ def departures(ledger: Ledger, scores: Scores) -> list[Departure]:
         differences.append(
             Departure("guideline", {"used": source.guideline, "registered": registered.guideline})
         )
+    fixed = FixedThresholds.of_rule(registered.threshold_rule)
+    if fixed and not fixed.are_kept(source.threshold, source.thresholds or {}):
+        differences.append(Departure("fixed_threshold", {"rule": registered.threshold_rule}))
     if is_test(source.set or ""):
         differences += _on_a_test_set(ledger, scores, registrations)
     return differences + changed
@@ -146,7 +171,8 @@ def _on_a_test_set(
     choices = ledger.find(ThresholdChosen, **model, rule=registered.threshold_rule)
     in_time = [choice.threshold for choice in choices if not runs or choice.id < runs[0].id]
     chosen = in_time[-1] if in_time else None
-    if scores.has_lesions and (chosen is None or chosen != source.threshold):
+    is_chosen = scores.has_lesions and not FixedThresholds.of_rule(registered.threshold_rule)
+    if is_chosen and (chosen is None or chosen != source.threshold):
         yield Departure(
             "threshold",
             {"used": source.threshold, "chosen": chosen, "rule": registered.threshold_rule},

@@ -6,7 +6,8 @@ import msgspec
 
 from lesionscore.scoring.results.scores import InputKind, Scores
 
-# Format 2 added `actor`, erasures, settings and failed models; 3, granted looks and `by_manager`.
+# Format 2 added `actor`, erasures, settings and failed models; 3, granted looks, falls
+# and `by_manager`.
 FORMAT = 3
 # What an action did to other people's work or scores. Each is alerted.
 Override = Literal["someone_elses", "other_team", "older_labels", "older_rules", "unchecked_split"]
@@ -188,6 +189,19 @@ class Registration(TrackEntry, kw_only=True, tag="registration"):
     threshold_rule: str
     reason: str | None
     targets: tuple[str, ...] = ()
+    baseline: str | None = None  # COLUMN=PERIOD: later periods are watched against it (SHIFT-3)
+
+
+class Fall(TrackEntry, kw_only=True, tag="fall"):
+    """A model did worse in a period than in the registered baseline."""
+
+    result_path: str = msgspec.field(name="unit")
+    team: str
+    metric: str
+    baseline: str
+    period: str
+    before: float | None
+    value: float | None
 
 
 class ThresholdChosen(TrackEntry, kw_only=True, tag="threshold"):
@@ -261,6 +275,7 @@ AnyEntry = (
     | SettingsPublished
     | ModelFailed
     | LookGranted
+    | Fall
 )
 
 

@@ -108,6 +108,13 @@ def as_inputs(
 
 def _write_side(track: Track, examples: pl.DataFrame, side: str, folder: Path) -> list[int]:
     """Returns the row of the examples that each lesion came from."""
+    if track.rules.findings:
+        own = examples.filter(side=side)
+        answers = own.drop(ROW, *OWN_COLUMNS, "lesion_id", strict=False)
+        write_json(
+            folder / "cases.json", answers.with_columns(status=pl.lit("reviewed")).to_dicts()
+        )
+        return own[ROW].to_list()
     takes_boxes = "box" in track.geometries
     takes_masks = track.takes_label_maps
     rows = examples.filter(side=side)

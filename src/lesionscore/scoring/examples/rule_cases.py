@@ -108,6 +108,8 @@ def _observed(track: Track, examples: pl.DataFrame, result: Result) -> pl.DataFr
     if isinstance(track, LesionTrack):
         matches = result.tables["matches"].filter(task=MAIN_TASK)
         rows = examples.join(matches.select(*keys, "outcome", "dice", "downstream"), keys, "left")
+    elif track.rules.findings:
+        rows = examples.join(_outcomes_of_findings(track, cases), "case_id", "left")
     else:
         assert result.outcomes
         regions = result.outcomes.regions.join(
@@ -125,6 +127,27 @@ def _observed(track: Track, examples: pl.DataFrame, result: Result) -> pl.DataFr
         rows = rows.with_columns(outcome=outcome, downstream=pl.lit(""))
     problems = cases.select("case_id", "problem").unique()
     return rows.join(problems, "case_id", "left").sort(ROW)
+
+
+def _outcomes_of_findings(track: Track, cases: pl.DataFrame) -> pl.DataFrame:
+    """A case is a hit if each finding that it has is answered rightly."""
+    false_alarms = []
+    misses = []
+    for name, finding in track.rules.findings.items():
+        said = f"{name}_score" if finding.kind == "measurement" else f"{name}_called"
+        if f"{name}_reference" in cases.columns:
+            truth = pl.col(f"{name}_reference")
+            answer = pl.col(said) if said in cases.columns else pl.lit(None)
+            misses.append(truth.is_not_null() & truth.ne_missing(answer))
+            false_alarms += [misses[-1] & (truth == "0")] if finding.kind == "binary" else []
+    outcome = (
+        pl.when(pl.any_horizontal(False, *false_alarms))
+        .then(pl.lit("fp"))
+        .when(pl.any_horizontal(False, *misses))
+        .then(pl.lit("fn"))
+        .otherwise(pl.lit("tp"))
+    )
+    return cases.select("case_id", outcome=outcome, dice=None, downstream=pl.lit(""))
 
 
 def _disagreements(

@@ -1,15 +1,19 @@
 """Which patient each case belongs to. Patients are what the bootstrap draws (MET-11)."""
 
+import math
+
 import polars as pl
 
 from lesionscore.geometry.arrays import Ints
 from lesionscore.geometry.boxes import BOX_3D, POINT
-from lesionscore.matching.columns import ATTRIBUTE, CASE_ANSWERS, STRATUM
+from lesionscore.matching.columns import ATTRIBUTE, CALL, CASE_ANSWERS, SCORE, STRATUM, TRUTH
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.tracks.base import Track
 
 PATIENT = pl.coalesce(
-    "p" + pl.col("patient_id"), "c" + pl.col("case_id"), "n" + pl.col("case").cast(pl.String)
+    "p" + pl.col("patient_id"),
+    "c" + pl.coalesce("perturbed_of", "case_id"),
+    "n" + pl.col("case").cast(pl.String),
 )
 PLACE = (*POINT, *BOX_3D)
 # Scores count by their rank, so that another scale draws the same resamples.
@@ -52,11 +56,14 @@ def _by_content(outcomes: Outcomes) -> Ints:
         (outcomes.regions, pl.selectors.by_name("dice", "assd_mm", require_all=False)),
         *((matched.reference, pl.col(PLACE)) for matched in outcomes.subtasks.values()),
         (main.reference, attributes),
+        *_mixed(cases, TRUTH, ranked=False),
     ]
     optional = [
         *((cases, pl.col(answer).rank("dense")) for answer in CASE_ANSWERS),
         *((task.predictions, PLACE_AND_CONFIDENCE) for task in outcomes.subtasks.values()),
         (main.predictions, attributes.as_expr().rank("dense")),
+        *_mixed(cases, SCORE, ranked=True),
+        *_mixed(cases, CALL, ranked=False),
     ]
     strata = pl.concat_str(
         pl.col("patient").str.head(0), pl.selectors.starts_with(STRATUM), ignore_nulls=True
@@ -75,6 +82,14 @@ def _by_content(outcomes: Outcomes) -> Ints:
     )
     numbered = cases.select("patient").join(ranked, "patient", maintain_order="left")
     return numbered["number"].to_numpy()
+
+
+def _mixed(cases: pl.DataFrame, prefix: str, *, ranked: bool) -> list[tuple[pl.DataFrame, pl.Expr]]:
+    """The findings' columns as one trait. Each has its own factor, so that the sums differ."""
+    names = sorted(name for name in cases.columns if name.startswith(prefix))
+    values = (pl.col(name).rank("dense") if ranked else pl.col(name) for name in names)
+    parts = [each.fill_null(-1) * math.pi ** (1 / at) for at, each in enumerate(values, 1)]
+    return [(cases, pl.sum_horizontal(parts))] if parts else []
 
 
 def _totals(cases: pl.DataFrame, rows: pl.DataFrame, numbers: pl.Expr) -> pl.DataFrame:

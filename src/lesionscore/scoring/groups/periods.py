@@ -52,8 +52,10 @@ def _years_and_months(text: pl.Series) -> pl.DataFrame:
     )
 
 
-def periods(text: pl.Series) -> pl.Series | None:
-    """Each date's period, of the shortest kind that gives at most 12. None for another column.
+def periods(text: pl.Series, most: int = MOST_PERIODS, kind: str = "") -> pl.Series | None:
+    """Each date's period, of the shortest kind that gives at `most` so many. None for other text.
+
+    `kind` asks for months, quarters or years. Dates that do not show their month give years.
 
     >>> periods(pl.Series(["2024-03-05", "2024年3月31日", "20240401"])).to_list()
     ['2024-03', '2024-03', '2024-04']
@@ -74,7 +76,7 @@ def periods(text: pl.Series) -> pl.Series | None:
         years=pl.col("year").cast(pl.String),
     )
     if dates["month"].count() == dates["year"].count():
-        for kind in ("months", "quarters"):
-            if kinds[kind].drop_nulls().n_unique() <= MOST_PERIODS:
-                return kinds[kind]
+        for shortest in [kind] if kind else ["months", "quarters"]:
+            if kind or kinds[shortest].drop_nulls().n_unique() <= most:
+                return kinds[shortest]
     return kinds["years"]

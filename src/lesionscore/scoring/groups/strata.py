@@ -117,19 +117,32 @@ def _columns(cases: pl.DataFrame) -> Iterator[tuple[str, pl.Series]]:
 
 def _by_column(cases: pl.DataFrame) -> Iterator[tuple[str, str, Bools]]:
     for title, values in _columns(cases):
-        if (dates := periods(values)) is not None:
-            groups = _commonest(dates)
-        elif not NAMES_A_CODE.search(title) and (numbers := _quantity(values)) is not None:
-            groups = _quartiles(numbers)
-        else:
-            groups = _commonest(values)
-        yield from ((title, value, members) for value, members in groups)
+        yield from ((title, value, members) for value, members in groups_of(title, values))
+
+
+def groups_of(title: str, values: pl.Series) -> Iterator[tuple[str, Bools]]:
+    """One column's subgroups: periods of dates, quartiles of a quantity, or else its values."""
+    if (dates := periods(values)) is not None:
+        return _commonest(dates)
+    if (numbers := quantity_in(title, values)) is not None:
+        return _quartiles(numbers)
+    return _commonest(values)
+
+
+def quantity_in(title: str, values: pl.Series) -> pl.Series | None:
+    """A column as numbers, unless those are codes or dates."""
+    return None if NAMES_A_CODE.search(title) or periods(values) is not None else _quantity(values)
+
+
+def as_numbers(values: pl.Series) -> pl.Series:
+    """Null where a cell is no number. DICOM writes an age as 045Y."""
+    plain = values.str.replace(",", ".").str.replace(r"(\d)\s*(Y|y|岁|mm|kg|cm)$", "$1")
+    return plain.cast(pl.Float64, strict=False)
 
 
 def _quantity(values: pl.Series) -> pl.Series | None:
-    """The column as numbers, if it holds a quantity such as age. DICOM writes that as 045Y."""
-    plain = values.str.replace(",", ".").str.replace(r"(\d)\s*(Y|y|岁|mm|kg|cm)$", "$1")
-    numbers = plain.cast(pl.Float64, strict=False)
+    """The column as numbers, if it holds a quantity such as age."""
+    numbers = as_numbers(values)
     if numbers.null_count() > values.null_count() or not numbers.is_finite().all():
         return None
     distinct = numbers.drop_nulls().n_unique()

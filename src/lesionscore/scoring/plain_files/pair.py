@@ -97,7 +97,7 @@ def opened_plain_pair(
         if predictions.takes("annotations") and labels.source is predictions.source:
             of_prediction.setdefault("annotations", labels.content)
         if "columns" in of_reference and "columns" in of_prediction:
-            from lesionscore.sources.tables import own_columns
+            from lesionscore.sources.table_mapping import own_columns
 
             sides = (labels.content, of_reference), (predictions.content, of_prediction)
             of_reference["columns"], of_prediction["columns"] = own_columns(sides)
@@ -130,6 +130,8 @@ def score_drafts(
     package = choose(package, submission) if choose else package
     provenance = loose_provenance(package.track, [reference.name, prediction.name], spacing)
     provenance.threshold = prediction.reading.get("threshold")
+    provenance.thresholds = submission.manifest.thresholds or UNSET
+    provenance.folds = prediction.folds or UNSET
     provenance.ignore_label = reference.mask_reading.ignore
     provenance.regions = package.manifest.regions or UNSET
     result = score(

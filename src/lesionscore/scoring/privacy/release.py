@@ -4,16 +4,17 @@ All that anyone but a manager sees of a test result is built from `release_of` a
 what it names and nothing else, so a new field of a result stays hidden until it is named here.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import UNSET
 from msgspec.structs import replace
 
 from lesionscore.inputs.manifests import is_test
-from lesionscore.metrics.figure import Figure
+from lesionscore.messages import stored_text
+from lesionscore.metrics.figure import Figure, Figures
 from lesionscore.scoring.privacy.sharing import (
-    BY_CASE,
     LEAST_SHARED,
+    by_subject,
     large_enough_figures,
     without_small_groups,
 )
@@ -21,15 +22,23 @@ from lesionscore.scoring.results.scores import Provenance, Release, Scores, Verd
 
 LEAST_PATIENTS = 10
 DECIMALS = 3
+MOST_SUBGROUP_VERDICTS = 20
+ONLY_FOR_MANAGERS = stored_text("only a manager sees the figures of a test set's subgroups")
 COUNTS = ("cases", "missing_cases", "invalid_cases")
 FLAGS = ("incomplete", "missing_cases")  # they only repeat the counts
-FOLLOW_FROM_THE_CALLS = ("case_ppv", "case_npv", "case_auc", "case_brier", "case_ece")
 BEFORE_ERASURE = "before_erasure"
 # What was scored, and how. None of it is worked out from the labels, but for the package's hash.
 SOURCES = (
     *("versioned", "synthetic", "package", "package_sha256", "set", "labels", "guideline", "rules"),
     *("rules_sha256", "assumed", "team", "model", "submission_sha256", "submission_rules"),
-    *("checkpoint_sha256", "threshold", "requested_spacing", "common_spacing", "regions"),
+    *(
+        "checkpoint_sha256",
+        "threshold",
+        "thresholds",
+        "requested_spacing",
+        "common_spacing",
+        "regions",
+    ),
     *("ignore_label", "scorer", "definitions", "resamples", "seed"),
 )
 
@@ -61,11 +70,7 @@ def release_of(scores: Scores, verdicts: Sequence[Verdict] = ()) -> Scores:
     """
     if scores.release:
         return scores
-    shown = large_enough_figures(scores.metrics, LEAST_PATIENTS)
-    # A team knows its own calls and scores. With those, these figures give the hidden ones away.
-    defined = {name for name in BY_CASE if scores.values.get(name) is not None}
-    if defined - shown.keys():
-        shown = {name: each for name, each in shown.items() if name not in FOLLOW_FROM_THE_CALLS}
+    shown = large_enough_figures(_as_small_as_their_parts(scores.metrics), LEAST_PATIENTS)
     if not would_release(LEAST_PATIENTS, scores.predicted_patients or 0):
         shown = {}
     source = {name: getattr(scores.provenance, name) for name in SOURCES}
@@ -78,11 +83,29 @@ def release_of(scores: Scores, verdicts: Sequence[Verdict] = ()) -> Scores:
         headline=scores.headline if scores.headline in shown else None,
         hit_rule=scores.hit_rule,
         stored_hit_rule=scores.stored_hit_rule,
+        findings=scores.findings,
         flags=[flag for flag in scores.flags if flag in FLAGS],
         counts={name: scores.counts[name] for name in COUNTS if name in scores.counts},
         metrics={name: _released_figure(figure) for name, figure in shown.items()},
-        release=Release(scores.has_lesions, [_released_verdict(v, shown) for v in verdicts]),
+        release=Release(scores.has_lesions, list(_released_verdicts(verdicts, shown))),
     )
+
+
+def _as_small_as_their_parts(figures: Figures) -> Figures:
+    """A team knows its own calls and scores. With those, a finding's figures give each other away.
+
+    So where one is too small, only those stay that rest on nothing else: a binary finding's
+    sensitivity and specificity, or else its accuracy and kappa.
+    """
+    figures = dict(figures)
+    for subject, own in by_subject(figures).items():
+        defined = {name for name, figure in own.items() if figure.value is not None}
+        if defined - large_enough_figures(own, LEAST_PATIENTS).keys():
+            is_binary = f"{subject}_sensitivity" in own
+            kept = ("sensitivity", "specificity") if is_binary else ("accuracy", "kappa")
+            for name in own.keys() - {f"{subject}_{ending}" for ending in kept}:
+                figures[name] = replace(own[name], patients=0)
+    return figures
 
 
 def kept_over_erasure(standing: Scores, fresh: Scores) -> Scores:
@@ -109,6 +132,18 @@ def _released_figure(figure: Figure) -> Figure:
     )
 
 
+def _released_verdicts(verdicts: Sequence[Verdict], shown: Figures) -> Iterator[Verdict]:
+    """Verdicts within subgroups could be used to ask about single patients, so they are limited."""
+    of_subgroups = 0
+    for verdict in verdicts:
+        if "[" in verdict.metric:
+            of_subgroups += 1
+            is_small = (verdict.patients or 0) < LEAST_PATIENTS
+            if is_small or verdict.is_late or of_subgroups > MOST_SUBGROUP_VERDICTS:
+                verdict = replace(verdict, status="not tested")
+        yield _released_verdict(verdict, shown)
+
+
 def _released_verdict(verdict: Verdict, shown: dict[str, Figure]) -> Verdict:
     """It has its value only if the release has its metric."""
     released = Verdict(
@@ -117,8 +152,10 @@ def _released_verdict(verdict: Verdict, shown: dict[str, Figure]) -> Verdict:
         is_late=verdict.is_late,
         undelivered=round(verdict.undelivered, DECIMALS),
     )
+    if verdict.metric in ("failed_share", "failed_cases"):
+        return replace(released, value=_rounded(verdict.value))
     if verdict.metric not in shown:
-        return released
+        return replace(released, reason=ONLY_FOR_MANAGERS if "[" in verdict.metric else None)
     return replace(
         released,
         value=_rounded(verdict.value),

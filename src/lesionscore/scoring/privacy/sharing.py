@@ -6,10 +6,11 @@ together, the next smallest part is hidden with them.
 
 import re
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from lesionscore.messages import stored_text
-from lesionscore.metrics.definition import NONEMPTY
+from lesionscore.metrics.definition import CASE, NONEMPTY
 from lesionscore.metrics.figure import Figure, Figures
 from lesionscore.scoring.groups.strata import PREDICTED_SIZE, SIZE
 from lesionscore.scoring.results.scores import LeftOut, Scores, Stratum
@@ -18,6 +19,7 @@ LEAST_SHARED = 5
 TOO_FEW = stored_text("hidden to protect a small group")
 # These come from one table of four counts, so each follows from the others.
 BY_CASE = ("case_sensitivity", "case_specificity", "case_ppv", "case_npv")
+OF_EARLIER_CASES = (*BY_CASE, "case_auc", "case_brier", "case_ece")
 
 
 def without_small_groups(scores: Scores) -> Scores:
@@ -48,11 +50,24 @@ def _shown_groups(scores: Scores, column: str, without_group: int) -> dict[str, 
 
 
 def _without_small_bins(figure: Figure) -> Figure:
+    """A row of a confusion matrix is a group too."""
     shown = [part for part in figure.reliability if part.n >= LEAST_SHARED]
     hidden = sum(part.n for part in figure.reliability if part.n < LEAST_SHARED)
     if shown and 0 < hidden < LEAST_SHARED:
         shown.remove(min(shown, key=lambda part: part.n))
-    return replace(figure, reliability=shown)
+    rows = figure.confusion.counts if figure.confusion else []
+    is_small = any(0 < sum(row) < LEAST_SHARED for row in rows)
+    return replace(figure, reliability=shown, confusion=None if is_small else figure.confusion)
+
+
+def by_subject(figures: Figures) -> dict[str, Figures]:
+    """The figures of each finding, and those by case. Within each, they share their counts."""
+    subjects: dict[str, Figures] = {}
+    for name, figure in figures.items():
+        # Results of earlier releases name no subject.
+        if subject := figure.subject or (CASE if name in OF_EARLIER_CASES else None):
+            subjects.setdefault(subject, {})[name] = figure
+    return subjects
 
 
 def _patients(figure: Figure) -> int:
@@ -79,7 +94,8 @@ def large_enough_figures(figures: Figures, least_patients: int) -> Figures:
 
 
 def _hidden(figure: Figure) -> Figure:
-    return replace(figure, value=None, ci_low=None, ci_high=None, reason=TOO_FEW)
+    blank = dict.fromkeys(("value", "ci_low", "ci_high", "confusion"))
+    return replace(figure, **blank, threshold=UNSET, reason=TOO_FEW)
 
 
 def _cover_small_rests(totals: Figures, groups: list[Figures]) -> None:
@@ -101,9 +117,12 @@ def _hide_means_of_hidden(totals: Figures, group: Figures) -> None:
 
 
 def _hide_case_table_whole(figures: Figures) -> None:
-    names = figures.keys() & BY_CASE
-    if any(figures[name].reason == TOO_FEW for name in names):
-        figures |= {name: _hidden(figures[name]) for name in names}
+    """With classes, each figure of the finding is a mean over them, or one class's."""
+    for subject, own in by_subject(figures).items():
+        if f"{subject}_macro_auc" not in own:
+            own = {n: each for n, each in own.items() if n in BY_CASE or each.clause == "DIAG-3"}
+        if any(figure.reason == TOO_FEW for figure in own.values()):
+            figures |= {name: _hidden(figure) for name, figure in own.items()}
 
 
 def for_outsiders(scores: Scores) -> Scores:
@@ -123,7 +142,11 @@ def for_outsiders(scores: Scores) -> Scores:
         _hide_case_table_whole(shared)
         return shared
 
-    headline = {name: each for name, each in scores.metrics.items() if name == scores.headline}
+    headline = {
+        name: replace(each, confusion=None) if each.subject else each
+        for name, each in scores.metrics.items()
+        if name == scores.headline
+    }
     strata = {
         column: {
             value: replace(group, metrics=without_rare_labels(group.metrics))
@@ -131,7 +154,8 @@ def for_outsiders(scores: Scores) -> Scores:
         }
         for column, groups in scores.strata.items()
     }
-    metrics = without_rare_labels(scores.metrics) | headline
+    metrics = without_rare_labels(scores.metrics)
+    metrics |= {name: each for name, each in headline.items() if metrics[name].value is None}
     for column, groups in strata.items():
         if column not in (SIZE, PREDICTED_SIZE):
             _cover_small_rests(metrics, [group.metrics for group in groups.values()])
@@ -152,6 +176,6 @@ def for_outsiders(scores: Scores) -> Scores:
     subgroups = [group.metrics for groups in strata.values() for group in groups.values()]
     for figures in (metrics, *subgroups):
         for name in figures:
-            if name.startswith(of_hidden_labels) and figures[name] is not headline.get(name):
+            if name.startswith(of_hidden_labels) and not (figures is metrics and name in headline):
                 figures[name] = _hidden(figures[name])
     return replace(scores, metrics=metrics, counts=counts, strata=strata)

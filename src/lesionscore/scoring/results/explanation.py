@@ -1,14 +1,22 @@
 """`matches.csv` and `cases.csv`: why each lesion and case got its outcome."""
 
+from collections.abc import Iterable, Iterator
+
 import polars as pl
 
 from lesionscore.geometry.boxes import POINT
-from lesionscore.matching.columns import ATTRIBUTE, GRID_NOTES, PENALTY
+from lesionscore.matching.columns import ATTRIBUTE, CALL, GRID_NOTES, PENALTY, SCORE, TRUTH
 from lesionscore.matching.outcomes import REASONS, Matched, Outcomes
 from lesionscore.matching.penalties import SCORED
+from lesionscore.metrics.calls import Calls
+from lesionscore.metrics.recalibration import DECISION_THRESHOLDS
 from lesionscore.rules.model import Rules
 from lesionscore.tracks.registry import track_for
 
+NET_BENEFIT = {
+    "finding": pl.String,
+    **dict.fromkeys(("threshold", "net_benefit", "treat_all"), pl.Float64),
+}
 MATCH_COLUMNS = (
     *("case_id", "task", "side", "lesion_id", "outcome", "partner", "nearest", "class"),
     *("confidence", "size", "iou", "iou_limit", "distance", "distance_limit", "dice", "dice_limit"),
@@ -97,9 +105,39 @@ def matches_table(rules: Rules, outcomes: Outcomes) -> pl.DataFrame:
 def cases_table(rules: Rules, outcomes: Outcomes) -> pl.DataFrame:
     """Each case's delivery and grid. With regions, it has their figures."""
     about = ("delivery", *GRID_NOTES, "problem")
+    if rules.findings:
+        return outcomes.cases.select(
+            "case_id", *_finding_columns(rules, outcomes.cases), "delivery", "problem"
+        )
     if outcomes.regions.is_empty():
         return outcomes.cases.select("case_id", *about)
     scores = track_for(rules).regions.case_figures(outcomes.regions)
     cases = outcomes.cases.select("case", "case_id", *about)
     rows = cases.join(scores, "case", "left", maintain_order="left_right")
     return rows.select("case_id", *scores.drop("case").columns, *about)
+
+
+def _finding_columns(rules: Rules, cases: pl.DataFrame) -> Iterator[pl.Expr]:
+    """Each finding's truth, score and call. A class that the reference lacks has no name here."""
+    for name, finding in rules.findings.items():
+        words = dict(enumerate(finding.classes or ("0", "1")))
+        for prefix, title in ((TRUTH, "reference"), (SCORE, "score"), (CALL, "called")):
+            if prefix + name not in cases.columns:
+                continue
+            column = pl.col(prefix + name)
+            if prefix != SCORE and finding.kind != "measurement":
+                column = column.cast(pl.Int64).replace_strict(words, default=None)
+            yield column.alias(f"{name}_{title}")
+
+
+def net_benefit_table(questions: Iterable[Calls]) -> pl.DataFrame:
+    """DIAG-4, for each finding that has probabilities. To treat none has a net benefit of 0."""
+    parts = [pl.DataFrame(schema=NET_BENEFIT)]
+    for calls in (each for each in questions if len(each.case) and each.has_probabilities):
+        names = [calls.subject] * len(DECISION_THRESHOLDS)
+        parts.append(
+            pl.DataFrame(
+                [names, DECISION_THRESHOLDS, *calls.net_benefits()], NET_BENEFIT, orient="col"
+            )
+        )
+    return pl.concat(parts)

@@ -15,13 +15,15 @@ from lesionscore.formats.tables import write_csv
 from lesionscore.language import LANGUAGES, Words
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.messages import Message, in_english
+from lesionscore.metrics.case_level import case_calls
 from lesionscore.rules.model import Rules
 from lesionscore.scoring.results import exports
-from lesionscore.scoring.results.explanation import cases_table, matches_table
+from lesionscore.scoring.results.explanation import cases_table, matches_table, net_benefit_table
 from lesionscore.scoring.results.scores import Scores
 from lesionscore.scoring.results.stored_outcomes import load_outcomes, save_outcomes
 from lesionscore.scoring.results.stored_quick import outcomes_of_format_1
 from lesionscore.scoring.results.stored_scores import parse_scores
+from lesionscore.tracks.registry import track_for
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,7 +36,15 @@ REPORTS = [
     for stem in ("report", "report.shareable")
     for language in LANGUAGES
 ]
-OWN_FILES = (SCORES, f"{OUTCOMES}/{INDEX}", "matches.csv", "cases.csv", WORKBOOK, *REPORTS)
+OWN_FILES = (
+    SCORES,
+    f"{OUTCOMES}/{INDEX}",
+    "matches.csv",
+    "cases.csv",
+    "net_benefit.csv",
+    WORKBOOK,
+    *REPORTS,
+)
 
 
 @dataclass(frozen=True)
@@ -66,16 +76,22 @@ class Result:
 
     @cached_property
     def tables(self) -> dict[str, pl.DataFrame]:
-        """`cases` and, where there are lesions, `matches`."""
+        """`cases`; with lesions, `matches`; and with probabilities by case, `net_benefit`."""
         if not (self.rules and self.outcomes):
             return {}
         tables = {"cases": cases_table(self.rules, self.outcomes)}
         if self.summary.has_lesions:
             tables["matches"] = matches_table(self.rules, self.outcomes)
+        if self.rules.findings:
+            questions = track_for(self.rules).calls(self.outcomes)
+        else:
+            questions = [case_calls(self.outcomes)] if "case_brier" in self.values else []
+        if len(benefits := net_benefit_table(questions)):
+            tables["net_benefit"] = benefits
         return tables
 
     def to_pandas(
-        self, table: Literal["metrics", "strata", "cases", "matches"] = "metrics"
+        self, table: Literal["metrics", "strata", "cases", "matches", "net_benefit"] = "metrics"
     ) -> "pd.DataFrame":
         """One of the result's tables as a pandas frame. `metrics` is indexed by name."""
         tables = {**exports.figure_tables(self.summary), **self.tables}

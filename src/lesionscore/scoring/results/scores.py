@@ -35,6 +35,7 @@ class Provenance(msgspec.Struct, kw_only=True):
     submission_rules: str | None = None
     checkpoint_sha256: str | None = None
     threshold: float | None = None
+    thresholds: dict[str, float] | UnsetType = UNSET  # those that single findings have
     withdrawn_cases: int | UnsetType = 0  # a release has no such count
     requested_spacing: list[float] = []
     common_spacing: list[float] | None = None
@@ -44,6 +45,7 @@ class Provenance(msgspec.Struct, kw_only=True):
     regions: dict[str, list[int]] | UnsetType = UNSET
     ignore_label: int | None = None
     nsd_tolerance: float | UnsetType = UNSET
+    folds: int | UnsetType = UNSET  # of a cross-validation, whose predictions were joined
     scorer: str | None = None
     definitions: int | None = None
     resamples: int | None = None
@@ -88,10 +90,14 @@ class Verdict(msgspec.Struct):
     is_late: bool = False  # it was registered only after this model had run on the test set
     undelivered: float = 0.0  # the share of the cases that is missing or invalid
 
+    n: int | None = None  # the size of its sample. A release has none
+    patients: int | None = None  # likewise
+    subgroups: list["Verdict"] = []  # of a target that holds for each value of a column
+
     @property
     def metric(self) -> str:
-        """The name that the target begins with."""
-        return re.split("[<>]=", self.target)[0]
+        """The name that the target begins with, and any subgroup in its brackets."""
+        return re.split(r"[<>]=(?![^[]*\])", self.target)[0]
 
 
 class Release(msgspec.Struct):
@@ -115,6 +121,7 @@ class Scores(msgspec.Struct, kw_only=True):
     stored_hit_rule: dict[str, Any] | None = None  # as its template and facts, for other languages
     grid: GridSummary | None = None
     flags: list[str] = []
+    findings: list[str] | UnsetType = UNSET  # what is scored on whole cases (DIAG)
     undelivered: list[str] = []  # the labelled attributes that no prediction carries (GEN-11)
     counts: dict[str, int] = {}
     metrics: Figures = {}
@@ -140,6 +147,10 @@ class Scores(msgspec.Struct, kw_only=True):
     @property
     def has_lesions(self) -> bool:
         return self.release.has_lesions if self.release else "tp" in self.counts
+
+    @property
+    def has_findings(self) -> bool:
+        return bool(self.findings)
 
     @property
     def hit_rule_message(self) -> str:

@@ -38,6 +38,13 @@ FLAGS = {
             "one point."
         )
     ),
+    "unanswered": Message(
+        "Some cases have no answer for a finding that the reference labels. Each counts as wrong."
+    ),
+    "decisions_only": Message(
+        "Some findings have decisions and no scores, so their AUC and calibration rest on one "
+        "point."
+    ),
     "no_shared_label": (
         Message(
             "No label of the reference is in any prediction. Check that both sides number their "
@@ -72,6 +79,15 @@ FLAGS = {
     ),
     "split_review": Message("Lesions were split in bulk, which calls for review (ANE-3)."),
 }
+FLAGS_WITHOUT_LESIONS = {
+    "incomplete": Message(
+        "The result is incomplete: some cases are invalid, so all their answers count as wrong "
+        "(GEN-7)."
+    ),
+    "missing_cases": Message(
+        "Nothing was delivered for some cases. Each counts as wrong (MET-20)."
+    ),
+}
 UNDELIVERED = Message("No prediction carries {attributes}, so it scores 0 (GEN-11).")
 
 
@@ -86,7 +102,8 @@ class HasInterval(Protocol):
 
 def flag_texts(scores: "Scores", without: Collection[str] = ()) -> list[Message]:
     """A sentence for each flag."""
-    texts = [FLAGS[flag] for flag in scores.flags if flag in FLAGS.keys() - without]
+    known = FLAGS | (FLAGS_WITHOUT_LESIONS if scores.has_findings else {})
+    texts = [known[flag] for flag in scores.flags if flag in known.keys() - without]
     return texts + [Message(UNDELIVERED, attributes=name) for name in scores.undelivered]
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from lesionscore.fingerprint import scorer_version
 from lesionscore.formats.records import stored_form
 from lesionscore.geometry.arrays import Ints
-from lesionscore.matching.columns import PENALTY
+from lesionscore.matching.columns import CALL, PENALTY, SCORE
 from lesionscore.matching.outcomes import Outcomes, cases_of, has_region
 from lesionscore.matching.penalties import SCORED
 from lesionscore.messages import in_english
@@ -69,6 +69,7 @@ def estimate(track: Track, outcomes: Outcomes, provenance: Provenance) -> Scores
         hit_rule=in_english(track.rules.hit_rule),
         stored_hit_rule=msgspec.to_builtins(track.rules.hit_rule, enc_hook=stored_form),
         grid=_grid_summary(outcomes),
+        findings=list(track.rules.findings) or msgspec.UNSET,
         undelivered=undelivered(track.rules, outcomes.main),
         counts=_counts(track, outcomes),
         metrics=bootstrap.estimate(panels.overall, patient),
@@ -101,7 +102,9 @@ def _cases_with_predictions(outcomes: Outcomes) -> Ints:
     if len(regions):
         regions = regions.filter(has_region("prediction"))
     parts = [task.predictions for task in outcomes.tasks.values()]
-    parts += [regions, outcomes.cases.drop_nulls("case_probability")]
+    answers = pl.selectors.starts_with(SCORE, CALL) | pl.selectors.by_name("case_probability")
+    is_answered = pl.any_horizontal(answers.is_not_null())
+    parts += [regions, outcomes.cases.select(pl.col("case").filter(is_answered))]
     return np.concatenate([np.empty(0, np.int64), *(cases_of(rows) for rows in parts if len(rows))])
 
 

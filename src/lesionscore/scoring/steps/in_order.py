@@ -55,6 +55,7 @@ def provenance_of(
         submission_rules=manifest.rules,
         checkpoint_sha256=manifest.checkpoint_sha256,
         threshold=manifest.threshold,
+        thresholds=manifest.thresholds or UNSET,
         withdrawn_cases=len(submission.withdrawn),
         regions=package.manifest.regions or UNSET,
         ignore_label=package.manifest.ignore_label

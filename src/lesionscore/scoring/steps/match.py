@@ -3,10 +3,12 @@
 import polars as pl
 
 from lesionscore.inputs.contents import Package, Submission, with_shapes
+from lesionscore.inputs.manifests import SubmissionManifest
 from lesionscore.matching import columns
 from lesionscore.matching.candidates import build_scene
 from lesionscore.matching.engine import match_scene
 from lesionscore.matching.outcomes import Matched, Outcomes
+from lesionscore.rules.model import Rules
 from lesionscore.scoring.steps.align import Aligned, is_real
 from lesionscore.tracks.lesions import LesionTrack
 
@@ -17,7 +19,10 @@ def match(package: Package, submission: Submission, aligned: Aligned) -> Outcome
     threshold = submission.manifest.threshold
     cases = _cases(package, submission, aligned)
     if not isinstance(track, LesionTrack):
-        return Outcomes(cases)
+        return Outcomes(
+            _with_calls(cases, track.rules, submission.manifest),
+            threshold=threshold if track.rules.findings else None,
+        )
     real = cases.filter("real")
     is_valid = pl.col("case_id").is_in(real.filter(delivery="delivered")["case_id"].implode())
 
@@ -42,23 +47,40 @@ def match(package: Package, submission: Submission, aligned: Aligned) -> Outcome
 
 
 def _cases(package: Package, submission: Submission, aligned: Aligned) -> pl.DataFrame:
-    answers = submission.cases.select("case_id", *columns.CASE_ANSWERS)
+    of_findings = pl.selectors.starts_with(columns.SCORE, columns.CALL)
+    answers = submission.cases.select("case_id", *columns.CASE_ANSWERS, of_findings)
     cases = (
         package.cases.join(aligned.cases, "case_id")
         .join(answers, "case_id", "left")
         .sort("case_id")
     )
+    cases = columns.with_declared(cases, columns.REFERENCE_CASE)
     copied_from = dict(
         cases.drop_nulls("duplicate_of").select("case_id", "duplicate_of").iter_rows()
     )
     originals = {case: _original(case, copied_from) for case in copied_from}
     return cases.with_columns(
-        pl.when(pl.col("delivery") != "invalid").then(pl.col(*columns.CASE_ANSWERS)),
+        pl.when(pl.col("delivery") != "invalid").then(pl.col(answers.columns[1:])),
         case=pl.int_range(pl.len()),
         real=is_real(package.track),
         original=pl.col("case_id").replace(originals),
         threshold=pl.lit(None, pl.Float64),
     ).drop("row", "status", strict=False)
+
+
+def _with_calls(cases: pl.DataFrame, rules: Rules, manifest: SubmissionManifest) -> pl.DataFrame:
+    """DIAG-2: a binary finding is called from its threshold. Only probabilities have a default."""
+    calls = {}
+    for name, finding in rules.findings.items():
+        if finding.kind != "binary" or columns.SCORE + name not in cases.columns:
+            continue
+        score = cases[columns.SCORE + name]
+        cut = manifest.thresholds.get(name, manifest.threshold)
+        if cut is None and score.is_between(0, 1).all():
+            cut = rules.shared.binary_cut
+        if cut is not None:
+            calls[columns.CALL + name] = (score >= cut).cast(pl.Float64)
+    return cases.with_columns(**calls)
 
 
 def _original(case: str, copied_from: dict[str, str]) -> str:

@@ -1,7 +1,9 @@
 """What a manager does to a track or a set."""
 
 import re
+from collections.abc import Iterator
 from datetime import date
+from itertools import zip_longest
 from typing import Annotated, Literal
 from urllib.parse import urlencode
 
@@ -10,7 +12,7 @@ from fastapi.responses import Response
 from pydantic import BaseModel, Field
 
 from lesionscore.api.hosting import LabelledSet
-from lesionscore.api.options import TaskChoices
+from lesionscore.api.options import DeclaredChoices
 from lesionscore.api.pages import THRESHOLD_RULES
 from lesionscore.errors import WrongUsage
 from lesionscore.messages import Message, joined
@@ -20,6 +22,7 @@ from lesionscore.site.pages import asking_first, back_to, page, set_address, wor
 router = APIRouter(include_in_schema=False)
 Text = Annotated[str, Form(max_length=500)]
 Short = Annotated[str, Field(max_length=500)]
+Long = Annotated[str, Field(max_length=4000)]
 OF_A_SET = "/tracks/{track}/{set_name}"
 ERASURE = [
     Message(
@@ -39,20 +42,41 @@ class NewTask(BaseModel):
     """The form that declares a task. `limit` is a percentage for an overlap."""
 
     name: Short
-    geometry: Literal["mask", "point", "box", "polygon"]
+    geometry: Literal["mask", "point", "box", "polygon", "case"]
     dimensions: Annotated[int, Field(ge=2, le=3)] = 3
     units: Literal["mm", "px"] = "mm"
-    measure: Literal["iou", "overlap", "distance", "inside"]
+    measure: Literal["iou", "overlap", "distance", "inside"] | None = None
     limit: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0
     classes: Short = ""
     min_size: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0
 
-    def choices(self) -> TaskChoices:
+    binary: Long = ""
+    with_classes: Long = ""
+    with_grades: Long = ""
+    measurements: Long = ""
+
+    def _findings(self) -> Iterator[str]:
+        lines = {
+            "binary": self.binary,
+            "class": self.with_classes,
+            "grade": self.with_grades,
+            "measurement": self.measurements,
+        }
+        for kind, text in lines.items():
+            for line in filter(str.strip, text.splitlines()):
+                name, _, classes = line.replace("：", ":").partition(":")
+                yield f"{name}:{kind}:{classes}"
+
+    def choices(self) -> DeclaredChoices:
         """As `task` takes them."""
+        if self.geometry == "case":
+            return DeclaredChoices(geometry="case", findings=list(self._findings()))
+        if self.measure is None:
+            raise WrongUsage(Message("Say when a lesion counts as found."))
         limits = {"iou": self.limit / 100, "distance": self.limit}
         hit = f"{self.measure}={limits[self.measure]:g}" if self.measure in limits else self.measure
         lines = (line.replace("＝", "=").strip() for line in self.classes.splitlines())
-        return TaskChoices(
+        return DeclaredChoices(
             geometry=self.geometry,
             dimensions=self.dimensions if self.geometry in ("point", "box") else None,
             units=self.units,
@@ -71,20 +95,30 @@ class Study(BaseModel):
     rule: Short = "max_f1"
     rule_target: Short = ""
     kept: list[Short] = []
+    fixed: Short = ""
+    max_failed: Short = ""
+    baseline: Short = ""
     metric: list[Short] = []
+    subgroup: list[Short] = []
     sign: list[Literal[">=", "<="]] = []
     bound: list[Short] = []
     reason: Short = ""
 
     def targets(self) -> list[str]:
         """A row that is only half filled in must not be passed over."""
-        rows = list(zip(self.metric, self.sign, self.bound, strict=False))
+        names = (
+            f"{metric}[{subgroup}]" if metric and subgroup.strip() else metric
+            for metric, subgroup in zip_longest(self.metric, self.subgroup, fillvalue="")
+        )
+        rows = list(zip(names, self.sign, self.bound, strict=False))
         if any(bool(metric) != bool(bound) for metric, _, bound in rows):
             raise WrongUsage(Message("Give each target both its metric and its number."))
         return [*self.kept, *("".join(row) for row in rows if row[0])]
 
-    def threshold_rule(self) -> str:
+    def threshold_rule(self) -> str | None:
         """As `register` takes it."""
+        if self.fixed.strip():
+            return None
         if self.rule.startswith("max_"):
             return self.rule
         if not self.rule_target:
@@ -162,7 +196,12 @@ def register_study(
         guideline=guideline,
         test_freeze=study.test_freeze,
         threshold_rule=study.threshold_rule(),
+        threshold=re.split("[,，]", study.fixed.replace("：", ":"))
+        if study.fixed.strip()
+        else None,
         targets=study.targets(),
+        max_failed=f"{study.max_failed}%" if study.max_failed else None,
+        baseline=study.baseline.replace("＝", "=").strip() or None,
         version=labelled.track.rules.version,
         reason=study.reason.strip() or None,
     )

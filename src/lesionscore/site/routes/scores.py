@@ -60,6 +60,7 @@ def report(request: Request, result_path: str, account: Caller, hosting: Host) -
         "report_bar.html",
         place=place,
         track=scores.track,
+        has_targets=hosting.insights.has_targets(scores.track),
         has_moved=len(hosting.overview.scores_of(place.path)) > 1,
     )
     text = path.read_bytes().replace(b"<body>", b"<body>" + bytes(bar.body), 1)

@@ -15,6 +15,7 @@ from lesionscore.messages import Message
 from lesionscore.scoring.results.scores import Scores
 from lesionscore.scoring.steps.fit.classes import misnamed
 from lesionscore.scoring.steps.fit.positions import misplaced
+from lesionscore.scoring.steps.fit.scores import reversed_scores
 from lesionscore.scoring.steps.fit.slip import SUSPECT_BELOW, Slip, spread_over
 from lesionscore.scoring.steps.fit.spaces import other_space
 from lesionscore.tracks.lesions import LesionTrack
@@ -61,7 +62,7 @@ def fit_of(package: Package, submission: Submission, outcomes: Outcomes, runner:
     if isinstance(track, RegionTrack):
         return _of_regions(package, submission, outcomes, sent, runner)
     if not isinstance(track, LesionTrack):
-        return Fit()
+        return Fit(slip=reversed_scores(track.calls(outcomes)))
     main = outcomes.main
     total = int(main.lesions.select(WAS_SENT.sum()).item())
     if not total:

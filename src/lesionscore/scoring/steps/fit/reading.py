@@ -12,6 +12,7 @@ from lesionscore.metrics.attributes import undelivered
 from lesionscore.scoring.steps.align import align
 from lesionscore.scoring.steps.fit.check import Fit, fit_of
 from lesionscore.scoring.steps.match import match
+from lesionscore.tracks.cases import unanswered
 from lesionscore.tracks.lesions import LesionTrack
 from lesionscore.tracks.regions import RegionTrack
 
@@ -51,6 +52,13 @@ def what_was_read(package: Package, submission: Submission, runner: Runner) -> W
                 "Fit: the masks that were sent have a mean Dice of {share:.2f}.", share=fit.share
             )
         )
+    sentences += [
+        Message(
+            "{finding}: {count} cases have no answer, and count as wrong.", finding=name, count=n
+        )
+        for name, n in unanswered(package.rules, cases).items()
+        if n
+    ]
     if isinstance(package.track, RegionTrack):
         sentences += unpaired_notes(package, submission)
     return WhatWasRead(fit, missing, sentences)

@@ -1,0 +1,1 @@
+"""The documents of a reader study, of a shift, and of an acceptance test."""

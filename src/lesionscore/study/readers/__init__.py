@@ -1,0 +1,1 @@
+"""Reader studies (READ): who read what, and how the conditions compare."""
