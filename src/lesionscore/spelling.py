@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping
+from functools import lru_cache
 
 
 def folded(text: str) -> str:
@@ -39,3 +40,16 @@ def spelt(text: str, spellings: Mapping[str, str]) -> str | None:
     meant = {spellings[part] for part in (first, second) if part in spellings}
     is_named = all(part in spellings or part.isdecimal() for part in (first, second))
     return meant.pop() if len(meant) == 1 and is_named else None
+
+
+@lru_cache(maxsize=4096)
+def column_name(header: str) -> str:
+    """A header in its standard spelling. What follows a dot is a class, and keeps its spelling.
+
+    >>> column_name("Case ID"), column_name("Density.PartSolid")
+    ('case_id', 'density.PartSolid')
+    """
+    name, dot, rest = (
+        unicodedata.normalize("NFKC", header).strip().strip("\ufeff\u200b").partition(".")
+    )
+    return re.sub(r"[\s\-_]+", "_", name.strip()).lower() + dot + rest.strip()

@@ -85,9 +85,11 @@ class Repository:
     def demo(cls, path: Place, *, direct: bool = False) -> "Repository":
         """Make synthetic data for every track, and score it through the whole pipeline."""
         require_whole_product()
+        from lesionscore.api.demo_studies import write_studies
         from lesionscore.demo.walkthrough import run_demo
 
         run_demo(Path(path), direct=direct)
+        write_studies(Path(path))
         return cls(path)
 
     def upgrade(self) -> dict[str, str]:

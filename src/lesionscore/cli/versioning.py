@@ -108,6 +108,12 @@ def demo(
         )
     )
     show(Message("or, for every track, {path}", path=folder / "reports" / "index.html"))
+    show(
+        Message(
+            "A reader study, an acceptance test and a shift are in {path}",
+            path=folder / "reports" / "studies",
+        )
+    )
 
 
 @app.command(rich_help_panel=PANEL)

@@ -14,6 +14,7 @@ from lesionscore.demo.authors import (
     write_header,
 )
 from lesionscore.demo.cohort import LEFT_OUT, Cohort
+from lesionscore.demo.diagnosis import triage_folders
 from lesionscore.demo.own_task import own_cohort
 from lesionscore.demo.shapes import painted, write_map
 from lesionscore.geometry.grid import Grid
@@ -30,7 +31,7 @@ class Example:
     first: list[Path]
     later: list[Path]
     rejected: Path
-    rules: Path  # the folder that holds the site's own task
+    rules: Path  # the folder that holds the site's own tasks
     lesions: dict[str, dict[str, list[Blob]]]  # by track and case, to draw the images from
 
 
@@ -99,6 +100,7 @@ def generate(out: Path) -> Example:
             cohort.package(out, "v1", cohort.truth),
             *(cohort.submission(out, model) for model in MODELS),
         ]
+    later += triage_folders(out, out / "rules")
     unreviewed = [
         row | {"status": "annotated"} if row is lone[0] else row for row in lung.truth.lesions
     ]

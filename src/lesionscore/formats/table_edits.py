@@ -12,7 +12,8 @@ import polars as pl
 
 from lesionscore.formats import delimited
 from lesionscore.formats.table_files import read_table
-from lesionscore.formats.tables import ROW, Table, cell_text, column_name, is_header
+from lesionscore.formats.tables import ROW, Table, cell_text, is_header
+from lesionscore.spelling import column_name
 
 Cell = str | float | bool | None
 Cells = Mapping[str, Cell]  # by each column's standard name

@@ -13,8 +13,9 @@ from lesionscore.formats import delimited, workbooks
 from lesionscore.formats.documents import read_json
 from lesionscore.formats.files import open_text
 from lesionscore.formats.parquet import read_parquet
-from lesionscore.formats.tables import MAX_TABLE_BYTES, Table, column_name, table_of_records
+from lesionscore.formats.tables import MAX_TABLE_BYTES, Table, table_of_records
 from lesionscore.messages import Message
+from lesionscore.spelling import column_name
 
 PART_BYTES = 2**25
 VALUE_BYTES = 16  # what polars takes for a value, beside any long text

@@ -2,10 +2,8 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -18,6 +16,7 @@ from lesionscore.formats.files import write_atomically
 from lesionscore.formats.footers import MOST_FOOTER_ROWS, OTHER_LENGTHS, kind_of_last_row, units_in
 from lesionscore.formats.summary_rows import summary_rows
 from lesionscore.messages import Message
+from lesionscore.spelling import column_name
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".json")
 ROW = "#row"
@@ -64,19 +63,6 @@ class Table:
         """The table, unless a case would be left out, or a summary taken for one."""
         Problems(self.possible_summaries).raise_any()
         return self
-
-
-@lru_cache(maxsize=4096)
-def column_name(header: str) -> str:
-    """A header in its standard spelling. What follows a dot is a class, and keeps its spelling.
-
-    >>> column_name("Case ID"), column_name("Density.PartSolid")
-    ('case_id', 'density.PartSolid')
-    """
-    name, dot, rest = (
-        unicodedata.normalize("NFKC", header).strip().strip("\ufeff\u200b").partition(".")
-    )
-    return re.sub(r"[\s\-_]+", "_", name.strip()).lower() + dot + rest.strip()
 
 
 def is_header(cells: Iterable[str], keys: Collection[str]) -> bool:

@@ -19,12 +19,12 @@ from lesionscore.formats.tables import (
     Row,
     Table,
     cell_text,
-    column_name,
     is_header,
     no_header,
     pieces_of,
 )
 from lesionscore.messages import Message
+from lesionscore.spelling import column_name
 
 MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 READ_BYTES = 2**20

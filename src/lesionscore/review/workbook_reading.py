@@ -10,7 +10,7 @@ from openpyxl import load_workbook
 from lesionscore.errors import Problem, Problems, Unusable, refusal
 from lesionscore.formats.files import composed
 from lesionscore.formats.table_files import read_table
-from lesionscore.formats.tables import ROW, column_name
+from lesionscore.formats.tables import ROW
 from lesionscore.geometry.boxes import BOX_3D, POINT
 from lesionscore.geometry.grid import Grid
 from lesionscore.language import LANGUAGES, Words
@@ -22,6 +22,7 @@ from lesionscore.review.records import Answer, Item, WorkbookRow
 from lesionscore.review.typed import Typed
 from lesionscore.review.workbook import ASKED_TITLES, GIVEN_TITLES, key_start
 from lesionscore.rules.model import Rules
+from lesionscore.spelling import column_name
 
 # A workbook of format 1 has one attribute in each row, and no last answer in its keys.
 FIRST_TITLES = {"attribute": Message("Attribute"), "value": Message("Value")}

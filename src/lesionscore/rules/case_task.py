@@ -5,13 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, cast, get_args
 
 from lesionscore.errors import WrongUsage
-from lesionscore.formats.tables import column_name
 from lesionscore.messages import Message
 from lesionscore.rules.file_text import heading_lines, quoted
 from lesionscore.rules.model import FORMAT, SITE_CLAUSE, Clause, Finding, FindingKind, Rules, Value
 from lesionscore.rules.task import Fault
 from lesionscore.rules.values import SharedValues
-from lesionscore.spelling import folded
+from lesionscore.spelling import column_name, folded
 
 CASE_GEOMETRY = "case"
 QUICK_NAME = "diagnosis"

@@ -8,7 +8,7 @@ import polars as pl
 
 from lesionscore.errors import Rejected, refusal
 from lesionscore.formats.cells import Cells
-from lesionscore.formats.tables import Table, column_name
+from lesionscore.formats.tables import Table
 from lesionscore.inputs.drafts.draft import DROP
 from lesionscore.inputs.tables.finding_cells import yes_or_no
 from lesionscore.messages import Message
@@ -22,7 +22,7 @@ from lesionscore.sources.finding_columns import (
     listed_items,
     without_affix,
 )
-from lesionscore.spelling import folded, spelt
+from lesionscore.spelling import column_name, folded, spelt
 
 MOST_GRADES = 11
 SHOWN_VALUES = 8

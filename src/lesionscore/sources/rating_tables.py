@@ -11,7 +11,7 @@ import polars as pl
 from lesionscore.errors import Problem, Problems, WrongUsage, refusal
 from lesionscore.formats.cells import Cells
 from lesionscore.formats.frames import table_of_frame
-from lesionscore.formats.tables import ROW, Table, column_name
+from lesionscore.formats.tables import ROW, Table
 from lesionscore.inputs.tables import schemas
 from lesionscore.inputs.tables.case_columns import without_placeholders
 from lesionscore.inputs.tables.finding_cells import read_answers, read_truths
@@ -21,6 +21,7 @@ from lesionscore.metrics.readings import NO_MARK, Design, Reading, Truth
 from lesionscore.rules.model import Finding
 from lesionscore.sources.inferring_findings import OF_THE_CASE
 from lesionscore.sources.table_mapping import TableMapping, among
+from lesionscore.spelling import column_name
 
 COLUMNS = (
     *("case_id", "patient_id", "positive", "reader", "condition", "rating", "lesion_id", "weight"),

@@ -13,7 +13,7 @@ from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.formats.cells import DECIMAL_COMMA
 from lesionscore.formats.documents import as_model, read_yaml
 from lesionscore.formats.table_files import read_parts, read_table
-from lesionscore.formats.tables import ROW, Table, column_name
+from lesionscore.formats.tables import ROW, Table
 from lesionscore.inputs.drafts.cases import cases_file_table
 from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.options import Reading, place
@@ -21,7 +21,7 @@ from lesionscore.inputs.tables.attribute_cells import items_in
 from lesionscore.inputs.tables.case_table import FORGERIES
 from lesionscore.matching.columns import SPACINGS
 from lesionscore.messages import Message
-from lesionscore.spelling import folded
+from lesionscore.spelling import column_name, folded
 
 CASE_COLUMNS = (
     "patient_id",

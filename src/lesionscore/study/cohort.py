@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from lesionscore.errors import WrongUsage
-from lesionscore.formats.tables import column_name
 from lesionscore.geometry.arrays import Bools
 from lesionscore.matching.columns import STRATUM, TRUTH
 from lesionscore.matching.outcomes import Outcomes, cases_of
@@ -22,6 +21,7 @@ from lesionscore.scoring.groups.strata import (
     quantity_in,
     size_label,
 )
+from lesionscore.spelling import column_name
 from lesionscore.study.conditions import EACH, FORM, Condition, SizeClass
 from lesionscore.study.manuscript import Entry, Manuscript
 from lesionscore.study.subgroups import difference_p

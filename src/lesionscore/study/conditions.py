@@ -8,14 +8,13 @@ import numpy as np
 import polars as pl
 
 from lesionscore.errors import WrongUsage
-from lesionscore.formats.tables import column_name
 from lesionscore.geometry.arrays import ROUNDING_SLACK, Bools, Floats, Ints
 from lesionscore.matching.columns import STRATUM
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.messages import Message
 from lesionscore.metrics.metric import Compute, Metric, Weights
 from lesionscore.scoring.groups.strata import SIZE, as_numbers, groups_of
-from lesionscore.spelling import folded
+from lesionscore.spelling import column_name, folded
 from lesionscore.tracks.base import Track
 
 EACH = "*"

@@ -7,13 +7,14 @@ from pathlib import Path
 import polars as pl
 
 from lesionscore.errors import Problem, Problems, refusal
-from lesionscore.formats.tables import ROW, Table, column_name
+from lesionscore.formats.tables import ROW, Table
 from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.options import Reading
 from lesionscore.inputs.tables.unknown_cases import loosely
 from lesionscore.matching import columns
 from lesionscore.matching.columns import SPACINGS
 from lesionscore.messages import Message
+from lesionscore.spelling import column_name
 
 
 def cases_file_table(path: Path, reading: Reading) -> Table:

@@ -47,6 +47,7 @@ SCORERS = "scorer"
 TEST_PACKAGES = f"{HIDDEN}/packages"
 TEST_DETAILS = f"{HIDDEN}/details"
 TEST_REPORTS = f"{HIDDEN}/reports"
+STUDIES = "studies"  # under the reports; only the demo writes it
 SHAREABLE = f"{REPORTS}/shareable"
 TEAM_REPORTS = f"{REPORTS}/teams"  # what a site shows each team of its own validation results
 IN_DETAILS = (

@@ -9,13 +9,12 @@ import numpy as np
 import polars as pl
 
 from lesionscore.errors import WrongUsage
-from lesionscore.formats.tables import column_name
 from lesionscore.geometry.arrays import Bools
 from lesionscore.matching.columns import STRATUM
 from lesionscore.messages import Message, stored_text
 from lesionscore.scoring.groups.periods import periods
 from lesionscore.scoring.groups.strata import groups_of
-from lesionscore.spelling import folded
+from lesionscore.spelling import column_name, folded
 from lesionscore.study.shift.results import Kind
 from lesionscore.study.shift.samples import Sample
 
