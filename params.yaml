@@ -70,6 +70,10 @@ packages:
     set: "validation"
     name: "t7-thyroid_rules-v1_labels-v1"
     sha256: "429d936cd29b63ffbbc5277eb3fb34fba12da93225f216815b1fee8a064d055c"
+  - track: "triage"
+    set: "validation"
+    name: "t11-triage_rules-v1_labels-v1"
+    sha256: "1579c4731c1e490da528e9fe8da7a86c058224d24ae7f3f0abc2120c1c5bef6f"
 submissions:
   - track: "aneurysm"
     set: "validation"
@@ -181,3 +185,17 @@ submissions:
     model: "improved"
     sha256: "93ed52a563048d41be0ad644e741fbbd537f034d9008f958494cfe6348e3b5ed"
     pushed_for: "429d936cd29b63ffbbc5277eb3fb34fba12da93225f216815b1fee8a064d055c"
+  - track: "triage"
+    set: "validation"
+    team: "synthetic"
+    model: "baseline"
+    sha256: "cf46663e71e571cc22eac6b471266c41cd465a6f6086de856cb1f3096e2751d1"
+    pushed_for: "1579c4731c1e490da528e9fe8da7a86c058224d24ae7f3f0abc2120c1c5bef6f"
+    number: 11
+  - track: "triage"
+    set: "validation"
+    team: "synthetic"
+    model: "improved"
+    sha256: "b01f5b01b2f700d1a4251dbf61047b13a3b23fe9f7085281679b46c4d8b349aa"
+    pushed_for: "1579c4731c1e490da528e9fe8da7a86c058224d24ae7f3f0abc2120c1c5bef6f"
+    number: 11
