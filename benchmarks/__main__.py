@@ -24,6 +24,7 @@ NAMES = [
     "coverage_by_family",
     "comparisons",
     "acceptance",
+    "clinical",
     "memory",
     "patches",
 ]

@@ -2,9 +2,11 @@
 
 import re
 import runpy
+import shlex
 
 import pytest
-from support.commands import ROOT
+from support.commands import ROOT, lesionscore
+from support.evidence import write_tables
 
 from lesionscore.demo.generator import generate
 from lesionscore.demo.walkthrough import stored_entries
@@ -34,6 +36,24 @@ def test_every_link_leads_somewhere():
                 assert anchor in [
                     heading.lower().replace("'", "").replace(" ", "-") for heading in headings
                 ], (page, anchor)
+
+
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [
+        ("diagnosis", "report.html"),
+        ("readers", "paper/figures/roc.png"),
+        ("acceptance", "acceptance.html"),
+        ("shift", "drift/shift.html"),
+    ],
+)
+def test_a_clinical_job_takes_three_commands_at_most(name, written, tmp_path):
+    write_tables(tmp_path)
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / f"{name}.md").read_text("utf-8"), re.S)
+    assert len(blocks[0].splitlines()) <= 3
+    for line in "".join(blocks).splitlines():
+        lesionscore(*shlex.split(line)[1:], cwd=tmp_path)
+    assert (tmp_path / written).stat().st_size > 5000
 
 
 def test_the_python_example_runs():

@@ -26,11 +26,13 @@ def test_targets_as_a_table_and_as_json(result):
     assert ["0.9167" in row for row in rows] == [True, True] and "not met" in rows[1]
 
 
-def test_a_plan_takes_one_target(result):
+def test_a_plan_is_for_every_target(result):
     said = lesionscore("plan", result, "--target", "sensitivity>=0.5")
-    assert "simulated studies" in said and "from 12 patients" in said
-    two = "--target", "sensitivity>=0.5", "--target", "ppv>=0.5"
-    assert "one target at a time" in lesionscore("plan", result, *two, status=2)
+    assert "simulated studies" in said and "the pilot's 12 patients" in said
+    two = "--target", "sensitivity>=0.5", "--target", "ppv>=0.6"
+    both = json.loads(lesionscore("plan", result, *two, "--json"))
+    assert both["patients"] > int(said.split()[0])
+    assert 0.8 <= both["power"] <= min(each["power"] for each in both["targets"])
 
 
 def test_a_template_and_its_schema(tmp_path):

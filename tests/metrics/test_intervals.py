@@ -10,7 +10,7 @@ from support.files import mark, nodule, write_package, write_submission
 from lesionscore import api
 from lesionscore.metrics.agreement import AGREEMENT, agreement_metrics
 from lesionscore.metrics.bootstrap import evaluate
-from lesionscore.metrics.calibration import calibration_metrics
+from lesionscore.metrics.calibration import BRIER, ECE, calibration_metrics
 from lesionscore.metrics.case_means import CaseValues
 from lesionscore.metrics.definition import KAPPA, LENGTH, PER_CASE, SHARE, Definition
 from lesionscore.metrics.metric import Metric
@@ -103,7 +103,9 @@ def test_a_mean_distance_is_covered_despite_skew_and_rare_total_misses(misses):
 
 def calibration_error(random, cases):
     chance = random.random(len(cases))
-    return calibration_metrics("", cases, random.random(len(cases)) < chance, chance**1.2)[1]
+    return calibration_metrics(
+        [BRIER, ECE], cases, random.random(len(cases)) < chance, chance**1.2
+    )[1]
 
 
 def lower_limit_of_agreement(random, cases):

@@ -103,7 +103,7 @@ def test_coco_equals_pycocotools(public_data, name):
     result = api.quick_coco(
         public_data / name / run["reference"], public_data / name / run["detections"], bootstrap=20
     )
-    assert list(result.values.values()) == pytest.approx(
+    assert list(result.values.values())[:12] == pytest.approx(
         [None if value == -1 else value for value in run["stats"].values()], abs=1e-9
     )
     assert {key: result.counts[key] for key in run["counts_iou50"]} == run["counts_iou50"]

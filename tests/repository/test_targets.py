@@ -18,7 +18,7 @@ def test_registered_targets_are_judged_in_the_command_and_the_report(tmp_path):
     assert [each["status"] for each in verdicts] == ["met", "not met", "not tested"]
     assert verdicts[2]["value"] == 0
     page = site.manager / "reports/t1-lung/validation/alpha/model/report.zh.html"
-    assert "<b>未达到</b>" in page.read_text("utf-8")
+    assert ">未达到</b>" in page.read_text("utf-8")
 
 
 def test_a_target_that_was_lowered_after_the_test_run_is_marked(tmp_path):

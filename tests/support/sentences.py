@@ -128,6 +128,7 @@ def check_opening(page, result):
         r"Every metric of the rules was tested\.": lambda _: all(
             each.value is not None for each in scores.metrics.values() if each.family != "safe"
         ),
+        r"Each was scored for: (.*?)\.": lambda f: f[1].split(", ") == scores.findings,
         r"This is the validation set.*?test\.": lambda _: scores.provenance.set == "validation",
         r"(.*?) is ([\d.]+)(?: \(95% interval ([\d.]+) to ([\d.]+)\))?\.": is_headline,
     }

@@ -239,9 +239,10 @@ class Calls:
             unknown = (not_tested(each, NO_PROBABILITIES) for each in definitions)
             return [replace(metric, sample=self.case) for metric in unknown]
         errors = calibration_metrics(definitions[:2], self.case, self.is_positive, self.score)
-        # An answer that was not given has no logit.
-        given = self if self.is_answered.all() else self.among(self.is_answered)
-        if not ((given.score > 0) & (given.score < 1)).any():
+        # Neither 0 and 1 nor an absent answer have a logit. The two errors above count them.
+        has_a_logit = (self.score > 0) & (self.score < 1)
+        given = self if has_a_logit.all() else self.among(has_a_logit)
+        if not has_a_logit.any():
             unknown = (not_tested(each, NO_PROBABILITIES) for each in definitions[2:])
             return [*errors, *(replace(metric, sample=self.case) for metric in unknown)]
         fit = Recalibration(given.case, given.is_positive, given.score)

@@ -16,18 +16,6 @@ BINS_A_DEVIATION = 32
 DECISION_THRESHOLDS = np.arange(100) / 100
 
 
-def logits(probability: Floats) -> Floats:
-    """A probability of exactly 0 or 1 has been rounded. It goes half way to the nearest other.
-
-    >>> logits(np.array([0.0, 0.2, 0.5])).round(2).tolist()
-    [-2.2, -1.39, 0.0]
-    """
-    inner = probability[(probability > 0) & (probability < 1)]
-    margin = np.minimum(inner, 1 - inner).min(initial=0.5) / 2
-    clipped = probability.clip(margin, min(1 - margin, np.nextafter(1, 0)))
-    return np.asarray(np.log(clipped) - np.log1p(-clipped))
-
-
 class _Groups:
     """Items in groups, each with its mean logit."""
 
@@ -46,7 +34,8 @@ class Recalibration:
     """The logistic regression of the truth on the logit of the probability (Cox, 1958).
 
     Right probabilities have slope 1 and intercept 0. Both are NaN without both kinds of item. So is
-    the slope where one threshold parts the two kinds, since it then has no limit.
+    the slope where one threshold parts the two kinds, since it then has no limit. No probability
+    may be 0 or 1.
 
     >>> truth = np.array([1, 0, 0, 0, 1, 1, 1, 0], bool)
     >>> fit = Recalibration(np.arange(8), truth, np.repeat([0.1, 0.9], 4))
@@ -55,7 +44,7 @@ class Recalibration:
     """
 
     def __init__(self, case: Ints, truth: Bools, probability: Floats) -> None:
-        self._items = case, truth, logits(probability)
+        self._items = case, truth, np.log(probability) - np.log1p(-probability)
 
     @cached_property
     def _coarse(self) -> _Groups:

@@ -146,6 +146,8 @@ def _other_errors(track: Track, name: str, cases: pl.DataFrame) -> list[WrongAns
         score=pl.max_horizontal(pl.lit(None), pl.selectors.starts_with(f"{SCORE}{name}.")),
     ).filter(pl.col("truth") != pl.col("said"))
     gap = (pl.col("truth") - pl.col("said")).abs()
+    if (rows["score"] == 1).all():  # plain classes say nothing of confidence
+        rows = rows.with_columns(score=pl.lit(None, pl.Float64))
     rows = rows.sort("score", gap, descending=True, nulls_last=True, maintain_order=True)
 
     def text(value: float) -> str:

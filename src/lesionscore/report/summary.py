@@ -248,6 +248,7 @@ def _not_tested(scores: Scores, say: Words) -> Iterator[str]:
         name: figure
         for name, figure in scores.metrics.items()
         if figure.value is None and figure.family != "safe" and figure.reason != TOO_FEW
+        if "." not in name or not figure.subject  # a single class's figures stay in their rows
     }
     if untested := [name for name, figure in undefined.items() if not figure.is_tested]:
         named = _named(untested, say)
@@ -255,7 +256,9 @@ def _not_tested(scores: Scores, say: Words) -> Iterator[str]:
     if others := [name for name, figure in undefined.items() if figure.is_tested]:
         named = _named(others, say)
         yield say("These have no value, and their rows say why: {metrics}.", metrics=named)
-    if not undefined:
+    if not undefined and not any(
+        each.value is None and each.subject for each in scores.metrics.values()
+    ):
         yield say("Every metric of the rules was tested.")
     if scores.provenance.set == "validation":
         yield say("This is the validation set, which teams can see. It is no independent test.")

@@ -272,7 +272,7 @@ def _metric_of(target: Target, rules: Rules, outcomes: Outcomes) -> Metric:
 def overall(verdicts: Iterable[Verdict]) -> Status:
     """Met only if each is. One that is not met decides, whatever could not be tested."""
     statuses = {each.status for each in verdicts}
-    if "not met" in statuses:
+    if r"not met" in statuses:
         return "not met"
     return "met" if statuses == {"met"} else "not tested"
 

@@ -196,7 +196,7 @@ class _Writer:
                 for name, mean in means
             ]
         header = [say("Figure of merit"), say("Read by"), say("Value"), say("95% CI")]
-        return Table(say("Figures of merit. The readers' is their mean."), header, rows, 2)
+        return Table(say("Figures of merit, as the mean of the readers."), header, rows, 2)
 
     def differences(self) -> Table:
         say = self.say
@@ -286,7 +286,7 @@ class _Writer:
         )
         series = points["model"].unique(maintain_order=True).to_list()
         title = self.title(self.main)
-        caption = say("{figure} of each reader. A bar is a 95% interval.", figure=title)
+        caption = say("Each reader: {figure}. A bar is a 95% interval.", figure=title)
         named = points.rename({"subgroup": "reader", "model": "condition"})
         yield Chart("readers", named, partial(charts.forest, points, series, title, ""), caption)
 

@@ -43,6 +43,13 @@ VERDICTS = {
         "{metric} has changed in {other}: {value}, against {before} in {baseline} ({p})."
     ),
 }
+VERDICT_TITLES = {
+    "worse": Message("worse"),
+    "better": Message("better"),
+    "changed": Message("changed"),
+    "not distinguishable": Message("not distinguishable"),
+    "not tested": Message("not tested"),
+}
 POINTS = {
     **dict.fromkeys(("series", "period"), pl.String),
     **dict.fromkeys(("value", "ci_low", "ci_high"), pl.Float64),
@@ -156,7 +163,7 @@ class _Writer:
                 drop,
             ]
             row += [ABSENT if p is None else p_text(p) for p in (change.p, change.p_adjusted)]
-            rows.append([*row, say(change.verdict)])
+            rows.append([*row, say(VERDICT_TITLES[change.verdict])])
         names = [self.shift.within] if self.shift.within else []
         names.append(say("Set") if self.shift.kind == "sets" else self.shift.by or say("Images"))
         header = [

@@ -1,0 +1,129 @@
+"""The laws, for tasks that are scored case by case."""
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.commands import lesionscore
+from support.evidence import diagnoses, save
+
+from lesionscore import api
+from lesionscore.scoring.privacy.release import release_of
+
+SEEDS = st.integers(0, 10**6)
+GRADES = np.array(["低", "中", "高"])
+FINDINGS = ["pneumonia", "stage:grade:低,中,高", "size:measurement"]
+
+
+def tables(seed, cases=40):
+    random = np.random.default_rng(seed)
+    reference, model = diagnoses(cases, seed)
+    grade, size = random.integers(3, size=cases), random.uniform(5, 30, cases).round(1)
+    called = np.clip(grade + random.integers(-1, 2, cases), 0, 2)
+    return (
+        reference.with_columns(stage=pl.Series(GRADES[grade]), size=size),
+        model.with_columns(
+            stage=pl.Series(GRADES[called]), size=size + random.normal(0, 2, cases).round(1)
+        ),
+    )
+
+
+def scored(reference, model, **options):
+    return api.quick_diagnosis(
+        reference, model, findings=FINDINGS, bootstrap=0, as_given=True, **options
+    )
+
+
+def test_every_way_in_gives_one_answer(tmp_path):
+    reference, model = tables(0)
+    expected = scored(reference, model).values
+    words = pl.col("Pneumonia").replace_strict({0: "阴性", 1: "阳性"})
+    files = (
+        save(reference.with_columns(words), tmp_path / "金标准.xlsx"),
+        save(model.reverse(), tmp_path / "模型.csv"),
+    )
+    assert scored(*files).values == expected
+    rules = tmp_path / "rules"
+    api.declare_task("triage", rules=rules, geometry="case", findings=FINDINGS)
+    naming = {"track": "triage", "rules": rules, "out": tmp_path}
+    package = api.import_files(files[0], reviewed=True, **naming).path
+    submission = api.import_files(files[1], model="m", **naming).path
+    for given_model in (submission, files[1]):
+        assert api.score(package, given_model, rules=rules, bootstrap=0).values == expected
+
+
+@settings(max_examples=15)
+@given(SEEDS, st.booleans())
+def test_failing_never_pays(seed, is_absent):
+    reference, model = tables(seed)
+    fails = pl.Series(np.random.default_rng(seed).random(len(model)) < 0.2)
+    emptied = model.with_columns(pl.when(~fails).then(pl.exclude("case_id")).name.keep())
+    before = scored(reference, model).summary.metrics
+    after = scored(reference, model.filter(~fails) if is_absent else emptied).values
+    for name in (
+        "pneumonia_auc",
+        "pneumonia_sensitivity",
+        "pneumonia_specificity",
+        "pneumonia_accuracy",
+        "pneumonia_brier",
+        "stage_accuracy",
+        "stage_macro_auc",
+        "size_absolute_error",
+    ):
+        sign = 1 if before[name].direction == "higher" else -1
+        assert sign * (after[name] - before[name].value) <= 1e-9, name
+
+
+@settings(max_examples=10)
+@given(SEEDS)
+def test_only_the_order_of_scores_counts(seed):
+    reference, model = tables(seed)
+    plain = scored(reference, model).values
+    stretched = scored(
+        reference, model.with_columns(pl.col("pneumonia") * 40 - 20), threshold=0
+    ).values
+    names = [name for name in plain if name.startswith("pneumonia") and stretched[name] is not None]
+    assert {name: stretched[name] for name in names} == {name: plain[name] for name in names}
+    assert {
+        name.removeprefix("pneumonia_")
+        for name in plain
+        if name.startswith("pneumonia") and name not in names
+    } == {"brier", "ece", "calibration_slope", "calibration_intercept"}
+
+
+def test_scores_that_run_the_wrong_way_are_named(tmp_path):
+    reference, model = diagnoses()
+    files = (
+        save(reference, tmp_path / "a.csv"),
+        save(model.with_columns(pneumonia=1 - pl.col("pneumonia")), tmp_path / "b.csv"),
+    )
+    said = lesionscore("quick", "diagnosis", *files, "--out", tmp_path / "out", status=3)
+    assert "run the wrong way" in said
+
+
+def test_a_release_has_no_matrix_threshold_or_bin():
+    scores = scored(*tables(0, 200)).summary
+    assert any(each.confusion for each in scores.metrics.values())
+    released = release_of(scores, [])
+    assert released.metrics and not released.strata
+    assert not any(
+        each.confusion or each.reliability or each.threshold or each.n
+        for each in released.metrics.values()
+    )
+
+
+@pytest.mark.parametrize("lang", ["en", "zh"])
+def test_the_report_shows_the_errors_and_its_shareable_form_names_no_case(tmp_path, lang):
+    from PIL import Image
+
+    reference, model = tables(0, 60)
+    for case in reference["case_id"]:
+        Image.new("L", (40, 30), 128).save(tmp_path / f"{case}.png")
+    result = scored(reference, model)
+    joined = reference.join(model, "case_id")
+    worst = joined.sort((pl.col("Pneumonia") - pl.col("pneumonia")).abs())["case_id"][-1]
+    whole = api.report(result, tmp_path / "a.html", lang=lang, images=tmp_path).read_text("utf-8")
+    assert f'alt="{worst}"' in whole
+    shared = api.report(result, tmp_path / "b.html", lang=lang, shareable=True).read_text("utf-8")
+    assert "检查0" not in shared
