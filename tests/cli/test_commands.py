@@ -29,7 +29,7 @@ def test_targets_as_a_table_and_as_json(result):
 def test_a_plan_is_for_every_target(result):
     said = lesionscore("plan", result, "--target", "sensitivity>=0.5")
     assert "simulated studies" in said and "the pilot's 12 patients" in said
-    two = "--target", "sensitivity>=0.5", "--target", "ppv>=0.6"
+    two = "--target", "sensitivity>=0.5", "--target", "ppv>=0.7"
     both = json.loads(lesionscore("plan", result, *two, "--json"))
     assert both["patients"] > int(said.split()[0])
     assert 0.8 <= both["power"] <= min(each["power"] for each in both["targets"])

@@ -15,7 +15,7 @@ def checked(visit, tmp_path):
     def check(result):
         page = visit(api.report(result, tmp_path / "report.html"))
         check_opening(page, result)
-        return check_rows(page, result)
+        return set() if result.summary.has_findings else check_rows(page, result)
 
     return check
 

@@ -22,7 +22,7 @@ from lesionscore.study.subgroups import difference_p
 def assert_as_the_manual_lists(out, has_all=False):
     """Also, each plot has its caption, and each reference is cited."""
     rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs" / "paper.md").read_text("utf-8"), re.M)
-    names = re.findall(r"`([^`-]+)`", " ".join(rows))
+    names = [name for name in re.findall(r"`(.+?)`", " ".join(rows)) if name[0] != "-"]
     files = {name.rstrip("/") for name in names if re.search(r"[./]", name)}
     written = {path.name for path in out.iterdir()}
     assert written == files if has_all else written <= files

@@ -1,5 +1,6 @@
 """A table with a row for each case, and a column for each finding (DIAG-1)."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +21,12 @@ from lesionscore.sources.table_mapping import (
     TableMapping,
     mapped_cases_table,
     renamed,
+)
+
+USUAL_STRATA = re.compile(
+    r"age|sex|gender|cent(re|er)|site|hospital|scanner|vendor|manufacturer|device|modality|view|"
+    r"month|((study|exam|scan)_?)?date|年龄|性别|中心|医院|院区|(检查)?设备(型号|厂商)?|机型|厂商|"
+    r"月份|(检查|扫描)?日期|检查时间"
 )
 
 
@@ -93,8 +100,9 @@ def _our_columns(
     of_findings = [name for name in names if name.partition(".")[0] in findings]
     _report_absent(draft, table, of_findings)
 
-    # Any other column might name a patient, so it is a stratum only where nothing is kept.
-    kept = [name for name in free if with_strata and (name in CASE_COLUMNS or not draft.is_stored)]
+    # An unknown column might name a patient, so it is a stratum only where nothing is kept.
+    known = [name for name in free if name in CASE_COLUMNS or USUAL_STRATA.fullmatch(name)]
+    kept = (known if draft.is_stored else free) if with_strata else []
     names = {name: name for name in kept} | names
     if unread := ", ".join(name for name in free if name not in kept):
         draft.notes.append(Message("{name}: not used: {unread}", name=table.name, unread=unread))
