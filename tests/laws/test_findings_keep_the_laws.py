@@ -1,5 +1,7 @@
 """The laws, for tasks that are scored case by case."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -10,6 +12,8 @@ from support.evidence import diagnoses, save
 
 from lesionscore import api
 from lesionscore.scoring.privacy.release import release_of
+from lesionscore.study.cohort import cohort_table
+from lesionscore.study.manuscript import Manuscript
 
 SEEDS = st.integers(0, 10**6)
 GRADES = np.array(["低", "中", "高"])
@@ -127,3 +131,22 @@ def test_the_report_shows_the_errors_and_its_shareable_form_names_no_case(tmp_pa
     assert f'alt="{worst}"' in whole
     shared = api.report(result, tmp_path / "b.html", lang=lang, shareable=True).read_text("utf-8")
     assert "检查0" not in shared
+
+
+@pytest.mark.parametrize(("header", "patients"), [("患者ID", 30), ("姓名", 30), ("编码", 400)])
+def test_no_header_puts_a_patient_into_a_shareable_report(tmp_path, header, patients):
+    reference, model = diagnoses(900)
+    who = [f"P{each:04d}" for each in np.random.default_rng(0).integers(patients, size=900)]
+    reference = reference.with_columns(pl.Series(header, who)).rename({"case_id": "检查号"})
+    result = api.quick_diagnosis(save(reference, tmp_path / "金标准.csv"), model, bootstrap=0)
+    assert result.summary.patients == (patients if header == "患者ID" else 900)
+    page = api.report(result, tmp_path / "a.html", shareable=True).read_text("utf-8")
+    assert not re.search(r"P0\d{3}", page + str(result.scores))
+
+
+def test_the_cohort_counts_each_class():
+    reference, model = tables(0)
+    rows = cohort_table(Manuscript.of({"m": scored(reference, model)})).filter(
+        characteristic="stage"
+    )
+    assert dict(rows["value", "n"].rows()) == dict(reference["stage"].value_counts().rows())

@@ -65,3 +65,25 @@ def test_a_plan_from_a_claim_is_near_the_exact_binomial_one():
     assert stats.binom.sf(needed, found.patients, 0.9) == pytest.approx(0.8, abs=0.08)
     with pytest.raises(api.WrongUsage, match="No number of cases would help"):
         api.plan(None, "sensitivity>=0.8", claims=["sensitivity=0.8"])
+
+
+def test_failed_negatives_cost_no_sensitivity():
+    reference, model = diagnoses(600)
+    kept = model.filter((reference["Pneumonia"] == 1) | (pl.int_range(600, eager=True) % 4 > 0))
+    whole, failed = (
+        api.check_targets(api.quick_diagnosis(reference, each), [f"{SENSITIVITY}>=0.8"])[0]
+        for each in (model, kept)
+    )
+    assert (whole.status, failed.status, failed.value) == ("met", "met", whole.value)
+
+
+def test_an_empty_answer_is_a_failed_case():
+    reference, model = diagnoses(100)
+    blank = pl.when(pl.int_range(pl.len()) >= 5).then("pneumonia")
+    tables = (
+        each.with_columns(size=pl.int_range(pl.len()) + 0.5)
+        for each in (reference, model.with_columns(blank))
+    )
+    result = api.quick_diagnosis(*tables, findings=["pneumonia", "size:measurement"], bootstrap=0)
+    (verdict,) = api.check_targets(result, max_failed="1%")
+    assert (verdict.status, verdict.value) == ("not met", 0.05)

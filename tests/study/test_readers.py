@@ -52,6 +52,7 @@ def test_every_form_of_the_tables_gives_one_answer(tmp_path):
         api.readers(save(rows.join(cases, "case_id"), tmp_path / "一张表.xlsx")),
         api.readers(cases.join(wide.pivot("name", index="case_id", values="rating"), "case_id")),
         api.readers(cases, rows.rename(theirs), columns=theirs),
+        api.readers(cases.rename({"positive": "金标准"}), rows.rename(theirs)),
     ]
     for study in studies:
         assert main_estimate(study) == ("aided", *map(pytest.approx, expected))

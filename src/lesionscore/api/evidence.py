@@ -12,6 +12,7 @@ from lesionscore.execution import Runner
 from lesionscore.formats.documents import json_text, write_json
 from lesionscore.formats.files import write_atomically
 from lesionscore.inputs.options import stated
+from lesionscore.inputs.tables.usual_headers import USUAL
 from lesionscore.language import LANGUAGES, Language, Words
 from lesionscore.messages import Message
 from lesionscore.metrics.definition import RESAMPLES
@@ -104,7 +105,7 @@ def _design(
             return design_of_marks(Path(cases), Path(ratings), options, rulebook, runner)
     for name in sorted(options.keys() - {"columns", "encoding"}):
         raise WrongUsage(Message("The option {name} serves only a package's marks.", name=name))
-    tables = Tables(options.get("columns") or {}, options.get("encoding"))
+    tables = Tables(options.get("columns") or {}, options.get("encoding"), tuple(USUAL))
     return read_design(tables, cases, cases if ratings is None else ratings, lesions, model)
 
 
@@ -137,6 +138,7 @@ def shift(
     given = [result] if other is None else [result, other]
     table = result if isinstance(result, str | Path) and Path(result).is_file() else None
     if table and other is None:
+        inputs = [Path(table).name]
         tables = Tables(columns or {}, encoding)
         sample = samples.of_predictions(tables, Path(table), optional_path(cases), threshold)
     elif table:
@@ -149,15 +151,24 @@ def shift(
         results = named_results(given, by_folder=True)
         if len(results) != len(given):
             raise WrongUsage(Message("Give one result, or two different ones, of one model."))
+        inputs = [_inputs_of(each) for each in results.values()]
         first = next(iter(results.values())).outcomes
         is_dated = bool(by and first and sides.is_dated(first.cases, by, period))
         sample = samples.of_results(results, over_periods=is_dated)
     choices = sides.Choices(by=by, within=within, baseline=baseline, period=period)
     names = [metrics] if isinstance(metrics, str) else metrics
     found = testing.find_shift(sample, choices, names, bootstrap)
+    found.inputs = inputs
     if out is not None:
         _write(Path(out), FILE, found, say)
     return found
+
+
+def _inputs_of(result: Result) -> str:
+    source = result.summary.provenance
+    if source.versioned:
+        return f"{source.team}/{source.model} · {source.set} · {source.package}"
+    return " · ".join(source.inputs or ())
 
 
 def document_of(study: "ReaderStudy | Shift", say: Words) -> "Document":

@@ -169,10 +169,12 @@ class Insights:
         """The columns of a result's cases, and whether it has perturbed copies."""
         self._scored(place)
         outcomes = result_of(Checkout(self._root), place.path).outcomes
-        names = outcomes.cases.columns if outcomes else []
+        if outcomes is None:
+            raise NotFound(Message("This report is not written yet. Try again after the run."))
+        names = outcomes.cases.columns
         return {
             "columns": [name.removeprefix(STRATUM) for name in names if name.startswith(STRATUM)],
-            "has_copies": bool(outcomes and outcomes.cases["perturbed_of"].count()),
+            "has_copies": bool(outcomes.cases["perturbed_of"].count()),
         }
 
     def shift(self, place: ResultPlace, say: Words, by: str, within: str, baseline: str) -> str:

@@ -119,10 +119,15 @@ def check_targets(
             Message("No target is registered for this result. Give one with --target.")
         )
     if out is not None:
+        from lesionscore.report.page_words import PageWords
         from lesionscore.report.studies.acceptance import acceptance_page
 
         page = acceptance_page(
-            scored.summary, scored.rules, context, say, are_registered=not parsed
+            scored.summary,
+            scored.rules,
+            context,
+            PageWords(say.language),
+            are_registered=not parsed,
         )
         write_atomically(Path(out), page)
     return context.verdicts

@@ -103,7 +103,7 @@ def readers(
         float | None, Option(help=Message("The true gain to plan for; by default, the pilot's."))
     ] = None,
     out: Out = None,
-    lang: options.Lang = None,
+    lang: options.LangOfAll = None,
     as_json: options.AsJson = False,
     rules: options.RulesFolder = None,
     workers: options.Workers = None,
@@ -174,7 +174,7 @@ def shift(
     ] = None,
     bootstrap: options.Bootstrap = 1000,
     out: Out = None,
-    lang: options.Lang = None,
+    lang: options.LangOfAll = None,
     as_json: options.AsJson = False,
     *,
     reading: dict[str, Any],

@@ -1,14 +1,16 @@
 """Options that several commands share, and their parsers."""
 
 import math
+import os
 import re
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lesionscore.cli.help_pages import App, Group
-from lesionscore.language import LANGUAGES, Language, Words, requested_words
+from lesionscore.language import LANGUAGES, VARIABLE, Language, Words, requested_words
 from lesionscore.messages import Message
 
 if TYPE_CHECKING:
@@ -18,6 +20,13 @@ if TYPE_CHECKING:
 def language_of(chosen: str | None) -> Language:
     """That of a command's own `--lang`, or else that of all output."""
     return Words(chosen).language if chosen else requested_words().language
+
+
+def _speak(ctx: typer.Context, chosen: str | None) -> str | None:
+    if chosen:
+        ctx.call_on_close(partial(os.environ.__setitem__, VARIABLE, os.environ.get(VARIABLE, "")))
+        os.environ[VARIABLE] = language_of(chosen)
+    return chosen
 
 
 def outside_managed(out: Path | None) -> Path | None:
@@ -65,6 +74,13 @@ CommonSpacing = Annotated[
 LANGUAGE_CHOICES = "|".join(LANGUAGES)
 Lang = Annotated[
     str | None, typer.Option(metavar=LANGUAGE_CHOICES, help=Message("The language to write in."))
+]
+# Where the terminal shows the result itself.
+LangOfAll = Annotated[
+    str | None,
+    typer.Option(
+        metavar=LANGUAGE_CHOICES, callback=_speak, help=Message("The language to write in.")
+    ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help=Message("Print JSON."))]
 Only = Annotated[

@@ -87,7 +87,7 @@ def targets(
     strict: Annotated[
         bool, Option("--strict", help=Message("Exit with status 5 unless every target is met."))
     ] = False,
-    lang: options.Lang = None,
+    lang: options.LangOfAll = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Say whether a result meets its targets; by default, the registered ones."""

@@ -28,6 +28,7 @@ class Registered(NamedTuple):
     guideline: str
     test_freeze: str
     threshold_rule: str
+    baseline: str | None = None
 
 
 class Departure(NamedTuple):

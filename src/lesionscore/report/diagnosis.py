@@ -87,6 +87,7 @@ def questions_of(track: Track, outcomes: Outcomes, scores: Scores) -> list[Quest
         if fewest and f"{calls.subject}_sensitivity" in scores.metrics:
             readers = list(readers_of(calls, outcomes.cases))
             is_calibrated = scores.values.get(f"{calls.subject}_brier") is not None
+            is_calibrated &= bool(((calls.score > 0) & (calls.score < 1)).any())
             decision = decision_curve(calls) if is_calibrated else None
             questions.append(
                 Question(calls.subject, roc_curve(calls, readers), decision, len(readers), fewest)
@@ -146,7 +147,7 @@ def _other_errors(track: Track, name: str, cases: pl.DataFrame) -> list[WrongAns
         score=pl.max_horizontal(pl.lit(None), pl.selectors.starts_with(f"{SCORE}{name}.")),
     ).filter(pl.col("truth") != pl.col("said"))
     gap = (pl.col("truth") - pl.col("said")).abs()
-    if (rows["score"] == 1).all():  # plain classes say nothing of confidence
+    if (rows["score"].cast(pl.Float64) == 1).all():  # plain classes say nothing of confidence
         rows = rows.with_columns(score=pl.lit(None, pl.Float64))
     rows = rows.sort("score", gap, descending=True, nulls_last=True, maintain_order=True)
 

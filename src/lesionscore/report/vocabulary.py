@@ -117,6 +117,7 @@ COUNT_TITLES = {
     "fn_undelivered": Message("Missed because the case was not delivered"),
     "below_threshold": Message("Predictions below the threshold"),
     "missing_cases": Message("Missing cases"),
+    "partly_answered_cases": Message("Cases with an empty answer"),
     "unanswered": Message("Findings without an answer"),
     "references_left_out": Message("Cases left out, for want of a prediction"),
     "invalid_cases": Message("Invalid cases"),

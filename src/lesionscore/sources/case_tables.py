@@ -12,12 +12,14 @@ from lesionscore.formats.tables import ROW, SUFFIXES, Table
 from lesionscore.inputs.drafts.draft import DROP, Draft
 from lesionscore.inputs.options import place
 from lesionscore.inputs.tables.unknown_cases import unknown_in_table
-from lesionscore.messages import Message
+from lesionscore.messages import COLON, Message, joined
 from lesionscore.rules.case_task import finding_name
 from lesionscore.sources.base import source_files
 from lesionscore.sources.finding_columns import finding_headers, is_listed, list_column
 from lesionscore.sources.table_mapping import (
     CASE_COLUMNS,
+    IDS,
+    SHOWN_VALUES,
     TableMapping,
     mapped_cases_table,
     renamed,
@@ -33,7 +35,7 @@ USUAL_STRATA = re.compile(
 def fill(draft: Draft, source: Path | Table) -> None:
     """A reference may add a table of further columns, and each reader's own table."""
     encoding = draft.reading.get("encoding")
-    mapping = TableMapping.of(draft.reading)
+    mapping = TableMapping.of(draft.reading, IDS)
     table = mapping.read(source, encoding)
     draft.cases_file = table.name
     draft.notes += table.notes
@@ -42,7 +44,7 @@ def fill(draft: Draft, source: Path | Table) -> None:
             raise WrongUsage(
                 Message("What is known of the cases belongs to the package. Leave out --cases.")
             )
-        further = TableMapping.of(draft.reading)
+        further = TableMapping.of(draft.reading, IDS)
         listing = mapped_cases_table(path, draft.reading, further)
         draft.notes += listing.notes
         listing = replace(listing, frame=listing.frame.rename({_ids(further, listing): "case_id"}))
@@ -51,7 +53,7 @@ def fill(draft: Draft, source: Path | Table) -> None:
     draft.case_rows = _our_columns(draft, table, mapping, with_strata=draft.is_reference)
     if draft.is_reference and (folder := place(draft.reading, "readers")):
         for path in source_files(folder, *SUFFIXES):
-            of_reader = TableMapping.of(draft.reading)
+            of_reader = TableMapping.of(draft.reading, IDS)
             own = of_reader.read(path, encoding)
             of_reader.columns = {"case_id": _ids(of_reader, own)}
             rows = _our_columns(draft, own, of_reader, with_strata=False)
@@ -109,7 +111,15 @@ def _our_columns(
     shown = {ours: lists if theirs[0] == "#" else theirs for ours, theirs in names.items()}
     renamings = (ours if ours == theirs else f"{theirs} → {ours}" for ours, theirs in shown.items())
     draft.describe(Message("Columns: {renamings}", renamings=", ".join(renamings)))
-    return _with_mapped_values(draft, renamed(draft, table, names, mapping), of_findings)
+    rows = _with_mapped_values(draft, renamed(draft, table, names, mapping), of_findings)
+    for name in (each for each in of_findings if with_strata and each in findings):
+        if (
+            len(counts := rows[name].drop_nulls().alias("cell").value_counts().sort("cell"))
+            <= SHOWN_VALUES
+        ):
+            listed = ", ".join(f"{cell} × {count}" for cell, count in counts.rows())
+            draft.describe(joined(COLON, [name, listed]))
+    return rows
 
 
 def _stated_headers(draft: Draft, table: Table, mapping: TableMapping) -> dict[str, str]:

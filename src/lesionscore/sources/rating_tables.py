@@ -20,7 +20,7 @@ from lesionscore.messages import Message
 from lesionscore.metrics.readings import NO_MARK, Design, Reading, Truth
 from lesionscore.rules.model import Finding
 from lesionscore.sources.inferring_findings import OF_THE_CASE
-from lesionscore.sources.table_mapping import TableMapping, among
+from lesionscore.sources.table_mapping import IDS, TableMapping, among
 from lesionscore.spelling import column_name
 
 COLUMNS = (
@@ -34,7 +34,10 @@ BINARY = Finding(kind="binary")
 class Tables:
     """Reads each table of a study under our names. `columns` gives other headers for those."""
 
-    def __init__(self, columns: Mapping[str, str], encoding: str | None) -> None:
+    def __init__(
+        self, columns: Mapping[str, str], encoding: str | None, usual: tuple[str, ...] = IDS
+    ) -> None:
+        self._usual = usual
         self._columns = dict(columns)
         self._encoding = encoding
         self._unused = set(columns)
@@ -45,7 +48,7 @@ class Tables:
         given = Path(source) if isinstance(source, Path | str) else table_of_frame(title, source)
         if isinstance(given, Path) and not given.is_file():
             raise refusal(given, Message("there is no such file"), Message("check the path"))
-        table = TableMapping(dict(self._columns)).read(given, self._encoding)
+        table = TableMapping(dict(self._columns), usual=self._usual).read(given, self._encoding)
         self.notes += table.notes
         present = table.frame.columns
         headers = {k: column_name(among(theirs, present)) for k, theirs in self._columns.items()}
@@ -134,12 +137,26 @@ def _as_long_table(cells: Cells, of_cases: list[str], model: str | None, notes: 
     frame = cells.frame
     others = [name for name in frame.columns[1:] if name not in COLUMNS]
     headers = [name for name in others if name not in of_cases and not OF_THE_CASE.search(name)]
+    # A column of names is no reader's ratings.
+    for name in headers:
+        apart = Cells(replace(cells.table, frame=frame.select(ROW, rating=name).head(SHOWN_CASES)))
+        if not read_answers(apart, {"rating": BINARY})[0].count() and apart.problems:
+            cause = Message("the column {column} holds no ratings", column=name)
+            fix = Message(
+                "if it is the reader, the condition or the patient, name it with --column; "
+                "or delete it"
+            )
+            raise refusal(cells.table.name, cause, fix)
     if len(headers) < 2:
         require(cells, "reader", "rating")
     if unread := ", ".join(name for name in others if name not in headers):
         notes.append(Message("{name}: not used: {unread}", name=cells.table.name, unread=unread))
     is_one_condition = "condition" not in cells
-    names = _reader_and_condition(headers, model and column_name(model))
+    # A header has lost its capitals. In these names, they are nearly always those of AI.
+    names = {
+        header: [re.sub("(?<![a-z])ai(?![a-z])", "AI", part) for part in parts]
+        for header, parts in _reader_and_condition(headers, model and column_name(model)).items()
+    }
     parts = [
         frame.select(
             ROW,

@@ -19,6 +19,7 @@ from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.options import Reading, place
 from lesionscore.inputs.tables.attribute_cells import items_in
 from lesionscore.inputs.tables.case_table import FORGERIES
+from lesionscore.inputs.tables.usual_headers import USUAL, with_usual_headers
 from lesionscore.matching.columns import SPACINGS
 from lesionscore.messages import Message
 from lesionscore.spelling import column_name, folded
@@ -35,6 +36,7 @@ CASE_COLUMNS = (
     *SPACINGS,
     *FORGERIES,
 )
+IDS = ("case_id", "patient_id")
 LISTS_OR_NAMES = ("multilabel", "class", "grade", "name")
 SHOWN_VALUES = 20
 
@@ -45,15 +47,17 @@ class TableMapping(msgspec.Struct, forbid_unknown_fields=True):
     columns: dict[str, str] = {}
     case_columns: dict[str, str] = {}
     values: dict[str, dict[str, str]] = {}
+    usual: tuple[str, ...] = ()  # our columns that may go by their usual headers
 
     @classmethod
-    def of(cls, reading: Reading) -> "TableMapping":
+    def of(cls, reading: Reading, usual: tuple[str, ...] = ()) -> "TableMapping":
         """From the options `mapping`, which names a YAML file, and `columns`."""
         mapping = cls()
         if path := place(reading, "mapping"):
             fix = Message("give `columns`, `case_columns` and `values`")
             mapping = as_model(read_yaml(path, as_typed=True), cls, path.name, fix)
         mapping.columns |= reading.get("columns") or {}
+        mapping.usual = usual
         return mapping
 
     @property
@@ -66,7 +70,8 @@ class TableMapping(msgspec.Struct, forbid_unknown_fields=True):
     def keys(self) -> list[str]:
         """The names by which the row of headers is known."""
         stated = self.headers.get("case_id", "case_id")
-        return [stated, *(part.strip("_") for part in re.split("[+|]", stated)), "case_id"]
+        usual = USUAL["case_id"] if "case_id" in self.usual and stated == "case_id" else ()
+        return [stated, *(part.strip("_") for part in re.split("[+|]", stated)), "case_id", *usual]
 
     def read(self, source: Path | Table, encoding: str | None) -> Table:
         """A table whose ids may have their own header, or several joined by `+`."""
@@ -75,6 +80,8 @@ class TableMapping(msgspec.Struct, forbid_unknown_fields=True):
             table = read_table(table, self.keys, encoding)
         present = table.refusing_unclear_rows().frame.columns
         self.columns = {ours: among(theirs, present) for ours, theirs in self.columns.items()}
+        unstated = [name for name in self.usual if self.headers.get(name) not in present]
+        table = with_usual_headers(table, unstated, self.headers.values())
         header = self.headers.get("case_id", "case_id")
         parts = [part.strip("_") for part in header.split("+")]
         if header in present or not set(parts) <= set(present):
@@ -97,7 +104,7 @@ def own_columns(sides: Sequence[tuple[Path | Table, Reading]]) -> list[Mapping[s
     """`--column` for two tables: an entry applies to each that has its column, or else to both."""
     present = []
     for source, reading in sides:
-        mapping = TableMapping.of(reading)
+        mapping = TableMapping.of(reading, IDS)
         tables = (source, place(reading, "cases"))
         tops = (
             next(read_parts(each, mapping.keys, reading.get("encoding")))

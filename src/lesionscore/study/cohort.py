@@ -45,6 +45,7 @@ SUBGROUPS = {
     **dict.fromkeys(("metric", "class", "column", "subgroup", "model"), pl.String),
     **dict.fromkeys(("n", "patients"), pl.Int64),
     **dict.fromkeys(("value", "ci_low", "ci_high", "p_of_difference"), pl.Float64),
+    "method": pl.String,
 }
 Row = dict[str, object]
 
@@ -139,15 +140,17 @@ def cohort_table(study: Manuscript) -> pl.DataFrame:
     held = outcomes.regions.filter(pl.col("size") > 0).partition_by("label", as_dict=True)
     rows += [counted(WITH_THE_CLASS, str(label), holding(own)) for (label,), own in held.items()]
     for name, finding in study.track.rules.findings.items():
-        truths = cases.get_column(TRUTH + name, default=pl.Series([None] * len(cases)))
+        truths = cases.get_column(
+            TRUTH + name, default=pl.Series([None] * len(cases), dtype=pl.Float64)
+        )
         if finding.kind == "binary":
             rows.append(
                 counted(name, POSITIVE, truths.cast(pl.Boolean).fill_null(False).to_numpy())
             )
         elif finding.classes:
-            named = truths.cast(pl.String)
             rows += [
-                counted(name, each, named.eq_missing(each).to_numpy()) for each in finding.classes
+                counted(name, each, truths.eq_missing(place).to_numpy())
+                for place, each in enumerate(finding.classes)
             ]
         else:
             rows += _spread(name, truths.filter(real), None)
@@ -155,7 +158,7 @@ def cohort_table(study: Manuscript) -> pl.DataFrame:
             rows.append(counted(name, NOT_STATED, is_absent))
     for column, groups, _ in splits_of(study):
         values = cases.get_column(STRATUM + column, default=None)
-        if values is not None and quantity_in(column, values) is not None:
+        if groups and values is not None and quantity_in(column, values) is not None:
             rows += _spread(column, as_numbers(values).filter(real), None)
         rows += [counted(column, name, members) for name, members in groups.items()]
         if groups and (rest := ~np.any(list(groups.values()), axis=0))[real].any():
@@ -208,4 +211,5 @@ def _by_subgroup(
                     *(entry.metric, entry.class_name, split.column, name, model),
                     *(figure.n, figure.patients or 0, figure.value, figure.ci_low, figure.ci_high),
                     tests.get(model),
+                    figure.method,
                 )

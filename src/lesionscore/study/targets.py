@@ -42,7 +42,9 @@ TARGET = re.compile(
     rf"(?:(?P<bound>-?{NUMBER})|(?P<rival>.+?)\s*(?P<margin>[+-]\s*{NUMBER}))\s*"
 )
 NO_VALUE = Message("the result has no value for it")
-NO_SUBGROUP = stored_text("no case is in this subgroup, or the metric has no value there")
+NO_SUBGROUP = stored_text(
+    "the cases have no such column or value, or the metric has no value there"
+)
 FAILED_SHARE = "failed_share"
 FAILED_CASES = "failed_cases"
 NO_RIVAL = Message("the other model cannot be compared with it")
@@ -240,6 +242,15 @@ class Tested:
 
         `charged` is the own metric with a false alarm in each such case.
         """
+        # Where a failed case is already as wrong as it can be, no stand-in could be worse.
+        definition = self.own.definition
+        is_wrong_already = (
+            definition.name == "sensitivity"
+            or (definition.subject and definition.direction != "neither")
+            or definition.name == "mean_auc"
+        )
+        if is_wrong_already and self.rival is None:
+            return {NOT_IF_DELIVERED: Tested(self.own, None, self.patient, is_delivered)}
         worst = None
         if is_delivered.any():
             sign = -1 if is_higher else 1
@@ -293,7 +304,8 @@ def _verdict(result: Result, target: Target, rival: Result | None) -> Verdict:
     share = round(scores.undelivered_cases / max(cases, 1), 12)
     if target.is_of_failures:
         # They are counted, and not estimated.
-        value = share if target.metric == FAILED_SHARE else scores.undelivered_cases
+        failed = scores.undelivered_cases + scores.counts.get("partly_answered_cases", 0)
+        value = round(failed / max(cases, 1), 12) if target.metric == FAILED_SHARE else failed
         status: Status = "met" if target.is_cleared_by(value, value) else "not met"
         return Verdict(str(target), status, float(value), undelivered=share, n=cases)
     if target.is_for_each and result.rules and result.outcomes:

@@ -96,7 +96,21 @@ class CaseTask(Track):
         return [calls for each in self._findings(outcomes).values() for calls in each.calls]
 
     def counts(self, outcomes: Outcomes) -> dict[str, int]:
-        return {"unanswered": sum(unanswered(self.rules, outcomes.cases).values())}
+        delivered = outcomes.cases.filter(delivery="delivered")
+        return {
+            "unanswered": sum(unanswered(self.rules, outcomes.cases).values()),
+            "partly_answered_cases": self.partly_answered(delivered),
+        }
+
+    def expected_answers(self) -> list[str]:
+        """The findings that every case should have an answer for."""
+        return list(self.rules.findings)
+
+    def partly_answered(self, answers: pl.DataFrame) -> int:
+        """The cases that lack an answer which others have. It does not depend on the labels."""
+        names = (answer_column(self.rules, name) for name in self.expected_answers())
+        given = [name for name in names if name in answers.columns and answers[name].count()]
+        return len(answers) - len(answers.drop_nulls(given)) if given else 0
 
     def flags(self, outcomes: Outcomes) -> list[str]:
         given = (calls.score[calls.is_answered] for calls in self.calls(outcomes))

@@ -11,6 +11,7 @@ from lesionscore.formats.tables import ROW, Table
 from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.options import Reading
 from lesionscore.inputs.tables.unknown_cases import loosely
+from lesionscore.inputs.tables.usual_headers import with_usual_headers
 from lesionscore.matching import columns
 from lesionscore.matching.columns import SPACINGS
 from lesionscore.messages import Message
@@ -28,7 +29,7 @@ def cases_file_table(path: Path, reading: Reading) -> Table:
     headers = {"case_id": "case_id"} | chosen
     table = read_table(path, [headers["case_id"]], reading.get("encoding"))
     if not chosen:
-        return table
+        return with_usual_headers(table, ["patient_id"])
     present = table.frame.columns[1:]
     for theirs in (each for each in headers.values() if each not in present):
         fix = Message("choose from {present}", present=", ".join(present))

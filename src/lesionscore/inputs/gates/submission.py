@@ -37,6 +37,7 @@ from lesionscore.inputs.tables.lesion_geometry import fitted_to_table
 from lesionscore.inputs.tables.lesion_table import read_lesions
 from lesionscore.messages import Message
 from lesionscore.tracks.base import Track
+from lesionscore.tracks.cases import CaseTask
 from lesionscore.tracks.lesions import LESIONS, LesionTrack, lesion_tables
 
 LAYOUT_FILE = competition.CASE_FILE
@@ -155,6 +156,10 @@ def read_submission(
     lesions = subtasks.pop(LESIONS, NO_PREDICTIONS)
     findings = track.rules.findings
     cases = tables.read("cases", partial(read_delivered_cases, findings=findings))
+    if isinstance(track, CaseTask) and (count := track.partly_answered(cases)):
+        tables.notes.append(
+            Message("{count} cases have an empty answer, which counts as wrong.", count=count)
+        )
     faults = filter(None, (threshold_fault(findings, name) for name in manifest.thresholds))
     tables.problems += [Problem("schema", SUBMISSION_FILE, *fault) for fault in faults]
     pairs = tables.read("duplicate_pairs", read_duplicate_pairs)

@@ -92,7 +92,7 @@ def _curves(study: Manuscript, say: Words) -> Iterator[Chart]:
             if question.decision is not None:
                 of_models[f"decision{ending}", "decision"] = question.decision
         for name, figure in scores.metrics.items():
-            if figure.reliability:
+            if any(0 < each.probability < 1 for each in figure.reliability):
                 subjects[f"calibration_{name}"] = subject_title(name.removesuffix("_ece"), say)
                 of_models[f"calibration_{name}", "calibration"] = calibration_curve(
                     figure.reliability

@@ -281,7 +281,7 @@ class _Writer:
                     value=source.threshold,
                 )
                 yield text
-        if any(each.provenance.threshold is None for each in self.scores.values()):
+        if any(each.has_default_cut for each in self.scores.values()):
             yield say("Where no threshold was set, a probability counted as positive from 0.5.")
 
     def sources(self, figures: Sequence[str]) -> Iterator[str]:
@@ -350,6 +350,9 @@ class _Writer:
             yield cite(
                 say(INTERVAL_METHODS[method], metrics=named), *INTERVAL_WORKS.get(method, ())
             )
+        for method in sorted(set(subgroups["method"].drop_nulls()) - methods.keys()):
+            text = say(INTERVAL_METHODS[method], metrics=say("some subgroups"))
+            yield cite(text, *INTERVAL_WORKS.get(method, ()))
         if study.comparison:
             text = say(
                 "Models were compared by two-sided permutation tests that swap their results "
@@ -372,9 +375,7 @@ class _Writer:
             )
             yield cite(text, "permutation")
         for column, left_out in self.first.left_out.items():
-            if left_out.cases and (
-                column in study.choices.subgroups or not study.choices.subgroups
-            ):
+            if left_out.cases and column in subgroups["column"]:
                 text = say("{count} cases are in no subgroup by {column}.")
                 yield say(text, count=left_out.cases, column=column)
 

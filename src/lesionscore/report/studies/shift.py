@@ -128,6 +128,8 @@ class _Writer:
             )
         if len(found) > MOST_SENTENCES:
             yield say("The tables show {count} more.", count=len(found) - MOST_SENTENCES)
+        if shift.inputs:
+            yield say("Of: {inputs}.", inputs=say.listed(shift.inputs))
         if not shift.has_labels:
             yield say(
                 "There are no labels. So this shows whether the model's output has changed, and "
@@ -148,7 +150,12 @@ class _Writer:
         rows = []
         for within, side, change in sides:
             row = [within or say("All")] if self.shift.within else []
-            row += [self.name(side), str(side.cases), *[str(side.undelivered)] * has_failures]
+            row += [
+                self.name(side),
+                str(side.cases),
+                str(side.patients),
+                *[str(side.undelivered)] * has_failures,
+            ]
             row += [number(side.value, digits), interval(side, say, digits)]
             if change is None:
                 rows.append([*row, *[""] * 5, say("baseline")])
@@ -167,7 +174,7 @@ class _Writer:
         names = [self.shift.within] if self.shift.within else []
         names.append(say("Set") if self.shift.kind == "sets" else self.shift.by or say("Images"))
         header = [
-            *(*names, say("Cases"), *[say("Not delivered")] * has_failures),
+            *(*names, say("Cases"), say("Patients"), *[say("Not delivered")] * has_failures),
             *(say("Value"), say("95% CI"), say("Difference"), say("95% CI"), say("Relative drop")),
             *("p", say("Adjusted p"), say("Verdict")),
         ]
@@ -231,5 +238,6 @@ class _Writer:
             count=sum(each.p is not None for each in shift.changes),
         )
         yield cite(text, "holm")
+        yield say("Each row counts the patients whom its metric rests on.")
         yield say("The relative drop is how much worse a value is, as a share of the baseline's.")
         yield say("The analysis was made with lesionscore {scorer}.", scorer=shift.scorer)

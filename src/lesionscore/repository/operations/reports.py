@@ -93,7 +93,12 @@ def context_of(
     registered = None
     if entry := ledger.last(entries.Registration, track=track):
         registered = Registered(
-            entry.time, entry.rules, entry.guideline, entry.test_freeze, entry.threshold_rule
+            entry.time,
+            entry.rules,
+            entry.guideline,
+            entry.test_freeze,
+            entry.threshold_rule,
+            entry.baseline,
         )
     return Context(
         is_stale=_is_stale(checkout, scores),

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from lesionscore.geometry.arrays import ROUNDING_SLACK, Bools, Ints
+from lesionscore.inputs.tables.usual_headers import OF_A_PERSON
 from lesionscore.matching.columns import STRATUM
 from lesionscore.matching.outcomes import Outcomes, cases_of
 from lesionscore.messages import stored_text
@@ -21,6 +22,7 @@ from lesionscore.tracks.regions import RegionTrack
 
 MAX_STRATA = 50
 LEAST_CASES_AMONG_MANY = 5
+LEAST_SHARE_AMONG_MANY = 0.2
 # A column of numbers is a quantity if it has many values, or several with few cases each.
 MOST_VALUES = 8
 FEW_VALUES = 4
@@ -122,6 +124,8 @@ def _by_column(cases: pl.DataFrame) -> Iterator[tuple[str, str, Bools]]:
 
 def groups_of(title: str, values: pl.Series) -> Iterator[tuple[str, Bools]]:
     """One column's subgroups: periods of dates, quartiles of a quantity, or else its values."""
+    if OF_A_PERSON.fullmatch(title):
+        return iter(())
     if (dates := periods(values)) is not None:
         return _commonest(dates)
     if (numbers := quantity_in(title, values)) is not None:
@@ -177,6 +181,8 @@ def _commonest(values: pl.Series) -> Iterator[tuple[str, Bools]]:
     counts = counts.sort("count", "value", descending=[True, False])
     if len(counts) > MAX_STRATA:
         counts = counts.filter(pl.col("count") >= LEAST_CASES_AMONG_MANY).head(MAX_STRATA - 1)
+        if counts["count"].sum() < LEAST_SHARE_AMONG_MANY * values.count():
+            return  # they are ids, perhaps of patients
     for value in counts["value"].sort():
         yield value, values.eq_missing(value).to_numpy()
     is_rare = (~values.is_in(counts["value"].implode())).fill_null(False)

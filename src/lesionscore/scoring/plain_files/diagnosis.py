@@ -20,7 +20,7 @@ from lesionscore.scoring.plain_files.pair import PlainPair, score_drafts
 from lesionscore.scoring.results.result import Result
 from lesionscore.sources.drafting import Given
 from lesionscore.sources.inferring_findings import Side, infer_findings
-from lesionscore.sources.table_mapping import TableMapping
+from lesionscore.sources.table_mapping import IDS, TableMapping
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.registry import checked_track
 
@@ -31,7 +31,7 @@ def _side(given: Given, reading: Reading, *, is_reference: bool) -> tuple[Given,
         raise WrongUsage(
             Message("{name} is no table. Give one with a row for each case.", name=given.name)
         )
-    mapping = TableMapping.of(reading)
+    mapping = TableMapping.of(reading, IDS)
     table = mapping.read(given.content, reading.get("encoding"))
     ids = mapping.headers.get("case_id", "case_id")
     Cells(table).require(ids)

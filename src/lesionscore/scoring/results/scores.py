@@ -153,6 +153,13 @@ class Scores(msgspec.Struct, kw_only=True):
         return bool(self.findings)
 
     @property
+    def has_default_cut(self) -> bool:
+        """Whether some binary finding has calls, and no threshold of its own."""
+        own = self.provenance.thresholds or {}
+        called = (name for name in self.findings or () if f"{name}_sensitivity" in self.metrics)
+        return self.provenance.threshold is None and any(name not in own for name in called)
+
+    @property
     def hit_rule_message(self) -> str:
         """The hit rule in a form that can be translated, unless an earlier release stored it."""
         return with_messages(self.stored_hit_rule) or self.hit_rule or ""

@@ -84,6 +84,7 @@ def study_readers(
     lesions: Table = None,
     standalone: Text = "",
     baseline: Text = "",
+    encoding: Text = "",
     margin: Number = None,
     threshold: Number = None,
     model_threshold: Number = None,
@@ -112,6 +113,7 @@ def study_readers(
             threshold=threshold,
             model_threshold=model_threshold,
             power=power,
+            encoding=encoding or None,
             columns={own: header for own, header in zip(ours, theirs, strict=False) if header},
         )
     if paper:

@@ -54,6 +54,7 @@ class Shift(msgspec.Struct, kw_only=True):
     format: int = 1
     scorer: str
     kind: Kind
+    inputs: list[str] = []  # each model and its labels, or their files
     by: str | None = None
     within: str | None = None
     has_labels: bool = True
