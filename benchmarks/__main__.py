@@ -25,6 +25,7 @@ NAMES = [
     "comparisons",
     "acceptance",
     "clinical",
+    "training_set",
     "memory",
     "patches",
 ]

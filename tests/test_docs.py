@@ -34,7 +34,8 @@ def test_every_link_leads_somewhere():
                     r"^#+ (.*)", (page.parent / target if target else page).read_text("utf-8"), re.M
                 )
                 assert anchor in [
-                    heading.lower().replace("'", "").replace(" ", "-") for heading in headings
+                    heading.lower().replace("'", "").replace(".", "").replace(" ", "-")
+                    for heading in headings
                 ], (page, anchor)
 
 

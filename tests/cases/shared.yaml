@@ -100,7 +100,7 @@ cases:
     expect: {flags: [attributes_at_high_fp_rate]}
   - name: the total, with forged images outside the clinical score
     # Clinical: 0.4 × 1 + 0.2 × 0 + 0.4 × 1. Authenticity: the harmonic mean of 1, 1/2 and 1.
-    clauses: [TOT-1, TOT-2, TOT-3, TOT-4, LUNG-7]
+    clauses: [TOT-1, TOT-2, TOT-3, TOT-4, TOT-5, LUNG-7]
     package:
       cases: [{case_id: a}, {case_id: b, not_human: true}, {case_id: c, stitched: true}, {case_id: d, duplicate_of: a}]
     reference:
@@ -117,7 +117,8 @@ cases:
         - {case_id: b, duplicate_of: c, probability: 0.5}
     expect:
       {cases: 1, forged_cases: 3, fp: 0, fn: 0, clinical_score: 0.8, stitched_score: 0.5, duplicate_score: 1,
-       authenticity_score: 0.75, total_score: 78.75}
+       authenticity_score: 0.75, total_score: 78.75, stitched_recall_at_10_fpr: 0, stitched_precision_at_15_recall: 0.5,
+       duplicate_recall_at_10_fpr: 1, not_human_precision_at_15_recall: 1}
   - name: an unlisted duplicate pair ties with every other at 0
     clauses: [TOT-3]
     package: {cases: [{case_id: a}, {case_id: b}, {case_id: c}, {case_id: d, duplicate_of: a}]}

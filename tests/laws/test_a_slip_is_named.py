@@ -379,7 +379,7 @@ def test_on_every_track_of_the_example(tmp_path):
     refused = set()
     for package in tmp_path.glob("t*_rules-v1_labels-v1"):
         track = read_yaml(package / "package.yaml")["track"]
-        if track == "triage":  # it has no coordinates
+        if track in ("triage", "glioma"):  # these have no coordinates to mend
             continue
         mirrored(model := tmp_path / f"{track}_improved")
         try:

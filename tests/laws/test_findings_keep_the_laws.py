@@ -133,7 +133,9 @@ def test_the_report_shows_the_errors_and_its_shareable_form_names_no_case(tmp_pa
     assert "检查0" not in shared
 
 
-@pytest.mark.parametrize(("header", "patients"), [("患者ID", 30), ("姓名", 30), ("编码", 400)])
+@pytest.mark.parametrize(
+    ("header", "patients"), [("患者ID", 30), ("病人姓名(中文)", 30), ("编码", 400)]
+)
 def test_no_header_puts_a_patient_into_a_shareable_report(tmp_path, header, patients):
     reference, model = diagnoses(900)
     who = [f"P{each:04d}" for each in np.random.default_rng(0).integers(patients, size=900)]

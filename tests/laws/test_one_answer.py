@@ -78,7 +78,7 @@ def expected(tmp_path_factory):
 
 
 def test_every_source_is_held_to_it():
-    assert {kind for _, kind in EVERY_KIND} == set(KINDS)
+    assert {kind for _, kind in EVERY_KIND} == set(KINDS) - {"competition"}  # it holds only labels
 
 
 @pytest.mark.parametrize(("geometry", "kind"), EVERY_KIND)

@@ -76,11 +76,12 @@ def test_every_clause_has_a_case():
             re.M,
         )
     )
-    assert len(shared) == 13 + 23 + 6 + 4 + 8
+    assert len(shared) == 13 + 23 + 6 + 7 + 8
     clauses = shared.union(*(load_rules(track, "v1").clauses for track in BUILT_IN))
     # MET-22 needs two results. Its cases are in study/test_swaps.py.
     # MET-23 needs a target. Its cases are in laws/test_failing_never_pays.py.
-    clauses -= {"MET-22", "MET-23"}
+    # TOT-6 and TOT-7 are in inputs/test_strict_layouts.py and laws/test_lost_points.py.
+    clauses -= {"MET-22", "MET-23", "TOT-6", "TOT-7"}
     assert {clause for case in CASES for clause in case.get("clauses", [])} == clauses
 
 

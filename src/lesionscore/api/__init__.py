@@ -14,7 +14,8 @@ from lesionscore.errors import Failure, Frozen, Problem, Rejected, WrongUsage
 
 __all__ = [
     "Accumulator", "Failure", "Frozen", "Problem", "Rejected", "Repository", "Result", "WrongUsage",
-    "agreement", "check", "check_targets", "compare", "declare_task", "fragile", "import_files",
+    "agreement", "check", "check_targets", "compare", "declare_task", "export", "fragile",
+    "import_files", "losses",
     "paper", "plan", "quick_challenge", "quick_coco", "quick_diagnosis", "quick_lesions",
     "quick_luna16", "quick_masks", "quick_picai", "read_names", "read_result", "readers", "report",
     "score", "score_arrays", "seal", "shift", "submit", "threshold",
@@ -22,11 +23,13 @@ __all__ = [
 
 _LAZY_MODULES = (
     *("api.client", "api.scoring", "api.quick", "api.studies", "api.publishing", "api.evidence"),
+    "api.competing",
     *("scoring.plain_files.accumulator", "formats.name_maps"),
 )
 
 if TYPE_CHECKING:
     from lesionscore.api.client import submit
+    from lesionscore.api.competing import export, losses
     from lesionscore.api.evidence import readers, shift
     from lesionscore.api.publishing import check_targets, paper, plan
     from lesionscore.api.quick import (

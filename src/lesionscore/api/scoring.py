@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from lesionscore.api.options import DeclaredChoices, PlainFiles
 from lesionscore.api.places import Place, rulebook_near
-from lesionscore.errors import WrongUsage
+from lesionscore.errors import Problem, Problems, WrongUsage
 from lesionscore.execution import Runner
 from lesionscore.inputs.manifests import UNVERSIONED
 from lesionscore.inputs.options import stated
@@ -76,7 +76,7 @@ def check(
 
     A submission's `voiding` lists what makes single cases invalid. With `package`, its cases and
     masks are checked against that too, and so is its fit (FIT-2). Its `notes` then say what
-    was read.
+    was read. Files in a strict layout are rejected for any departure from it.
     """
     from lesionscore.inputs.gates.mask_gates import submitted_mask_problems
     from lesionscore.inputs.gates.opening import is_package, submission_alone
@@ -90,14 +90,21 @@ def check(
     with Runner(workers) as runner:
         if package:
             with opened_any_pair(Path(package), Path(path), chosen, rulebook, runner) as pair:
-                in_masks = check_delivery(*pair, runner).mask_problems
+                delivery = check_delivery(*pair, runner)
+                in_masks = delivery.mask_problems
                 read = what_was_read(*pair, runner)
                 if not chosen.get("as_given"):
                     read.fit.refuse_slip(Path(path).name)
+                _refuse_departures(pair[1], [*in_masks, *delivery.void_masks], pair[0])
                 return replace(
                     pair[1],
                     voiding=pair[1].voiding + in_masks,
-                    notes=[*read.sentences, *read.fit.notes, *pair[1].notes],
+                    notes=[
+                        *read.sentences,
+                        *read.fit.notes,
+                        *map(str, delivery.void_masks),
+                        *pair[1].notes,
+                    ],
                     missing_cases=read.missing,
                 )
         with in_our_format(Path(path), chosen, rulebook) as folder:
@@ -107,8 +114,32 @@ def check(
             submission = submission_alone(folder.path, rulebook)
             track = rulebook.track(submission.manifest.track, submission.manifest.rules)
             invalid_cases = folder.in_source(submission.voiding)
-            invalid_cases += submitted_mask_problems(submission, track, runner)
-            return replace(submission, voiding=invalid_cases, notes=folder.notes + submission.notes)
+            in_masks = submitted_mask_problems(submission, track, runner)
+            _refuse_departures(submission, in_masks, None)
+            notes = folder.notes + submission.notes
+            if track.masks.voids_masks_alone:
+                return replace(
+                    submission, voiding=invalid_cases, notes=[*map(str, in_masks), *notes]
+                )
+            return replace(submission, voiding=invalid_cases + in_masks, notes=notes)
+
+
+def _refuse_departures(
+    submission: "Submission", in_masks: Sequence[Problem], package: "Package | None"
+) -> None:
+    """Files that pass a strict layout here must pass at the organiser's."""
+    if not submission.is_strict:
+        return
+    problems = Problems([*submission.departures, *submission.voiding, *in_masks])
+    named = {*submission.cases["case_id"], *(each.case for each in submission.voiding)}
+    cause = Message("the case has no file")
+    fix = Message("add one, also where nothing was found")
+    problems += [
+        Problem("schema", submission.root.name, cause, fix, case=case)
+        for case in (package.cases["case_id"] if package else ())
+        if case not in named
+    ]
+    problems.raise_any()
 
 
 def score(

@@ -5,12 +5,19 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from lesionscore.api.places import Place, checkout_near, optional_path, rulebook_near
+from lesionscore.api.places import (
+    Place,
+    checkout_near,
+    managed_folder,
+    optional_path,
+    rulebook_near,
+)
 from lesionscore.errors import Rejected, WrongUsage, refusal
 from lesionscore.execution import Runner
 from lesionscore.formats.files import write_atomically
+from lesionscore.inputs.options import PlainFiles, stated
 from lesionscore.language import Language
 from lesionscore.messages import Message
 from lesionscore.metrics.definition import RESAMPLES
@@ -208,14 +215,33 @@ def threshold(
     submission: Place,
     *,
     rule: str | None = None,
+    write: bool = False,
     rules: Place | None = None,
     workers: int | None = None,
+    **options: Any,
 ) -> "ThresholdChoice":
     """Choose the operating threshold on a validation package; by default, by the registered rule.
 
-    In a repository where the track is registered, the choice goes into the ledger.
+    In a repository where the track is registered, the choice goes into the ledger. With `write`, it
+    goes into the submission's manifest. The `options` describe plain files.
     """
-    return chosen_threshold(checkout_near(package), package, submission, rule, rules, workers)
+    from lesionscore.inputs.gates.submission import submission_manifest, write_threshold
+
+    folder = Path(submission)
+    if write and (
+        not folder.is_dir() or managed_folder(folder) or stated(options).keys() & {"kind", "track"}
+    ):
+        raise WrongUsage(
+            Message("--write needs a submission's own folder, which is not a stored one.")
+        )
+    near = checkout_near(package)
+    manifest = (
+        submission_manifest(folder, None, rulebook_near(package, rules).site) if write else None
+    )
+    choice = chosen_threshold(near, package, submission, rule, rules, workers, stated(options))
+    if manifest:
+        write_threshold(folder, manifest, choice.threshold)
+    return choice
 
 
 def chosen_threshold(
@@ -225,10 +251,10 @@ def chosen_threshold(
     rule: str | None,
     rules: Place | None,
     workers: int | None,
+    options: PlainFiles | None = None,
 ) -> "ThresholdChoice":
     """The choice, with a given repository's registration and ledger."""
     from lesionscore.repository.storage.entries import Registration, ThresholdChosen
-    from lesionscore.scoring.steps.in_order import outcomes_of
     from lesionscore.sources.opening import opened_any_pair
     from lesionscore.study.threshold import RULES, ThresholdRule, choose_threshold, refuse_test
 
@@ -239,10 +265,9 @@ def chosen_threshold(
     rulebook = checkout.rulebook if checkout and not rules else rulebook_near(package, rules)
     with (
         Runner(workers) as runner,
-        opened_any_pair(Path(package), Path(submission), {}, rulebook, runner, stored) as (
-            reference,
-            model,
-        ),
+        opened_any_pair(
+            Path(package), Path(submission), options or {}, rulebook, runner, stored
+        ) as (reference, model),
     ):
         refuse_test(reference)
         registered = (
@@ -256,9 +281,7 @@ def chosen_threshold(
                     rules=RULES,
                 )
             )
-        choice = choose_threshold(
-            reference, outcomes_of(reference, model, runner), ThresholdRule.parse(rule)
-        )
+        choice = choose_threshold(reference, model, ThresholdRule.parse(rule), runner)
     if checkout and registered:
         entry = ThresholdChosen(
             track=reference.rules.track,

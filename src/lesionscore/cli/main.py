@@ -8,6 +8,7 @@ import typer
 
 from lesionscore import __version__
 from lesionscore.cli import (
+    competing,
     declaring,
     evidence,
     explaining,
@@ -38,6 +39,7 @@ app = new_app(
 app.add_typer(scoring.app)
 app.add_typer(quick.app, name="quick", rich_help_panel=scoring.PANEL)
 app.add_typer(importing.app)
+app.add_typer(competing.app)
 app.add_typer(declaring.app)
 app.add_typer(versioning.app)
 app.add_typer(operating.app)

@@ -93,8 +93,8 @@ Track = Annotated[
     str,
     typer.Argument(
         help=Message(
-            "masks, lung, kidney, aneurysm, prostate, breast, thyroid, chest_xray, a challenge "
-            "such as kits23, or your task."
+            "masks, lung, kidney, aneurysm, glioma, prostate, breast, thyroid, chest_xray, a "
+            "challenge such as kits23, or your task."
         )
     ),
 ]

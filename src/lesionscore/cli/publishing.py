@@ -117,7 +117,7 @@ def _print_verdicts(verdicts: "list[Verdict]") -> None:
         Message("95% interval"),
         "n",
         Message("verdict"),
-        Message("not delivered"),
+        Message("missing or invalid"),
     )
     rows = (
         (

@@ -2,14 +2,15 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-import msgspec
 import typer
 from typer import Option
 
+from lesionscore.api.options import PlainFiles
 from lesionscore.api.words import interval_text, number
 from lesionscore.cli import options
+from lesionscore.cli.shared_options import taking
 from lesionscore.cli.terminal import (
     SHOWN_ALIKE,
     print_json,
@@ -233,6 +234,7 @@ def register(
 
 
 @app.command(rich_help_panel=PANEL)
+@taking(PlainFiles, "plain", without=("threshold", "reviewed", "labels", "guideline", "set_name"))
 def threshold(
     package: Path,
     submission: Path,
@@ -245,30 +247,61 @@ def threshold(
             )
         ),
     ] = None,
+    write: Annotated[
+        bool, Option("--write", help=Message("Write the choice into its submission.yaml."))
+    ] = False,
     as_json: options.AsJson = False,
     rules: options.RulesFolder = None,
     workers: options.Workers = None,
+    *,
+    plain: dict[str, Any],
 ) -> None:
     """Choose the operating threshold on a validation package."""
     from lesionscore import api
 
-    choice = api.threshold(package, submission, rule=rule, rules=rules, workers=workers)
+    choice = api.threshold(
+        package, submission, rule=rule, write=write, rules=rules, workers=workers, **plain
+    )
     if as_json:
         print_json(choice)
         return
+    names = [
+        name
+        for name in choice.rows[0].__struct_fields__[1:]
+        if name != "total_score" or choice.rows[0].total_score is not None
+    ]
+    thresholds = [row.threshold for row in choice.rows]
+    digits = next(
+        (
+            n
+            for n in range(4, 18)
+            if len({f"{each:.{n}f}" for each in thresholds}) == len(thresholds)
+        ),
+        17,
+    )
     rows = (
         (
-            *map(number, msgspec.structs.astuple(row)),
+            f"{row.threshold:.{digits}f}",
+            *(number(getattr(row, name)) for name in names),
             Message("← chosen") if row.threshold == choice.threshold else "",
         )
         for row in choice.rows
     )
-    print_table((*choice.rows[0].__struct_fields__, ""), rows)
+    print_table(("threshold", *names, ""), rows)
     show(
         Message(
-            "\nBy {rule}, put this line in the test submission's submission.yaml:", rule=choice.rule
+            "Each row scores only the predictions from its threshold up, as `export` writes them."
         )
     )
+    if write:
+        show(Message("\nBy {rule}, its submission.yaml now has this line:", rule=choice.rule))
+    else:
+        show(
+            Message(
+                "\nBy {rule}, put this line in the test submission's submission.yaml:",
+                rule=choice.rule,
+            )
+        )
     show(f"threshold: {choice.threshold!r}")
     if choice.after_a_test_run:
         show(

@@ -15,6 +15,7 @@ from lesionscore.demo.authors import (
 )
 from lesionscore.demo.cohort import LEFT_OUT, Cohort
 from lesionscore.demo.diagnosis import triage_folders
+from lesionscore.demo.glioma import glioma_folders
 from lesionscore.demo.own_task import own_cohort
 from lesionscore.demo.shapes import painted, write_map
 from lesionscore.geometry.grid import Grid
@@ -100,7 +101,7 @@ def generate(out: Path) -> Example:
             cohort.package(out, "v1", cohort.truth),
             *(cohort.submission(out, model) for model in MODELS),
         ]
-    later += triage_folders(out, out / "rules")
+    later += [*glioma_folders(out), *triage_folders(out, out / "rules")]
     unreviewed = [
         row | {"status": "annotated"} if row is lone[0] else row for row in lung.truth.lesions
     ]

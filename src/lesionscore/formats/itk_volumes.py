@@ -255,6 +255,12 @@ def write_labels(path: Path, labels: LabelMap) -> None:
     write_volume(path, array, grid)
 
 
+def write_nifti(path: Path, labels: LabelMap) -> None:
+    """For a format that takes no other. A picture gets the spacing 1."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_volume(path, labels.to_array(), labels.grid)
+
+
 def write_volume(path: Path, array: np.ndarray, grid: Grid) -> None:
     """Values in (z, y, x) order, with a header that says where they lie and nothing else."""
     image = sitk.GetImageFromArray(array, isVector=False)

@@ -61,8 +61,14 @@ def first_rows(path: Path) -> list[Sequence[str]]:
         return [cells for of_sheet in rows for _, cells in of_sheet]
 
 
-def read_workbook(path: Path, keys: Collection[str]) -> Iterator[Table]:
-    """The one sheet that has the header, in pieces."""
+def sheet_titles(path: Path) -> list[str]:
+    """No cell is read."""
+    with _sheets_of(path) as sheets:
+        return [sheet.title.strip() for sheet in sheets]
+
+
+def read_workbook(path: Path, keys: Collection[str], title: str = "") -> Iterator[Table]:
+    """The one sheet that has the header, or that has this `title`, in pieces."""
 
     def id_columns(cells: Sequence[str]) -> set[int] | None:
         names = map(column_name, cells)
@@ -75,7 +81,8 @@ def read_workbook(path: Path, keys: Collection[str]) -> Iterator[Table]:
         )
 
     with _sheets_of(path) as every_sheet:
-        sheets = list(filter(has_header, every_sheet))
+        named = (sheet for sheet in every_sheet if title in ("", sheet.title.strip()))
+        sheets = list(filter(has_header, named))
         if not sheets:
             raise no_header(path.name, keys)
         if len(sheets) > 1:

@@ -98,6 +98,7 @@ OPTIONS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "encoding": ("encoding", str),
     "zip-encoding": ("zip_encoding", str),
     "as-given": ("as_given", bool),
+    "leave-out": ("leave_out", bool),
     "threshold": ("threshold", float),
     "threshold-of": ("thresholds", _pairs),
     "spacing": ("spacing", _spacing),

@@ -28,7 +28,7 @@ CHOICES = {
         Choice("component", Message("Each connected part")),
         Choice("label", Message("Each value of the mask")),
     ],
-    **dict.fromkeys(("as-given", "vouch", "seal", "patient-ids"), AGREES),
+    **dict.fromkeys(("as-given", "leave-out", "vouch", "seal", "patient-ids"), AGREES),
 }
 FRAMES = {
     2: [Choice("lps", Message("mm")), Choice("voxel", Message("Pixels"))],

@@ -117,6 +117,8 @@ class Submission(Contents):
     manifest: SubmissionManifest
     duplicates: pl.DataFrame
     voiding: list[Problem] = field(default_factory=list)  # each makes its case invalid (GEN-7)
+    is_strict: bool = False  # its files are held to a strict layout
+    departures: list[Problem] = field(default_factory=list)  # from that
     unused_columns: list[str] = field(default_factory=list)
     case_files: list[str] = field(default_factory=list)  # in the competition's layout
     withdrawn: list[str] = field(default_factory=list)  # its cases that the package does not have

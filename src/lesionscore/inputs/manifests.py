@@ -19,6 +19,7 @@ from lesionscore.rules.task import Units
 PACKAGE_FILE = "package.yaml"
 SUBMISSION_FILE = "submission.yaml"
 # Format 2 adds `ignore_label`, `label_names`, and the masks track's `regions` and structures.
+# It also has `has_images` and `thresholds`.
 # A folder without them stays at format 1, which earlier releases read.
 FORMAT = 2
 UNVERSIONED = "unversioned"  # in place of a package's name, for plain files
@@ -45,6 +46,7 @@ class PackageManifest(msgspec.Struct, frozen=True, kw_only=True):
     ignore_label: Annotated[int, msgspec.Meta(gt=0)] | None = None
     label_names: dict[int, str] = {}
     regions: dict[str, list[int]] = {}  # the masks track scores these, in place of each label
+    has_images: bool = False  # the cases table names each case's images (THY-10)
     format: int = 1
 
 

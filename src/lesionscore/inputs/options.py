@@ -100,6 +100,13 @@ class Reading(WithUnits, total=False):
         Place | None,
         Offered(Message("A folder with a table of each reader's own findings, for the ROC curve.")),
     ]
+    patients: Annotated[
+        Place | None,
+        Offered(Message("Of the competition's annotations, take only these patients.")),
+    ]
+    leave_out: Annotated[
+        bool, Offered(Message("Of those, leave out each case that cannot be read, and name it."))
+    ]
     spacing: Annotated[
         Sequence[float],
         Offered(Message("The pixel size in mm of pictures, which have none."), "X,Y"),

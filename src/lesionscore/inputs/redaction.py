@@ -168,8 +168,9 @@ class Redaction:
         if self._layout:
             with suppress(Rejected):
                 paths = {name: self._files[name] for name in case_files}
-                rows = competition.read_layout(self._layout, paths).lesions
-                yield from (row["mask"] for row in rows if row.get("mask"))
+                delivery = competition.read_layout(self._layout, paths)
+                yield from (row["mask"] for row in delivery.lesions if row.get("mask"))
+                yield from (name for each in delivery.structures.values() for name in each.values())
 
     def _remove_rows(self, name: str, cases: Collection[str], masks: _MasksOfRows) -> bool:
         """Returns whether the table has changed. It notes its rows' masks in `masks`."""

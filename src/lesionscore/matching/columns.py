@@ -106,10 +106,12 @@ REFERENCE_CASE: Schema = {
     **dict.fromkeys(("spacing_x", "spacing_y", "spacing_z"), pl.Float64),
     **dict.fromkeys(("not_human", "stitched", "positive"), pl.Boolean),
     "frames": pl.List(pl.Int64),
+    "images": pl.List(pl.String),  # the names of its images, each with its own masks (THY-10)
 }
 # What a submission says of a whole case.
 CASE_ANSWERS: Schema = dict.fromkeys(
-    ("case_probability", "not_human_probability", "stitched_probability"), pl.Float64
+    ("case_probability", "not_human_probability", "stitched_probability", "processing_ms"),
+    pl.Float64,
 )
 CASE: Schema = {
     **REFERENCE_CASE,
@@ -120,6 +122,8 @@ CASE: Schema = {
     **dict.fromkeys(("original", "delivery", "problem"), pl.String),
     "stored_problems": pl.String,  # the same with their facts, in the form of `formats.records`
     "unlisted_labels": pl.Int64,
+    "dropped_pairs": pl.Int64,  # the claimed duplicates past the cap (TOT-6), by their first case
+    "mask_problem": pl.String,  # why its masks score 0, though the case is valid (GLI-1)
     "without_rows": pl.Boolean,  # it is taken as delivered, though nothing names it (GEN-6)
     "counts_as_wrong": pl.Boolean,  # it was not delivered (MET-20). Null before format 3
     "diagonal": pl.Float64,  # of its masks' grid: the distance that an empty mask gets (MET-4)

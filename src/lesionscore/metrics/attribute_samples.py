@@ -86,6 +86,11 @@ class Sample:
         """MET-10: each measurement's absolute error, as a share of the true value."""
         return np.abs(self.answers[:, 0] - self.truth[:, 0]) / self.truth[:, 0]
 
+    @property
+    def is_wrong(self) -> Bools:
+        """Whether each lesion's answer falls short."""
+        return self.errors > 0 if self._attribute.kind == "measurement" else self._credit() < 1
+
     def _credit(self) -> Floats:
         """How right each lesion's answer is, from 0 to 1."""
         if self._attribute.kind == "multilabel":

@@ -95,6 +95,13 @@ class Curve:
         row = (true >= sensitivity * true[-1] - ROUNDING_SLACK).argmax(axis=0)
         return 1 - ratio(false[row, np.arange(len(row))], false[-1] * (true[-1] > 0))
 
+    def best_precision_from(self, weights: Weights, recall: float) -> Floats:
+        """The highest precision of a threshold that reaches this recall."""
+        true, false = self.points(weights)
+        reaches = true >= recall * true[-1] - ROUNDING_SLACK
+        best = (reaches * np.nan_to_num(ratio(true, true + false))).max(axis=0)
+        return np.where(true[-1] > 0, best, np.nan)
+
     def partial_average_precision(self, weights: Weights, low: float, high: float) -> Floats:
         """The same sum between two recalls, as a share of its largest possible value."""
         true, false = self.points(weights)

@@ -1,6 +1,6 @@
-"""The clinical score, the authenticity tasks and the total (TOT-1 to TOT-4)."""
+"""The clinical score, the authenticity tasks and the total (TOT-1 to TOT-5)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -9,8 +9,9 @@ import polars as pl
 from lesionscore.geometry.arrays import Floats, Ints
 from lesionscore.matching.outcomes import Outcomes, cases_of
 from lesionscore.metrics.classification import ranking_curve
+from lesionscore.metrics.curves import Curve
 from lesionscore.metrics.definition import POINTS, Definition
-from lesionscore.metrics.metric import Metric, Weights, not_tested, ratio
+from lesionscore.metrics.metric import Compute, Metric, Weights, not_tested, ratio
 from lesionscore.rules.model import Group
 from lesionscore.rules.values import SharedValues
 
@@ -19,7 +20,20 @@ FORGERY_SCORES = {task: Definition(f"{task}_score", "TOT-3") for task in ("not_h
 DUPLICATE_SCORE = Definition("duplicate_score", "TOT-3")
 AUTHENTICITY_SCORE = Definition("authenticity_score", "TOT-3")
 TOTAL_SCORE = Definition("total_score", "TOT-4", POINTS)
-AUTHENTICITY = (*FORGERY_SCORES.values(), DUPLICATE_SCORE, AUTHENTICITY_SCORE, TOTAL_SCORE)
+TASKS = (*FORGERY_SCORES, "duplicate")
+GATE_FALSE_SHARE = 0.1
+GATE_RECALL = 0.15
+GATES = {
+    task: (
+        Definition(f"{task}_recall_at_10_fpr", "TOT-5"),
+        Definition(f"{task}_precision_at_15_recall", "TOT-5"),
+    )
+    for task in TASKS
+}
+AUTHENTICITY = (
+    *(*FORGERY_SCORES.values(), DUPLICATE_SCORE, AUTHENTICITY_SCORE, TOTAL_SCORE),
+    *(definition for of_task in GATES.values() for definition in of_task),
+)
 
 
 def points_of(metric: Metric, weights: Weights) -> Floats:
@@ -59,27 +73,54 @@ def clinical_score(groups: Sequence[Group], metrics: Mapping[str, Metric], cases
     return Metric(CLINICAL_SCORE, compute, cases)
 
 
-def _forgery_score(values: SharedValues, cases: pl.DataFrame, task: str) -> Metric:
+def _of_task(
+    task: str,
+    score: Definition,
+    area: Compute,
+    curve: Curve,
+    sample: Ints,
+    *,
+    is_answered: bool,
+    of_items: Callable[[Weights], Weights] = lambda weights: weights,
+) -> list[Metric]:
+    """A forgery task's score (TOT-3), and its gates (TOT-5). Without any answer, each is 0."""
+
+    def recall(weights: Weights) -> Floats:
+        return np.asarray(curve.sensitivity_within(weights, [GATE_FALSE_SHARE])[0])
+
+    def precision(weights: Weights) -> Floats:
+        return curve.best_precision_from(weights, GATE_RECALL)
+
+    def credited(compute: Compute) -> Compute:
+        return lambda weights: is_answered * compute(weights.once(of_items))
+
+    parts = zip((score, *GATES[task]), (area, recall, precision), strict=True)
+    return [Metric(definition, credited(compute), sample) for definition, compute in parts]
+
+
+def _forgery_metrics(values: SharedValues, cases: pl.DataFrame, task: str) -> list[Metric]:
     rows = cases.drop_nulls(task)
     probability = rows[f"{task}_probability"]
     curve = ranking_curve(
         cases_of(rows), rows[task].to_numpy(), probability.fill_null(0.0).to_numpy()
     )
-    credit = 1.0 if probability.is_not_null().any() else 0.0
 
-    def compute(weights: Weights) -> Floats:
-        return credit * curve.partial_average_precision(weights, *values.forgery_recall_range)
+    def area(weights: Weights) -> Floats:
+        return curve.partial_average_precision(weights, *values.forgery_recall_range)
 
-    return Metric(FORGERY_SCORES[task], compute, cases_of(rows))
+    is_answered = probability.count() > 0
+    return _of_task(
+        task, FORGERY_SCORES[task], area, curve, cases_of(rows), is_answered=is_answered
+    )
 
 
-def _duplicate_score(outcomes: Outcomes) -> Metric:
+def _duplicate_metrics(outcomes: Outcomes) -> list[Metric]:
     """Two copies of one image are a pair too. A pair's weight is the product of its cases'."""
     copies = outcomes.cases.group_by("original").agg(pl.col("case").sort())
     families = copies.filter(pl.col("case").list.len() > 1)["case"].to_list()
     true_pairs = [pair for members in families for pair in combinations(members, 2)]
     if not true_pairs:
-        return not_tested(DUPLICATE_SCORE)
+        return list(map(not_tested, (DUPLICATE_SCORE, *GATES["duplicate"])))
     truth = pl.DataFrame(true_pairs, ["case", "other"], orient="row").with_columns(true=True)
     claimed = outcomes.duplicates.filter(pl.col("probability") > 0)
     pairs = truth.join(claimed, ["case", "other"], "full", coalesce=True).sort("case", "other")
@@ -89,23 +130,30 @@ def _duplicate_score(outcomes: Outcomes) -> Metric:
     is_true = np.append(pairs["true"].fill_null(False).to_numpy(), False)
     probability = np.append(pairs["probability"].fill_null(0.0).to_numpy(), 0.0)
     curve = ranking_curve(np.arange(len(is_true)), is_true, probability)
-    credit = 1.0 if len(outcomes.duplicates) else 0.0
 
-    def compute(weights: Weights) -> Floats:
+    def of_pairs(weights: Weights) -> Weights:
         listed = weights.cases[first] * weights.cases[second]
         every = (weights.cases.sum(axis=0) ** 2 - (weights.cases**2).sum(axis=0)) / 2
-        pair_weights = Weights(np.vstack([listed, every - listed.sum(axis=0)]))
-        return credit * curve.average_precision(pair_weights)
+        return Weights(np.vstack([listed, every - listed.sum(axis=0)]))
 
-    return Metric(DUPLICATE_SCORE, compute, cases_of(outcomes.cases))
+    return _of_task(
+        "duplicate",
+        DUPLICATE_SCORE,
+        curve.average_precision,
+        curve,
+        cases_of(outcomes.cases),
+        is_answered=len(outcomes.duplicates) > 0,
+        of_items=of_pairs,
+    )
 
 
 def authenticity_and_total(
     values: SharedValues, outcomes: Outcomes, clinical: Metric
 ) -> list[Metric]:
     """TOT-3 and TOT-4. They are not tested unless the package marks all three kinds of forgery."""
-    tasks = [_forgery_score(values, outcomes.cases, task) for task in FORGERY_SCORES]
-    tasks.append(_duplicate_score(outcomes))
+    of_tasks = [_forgery_metrics(values, outcomes.cases, task) for task in FORGERY_SCORES]
+    of_tasks.append(_duplicate_metrics(outcomes))
+    tasks = [metrics[0] for metrics in of_tasks]
 
     def harmonic_mean(weights: Weights) -> Floats:
         with np.errstate(divide="ignore"):
@@ -119,7 +167,13 @@ def authenticity_and_total(
         *tasks,
         Metric(AUTHENTICITY_SCORE, harmonic_mean, cases),
         Metric(TOTAL_SCORE, total, cases),
+        *(gate for metrics in of_tasks for gate in metrics[1:]),
     ]
+
+
+def authenticity_weight(values: SharedValues, authenticity: Floats) -> Floats:
+    """TOT-4's W."""
+    return values.authenticity_weight + values.authenticity_penalty * (1 - authenticity)
 
 
 def total_score(values: SharedValues, authenticity: Floats, clinical: Floats) -> Floats:
@@ -128,5 +182,5 @@ def total_score(values: SharedValues, authenticity: Floats, clinical: Floats) ->
     >>> round(float(total_score(SharedValues(), np.array(0.8), np.array(0.75))), 2)
     76.2
     """
-    weight = values.authenticity_weight + values.authenticity_penalty * (1 - authenticity)
+    weight = authenticity_weight(values, authenticity)
     return np.asarray(100 * (authenticity * weight + clinical * (1 - weight)))

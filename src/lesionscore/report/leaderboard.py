@@ -17,6 +17,7 @@ MARK_TITLES = {
     "rejected": Message("Rejected"),
     "failed": Message("Scoring failed"),
     "stale": Message("Stale: the labels, rules or submission have changed since"),
+    "under_a_gate": Message("Under an entry gate, so not ranked"),
     "incomplete": Message("Incomplete: some cases are invalid"),
     "missing_cases": Message("Some cases were not delivered"),
     "withheld": Message("No figure is shown: it would rest on too few patients"),
@@ -44,6 +45,7 @@ class Entry(msgspec.Struct):
     figure: Figure | None = None
     marks: list[str] = []
     codes: list[str] = []  # of its rejection
+    failed_gates: list[str] = []  # the metrics that are under their limits (TOT-5)
     has_report: bool = False
     rank: int | None = None
     standing: Standing | None = None
@@ -71,7 +73,8 @@ def ranked(entries: Sequence[Entry]) -> list[Entry]:
     """The entries in order, with their ranks. Equal scores share one."""
 
     def merit(entry: Entry) -> float | None:
-        if entry.figure is None or entry.figure.value is None or "stale" in entry.marks:
+        is_out = "stale" in entry.marks or entry.failed_gates
+        if entry.figure is None or entry.figure.value is None or is_out:
             return None
         value = entry.figure.value
         return {"higher": value, "lower": -value, "neither": -abs(value)}[entry.figure.direction]

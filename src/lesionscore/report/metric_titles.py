@@ -396,6 +396,12 @@ def _of_pattern(name: str, say: Words) -> Meaning | None:
     if found := re.fullmatch(r"sensitivity_at_(.+)_fp", name):
         title = say("Sensitivity at {rate} FP per case", rate=found[1])
         return Meaning(title, say("One point of the FROC curve. FP stands for false positives."))
+    if found := re.fullmatch(r"(.+)_(recall_at_10_fpr|precision_at_15_recall)", name):
+        task = meaning_of(f"{found[1]}_score", say).title
+        title = say(
+            "recall at 10% false alarms" if "fpr" in found[2] else "precision at 15% recall"
+        )
+        return Meaning(of_subject(task, title, say), say("One of the competition's entry gates."))
     if found := re.fullmatch(r"cpm_under_(.+)mm", name):
         return Meaning(say("CPM under {size} mm", size=found[1]), say(WHOLE_TITLES["cpm"][1]))
     if found := re.fullmatch(r"(.*(?:map|ar))_(small|medium|large)", name):

@@ -29,6 +29,7 @@ from lesionscore.report.diagnosis import FindingView, confusion_in, finding_view
 from lesionscore.report.graph import Branch, branches
 from lesionscore.report.inline_charts import curve_chart
 from lesionscore.report.labels import Distribution, distributions
+from lesionscore.report.losses import CAUSE_TITLES, LossView, loss_title, loss_view
 from lesionscore.report.metric_titles import mask_meaning
 from lesionscore.report.page_words import PageWords
 from lesionscore.report.rendering import rendered
@@ -91,6 +92,7 @@ class Parts:
     undelivered: list[tuple[str, str | None]] = field(default_factory=list)  # a case, and its fault
     problems: dict[str, str] = field(default_factory=dict)  # each fault as a message, by its text
     images: Images | None = None
+    loss_view: LossView | None = None
     is_shareable: bool = False
 
     def shareable(self) -> "Parts":
@@ -108,6 +110,7 @@ class Parts:
             graph=self.graph,
             distributions=[each.shareable(scores) for each in self.distributions],
             findings=[each.shareable(scores) for each in self.findings],
+            loss_view=self.loss_view and self.loss_view.shareable(scores),
             is_shareable=True,
         )
 
@@ -154,6 +157,7 @@ def _parts(result: Result, context: Context, images: Path | None) -> Parts:
         ],
         findings=findings,
         images=pictures,
+        loss_view=loss_view(track, outcomes, scores, listings.get("lesions")),
     )
 
 
@@ -258,7 +262,11 @@ class Report:
                 name: found for name in attributes if (found := confusion_in(scores, name))
             },
             "opening": summary.opening(
-                scores, {each.label: each.metric for each in dice}, misses, say
+                scores,
+                {each.label: each.metric for each in dice},
+                misses,
+                say,
+                parts.loss_view.losses if parts.loss_view else None,
             ),
             "verdict_rows": verdict_rows(context.verdicts, say),
             "tiles": figures.tiles(scores),
@@ -304,6 +312,8 @@ class Report:
             versions=figures.versions_column(scores, context),
             happened=sentences.WHAT_HAPPENED,
             wording=wording,
+            cause_titles=CAUSE_TITLES,
+            loss_title=partial(loss_title, say=say),
             confusion_in=partial(confusion_in, scores),
             class_title=rules and partial(class_title, rules, say=say),
             shown=shown,
@@ -330,6 +340,7 @@ class Report:
             "images": list(parts.images.blocks.items()) if parts.images else [],
             "unfitImages": list(parts.images.problems) if parts.images else [],
             "measures": measures,
+            "lost": parts.loss_view.rows if parts.loss_view else {},
             "withinTheLimit": WITHIN_THE_LIMIT,
             "threshold": parts.scores.provenance.threshold,
         }

@@ -32,6 +32,7 @@ SETTING_TITLES = {
     "track": Message("Track"),
     "set": Message("Set"),
     "model": Message("Model"),
+    "leave-out": Message("Leave out the cases that cannot be read"),
     "lesions": Message("Table of lesions"),
     "standalone": Message("The model's name"),
     "baseline": Message("Baseline"),
@@ -39,6 +40,9 @@ SETTING_TITLES = {
 }
 # By the template of each message. Both take the same facts.
 REWORDED: dict[str, str] = {
+    Message("say what it means, with --map '{cell}=VALUE'").template: Message(
+        "under --map, write {cell}= and then the value that it means"
+    ),
     Message("name it with --column {column}=THEIRS").template: Message("say which column that is"),
     Message("add --zip-encoding gbk, or give the unpacked folder").template: Message(
         "choose GBK under --zip-encoding, or upload the unpacked folder"

@@ -13,6 +13,7 @@ from lesionscore.report import vocabulary
 from lesionscore.report.cases.sentences import WHAT_HAPPENED
 from lesionscore.report.context import Departure
 from lesionscore.report.curves import FP_LEVELS
+from lesionscore.report.losses import largest_loss
 from lesionscore.report.metric_titles import title_of
 from lesionscore.report.vocabulary import (
     label_title,
@@ -24,6 +25,7 @@ from lesionscore.report.vocabulary import (
 from lesionscore.scoring.privacy.release import LEAST_PATIENTS
 from lesionscore.scoring.privacy.sharing import LEAST_SHARED, TOO_FEW
 from lesionscore.scoring.results.scores import Scores
+from lesionscore.study.losses import Losses
 
 MOST_NAMED = 6
 NOTABLE_GAP = 0.03  # between a subgroup and all cases
@@ -51,7 +53,11 @@ def _with_interval(figure: Figure, say: Words) -> str:
 
 
 def opening(
-    scores: Scores, dice_by_label: Mapping[str, str], misses: Mapping[str, int], say: Words
+    scores: Scores,
+    dice_by_label: Mapping[str, str],
+    misses: Mapping[str, int],
+    say: Words,
+    losses: Losses | None = None,
 ) -> list[tuple[str, str]]:
     """Each question that has an answer.
 
@@ -61,6 +67,7 @@ def opening(
     parts = (
         (say("What was scored"), _what(scores, say)),
         (say("How well"), _how_well(scores, say)),
+        (say("Points lost"), [largest_loss(losses, say)] if losses else []),
         (say("Where it fails"), [*weak_points, *_undelivered(scores, say)]),
         (say("What was not tested"), _not_tested(scores, say)),
     )

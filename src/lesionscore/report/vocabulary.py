@@ -20,6 +20,7 @@ TRACK_TITLES = {
     "breast": Message("Mammography"),
     "thyroid": Message("Thyroid ultrasound"),
     "chest_xray": Message("Chest X-ray"),
+    "glioma": Message("Glioma"),
     "lesions": Message("Lesion detection"),
     "diagnosis": Message("Diagnosis"),
 }
@@ -67,6 +68,20 @@ LABEL_TITLES = {
 }
 # The attributes, structures and subtasks of the built-in tracks.
 SUBJECT_TITLES = LABEL_TITLES | {
+    "tumour": Message("Tumour"),
+    "core": Message("Tumour core"),
+    "flair": Message("Abnormal area on FLAIR"),
+    "enhancement": Message("Enhancement"),
+    "necrosis": Message("Necrosis"),
+    "cystic_change": Message("Cystic change"),
+    "hemorrhage": Message("Haemorrhage"),
+    "lobulation": Message("Lobulation"),
+    "margin_clear": Message("Clear margin"),
+    "who_grade": Message("WHO grade"),
+    "morphology": Message("Morphology"),
+    "signal_t2": Message("Signal on T2"),
+    "signal_flair": Message("Signal on FLAIR"),
+    "enhancement_pattern": Message("Pattern of enhancement"),
     "malignant": Message("Malignancy"),
     "malignant_primary": Message("Malignant primary lesions"),
     "called_malignant": Message("Called malignant"),
@@ -117,6 +132,9 @@ COUNT_TITLES = {
     "fn_undelivered": Message("Missed because the case was not delivered"),
     "below_threshold": Message("Predictions below the threshold"),
     "missing_cases": Message("Missing cases"),
+    "dropped_pairs": Message("Duplicate pairs past the cap"),
+    "median_processing_ms": Message("Median processing time (ms)"),
+    "void_segmentations": Message("Cases whose masks score 0 for their format"),
     "partly_answered_cases": Message("Cases with an empty answer"),
     "unanswered": Message("Findings without an answer"),
     "references_left_out": Message("Cases left out, for want of a prediction"),

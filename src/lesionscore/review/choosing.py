@@ -35,7 +35,9 @@ def _models(checkout: Checkout, package: Package) -> dict[str, Submission]:
     for entry in checkout.params.submissions:
         if (entry.track, entry.set) == (package.rules.track, package.set):
             fetch_absent(checkout, entry.path)
-            submission = submission_alone(checkout.root / entry.path, checkout.rulebook)
+            submission = submission_alone(
+                checkout.root / entry.path, checkout.rulebook, is_stored=True
+            )
             models[entry.result_path] = admit(submission, package, first_time=False)
     return models
 

@@ -9,6 +9,7 @@ BUILT_IN = {
     "lung": 1,
     "kidney": 2,
     "aneurysm": 3,
+    "glioma": 4,
     "prostate": 5,
     "breast": 6,
     "thyroid": 7,

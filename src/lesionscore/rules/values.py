@@ -45,6 +45,7 @@ class SharedValues(Values, frozen=True, kw_only=True):
     forgery_recall_range: tuple[Share, Share] = (0.05, 0.5)
     authenticity_weight: Share = 0.2
     authenticity_penalty: Share = 0.2
+    most_pairs_per_case: Annotated[int, msgspec.Meta(ge=1)] = 200  # TOT-6
     # DIAG-3: where the sensitivity is read off the ROC curve, and where the specificity is.
     specificity_levels: list[Overlap] = msgspec.field(default_factory=lambda: [0.9])
     sensitivity_levels: list[Overlap] = msgspec.field(default_factory=lambda: [0.9])

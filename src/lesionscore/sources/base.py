@@ -27,6 +27,7 @@ class Source:
     geometries: tuple[str, ...]  # those that it can give; the first is its own
     options: tuple[str, ...] = ()  # beside `OF_EVERY_SOURCE`
     track: str | None = None  # the one that `import` takes by default
+    is_final_reference: bool = False  # its files are reviewed labels, and of that track
     units: Units = "mm"
     binarises: bool = False  # a threshold cuts its voxels, and not its lesions
     # Where the files decide the geometry and the unit, which `quick lesions` needs first.

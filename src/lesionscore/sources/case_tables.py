@@ -27,7 +27,8 @@ from lesionscore.sources.table_mapping import (
 
 USUAL_STRATA = re.compile(
     r"age|sex|gender|cent(re|er)|site|hospital|scanner|vendor|manufacturer|device|modality|view|"
-    r"month|((study|exam|scan)_?)?date|年龄|性别|中心|医院|院区|(检查)?设备(型号|厂商)?|机型|厂商|"
+    r"month|((study|exam|scan)_?)?date|(患者)?(年龄.{0,3}|性别)|"
+    r"中心|医院|院区|(检查)?设备(型号|厂商)?|机型|厂商|"
     r"月份|(检查|扫描)?日期|检查时间"
 )
 
@@ -108,6 +109,8 @@ def _our_columns(
     names = {name: name for name in kept} | names
     if unread := ", ".join(name for name in free if name not in kept):
         draft.notes.append(Message("{name}: not used: {unread}", name=table.name, unread=unread))
+    if strata := [name for name in kept if not draft.is_stored and name not in CASE_COLUMNS]:
+        draft.notes.append(Message("Subgroups are made of: {columns}.", columns=", ".join(strata)))
     shown = {ours: lists if theirs[0] == "#" else theirs for ours, theirs in names.items()}
     renamings = (ours if ours == theirs else f"{theirs} → {ours}" for ours, theirs in shown.items())
     draft.describe(Message("Columns: {renamings}", renamings=", ".join(renamings)))

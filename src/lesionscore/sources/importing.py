@@ -1,20 +1,21 @@
 """`import`: plain files as a folder in our format."""
 
 import glob
-from collections.abc import Iterable, Iterator
+import shutil
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from lesionscore.errors import Problem, Rejected, WrongUsage
+from lesionscore.errors import Problem, Problems, Rejected, WrongUsage
 from lesionscore.execution import Runner
 from lesionscore.formats.mask_names import suffix_of
 from lesionscore.geometry.grid import Grid
 from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.drafts.writing import Heading, Origins, in_source, write_draft
-from lesionscore.inputs.options import PlainFiles, reading_in
+from lesionscore.inputs.options import PlainFiles, Reading, reading_in
 from lesionscore.messages import Message
 from lesionscore.sources.drafting import Given, filled, refuse_unused
 from lesionscore.sources.label_maps import grid_of_mask
@@ -81,22 +82,48 @@ def import_into(
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".importing-", dir=out) as scratch:
         folder = Path(scratch, heading.folder).resolve()
-        folder.mkdir()
-        draft = Draft(
-            track,
-            reading,
-            folder,
-            is_reference=not options.get("model"),
-            is_stored=True,
-            is_reviewed=options.get("reviewed", False),
-        )
-        if package:
-            draft.grid_of_other_side = partial(_grid_in, package)
-        origins = write_draft(filled(draft, given), heading, rulebook, runner)
+        left_out: dict[str, Problem] = {}
+        while True:
+            folder.mkdir()
+            draft = Draft(
+                track,
+                reading,
+                folder,
+                is_reference=not options.get("model"),
+                is_stored=True,
+                is_reviewed=options.get("reviewed", False),
+            )
+            draft.site = rulebook.site
+            draft.left_out = set(left_out)
+            if package:
+                draft.grid_of_other_side = partial(_grid_in, package)
+            try:
+                origins = write_draft(filled(draft, given), heading, rulebook, runner)
+                Problems(draft.problems if given.takes("leave_out") else ()).raise_any()
+                break
+            except Rejected as rejected:
+                left_out |= _faulty_cases(rejected, given, reading, left_out)
+                shutil.rmtree(folder)
+        draft.notes += [Message("Left out: {problem}", problem=each) for each in left_out.values()]
         folder.rename(target)
     if draft.is_reference:
         return Imported(target, draft.notes, unsettled=draft.problems, origins=origins)
     return Imported(target, draft.notes, invalid_cases=draft.problems, origins=origins)
+
+
+def _faulty_cases(
+    rejected: Rejected, given: Given, reading: Reading, known: Collection[str]
+) -> dict[str, Problem]:
+    """Those to leave out of the next try. Raises the rejection if that was not asked for."""
+    faulty = {each.case: each for each in rejected.problems}
+    if not given.takes("leave_out") or "" in faulty or faulty.keys() & set(known):
+        raise rejected
+    if reading.get("leave_out"):
+        return faulty
+    raise Rejected(
+        replace(each, fix=Message("{fix}; or leave such cases out, with --leave-out", fix=each.fix))
+        for each in rejected.problems
+    )
 
 
 def _grid_in(package: Path, case: str) -> Grid | None:

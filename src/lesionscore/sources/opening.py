@@ -73,6 +73,9 @@ def converted(
     root: Path, options: PlainFiles, rulebook: Rulebook, scratch: Path, package: Path | None = None
 ) -> Imported:
     """Plain files in our format, under `scratch`. They are never taken for labels by a guess."""
+    is_stated = options.get("track") and (options.get("model") or options.get("reviewed"))
+    if not is_stated and (source := recognised(root)) and source.is_final_reference:
+        options = {**options, "reviewed": True, "track": options.get("track") or source.track}
     if not options.get("track"):
         cause = Message("it has no package.yaml or submission.yaml, so its track is not known")
         raise refusal(

@@ -14,6 +14,7 @@ DICOM = (".dcm",)
 # Each kind's module, which has a `SOURCE`, and the endings of its files. A module is loaded only
 # where there is such a file. The first that recognises some files reads them.
 KINDS = {
+    "competition": ("competition", (".xlsx",)),
     "slicer": ("slicer", (".nrrd",)),
     "markups": ("markups", (".json", ".fcsv")),
     "voc": ("voc", (".xml",)),

@@ -1,7 +1,7 @@
 """Choosing the operating threshold on a validation package, by a rule that is fixed in advance."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import msgspec
@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from lesionscore.errors import WrongUsage, refusal
+from lesionscore.execution import Runner
 from lesionscore.geometry.arrays import ROUNDING_SLACK
-from lesionscore.inputs.contents import Package
+from lesionscore.inputs.contents import Package, Submission
 from lesionscore.inputs.manifests import is_test
-from lesionscore.matching.outcomes import Outcomes
 from lesionscore.messages import Message
 from lesionscore.metrics.attributes import attribute_figures
 from lesionscore.metrics.bootstrap import rounded
@@ -20,8 +20,10 @@ from lesionscore.metrics.metric import Weights
 from lesionscore.metrics.summaries import mean_of_defined
 from lesionscore.metrics.totals import points_of
 from lesionscore.rules.fixed_thresholds import PREFIX
+from lesionscore.scoring.steps.align import Aligned, align
 from lesionscore.scoring.steps.estimate import all_metrics, value_of
-from lesionscore.tracks.lesions import LesionTrack, as_lesion_track
+from lesionscore.scoring.steps.match import match
+from lesionscore.tracks.lesions import as_lesion_track
 from lesionscore.tracks.registry import track_for
 
 RULES = Message("max_f1, max_clinical_score, fp_per_case=N (at most) or sensitivity=S (at least)")
@@ -59,7 +61,10 @@ class ThresholdRule:
 
 
 class OperatingPoint(msgspec.Struct):
-    """`downstream` is the mean of the points that the scored attributes earn (TOT-1)."""
+    """The figures of files that are cut at the threshold, as `export` writes them.
+
+    `downstream` is the mean of the points that the scored attributes earn (TOT-1).
+    """
 
     threshold: float
     sensitivity: float | None
@@ -68,6 +73,7 @@ class OperatingPoint(msgspec.Struct):
     fp_per_case: float | None
     clinical_score: float | None
     downstream: float | None
+    total_score: float | None = None
 
 
 class ThresholdChoice(msgspec.Struct, kw_only=True):
@@ -86,8 +92,18 @@ def refuse_test(package: Package) -> None:
         raise refusal(package.name, cause, Message("give a validation package"), code="policy")
 
 
-def _operating_point(track: LesionTrack, outcomes: Outcomes, threshold: float) -> OperatingPoint:
-    again = track.matched_again(outcomes, threshold)
+def _operating_point(
+    package: Package, submission: Submission, aligned: Aligned, threshold: float
+) -> OperatingPoint:
+    track = package.track
+    is_kept = pl.col("confidence") >= threshold
+    cut = replace(
+        submission,
+        manifest=msgspec.structs.replace(submission.manifest, threshold=None),
+        lesions=submission.lesions.filter(is_kept),
+        subtasks={name: rows.filter(is_kept) for name, rows in submission.subtasks.items()},
+    )
+    again = replace(match(package, cut, aligned), regions=aligned.regions)
     rules = track.rules
     metrics = all_metrics(track, again)
     scored = {name for group in rules.score for name in group.metrics}
@@ -99,13 +115,15 @@ def _operating_point(track: LesionTrack, outcomes: Outcomes, threshold: float) -
     downstream = mean_of_defined(
         [partial(points_of, metrics[name]) for name in answered if name in scored]
     )
-    names = ("sensitivity", "ppv", "f1", "fp_per_case", "clinical_score")
+    names = ("sensitivity", "ppv", "f1", "fp_per_case", "clinical_score", "total_score")
     values = {name: value_of(metrics[name], again) if name in metrics else None for name in names}
     points = rounded(downstream(Weights.once_each(len(again.cases)))[0])
     return OperatingPoint(threshold, **values, downstream=points)
 
 
-def choose_threshold(package: Package, outcomes: Outcomes, rule: ThresholdRule) -> ThresholdChoice:
+def choose_threshold(
+    package: Package, submission: Submission, rule: ThresholdRule, runner: Runner
+) -> ThresholdChoice:
     """The threshold, and the operating points around it. A tie takes the higher threshold."""
     refuse_test(package)
     if package.rules.findings:
@@ -115,11 +133,13 @@ def choose_threshold(package: Package, outcomes: Outcomes, rule: ThresholdRule) 
                 "specificity. Register one of those with --threshold."
             )
         )
+    aligned = align(package, submission, runner)
+    outcomes = match(package, submission, aligned)
     if outcomes.main.predictions.is_empty() or outcomes.main.lesions.is_empty():
         raise WrongUsage(
             Message("A threshold needs reference lesions, and predictions with confidences.")
         )
-    track = as_lesion_track(package.track)
+    point_at = partial(_operating_point, package, submission, aligned)
     at_every_threshold = as_lesion_track(
         track_for(package.rules.with_values({"curve_matching": "per_threshold"}))
     )
@@ -141,9 +161,7 @@ def choose_threshold(package: Package, outcomes: Outcomes, rule: ThresholdRule) 
         if len(gaining)
         else gaining
     )
-    points = {
-        each: _operating_point(track, outcomes, each) for each in np.unique(spread)[::-1].tolist()
-    }
+    points = {each: point_at(each) for each in np.unique(spread)[::-1].tolist()}
 
     if rule.name == "max_clinical_score":
         confidence = np.array(list(points))
@@ -167,7 +185,7 @@ def choose_threshold(package: Package, outcomes: Outcomes, rule: ThresholdRule) 
             Message("No threshold meets {rule} on this package. Choose another rule.", rule=rule)
         )
     chosen = float(confidence[is_allowed][merit[is_allowed].argmax()])
-    points[chosen] = points.get(chosen) or _operating_point(track, outcomes, chosen)
+    points[chosen] = points.get(chosen) or point_at(chosen)
     return ThresholdChoice(
         rule=str(rule),
         threshold=chosen,

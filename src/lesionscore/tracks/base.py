@@ -7,6 +7,8 @@ and `counts`.
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import polars as pl
+
 from lesionscore.matching.outcomes import Outcomes
 from lesionscore.messages import Message
 from lesionscore.metrics import totals
@@ -85,6 +87,10 @@ class Track:
     def calls(self, outcomes: Outcomes) -> list[Calls]:
         """Each yes-or-no question that is asked of whole cases."""
         return []
+
+    def with_scored_truths(self, cases: pl.DataFrame) -> pl.DataFrame:
+        """The cases, without the labels of findings that are not scored on them."""
+        return cases
 
     def size_bounds(self, outcomes: Outcomes) -> tuple[list[float], str]:
         """Where the size strata are cut, and in what unit."""

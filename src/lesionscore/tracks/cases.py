@@ -17,6 +17,7 @@ from lesionscore.metrics.findings import (
     finding_metrics,
     mean_auc,
 )
+from lesionscore.metrics.metric import Metric
 from lesionscore.rules.case_task import CASE_GEOMETRY
 from lesionscore.rules.checks import suggestion
 from lesionscore.rules.model import Rules
@@ -89,8 +90,13 @@ class CaseTask(Track):
         if self.binary:
             aucs = [findings[name].calls[0].auc for name in self.binary]
             by_stratum.append(mean_auc(aucs, outcomes.real_cases))
+        by_stratum += self.mask_metrics(outcomes)
         overall = [metric for each in findings.values() for metric in each.overall]
         return self._with_totals(by_stratum, overall, outcomes)
+
+    def mask_metrics(self, outcomes: Outcomes) -> list[Metric]:
+        """Those of a track that also has masks of whole cases."""
+        return []
 
     def calls(self, outcomes: Outcomes) -> list[Calls]:
         return [calls for each in self._findings(outcomes).values() for calls in each.calls]

@@ -28,7 +28,7 @@ class LesionTrack(Track, MatchingRule):
 
     subtasks: Mapping[str, "LesionTrack"] = MappingProxyType({})  # by the name of each one's table
     matched_figures: tuple[str, ...] = ("dice", "iou", "hd95_mm", "assd_mm")
-    headlines: tuple[str, ...] = ("clinical_score", "cpm")
+    headlines: tuple[str, ...] = ("total_score", "clinical_score", "cpm")
     has_authenticity = True
     size_unit = "mm"
     needs_diameters = True  # of reference points

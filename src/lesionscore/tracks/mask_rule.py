@@ -18,6 +18,8 @@ class MaskRule:
 
     needs_mm = True
     screens_empty_masks = False  # otherwise an empty mask makes its case invalid
+    voids_masks_alone = False  # a bad mask scores 0, and leaves the rest of its case valid
+    has_images = False  # a case may have several images, each with its own grid
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules

@@ -22,6 +22,7 @@ from lesionscore.tracks.cases import CaseTask
 from lesionscore.tracks.challenges import Challenge
 from lesionscore.tracks.chest_xray import ChestXray
 from lesionscore.tracks.declared import DeclaredTask
+from lesionscore.tracks.glioma import Glioma
 from lesionscore.tracks.kidney import Kidney
 from lesionscore.tracks.lesions import LesionTrack
 from lesionscore.tracks.lung import Lung
@@ -34,6 +35,7 @@ TRACKS: dict[str, type[Track]] = {
     "lung": Lung,
     "kidney": Kidney,
     "aneurysm": Aneurysm,
+    "glioma": Glioma,
     "prostate": Prostate,
     "breast": Breast,
     "thyroid": Thyroid,

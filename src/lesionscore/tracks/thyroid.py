@@ -37,6 +37,7 @@ class VideoMasks(MaskRule):
     """The third axis is time. A still is a video of one frame."""
 
     needs_mm = False
+    has_images = True  # THY-10
     screens_empty_masks = True  # THY-3
 
     def place(self, labels: "LabelMap", grid: "Grid") -> "tuple[LabelMap, str]":

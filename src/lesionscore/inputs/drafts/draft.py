@@ -41,6 +41,7 @@ class DraftMask:
     structure: str | None = None
     # A map of probabilities, or each lesion's confidence by its number.
     confidences: Path | Mapping[int, float] | None = None
+    stored_as: str | None = None  # of one lesion's own mask: its path, without the ending
 
 
 class Draft:
@@ -67,6 +68,8 @@ class Draft:
         self.is_reviewed = is_reviewed
         self.name: str = Message("the source")  # for messages
         self.units = "mm"
+        self.site: Path | None = None  # the rules folder, beside which a site's layouts lie
+        self.left_out: set[str] = set()  # the cases that an earlier try could not read
         self.threshold: float | None = None  # a submission's operating point
         self.entries: dict[str, object] = {}  # for the manifest; each needs its format 2
 

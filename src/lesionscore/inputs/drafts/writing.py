@@ -106,6 +106,7 @@ class _WriteJob:
     def run(self) -> list[Problem]:
         """A NIfTI file keeps its header, with both its transforms. A copy is also the quickest."""
         from lesionscore.formats.compact import unpack
+        from lesionscore.formats.itk_volumes import write_nifti
         from lesionscore.formats.nifti import copy_without_text
 
         assert self.compact
@@ -113,11 +114,13 @@ class _WriteJob:
         problems = Problems()
         room = f"structures/{self.mask.structure}" if self.mask.structure else "masks"
         with problems.gathering(), blaming(self.mask.name, self.mask.case):
-            stem = f"{room}/{file_stem(self.mask.case)}"
+            stem = self.mask.stored_as or f"{room}/{file_stem(self.mask.case)}"
             labels = unpack(self.compact)[self.mask.name]
             if isinstance(source, Path) and suffix_of(source.name) in NIFTI:
                 changed = None if self.record.is_unchanged else labels
                 copy_without_text(source, self.folder / f"{stem}.nii.gz", changed)
+            elif self.mask.stored_as:
+                write_nifti(self.folder / f"{stem}.nii.gz", labels)
             else:
                 labels.grid.refuse_shear()
                 write_mask(self.folder, stem, labels)
@@ -165,7 +168,11 @@ def _seal(draft: Draft, origins: Origins, rulebook: Rulebook, runner: Runner) ->
     try:
         seal_package(draft.folder, runner, rulebook)
     except Rejected as rejected:
-        problems = [in_source(problem, origins) for problem in rejected.problems]
+        sources = {f"{each.stored_as}.nii.gz": each.name for each in draft.masks}
+        problems = [
+            in_source(replace(each, file=sources.get(each.file, each.file)), origins)
+            for each in rejected.problems
+        ]
     else:
         draft.describe(Message("It is sealed."))
         return

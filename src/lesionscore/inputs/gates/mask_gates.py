@@ -156,6 +156,13 @@ def submitted_mask_problems(submission: Submission, track: Track, runner: Runner
     """What in a submission's masks makes a case invalid, whatever the package is."""
     index = MaskIndex(submission, track)
     cases = sorted(index.cases - {problem.case for problem in submission.voiding})
-    jobs = (InspectJob(track, index.of(case), ANY_SPACING) for case in cases)
+    jobs = (_job_without_reference(track, index.of(case)) for case in cases)
     found = runner.map(InspectJob.of_prediction, jobs, len(cases), Message("Reading masks"))
     return [problem for problems in found for problem in problems]
+
+
+def _job_without_reference(track: Track, files: CaseFiles) -> InspectJob:
+    """Each folder of masks may be that of another image (THY-10)."""
+    folders = {name.split("/")[-2] for name in files.files if "/" in name}
+    images = sorted(folders) if track.masks.has_images else None
+    return InspectJob(track, files, replace(ANY_SPACING, images=images))

@@ -39,12 +39,16 @@ def is_package(root: Path) -> bool:
 
 
 def submission_alone(
-    root: Path, rulebook: Rulebook, defaults: Mapping[str, str] | None = None
+    root: Path,
+    rulebook: Rulebook,
+    defaults: Mapping[str, str] | None = None,
+    *,
+    is_stored: bool = False,
 ) -> Submission:
     """Read a submission without a package, under the rules that its manifest names."""
     manifest = submission_manifest(root, defaults, rulebook.site)
     track = rulebook.track(manifest.track, manifest.rules)
-    return read_submission(root, manifest, track, rulebook.site)
+    return read_submission(root, manifest, track, rulebook.site, is_stored=is_stored)
 
 
 def read_pair(
@@ -76,7 +80,7 @@ def read_pair(
             Problems(rule_problems(manifest, rules.track, rules.version)).raise_any()
         track = rulebook.track(manifest.track, package.rules.version if package else manifest.rules)
         # A stored submission is read as in the pipeline, whatever the site's layout is now.
-        submission = read_submission(root, manifest, track, rulebook.site if first_time else None)
+        submission = read_submission(root, manifest, track, rulebook.site, is_stored=not first_time)
     if not (package and submission):
         raise Rejected(problems)
     return package, admit(submission, package, first_time=first_time)

@@ -18,11 +18,13 @@ from lesionscore.inputs.tables.lesion_geometry import fitted_to_table
 from lesionscore.inputs.tables.lesion_table import read_lesions, unreviewed
 from lesionscore.inputs.tables.units import in_mm, needs_scaling
 from lesionscore.inputs.tables.unknown_cases import unknown_in_masks, unknown_in_table
-from lesionscore.matching.candidates import IS_ONLY_LESION
+from lesionscore.matching.images import with_images
 from lesionscore.matching.penalties import carries, primary_level
 from lesionscore.messages import Message
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.lesions import LESIONS, LesionTrack, lesion_tables
+
+IS_ONLY_ON_ITS_IMAGE = (~pl.col("ignore")).sum().over("case_id", "image") == 1  # GEN-8, THY-10
 
 
 def with_tables(
@@ -44,7 +46,8 @@ def with_tables(
     else:
         with problems.gathering():
             cells = folder.cells("cases", required=True)
-            cases = _read_cases(cells, track, problems)
+            has_images = track.masks.has_images and package.manifest.has_images
+            cases = _read_cases(cells, track, problems, has_images=has_images)
             cases_file = cells.table.name
             notes += cells.table.notes
             problems += cells.table.possible_summaries if is_new else []
@@ -97,7 +100,7 @@ def with_tables(
             )
     problems += unknown_in_masks(package.masks, package.structures, known)
     if not is_reader:
-        problems += _primary_problems(lesions_file, track, lesions)
+        problems += _primary_problems(lesions_file, track, with_images(lesions, cases))
     return finished(package, runner, problems, lesions_file)
 
 
@@ -117,15 +120,18 @@ def finished(package: Package, runner: Runner, problems: Problems, file: str) ->
     if needs_scaling(package.manifest, package.track):
         lesions = in_mm(lesions, package.cases, lesions)
         subtasks = {name: in_mm(rows, package.cases, rows) for name, rows in subtasks.items()}
-    lesions = lesions.with_columns(primary=pl.col("primary") | IS_ONLY_LESION)
+    is_only = with_images(lesions, package.cases).select(IS_ONLY_ON_ITS_IMAGE).to_series()
+    lesions = lesions.with_columns(primary=pl.col("primary") | is_only)
     return replace(package, lesions=lesions, subtasks=subtasks, notes=notes)
 
 
-def _read_cases(cells: Cells, track: Track, problems: Problems) -> pl.DataFrame:
+def _read_cases(
+    cells: Cells, track: Track, problems: Problems, *, has_images: bool
+) -> pl.DataFrame:
     """Without a table of lesions, it is the cases that are reviewed."""
     needs_status = not isinstance(track, LesionTrack)
     cases, fatal = read_package_cases(
-        cells, needs_status=needs_status, findings=track.rules.findings
+        cells, needs_status=needs_status, findings=track.rules.findings, has_images=has_images
     )
     problems += [*fatal, *cells.problems]
     if needs_status:
@@ -161,7 +167,11 @@ def _primary_problems(file: str, track: Track, lesions: pl.DataFrame) -> list[Pr
     rules = track.rules
     if not any(carries(rules, real, name, predicted=False).any() for name in primary_level(rules)):
         return []
-    cases = real.group_by("case_id", maintain_order=True).agg(pl.len(), pl.col("primary").sum())
+    cases = (
+        real.group_by("case_id", "image", maintain_order=True)
+        .agg(pl.len(), pl.col("primary").sum())
+        .drop("image")
+    )
     problems = []
     for case, count, primaries in cases.filter(
         pl.col("len") > 1, pl.col("primary") != 1

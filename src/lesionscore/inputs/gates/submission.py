@@ -14,12 +14,13 @@ import polars as pl
 
 from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.formats.cells import Cells
-from lesionscore.formats.files import file_hashes, listing
+from lesionscore.formats.documents import MAX_YAML_BYTES, yaml_text
+from lesionscore.formats.files import file_hashes, listing, read_text, write_atomically
 from lesionscore.formats.mask_names import suffix_of
 from lesionscore.formats.tables import MAX_PROBLEMS, Table, find_table, table_of_records
 from lesionscore.inputs.contents import NO_PREDICTIONS, Submission, file_table
 from lesionscore.inputs.layouts import competition
-from lesionscore.inputs.layouts.layout_file import layout_for
+from lesionscore.inputs.layouts.layout_file import Layout, layout_for
 from lesionscore.inputs.manifests import (
     PACKAGE_FILE,
     SUBMISSION_FILE,
@@ -39,6 +40,7 @@ from lesionscore.messages import Message
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.cases import CaseTask
 from lesionscore.tracks.lesions import LESIONS, LesionTrack, lesion_tables
+from lesionscore.tracks.regions import RegionTrack
 
 LAYOUT_FILE = competition.CASE_FILE
 SHOWN_FIELDS = 20
@@ -73,16 +75,25 @@ def submission_manifest(
     return as_manifest(fields, SubmissionManifest, root.name)
 
 
+def write_threshold(root: Path, manifest: SubmissionManifest, threshold: float) -> None:
+    """Into the folder's manifest, whose other lines stay as they were typed."""
+    path = root / SUBMISSION_FILE
+    names = "track", "rules", "team", "model"
+    text = yaml_text({name: getattr(manifest, name) for name in names})
+    if path.is_file():
+        text = re.sub(r"(?im)^threshold\s*:.*\n?", "", read_text(path, MAX_YAML_BYTES))
+    write_atomically(path, f"{text.rstrip()}\nthreshold: {threshold!r}\n")
+
+
 class _Tables:
     """A submission's tables, from our own files or from the competition's layout."""
 
-    def __init__(self, folder: Folder, track: Track, rules_folder: Path | None) -> None:
+    def __init__(self, folder: Folder, track: Track, layout: Layout | None) -> None:
         self._folder = folder
         self.layout = competition.Delivery()
         self.unused: list[str] = []
-        has_case_files = isinstance(track, LesionTrack) and competition.case_files(folder.files)
-        if has_case_files and (layout := layout_for(track.name, folder.files, rules_folder)):
-            self.layout = competition.read_layout(layout, folder.files)
+        if layout:
+            self.layout = competition.read_layout(layout, folder.files, track.rules)
         self.voiding = list(self.layout.voiding)
         self.notes = list[str]()
         self.problems = Problems()
@@ -138,12 +149,20 @@ class _Tables:
 
 
 def read_submission(
-    root: Path, manifest: SubmissionManifest, track: Track, rules_folder: Path | None = None
+    root: Path,
+    manifest: SubmissionManifest,
+    track: Track,
+    rules_folder: Path | None = None,
+    *,
+    is_stored: bool = False,
 ) -> Submission:
     """Run the gates that need no package. The site's layouts lie beside its `rules_folder`."""
     files = listing(root)
     folder = Folder(files, manifest.encoding)
-    tables = _Tables(folder, track, rules_folder)
+    layout = None
+    if not isinstance(track, RegionTrack) and competition.case_files(files):
+        layout = layout_for(track.name, files, rules_folder, is_stored=is_stored)
+    tables = _Tables(folder, track, layout)
     tables.problems += unit_problems(manifest, track.units, SUBMISSION_FILE)
 
     def lesions_of(task: LesionTrack, cells: Cells) -> tuple[pl.DataFrame, Problems]:
@@ -166,7 +185,7 @@ def read_submission(
     with tables.problems.gathering():
         own_masks = set(lesions["mask"].drop_nulls()) if lesions.width else set()
         masks = folder.masks("masks", own_masks) if track.takes_label_maps else {}
-        structures = folder.structures(track)
+        structures = folder.structures(track) | tables.layout.structures
     if tables.problems:
         Problems([*tables.problems, *tables.voiding]).raise_any()
 
@@ -185,6 +204,19 @@ def read_submission(
             )
         )
 
+    departures = tables.layout.departures
+    is_strict = bool(layout and layout.strict and (tables.is_layout or tables.voiding))
+    if is_strict and competition.PAIRS_FILE in files:
+        most = track.rules.shared.most_pairs_per_case
+        departures += competition.pair_departures(files[competition.PAIRS_FILE], most)
+    if len(times := cases["processing_ms"].drop_nulls()):
+        tables.notes.append(
+            Message(
+                "Processing took {median:g} ms a case in the median, and at most {most:g} ms.",
+                median=times.median(),
+                most=times.max(),
+            )
+        )
     copies = cases.drop_nulls("duplicate_of").with_columns(
         probability=pl.col("duplicate").fill_null(1.0)
     )
@@ -205,11 +237,25 @@ def read_submission(
         masks=masks,
         structures=structures,
         voiding=tables.voiding,
+        departures=departures,
+        is_strict=is_strict,
         unused_columns=tables.unused,
         case_files=list(tables.layout.file_of.values()),
-        notes=tables.notes,
+        notes=[*_of_departures(departures), *tables.notes],
         lists_its_cases=has_a_file_for_each_case or find_table(files, "cases") is not None,
     )
+
+
+def _of_departures(departures: list[Problem]) -> Iterator[str]:
+    """They do not stop our scoring. One of each kind is shown."""
+    kinds = {(each.fix, getattr(each.cause, "facts", {}).get("path")): each for each in departures}
+    if departures:
+        yield Message(
+            "The files depart from the competition's format in {count} places, so the organiser "
+            "may refuse them:",
+            count=len(departures),
+        )
+    yield from map(str, list(kinds.values())[:SHOWN_FIELDS])
 
 
 def _unread(files: Mapping[str, Path], used: set[str], tables: _Tables) -> list[str]:

@@ -1,7 +1,8 @@
 """The competition's own prediction files, as the tables of a submission."""
 
+import json
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from lesionscore.formats.archives import inner_path
 from lesionscore.formats.documents import MAX_JSON_BYTES, parse_json, read_json
 from lesionscore.formats.files import read_text
 from lesionscore.formats.tables import Table, table_of_records
+from lesionscore.inputs.layouts.departures import content_faults, number_faults, place_faults
 from lesionscore.inputs.layouts.layout_coverage import Coverage, Keys, fields_of
 from lesionscore.inputs.layouts.layout_file import (
     Layout,
@@ -22,14 +24,21 @@ from lesionscore.inputs.layouts.layout_file import (
 )
 from lesionscore.inputs.layouts.layout_values import at, list_at, read_values
 from lesionscore.messages import Message
+from lesionscore.rules.model import Rules
+from lesionscore.rules.task import Fault
 
 Record = dict[str, Any]
 CASE_FILE = "prediction.json"
 PAIRS_FILE = "duplicate_pairs.jsonl"
 TABLE_STEMS = ("lesions", "cases", "bone", "duplicate_pairs")
+NO_PLAIN_JSON = (
+    Message("it is not plain JSON"),
+    Message("save it as UTF-8, without a byte order mark"),
+)
+PAIR_IDS = ("StudyUID", "AccessionNumber")
 PAIR: dict[str, Sources] = {
-    "case_id": ["StudyUID", "AccessionNumber"],
-    "duplicate_of": ["StudyUID_dup", "AccessionNumber_dup"],
+    "case_id": [*PAIR_IDS],
+    "duplicate_of": [f"{key}_dup" for key in PAIR_IDS],
     "probability": "PairProb",
 }
 
@@ -61,7 +70,7 @@ def track_of_layout(files: Mapping[str, Path], rules_folder: Path | None) -> str
             found = [
                 track
                 for track, layout in layouts.items()
-                if layout and at(document, layout.findings) is not None
+                if layout and layout.telling_path and at(document, layout.telling_path) is not None
             ]
             if found:
                 return found[0] if len(found) == 1 else None
@@ -78,6 +87,8 @@ class Delivery:
     voiding: list[Problem] = field(default_factory=list)
     given: set[str] = field(default_factory=set)  # the values that any file has, by our names
     unknown_fields: list[str] = field(default_factory=list)
+    structures: dict[str, dict[str, str]] = field(default_factory=dict)  # by name, then by case
+    departures: list[Problem] = field(default_factory=list)  # from a strict layout
 
 
 def _record(holder: Any, part: Mapping[str, Sources]) -> Record:
@@ -88,6 +99,8 @@ def _record(holder: Any, part: Mapping[str, Sources]) -> Record:
 
 
 def _findings(layout: Layout, document: Any, folder: str) -> list[Record]:
+    if not layout.findings:
+        return []
     rows = [_record(finding, layout.finding) for finding in list_at(document, layout.findings)]
     ids = [str(row["lesion_id"]) for row in rows]
     if any(row["lesion_id"] is None for row in rows):
@@ -116,26 +129,38 @@ def _findings(layout: Layout, document: Any, folder: str) -> list[Record]:
     ]
 
 
-def read_layout(layout: Layout, files: Mapping[str, Path]) -> Delivery:
-    """One unreadable file voids the case that its path names, and no other."""
+def read_layout(layout: Layout, files: Mapping[str, Path], rules: Rules | None = None) -> Delivery:
+    """One unreadable file voids the case that its path names, and no other.
+
+    With its track's `rules`, a strict layout is held to: a key in a wrong case is absent, and each
+    departure is listed.
+    """
     delivery = Delivery()
+    coverage = Coverage(layout)
     fields = set[Keys]()
     for name in case_files(files):
         case = case_by_path(name)
+        miswritten: dict[str, str] = {}
+        folder = posixpath.dirname(name)
         try:
             with blaming(name):
                 document = read_json(files[name], as_typed=True)
+                if rules and layout.strict:
+                    document = coverage.with_exact_keys(document, miswritten)
                 with suppress(RecursionError):
                     fields.update(fields_of(document))
                 answers = _record(document, layout.case)
                 case = answers["case_id"] = str(answers["case_id"] or case).strip()
-                lesions = _findings(layout, document, posixpath.dirname(name))
+                lesions = _findings(layout, document, folder)
+                masks = _record(document, layout.structures)
         except Rejected as rejected:
             delivery.voiding += [
                 Problem("schema", name, problem.cause, problem.fix, case=case)
                 for problem in rejected.problems
             ]
             continue
+        finally:
+            delivery.departures += _problems(name, case, _of_miswritten(miswritten))
         if delivery.file_of.setdefault(case, name) != name:
             raise refusal(
                 name,
@@ -144,10 +169,79 @@ def read_layout(layout: Layout, files: Mapping[str, Path]) -> Delivery:
             )
         delivery.lesions += [{"case_id": case, **row} for row in lesions]
         delivery.cases.append(answers)
-    coverage = Coverage(layout)
+        for structure, path in masks.items():
+            mask = posixpath.join(folder, inner_path(str(path)) or "/")
+            if mask in files:
+                delivery.structures.setdefault(structure, {})[case] = mask
+            elif path is not None:
+                cause = Message("there is no file {path}", path=path)
+                delivery.departures += _problems(name, case, [(cause, Message("check the path"))])
+        if rules and layout.strict:
+            faults = _faults(layout, rules, coverage, files[name])
+            delivery.departures += _problems(
+                name, case, [*place_faults(layout, name, case), *faults]
+            )
     delivery.given = {name for keys in fields for name in coverage.read_from(keys)}
     delivery.unknown_fields = sorted(".".join(keys) for keys in fields if not coverage.knows(keys))
     return delivery
+
+
+def _problems(file: str, case: str, faults: Iterable[Fault]) -> list[Problem]:
+    return [Problem("schema", file, *fault, case=case) for fault in dict.fromkeys(faults)]
+
+
+def _of_miswritten(miswritten: Mapping[str, str]) -> Iterator[Fault]:
+    for key, meant in miswritten.items():
+        cause = Message("the key {key} is in the wrong case, so it is absent", key=key)
+        yield cause, Message("write `{close}`", close=meant)
+
+
+def _faults(layout: Layout, rules: Rules, coverage: Coverage, path: Path) -> Iterator[Fault]:
+    """The file is read again, since what is scored keeps each number as it was typed."""
+    try:
+        document = coverage.with_exact_keys(json.loads(path.read_bytes().decode()), {})
+        yield from content_faults(layout, rules, document)
+    except ValueError:
+        yield NO_PLAIN_JSON
+    except Unusable as error:
+        yield error.cause, error.fix
+
+
+def pair_departures(path: Path, most_pairs: int) -> list[Problem]:
+    """TOT-6, and the types of the values. `read_pairs` has read the file."""
+    problems = []
+    partners: dict[str, set[str]] = {}
+    lines = enumerate(path.read_bytes().decode(errors="replace").split("\n"), 1)
+    for row, line in (each for each in lines if each[1].strip()):
+        try:
+            pair = dict(json.loads(line))
+        except (ValueError, TypeError):
+            problems.append(Problem("schema", path.name, *NO_PLAIN_JSON, row))
+            continue
+        faults = list(number_faults("PairProb", pair.get("PairProb")))
+        ends = [[pair.get(key), pair.get(f"{key}_dup")] for key in PAIR_IDS]
+        if ids := next((each for each in ends if all(isinstance(end, str) for end in each)), None):
+            for one, other in (ids, ids[::-1]):
+                partners.setdefault(str(one), set()).add(str(other))
+        else:
+            fix = Message("write both ids as text, under {keys}", keys="StudyUID, StudyUID_dup")
+            faults.append((Message("it does not name two cases"), fix))
+        problems += [Problem("schema", path.name, *fault, row) for fault in faults]
+    if not (partners or problems):
+        fix = Message("list at least one pair, if only with the probability 0")
+        problems.append(Problem("schema", path.name, Message("it has no row"), fix))
+    fix = Message("keep the {count} most probable", count=most_pairs)
+    return problems + [
+        Problem(
+            "schema",
+            path.name,
+            Message("the case is in {count} pairs", count=len(others)),
+            fix,
+            case=case,
+        )
+        for case, others in partners.items()
+        if len(others) > most_pairs
+    ]
 
 
 def read_pairs(path: Path) -> Table:

@@ -28,6 +28,7 @@ class Coverage:
     """A layout's paths, in lower case."""
 
     def __init__(self, layout: Layout) -> None:
+        self._spellings: dict[Keys, str] = {}  # of each path's last key, as the layout has it
         self._selectors: list[Keys] = []  # the keys that choose an item of a list
         self._passed: list[Keys] = [self._keys(path) for path in layout.ignore]
         self._read: list[tuple[Keys, str]] = []
@@ -35,7 +36,7 @@ class Coverage:
         for holder, column, source in layout.sources():
             keys = self._keys(f"{holder}.{source.path}")
             for role, inner in source.inner_keys.items():
-                self._read.append(((*keys, inner.lower()), f"{column} {role}"))
+                self._read.append((self._below(keys, inner), f"{column} {role}"))
             if source.inner_keys:
                 self._plain.append((keys, f"{column} call"))
             else:
@@ -43,13 +44,34 @@ class Coverage:
             if source.listed_in:
                 self._passed.append(self._keys(source.listed_in))
 
+    def _below(self, keys: Keys, key: str) -> Keys:
+        self._spellings[(*keys, key.lower())] = key
+        return *keys, key.lower()
+
     def _keys(self, path: str) -> Keys:
         keys: Keys = ()
-        for step in filter(None, map(STEP.fullmatch, path.lower().split("."))):
-            keys = (*keys, step["key"])
+        for step in filter(None, map(STEP.fullmatch, path.split("."))):
+            keys = self._below(keys, step["key"])
             if step["where"]:
-                self._selectors.append((*keys, step["where"]))
+                self._selectors.append(self._below(keys, step["where"]))
         return keys
+
+    def with_exact_keys(self, value: Any, miswritten: dict[str, str], above: Keys = ()) -> Any:
+        """A document without the keys that are in a wrong case. Those go to `miswritten`."""
+        if isinstance(value, list):
+            return [self.with_exact_keys(item, miswritten, above) for item in value]
+        if not isinstance(value, dict):
+            return value
+        kept = {}
+        for key, inner in value.items():
+            keys = (*above, key.lower())
+            if keys not in self._spellings:
+                kept[key] = inner
+            elif self._spellings[keys] == key:
+                kept[key] = self.with_exact_keys(inner, miswritten, keys)
+            else:
+                miswritten[key] = self._spellings[keys]
+        return kept
 
     @property
     def readable(self) -> set[str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -12,9 +12,10 @@ from lesionscore.formats.documents import read_yaml
 from lesionscore.installation import TEMPLATE
 from lesionscore.messages import Message
 
-FORMAT = 1
+FORMAT = 2  # it adds what a strict check and an export need, and tracks without lesions
 FOLDER = "layouts"
 OWN_FILE = "layout.yaml"  # in a stored submission: the layout that it was pushed under
+EARLIER = Path(__file__).with_name("format_1")  # for those that were stored without one
 STEP = re.compile(r"(?P<key>[^.\[\]]+)(?:\[(?P<where>[^.\[\]=]+)=(?P<is>[^.\[\]]+)\])?")
 FieldPath = Annotated[str, msgspec.Meta(min_length=1)]
 
@@ -30,6 +31,11 @@ class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     without_prefix: str = ""
     order: str | None = None  # the names of a list's items, or of an object's keys
     listed_in: str | None = None  # for a mask: the list that must name each file once
+    # What a strict layout requires, and an export writes.
+    type: Literal["boolean", "integer"] | None = None  # of the call
+    plain: bool = False  # the call stands alone, without its object
+    optional: bool = False
+    when: dict[str, bool | str] = {}  # it applies only where these values are so
 
     @property
     def inner_keys(self) -> dict[str, str]:
@@ -52,16 +58,24 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     format: Annotated[int, msgspec.Meta(ge=1, le=FORMAT)]
     version: int
+    strict: bool = False
+    file: Annotated[str, msgspec.Meta(pattern=r"\{case\}.*\.json$")] = "{case}/prediction.json"
+    sum_tolerance: Annotated[float, msgspec.Meta(ge=0)] = 0.01
     case: dict[str, Sources]
-    findings: FieldPath
-    finding: dict[str, Sources]
+    findings: str = ""
+    finding: dict[str, Sources] = {}
+    structures: dict[str, Sources] = {}  # the masks of a whole case
     ignore: list[FieldPath] = []
 
     def __post_init__(self) -> None:
-        for part, key in ((self.case, "case_id"), (self.finding, "lesion_id")):
+        needed = [(self.case, "case_id"), *[(self.finding, "lesion_id")] * bool(self.findings)]
+        if self.finding and not self.findings:
+            raise ValueError(Message("it gives no path for `{key}`", key="findings"))
+        for part, key in needed:
             if key not in part:
                 raise ValueError(Message("it gives no path for `{key}`", key=key))
-        for path in [self.findings, *self.ignore, *(source.path for *_, source in self.sources())]:
+        paths = [self.findings, *self.ignore, *(source.path for *_, source in self.sources())]
+        for path in filter(None, paths):
             if not all(map(STEP.fullmatch, path.split("."))):
                 raise ValueError(
                     Message(
@@ -71,9 +85,15 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     def sources(self) -> Iterator[tuple[str, str, Source]]:
         """Each column with each of its sources, after the path of the object that holds it."""
-        for holder, part in (("", self.case), (self.findings, self.finding)):
+        for holder, part in (("", self.case), ("", self.structures), (self.findings, self.finding)):
             for column, written in part.items():
                 yield from ((holder, column, source) for source in sources_of(written))
+
+    @property
+    def telling_path(self) -> str:
+        """What a file of this layout has, and one of another track's lacks."""
+        paths = (source.path for *_, source in self.sources())
+        return self.findings or next((path for path in paths if "." in path), "")
 
 
 def read_layout_file(path: Path, name: str) -> Layout:
@@ -91,9 +111,11 @@ def layout_files(rules_folder: Path | None) -> dict[str, Path]:
     return {path.stem: path for folder in folders for path in sorted(folder.glob("*.yaml"))}
 
 
-def layout_for(track: str, files: Mapping[str, Path], rules_folder: Path | None) -> Layout | None:
+def layout_for(
+    track: str, files: Mapping[str, Path], rules_folder: Path | None, *, is_stored: bool = False
+) -> Layout | None:
     """The layout that a submission's files are read by, if its track has one."""
     if OWN_FILE in files:
         return read_layout_file(files[OWN_FILE], OWN_FILE)
-    path = layout_files(rules_folder).get(track)
-    return read_layout_file(path, f"{FOLDER}/{track}.yaml") if path else None
+    path = EARLIER / f"{track}.yaml" if is_stored else layout_files(rules_folder).get(track)
+    return read_layout_file(path, f"{FOLDER}/{track}.yaml") if path and path.is_file() else None

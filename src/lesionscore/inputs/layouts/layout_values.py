@@ -1,4 +1,7 @@
-"""One value of a per-case JSON file, by its `Source`. Keys are read without regard to case."""
+"""One value of a per-case JSON file, by its `Source`. Keys are read without regard to case.
+
+Under a strict layout, those in a wrong case have been taken out before.
+"""
 
 from typing import Any
 
@@ -106,6 +109,11 @@ def _classes(value: Any, source: Source) -> Any:
     if not isinstance(given, dict) or not given:
         called = _inside(value, source.call or "")
         return "/".join(map(str, called.values())) if isinstance(called, dict) else called
+    return flat_shares(given)
+
+
+def flat_shares(given: dict[str, Any]) -> dict[str, Any]:
+    """Each class's probability, where some stand inside their group."""
     nested = {
         outer: inner if isinstance(inner, dict) else {"": inner} for outer, inner in given.items()
     }

@@ -12,6 +12,7 @@ from lesionscore.execution import Runner
 from lesionscore.inputs.contents import Contents, StoredFile, Submission
 from lesionscore.inputs.manifests import PackageManifest
 from lesionscore.inputs.mask_reading import MaskReading
+from lesionscore.matching.columns import REFERENCE_CASE, with_declared
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.regions import RegionTrack
 
@@ -92,6 +93,7 @@ class CaseSetting:
     ignore_label: int | None = None
     padding: tuple[int, int, int] = (0, 0, 0)  # the voxels that were added before the first
     regions: dict[str, list[int]] = field(default_factory=dict)  # as the package names them
+    images: list[str] | None = None  # THY-10
 
 
 def case_settings(
@@ -99,10 +101,14 @@ def case_settings(
 ) -> Iterator[tuple[str, CaseSetting]]:
     """Each case's id and setting."""
     ignore_label, regions = (manifest.ignore_label, manifest.regions) if manifest else (None, {})
-    columns = cases.select("case_id", "spacing_x", "spacing_y", "spacing_z", "frames")
-    for case, x, y, z, frames in columns.iter_rows():
+    cases = with_declared(cases, {"images": REFERENCE_CASE["images"]})
+    columns = cases.select("case_id", "spacing_x", "spacing_y", "spacing_z", "frames", "images")
+    for case, x, y, z, frames, images in columns.iter_rows():
         spacing = (x, y, z or 1.0) if x and y else None
-        yield case, CaseSetting(spacing, frames, in_pixels, ignore_label, regions=regions)
+        yield (
+            case,
+            CaseSetting(spacing, frames, in_pixels, ignore_label, regions=regions, images=images),
+        )
 
 
 class MaskIndex:

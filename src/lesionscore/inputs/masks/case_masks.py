@@ -15,6 +15,7 @@ from lesionscore.geometry.headers import overhang
 from lesionscore.geometry.mask import LabelMap, Mask
 from lesionscore.geometry.resampling import UNCHANGED
 from lesionscore.inputs.masks.case_files import CaseFiles, CaseSetting, Shape
+from lesionscore.matching.images import image_of
 from lesionscore.messages import Message
 from lesionscore.tracks.base import Track
 
@@ -25,6 +26,9 @@ class CaseMasks:
 
     grid: Grid | None = None
     lesions: list[Mask] = field(default_factory=list)
+    # Where a case has several images (THY-10): the grid of each, and each lesion's image.
+    grids: dict[str, Grid] = field(default_factory=dict)
+    images: list[str | None] = field(default_factory=list)
     shapes: list[Shape] = field(default_factory=list)
     regions: dict[str, LabelMap] = field(default_factory=dict)
     actions: set[str] = field(default_factory=set)
@@ -112,7 +116,9 @@ class _CaseBuilder:
         self._reference = reference
         self._is_prediction = reference is not None
         self._case = (
-            CaseMasks(reference.grid, ignored=reference.ignored) if reference else CaseMasks()
+            CaseMasks(reference.grid, grids=dict(reference.grids), ignored=reference.ignored)
+            if reference
+            else CaseMasks()
         )
 
     def build(self, stored: dict[str, LabelMap]) -> CaseMasks:
@@ -126,8 +132,10 @@ class _CaseBuilder:
                 placed[name] = self._lesion_map(name, stored[name])
         for name, file in files.regions.items():
             truth = self._reference.regions.get(name) if self._reference else None
-            if self._reference is None or truth:
-                with problems.gathering(), blaming(file, files.case_id):
+            with problems.gathering(), blaming(file, files.case_id):
+                if files.is_delivery:
+                    self._track.masks.check_submitted(stored[file])
+                if self._reference is None or truth:
                     labels = region_labels(files, name, stored, self._setting.ignore_label)
                     self._check_labels(name, labels)
                     case.regions[name] = self._placed(labels, truth.grid if truth else None)
@@ -145,6 +153,7 @@ class _CaseBuilder:
         for lesion, name in zip(files.lesions, filter(None, sources), strict=True):
             with problems.gathering(), blaming(name, files.case_id):
                 self._add_lesion(*placed[name], lesion.label or 1)
+                case.images.append(self._image_of(name))
         problems.raise_any()
         return case
 
@@ -183,10 +192,24 @@ class _CaseBuilder:
             stored = stored.select().labelled()
         if files.is_delivery:
             self._track.masks.check_submitted(stored)
-        placed = self._placed(stored, case.grid)
+        if image := self._image_of(name):
+            placed = self._placed(stored, case.grids.get(image))
+            case.grids[image] = placed.grid
+        else:
+            placed = self._placed(stored, case.grid)
         case.grid = placed.grid
         case.unlisted_labels += len(stored.masks.keys() - {label or 1 for label in listed})
         return stored, placed
+
+    def _image_of(self, name: str) -> str | None:
+        """None, unless the case has several."""
+        images = self._setting.images or []
+        if len(images) < 2:
+            return None
+        if image := image_of(name, images):
+            return image
+        cause = Message("the case has several images, and this path names none of them (THY-10)")
+        raise Unusable(cause, Message("put the mask in a folder that is named as its series"))
 
     def _placed(self, stored: LabelMap, grid: Grid | None) -> LabelMap:
         """A map on `grid`. The first map of a case has none to go onto."""
@@ -213,7 +236,8 @@ class _CaseBuilder:
 
     def _add_lesion(self, stored: LabelMap, placed: LabelMap, label: int) -> None:
         track = self._track
-        frames = self._setting.frames
+        is_a_still = len(self._setting.images or ()) > 1 and placed.grid.size[2] == 1
+        frames = None if is_a_still else self._setting.frames
         if label not in stored.masks and not (
             self._is_prediction and track.masks.screens_empty_masks
         ):

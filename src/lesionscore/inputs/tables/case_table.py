@@ -35,6 +35,7 @@ def read_package_cases(
     needs_status: bool,
     sure_cases: Collection[str] = (),
     findings: Mapping[str, Finding] = NO_FINDINGS,
+    has_images: bool = False,
 ) -> tuple[pl.DataFrame, Problems]:
     """Any column without a meaning of its own is one to stratify by.
 
@@ -63,6 +64,9 @@ def read_package_cases(
             *read_truths(cells, findings),
         ]
     )
+    if has_images:
+        names = cells.ids("images").str.split(";").list.eval(pl.element().str.strip_chars())
+        rows = rows.with_columns(names)
     rows = rows.with_columns(
         as_strata(cells.text(name)).alias(STRATUM + name)
         for name in cells.frame.columns
@@ -174,13 +178,15 @@ def read_delivered_cases(
     ids = map(cells.ids, ("case_id", "duplicate_of"))
     rows = pl.DataFrame([cells.frame[ROW].alias("row"), *ids, *map(cells.shares, probabilities)])
     columns = {"case_id": schemas.text(), **{name: schemas.probability() for name in probabilities}}
+    rows = rows.with_columns(cells.numbers("processing_ms", lenient=True))
     answers = read_answers(cells, findings)
     fatal = schemas.validate(cells, rows, columns, key=["case_id"])
     if findings:
         # A row without any answer has delivered nothing.
         is_answered = pl.any_horizontal(False, *(pl.col(a.name).is_not_null() for a in answers))
         is_invalid = pl.col("row").is_in([problem.row for problem in cells.problems])
-        rows = rows.with_columns(answers).filter(is_answered | is_invalid)
+        says_more = pl.any_horizontal(pl.col(*FORGERIES, "duplicate_of").is_not_null())
+        rows = rows.with_columns(answers).filter(is_answered | says_more | is_invalid)
     return rows.rename({name: f"{name}_probability" for name in FORGERIES}), fatal
 
 

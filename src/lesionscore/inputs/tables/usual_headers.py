@@ -23,9 +23,9 @@ USUAL = {
     "rating": ("评级", "评分", "阅片评分", "score"),
 }
 OF_A_PERSON = re.compile(
-    "|".join(
-        [*USUAL["patient_id"], r"(patient_?)?name|.*birth.*|dob|(患者|病人)?姓名|身份证号?|出生.*"]
-    )
+    "|".join(USUAL["patient_id"])
+    + r"|((patient|subject|first|last|full|family|given)_?)?name|dob|受检[者人]|患者|病人"
+    + r"|.*(birth|phone|姓名|名字|身份证|出生|电话|手机|住址|就诊卡|医保卡|卡号).*"
 )
 
 

@@ -5,6 +5,7 @@ import polars as pl
 from lesionscore.geometry.boxes import BOX_3D, POINT
 from lesionscore.geometry.grid import Grid
 from lesionscore.matching.columns import ATTRIBUTE, LIMITS, PENALTY, with_declared
+from lesionscore.matching.images import with_images
 from lesionscore.matching.outcomes import REASONS, Matched, Outcomes
 from lesionscore.matching.penalties import SCORED
 from lesionscore.matching.rule import ENOUGH_DICE, ENOUGH_IOU, NEAR_ENOUGH
@@ -151,6 +152,7 @@ def lesion_listing(track: LesionTrack, outcomes: Outcomes) -> Listing:
     opposite = pl.when(side="reference").then(pl.lit("prediction")).otherwise(pl.lit("reference"))
     places = rows.select("task", side=opposite, nearest="index", other=pl.int_range(pl.len()))
     rows = rows.join(places, ["task", "side", "nearest"], "left", maintain_order="left")
+    rows = _with_images(rows, outcomes)
     problems = outcomes.cases.select("case_id", "problem")
     rows = rows.join(problems, "case_id", "left", maintain_order="left")
     # An outline is exact in the plane, so a mask that has one is drawn by it.
@@ -159,6 +161,21 @@ def lesion_listing(track: LesionTrack, outcomes: Outcomes) -> Listing:
     )
     drawn = rows.drop("outline", "index", "nearest")
     return Listing(drawn, len(every), task_facts(track, outcomes), rings=rings_of(rows))
+
+
+def _with_images(rows: pl.DataFrame, outcomes: Outcomes) -> pl.DataFrame:
+    """THY-10: a row is never drawn with those of its case's other images."""
+    main = outcomes.main
+    keys = ["side", "case_id", "lesion_id"]
+    images = pl.concat(
+        with_images(table, outcomes.cases).with_columns(side=pl.lit(side)).select(*keys, "image")
+        for side, table in (("reference", main.reference), ("prediction", main.predictions))
+    ).drop_nulls()
+    if images.is_empty():
+        return rows
+    rows = rows.join(images, keys, "left", maintain_order="left")
+    is_beside = pl.col("image").eq_missing(pl.col("image").gather("other"))
+    return rows.with_columns(other=pl.when(is_beside).then("other"))
 
 
 def rings_of(rows: pl.DataFrame) -> dict[int, object]:

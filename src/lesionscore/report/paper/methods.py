@@ -90,6 +90,9 @@ SOURCES = {
     r"^rank_stability$": (Message("the stability of ranks"), "ranking"),
 }
 OF_WHOLE_CASES = {
+    "partly_answered_cases": Message(
+        "{model} left an answer empty in {cases}, which counted as wrong."
+    ),
     "missing_cases": Message(
         "{model} delivered nothing for {cases}. Such a case counted as wrong."
     ),

@@ -137,8 +137,7 @@ def _add_layout(staging: Staging, track: str) -> None:
     """The site's layout goes with the files, so that a later edit never changes their reading."""
     files = listing(staging.copy)
     site = staging.checkout.rulebook.site
-    is_released = layout_for(track, files, site) == layout_for(track, files, None)
-    if competition.case_files(files) and not is_released:
+    if competition.case_files(files) and OWN_FILE not in files and layout_for(track, files, site):
         shutil.copyfile(layout_files(site)[track], staging.copy / OWN_FILE)
 
 

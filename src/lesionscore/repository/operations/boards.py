@@ -63,7 +63,15 @@ def _entry(
         entry.codes = list(scores.codes or ()) if scores and is_fresh else []
         return entry
     kinds = {departure.kind for departure in departures(ledger, scores)}
+    values = scores.values
+    limits = params.entry_gates.get(scores.track, {})
+    entry.failed_gates = [
+        name
+        for name, least in limits.items()
+        if (value := values.get(name)) is not None and value < least
+    ]
     marks = {
+        "under_a_gate": bool(entry.failed_gates),
         "stale": not is_fresh,
         "incomplete": "incomplete" in scores.flags,
         "missing_cases": "missing_cases" in scores.flags,

@@ -149,7 +149,9 @@ def _scored(labels: Inputs, rules: Inputs, model: Inputs, runner: Runner) -> Res
     source = rules.scores.provenance
     track = Rulebook(rules.root / layout.RULES).track(rules.scores.track, source.rules or "v1")
     package = read_package(labels.package, runner, track, sealed=False)
-    submission = read_submission(model.submission, submission_manifest(model.submission), track)
+    submission = read_submission(
+        model.submission, submission_manifest(model.submission), track, is_stored=True
+    )
     admitted = admit(submission, package, first_time=False)
     return in_order.score(
         package, admitted, runner, resamples=0, spacing=source.common_spacing or ()

@@ -74,6 +74,7 @@ def read_example(
             reading.changed_columns.append(Problem("schema", "example", cause, fix))
         with Runner(1) as runner:
             rules = rulebook.track(track, submission.manifest.rules)
+            reading.problems += submission.departures
             reading.problems += submission.voiding + submitted_mask_problems(
                 submission, rules, runner
             )

@@ -201,7 +201,9 @@ def _gate_submission(
 
         package = packages.load(current)
         with problems.gathering():
-            submission = read_submission(source, submission_manifest(source), package.track)
+            submission = read_submission(
+                source, submission_manifest(source), package.track, is_stored=True
+            )
             admit(submission, package, first_time=entry.pushed_for == current.sha256).save(folder)
     if first_look_runner and not problems:
         with problems.gathering():

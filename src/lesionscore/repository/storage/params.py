@@ -22,9 +22,16 @@ from lesionscore.repository.storage.entries import PackagePushed
 from lesionscore.repository.storage.places import Board, ResultPlace
 from lesionscore.rules.names import BUILT_IN, folder_of, is_task_name
 
-# Format 2 added declared tasks, `overdue_hours` and `alert_language`; 3, `scorer` and `looks`.
+# Format 2 added declared tasks, `overdue_hours` and `alert_language`; 3, `scorer`, `looks` and
+# `entry_gates`.
 FORMAT = 3
 Sha256 = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
+Gate = Annotated[
+    str,
+    msgspec.Meta(
+        pattern="^(not_human|stitched|duplicate)_(recall_at_10_fpr|precision_at_15_recall)$"
+    ),
+]
 DEFAULTS = """\
 format: 3
 # Only this scorer records results. `lesionscore upgrade` sets it to the installed one.
@@ -56,6 +63,10 @@ schedules:
 
 # en or zh
 alert_language: en
+
+# A model under any of these limits is scored, and not ranked (TOT-5):
+# {lung: {stitched_recall_at_10_fpr: 0.3, duplicate_precision_at_15_recall: 0.5}}
+entry_gates: {}
 
 # Each track's official example files, as a folder or a URL: {lung: /mnt/official/lung}
 examples: {}
@@ -151,6 +162,7 @@ class Params(Strict, frozen=True):
     execution: Execution = Execution()
     git_push: bool = True
     alert_language: Annotated[str, msgspec.Meta(pattern=f"^({'|'.join(LANGUAGES)})$")] = "en"
+    entry_gates: dict[str, dict[Gate, Annotated[float, msgspec.Meta(ge=0, le=1)]]] = {}
     examples: dict[str, str] = {}
     packages: list[CurrentPackage] = []
     submissions: list[CurrentSubmission] = []
@@ -168,6 +180,7 @@ class Params(Strict, frozen=True):
         bad += [entry.name for entry in self.packages if not NAME.fullmatch(entry.name)]
         tracks = {
             *self.examples,
+            *self.entry_gates,
             *(entry.track for entry in self.packages),
             *(entry.track for entry in self.submissions),
         }

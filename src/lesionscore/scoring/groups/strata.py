@@ -32,6 +32,7 @@ NAMES_A_CODE = re.compile(
     r"(^|_)(id|code|no|number|cent(re|er)|site|hospital|scanner|vendor|reader|fold)$"
     r"|编号|代码|中心|医院|设备"
 )
+LONG_NUMBER = r"^\d{8,}$"  # such as that of a patient's card
 SIZE = "size"
 PREDICTED_SIZE = "predicted_size"
 OTHER_VALUES = stored_text("(other values)")
@@ -113,8 +114,18 @@ def cases_in_no_group(cases: pl.DataFrame) -> dict[str, Ints]:
 def _columns(cases: pl.DataFrame) -> Iterator[tuple[str, pl.Series]]:
     for name in sorted(name for name in cases.columns if name.startswith(STRATUM)):
         column = name.removeprefix(STRATUM)
+        if _is_another_name_for_patients(cases, name):
+            continue
         # A column of the user's that is named `size` must not be taken for our size strata.
         yield f"case_{column}" if column in (SIZE, PREDICTED_SIZE) else column, cases[name]
+
+
+def _is_another_name_for_patients(cases: pl.DataFrame, column: str) -> bool:
+    """Each patient has a word of their own in it."""
+    pairs = cases.select("patient_id", column).drop_nulls().unique()
+    is_one_to_one = len(pairs) == pairs["patient_id"].n_unique() == pairs[column].n_unique()
+    are_words = not as_numbers(pairs[column]).count() and periods(pairs[column]) is None
+    return is_one_to_one and len(pairs) > FEW_VALUES and are_words
 
 
 def _by_column(cases: pl.DataFrame) -> Iterator[tuple[str, str, Bools]]:
@@ -128,6 +139,8 @@ def groups_of(title: str, values: pl.Series) -> Iterator[tuple[str, Bools]]:
         return iter(())
     if (dates := periods(values)) is not None:
         return _commonest(dates)
+    if not NAMES_A_CODE.search(title) and values.str.contains(LONG_NUMBER).all():
+        return iter(())
     if (numbers := quantity_in(title, values)) is not None:
         return _quartiles(numbers)
     return _commonest(values)

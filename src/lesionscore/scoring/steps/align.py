@@ -147,6 +147,7 @@ class DeliveryCheck(NamedTuple):
     invalid: int
     without_rows: int
     mask_problems: list[Problem]  # they may quote the reference
+    void_masks: list[Problem]  # likewise (GLI-1)
 
 
 def check_delivery(package: Package, submission: Submission, runner: Runner) -> DeliveryCheck:
@@ -163,6 +164,7 @@ def check_delivery(package: Package, submission: Submission, runner: Runner) -> 
         invalid=len(cases.filter(delivery="invalid")),
         without_rows=int(cases["without_rows"].sum()),
         mask_problems=[problem for case in by_case.values() for problem in case.problems],
+        void_masks=[problem for case in by_case.values() for problem in case.void_masks],
     )
 
 
@@ -238,6 +240,8 @@ def _deliveries(
         .otherwise(pl.lit("missing"))
     )
     cases = package.cases.select("case_id").join(causes, "case_id", "left")
+    void = [str(case.void_masks[0]) if case.void_masks else None for case in by_case.values()]
+    grids = grids.with_columns(mask_problem=pl.Series(void, dtype=pl.String))
     cases = cases.join(grids, "case_id", "left")
     cases = cases.with_columns(
         delivery=delivery, without_rows=without_rows, counts_as_wrong=delivery != "delivered"

@@ -27,6 +27,7 @@ class AlignedCase(msgspec.Struct):
 
     problems: list[Problem] = []  # each makes the case invalid
     fatal: list[Problem] = []  # each stops the scoring
+    void_masks: list[Problem] = []  # each makes its masks score 0, and no more (GLI-1)
     shapes: list[Shape] = []
     overlaps: list[Overlap] = []
     regions: list[RegionScores] | None = None

@@ -84,7 +84,11 @@ def align_case(job: AlignJob) -> tuple[AlignedCase, bytes]:
             case, lesions = _on_one_spacing(job, reference, prediction)
     except Rejected as rejected:
         return AlignedCase(fatal=rejected.problems), b""
-    case.problems = list(invalid)
+    if invalid and track.masks.voids_masks_alone:
+        case.void_masks = list(invalid)
+        case.regions = case.regions and track.regions.as_undelivered(case.regions)
+    else:
+        case.problems = list(invalid)
     return case, lesions.pack()
 
 
@@ -155,7 +159,7 @@ def _on_one_spacing(
     ]
     case = AlignedCase(
         shapes=prediction.shapes,
-        overlaps=_overlaps(job.track, reference.lesions, prediction.lesions),
+        overlaps=_overlaps(job.track, reference, prediction),
         regions=regions if reference.regions else None,
         unlisted_labels=prediction.unlisted_labels
         + (reference.unlisted_labels if job.reference.parts else 0),
@@ -190,10 +194,9 @@ def _unions(
     return unions
 
 
-def _overlaps(
-    track: Track, reference: Sequence[Mask], predictions: Sequence[Mask]
-) -> list[Overlap]:
-    """Of every pair whose bounding boxes meet."""
+def _overlaps(track: Track, truth: CaseMasks, predicted: CaseMasks) -> list[Overlap]:
+    """Of every pair on one image whose bounding boxes meet."""
+    reference, predictions = truth.lesions, predicted.lesions
     tests_inside = isinstance(track, LesionTrack) and track.tests_inside
     present = [number for number, mask in enumerate(predictions) if mask.voxels]
     bounds = np.array([predictions[number].bounds for number in present]).reshape(-1, 2, 3)
@@ -203,6 +206,8 @@ def _overlaps(
             continue
         first, last = lesion.bounds
         for at in np.flatnonzero(((bounds[:, 0] <= last) & (bounds[:, 1] >= first)).all(axis=1)):
+            if truth.images[number] != predicted.images[present[at]]:
+                continue
             mark = predictions[present[at]]
             inside = tests_inside and lesion.holds(mark.centre)
             found.append(Overlap(number, present[at], *track.masks.overlap(lesion, mark), inside))

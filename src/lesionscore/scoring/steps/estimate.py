@@ -144,6 +144,9 @@ def _counts(track: Track, outcomes: Outcomes) -> dict[str, int]:
         counts["cases_without_rows"] = len(cases.filter("real", "without_rows"))
     if track.has_authenticity:
         counts["forged_cases"] = len(cases) - counts["cases"]
+        counts["dropped_pairs"] = int(cases["dropped_pairs"].sum())
+    if len(times := cases["processing_ms"].drop_nulls()):
+        counts["median_processing_ms"] = round(float(np.median(times.to_numpy())))
     if cases["spacing"].null_count() < len(cases):
         for action in ("reoriented", "resampled"):
             counts[f"{action}_cases"] = int((cases["action"] == action).sum())

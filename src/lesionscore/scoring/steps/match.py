@@ -1,13 +1,15 @@
 """The `match` step: an outcome for every lesion and prediction. It sees tables, and no voxel."""
 
+import numpy as np
 import polars as pl
 
 from lesionscore.inputs.contents import Package, Submission, with_shapes
 from lesionscore.inputs.manifests import SubmissionManifest
 from lesionscore.matching import columns
 from lesionscore.matching.candidates import build_scene
+from lesionscore.matching.duplicates import once_each, within_the_cap
 from lesionscore.matching.engine import match_scene
-from lesionscore.matching.outcomes import Matched, Outcomes
+from lesionscore.matching.outcomes import Matched, Outcomes, cases_of
 from lesionscore.rules.model import Rules
 from lesionscore.scoring.steps.align import Aligned, is_real
 from lesionscore.tracks.lesions import LesionTrack
@@ -18,9 +20,13 @@ def match(package: Package, submission: Submission, aligned: Aligned) -> Outcome
     track = package.track
     threshold = submission.manifest.threshold
     cases = _cases(package, submission, aligned)
+    most = track.rules.shared.most_pairs_per_case
+    duplicates, dropped = within_the_cap(_duplicates(submission, cases), most)
+    cases = cases.with_columns(dropped_pairs=np.bincount(cases_of(dropped), minlength=len(cases)))
     if not isinstance(track, LesionTrack):
         return Outcomes(
-            _with_calls(cases, track.rules, submission.manifest),
+            _with_calls(track.with_scored_truths(cases), track.rules, submission.manifest),
+            duplicates=duplicates,
             threshold=threshold if track.rules.findings else None,
         )
     real = cases.filter("real")
@@ -40,7 +46,7 @@ def match(package: Package, submission: Submission, aligned: Aligned) -> Outcome
         cases,
         matched(track, package.lesions, with_shapes(submission.lesions, aligned.shapes)),
         subtasks,
-        duplicates=_duplicates(submission, cases),
+        duplicates=duplicates,
         unscored=_unscored(package, submission, cases),
         threshold=threshold,
     )
@@ -48,7 +54,8 @@ def match(package: Package, submission: Submission, aligned: Aligned) -> Outcome
 
 def _cases(package: Package, submission: Submission, aligned: Aligned) -> pl.DataFrame:
     of_findings = pl.selectors.starts_with(columns.SCORE, columns.CALL)
-    answers = submission.cases.select("case_id", *columns.CASE_ANSWERS, of_findings)
+    answers = columns.with_declared(submission.cases, columns.CASE_ANSWERS)
+    answers = answers.select("case_id", *columns.CASE_ANSWERS, of_findings)
     cases = (
         package.cases.join(aligned.cases, "case_id")
         .join(answers, "case_id", "left")
@@ -99,8 +106,7 @@ def _duplicates(submission: Submission, cases: pl.DataFrame) -> pl.DataFrame:
     pairs = pairs.join(numbers, left_on="duplicate_of", right_on="case_id")
     ends = "case", "case_right"
     pairs = pairs.select("probability", case=pl.min_horizontal(ends), other=pl.max_horizontal(ends))
-    pairs = pairs.filter(pl.col("case") != pl.col("other"))
-    return pairs.group_by("case", "other").max().sort("case", "other")
+    return once_each(pairs)
 
 
 def _unscored(package: Package, submission: Submission, cases: pl.DataFrame) -> pl.DataFrame:

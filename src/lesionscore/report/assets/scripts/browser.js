@@ -16,6 +16,7 @@ import { Viewer } from "./viewer.js";
 
 const ROWS_ON_A_PAGE = 15;
 const ROWS_IN_PRINT = 200;
+const OF_COLUMNS = /** @type {"select"} */ ("select:not([name=lost])");
 const address = () => new URLSearchParams(location.hash.slice(1));
 const byText = new Intl.Collator(document.documentElement.lang, { numeric: true }).compare;
 
@@ -76,7 +77,7 @@ class Browser {
     this.form = root.querySelector("form");
     this.prefix = list.name === "lesions" ? "" : "masks.";
     this.columns = list.name === "lesions" ? lesionColumns(list) : regionColumns(list);
-    for (const select of this.form.querySelectorAll("select")) {
+    for (const select of this.form.querySelectorAll(OF_COLUMNS)) {
       const { values, shown } = list.texts[select.name];
       values.forEach((value, code) => {
         if (value) element(select, "option", (shown ?? values)[code]).value = value;
@@ -118,6 +119,9 @@ class Browser {
   }
 
   follow() {
+    // A link in the chart of lost points has chosen these rows.
+    const { lost } = this.form.elements;
+    if (lost && this.read("lost") && lost.value !== this.read("lost")) this.root.scrollIntoView();
     for (const field of this.form.elements)
       if (field.value !== this.read(field.name)) field.value = this.read(field.name);
     const choice = JSON.stringify(
@@ -140,7 +144,7 @@ class Browser {
 
   filtered() {
     const { list, form } = this;
-    const chosen = [...form.querySelectorAll("select")]
+    const chosen = [...form.querySelectorAll(OF_COLUMNS)]
       .filter((select) => select.value)
       .map((select) => [select.name, list.texts[select.name].values.indexOf(select.value)]);
     const typed = form.elements.case.value.trim().toLowerCase();
@@ -148,11 +152,13 @@ class Browser {
     const [from, under] = ["from", "under"].map(
       (name) => form.elements[name]?.valueAsNumber ?? NaN,
     );
+    const lost = form.elements.lost?.value && new Set(PAGE_DATA.lost[form.elements.lost.value]);
     const rows = [];
     this.sizeless = 0;
     for (let row = 0; row < list.length; row++) {
       if (
         !cases[list.code("case_id", row)] ||
+        (lost && !lost.has(row)) ||
         !chosen.every(([column, code]) => list.code(column, row) === code)
       )
         continue;

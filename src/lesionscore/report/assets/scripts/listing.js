@@ -55,7 +55,11 @@ export class Listing {
     const task = this.code("task", row);
     const rows = [];
     for (let other = 0; other < this.length; other++)
-      if (this.code("case_id", other) === caseCode && this.code("task", other) === task)
+      if (
+        this.code("case_id", other) === caseCode &&
+        this.code("task", other) === task &&
+        this.get("image", other) === this.get("image", row)
+      )
         rows.push(other);
     return rows;
   }
