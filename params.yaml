@@ -29,6 +29,10 @@ schedules:
 # en or zh
 alert_language: en
 
+# A model under any of these limits is scored, and not ranked (TOT-5):
+# {lung: {stitched_recall_at_10_fpr: 0.3, duplicate_precision_at_15_recall: 0.5}}
+entry_gates: {}
+
 # Each track's official example files, as a folder or a URL: {lung: /mnt/official/lung}
 examples: {}
 
@@ -46,6 +50,10 @@ packages:
     set: "validation"
     name: "t8-chest_xray_rules-v1_labels-v1"
     sha256: "591449e61cac1d1c50a50e671c3694e948b56eddc6acf44ca49a090e080d9754"
+  - track: "glioma"
+    set: "validation"
+    name: "t4-glioma_rules-v1_labels-v1"
+    sha256: "723df48ce936b7cec847d3fc09279f5665bc2bfb0013c013c345397aa33570e8"
   - track: "kidney"
     set: "validation"
     name: "t2-kidney_rules-v1_labels-v1"
@@ -111,6 +119,18 @@ submissions:
     model: "improved"
     sha256: "44c9d62486e3f055b231da7c9179ca192bd5558e67be19db740904f207de1873"
     pushed_for: "591449e61cac1d1c50a50e671c3694e948b56eddc6acf44ca49a090e080d9754"
+  - track: "glioma"
+    set: "validation"
+    team: "synthetic"
+    model: "baseline"
+    sha256: "4738ea34083bb25c096620b86d7aad7ab7c7a2f1a12995cc76b14e30b9ec4bc1"
+    pushed_for: "723df48ce936b7cec847d3fc09279f5665bc2bfb0013c013c345397aa33570e8"
+  - track: "glioma"
+    set: "validation"
+    team: "synthetic"
+    model: "improved"
+    sha256: "4d061acf3d56c76008a55794782c8dff5925c9dfd2a502a4291ce7234985317c"
+    pushed_for: "723df48ce936b7cec847d3fc09279f5665bc2bfb0013c013c345397aa33570e8"
   - track: "kidney"
     set: "validation"
     team: "synthetic"

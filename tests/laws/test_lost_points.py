@@ -1,5 +1,7 @@
 """The points lost add up, and each cause gains what is said of it (TOT-7)."""
 
+from itertools import chain
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,8 +16,8 @@ CLASSES = ("Solid", "GroundGlass")
 
 
 def test_on_every_track_the_parts_add_up(every_track):
-    for pair in every_track.pairs:
-        result = every_track.score(*pair, 0)
+    for pair in chain(*every_track.pairs.values()):
+        result = every_track.score(*pair)
         losses = api.losses(result)
         value = result.values[losses.score] * (1 if losses.score == "total_score" else 100)
         causes = [getattr(part, cause) for part in losses.parts for cause in CAUSES]

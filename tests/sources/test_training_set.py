@@ -109,7 +109,9 @@ def test_a_nodule_matches_only_on_its_own_image(rows, tmp_path):
     table = tmp_path / "output" / "nodules.csv"
     # The second image's nodule lies where the first's does.
     lines = [line for line in table.read_text("utf-8").splitlines() if "2.25.0.1/" not in line]
-    table.write_text("\n".join([*lines, lines[1]]), "utf-8")
+    second = tmp_path / "output/p0000/2.25.0.2"
+    (second / "again.nii.gz").write_bytes((second / "结节.nii.gz").read_bytes())
+    table.write_text("\n".join([*lines, lines[1].replace("结节", "again")]), "utf-8")
     counts = api.score(package, table, bootstrap=0, workers=1).counts
     assert (counts["tp"], counts["fp"], counts["fn"]) == (7, 1, 1)
     (tmp_path / "output/p0000/2.25.0.2").rename(tmp_path / "output/p0000/other")
