@@ -1,11 +1,17 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from lesionscore.installation import own_environment
+
+if sys.platform == "win32":
+    from support.windows import let_tests_write_images
+
+    let_tests_write_images()
 
 os.environ.update(own_environment())
 os.environ.update(

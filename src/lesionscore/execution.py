@@ -27,6 +27,7 @@ Result = TypeVar("Result")
 WORTH_WORKERS_SECONDS = 3.0
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
 NO_WORKERS_SECONDS = 60
+IN_FLIGHT_PER_WORKER = 8
 
 
 class WorkerKilled(Failure):
@@ -86,6 +87,16 @@ class Runner:
 
     def __exit__(self, *_: object) -> None:
         self._resources.close()
+
+    @property
+    def width(self) -> int:
+        """How many tasks can run at once."""
+        import loky
+
+        if self._scheduler:
+            self._start()
+            return self._in_flight // IN_FLIGHT_PER_WORKER
+        return int(self._workers or loky.cpu_count())
 
     def map(
         self,
@@ -154,13 +165,13 @@ class Runner:
         else:
             import loky
 
-            workers = self._workers or loky.cpu_count()
+            workers = self.width
             if workers > 1:
                 pool = loky.ProcessPoolExecutor(
                     workers, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD
                 )
                 self._executor = self._resources.enter_context(pool)
-        self._in_flight = 8 * workers
+        self._in_flight = IN_FLIGHT_PER_WORKER * workers
 
     def _cluster(self, address: str) -> tuple[Executor, int]:
         try:

@@ -4,7 +4,6 @@ import atexit
 import gc
 import logging
 import os
-import re
 import sys
 from collections.abc import Iterable, Mapping
 from importlib.util import find_spec
@@ -15,6 +14,7 @@ from lesionscore.errors import Failure
 from lesionscore.language import requested_words
 from lesionscore.messages import Message
 from lesionscore.progress import TITLE_OF_BAR
+from lesionscore.proxies import proxy_environment
 
 SOURCE = Path(__file__).parent
 # A wheel carries a repository's files inside the package. A checkout has them at its root.
@@ -30,35 +30,9 @@ NO_USAGE_REPORTS = {
 }
 
 
-def _system_proxies() -> dict[str, str]:
-    """On Windows and macOS, our `NO_PROXY` would hide the system's proxy, so we state that too."""
-    if sys.platform == "linux" or any(name.lower().endswith("_proxy") for name in os.environ):
-        return {}
-    from urllib.request import getproxies
-
-    return {f"{scheme}_proxy": address for scheme, address in getproxies().items()}
-
-
 def own_environment() -> Mapping[str, str]:
     """What every process of ours adds to its environment: no reports, and no proxy for loopback."""
-    known = os.environ.get("NO_PROXY") or os.environ.get("no_proxy") or ""
-    # httpx stops on an IPv6 range, and on an IPv6 address in brackets.
-    usable = (re.sub(r"^\[(.*)\].*", r"\1", host.strip()) for host in known.split(","))
-    usable = (host for host in usable if host and not ("::" in host and "/" in host))
-    hosts = ",".join(dict.fromkeys([*usable, "127.0.0.1", "localhost"]))
-    # Desktops write socks://, which httpx does not know.
-    proxies = {
-        name: address.replace("socks://", "socks5://")
-        for name, address in os.environ.items()
-        if name.lower().endswith("_proxy") and address.startswith("socks://")
-    }
-    return {
-        **NO_USAGE_REPORTS,
-        **_system_proxies(),
-        **proxies,
-        "NO_PROXY": hosts,
-        "no_proxy": hosts,
-    }
+    return NO_USAGE_REPORTS | proxy_environment()
 
 
 def tune_process() -> None:

@@ -19,7 +19,9 @@ from lesionscore import api
 from lesionscore.errors import Rejected, Unusable
 from lesionscore.formats.masks import read_labels
 from lesionscore.formats.table_files import read_table
+from lesionscore.inputs.gates.opening import submission_alone
 from lesionscore.rules.loading import RELEASED, load_rules
+from lesionscore.tracks.registry import Rulebook
 
 ROUNDS = 15 if "LESIONSCORE_SOAK" in os.environ else 1
 TOKENS = [
@@ -169,7 +171,8 @@ def test_a_package(tmp_path):
 @pytest.mark.parametrize("document", [LUNG, CHEST_XRAY])
 def test_the_competitions_files(tmp_path, document):
     (tmp_path / "prediction.json").write_text(json.dumps(document))
-    fuzz(tmp_path / "prediction.json", lambda: not api.check(tmp_path).voiding, 25)
+    rules = Rulebook()
+    fuzz(tmp_path / "prediction.json", lambda: not submission_alone(tmp_path, rules).voiding, 25)
 
 
 def test_manifests_zips_and_rules(tmp_path):

@@ -13,7 +13,10 @@ from scipy.spatial.transform import Rotation
 from support.files import write_image
 
 from lesionscore.errors import Unusable
+from lesionscore.formats import itk_paths
+from lesionscore.formats.itk_volumes import write_labels
 from lesionscore.formats.masks import read_labels
+from lesionscore.formats.scans import read_scan
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 types = st.sampled_from(["u1", "i1", "u2", "i2", "u4", "i4", "i8", "f4", "f8"])
@@ -132,3 +135,20 @@ def test_a_header_cannot_point_at_another_file(tmp_path, name, header):
     (tmp_path / name).write_text(header)
     with pytest.raises(Unusable, match="another file"):
         read_labels(tmp_path / name)
+
+
+@pytest.mark.parametrize("ending", ["nrrd", "nhdr", "mha", "mhd", "hdr", "nii.gz"])
+def test_itk_is_never_handed_a_chinese_path_where_it_cannot_open_one(tmp_path, monkeypatch, ending):
+    monkeypatch.setattr(itk_paths, "OPENS_ANY_PATH", False)
+    opened, name_file = [], sitk.ImageFileReader.SetFileName
+    monkeypatch.setattr(
+        sitk.ImageFileReader,
+        "SetFileName",
+        lambda reader, name: (opened.append(name), name_file(reader, name)),
+    )
+    voxels = np.random.default_rng(0).integers(0, 3, (4, 5, 6), np.uint8)
+    sitk.WriteImage(sitk.GetImageFromArray(voxels), tmp_path / f"病例一.{ending}")
+    labels = read_labels(tmp_path / f"病例一.{ending}")
+    write_labels(tmp_path / "副本" / "病例一.nrrd", labels)
+    assert (read_scan(tmp_path / "副本" / "病例一.nrrd").values == voxels).all()
+    assert opened and all(name.isascii() for name in opened)

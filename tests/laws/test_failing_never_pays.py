@@ -1,5 +1,6 @@
 """Law 3: making a case missing or invalid improves no case-level figure and no verdict."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -62,7 +63,8 @@ def test_no_case_level_figure_improves(every_track, track, how):
                 and figure.unit in ("share", "mm")
                 and figure.clause == "PROTOCOL"
             )
-            if (is_of_cases or is_a_score) and figure.value is not None:
+            is_of_glioma = track == "glioma" and re.search("_(auc|dice|nsd|score)$", name)
+            if (is_of_cases or is_a_score or is_of_glioma) and figure.value is not None:
                 assert gain(figure, after[name]) <= 1e-9, (name, failed)
                 checked += 1
     assert checked or track == "masks"

@@ -159,7 +159,7 @@ def test_sorting_downloading_and_an_invalid_case(visit, lung):
 
 def test_html_in_an_id_stays_text(visit, tmp_path):
     case = "</script><img src=x onerror=alert(1)>"
-    cases = [{"case_id": case, "name": "<b>张三"}]
+    cases = [{"case_id": case, "centre": "<b>张三"}]
     package = write_package(tmp_path, rows=[nodule(case)], cases=cases)
     result = api.score(package, write_submission(tmp_path / "s", rows=[mark(case)]), bootstrap=10)
     page = visit(api.report(result, tmp_path / "report.html"))

@@ -12,7 +12,9 @@ from support.files import mark, nodule, painted, write_image, write_package, wri
 from support.teams import CASES, files_holding, run, stored_object, two_teams
 
 from lesionscore import api
+from lesionscore.inputs.gates.opening import submission_alone
 from lesionscore.inputs.redaction import Redaction
+from lesionscore.tracks.registry import Rulebook
 
 GONE = CASES[1]
 
@@ -121,7 +123,9 @@ def test_redaction_of_each_form_of_file(tmp_path):
         assert not files_holding("gone", tmp_path / track) and not list(
             (tmp_path / track / "张三").iterdir()
         )
-        assert api.check(tmp_path / track).lesions["case_id"].to_list() == ["kept"]
+        assert submission_alone(tmp_path / track, Rulebook()).lesions["case_id"].to_list() == [
+            "kept"
+        ]
 
 
 @pytest.mark.parametrize("mend", ["push", "verify", "clean"])

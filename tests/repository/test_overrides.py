@@ -29,7 +29,7 @@ def test_anothers_work_needs_a_reason_and_alerts(tmp_path, alerts):  # noqa: F81
     assert "back from labels v2 to v1" in lesionscore("push", first, cwd=site.manager, status=3)
     lesionscore("push", first, "--reason", "v2 is wrong", cwd=site.manager)
     assert "older ones" in alerts[-1] and "v2 is wrong" not in alerts[-1]
-    assert all(entry.actor for entry in Ledger.read(site.manager).entries)
+    assert all(entry.actor for entry in Ledger.read(site.manager))
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from support.commands import (
     shell,
     web_server,
 )
-from support.competition import LUNG
+from support.competition import WHOLE_LUNG
 from support.files import write_package, write_submission
 
 from lesionscore import api
@@ -50,12 +50,12 @@ def watching(tmp_path, source):
 
 def test_a_change_alerts_once_and_freezes_until_the_example_passes(tmp_path, webhook):
     (example := tmp_path / "official" / "patient-77" / "prediction.json").parent.mkdir(parents=True)
-    example.write_text(json.dumps(LUNG))
+    example.write_text(json.dumps(WHOLE_LUNG))
     root = watching(tmp_path, tmp_path / "official")
     lesionscore("push", write_package(tmp_path), cwd=root)
     assert "first seen" in lesionscore("watch", cwd=root)
 
-    example.write_text(json.dumps(LUNG).replace("KeyPoints", "Landmarks"))
+    example.write_text(json.dumps(WHOLE_LUNG).replace("KeyPoints", "Landmarks"))
     webhook.statuses += [500, 500]
     assert "will be tried again" in lesionscore("watch", cwd=root) and not webhook.delivered
     for _ in range(2):
@@ -63,20 +63,22 @@ def test_a_change_alerts_once_and_freezes_until_the_example_passes(tmp_path, web
     (alert,) = webhook.delivered
     assert "1 changed. Fields added: Landmarks. Fields removed: KeyPoints" in alert["message"]
     assert not any(
-        secret in str([alert, Ledger.read(root).entries])
+        secret in str([alert, list(Ledger.read(root))])
         for secret in ("patient-77", "1.2.3", "secret-token")
     )
 
     old = write_submission(tmp_path / "old", trained_at="2020-01-01")
     assert "frozen" in shell(COMMAND, "push", old, cwd=root, status=4)
     assert "KeyPoints is missing" in lesionscore("unfreeze", "lung", cwd=root, status=3)
-    renamed = json.dumps(LUNG).replace("KeyPoints", "Landmarks").replace("MalignancyScore", "Risk")
+    renamed = (
+        json.dumps(WHOLE_LUNG).replace("KeyPoints", "Landmarks").replace("MalignancyScore", "Risk")
+    )
     example.write_text(renamed)
     lesionscore("watch", cwd=root)
     assert "Risk" in (root / "data/t1-lung/example/patient-77/prediction.json").read_text()
     edit(root / "layouts/lung.yaml", "KeyPoints", "Landmarks")
     assert "Lesions.Risk, which is neither" in lesionscore("unfreeze", "lung", cwd=root, status=3)
-    edit(root / "layouts/lung.yaml", "ignore: []", "ignore: [Prediction.Lesions.Risk]")
+    edit(root / "layouts/lung.yaml", "ignore: [", "ignore: [Prediction.Lesions.Risk, ")
     assert "that gave `malignant`" in lesionscore("unfreeze", "lung", cwd=root, status=3)
     edit(root / "layouts/lung.yaml", "path: MalignancyScore", "path: Risk")
     lesionscore("unfreeze", "lung", cwd=root)
@@ -121,7 +123,9 @@ def test_an_unreachable_source_is_neither_a_change_nor_silence(tmp_path, webhook
 def test_a_zip_goes_by_its_content_and_a_login_page_is_an_outage(tmp_path):
     def zipped(year):
         with ZipFile(buffer := BytesIO(), "w") as archive:
-            archive.writestr(ZipInfo("p/prediction.json", (year, 1, 1, 0, 0, 0)), json.dumps(LUNG))
+            archive.writestr(
+                ZipInfo("p/prediction.json", (year, 1, 1, 0, 0, 0)), json.dumps(WHOLE_LUNG)
+            )
         return buffer.getvalue()
 
     replies = [zipped(2020), zipped(2021), b"<html>Sign in</html>"]

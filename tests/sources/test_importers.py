@@ -251,7 +251,12 @@ def test_a_template_filled_with_its_example_scores(tmp_path, track):
     api.seal(package)
     values = api.score(package, submission, bootstrap=0).values
     assert (
-        next(values[name] for name in ("sensitivity", "mean_dice", "dice") if name in values) == 1
+        next(
+            values[name]
+            for name in ("sensitivity", "mean_dice", "dice", "tumour_sensitivity")
+            if name in values
+        )
+        == 1
     )
     if isinstance(Rulebook().track(track), LesionTrack):
         schema = json.loads(lesionscore("template", track, "--schema"))

@@ -1,5 +1,7 @@
 """One case in each of the competition's layouts."""
 
+from copy import deepcopy
+
 LUNG = {
     "StudyUID": "1.2.3",
     "IsNotHumanBodyProb": 0.01,
@@ -22,6 +24,13 @@ LUNG = {
             }
         ]
     },
+}
+# With every field that the organiser's text requires.
+WHOLE_LUNG = deepcopy(LUNG)
+WHOLE_LUNG["Prediction"]["Lesions"][0] |= {
+    "NoduleLocation": {"predicted": "Pleura", "probabilities": {"Pleura": 1.0}},
+    "NoduleSize": {"predicted": "MicroNodule", "probabilities": {"MicroNodule": 1.0}},
+    "PathologyType": {"predicted": "Other", "probabilities": {"Other": 1.0}},
 }
 THYROID = {
     "StudyUID": "study",

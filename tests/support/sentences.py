@@ -5,11 +5,12 @@ import re
 import polars as pl
 import pytest
 
+from lesionscore import api
 from lesionscore.language import ENGLISH
 from lesionscore.protocols.registry import scorer_of
 from lesionscore.report.cases.sentences import WHAT_HAPPENED
 from lesionscore.report.metric_titles import title_of
-from lesionscore.report.vocabulary import label_title, rounded, stratum_title
+from lesionscore.report.vocabulary import label_title, rounded, stratum_title, subject_title
 from lesionscore.scoring.results.explanation import class_of
 
 EVERY_ROW = """() => Object.entries(PAGE_DATA.lists).flatMap(([name, data]) => {
@@ -91,7 +92,15 @@ def check_opening(page, result):
         titles = {title_of(name, None, ENGLISH) for name, value in values.items() if value is None}
         return set(re.sub(r"; and \d+ more", "", found[1]).split("; ")) <= titles
 
+    def is_largest_loss(found):
+        out_of = 1 if "total_score" in values and values["total_score"] is not None else 100
+        score = values["total_score" if out_of == 1 else "clinical_score"] * out_of
+        largest = max(api.losses(result).by_subject.values())
+        return found.groups() == (f"{largest:.1f}", f"{100 - score:.1f}")
+
     checks = {
+        r"“[^”]*” costs the most: ([\d.]+) of the ([\d.]+) points .*? 100\.": is_largest_loss,
+        r"No points are lost\.": lambda _: api.losses(result).lost < 0.05,
         r"(?:The model .*?, on|Predictions for) ([\d,]+) cases? .*?\.(?= [A-Z]|$)": lambda f: (
             number(f[1]) == len(result.outcomes.real_cases)
         ),
@@ -128,7 +137,9 @@ def check_opening(page, result):
         r"Every metric of the rules was tested\.": lambda _: all(
             each.value is not None for each in scores.metrics.values() if each.family != "safe"
         ),
-        r"Each was scored for: (.*?)\.": lambda f: f[1].split(", ") == scores.findings,
+        r"Each was scored for: (.*?)\.": lambda f: (
+            f[1].split(", ") == [subject_title(name, ENGLISH) for name in scores.findings]
+        ),
         r"This is the validation set.*?test\.": lambda _: scores.provenance.set == "validation",
         r"(.*?) is ([\d.]+)(?: \(95% interval ([\d.]+) to ([\d.]+)\))?\.": is_headline,
     }

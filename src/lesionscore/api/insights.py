@@ -121,7 +121,7 @@ class Insights:
     ) -> None:
         """The tables and figures as a zip. Only a manager's has cases, subgroups or a test set."""
         from lesionscore.report.paper.writing import write_paper
-        from lesionscore.repository.operations.reports import verdicts_of
+        from lesionscore.repository.operations.report_context import verdicts_of
         from lesionscore.study.manuscript import Manuscript
 
         chosen = self._of_one_set(places, 1)
@@ -151,7 +151,7 @@ class Insights:
         """The page that a committee signs. For others, it holds what a shareable report does."""
         from lesionscore.report.page import Parts
         from lesionscore.report.studies.acceptance import acceptance_page
-        from lesionscore.repository.operations.reports import context_of
+        from lesionscore.repository.operations.report_context import context_of
 
         recorded = self._scored(place)
         checkout = Checkout(self._root)

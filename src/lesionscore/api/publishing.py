@@ -217,6 +217,6 @@ def _context(result: Result, near: Place) -> "Context":
 
     if not (result.summary.provenance.versioned and (checkout := checkout_near(near))):
         return Context()
-    from lesionscore.repository.operations.reports import context_of
+    from lesionscore.repository.operations.report_context import context_of
 
     return context_of(checkout, result, past=[])

@@ -92,7 +92,7 @@ def write_report(
     context = Context()
 
     if checkout:
-        from lesionscore.repository.operations.reports import context_of
+        from lesionscore.repository.operations.report_context import context_of
 
         context = context_of(checkout, result)
     page = Report(result, context, images=images, shareable=shareable)

@@ -225,4 +225,7 @@ def print_json(document: object) -> None:
     """Print a document as JSON."""
     from lesionscore.api.files import json_text
 
-    print(json_text(document), end="")
+    # JSON is UTF-8, also where redirected text takes the machine's code page.
+    sys.stdout.flush()
+    sys.stdout.buffer.write(json_text(document).encode())
+    sys.stdout.buffer.flush()

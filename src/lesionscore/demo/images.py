@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
 from lesionscore.demo.anatomy import Blob
+from lesionscore.formats.itk_volumes import write_image
 from lesionscore.geometry.grid import Grid
 
 FAR = 999.0  # the radius of a cylinder along its axis
@@ -214,4 +215,4 @@ def write_images(folder: Path, track: str, lesions_by_case: dict[str, list[Blob]
         image = sitk.GetImageFromArray((values // body.noise * body.noise).astype(np.int16))
         image.SetSpacing(grid.spacing)
         image.SetOrigin(grid.origin)
-        sitk.WriteImage(image, folder / f"{case}.mha", useCompression=True, compressionLevel=1)
+        write_image(folder / f"{case}.mha", image, level=1)

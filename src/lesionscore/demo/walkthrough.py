@@ -98,7 +98,7 @@ def _push_example(checkout: Checkout) -> None:
         if list(checkout.versions.catalog()):
             _adopt(checkout, example.first + example.later)
         # In a repository that has had the demo, the first labels would be a step back.
-        if not checkout.ledger.entries:
+        if not list(checkout.ledger):
             _push_all(checkout, example.first)
         if len(load_params(root).packages) == 1:
             run_direct(checkout, reports=False)

@@ -42,7 +42,7 @@ def parse_yaml(data: bytes, name: str, *, as_typed: bool = False) -> Any:
     try:
         _refuse_odd_spaces(data, name)
         depth = 0
-        for event in YAML(typ="base").parse(data):
+        for event in YAML(typ="base", pure=True).parse(data):
             if isinstance(event, CollectionStartEvent):
                 depth += 1
             elif isinstance(event, CollectionEndEvent):
@@ -61,7 +61,7 @@ def parse_yaml(data: bytes, name: str, *, as_typed: bool = False) -> Any:
                     ),
                     Message("flatten it"),
                 )
-        return YAML(typ="base" if as_typed else "safe").load(data)
+        return YAML(typ="base" if as_typed else "safe", pure=True).load(data)
     except (YAMLError, ValueError, TypeError, AssertionError) as error:
         mark = getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", None) or str(error).splitlines()[0]

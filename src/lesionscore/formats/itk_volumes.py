@@ -17,6 +17,7 @@ import SimpleITK as sitk
 from zlib_ng.gzip_ng import GzipNGFile
 
 from lesionscore.errors import Unusable
+from lesionscore.formats.itk_paths import to_be_read, to_be_written
 from lesionscore.formats.mask_names import HEADERS
 from lesionscore.formats.voxel_stream import Inflater, SeveralChannels, pieces
 from lesionscore.geometry.encoding import Voxels
@@ -69,20 +70,24 @@ def grid_of(image: Any) -> Grid:
     return Grid((*size, 1)[:3], spacing, origin, tuple(axes.ravel().tolist())).checked()
 
 
-def read_information(path: Path, image_io: str) -> tuple[sitk.ImageFileReader, np.dtype[Any]]:
+@contextmanager
+def itk_reader(
+    path: Path, image_io: str, voxels: Path | None = None
+) -> Iterator[tuple[sitk.ImageFileReader, np.dtype[Any]]]:
     """A reader that has read the header, and the type of one value.
 
-    Call it only after checking that the header points to no other file, as `nrrd_header` does.
+    Call it only after checking that the header points to no other file than that of its `voxels`.
     """
     sitk.ProcessObject.SetGlobalWarningDisplay(False)
     reader = sitk.ImageFileReader()
     reader.SetImageIO(image_io)
-    reader.SetFileName(str(path))
-    try:
-        reader.ReadImageInformation()
-    except RuntimeError:
-        raise ValueError(Message("its header cannot be read")) from None
-    return reader, sitk.GetArrayViewFromImage(sitk.Image([1, 1], reader.GetPixelID())).dtype
+    with to_be_read(path, voxels) as readable:
+        reader.SetFileName(str(readable))
+        try:
+            reader.ReadImageInformation()
+        except RuntimeError:
+            raise ValueError(Message("its header cannot be read")) from None
+        yield reader, sitk.GetArrayViewFromImage(sitk.Image([1, 1], reader.GetPixelID())).dtype
 
 
 def read_whole(reader: sitk.ImageFileReader, dtype: np.dtype[Any]) -> np.ndarray:
@@ -159,11 +164,9 @@ def _beside(header: Path, name: str) -> Path:
     return path
 
 
-def _voxel_file(
-    header: Path, file: BufferedReader, fields: dict[str, str], files: ExitStack
-) -> BufferedReader:
+def _voxel_file(header: Path, fields: dict[str, str]) -> Path | None:
     name = _data_file(fields)
-    return file if name is None else files.enter_context(_beside(header, name).open("rb"))
+    return None if name is None else _beside(header, name)
 
 
 def in_mm(grid: Grid, fields: dict[str, str]) -> Grid:
@@ -188,8 +191,9 @@ def open_nrrd(path: Path) -> Iterator[Voxels]:
     """The voxels of a .nrrd or .nhdr file. Read them inside the `with` block."""
     with path.open("rb") as header, ExitStack() as files:
         fields = nrrd_header(header)
-        file = _voxel_file(path, header, fields, files)
-        reader, dtype = read_information(path, "NrrdImageIO")
+        voxels = _voxel_file(path, fields)
+        file = files.enter_context(voxels.open("rb")) if voxels else header
+        reader, dtype = files.enter_context(itk_reader(path, "NrrdImageIO", voxels))
         grid = in_mm(_single_grid(reader, dtype), fields)
         encoding = fields.get("encoding", "").lower()
         if encoding not in NRRD_STREAMS or {"byteskip", "lineskip"} & fields.keys():
@@ -207,8 +211,11 @@ def open_metaimage(path: Path) -> Iterator[Voxels]:
         fields = _header(header, rb"ElementDataFile[^\n]*\n", "=", FATAL_IN_METAIMAGE)
         if "elementdatafile" not in fields:
             raise ValueError(Message("its header does not say where the voxels are"))
-        file = _voxel_file(path, header, fields, files)
-        reader, dtype = read_information(path, "MetaImageIO")
+        if "ndims" not in fields:  # on Windows, ITK would crash
+            raise ValueError(Message("its header cannot be read"))
+        voxels = _voxel_file(path, fields)
+        file = files.enter_context(voxels.open("rb")) if voxels else header
+        reader, dtype = files.enter_context(itk_reader(path, "MetaImageIO", voxels))
         grid = _single_grid(reader, dtype)
         true_keys = {key for key, value in fields.items() if value.lower().startswith(("t", "1"))}
         if "binarydata" in fields.keys() - true_keys or "headersize" in fields:
@@ -225,14 +232,14 @@ def open_analyze(path: Path) -> Iterator[Voxels]:
     stem = re.sub(r"(?i)\.hdr(\.gz)?$", "", path.name)
     names = [stem + ending for ending in (".img", ".img.gz", ".IMG")]
     data = _beside(path, next((name for name in names if (path.parent / name).exists()), names[0]))
-    reader, dtype = read_information(path, "NiftiImageIO")
-    grid = _single_grid(reader, dtype)
-    # ITK would fill a short file with zeros.
-    with GzipNGFile(data) if data.suffix == ".gz" else data.open("rb") as file:
-        file.seek(int(np.prod(grid.size)) * int(reader.GetMetaData("bitpix")) // 8 - 1)
-        if not file.read(1):
-            raise EOFError(Message("it ends before its last voxel"))
-    yield Voxels.of_array(read_whole(reader, dtype), grid)
+    with itk_reader(path, "NiftiImageIO", data) as (reader, dtype):
+        grid = _single_grid(reader, dtype)
+        # ITK would fill a short file with zeros.
+        with GzipNGFile(data) if data.suffix == ".gz" else data.open("rb") as file:
+            file.seek(int(np.prod(grid.size)) * int(reader.GetMetaData("bitpix")) // 8 - 1)
+            if not file.read(1):
+                raise EOFError(Message("it ends before its last voxel"))
+        yield Voxels.of_array(read_whole(reader, dtype), grid)
 
 
 def write_labels(path: Path, labels: LabelMap) -> None:
@@ -267,4 +274,10 @@ def write_volume(path: Path, array: np.ndarray, grid: Grid) -> None:
     image.SetSpacing(grid.spacing)
     image.SetOrigin(grid.origin)
     image.SetDirection(grid.direction)
-    sitk.WriteImage(image, path, useCompression=path.suffix != ".nii")
+    write_image(path, image)
+
+
+def write_image(path: Path, image: sitk.Image, level: int = -1) -> None:
+    """Compressed, unless it is a plain .nii. A `level` of -1 is the format's usual one."""
+    with to_be_written(path) as writable:
+        sitk.WriteImage(image, writable, path.suffix != ".nii", level)

@@ -11,6 +11,7 @@ import numpy as np
 from lesionscore.errors import Unusable
 from lesionscore.formats.dicom_files import dicom_files_in, is_dicom
 from lesionscore.formats.dicom_series import Series, read_series
+from lesionscore.formats.itk_paths import to_be_read
 from lesionscore.formats.mask_names import PICTURES, suffix_of
 from lesionscore.formats.voxel_stream import SeveralChannels
 from lesionscore.geometry.grid import Grid
@@ -190,11 +191,12 @@ def _itk_reader(path: Path) -> Iterator[Any]:
 
     sitk.ProcessObject.SetGlobalWarningDisplay(False)
     reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
     if is_dicom(path.resolve()):
         reader.SetImageIO("GDCMImageIO")  # to try every other format first takes as long as to read
     try:
-        yield reader
+        with to_be_read(path) as readable:
+            reader.SetFileName(str(readable))
+            yield reader
     except RuntimeError:
         raise Unusable(Message("it is not a readable image"), Message("export it again")) from None
 

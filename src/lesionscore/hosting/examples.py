@@ -21,13 +21,15 @@ CASES = ("001", "002")
 def _write_masks(track: Track, folder: Path) -> None:
     import SimpleITK as sitk
 
+    from lesionscore.formats.itk_volumes import write_image
+
     is_flat = isinstance(track, LesionTrack) and (track.dimensions == 2 or track.units == "px")
     folder.mkdir()
     for shift, case in enumerate(CASES):
         voxels = np.zeros((16, 64, 64), np.uint8)
         voxels[4:12, 20 + 8 * shift : 36 + 8 * shift, 24:40] = 1
         image = sitk.GetImageFromArray(voxels[8] if is_flat else voxels)
-        sitk.WriteImage(image, folder / f"{case}.{'png' if is_flat else 'nii.gz'}")
+        write_image(folder / f"{case}.{'png' if is_flat else 'nii.gz'}", image)
 
 
 def _table(track: Track, row: dict[str, object], say: Words) -> pl.DataFrame:

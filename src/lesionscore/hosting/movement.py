@@ -68,7 +68,7 @@ def movement_of(checkout: Checkout, before: RecordedScore, after: RecordedScore)
     ledger = checkout.ledger
     added = checkout.git.changed(before.rev, after.rev, layout.LEDGER, only="A")
     ids = {name.removeprefix(f"{layout.LEDGER}/").removesuffix(".json") for name in added}
-    news = [entry for entry in ledger.entries if entry.id in ids]
+    news = [entry for entry in ledger if entry.id in ids]
     standing = {each.sha256 for each in ledger.standing_packages(track=after.track, set=after.set)}
     hashes = {ledger.last_hash_of(each.package_sha256 or "") for each in (before, after)}
     return Movement(

@@ -74,7 +74,8 @@ class Context:
 
     is_stale: bool = False  # the labels, the submission or the settings have changed since
     versions: list[PastScore] = field(default_factory=list)  # of this model, oldest first
-    rejections: dict[str, int] = field(default_factory=dict)  # on this track, by code
+    is_of_the_track: bool = True  # or else its rejections and test runs are only this model's
+    rejections: dict[str, int] = field(default_factory=dict)  # by code
     registration: Registered | None = None
     departures: list[Departure] = field(default_factory=list)
     verdicts: list[Verdict] = field(default_factory=list)  # on the registered targets
@@ -97,6 +98,7 @@ class Context:
         return Context(
             is_stale=self.is_stale,
             versions=self.versions,
+            is_of_the_track=self.is_of_the_track,
             rejections=self.rejections,
             registration=self.registration,
             departures=departures,

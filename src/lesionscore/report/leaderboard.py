@@ -1,5 +1,6 @@
 """The current results of each track and set, from the best down, with every mark against them."""
 
+from bisect import bisect
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal
 
@@ -58,6 +59,7 @@ class Board(msgspec.Struct):
     package: str | None
     metric: str | None
     entries: list[Entry]
+    looks: dict[str, int] = {}  # on a test set, by team
 
 
 class TrackBoards(msgspec.Struct):
@@ -79,10 +81,10 @@ def ranked(entries: Sequence[Entry]) -> list[Entry]:
         value = entry.figure.value
         return {"higher": value, "lower": -value, "neither": -abs(value)}[entry.figure.direction]
 
-    merits = [each for each in map(merit, entries) if each is not None]
+    merits = sorted(each for each in map(merit, entries) if each is not None)
     for entry in entries:
         its_merit = merit(entry)
-        entry.rank = None if its_merit is None else 1 + sum(other > its_merit for other in merits)
+        entry.rank = None if its_merit is None else 1 + len(merits) - bisect(merits, its_merit)
     return sorted(
         entries, key=lambda entry: (entry.rank is None, entry.rank or 0, entry.result_path)
     )

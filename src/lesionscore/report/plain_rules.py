@@ -14,6 +14,7 @@ from lesionscore.rules.wording import checklist_entry
 from lesionscore.tracks.aneurysm import Aneurysm
 from lesionscore.tracks.breast import Breast
 from lesionscore.tracks.chest_xray import ChestXray
+from lesionscore.tracks.glioma import Glioma
 from lesionscore.tracks.kidney import Kidney
 from lesionscore.tracks.lesions import LesionTrack
 from lesionscore.tracks.lung import Lung
@@ -161,6 +162,12 @@ def _hit_sentences(rules: Rules, say: Words) -> Iterator[str]:
                 findings=say.listed(findings),
             )
         yield IOU
+    elif isinstance(track, Glioma):
+        yield Message(
+            "Each case's two masks and its findings are compared with the reference's. A mask that "
+            "is not on its image's grid makes both of the case's masks score 0."
+        )
+        yield DICE
     elif (matching := rules.matching) and not track.is_protocol:
         yield _found_if(joined(OR, (_of_hit(hit, matching) for hit in matching.hit)))
         if matching.classes:

@@ -19,6 +19,7 @@ from lesionscore.repository.alerts import health
 from lesionscore.repository.alerts.delivering import deliver_alerts
 from lesionscore.repository.operations.baselines import watch_baselines
 from lesionscore.repository.operations.enforcement import terms_of
+from lesionscore.repository.operations.idleness import is_idle, remember_run
 from lesionscore.repository.operations.stage_worker import REPORTS_JOB, stage_worker
 from lesionscore.repository.pipeline.stage_folder import LAST_INPUTS, read_index
 from lesionscore.repository.records.history import current_scores, scores_of_last_run
@@ -46,6 +47,8 @@ class Run:
         self._stage_environment: dict[str, str] | None = None
         self._setbacks: dict[str, str] = {}  # why a stored folder cannot be scored in this run
         self._rounds = 0
+        self._is_idle = False
+        self._scored_commit: str | None = None  # if the run has left nothing of it to do
         self.published = False
 
     def __enter__(self) -> Self:
@@ -100,6 +103,10 @@ class Run:
                     "approved, until you run `lesionscore settings approve` here."
                 )
             )
+        self._is_idle = is_idle(checkout)
+        if self._is_idle:
+            return
+        (self._root / layout.LAST_RUN).unlink(missing_ok=True)
         write_json(self._root / layout.TERMS, terms_of(checkout), keeps_facts=True)
         self._setbacks = fetch_current(checkout)
         write_json(self._root / layout.SETBACKS, self._setbacks, keeps_facts=True)
@@ -137,6 +144,8 @@ class Run:
 
     def repro(self, stage: str | None = None) -> None:
         """One stage, or all in a single call. A model that kills its stage fails alone."""
+        if self._is_idle:
+            return
         arguments = ["--single-item", stage] if stage else []
         marker = self._root / layout.WORKING_ON
         with approval.with_approved_code(self._checkout):
@@ -166,9 +175,14 @@ class Run:
 
     def publish(self) -> None:
         """Record a revision if any result changed. Later pushes wait for the next run."""
+        checkout = self._checkout
+        # A push of this clone's own commits may have failed before.
+        if self._is_idle:
+            self.published = checkout.try_publish({}, "")
+            log.info(Message("No result changed."))
+            return
         from lesionscore.repository.operations.revision import Revision
 
-        checkout = self._checkout
         lock = (self._root / layout.PIPELINE_LOCK).read_bytes()
         write_atomically(checkout.state / layout.PIPELINE_LOCK, lock)
         if own_edits.edited_settings(checkout.git):
@@ -180,11 +194,14 @@ class Run:
         if checkout.holds_test_labels:
             approve_own_scorer(checkout)
         revision = Revision(checkout, lock)
+        base = checkout.head
         for _ in range(ATTEMPTS):
             checkout.sync()
             if revision.is_overtaken():
                 return
+            has_no_news = checkout.head == base
             if commit := revision.try_publish():
+                self._scored_commit = commit if has_no_news else None
                 log.info(
                     Message("Recorded revision {commit}.", commit=commit[:10])
                     if revision.results
@@ -223,6 +240,8 @@ class Run:
 
     def report(self) -> None:
         """Watch the baselines and bring the reports up to date, then fail if any model did."""
+        if self._is_idle:
+            return
         if may_record(self._checkout):
             watch_baselines(self._checkout)
         if error := run_in_worker(self._with_a_worker()[WORKER_ADDRESS], REPORTS_JOB, log.info):
@@ -245,6 +264,8 @@ class Run:
         ]
         if lines:
             raise ModelsFailed(joined("\n", [*lines, Message("Every other result was published.")]))
+        if self._scored_commit:
+            remember_run(self._checkout, self._scored_commit)
 
 
 def run_direct(checkout: Checkout, *, reports: bool = True) -> None:

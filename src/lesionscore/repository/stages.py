@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 from lesionscore.messages import Message
 
-WORKER_ADDRESS = "LESIONSCORE_WORKER"  # set by a run: the socket on which its worker listens
+WORKER_ADDRESS = "LESIONSCORE_WORKER"  # set by a run: its worker's port on loopback, and key
+LOOPBACK = "127.0.0.1"
 DONE = "\0"  # begins the worker's last line, which holds the error, if there is one
 
 
@@ -48,9 +49,9 @@ def run_in_worker(address: str, name: str, show: Callable[[str], object]) -> str
     import socket
 
     try:
-        with socket.socket(socket.AF_UNIX) as worker:
-            worker.connect(address)
-            worker.sendall(f"{name}\n".encode())
+        port, key = address.split()
+        with socket.create_connection((LOOPBACK, int(port))) as worker:
+            worker.sendall(f"{key} {name}\n".encode())
             for line in (lines := worker.makefile(encoding="utf-8")):
                 if line.startswith(DONE):
                     return (line[1:] + lines.read()).strip() or None

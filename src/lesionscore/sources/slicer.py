@@ -5,13 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lesionscore.errors import Unusable, blaming
-from lesionscore.formats.itk_volumes import (
-    grid_of,
-    in_mm,
-    nrrd_header,
-    read_information,
-    read_whole,
-)
+from lesionscore.formats.itk_volumes import grid_of, in_mm, itk_reader, nrrd_header, read_whole
 from lesionscore.formats.mask_names import by_case
 from lesionscore.formats.masks import naming_damage, read_labels
 from lesionscore.geometry.encoding import Voxels
@@ -59,18 +53,19 @@ def _segments(path: Path) -> tuple[Grid, list[Segment]]:
             Message("it names no segment, so it is a plain label map"),
             Message("use `lesionscore import masks`"),
         )
-    reader, dtype = read_information(path, "NrrdImageIO")
-    grid = in_mm(grid_of(reader), fields)
-    grid.refuse_shear()
-    if grid.size == (1, 1, 1) and not read_whole(reader, dtype).any():
-        return grid, []
-    if reader.GetNumberOfComponents() == 1:
-        layers = [read_labels(path)]
-    else:
-        array = read_whole(reader, dtype)
-        layers = [
-            Voxels.of_array(array[..., layer], grid).labels() for layer in range(array.shape[-1])
-        ]
+    with itk_reader(path, "NrrdImageIO") as (reader, dtype):
+        grid = in_mm(grid_of(reader), fields)
+        grid.refuse_shear()
+        if grid.size == (1, 1, 1) and not read_whole(reader, dtype).any():
+            return grid, []
+        if reader.GetNumberOfComponents() == 1:
+            layers = [read_labels(path)]
+        else:
+            array = read_whole(reader, dtype)
+            layers = [
+                Voxels.of_array(array[..., layer], grid).labels()
+                for layer in range(array.shape[-1])
+            ]
     segments = []
     for number in numbers:
         # Before Slicer 4.11, each segment had a layer of its own.

@@ -20,6 +20,7 @@ AMOUNTS = ("processing_ms",)
 CALLED_FROM = 0.5
 NIFTI = (".nii", ".nii.gz")
 SHOWN_CHARACTERS = 40
+MISPLACED = Message("it does not lie where the case's file belongs")
 
 
 def fields_of_rules(rules: Rules) -> dict[str, Attribute]:
@@ -45,7 +46,7 @@ def place_faults(layout: Layout, name: str, case: str) -> Iterator[Fault]:
     form = re.escape(layout.file).replace(r"\{case\}", re.escape(case))
     if not re.fullmatch("(.*/)?" + form.replace(r"\{patient\}", "[^/]+"), name):
         fix = Message("save it as {path}", path=layout.file.replace("{case}", case))
-        yield Message("it does not lie where the case's file belongs"), fix
+        yield MISPLACED, fix
 
 
 def content_faults(layout: Layout, rules: Rules, document: Any) -> Iterator[Fault]:

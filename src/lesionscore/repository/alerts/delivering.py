@@ -43,7 +43,7 @@ def _of_the_ledger(checkout: Checkout, speaker: Speaker) -> Iterator[Alert]:
     ledger = checkout.ledger
     rejected = set()
     done = {mark for entry in ledger.find(entries.AlertsDelivered) for mark in entry.alerts}
-    for entry in ledger.entries:
+    for entry in ledger:
         if isinstance(entry, entries.Rejection):
             # The same content, tried again, is no news.
             if (key := (entry.of, entry.sha256, *entry.codes)) in rejected:

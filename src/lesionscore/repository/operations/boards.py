@@ -102,7 +102,9 @@ def _board(
     for entry in scored:
         entry.figure = results[entry.result_path].metrics.get(metric or "")
     package = params.package(track, set_name)
-    return Board(set_name, package.name if package else None, metric, leaderboard.ranked(entries))
+    looks = Counter(look.team for look in ledger.looks(track=track, set=set_name))
+    name = package.name if package else None
+    return Board(set_name, name, metric, leaderboard.ranked(entries), dict(looks))
 
 
 def _add_standings(

@@ -15,6 +15,7 @@ from lesionscore.formats.tables import SUFFIXES
 from lesionscore.inputs.gates.mask_gates import submitted_mask_problems
 from lesionscore.inputs.gates.opening import submission_alone
 from lesionscore.inputs.layouts import competition
+from lesionscore.inputs.layouts.departures import MISPLACED
 from lesionscore.inputs.layouts.layout_coverage import Coverage, fields_of
 from lesionscore.inputs.layouts.layout_file import FOLDER, layout_for
 from lesionscore.messages import COLON, COMMA, Message, joined
@@ -74,7 +75,8 @@ def read_example(
             reading.changed_columns.append(Problem("schema", "example", cause, fix))
         with Runner(1) as runner:
             rules = rulebook.track(track, submission.manifest.rules)
-            reading.problems += submission.departures
+            # An example may be one downloaded file, without its folders.
+            reading.problems += [each for each in submission.departures if each.cause != MISPLACED]
             reading.problems += submission.voiding + submitted_mask_problems(
                 submission, rules, runner
             )

@@ -78,6 +78,10 @@ IGNORED_BY_DVC = """\
 .*.partial
 /.lesionscore/
 /.storage/
+# DVC need not look through these. Each stage's index holds the hash of its items' files.
+/ledger/
+/reports/
+/work/*/*/
 """
 
 

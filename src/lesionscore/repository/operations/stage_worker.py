@@ -5,43 +5,67 @@ DVC still decides which stages run, and starts each script. The script hands its
 
 import logging
 import os
+import secrets
 import socket
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory, gettempdir
+from typing import TextIO
 
 from lesionscore.errors import Failure, describe
 from lesionscore.installation import PrintingHandler, tune_process
 from lesionscore.language import requested_words
 from lesionscore.messages import Message
-from lesionscore.repository.stages import DONE, WORKER_ADDRESS, do_stage
+from lesionscore.repository.stages import DONE, LOOPBACK, WORKER_ADDRESS, do_stage
 from lesionscore.repository.storage import dvc_calls
 
 REPORTS_JOB = Message("the reports")
-READY = "ready\n"
-LONGEST_FOLDER = 70  # in bytes. A socket's whole path may have about 100.
+READY = "listening on "
+SECONDS_TO_ASK = 5
+LONGEST_REQUEST = 200
 
 
 @contextmanager
 def stage_worker(root: Path, env: Mapping[str, str]) -> Iterator[dict[str, str]]:
     """Start the worker, and give the environment in which DVC's stages find it."""
-    # Only this user can enter the folder, and so reach the socket.
-    parent = gettempdir() if len(os.fsencode(gettempdir())) <= LONGEST_FOLDER else "/tmp"
-    with TemporaryDirectory(prefix="lesionscore-", dir=parent) as folder:
-        env = {**env, WORKER_ADDRESS: str(Path(folder, "worker"))}
-        with dvc_calls.start(root, __name__, str(os.getpid()), env=env) as process:
-            assert process.stdout
-            try:
-                if READY not in process.stdout:
-                    raise Failure(
-                        Message("The process for the stages did not start. Check the free memory.")
-                    )
-                yield env
-            finally:
-                process.terminate()
+    # Any user of the machine can reach the port, but only this one can read the key.
+    key = secrets.token_hex(16)
+    command = __name__, str(os.getpid())
+    with dvc_calls.start(root, *command, env={**env, WORKER_ADDRESS: key}) as process:
+        assert process.stdout
+        try:
+            ready = next((line for line in process.stdout if line.startswith(READY)), None)
+            if ready is None:
+                raise Failure(
+                    Message("The process for the stages did not start. Check the free memory.")
+                )
+            yield {**env, WORKER_ADDRESS: f"{ready.removeprefix(READY).strip()} {key}"}
+        finally:
+            process.terminate()
+
+
+def _job_of(caller: socket.socket) -> str | None:
+    """None unless the caller has the key."""
+    caller.settimeout(SECONDS_TO_ASK)
+    try:
+        with caller.makefile("rb") as lines:
+            key, _, job = lines.readline(LONGEST_REQUEST).partition(b" ")
+    except OSError:
+        return None
+    caller.settimeout(None)
+    has_key = secrets.compare_digest(key, os.environ[WORKER_ADDRESS].encode())
+    return job.decode().strip() if has_key else None
+
+
+def _do(job: str, answer: TextIO) -> None:
+    logging.getLogger("lesionscore").handlers = [PrintingHandler(answer)]
+    try:
+        error = _refresh_reports() if job == REPORTS_JOB else do_stage(job)
+    except Exception:
+        error = traceback.format_exc()
+    answer.write(f"{DONE}{requested_words().message(error or '')}\n")
 
 
 def _refresh_reports() -> str | None:
@@ -57,12 +81,9 @@ def _refresh_reports() -> str | None:
 
 def _serve(parent: int) -> None:
     tune_process()
-    logger = logging.getLogger("lesionscore")
-    logger.setLevel(logging.INFO)
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(os.environ[WORKER_ADDRESS])
-        listener.listen()
-        print(READY, end="", flush=True)
+    logging.getLogger("lesionscore").setLevel(logging.INFO)
+    with socket.create_server((LOOPBACK, 0)) as listener:
+        print(f"{READY}{listener.getsockname()[1]}", flush=True)
         # No one reads on, so a library's warnings must not fill the pipe.
         nowhere = os.open(os.devnull, os.O_WRONLY)
         for stream in (sys.stdout, sys.stderr):
@@ -72,14 +93,10 @@ def _serve(parent: int) -> None:
 
         end_with(parent)
         while True:
-            with listener.accept()[0] as caller, caller.makefile("rw", encoding="utf-8") as lines:
-                logger.handlers = [PrintingHandler(lines)]
-                job = lines.readline().strip()
-                try:
-                    error = _refresh_reports() if job == REPORTS_JOB else do_stage(job)
-                except Exception:
-                    error = traceback.format_exc()
-                lines.write(f"{DONE}{requested_words().message(error or '')}\n")
+            with listener.accept()[0] as caller:
+                if job := _job_of(caller):
+                    with caller.makefile("w", encoding="utf-8") as answer:
+                        _do(job, answer)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,12 @@ from lesionscore.repository.records.attempts import Attempt, attempts_of
 from lesionscore.repository.storage.entries import Registration, Rejection
 from lesionscore.repository.storage.layout import RULES, SETBACKS, WORK
 from lesionscore.repository.storage.ledger import BY_PIPELINE, Ledger
-from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, load_params
+from lesionscore.repository.storage.params import (
+    CurrentPackage,
+    CurrentSubmission,
+    Params,
+    load_params,
+)
 
 INPUTS = f"{WORK}/inputs.json"
 REJECTIONS = f"{WORK}/rejections.json"
@@ -57,7 +62,7 @@ def run(root: Path) -> None:
         rules=file_hashes(listing(root / RULES)),
         packages=params.packages,
         submissions=params.submissions,
-        found={path: _sha256_of(root / path) for path in params.current_paths},
+        found=found_in(root, params),
         setbacks=with_messages(read_json(root / SETBACKS)) if (root / SETBACKS).is_file() else {},
         retry=secrets.token_hex(8) if has_failed else last.retry,
         terms=read_terms(root),
@@ -79,6 +84,11 @@ def read_inputs(root: Path) -> Inputs:
 def read_pushes(root: Path) -> Pushes:
     """Those that the ledger held when the stage ran."""
     return msgspec.json.decode((root / REJECTIONS).read_bytes(), type=Pushes)
+
+
+def found_in(root: Path, params: Params) -> dict[str, str | None]:
+    """The hash of each current folder, or None if it is not here."""
+    return {path: _sha256_of(root / path) for path in params.current_paths}
 
 
 def _sha256_of(folder: Path) -> str | None:

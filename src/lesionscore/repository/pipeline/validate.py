@@ -19,9 +19,9 @@ from lesionscore.repository.acceptance import inventory, policy
 from lesionscore.repository.intake import admitted
 from lesionscore.repository.intake.delivery import Delivered
 from lesionscore.repository.intake.splits import shared_patients
-from lesionscore.repository.pipeline.each_model import ValidatedPackages, package_item, runner_for
+from lesionscore.repository.pipeline.each_model import ValidatedPackages, package_item
 from lesionscore.repository.pipeline.fingerprint import Inputs, read_inputs
-from lesionscore.repository.pipeline.stage_folder import Item, StageFolder
+from lesionscore.repository.pipeline.stage_folder import Item, Job, StageFolder, runner_for
 from lesionscore.repository.pipeline.terms import Terms
 from lesionscore.repository.storage.layout import RULES
 from lesionscore.repository.storage.ledger import Ledger
@@ -47,8 +47,9 @@ def run(root: Path) -> None:
             if entry.path in inputs.setbacks:
                 verdicts[entry] = Item(status="failed", error=inputs.setbacks[entry.path])
             elif found := inputs.found[entry.path]:
-                gate = partial(_gate_package, root, entry, found, runner)
-                item = stage.make(package_item(entry), entry.path, _key_of(entry, inputs), gate)
+                gate = partial(_gate_package, root, entry, found)
+                job = Job(package_item(entry), entry.path, _key_of(entry, inputs), gate)
+                item = stage.make(job, runner)
                 (verdicts if item.status == "failed" else gated)[entry] = item
     verdicts |= _apply_policy(root, stage, gated, inputs, packages)
 
@@ -56,7 +57,7 @@ def run(root: Path) -> None:
     first_looks = {each.result_path: each for each in terms.first_looks}
     looks_left = dict(terms.looks_left)
     by_result = {submission.result_path: submission for submission in params.submissions}
-    items = {}
+    jobs = []
     with runner_for(root, params) as runner:
         for result_path in dict.fromkeys([*first_looks, *by_result]):
             submission = by_result[result_path]
@@ -78,19 +79,17 @@ def run(root: Path) -> None:
                 has_terms = is_test(submission.set) and inputs.terms is not None
                 key = content_key(_key_of(package, inputs), submission, delivered, has_terms)
                 gate_model = partial(
-                    _gate_submission,
-                    root,
-                    submission,
-                    delivered,
-                    package,
-                    packages,
-                    runner if look else None,
+                    _gate_submission, root, submission, delivered, package, packages, bool(look)
                 )
-                item = stage.make(result_path, submission.path, key, gate_model)
-                if look and item.status == "ready":
-                    looks_left[look.team] -= 1
-            items[result_path] = item
-    stage.index.items |= items
+                job = Job(result_path, submission.path, key, gate_model)
+                if not look:
+                    jobs.append(job)
+                    continue
+                # Whether the next has a look left depends on this one.
+                item = stage.make(job, runner)
+                looks_left[look.team] -= item.status == "ready"
+            stage.index.items[result_path] = item
+        stage.make_all(jobs, runner, has_case_work=False)
 
     for entry, verdict in verdicts.items():
         if rejection := verdict.rejection:
@@ -189,10 +188,11 @@ def _gate_submission(
     found: str,
     current: CurrentPackage,
     packages: ValidatedPackages,
-    first_look_runner: Runner | None,
+    is_first_look: bool,
+    runner: Runner,
     folder: Path,
 ) -> Item:
-    """With a runner, it is a first look at a test set, and must deliver enough (HID-3)."""
+    """A first look at a test set must deliver enough (HID-3)."""
     problems = _changed(entry, found)
     source = root / entry.path
     if problems or not admitted.recall(root, current.sha256, found, folder):
@@ -205,9 +205,9 @@ def _gate_submission(
                 source, submission_manifest(source), package.track, is_stored=True
             )
             admit(submission, package, first_time=entry.pushed_for == current.sha256).save(folder)
-    if first_look_runner and not problems:
+    if is_first_look and not problems:
         with problems.gathering():
             pair = packages.load(current), Submission.load(folder, source)
-            counted = check_delivery(*pair, first_look_runner)
+            counted = check_delivery(*pair, runner)
             problems += Delivered(counted.cases, counted.missing, counted.invalid).problems()
     return Item.verdict(problems, "submission", entry.track, found)

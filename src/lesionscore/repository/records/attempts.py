@@ -48,7 +48,7 @@ def week_of(time: str) -> str:
 def attempts_of(ledger: Ledger) -> list[Attempt]:
     """Every push, with the verdict that it got at once."""
     attempts = []
-    for entry in ledger.entries:
+    for entry in ledger:
         if isinstance(entry, Rejection) and entry.by == BY_PUSH:
             codes = entry.codes
         elif isinstance(entry, PackagePushed | SubmissionPushed):

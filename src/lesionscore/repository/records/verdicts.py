@@ -16,6 +16,15 @@ def has_targets(ledger: Ledger, track: str) -> bool:
     return any(entry.targets for entry in ledger.find(Registration, track=track))
 
 
+def rivals_in(registrations: list[Registration]) -> list[str]:
+    """The team and model of each result that some target is held against."""
+    if not (targets := {target for entry in registrations for target in entry.targets}):
+        return []
+    from lesionscore.study.targets import Target
+
+    return sorted({rival for target in targets if (rival := Target.parse(target).rival)})
+
+
 def registered_verdicts(
     ledger: Ledger, result: "Result", result_on_same_set: "Callable[[str], Result | None]"
 ) -> list[Verdict]:

@@ -48,7 +48,7 @@ def child_environment(root: Path, extra: Mapping[str, str]) -> dict[str, str]:
     """The environment of a process that we start. Our own is never changed."""
     fixed = {
         "PATH": os.pathsep.join([str(_folder_with_python(root)), os.environ.get("PATH", "")]),
-        "SHELL": "/bin/sh",
+        "SHELL": "/bin/sh",  # DVC reads it everywhere but on Windows
         "PYTHONUTF8": "1",  # or DVC would read its settings in the machine's code page
         "PYTHONIOENCODING": "utf-8",
         "PYTHONUNBUFFERED": "1",

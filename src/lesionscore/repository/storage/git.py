@@ -15,6 +15,7 @@ from lesionscore.messages import Message
 
 Changes = Mapping[str, bytes | None]  # None deletes
 UNSHALLOW_SECONDS = 600
+MOST_LOOSE_OBJECTS = 512
 STAND_IN = {"NAME": "lesionscore", "EMAIL": "lesionscore@localhost"}
 SETTINGS = ("core.quotepath=false", "core.autocrlf=false", "gc.auto=0", "maintenance.auto=false")
 
@@ -208,6 +209,11 @@ class Git:
                     words=words_of(done),
                 )
             )
+
+    def pack(self) -> None:
+        """If enough has piled up. It is waited for, so that the clone's lock covers it."""
+        settings = "-c", f"gc.auto={MOST_LOOSE_OBJECTS}", "-c", "gc.autoDetach=false"
+        self.call(*settings, "gc", "--auto", "--quiet")
 
     @cached_property
     def configured_user(self) -> str | None:

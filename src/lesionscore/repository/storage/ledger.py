@@ -1,37 +1,44 @@
 """The append-only ledger. Each entry is a file, so it merges without conflicts."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import msgspec
 
-from lesionscore.errors import Failure
-from lesionscore.formats import records
 from lesionscore.formats.documents import json_text
 from lesionscore.messages import Message
 from lesionscore.repository.storage import entries
 from lesionscore.repository.storage.entries import Entry, Freeze, Rejection, SubmissionPushed
 from lesionscore.repository.storage.layout import LEDGER
+from lesionscore.repository.storage.ledger_files import Listed, read_entries
 
 Kind = TypeVar("Kind", bound=Entry)
+Made = TypeVar("Made")
 
 BY_PUSH = "push"
 BY_PIPELINE = Message("the pipeline")
 
 
-class _Versioned(msgspec.Struct):
-    format: int
-
-
 class Ledger:
     """The record of what has happened in a repository, as entries in order."""
 
-    def __init__(self, listed: list[Entry], actor: str = "") -> None:
-        self.entries = listed
+    def __init__(self, stored: Listed, actor: str = "") -> None:
+        self._stored = stored
+        self._added: list[Entry] = []
+        self._worked_out = stored.worked_out
         self._actor = actor
+
+    def __iter__(self) -> Iterator[Entry]:
+        return iter(self._stored.entries + self._added)
+
+    def once(self, name: str, make: Callable[[], Made]) -> Made:
+        """What is worked out from the whole ledger, which no caller may change."""
+        if name not in self._worked_out:
+            self._worked_out[name] = make()
+        return cast(Made, self._worked_out[name])
 
     @staticmethod
     def is_erasure_file(name: str) -> bool:
@@ -40,31 +47,13 @@ class Ledger:
 
     @classmethod
     def read(cls, root: Path, actor: str = "") -> "Ledger":
-        """Read every entry. A damaged entry, or one in a later format, is an error."""
-        listed: list[Entry] = []
-        for path in sorted((root / LEDGER).glob("[0-9]*.json")):
-            name = f"{LEDGER}/{path.name}"
-            data = path.read_bytes()
-            try:
-                if msgspec.json.decode(data, type=_Versioned).format > entries.FORMAT:
-                    raise Failure(
-                        Message("A later lesionscore wrote {name}. Upgrade lesionscore.", name=name)
-                    )
-                listed.append(records.decode(data, entries.AnyEntry))
-            except msgspec.DecodeError:
-                raise Failure(
-                    Message("{name} is damaged. Restore it from Git.", name=name)
-                ) from None
-        return cls(listed, actor)
+        """Every entry. A damaged entry, or one in a later format, is an error."""
+        return cls(read_entries(root), actor)
 
     def find(self, kind: type[Kind], **wanted: object) -> list[Kind]:
         """The entries of a kind whose fields have the wanted values, oldest first."""
-        return [
-            entry
-            for entry in self.entries
-            if isinstance(entry, kind)
-            and all(getattr(entry, key) == value for key, value in wanted.items())
-        ]
+        added = Listed(self._added).find(kind, wanted) if self._added else []
+        return cast(list[Kind], self._stored.find(kind, wanted) + added)
 
     def last(self, kind: type[Kind], **wanted: object) -> Kind | None:
         """The newest such entry."""
@@ -72,19 +61,24 @@ class Ledger:
 
     def appended(self, entry: Entry) -> dict[str, bytes]:
         """The file of a new entry, to be committed."""
-        name = f"{len(self.entries) + 1:07d}-{entry.__struct_config__.tag}-{secrets.token_hex(4)}"
+        number = len(self._stored.entries) + len(self._added) + 1
+        name = f"{number:07d}-{entry.__struct_config__.tag}-{secrets.token_hex(4)}"
         now = datetime.now(UTC).isoformat(timespec="seconds")
-        self.entries.append(msgspec.structs.replace(entry, id=name, time=now, actor=self._actor))
-        return {f"{LEDGER}/{name}.json": json_text(self.entries[-1], keeps_facts=True).encode()}
+        self._added.append(msgspec.structs.replace(entry, id=name, time=now, actor=self._actor))
+        self._worked_out = {}
+        return {f"{LEDGER}/{name}.json": json_text(self._added[-1], keeps_facts=True).encode()}
 
     def looks(self, **wanted: object) -> list[SubmissionPushed]:
         """Each run on a test set. A push that the server refused showed nothing, and is none."""
-        refused = {entry.sha256 for entry in self.find(Rejection, of="submission", by=BY_PIPELINE)}
-        scored = {entry.submission_sha256 for entry in self.find(entries.ScoreRecorded)}
         pushes = [entry for entry in self.find(SubmissionPushed, **wanted) if entry.look]
         # What was refused may be pushed again later, and is then one look.
         distinct = {(entry.track, entry.set, entry.sha256): entry for entry in pushes}
-        return [entry for entry in distinct.values() if entry.sha256 not in refused - scored]
+        return [
+            entry
+            for entry in distinct.values()
+            if not self.find(Rejection, of="submission", by=BY_PIPELINE, sha256=entry.sha256)
+            or self.find(entries.ScoreRecorded, submission_sha256=entry.sha256)
+        ]
 
     def stored_submissions(self) -> set[tuple[str, str, str]]:
         """The track, set and hash of each."""
@@ -162,12 +156,12 @@ class Ledger:
 
     def has_rejection(self, rejection: Rejection) -> bool:
         """Whether this content was rejected before, for the same codes."""
-        same = {key: getattr(rejection, key) for key in ("of", "sha256", "track", "codes")}
-        return bool(self.find(Rejection, **same))
+        same = {key: getattr(rejection, key) for key in ("of", "sha256", "track")}
+        return any(entry.codes == rejection.codes for entry in self.find(Rejection, **same))
 
     def rejections(self) -> list[Rejection]:
         """One for each distinct content, however often it was tried."""
-        return merged_rejections(self.find(Rejection))
+        return self.once("rejections", lambda: merged_rejections(self.find(Rejection)))
 
 
 def merged_rejections(rejections: Iterable[Rejection]) -> list[Rejection]:

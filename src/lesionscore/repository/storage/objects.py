@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,7 +14,8 @@ from typing import Any, Protocol
 OBJECTS = "files"  # the first folder of DVC's layout
 NOTES = "notes"  # beside it: small files that go by a name, and that DVC does not know
 LISTING_SUFFIX = ".dir"
-READ_BITS = 0o444
+# Windows cannot replace or delete a read-only file, so there objects stay writable.
+OBJECT_BITS = 0o666 if sys.platform == "win32" else 0o444
 
 
 def _md5() -> "hashlib._Hash":
@@ -67,7 +69,7 @@ def _appearing_whole(path: Path) -> Iterator[Path]:
     try:
         yield partial
         with suppress(PermissionError):
-            partial.chmod(path.parent.stat().st_mode & READ_BITS)
+            partial.chmod(path.parent.stat().st_mode & OBJECT_BITS)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -1,6 +1,7 @@
 """`params.yaml`: the site's settings, and what is current."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import lru_cache
 from io import StringIO
@@ -11,6 +12,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import MappingNode, ScalarNode
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from lesionscore.errors import Failure
@@ -246,8 +248,39 @@ def load_params(root: Path) -> Params:
     return parse_params((root / layout.PARAMS).read_bytes())
 
 
-def _quoted(value: str | int) -> DoubleQuotedScalarString | int:
-    return DoubleQuotedScalarString(value) if isinstance(value, str) else value
+def _rows(entries: Iterable[Strict]) -> list[str]:
+    """Text is quoted, so that 1.10 stays 1.10."""
+    rows = sorted(map(msgspec.structs.asdict, entries), key=lambda row: list(row.values()))
+    return [
+        f"  {' ' if place else '-'} {key}: {json.dumps(value, ensure_ascii=False)}\n"
+        for row in rows
+        for place, (key, value) in enumerate(row.items())
+        if value is not None
+    ]
+
+
+def _last_line_of(node: Any) -> int:
+    """A block's own end lies at the next key, past that key's comment."""
+    if isinstance(node, ScalarNode) or node.flow_style:
+        return int(node.end_mark.line)
+    last = node.value[-1]
+    return _last_line_of(last[1] if isinstance(node, MappingNode) else last)
+
+
+def _with_lists(data: bytes, lists: Mapping[str, Sequence[Strict]]) -> bytes:
+    """As text, since a parser that keeps comments takes seconds for hundreds of entries."""
+    lines = data.splitlines(keepends=True)
+    absent = dict(lists)
+    for key, value in reversed(YAML(typ="safe").compose(data).value):
+        if key.value in lists:
+            text = _list_text(key.value, absent.pop(key.value))
+            lines[key.start_mark.line : _last_line_of(value) + 1] = [text.encode()]
+    added = "".join(_list_text(name, entries) for name, entries in absent.items())
+    return b"".join(lines).rstrip(b"\n") + b"\n" + added.encode()
+
+
+def _list_text(name: str, entries: Sequence[Strict]) -> str:
+    return "".join([f"{name}:\n", *_rows(entries)]) if entries else f"{name}: []\n"
 
 
 def _edited(data: bytes, edit: Callable[[Any], None]) -> bytes:
@@ -268,17 +301,11 @@ def _edited(data: bytes, edit: Callable[[Any], None]) -> bytes:
 
 
 def with_current(root: Path, **lists: list[CurrentPackage] | list[CurrentSubmission]) -> bytes:
-    """The file with new lists. Text is quoted, so that 1.10 stays 1.10."""
-
-    def edit(document: Any) -> None:
-        for name, entries in lists.items():
-            rows = sorted(map(msgspec.structs.asdict, entries), key=lambda row: list(row.values()))
-            document[name] = [
-                {key: _quoted(value) for key, value in row.items() if value is not None}
-                for row in rows
-            ]
-
-    return _edited((root / layout.PARAMS).read_bytes(), edit)
+    """The file with new lists."""
+    data = (root / layout.PARAMS).read_bytes()
+    if parse_params(data).format < FORMAT:
+        data = _edited(data, lambda _: None)
+    return _with_lists(data, lists)
 
 
 def with_scorer(data: bytes, scorer: str) -> bytes:
@@ -286,9 +313,9 @@ def with_scorer(data: bytes, scorer: str) -> bytes:
 
     def edit(document: Any) -> None:
         if "scorer" in document:
-            document["scorer"] = _quoted(scorer)
+            document["scorer"] = DoubleQuotedScalarString(scorer)
         else:
-            document.insert(1, "scorer", _quoted(scorer))
+            document.insert(1, "scorer", DoubleQuotedScalarString(scorer))
         if "looks" not in document:
             document.insert(2, "looks", parse_params(data).looks)
 

@@ -17,6 +17,7 @@ WORKED_OUT = (
     layout.CACHE,
     f"{layout.STATE}/{layout.PIPELINE_LOCK}",
     layout.OWN_SCORES,
+    layout.LAST_RUN,
 )
 
 

@@ -197,6 +197,7 @@ class Checkout(Clone):
             if not self.upstream.push(commit):
                 return False
         journal.move_to(self.git, commit)
+        self.git.pack()
         return True
 
     def _refuse_what_may_not_leave(self, theirs: str | None, commit: str) -> None:

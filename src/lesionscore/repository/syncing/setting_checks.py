@@ -76,7 +76,7 @@ def check_shareable(root: Path, changes: Changes, before: Params, ledger: Ledger
     problems = Problems(_params_problems(before, load_params(root)))
     used = {
         (entry.track, entry.rules): entry.rules_sha256
-        for entry in ledger.entries
+        for entry in ledger
         if isinstance(entry, PackagePushed | Registration)
     }
     paths = (name.split("/") for name in changes)

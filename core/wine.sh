@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# Runs the tests of lesionscore-core with a Windows Python under Wine, in code page 936 and a
+# Chinese folder. Arguments go to pytest. It needs micromamba, and Debian 12's wine, wine64, locales
+# and binutils.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+unset UV_PYTHON UV_COMPILE_BYTECODE
+top=$PWD/build/wine
+python=$top/python
+
+export WINEPREFIX=$top/prefix WINEDEBUG=-all WINEPATH="Z:$python;Z:$python/Library/bin"
+# NumPy crashes with Wine's C runtime, so it gets the one that comes with this Python.
+export WINEDLLOVERRIDES='ucrtbase=n,b;mscoree=;mshtml=;winedbg.exe=d;winemenubuilder.exe=d'
+# Wine takes its code page from the locale.
+in_chinese=(env "LOCPATH=$top/locales" LC_ALL=zh_CN.UTF-8)
+
+install() {
+    .venv/bin/uv pip install --quiet --python .venv/bin/python --python-platform windows \
+        --target "$python/Lib/site-packages" --constraint constraints.txt "$@"
+}
+
+# polars asks for random bytes through a library that Wine 8 lacks. This one has no code, and only
+# passes the call on to an older function.
+add_random_library() (
+    cd "$top"
+    as -o nothing.o <<<'.byte 0'
+    objcopy --output-target pe-x86-64 nothing.o
+    printf '%s\n' 'LIBRARY bcryptprimitives.dll' EXPORTS ProcessPrng=advapi32.SystemFunction036 >random.def
+    ld -m i386pep --shared --entry 0 nothing.o random.def -o "$python/bcryptprimitives.dll"
+)
+
+if [ ! -e "$top/made" ]; then
+    rm -rf "$top"
+    mkdir -p "$top/locales" "$WINEPREFIX"
+    localedef --inputfile zh_CN --charmap UTF-8 "$top/locales/zh_CN.UTF-8"
+    micromamba create --quiet --yes --prefix "$python" --platform win-64 --channel conda-forge python=3.11
+    # It is laid out for Linux. Windows ignores case, and would find it in place of Lib.
+    rm -rf "$python/lib"
+    add_random_library
+    install highdicom hypothesis jsonschema nibabel pytest pytest-xdist scikit-image surface-distance
+    touch "$top/made"
+fi
+install --reinstall-package lesionscore-core ./core
+
+trap 'wineserver --kill' EXIT
+# Wine's services would hold a pipe open for ever, so they start without one.
+for command in "wineserver --persistent" "wineboot --init" "wine winecfg -v win10"; do
+    "${in_chinese[@]}" timeout 120 $command </dev/null &>/dev/null
+done
+
+if [ $# = 0 ]; then
+    set -- tests/{formats,inputs,protocols,rules,sources,windows}
+fi
+# This Python can write to a pipe, but not to a Linux file.
+true | "${in_chinese[@]}" timeout 1200 wine "$python/python.exe" -m pytest --numprocesses "$(nproc)" \
+    --basetemp "Z:$top/测试 文件" -m "not (needs_whole_product or needs_linux or slow)" "$@" 2>&1 | cat

@@ -1,0 +1,61 @@
+"""What only Windows can show. `core/wine.sh` runs these, in code page 936."""
+
+import json
+import locale
+import os
+import subprocess
+import sys
+import winreg
+
+import numpy as np
+import pytest
+
+from lesionscore.formats.itk_volumes import write_volume
+from lesionscore.geometry.grid import Grid
+from lesionscore.proxies import INTERNET_SETTINGS, proxy_environment
+
+GRID = Grid((9, 8, 7), (1.0, 1.0, 2.0), (0.0, 0.0, 0.0), (1.0, 0, 0, 0, 1.0, 0, 0, 0, 1.0))
+
+
+def output_of(*arguments, cwd):
+    """Its temporary folder has a Chinese user's name in it."""
+    (cwd / "张三").mkdir(exist_ok=True)
+    command = sys.executable, "-m", "lesionscore", *arguments
+    env = os.environ | dict.fromkeys(("TEMP", "TMP"), str(cwd / "张三"))
+    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode("cp936")
+    return done.stdout
+
+
+def test_masks_are_scored_and_reported_and_json_stays_utf8(tmp_path):
+    assert locale.getpreferredencoding() == "cp936"
+    for side, depth, ending in (("标注", 4, "nrrd"), ("预测", 2, "mha")):
+        (tmp_path / side).mkdir()
+        voxels = np.zeros((7, 8, 9), np.uint8)
+        voxels[1 : 1 + depth, 2:5, 2:5] = 1
+        for case in "甲乙丙":
+            write_volume(tmp_path / side / f"病例{case}.{ending}", voxels, GRID)
+    quick = "quick", "masks", "标注", "预测", "--workers", "2"
+    scores = json.loads(output_of(*quick, "--json", "--out", "结果", cwd=tmp_path).decode())
+    assert scores["provenance"]["inputs"] == ["标注", "预测"]
+    assert scores["metrics"]["dice"]["value"] == pytest.approx(2 / 3)
+    assert "病例甲" in (tmp_path / "结果" / "cases.csv").read_text("utf-8")
+    said = output_of("--lang", "zh", "report", "结果", "--out", "报告.html", cwd=tmp_path)
+    assert "报告.html" in said.decode("cp936")
+    assert "标注" in (tmp_path / "报告.html").read_text("utf-8")
+
+
+def test_the_systems_proxy_stays_with_its_exceptions(monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("NO_PROXY", "pacs")
+    with winreg.CreateKey(winreg.HKEY_CURRENT_USER, INTERNET_SETTINGS) as key:
+        winreg.SetValueEx(key, "ProxyServer", 0, winreg.REG_SZ, "127.0.0.1:3128")
+        winreg.SetValueEx(key, "ProxyOverride", 0, winreg.REG_SZ, "*.example;10.*;<local>")
+        winreg.SetValueEx(key, "ProxyEnable", 0, winreg.REG_DWORD, 1)
+        try:
+            found = proxy_environment()
+        finally:
+            winreg.SetValueEx(key, "ProxyEnable", 0, winreg.REG_DWORD, 0)
+    assert found["https_proxy"] == "http://127.0.0.1:3128"
+    assert found["NO_PROXY"] == "pacs,.example,10.0.0.0/8,127.0.0.1,localhost"
