@@ -49,7 +49,7 @@ def watching(tmp_path, source):
 
 
 def test_a_change_alerts_once_and_freezes_until_the_example_passes(tmp_path, webhook):
-    (example := tmp_path / "official" / "patient-77" / "prediction.json").parent.mkdir(parents=True)
+    (example := tmp_path / "official/patient-77/1.2.3/prediction.json").parent.mkdir(parents=True)
     example.write_text(json.dumps(WHOLE_LUNG))
     root = watching(tmp_path, tmp_path / "official")
     lesionscore("push", write_package(tmp_path), cwd=root)
@@ -75,7 +75,7 @@ def test_a_change_alerts_once_and_freezes_until_the_example_passes(tmp_path, web
     )
     example.write_text(renamed)
     lesionscore("watch", cwd=root)
-    assert "Risk" in (root / "data/t1-lung/example/patient-77/prediction.json").read_text()
+    assert "Risk" in (root / "data/t1-lung/example/patient-77/1.2.3/prediction.json").read_text()
     edit(root / "layouts/lung.yaml", "KeyPoints", "Landmarks")
     assert "Lesions.Risk, which is neither" in lesionscore("unfreeze", "lung", cwd=root, status=3)
     edit(root / "layouts/lung.yaml", "ignore: [", "ignore: [Prediction.Lesions.Risk, ")

@@ -15,6 +15,7 @@ from lesionscore.messages import Message
 
 FORMAT = 3
 INDEX = "bundle.json"
+LARGE = 50_000  # rows
 
 
 def save_bundle(folder: Path, note: Any, tables: Mapping[str, pl.DataFrame]) -> None:
@@ -25,9 +26,25 @@ def save_bundle(folder: Path, note: Any, tables: Mapping[str, pl.DataFrame]) -> 
         buffer = BytesIO()
         table.rechunk().write_parquet(buffer, statistics=False)
         write_atomically(folder / f"{name}.parquet", buffer.getvalue())
-    write_json(
-        folder / INDEX, {"format": FORMAT, "tables": list(tables), "note": note}, keeps_facts=True
-    )
+    index = {"format": FORMAT, "tables": list(tables), "note": note}
+    if blank := {name: _blank_columns(rows) for name, rows in tables.items() if len(rows) > LARGE}:
+        index["blank"] = blank
+    write_json(folder / INDEX, index, keeps_facts=True)
+
+
+def _blank_columns(table: pl.DataFrame) -> list[str]:
+    nulls = table.null_count().row(0, named=True)
+    return [name for name in table.columns[1:] if nulls[name] == len(table)]
+
+
+def _table(path: Path, blank: list[str]) -> pl.DataFrame:
+    """Read from the file, a column of nulls would take as much memory as a full one."""
+    if not blank:
+        return pl.read_parquet(path, glob=False)
+    stored = pl.scan_parquet(path, glob=False)
+    schema = stored.collect_schema()
+    nulls = (pl.lit(None, schema[name]).alias(name) for name in blank)
+    return stored.drop(blank).collect().with_columns(nulls).select(schema.names())
 
 
 class Bundle(NamedTuple):
@@ -46,6 +63,7 @@ def load_bundle(folder: Path) -> Bundle:
             folder, Message("a later lesionscore wrote it"), Message("upgrade lesionscore")
         )
     tables = {
-        name: pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in index["tables"]
+        name: _table(folder / f"{name}.parquet", index.get("blank", {}).get(name, []))
+        for name in index["tables"]
     }
     return Bundle(with_messages(index["note"]), tables, index["format"])

@@ -196,13 +196,17 @@ def _take_ids_of(reference: Dataset, path: Path, results: Wrapped, boxes: list[B
     unknown.raise_any()
 
 
+def has_plain_ids(reference: Dataset) -> bool:
+    """Whether no picture's name could be taken for another's id. The first one tells."""
+    first = reference.images[0]
+    name = _as_number(_case_of(first.file_name))
+    return isinstance(name, str) or name == first.id
+
+
 def _take_file_names(path: Path, reference: Dataset, boxes: list[Box]) -> None:
     """Ultralytics writes a picture's name as its id: as a number, if the name is one."""
     ids = {image.id for image in reference.images}
-    first = reference.images[0]
-    name = _as_number(_case_of(first.file_name))
-    has_plain_ids = isinstance(name, str) or name == first.id
-    if boxes and has_plain_ids and boxes[0].image_id in ids and not boxes[0].file_name:
+    if boxes and has_plain_ids(reference) and boxes[0].image_id in ids and not boxes[0].file_name:
         return
     id_of = {_as_number(name): key for key, name in case_ids(reference).items()}
     if not boxes or len(id_of) < len(ids) or all(name == key for name, key in id_of.items()):
@@ -281,10 +285,10 @@ def rotated_box(degrees: float) -> Unusable:
 
 def refuse_corners(path: Path, boxes: list[Box], dataset: Dataset) -> None:
     """FIT-2: as width and height, most boxes leave their picture. As corners, none would."""
-    sizes = {image.id: (image.width, image.height) for image in dataset.images}
+    images = {image.id: image for image in dataset.images}
     leaving = fitting = tried = 0
     for box in boxes[:: len(boxes) // BOXES_TRIED + 1]:
-        width, height = sizes[box.image_id]
+        width, height = images[box.image_id].width, images[box.image_id].height
         if box.bbox and width and height:
             x, y, third, fourth = box.bbox
             tried += 1

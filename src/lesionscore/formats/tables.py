@@ -1,5 +1,6 @@
 """Tables as people save them, read as text so that nothing is guessed."""
 
+import codecs
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -12,7 +13,7 @@ import polars as pl
 
 from lesionscore.errors import Problem, Problems, Rejected, refusal
 from lesionscore.formats.documents import MAX_JSON_VALUES
-from lesionscore.formats.files import write_atomically
+from lesionscore.formats.files import replacing
 from lesionscore.formats.footers import MOST_FOOTER_ROWS, OTHER_LENGTHS, kind_of_last_row, units_in
 from lesionscore.formats.summary_rows import summary_rows
 from lesionscore.messages import Message
@@ -29,6 +30,7 @@ TITLE_ROWS = 30  # the header must be among this many first rows
 # A value takes about so much in Python.
 BATCH_BYTES = 2**24
 CELL_BYTES = 64
+ROWS_WRITTEN_AT_ONCE = 2**14
 FORMULA_START = r"'*[=+\-@\t\r]"
 PLAIN_NUMBER = r"^[+-]\d+(\.\d*)?([eE][+-]?\d+)?$"
 SHOWN_CHARACTERS = 40
@@ -295,17 +297,24 @@ def find_table(files: Mapping[str, Path], stem: str) -> Path | None:
     return files[matches[0]] if matches else None
 
 
-def write_csv(path: Path, frame: pl.DataFrame) -> None:
+def write_csv(path: Path, frame: pl.DataFrame, decimals: int | None = None) -> None:
     """Write a CSV file that is safe to open in a spreadsheet.
 
     Text that would run as a formula gets a leading apostrophe, which `read_table` takes off again.
     """
     texts = pl.col(pl.String)
     escaped = texts.str.replace(f"^({FORMULA_START})", "'$1").replace("", None)
-    safe = frame.with_columns(
-        pl.when(texts.str.contains(PLAIN_NUMBER)).then(texts).otherwise(escaped)
+    cells = [pl.when(texts.str.contains(PLAIN_NUMBER)).then(texts).otherwise(escaped)]
+    if decimals is not None:
+        cells.append(pl.col(pl.Float64).round(decimals))
+    words = (column for column in frame if column.dtype in (pl.String, pl.Categorical, pl.Enum))
+    is_ascii = "".join(frame.columns).isascii() and not any(
+        column.cast(pl.String).str.contains(r"[^\x00-\x7f]").any() for column in words
     )
-    safe.columns = [re.sub(f"^({FORMULA_START})", r"'\1", name) for name in safe.columns]
-    text = safe.write_csv()
-    # Without a byte order mark, Excel in China takes UTF-8 for GBK.
-    write_atomically(path, text if text.isascii() else "\ufeff" + text)
+    with replacing(path) as partial, partial.open("wb") as file:
+        # Without a byte order mark, Excel in China takes UTF-8 for GBK.
+        file.write(b"" if is_ascii else codecs.BOM_UTF8)
+        for start in range(0, max(len(frame), 1), ROWS_WRITTEN_AT_ONCE):
+            safe = frame.slice(start, ROWS_WRITTEN_AT_ONCE).with_columns(cells)
+            safe.columns = [re.sub(f"^({FORMULA_START})", r"'\1", name) for name in safe.columns]
+            file.write(safe.write_csv(include_header=not start).encode())

@@ -21,3 +21,17 @@ def ranges(starts: Ints, lengths: Ints) -> Ints:
     """
     output_starts = np.cumsum(lengths) - lengths
     return np.asarray(np.repeat(starts - output_starts, lengths) + np.arange(lengths.sum()))
+
+
+def stable_order(keys: Ints) -> Ints:
+    """As a stable `argsort` of keys from 0 to under 2³¹, and many times as fast.
+
+    >>> stable_order(np.array([7, 2, 7, 0])).tolist()
+    [3, 1, 0, 2]
+    """
+    numbered = keys.astype(np.int64)
+    numbered <<= 32
+    numbered |= np.arange(len(keys))
+    numbered.sort()
+    numbered &= 2**32 - 1
+    return numbered

@@ -165,6 +165,22 @@ def _null_column(name: str, dtype: pl.DataType) -> pl.Expr:
     return pl.lit(None, dtype).alias(name)
 
 
+def in_sorted_order(
+    rows: pl.DataFrame, *by: str | pl.Expr, most: int | None = None
+) -> pl.DataFrame:
+    """A stable sort, and its `most` first rows. Columns of nulls stay without memory of their own.
+
+    >>> in_sorted_order(pl.DataFrame({"a": [2, 1, 3], "b": [None] * 3}), "a", most=2).rows()
+    [(1, None), (2, None)]
+    """
+    order = rows.select(pl.arg_sort_by(*by, maintain_order=True)).to_series()[:most]
+    blank = {
+        name for name, count in rows.null_count().row(0, named=True).items() if count == len(rows)
+    }
+    taken = rows.drop(blank)[order] if len(blank) < rows.width else rows[order]
+    return with_declared(taken, rows.schema).select(rows.columns)
+
+
 def file_columns(name: str, attribute: Attribute, *, predicted: bool) -> list[str]:
     """The flat columns that hold an attribute in a user's table. They are null together.
 

@@ -24,7 +24,7 @@ from lesionscore.progress import tracked
 LEAST_RESAMPLES = 100  # fewer cannot show a metric's spread
 
 SEED = 2026
-BATCH_CELLS = 2**22
+BATCH_CELLS = 2**20
 SMALL_SAMPLE = 30
 NEAR_LIMIT = 0.05
 DIGITS = 12  # hides the last bits, which depend on the order of a sum

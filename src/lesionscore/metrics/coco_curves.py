@@ -12,11 +12,19 @@ EPSILON = float(np.spacing(1))  # pycocotools adds it to the denominator of prec
 # Outcomes, as `matching.coco_greedy` gives them.
 FALSE = 0
 TRUE = 1
+# Most detections are near no object, and need no row of outcomes.
+ALWAYS_FALSE = -1
+LEFT_OUT = -2
 
 
 @compiled
 def precision_and_recall(
-    outcomes: NDArray[np.uint8], case: Ints, class_starts: Ints, objects: Floats, weights: Floats
+    outcomes: NDArray[np.uint8],
+    rows: NDArray[np.int32],
+    case: Ints,
+    class_starts: Ints,
+    objects: Floats,
+    weights: Floats,
 ) -> tuple[Floats, Floats]:
     """COCO's average precision and its recall: one row an IoU threshold, one column a resample.
 
@@ -24,15 +32,17 @@ def precision_and_recall(
     recall or a higher one. Both results are means over the classes that have an object, and NaN if
     none has. A class without detections scores 0.
 
-    `outcomes` has one row a detection, sorted by class, then by falling score. An outcome other
-    than `FALSE` or `TRUE` is ignored. Class k has the rows `class_starts[k]:class_starts[k + 1]`.
+    The detections are sorted by class, then by falling score. Class k has those from
+    `class_starts[k]` to `class_starts[k + 1]`. Each has its row of `outcomes` in `rows`, or else is
+    `ALWAYS_FALSE` or `LEFT_OUT`. An outcome other than `FALSE` or `TRUE` is ignored.
     `objects` is the weighted count of each class's objects, in each resample.
 
     One true detection, of two objects:
 
     >>> outcomes, objects = np.array([[TRUE]], np.uint8), np.array([[2.0]])
+    >>> first = np.zeros(1, np.int32)
     >>> precision, recall = precision_and_recall(
-    ...     outcomes, np.array([0]), np.array([0, 1]), objects, np.ones((1, 1))
+    ...     outcomes, first, first, np.array([0, 1]), objects, np.ones((1, 1))
     ... )
     >>> round(precision.item(), 3), recall.item()
     (0.505, 0.5)
@@ -55,19 +65,16 @@ def precision_and_recall(
         best[:] = 0.0
         for index in range(class_starts[category], class_starts[category + 1]):
             row = case[index]
-            # For speed, a detection that is false at every threshold is counted only once.
-            outcome_bits = 0
-            for level in range(levels):
-                outcome_bits |= outcomes[index, level]
-            if not outcome_bits:
+            own = rows[index]
+            if own < 0:
                 for column in range(resamples):
-                    always_false[column] += weights[row, column]
+                    always_false[column] += weights[row, column] * (own == ALWAYS_FALSE)
                 continue
             for level in range(levels):
-                if outcomes[index, level] == FALSE:
+                if outcomes[own, level] == FALSE:
                     for column in range(resamples):
                         false[level, column] += weights[row, column]
-                elif outcomes[index, level] == TRUE:
+                elif outcomes[own, level] == TRUE:
                     for column in range(resamples):
                         if weights[row, column]:
                             hits = true[level, column] + weights[row, column]

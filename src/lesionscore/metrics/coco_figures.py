@@ -6,9 +6,16 @@ from functools import cache
 
 import numpy as np
 
-from lesionscore.geometry.arrays import Bools, Floats, Ints
-from lesionscore.matching.coco_greedy import IGNORED, CocoMatches, coco_matches
-from lesionscore.metrics.coco_curves import precision_and_recall
+from lesionscore.geometry.arrays import Bools, Floats, Ints, stable_order
+from lesionscore.matching.coco_greedy import (
+    FALSE,
+    IGNORED,
+    MAX_DETECTIONS,
+    CocoMatches,
+    candidates,
+    coco_matches,
+)
+from lesionscore.metrics.coco_curves import ALWAYS_FALSE, LEFT_OUT, precision_and_recall
 from lesionscore.metrics.definition import coco_definition
 from lesionscore.metrics.metric import Metric, Tally, Weights
 
@@ -19,7 +26,6 @@ AREAS = {
     "_medium": (32**2, 96**2),
     "_large": (96**2, 1e10),
 }
-MAX_DETECTIONS = 100
 PRECISION = 0
 RECALL = 1
 AT_IOU_50 = slice(0, 1)
@@ -46,6 +52,25 @@ class Detections:
     boxes: Floats
     score: Floats
 
+    def take(self, places: Ints) -> "Detections":
+        """Those at some places, in that order."""
+        return Detections(
+            self.case[places], self.category[places], self.boxes[places], self.score[places]
+        )
+
+
+def _by_falling_score(scores: Floats) -> Ints:
+    rough = np.argsort(-scores)
+    in_order = scores[rough]
+    rank = np.zeros(len(scores), np.int64)
+    rank[rough[1:]] = np.cumsum(in_order[1:] != in_order[:-1])
+    return stable_order(rank)
+
+
+def _is_outside(area: Floats, size: str) -> Bools:
+    low, high = AREAS[size]
+    return (area < low) | (area > high)
+
 
 class CocoFigures:
     """Mean precision at 101 recalls, and mean recall, over classes and IoU 0.50 to 0.95.
@@ -63,55 +88,57 @@ class CocoFigures:
     def __init__(self, objects: Objects, detections: Detections, categories: int) -> None:
         self._objects = objects
         self._categories = categories
-        self._count = len(detections.case)
         object_group = objects.case * categories + objects.category
-        self._object_order = np.argsort(object_group, kind="stable")
-        sorted_groups = object_group[self._object_order]
+        order = self._object_order = np.argsort(object_group, kind="stable")
+        self._sorted_objects = objects.boxes[order], objects.crowd[order]
 
-        # Within each image and class, the best detections in falling score.
-        group = detections.case * categories + detections.category
-        order = np.lexsort((-detections.score, group))
-        rank = np.arange(len(order)) - np.searchsorted(group[order], group[order])
-        order = order[rank < MAX_DETECTIONS]
-        rank = rank[rank < MAX_DETECTIONS]
-        self._order = order
-        self._boxes = detections.boxes[order]
-        self._first_object = np.searchsorted(sorted_groups, group[order], "left")
-        self._end_object = np.searchsorted(sorted_groups, group[order], "right")
-
-        # The same detections by class, and then in falling score over all images.
-        self._by_score = np.lexsort((order, -detections.score[order], detections.category[order]))
-        ranked = order[self._by_score]
-        self._rank = rank[self._by_score]
+        # By class, and then in falling score over all images.
+        ranked = _by_falling_score(detections.score)
+        ranked = self._ranked = ranked[stable_order(detections.category[ranked])]
         self._case = detections.case[ranked]
-        self._class_starts = np.searchsorted(detections.category[ranked], np.arange(categories + 1))
+        counts = np.bincount(detections.category, minlength=categories)
+        self._class_starts = np.append(0, np.cumsum(counts))
+
+        boxes = detections.boxes
+        self._rank, self._near, *self._competed_for = candidates(
+            *self._sorted_objects,
+            object_group[order],
+            boxes,
+            detections.case * categories + detections.category,
+            ranked[stable_order(self._case)],
+        )
+        self._near_boxes = boxes[self._near]
+        area = boxes[:, 2] * boxes[:, 3]
+        self._outside = {size: _is_outside(area, size) for size in AREAS}
         self._matches = cache(self._match)
 
     def counted(self, size: str = ALL_AREAS) -> Bools:
         """Which objects are to be found."""
-        low, high = AREAS[size]
-        return ~self._objects.crowd & (self._objects.area >= low) & (self._objects.area <= high)
+        return ~(self._objects.crowd | _is_outside(self._objects.area, size))
 
     def _match(self, size: str) -> CocoMatches:
-        (low, high) = AREAS[size]
-        order = self._object_order
-        area = self._boxes[:, 2] * self._boxes[:, 3]
-        objects = self._objects.boxes[order], self._objects.crowd[order], ~self.counted(size)[order]
-        is_outside = (area < low) | (area > high)
-        return coco_matches(*objects, self._boxes, is_outside, self._first_object, self._end_object)
+        return coco_matches(
+            *self._sorted_objects,
+            ~self.counted(size)[self._object_order],
+            self._near_boxes,
+            self._outside[size][self._near],
+            *self._competed_for,
+        )
 
     def _curves(self, size: str, limit: int) -> Callable[[Weights], tuple[Floats, Floats]]:
         objects = Tally(
             self._objects.category, self._categories, self._objects.case, self.counted(size)
         )
-        outcomes = self._matches(size)[0][self._by_score]
-        if limit < MAX_DETECTIONS:
-            outcomes[self._rank >= limit] = IGNORED
+        outcomes = self._matches(size)[0]
+        rows = np.where(self._outside[size], np.int32(LEFT_OUT), np.int32(ALWAYS_FALSE))
+        rows[self._near] = np.arange(len(outcomes))
+        rows[self._rank >= limit] = LEFT_OUT
+        rows = rows[self._ranked]
 
         def compute(weights: Weights) -> tuple[Floats, Floats]:
             cases = np.ascontiguousarray(weights.cases)
             return precision_and_recall(
-                outcomes, self._case, self._class_starts, objects(weights), cases
+                outcomes, rows, self._case, self._class_starts, objects(weights), cases
             )
 
         return compute
@@ -147,10 +174,11 @@ class CocoFigures:
     def at_iou_50(self) -> tuple[Ints, Ints, Floats]:
         """Each detection's outcome, object and IoU. Past the cap, all three are negative."""
         outcomes, partners, overlaps = self._matches(ALL_AREAS)
-        outcome = np.full(self._count, -1)
-        partner = np.full(self._count, -1)
-        iou = np.full(self._count, -1.0)
-        outcome[self._order] = outcomes[:, 0]
-        iou[self._order] = overlaps
-        partner[self._order] = np.append(self._object_order, -1)[partners]
+        outcome = np.where(self._outside[ALL_AREAS], IGNORED, FALSE)
+        outcome[self._rank >= MAX_DETECTIONS] = -1
+        partner = np.full(len(outcome), -1)
+        iou = np.full(len(outcome), -1.0)
+        outcome[self._near] = outcomes[:, 0]
+        iou[self._near] = overlaps
+        partner[self._near] = np.append(self._object_order, -1)[partners]
         return outcome, partner, iou

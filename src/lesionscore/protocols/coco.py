@@ -121,7 +121,7 @@ def _matched(
         x, y, width, height = side.boxes.T
         index = np.arange(len(codes))
         names = list(reasons.values())
-        other = pl.Series(nearest).set(pl.Series(nearest < 0), None)
+        other = pl.select(pl.when(pl.Series(nearest >= 0)).then(pl.Series(nearest))).to_series()
         return {
             "case": side.case,
             "case_id": case_ids.gather(side.case),
@@ -136,14 +136,11 @@ def _matched(
                     strict=True,
                 )
             ),
-            "geometry": pl.Series(["box"]).new_from_index(0, len(codes)),
-            "clause": pl.Series(["coco"]).new_from_index(0, len(codes)),
             "reason": pl.Series(names).gather(codes),
             "outcome": pl.Series([REASONS[name].outcome for name in names]).gather(codes),
             "nearest": other,
-            "partner": other.set(pl.Series(codes != TRUE), None),
+            "partner": pl.select(pl.when(pl.Series(codes == TRUE)).then(other)).to_series(),
             "iou": pl.Series(np.where(overlap < 0, np.nan, overlap), nan_to_null=True),
-            "iou_limit": np.full(len(codes), THRESHOLDS[0]),
         }
 
     reference = rows(objects, outcome_of_object, REASON_OF_OBJECT, mark_of_object, iou_of_object)
@@ -158,5 +155,10 @@ def _matched(
         "prediction": counts,
     }
     gains |= {"tp": outcome[counts], "fp": 1 - outcome[counts]}
-    tables = {"reference": reference, "predictions": predictions, "gains": gains}
-    return Matched.declared(**{name: pl.DataFrame(table) for name, table in tables.items()})
+    # A constant column takes no memory.
+    same = {"geometry": pl.lit("box"), "clause": pl.lit("coco"), "iou_limit": THRESHOLDS[0]}
+    return Matched.declared(
+        reference=pl.DataFrame(reference).with_columns(**same),
+        predictions=pl.DataFrame(predictions).with_columns(**same),
+        gains=pl.DataFrame(gains),
+    )

@@ -14,17 +14,20 @@ import polars as pl
 
 from lesionscore.errors import blaming, refusal
 from lesionscore.formats.coco import (
+    BOXES_TRIED,
     NO_ATTRIBUTES,
     Box,
     Dataset,
     Id,
     case_ids,
+    has_plain_ids,
     read_dataset,
     read_detections,
     refuse_corners,
     rotated_box,
 )
-from lesionscore.geometry.arrays import Floats, Ints
+from lesionscore.formats.coco_results import usual_results
+from lesionscore.geometry.arrays import Floats, Ints, stable_order
 from lesionscore.geometry.grid import Grid
 from lesionscore.inputs.drafts.cases import read_cases_file, refuse_unlisted, spare_note
 from lesionscore.messages import Message
@@ -51,28 +54,26 @@ def read_coco_boxes(
 ) -> CocoBoxes:
     """As pycocotools, it leaves out the boxes of a category that the reference does not list."""
     dataset = read_dataset(reference, encoding)
-    delivered = read_detections(results, dataset, encoding)
-    for path, boxes in ((reference, dataset.annotations), (results, delivered)):
-        if turned := next(
-            (box for box in boxes if box.attributes is not NO_ATTRIBUTES and box.rotation % 180),
-            None,
-        ):
-            with blaming(path.name):
-                raise rotated_box(turned.rotation)
-        if not as_given:
-            refuse_corners(path, boxes, dataset)
     images = _numbers(image.id for image in dataset.images)
     categories = _numbers(category.id for category in dataset.categories)
-    truth = [box for box in dataset.annotations if box.category_id in categories]
-    marks = [box for box in delivered if box.category_id in categories]
-    marks.sort(key=lambda box: images[box.image_id])
-    if delivered and not marks:
+    _refuse_misread(reference, dataset.annotations, dataset, as_given=as_given)
+    marks, sample = _usual_marks(results, dataset, images, categories) or _any_marks(
+        read_detections(results, dataset, encoding), images, categories
+    )
+    _refuse_misread(results, sample, dataset, as_given=as_given)
+    is_listed = marks.category >= 0
+    if len(is_listed) and not is_listed.any():
         cause = Message("none of its category ids is the reference's")
         raise refusal(results.name, cause, Message("use the reference's ids, and their type"))
+    if not is_listed.all() or (np.diff(marks.case) < 0).any():
+        order = stable_order(marks.case)
+        marks = marks.take(order[is_listed[order]])
 
-    areas = [box.extent[2] * box.extent[3] if box.area is None else box.area for box in truth]
-    crowds = np.array([bool(box.iscrowd) for box in truth], bool)
-    scores = np.array([box.score for box in marks], np.float64)
+    truth = [box for box in dataset.annotations if box.category_id in categories]
+    objects = _columns(truth, images, categories)
+    areas = np.array([box.area for box in truth], np.float64)
+    areas = np.where(np.isnan(areas), objects[2][:, 2] * objects[2][:, 3], areas)
+    crowds = np.array([box.iscrowd for box in truth], bool)
     cases = [str(key) for key in images]
     checked = None
     notes: list[str] = []
@@ -84,16 +85,55 @@ def read_coco_boxes(
     file_of = {image.id: image.file_name for image in dataset.images}
     name_of = {category.id: category.name or str(category.id) for category in dataset.categories}
     return CocoBoxes(
-        Objects(*_columns(truth, images, categories), np.array(areas, np.float64), crowds),
-        Detections(*_columns(marks, images, categories), scores),
+        Objects(*objects, areas, crowds),
+        marks,
         cases,
         checked,
         _grids(dataset, images),
         pl.Series([file_of[key] for key in images], dtype=pl.String),
         pl.Series([name_of[key] for key in categories], dtype=pl.String),
-        len(delivered) - len(marks) + len(dataset.annotations) - len(truth),
+        len(is_listed) - len(marks.case) + len(dataset.annotations) - len(truth),
         notes,
     )
+
+
+def _refuse_misread(path: Path, boxes: list[Box], dataset: Dataset, *, as_given: bool) -> None:
+    for box in [box for box in boxes if box.attributes is not NO_ATTRIBUTES]:
+        if box.rotation % 180:
+            with blaming(path.name):
+                raise rotated_box(box.rotation)
+    if not as_given:
+        refuse_corners(path, boxes, dataset)
+
+
+def _any_marks(
+    boxes: list[Box], images: Mapping[Id, int], categories: Mapping[Id, int]
+) -> tuple[Detections, list[Box]]:
+    scores = np.array([box.score for box in boxes], np.float64)
+    return Detections(*_columns(boxes, images, categories), scores), boxes
+
+
+def _usual_marks(
+    path: Path, dataset: Dataset, images: Mapping[Id, int], categories: Mapping[Id, int]
+) -> tuple[Detections, list[Box]] | None:
+    """As `_any_marks`, with only those boxes that `refuse_corners` looks at."""
+    is_whole = all(type(key) is int and abs(key) < 2**63 for key in chain(images, categories))
+    rows = usual_results(path) if is_whole and has_plain_ids(dataset) else None
+    if rows is None:
+        return None
+    case, category = (
+        pl.Series(np.ascontiguousarray(rows[name]))
+        .replace_strict(dict(places), default=-1, return_dtype=pl.Int64)
+        .to_numpy()
+        for name, places in (("image", images), ("category", categories))
+    )
+    if case.min() < 0:
+        return None
+    sample = [
+        Box(int(row["image"]), int(row["category"]), tuple(row["box"].tolist()))
+        for row in rows[:: len(rows) // BOXES_TRIED + 1]
+    ]
+    return Detections(case, category, rows["box"], rows["score"]), sample
 
 
 def _numbers(ids: Iterable[Id]) -> dict[Id, int]:
@@ -107,7 +147,7 @@ def _columns(
 ) -> tuple[Ints, Ints, Floats]:
     return (
         np.array([images[box.image_id] for box in boxes], np.int64),
-        np.array([categories[box.category_id] for box in boxes], np.int64),
+        np.array([categories.get(box.category_id, -1) for box in boxes], np.int64),
         np.fromiter(
             chain.from_iterable([box.bbox or () for box in boxes]), np.float64, 4 * len(boxes)
         ).reshape(-1, 4),

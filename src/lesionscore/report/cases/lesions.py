@@ -4,7 +4,7 @@ import polars as pl
 
 from lesionscore.geometry.boxes import BOX_3D, POINT
 from lesionscore.geometry.grid import Grid
-from lesionscore.matching.columns import ATTRIBUTE, LIMITS, PENALTY, with_declared
+from lesionscore.matching.columns import ATTRIBUTE, LIMITS, PENALTY, in_sorted_order, with_declared
 from lesionscore.matching.images import with_images
 from lesionscore.matching.outcomes import REASONS, Matched, Outcomes
 from lesionscore.matching.penalties import SCORED
@@ -145,9 +145,10 @@ def lesion_listing(track: LesionTrack, outcomes: Outcomes) -> Listing:
         for field in ("outcome", "clause")
     }
     every = pl.concat([*parts, outcomes.unscored.with_columns(**unscored)], how="diagonal_relaxed")
-    rows = every.sort(pl.col("side") != "reference", -pl.col("confidence"), maintain_order=True)
+    is_prediction = (pl.col("side") != "reference").alias("is_prediction")
+    rows = in_sorted_order(every, is_prediction, -pl.col("confidence"), most=MAX_ROWS)
     urgency = pl.col("outcome").replace_strict(URGENCY, default=len(URGENCY))
-    rows = rows.head(MAX_ROWS).sort(urgency, maintain_order=True)
+    rows = in_sorted_order(rows, urgency)
 
     opposite = pl.when(side="reference").then(pl.lit("prediction")).otherwise(pl.lit("reference"))
     places = rows.select("task", side=opposite, nearest="index", other=pl.int_range(pl.len()))

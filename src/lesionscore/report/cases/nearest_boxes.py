@@ -9,6 +9,7 @@ from lesionscore.matching.outcomes import Matched, Outcomes
 
 MISS = "no_free_detection"
 FALSE_BOX = "no_free_object"
+PAIRS_AT_ONCE = 2**17
 
 
 def with_nearest_boxes(outcomes: Outcomes) -> dict[str, Matched]:
@@ -28,12 +29,23 @@ def with_nearest_boxes(outcomes: Outcomes) -> dict[str, Matched]:
 
 def _with_nearest(rows: pl.DataFrame, others: pl.DataFrame, misnamed: str) -> pl.DataFrame:
     """A box of another class explains an error only if it is within the limit, and an error too."""
-    errors = rows.filter(pl.col("reason").is_in([MISS, FALSE_BOX]))
+    errors = rows.select("case", "index", "reason").filter(
+        pl.col("reason").is_in([MISS, FALSE_BOX])
+    )
     if errors.is_empty():
         return rows
+    step = max(1, PAIRS_AT_ONCE * max(others["case"].n_unique(), 1) // max(len(others), 1))
+    best = (_best_of(part, rows, others, misnamed) for part in errors.iter_slices(step))
+    changed = rows.select("index", "nearest", "iou", "reason").update(pl.concat(best), on="index")
+    return rows.with_columns(changed)
+
+
+def _best_of(
+    errors: pl.DataFrame, rows: pl.DataFrame, others: pl.DataFrame, misnamed: str
+) -> pl.DataFrame:
     pairs = errors.select("case", "index").join(others.select("case", nearest="index"), "case")
-    boxes = rows.select(BOX).to_numpy()[pairs["index"]]
-    other_boxes = others.select(BOX).to_numpy()[pairs["nearest"]]
+    boxes = rows.select(BOX)[pairs["index"]].to_numpy()
+    other_boxes = others.select(BOX)[pairs["nearest"]].to_numpy()
     shared = shared_extents(boxes, other_boxes)
     meet = shared > 0
     iou, _ = iou_and_dice(shared[meet], extents(boxes[meet]), extents(other_boxes[meet]))
@@ -54,5 +66,4 @@ def _with_nearest(rows: pl.DataFrame, others: pl.DataFrame, misnamed: str) -> pl
         .when(is_hit & (pl.col("other_reason") == "over_the_cap"))
         .then(pl.lit("hit_dropped"))
     )
-    best = ranked.unique("index", keep="first").select("index", "nearest", "iou", reason=reason)
-    return rows.update(best, on="index")
+    return ranked.unique("index", keep="first").select("index", "nearest", "iou", reason=reason)

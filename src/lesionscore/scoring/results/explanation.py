@@ -5,7 +5,15 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from lesionscore.geometry.boxes import POINT
-from lesionscore.matching.columns import ATTRIBUTE, CALL, GRID_NOTES, PENALTY, SCORE, TRUTH
+from lesionscore.matching.columns import (
+    ATTRIBUTE,
+    CALL,
+    GRID_NOTES,
+    PENALTY,
+    SCORE,
+    TRUTH,
+    in_sorted_order,
+)
 from lesionscore.matching.outcomes import REASONS, Matched, Outcomes
 from lesionscore.matching.penalties import SCORED
 from lesionscore.metrics.calls import Calls
@@ -97,8 +105,13 @@ def matches_table(rules: Rules, outcomes: Outcomes) -> pl.DataFrame:
     parts.append(
         outcomes.unscored.with_columns(outcome=of_reason("outcome"), clause=of_reason("clause"))
     )
-    rows = pl.concat(parts, how="diagonal").sort("case_id", maintain_order=True)
-    rows = rows.select(MATCH_COLUMNS).with_columns(reason=of_reason("words"))
+    rows = pl.concat(
+        (part.select(name for name in MATCH_COLUMNS if name in part) for part in parts),
+        how="diagonal",
+    )
+    rows = in_sorted_order(rows.select(MATCH_COLUMNS), "case_id").with_columns(
+        reason=of_reason("words")
+    )
     return rows if rules.matching and rules.matching.uses("dice") else rows.drop("dice_limit")
 
 

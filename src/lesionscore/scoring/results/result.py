@@ -125,7 +125,7 @@ class Result:
         for stale in OWN_FILES:
             (folder / stale).unlink(missing_ok=True)
         for name, table in self.tables.items():
-            write_csv(folder / f"{name}.csv", table.with_columns(pl.col(pl.Float64).round(12)))
+            write_csv(folder / f"{name}.csv", table, decimals=12)
         if self.rules and self.outcomes:
             save_outcomes(folder / OUTCOMES, self.rules, self.outcomes)
         # It goes after the tables, so that it never stands beside those of another run.

@@ -74,7 +74,9 @@ def estimate(track: Track, outcomes: Outcomes, provenance: Provenance) -> Scores
         counts=_counts(track, outcomes),
         metrics=bootstrap.estimate(panels.overall, patient),
         patients=len(np.unique(patient[outcomes.real_cases])),
-        predicted_patients=len(np.unique(patient[_cases_with_predictions(outcomes)])),
+        predicted_patients=int(
+            np.count_nonzero(np.bincount(patient[_cases_with_predictions(outcomes)]))
+        ),
         left_out={
             column: LeftOut(len(cases), len(np.unique(patient[cases])))
             for column, cases in cases_in_no_group(outcomes.cases).items()

@@ -1,0 +1,54 @@
+"""The quick way to read COCO's usual results gives what the general one does."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lesionscore import api
+from lesionscore.errors import Rejected
+from lesionscore.formats import coco_results
+
+REFERENCE = {
+    "images": [{"id": image, "file_name": f"图{image}.png"} for image in (7, 3, 11)],
+    "categories": [{"id": 5, "name": "a"}, {"id": 2, "name": "b"}],
+    "annotations": [
+        {"image_id": image, "category_id": kind, "bbox": [0, 0, 10, 10], "iscrowd": int(kind < 3)}
+        for image in (7, 3)
+        for kind in (5, 2, 5)
+    ],
+}
+BOXES = st.fixed_dictionaries(
+    {
+        "image_id": st.sampled_from([3, 7, 11] * 9 + [4]),
+        "category_id": st.sampled_from([5, 5, 2, 9]),
+        "bbox": st.sampled_from(
+            [[0, 0, 10, 10], [0, 1.5, 10, 7], [40, 40, 0, 3]] * 9 + [[0, 0, -1, 1]]
+        ),
+        "score": st.sampled_from([0.25, 0.5, 1]),
+    },
+    optional={"note": st.sampled_from(['}, {"score": 1', [{"a": 1}, {"b": 2}], "结节"])},
+)
+
+
+def outcome(folder, text):
+    (folder / "results.json").write_text(text, "utf-8")
+    try:
+        result = api.quick_coco(
+            folder / "reference.json", folder / "results.json", bootstrap=0, as_given=True
+        )
+    except Rejected as rejected:
+        return str(rejected)
+    return result.values, result.counts, result.tables["matches"].rows()
+
+
+@given(st.lists(BOXES, min_size=1, max_size=8), st.sampled_from([None, 1]), st.integers(20, 300))
+def test_wherever_the_text_is_cut(tmp_path, boxes, indent, piece):
+    (tmp_path / "reference.json").write_text(json.dumps(REFERENCE))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(coco_results, "PIECE_BYTES", piece)
+        quick = outcome(tmp_path, json.dumps(boxes, indent=indent, ensure_ascii=False))
+        if all("note" not in box and box["bbox"][2] >= 0 for box in boxes):
+            assert len(coco_results.usual_results(tmp_path / "results.json")) == len(boxes)
+    assert quick == outcome(tmp_path, json.dumps({"annotations": boxes}))
