@@ -102,6 +102,12 @@ def test_skipped_cases_and_other_patients_stay_out(rows, tmp_path):
     (tmp_path / "few.txt").write_text("PatientId\np0002\np0003\n")
     cases, _ = tables_of(imported(tmp_path, patients=tmp_path / "few.txt"))
     assert re.findall(r"(?m)^p\d{4}", cases) == ["p0003"]
+    # A model has run on the skipped case too. Lengths are in pixels, for stills and videos alike.
+    package = imported(tmp_path, "all").path
+    result = api.score(package, tmp_path / "output/nodules.csv", bootstrap=0, workers=1)
+    assert result.counts["cases"] == 5 and "leave them out: p0002" in " ".join(result.notes)
+    assert result.outcomes.unit == "px" and "mixed_spacings" not in result.summary.flags
+    assert "p0002" not in (package / "package.yaml").read_text()
 
 
 def test_a_nodule_matches_only_on_its_own_image(rows, tmp_path):
@@ -114,6 +120,8 @@ def test_a_nodule_matches_only_on_its_own_image(rows, tmp_path):
     table.write_text("\n".join([*lines, lines[1].replace("结节", "again")]), "utf-8")
     counts = api.score(package, table, bootstrap=0, workers=1).counts
     assert (counts["tp"], counts["fp"], counts["fn"]) == (7, 1, 1)
+    missed = api.score(package, table, bootstrap=0, workers=1).outcomes.main.lesions
+    assert missed.filter(outcome="fn")["reason"].to_list() == ["no_prediction"]
     (tmp_path / "output/p0000/2.25.0.2").rename(tmp_path / "output/p0000/other")
     table.write_text("\n".join(lines).replace("2.25.0.2", "other"), "utf-8")
     result = api.score(package, table, bootstrap=0, workers=1)

@@ -232,7 +232,10 @@ def threshold(
         not folder.is_dir() or managed_folder(folder) or stated(options).keys() & {"kind", "track"}
     ):
         raise WrongUsage(
-            Message("--write needs a submission's own folder, which is not a stored one.")
+            Message(
+                "--write needs a submission's own folder, which is not a stored one. For other "
+                "files, leave it out, and give the choice to `export` with --threshold."
+            )
         )
     near = checkout_near(package)
     manifest = (

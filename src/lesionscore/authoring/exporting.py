@@ -297,7 +297,12 @@ def export(
             Message("There are no duplicate pairs, so there is no {file}.", file=PAIRS_FILE)
         )
     if "{patient}" in layout.file and not all(patients.values()):
-        notes.append(Message("Where no patient is known, the outer folder has the case's name."))
+        notes.append(
+            Message(
+                "Where no patient is known, the outer folder has the case's name. To name the "
+                "patients, give --cases with the columns case_id and patient_id."
+            )
+        )
     if package is None and listed is None:
         notes.append(
             Message("Only the cases that the submission names have a file. Give --cases for all.")

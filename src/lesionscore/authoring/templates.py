@@ -105,6 +105,9 @@ def example_lines(track: Track, *, predicted: bool) -> list[str]:
     }
     if track.takes_label_maps and "label" in tables.get("lesions", {"label": 1}):
         parts["masks/001.nii.gz"] = "(a label map)\n"
+    if track.rules.findings:
+        names = track.regions.structures or ()
+        parts |= {f"structures/{name}/001.nii.gz": "(a mask of 0 and 1)\n" for name in names}
     body = [
         line
         for part, text in parts.items()

@@ -265,29 +265,25 @@ def threshold(
     if as_json:
         print_json(choice)
         return
-    names = [
-        name
-        for name in choice.rows[0].__struct_fields__[1:]
-        if name != "total_score" or choice.rows[0].total_score is not None
-    ]
-    thresholds = [row.threshold for row in choice.rows]
-    digits = next(
-        (
-            n
-            for n in range(4, 18)
-            if len({f"{each:.{n}f}" for each in thresholds}) == len(thresholds)
-        ),
-        17,
-    )
+    titles = {
+        "sensitivity": Message("Sensitivity"),
+        "ppv": "PPV",
+        "f1": "F1",
+        "fp_per_case": Message("False positives per case"),
+        "clinical_score": Message("Clinical score"),
+        "downstream": Message("Attributes"),
+    }
+    if choice.rows[0].total_score is not None:
+        titles["total_score"] = Message("Total score")
     rows = (
         (
-            f"{row.threshold:.{digits}f}",
-            *(number(getattr(row, name)) for name in names),
+            repr(row.threshold),  # rounded, it could cut elsewhere
+            *(number(getattr(row, name)) for name in titles),
             Message("← chosen") if row.threshold == choice.threshold else "",
         )
         for row in choice.rows
     )
-    print_table(("threshold", *names, ""), rows)
+    print_table((Message("Threshold"), *titles.values(), ""), rows)
     show(
         Message(
             "Each row scores only the predictions from its threshold up, as `export` writes them."
@@ -298,7 +294,8 @@ def threshold(
     else:
         show(
             Message(
-                "\nBy {rule}, put this line in the test submission's submission.yaml:",
+                "\nBy {rule}, give this to `export` with --threshold, or put the line in the test "
+                "submission's submission.yaml:",
                 rule=choice.rule,
             )
         )

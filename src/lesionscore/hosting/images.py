@@ -83,7 +83,11 @@ def _add(
             "Images kept: {count}. In the place of earlier ones: {replaced}.",
             count=len(images),
             replaced=replaced,
-        )
+        ),
+        Message(
+            "They stay on the server as they are, with any names in their headers. No page shows "
+            "a header."
+        ),
     ]
     others = [each for each in source.iterdir() if each not in given and not is_litter(each.name)]
     if others:

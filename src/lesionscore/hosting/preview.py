@@ -59,6 +59,7 @@ class Preview(msgspec.Struct, kw_only=True):
     missing: list[str] = []
     missing_count: int = 0
     invalid_count: int = 0
+    departures: int = 0  # from the competition's format
     changes: list[ChangedCase] | None = None  # of a set that has labels already
     change_counts: dict[str, int] = {}
     lost_columns: list[str] = []  # of the cases table
@@ -204,7 +205,7 @@ def preview_of(trial: Trial, runner: Runner, *, is_manager: bool) -> Preview | N
     package, submission, admitted = trial.package, trial.submission, trial.admitted
     if submission is None:
         return _of_labels(trial, package, runner) if package else None
-    preview = Preview(cases=len(named_cases(submission)))
+    preview = Preview(cases=len(named_cases(submission)), departures=len(submission.departures))
     stated = submission.manifest
     track = trial.rulebook.track(stated.track, stated.rules)
     if isinstance(track, LesionTrack):

@@ -10,6 +10,7 @@ from lesionscore.errors import NotFound
 from lesionscore.formats.archives import write_zip
 from lesionscore.formats.files import listing
 from lesionscore.formats.tables import write_csv
+from lesionscore.inputs.layouts.layout_file import layout_for
 from lesionscore.inputs.manifests import (
     PACKAGE_FILE,
     PackageManifest,
@@ -55,6 +56,12 @@ class LabelledSet:
     @cached_property
     def track(self) -> Track:
         return self._checkout.rulebook.track(self.track_name, parse_name(self.package.name).rules)
+
+    @property
+    def layout_file(self) -> str | None:
+        """Where the competition keeps each case's file, if the track has a layout."""
+        layout = layout_for(self.track_name, {}, self._checkout.rulebook.site)
+        return layout.file.replace("{patient}", "…").replace("{case}", "…") if layout else None
 
     @property
     def has_lesions(self) -> bool:

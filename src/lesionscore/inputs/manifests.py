@@ -1,5 +1,6 @@
 """Package names, `package.yaml` and `submission.yaml`."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -46,6 +47,7 @@ class PackageManifest(msgspec.Struct, frozen=True, kw_only=True):
     ignore_label: Annotated[int, msgspec.Meta(gt=0)] | None = None
     label_names: dict[int, str] = {}
     regions: dict[str, list[int]] = {}  # the masks track scores these, in place of each label
+    left_out: list[str] = []  # the `case_digest` of each case that its import left out
     has_images: bool = False  # the cases table names each case's images (THY-10)
     format: int = 1
 
@@ -254,3 +256,8 @@ def trained_at(manifest: SubmissionManifest) -> datetime | None:
     return (
         datetime.fromisoformat(manifest.trained_at).astimezone(UTC) if manifest.trained_at else None
     )
+
+
+def case_digest(case: str) -> str:
+    """It tells a known id, and does not name it."""
+    return hashlib.sha256(case.encode()).hexdigest()[:16]

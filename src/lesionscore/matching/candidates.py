@@ -6,6 +6,7 @@ import polars as pl
 from lesionscore.geometry.arrays import Bools, Floats, Ints
 from lesionscore.geometry.boxes import BOX, POINT
 from lesionscore.matching.engine import with_limits
+from lesionscore.matching.images import with_images
 from lesionscore.matching.links import is_too_small
 from lesionscore.matching.outcomes import Scene, cases_of
 from lesionscore.matching.overlaps import MaskOverlaps, ShapeOverlaps, with_extents
@@ -44,8 +45,13 @@ def build_scene(
 
     lesion_kind, mark_kind = _kinds(rule, reference, predictions)
 
+    images = [with_images(rows, cases)["image"] for rows in (reference, predictions)]
     batches = []
-    for lesion, mark in same_case_pairs(cases_of(reference), cases_of(predictions)):
+    for of_lesions, of_marks in same_case_pairs(cases_of(reference), cases_of(predictions)):
+        lesion, mark = of_lesions, of_marks
+        if images[0].count():  # THY-10
+            is_beside = images[0].gather(lesion).eq_missing(images[1].gather(mark)).to_numpy()
+            lesion, mark = lesion[is_beside], mark[is_beside]
         squares = (
             (lesion_centres[lesion, axis] - mark_centres[mark, axis]) ** 2 for axis in range(3)
         )

@@ -22,6 +22,9 @@ ONE_KIND = Message("the cases are all positive or all negative")
 NO_THRESHOLD = Message("the scores are no probabilities, and no threshold is given")
 NO_PROBABILITIES = Message("the scores are no probabilities")
 NO_SLOPE = Message("one threshold parts the positive cases from the negative ones")
+NO_SLOPE_BETWEEN = Message(
+    "probabilities of 0 and 1 are left out, and one threshold parts the other cases"
+)
 
 AUC = Definition("auc", "DIAG-2")
 AUC_PR = Definition("auc_pr", "DIAG-2")
@@ -248,7 +251,7 @@ class Calls:
         fit = Recalibration(given.case, given.is_positive, given.score)
         slope = given._of_both_kinds(SLOPE, fit.slope)
         if all(map(len, given._kinds)):
-            slope = replace(slope, undefined=NO_SLOPE)
+            slope = replace(slope, undefined=NO_SLOPE if given is self else NO_SLOPE_BETWEEN)
         return [*errors, slope, given._of_both_kinds(INTERCEPT, fit.intercept)]
 
     def net_benefits(self, thresholds: Floats = DECISION_THRESHOLDS) -> Sequence[Floats]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from lesionscore.geometry.arrays import Floats, Ints
+from lesionscore.geometry.arrays import Bools, Floats, Ints
 from lesionscore.matching.columns import CALL, SCORE, TRUTH
 from lesionscore.matching.outcomes import cases_of
 from lesionscore.metrics import calls as of_calls
@@ -101,6 +101,7 @@ def _mean_of(definition: Definition, areas: list[Metric], cases: Ints) -> Metric
         mean_of_defined([each.compute for each in areas]),
         cases,
         ONE_KIND,
+        left_out_if_undefined=True,
         rarer_class=np.concatenate(rarer) if rarer else None,
         mean_of=[each.name for each in areas],
     )
@@ -158,11 +159,17 @@ def _of_classes(
     present = [calls for calls in each_class if calls.is_positive.any()] or each_class
     others = case[truth != np.bincount(truth, minlength=1).argmax()]
 
+    of_truth = Tally(truth, len(classes), case)
+
+    def has_two_classes(weights: Weights) -> Bools:
+        return np.asarray((weights.once(of_truth) > 0).sum(axis=0) > 1)
+
     def whole(definition: Definition, compute: Compute) -> Metric:
         if not len(case):
             return not_tested(named(definition, name))
         rarer = None if definition.is_proportion else others
-        return Metric(named(definition, name), compute, case, ONE_KIND, rarer_class=rarer)
+        testable = None if definition.is_proportion else has_two_classes
+        return Metric(named(definition, name), compute, case, ONE_KIND, testable, rarer_class=rarer)
 
     def macro(definition: Definition, of_class: Definition) -> Metric:
         place = list(of_calls.FORMULAS).index(of_class)

@@ -25,9 +25,11 @@ from lesionscore.inputs.layouts.annotation_file import (
     annotation_files,
     annotations_for,
 )
+from lesionscore.inputs.manifests import case_digest
 from lesionscore.inputs.options import place
 from lesionscore.messages import Message
 from lesionscore.sources.base import Source, files_in
+from lesionscore.sources.label_maps import grid_of_mask
 from lesionscore.spelling import column_name, folded
 
 Key = tuple[str, str]  # an image, and a lesion's name in one spelling
@@ -181,12 +183,20 @@ class _Reader:
         self._draft.add_lesion(case, None, mask=f"{stem}.nii.gz", primary=is_primary, **labels)
 
 
-def _skipped(workbook: Path, form: Annotations) -> set[str]:
+def _skipped(draft: Draft, workbook: Path, form: Annotations) -> set[str]:
     if form.skipped is None:
         return set()
     titles = {form.sheet, *form.other_sheets} & {*sheet_titles(workbook)}
     remark = {"remark": form.skipped.column}
-    sheets = (_read_sheet(workbook, each, form.patient, remark, required=False) for each in titles)
+    sheets = []
+    for title in sorted(titles):
+        try:
+            sheets.append(_read_sheet(workbook, title, form.patient, remark, required=False))
+        except Rejected:
+            note = Message(
+                "The sheet {sheet} has no table of patients, and is not used.", sheet=title
+            )
+            draft.notes.append(note)
     return {
         case
         for each in sheets
@@ -234,7 +244,7 @@ def fill(draft: Draft, source: Path) -> None:
     sheet = _read_sheet(workbooks[0], form.sheet, form.patient, columns, required=True)
     folders = _folders(source)
     cases = _chosen(draft, sorted({*folders, *sheet.rows}))
-    skipped = _skipped(workbooks[0], form)
+    skipped = _skipped(draft, workbooks[0], form)
     reader = _Reader(draft, form, sheet)
     kept = [case for case in cases if case not in skipped and case not in draft.left_out]
     dropped = sum(not reader.add(case, folders.get(case)) for case in kept)
@@ -243,6 +253,13 @@ def fill(draft: Draft, source: Path) -> None:
 
     draft.is_reviewed = True  # the organiser's labels are final
     draft.entries["has_images"] = True
+    if left_out := sorted(map(case_digest, set(cases) - draft.cases.keys())):
+        draft.entries["left_out"] = left_out
+    grids = (grid_of_mask(mask.content) for mask in draft.masks if isinstance(mask.content, Path))
+    if all(grid is None or grid.spacing[:2] == (1, 1) for grid in grids):
+        draft.units = "px"
+        draft.describe(Message("No mask has a spacing of its own, so lengths are in pixels."))
+    draft.describe(Message("The images are not copied."))
     counted = (
         (
             len(skipped.intersection(cases)),

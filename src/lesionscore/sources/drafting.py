@@ -124,7 +124,11 @@ def filled(draft: Draft, given: Given) -> Draft:
     source = given.source
     track = draft.track
     reading = draft.reading
-    if not set(source.geometries) & set(track.geometries):
+    has_masks_of_cases = track.rules.findings and track.regions.structures
+    if not (
+        set(source.geometries) & set(track.geometries)
+        or (has_masks_of_cases and source.track == "masks" and source.binarises)
+    ):
         raise WrongUsage(
             Message(
                 "The {track} track does not take the geometry of {title}. Choose another --track.",

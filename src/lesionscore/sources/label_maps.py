@@ -63,6 +63,11 @@ def fill(draft: Draft, folder: Path) -> None:
     """Each file is a case, or else each folder."""
     _refuse_one_file(folder)
     choose_labels(draft, _ignore_label(draft, folder))
+    if draft.track.rules.findings:
+        from lesionscore.sources import cases_with_masks
+
+        cases_with_masks.fill(draft, folder, tuple(draft.track.regions.structures or ()))
+        return
     pattern = draft.reading.get("name")
     takes_structures = (
         draft.keeps_label_maps_whole and draft.track.regions.takes_structures and not pattern

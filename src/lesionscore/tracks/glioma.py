@@ -61,7 +61,8 @@ class ExactGrids(MaskRule):
         if not labels.grid.same_as(grid):
             raise Unusable(
                 Message(
-                    "its shape or affine is not its image's, so the case's masks score 0 (GLI-1)"
+                    "its {part} is not its image's, so the case's masks score 0 (GLI-1)",
+                    part=Message("affine") if labels.grid.size == grid.size else Message("shape"),
                 ),
                 Message("save the core on the contrast T1's grid, and flair on the FLAIR's"),
             )

@@ -63,7 +63,7 @@ class VideoMasks(MaskRule):
                     size_text=stored.size_text,
                     other_size_text=grid.size_text,
                 ),
-                Message("save the mask at the video's own size"),
+                Message("save the mask at the size of its image or video"),
             )
         return labels.on_grid(grid), resampling.UNCHANGED
 

@@ -6,12 +6,14 @@ import polars as pl
 
 from lesionscore.errors import Problem, Problems, refusal
 from lesionscore.inputs.contents import Package, Submission
-from lesionscore.inputs.manifests import SUBMISSION_FILE, SubmissionManifest
+from lesionscore.inputs.manifests import SUBMISSION_FILE, SubmissionManifest, case_digest
 from lesionscore.inputs.tables.units import in_mm, needs_scaling
 from lesionscore.inputs.tables.unknown_cases import unknown_in_masks, unknown_in_table
 from lesionscore.matching.columns import HAS_KEY
 from lesionscore.messages import Message
 from lesionscore.tracks.lesions import LesionTrack, as_lesion_track
+
+SHOWN_CASES = 5
 
 
 def rule_problems(manifest: SubmissionManifest, track: str, rules: str) -> list[Problem]:
@@ -38,14 +40,26 @@ def named_cases(submission: Submission) -> set[str]:
     return set(submission.masks).union(*in_tables, *submission.structures.values())
 
 
+def _left_out(submission: Submission, package: Package) -> list[str]:
+    """Its cases that the labels' import left out. A model may well have run on them."""
+    if not (digests := set(package.manifest.left_out)):
+        return []
+    named = named_cases(submission) - set(package.cases["case_id"])
+    return sorted(case for case in named if case_digest(case) in digests)
+
+
 def unknown_case_problems(submission: Submission, package: Package) -> list[Problem]:
     """A problem for each case that the submission names and the package lacks."""
-    known = package.cases["case_id"]
+    known = pl.concat(
+        [package.cases["case_id"], pl.Series(_left_out(submission, package), dtype=pl.String)]
+    )
     problems = []
     for table in (*submission.tasks.values(), submission.cases, submission.duplicates):
         for column in ("case_id", "duplicate_of"):
             if len(table) and column in table.columns:
                 problems += unknown_in_table(table["file"][0], table, known, column)
+    if submission.case_files:  # the tables were made of those files, so their rows tell nothing
+        problems = list({each.case: replace(each, row=0) for each in problems}.values())
     return sorted(problems) + unknown_in_masks(submission.masks, submission.structures, known)
 
 
@@ -66,8 +80,18 @@ def admit(submission: Submission, package: Package, *, first_time: bool = True) 
         return rows.filter(is_known)
 
     lesions = admitted(submission.lesions, package.lesions)
+    notes = list(submission.notes)
+    if left_out := _left_out(submission, package):
+        notes.append(
+            Message(
+                "{count} of its cases are not scored, since the labels leave them out: {cases}",
+                count=len(left_out),
+                cases=", ".join(left_out[:SHOWN_CASES]) + "…" * (len(left_out) > SHOWN_CASES),
+            )
+        )
     return replace(
         submission,
+        notes=notes,
         lesions=lesions,
         subtasks={
             name: admitted(rows, package.subtasks[name])

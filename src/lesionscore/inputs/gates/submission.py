@@ -249,11 +249,14 @@ def read_submission(
 def _of_departures(departures: list[Problem]) -> Iterator[str]:
     """They do not stop our scoring. One of each kind is shown."""
     kinds = {(each.fix, getattr(each.cause, "facts", {}).get("path")): each for each in departures}
+    cases = sorted({each.case for each in departures} - {""})
     if departures:
         yield Message(
             "The files depart from the competition's format in {count} places, so the organiser "
-            "may refuse them:",
+            "may refuse them. The cases are {cases}. One of each kind:",
             count=len(departures),
+            cases=", ".join(cases[:SHOWN_FIELDS]) + "…" * (len(cases) > SHOWN_FIELDS)
+            or Message("none"),
         )
     yield from map(str, list(kinds.values())[:SHOWN_FIELDS])
 

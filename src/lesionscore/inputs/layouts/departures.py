@@ -70,7 +70,7 @@ def _fault(path: str, value: Any, fix: str) -> Fault:
 def number_faults(path: str, value: Any, most: float | None = 1.0) -> Iterator[Fault]:
     """A JSON number, from 0 to `most` if there is such a limit."""
     if type(value) not in (int, float) or (isinstance(value, float) and not math.isfinite(value)):
-        yield _fault(path, value, Message("write a number, without quotes"))
+        yield _fault(path, value, Message("write a plain number, such as 0.5"))
     elif most is not None and not 0 <= value <= most:
         yield _fault(path, value, Message("give it from 0 to {out_of:g}", out_of=most))
 
@@ -169,7 +169,7 @@ class _Check:
         # A lobe and its segment may stand in an object.
         text = "/".join(map(str, call.values())) if isinstance(call, dict) else str(call)
         if source.type == "integer" and type(call) is not int:
-            yield _fault(path, call, Message("write a whole number, without quotes"))
+            yield _fault(path, call, Message("write a plain whole number, such as 2"))
         elif call is None or text not in field.classes:
             yield _fault(path, call, Message("use {classes}", classes=", ".join(field.classes)))
 

@@ -100,6 +100,7 @@ def case_settings(
     cases: pl.DataFrame, manifest: PackageManifest | None = None, *, in_pixels: bool = False
 ) -> Iterator[tuple[str, CaseSetting]]:
     """Each case's id and setting."""
+    has_no_spacing = bool(manifest and manifest.has_images and manifest.units == "px")
     ignore_label, regions = (manifest.ignore_label, manifest.regions) if manifest else (None, {})
     cases = with_declared(cases, {"images": REFERENCE_CASE["images"]})
     columns = cases.select("case_id", "spacing_x", "spacing_y", "spacing_z", "frames", "images")
@@ -107,7 +108,14 @@ def case_settings(
         spacing = (x, y, z or 1.0) if x and y else None
         yield (
             case,
-            CaseSetting(spacing, frames, in_pixels, ignore_label, regions=regions, images=images),
+            CaseSetting(
+                spacing,
+                frames,
+                in_pixels or has_no_spacing,
+                ignore_label,
+                regions=regions,
+                images=images,
+            ),
         )
 
 

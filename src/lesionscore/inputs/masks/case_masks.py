@@ -217,6 +217,8 @@ class _CaseBuilder:
         setting = self._setting
         case.own_spacing = case.own_spacing or stored.grid.spacing_text
         if grid is None:
+            if setting.in_pixels and setting.images and not setting.spacing:
+                return stored.on_grid(replace(stored.grid, unit="px"))
             is_picture = setting.in_pixels and setting.spacing and stored.grid.size[2] == 1
             if self._is_prediction and is_picture:
                 return stored.on_grid(

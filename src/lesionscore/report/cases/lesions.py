@@ -1,14 +1,15 @@
 """A row for each reference lesion and prediction, with all that explains its outcome."""
 
+import numpy as np
 import polars as pl
 
 from lesionscore.geometry.boxes import BOX_3D, POINT
 from lesionscore.geometry.grid import Grid
 from lesionscore.matching.columns import ATTRIBUTE, LIMITS, PENALTY, in_sorted_order, with_declared
-from lesionscore.matching.images import with_images
 from lesionscore.matching.outcomes import REASONS, Matched, Outcomes
 from lesionscore.matching.penalties import SCORED
 from lesionscore.matching.rule import ENOUGH_DICE, ENOUGH_IOU, NEAR_ENOUGH
+from lesionscore.metrics.attribute_samples import Sample
 from lesionscore.report.cases.listing import Listing
 from lesionscore.report.cases.nearest_boxes import with_nearest_boxes
 from lesionscore.report.graph import causes
@@ -21,7 +22,7 @@ PASSES = ("iou_passes", "dice_passes", "distance_passes")
 COLUMNS = (
     *("case_id", "task", "side", "lesion_id", "outcome", "reason", "clause", "class", "costs"),
     *("confidence", "size", "iou", "dice", "distance", *LIMITS, "geometry", *POINT, *BOX_3D),
-    *("frame", "outline", "sketch", "index", "nearest", "inside", *PASSES),
+    *("answers", "frame", "outline", "sketch", "index", "nearest", "inside", *PASSES),
 )
 # For these reasons, a row's nearest is within the limit. Any other nearest lends it nothing.
 WITHIN_THE_LIMIT = (
@@ -93,6 +94,7 @@ def _listed_rows(
         of_side = {
             "confidence": pl.when(is_close).then(of_nearest),
             "costs": _costs(track, matched),
+            "answers": pl.lit(_answers(track, matched)),
         }
     else:
         rows = side_rows(track, matched, side)
@@ -101,6 +103,7 @@ def _listed_rows(
         of_side = {
             "size": pl.col("size") if size_unit in ("mm", "px") else pl.coalesce("size", extent),
             "costs": pl.lit(None, pl.String),
+            "answers": pl.lit(None, pl.String),
         }
     rows = with_declared(rows, {"frame": pl.Int64}).with_columns(
         class_of(track.rules, rows).alias("class"), task=pl.lit(task), side=pl.lit(side), **of_side
@@ -153,7 +156,6 @@ def lesion_listing(track: LesionTrack, outcomes: Outcomes) -> Listing:
     opposite = pl.when(side="reference").then(pl.lit("prediction")).otherwise(pl.lit("reference"))
     places = rows.select("task", side=opposite, nearest="index", other=pl.int_range(pl.len()))
     rows = rows.join(places, ["task", "side", "nearest"], "left", maintain_order="left")
-    rows = _with_images(rows, outcomes)
     problems = outcomes.cases.select("case_id", "problem")
     rows = rows.join(problems, "case_id", "left", maintain_order="left")
     # An outline is exact in the plane, so a mask that has one is drawn by it.
@@ -164,19 +166,30 @@ def lesion_listing(track: LesionTrack, outcomes: Outcomes) -> Listing:
     return Listing(drawn, len(every), task_facts(track, outcomes), rings=rings_of(rows))
 
 
-def _with_images(rows: pl.DataFrame, outcomes: Outcomes) -> pl.DataFrame:
-    """THY-10: a row is never drawn with those of its case's other images."""
-    main = outcomes.main
-    keys = ["side", "case_id", "lesion_id"]
-    images = pl.concat(
-        with_images(table, outcomes.cases).with_columns(side=pl.lit(side)).select(*keys, "image")
-        for side, table in (("reference", main.reference), ("prediction", main.predictions))
-    ).drop_nulls()
-    if images.is_empty():
-        return rows
-    rows = rows.join(images, keys, "left", maintain_order="left")
-    is_beside = pl.col("image").eq_missing(pl.col("image").gather("other"))
-    return rows.with_columns(other=pl.when(is_beside).then("other"))
+def _answers(track: LesionTrack, matched: Matched) -> pl.Series:
+    """For each found lesion, a line for each wrong answer: its attribute, the truth, and itself."""
+    lesions = matched.reference
+    lines = [pl.repeat(None, len(lesions), dtype=pl.String, eager=True)]
+    for name, field in track.rules.delivered.items():
+        if field.kind not in ("binary", "class", "grade") or PENALTY + name not in lesions.columns:
+            continue
+        rows = lesions.filter(pl.col(PENALTY + name) == SCORED, outcome="tp")
+        sample = Sample(track.rules, name, rows, matched.predictions)
+        # The last one stands for no answer.
+        names = np.array([*(field.classes or ("0", "1")), ""])
+        said = (
+            sample.answers[:, 0].round(3) if field.kind == "binary" else names[sample.called_class]
+        )
+        wrong = sample.is_wrong
+        texts = [
+            f"{name}\t{truth}\t{answer}"
+            for truth, answer in zip(names[sample.true_class[wrong]], said[wrong], strict=True)
+        ]
+        places = rows["index"].to_numpy()[wrong]
+        lines.append(
+            lines[0].clone().scatter(places, texts).alias(name) if texts else lines[0].alias(name)
+        )
+    return pl.select(pl.concat_str(*lines, separator="\n", ignore_nulls=True)).to_series()
 
 
 def rings_of(rows: pl.DataFrame) -> dict[int, object]:

@@ -127,6 +127,22 @@ def wording(
         owners = (each for each, field in rules.attributes.items() if name in field.classes)
         return vocabulary.class_title(rules, next(owners, "class"), name, say)
 
+    def answer(attribute: str, truth: str, said: str) -> str:
+        if rules.attributes[attribute].kind == "binary":
+            truth = say("yes") if truth == "1" else say("no")
+            said = say("a probability of {value}", value=said)
+        else:
+            truth, said = (
+                vocabulary.class_title(rules, attribute, name, say) if name else say("nothing")
+                for name in (truth, said)
+            )
+        return say(
+            "{attribute}: the reference says {truth}, and the model says {answer}.",
+            attribute=vocabulary.subject_title(attribute, say),
+            truth=truth,
+            answer=said,
+        )
+
     def costs(lines: str) -> list[str]:
         """One sentence for all the attributes that were lost in the same way."""
         groups: dict[tuple[str, ...], list[str]] = {}
@@ -149,6 +165,7 @@ def wording(
         "clause": lambda clause: clause_text(rules, clause, say),
         "class": class_title,
         "costs": costs,
+        "answers": lambda lines: [answer(*line.split("\t")) for line in lines.split("\n")],
         "problem": lambda text: say.message(problems.get(text, text)),
         "label": lambda label: vocabulary.label_title(label, say),
         "task": lambda task: vocabulary.subject_title(task, say),

@@ -242,6 +242,8 @@ def _deliveries(
     cases = package.cases.select("case_id").join(causes, "case_id", "left")
     void = [str(case.void_masks[0]) if case.void_masks else None for case in by_case.values()]
     grids = grids.with_columns(mask_problem=pl.Series(void, dtype=pl.String))
+    of_masks = problem_table(each for case in by_case.values() for each in case.void_masks[:1])
+    cases = cases.update(of_masks.drop("problem"), on="case_id")
     cases = cases.join(grids, "case_id", "left")
     cases = cases.with_columns(
         delivery=delivery, without_rows=without_rows, counts_as_wrong=delivery != "delivered"

@@ -68,7 +68,7 @@ def estimate(track: Track, outcomes: Outcomes, provenance: Provenance) -> Scores
         provenance=provenance,
         hit_rule=in_english(track.rules.hit_rule),
         stored_hit_rule=msgspec.to_builtins(track.rules.hit_rule, enc_hook=stored_form),
-        grid=_grid_summary(outcomes),
+        grid=_grid_summary(track, outcomes),
         findings=list(track.rules.findings) or msgspec.UNSET,
         undelivered=undelivered(track.rules, outcomes.main),
         counts=_counts(track, outcomes),
@@ -156,12 +156,14 @@ def _counts(track: Track, outcomes: Outcomes) -> dict[str, int]:
     return counts
 
 
-def _grid_summary(outcomes: Outcomes) -> GridSummary:
+def _grid_summary(track: Track, outcomes: Outcomes) -> GridSummary:
     spacings: pl.Series = outcomes.cases["scored_spacing"].drop_nulls()
     if spacings.is_empty():
         return GridSummary(outcomes.unit, None)
     # The order of the axes is only a matter of storage.
-    kinds = spacings.str.split("x").list.sort().n_unique()
+    steps = spacings.str.split("x")
+    # A video's third axis is time.
+    kinds = (steps.list.head(2) if track.masks.has_images else steps).list.sort().n_unique()
     return GridSummary(outcomes.unit, spacings.sort()[0] if kinds == 1 else "mixed")
 
 

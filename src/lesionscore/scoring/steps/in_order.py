@@ -94,7 +94,6 @@ def finished(
     causes = [
         str(each) for problems in problems_by_case(outcomes.cases).values() for each in problems
     ]
-    causes += outcomes.cases["mask_problem"].drop_nulls().to_list()
     return Result(scores, track.rules, outcomes, [*causes, *notes])
 
 

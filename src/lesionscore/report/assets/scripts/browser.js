@@ -244,7 +244,7 @@ class Browser {
     const cell = (column, row) => {
       if (!(column in list.texts)) return list.get(column, row) ?? "";
       const text = String(
-        ["reason", "costs", "problem"].includes(column)
+        ["reason", "costs", "answers", "problem"].includes(column)
           ? [list.shown(column, row)].flat().join(" ")
           : (list.get(column, row) ?? ""),
       );

@@ -161,6 +161,7 @@ export function explainLesion(list, row) {
     [say("What happened"), happened],
     [say("Against the limit"), limit],
     [say("What it cost"), [...(costs[get("outcome")] ?? []), ...(list.shown("costs", row) || [])]],
+    [say("Wrong answers"), list.shown("answers", row) || []],
     [say("Clause {name}", { name: get("clause") }), [list.shown("clause", row)]],
     [say("Where"), [placeText(list, row)]],
     [say("Size"), [sizeText(list, row)]],

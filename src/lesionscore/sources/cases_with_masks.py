@@ -1,0 +1,44 @@
+"""A folder with a table of findings and each case's named masks, for a track that has both."""
+
+from pathlib import Path
+
+from lesionscore.errors import Problem, refusal
+from lesionscore.formats.mask_names import masks_in, structures_in
+from lesionscore.formats.tables import SUFFIXES
+from lesionscore.inputs.drafts.draft import Draft, DraftMask
+from lesionscore.messages import Message
+from lesionscore.sources import case_tables
+from lesionscore.sources.base import files_in
+
+
+def _masks_by_structure(folder: Path, names: tuple[str, ...]) -> dict[str, dict[str, Path]]:
+    """There is a folder for each structure, or else one for each case."""
+    for top in (folder, folder / "structures"):
+        if present := [name for name in names if (top / name).is_dir()]:
+            return {name: masks_in(top / name, required=False) for name in present}
+    return structures_in(folder)
+
+
+def fill(draft: Draft, folder: Path, names: tuple[str, ...]) -> None:
+    """The table lists the cases. `names` are the track's structures."""
+    tables = files_in(folder, *SUFFIXES)
+    found = _masks_by_structure(folder, names)
+    if len(tables) != 1 or not found.keys() & set(names):
+        fix = Message(
+            "put one table of the findings beside a folder for each case, which holds {files}",
+            files=", ".join(f"{name}.nii.gz" for name in names),
+        )
+        raise refusal(folder.name, Message("it is not one table with the cases' masks"), fix)
+    case_tables.fill(draft, tables[0])
+    listed = set(draft.cases_table()["case_id"])
+    draft.entries["format"] = 2
+    if unread := ", ".join(sorted(found.keys() - set(names))):
+        draft.notes.append(Message("{name}: not used: {unread}", name=folder.name, unread=unread))
+    for name in names:
+        for case, path in found.get(name, {}).items():
+            draft.masks.append(DraftMask(case, path.relative_to(folder).as_posix(), path, name))
+            if case not in listed:
+                cause, fix = Message("it has no row for this case"), Message("add one")
+                draft.problems.append(
+                    Problem("unknown_case", tables[0].name, cause, fix, case=case)
+                )
