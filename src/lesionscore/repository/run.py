@@ -26,7 +26,7 @@ from lesionscore.repository.records.history import current_scores, scores_of_las
 from lesionscore.repository.records.scorers import approve_own_scorer, may_record, other_scorer_text
 from lesionscore.repository.stages import WORKER_ADDRESS, run_in_worker
 from lesionscore.repository.storage import approval, dvc_calls, journal, layout, own_edits
-from lesionscore.repository.storage.entries import Erasure
+from lesionscore.repository.storage.ledger_files import has_erasures
 from lesionscore.repository.syncing.checkout import ATTEMPTS, Checkout
 from lesionscore.repository.syncing.fetching import fetch_current
 from lesionscore.scoring.results.words import headline_cells, score_rows
@@ -116,7 +116,7 @@ class Run:
             write_atomically(self._root / layout.PIPELINE_LOCK, own_lock)
 
     def _finish_erasures(self) -> None:
-        if self._checkout.holds_test_labels and self._checkout.ledger.find(Erasure):
+        if self._checkout.holds_test_labels and has_erasures(self._root):
             from lesionscore.repository.operations.erase import (
                 erase_what_came_back,
                 finish_erasures,

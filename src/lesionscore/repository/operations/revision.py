@@ -9,12 +9,14 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from lesionscore.fingerprint import scorer_version
+from lesionscore.formats.files import write_atomically
 from lesionscore.repository.pipeline.stage_folder import pipeline_rejections, read_index
 from lesionscore.repository.records.history import current_scores, parsed
 from lesionscore.repository.records.scorers import store_scorer
 from lesionscore.repository.storage import approval, entries, layout
 from lesionscore.repository.storage.catalog import Stored
 from lesionscore.repository.storage.git import Changes
+from lesionscore.repository.storage.journal import content_of
 from lesionscore.repository.storage.ledger import BY_PIPELINE, Ledger
 from lesionscore.repository.storage.store import entry_of, listing_of
 from lesionscore.repository.syncing.checkout import Checkout
@@ -74,12 +76,21 @@ class Revision:
         checkout = self._checkout
         stored = [store_scorer(checkout)] if self._stores_scorer else []
         catalog = checkout.versions.catalog(self._base)
+        # Which listing some details have, by their hash, so that the others are not read again.
+        memo = checkout.root / layout.LISTINGS
+        known = json.loads(content_of(memo) or b"{}")
+        listings = {}
         for result_path, item in self._items.items():
             path = layout.details_of(result_path)
             if item.status != "absent" and checkout.versions.reaches(path):
-                entry = entry_of(path, listing_of(checkout.root / path))
-                if entry != catalog.holding(path):
+                files = item.files if item.status == "ready" else None
+                listing = (
+                    known.get(files) or entry_of(path, listing_of(checkout.root / path)).listing
+                )
+                listings[files or ""] = listing
+                if Stored(path, listing, 0, layout.remote_of(path)) != catalog.holding(path):
                     stored.append(checkout.versions.upload(path, checkout.root / path))
+        write_atomically(memo, json.dumps(listings))
         return stored
 
     def _files_on(self, commit: str) -> Changes:

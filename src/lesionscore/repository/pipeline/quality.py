@@ -201,5 +201,6 @@ def _published(
         if item.rejection:
             scores.rejected = item.rejection.of
             scores.codes = item.rejection.codes
-    write_json(path, scores)
+    if scores != standing:
+        write_json(path, scores)
     return scores

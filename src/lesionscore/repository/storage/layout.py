@@ -29,6 +29,7 @@ PLOTS = f"{RESULTS}/plots"
 STATE = ".lesionscore"  # this clone's own lock, journals and caches
 CACHE = f"{STATE}/cache"
 LEDGER_COPY = f"{STATE}/ledger-copy"
+LISTINGS = f"{STATE}/listings.json"
 LAST_RUN = f"{STATE}/last-run"  # the key of all that the last whole run rested on
 STANDINGS = f"{STATE}/standings"  # who cannot be told from each leader
 IMAGES = "images"  # the cases' images, by track and set; they stay in this clone

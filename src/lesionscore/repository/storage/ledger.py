@@ -13,7 +13,7 @@ from lesionscore.messages import Message
 from lesionscore.repository.storage import entries
 from lesionscore.repository.storage.entries import Entry, Freeze, Rejection, SubmissionPushed
 from lesionscore.repository.storage.layout import LEDGER
-from lesionscore.repository.storage.ledger_files import Listed, read_entries
+from lesionscore.repository.storage.ledger_files import ERASURE_IN_A_NAME, Listed, read_entries
 
 Kind = TypeVar("Kind", bound=Entry)
 Made = TypeVar("Made")
@@ -43,7 +43,7 @@ class Ledger:
     @staticmethod
     def is_erasure_file(name: str) -> bool:
         """Whether a file of the ledger is an erasure's, without reading it."""
-        return f"-{entries.Erasure.__struct_config__.tag}-" in name
+        return ERASURE_IN_A_NAME in name
 
     @classmethod
     def read(cls, root: Path, actor: str = "") -> "Ledger":

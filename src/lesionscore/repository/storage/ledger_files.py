@@ -20,6 +20,7 @@ from lesionscore.repository.storage.entries import Entry
 from lesionscore.repository.storage.layout import LEDGER, LEDGER_COPY
 
 SECOND = 10**9
+ERASURE_IN_A_NAME = f"-{entries.Erasure.__struct_config__.tag}-"
 
 Stamp = tuple[str, int, int]  # a file's name, size and time of change
 
@@ -67,13 +68,10 @@ def _entry_in(data: bytes, name: str) -> Entry:
     raise Failure(Message("{name} is damaged. Restore it from Git.", name=name))
 
 
-def _stamps_in(folder: Path) -> list[Stamp]:
-    with os.scandir(folder) as files:
-        return sorted(
-            (file.name, (status := file.stat()).st_size, status.st_mtime_ns)
-            for file in files
-            if file.name[0].isdigit() and file.name.endswith(".json")
-        )
+def has_erasures(root: Path) -> bool:
+    """By the files' names, without reading one."""
+    folder = root / LEDGER
+    return folder.is_dir() and ERASURE_IN_A_NAME in "".join(os.listdir(folder))  # noqa: PTH208
 
 
 class _Reader:
@@ -83,6 +81,7 @@ class _Reader:
         self._root = root
         self._lock = threading.Lock()
         self._folder_stamp: tuple[int, int] | None = None
+        self._stamps: dict[tuple[str, int], Stamp] = {}  # by each file's name and inode
         self._known: dict[Stamp, Entry] = {}
         self._listed = Listed([])
 
@@ -96,9 +95,20 @@ class _Reader:
                 # Within one tick of the disk's clock, a further change would leave the same time.
                 tick = SECOND // 10 if status.st_mtime_ns % SECOND else 2 * SECOND
                 is_settled = time.time_ns() > status.st_mtime_ns + tick
-                self._take_in(_stamps_in(folder))
+                self._take_in(self._stamps_in(folder))
                 self._folder_stamp = (status.st_ino, status.st_mtime_ns) if is_settled else None
             return self._listed
+
+    def _stamps_in(self, folder: Path) -> list[Stamp]:
+        """Git and we write a new file, so one that is still the same is not looked at again."""
+        with os.scandir(folder) as files:
+            self._stamps = {
+                (key := (file.name, file.inode())): self._stamps.get(key)
+                or (file.name, (status := file.stat()).st_size, status.st_mtime_ns)
+                for file in files
+                if file.name[0].isdigit() and file.name.endswith(".json")
+            }
+        return sorted(self._stamps.values())
 
     def _take_in(self, stamps: list[Stamp]) -> None:
         if stamps == list(self._known):

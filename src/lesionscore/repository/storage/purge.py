@@ -9,6 +9,7 @@ from lesionscore.repository.storage.clone import Clone
 from lesionscore.repository.storage.entries import Erasure
 from lesionscore.repository.storage.keepers import keepers_in
 from lesionscore.repository.storage.ledger import Ledger
+from lesionscore.repository.storage.ledger_files import has_erasures
 
 HEEDED = f"{layout.STATE}/erasures"
 # A run makes these again.
@@ -18,6 +19,7 @@ WORKED_OUT = (
     f"{layout.STATE}/{layout.PIPELINE_LOCK}",
     layout.OWN_SCORES,
     layout.LAST_RUN,
+    layout.LISTINGS,
 )
 
 
@@ -35,6 +37,8 @@ def _heeded(root: Path) -> set[str]:
 
 def has_unheeded_erasure(root: Path) -> bool:
     """Whether the ledger has an erasure that this clone has not carried out."""
+    if not has_erasures(root):
+        return False
     heeded = _heeded(root)
     files = (root / layout.LEDGER).glob("*.json")
     return any(Ledger.is_erasure_file(path.name) and path.stem not in heeded for path in files)

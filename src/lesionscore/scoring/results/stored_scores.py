@@ -1,5 +1,6 @@
 """Reading `scores.json`, of this format and of every earlier one."""
 
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -14,8 +15,15 @@ FORMAT_1_HEADLINES = ("clinical_score", "picai_score", "map", "cpm")
 LOWER_IS_BETTER = ("mm", "px", PER_CASE, ERROR)
 
 
+class _Versioned(msgspec.Struct):
+    format: int
+
+
 def parse_scores(data: bytes, name: str) -> Scores:
     """Raises `Rejected` for a file that is damaged, or that a later release wrote."""
+    with suppress(msgspec.DecodeError):
+        if msgspec.json.decode(data, type=_Versioned).format == FORMAT:
+            return msgspec.json.decode(data, type=Scores)
     document = parse_json(data, name)
     if not isinstance(document, dict) or document.get("format") not in range(1, FORMAT + 1):
         raise refusal(
