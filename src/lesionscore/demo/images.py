@@ -12,6 +12,7 @@ from lesionscore.demo.anatomy import Blob
 from lesionscore.formats.itk_volumes import write_image
 from lesionscore.geometry.grid import Grid
 
+AIR = -1000
 FAR = 999.0  # the radius of a cylinder along its axis
 Greys = NDArray[np.float32]
 Part = tuple[Sequence[float], Sequence[float], float]  # an ellipsoid's centre, radii and grey value
@@ -26,7 +27,7 @@ class Body:
     parts: Sequence[Part]  # later ones lie on top
     lesion: float
     texture: float
-    noise: float
+    step: float  # between two grey levels
     every: int = 1  # a large image is made for only every nth case
     detail: Callable[[Greys, Grid, np.random.Generator], None] | None = None
 
@@ -99,8 +100,8 @@ BODIES = {
             ((0, -5, -60), (8, 8, 90), -980),
         ],
         lesion=10,
-        texture=22,
-        noise=20,
+        texture=16,
+        step=25,
         every=3,
         detail=_vessels,
     ),
@@ -114,16 +115,17 @@ BODIES = {
         ],
         lesion=70,
         texture=8,
-        noise=9,
+        step=9,
+        every=2,
     ),
-    "liver_metastases": Body(ABDOMEN, -1000, LIVER, lesion=55, texture=6, noise=9),
+    "liver_metastases": Body(ABDOMEN, -1000, LIVER, lesion=55, texture=6, step=9, every=2),
     "masks": Body(
         Grid((110, 100, 17), (1.5, 1.5, 4.0), (-30.0, -30.0, -2.0)),
         -1000,
         _trunk(52, 44, 80, 72),
         lesion=65,
         texture=7,
-        noise=9,
+        step=9,
     ),
     "aneurysm": Body(
         Grid((72, 72, 26), (0.5, 0.5, 0.6), (-4.0, -4.0, -0.6)),
@@ -134,7 +136,7 @@ BODIES = {
         ],
         lesion=340,
         texture=7,
-        noise=11,
+        step=11,
     ),
     "prostate": Body(
         Grid((112, 112, 14), (0.8, 0.8, 3.0), (-12.0, -12.0, 0.0)),
@@ -148,7 +150,7 @@ BODIES = {
         ],
         lesion=140,
         texture=38,
-        noise=12,
+        step=12,
     ),
     "thyroid": Body(
         Grid((128, 64, 5), (0.5, 0.5, 1.0)),
@@ -160,7 +162,7 @@ BODIES = {
         ],
         lesion=65,
         texture=14,
-        noise=17,
+        step=17,
     ),
     "breast": Body(
         _picture(360, 460, 0.5),
@@ -168,7 +170,8 @@ BODIES = {
         [((0, 112, 0), (168, 135, FAR), 85), ((25, 112, 0), (112, 85, FAR), 118)],
         lesion=195,
         texture=17,
-        noise=3,
+        step=4,
+        every=2,
     ),
     "chest_xray": Body(
         _picture(450, 450, 0.8),
@@ -182,7 +185,8 @@ BODIES = {
         ],
         lesion=150,
         texture=8,
-        noise=2,
+        step=3,
+        every=2,
         detail=_ribs,
     ),
 }
@@ -202,7 +206,9 @@ def write_images(folder: Path, track: str, lesions_by_case: dict[str, list[Blob]
     if body.detail:
         body.detail(empty, grid, random)
     texture = gaussian_filter(random.standard_normal(shape, np.float32), (0.7, 2.2, 2.2))
-    grain = texture * (body.texture / texture.std()) + random.normal(0, body.noise, shape)
+    # Noise in each voxel would double the files and the reports.
+    grain = texture * (body.texture / texture.std())
+    grain *= empty > AIR
     folder.mkdir(parents=True, exist_ok=True)
     for case, lesions in list(lesions_by_case.items())[body.every - 1 :: body.every]:
         values = empty.copy()
@@ -210,9 +216,8 @@ def write_images(folder: Path, track: str, lesions_by_case: dict[str, list[Blob]
             value = 130 if track == "masks" and not number else body.lesion
             flat = [*centre[:2], 0] if shape[0] == 1 else centre
             _paint(values, grid, (flat, radii, value), softness=0.7 if shape[0] > 1 else 3)
-        values += np.roll(grain, random.integers(50, size=2), (1, 2))
-        # Finer levels would hold only noise, and double the files.
-        image = sitk.GetImageFromArray((values // body.noise * body.noise).astype(np.int16))
+        values += grain
+        image = sitk.GetImageFromArray((values // body.step * body.step).astype(np.int16))
         image.SetSpacing(grid.spacing)
         image.SetOrigin(grid.origin)
         write_image(folder / f"{case}.mha", image, level=1)

@@ -2,18 +2,20 @@
 
 import logging
 import shutil
+from collections.abc import Iterable
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from lesionscore.demo.generator import generate
+from lesionscore.demo.generator import Example, generate
 from lesionscore.demo.images import write_images
 from lesionscore.errors import Failure, Rejected, WrongUsage
 from lesionscore.formats.files import folder_sha256
 from lesionscore.inputs.gates.opening import is_package
 from lesionscore.inputs.gates.submission import submission_manifest
 from lesionscore.inputs.manifests import parse_name
+from lesionscore.language import requested_words
 from lesionscore.messages import Message
 from lesionscore.repository.intake.push import push
 from lesionscore.repository.operations import scaffold
@@ -21,12 +23,15 @@ from lesionscore.repository.operations.flows import flow_runner
 from lesionscore.repository.records.results import images_of
 from lesionscore.repository.run import run_direct
 from lesionscore.repository.storage.catalog import Stored
-from lesionscore.repository.storage.layout import IMAGES, RULES, is_pushed
+from lesionscore.repository.storage.layout import IMAGES, REPORTS, RULES, is_pushed
 from lesionscore.repository.storage.params import CurrentPackage, CurrentSubmission, load_params
 from lesionscore.repository.storage.store import entry_of, listing_of
 from lesionscore.repository.syncing.checkout import Checkout
 
 log = logging.getLogger(__name__)
+
+FIRST_TRACK = "lung"
+FIRST_RESULT = "t1-lung/validation/synthetic/improved"
 
 
 def stored_entries(folders: list[Path]) -> dict[Path, Stored]:
@@ -92,16 +97,21 @@ def _push_example(checkout: Checkout) -> None:
         log.info(Message("Making synthetic packages, submissions and images…"))
         example = generate(Path(scratch))
         shutil.copytree(example.rules, root / RULES, dirs_exist_ok=True)
-        for track, lesions in example.lesions.items():
-            write_images(root / IMAGES / track / "validation", track, lesions)
-            images_of(root, track, "validation")
+        _add_images(root, example, [FIRST_TRACK])
         if list(checkout.versions.catalog()):
             _adopt(checkout, example.first + example.later)
         # In a repository that has had the demo, the first labels would be a step back.
         if not list(checkout.ledger):
             _push_all(checkout, example.first)
         if len(load_params(root).packages) == 1:
-            run_direct(checkout, reports=False)
+            run_direct(checkout)
+            page = root / REPORTS / FIRST_RESULT / requested_words().file_name("report")
+            log.info(
+                Message(
+                    "\nA first report is ready, while the other tracks go on: {path}\n", path=page
+                )
+            )
+        _add_images(root, example, example.lesions.keys() - {FIRST_TRACK})
         _push_all(checkout, example.later)
         try:
             push(checkout, example.rejected)
@@ -117,6 +127,12 @@ def _push_example(checkout: Checkout) -> None:
             raise Failure(
                 Message("The example's flawed package was accepted. Check this repository's gates.")
             )
+
+
+def _add_images(root: Path, example: Example, tracks: Iterable[str]) -> None:
+    for track in tracks:
+        write_images(root / IMAGES / track / "validation", track, example.lesions[track])
+        images_of(root, track, "validation")
 
 
 def _push_all(checkout: Checkout, folders: list[Path]) -> None:

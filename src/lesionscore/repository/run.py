@@ -268,15 +268,14 @@ class Run:
             remember_run(self._checkout, self._scored_commit)
 
 
-def run_direct(checkout: Checkout, *, reports: bool = True) -> None:
+def run_direct(checkout: Checkout) -> None:
     """The steps of the flow, without Prefect."""
     with Run(checkout) as run:
         while not run.published:
             run.pull()
             run.repro()
             run.publish()
-        if reports:
-            run.report()
+        run.report()
 
 
 def _last_line(error: str) -> str:

@@ -12,10 +12,10 @@ import polars as pl
 
 from lesionscore.geometry.arrays import Bools, Floats
 from lesionscore.matching.outcomes import Matched, Outcomes
-from lesionscore.metrics.bootstrap import BATCH_CELLS
 from lesionscore.metrics.definition import LENGTH, SHARE
 from lesionscore.tracks.base import Track
 
+MOST_WEIGHTS = 2**22
 LEAST_GROUPS = 16
 
 
@@ -79,7 +79,7 @@ def worst_case(badness: Callable[[Floats], Floats], is_delivered: Bools) -> int:
     """
     candidates = np.flatnonzero(is_delivered)
     failed = int((~is_delivered).sum())
-    most_groups = max(LEAST_GROUPS, BATCH_CELLS // len(is_delivered))
+    most_groups = max(LEAST_GROUPS, MOST_WEIGHTS // len(is_delivered))
     while len(candidates) > 1:
         groups = np.array_split(candidates, min(len(candidates), most_groups))
         weights = np.repeat(is_delivered[:, None], len(groups), axis=1).astype(np.float64)

@@ -187,7 +187,7 @@ class ChestXray(LesionTrack):
             return np.ascontiguousarray(np.hstack([corners[:, :2], sides]))
 
         lesions = matched.reference.drop_nulls(FINDING)
-        marks = matched.predictions.sort(BOX, maintain_order=True)
+        marks = matched.predictions.drop_nulls(FINDING).sort(BOX, maintain_order=True)
         objects = Objects(
             cases_of(lesions),
             self._numbered(lesions),
