@@ -12,7 +12,7 @@ UV := $(BIN)/uv --quiet
 COVERAGE_FOLDER := $(CURDIR)/build/coverage
 MEASURED := $(if $(COVERAGE),COVERAGE_FOLDER=$(COVERAGE_FOLDER) COVERAGE_PROCESS_START=$(CURDIR)/pyproject.toml)
 
-.PHONY: coverage-report demo site test test-product test-slow peers test-peers test-core lint benchmarks example
+.PHONY: coverage-report demo site test test-product test-slow peers test-peers test-core test-windows test-newest lint benchmarks example
 
 demo: .venv/made-run
 	rm -rf build/demo
@@ -49,6 +49,15 @@ test-peers: peers
 test-core: .venv/made-test
 	core/check.sh
 
+test-windows: .venv/made-test
+	core/wine.sh
+
+# Python 3.13 comes from conda-forge. The ranges choose the libraries, and not constraints.txt.
+test-newest: .venv/made-test
+	test -x build/python3.13/bin/python || micromamba create --quiet --yes --prefix $(CURDIR)/build/python3.13 --channel conda-forge python=3.13
+	$(UV) venv --clear --python build/python3.13/bin/python build/newest
+	$(UV) pip install --python build/newest --compile-bytecode --editable '.[test]'
+	build/newest/bin/pytest --numprocesses auto --dist loadgroup $(or $(TESTS),-m "not slow")
 
 node_modules/made: package.json
 	npm install --silent

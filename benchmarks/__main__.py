@@ -2,6 +2,8 @@ import sys
 from importlib import import_module
 
 NAMES = [
+    "interfaces",
+    "piles",
     "masks",
     "hard_masks",
     "structures",

@@ -1,7 +1,9 @@
-"""KiTS23 and BraTS, from files to figures, beside plain versions on surface-distance."""
+"""KiTS23 and BraTS, from files to figures, beside plain versions and BraTS's own package."""
 
 import math
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,7 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from benchmarks.harness import cpu_of, public_data, repeated_kits, verdict
+from benchmarks.harness import PEERS, cpu_of, public_data, repeated_kits, verdict
 
 KITS = {
     "kidney_and_mass": ((1, 2, 3), 1.0330772532390826),
@@ -66,6 +68,20 @@ def plain_brats(folder):
     return [oracle["brats"](*pair, "brats23-gli") for pair in _pairs(folder)]
 
 
+def official_brats(folder):
+    """It matches lesions as the challenges since 2025 do, so only whole regions can be compared."""
+    from brats_evaluation import config_path, evaluate_single_exam
+    from panoptica import Panoptica_Evaluator
+
+    evaluator = Panoptica_Evaluator.load_from_config(str(config_path("gli")))
+    regions, rows = ("wt", "tc", "et"), []
+    for path in sorted((folder / "reference").glob("*.nii.gz")):
+        prediction = folder / "prediction" / path.name
+        found = evaluate_single_exam(str(prediction), str(path), path.name, evaluator)
+        rows.append({f"{name}_dice": float(found[name]["global_bin_dsc"]) for name in regions})
+    return rows
+
+
 def write_brats(folder, cases, step=1):
     random, axes = np.random.default_rng(0), np.ogrid[tuple(slice(0, n, step) for n in BRATS_SHAPE)]
     for case in range(cases):
@@ -91,9 +107,10 @@ def write_brats(folder, cases, step=1):
     return folder
 
 
-def race(title, ours, theirs, folder, small, target):
+def race(title, ours, theirs, folder, small, target, python=sys.executable):
     (our_time, our_rows), (their_time, their_rows) = (
-        cpu_of(tool, [folder], [small], times=3 if tool is ours else 1) for tool in (ours, theirs)
+        cpu_of(tool, [folder], [small], times=3 if tool is ours else 1, python=python)
+        for tool in (ours, theirs)
     )
     agree = all(
         math.isclose(mine[key], value, rel_tol=1e-6)
@@ -116,3 +133,5 @@ def main():
             write_brats(Path(scratch, "b"), BRATS_CASES),
         )
         race(f"brats23-gli, {BRATS_CASES} pairs", our_brats, plain_brats, full, small, 50)
+        subprocess.run(["make", "--silent", "peers"], check=True)
+        race("beside brats-evaluation", our_brats, official_brats, full, small, 2, PEERS)

@@ -1,8 +1,11 @@
-"""`quick coco` without intervals, beside pycocotools and hotcoco, file to result."""
+"""`quick coco` without intervals, beside pycocotools and its fastest successors, file to result."""
 
 import math
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from benchmarks.harness import cpu_of, public_data, verdict
+from benchmarks.harness import COMMAND, cost_of, cpu_of, public_data, verdict
+from benchmarks.large_coco import write_coco
 
 SETS = {
     "coco": ("instances_val2014_100.json", "instances_val2014_fakebbox100_results.json"),
@@ -38,16 +41,29 @@ def hotcoco(*files):
     return _evaluated(COCO, COCOeval, *files)
 
 
+def ultrafast(*files):
+    from ultrafast_pycocotools import COCO, COCOeval
+
+    return _evaluated(COCO, COCOeval, *files)
+
+
+def race(name, files, tools):
+    runs = {tool.__name__: cpu_of(tool, files, times=5) for tool in (lesionscore, *tools)}
+    times = ", ".join(f"{tool} {1000 * seconds:.0f} ms" for tool, (seconds, _) in runs.items())
+    (ours, expected), *others = runs.values()
+    agree = all(math.isclose(value, expected, abs_tol=1e-9) for _, value in others)
+    lead = min(seconds for seconds, _ in others) / ours
+    verdict(f"{name}: {times}; {lead:.2f} times as fast as the fastest", agree and lead >= 1.2)
+
+
 def main():
     for name, files in SETS.items():
-        runs = [
-            cpu_of(tool, [public_data() / name / file for file in files], times=5)
-            for tool in (lesionscore, pycocotools, hotcoco)
-        ]
-        ours, theirs, hot = (seconds * 1000 for seconds, _ in runs)
-        agree = all(math.isclose(value, runs[0][1], abs_tol=1e-9) for _, value in runs)
-        verdict(
-            f"{name}: {ours:.1f} ms; pycocotools {theirs:.0f} ms ({theirs / ours:.0f} times); "
-            f"hotcoco {hot:.1f} ms",
-            agree and theirs >= 10 * ours,
-        )
+        paths = [public_data() / name / file for file in files]
+        race(name, paths, (pycocotools, hotcoco, ultrafast))
+    with TemporaryDirectory() as scratch:
+        files = write_coco(Path(scratch))
+        race("the size of val2017", files, (hotcoco, ultrafast))
+        for command, most in ((("quick", "coco", *files, "--out"), 450), (("report",), 650)):
+            cost = cost_of(COMMAND, *command, Path(scratch, "scored"))
+            text = f"`{command[0]}`: {cost.cpu:.1f} CPU s, {cost.megabytes:.0f} MB"
+            verdict(text, cost.megabytes <= most)

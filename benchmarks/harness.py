@@ -23,6 +23,8 @@ ONE_THREAD = dict.fromkeys(
     ],
     "1",
 )
+# Some peers need older libraries than our pins. Both sides then run in the peer tests' environment.
+PEERS = "build/peers/bin/python"
 ANSWER = "answer: "
 COMMAND = str(Path(sys.executable).with_name("lesionscore"))
 

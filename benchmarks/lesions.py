@@ -3,10 +3,8 @@
 import math
 import subprocess
 
-from benchmarks.harness import cpu_of, public_data, verdict
-
-# panoptica needs older libraries than our pins, so both run in the environment of the peer tests.
-PEERS = "build/peers/bin/python"
+from benchmarks.harness import PEERS, cpu_of, public_data, verdict
+from benchmarks.mask_tools import inflating_alone
 
 
 def lesionscore(folder):
@@ -49,3 +47,5 @@ def main():
         f"{ours:.2f} s with intervals, panoptica {theirs:.1f} s: {ours / theirs:.3f} of its time",
         ours <= theirs / 10 and agree,
     )
+    inflating, _ = cpu_of(inflating_alone, [folder], times=3)
+    verdict(f"{ours / inflating:.1f} times as long as inflating the files", ours <= 2 * inflating)

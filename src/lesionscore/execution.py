@@ -28,6 +28,7 @@ WORTH_WORKERS_SECONDS = 3.0
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
 NO_WORKERS_SECONDS = 60
 IN_FLIGHT_PER_WORKER = 8
+BULK_IN_MEMORY = 2**24  # bytes. The rest goes to a temporary folder
 
 
 class WorkerKilled(Failure):
@@ -80,6 +81,8 @@ class Runner:
         self._resources = ExitStack()
         # Without a cache that outlives the runner, records need not go to disk.
         self._in_memory: dict[str, Any] | None = None if cache else {}
+        self._bulk: dict[str, bytes] = {}
+        self._bulk_bytes = 0
         self.computed = 0
 
     def __enter__(self) -> Self:
@@ -227,7 +230,10 @@ class Runner:
         missing = {key: index for index, key in enumerate(keys) if key not in records}
         results = self.map(function, map(task, missing.values()), len(missing), description)
         for (record, bulk), key in zip(results, missing, strict=True):
-            if bulk:
+            if self._in_memory is not None and self._bulk_bytes + len(bulk) <= BULK_IN_MEMORY:
+                self._bulk_bytes += len(bulk)
+                self._bulk[key] = bulk
+            elif bulk:
                 write_checked(self._folder() / key[:2] / f"{key}.bulk", bulk)
             if self._in_memory is None:
                 write_checked(self._folder() / key[:2] / key, encode(record))
@@ -244,4 +250,6 @@ class Runner:
 
     def bulk(self, key: str) -> bytes | None:
         """The bulky part of a key's work. A cache may be emptied at any time, so it may be gone."""
+        if key in self._bulk:
+            return self._bulk[key] or None
         return read_checked(self._folder() / key[:2] / f"{key}.bulk")

@@ -44,3 +44,12 @@ def test_a_mask_without_a_row_is_refused(tmp_path):
     labels = written(tmp_path / "labels", TRUTH.replace("乙", "丁"), "{case}/{name}.nii.gz")
     with pytest.raises(Rejected, match="case 乙: it has no row"):
         api.import_files(labels, track="glioma", reviewed=True, out=tmp_path, workers=1)
+
+
+def test_one_of_a_cases_two_masks_is_never_lost_without_a_word(tmp_path):
+    folder = written(tmp_path / "files", TRUTH, "{case}/{name}.nii.gz")
+    (folder / "甲" / "flair.nii.gz").unlink()
+    with pytest.raises(Rejected, match="case 甲: it has no mask flair"):
+        api.import_files(folder, track="glioma", reviewed=True, out=tmp_path, workers=1)
+    notes = api.check(folder, track="glioma", model="m", workers=1).notes
+    assert "case 甲: it has no mask flair" in " ".join(notes)

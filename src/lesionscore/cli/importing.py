@@ -26,8 +26,8 @@ def import_files(
             metavar="[KIND] SOURCE",
             help=Message(
                 "A folder, a file or a zip. Its kind is found from its content, or comes first: "
-                "masks, table, coco, yolo, voc, cvat, labelme, slicer, markups, rtstruct, "
-                "dicom-seg, dicom-sr, monai or luna16."
+                "competition, masks, table, coco, yolo, voc, cvat, labelme, slicer, markups, "
+                "rtstruct, dicom-seg, dicom-sr, monai or luna16."
             ),
         ),
     ],

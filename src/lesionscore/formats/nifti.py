@@ -7,6 +7,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from io import BufferedIOBase
 from pathlib import Path
 from typing import Any, cast
@@ -185,6 +186,7 @@ def _read_header(file: BufferedIOBase) -> Header:
     )
 
 
+@lru_cache(maxsize=1024)  # a case's files often have one header
 def _grid(header: Header) -> Grid:
     rank, *sides = header["dim"]
     if not 2 <= rank <= MAX_RANK:

@@ -77,6 +77,13 @@ def find_runs(
         start = position
         while position < row_end and voxels[np.uint64(position)] == value:
             position += 1
+            word = position >> shift
+            # After one whole word of this value, the next ones are compared with it.
+            if word << shift == position and position - start >> shift:
+                whole = words[np.uint64(word - 1)]
+                while word < row_end >> shift and words[np.uint64(word)] == whole:
+                    word += 1
+                position = word << shift
         runs[count, 0] = z
         runs[count, 1] = y
         runs[count, 2] = start - row * width

@@ -71,6 +71,7 @@ def tiles(scores: Scores) -> list[str]:
     names = [
         scores.headline,
         "total_score",
+        "clinical_score",
         *_summaries(scores),
         "sensitivity",
         "ppv",

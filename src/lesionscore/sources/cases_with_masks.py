@@ -42,3 +42,26 @@ def fill(draft: Draft, folder: Path, names: tuple[str, ...]) -> None:
                 draft.problems.append(
                     Problem("unknown_case", tables[0].name, cause, fix, case=case)
                 )
+    _name_absent_masks(draft, {name: found.get(name, {}) for name in names}, folder.name)
+
+
+def _name_absent_masks(draft: Draft, found: dict[str, dict[str, Path]], folder: str) -> None:
+    """A case without a tumour needs no mask. One that has some but not all has lost a file."""
+    with_a_mask = set[str]().union(*found.values())
+    for name, files in found.items():
+        for case in sorted(with_a_mask - files.keys()):
+            cause = Message("it has no mask {name}", name=name)
+            fix = Message("add it; if there is nothing to mark, as an empty mask")
+            problem = Problem("schema", folder, cause, fix, case=case)
+            if draft.is_reference:
+                draft.problems.append(problem)
+            else:
+                draft.notes.append(
+                    Message("This counts as an empty mask: {problem}", problem=problem)
+                )
+    if draft.is_reference:
+        draft.describe(
+            Message(
+                "{count} cases have masks. Only those are scored for Dice.", count=len(with_a_mask)
+            )
+        )

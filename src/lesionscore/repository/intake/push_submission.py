@@ -356,6 +356,8 @@ def _check_against(
         ) from None
     if not is_secret:
         staging.pushed.voiding = admitted.voiding + found.mask_problems
+        said = [*admitted.notes, *map(str, found.void_masks)]
+        staging.pushed.notes += [each for each in said if each not in staging.pushed.notes]
     if not is_test(package.set):
         read = what_was_read(package, admitted, staging.runner)
         if not (is_known or staging.as_given):
