@@ -42,7 +42,9 @@ if [ ! -e "$top/made" ]; then
 fi
 install --reinstall-package lesionscore-core ./core
 
-trap 'wineserver --kill' EXIT
+# Inside this clone, a test's files would be taken for part of a repository.
+scratch=$(mktemp --directory)
+trap 'wineserver --kill; rm -rf "$scratch"' EXIT
 # Wine's services would hold a pipe open for ever, so they start without one.
 for command in "wineserver --persistent" "wineboot --init" "wine winecfg -v win10"; do
     "${in_chinese[@]}" timeout 120 $command </dev/null &>/dev/null
@@ -53,4 +55,4 @@ if [ $# = 0 ]; then
 fi
 # This Python can write to a pipe, but not to a Linux file.
 true | "${in_chinese[@]}" timeout 1200 wine "$python/python.exe" -m pytest --numprocesses "$(nproc)" \
-    --basetemp "Z:$top/测试 文件" -m "not (needs_whole_product or needs_linux or slow)" "$@" 2>&1 | cat
+    --basetemp "Z:$scratch/测试 文件" -m "not (needs_whole_product or needs_linux or slow)" "$@" 2>&1 | cat

@@ -6,7 +6,7 @@ from support.commands import ROOT
 NOT_IN_CORE = {
     *("apprise", "cronsim", "dvc", "great-expectations", "httpx", "prefect", "pysocks"),
     *("argon2-cffi", "fastapi", "fastapi-swagger", "itsdangerous", "limits", "python-multipart"),
-    *("filelock", "scikit-image", "uvicorn"),
+    *("filelock", "ruamel-yaml-clib", "scikit-image", "uvicorn"),
 }
 
 

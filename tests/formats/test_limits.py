@@ -52,6 +52,7 @@ def claiming_zip(path, size):
     return path
 
 
+@pytest.mark.needs_linux
 def test_each_limit(tmp_path):
     files = {
         "masks/a.nii.gz": (huge_nifti(), "past the limit"),
@@ -96,6 +97,7 @@ def test_a_zip_member_never_leaves_the_folder(tmp_path, member):
         api.check(tmp_path / "s.zip")
 
 
+@pytest.mark.needs_linux
 def test_neither_does_a_mask_path_or_a_link(tmp_path):
     package = write_package(tmp_path, "kidney", [{"blocks": [[1, 4, 1, 4, 1, 4]]}])
     submission = write_submission(

@@ -89,7 +89,14 @@ def test_chest_xray_with_duplicate_pairs(tmp_path):
     ] == pytest.approx([1, 0.1, 1])
 
 
-@pytest.mark.parametrize("name", ["submission.yml", "submission.yaml.txt", "Submission.YAML"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "submission.yml",
+        "submission.yaml.txt",
+        pytest.param("Submission.YAML", marks=pytest.mark.needs_linux),
+    ],
+)
 def test_a_misnamed_manifest_is_not_passed_over(tmp_path, name):
     write(tmp_path / "p1/1.2.3/prediction.json", LUNG)
     write(tmp_path / name, "track: lung\nrules: v1\nteam: a\nmodel: b\nthreshold: 0.99\n")

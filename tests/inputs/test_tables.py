@@ -1,13 +1,14 @@
 """Tables, manifests and zips as people save them."""
 
 import json
+import sys
 import unicodedata
 import zipfile
 
 import openpyxl
 import polars as pl
 import pytest
-from support.commands import COMMAND, edit, lesionscore, shell
+from support.commands import edit, lesionscore, shell
 from support.files import mark, nodule, write_package, write_submission
 
 from lesionscore import api
@@ -136,7 +137,7 @@ def test_an_ambiguous_or_wrong_table_names_its_cause(pair, text, message):
 def test_panderas_own_switch_cannot_open_the_gate(tmp_path):
     package = write_package(tmp_path, rows=[nodule("a", diameter=-3)], sealed=False)
     assert "[schema]" in shell(
-        COMMAND,
+        *(sys.executable, "-m", "lesionscore"),
         "seal",
         package,
         cwd=tmp_path,
@@ -160,7 +161,8 @@ def test_flat_probability_columns(tmp_path):
     )
     (submission / "lesions.json").unlink()
     (submission / "lesions.csv").write_text(
-        "case_id,lesion_id,confidence,x,y,z,Density.Solid,density.部分实性,note\na,1,1,0,0,0,,0.4,hi\n"
+        "case_id,lesion_id,confidence,x,y,z,Density.Solid,density.部分实性,note\na,1,1,0,0,0,,0.4,hi\n",
+        "utf-8",
     )
     result = api.score(package, submission, bootstrap=0)
     assert result.values["density_accuracy"] == 1

@@ -3,6 +3,7 @@
 import gzip
 import json
 import struct
+import sys
 
 import nibabel
 import numpy as np
@@ -45,9 +46,10 @@ def test_a_header_with_its_voxels_beside_it(tmp_path, name):
     with pytest.raises(Unusable, match="truncated"):
         read_labels(tmp_path / "p" / name)
     data.rename(tmp_path / data.name)
-    data.symlink_to(tmp_path / data.name)
-    with pytest.raises(Unusable, match="not one file beside it"):
-        read_labels(tmp_path / "p" / name)
+    if sys.platform != "win32":
+        data.symlink_to(tmp_path / data.name)
+        with pytest.raises(Unusable, match="not one file beside it"):
+            read_labels(tmp_path / "p" / name)
     if name != "a.hdr":
         header = tmp_path / "p" / name
         header.write_text(header.read_text().replace(data.name, f"../{data.name}"))
