@@ -78,7 +78,8 @@ def test_a_spreadsheet_through_a_mapping(tmp_path):
     (tmp_path / "t.csv").write_bytes(table.encode("gbk"))
     (tmp_path / "m.yaml").write_text(
         "columns: {diameter_mm: 直径, malignant: 病理}\ncase_columns: {centre: 医院}\nvalues: "
-        "{malignant: {恶性: true, 非结节: drop}}\n"
+        "{malignant: {恶性: true, 非结节: drop}}\n",
+        "utf-8",
     )
     options = (
         "--track",
