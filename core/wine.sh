@@ -9,8 +9,9 @@ top=$PWD/build/wine
 python=$top/python
 
 export WINEPREFIX=$top/prefix WINEDEBUG=-all WINEPATH="Z:$python;Z:$python/Library/bin"
-# NumPy crashes with Wine's C runtime, so it gets the one that comes with this Python.
-export WINEDLLOVERRIDES='ucrtbase=n,b;mscoree=;mshtml=;winedbg.exe=d;winemenubuilder.exe=d'
+# NumPy, and ITK's exceptions, crash with Wine's C and C++ runtimes. They get this Python's own.
+runtimes=ucrtbase,msvcp140,vcruntime140,vcruntime140_1
+export WINEDLLOVERRIDES="$runtimes=n,b;mscoree=;mshtml=;winedbg.exe=d;winemenubuilder.exe=d"
 # Wine takes its code page from the locale.
 in_chinese=(env "LOCPATH=$top/locales" LC_ALL=zh_CN.UTF-8)
 
@@ -51,7 +52,9 @@ for command in "wineserver --persistent" "wineboot --init" "wine winecfg -v win1
 done
 
 if [ $# = 0 ]; then
-    set -- tests/{formats,inputs,protocols,rules,sources,windows}
+    # These take minutes here, and meet nothing that is particular to Windows.
+    set -- tests/{formats,inputs,protocols,rules,sources,windows} \
+        --deselect=tests/formats/test_fuzz.py::test_{other_tools_annotations,lesion_tables}
 fi
 # This Python can write to a pipe, but not to a Linux file.
 true | "${in_chinese[@]}" timeout 1200 wine "$python/python.exe" -m pytest --numprocesses "$(nproc)" \

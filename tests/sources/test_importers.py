@@ -101,7 +101,7 @@ def test_a_spreadsheet_through_a_mapping(tmp_path):
         ("007", "南宁"),
         ("=1+1", "柳州"),
     ]
-    assert not any("张三" in path.read_text() for path in folder.iterdir())
+    assert not any("张三" in path.read_text("utf-8") for path in folder.iterdir())
 
 
 def test_cocos_run_lengths_and_polygons(tmp_path):

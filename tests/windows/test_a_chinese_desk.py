@@ -3,6 +3,7 @@
 import json
 import locale
 import os
+import shutil
 import subprocess
 import sys
 import winreg
@@ -35,10 +36,13 @@ def test_masks_are_scored_and_reported_and_json_stays_utf8(tmp_path):
         voxels[1 : 1 + depth, 2:5, 2:5] = 1
         for case in "甲乙丙":
             write_volume(tmp_path / side / f"病例{case}.{ending}", voxels, GRID)
-    quick = "quick", "masks", "标注", "预测", "--workers", "2"
-    scores = json.loads(output_of(*quick, "--json", "--out", "结果", cwd=tmp_path).decode())
+    output_of("quick", "masks", "标注", "预测", "--workers", "2", "--out", "结果", cwd=tmp_path)
+    scores = json.loads((tmp_path / "结果" / "scores.json").read_bytes())
+    shutil.copytree(tmp_path / "结果", tmp_path / "对照")
+    compared = output_of("compare", "结果", "对照", "--json", cwd=tmp_path)
+    assert "对照" in str(json.loads(compared.decode("utf-8")))
     assert scores["provenance"]["inputs"] == ["标注", "预测"]
-    assert scores["metrics"]["dice"]["value"] == pytest.approx(2 / 3)
+    assert scores["metrics"]["mean_dice"]["value"] == pytest.approx(2 / 3)
     assert "病例甲" in (tmp_path / "结果" / "cases.csv").read_text("utf-8")
     said = output_of("--lang", "zh", "report", "结果", "--out", "报告.html", cwd=tmp_path)
     assert "报告.html" in said.decode("cp936")

@@ -34,11 +34,6 @@ FATAL_IN_METAIMAGE = re.compile(
     rb"|[^=:]{200}"  # a long key
     rb"|(Name|Comment|Object\w*Type|AcquisitionDate)\b.{250})"  # a long value
 )
-# The lines of a MetaImage header that have a value for each axis, and the one that counts those.
-OF_AXES = re.compile(
-    rb"(?m)^\s*(NDims|DimSize|Element(Size|Spacing)|Offset|Origin|Position|Orientation|Rotation"
-    rb"|TransformMatrix|CenterOfRotation|SequenceID)[ \t]*[=:]"
-)
 # ITK is built without bzip2.
 NRRD_STREAMS: dict[str, Callable[[Any], Any]] = {
     "raw": lambda file: file,
@@ -151,13 +146,6 @@ def _header(
     return fields
 
 
-def _text_before(file: BufferedReader) -> bytes:
-    """All up to its present position, where it is left."""
-    end = file.tell()
-    file.seek(0)
-    return file.read(end)
-
-
 def _data_file(fields: dict[str, str]) -> str | None:
     name = fields.get("datafile", fields.get("elementdatafile", "local"))
     return None if name.lower() == "local" and "datafile" not in fields else name
@@ -223,9 +211,6 @@ def open_metaimage(path: Path) -> Iterator[Voxels]:
         fields = _header(header, rb"ElementDataFile[^\n]*\n", "=", FATAL_IN_METAIMAGE)
         if "elementdatafile" not in fields:
             raise ValueError(Message("its header does not say where the voxels are"))
-        first_of_axes = OF_AXES.search(_text_before(header))
-        if not (first_of_axes and first_of_axes[1] == b"NDims"):  # on Windows, ITK would crash
-            raise ValueError(Message("its header cannot be read"))
         voxels = _voxel_file(path, fields)
         file = files.enter_context(voxels.open("rb")) if voxels else header
         reader, dtype = files.enter_context(itk_reader(path, "MetaImageIO", voxels))

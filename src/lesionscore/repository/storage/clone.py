@@ -48,7 +48,7 @@ class Clone:
 
     @property
     def ledger(self) -> Ledger:
-        return Ledger.read(self.root, self.actor)
+        return Ledger.read(self.root, lambda: self.actor)
 
     @property
     def head(self) -> str:

@@ -25,7 +25,8 @@ BY_PIPELINE = Message("the pipeline")
 class Ledger:
     """The record of what has happened in a repository, as entries in order."""
 
-    def __init__(self, stored: Listed, actor: str = "") -> None:
+    def __init__(self, stored: Listed, actor: Callable[[], str] = str) -> None:
+        """The actor is asked for only when an entry is added, so that reading needs no Git."""
         self._stored = stored
         self._added: list[Entry] = []
         self._worked_out = stored.worked_out
@@ -46,7 +47,7 @@ class Ledger:
         return ERASURE_IN_A_NAME in name
 
     @classmethod
-    def read(cls, root: Path, actor: str = "") -> "Ledger":
+    def read(cls, root: Path, actor: Callable[[], str] = str) -> "Ledger":
         """Every entry. A damaged entry, or one in a later format, is an error."""
         return cls(read_entries(root), actor)
 
@@ -64,7 +65,7 @@ class Ledger:
         number = len(self._stored.entries) + len(self._added) + 1
         name = f"{number:07d}-{entry.__struct_config__.tag}-{secrets.token_hex(4)}"
         now = datetime.now(UTC).isoformat(timespec="seconds")
-        self._added.append(msgspec.structs.replace(entry, id=name, time=now, actor=self._actor))
+        self._added.append(msgspec.structs.replace(entry, id=name, time=now, actor=self._actor()))
         self._worked_out = {}
         return {f"{LEDGER}/{name}.json": json_text(self._added[-1], keeps_facts=True).encode()}
 
