@@ -6,6 +6,7 @@ import re
 import sqlite3
 import subprocess
 import zipfile
+from datetime import date
 
 import httpx
 import numpy as np
@@ -147,6 +148,9 @@ def site(tmp_path_factory):
                 sent = site.submit(team, path, wait=(team, split) == ("alpha", "test"))
         assert sent.state == "scored"
         site.upload_id = sent.page.rpartition("/")[2]
+        site.repository.register(
+            "lung", guideline="1.0", test_freeze=date(2999, 1, 1), targets=["sensitivity>=0.1"]
+        )
         # Alpha's score moves, and another of its uploads waits with its preview.
         rows = [nodule(OPEN_CASE, 1, diameter=16), nodule(f"{OPEN_CASE}-2", x=80.25)]
         site.submit("manager", write_package(folder / "v2", rows=rows, labels="v2"), wait=True)

@@ -6,7 +6,7 @@ from support.pages import WITHOUT_CODE, cut_off
 
 # Names of formats, tools and measures, which Chinese readers know as they are.
 NOT_OURS = re.compile(
-    r"lesionscore|English|Dice|Kappa|Brier|Excel|Holm|autoPET|Shift|Windows|Slicer|nibabel|Ctrl|SNAP|nrrd|LabelMe|_seg"
+    r"lesionscore|English|Dice|Kappa|Brier|Excel|Holm|autoPET|Shift|Windows|Slicer|nibabel|Ctrl|SNAP|nrrd|LabelMe|_seg|prediction\.json"
 )
 COMMAND_OR_OPTION = re.compile(r"(?<![\w-])--[a-z]+|lesionscore [a-z]+|\.yaml|`")
 

@@ -8,7 +8,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 CUT_OFF = """() => [...document.querySelectorAll("body *")].filter((node) => {
-    if (node.closest("svg, select") || !node.checkVisibility()) return false;
+    // A matrix of many classes cannot fit, so it scrolls inside its box.
+    if (node.closest("svg, select, .scrolls > .confusion") || !node.checkVisibility()) return false;
     const spills = node.scrollWidth > node.clientWidth + 1 && node.matches("td, th, dd, p, dialog");
     return spills || node.getBoundingClientRect().right > innerWidth + 1;
 }).map((node) => node.outerHTML.slice(0, 120))"""

@@ -54,6 +54,11 @@ def demo(tmp_path_factory):
     return folder / "演示 repository"
 
 
+def has_viewer(report):
+    """A diagnosis has no shape to draw."""
+    return "t11-triage" not in report.parts
+
+
 def test_the_demo_stays_on_loopback(demo):
     hosts = set((demo.parent / "hosts").read_text().split())
     assert "127.0.0.1" in hosts and hosts <= {"127.0.0.1", "localhost", "b'127.0.0.1'"}
@@ -68,7 +73,7 @@ def test_status_counts_missed_lesions_only_where_there_are_lesions(demo):
 
 def test_every_track_is_scored_and_every_outcome_appears(demo):
     results = [read_json(path) for path in demo.glob("results/*/*/*/*/scores.json")]
-    assert len(results) == 18 and all(scores["provenance"]["synthetic"] for scores in results)
+    assert len(results) == 22 and all(scores["provenance"]["synthetic"] for scores in results)
     figures = [
         figure
         for scores in results
@@ -109,7 +114,7 @@ def test_filtering_and_opening_a_lesion(visit, demo):
 
 def test_every_drawing_agrees_with_its_verdict(visit, demo):
     checked = Counter()
-    for path in sorted(demo.glob("reports/t*/*/*/*/report.html")):
+    for path in filter(has_viewer, sorted(demo.glob("reports/t*/*/*/*/report.html"))):
         for row in visit(path).evaluate((ROOT / "tests/support/drawings.js").read_text()):
             checked.update(agreements(row))
     assert min(checked[kind] for kind in ("distance", "outlines", "masks", "hit")) > 150
@@ -133,7 +138,7 @@ def test_every_page_fits_a_phone_and_the_chinese_is_chinese(visit, demo):
     for path in pages:
         page = visit(path, width=390)
         page.evaluate("dispatchEvent(new Event('beforeprint'))")
-        if "report" in path.name:
+        if "report" in path.name and has_viewer(path):
             open_first(page)
         assert cut_off(page) == [], path
         if ".zh." in path.name:

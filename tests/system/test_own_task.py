@@ -33,7 +33,8 @@ def changed_copy(folder):
 @pytest.mark.slow
 def test_the_manuals_seven_commands_and_the_stored_scorer(tmp_path):
     write_masks(tmp_path)
-    script = re.search(r"```sh\n(.*?)```", (ROOT / "docs" / "tasks.md").read_text("utf-8"), re.S)[1]
+    page = (ROOT / "docs" / "tasks.md").read_text("utf-8")
+    script = re.search(r"## A versioned score.*?```sh\n(.*?)```", page, re.S)[1]
     assert script.count("lesionscore ") <= 7
     shell("bash", "-ec", script, cwd=tmp_path)
     root = tmp_path / "study"
