@@ -21,7 +21,7 @@ REFERENCE = {
 }
 BOXES = st.fixed_dictionaries(
     {
-        "image_id": st.sampled_from([3, 7, 11] * 9 + [4]),
+        "image_id": st.sampled_from([3, 7, 11] * 9 + [4, 3.0, 3.5]),
         "category_id": st.sampled_from([5, 5, 2, 9]),
         "bbox": st.sampled_from(
             [[0, 0, 10, 10], [0, 1.5, 10, 7], [40, 40, 0, 3]] * 9 + [[0, 0, -1, 1]]
@@ -50,5 +50,5 @@ def test_wherever_the_text_is_cut(tmp_path, boxes, indent, piece):
         patch.setattr(coco_results, "PIECE_BYTES", piece)
         quick = outcome(tmp_path, json.dumps(boxes, indent=indent, ensure_ascii=False))
         if all("note" not in box and box["bbox"][2] >= 0 for box in boxes):
-            assert len(coco_results.usual_results(tmp_path / "results.json")) == len(boxes)
+            assert coco_results.usual_results(tmp_path / "results.json").shape == (7, len(boxes))
     assert quick == outcome(tmp_path, json.dumps({"annotations": boxes}))

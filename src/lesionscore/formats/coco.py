@@ -329,7 +329,10 @@ def box_problems(
                 fix = Message("add [x, y, width, height]")
                 problems.append(Problem("schema", path.name, Message("it has no bbox"), fix, row))
         elif not (
-            len(bbox) == 4 and bbox[2] >= 0 and bbox[3] >= 0 and sum(map(abs, bbox)) < MAX_BOX_REACH
+            len(bbox) == 4
+            and bbox[2] >= 0
+            and bbox[3] >= 0
+            and abs(bbox[0]) + abs(bbox[1]) + bbox[2] + bbox[3] < MAX_BOX_REACH
         ):
             cause = Message("the box {bbox} is impossible", bbox=list(bbox))
             problems.append(

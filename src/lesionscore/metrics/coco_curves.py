@@ -66,9 +66,10 @@ def precision_and_recall(
         for index in range(class_starts[category], class_starts[category + 1]):
             row = case[index]
             own = rows[index]
-            if own < 0:
+            if own == ALWAYS_FALSE:
                 for column in range(resamples):
-                    always_false[column] += weights[row, column] * (own == ALWAYS_FALSE)
+                    always_false[column] += weights[row, column]
+            if own < 0:
                 continue
             for level in range(levels):
                 if outcomes[own, level] == FALSE:

@@ -26,7 +26,7 @@ from lesionscore.formats.coco import (
     refuse_corners,
     rotated_box,
 )
-from lesionscore.formats.coco_results import usual_results
+from lesionscore.formats.coco_results import MAX_ID, usual_results
 from lesionscore.geometry.arrays import Floats, Ints, stable_order
 from lesionscore.geometry.grid import Grid
 from lesionscore.inputs.drafts.cases import read_cases_file, refuse_unlisted, spare_note
@@ -117,23 +117,25 @@ def _usual_marks(
     path: Path, dataset: Dataset, images: Mapping[Id, int], categories: Mapping[Id, int]
 ) -> tuple[Detections, list[Box]] | None:
     """As `_any_marks`, with only those boxes that `refuse_corners` looks at."""
-    is_whole = all(type(key) is int and abs(key) < 2**63 for key in chain(images, categories))
-    rows = usual_results(path) if is_whole and has_plain_ids(dataset) else None
-    if rows is None:
+    is_whole = all(type(key) is int and abs(key) < MAX_ID for key in chain(images, categories))
+    numbers = usual_results(path) if is_whole and has_plain_ids(dataset) else None
+    if numbers is None:
         return None
-    case, category = (
-        pl.Series(np.ascontiguousarray(rows[name]))
-        .replace_strict(dict(places), default=-1, return_dtype=pl.Int64)
-        .to_numpy()
-        for name, places in (("image", images), ("category", categories))
-    )
+    case, category = _places(numbers[0], images), _places(numbers[1], categories)
     if case.min() < 0:
         return None
     sample = [
-        Box(int(row["image"]), int(row["category"]), tuple(row["box"].tolist()))
-        for row in rows[:: len(rows) // BOXES_TRIED + 1]
+        Box(int(image), kind, tuple(box))
+        for image, kind, _, *box in numbers.T[:: len(case) // BOXES_TRIED + 1].tolist()
     ]
-    return Detections(case, category, rows["box"], rows["score"]), sample
+    return Detections(case, category, numbers[3:].T, numbers[2]), sample
+
+
+def _places(ids: Floats, places: Mapping[Id, int]) -> Ints:
+    """It is -1 for an id that is not listed."""
+    listed = pl.Series(list(places), dtype=pl.Float64)
+    found = pl.Series(ids).replace_strict(listed, range(len(places)), default=-1)
+    return found.cast(pl.Int64).to_numpy()
 
 
 def _numbers(ids: Iterable[Id]) -> dict[Id, int]:
