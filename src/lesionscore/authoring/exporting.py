@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import msgspec
 import polars as pl
 
 from lesionscore.errors import Problem, Problems, Rejected, WrongUsage
@@ -279,7 +280,9 @@ def export(
                 work.case(case, of_cases.get(case, {}), path.parent), findings
             )
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(json.dumps(document, ensure_ascii=False, indent=1).encode())
+            # Python's own indenting is ten times as slow.
+            text = msgspec.json.format(json.dumps(document, ensure_ascii=False), indent=1)
+            path.write_bytes(text.encode())
         if pairs := work.pairs(patients.keys() - invalid.keys()) if track.has_authenticity else "":
             write_atomically(top / PAIRS_FILE, pairs)
         list(runner.map(_MaskJob.run, work.jobs, len(work.jobs), Message("Writing masks")))

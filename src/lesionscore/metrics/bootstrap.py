@@ -18,7 +18,7 @@ from lesionscore.metrics.intervals import (
     percentile_interval,
     skewed_interval,
 )
-from lesionscore.metrics.metric import Metric, Weights
+from lesionscore.metrics.metric import Metric, Part, Weights
 from lesionscore.progress import tracked
 
 LEAST_RESAMPLES = 100  # fewer cannot show a metric's spread
@@ -37,9 +37,9 @@ class Panel:
     metrics: Sequence[Metric]
     only: Bools | None = None
 
-    def weights(self, drawn: Floats) -> Weights:
+    def weights(self, drawn: Floats, part: Part | None = None) -> Weights:
         """The drawn weights, with 0 for each case outside the panel."""
-        return Weights(drawn if self.only is None else drawn * self.only[:, None])
+        return Weights(drawn if self.only is None else drawn * self.only[:, None], part)
 
     def inside(self, cases: Ints) -> Ints:
         """Those of some cases that are inside the panel."""
@@ -80,6 +80,7 @@ def resampled(
     )
     found = [np.empty((len(panel.metrics), resamples)) for panel in panels]
     batches = draws(patient, resamples, seed, cells)
+    parts = [None if panel.only is None else Part(panel.only) for panel in panels]
     done = 0
     for column in tracked(range(resamples), resamples, "Resampling"):
         if column < done:
@@ -87,8 +88,8 @@ def resampled(
         drawn = next(batches)
         done += drawn.shape[1]
         unmasked = Weights(drawn)  # shared, so that a metric in several panels is computed once
-        for panel, values in zip(panels, found, strict=True):
-            weights = unmasked if panel.only is None else panel.weights(drawn)
+        for panel, part, values in zip(panels, parts, found, strict=True):
+            weights = panel.weights(drawn, part) if part else unmasked
             for row, metric in enumerate(panel.metrics):
                 values[row, column:done] = metric(weights)
     return found

@@ -1,6 +1,7 @@
 """FROC and precision-recall curves (MET-6, MET-7)."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,20 @@ from lesionscore.geometry.arrays import ROUNDING_SLACK, Bools, Floats, Ints
 from lesionscore.metrics.metric import Tally, Weights, rank_bins, ratio
 
 BLOCK_CELLS = 2**14  # small enough for the processor's cache
+
+
+class _Tallies(NamedTuple):
+    true: Tally
+    false: Tally
+    tied: Tally  # the false positives that tie with a gain in recall
+
+    def within(self, only: Bools) -> "_Tallies":
+        """Without the bins where a subgroup gains nothing, so that its cost follows its size."""
+        items = [tally.items_of(only) for tally in self]
+        used = np.unique(np.concatenate([[0], *(bins for bins, _, _ in items)]))
+        return _Tallies(
+            *(Tally(np.searchsorted(used, bins), len(used), *rest) for bins, *rest in items)
+        )
 
 
 class Curve:
@@ -45,9 +60,8 @@ class Curve:
         bends = np.bincount(point, (true != 0) | (false < 0), len(negated)) > 0
         bins = (1 + np.cumsum(bends) - bends)[point]  # bin 0 is the origin
         count = int(bins.max(initial=0)) + 1
-        self._true = Tally(bins, count, case, true)
-        self._false = Tally(bins, count, case, false)
-        self._tied = Tally(bins, count, case, false * bends[point])
+        amounts = true, false, false * bends[point]
+        self._whole = _Tallies(*(Tally(bins, count, case, each) for each in amounts))
         self._false_only_rises = not (false < 0).any()
 
     def points(self, weights: Weights) -> tuple[Floats, Floats]:
@@ -57,9 +71,12 @@ class Curve:
         """
         return weights.latest(self._accumulated)
 
+    def _tallies(self, weights: Weights) -> _Tallies:
+        return weights.part.once(self._whole.within) if weights.part else self._whole
+
     def _accumulated(self, weights: Weights) -> tuple[Floats, Floats]:
-        true = self._true(weights)
-        false = self._false(weights)
+        tallies = self._tallies(weights)
+        true, false = tallies.true(weights), tallies.false(weights)
         return np.cumsum(true, axis=0, out=true), np.cumsum(false, axis=0, out=false)
 
     def average_precision(self, weights: Weights) -> Floats:
@@ -78,7 +95,7 @@ class Curve:
     def roc_area(self, weights: Weights) -> Floats:
         """Where each item is a true or a false positive: the area under the ROC curve."""
         true, false = self.points(weights)
-        outranked = false[-1] - false[1:] + self._tied(weights)[1:] / 2
+        outranked = false[-1] - false[1:] + self._tallies(weights).tied(weights)[1:] / 2
         area = np.einsum("pr,pr->r", true[1:] - true[:-1], outranked)
         return ratio(area, true[-1] * false[-1])
 
@@ -122,7 +139,7 @@ class Curve:
         before = _last_within(rising, allowed + ROUNDING_SLACK)
         after = np.minimum(before + 1, len(true) - 1)
         # Only false positives that tie with the next gain make the line slope.
-        slope = self._tied(weights)[after, columns].clip(0)
+        slope = self._tallies(weights).tied(weights)[after, columns].clip(0)
         share = np.nan_to_num(ratio(allowed - false[after, columns] + slope, slope)).clip(0, 1)
         found = true[before, columns] + share * (true[after, columns] - true[before, columns])
         return ratio(found, weights.total(self.lesions))

@@ -17,11 +17,27 @@ from lesionscore.metrics.figure import Figure
 Result = TypeVar("Result")
 
 
+class Part:
+    """Some of the cases, with what metrics have prepared for those alone."""
+
+    def __init__(self, only: Bools) -> None:
+        self.only = only
+        self._prepared: dict[Callable[..., Any], Any] = {}
+
+    def once(self, prepare: Callable[[Bools], Result]) -> Result:
+        """Share work between the batches of resamples."""
+        if prepare not in self._prepared:
+            self._prepared[prepare] = prepare(self.only)
+        result: Result = self._prepared[prepare]
+        return result
+
+
 class Weights:
     """How often each case counts: one row a case, one column a resample."""
 
-    def __init__(self, cases: Floats) -> None:
+    def __init__(self, cases: Floats, part: Part | None = None) -> None:
         self.cases = cases
+        self.part = part  # if there is one, every case outside it has the weight 0
         self._known: dict[Callable[..., Any], Any] = {}
         self._latest: tuple[Any, Any] = None, None
 
@@ -132,12 +148,21 @@ class Tally:
         self._matrix: Any = None
 
     def __call__(self, weights: Weights) -> Floats:
+        return np.asarray(self._sparse(len(weights.cases)) @ weights.cases)
+
+    def _sparse(self, cases: int) -> Any:
         if self._matrix is None:
             from scipy.sparse import csr_array
 
-            self._matrix = csr_array(self._entries, shape=(self._count, len(weights.cases)))
+            self._matrix = csr_array(self._entries, shape=(self._count, cases))
             self._entries = None
-        return np.asarray(self._matrix @ weights.cases)
+        return self._matrix
+
+    def items_of(self, only: Bools) -> tuple[Ints, Ints, Floats]:
+        """The bin, case and amount of each item of some cases."""
+        items = self._sparse(len(only)).tocoo()
+        kept = only[items.col]
+        return items.row[kept], items.col[kept], items.data[kept]
 
 
 def rank_bins(values: Floats) -> tuple[Floats, Ints]:
