@@ -21,6 +21,7 @@ def checked(visit, tmp_path):
 
 
 @pytest.mark.xdist_group("laws")
+@pytest.mark.slow
 def test_every_sentence_of_the_example(every_track, checked):
     assert every_track.pairs.keys() > set(BUILT_IN)
     reasons = set()

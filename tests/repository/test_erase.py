@@ -19,6 +19,7 @@ from lesionscore.tracks.registry import Rulebook
 GONE = CASES[1]
 
 
+@pytest.mark.slow
 def test_a_case_leaves_every_version_and_every_clone(tmp_path):
     site = two_teams(tmp_path)
     boxes = [{"case_id": case, "blocks": [[1, 5 + n, 1, 5, 1, 5]]} for n, case in enumerate(CASES)]
@@ -72,6 +73,7 @@ def test_a_case_leaves_every_version_and_every_clone(tmp_path):
     assert "repaired 0" in lesionscore("verify", cwd=site.manager)
 
 
+@pytest.mark.slow
 def test_a_version_leaves_and_the_one_before_stands(tmp_path):
     root = new_repository(tmp_path / "study")
     wrong = write_package(tmp_path, rows=[nodule("a"), nodule("not-ours", 3)], labels="v2")

@@ -34,6 +34,7 @@ def stores_of(site):
     return [site.folder / name for name in ("teams", "hidden", "manager")]
 
 
+@pytest.mark.slow
 def test_a_shallow_clone_erases_from_every_revision_and_nothing_else(tmp_path):
     site = two_teams(tmp_path)
     boxes = [{"case_id": case, "blocks": [[1, 5 + n, 1, 5, 1, 5]]} for n, case in enumerate(CASES)]
@@ -61,6 +62,7 @@ def test_a_shallow_clone_that_cannot_fetch_its_history_erases_nothing(tmp_path):
     assert files_holding(GONE, tmp_path / "teams")
 
 
+@pytest.mark.slow
 def test_old_files_neither_bring_a_case_back_nor_fail_for_it(tmp_path):
     site = two_teams(tmp_path)
     lesionscore(*ERASE, cwd=site.manager)
@@ -81,6 +83,7 @@ def test_old_files_neither_bring_a_case_back_nor_fail_for_it(tmp_path):
     assert not files_holding(GONE, *stores_of(site), tmp_path / "delta")
 
 
+@pytest.mark.slow
 def test_a_case_that_a_team_pushed_unknowingly_is_erased_again(tmp_path):
     site, test_cases = two_teams(tmp_path), ["test-one", "test-two"]
     test = write_package(
@@ -117,6 +120,7 @@ def test_images_go_in_every_clone_and_originals_behind_a_link_stay(tmp_path):
 
 
 @pytest.mark.parametrize("is_zipped", [False, True])
+@pytest.mark.slow
 def test_the_site_keeps_no_trace_in_waiting_uploads_or_later_refusals(tmp_path, is_zipped):
     def sent(name, folder, **options):
         path = tmp_path / shutil.make_archive(folder, "zip", folder) if is_zipped else folder

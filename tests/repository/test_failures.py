@@ -28,6 +28,7 @@ match._match = _match
 if __name__"""
 
 
+@pytest.mark.slow
 def test_a_damaged_object_or_a_kill_fails_one_model_until_the_cause_has_gone(tmp_path, alerts):  # noqa: F811
     site = two_teams(tmp_path)
     edit(site.manager / "stages/match.py", "if __name__", KILLING_ALPHA)

@@ -89,6 +89,7 @@ def with_more_looks(root):
 
 
 @pytest.mark.parametrize("change", [without_pushes, with_own_grant, with_more_looks])
+@pytest.mark.slow
 def test_the_scoring_clone_keeps_the_limit_whatever_was_pushed(study, change):
     for model in "abc":
         study.push(model)
@@ -121,6 +122,7 @@ def test_the_scoring_clone_counts_what_only_the_labels_show(study, tmp_path):
     assert "look 1 of the 3" in study.push("near", track="kidney", rows=rows)
 
 
+@pytest.mark.slow
 def test_the_latest_look_stands(study):
     unit = "t1-lung/test/alpha/m"
     study.push("m", 18)
@@ -160,6 +162,7 @@ def test_the_policy_still_compares_test_labels_with_their_last_version(study, tm
     assert "lesions_ratio" in lesionscore("push", fewer, cwd=study.manager, status=3)
 
 
+@pytest.mark.slow
 def test_a_manager_goes_back_and_forth_between_looks(study):
     for found in (10, 15):
         study.push("m", found)

@@ -75,6 +75,7 @@ def test_a_clash_with_a_published_edit_loses_neither(site):
     assert "seed: 1\n" in next(site.alpha.glob(".lesionscore/kept/*/params.yaml")).read_text()
 
 
+@pytest.mark.slow
 def test_the_server_runs_the_approved_code_meanwhile(site, alerts):  # noqa: F811
     trace = site.folder / "ran"
     edit(site.beta / "stages/quality.py", "if __name__", f"open({str(trace)!r}, 'w')\nif __name__")

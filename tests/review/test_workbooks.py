@@ -12,6 +12,7 @@ from lesionscore.errors import Rejected
 LABELS = {"density": "Solid", "malignant": True, "signs": ["Cavity"], "t_stage": 1}
 
 
+@pytest.mark.slow
 def test_what_people_type_reaches_test_labels_and_leaves_a_departure(tmp_path):
     rows = [nodule(case, **LABELS) for case in ("gone-1", "=kind", "benign", "extra", "fine")]
     package = write_package(tmp_path, rows=rows, split="test")

@@ -78,6 +78,7 @@ def test_a_released_repository_keeps_its_figures(name, release, tmp_path):
 
 
 @pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.slow
 def test_the_accounts_upload_and_review_of_a_released_site_go_on(name, tmp_path):
     root = cloned(name, tmp_path, "0.2.0")
     lesionscore("upgrade", cwd=root)

@@ -28,6 +28,7 @@ def run(root):
     return shell(COMMAND, "run", "--direct", cwd=root)
 
 
+@pytest.mark.slow
 def test_labels_rules_and_the_past(tmp_path):
     root = new_repository(tmp_path / "study")
     truth = [nodule("fixed", 40), nodule("stricter"), nodule("steady"), nodule("withdrawn")]
@@ -113,6 +114,7 @@ def test_labels_rules_and_the_past(tmp_path):
     assert (root / "results" / LUNG / "scores.json").read_bytes() == recorded
 
 
+@pytest.mark.slow
 def test_a_rejection_replaces_its_score_and_stops_nothing_else(tmp_path):
     root = new_repository(tmp_path / "study")
     package, submission = (
@@ -188,6 +190,7 @@ def test_the_tutorial(tmp_path):
     assert (folder / "reports/t0-masks/validation/lab/unet/report.html").is_file()
 
 
+@pytest.mark.slow
 def test_public_data_through_the_pipeline(public_data, tmp_path):
     root, luna, kits, prostate = (
         new_repository(tmp_path / "study"),
