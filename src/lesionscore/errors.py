@@ -1,6 +1,7 @@
 """What can go wrong, in words that a user can act on."""
 
 import errno
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -164,8 +165,10 @@ def describe(error: BaseException) -> str:
     fix = Message("Check the path and its permissions")
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         fix = Message("Free some space")
+    elif isinstance(error, PermissionError) and sys.platform == "win32":
+        fix = Message("If a program such as Excel has it open, close it there")
     file = error.filename or Message("A file")
-    cause = error.strerror or error
+    cause = (error.strerror or str(error)).rstrip(".。")
     return Message(
         "{file}: {cause}. {fix}, then run the command again.", file=file, cause=cause, fix=fix
     )

@@ -156,6 +156,12 @@ def test_only_the_most_probable_pairs_of_a_case_stay(tmp_path):
     assert "in 201 pairs" in lesionscore("check", tmp_path / "e", status=3)
 
 
+def test_no_case_is_exported_over_another(tmp_path):
+    model = write_submission(tmp_path / "m", rows=[mark("Ab"), mark("ab")])
+    assert "the same file" in lesionscore("export", model, "--out", tmp_path / "e", status=3)
+    assert not (tmp_path / "e").exists()
+
+
 def test_threshold_tells_its_rows_apart_and_writes_its_choice(tmp_path):
     package = write_package(tmp_path, rows=[nodule(case) for case in "abc"])
     rows = [mark(case, confidence=0.99999 + n / 1e6) for n, case in enumerate("abc")]

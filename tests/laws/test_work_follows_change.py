@@ -60,9 +60,11 @@ def test_a_run_works_only_on_what_has_changed(tmp_path):
 
     # An idle run still sees a deleted report, and an edit that keeps a file's size.
     page = root / "reports/t1-lung/validation/team/m0/report.html"
+    emptied = root / "reports/t1-lung/validation/team/m1/report.zh.html"
     page.unlink()
+    emptied.write_text("")
     run()
-    assert page.is_file()
+    assert page.is_file() and emptied.stat().st_size
     (stored,) = root.glob("data/t1-lung/submissions/validation/team/m0/*/lesions.*")
     edit(stored, "0.5", "0.6")
     run()

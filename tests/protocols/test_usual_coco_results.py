@@ -1,6 +1,10 @@
 """The quick way to read COCO's usual results gives what the general one does."""
 
 import json
+import re
+
+import numpy as np
+import pytest
 
 import pytest
 from hypothesis import given
@@ -52,3 +56,54 @@ def test_wherever_the_text_is_cut(tmp_path, boxes, indent, piece):
         if all("note" not in box and box["bbox"][2] >= 0 for box in boxes):
             assert coco_results.usual_results(tmp_path / "results.json").shape == (7, len(boxes))
     assert quick == outcome(tmp_path, json.dumps({"annotations": boxes}))
+
+
+def shifted_files(folder, seed, shift):
+    """Twelve classes, some rare. Scores tie, the images are out of order, and no area is a box's."""
+    random = np.random.default_rng(seed)
+    ids = [1, 2, 3, 4, 5, 7, 8, 9, 10, 11, 14, 15]
+    images = random.permutation(60).tolist()
+    objects = [
+        {
+            "image_id": image,
+            "category_id": ids[min(int(random.exponential(3)), 11)],
+            "bbox": [150 * place, 10, *random.integers(20, 130, 2).tolist()],
+            "area": int(random.integers(100, 16000)),
+        }
+        for image in images
+        for place in range(3)
+    ]
+    marks = [
+        {
+            "image_id": each["image_id"],
+            "category_id": shift(ids, each["category_id"]),
+            "bbox": (each["bbox"] + random.integers(0, 8, 4)).tolist(),
+            "score": int(random.integers(1, 4)) / 4,
+        }
+        for each in objects
+    ]
+    reference = {
+        "images": [{"id": image, "file_name": f"图{image}.png"} for image in images],
+        "categories": [{"id": key, "name": f"class{key}"} for key in ids],
+        "annotations": objects,
+    }
+    folder.mkdir()
+    (folder / "reference.json").write_text(json.dumps(reference))
+    (folder / "results.json").write_text(json.dumps(marks))
+    return folder / "reference.json", folder / "results.json"
+
+
+@pytest.mark.parametrize(
+    "shift",
+    [lambda _, key: key - 1, lambda _, key: key + 1, lambda ids, key: ids.index(key)],
+    ids=["lower", "higher", "places"],
+)
+@pytest.mark.parametrize("seed", range(2))
+def test_the_map_that_a_refusal_gives_restores_every_figure(tmp_path, seed, shift):
+    clean = api.quick_coco(*shifted_files(tmp_path / "clean", seed, lambda _, key: key), bootstrap=0)
+    files = shifted_files(tmp_path / "shifted", seed, shift)
+    with pytest.raises(Rejected, match="category ids") as refused:
+        api.quick_coco(*files, bootstrap=0)
+    names = dict(re.findall(r"--prediction-map (\w+)=(\w+)", str(refused.value)))
+    mended = api.quick_coco(*files, bootstrap=0, prediction_names=names)
+    assert mended.values == pytest.approx(clean.values, abs=1e-12)

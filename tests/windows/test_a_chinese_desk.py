@@ -11,6 +11,7 @@ import winreg
 import numpy as np
 import pytest
 
+from lesionscore.formats.files import file_hashes, listing
 from lesionscore.formats.itk_volumes import write_volume
 from lesionscore.geometry.grid import Grid
 from lesionscore.proxies import INTERNET_SETTINGS, proxy_environment
@@ -63,3 +64,14 @@ def test_the_systems_proxy_stays_with_its_exceptions(monkeypatch):
             winreg.SetValueEx(key, "ProxyEnable", 0, winreg.REG_DWORD, 0)
     assert found["https_proxy"] == "http://127.0.0.1:3128"
     assert found["NO_PROXY"] == "pacs,.example,10.0.0.0/8,127.0.0.1,localhost"
+
+
+def test_a_result_stays_whole_while_its_workbook_is_open(tmp_path):
+    (tmp_path / "标注").mkdir()
+    write_volume(tmp_path / "标注" / "甲.nrrd", np.ones((7, 8, 9), np.uint8), GRID)
+    command = "quick", "masks", "标注", "标注", "--out", "结果", "--workbook"
+    output_of(*command, cwd=tmp_path)
+    before = file_hashes(listing(tmp_path / "结果"))
+    with (tmp_path / "结果" / "scores.xlsx").open("rb"), pytest.raises(AssertionError, match="close it"):
+        output_of(*command, cwd=tmp_path)
+    assert file_hashes(listing(tmp_path / "结果")) == before

@@ -168,8 +168,8 @@ def quick_coco(
 
     with opened_plain_pair(reference, detections, options) as pair:
         inputs = [pair.reference.name, pair.prediction.name]
-        result = score_coco(coco_boxes_of(pair), inputs, bootstrap)
-        return checked_boxes(result, pair)
+        boxes = coco_boxes_of(pair)
+        return checked_boxes(score_coco(boxes, inputs, bootstrap), boxes, pair)
 
 
 def quick_picai(

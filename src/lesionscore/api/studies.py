@@ -140,6 +140,8 @@ def named_results(results: Results | Result, *, by_folder: bool = False) -> dict
         return {name: read_result(result) for name, result in results.items()}
     places: list[Place | Result] = []
     for place in [results] if isinstance(results, str | os.PathLike | Result) else results:
+        if not isinstance(place, Result) and Path(place).name == COMPARISON:
+            continue  # a shell's * gives it with the models' folders
         if isinstance(place, Result) or not (path := Path(place, COMPARISON)).is_file():
             places.append(place)
             continue

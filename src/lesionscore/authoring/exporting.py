@@ -17,8 +17,8 @@ from lesionscore.execution import Runner
 from lesionscore.formats.files import is_litter, write_atomically
 from lesionscore.formats.id_lists import read_ids
 from lesionscore.formats.mask_names import suffix_of
+from lesionscore.formats.portable_names import FileStems
 from lesionscore.inputs.contents import Package, Submission, with_shapes
-from lesionscore.inputs.drafts.draft import file_stem
 from lesionscore.inputs.gates.admission import named_cases
 from lesionscore.inputs.gates.mask_gates import ANY_SPACING, shape_table, submitted_mask_problems
 from lesionscore.inputs.layouts.competition import PAIRS_FILE
@@ -267,13 +267,16 @@ def export(
     work = _Export(submission, track, layout, package)
     of_cases = submission.cases.rows_by_key("case_id", named=True, include_key=True, unique=True)
     of_lesions = lesions.partition_by("case_id", as_dict=True)
+    of_case, of_patient = FileStems(submission.root.name), FileStems(submission.root.name)
     out.absolute().parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".exporting-", dir=out.absolute().parent) as scratch:
         top = Path(scratch, "files")
         top.mkdir()
         for case, patient in sorted(patients.items()):
-            name = layout.file.replace("{case}", file_stem(case))
-            path = top / name.replace("{patient}", file_stem(patient or case))
+            name = layout.file.replace("{case}", of_case.of(case))
+            if "{patient}" in layout.file:
+                name = name.replace("{patient}", of_patient.of(patient or case))
+            path = top / name
             rows = of_lesions[case,].to_dicts() if (case,) in of_lesions else []
             findings = [work.finding(row, number, path.parent) for number, row in enumerate(rows)]
             document = work.writer.document(

@@ -1,5 +1,6 @@
 """The `lesionscore` command."""
 
+import codecs
 import os
 import sys
 from typing import Annotated
@@ -29,6 +30,8 @@ from lesionscore.errors import Failure, describe
 from lesionscore.installation import check_processor, show_log, tune_process
 from lesionscore.language import VARIABLE, requested_words
 from lesionscore.messages import Message
+
+PLAIN_SIGNS = str.maketrans({"−": "-", "²": "^2", "³": "^3", "µ": "u"})
 
 app = new_app(
     Message(
@@ -90,10 +93,18 @@ def options(
     show_log()
 
 
+def _plain_signs(error: UnicodeError) -> tuple[str, int]:
+    """For what a code page lacks. GBK has no minus sign and no powers."""
+    assert isinstance(error, UnicodeEncodeError)
+    text = error.object[error.start : error.end].translate(PLAIN_SIGNS)
+    return text.encode("ascii", "backslashreplace").decode(), error.end
+
+
 def main() -> None:
     """Run the command line. An expected error becomes a message and an exit status."""
+    codecs.register_error("plain_signs", _plain_signs)
     for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        stream.reconfigure(errors="plain_signs")  # type: ignore[union-attr]
     try:
         app()
     except Failure as failure:

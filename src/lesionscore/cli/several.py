@@ -20,15 +20,17 @@ def model_names(given: Sequence[Path]) -> dict[str, Path]:
 
     >>> list(model_names([Path("runs/unet/out"), Path("runs/swin/out"), Path("ours=x/y")]))
     ['unet', 'swin', 'ours']
+    >>> list(model_names([Path("预测 [甲]"), Path("预测 (乙)")]))
+    ['预测_甲', '预测_乙']
     """
-    from lesionscore.api.files import FOLDER_NAME
+    from lesionscore.api.files import FOLDER_NAME, model_named_after
 
     stated = {path: str(path).partition("=") for path in given if not path.exists()}
     stated = {path: parts for path, parts in stated.items() if parts[1]}
     parts = {path: path.absolute().parts for path in given if path not in stated}
     models: dict[str, Path] = {}
     for path in given:
-        if path in stated:
+        if is_stated := path in stated:
             name, _, place = stated[path]
             path = Path(place).expanduser()
         else:
@@ -41,7 +43,12 @@ def model_names(given: Sequence[Path]) -> dict[str, Path]:
             if sum(name in of_path for of_path in parts.values()) > 1:
                 name = "-".join(telling)
             name = Path(name).stem if path.is_file() and name == path.name else name
-        if name.casefold() in map(str.casefold, models) or not FOLDER_NAME.fullmatch(name):
+        if is_stated and not FOLDER_NAME.fullmatch(name):
+            raise WrongUsage(
+                Message("{name!r} cannot name a model. Use up to 60 letters, digits, - and _.", name=name)
+            )
+        name = name if FOLDER_NAME.fullmatch(name) else model_named_after(Path(name))
+        if name.casefold() in map(str.casefold, models):
             raise WrongUsage(
                 Message(
                     "{path} needs a short name of its own. Give it one, as in model_a={path}.",

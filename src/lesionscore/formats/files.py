@@ -5,8 +5,8 @@ import os
 import shutil
 import threading
 import unicodedata
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TextIO
 
@@ -122,6 +122,18 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_together(paths: Iterable[Path]) -> None:
+    """Remove all of these files, or none. Windows lets none go that a program has open."""
+    aside = {path: path.with_name(f".{path.name}.removed") for path in paths if path.is_file()}
+    with ExitStack() as undoing:
+        for path, hidden in aside.items():
+            path.replace(hidden)
+            undoing.callback(hidden.replace, path)
+        undoing.pop_all()
+    for hidden in aside.values():
+        hidden.unlink()
 
 
 def check_file_size(path: Path, limit: int) -> None:

@@ -261,3 +261,14 @@ def trained_at(manifest: SubmissionManifest) -> datetime | None:
 def case_digest(case: str) -> str:
     """It tells a known id, and does not name it."""
     return hashlib.sha256(case.encode()).hexdigest()[:16]
+
+
+def model_named_after(path: Path) -> str:
+    """A name for the model of some files, where none is given.
+
+    >>> model_named_after(Path("unet (final).v2.csv"))
+    'unet_final'
+    """
+    return re.sub(r"[^\w-]+", "_", path.name.partition(".")[0]).strip("-_")[:60] or "model"
+
+

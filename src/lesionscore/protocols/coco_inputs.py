@@ -16,14 +16,14 @@ from lesionscore.rules.task import CLASS
 from lesionscore.rules.task_options import TaskOptions
 from lesionscore.scoring.plain_files.lesions import quick_track
 from lesionscore.scoring.plain_files.pair import PlainPair
-from lesionscore.sources.coco_boxes import CocoBoxes, read_coco_boxes
+from lesionscore.sources.coco_boxes import CocoBoxes, places_by_id, read_coco_boxes
 
 # With any other option, COCO's files go through a draft too.
 OF_OWN_READER = {"cases", "encoding", "zip_encoding", "as_given", "annotations", "kind"}
 
 
 def coco_boxes_of(pair: PlainPair) -> CocoBoxes:
-    """Only COCO's files have ids and areas of their own, which pycocotools' figures depend on."""
+    """Two COCO files that are read as they are take the short way."""
     reading = pair.of_reference | pair.of_prediction
     sides = pair.reference, pair.prediction
     is_json = all(str(side.content).lower().endswith(".json") for side in sides)
@@ -42,13 +42,16 @@ def coco_boxes_of(pair: PlainPair) -> CocoBoxes:
 
 
 def boxes_of_drafts(pair: PlainPair) -> CocoBoxes:
-    """Classes go by their names, and an area is that of the box."""
+    """Classes go by their names. A reference in COCO's form keeps its areas, and its ids' order."""
+    from lesionscore.sources.coco import STATED_AREA
+
     task = TaskOptions(hit="iou=0.5", geometry="box", dimensions=2, units="px", classes=True)
     reference, prediction = pair.drafts(quick_track(task, "box", "px"))
     with Runner(1) as runner:
         package, submission = contents_of(reference, prediction, runner)
     Problems(submission.voiding).raise_any()
-    cases = list(reference.cases)
+    case_of_id = {image: case for case, image in reference.image_ids.items()}
+    cases = [case_of_id[image] for image in places_by_id(case_of_id)] or list(reference.cases)
     column = ATTRIBUTE + CLASS
     classes = (
         pl.concat([package.lesions[column], submission.lesions[column]])
@@ -74,9 +77,13 @@ def boxes_of_drafts(pair: PlainPair) -> CocoBoxes:
         return rows["case"].to_numpy(), rows["category"].to_numpy(), np.ascontiguousarray(boxes)
 
     objects = arrays(truth)
+    areas = objects[2][:, 2] * objects[2][:, 3]
+    if STATED_AREA in (drafted := reference.lesions_table()).columns:
+        stated = drafted[STATED_AREA].cast(pl.Float64).gather(truth["row"] - 1)
+        areas = stated.fill_null(pl.Series(areas)).to_numpy()
     grids = map(reference.grids.get, cases)
     return CocoBoxes(
-        Objects(*objects, objects[2][:, 2] * objects[2][:, 3], truth["ignore"].to_numpy()),
+        Objects(*objects, areas, truth["ignore"].to_numpy()),
         Detections(*arrays(marks), marks["confidence"].to_numpy()),
         cases,
         reference.checked_cases,

@@ -1,5 +1,6 @@
 """The fit check of the public protocols. Their places are tried under the nearest declared task."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,10 +18,11 @@ from lesionscore.scoring.plain_files.lesions import quick_track
 from lesionscore.scoring.plain_files.pair import PlainPair
 from lesionscore.scoring.results.result import Result
 from lesionscore.scoring.steps.fit.check import SAMPLE_CASES, Fit, slip_in_rows
-from lesionscore.scoring.steps.fit.classes import misnamed
+from lesionscore.scoring.steps.fit.classes import misnamed, usual_renumberings
 from lesionscore.scoring.steps.fit.positions import matched_trials, sample_of
 from lesionscore.scoring.steps.fit.slip import SUSPECT_BELOW, Slip, spread_over
-from lesionscore.tracks.lesions import LesionTrack, as_lesion_track
+from lesionscore.sources.coco_boxes import CocoBoxes
+from lesionscore.tracks.lesions import as_lesion_track
 
 
 def _finds_little(main: Matched) -> bool:
@@ -39,7 +41,13 @@ def _checked(result: Result, slip: Slip | None, file: str, *, as_given: bool) ->
     return result
 
 
-def _slip(result: Result, task: TaskOptions, geometry: Geometry, units: Units) -> Slip | None:
+def _slip(
+    result: Result,
+    task: TaskOptions,
+    geometry: Geometry,
+    units: Units,
+    renumberings: Sequence[dict[str, str]] = (),
+) -> Slip | None:
     assert result.outcomes
     main = result.outcomes.main
     track = as_lesion_track(quick_track(task, geometry, units))
@@ -48,14 +56,12 @@ def _slip(result: Result, task: TaskOptions, geometry: Geometry, units: Units) -
     marks = main.predictions.select(*given, "confidence", repaired=False)
     reference = columns.with_declared(reference, columns.SHAPE)
     cases = columns.with_declared(result.outcomes.cases, columns.REFERENCE_CASE)
-    return slip_in_rows(track, cases, reference, marks) or (
-        _misnamed(track, reference, marks) if task.classes else None
-    )
-
-
-def _misnamed(track: LesionTrack, reference: pl.DataFrame, marks: pl.DataFrame) -> Slip | None:
+    slip = slip_in_rows(track, cases, reference, marks)
+    if slip or not task.classes:
+        return slip
     reference, marks = sample_of(reference, reference, marks)
-    return misnamed(matched_trials(track, reference, [marks]), CLASS, len(reference))
+    sample = matched_trials(track, reference, [marks])
+    return misnamed(sample, CLASS, len(reference), main, renumberings)
 
 
 def checked_points(result: Result, file: str, *, as_given: bool) -> Result:
@@ -66,7 +72,7 @@ def checked_points(result: Result, file: str, *, as_given: bool) -> Result:
     return _checked(result, slip, file, as_given=as_given)
 
 
-def checked_boxes(result: Result, pair: PlainPair) -> Result:
+def checked_boxes(result: Result, boxes: CocoBoxes, pair: PlainPair) -> Result:
     """COCO's result, likewise."""
     if not (result.outcomes and _finds_little(result.outcomes.main)):
         return result
@@ -77,9 +83,10 @@ def checked_boxes(result: Result, pair: PlainPair) -> Result:
             whole = score_coco(boxes_of_drafts(pair), [], 0)
     task = TaskOptions(hit="iou=0.5", dimensions=2, pairing="greedy", classes=True)
     as_given = pair.of_prediction.get("as_given", False)
-    return _checked(
-        result, _slip(whole, task, "box", "px"), pair.prediction.name, as_given=as_given
-    )
+    classes = zip(boxes.class_ids, boxes.classes, strict=False)
+    renumberings = usual_renumberings({key: name for key, name in classes if isinstance(key, int)})
+    slip = _slip(whole, task, "box", "px", renumberings)
+    return _checked(result, slip, pair.prediction.name, as_given=as_given)
 
 
 def checked_detection_maps(result: Result, labels: Draft, maps: Draft, *, as_given: bool) -> Result:

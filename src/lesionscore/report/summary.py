@@ -268,7 +268,7 @@ def _not_tested(scores: Scores, say: Words) -> Iterator[str]:
     ):
         yield say("Every metric of the rules was tested.")
     if scores.provenance.set == "validation":
-        yield say("This is the validation set, which teams can see. It is no independent test.")
+        yield say("This is the validation set, which teams can see. It is not an independent test.")
 
 
 def departure_text(departure: Departure, say: Words) -> str:

@@ -138,6 +138,7 @@ COUNT_TITLES = {
     "partly_answered_cases": Message("Cases with an empty answer"),
     "unanswered": Message("Findings without an answer"),
     "references_left_out": Message("Cases left out, for want of a prediction"),
+    "predictions_without_reference": Message("Predictions left out, for want of a reference"),
     "invalid_cases": Message("Invalid cases"),
     "cases_without_rows": Message("Cases with no row, taken as having no finding"),
     "forged_cases": Message("Forged cases"),

@@ -24,6 +24,8 @@ from lesionscore.sources.base import Source, json_keys
 from lesionscore.sources.drawings import Drawing, DrawingWriter, of_run_lengths, polygon_of
 from lesionscore.tracks.base import WHOLE_MAPS
 
+STATED_AREA = "coco_area"
+
 
 def recognises(path: Path) -> bool:
     """Annotations, or a list of results."""
@@ -43,6 +45,7 @@ def fill(draft: Draft, source: Path) -> None:
     names = {category.id: category.name or str(category.id) for category in dataset.categories}
     boxes: dict[Id, list[Box]] = defaultdict(list)
     boxes_only = draft.track.geometries == ("box",)
+    keeps_area = boxes_only and draft.is_reference and not draft.is_stored
     if reference:
         source_boxes = read_detections(source, dataset, encoding, boxed=False)
     else:
@@ -62,9 +65,13 @@ def fill(draft: Draft, source: Path) -> None:
         case = stem if by_name else str(image.id)
         with draft.problems.gathering(), blaming(source.name, case):
             draft.add_case(case, source.name)
+            draft.image_ids[case] = image.id
             drawings = [
                 _drawing(
-                    box, names.get(box.category_id, str(box.category_id)), boxes_only=boxes_only
+                    box,
+                    names.get(box.category_id, str(box.category_id)),
+                    boxes_only=boxes_only,
+                    keeps_area=keeps_area,
                 )
                 for box in boxes[image.id]
             ]
@@ -76,7 +83,7 @@ def fill(draft: Draft, source: Path) -> None:
     writer.close()
 
 
-def _drawing(box: Box, name: str, *, boxes_only: bool) -> Drawing:
+def _drawing(box: Box, name: str, *, boxes_only: bool, keeps_area: bool) -> Drawing:
     outline = None if boxes_only and box.bbox else json.loads(bytes(box.segmentation))
     shape: BaseGeometry = shapely.Polygon()
     if isinstance(outline, dict):
@@ -93,7 +100,8 @@ def _drawing(box: Box, name: str, *, boxes_only: bool) -> Drawing:
             )
         x, y, width, height = box.bbox
         shape = shapely.box(x, y, x + width, y + height)
-    return Drawing(name, shape, is_box, box.score, bool(box.iscrowd))
+    columns = {STATED_AREA: box.area} if keeps_area else {}
+    return Drawing(name, shape, is_box, box.score, bool(box.iscrowd), columns)
 
 
 def _from_run_lengths(encoded: dict[str, Any]) -> BaseGeometry:

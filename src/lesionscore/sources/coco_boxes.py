@@ -1,6 +1,6 @@
 """COCO's boxes with its own ids, areas and order, which pycocotools' figures depend on.
 
-A draft keeps none of those, so `quick coco` reads its two files into these arrays.
+A draft is far slower, so `quick coco` reads its two files straight into these arrays.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -47,6 +47,7 @@ class CocoBoxes:
     classes: pl.Series
     unknown_category: int  # how many boxes have a category that the reference does not list
     notes: list[str]
+    class_ids: Sequence[Id] = ()  # of each of `classes`, where both sides go by ids
 
 
 def read_coco_boxes(
@@ -54,8 +55,8 @@ def read_coco_boxes(
 ) -> CocoBoxes:
     """As pycocotools, it leaves out the boxes of a category that the reference does not list."""
     dataset = read_dataset(reference, encoding)
-    images = _numbers(image.id for image in dataset.images)
-    categories = _numbers(category.id for category in dataset.categories)
+    images = places_by_id(image.id for image in dataset.images)
+    categories = places_by_id(category.id for category in dataset.categories)
     _refuse_misread(reference, dataset.annotations, dataset, as_given=as_given)
     marks, sample = _usual_marks(results, dataset, images, categories) or _any_marks(
         read_detections(results, dataset, encoding), images, categories
@@ -94,6 +95,7 @@ def read_coco_boxes(
         pl.Series([name_of[key] for key in categories], dtype=pl.String),
         len(is_listed) - len(marks.case) + len(dataset.annotations) - len(truth),
         notes,
+        list(categories),
     )
 
 
@@ -138,7 +140,7 @@ def _places(ids: Floats, places: Mapping[Id, int]) -> Ints:
     return found.cast(pl.Int64).to_numpy()
 
 
-def _numbers(ids: Iterable[Id]) -> dict[Id, int]:
+def places_by_id(ids: Iterable[Id]) -> dict[Id, int]:
     """In rising order, which is how pycocotools breaks ties between images."""
     ordered = sorted(ids, key=lambda key: (isinstance(key, str), key))
     return {key: number for number, key in enumerate(ordered)}

@@ -16,9 +16,10 @@ from lesionscore.formats.cells import Cells
 from lesionscore.formats.files import composed, is_litter
 from lesionscore.formats.id_lists import read_ids
 from lesionscore.formats.mask_names import suffix_of
+from lesionscore.formats.portable_names import file_stem
 from lesionscore.formats.tables import ROW, Table
 from lesionscore.formats.workbooks import read_workbook, sheet_titles
-from lesionscore.inputs.drafts.draft import DROP, Draft, DraftMask, Row, file_stem
+from lesionscore.inputs.drafts.draft import DROP, Draft, DraftMask, Row
 from lesionscore.inputs.layouts.annotation_file import (
     Annotations,
     Labels,

@@ -104,15 +104,6 @@ def refuse_reading_options(root: Path, options: PlainFiles) -> None:
         )
 
 
-def model_named_after(path: Path) -> str:
-    """A name for the model of some files, where none is given.
-
-    >>> model_named_after(Path("unet (final).v2.csv"))
-    'unet_final'
-    """
-    return re.sub(r"[^\w-]+", "_", path.name.partition(".")[0]).strip("-_")[:60] or "model"
-
-
 @contextmanager
 def in_our_format(path: Path, options: PlainFiles, rulebook: Rulebook) -> Iterator[Imported]:
     """A package or a submission as it is, or else one that is made of plain files for now."""

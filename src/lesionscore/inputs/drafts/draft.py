@@ -1,6 +1,5 @@
 """A package or a submission in the making. Every source fills one."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from lesionscore.errors import Problem, Problems, Rejected, refusal
+from lesionscore.formats.portable_names import FileStems, file_stem
 from lesionscore.formats.tables import Table
 from lesionscore.inputs.mask_reading import MaskReading
 from lesionscore.inputs.options import Reading, of_one_side
@@ -63,6 +63,7 @@ class Draft:
         self.track = track
         self.reading = of_one_side(reading, is_reference=is_reference)
         self.folder = folder  # for the masks that the source has to make
+        self.file_stems = FileStems()
         self.is_reference = is_reference
         self.is_stored = is_stored
         self.is_reviewed = is_reviewed
@@ -92,6 +93,7 @@ class Draft:
 
         self.grids: dict[str, Grid] = {}  # of each case's image, where the source knows it
         self.grid_of: Callable[[str], Grid | None] = self.grids.get  # it may know more
+        self.image_ids: dict[str, int | str] = {}  # of a source that has ids beside the names
         self.class_names: dict[int, str] = {}  # of a source that numbers its classes
         # Where two sides are scored together, the other one may know what this one does not.
         self.grid_of_other_side: Callable[[str], Grid | None] = lambda _: None
@@ -198,11 +200,11 @@ class Draft:
     def add_own_mask(self, case: str, labels: "LabelMap") -> str:
         """Write the next lesion's own mask, and give its path."""
         number = self._lesions_in_case[case] + 1
-        return write_mask(self.folder, f"lesion_masks/{file_stem(case)}/{number}", labels)
+        return write_mask(self.folder, f"lesion_masks/{self.file_stems.of(case)}/{number}", labels)
 
     def add_label_map(self, case: str, labels: "LabelMap") -> None:
         """Write a label map that the source has made."""
-        name = write_mask(self.folder, f"masks/{file_stem(case)}", labels)
+        name = write_mask(self.folder, f"masks/{self.file_stems.of(case)}", labels)
         self.masks.append(DraftMask(case, name, self.folder / name))
         self.has_own_masks = True
 
@@ -322,27 +324,6 @@ def mapped_name(names: Mapping[str, str], name: str, *, has_two_sides: bool = Tr
         and any(folded(ours) == folded(name) for ours in names.values())
     )
     return next(alike, name if is_a_target else unmapped)
-
-
-def file_stem(case: str) -> str:
-    """The case's id, if it is safe as a file name. Raises `Rejected` if not.
-
-    >>> file_stem("case-001")
-    'case-001'
-    """
-    if not case or re.search(r'[/\\:*?"<>|\x00-\x1f]|^\.|^~\$', case) or len(case.encode()) > 200:
-        raise Rejected(
-            [
-                Problem(
-                    "schema",
-                    "masks",
-                    Message("the case's id cannot be a file name"),
-                    Message("rename the case"),
-                    case=case,
-                )
-            ]
-        )
-    return case
 
 
 def write_mask(folder: Path, stem: str, labels: "LabelMap") -> str:

@@ -11,8 +11,9 @@ from lesionscore.execution import Runner
 from lesionscore.formats.documents import yaml_text
 from lesionscore.formats.files import write_atomically
 from lesionscore.formats.mask_names import suffix_of
+from lesionscore.formats.portable_names import FileStems
 from lesionscore.formats.tables import ROW, write_csv
-from lesionscore.inputs.drafts.draft import Draft, DraftMask, file_stem, write_mask
+from lesionscore.inputs.drafts.draft import Draft, DraftMask, write_mask
 from lesionscore.inputs.drafts.masks import MaskRecord, read_masks
 from lesionscore.inputs.gates.opening import submission_alone
 from lesionscore.inputs.gates.package import seal_package
@@ -69,6 +70,9 @@ def write_draft(draft: Draft, heading: Heading, rulebook: Rulebook, runner: Runn
     The draft's `problems` are then those that make cases invalid, or keep it from being sealed.
     """
     (records,) = read_masks([draft], runner)
+    for case in dict.fromkeys(mask.case for mask in draft.masks):
+        with draft.problems.gathering():
+            draft.file_stems.of(case)
     draft.raise_problems()
     jobs = (
         _WriteJob(mask, draft.folder, records[mask.name], runner.bulk(records[mask.name].key))
@@ -114,7 +118,7 @@ class _WriteJob:
         problems = Problems()
         room = f"structures/{self.mask.structure}" if self.mask.structure else "masks"
         with problems.gathering(), blaming(self.mask.name, self.mask.case):
-            stem = self.mask.stored_as or f"{room}/{file_stem(self.mask.case)}"
+            stem = self.mask.stored_as or f"{room}/{self.mask.case}"
             labels = unpack(self.compact)[self.mask.name]
             if isinstance(source, Path) and suffix_of(source.name) in NIFTI:
                 changed = None if self.record.is_unchanged else labels
@@ -145,8 +149,11 @@ def _write_tables(draft: Draft) -> Origins:
         draft.describe(Message("{count} cases.", count=len(cases)))
     for name, (rows, _) in tables.items():
         write_csv(draft.folder / name, rows.drop(ROW, strict=False))
+    readers = FileStems("readers")
     for reader, table in draft.readers.items():
-        write_csv(draft.folder / "readers" / file_stem(reader) / "cases.csv", table.frame.drop(ROW))
+        write_csv(
+            draft.folder / "readers" / readers.of(reader) / "cases.csv", table.frame.drop(ROW)
+        )
     without_rows = draft.name, pl.Series(dtype=pl.Int64)
     return {
         name: (source, rows[ROW]) if source and ROW in rows.columns else without_rows

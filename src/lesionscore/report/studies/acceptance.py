@@ -89,7 +89,7 @@ def _cautions(
     if context.is_stale:
         yield say("The labels, the rules or the submission have changed since this score.")
     if scores.provenance.set == "validation":
-        yield say("This is the validation set, which teams can see. It is no independent test.")
+        yield say("This is the validation set, which teams can see. It is not an independent test.")
     if scores.provenance.synthetic:
         yield say("Synthetic data. No patient is behind it.")
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from lesionscore.errors import Problem, Problems, Rejected, refusal
+from lesionscore.formats.portable_names import name_problems
 from lesionscore.inputs.contents import Package
 from lesionscore.inputs.gates import format_files
 from lesionscore.inputs.gates.package import read_package
@@ -12,7 +13,6 @@ from lesionscore.inputs.manifests import is_test
 from lesionscore.messages import Message
 from lesionscore.repository.acceptance import inventory, policy
 from lesionscore.repository.intake import overrides, review_drafts
-from lesionscore.repository.intake.portable_names import name_problems
 from lesionscore.repository.intake.splits import split_problems
 from lesionscore.repository.intake.staging import Staging
 from lesionscore.repository.storage.entries import PackagePushed, Retirement

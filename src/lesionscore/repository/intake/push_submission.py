@@ -12,6 +12,7 @@ import polars as pl
 from lesionscore.errors import Frozen, Problem, Problems, Rejected, refusal
 from lesionscore.formats.documents import yaml_text
 from lesionscore.formats.files import folder_sha256, listing
+from lesionscore.formats.portable_names import name_problems
 from lesionscore.inputs.contents import Package, Submission
 from lesionscore.inputs.gates import format_files
 from lesionscore.inputs.gates.admission import admit, named_cases, rule_problems
@@ -30,7 +31,6 @@ from lesionscore.messages import Message
 from lesionscore.repository.intake import looks, overrides
 from lesionscore.repository.intake.admitted import remember
 from lesionscore.repository.intake.delivery import Delivered
-from lesionscore.repository.intake.portable_names import name_problems
 from lesionscore.repository.intake.returning import drop_withdrawn_cases
 from lesionscore.repository.intake.staging import Look, Staging, UsesALook
 from lesionscore.repository.storage import membership

@@ -132,7 +132,8 @@ def _all_due(checkout: Checkout, results: dict[str, Scores]) -> Iterator[_Due]:
             key_of_pictures(images),
             code,
         )
-        are_there = all((root / top / result_path / FILES["en"]).is_file() for top in forms)
+        pages = (root / top / result_path / name for top in forms for name in FILES.values())
+        are_there = all(page.is_file() and page.stat().st_size for page in pages)
         if not (are_there and content_of(root / STAMPS / result_path / "key") == key.encode()):
             yield _Due(root, result_path, forms, images, key, [])
 

@@ -11,6 +11,7 @@ import polars as pl
 from lesionscore.errors import WrongUsage, refusal
 from lesionscore.formats.bundles import INDEX
 from lesionscore.formats.documents import write_json
+from lesionscore.formats.files import remove_together
 from lesionscore.formats.tables import write_csv
 from lesionscore.language import LANGUAGES, Words
 from lesionscore.matching.outcomes import Outcomes
@@ -122,8 +123,7 @@ class Result:
                     path=folder / standing[0],
                 )
             )
-        for stale in OWN_FILES:
-            (folder / stale).unlink(missing_ok=True)
+        remove_together(folder / name for name in standing)
         for name, table in self.tables.items():
             write_csv(folder / f"{name}.csv", table, decimals=12)
         if self.rules and self.outcomes:
