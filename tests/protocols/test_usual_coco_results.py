@@ -5,8 +5,6 @@ import re
 
 import numpy as np
 import pytest
-
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -59,7 +57,7 @@ def test_wherever_the_text_is_cut(tmp_path, boxes, indent, piece):
 
 
 def shifted_files(folder, seed, shift):
-    """Twelve classes, some rare. Scores tie, the images are out of order, and no area is a box's."""
+    """Twelve classes, some rare. Scores tie, images are out of order, and no area is a box's."""
     random = np.random.default_rng(seed)
     ids = [1, 2, 3, 4, 5, 7, 8, 9, 10, 11, 14, 15]
     images = random.permutation(60).tolist()
@@ -100,10 +98,25 @@ def shifted_files(folder, seed, shift):
 )
 @pytest.mark.parametrize("seed", range(2))
 def test_the_map_that_a_refusal_gives_restores_every_figure(tmp_path, seed, shift):
-    clean = api.quick_coco(*shifted_files(tmp_path / "clean", seed, lambda _, key: key), bootstrap=0)
+    clean = api.quick_coco(
+        *shifted_files(tmp_path / "clean", seed, lambda _, key: key), bootstrap=0
+    )
     files = shifted_files(tmp_path / "shifted", seed, shift)
     with pytest.raises(Rejected, match="category ids") as refused:
         api.quick_coco(*files, bootstrap=0)
     names = dict(re.findall(r"--prediction-map (\w+)=(\w+)", str(refused.value)))
     mended = api.quick_coco(*files, bootstrap=0, prediction_names=names)
     assert mended.values == pytest.approx(clean.values, abs=1e-12)
+
+
+def test_a_list_of_cases_holds_with_a_map_as_without(tmp_path):
+    files = shifted_files(tmp_path / "files", 0, lambda _, key: key)
+    cases = tmp_path / "cases.csv"
+    cases.write_text("case_id\n" + "\n".join(f"图{image}" for image in range(65)), encoding="utf-8")
+    direct = api.quick_coco(*files, cases=cases, bootstrap=0)
+    drafted = api.quick_coco(*files, cases=cases, bootstrap=0, names={"class1": "cyst"})
+    shared = direct.values.keys() & drafted.values.keys()
+    assert len(shared) >= 12
+    assert {name: drafted.values[name] for name in shared} == pytest.approx(
+        {name: direct.values[name] for name in shared}, abs=1e-12
+    )

@@ -72,6 +72,9 @@ def test_a_result_stays_whole_while_its_workbook_is_open(tmp_path):
     command = "quick", "masks", "标注", "标注", "--out", "结果", "--workbook"
     output_of(*command, cwd=tmp_path)
     before = file_hashes(listing(tmp_path / "结果"))
-    with (tmp_path / "结果" / "scores.xlsx").open("rb"), pytest.raises(AssertionError, match="close it"):
+    with (
+        (tmp_path / "结果" / "scores.xlsx").open("rb"),
+        pytest.raises(AssertionError, match="close it"),
+    ):
         output_of(*command, cwd=tmp_path)
     assert file_hashes(listing(tmp_path / "结果")) == before

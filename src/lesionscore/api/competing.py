@@ -50,7 +50,8 @@ def export(
     from lesionscore.authoring import exporting
     from lesionscore.inputs.gates.opening import submission_alone
     from lesionscore.inputs.layouts.layout_file import layout_files, layout_for
-    from lesionscore.sources.opening import in_our_format, model_named_after, opened_any_pair
+    from lesionscore.inputs.manifests import model_named_after
+    from lesionscore.sources.opening import in_our_format, opened_any_pair
 
     if threshold is not None and not 0 <= threshold <= 1:
         raise WrongUsage(Message("For lesions with confidences, --threshold is one from 0 to 1."))

@@ -45,7 +45,10 @@ def model_names(given: Sequence[Path]) -> dict[str, Path]:
             name = Path(name).stem if path.is_file() and name == path.name else name
         if is_stated and not FOLDER_NAME.fullmatch(name):
             raise WrongUsage(
-                Message("{name!r} cannot name a model. Use up to 60 letters, digits, - and _.", name=name)
+                Message(
+                    "{name!r} cannot name a model. Use up to 60 letters, digits, - and _.",
+                    name=name,
+                )
             )
         name = name if FOLDER_NAME.fullmatch(name) else model_named_after(Path(name))
         if name.casefold() in map(str.casefold, models):

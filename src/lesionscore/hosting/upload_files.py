@@ -13,10 +13,10 @@ from lesionscore.formats.files import write_atomically
 from lesionscore.hosting.questions import YES, options_in, values_in
 from lesionscore.hosting.upload_record import Upload
 from lesionscore.hosting.uploads import Uploads
+from lesionscore.inputs.manifests import model_named_after
 from lesionscore.inputs.options import PLACES, PlainFiles, from_json, stated
 from lesionscore.messages import Message
 from lesionscore.repository.records.results import images_of
-from lesionscore.sources.opening import model_named_after
 
 
 @contextmanager

@@ -270,5 +270,3 @@ def model_named_after(path: Path) -> str:
     'unet_final'
     """
     return re.sub(r"[^\w-]+", "_", path.name.partition(".")[0]).strip("-_")[:60] or "model"
-
-

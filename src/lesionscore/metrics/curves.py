@@ -21,7 +21,10 @@ class _Tallies(NamedTuple):
         items = [tally.items_of(only) for tally in self]
         used = np.unique(np.concatenate([[0], *(bins for bins, _, _ in items)]))
         return _Tallies(
-            *(Tally(np.searchsorted(used, bins), len(used), *rest) for bins, *rest in items)
+            *(
+                Tally(np.searchsorted(used, bins), len(used), case, values)
+                for bins, case, values in items
+            )
         )
 
 

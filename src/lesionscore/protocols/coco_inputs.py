@@ -50,8 +50,9 @@ def boxes_of_drafts(pair: PlainPair) -> CocoBoxes:
     with Runner(1) as runner:
         package, submission = contents_of(reference, prediction, runner)
     Problems(submission.voiding).raise_any()
-    case_of_id = {image: case for case, image in reference.image_ids.items()}
-    cases = [case_of_id[image] for image in places_by_id(case_of_id)] or list(reference.cases)
+    places = places_by_id(reference.image_ids.values())
+    place_of_case = {case: places[image] for case, image in reference.image_ids.items()}
+    cases = sorted(reference.cases, key=lambda case: place_of_case.get(case, len(places)))
     column = ATTRIBUTE + CLASS
     classes = (
         pl.concat([package.lesions[column], submission.lesions[column]])

@@ -17,7 +17,13 @@ from lesionscore.inputs.contents import Package, Submission
 from lesionscore.inputs.gates.opening import opened, read_pair
 from lesionscore.inputs.gates.sealing import SUMS
 from lesionscore.inputs.layouts import competition
-from lesionscore.inputs.manifests import NAME, PACKAGE_FILE, UNVERSIONED, read_fields
+from lesionscore.inputs.manifests import (
+    NAME,
+    PACKAGE_FILE,
+    UNVERSIONED,
+    model_named_after,
+    read_fields,
+)
 from lesionscore.inputs.options import (
     OF_ANY_FILES,
     OF_THE_PREDICTION,
