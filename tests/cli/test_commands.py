@@ -75,3 +75,8 @@ def test_a_usage_error_in_chinese_names_its_option(words, named, monkeypatch):
     monkeypatch.setenv(VARIABLE, "zh")
     said = lesionscore(*words, status=2)
     assert named in said and "--help" in said and "Invalid" not in said
+
+
+def test_help_keeps_an_example_in_square_brackets(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "300")
+    assert "sensitivity[centre=*]>=0.7" in lesionscore("targets", "--help")

@@ -33,7 +33,7 @@ def written(path, encoding):
 @settings(max_examples=10, deadline=None)
 @given(st.lists(st.sampled_from(["keep", "change", "remove"]), min_size=5, max_size=5))
 def test_only_the_edited_rows_differ(tmp_path_factory, name, fates):
-    path = tmp_path_factory.mktemp("edits") / name
+    path = tmp_path_factory.mktemp("edits[1]") / name
     encoding = "gbk" if name == "t.csv" else None
     written(path, encoding)
     before, old = read_table(path, ["case_id"], encoding).frame.rows(), path.read_bytes()

@@ -7,10 +7,13 @@ import shutil
 import subprocess
 import sys
 import winreg
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
 
+from lesionscore.errors import Rejected
+from lesionscore.formats.archives import unpacked
 from lesionscore.formats.files import file_hashes, listing
 from lesionscore.formats.itk_volumes import write_volume
 from lesionscore.geometry.grid import Grid
@@ -78,3 +81,27 @@ def test_a_result_stays_whole_while_its_workbook_is_open(tmp_path):
     ):
         output_of(*command, cwd=tmp_path)
     assert file_hashes(listing(tmp_path / "结果")) == before
+
+
+def test_square_brackets_are_part_of_a_name(tmp_path):
+    for side, depth in (("标注", 4), ("模型[v2]", 4), ("模型v", 2)):
+        (tmp_path / side).mkdir()
+        voxels = np.zeros((7, 8, 9), np.uint8)
+        voxels[1 : 1 + depth, 2:5, 2:5] = 1
+        write_volume(tmp_path / side / "甲.nrrd", voxels, GRID)
+    (tmp_path / "结果2").mkdir()
+    output_of("quick", "masks", "标注", "模型[v2]", "--out", "结果[v2]", cwd=tmp_path)
+    scores = json.loads((tmp_path / "结果[v2]" / "scores.json").read_bytes())
+    assert scores["metrics"]["mean_dice"]["value"] == 1
+
+
+@pytest.mark.parametrize(
+    "other",
+    ["CT01/a.nrrd", "CT01/b.nrrd", "ct01/A.nrrd", "ct01./b.nrrd", "NUL.nrrd", "CON/a", "ab:c"],
+)
+def test_a_zip_is_unpacked_whole_or_refused(tmp_path, other):
+    with ZipFile(tmp_path / "掩膜.zip", "w") as archive:
+        for name in ("ct01/a.nrrd", other):
+            archive.writestr(name, name)
+    with pytest.raises(Rejected, match=f"cannot unpack {other}"), unpacked(tmp_path / "掩膜.zip"):
+        pass

@@ -19,7 +19,13 @@ class Command(TyperCommand):
     """One command."""
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
+        from rich.markup import escape
+
         if requested_words().language == SOURCE_LANGUAGE:
+            # Typer would take an example in square brackets for a style, and drop it.
+            explained: list[Any] = [self, *self.params]
+            for each in explained:
+                each.help = each.help and escape(each.help)
             super().format_help(ctx, formatter)
         else:
             _print_help(self, ctx)

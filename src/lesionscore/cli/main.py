@@ -25,6 +25,7 @@ from lesionscore.cli import (
     versioning,
 )
 from lesionscore.cli.options import LANGUAGE_CHOICES, language_of, new_app
+from lesionscore.cli.patterns import expanded
 from lesionscore.cli.terminal import show
 from lesionscore.errors import Failure, describe
 from lesionscore.installation import check_processor, show_log, tune_process
@@ -106,7 +107,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="plain_signs")  # type: ignore[union-attr]
     try:
-        app()
+        app(expanded(sys.argv[1:]) if os.name == "nt" else None)
     except Failure as failure:
         from lesionscore.cli.terminal import print_failure
 

@@ -58,7 +58,7 @@ def problem_lines(problems: Sequence[Problem]) -> list[str]:
 def print_failure(failure: Failure) -> None:
     """Print why a command failed, or every problem of a rejection, to standard error."""
     lines = (
-        [Message("Rejected") + ":", *problem_lines(failure.problems)]
+        [Message("Rejected:"), *problem_lines(failure.problems)]
         if isinstance(failure, Rejected)
         else [failure]
     )

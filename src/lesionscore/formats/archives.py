@@ -5,14 +5,15 @@ import os
 import shutil
 import stat
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from lesionscore.errors import Problem, Problems, refusal
-from lesionscore.formats.files import composed, is_litter
+from lesionscore.formats.files import composed, is_litter, listing
+from lesionscore.formats.portable_names import windows_refuses
 from lesionscore.messages import Message
 
 MAX_MEMBERS = 500_000
@@ -136,10 +137,26 @@ def _extract(path: Path, archive: ZipFile, root: Path) -> None:
         elif not is_folder and not any(map(is_litter, name.split("/"))):
             wanted[name] = member
     problems.raise_any()
+    if os.name == "nt":
+        _refuse_names(path, (name for name in wanted if any(map(windows_refuses, name.split("/")))))
     for name, member in wanted.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         with archive.open(member) as source, (root / name).open("wb") as target:
             shutil.copyfileobj(source, target)
+    # Where letter case does not count, one member may have taken another's place.
+    _refuse_names(path, wanted.keys() - listing(root).keys())
+
+
+def _refuse_names(path: Path, names: Iterable[str]) -> None:
+    fix = Message(
+        "rename it in the zip; names must differ in more than letter case, and Windows keeps "
+        "names such as CON and NUL for itself"
+    )
+    problems = Problems()
+    for name in sorted(names):
+        cause = Message("this computer cannot unpack {name} under that name", name=name)
+        problems.append(Problem("schema", path.name, cause, fix))
+    problems.raise_any()
 
 
 def write_zip(path: Path, folder_name: str, files: Mapping[str, Path]) -> None:

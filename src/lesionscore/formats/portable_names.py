@@ -9,12 +9,21 @@ from lesionscore.formats.files import composed
 from lesionscore.messages import Message
 
 RESERVED = re.compile(r"(con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³]) *(\..*)?", re.IGNORECASE)
-UNSAFE = re.compile(r'[/\\:*?"<>|\x00-\x1f]|^\.|^~\$')
+FORBIDDEN = re.compile(r'[/\\:*?"<>|\x00-\x1f]')
 MAX_BYTES = 200
 
 
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()
+
+
+def windows_refuses(name: str) -> bool:
+    """Whether no file or folder can have this name on Windows.
+
+    >>> windows_refuses("NUL.nrrd"), windows_refuses("10:30.png"), windows_refuses("null.nrrd")
+    (True, True, False)
+    """
+    return bool(RESERVED.fullmatch(name) or FORBIDDEN.search(name))
 
 
 def name_problems(file: str, what: str, name: str, taken: Iterable[str]) -> list[Problem]:
@@ -51,13 +60,9 @@ def file_stem(case: str, file: str = "masks") -> str:
     >>> file_stem("case-001")
     'case-001'
     """
-    if (
-        not case
-        or UNSAFE.search(case)
-        or RESERVED.fullmatch(case)
-        or len(case.encode()) > MAX_BYTES
-    ):
-        cause = Message("the case's id cannot be a file name")
+    is_hidden = case.startswith((".", "~$"))
+    if not case or is_hidden or windows_refuses(case) or len(case.encode()) > MAX_BYTES:
+        cause = Message("the case's id cannot be a file name on every system")
         raise Rejected([Problem("schema", file, cause, Message("rename the case"), case=case)])
     return case
 

@@ -123,7 +123,7 @@ def _edit_json(path: Path, edits: Edits) -> None:
 
 def _edit_parquet(path: Path, edits: Edits, table: Table) -> None:
     """A column becomes text only if its type cannot hold a new value."""
-    stored = pl.read_parquet(path)
+    stored = pl.read_parquet(path, glob=False)
     own = {column_name(column.name): column for column in stored}
     kept = [at for at in range(len(stored)) if at + 1 not in edits.removed]
     texts = {row[ROW]: row for row in table.frame.iter_rows(named=True)}
