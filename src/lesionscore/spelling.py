@@ -1,6 +1,8 @@
 """One spelling for the names that people type in several ways."""
 
+import os
 import re
+import shlex
 import unicodedata
 from collections.abc import Mapping
 from functools import lru_cache
@@ -53,3 +55,10 @@ def column_name(header: str) -> str:
         unicodedata.normalize("NFKC", header).strip().strip("\ufeff\u200b").partition(".")
     )
     return re.sub(r"[\s\-_]+", "_", name.strip()).lower() + dot + rest.strip()
+
+
+def quoted(argument: str) -> str:
+    """As it must be typed in a command. Windows knows only double quotes."""
+    if re.fullmatch(r"[\w=+:./\\-]+", argument):
+        return argument
+    return f'"{argument}"' if os.name == "nt" else shlex.quote(argument)

@@ -147,7 +147,8 @@ def test_boxes_equal_pycocotools(tmp_path, seed):
     theirs = COCOeval(truth, truth.loadRes(str(paths[1])), "bbox")
     for step in (theirs.evaluate, theirs.accumulate, theirs.summarize):
         step()
-    ours = list(api.quick_coco(*paths, bootstrap=0).values.values())
+    values = api.quick_coco(*paths, bootstrap=0).values
+    ours = [value for name, value in values.items() if name.startswith("coco_")]
     assert ours == pytest.approx(
         [None if value == -1 else value for value in theirs.stats], abs=1e-9
     )

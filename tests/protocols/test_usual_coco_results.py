@@ -59,7 +59,7 @@ def test_wherever_the_text_is_cut(tmp_path, boxes, indent, piece):
 def shifted_files(folder, seed, shift):
     """Twelve classes, some rare. Scores tie, images are out of order, and no area is a box's."""
     random = np.random.default_rng(seed)
-    ids = [1, 2, 3, 4, 5, 7, 8, 9, 10, 11, 14, 15]
+    ids = [1, 2, 4, 5, 6, 7, 8, 9, 10, 11, 14, 15]
     images = random.permutation(60).tolist()
     objects = [
         {
@@ -82,7 +82,7 @@ def shifted_files(folder, seed, shift):
     ]
     reference = {
         "images": [{"id": image, "file_name": f"图{image}.png"} for image in images],
-        "categories": [{"id": key, "name": f"class{key}"} for key in ids],
+        "categories": [{"id": key, "name": f"Class {key}"} for key in ids],
         "annotations": objects,
     }
     folder.mkdir()
@@ -93,8 +93,13 @@ def shifted_files(folder, seed, shift):
 
 @pytest.mark.parametrize(
     "shift",
-    [lambda _, key: key - 1, lambda _, key: key + 1, lambda ids, key: ids.index(key)],
-    ids=["lower", "higher", "places"],
+    [
+        lambda _, key: key - 1,
+        lambda _, key: key + 1,
+        lambda ids, key: ids.index(key),
+        lambda ids, key: ids.index(key) + 1,
+    ],
+    ids=["lower", "higher", "places", "places from 1"],
 )
 @pytest.mark.parametrize("seed", range(2))
 def test_the_map_that_a_refusal_gives_restores_every_figure(tmp_path, seed, shift):
@@ -104,19 +109,31 @@ def test_the_map_that_a_refusal_gives_restores_every_figure(tmp_path, seed, shif
     files = shifted_files(tmp_path / "shifted", seed, shift)
     with pytest.raises(Rejected, match="category ids") as refused:
         api.quick_coco(*files, bootstrap=0)
-    names = dict(re.findall(r"--prediction-map (\w+)=(\w+)", str(refused.value)))
+    names = dict(re.findall(r"--prediction-map .(\w+)=(Class \d+)", str(refused.value)))
     mended = api.quick_coco(*files, bootstrap=0, prediction_names=names)
     assert mended.values == pytest.approx(clean.values, abs=1e-12)
 
 
-def test_a_list_of_cases_holds_with_a_map_as_without(tmp_path):
+@pytest.mark.parametrize("name", [None, "{}", "图{}", "图{}.png"])
+def test_a_map_changes_neither_the_cases_nor_the_reference(tmp_path, name):
     files = shifted_files(tmp_path / "files", 0, lambda _, key: key)
-    cases = tmp_path / "cases.csv"
-    cases.write_text("case_id\n" + "\n".join(f"图{image}" for image in range(65)), encoding="utf-8")
-    direct = api.quick_coco(*files, cases=cases, bootstrap=0)
-    drafted = api.quick_coco(*files, cases=cases, bootstrap=0, names={"class1": "cyst"})
-    shared = direct.values.keys() & drafted.values.keys()
-    assert len(shared) >= 12
-    assert {name: drafted.values[name] for name in shared} == pytest.approx(
-        {name: direct.values[name] for name in shared}, abs=1e-12
-    )
+    cases = name and tmp_path / "cases.csv"
+    if cases:
+        cases.write_text("\n".join(["case_id", *map(name.format, range(65))]), encoding="utf-8")
+    direct = api.quick_coco(*files, cases=cases, bootstrap=20)
+    drafted = api.quick_coco(*files, cases=cases, bootstrap=20, names={"Class 1": "cyst"})
+    assert drafted.values == pytest.approx(direct.values, abs=1e-12)
+    assert api.compare({"direct": direct, "drafted": drafted}).comparisons
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_further_class_is_no_renumbering(tmp_path, seed):
+    files = shifted_files(tmp_path / "files", seed, lambda _, key: 3 if key == 9 else key)
+    assert api.quick_coco(*files, bootstrap=0).values["coco_map50"] > 0.5
+    assert api.quick_lesions(*files, hit="iou=0.5", classes=True, bootstrap=0).counts["tp"] > 140
+
+
+def test_lesions_that_are_numbered_from_1_over_gaps_are_refused(tmp_path):
+    files = shifted_files(tmp_path / "files", 0, lambda ids, key: ids.index(key) + 1)
+    with pytest.raises(Rejected, match="category ids"):
+        api.quick_lesions(*files, hit="iou=0.5", classes=True, bootstrap=0)

@@ -10,6 +10,7 @@ from lesionscore.cli.explaining import print_comparison
 from lesionscore.cli.terminal import deliver, print_notes, print_paragraph, printable, show
 from lesionscore.errors import Rejected, WrongUsage
 from lesionscore.messages import COMMA, Message, joined
+from lesionscore.spelling import quoted
 
 if TYPE_CHECKING:
     from lesionscore.api.types import Result
@@ -116,7 +117,7 @@ def deliver_each(
     show(
         Message(
             "Written to {out}. For tables and figures, run: lesionscore paper {out} --out paper",
-            out=out,
+            out=quoted(str(out)),
         )
     )
 

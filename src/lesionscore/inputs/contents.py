@@ -100,6 +100,7 @@ class Package(Contents):
     name: str
     manifest: PackageManifest
     rules: Rules
+    class_ids: dict[int, str] = field(default_factory=dict)  # where its plain files have them
 
     @property
     def set(self) -> str:

@@ -87,7 +87,8 @@ def score_coco(boxes: CocoBoxes, inputs: Sequence[str], resamples: int) -> Resul
         notes.append(
             Message(
                 "{unknown_category} boxes have a category that the reference does not list; like "
-                "pycocotools, we leave them out",
+                "pycocotools, we leave them out. If the model numbers its classes in another way, "
+                "the other boxes are misread too: give the reference's ids, or --prediction-map.",
                 unknown_category=boxes.unknown_category,
             )
         )

@@ -1,22 +1,24 @@
 """The boxes that `quick coco` scores: of COCO's own files, or of any other kind's drafts."""
 
+from dataclasses import replace
+
 import msgspec
 import numpy as np
 import polars as pl
 
 from lesionscore.errors import Problems
 from lesionscore.execution import Runner
+from lesionscore.formats.coco import read_dataset
 from lesionscore.geometry.arrays import Floats, Ints
 from lesionscore.geometry.boxes import BOX
 from lesionscore.inputs.drafts.contents import contents_of
-from lesionscore.inputs.options import place
 from lesionscore.matching.columns import ATTRIBUTE
 from lesionscore.metrics.coco_figures import Detections, Objects
 from lesionscore.rules.task import CLASS
 from lesionscore.rules.task_options import TaskOptions
 from lesionscore.scoring.plain_files.lesions import quick_track
 from lesionscore.scoring.plain_files.pair import PlainPair
-from lesionscore.sources.coco_boxes import CocoBoxes, places_by_id, read_coco_boxes
+from lesionscore.sources.coco_boxes import CocoBoxes, named_cases, places_by_id, read_coco_boxes
 
 # With any other option, COCO's files go through a draft too.
 OF_OWN_READER = {"cases", "encoding", "zip_encoding", "as_given", "annotations", "kind"}
@@ -31,28 +33,33 @@ def coco_boxes_of(pair: PlainPair) -> CocoBoxes:
     is_coco = all(side.takes("annotations") or side.takes("columns") for side in sides)
     has_other_ids = reading.get("annotations", pair.reference.content) != pair.reference.content
     if is_json and is_coco and not has_other_ids and reading.keys() <= OF_OWN_READER:
-        return read_coco_boxes(
-            pair.reference.content,
-            pair.prediction.content,
-            place(reading, "cases"),
-            reading.get("encoding"),
-            as_given=reading.get("as_given", False),
-        )
+        return read_coco_boxes(pair.reference.content, pair.prediction.content, reading)
     return boxes_of_drafts(pair)
 
 
 def boxes_of_drafts(pair: PlainPair) -> CocoBoxes:
-    """Classes go by their names. A reference in COCO's form keeps its areas, and its ids' order."""
-    from lesionscore.sources.coco import STATED_AREA
+    """Classes go by their names. A reference in COCO's form gives what it does on the short way."""
+    from lesionscore.sources.coco import PLACE_IN_FILE, SOURCE, STATED_AREA
 
+    is_coco, of_reference = pair.reference.source is SOURCE, pair.of_reference
+    if is_coco:
+        # Its table of cases may go by the images' ids, which a draft does not know.
+        without_cases = pair.reference.reading(of_reference, ("cases", "case_columns"))
+        pair = replace(pair, of_reference=without_cases)
     task = TaskOptions(hit="iou=0.5", geometry="box", dimensions=2, units="px", classes=True)
     reference, prediction = pair.drafts(quick_track(task, "box", "px"))
     with Runner(1) as runner:
         package, submission = contents_of(reference, prediction, runner)
     Problems(submission.voiding).raise_any()
-    places = places_by_id(reference.image_ids.values())
-    place_of_case = {case: places[image] for case, image in reference.image_ids.items()}
-    cases = sorted(reference.cases, key=lambda case: place_of_case.get(case, len(places)))
+    cases = ids = list(reference.cases)
+    checked, files = reference.checked_cases, pl.Series([None] * len(cases), dtype=pl.String)
+    notes: list[str] = []
+    if is_coco:
+        case_of = {reference.image_ids[case]: case for case in cases}
+        images = places_by_id(case_of)
+        cases = [case_of[image] for image in images]
+        dataset = read_dataset(pair.reference.content, of_reference.get("encoding"), boxed=False)
+        ids, checked, files, notes = named_cases(dataset, images, of_reference)
     column = ATTRIBUTE + CLASS
     classes = (
         pl.concat([package.lesions[column], submission.lesions[column]])
@@ -77,20 +84,26 @@ def boxes_of_drafts(pair: PlainPair) -> CocoBoxes:
         boxes = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
         return rows["case"].to_numpy(), rows["category"].to_numpy(), np.ascontiguousarray(boxes)
 
-    objects = arrays(truth)
-    areas = objects[2][:, 2] * objects[2][:, 3]
-    if STATED_AREA in (drafted := reference.lesions_table()).columns:
-        stated = drafted[STATED_AREA].cast(pl.Float64).gather(truth["row"] - 1)
-        areas = stated.fill_null(pl.Series(areas)).to_numpy()
+    truth = truth.with_columns(
+        area=(pl.col("x_max") - pl.col("x_min")) * (pl.col("y_max") - pl.col("y_min"))
+    )
+    if is_coco and len(truth):
+        drafted = reference.lesions_table()
+        area, at = (
+            drafted[name].cast(pl.Float64).gather(truth["row"] - 1)
+            for name in (STATED_AREA, PLACE_IN_FILE)
+        )
+        truth = truth.with_columns(area=pl.lit(area).fill_null(pl.col("area")), at=at).sort("at")
     grids = map(reference.grids.get, cases)
     return CocoBoxes(
-        Objects(*objects, areas, truth["ignore"].to_numpy()),
+        Objects(*arrays(truth), truth["area"].to_numpy(), truth["ignore"].to_numpy()),
         Detections(*arrays(marks), marks["confidence"].to_numpy()),
-        cases,
-        reference.checked_cases,
+        ids,
+        checked,
         pl.Series([grid and msgspec.json.encode(grid).decode() for grid in grids], dtype=pl.String),
-        pl.Series([None] * len(cases), dtype=pl.String),
+        files,
         classes,
         0,
-        [*reference.notes, *prediction.notes],
+        [*reference.notes, *prediction.notes, *notes],
+        reference.class_ids,
     )

@@ -1,6 +1,6 @@
 """The fit check of the public protocols. Their places are tried under the nearest declared task."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,11 +18,13 @@ from lesionscore.scoring.plain_files.lesions import quick_track
 from lesionscore.scoring.plain_files.pair import PlainPair
 from lesionscore.scoring.results.result import Result
 from lesionscore.scoring.steps.fit.check import SAMPLE_CASES, Fit, slip_in_rows
-from lesionscore.scoring.steps.fit.classes import misnamed, usual_renumberings
+from lesionscore.scoring.steps.fit.classes import may_be_renumbered, misnamed
 from lesionscore.scoring.steps.fit.positions import matched_trials, sample_of
 from lesionscore.scoring.steps.fit.slip import SUSPECT_BELOW, Slip, spread_over
 from lesionscore.sources.coco_boxes import CocoBoxes
 from lesionscore.tracks.lesions import as_lesion_track
+
+MOST_MARKS_TRIED = 20_000
 
 
 def _finds_little(main: Matched) -> bool:
@@ -46,7 +48,7 @@ def _slip(
     task: TaskOptions,
     geometry: Geometry,
     units: Units,
-    renumberings: Sequence[dict[str, str]] = (),
+    class_ids: Mapping[int, str],
 ) -> Slip | None:
     assert result.outcomes
     main = result.outcomes.main
@@ -56,25 +58,28 @@ def _slip(
     marks = main.predictions.select(*given, "confidence", repaired=False)
     reference = columns.with_declared(reference, columns.SHAPE)
     cases = columns.with_declared(result.outcomes.cases, columns.REFERENCE_CASE)
-    slip = slip_in_rows(track, cases, reference, marks)
+    finds_little = _finds_little(main)
+    slip = slip_in_rows(track, cases, reference, marks) if finds_little else None
     if slip or not task.classes:
         return slip
-    reference, marks = sample_of(reference, reference, marks)
+    # A rare class shows only in all of the cases.
+    reference, marks = sample_of(reference, reference, marks, whole=len(marks) <= MOST_MARKS_TRIED)
     sample = matched_trials(track, reference, [marks])
-    return misnamed(sample, CLASS, len(reference), main, renumberings)
+    return misnamed(sample, CLASS, len(reference), class_ids, main, finds_little=finds_little)
 
 
 def checked_points(result: Result, file: str, *, as_given: bool) -> Result:
     """LUNA16's result, unless its marks are in another convention."""
     if not (result.outcomes and _finds_little(result.outcomes.main)):
         return result
-    slip = _slip(result, TaskOptions(hit="radius=1", dimensions=3), "point", "mm")
+    slip = _slip(result, TaskOptions(hit="radius=1", dimensions=3), "point", "mm", {})
     return _checked(result, slip, file, as_given=as_given)
 
 
 def checked_boxes(result: Result, boxes: CocoBoxes, pair: PlainPair) -> Result:
     """COCO's result, likewise."""
-    if not (result.outcomes and _finds_little(result.outcomes.main)):
+    finds_little = result.outcomes and _finds_little(result.outcomes.main)
+    if not (finds_little or may_be_renumbered(boxes.unlisted_ids, boxes.class_ids)):
         return result
     whole = result
     if result.counts["unknown_category"]:
@@ -83,9 +88,7 @@ def checked_boxes(result: Result, boxes: CocoBoxes, pair: PlainPair) -> Result:
             whole = score_coco(boxes_of_drafts(pair), [], 0)
     task = TaskOptions(hit="iou=0.5", dimensions=2, pairing="greedy", classes=True)
     as_given = pair.of_prediction.get("as_given", False)
-    classes = zip(boxes.class_ids, boxes.classes, strict=False)
-    renumberings = usual_renumberings({key: name for key, name in classes if isinstance(key, int)})
-    slip = _slip(whole, task, "box", "px", renumberings)
+    slip = _slip(whole, task, "box", "px", boxes.class_ids)
     return _checked(result, slip, pair.prediction.name, as_given=as_given)
 
 

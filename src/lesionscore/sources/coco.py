@@ -24,7 +24,8 @@ from lesionscore.sources.base import Source, json_keys
 from lesionscore.sources.drawings import Drawing, DrawingWriter, of_run_lengths, polygon_of
 from lesionscore.tracks.base import WHOLE_MAPS
 
-STATED_AREA = "coco_area"
+# What `quick coco` needs of an annotation, beside its box.
+STATED_AREA, PLACE_IN_FILE = "coco_area", "coco_place"
 
 
 def recognises(path: Path) -> bool:
@@ -43,17 +44,18 @@ def fill(draft: Draft, source: Path) -> None:
     dataset = read_dataset(reference or source, encoding, boxed=False)
     writer = DrawingWriter(draft)
     names = {category.id: category.name or str(category.id) for category in dataset.categories}
-    boxes: dict[Id, list[Box]] = defaultdict(list)
+    draft.class_ids = {key: name for key, name in names.items() if isinstance(key, int)}
+    boxes: dict[Id, dict[int, Box]] = defaultdict(dict)
     boxes_only = draft.track.geometries == ("box",)
-    keeps_area = boxes_only and draft.is_reference and not draft.is_stored
+    keeps_more = boxes_only and draft.is_reference and not draft.is_stored
     if reference:
         source_boxes = read_detections(source, dataset, encoding, boxed=False)
     else:
         source_boxes = dataset.annotations
     if not draft.reading.get("as_given"):
         refuse_corners(source, source_boxes, dataset)
-    for box in source_boxes:
-        boxes[box.image_id].append(box)
+    for at, box in enumerate(source_boxes):
+        boxes[box.image_id][at] = box
     stems = list(case_ids(dataset).values())
     by_name = all(stems) and len(set(stems)) == len(stems)
     draft.describe(
@@ -70,20 +72,20 @@ def fill(draft: Draft, source: Path) -> None:
                 _drawing(
                     box,
                     names.get(box.category_id, str(box.category_id)),
+                    {STATED_AREA: box.area, PLACE_IN_FILE: at} if keeps_more else {},
                     boxes_only=boxes_only,
-                    keeps_area=keeps_area,
                 )
-                for box in boxes[image.id]
+                for at, box in boxes[image.id].items()
             ]
             drawings = [
                 writer.turned(drawing, box.rotation) if drawing.is_box else drawing
-                for drawing, box in zip(drawings, boxes[image.id], strict=True)
+                for drawing, box in zip(drawings, boxes[image.id].values(), strict=True)
             ]
             writer.add(case, (int(image.width or 0), int(image.height or 0)), drawings)
     writer.close()
 
 
-def _drawing(box: Box, name: str, *, boxes_only: bool, keeps_area: bool) -> Drawing:
+def _drawing(box: Box, name: str, columns: dict[str, Any], *, boxes_only: bool) -> Drawing:
     outline = None if boxes_only and box.bbox else json.loads(bytes(box.segmentation))
     shape: BaseGeometry = shapely.Polygon()
     if isinstance(outline, dict):
@@ -100,7 +102,6 @@ def _drawing(box: Box, name: str, *, boxes_only: bool, keeps_area: bool) -> Draw
             )
         x, y, width, height = box.bbox
         shape = shapely.box(x, y, x + width, y + height)
-    columns = {STATED_AREA: box.area} if keeps_area else {}
     return Drawing(name, shape, is_box, box.score, bool(box.iscrowd), columns)
 
 

@@ -3,7 +3,7 @@
 A draft is far slower, so `quick coco` reads its two files straight into these arrays.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -30,6 +30,7 @@ from lesionscore.formats.coco_results import MAX_ID, usual_results
 from lesionscore.geometry.arrays import Floats, Ints, stable_order
 from lesionscore.geometry.grid import Grid
 from lesionscore.inputs.drafts.cases import read_cases_file, refuse_unlisted, spare_note
+from lesionscore.inputs.options import Reading, place
 from lesionscore.messages import Message
 from lesionscore.metrics.coco_figures import Detections, Objects
 
@@ -47,18 +48,18 @@ class CocoBoxes:
     classes: pl.Series
     unknown_category: int  # how many boxes have a category that the reference does not list
     notes: list[str]
-    class_ids: Sequence[Id] = ()  # of each of `classes`, where both sides go by ids
+    class_ids: Mapping[int, str]  # the reference's own, in its order
+    unlisted_ids: Collection[Id] = ()  # of the detections that have an unknown category
 
 
-def read_coco_boxes(
-    reference: Path, results: Path, cases_file: Path | None, encoding: str | None, *, as_given: bool
-) -> CocoBoxes:
+def read_coco_boxes(reference: Path, results: Path, reading: Reading) -> CocoBoxes:
     """As pycocotools, it leaves out the boxes of a category that the reference does not list."""
+    encoding, as_given = reading.get("encoding"), reading.get("as_given", False)
     dataset = read_dataset(reference, encoding)
     images = places_by_id(image.id for image in dataset.images)
     categories = places_by_id(category.id for category in dataset.categories)
     _refuse_misread(reference, dataset.annotations, dataset, as_given=as_given)
-    marks, sample = _usual_marks(results, dataset, images, categories) or _any_marks(
+    marks, sample, unlisted = _usual_marks(results, dataset, images, categories) or _any_marks(
         read_detections(results, dataset, encoding), images, categories
     )
     _refuse_misread(results, sample, dataset, as_given=as_given)
@@ -75,15 +76,7 @@ def read_coco_boxes(
     areas = np.array([box.area for box in truth], np.float64)
     areas = np.where(np.isnan(areas), objects[2][:, 2] * objects[2][:, 3], areas)
     crowds = np.array([box.iscrowd for box in truth], bool)
-    cases = [str(key) for key in images]
-    checked = None
-    notes: list[str] = []
-    if cases_file:
-        checked, notes = read_cases_file(cases_file, {"encoding": encoding})
-        cases = _case_ids(dataset, images, set(checked["case_id"]))
-        refuse_unlisted(cases_file.name, checked, cases)
-        notes += spare_note(cases_file.name, checked, cases)
-    file_of = {image.id: image.file_name for image in dataset.images}
+    cases, checked, files, notes = named_cases(dataset, images, reading)
     name_of = {category.id: category.name or str(category.id) for category in dataset.categories}
     return CocoBoxes(
         Objects(*objects, areas, crowds),
@@ -91,12 +84,28 @@ def read_coco_boxes(
         cases,
         checked,
         _grids(dataset, images),
-        pl.Series([file_of[key] for key in images], dtype=pl.String),
+        files,
         pl.Series([name_of[key] for key in categories], dtype=pl.String),
         len(is_listed) - len(marks.case) + len(dataset.annotations) - len(truth),
         notes,
-        list(categories),
+        {key: name for key, name in name_of.items() if isinstance(key, int)},
+        unlisted,
     )
+
+
+def named_cases(
+    dataset: Dataset, images: Collection[Id], reading: Reading
+) -> tuple[list[str], pl.DataFrame | None, pl.Series, list[str]]:
+    """Of some images: their cases' ids, the table of cases, their files, and notes."""
+    file_of = {image.id: image.file_name for image in dataset.images}
+    files = pl.Series([file_of[key] for key in images], dtype=pl.String)
+    cases_file = place(reading, "cases")
+    if not cases_file:
+        return [str(key) for key in images], None, files, []
+    checked, notes = read_cases_file(cases_file, reading)
+    cases = _case_ids(dataset, images, set(checked["case_id"]))
+    refuse_unlisted(cases_file.name, checked, cases)
+    return cases, checked, files, notes + spare_note(cases_file.name, checked, cases)
 
 
 def _refuse_misread(path: Path, boxes: list[Box], dataset: Dataset, *, as_given: bool) -> None:
@@ -110,14 +119,15 @@ def _refuse_misread(path: Path, boxes: list[Box], dataset: Dataset, *, as_given:
 
 def _any_marks(
     boxes: list[Box], images: Mapping[Id, int], categories: Mapping[Id, int]
-) -> tuple[Detections, list[Box]]:
+) -> tuple[Detections, list[Box], set[Id]]:
     scores = np.array([box.score for box in boxes], np.float64)
-    return Detections(*_columns(boxes, images, categories), scores), boxes
+    unlisted = {box.category_id for box in boxes} - categories.keys()
+    return Detections(*_columns(boxes, images, categories), scores), boxes, unlisted
 
 
 def _usual_marks(
     path: Path, dataset: Dataset, images: Mapping[Id, int], categories: Mapping[Id, int]
-) -> tuple[Detections, list[Box]] | None:
+) -> tuple[Detections, list[Box], set[Id]] | None:
     """As `_any_marks`, with only those boxes that `refuse_corners` looks at."""
     is_whole = all(type(key) is int and abs(key) < MAX_ID for key in chain(images, categories))
     numbers = usual_results(path) if is_whole and has_plain_ids(dataset) else None
@@ -130,7 +140,8 @@ def _usual_marks(
         Box(int(image), kind, tuple(box))
         for image, kind, _, *box in numbers.T[:: len(case) // BOXES_TRIED + 1].tolist()
     ]
-    return Detections(case, category, numbers[3:].T, numbers[2]), sample
+    unlisted = set(np.unique(numbers[1][category < 0]).tolist())
+    return Detections(case, category, numbers[3:].T, numbers[2]), sample, unlisted
 
 
 def _places(ids: Floats, places: Mapping[Id, int]) -> Ints:

@@ -109,6 +109,7 @@ def _package(draft: Draft, records: Records) -> Package:
         name=UNVERSIONED,
         manifest=msgspec.convert(fields | unnamed, PackageManifest),
         rules=rules,
+        class_ids=draft.class_ids,
         **_mask_fields(draft, records),
     )
 

@@ -94,6 +94,7 @@ class Draft:
         self.grids: dict[str, Grid] = {}  # of each case's image, where the source knows it
         self.grid_of: Callable[[str], Grid | None] = self.grids.get  # it may know more
         self.image_ids: dict[str, float | str] = {}  # where a source has ids beside the names
+        self.class_ids: dict[int, str] = {}  # likewise for its classes, in the source's order
         self.class_names: dict[int, str] = {}  # of a source that numbers its classes
         # Where two sides are scored together, the other one may know what this one does not.
         self.grid_of_other_side: Callable[[str], Grid | None] = lambda _: None

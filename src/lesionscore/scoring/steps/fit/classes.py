@@ -2,31 +2,35 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import polars as pl
 
-from lesionscore.inputs.drafts.draft import DROP
 from lesionscore.matching.columns import ATTRIBUTE
 from lesionscore.matching.outcomes import Matched
 from lesionscore.messages import Message
 from lesionscore.scoring.steps.fit.slip import LEAST_LESIONS, Slip, best_pairs, is_enough, renaming
+from lesionscore.spelling import folded
 
 # Less strict than for places: only one trial is made, and its own choices are counted in.
 BY_LUCK = 1e-3
 EXPLAINED = 0.9  # of what the best renaming finds
+TOO_CLOSE = 2  # lesions. So few may be the model's own errors.
 
 
 def misnamed(
     matched: Matched,
     attribute: str,
     total: int,
+    class_ids: Mapping[int, str],
     whole: Matched | None = None,
-    renumberings: Sequence[dict[str, str]] = (),
+    *,
+    finds_little: bool = True,
 ) -> Slip | None:
     """From the pairs that would be hits, but for their class.
 
-    `matched` may be a sample of `whole`. A renumbering that explains it settles every class.
+    `matched` may be a sample of `whole`. Where the reference has `class_ids`, a usual renumbering
+    also settles the classes that the sample lacks. Unless it `finds_little`, only that is a slip.
     """
     column = ATTRIBUTE + attribute
     near = matched.pairs.filter("within_limit", ~pl.col("ignore")).sort(
@@ -47,54 +51,100 @@ def misnamed(
     if set(theirs) & reference_names and _chance_of(met, pairs, found) > BY_LUCK:
         return None
 
-    def found_by(names: dict[str, str]) -> int:
-        return sum(counts[pair] for pair in names.items())
-
-    renumbering = max(renumberings, key=found_by, default={})
-    if found_by(renumbering) >= EXPLAINED * found:
-        slip = Slip(
-            Message("the predictions number their classes in another way than the reference"),
-            Message("write the reference's own category ids"),
-            renaming(
-                {name: renumbering.get(name, DROP) for name in predicted_names}, reference_names
-            ),
-        )
-        return slip.finding(found_by(renumbering), total)
-
+    renumbered = _renumbered(counts, found, predicted_names, class_ids)
+    if not finds_little and not _gains_surely(counts, renumbered):
+        return None
     times_met = Counter(theirs)
-    settled = {
+    settled = renumbered or {
         name: meant for name, meant in pairs.items() if 2 * counts[name, meant] > times_met[name]
     }
-    option = renaming(settled, reference_names)
+    option = renaming(settled, {*reference_names, *class_ids.values()})
     if option and (unsettled := sorted(predicted_names - settled.keys())):
         option = Message(
             "{option}, and the like for the classes that this sample leaves open: {names}",
             option=option,
             names=", ".join(unsettled),
         )
-    slip = Slip(
-        Message("the predictions name or number their classes in another way than the reference"),
-        Message("rename them; where a --map has given them these names, correct that map"),
-        option,
+    if renumbered:
+        cause = Message("the predictions number their classes in another way than the reference")
+        fix = Message("write the reference's own category ids, or give YOLO's files a classes.txt")
+    else:
+        cause = Message(
+            "the predictions name or number their classes in another way than the reference"
+        )
+        fix = Message("rename them; where a --map has given them these names, correct that map")
+    return Slip(cause, fix, option).finding(found, total)
+
+
+def _renumbered(
+    counts: Counter[tuple[str, str]], found: int, predicted: set[str], class_ids: Mapping[int, str]
+) -> dict[str, str]:
+    """What the predicted names mean, as far as all the renumberings that fit agree."""
+
+    def found_by(way: dict[str, str]) -> int:
+        return sum(
+            count
+            for (theirs, ours), count in counts.items()
+            if theirs in way and folded(way[theirs]) == folded(ours)
+        )
+
+    ways = (
+        {name: way[folded(name)] for name in predicted if folded(name) in way}
+        for way in usual_renumberings(class_ids)
     )
-    return slip.finding(found, total)
+    fitting = [way for way in ways if found_by(way) >= EXPLAINED * found]
+    if not fitting:
+        return {}
+    fitting = [way for way in fitting if len(way) == len(predicted)] or fitting
+    best = max(map(found_by, fitting))
+    first, *others = (way for way in fitting if found_by(way) >= best - TOO_CLOSE)
+    return {
+        name: first[name] for name in first if all(way.get(name) == first[name] for way in others)
+    }
+
+
+def _gains_surely(counts: Counter[tuple[str, str]], meant: Mapping[str, str]) -> bool:
+    """A sign test, of the pairs that agree only with these names against those that then do not."""
+    from scipy.special import bdtr
+
+    changes = Counter[int]()
+    for (theirs, ours), count in counts.items():
+        before, after = (
+            folded(name) == folded(ours) for name in (theirs, meant.get(theirs, theirs))
+        )
+        changes[after - before] += count
+    return bool(bdtr(changes[-1], changes[-1] + changes[1], 0.5) < BY_LUCK)
+
+
+def may_be_renumbered(predicted: Iterable[object], class_ids: Mapping[int, str]) -> bool:
+    """Whether some of these classes are not listed, and a usual renumbering would list those.
+
+    Where the ids have gaps, the first classes may still agree, and find a part of the reference.
+
+    >>> [may_be_renumbered(ids, {1: "cyst", 5: "mass"}) for ids in (["cyst", 2], ["cyst"], [2, 9])]
+    [True, False, False]
+    """
+    unlisted = {folded(str(name)) for name in predicted} - set(map(folded, class_ids.values()))
+    return bool(unlisted) and any(unlisted <= way.keys() for way in usual_renumberings(class_ids))
 
 
 def usual_renumberings(names: Mapping[int, str]) -> list[dict[str, str]]:
-    """For classes with these ids: from the name that a number is read as, to the one it means.
+    """For classes with these ids: from the folded name that a number is read as, to what it means.
 
-    The number is an id that is one off, or the class's place in the list.
+    The number is an id, one that is one off, or the class's place in the list. COCO's results are
+    read by the reference's ids, and YOLO's stay numbers.
 
-    >>> usual_renumberings({1: "cyst", 3: "mass"})[2]
-    {'0': 'cyst', 'cyst': 'mass'}
+    >>> {"0": "cyst", "cyst": "mass"} in usual_renumberings({1: "cyst", 3: "mass"})
+    True
     """
-    ids = sorted(names)
-    ways = [[key - 1 for key in ids], [key + 1 for key in ids]]
-    ways += [list(range(start, start + len(ids))) for start in (0, 1)]
+    numberings = [{key + step: key for key in names} for step in (-1, 0, 1)]
+    numberings += [
+        dict(enumerate(ids, start)) for ids in (sorted(names), list(names)) for start in (0, 1)
+    ]
     return [
-        {names.get(number, str(number)): names[key] for number, key in zip(way, ids, strict=True)}
-        for way in ways
-        if way != ids
+        {folded(read_as.get(number, str(number))): names[key] for number, key in numbering.items()}
+        for numbering in numberings
+        for read_as in (names, {})
     ]
 
 

@@ -81,16 +81,16 @@ def _chance_of(hits: int, tries: int, other_hits: int, other_tries: int) -> floa
 
 
 def sample_of(
-    cases: pl.DataFrame, reference: pl.DataFrame, marks: pl.DataFrame
+    cases: pl.DataFrame, reference: pl.DataFrame, marks: pl.DataFrame, *, whole: bool = False
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Both sides of some of the `cases` that have a lesion."""
+    """Both sides of some of the `cases` that have a lesion, or with `whole` of them all."""
     lesions = reference.filter(
         ~pl.col("ignore"), pl.col("case_id").is_in(cases["case_id"].implode())
     )
     names = sorted(set(lesions["case_id"]))
     each = max(len(lesions) // max(len(names), 1), 1)
     is_sampled = pl.col("case_id").is_in(
-        spread_over(names, min(SAMPLE_CASES, SAMPLE_LESIONS // each + 1))
+        names if whole else spread_over(names, min(SAMPLE_CASES, SAMPLE_LESIONS // each + 1))
     )
     marks = marks.filter(is_sampled, pl.col("geometry") != "mask").with_columns(
         pl.col("confidence").fill_null(0)

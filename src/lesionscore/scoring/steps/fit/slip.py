@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from lesionscore.errors import Rejected, refusal
 from lesionscore.messages import Message
+from lesionscore.spelling import folded, quoted
 
 SUSPECT_BELOW = 1 / 5  # of the reference
 LEAST_LESIONS = 5
@@ -68,11 +69,13 @@ def renaming(pairs: dict[str, str], reference_names: Collection[str]) -> str:
     >>> renaming({"0": "cyst", "1": "solid mass"}, ["cyst"])
     "--map 0=cyst --map '1=solid mass'"
     """
-    changed = {theirs: ours for theirs, ours in sorted(pairs.items()) if theirs != ours}
+    changed = {
+        theirs: ours for theirs, ours in sorted(pairs.items()) if folded(theirs) != folded(ours)
+    }
     # --map applies to both sides, so it must not name what the reference has too.
-    flag = "--prediction-map" if changed.keys() & set(reference_names) else "--map"
-    entries = (f"{theirs}={ours}" for theirs, ours in changed.items())
-    return " ".join(f"{flag} '{each}'" if " " in each else f"{flag} {each}" for each in entries)
+    is_shared = set(map(folded, changed)) & set(map(folded, reference_names))
+    flag = "--prediction-map" if is_shared else "--map"
+    return " ".join(f"{flag} {quoted(f'{theirs}={ours}')}" for theirs, ours in changed.items())
 
 
 def best_pairs(counts: dict[tuple[str, str], int]) -> dict[str, str]:
