@@ -2,11 +2,15 @@
 
 import os
 import shutil
+import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.harness import COMMAND, cost_of, quickest, repeated_kits, verdict
+from lesionscore.demo.walkthrough import FIRST_RESULT
 from lesionscore.repository.storage.recovery import RUN_MARK
 
 PER_CASE_STAGES = ("resample", "match", "metrics")
@@ -58,10 +62,20 @@ def main():
             f"{again:.1f} s after one mask changes: {again / full:.3f}",
             again <= full / 10,
         )
-        fresh = {"NUMBA_CACHE_DIR": os.fspath(Path(scratch, "uncompiled"))}
-        demo = cost_of(COMMAND, "demo", Path(scratch, "demo"), env=fresh)
-        verdict(f"the demo takes {demo.wall:.0f} s, with the first compilation", demo.wall <= 120)
-        unchanged = quickest(3, COMMAND, "run", "--direct", cwd=Path(scratch, "demo")).wall
-        verdict(
-            f"`run --direct` on its nine unchanged tracks takes {unchanged:.1f} s", unchanged <= 5
-        )
+        time_the_demo(Path(scratch))
+
+
+def time_the_demo(scratch):
+    root, fresh = scratch / "demo", {"NUMBA_CACHE_DIR": os.fspath(scratch / "uncompiled")}
+    started = time.perf_counter()
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(cost_of, COMMAND, "demo", root, env=fresh)
+        while not (running.done() or (root / "reports" / FIRST_RESULT / "report.html").exists()):
+            time.sleep(0.2)
+        first = time.perf_counter() - started
+    verdict(f"the demo's first report is there after {first:.0f} s", first <= 30)
+    wall = running.result().wall
+    size = subprocess.check_output(["du", "-sm", root], text=True).split()[0]
+    verdict(f"the demo takes {wall:.0f} s with the first compilation, and {size} MB", wall <= 120)
+    unchanged = quickest(3, COMMAND, "run", "--direct", cwd=root).wall
+    verdict(f"`run --direct` on its unchanged tracks takes {unchanged:.1f} s", unchanged <= 5)

@@ -149,7 +149,11 @@ def site(tmp_path_factory):
         assert sent.state == "scored"
         site.upload_id = sent.page.rpartition("/")[2]
         site.repository.register(
-            "lung", guideline="1.0", test_freeze=date(2999, 1, 1), targets=["sensitivity>=0.1"]
+            "lung",
+            guideline="1.0",
+            test_freeze=date(2999, 1, 1),
+            targets=["sensitivity>=0.1"],
+            threshold=0.5,
         )
         # Alpha's score moves, and another of its uploads waits with its preview.
         rows = [nodule(OPEN_CASE, 1, diameter=16), nodule(f"{OPEN_CASE}-2", x=80.25)]
@@ -331,14 +335,24 @@ def test_the_rules_bind_a_team(site, tmp_path, monkeypatch):
     assert "your account's team is beta" in refused(as_alpha)
     assert "only submissions" in refused(write_package(tmp_path, rows=[nodule("a")], labels="v2"))
     guess = write_submission(
-        tmp_path / "guess", rows=[mark("hiddencas")], team="beta", model="m", set="test"
+        tmp_path / "guess",
+        rows=[mark("hiddencas")],
+        team="beta",
+        model="m",
+        set="test",
+        threshold=0.5,
     )
     assert "unknown_case" in refused(guess) and SECRET_CASE not in refused(guess)
     (as_alpha / "large.bin").write_bytes(bytes(2 * 10**6))
     assert "0.001 GB" in refused(as_alpha)
 
     fresh = write_submission(
-        tmp_path / "new", rows=[mark(SECRET_CASE, 4)], team="beta", model="new", set="test"
+        tmp_path / "new",
+        rows=[mark(SECRET_CASE, 4)],
+        team="beta",
+        model="new",
+        set="test",
+        threshold=0.5,
     )
     address = site.upload("beta", fresh)
     site.client("beta").post(f"{address}/send", json={})

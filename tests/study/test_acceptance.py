@@ -44,6 +44,7 @@ def test_the_exit_status_can_follow_the_verdict(result, tmp_path, limit, status)
 
 
 @pytest.mark.parametrize(("lang", "verdict"), [("en", "Not passed"), ("zh", "未通过")])
+@pytest.mark.needs_whole_product
 def test_the_document_has_two_pages_at_most_and_its_verdict_first(
     result, tmp_path, visit, lang, verdict
 ):

@@ -69,6 +69,7 @@ def test_without_labels_it_follows_the_calls(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.needs_whole_product
 def test_a_registered_baseline_records_each_fall_once(tmp_path):
     root = new_repository(tmp_path / "study")
     reference, model = diagnoses(600, last_month_gap=0.3)

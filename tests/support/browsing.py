@@ -2,6 +2,7 @@
 
 import re
 
+from support.commands import wait_until
 from support.pages import WITHOUT_CODE, cut_off
 
 # Names of formats, tools and measures, which Chinese readers know as they are.
@@ -22,6 +23,8 @@ def sign_in(page, name, password, language):
 def check_page(page):
     """It names no command and, in Chinese, has no English word but the user's own."""
     page.wait_for_selector("main, #site")
+    # Its times are local only once it has loaded.
+    wait_until(lambda: page.evaluate("() => document.readyState") == "complete")
     text = page.evaluate(WITHOUT_CODE)
     assert not COMMAND_OR_OPTION.findall(text), page.url
     assert not re.findall(r"UTC|\dT\d\d:", text), page.url
