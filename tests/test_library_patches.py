@@ -59,20 +59,13 @@ print(json.dumps([theirs, read_config(pathlib.Path())["remote"]["a"]["url"]]))
     assert ours == "/数据" and theirs != ours
 
 
-@pytest.mark.parametrize(
-    ("url", "plugin"),
-    [
-        ("wecombot://abcd-1234", "wecombot.NotifyWeComBot"),
-        ("dingtalk://abcd1234", "dingtalk.NotifyDingTalk"),
-    ],
-)
-def test_apprise_alone_takes_a_refusal_for_a_delivery(url, plugin, tmp_path):
+def test_apprise_alone_takes_a_login_page_for_wecoms_answer(tmp_path):
     """tests/repository/test_alerts.py shows that we do not."""
-    with web_server(lambda _: (200, b'{"errcode": 45009}')) as address:
+    with web_server(lambda _: (200, b"<html>login</html>")) as address:
         program = f"""
-import apprise, apprise.plugins.{plugin.partition(".")[0]}
-apprise.plugins.{plugin}.notify_url = "http://{address}/"
-print(bool(apprise.Apprise("{url}").notify(body="body")))
+import apprise, apprise.plugins.wecombot
+apprise.plugins.wecombot.NotifyWeComBot.notify_url = "http://{address}/"
+print(bool(apprise.Apprise("wecombot://abcd-1234").notify(body="body")))
 """
         assert shell(sys.executable, "-c", program, cwd=tmp_path).strip() == "True"
 

@@ -13,9 +13,8 @@ from lesionscore.repository.storage.layout import team_key
 VARIABLE = "LESIONSCORE_ALERTS"
 TEAM_VARIABLE = "LESIONSCORE_TEAM_ALERTS"
 RETRY_AFTER_SECONDS = (1, 3)
-# These refuse with HTTP 200 and an `errcode`, and take 20 messages a minute.
-ANSWER_IN_THE_BODY = ("apprise.plugins.wecombot", "apprise.plugins.dingtalk")
-SECONDS_BETWEEN = 3.1
+WECOM, DINGTALK = "apprise.plugins.wecombot", "apprise.plugins.dingtalk"
+SECONDS_BETWEEN = 3.1  # those two take 20 messages a minute
 _SETTING_UP = threading.Lock()
 
 
@@ -40,7 +39,7 @@ def has_channels() -> bool:
 
 
 class _ReadingReplies:
-    """Stands in for `requests` in an Apprise plugin that would look at the HTTP status alone."""
+    """Stands in for `requests` in WeCom's plugin, which takes any web page for a delivery."""
 
     def __getattr__(self, name: str) -> Any:
         return getattr(import_module("requests"), name)
@@ -65,8 +64,10 @@ class Channel:
         logging.getLogger("apprise").setLevel(logging.CRITICAL)  # its messages quote the URL
         with _SETTING_UP:
             self._service = cast(Any, apprise.Apprise.instantiate(url))
-            if (module := type(self._service).__module__) in ANSWER_IN_THE_BODY:
+            module = type(self._service).__module__
+            if module == WECOM:
                 vars(import_module(module))["requests"] = _ReadingReplies()
+            if module in (WECOM, DINGTALK):
                 self._service.request_rate_per_sec = SECONDS_BETWEEN
         self._notifier = apprise.Apprise(self._service) if self._service else None
 

@@ -48,7 +48,9 @@ def transaction(root: Path, *, writes: bool = False) -> Iterator[sqlite3.Connect
         for name in (".gitignore", ".dvcignore"):
             write_atomically(root / SITE / name, "*\n")
     try:
-        with closing(sqlite3.connect(path, PATIENCE_SECONDS, isolation_level=None)) as connection:
+        with closing(
+            sqlite3.connect(path, timeout=PATIENCE_SECONDS, isolation_level=None)
+        ) as connection:
             connection.execute("PRAGMA secure_delete = ON")  # what is erased leaves the file
             _check_format(connection)
             with connection:

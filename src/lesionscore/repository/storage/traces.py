@@ -88,7 +88,7 @@ def clear_prefect_logs(state: Path) -> None:
     """Of the Prefect servers that this clone starts. Their runs and schedules stay."""
     for database in state.glob("prefect*/prefect.db"):
         with closing(
-            sqlite3.connect(database, PATIENCE_SECONDS, isolation_level=None)
+            sqlite3.connect(database, timeout=PATIENCE_SECONDS, isolation_level=None)
         ) as connection:
             try:
                 connection.execute("PRAGMA secure_delete = ON")
