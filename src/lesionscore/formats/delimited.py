@@ -63,7 +63,8 @@ def read_delimited(name: str, file: TextIO, keys: Collection[str]) -> Iterator[T
         cells: list[str] = []
         try:
             for cells in reader:
-                yield reader.line_num, cells
+                # The garbage collector would walk millions of lists, but passes over such tuples.
+                yield reader.line_num, tuple(cells)
         except csv.Error as error:
             raise refusal(
                 name,

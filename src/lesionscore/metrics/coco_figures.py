@@ -108,8 +108,10 @@ class CocoFigures:
             ranked[stable_order(self._case)],
         )
         self._near_boxes = boxes[self._near]
-        area = boxes[:, 2] * boxes[:, 3]
-        self._outside = {size: _is_outside(area, size) for size in AREAS}
+        self._area = boxes[:, 2] * boxes[:, 3]
+        row_of_outcomes = np.full(len(boxes), ALWAYS_FALSE, np.int32)
+        row_of_outcomes[self._near] = np.arange(len(self._near))
+        self._in_ranking = row_of_outcomes[ranked], self._area[ranked], self._rank[ranked]
         self._matches = cache(self._match)
 
     def counted(self, size: str = ALL_AREAS) -> Bools:
@@ -121,7 +123,7 @@ class CocoFigures:
             *self._sorted_objects,
             ~self.counted(size)[self._object_order],
             self._near_boxes,
-            self._outside[size][self._near],
+            _is_outside(self._area[self._near], size),
             *self._competed_for,
         )
 
@@ -130,10 +132,10 @@ class CocoFigures:
             self._objects.category, self._categories, self._objects.case, self.counted(size)
         )
         outcomes = self._matches(size)[0]
-        rows = np.where(self._outside[size], np.int32(LEFT_OUT), np.int32(ALWAYS_FALSE))
-        rows[self._near] = np.arange(len(outcomes))
-        rows[self._rank >= limit] = LEFT_OUT
-        rows = rows[self._ranked]
+        rows, area, rank = self._in_ranking
+        is_left_out = (rank >= limit) | ((rows == ALWAYS_FALSE) & _is_outside(area, size))
+        # A branch for each detection would cost several times as much as this sum.
+        rows = rows + is_left_out * (LEFT_OUT - rows)
 
         def compute(weights: Weights) -> tuple[Floats, Floats]:
             cases = np.ascontiguousarray(weights.cases)
@@ -174,7 +176,7 @@ class CocoFigures:
     def at_iou_50(self) -> tuple[Ints, Ints, Floats]:
         """Each detection's outcome, object and IoU. Past the cap, all three are negative."""
         outcomes, partners, overlaps = self._matches(ALL_AREAS)
-        outcome = np.where(self._outside[ALL_AREAS], IGNORED, FALSE)
+        outcome = np.where(_is_outside(self._area, ALL_AREAS), IGNORED, FALSE)
         outcome[self._rank >= MAX_DETECTIONS] = -1
         partner = np.full(len(outcome), -1)
         iou = np.full(len(outcome), -1.0)
