@@ -403,3 +403,18 @@ def test_a_map_that_is_not_whole_says_which_classes_it_lacks():
     marks.append(marks[0] | {"class": "2", "x_min": 50, "x_max": 60})
     with pytest.raises(Rejected, match=r"--map 0=cyst --map 1=mass, and the like .* open: 2"):
         api.quick_lesions(pl.DataFrame(reference), pl.DataFrame(marks), hit="iou=0.3", classes=True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_is_scored_without_being_turned(tmp_path, seed, monkeypatch):
+    """Turning a mask of millions of specks would cost ten times what scoring it does."""
+    from lesionscore.scoring.steps.fit import masks
+
+    turned = []
+    monkeypatch.setattr(masks, "_turned", lambda *given: turned.append(given))
+    truth = np.zeros((1, 40, 40, 40), np.uint8)
+    truth[:, 13:27, 13:27, 13:27] = 1
+    noise = (np.random.default_rng(seed).random(truth.shape) < truth.mean()).astype(np.uint8)
+    sides = folder(tmp_path / "r", truth), folder(tmp_path / "p", noise)
+    result = api.quick_masks(*sides, bootstrap=0, workers=1)
+    assert result.values["mean_dice"] < 0.1 and not turned

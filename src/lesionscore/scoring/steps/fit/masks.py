@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
 from lesionscore.errors import Rejected, Unusable
 from lesionscore.formats.shading import white_as_one
+from lesionscore.geometry.arrays import Ints
 from lesionscore.geometry.grid import Grid
 from lesionscore.geometry.headers import shares_a_transform
 from lesionscore.geometry.mask import Mask
@@ -18,6 +19,7 @@ from lesionscore.geometry.resampling import align, resample
 from lesionscore.inputs.masks.case_files import WHOLE, CaseFiles, CaseSetting
 from lesionscore.inputs.masks.case_masks import read_files, region_labels
 from lesionscore.messages import Message
+from lesionscore.scoring.steps.fit.probes import Probed
 from lesionscore.scoring.steps.fit.slip import (
     LEAST_LESIONS,
     LEAST_MASKS,
@@ -29,6 +31,8 @@ from lesionscore.scoring.steps.fit.slip import (
 )
 
 FOUND_DICE = 0.5
+# Such a Dice needs a third of the mask inside the other. Chance never halves that share.
+LEAST_PROBES_INSIDE = 1 / 6
 NEARLY_EXACT_DICE = 0.9
 SAME_STRUCTURE_DICE = 0.25  # where neither name has a partner, a poor outline is sign enough
 MOST_MASKS = 300  # of one side of a case, the largest
@@ -92,14 +96,13 @@ def _turned(mask: Mask, turn: Turn, grid: Grid) -> Mask | None:
     return Mask(grid, resample(Mask(source, mask.runs).labelled(), Grid(grid.size)).runs)
 
 
-def _could_be_turned_onto(truth: Mask, mask: Mask, turn: Turn) -> bool:
-    """Whether the centre would lie within the reference's bounds. Turning a mask costs far more."""
+def _moved(voxels: Ints, turn: Turn, step: int, grid: Grid) -> Ints:
     order, backwards = turn
-    centre = mask.centre_index[list(order)]
+    moved = voxels[:, list(order)]
     for axis in backwards:
-        centre[axis] = truth.grid.size[axis] - 1 - centre[axis]
-    first, last = truth.bounds
-    return bool(((first - 1 <= centre) & (centre <= last + 1)).all())
+        moved[:, axis] = grid.size[axis] - 1 - moved[:, axis]
+    moved[:, 2] += step
+    return moved
 
 
 @dataclass
@@ -132,8 +135,12 @@ class SampledCase:
         """The reference's masks that share its first one's grid."""
         return {name: mask for name, mask in self.reference.items() if mask.grid.same_as(self.grid)}
 
-    def found(self, masks: Masks, turn: Turn | None = None) -> int:
-        """How many of the reference's masks they find."""
+    @cached_property
+    def _probed(self) -> Callable[[Mask], Probed]:
+        return cache(Probed)
+
+    def found(self, masks: Masks, turn: Turn | None = None, step: int = 0) -> int:
+        """How many of the reference's masks they find, if turned, or moved by some slices."""
         found = set()
         least = self.least_if_turned if turn and turn != AS_STORED else FOUND_DICE
         for name, mask in masks.items():
@@ -143,11 +150,17 @@ class SampledCase:
                 for each in rivals
                 if each in self.truth and _could_meet(self.truth[each], mask)
             ]
-            if turn:
+            if near and (turn or step):
+                voxels = _moved(self._probed(mask).voxels, turn or AS_STORED, step, self.grid)
                 near = [
-                    each for each in near if _could_be_turned_onto(self.truth[each], mask, turn)
+                    each
+                    for each in near
+                    if self._probed(self.truth[each]).share_of(voxels) >= LEAST_PROBES_INSIDE
                 ]
-            if near and (changed := _turned(mask, turn, self.grid) if turn else mask):
+            if not near:
+                continue
+            moved = mask.shifted(0, 0, step) if step else mask
+            if changed := _turned(moved, turn, self.grid) if turn else moved:
                 found |= {each for each in near if _meet(self.truth[each], changed, least)}
         return len(found)
 
@@ -215,7 +228,7 @@ def _trials() -> Iterator[tuple[Slip, Callable[[SampledCase], int]]]:
 
 
 def _found_beside(case: SampledCase, step: int) -> int:
-    return case.found({name: mask.shifted(0, 0, step) for name, mask in case.placed.items()})
+    return case.found(case.placed, step=step)
 
 
 def misdrawn(cases: Sequence[SampledCase]) -> Slip | None:
