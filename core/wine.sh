@@ -8,7 +8,7 @@ unset UV_PYTHON UV_COMPILE_BYTECODE
 top=$PWD/build/wine
 python=$top/python
 
-export WINEPREFIX=$top/prefix WINEDEBUG=-all WINEPATH="Z:$python;Z:$python/Library/bin"
+export WINEDEBUG=-all WINEPATH="Z:$python;Z:$python/Library/bin"
 # NumPy, and ITK's exceptions, crash with Wine's C and C++ runtimes. They get this Python's own.
 runtimes=ucrtbase,msvcp140,vcruntime140,vcruntime140_1
 export WINEDLLOVERRIDES="$runtimes=n,b;mscoree=;mshtml=;winedbg.exe=d;winemenubuilder.exe=d"
@@ -32,7 +32,7 @@ add_random_library() (
 
 if [ ! -e "$top/made" ]; then
     rm -rf "$top"
-    mkdir -p "$top/locales" "$WINEPREFIX"
+    mkdir -p "$top/locales"
     localedef --inputfile zh_CN --charmap UTF-8 "$top/locales/zh_CN.UTF-8"
     micromamba create --quiet --yes --prefix "$python" --platform win-64 --channel conda-forge python=3.11
     # It is laid out for Linux. Windows ignores case, and would find it in place of Lib.
@@ -45,6 +45,9 @@ install --reinstall-package lesionscore-core ./core
 
 # Inside this clone, a test's files would be taken for part of a repository.
 scratch=$(mktemp --directory)
+# The prefix links to /, and a tool that walks the clone would follow that link.
+export WINEPREFIX=$scratch/prefix
+mkdir "$WINEPREFIX"
 trap 'wineserver --kill; rm -rf "$scratch"' EXIT
 # Wine's services would hold a pipe open for ever, so they start without one.
 for command in "wineserver --persistent" "wineboot --init" "wine winecfg -v win10"; do

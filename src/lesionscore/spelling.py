@@ -1,8 +1,8 @@
 """One spelling for the names that people type in several ways."""
 
-import os
 import re
 import shlex
+import sys
 import unicodedata
 from collections.abc import Mapping
 from functools import lru_cache
@@ -61,4 +61,4 @@ def quoted(argument: str) -> str:
     """As it must be typed in a command. Windows knows only double quotes."""
     if re.fullmatch(r"[\w=+:./\\-]+", argument):
         return argument
-    return f'"{argument}"' if os.name == "nt" else shlex.quote(argument)
+    return f'"{argument}"' if sys.platform == "win32" else shlex.quote(argument)

@@ -115,14 +115,15 @@ def test_the_map_that_a_refusal_gives_restores_every_figure(tmp_path, seed, shif
 
 
 @pytest.mark.parametrize("name", [None, "{}", "图{}", "图{}.png"])
-def test_a_map_changes_neither_the_cases_nor_the_reference(tmp_path, name):
-    files = shifted_files(tmp_path / "files", 0, lambda _, key: key)
+def test_a_map_changes_no_case_count_or_figure(tmp_path, name):
+    files = shifted_files(tmp_path / "files", 0, lambda _, key: 30 if key == 9 else key)
     cases = name and tmp_path / "cases.csv"
     if cases:
         cases.write_text("\n".join(["case_id", *map(name.format, range(65))]), encoding="utf-8")
     direct = api.quick_coco(*files, cases=cases, bootstrap=20)
     drafted = api.quick_coco(*files, cases=cases, bootstrap=20, names={"Class 1": "cyst"})
     assert drafted.values == pytest.approx(direct.values, abs=1e-12)
+    assert drafted.counts == direct.counts and direct.counts["unknown_category"]
     assert api.compare({"direct": direct, "drafted": drafted}).comparisons
 
 

@@ -19,6 +19,7 @@ from lesionscore.rules.task_options import TaskOptions
 from lesionscore.scoring.plain_files.lesions import quick_track
 from lesionscore.scoring.plain_files.pair import PlainPair
 from lesionscore.sources.coco_boxes import CocoBoxes, named_cases, places_by_id, read_coco_boxes
+from lesionscore.spelling import folded
 
 # With any other option, COCO's files go through a draft too.
 OF_OWN_READER = {"cases", "encoding", "zip_encoding", "as_given", "annotations", "kind"}
@@ -37,7 +38,7 @@ def coco_boxes_of(pair: PlainPair) -> CocoBoxes:
     return boxes_of_drafts(pair)
 
 
-def boxes_of_drafts(pair: PlainPair) -> CocoBoxes:
+def boxes_of_drafts(pair: PlainPair, *, keeps_unlisted: bool = False) -> CocoBoxes:
     """Classes go by their names. A reference in COCO's form gives what it does on the short way."""
     from lesionscore.sources.coco import PLACE_IN_FILE, SOURCE, STATED_AREA
 
@@ -54,19 +55,21 @@ def boxes_of_drafts(pair: PlainPair) -> CocoBoxes:
     cases = ids = list(reference.cases)
     checked, files = reference.checked_cases, pl.Series([None] * len(cases), dtype=pl.String)
     notes: list[str] = []
+    column = ATTRIBUTE + CLASS
+    predicted = submission.lesions.drop_nulls(column)
+    unlisted = predicted[column].clear()
     if is_coco:
         case_of = {reference.image_ids[case]: case for case in cases}
         images = places_by_id(case_of)
         cases = [case_of[image] for image in images]
         dataset = read_dataset(pair.reference.content, of_reference.get("encoding"), boxed=False)
         ids, checked, files, notes = named_cases(dataset, images, of_reference)
-    column = ATTRIBUTE + CLASS
-    classes = (
-        pl.concat([package.lesions[column], submission.lesions[column]])
-        .drop_nulls()
-        .unique()
-        .sort()
-    )
+        if not keeps_unlisted:
+            names = (category.name or str(category.id) for category in dataset.categories)
+            listed = {folded(reference.mapped(name)) for name in names}
+            is_listed = predicted[column].is_in([*listed, *package.lesions[column].unique()])
+            predicted, unlisted = predicted.filter(is_listed), predicted[column].filter(~is_listed)
+    classes = pl.concat([package.lesions[column], predicted[column]]).drop_nulls().unique().sort()
     truth, marks = (
         rows.drop_nulls(column)
         .with_columns(
@@ -76,7 +79,7 @@ def boxes_of_drafts(pair: PlainPair) -> CocoBoxes:
             ),
         )
         .sort("case", "row")
-        for rows in (package.lesions, submission.lesions)
+        for rows in (package.lesions, predicted)
     )
 
     def arrays(rows: pl.DataFrame) -> tuple[Ints, Ints, Floats]:
@@ -103,7 +106,8 @@ def boxes_of_drafts(pair: PlainPair) -> CocoBoxes:
         pl.Series([grid and msgspec.json.encode(grid).decode() for grid in grids], dtype=pl.String),
         files,
         classes,
-        0,
+        len(unlisted),
         [*reference.notes, *prediction.notes, *notes],
         reference.class_ids,
+        set(unlisted),
     )

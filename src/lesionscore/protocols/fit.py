@@ -79,13 +79,16 @@ def checked_points(result: Result, file: str, *, as_given: bool) -> Result:
 def checked_boxes(result: Result, boxes: CocoBoxes, pair: PlainPair) -> Result:
     """COCO's result, likewise."""
     finds_little = result.outcomes and _finds_little(result.outcomes.main)
-    if not (finds_little or may_be_renumbered(boxes.unlisted_ids, boxes.class_ids)):
+    are_all_unlisted = boxes.unknown_category and not len(boxes.detections.case)
+    if not (
+        finds_little or are_all_unlisted or may_be_renumbered(boxes.unlisted_ids, boxes.class_ids)
+    ):
         return result
     whole = result
     if result.counts["unknown_category"]:
         # The boxes that the protocol leaves out may be those of a class with another number.
         with suppress(Rejected):
-            whole = score_coco(boxes_of_drafts(pair), [], 0)
+            whole = score_coco(boxes_of_drafts(pair, keeps_unlisted=True), [], 0)
     task = TaskOptions(hit="iou=0.5", dimensions=2, pairing="greedy", classes=True)
     as_given = pair.of_prediction.get("as_given", False)
     slip = _slip(whole, task, "box", "px", boxes.class_ids)
