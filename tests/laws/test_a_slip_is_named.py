@@ -401,7 +401,7 @@ def test_a_map_that_is_not_whole_says_which_classes_it_lacks():
     ]
     marks = [row | {"class": str(at % 2), "confidence": 0.9} for at, row in enumerate(reference)]
     marks.append(marks[0] | {"class": "2", "x_min": 50, "x_max": 60})
-    with pytest.raises(Rejected, match=r"--map 0=cyst --map 1=mass, and the like .* open: 2"):
+    with pytest.raises(Rejected, match=r"--map 0=cyst --map 1=mass \(and the like .* open: 2"):
         api.quick_lesions(pl.DataFrame(reference), pl.DataFrame(marks), hit="iou=0.3", classes=True)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lesionscore import api
-from lesionscore.errors import Rejected
+from lesionscore.errors import Rejected, WrongUsage
 from lesionscore.formats import coco_results
 
 REFERENCE = {
@@ -138,3 +139,75 @@ def test_lesions_that_are_numbered_from_1_over_gaps_are_refused(tmp_path):
     files = shifted_files(tmp_path / "files", 0, lambda ids, key: ids.index(key) + 1)
     with pytest.raises(Rejected, match="category ids"):
         api.quick_lesions(*files, hit="iou=0.5", classes=True, bootstrap=0)
+
+
+def advice(refused):
+    return dict(re.findall(r"--prediction-map .(\d+)=(Class \d+)", str(refused.value)))
+
+
+def from_1(ids, key):
+    return ids.index(key) + 1
+
+
+def same(_, key):
+    return key
+
+
+IDS = [1, 2, 4, 5, 6, 7, 8, 9, 10, 11, 14, 15]
+WAYS_IN = [api.quick_coco, partial(api.quick_lesions, hit="iou=0.5", classes=True)]
+
+
+@pytest.mark.parametrize("score", WAYS_IN)
+@pytest.mark.parametrize("target", ["Class {}", "{}"])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_map_may_name_the_results_numbers_and_the_reference_ids(tmp_path, seed, target, score):
+    numbers = dict(zip(IDS, np.random.default_rng(seed).permutation(12).tolist(), strict=True))
+    clean = score(*shifted_files(tmp_path / "clean", seed, same), bootstrap=0)
+    files = shifted_files(tmp_path / "files", seed, lambda _, key: numbers[key])
+    names = {str(number): target.format(key) for key, number in numbers.items()}
+    assert score(*files, bootstrap=0, prediction_names=names).values == pytest.approx(clean.values)
+    with pytest.raises(WrongUsage, match="both sides have"):
+        score(*files, bootstrap=0, names=names)
+
+
+@pytest.mark.parametrize("score", WAYS_IN)
+def test_another_model_s_map_is_refused_and_the_advice_undoes_it(tmp_path, score):
+    files = shifted_files(tmp_path / "files", 0, same)
+    names = {str(from_1(IDS, key)): f"Class {key}" for key in IDS}
+    with pytest.raises(Rejected, match="category ids") as refused:
+        score(*files, bootstrap=0, prediction_names=names)
+    mended = score(*files, bootstrap=0, prediction_names=names | advice(refused))
+    assert mended.values == pytest.approx(score(*files, bootstrap=0).values)
+
+
+@pytest.mark.parametrize("score", WAYS_IN)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_weak_model_is_refused_only_if_it_is_renumbered(tmp_path, seed, score):
+    clean, shifted = (shifted_files(tmp_path / way.__name__, seed, way) for way in (same, from_1))
+    for _, results in (clean, shifted):
+        results.write_text(json.dumps(json.loads(results.read_text())[::4]))
+    with pytest.raises(Rejected, match="category ids") as refused:
+        score(*shifted, bootstrap=0)
+    mended = score(*shifted, bootstrap=0, prediction_names=advice(refused))
+    assert mended.values == pytest.approx(score(*clean, bootstrap=0).values)
+
+
+@pytest.mark.parametrize("score", WAYS_IN)
+def test_a_gap_before_a_rare_last_class_is_found(tmp_path, score):
+    reference, results = shifted_files(tmp_path / "files", 0, from_1)
+    dataset, marks = (json.loads(path.read_text()) for path in (reference, results))
+    dataset["categories"] = [{"id": key, "name": f"Class {key}"} for key in (1, 2, 4)]
+    for at, (box, mark) in enumerate(zip(dataset["annotations"], marks, strict=True)):
+        box["category_id"], mark["category_id"] = (1 + at % 2,) * 2 if at else (4, 3)
+        mark["bbox"] = box["bbox"]
+    reference.write_text(json.dumps(dataset))
+    results.write_text(json.dumps(marks))
+    with pytest.raises(Rejected, match="3=Class 4"):
+        score(reference, results, bootstrap=0)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_model_that_guesses_its_classes_is_scored(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    files = shifted_files(tmp_path / "f", seed, lambda ids, _: int(random.choice(ids[: seed + 1])))
+    assert api.quick_coco(*files, bootstrap=0).values["coco_map50"] < 0.3

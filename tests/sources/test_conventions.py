@@ -329,7 +329,7 @@ def test_coco_results_by_name_and_one_class_off(tmp_path):
         box | {"image_id": f"p{at}", "category_id": at % 3, "score": 0.5}
         for at, box in enumerate(boxes)
     ]
-    with pytest.raises(Rejected, match=r"0=cyst .*cyst=mass .*mass=node"):
+    with pytest.raises(Rejected, match=r"0=cyst .*1=mass .*2=node"):
         api.quick_coco(reference, written(tmp_path / "p.json", marks), bootstrap=0)
 
 

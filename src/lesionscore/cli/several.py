@@ -129,7 +129,19 @@ def _of_model(name: str, score: Callable[[Path], "Result"], path: Path) -> "Resu
     except Rejected as rejected:
         raise Rejected(
             replace(
-                each, cause=Message("{cause} (when scoring {name})", cause=each.cause, name=name)
+                each,
+                cause=Message("{cause} (when scoring {name})", cause=each.cause, name=name),
+                fix=_for_one_model(each.fix),
             )
             for each in rejected.problems
         ) from None
+
+
+def _for_one_model(fix: str) -> str:
+    if "--" not in fix:
+        return fix
+    return Message(
+        "{fix}. An option applies to every model here. If only this one needs it, score each "
+        "model by itself, and then run compare",
+        fix=fix,
+    )

@@ -4,7 +4,7 @@ import heapq
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -194,6 +194,15 @@ def _take_ids_of(reference: Dataset, path: Path, results: Wrapped, boxes: list[B
             )
         box.image_id = key
     unknown.raise_any()
+
+
+def can_go_by_number(names: Mapping[int, str]) -> bool:
+    """Whether no class has a name that could be taken for another's id.
+
+    >>> can_go_by_number({1: "cyst", 2: "2"}), can_go_by_number({1: "0", 2: "1"})
+    (True, False)
+    """
+    return all(name == str(key) or not name.isdecimal() for key, name in names.items())
 
 
 def has_plain_ids(reference: Dataset) -> bool:

@@ -125,6 +125,7 @@ class Submission(Contents):
     withdrawn: list[str] = field(default_factory=list)  # its cases that the package does not have
     # GEN-6: whether it says which cases were processed. If it does not, it delivers every case.
     lists_its_cases: bool = True
+    written_classes: dict[str, list[str]] = field(default_factory=dict)  # as in its plain files
     missing_cases: int = 0  # known only after a check against its package
     by_reader: bool = False  # a reader stands in for the model, so no rule of delivery binds it
 

@@ -57,7 +57,7 @@ def boxes_of_drafts(pair: PlainPair, *, keeps_unlisted: bool = False) -> CocoBox
     notes: list[str] = []
     column = ATTRIBUTE + CLASS
     predicted = submission.lesions.drop_nulls(column)
-    unlisted = predicted[column].clear()
+    given = len(predicted)
     if is_coco:
         case_of = {reference.image_ids[case]: case for case in cases}
         images = places_by_id(case_of)
@@ -68,7 +68,7 @@ def boxes_of_drafts(pair: PlainPair, *, keeps_unlisted: bool = False) -> CocoBox
             names = (category.name or str(category.id) for category in dataset.categories)
             listed = {folded(reference.mapped(name)) for name in names}
             is_listed = predicted[column].is_in([*listed, *package.lesions[column].unique()])
-            predicted, unlisted = predicted.filter(is_listed), predicted[column].filter(~is_listed)
+            predicted = predicted.filter(is_listed)
     classes = pl.concat([package.lesions[column], predicted[column]]).drop_nulls().unique().sort()
     truth, marks = (
         rows.drop_nulls(column)
@@ -106,8 +106,8 @@ def boxes_of_drafts(pair: PlainPair, *, keeps_unlisted: bool = False) -> CocoBox
         pl.Series([grid and msgspec.json.encode(grid).decode() for grid in grids], dtype=pl.String),
         files,
         classes,
-        len(unlisted),
+        given - len(predicted),
         [*reference.notes, *prediction.notes, *notes],
-        reference.class_ids,
-        set(unlisted),
+        package.class_ids,
+        submission.written_classes,
     )

@@ -1,6 +1,5 @@
 """The fit check of the public protocols. Their places are tried under the nearest declared task."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,7 +17,8 @@ from lesionscore.scoring.plain_files.lesions import quick_track
 from lesionscore.scoring.plain_files.pair import PlainPair
 from lesionscore.scoring.results.result import Result
 from lesionscore.scoring.steps.fit.check import SAMPLE_CASES, Fit, slip_in_rows
-from lesionscore.scoring.steps.fit.classes import may_be_renumbered, misnamed
+from lesionscore.scoring.steps.fit.classes import misnamed
+from lesionscore.scoring.steps.fit.numberings import Numbers
 from lesionscore.scoring.steps.fit.positions import matched_trials, sample_of
 from lesionscore.scoring.steps.fit.slip import SUSPECT_BELOW, Slip, spread_over
 from lesionscore.sources.coco_boxes import CocoBoxes
@@ -44,11 +44,7 @@ def _checked(result: Result, slip: Slip | None, file: str, *, as_given: bool) ->
 
 
 def _slip(
-    result: Result,
-    task: TaskOptions,
-    geometry: Geometry,
-    units: Units,
-    class_ids: Mapping[int, str],
+    result: Result, task: TaskOptions, geometry: Geometry, units: Units, numbers: Numbers
 ) -> Slip | None:
     assert result.outcomes
     main = result.outcomes.main
@@ -65,14 +61,14 @@ def _slip(
     # A rare class shows only in all of the cases.
     reference, marks = sample_of(reference, reference, marks, whole=len(marks) <= MOST_MARKS_TRIED)
     sample = matched_trials(track, reference, [marks])
-    return misnamed(sample, CLASS, len(reference), class_ids, main, finds_little=finds_little)
+    return misnamed(sample, CLASS, len(reference), numbers, main, finds_little=finds_little)
 
 
 def checked_points(result: Result, file: str, *, as_given: bool) -> Result:
     """LUNA16's result, unless its marks are in another convention."""
     if not (result.outcomes and _finds_little(result.outcomes.main)):
         return result
-    slip = _slip(result, TaskOptions(hit="radius=1", dimensions=3), "point", "mm", {})
+    slip = _slip(result, TaskOptions(hit="radius=1", dimensions=3), "point", "mm", Numbers({}, {}))
     return _checked(result, slip, file, as_given=as_given)
 
 
@@ -80,9 +76,8 @@ def checked_boxes(result: Result, boxes: CocoBoxes, pair: PlainPair) -> Result:
     """COCO's result, likewise."""
     finds_little = result.outcomes and _finds_little(result.outcomes.main)
     are_all_unlisted = boxes.unknown_category and not len(boxes.detections.case)
-    if not (
-        finds_little or are_all_unlisted or may_be_renumbered(boxes.unlisted_ids, boxes.class_ids)
-    ):
+    numbers = Numbers(boxes.class_ids, boxes.written_classes)
+    if not (finds_little or are_all_unlisted or numbers.may_be_misread()):
         return result
     whole = result
     if result.counts["unknown_category"]:
@@ -91,7 +86,7 @@ def checked_boxes(result: Result, boxes: CocoBoxes, pair: PlainPair) -> Result:
             whole = score_coco(boxes_of_drafts(pair, keeps_unlisted=True), [], 0)
     task = TaskOptions(hit="iou=0.5", dimensions=2, pairing="greedy", classes=True)
     as_given = pair.of_prediction.get("as_given", False)
-    slip = _slip(whole, task, "box", "px", boxes.class_ids)
+    slip = _slip(whole, task, "box", "px", numbers)
     return _checked(result, slip, pair.prediction.name, as_given=as_given)
 
 

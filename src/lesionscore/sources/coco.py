@@ -8,10 +8,11 @@ from typing import Any
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from lesionscore.errors import Unusable, blaming
+from lesionscore.errors import Unusable, WrongUsage, blaming
 from lesionscore.formats.coco import (
     Box,
     Id,
+    can_go_by_number,
     case_ids,
     read_dataset,
     read_detections,
@@ -50,6 +51,10 @@ def fill(draft: Draft, source: Path) -> None:
     keeps_more = boxes_only and draft.is_reference and not draft.is_stored
     if reference:
         source_boxes = read_detections(source, dataset, encoding, boxed=False)
+        names_its_classes = b'"categories"' in source.read_bytes()
+        if not names_its_classes and can_go_by_number(draft.class_ids):
+            names |= _numbers_in_the_map(draft)
+            draft.class_numbers = {name: str(key) for key, name in draft.class_ids.items()}
     else:
         source_boxes = dataset.annotations
     if not draft.reading.get("as_given"):
@@ -83,6 +88,20 @@ def fill(draft: Draft, source: Path) -> None:
             ]
             writer.add(case, (int(image.width or 0), int(image.height or 0)), drawings)
     writer.close()
+
+
+def _numbers_in_the_map(draft: Draft) -> dict[Id, str]:
+    """Results have only numbers, so a map may name those in the place of the reference's names."""
+    numbers: dict[Id, str] = {key: str(key) for key in draft.class_ids if str(key) in draft.names}
+    if unclear := sorted(draft.names_for_both_sides.intersection(numbers.values())):
+        raise WrongUsage(
+            Message(
+                "--map names the id {number}, which both sides have. To renumber the predictions, "
+                "give --prediction-map. To rename a class on both sides, give its name.",
+                number=unclear[0],
+            )
+        )
+    return numbers
 
 
 def _drawing(box: Box, name: str, columns: dict[str, Any], *, boxes_only: bool) -> Drawing:

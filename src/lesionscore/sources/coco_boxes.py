@@ -5,7 +5,7 @@ A draft is far slower, so `quick coco` reads its two files straight into these a
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 
 import msgspec
@@ -19,6 +19,7 @@ from lesionscore.formats.coco import (
     Box,
     Dataset,
     Id,
+    can_go_by_number,
     case_ids,
     has_plain_ids,
     read_dataset,
@@ -33,6 +34,7 @@ from lesionscore.inputs.drafts.cases import read_cases_file, refuse_unlisted, sp
 from lesionscore.inputs.options import Reading, place
 from lesionscore.messages import Message
 from lesionscore.metrics.coco_figures import Detections, Objects
+from lesionscore.spelling import folded
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class CocoBoxes:
     unknown_category: int  # how many boxes have a category that the reference does not list
     notes: list[str]
     class_ids: Mapping[int, str]  # the reference's own, in its order
-    unlisted_ids: Collection[Id] = ()  # of the detections that have an unknown category
+    written_classes: Mapping[str, Sequence[str]]  # for each predicted class, what its file has
 
 
 def read_coco_boxes(reference: Path, results: Path, reading: Reading) -> CocoBoxes:
@@ -78,6 +80,12 @@ def read_coco_boxes(reference: Path, results: Path, reading: Reading) -> CocoBox
     crowds = np.array([box.iscrowd for box in truth], bool)
     cases, checked, files, notes = named_cases(dataset, images, reading)
     name_of = {category.id: category.name or str(category.id) for category in dataset.categories}
+    class_ids = {key: name for key, name in name_of.items() if isinstance(key, int)}
+    counts = np.bincount(marks.category, minlength=len(categories))
+    predicted = {
+        key: name_of.get(key, str(key)) for key in (*compress(categories, counts), *unlisted)
+    }
+    by_number = can_go_by_number(class_ids)
     return CocoBoxes(
         Objects(*objects, areas, crowds),
         marks,
@@ -88,8 +96,8 @@ def read_coco_boxes(reference: Path, results: Path, reading: Reading) -> CocoBox
         pl.Series([name_of[key] for key in categories], dtype=pl.String),
         len(is_listed) - len(marks.case) + len(dataset.annotations) - len(truth),
         notes,
-        {key: name for key, name in name_of.items() if isinstance(key, int)},
-        unlisted,
+        class_ids,
+        {folded(name): [str(key) if by_number else name] for key, name in predicted.items()},
     )
 
 
@@ -140,7 +148,8 @@ def _usual_marks(
         Box(int(image), kind, tuple(box))
         for image, kind, _, *box in numbers.T[:: len(case) // BOXES_TRIED + 1].tolist()
     ]
-    unlisted = set(np.unique(numbers[1][category < 0]).tolist())
+    ids = np.unique(numbers[1][category < 0]).tolist()
+    unlisted = {int(key) if key.is_integer() else key for key in ids}
     return Detections(case, category, numbers[3:].T, numbers[2]), sample, unlisted
 
 

@@ -109,7 +109,7 @@ def _package(draft: Draft, records: Records) -> Package:
         name=UNVERSIONED,
         manifest=msgspec.convert(fields | unnamed, PackageManifest),
         rules=rules,
-        class_ids=draft.class_ids,
+        class_ids=draft.mapped_class_ids,
         **_mask_fields(draft, records),
     )
 
@@ -127,6 +127,7 @@ def _submission(draft: Draft, records: Records) -> Submission:
         blank,
         manifest=manifest,
         lists_its_cases=draft.lists_its_cases,
+        written_classes=draft.written_classes,
         **_mask_fields(draft, records),
     )
 

@@ -62,6 +62,8 @@ class Draft:
     ) -> None:
         self.track = track
         self.reading = of_one_side(reading, is_reference=is_reference)
+        own = reading.get("reference_names") or reading.get("prediction_names") or {}
+        self.names_for_both_sides = set() if is_stored else self.names.keys() - own.keys()
         self.folder = folder  # for the masks that the source has to make
         self.file_stems = FileStems()
         self.is_reference = is_reference
@@ -96,9 +98,11 @@ class Draft:
         self.image_ids: dict[str, float | str] = {}  # where a source has ids beside the names
         self.class_ids: dict[int, str] = {}  # likewise for its classes, in the source's order
         self.class_names: dict[int, str] = {}  # of a source that numbers its classes
+        self.class_numbers: dict[str, str] = {}  # what the source wrote for each of these names
         # Where two sides are scored together, the other one may know what this one does not.
         self.grid_of_other_side: Callable[[str], Grid | None] = lambda _: None
         self.class_names_of_other_side: dict[int, str] = {}
+        self.class_ids_of_other_side: dict[int, str] = {}
         self.only_case_of_other_side: str | None = None
 
         self.notes: list[str] = []
@@ -177,8 +181,25 @@ class Draft:
             self.lesions = self.lesions.filter(pl.col("case_id").is_in(list(kept)))
 
     def mapped(self, name: str) -> str:
-        """What --map makes of a name."""
-        return mapped_name(self.names, name, has_two_sides=not self.is_stored)
+        """What --map makes of a name. It may give a class by the other side's id."""
+        meant = mapped_name(self.names, name, has_two_sides=not self.is_stored)
+        ids = self.class_ids_of_other_side
+        is_an_id = meant.isdecimal() and (meant != name or name in self.names)
+        return ids.get(int(meant), meant) if is_an_id and meant not in ids.values() else meant
+
+    @property
+    def mapped_class_ids(self) -> dict[int, str]:
+        """The class that each of the source's ids has become."""
+        return {key: self.mapped(name) for key, name in self.class_ids.items()}
+
+    @property
+    def written_classes(self) -> dict[str, list[str]]:
+        """For each folded class, what the source has in its place. A map must name that."""
+        written: dict[str, list[str]] = {}
+        for name, meant in self._classes:
+            if meant not in (DROP, IGNORE):
+                written.setdefault(folded(meant), []).append(self.class_numbers.get(name, name))
+        return written
 
     def meaning(self, name: str, count: int = 1) -> str:
         """What a source's class or segment name becomes. Each is counted for the notes."""

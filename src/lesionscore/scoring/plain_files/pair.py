@@ -51,6 +51,8 @@ class PlainPair:
             filled(first, first_files)
         second.grid_of_other_side = first.grid_of
         second.class_names_of_other_side = first.class_names
+        if track.rules.matching:
+            second.class_ids_of_other_side = first.mapped_class_ids
         if len(first.cases) == 1:
             second.only_case_of_other_side = next(iter(first.cases))
         with problems.gathering():

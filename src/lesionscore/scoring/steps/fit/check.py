@@ -10,11 +10,11 @@ from lesionscore.execution import Runner
 from lesionscore.inputs.contents import Package, Submission
 from lesionscore.inputs.masks.case_files import MaskIndex, case_settings
 from lesionscore.inputs.masks.label_names import label_titles, paired_by_name, structures_of
-from lesionscore.matching.columns import ATTRIBUTE
 from lesionscore.matching.outcomes import Outcomes, has_region
 from lesionscore.messages import Message
 from lesionscore.scoring.results.scores import Scores
-from lesionscore.scoring.steps.fit.classes import may_be_renumbered, misnamed
+from lesionscore.scoring.steps.fit.classes import misnamed
+from lesionscore.scoring.steps.fit.numberings import Numbers
 from lesionscore.scoring.steps.fit.positions import misplaced
 from lesionscore.scoring.steps.fit.scores import reversed_scores
 from lesionscore.scoring.steps.fit.slip import SUSPECT_BELOW, Slip, spread_over
@@ -70,16 +70,15 @@ def fit_of(package: Package, submission: Submission, outcomes: Outcomes, runner:
         return Fit()
     share = int(main.gains["tp"].sum()) / total
     marks = submission.lesions
-    named, class_ids = track.class_attribute, package.class_ids
+    named, numbers = track.class_attribute, Numbers(package.class_ids, submission.written_classes)
     if marks.is_empty():
         return Fit(share)
     if share >= SUSPECT_BELOW:
-        predicted = main.predictions[ATTRIBUTE + named].unique() if named and class_ids else ()
-        if named and may_be_renumbered(predicted, class_ids):
-            return Fit(share, misnamed(main, named, total, class_ids, finds_little=False))
+        if named and numbers.may_be_misread():
+            return Fit(share, misnamed(main, named, total, numbers, finds_little=False))
         return Fit(share)
 
-    slip = misnamed(main, named, total, class_ids) if named else None
+    slip = misnamed(main, named, total, numbers) if named else None
     if not slip and (marks["geometry"] != "mask").any():
         slip = slip_in_rows(track, sent, package.lesions, marks)
     if not slip and (marks["geometry"] == "mask").any():

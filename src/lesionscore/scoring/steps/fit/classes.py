@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 
 import polars as pl
 
 from lesionscore.matching.columns import ATTRIBUTE
 from lesionscore.matching.outcomes import Matched
 from lesionscore.messages import Message
+from lesionscore.scoring.steps.fit.numberings import Numbers, Way
 from lesionscore.scoring.steps.fit.slip import LEAST_LESIONS, Slip, best_pairs, is_enough, renaming
 from lesionscore.spelling import folded
 
@@ -22,15 +23,15 @@ def misnamed(
     matched: Matched,
     attribute: str,
     total: int,
-    class_ids: Mapping[int, str],
+    numbers: Numbers,
     whole: Matched | None = None,
     *,
     finds_little: bool = True,
 ) -> Slip | None:
     """From the pairs that would be hits, but for their class.
 
-    `matched` may be a sample of `whole`. Where the reference has `class_ids`, a usual renumbering
-    also settles the classes that the sample lacks. Unless it `finds_little`, only that is a slip.
+    `matched` may be a sample of `whole`. Where the reference has ids, a usual renumbering also
+    settles the classes that the sample lacks. That is a slip however much the model finds.
     """
     column = ATTRIBUTE + attribute
     near = matched.pairs.filter("within_limit", ~pl.col("ignore")).sort(
@@ -46,28 +47,28 @@ def misnamed(
     counts = Counter(met)
     pairs = best_pairs(counts)
     found = sum(counts[pair] for pair in pairs.items())
-    if not is_enough(found, total, LEAST_LESIONS):
+    if found < LEAST_LESIONS:
         return None
     if set(theirs) & reference_names and _chance_of(met, pairs, found) > BY_LUCK:
         return None
 
-    renumbered = _renumbered(counts, found, predicted_names, class_ids)
-    if not finds_little and not _gains_surely(counts, renumbered):
+    renumbered = _renumbered(counts, found, numbers)
+    is_plain = finds_little and is_enough(found, total, LEAST_LESIONS)
+    if not (is_plain or _gains_surely(counts, renumbered, numbers)):
         return None
     times_met = Counter(theirs)
     settled = renumbered or {
-        name: meant for name, meant in pairs.items() if 2 * counts[name, meant] > times_met[name]
+        each: meant
+        for name, meant in pairs.items()
+        if 2 * counts[name, meant] > times_met[name]
+        for each in numbers.written_for(name)
     }
-    option = renaming(settled, {*reference_names, *class_ids.values()})
-    if option and (unsettled := sorted(predicted_names - settled.keys())):
-        option = Message(
-            "{option}, and the like for the classes that this sample leaves open: {names}",
-            option=option,
-            names=", ".join(unsettled),
-        )
+    option = _option(settled, predicted_names, reference_names, numbers)
     if renumbered:
         cause = Message("the predictions number their classes in another way than the reference")
-        fix = Message("write the reference's own category ids, or give YOLO's files a classes.txt")
+        fix = Message(
+            "give COCO's results the reference's category ids, or YOLO's files a classes.txt"
+        )
     else:
         cause = Message(
             "the predictions name or number their classes in another way than the reference"
@@ -76,26 +77,38 @@ def misnamed(
     return Slip(cause, fix, option).finding(found, total)
 
 
-def _renumbered(
-    counts: Counter[tuple[str, str]], found: int, predicted: set[str], class_ids: Mapping[int, str]
-) -> dict[str, str]:
-    """What the predicted names mean, as far as all the renumberings that fit agree."""
+def _option(settled: Way, predicted: set[str], reference_names: set[str], numbers: Numbers) -> str:
+    """It names the classes as the file has them, whatever a map has made of them since."""
+    read_as = {each: name for name in sorted(predicted) for each in numbers.written_for(name)}
+    mapped = [each for each, name in read_as.items() if folded(each) != folded(name)]
+    ids = numbers.class_ids
+    option = renaming(settled, {*reference_names, *ids.values(), *map(str, ids)}, mapped)
+    if option and (unsettled := [each for each in read_as if each not in settled]):
+        return Message(
+            "{option} (and the like for the classes that this sample leaves open: {names})",
+            option=option,
+            names=", ".join(unsettled),
+        )
+    return option
 
-    def found_by(way: dict[str, str]) -> int:
+
+def _renumbered(counts: Counter[tuple[str, str]], found: int, numbers: Numbers) -> Way:
+    """What the predicted numbers mean, as far as all the renumberings that fit agree."""
+
+    def found_by(way: Way) -> int:
         return sum(
             count
             for (theirs, ours), count in counts.items()
-            if theirs in way and folded(way[theirs]) == folded(ours)
+            if any(
+                each in way and folded(way[each]) == folded(ours)
+                for each in numbers.written_for(theirs)
+            )
         )
 
-    ways = (
-        {name: way[folded(name)] for name in predicted if folded(name) in way}
-        for way in usual_renumberings(class_ids)
-    )
-    fitting = [way for way in ways if found_by(way) >= EXPLAINED * found]
+    fitting = [way for way in numbers.usual_ways() if found_by(way) >= EXPLAINED * found]
     if not fitting:
         return {}
-    fitting = [way for way in fitting if len(way) == len(predicted)] or fitting
+    fitting = list(filter(numbers.is_whole, fitting)) or fitting
     best = max(map(found_by, fitting))
     first, *others = (way for way in fitting if found_by(way) >= best - TOO_CLOSE)
     return {
@@ -103,49 +116,20 @@ def _renumbered(
     }
 
 
-def _gains_surely(counts: Counter[tuple[str, str]], meant: Mapping[str, str]) -> bool:
-    """A sign test, of the pairs that agree only with these names against those that then do not."""
+def _gains_surely(counts: Counter[tuple[str, str]], way: Way, numbers: Numbers) -> bool:
+    """A sign test, of the pairs that agree only in this way against those that then do not.
+
+    One pair is enough where none is lost, and every class that was unlisted becomes listed.
+    """
     from scipy.special import bdtr
 
     changes = Counter[int]()
     for (theirs, ours), count in counts.items():
-        before, after = (
-            folded(name) == folded(ours) for name in (theirs, meant.get(theirs, theirs))
-        )
-        changes[after - before] += count
+        before, after = folded(theirs), numbers.meaning(theirs, way)
+        changes[(after == folded(ours)) - (before == folded(ours))] += count
+    if changes[1] and not changes[-1] and numbers.unlisted and numbers.is_whole(way):
+        return True
     return bool(bdtr(changes[-1], changes[-1] + changes[1], 0.5) < BY_LUCK)
-
-
-def may_be_renumbered(predicted: Iterable[object], class_ids: Mapping[int, str]) -> bool:
-    """Whether some of these classes are not listed, and a usual renumbering would list those.
-
-    Where the ids have gaps, the first classes may still agree, and find a part of the reference.
-
-    >>> [may_be_renumbered(ids, {1: "cyst", 5: "mass"}) for ids in (["cyst", 2], ["cyst"], [2, 9])]
-    [True, False, False]
-    """
-    unlisted = {folded(str(name)) for name in predicted} - set(map(folded, class_ids.values()))
-    return bool(unlisted) and any(unlisted <= way.keys() for way in usual_renumberings(class_ids))
-
-
-def usual_renumberings(names: Mapping[int, str]) -> list[dict[str, str]]:
-    """For classes with these ids: from the folded name that a number is read as, to what it means.
-
-    The number is an id, one that is one off, or the class's place in the list. COCO's results are
-    read by the reference's ids, and YOLO's stay numbers.
-
-    >>> {"0": "cyst", "cyst": "mass"} in usual_renumberings({1: "cyst", 3: "mass"})
-    True
-    """
-    numberings = [{key + step: key for key in names} for step in (-1, 0, 1)]
-    numberings += [
-        dict(enumerate(ids, start)) for ids in (sorted(names), list(names)) for start in (0, 1)
-    ]
-    return [
-        {folded(read_as.get(number, str(number))): names[key] for number, key in numbering.items()}
-        for numbering in numberings
-        for read_as in (names, {})
-    ]
 
 
 def _chance_of(met: Sequence[tuple[str, str]], pairs: dict[str, str], found: int) -> float:

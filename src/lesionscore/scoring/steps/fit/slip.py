@@ -63,14 +63,18 @@ def spread_over(items: Sequence[Item], most: int) -> list[Item]:
     return [items[at * len(items) // count] for at in range(count)]
 
 
-def renaming(pairs: dict[str, str], reference_names: Collection[str]) -> str:
-    """The option that gives predicted names the reference's.
+def renaming(
+    pairs: dict[str, str], reference_names: Collection[str], mapped: Collection[str] = ()
+) -> str:
+    """The option that gives predicted names the reference's. It restates those already `mapped`.
 
     >>> renaming({"0": "cyst", "1": "solid mass"}, ["cyst"])
     "--map 0=cyst --map '1=solid mass'"
     """
     changed = {
-        theirs: ours for theirs, ours in sorted(pairs.items()) if folded(theirs) != folded(ours)
+        theirs: pairs[theirs]
+        for theirs in sorted(pairs, key=lambda name: (len(name) * name.isdecimal(), name))
+        if folded(theirs) != folded(pairs[theirs]) or theirs in mapped
     }
     # --map applies to both sides, so it must not name what the reference has too.
     is_shared = set(map(folded, changed)) & set(map(folded, reference_names))
