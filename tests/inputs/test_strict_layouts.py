@@ -4,6 +4,7 @@ import json
 import shutil
 from functools import reduce
 
+import numpy as np
 import polars as pl
 import pytest
 from support.commands import lesionscore, read_json
@@ -90,6 +91,24 @@ def test_an_export_passes_and_scores_as_the_cut_submission(exported, track, tmp_
         )
         values = api.score(package, tmp_path / "e", bootstrap=0, workers=1).values
         assert row.clinical_score == pytest.approx(values["clinical_score"])
+
+
+@pytest.mark.parametrize("track", ["lung", "thyroid", "chest_xray"])
+@pytest.mark.parametrize("seed", range(2))
+def test_threshold_counts_what_export_fills_in(exported, track, seed, tmp_path):
+    package = next(exported.glob(f"t*-{track}_rules-v1_labels-v1"))
+    model = shutil.copytree(exported / f"{track}_improved", tmp_path / "model")
+    rows = pl.read_csv(model / "lesions.csv", infer_schema=False)
+    random = np.random.default_rng(seed)
+    attributes = Rulebook().track(track).rules.delivered
+    for name in (each for each in attributes if attributes[each].kind != "name"):
+        is_kept = pl.Series(random.random(len(rows)) < random.choice([0, 0.6, 1]))
+        rows = rows.with_columns(pl.when(is_kept).then(pl.col(rf"^{name}(\..*)?$")))
+    rows.write_csv(model / "lesions.csv")
+    row = api.threshold(package, model, rule="max_f1", workers=1).rows[-2]
+    api.export(model, tmp_path / "e", package=package, threshold=row.threshold, workers=1)
+    values = api.score(package, tmp_path / "e", bootstrap=0, workers=1).values
+    assert row.clinical_score == pytest.approx(values["clinical_score"], abs=1e-9)
 
 
 def one_case(exported, track, folder):

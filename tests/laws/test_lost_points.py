@@ -34,21 +34,21 @@ def scored(folder, fates):
     marks = [
         mark(
             f"c{n}",
-            density=CLASSES[(n + (fate == "wrong")) % 2],
+            density="" if fate == "blank" else CLASSES[(n + (fate == "wrong")) % 2],
             malignant=n % 2,
             pathology="Other",
         )
         for n, fate in enumerate(fates)
-        if fate in ("right", "wrong")
+        if fate in ("right", "wrong", "blank")
     ]
     cases = [{"case_id": f"c{n}"} for n, fate in enumerate(fates) if fate != "not_delivered"]
     return api.score(package, write_submission(folder / "m", rows=marks, cases=cases), bootstrap=0)
 
 
 @settings(max_examples=5)
-@given(st.lists(st.sampled_from(["right", *CAUSES]), min_size=4, max_size=8))
+@given(st.lists(st.sampled_from(["right", "blank", *CAUSES]), min_size=4, max_size=8))
 def test_mending_one_cause_gains_its_points_of_a_mean(tmp_path_factory, fates):
-    fates = ["right", *CAUSES, *fates]
+    fates = ["right", "blank", *CAUSES, *fates]
 
     def lost(its_fates):
         parts = api.losses(scored(tmp_path_factory.mktemp("lost"), its_fates)).parts
@@ -56,7 +56,8 @@ def test_mending_one_cause_gains_its_points_of_a_mean(tmp_path_factory, fates):
 
     before = lost(fates)
     for cause in CAUSES:
-        after = lost(["right" if fate == cause else fate for fate in fates])
+        mended = (cause, "blank") if cause == "not_delivered" else (cause,)
+        after = lost(["right" if fate in mended else fate for fate in fates])
         assert before.lost - after.lost == pytest.approx(getattr(before, cause), abs=1e-9)
 
 

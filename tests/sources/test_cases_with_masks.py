@@ -53,3 +53,13 @@ def test_one_of_a_cases_two_masks_is_never_lost_without_a_word(tmp_path):
         api.import_files(folder, track="glioma", reviewed=True, out=tmp_path, workers=1)
     notes = api.check(folder, track="glioma", model="m", workers=1).notes
     assert "case 甲: it has no mask flair" in " ".join(notes)
+    with pytest.raises(Rejected, match="case 甲: it has no mask flair, and one on a wrong grid"):
+        api.export(folder, tmp_path / "out", track="glioma", workers=1)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_tumour_without_any_mask_is_named(tmp_path):
+    folder = written(tmp_path / "files", TRUTH + "丁,1,,\n", "{case}/{name}.nii.gz")
+    package = api.import_files(folder, track="glioma", reviewed=True, out=tmp_path, workers=1)
+    for notes in (package.notes, api.check(folder, track="glioma", model="m", workers=1).notes):
+        assert "but no mask (1): 丁" in " ".join(notes)

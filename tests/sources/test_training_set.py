@@ -100,7 +100,10 @@ def test_a_case_that_cannot_be_read_is_named_or_left_out(rows, tmp_path, spoil, 
 def test_skipped_cases_and_other_patients_stay_out(rows, tmp_path):
     write_workbook(tmp_path / "annotation", rows, [["p0002", "图像不清，跳过"]])
     (tmp_path / "few.txt").write_text("PatientId\np0002\np0003\n")
-    cases, _ = tables_of(imported(tmp_path, patients=tmp_path / "few.txt"))
+    few = imported(tmp_path, patients=tmp_path / "few.txt")
+    cases, _ = tables_of(few)
+    of_few = api.score(few.path, tmp_path / "output/nodules.csv", bootstrap=0, workers=1)
+    assert of_few.counts["cases"] == 1 and "THY-10" in of_few.summary.provenance.assumed
     assert re.findall(r"(?m)^p\d{4}", cases) == ["p0003"]
     # A model has run on the skipped case too. Lengths are in pixels, for stills and videos alike.
     package = imported(tmp_path, "all").path

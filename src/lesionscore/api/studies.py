@@ -259,6 +259,8 @@ def chosen_threshold(
     options: PlainFiles | None = None,
 ) -> "ThresholdChoice":
     """The choice, with a given repository's registration and ledger."""
+    from lesionscore.authoring.exporting import with_answers_as_written
+    from lesionscore.inputs.layouts.layout_file import layout_for
     from lesionscore.repository.storage.entries import Registration, ThresholdChosen
     from lesionscore.sources.opening import opened_any_pair
     from lesionscore.study.threshold import RULES, ThresholdRule, choose_threshold, refuse_test
@@ -286,7 +288,10 @@ def chosen_threshold(
                     rules=RULES,
                 )
             )
-        choice = choose_threshold(reference, model, ThresholdRule.parse(rule), runner)
+        written = model
+        if layout := layout_for(reference.rules.track, {}, rulebook.site):
+            written = with_answers_as_written(model, reference.track, layout)
+        choice = choose_threshold(reference, written, ThresholdRule.parse(rule), runner)
     if checkout and registered:
         entry = ThresholdChosen(
             track=reference.rules.track,

@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -27,7 +28,13 @@ from lesionscore.inputs.layouts.layout_file import Layout, sources_of
 from lesionscore.inputs.layouts.layout_writing import Record, Writer
 from lesionscore.inputs.masks.case_files import MaskIndex
 from lesionscore.inputs.tables.units import needs_scaling
-from lesionscore.matching.columns import ATTRIBUTE, SCORE, file_columns
+from lesionscore.matching.columns import (
+    ATTRIBUTE,
+    SCORE,
+    attribute_columns,
+    file_columns,
+    with_declared,
+)
 from lesionscore.matching.duplicates import once_each, within_the_cap
 from lesionscore.matching.images import image_of
 from lesionscore.messages import Message
@@ -112,6 +119,37 @@ def _answers(row: Record, track: Track, prefix: str) -> Record:
     return found
 
 
+def with_answers_as_written(submission: Submission, track: Track, layout: Layout) -> Submission:
+    """Its lesions with the placeholders, and the scaled probabilities, that `export` writes."""
+    writer = Writer(layout, track.rules, {})
+    lesions = submission.lesions
+    for name in track.rules.delivered.keys() & layout.finding.keys():
+        field = track.rules.delivered[name]
+        own = attribute_columns(name, field, predicted=True)
+        lesions = with_declared(lesions, {n: pl.Float64 for n in own if n not in lesions.columns})
+        may_change = pl.col(own[0]).is_null()
+        if field.kind in ("class", "grade"):
+            may_change |= (pl.sum_horizontal(own) - 1).abs() > layout.sum_tolerance
+        asked = {name, *(key for each in sources_of(layout.finding[name]) for key in each.when)}
+        of_asked = pl.col(f"^{re.escape(ATTRIBUTE)}({'|'.join(asked)})(\\..*)?$")
+        rows = lesions.with_row_index("#at").filter(may_change)
+        values = [
+            writer.value(name, layout.finding[name], _answers(row, track, ATTRIBUTE))
+            for row in rows.select(of_asked).iter_rows(named=True)
+        ]
+        shares = [list(each.values()) if isinstance(each, dict) else [each] for each in values]
+        changed = [
+            (at, each) for at, each in zip(rows["#at"], shares, strict=True) if each[0] is not None
+        ]
+        if changed and len(changed[0][1]) == len(own):
+            places, new = zip(*changed, strict=True)
+            lesions = lesions.with_columns(
+                lesions[column].scatter(places, [each[at] for each in new])
+                for at, column in enumerate(own)
+            )
+    return replace(submission, lesions=lesions)
+
+
 def _with_centres(submission: Submission, track: Track) -> pl.DataFrame:
     """For a layout that has points, of lesions that are masks."""
     from lesionscore.inputs.masks.case_masks import CaseMasks, case_masks, read_files
@@ -142,6 +180,7 @@ class _Export:
         )
         self.writer = Writer(layout, track.rules, general | manifest.thresholds)
         self.jobs: list[_MaskJob] = []
+        self.problems = Problems()
         self.invalid = {each.case for each in submission.voiding}
         self.images: dict[str, list[str] | None] = {}
         if package and "images" in package.cases.columns:
@@ -188,6 +227,17 @@ class _Export:
         grid = Grid((1, 1, 1), (1.0, 1.0, 1.0))
         if self.package and (name := self.package.structures.get(structure, {}).get(case)):
             grid = scan_grid(self.package.root / self.package.files[name].path)
+        elif case not in self.invalid and any(
+            case in each for each in self.submission.structures.values()
+        ):
+            cause = Message(
+                "it has no mask {name}, and one on a wrong grid would cost its other masks too",
+                name=structure,
+            )
+            fix = Message("add it; if there is nothing to mark, as an empty mask")
+            self.problems.append(
+                Problem("schema", self.submission.root.name, cause, fix, case=case)
+            )
         write_nifti(target, Mask.empty(grid).labelled())
         self.writer.filled[structure] += 1
 
@@ -239,12 +289,10 @@ def export(
     patients = _patients(submission, package, layout)
     if listed is not None:
         cause = Message("the case is not in the list")
+        fix = Message("correct the list; for a part of the training set, give its --package")
         unknown = sorted(named_cases(submission) - listed.keys())
         Problems(
-            Problem(
-                "unknown_case", submission.root.name, cause, Message("correct the list"), case=case
-            )
-            for case in unknown
+            Problem("unknown_case", submission.root.name, cause, fix, case=case) for case in unknown
         ).raise_any()
         patients = {case: patient or patients.get(case) for case, patient in listed.items()}
     if package:
@@ -286,6 +334,7 @@ def export(
             # Python's own indenting is ten times as slow.
             text = msgspec.json.format(json.dumps(document, ensure_ascii=False), indent=1)
             path.write_bytes(text.encode())
+        work.problems.raise_any()
         if pairs := work.pairs(patients.keys() - invalid.keys()) if track.has_authenticity else "":
             write_atomically(top / PAIRS_FILE, pairs)
         list(runner.map(_MaskJob.run, work.jobs, len(work.jobs), Message("Writing masks")))
@@ -319,8 +368,8 @@ def export(
 def _of_writer(writer: Writer) -> Iterator[str]:
     for column, count in writer.filled.items():
         yield Message(
-            "The format needs {column}, which is absent {count} times. A placeholder stands there, "
-            "and will be scored as your answer.",
+            "The format needs {column}, and it is absent (count: {count}). A placeholder stands "
+            "there, and will be scored as your answer.",
             column=column,
             count=count,
         )

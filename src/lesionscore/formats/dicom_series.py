@@ -62,7 +62,7 @@ def read_series(
         stacks = [stack for stack in stacks if _is_wanted(stack, wanted)] or in_frame
         if len(stacks) > 1:
             cause = Message("the folder holds {count} DICOM series", count=len(stacks))
-            raise SeveralSeries(cause, Message("keep only the series that was annotated"))
+            raise SeveralSeries(cause, Message("give a folder that holds one series of the case"))
         return _stacked(stacks[0]) if stacks else None
 
 

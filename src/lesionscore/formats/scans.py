@@ -173,7 +173,7 @@ def _series_among(files: Iterable[Path], name: str) -> Series:
     series = read_series(files, [name])
     if series is None:
         cause = Message("the folder holds {count} DICOM series", count=0)
-        raise Unusable(cause, Message("keep only the series that was annotated"))
+        raise Unusable(cause, Message("give a folder that holds one series of the case"))
     return series
 
 

@@ -3,12 +3,16 @@
 from pathlib import Path
 
 from lesionscore.errors import Problem, refusal
+from lesionscore.formats.cells import Cells
 from lesionscore.formats.mask_names import masks_in, structures_in
-from lesionscore.formats.tables import SUFFIXES
+from lesionscore.formats.tables import SUFFIXES, Table
 from lesionscore.inputs.drafts.draft import Draft, DraftMask
+from lesionscore.inputs.tables.finding_cells import read_answers
 from lesionscore.messages import Message
 from lesionscore.sources import case_tables
 from lesionscore.sources.base import files_in
+
+SHOWN_CASES = 20
 
 
 def _masks_by_structure(folder: Path, names: tuple[str, ...]) -> dict[str, dict[str, Path]]:
@@ -45,6 +49,15 @@ def fill(draft: Draft, folder: Path, names: tuple[str, ...]) -> None:
     _name_absent_masks(draft, {name: found.get(name, {}) for name in names}, folder.name)
 
 
+def _called_positive(draft: Draft) -> set[str]:
+    """By the track's first finding, which says whether there is anything to mark."""
+    name, finding = next(iter(draft.track.rules.findings.items()))
+    rows = draft.cases_table()
+    answers = read_answers(Cells(Table(draft.name, rows.fill_null(""))), {name: finding})
+    cut = draft.track.rules.shared.binary_cut
+    return {case for each in answers for case in rows["case_id"].filter(each >= cut)}
+
+
 def _name_absent_masks(draft: Draft, found: dict[str, dict[str, Path]], folder: str) -> None:
     """A case without a tumour needs no mask. One that has some but not all has lost a file."""
     with_a_mask = set[str]().union(*found.values())
@@ -59,6 +72,14 @@ def _name_absent_masks(draft: Draft, found: dict[str, dict[str, Path]], folder: 
                 draft.notes.append(
                     Message("This counts as an empty mask: {problem}", problem=problem)
                 )
+    if bare := sorted(_called_positive(draft) - with_a_mask):
+        draft.notes.append(
+            Message(
+                "Cases that have a tumour by the table, but no mask ({count}): {cases}",
+                count=len(bare),
+                cases=", ".join(bare[:SHOWN_CASES]) + "…" * (len(bare) > SHOWN_CASES),
+            )
+        )
     if draft.is_reference:
         draft.describe(
             Message(

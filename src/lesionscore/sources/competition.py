@@ -244,7 +244,8 @@ def fill(draft: Draft, source: Path) -> None:
     columns |= {"frame": form.frames.column} if form.frames else {}
     sheet = _read_sheet(workbooks[0], form.sheet, form.patient, columns, required=True)
     folders = _folders(source)
-    cases = _chosen(draft, sorted({*folders, *sheet.rows}))
+    every = sorted({*folders, *sheet.rows})
+    cases = _chosen(draft, every)
     skipped = _skipped(draft, workbooks[0], form)
     reader = _Reader(draft, form, sheet)
     kept = [case for case in cases if case not in skipped and case not in draft.left_out]
@@ -254,7 +255,7 @@ def fill(draft: Draft, source: Path) -> None:
 
     draft.is_reviewed = True  # the organiser's labels are final
     draft.entries["has_images"] = True
-    if left_out := sorted(map(case_digest, set(cases) - draft.cases.keys())):
+    if left_out := sorted(map(case_digest, set(every) - draft.cases.keys())):
         draft.entries["left_out"] = left_out
     grids = (grid_of_mask(mask.content) for mask in draft.masks if isinstance(mask.content, Path))
     if all(grid is None or grid.spacing[:2] == (1, 1) for grid in grids):

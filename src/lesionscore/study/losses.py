@@ -113,7 +113,7 @@ def _never_given(scores: Scores, outcomes: Outcomes) -> Iterator[str]:
 def losses_of(track: Track, outcomes: Outcomes, scores: Scores) -> Losses:
     """Of the total score, or else the clinical score, or else the headline metric.
 
-    A cause gets what mending it gains, in this order: cases not delivered, misses, and the rest.
+    A cause gets what mending it gains, in this order: what was not delivered, misses, and the rest.
     """
     metrics = all_metrics(track, outcomes)
     values = scores.values
@@ -145,12 +145,7 @@ def losses_of(track: Track, outcomes: Outcomes, scores: Scores) -> Losses:
 
     stages = [now]
     for also_misses in (False, True):
-        is_needed = also_misses or outcomes.is_undelivered.any() or not len(outcomes.main.reference)
-        better = (
-            all_metrics(track, mended(track, outcomes, also_misses=also_misses))
-            if is_needed
-            else metrics
-        )
+        better = all_metrics(track, mended(track, outcomes, also_misses=also_misses))
         stages.append(_points(better, names, len(outcomes.cases)))
     subjects = _subjects(track, metrics)
     never_given = set(_never_given(scores, outcomes))

@@ -7,7 +7,7 @@ import polars as pl
 from lesionscore.matching import columns
 from lesionscore.matching.columns import CALL, PENALTY, SCORE, TRUTH, attribute_columns
 from lesionscore.matching.outcomes import Matched, Outcomes
-from lesionscore.matching.penalties import SCORED
+from lesionscore.matching.penalties import SCORED, with_penalties
 from lesionscore.metrics.totals import FORGERY_SCORES
 from lesionscore.rules.model import Rules
 from lesionscore.tracks.base import Track
@@ -39,6 +39,16 @@ def _right_answers(rules: Rules, lesions: pl.DataFrame) -> dict[str, pl.Expr]:
             ]
         answers |= dict(zip(own, values, strict=True))
     return answers
+
+
+def _with_blanks_filled(rules: Rules, matched: Matched) -> Matched:
+    """A lesion that was found, with no answer for an attribute, gets the right one (GEN-11)."""
+    partners = matched.reference.gather(matched.predictions["partner"])
+    right = partners.select(**_right_answers(rules, partners))
+    given = columns.with_declared(matched.predictions, dict(right.schema))
+    predictions = given.with_columns(given[each.name].fill_null(each) for each in right)
+    reference = with_penalties(rules, matched.reference, predictions)
+    return replace(matched, reference=reference, predictions=predictions)
 
 
 def _with_found(rules: Rules, matched: Matched, wanted: pl.Expr) -> Matched:
@@ -102,13 +112,15 @@ def _with_right_findings(rules: Rules, cases: pl.DataFrame, is_mended: pl.Series
 
 
 def mended(track: Track, outcomes: Outcomes, *, also_misses: bool) -> Outcomes:
-    """With each case that was not delivered answered rightly and, if asked, each miss found."""
+    """With all that was not delivered answered rightly and, if asked, each miss found."""
     cases = outcomes.cases
     is_undelivered = pl.Series(outcomes.is_undelivered)
     failed = cases.filter(is_undelivered)["case"].implode()
     tasks = {
         name: _with_found(
-            task.rules, outcomes.tasks[name], pl.col("case").is_in(failed) | also_misses
+            task.rules,
+            _with_blanks_filled(task.rules, outcomes.tasks[name]),
+            pl.col("case").is_in(failed) | also_misses,
         )
         for name, task in lesion_tasks(track).items()
     }

@@ -54,20 +54,22 @@ class Writer:
             put(document, layout.findings, [self._part(layout.finding, each) for each in findings])
         return document
 
+    def value(self, columns: str, written: Sources, record: Record) -> Any:
+        """What the file will say: the record's own value, a scaled one, or a placeholder."""
+        value = (
+            [record[name] for name in columns.split()] if " " in columns else record.get(columns)
+        )
+        if value is None and any(applies(each, record) for each in sources_of(written)):
+            value = self._placeholder(columns)
+            self.filled[columns] += 1
+        return self._summing_to_one(columns, value)
+
     def _part(self, part: Mapping[str, Sources], record: Record) -> Record:
         holder: Record = {}
         for columns, written in part.items():
-            value = (
-                [record[name] for name in columns.split()]
-                if " " in columns
-                else record.get(columns)
-            )
+            value = self.value(columns, written, record)
             sources = sources_of(written)
             required = [each for each in sources if not each.optional]
-            if value is None and any(applies(each, record) for each in required):
-                value = self._placeholder(columns)
-                self.filled[columns] += 1
-            value = self._summing_to_one(columns, value)
             for source in required or sources[:1]:
                 if value is not None or not source.optional:
                     put(

@@ -48,7 +48,7 @@ def provenance_of(
         guideline=package.manifest.guideline,
         rules=rules.version,
         rules_sha256=rules.sha256,
-        assumed=rules.assumed,
+        assumed=rules.assumed + ["THY-10"] * package.manifest.has_images,
         team=manifest.team,
         model=manifest.model,
         submission_sha256=submission.sha256,
