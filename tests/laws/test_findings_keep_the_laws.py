@@ -152,3 +152,55 @@ def test_the_cohort_counts_each_class():
         characteristic="stage"
     )
     assert dict(rows["value", "n"].rows()) == dict(reference["stage"].value_counts().rows())
+
+
+def with_people(seed, **columns):
+    """Sixty patients with many cases each. A column's form takes the patient's number."""
+    reference, model = diagnoses(900)
+    who = np.random.default_rng(seed).integers(60, size=900)
+    added = (pl.Series(header, [form.format(n) for n in who]) for header, form in columns.items())
+    return reference.with_columns(added), model
+
+
+@pytest.mark.parametrize("has_ids", [False, True])
+@pytest.mark.parametrize("header", ["Patient's Name", "联系人", "报告医生", "Reported by", "备用"])
+@pytest.mark.parametrize("form", ["何某{:02d}", "8800{:02d}"])
+def test_no_column_of_people_makes_a_subgroup(tmp_path, header, form, has_ids):
+    reference, model = with_people(0, **{header: form}, **{"患者ID": "P{}"} if has_ids else {})
+    result = api.quick_diagnosis(save(reference, tmp_path / "r.csv"), model, bootstrap=0)
+    shown = [result.scores["strata"], cohort_table(Manuscript.of({"m": result})).rows()]
+    assert not re.search(r"何某|\b8800\d\d\b", str(shown))
+    assert header == "备用" or not re.search(r"何某|'8800", str(result.outcomes.cases.rows()))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_columns_of_patients_ids_group_the_cases(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    forms = {
+        "患者ID": "P{}",
+        "住院号": "70{:03d}",
+        "病案号": "B{}",
+        "身份证号": "1101011950{:07d}X",
+    }
+    for count in (1, 2, 4):
+        chosen = {header: forms[header] for header in random.permutation(list(forms))[:count]}
+        reference, model = with_people(seed, **chosen)
+        result = api.quick_diagnosis(save(reference, tmp_path / "r.csv"), model, bootstrap=0)
+        assert result.summary.patients == 60
+        assert "1101011950" not in str(result.outcomes.cases.rows())
+
+
+def test_inpatients_and_outpatients_have_numbers_of_their_own(tmp_path):
+    reference, model = with_people(0, 住院号="{}", 门诊号="{}")
+    is_in = pl.int_range(pl.len()) < 450
+    reference = reference.with_columns(
+        pl.when(is_in).then("住院号"), pl.when(~is_in).then("门诊号")
+    )
+    result = api.quick_diagnosis(save(reference, tmp_path / "r.csv"), model, bootstrap=0)
+    assert result.summary.patients == 120
+
+
+def test_a_manuscript_has_each_kind_of_finding():
+    reference, model = (side.with_columns(ef=pl.int_range(pl.len()) / 7) for side in diagnoses(60))
+    result = api.quick_diagnosis(reference, model.with_columns(pl.col("ef") + 1), bootstrap=0)
+    assert "ef_absolute_error" in Manuscript.of({"m": result}).table["metric"]

@@ -10,6 +10,7 @@ from support.evidence import ratings, save
 from support.files import nodule, write_package
 
 from lesionscore import api
+from lesionscore.errors import Rejected
 from lesionscore.metrics.readings import Scored, Truth, area
 
 
@@ -38,6 +39,19 @@ def test_the_jackknife_is_the_figure_without_each_patient(seed):
 def main_estimate(study):
     (row,) = study.analyses[0].differences
     return row.first, row.estimate.value, row.estimate.p
+
+
+@pytest.mark.parametrize("header", ["{}（{}）", "{} ({})", "{}【{}】", "{}/{}"])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_sheet_of_readers_may_hold_other_numbers(header, seed):
+    cases, rows = ratings(400, seed=seed)
+    wide = rows.with_columns(name=pl.format(header, "reader", "condition"))
+    sheet = cases.join(wide.pivot("name", index="case_id", values="rating"), "case_id")
+    noise = pl.Series(np.random.default_rng(seed + 9).integers(1, 6, len(sheet)))
+    expected = main_estimate(api.readers(cases, rows))
+    assert main_estimate(api.readers(sheet.with_columns(层厚=noise))) == pytest.approx(expected)
+    with pytest.raises(Rejected, match="批次 goes with no reader"):
+        api.readers(sheet.with_columns(批次=noise))
 
 
 def test_every_form_of_the_tables_gives_one_answer(tmp_path):

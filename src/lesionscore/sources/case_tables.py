@@ -12,6 +12,7 @@ from lesionscore.formats.tables import ROW, SUFFIXES, Table
 from lesionscore.inputs.drafts.draft import DROP, Draft
 from lesionscore.inputs.options import place
 from lesionscore.inputs.tables.unknown_cases import unknown_in_table
+from lesionscore.inputs.tables.usual_headers import OF_A_PERSON
 from lesionscore.messages import COLON, Message, joined
 from lesionscore.rules.case_task import finding_name
 from lesionscore.sources.base import source_files
@@ -105,12 +106,13 @@ def _our_columns(
 
     # An unknown column might name a patient, so it is a stratum only where nothing is kept.
     known = [name for name in free if name in CASE_COLUMNS or USUAL_STRATA.fullmatch(name)]
-    kept = (known if draft.is_stored else free) if with_strata else []
+    impersonal = [name for name in free if name in known or not OF_A_PERSON.fullmatch(name)]
+    kept = (known if draft.is_stored else impersonal) if with_strata else []
     names = {name: name for name in kept} | names
     if unread := ", ".join(name for name in free if name not in kept):
         draft.notes.append(Message("{name}: not used: {unread}", name=table.name, unread=unread))
     if strata := [name for name in kept if not draft.is_stored and name not in CASE_COLUMNS]:
-        draft.notes.append(Message("Subgroups are made of: {columns}.", columns=", ".join(strata)))
+        draft.notes.append(Message("Kept for subgroups: {columns}.", columns=", ".join(strata)))
     shown = {ours: lists if theirs[0] == "#" else theirs for ours, theirs in names.items()}
     renamings = (ours if ours == theirs else f"{theirs} → {ours}" for ours, theirs in shown.items())
     draft.describe(Message("Columns: {renamings}", renamings=", ".join(renamings)))

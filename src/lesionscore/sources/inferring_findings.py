@@ -11,6 +11,7 @@ from lesionscore.formats.cells import Cells
 from lesionscore.formats.tables import Table
 from lesionscore.inputs.drafts.draft import DROP
 from lesionscore.inputs.tables.finding_cells import yes_or_no
+from lesionscore.inputs.tables.usual_headers import OF_A_PERSON
 from lesionscore.messages import Message
 from lesionscore.rules.case_task import RESERVED, Stated, finding_name
 from lesionscore.rules.model import Finding
@@ -146,7 +147,11 @@ class _Inference:
         both = cells[0].join(cells[1], "case_id")
         if not both["cell"].equals(both["cell_right"]) or both.is_empty():
             return False
-        if OF_THE_CASE.search(header) or len(self._reference.values(header)) > MOST_CLASSES:
+        if (
+            OF_THE_CASE.search(header)
+            or OF_A_PERSON.fullmatch(header)
+            or len(self._reference.values(header)) > MOST_CLASSES
+        ):
             return True
         self.found.notes.append(
             Message(

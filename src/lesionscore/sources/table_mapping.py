@@ -81,8 +81,8 @@ class TableMapping(msgspec.Struct, forbid_unknown_fields=True):
         present = table.refusing_unclear_rows().frame.columns
         self.columns = {ours: among(theirs, present) for ours, theirs in self.columns.items()}
         unstated = [name for name in self.usual if self.headers.get(name) not in present]
-        table = with_usual_headers(table, unstated, self.headers.values())
         header = self.headers.get("case_id", "case_id")
+        table = with_usual_headers(table, unstated, self.headers.values(), header)
         parts = [part.strip("_") for part in header.split("+")]
         if header in present or not set(parts) <= set(present):
             return table

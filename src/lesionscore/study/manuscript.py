@@ -35,7 +35,7 @@ USUAL_METRICS = (
     *("sensitivity", "ppv", "fp_per_case", "ap", "cpm", "map", "case_auc", "auroc"),
     *("coco_map50", "coco_ar100"),
 )
-OF_MANY_FINDINGS = ("auc", "macro_auc", "sensitivity", "specificity", "kappa", "mae")
+OF_MANY_FINDINGS = ("auc", "macro_auc", "sensitivity", "specificity", "kappa", "absolute_error")
 OF_A_FINDING = (*OF_MANY_FINDINGS, "ppv", "npv", "accuracy", "balanced_accuracy")
 MANY_FINDINGS = 4
 SPREAD = ("sd", "median", "q1", "q3")

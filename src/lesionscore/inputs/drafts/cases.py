@@ -11,7 +11,7 @@ from lesionscore.formats.tables import ROW, Table
 from lesionscore.inputs.drafts.draft import Draft
 from lesionscore.inputs.options import Reading
 from lesionscore.inputs.tables.unknown_cases import loosely
-from lesionscore.inputs.tables.usual_headers import with_usual_headers
+from lesionscore.inputs.tables.usual_headers import OF_A_PERSON, with_usual_headers
 from lesionscore.matching import columns
 from lesionscore.matching.columns import SPACINGS
 from lesionscore.messages import Message
@@ -84,7 +84,7 @@ def spare_note(file: str, table: pl.DataFrame, cases: Collection[str]) -> list[s
 
 
 def add_cases_file(draft: Draft, path: Path) -> None:
-    """Give each case of a reference all the columns of its row."""
+    """Give each case of a reference the columns of its row, but for those that name people."""
     checked, notes = read_cases_file(path, draft.reading)
     draft.checked_cases = checked
     draft.notes += notes
@@ -98,6 +98,7 @@ def add_cases_file(draft: Draft, path: Path) -> None:
         return
 
     cells = cases_file_table(path, draft.reading).frame.drop("case_id")
+    cells = cells.drop(name for name in cells.columns if OF_A_PERSON.fullmatch(name))
     # These were parsed with the table's own decimal sign.
     rows = checked.select("case_id", *SPACINGS, **{ROW: "row"})
     rows = rows.join(cells.drop(SPACINGS, strict=False), ROW).drop(ROW)

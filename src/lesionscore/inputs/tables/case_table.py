@@ -15,6 +15,7 @@ from lesionscore.inputs.tables.case_columns import as_strata, without_placeholde
 from lesionscore.inputs.tables.finding_cells import read_answers, read_truths
 from lesionscore.inputs.tables.lesion_table import STATUSES, read_status
 from lesionscore.inputs.tables.unknown_cases import unknown_in_table
+from lesionscore.inputs.tables.usual_headers import OF_A_PERSON
 from lesionscore.matching.columns import READER, SPACINGS, STRATUM, TRUTH
 from lesionscore.messages import Message
 from lesionscore.rules.model import Finding
@@ -37,7 +38,7 @@ def read_package_cases(
     findings: Mapping[str, Finding] = NO_FINDINGS,
     has_images: bool = False,
 ) -> tuple[pl.DataFrame, Problems]:
-    """Any column without a meaning of its own is one to stratify by.
+    """Any column without a meaning of its own is one to stratify by, unless it names people.
 
     The `sure_cases` are known from elsewhere, so none of them is a note under the table.
     """
@@ -70,7 +71,7 @@ def read_package_cases(
     rows = rows.with_columns(
         as_strata(cells.text(name)).alias(STRATUM + name)
         for name in cells.frame.columns
-        if name not in cells.used
+        if name not in cells.used and not OF_A_PERSON.fullmatch(name)
     )
     # `positive` is a stratum too, so it is read apart.
     positive = Cells(cells.table).flags("positive")

@@ -4,18 +4,25 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from lesionscore.formats.tables import Table
+import polars as pl
+
+from lesionscore.formats.tables import ROW, Table
+from lesionscore.inputs.tables.case_columns import without_placeholders
 from lesionscore.messages import Message
 
+PATIENT = ("患者", "病人", "受检者", "受试者")
+OF_A_CITIZEN = ("身份证号", "身份证号码", "身份证")  # never kept, even as an id
 # Each as `column_name` spells it.
 USUAL = {
     "case_id": (
         *("检查号", "检查编号", "检查id", "病例号", "病例编号", "病例id", "影像号", "case"),
         *("accession", "accession_number", "accessionnumber", "study_id", "exam_id", "image_id"),
     ),
+    # The surest is first: one patient may have a new number at each visit.
     "patient_id": (
-        *(who + what for who in ("患者", "病人") for what in ("id", "_id", "号", "编号")),
-        *("住院号", "门诊号", "病历号", "patientid", "patient", "patient_no", "pid", "mrn"),
+        *(who + what for who in PATIENT for what in ("id", "_id", "号", "编号", "编码")),
+        *("patientid", "patient", "patient_no", "patient_number", "subject_id", "pid", "mrn"),
+        *("病案号", "病历号", "登记号", *OF_A_CITIZEN, "住院号", "门诊号"),
     ),
     "positive": ("金标准", "参考标准", "真值", "truth", "ground_truth", "gold_standard"),
     "reader": ("阅片者", "阅片医生", "阅片人", "医生", "医师", "reader_id", "radiologist"),
@@ -23,27 +30,53 @@ USUAL = {
     "rating": ("评级", "评分", "阅片评分", "score"),
 }
 OF_A_PERSON = re.compile(
-    "|".join(USUAL["patient_id"])
-    + r"|((patient|subject|first|last|full|family|given)_?)?name|dob|受检[者人]|患者|病人"
-    + r"|.*(birth|phone|姓名|名字|身份证|出生|电话|手机|住址|就诊卡|医保卡|卡号).*"
+    "|".join((*USUAL["patient_id"], *PATIENT))
+    + r"|((patient|pt|subject|first|last|full|family|given|contact)('?s)?_?)?(sur)?name|dob"
+    + r"|.*(birth|phone|address|姓名|名字|身份证|出生|电话|手机|住址|地址|就诊卡|医保卡|卡号).*"
+    # The staff, and the patient's family.
+    + r"|(.*ing_?)?(physician|radiologist|doctor|techn(ologist|ician)|operator)('?s)?(_?name)?"
+    + r"|(reported|read|signed|reviewed|verified|approved|requested)_?by"
+    + r"|.*(医生|医师|技师|护士|签名|家属)"
+    + r"|(报告|审核|申请|操作|记录|检查|受检|被检|联系|监护)[人者员]"
 )
 
 
-def with_usual_headers(table: Table, ours: Collection[str], taken: Collection[str] = ()) -> Table:
+def _patients(frame: pl.DataFrame, headers: list[str], ids: str) -> pl.Expr:
+    """Each column of ids stands in where those before it are empty."""
+    found: list[pl.Expr] = []
+    for header in headers:
+        own = pl.lit(without_placeholders(frame[header].replace("", None)))
+        if header in OF_A_CITIZEN:
+            own = pl.when(own.is_not_null()).then(pl.col(ids).cast(pl.String).min().over(header))
+        found.append(f"{header}:" + own if found else own)
+    return pl.coalesce(*found, pl.lit(""))
+
+
+def with_usual_headers(
+    table: Table, ours: Collection[str], taken: Collection[str] = (), ids: str = "case_id"
+) -> Table:
     """Each of `ours` that the table lacks, where just one usual header stands for it.
 
-    A header that is `taken` has been given another meaning.
+    Several may stand for the patient. A header that is `taken` has been given another meaning.
+    `ids` is the header of the cases' ids, if it is no usual one.
     """
-    present = table.frame.columns
-    found = {}
-    for name in (each for each in ours if each not in present):
-        if (
-            len(theirs := [each for each in USUAL[name] if each in present and each not in taken])
-            == 1
-        ):
-            found[theirs[0]] = name
-    notes = [
-        Message("{name}: {theirs} is taken for {ours}.", name=table.name, theirs=theirs, ours=name)
-        for theirs, name in found.items()
-    ]
-    return replace(table, frame=table.frame.rename(found), notes=[*table.notes, *notes])
+    frame = table.frame
+    notes = list(table.notes)
+    for name in (each for each in USUAL if each in ours and each not in table.frame.columns):
+        theirs = [each for each in USUAL[name] if each in frame.columns and each not in taken]
+        if name == "patient_id" and theirs:
+            cases = next(each for each in (ids, "case_id", ROW) if each in frame.columns)
+            patients = _patients(frame, theirs, cases)
+            frame = frame.with_columns(patients.alias(theirs[0])).drop(theirs[1:])
+        elif len(theirs) != 1:
+            continue
+        frame = frame.rename({theirs[0]: name})
+        notes.append(
+            Message(
+                "{name}: {theirs} is taken for {ours}.",
+                name=table.name,
+                theirs=", ".join(theirs),
+                ours=name,
+            )
+        )
+    return replace(table, frame=frame, notes=notes)

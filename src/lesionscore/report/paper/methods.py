@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import product
 
 import polars as pl
 
@@ -326,9 +325,15 @@ class _Writer:
         cite = self.cite
         study = self.study
         methods: dict[str, list[str]] = {}
-        for entry, scores in product(study.entries, self.scores.values()):
-            if (figure := scores.metrics.get(entry.name)) and figure.method:
-                methods.setdefault(figure.method, []).append(title_of(entry.metric, None, say))
+        for entry in study.entries:
+            figures = {model: each.metrics.get(entry.name) for model, each in self.scores.items()}
+            used = {model: each.method for model, each in figures.items() if each and each.method}
+            title = title_of(entry.metric, None, say)
+            for model, its_method in used.items():
+                is_shared = len(set(used.values())) == 1
+                methods.setdefault(its_method, []).append(
+                    title if is_shared else f"{title} ({model})"
+                )
         unit = say(Message("patients") if self.has_patients else Message("cases"))
         if methods:
             text = say(
@@ -421,6 +426,10 @@ class _Writer:
         annotated = set(self.outcomes.regions.filter(self.outcomes.regions["size"] > 0)["label"])
         if absent := [label for label in labels if label not in annotated]:
             yield say("No reference held {labels}.", labels=self.listed(absent))
+        for model, scores in self.scores.items():
+            for flag in ("no_confidences", "decisions_only"):
+                if flag in scores.flags:
+                    yield say("{model}: {caution}", model=model, caution=say(FLAGS[flag]))
         if not self.has_patients:
             yield say("No patient ids were given, so the cases were taken to be independent.")
         if assumed := self.first.provenance.assumed:

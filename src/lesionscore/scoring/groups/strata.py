@@ -32,7 +32,12 @@ NAMES_A_CODE = re.compile(
     r"(^|_)(id|code|no|number|cent(re|er)|site|hospital|scanner|vendor|reader|fold)$"
     r"|编号|代码|中心|医院|设备"
 )
-LONG_NUMBER = r"^\d{8,}$"  # such as that of a patient's card
+NAMES_A_SOURCE = re.compile(
+    r"cent(re|er)|site|hospital|scanner|vendor|device|manufacturer|中心|医院|院区|设备|机型|厂商"
+)
+MOSTLY = 0.5
+LONG_NUMBER = 8  # digits, such as those of a patient's card
+SHORTEST_RECORD_NUMBER = 5
 SIZE = "size"
 PREDICTED_SIZE = "predicted_size"
 OTHER_VALUES = stored_text("(other values)")
@@ -114,23 +119,32 @@ def cases_in_no_group(cases: pl.DataFrame) -> dict[str, Ints]:
 def _columns(cases: pl.DataFrame) -> Iterator[tuple[str, pl.Series]]:
     for name in sorted(name for name in cases.columns if name.startswith(STRATUM)):
         column = name.removeprefix(STRATUM)
-        if _is_another_name_for_patients(cases, name):
-            continue
         # A column of the user's that is named `size` must not be taken for our size strata.
         yield f"case_{column}" if column in (SIZE, PREDICTED_SIZE) else column, cases[name]
 
 
 def _is_another_name_for_patients(cases: pl.DataFrame, column: str) -> bool:
-    """Each patient has a word of their own in it."""
+    """Nearly each patient has a word of their own in it. Two may well share a name.
+
+    Where the patients are not known, so many words are more likely theirs than any group's.
+    """
+    values = cases[column].drop_nulls().unique()
+    if len(values) <= FEW_VALUES or NAMES_A_SOURCE.search(column) or periods(values) is not None:
+        return False
+    title = column.removeprefix(STRATUM)
+    if quantity_in(title, cases[column]) is not None:
+        return False
     pairs = cases.select("patient_id", column).drop_nulls().unique()
-    is_one_to_one = len(pairs) == pairs["patient_id"].n_unique() == pairs[column].n_unique()
-    are_words = not as_numbers(pairs[column]).count() and periods(pairs[column]) is None
-    return is_one_to_one and len(pairs) > FEW_VALUES and are_words
+    if pairs.is_empty():
+        return len(values) > MAX_STRATA
+    alone = pairs[column].is_unique().sum()
+    return alone > FEW_VALUES and alone >= MOSTLY * len(pairs)
 
 
 def _by_column(cases: pl.DataFrame) -> Iterator[tuple[str, str, Bools]]:
     for title, values in _columns(cases):
-        yield from ((title, value, members) for value, members in groups_of(title, values))
+        if not _is_another_name_for_patients(cases, values.name):
+            yield from ((title, value, members) for value, members in groups_of(title, values))
 
 
 def groups_of(title: str, values: pl.Series) -> Iterator[tuple[str, Bools]]:
@@ -139,11 +153,24 @@ def groups_of(title: str, values: pl.Series) -> Iterator[tuple[str, Bools]]:
         return iter(())
     if (dates := periods(values)) is not None:
         return _commonest(dates)
-    if not NAMES_A_CODE.search(title) and values.str.contains(LONG_NUMBER).all():
+    if not NAMES_A_CODE.search(title) and _are_record_numbers(values):
         return iter(())
     if (numbers := quantity_in(title, values)) is not None:
         return _quartiles(numbers)
     return _commonest(values)
+
+
+def _are_record_numbers(values: pl.Series) -> bool:
+    """Whole numbers that are long, or many of one length. No quantity looks so.
+
+    >>> [_are_record_numbers(pl.Series([str(low + n) for n in range(9)])) for low in (40, 88001)]
+    [False, True]
+    """
+    distinct = values.drop_nulls().unique()
+    digits = distinct.str.len_chars()
+    is_uniform = len(distinct) > MOST_VALUES and digits.n_unique() == 1
+    least = SHORTEST_RECORD_NUMBER if is_uniform else LONG_NUMBER
+    return bool((distinct.str.contains(r"^\d+$") & (digits >= least)).all())
 
 
 def quantity_in(title: str, values: pl.Series) -> pl.Series | None:
