@@ -174,6 +174,7 @@ def test_a_map_may_name_the_results_numbers_and_the_reference_ids(tmp_path, seed
 def test_another_model_s_map_is_refused_and_the_advice_undoes_it(tmp_path, score):
     files = shifted_files(tmp_path / "files", 0, same)
     names = {str(from_1(IDS, key)): f"Class {key}" for key in IDS}
+    names |= {"14": "Class 14", "15": "Class 15"}
     with pytest.raises(Rejected, match="category ids") as refused:
         score(*files, bootstrap=0, prediction_names=names)
     mended = score(*files, bootstrap=0, prediction_names=names | advice(refused))
@@ -211,3 +212,25 @@ def test_a_model_that_guesses_its_classes_is_scored(tmp_path, seed):
     random = np.random.default_rng(seed)
     files = shifted_files(tmp_path / "f", seed, lambda ids, _: int(random.choice(ids[: seed + 1])))
     assert api.quick_coco(*files, bootstrap=0).values["coco_map50"] < 0.3
+
+
+@pytest.mark.parametrize("score", WAYS_IN)
+@pytest.mark.parametrize("meant", ["drop", "Class 2", "fluid"])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_map_of_both_sides_goes_with_one_of_numbers(tmp_path, seed, meant, score):
+    score = partial(score, bootstrap=0, names={"Class 5": meant})
+    clean = score(*shifted_files(tmp_path / "clean", seed, same)).values
+    files = shifted_files(tmp_path / "files", seed, from_1)
+    with pytest.raises(Rejected) as refused:
+        score(*files)
+    advised = dict(re.findall(r"--prediction-map .?(\d+)=(Class \d+|\w+)", str(refused.value)))
+    for names in (advised, {str(from_1(IDS, key)): f"Class {key}" for key in IDS}):
+        assert score(*files, prediction_names=names).values == pytest.approx(clean)
+
+
+def test_a_number_that_a_renumbering_leaves_out_is_asked_for(tmp_path):
+    files = shifted_files(tmp_path / "f", 0, lambda ids, key: 14 if key == 1 else from_1(ids, key))
+    names = {str(from_1(IDS, key)): f"Class {key}" for key in IDS}
+    with pytest.raises(WrongUsage, match="14=drop"):
+        api.quick_coco(*files, bootstrap=0, prediction_names=names)
+    assert api.quick_coco(*files, bootstrap=0, prediction_names=names | {"14": "drop"}).counts["tp"]

@@ -11,6 +11,7 @@ from lesionscore.errors import WrongUsage
 from lesionscore.messages import Message
 from lesionscore.offered import Offered
 from lesionscore.rules.task_choices import WithUnits
+from lesionscore.spelling import folded
 
 Colour = tuple[int, int, int]
 Place = Path | str
@@ -313,7 +314,11 @@ def of_one_side(reading: Reading, *, is_reference: bool) -> Reading:
             Message("{option} is for the other side. Leave it out.", option=flag_of(stray[0]))
         )
     if names := options.pop(f"{side}names", None):
-        options["names"] = {**options.get("names", {}), **names}
+        of_both = options.get("names", {})
+        # A name that is renamed on both sides is gone, so what is mapped to it follows it.
+        gone = {folded(old): new for old, new in of_both.items() if not old.isdecimal()}
+        gone = {old: gone[old] for old in gone.keys() - set(map(folded, of_both.values()))}
+        options["names"] = {**of_both, **{k: gone.get(folded(v), v) for k, v in names.items()}}
     if frame := options.pop(f"{side}coordinates", None):
         options["coordinates"] = frame
     return cast(Reading, options)

@@ -23,6 +23,7 @@ from lesionscore.inputs.options import place
 from lesionscore.messages import Message
 from lesionscore.sources.base import Source, json_keys
 from lesionscore.sources.drawings import Drawing, DrawingWriter, of_run_lengths, polygon_of
+from lesionscore.spelling import folded
 from lesionscore.tracks.base import WHOLE_MAPS
 
 # What `quick coco` needs of an annotation, beside its box.
@@ -53,7 +54,7 @@ def fill(draft: Draft, source: Path) -> None:
         source_boxes = read_detections(source, dataset, encoding, boxed=False)
         names_its_classes = b'"categories"' in source.read_bytes()
         if not names_its_classes and can_go_by_number(draft.class_ids):
-            names |= _numbers_in_the_map(draft)
+            names |= _numbers_in_the_map(draft, {box.category_id for box in source_boxes})
             draft.class_numbers = {name: str(key) for key, name in draft.class_ids.items()}
     else:
         source_boxes = dataset.annotations
@@ -90,7 +91,7 @@ def fill(draft: Draft, source: Path) -> None:
     writer.close()
 
 
-def _numbers_in_the_map(draft: Draft) -> dict[Id, str]:
+def _numbers_in_the_map(draft: Draft, used: set[Id]) -> dict[Id, str]:
     """Results have only numbers, so a map may name those in the place of the reference's names."""
     numbers: dict[Id, str] = {key: str(key) for key in draft.class_ids if str(key) in draft.names}
     if unclear := sorted(draft.names_for_both_sides.intersection(numbers.values())):
@@ -101,6 +102,18 @@ def _numbers_in_the_map(draft: Draft) -> dict[Id, str]:
                 number=unclear[0],
             )
         )
+    renumbered = [str(key) for key in used if str(key) in draft.names]
+    taken = {folded(draft.mapped(each)) for each in renumbered}
+    for key, name in draft.class_ids.items() if 2 * len(renumbered) > len(used) else ():
+        if key in used - numbers.keys() and draft.mapped(name) == name and folded(name) in taken:
+            raise WrongUsage(
+                Message(
+                    "The map renumbers most classes, but not {number}, which would be read as "
+                    "{name} too. Add {number}=CLASS, or {number}=drop.",
+                    number=key,
+                    name=name,
+                )
+            )
     return numbers
 
 

@@ -197,7 +197,8 @@ class Draft:
         """For each folded class, what the source has in its place. A map must name that."""
         written: dict[str, list[str]] = {}
         for name, meant in self._classes:
-            if meant not in (DROP, IGNORE):
+            # A number that was dropped under the reference's name may mean another class.
+            if meant not in (DROP, IGNORE) or name in self.class_numbers:
                 written.setdefault(folded(meant), []).append(self.class_numbers.get(name, name))
         return written
 

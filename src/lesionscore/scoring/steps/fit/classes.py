@@ -79,7 +79,11 @@ def misnamed(
 
 def _option(settled: Way, predicted: set[str], reference_names: set[str], numbers: Numbers) -> str:
     """It names the classes as the file has them, whatever a map has made of them since."""
-    read_as = {each: name for name in sorted(predicted) for each in numbers.written_for(name)}
+    read_as = {
+        each: name
+        for name in sorted({*predicted, *numbers.written})
+        for each in numbers.written_for(name)
+    }
     mapped = [each for each, name in read_as.items() if folded(each) != folded(name)]
     ids = numbers.class_ids
     option = renaming(settled, {*reference_names, *ids.values(), *map(str, ids)}, mapped)
@@ -127,7 +131,9 @@ def _gains_surely(counts: Counter[tuple[str, str]], way: Way, numbers: Numbers) 
     for (theirs, ours), count in counts.items():
         before, after = folded(theirs), numbers.meaning(theirs, way)
         changes[(after == folded(ours)) - (before == folded(ours))] += count
-    if changes[1] and not changes[-1] and numbers.unlisted and numbers.is_whole(way):
+    hits = (theirs for theirs, ours in counts if folded(theirs) == folded(ours))
+    explained = {*numbers.unlisted, *map(folded, hits)}
+    if changes[1] and not changes[-1] and numbers.unlisted and numbers.is_whole(way, explained):
         return True
     return bool(bdtr(changes[-1], changes[-1] + changes[1], 0.5) < BY_LUCK)
 
