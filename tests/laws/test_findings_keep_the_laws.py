@@ -190,6 +190,36 @@ def test_any_columns_of_patients_ids_group_the_cases(tmp_path, seed):
         assert "1101011950" not in str(result.outcomes.cases.rows())
 
 
+@pytest.mark.parametrize("none", ["", "门诊", "0", "无"])
+@pytest.mark.parametrize("other", ["病案号", "证件号"])
+def test_a_gap_in_one_id_splits_no_patient_and_joins_none(tmp_path, none, other):
+    reference, model = with_people(1, **{"患者ID": "P7{:03d}", other: "88{:04d}"})
+    is_kept = pl.Series(np.random.default_rng(2).random(900) < 0.6)
+    reference = reference.with_columns(pl.when(is_kept).then("患者ID").otherwise(pl.lit(none)))
+    result = api.quick_diagnosis(save(reference, tmp_path / "r.csv"), model, bootstrap=0)
+    assert result.summary.patients == 60
+
+
+@pytest.mark.parametrize(
+    ("values", "is_shown"),
+    [
+        (["王建国", "李娜", "欧阳雪梅", "冼明"], False),
+        (["Dr. Ames", "Dr Bell", "COLE^ANN"], False),
+        ([f"B26-8800{n:02d}" for n in range(30)], False),
+        (["高危", "中危", "低危"], True),
+        (["呼吸科", "急诊", "体检", "胸外科"], True),
+    ],
+)
+def test_names_are_known_by_their_look(tmp_path, values, is_shown):
+    reference, model = diagnoses(300)
+    reference = reference.with_columns(一审=np.random.default_rng(0).choice(values, 300))
+    path = save(reference, tmp_path / "r.csv")
+    assert ("一审" in api.quick_diagnosis(path, model, bootstrap=0).summary.strata) == is_shown
+    if len(values) < 30:
+        asked = api.quick_diagnosis(path, model, bootstrap=0, columns={"reader": "一审"})
+        assert len(asked.summary.strata["reader"]) == len(values)
+
+
 def test_inpatients_and_outpatients_have_numbers_of_their_own(tmp_path):
     reference, model = with_people(0, 住院号="{}", 门诊号="{}")
     is_in = pl.int_range(pl.len()) < 450

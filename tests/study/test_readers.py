@@ -50,6 +50,9 @@ def test_a_sheet_of_readers_may_hold_other_numbers(header, seed):
     noise = pl.Series(np.random.default_rng(seed + 9).integers(1, 6, len(sheet)))
     expected = main_estimate(api.readers(cases, rows))
     assert main_estimate(api.readers(sheet.with_columns(层厚=noise))) == pytest.approx(expected)
+    assert main_estimate(api.readers(sheet.with_columns(平均分=noise))) == pytest.approx(expected)
+    with pytest.raises(Rejected, match="--standalone"):
+        api.readers(sheet.with_columns(AI=noise))
     with pytest.raises(Rejected, match="批次 goes with no reader"):
         api.readers(sheet.with_columns(批次=noise))
 

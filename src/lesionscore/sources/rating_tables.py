@@ -18,23 +18,19 @@ from lesionscore.inputs.tables.finding_cells import read_answers, read_truths
 from lesionscore.inputs.tables.unknown_cases import unknown_in_table
 from lesionscore.messages import Message
 from lesionscore.metrics.readings import NO_MARK, Design, Reading, Truth
-from lesionscore.rules.model import Finding
-from lesionscore.sources.inferring_findings import OF_THE_CASE
+from lesionscore.sources.reader_columns import (
+    BINARY,
+    ONLY_CONDITION,
+    reader_and_condition,
+    reader_headers,
+)
 from lesionscore.sources.table_mapping import IDS, TableMapping, among
 from lesionscore.spelling import column_name
 
 COLUMNS = (
     *("case_id", "patient_id", "positive", "reader", "condition", "rating", "lesion_id", "weight"),
 )
-ONLY_CONDITION = ""
 SHOWN_CASES = 5
-BINARY = Finding(kind="binary")
-MEASURES = re.compile(
-    r"(^|_)(size|diameter|thickness|volume|weight|height|bmi|dose|kvp)($|[_(])"
-    r"|层厚|大小|[直长短]径|体积|体重|身高|剂量"
-)
-# Readers of the same cases agree in part. These are correlations of ranks, over enough cases.
-AGREEING, UNRELATED, LEAST_CASES = 0.3, 0.1, 100
 
 
 class Tables:
@@ -126,61 +122,11 @@ def _cases_of(cells: Cells, lesions: Cells | None) -> tuple[pl.DataFrame, pl.Dat
     return cases.sort("case_id").with_row_index("case"), found
 
 
-def _reader_and_condition(headers: list[str], model: str | None) -> dict[str, tuple[str, str]]:
-    """Headers such as r1_aided or r1(aided) name both, if every reader then has every condition."""
-    of_readers = [name for name in headers if name != model]
-    parts = {
-        name: re.fullmatch(r"(.+?)_?[(\[【](.+)[)\]】]", name)
-        or re.fullmatch(r"(.+)[_./](\D[^_./]*)", name)
-        for name in of_readers
-    }
-    pairs = {name: (found[1], found[2]) for name, found in parts.items() if found}
-    readers, conditions = ({pair[side] for pair in pairs.values()} for side in (0, 1))
-    is_crossed = min(len(readers), len(conditions)) > 1 and len(pairs) == len(of_readers)
-    if not (is_crossed and len(pairs) > len(readers)):
-        pairs = {}
-    return {name: pairs.get(name, (name, ONLY_CONDITION)) for name in headers}
-
-
-def _unrelated(cells: Cells, headers: list[str]) -> list[str]:
-    """The columns that go with no other, where most go with each other."""
-    if len(headers) < 3 or len(cells.frame) < LEAST_CASES:
-        return []
-    apart = Cells(cells.table)
-    ranks = pl.DataFrame(apart.shares(name, lenient=True).rank().alias(name) for name in headers)
-    with np.errstate(all="ignore"):
-        between = np.corrcoef(ranks.fill_null(strategy="mean").to_numpy().T)
-    others = np.nan_to_num(between[~np.eye(len(headers), dtype=bool)]).reshape(len(headers), -1)
-    closest = np.abs(others).max(axis=1)
-    limit = max(UNRELATED, 3 / len(ranks) ** 0.5)
-    is_apart = (closest < limit) & (np.median(closest) > AGREEING + limit)
-    return [
-        name
-        for name, its in zip(headers, is_apart, strict=True)
-        if its and ranks[name].drop_nulls().n_unique() > 1
-    ]
-
-
 def _as_long_table(cells: Cells, of_cases: list[str], model: str | None, notes: list[str]) -> Cells:
     """A table with a column for each reader. A column that describes the case is left out."""
     frame = cells.frame
     others = [name for name in frame.columns[1:] if name not in COLUMNS]
-    headers = [name for name in others if name not in of_cases and not OF_THE_CASE.search(name)]
-    headers = [name for name in headers if not MEASURES.search(name)]
-    # A column of names is no reader's ratings.
-    for name in headers:
-        apart = Cells(replace(cells.table, frame=frame.select(ROW, rating=name).head(SHOWN_CASES)))
-        if not read_answers(apart, {"rating": BINARY})[0].count() and apart.problems:
-            cause = Message("the column {column} holds no ratings", column=name)
-            fix = Message(
-                "if it is the reader, the condition or the patient, name it with --column; "
-                "or delete it"
-            )
-            raise refusal(cells.table.name, cause, fix)
-    for name in _unrelated(cells, [each for each in headers if each != column_name(model or "")]):
-        cause = Message("the column {column} goes with no reader's ratings", column=name)
-        fix = Message("delete it; or if it is a reader's, give a table with a row for each rating")
-        raise refusal(cells.table.name, cause, fix)
+    headers = reader_headers(cells, [name for name in others if name not in of_cases], model)
     if len(headers) < 2:
         require(cells, "reader", "rating")
     if unread := ", ".join(name for name in others if name not in headers):
@@ -189,7 +135,7 @@ def _as_long_table(cells: Cells, of_cases: list[str], model: str | None, notes: 
     # A header has lost its capitals. In these names, they are nearly always those of AI.
     names = {
         header: [re.sub("(?<![a-z])ai(?![a-z])", "AI", part) for part in parts]
-        for header, parts in _reader_and_condition(headers, model and column_name(model)).items()
+        for header, parts in reader_and_condition(headers, model and column_name(model)).items()
     }
     readers = ", ".join(dict.fromkeys(each[0] for each in names.values()))
     notes.append(Message("Taken for readers: {readers}", readers=readers))

@@ -4,14 +4,18 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-import polars as pl
-
 from lesionscore.formats.tables import ROW, Table
-from lesionscore.inputs.tables.case_columns import without_placeholders
+from lesionscore.inputs.tables.patient_ids import patients_of
 from lesionscore.messages import Message
 
 PATIENT = ("患者", "病人", "受检者", "受试者")
-OF_A_CITIZEN = ("身份证号", "身份证号码", "身份证")  # never kept, even as an id
+OF_A_CITIZEN = (
+    "身份证号",
+    "身份证号码",
+    "身份证",
+    "证件号",
+    "证件号码",
+)  # never kept, even as an id
 # Each as `column_name` spells it.
 USUAL = {
     "case_id": (
@@ -32,24 +36,15 @@ USUAL = {
 OF_A_PERSON = re.compile(
     "|".join((*USUAL["patient_id"], *PATIENT))
     + r"|((patient|pt|subject|first|last|full|family|given|contact)('?s)?_?)?(sur)?name|dob"
-    + r"|.*(birth|phone|address|姓名|名字|身份证|出生|电话|手机|住址|地址|就诊卡|医保卡|卡号).*"
+    + r"|.*(birth(?!_?weight)|phone|address|姓名|名字|身份证|证件号|出生(?!体重)|电话|手机).*"
+    + r"|.*(住址|地址|就诊卡|医保卡|卡号).*|(病理|影像|标本|申请单?)号"
     # The staff, and the patient's family.
-    + r"|(.*ing_?)?(physician|radiologist|doctor|techn(ologist|ician)|operator)('?s)?(_?name)?"
+    + r"|(.*ing_?)?(physician|(radi|path)ologist|doctor|dr|surgeon|sonographer|annotator|attending"
+    + r"|techn(ologist|ician)|operator)('?s)?(_?name)?"
     + r"|(reported|read|signed|reviewed|verified|approved|requested)_?by"
-    + r"|.*(医生|医师|技师|护士|签名|家属)"
-    + r"|(报告|审核|申请|操作|记录|检查|受检|被检|联系|监护)[人者员]"
+    + r"|.*(医生|医师|技师|护士|签名|家属)|术者|主刀"
+    + r"|(报告|审核|申请|操作|记录|检查|受检|被检|联系|监护|阅片|标注|录入|登记|送检|书写)[人者员]"
 )
-
-
-def _patients(frame: pl.DataFrame, headers: list[str], ids: str) -> pl.Expr:
-    """Each column of ids stands in where those before it are empty."""
-    found: list[pl.Expr] = []
-    for header in headers:
-        own = pl.lit(without_placeholders(frame[header].replace("", None)))
-        if header in OF_A_CITIZEN:
-            own = pl.when(own.is_not_null()).then(pl.col(ids).cast(pl.String).min().over(header))
-        found.append(f"{header}:" + own if found else own)
-    return pl.coalesce(*found, pl.lit(""))
 
 
 def with_usual_headers(
@@ -57,7 +52,7 @@ def with_usual_headers(
 ) -> Table:
     """Each of `ours` that the table lacks, where just one usual header stands for it.
 
-    Several may stand for the patient. A header that is `taken` has been given another meaning.
+    Several may stand for the ids. A header that is `taken` has been given another meaning.
     `ids` is the header of the cases' ids, if it is no usual one.
     """
     frame = table.frame
@@ -66,16 +61,17 @@ def with_usual_headers(
         theirs = [each for each in USUAL[name] if each in frame.columns and each not in taken]
         if name == "patient_id" and theirs:
             cases = next(each for each in (ids, "case_id", ROW) if each in frame.columns)
-            patients = _patients(frame, theirs, cases)
+            secret = [each for each in theirs if each in OF_A_CITIZEN]
+            patients = patients_of(frame.select(theirs), secret, frame[cases])
             frame = frame.with_columns(patients.alias(theirs[0])).drop(theirs[1:])
-        elif len(theirs) != 1:
+        elif not theirs or (len(theirs) > 1 and name != "case_id"):
             continue
         frame = frame.rename({theirs[0]: name})
         notes.append(
             Message(
                 "{name}: {theirs} is taken for {ours}.",
                 name=table.name,
-                theirs=", ".join(theirs),
+                theirs=", ".join(theirs) if name == "patient_id" else theirs[0],
                 ours=name,
             )
         )

@@ -34,7 +34,16 @@ NAMES_A_CODE = re.compile(
 )
 NAMES_A_SOURCE = re.compile(
     r"cent(re|er)|site|hospital|scanner|vendor|device|manufacturer|中心|医院|院区|设备|机型|厂商"
+    r"|\.reader$"
 )
+# The commonest Chinese family names before a given name, a doctor's title, or DICOM's form.
+PERSONAL_NAME = (
+    "^(欧阳|司马|司徒|诸葛|上官|皇甫|令狐|东方|慕容|夏侯|"
+    "[王李张刘陈杨黄赵吴周徐孙马朱胡郭何林高罗郑梁谢宋唐许韩邓冯曹彭曾肖田董潘"
+    "袁蔡蒋余于杜叶程魏苏吕丁任卢姚沈钟姜崔谭陆范汪廖石金韦贾夏付方邹熊白孟秦邱侯江尹薛闫段雷龙黎史"
+    r"陶贺毛郝顾龚邵万覃武钱戴严莫孔向常汤])\p{Han}{1,2}$|^(?i:dr|prof)[. ]|\p{L}\^\p{L}"
+)
+NEARLY_ALL = 0.7
 MOSTLY = 0.5
 LONG_NUMBER = 8  # digits, such as those of a patient's card
 SHORTEST_RECORD_NUMBER = 5
@@ -123,17 +132,23 @@ def _columns(cases: pl.DataFrame) -> Iterator[tuple[str, pl.Series]]:
         yield f"case_{column}" if column in (SIZE, PREDICTED_SIZE) else column, cases[name]
 
 
-def _is_another_name_for_patients(cases: pl.DataFrame, column: str) -> bool:
-    """Nearly each patient has a word of their own in it. Two may well share a name.
+def _names_people(cases: pl.DataFrame, column: str) -> bool:
+    """It holds personal names, record numbers, or words of which most are one patient's own.
 
     Where the patients are not known, so many words are more likely theirs than any group's.
     """
     values = cases[column].drop_nulls().unique()
-    if len(values) <= FEW_VALUES or NAMES_A_SOURCE.search(column) or periods(values) is not None:
+    if NAMES_A_SOURCE.search(column):
+        return False
+    if len(values) > 2 and values.str.contains(PERSONAL_NAME).sum() >= NEARLY_ALL * len(values):
+        return True
+    if len(values) <= FEW_VALUES or periods(values) is not None:
         return False
     title = column.removeprefix(STRATUM)
     if quantity_in(title, cases[column]) is not None:
         return False
+    if len(values) > MOST_VALUES and values.str.contains(rf"\d{{{SHORTEST_RECORD_NUMBER}}}").all():
+        return True
     pairs = cases.select("patient_id", column).drop_nulls().unique()
     if pairs.is_empty():
         return len(values) > MAX_STRATA
@@ -143,7 +158,7 @@ def _is_another_name_for_patients(cases: pl.DataFrame, column: str) -> bool:
 
 def _by_column(cases: pl.DataFrame) -> Iterator[tuple[str, str, Bools]]:
     for title, values in _columns(cases):
-        if not _is_another_name_for_patients(cases, values.name):
+        if not _names_people(cases, values.name):
             yield from ((title, value, members) for value, members in groups_of(title, values))
 
 

@@ -24,7 +24,8 @@ from lesionscore.scoring.results.invalid_cases import problems_by_case
 from lesionscore.scoring.steps.fit.check import fit_of
 from lesionscore.scoring.steps.in_order import outcomes_of
 from lesionscore.sources.opening import opened_any_pair
-from lesionscore.sources.rating_tables import ONLY_CONDITION, Tables, gap, rating_rows
+from lesionscore.sources.rating_tables import Tables, gap, rating_rows
+from lesionscore.sources.reader_columns import ONLY_CONDITION
 from lesionscore.study.agreement import readers_against_reference
 from lesionscore.tracks.lesions import as_lesion_track
 from lesionscore.tracks.registry import Rulebook

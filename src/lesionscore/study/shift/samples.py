@@ -28,7 +28,8 @@ from lesionscore.scoring.groups.patients import patients_by_id
 from lesionscore.scoring.results.result import Result
 from lesionscore.scoring.results.scores import Scores, shared_headline, shared_metrics
 from lesionscore.scoring.steps.estimate import all_metrics
-from lesionscore.sources.rating_tables import BINARY, Tables, require
+from lesionscore.sources.rating_tables import Tables, require
+from lesionscore.sources.reader_columns import BINARY
 from lesionscore.study.comparable import scored_alike
 from lesionscore.study.stacking import stacked
 
