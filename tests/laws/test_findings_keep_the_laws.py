@@ -190,7 +190,7 @@ def test_any_columns_of_patients_ids_group_the_cases(tmp_path, seed):
         assert "1101011950" not in str(result.outcomes.cases.rows())
 
 
-@pytest.mark.parametrize("none", ["", "门诊", "0", "无"])
+@pytest.mark.parametrize("none", ["", "门诊", "0", "000000", "999999", "无"])
 @pytest.mark.parametrize("other", ["病案号", "证件号"])
 def test_a_gap_in_one_id_splits_no_patient_and_joins_none(tmp_path, none, other):
     reference, model = with_people(1, **{"患者ID": "P7{:03d}", other: "88{:04d}"})
@@ -206,6 +206,7 @@ def test_a_gap_in_one_id_splits_no_patient_and_joins_none(tmp_path, none, other)
         (["王建国", "李娜", "欧阳雪梅", "冼明"], False),
         (["Dr. Ames", "Dr Bell", "COLE^ANN"], False),
         ([f"B26-8800{n:02d}" for n in range(30)], False),
+        (["高血压", "高血脂", "高血糖"], True),
         (["高危", "中危", "低危"], True),
         (["呼吸科", "急诊", "体检", "胸外科"], True),
     ],

@@ -7,21 +7,26 @@ import polars as pl
 from lesionscore.inputs.tables.case_columns import without_placeholders
 
 MOSTLY = 0.9
+FILLER = r"^(0+|1{4,}|8{4,}|9{3,})$"  # unless it is as rare as a real id
 RECORD_NUMBER = r"\d{3}"
 
 
 def _real_ids(cells: pl.Series) -> pl.Series:
     """Among record numbers, a word or a 0 says that there is none, as for an outpatient.
 
-    >>> _real_ids(pl.Series([*map(str, range(7001, 7020)), "门诊", "0"])).null_count()
-    2
+    >>> _real_ids(pl.Series([*map(str, range(7001, 7020)), "门诊", "0", "0", "999"])).null_count()
+    3
     """
     ids = without_placeholders(cells.replace("", None))
     distinct = ids.drop_nulls().unique()
     is_number = distinct.str.contains(RECORD_NUMBER)
     if not is_number.any() or is_number.sum() < MOSTLY * len(distinct) - 1:
         return ids
-    return ids.set((ids.str.contains(r"^(\D+|0)$")).fill_null(False), None)
+    cell = pl.first()
+    count = pl.len().over(cell)
+    is_filler = cell.str.contains(FILLER)
+    is_none = cell.str.contains(r"^\D+$") | (is_filler & (count > count.filter(~is_filler).max()))
+    return ids.to_frame().select(pl.when(~is_none.fill_null(False)).then(cell)).to_series()
 
 
 def patients_of(columns: pl.DataFrame, secret: Collection[str], cases: pl.Series) -> pl.Series:

@@ -43,6 +43,7 @@ PERSONAL_NAME = (
     "袁蔡蒋余于杜叶程魏苏吕丁任卢姚沈钟姜崔谭陆范汪廖石金韦贾夏付方邹熊白孟秦邱侯江尹薛闫段雷龙黎史"
     r"陶贺毛郝顾龚邵万覃武钱戴严莫孔向常汤])\p{Han}{1,2}$|^(?i:dr|prof)[. ]|\p{L}\^\p{L}"
 )
+CLINICAL_WORD = "血|[危度期级型癌瘤炎病症科区院]$"
 NEARLY_ALL = 0.7
 MOSTLY = 0.5
 LONG_NUMBER = 8  # digits, such as those of a patient's card
@@ -140,7 +141,8 @@ def _names_people(cases: pl.DataFrame, column: str) -> bool:
     values = cases[column].drop_nulls().unique()
     if NAMES_A_SOURCE.search(column):
         return False
-    if len(values) > 2 and values.str.contains(PERSONAL_NAME).sum() >= NEARLY_ALL * len(values):
+    are_names = values.str.contains(PERSONAL_NAME) & ~values.str.contains(CLINICAL_WORD)
+    if len(values) > 2 and are_names.sum() >= NEARLY_ALL * len(values):
         return True
     if len(values) <= FEW_VALUES or periods(values) is not None:
         return False
