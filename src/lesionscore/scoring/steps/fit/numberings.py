@@ -48,13 +48,13 @@ class Numbers:
         numberings += [
             dict(enumerate(ids, start)) for ids in (sorted(names), list(names)) for start in (0, 1)
         ]
-        for numbering, read_as in product(numberings, (names, dict[int, str]())):
-            meant = {
-                folded(read_as.get(number, str(number))): names[key]
-                for number, key in numbering.items()
-            }
-            written = chain.from_iterable(self.written.values())
-            yield {each: meant[folded(each)] for each in written if folded(each) in meant}
+        written = list(chain.from_iterable(self.written.values()))
+        plain = {each: int(each) for each in written if each.isdecimal()}
+        id_of = {folded(name): key for key, name in names.items()}
+        by_name = {each: id_of[folded(each)] for each in written if folded(each) in id_of}
+        readings = [plain, plain | by_name] if by_name else [plain]
+        for numbering, read in product(numberings, readings):
+            yield {each: names[numbering[read[each]]] for each in read if read[each] in numbering}
 
     def may_be_misread(self) -> bool:
         """Whether another usual way has a meaning for all classes, or for all unlisted ones.
@@ -66,8 +66,9 @@ class Numbers:
         [True, False]
         """
         unlisted = self.unlisted
+        ways = {tuple(way.items()): way for way in self.usual_ways()}
         return any(
             self.is_whole(way, unlisted)
             and any(self.meaning(name, way) != name for name in self.written)
-            for way in self.usual_ways()
+            for way in ways.values()
         )
