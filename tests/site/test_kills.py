@@ -56,14 +56,16 @@ def test_killed_during_an_upload_a_run_and_a_review(site, tmp_path):
     assert site.client("lab").get(broken).json()["state"] == "receiving"
 
     review = site.repository.reviews.new("lung", source="models", reviewers=["doctor"])
+    # The queue is shuffled, and one of its items is a false mark.
+    number = next(item.number for item in review.items if item.lesion)
     cards = [{"lesion": 0, "finding": {"exists": True}}]
     form = {"seen": f"{review.queue.package.name}/0", "cards": cards}
-    assert site.client("doctor").post("/queues/1/items/1", json=form).status_code == 200
+    assert site.client("doctor").post(f"/queues/1/items/{number}", json=form).status_code == 200
     site.kill()
     with site:
-        assert site.client("doctor").post("/queues/1/items/1", json=form).status_code == 200
+        assert site.client("doctor").post(f"/queues/1/items/{number}", json=form).status_code == 200
         assert site.submit("lab", first, wait=True).message.endswith("already current.")
-    kept = site.repository.reviews.get(review.queue.id).item(1)
+    kept = site.repository.reviews.get(review.queue.id).item(number)
     assert [each.finding for each in kept.answers] == [kept.as_labelled]
     ledger = Checkout(site.root).ledger
     assert len(ledger.find(SubmissionPushed)) == len(ledger.find(ScoreRecorded)) == 1
