@@ -4,7 +4,7 @@ import re
 import shlex
 import sys
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 
@@ -55,6 +55,15 @@ def column_name(header: str) -> str:
         unicodedata.normalize("NFKC", header).strip().strip("\ufeff\u200b").partition(".")
     )
     return re.sub(r"[\s\-_]+", "_", name.strip()).lower() + dot + rest.strip()
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """A list for a message, which shows where it was cut.
+
+    >>> first_few(["a", "b"], 2), first_few(["a", "b", "c"], 2)
+    ('a, b', 'a, b…')
+    """
+    return ", ".join(names[:most]) + "…" * (len(names) > most)
 
 
 def quoted(argument: str) -> str:

@@ -126,7 +126,7 @@ def with_answers_as_written(submission: Submission, track: Track, layout: Layout
     for name in track.rules.delivered.keys() & layout.finding.keys():
         field = track.rules.delivered[name]
         own = attribute_columns(name, field, predicted=True)
-        lesions = with_declared(lesions, {n: pl.Float64 for n in own if n not in lesions.columns})
+        lesions = with_declared(lesions, dict.fromkeys(own, pl.Float64))
         may_change = pl.col(own[0]).is_null()
         if field.kind in ("class", "grade"):
             may_change |= (pl.sum_horizontal(own) - 1).abs() > layout.sum_tolerance

@@ -11,6 +11,7 @@ from lesionscore.inputs.tables.finding_cells import read_answers
 from lesionscore.messages import Message
 from lesionscore.sources import case_tables
 from lesionscore.sources.base import files_in
+from lesionscore.spelling import first_few
 
 SHOWN_CASES = 20
 
@@ -77,7 +78,7 @@ def _name_absent_masks(draft: Draft, found: dict[str, dict[str, Path]], folder: 
             Message(
                 "Cases that have a tumour by the table, but no mask ({count}): {cases}",
                 count=len(bare),
-                cases=", ".join(bare[:SHOWN_CASES]) + "…" * (len(bare) > SHOWN_CASES),
+                cases=first_few(bare, SHOWN_CASES),
             )
         )
     if draft.is_reference:

@@ -103,9 +103,12 @@ def _numbers_in_the_map(draft: Draft, used: set[Id]) -> dict[Id, str]:
             )
         )
     renumbered = [str(key) for key in used if str(key) in draft.names]
+    if 2 * len(renumbered) <= len(used):
+        return numbers
     taken = {folded(draft.mapped(each)) for each in renumbered}
-    for key, name in draft.class_ids.items() if 2 * len(renumbered) > len(used) else ():
-        if key in used - numbers.keys() and draft.mapped(name) == name and folded(name) in taken:
+    unmapped = used - numbers.keys()
+    for key, name in draft.class_ids.items():
+        if key in unmapped and draft.mapped(name) == name and folded(name) in taken:
             raise WrongUsage(
                 Message(
                     "The map renumbers most classes, but not {number}, which would be read as "

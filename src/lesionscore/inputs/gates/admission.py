@@ -11,6 +11,7 @@ from lesionscore.inputs.tables.units import in_mm, needs_scaling
 from lesionscore.inputs.tables.unknown_cases import unknown_in_masks, unknown_in_table
 from lesionscore.matching.columns import HAS_KEY
 from lesionscore.messages import Message
+from lesionscore.spelling import first_few
 from lesionscore.tracks.lesions import LesionTrack, as_lesion_track
 
 SHOWN_CASES = 5
@@ -86,7 +87,7 @@ def admit(submission: Submission, package: Package, *, first_time: bool = True) 
             Message(
                 "{count} of its cases are not scored, since the labels leave them out: {cases}",
                 count=len(left_out),
-                cases=", ".join(left_out[:SHOWN_CASES]) + "…" * (len(left_out) > SHOWN_CASES),
+                cases=first_few(left_out, SHOWN_CASES),
             )
         )
     return replace(

@@ -37,6 +37,7 @@ from lesionscore.inputs.tables.large_tables import TypedParts, whole
 from lesionscore.inputs.tables.lesion_geometry import fitted_to_table
 from lesionscore.inputs.tables.lesion_table import read_lesions
 from lesionscore.messages import Message
+from lesionscore.spelling import first_few
 from lesionscore.tracks.base import Track
 from lesionscore.tracks.cases import CaseTask
 from lesionscore.tracks.lesions import LESIONS, LesionTrack, lesion_tables
@@ -255,8 +256,7 @@ def _of_departures(departures: list[Problem]) -> Iterator[str]:
             "The files depart from the competition's format in {count} places, so the organiser "
             "may refuse them. The cases are {cases}. One of each kind:",
             count=len(departures),
-            cases=", ".join(cases[:SHOWN_FIELDS]) + "…" * (len(cases) > SHOWN_FIELDS)
-            or Message("none"),
+            cases=first_few(cases, SHOWN_FIELDS) or Message("none"),
         )
     yield from map(str, list(kinds.values())[:SHOWN_FIELDS])
 

@@ -9,13 +9,8 @@ from lesionscore.inputs.tables.patient_ids import patients_of
 from lesionscore.messages import Message
 
 PATIENT = ("患者", "病人", "受检者", "受试者")
-OF_A_CITIZEN = (
-    "身份证号",
-    "身份证号码",
-    "身份证",
-    "证件号",
-    "证件号码",
-)  # never kept, even as an id
+# These are never kept, even as an id.
+OF_A_CITIZEN = ("身份证号", "身份证号码", "身份证", "证件号", "证件号码")
 # Each as `column_name` spells it.
 USUAL = {
     "case_id": (

@@ -329,8 +329,8 @@ class _Writer:
             figures = {model: each.metrics.get(entry.name) for model, each in self.scores.items()}
             used = {model: each.method for model, each in figures.items() if each and each.method}
             title = title_of(entry.metric, None, say)
+            is_shared = len(set(used.values())) == 1
             for model, its_method in used.items():
-                is_shared = len(set(used.values())) == 1
                 methods.setdefault(its_method, []).append(
                     title if is_shared else f"{title} ({model})"
                 )

@@ -138,9 +138,9 @@ def _names_people(cases: pl.DataFrame, column: str) -> bool:
 
     Where the patients are not known, so many words are more likely theirs than any group's.
     """
-    values = cases[column].drop_nulls().unique()
     if NAMES_A_SOURCE.search(column):
         return False
+    values = cases[column].drop_nulls().unique()
     are_names = values.str.contains(PERSONAL_NAME) & ~values.str.contains(CLINICAL_WORD)
     if len(values) > 2 and are_names.sum() >= NEARLY_ALL * len(values):
         return True

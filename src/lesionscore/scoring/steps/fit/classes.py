@@ -54,7 +54,7 @@ def misnamed(
 
     renumbered = _renumbered(counts, found, numbers)
     is_plain = finds_little and is_enough(found, total, LEAST_LESIONS)
-    if not (is_plain or _gains_surely(counts, renumbered, numbers)):
+    if not (is_plain or (renumbered and _gains_surely(counts, renumbered, numbers))):
         return None
     times_met = Counter(theirs)
     settled = renumbered or {
